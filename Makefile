@@ -1,0 +1,32 @@
+# Each folder keeps its own rules in build.mk. `make help` lists the targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+# CI sets WERROR=-Werror; a user's newer compiler should warn, not stop.
+WERROR ?=
+COMMON_FLAGS = -std=c17 -D_GNU_SOURCE -pthread $(WARNINGS) $(WERROR) -Ikernels -Ikernels/include
+
+# The build folder has the shape of an installation, so the daemon finds its parts the same way.
+LIB_DIR := $(BUILD)/lib/kbenchd
+SHARE_DIR := $(BUILD)/share/kbenchd
+OBJ := $(BUILD)/obj
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all help clean
+
+all: ## Build the service, the runner and the operators into build/
+
+include $(wildcard kernels/build.mk web/build.mk daemon/build.mk tests/build.mk)
+
+help: ## List the targets
+	@grep -hE '^[a-z][a-z_.-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+	    sed -E 's/:.*## /\t/' | expand -t 24
+
+clean: ## Remove what was built; the data folder stays
+	rm -rf $(BUILD)
+
+-include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

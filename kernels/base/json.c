@@ -1,0 +1,192 @@
+#include "base/json.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define LARGEST_EXACT_INTEGER 9007199254740992.0
+
+cJSON *json_parse(const char *text)
+{
+    const char *end = NULL;
+    return text ? cJSON_ParseWithLengthOpts(text, strlen(text) + 1, &end, true) : NULL;
+}
+
+/* cJSON's own printer drops the last bits of one double in six. */
+static void print_number(text_buffer *out, double number)
+{
+    char digits[32] = "null";
+    if (fabs(number) <= LARGEST_EXACT_INTEGER && number == floor(number)) {
+        snprintf(digits, sizeof digits, "%lld", (long long)number);
+    } else if (isfinite(number)) {
+        for (int precision = 15; precision <= 17; precision++) {
+            snprintf(digits, sizeof digits, "%.*g", precision, number);
+            if (strtod(digits, NULL) == number)
+                break;
+        }
+    }
+    text_append(out, digits, strlen(digits));
+}
+
+static void print_scalar(text_buffer *out, const cJSON *value)
+{
+    char *text = alloc_checked(cJSON_PrintUnformatted(value));
+    text_append(out, text, strlen(text));
+    free(text);
+}
+
+static void print_value(text_buffer *out, const cJSON *value)
+{
+    if (cJSON_IsNumber(value)) {
+        print_number(out, value->valuedouble);
+        return;
+    }
+    const bool is_object = cJSON_IsObject(value);
+    if (!is_object && !cJSON_IsArray(value)) {
+        print_scalar(out, value);
+        return;
+    }
+    text_append(out, is_object ? "{" : "[", 1);
+    for (const cJSON *member = value->child; member; member = member->next) {
+        if (member != value->child)
+            text_append(out, ",", 1);
+        if (is_object) {
+            print_scalar(out, &(cJSON){.type = cJSON_String, .valuestring = member->string});
+            text_append(out, ":", 1);
+        }
+        print_value(out, member);
+    }
+    text_append(out, is_object ? "}" : "]", 1);
+}
+
+char *json_print(const cJSON *value)
+{
+    if (!value)
+        return text_dup("null");
+    text_buffer out = {0};
+    print_value(&out, value);
+    return text_take(&out);
+}
+
+cJSON *json_copy(const cJSON *value)
+{
+    return value ? alloc_checked(cJSON_Duplicate(value, true)) : NULL;
+}
+
+cJSON *json_get(const cJSON *object, const char *key)
+{
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_string(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(json_get(object, key));
+}
+
+double json_number(const cJSON *object, const char *key, double fallback)
+{
+    const cJSON *value = json_get(object, key);
+    return value && cJSON_IsNumber(value) ? value->valuedouble : fallback;
+}
+
+bool json_is_integer(const cJSON *value)
+{
+    return value && cJSON_IsNumber(value) && fabs(value->valuedouble) <= LARGEST_EXACT_INTEGER &&
+           value->valuedouble == floor(value->valuedouble);
+}
+
+int64_t json_integer(const cJSON *object, const char *key, int64_t fallback)
+{
+    const cJSON *value = json_get(object, key);
+    return json_is_integer(value) ? (int64_t)value->valuedouble : fallback;
+}
+
+bool json_bool(const cJSON *object, const char *key, bool fallback)
+{
+    const cJSON *value = json_get(object, key);
+    return cJSON_IsBool(value) ? cJSON_IsTrue(value) : fallback;
+}
+
+cJSON *json_set(cJSON *object, const char *key, cJSON *value)
+{
+    if (!value)
+        value = alloc_checked(cJSON_CreateNull());
+    if (json_get(object, key))
+        cJSON_ReplaceItemInObjectCaseSensitive(object, key, value);
+    else
+        cJSON_AddItemToObject(object, key, value);
+    return value;
+}
+
+static cJSON *clean_string(const char *text)
+{
+    char *clean = text_clean_utf8(text, strlen(text));
+    cJSON *value = alloc_checked(cJSON_CreateString(clean));
+    free(clean);
+    return value;
+}
+
+void json_set_string(cJSON *object, const char *key, const char *text)
+{
+    json_set(object, key, text ? clean_string(text) : NULL);
+}
+
+void json_set_format(cJSON *object, const char *key, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = text_vformat(format, args);
+    va_end(args);
+    json_set_string(object, key, text);
+    free(text);
+}
+
+void json_set_number(cJSON *object, const char *key, double number)
+{
+    json_set(object, key, isfinite(number) ? cJSON_CreateNumber(number) : NULL);
+}
+
+void json_set_integer(cJSON *object, const char *key, int64_t number)
+{
+    json_set_number(object, key, (double)number);
+}
+
+void json_set_bool(cJSON *object, const char *key, bool value)
+{
+    json_set(object, key, cJSON_CreateBool(value));
+}
+
+cJSON *json_array_at(cJSON *object, const char *key)
+{
+    cJSON *array = json_get(object, key);
+    return cJSON_IsArray(array) ? array : json_set(object, key, cJSON_CreateArray());
+}
+
+cJSON *json_object_at(cJSON *object, const char *key)
+{
+    cJSON *member = json_get(object, key);
+    return cJSON_IsObject(member) ? member : json_set(object, key, cJSON_CreateObject());
+}
+
+cJSON *json_append(cJSON *array, cJSON *value)
+{
+    cJSON_AddItemToArray(array, alloc_checked(value));
+    return value;
+}
+
+void json_append_string(cJSON *array, const char *text)
+{
+    json_append(array, clean_string(text));
+}
+
+void json_merge(cJSON *object, const cJSON *from)
+{
+    if (!cJSON_IsObject(from))
+        return;
+    for (const cJSON *member = from->child; member; member = member->next)
+        json_set(object, member->string, json_copy(member));
+}
