@@ -1,0 +1,28 @@
+"""Fixtures for every pytest test. The helpers behind them are in support/."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from support import Service
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """serve(config=, suites=, args=, env=) starts a Service, which ends with the test."""
+    numbers = itertools.count(1)
+    with contextlib.ExitStack() as running:
+
+        def start(**options):
+            service = Service(tmp_path / f"service-{next(numbers)}", **options)
+            running.callback(service.close)
+            return service.start()
+
+        yield start
+
+
+@pytest.fixture
+def service(serve):
+    """A service with no configuration and the shipped suites."""
+    return serve()
