@@ -1,0 +1,42 @@
+/* config.h: the configuration file (docs/configuration.md), checked. It never changes, so threads
+ * may share it. All that it points to ends with it. config_free() accepts NULL. */
+#pragma once
+
+#include "util/document.h"
+
+#define CONFIG_DEFAULT_LISTEN "127.0.0.1:8470"
+
+typedef struct {
+    const char *id, *kind;      /* kind is "host" or "cuda" */
+    const char *uuid, *model;   /* NULL where not given */
+    int64_t memory_limit_bytes; /* 0 for none */
+    const char **launcher;      /* ends with NULL, and may be empty */
+    const cJSON *node;          /* for document_error() */
+} config_device;
+
+typedef struct {
+    const char *suite, *cron;
+    const char *time_zone; /* NULL where not given */
+    cJSON *request;        /* the body of its POST runs: all but `cron` and `time_zone` */
+    const cJSON *node;     /* the raw object, for document_error() */
+} config_schedule;
+
+typedef struct {
+    document *doc;
+    const char *listen;     /* never NULL */
+    config_device *devices; /* none means all that are found */
+    size_t device_count;
+    config_schedule *schedules;
+    size_t schedule_count;
+} config;
+
+config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */
+config *config_from_document(document *doc, kb_error *err); /* takes `doc`, even on failure */
+void config_free(config *cfg);
+
+/* "HOST:PORT" or "[IPV6]:PORT". The host, without brackets, is not resolved. */
+typedef struct {
+    char host[256];
+    int port;
+} listen_address;
+bool config_parse_listen(const char *text, listen_address *address, kb_error *err);

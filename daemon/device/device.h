@@ -1,0 +1,48 @@
+/* device.h: the devices of this machine: those that the configuration lists, or else every GPU
+ * that the driver shows, and `host`. A list never changes, so threads may share one. */
+#pragma once
+
+#include "config/config.h"
+
+typedef struct {
+    char id[96];      /* as configured; else a GPU's UUID, or "host" */
+    const char *kind; /* "cuda" or "host" */
+    char uuid[96];    /* empty for a host */
+    char model[128];
+    int64_t total_bytes;         /* 0 where unknown */
+    int64_t memory_limit_bytes;  /* 0 for none */
+    const char *const *launcher; /* ends with NULL, or is NULL; borrowed from the configuration */
+    char problem[256];           /* why a configured GPU cannot be used; else empty */
+} device_info;
+
+typedef struct {
+    device_info *items;
+    size_t count;
+    char no_gpu_reason[512]; /* a sentence for people where no GPU is usable; else empty */
+} device_list;
+
+/* `cfg` must outlive the list. `cuda_built` is catalog_has_kind(cat, "cuda"). */
+device_list *device_discover(const config *cfg, bool cuda_built);
+void device_list_free(device_list *list); /* accepts NULL */
+
+bool device_is_gpu(const device_info *dev);
+const device_info *device_find(const device_list *list, const char *id); /* NULL where none */
+
+/* The memory that a case could have now, within the device's limit; -1 where unknown. */
+int64_t device_free_bytes(const device_info *dev);
+
+/* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,
+ * `memory_limit_bytes` and `problem`. The caller frees it. */
+cJSON *device_to_json(const device_info *dev);
+
+/* Where one job goes. */
+typedef struct {
+    const device_info *device;
+    bool any_of_model; /* whichever device of its kind and model is idle will do */
+} device_choice;
+
+/* `wanted` is an id, a UUID, a model, a list of them, or "all" (each device). NULL is each GPU
+ * model once, or the host where there is no GPU. Returns at least one choice, none of them twice,
+ * in an array that the caller frees; or NULL. */
+device_choice *device_select(const device_list *list, const cJSON *wanted, size_t *count,
+                             kb_error *err);

@@ -1,0 +1,35 @@
+/* executor.h: runs cases on one device, and gives exactly one result for each, whatever the runner
+ * does. It starts runners as needed and calibrates once in its life, so keep one for each device.
+ * One thread runs cases; the functions marked "any thread" may be called meanwhile. */
+#pragma once
+
+#include "device/device.h"
+#include "exec/runner.h"
+
+typedef struct executor executor;
+
+/* `dev` must outlive it. `log`, which may be NULL, is called on the thread that runs cases with
+ * what the runner prints and with notes on retries. */
+executor *executor_new(const device_info *dev, runner_log_fn *log, void *log_context);
+void executor_free(executor *ex); /* accepts NULL */
+
+typedef enum {
+    EXECUTOR_DONE,        /* the case has its result, good or bad */
+    EXECUTOR_INTERRUPTED, /* the result is a `cancelled` skip; drop it to run the case later */
+    EXECUTOR_NO_DEVICE,   /* the device cannot be opened: `err` and the error result say why */
+} executor_status;
+
+/* Always sets `*result`, which the caller frees: docs/results.md, but for `id`, `run`, `series`,
+ * `project`, `commit`, `branch` and `time`. */
+executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
+
+/* Ends the runner, which frees the device. Call it after a job's last case. */
+void executor_release(executor *ex);
+
+/* Any thread, or a signal handler. Ends the case in progress, and every later one at once, until
+ * executor_resume(). */
+void executor_interrupt(executor *ex);
+void executor_resume(executor *ex);
+
+/* Any thread. Whether one of the processes on the device may be ours. */
+bool executor_runner_alive(const executor *ex);

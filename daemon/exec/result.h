@@ -1,0 +1,22 @@
+/* result.h: results (docs/results.md) as the daemon words and judges them. */
+#pragma once
+
+#include "base/json.h"
+#include "device/device.h"
+
+/* A case's identity on a device, with no outcome yet. The caller frees each result. */
+cJSON *result_new(const cJSON *bench_case, const device_info *dev);
+
+/* For a case that was not measured, such as one that a cancelled job never reached. */
+cJSON *result_skipped(const cJSON *bench_case, const device_info *dev, const char *reason,
+                      const char *message);
+cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char *reason,
+                    const char *message);
+
+void result_add_flag(cJSON *result, const char *code, const char *message);
+
+bool result_is_good(const cJSON *result); /* measured, and `pass` or `unchecked` */
+bool result_is_bad(const cJSON *result);  /* an error or a failed verdict */
+
+/* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */
+char *result_summary(const cJSON *result);

@@ -1,0 +1,38 @@
+/* runner.h: one runner process, and the daemon's end of docs/protocol.md. One thread uses it. */
+#pragma once
+
+#include "suite/catalog.h"
+
+/* Gets each line that the runner prints, as valid UTF-8 without its line end. */
+typedef void runner_log_fn(void *context, const char *line);
+
+typedef struct {
+    const char *const *launcher; /* an argv prefix that ends with NULL; or NULL */
+    const char *const *env;      /* see child_options */
+    int interrupt_fd;            /* a call ends once this polls readable; -1 for none */
+    runner_log_fn *log;          /* may be NULL */
+    void *log_context;
+} runner_options;
+
+typedef enum {
+    RUNNER_REPLIED,
+    RUNNER_REFUSED, /* it answered with an error, and lives on; after those below it is dead */
+    RUNNER_CRASHED, /* it died, or broke the protocol */
+    RUNNER_TIMED_OUT,
+    RUNNER_INTERRUPTED,
+} runner_status;
+
+typedef struct runner runner;
+
+runner *runner_start(const runner_options *options, kb_error *err);
+void runner_stop(runner *r); /* accepts NULL; the process is gone when this returns */
+
+/* Sets `*reply`, which the caller frees, for RUNNER_REPLIED, and `err` for all else. */
+runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
+                          kb_error *err);
+
+/* The first call: says hello, and refuses a runner of another version. */
+runner_status runner_greet(runner *r, cJSON **reply, kb_error *err);
+
+/* Asks a short-lived runner on this machine for the built-in operators. */
+catalog *runner_describe(kb_error *err);

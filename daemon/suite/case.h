@@ -1,0 +1,28 @@
+/* case.h: a case is a JSON object that needs neither its suite nor the catalog, so that it can be
+ * stored and run later:
+ *
+ *   operator, impl, params        with the params resolved and sorted
+ *   identity                      what its series is known by: see catalog_identity()
+ *   settings                      as the runner's protocol has them
+ *   timeout_s, prepare_timeout_s
+ *   baseline                      the impl that speed-ups refer to, if the suite names one
+ *   rules                         the `why` of each rule that touched it, if any did
+ *   unsupported                   if the device lacks the impl, the message for its skip */
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* Both take a case or a result, and the caller frees the text. */
+char *case_label(const cJSON *bench_case);       /* "gdn_decode/tuned batch=16 layout=vk" */
+char *case_params_text(const cJSON *bench_case); /* "batch=16 layout=vk" */
+
+/* Whether every word of the filter holds; NULL and "" match all. `KEY=VALUE` must equal a param,
+ * `operator` or `impl`; any other word must occur in the label. Letter case does not matter. */
+bool case_matches(const cJSON *bench_case, const char *filter);
+
+/* The timing method that it asks for on a device of this kind. */
+typedef struct {
+    char text[32];
+} timing_name;
+timing_name case_timing(const cJSON *bench_case, const char *kind);

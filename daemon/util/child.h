@@ -1,0 +1,32 @@
+/* child.h: a child process in its own process group, with default signals, no descriptors but its
+ * three pipes, and an environment that holds none of our secrets. One thread uses a child. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+typedef struct {
+    const char *const *argv; /* ends with NULL; argv[0] is looked up in PATH */
+    const char *const *env;  /* "NAME=value" to add or replace, ending with NULL; may be NULL */
+    const char *directory;   /* NULL for ours */
+} child_options;
+
+typedef struct {
+    pid_t pid;                /* 0 once it has been reaped */
+    int input, output, error; /* our ends of its pipes, which never block; -1 once closed */
+    int exit_fd;              /* polls readable once it has ended; -1 on a kernel without pidfd */
+} child_process;
+
+bool child_start(child_process *child, const child_options *options, kb_error *err);
+bool child_has_ended(const child_process *child);
+void child_close_input(child_process *child);
+
+/* Waits up to `grace_ms` for it to end, kills whatever is left of its group, and returns its wait
+ * status. The pipes stay readable until child_close(). */
+int child_stop(child_process *child, int grace_ms);
+void child_close(child_process *child); /* stops it first if need be */
+
+/* "was killed by SIGSEGV (Segmentation fault)" or "exited with status 3". The caller frees it. */
+char *child_describe_status(int status);

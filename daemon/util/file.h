@@ -1,0 +1,12 @@
+/* file.h: text as people save it. The result is UTF-8 with LF line ends and no byte order mark,
+ * whether the source was that, had CRLF, or was UTF-16. The caller frees it; NULL is failure. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+char *file_read_text(const char *path, size_t limit_bytes, kb_error *err);
+
+/* The same for bytes in memory. `name` is what an error calls them. */
+char *file_decode_text(const char *name, const char *bytes, size_t length, kb_error *err);

@@ -1,0 +1,16 @@
+/* iso_time.h: ISO 8601 times, to and from milliseconds since the epoch. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+typedef struct {
+    char text[40];
+} iso_time;
+
+/* "2026-12-01T03:00:00Z", with ".250" before the Z where the time has milliseconds. */
+iso_time iso_time_format(int64_t epoch_ms);
+
+/* A date, or a date and a time after 'T' or a space. One with no offset is UTC. */
+bool iso_time_parse(const char *text, int64_t *epoch_ms, kb_error *err);
