@@ -10,3 +10,9 @@ char *file_read_text(const char *path, size_t limit_bytes, kb_error *err);
 
 /* The same for bytes in memory. `name` is what an error calls them. */
 char *file_decode_text(const char *name, const char *bytes, size_t length, kb_error *err);
+
+/* Where a byte of such text is, in lines and characters counted from 1. */
+typedef struct {
+    size_t line, column;
+} file_position;
+file_position file_position_of(const char *text, size_t offset);

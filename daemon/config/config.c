@@ -1,0 +1,202 @@
+#include "config/config.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "util/names.h"
+
+enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
+
+static const document_field config_fields[] = {
+    {"listen", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_ARRAY, false},
+    {"schedules", DOCUMENT_ARRAY, false},
+    {0},
+};
+
+static const document_field device_fields[] = {
+    {"id", DOCUMENT_STRING, true},
+    {"kind", DOCUMENT_STRING, true},
+    {"uuid", DOCUMENT_STRING, false},
+    {"model", DOCUMENT_STRING, false},
+    {"memory_limit", DOCUMENT_STRING | DOCUMENT_INTEGER, false},
+    {"launcher", DOCUMENT_STRINGS, false},
+    {0},
+};
+
+static const document_field schedule_fields[] = {
+    {"cron", DOCUMENT_STRING, true},
+    {"time_zone", DOCUMENT_STRING, false},
+    {"suite", DOCUMENT_STRING, true},
+    {"device", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
+    {"project", DOCUMENT_STRING, false},
+    {"commit", DOCUMENT_STRING, false},
+    {"branch", DOCUMENT_STRING, false},
+    {"base", DOCUMENT_STRING, false},
+    {"filter", DOCUMENT_STRING, false},
+    {0},
+};
+
+bool config_parse_listen(const char *text, listen_address *address, kb_error *err)
+{
+    const char *colon = strrchr(text, ':'), *digits = colon ? colon + 1 : "";
+    size_t length = colon ? (size_t)(colon - text) : 0;
+    const bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
+    const char *host = text + bracketed;
+    length -= bracketed ? 2 : 0;
+    if (length == 0 || length >= sizeof address->host || !*digits ||
+        digits[strspn(digits, "0123456789")] || strcspn(host, bracketed ? " /[]" : " /[]:") < length)
+        return error_set(err, ERROR_INVALID,
+                         "\"%.80s\" is not HOST:PORT, such as " CONFIG_DEFAULT_LISTEN
+                         " or [::1]:8470",
+                         text);
+    const long port = strtol(digits, NULL, 10);
+    if (port > LAST_PORT)
+        return error_set(err, ERROR_INVALID, "the port must be from 0 to %d, got %.20s", LAST_PORT,
+                         digits);
+    text_copy(address->host, length + 1, host);
+    address->port = (int)port;
+    return true;
+}
+
+static bool check_length(const document *doc, const cJSON *node, size_t most, kb_error *err)
+{
+    return !node || (node->valuestring[0] && strlen(node->valuestring) <= most) ||
+           document_error(doc, node, err, "must be 1 to %zu bytes long", most);
+}
+
+static bool check_device(const document *doc, const cJSON *node, kb_error *err)
+{
+    static const char *const kinds[] = {"cuda", "host", NULL};
+    if (!document_check_object(doc, node, device_fields, err) ||
+        !document_check_choice(doc, json_get(node, "kind"), "kind", kinds, err))
+        return false;
+    const cJSON *id = json_get(node, "id"), *uuid = json_get(node, "uuid");
+    if (!name_check(id->valuestring, err))
+        return document_locate(doc, id, err);
+    if (text_equal(id->valuestring, "all"))
+        return document_error(doc, id, err, "\"all\" means every device, so it cannot be an id");
+    if (uuid && text_equal(json_string(node, "kind"), "host"))
+        return document_error(doc, uuid, err, "only a cuda device has a UUID");
+    if (uuid && !text_starts_with(uuid->valuestring, "GPU-") &&
+        !text_starts_with(uuid->valuestring, "MIG-"))
+        return document_error(doc, uuid, err, "a UUID starts with GPU-; `kbenchd doctor` lists them");
+    const cJSON *launcher = json_get(node, "launcher");
+    return check_length(doc, uuid, 95, err) &&
+           check_length(doc, json_get(node, "model"), 127, err) &&
+           check_length(doc, launcher ? launcher->child : NULL, 4095, err);
+}
+
+static bool read_device(config *cfg, const cJSON *node, kb_error *err)
+{
+    if (!check_device(cfg->doc, node, err))
+        return false;
+    const cJSON *launcher = json_get(node, "launcher"), *limit = json_get(node, "memory_limit");
+    config_device *dev = &cfg->devices[cfg->device_count++];
+    *dev = (config_device){
+        .id = json_string(node, "id"),
+        .kind = json_string(node, "kind"),
+        .uuid = json_string(node, "uuid"),
+        .model = json_string(node, "model"),
+        .launcher = alloc_zeroed((size_t)cJSON_GetArraySize(launcher) + 1, sizeof(char *)),
+        .node = node,
+    };
+    size_t count = 0;
+    for (const cJSON *word = launcher ? launcher->child : NULL; word; word = word->next)
+        dev->launcher[count++] = word->valuestring;
+    if (limit && !document_size(cfg->doc, limit, &dev->memory_limit_bytes, err))
+        return false;
+    if (limit && dev->memory_limit_bytes == 0)
+        return document_error(cfg->doc, limit, err, "must be above zero; leave it out for no limit");
+    for (const config_device *other = cfg->devices; other < dev; other++) {
+        if (text_equal(other->id, dev->id))
+            return document_error(cfg->doc, json_get(node, "id"), err, "\"%s\" is used twice",
+                                  dev->id);
+        if (dev->uuid && text_equal(other->uuid, dev->uuid))
+            return document_error(cfg->doc, json_get(node, "uuid"), err,
+                                  "this GPU is already the device \"%s\"", other->id);
+    }
+    return true;
+}
+
+static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
+{
+    if (!document_check_object(cfg->doc, node, schedule_fields, err))
+        return false;
+    config_schedule *schedule = &cfg->schedules[cfg->schedule_count++];
+    *schedule = (config_schedule){
+        .suite = json_string(node, "suite"),
+        .cron = json_string(node, "cron"),
+        .time_zone = json_string(node, "time_zone"),
+        .request = json_copy(node),
+        .node = node,
+    };
+    cJSON_DeleteItemFromObjectCaseSensitive(schedule->request, "cron");
+    cJSON_DeleteItemFromObjectCaseSensitive(schedule->request, "time_zone");
+    return true;
+}
+
+static bool read_all(config *cfg, const cJSON *root, kb_error *err)
+{
+    if (!document_check_object(cfg->doc, root, config_fields, err))
+        return false;
+    const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),
+                *schedules = json_get(root, "schedules");
+    if (listen && !config_parse_listen(listen->valuestring, &(listen_address){0}, err))
+        return document_locate(cfg->doc, listen, err);
+    if (listen)
+        cfg->listen = listen->valuestring;
+
+    const int device_count = cJSON_GetArraySize(devices);
+    if (devices && (device_count == 0 || device_count > MAX_DEVICES))
+        return document_error(cfg->doc, devices, err,
+                              "must list 1 to %d devices; leave it out for all that are found",
+                              MAX_DEVICES);
+    cfg->devices = alloc_zeroed((size_t)device_count + 1, sizeof *cfg->devices);
+    for (const cJSON *node = devices ? devices->child : NULL; node; node = node->next) {
+        if (!read_device(cfg, node, err))
+            return false;
+    }
+
+    const int schedule_count = cJSON_GetArraySize(schedules);
+    if (schedule_count > MAX_SCHEDULES)
+        return document_error(cfg->doc, schedules, err, "the limit is %d schedules", MAX_SCHEDULES);
+    cfg->schedules = alloc_zeroed((size_t)schedule_count + 1, sizeof *cfg->schedules);
+    for (const cJSON *node = schedules ? schedules->child : NULL; node; node = node->next) {
+        if (!read_schedule(cfg, node, err))
+            return false;
+    }
+    return true;
+}
+
+config *config_from_document(document *doc, kb_error *err)
+{
+    config *cfg = alloc_zeroed(1, sizeof *cfg);
+    *cfg = (config){.doc = doc, .listen = CONFIG_DEFAULT_LISTEN};
+    if (read_all(cfg, document_root(doc), err))
+        return cfg;
+    config_free(cfg);
+    return NULL;
+}
+
+config *config_read(const char *path, kb_error *err)
+{
+    document *doc = path ? document_read(path, err) : document_parse("defaults", "{}", 2, err);
+    return doc ? config_from_document(doc, err) : NULL;
+}
+
+void config_free(config *cfg)
+{
+    if (!cfg)
+        return;
+    for (size_t i = 0; i < cfg->device_count; i++)
+        free((void *)cfg->devices[i].launcher);
+    for (size_t i = 0; i < cfg->schedule_count; i++)
+        cJSON_Delete(cfg->schedules[i].request);
+    free(cfg->devices);
+    free(cfg->schedules);
+    document_free(cfg->doc);
+    free(cfg);
+}

@@ -1,0 +1,191 @@
+#include "util/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+/* A process that is stuck in the GPU's driver outlives SIGKILL, and must not take us with it. */
+enum { KILL_WAIT_MS = 10000, FALLBACK_POLL_MS = 10 };
+
+/* What compilers, loaders, the driver and launchers need; a prefix unless it ends in '='. */
+static const char *const inherited[] = {
+    "PATH=",     "HOME=",      "USER=",       "LOGNAME=",         "LANG=",
+    "LC_",       "TZ=",        "TMPDIR=",     "XDG_",             "LD_LIBRARY_PATH=",
+    "CUDA_",     "CUPTI_",     "NVIDIA_",     "CUBLAS_",          "CUDNN_",
+    "OMP_",      "KBENCH_",    "SLURM_CONF=", "ASAN_OPTIONS=",    "LSAN_OPTIONS=",
+    "TSAN_OPTIONS=", "UBSAN_OPTIONS=",
+};
+static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIAL"};
+
+static bool is_inherited(const char *entry, const char *const *replacements)
+{
+    const size_t name_length = strcspn(entry, "=");
+    for (; replacements && *replacements; replacements++) {
+        if (strncmp(*replacements, entry, name_length + 1) == 0)
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(secret_words); i++) {
+        if (memmem(entry, name_length, secret_words[i], strlen(secret_words[i])))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
+        if (text_starts_with(entry, inherited[i]))
+            return true;
+    }
+    return false;
+}
+
+/* The caller frees the array; its strings are borrowed. */
+static const char **scrubbed_environment(const char *const *extra)
+{
+    size_t room = 1, count = 0;
+    for (char **entry = environ; *entry; entry++)
+        room++;
+    for (const char *const *entry = extra; entry && *entry; entry++)
+        room++;
+    const char **env = alloc_zeroed(room, sizeof *env);
+    for (char **entry = environ; *entry; entry++) {
+        if (is_inherited(*entry, extra))
+            env[count++] = *entry;
+    }
+    for (const char *const *entry = extra; entry && *entry; entry++)
+        env[count++] = *entry;
+    return env;
+}
+
+/* Returns 0 or an errno value. */
+static int spawn(pid_t *pid, const child_options *options, const int streams[3])
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd < 3; fd++)
+        posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+#if __GLIBC_PREREQ(2, 34)
+    posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+#endif
+    if (options->directory)
+        posix_spawn_file_actions_addchdir_np(&actions, options->directory);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
+
+    const char **env = scrubbed_environment(options->env);
+    const int failure = posix_spawnp(pid, options->argv[0], &actions, &attributes,
+                                     (char *const *)options->argv, (char *const *)env);
+    free((void *)env);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+static void close_fd(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+bool child_start(child_process *child, const child_options *options, kb_error *err)
+{
+    *child = (child_process){.input = -1, .output = -1, .error = -1, .exit_fd = -1};
+    int *const ours[3] = {&child->input, &child->output, &child->error};
+    int theirs[3] = {-1, -1, -1}, failure = 0;
+    for (int fd = 0; fd < 3; fd++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0) {
+            failure = errno;
+            break;
+        }
+        *ours[fd] = ends[fd == STDIN_FILENO];
+        theirs[fd] = ends[fd != STDIN_FILENO];
+        fcntl(*ours[fd], F_SETFL, O_NONBLOCK);
+    }
+    if (!failure)
+        failure = spawn(&child->pid, options, theirs);
+    for (int fd = 0; fd < 3; fd++)
+        close_fd(&theirs[fd]);
+    if (failure) {
+        child->pid = 0;
+        child_close(child);
+        return error_set(err, ERROR_UNAVAILABLE, "cannot start %s: %s", options->argv[0],
+                         strerror(failure));
+    }
+    child->exit_fd = (int)syscall(SYS_pidfd_open, child->pid, 0);
+    return true;
+}
+
+bool child_has_ended(const child_process *child)
+{
+    siginfo_t info = {0};
+    /* It is left unreaped, so that its group's id cannot be given to another process. */
+    return !child->pid ||
+           waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           info.si_pid != 0;
+}
+
+void child_close_input(child_process *child)
+{
+    close_fd(&child->input);
+}
+
+static void await_end(const child_process *child, int limit_ms)
+{
+    const int64_t deadline_ns = clock_monotonic_ns() + limit_ms * 1000000LL;
+    while (!child_has_ended(child)) {
+        const int left_ms = (int)((deadline_ns - clock_monotonic_ns()) / 1000000);
+        if (left_ms <= 0)
+            return;
+        poll(&(struct pollfd){.fd = child->exit_fd, .events = POLLIN}, 1,
+             child->exit_fd >= 0 ? left_ms : FALLBACK_POLL_MS);
+    }
+}
+
+int child_stop(child_process *child, int grace_ms)
+{
+    int status = W_EXITCODE(0, SIGKILL);
+    if (!child->pid)
+        return status;
+    await_end(child, grace_ms);
+    kill(-child->pid, SIGKILL);
+    kill(child->pid, SIGKILL); /* It may have left its group. */
+    await_end(child, KILL_WAIT_MS);
+    waitpid(child->pid, &status, WNOHANG);
+    child->pid = 0;
+    return status;
+}
+
+void child_close(child_process *child)
+{
+    child_stop(child, 0);
+    close_fd(&child->input);
+    close_fd(&child->output);
+    close_fd(&child->error);
+    close_fd(&child->exit_fd);
+}
+
+char *child_describe_status(int status)
+{
+    if (!WIFSIGNALED(status))
+        return text_format("exited with status %d", WEXITSTATUS(status));
+    const int number = WTERMSIG(status);
+    if (!sigabbrev_np(number))
+        return text_format("was killed by signal %d", number);
+    return text_format("was killed by SIG%s (%s)", sigabbrev_np(number), sigdescr_np(number));
+}

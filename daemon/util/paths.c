@@ -1,0 +1,57 @@
+#include "util/paths.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static char root[PATH_MAX];
+
+static void drop_last_part(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+static bool holds_installation(const char *folder)
+{
+    char *lib = text_format("%s/lib/kbenchd", folder);
+    char *share = text_format("%s/share/kbenchd", folder);
+    const bool found = access(lib, F_OK) == 0 || access(share, F_OK) == 0;
+    free(lib);
+    free(share);
+    return found;
+}
+
+static void find_root(void)
+{
+    if (readlink("/proc/self/exe", root, sizeof root - 1) <= 0)
+        text_copy(root, sizeof root, ".");
+    drop_last_part(root);
+    char above[PATH_MAX];
+    text_copy(above, sizeof above, root);
+    drop_last_part(above);
+    if (!holds_installation(root) && holds_installation(above))
+        text_copy(root, sizeof root, above);
+}
+
+static char *path_in(const char *folder, const char *name)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_root);
+    return text_format("%s/%s/kbenchd/%s", root, folder, name);
+}
+
+char *paths_lib(const char *name)
+{
+    return path_in("lib", name);
+}
+
+char *paths_share(const char *name)
+{
+    return path_in("share", name);
+}
