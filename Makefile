@@ -16,11 +16,20 @@ OBJ := $(BUILD)/obj
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help clean
+.PHONY: all run help clean
+
+# Set-up must end before a build starts, so the targets that do both call make again.
+SUBMAKE = $(MAKE) --silent --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 all: ## Build the service, the runner and the operators into build/
 
-include $(wildcard kernels/build.mk web/build.mk daemon/build.mk tests/build.mk)
+run: ## Set up, build and serve from ./data (ARGS=… adds options of `kbenchd serve`)
+	@$(SETUP) build
+	@echo "Building $(if $(NVCC),with CUDA,for the CPU alone, as nvcc is not on PATH)…"
+	+@$(SUBMAKE) all
+	@exec $(BUILD)/kbenchd serve --data data --first-run smoke $(ARGS)
+
+include $(wildcard kernels/build.mk web/build.mk daemon/build.mk tests/build.mk .ci/build.mk)
 
 help: ## List the targets
 	@grep -hE '^[a-z][a-z_.-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | \

@@ -8,7 +8,7 @@ C_BENCHMARKS := $(patsubst %.c,$(BUILD)/tests/%, \
 
 DAEMON_TEST_SOURCES := $(wildcard tests/unit/test_*.c tests/bench/bench_*.c)
 RUNNER_TEST_SOURCES := $(wildcard tests/unit/runner/test_*.c tests/bench/runner/bench_*.c)
-DAEMON_TEST_FLAGS = $(COMMON_FLAGS) -Idaemon $(DAEMON_FLAGS) -Itests
+DAEMON_TEST_FLAGS = $(DAEMON_FLAGS) -Itests
 RUNNER_TEST_FLAGS = $(COMMON_FLAGS) $(CUDA_FLAGS) -Itests
 
 $(DAEMON_TEST_SOURCES:%.c=$(OBJ)/%.o): $(OBJ)/%.o: %.c
@@ -28,6 +28,51 @@ $(BUILD)/tests/$(basename $(notdir $1)): $(OBJ)/$(1:.c=.o) $2
 endef
 
 $(foreach source,$(DAEMON_TEST_SOURCES),$(eval $(call test_program,$(source), \
-    $(OBJ)/libdaemon.a $(BASE_OBJECTS),$$(DAEMON_LIBS))))
+    $(OBJ)/libdaemon.a,$$(DAEMON_LIBS))))
 $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
     $(RUNNER_OBJECTS) $(BASE_OBJECTS),$$(CUDA_LIBS) -lstdc++)))
+
+.PHONY: test-programs test test-gpu bench asan tsan
+
+RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
+TESTS ?= unit integration browser
+
+test-programs: $(UNIT_TESTS) $(C_BENCHMARKS)
+
+test: ## Set up, build and run the tests that need no GPU (TESTS="unit integration browser")
+	@$(SETUP) test
+	+@$(SUBMAKE) all $(UNIT_TESTS)
+	@$(RUN_TESTS) $(TESTS)
+
+test-gpu: ## Run the tests that need a GPU
+	@nvidia-smi -L 2>/dev/null | grep -q GPU || { echo "test-gpu: this machine has no GPU"; exit 2; }
+	@test -n "$(NVCC)" || { echo "test-gpu: nvcc is not on PATH"; exit 2; }
+	+@$(SUBMAKE) all $(UNIT_TESTS)
+	@$(RUN_TESTS) gpu
+
+BENCH_SOURCES := $(sort $(wildcard $(foreach folder,tests/bench tests/bench/runner, \
+    $(folder)/bench_$(or $(BENCH),*).py $(folder)/bench_$(or $(BENCH),*).c)))
+BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/tests/%,$(notdir $(filter %.c,$(BENCH_SOURCES))))
+
+bench: ## Run the benchmarks in tests/bench/, one at a time (BENCH=NAME for bench_NAME alone)
+	@test -n "$(BENCH_SOURCES)" || { echo "bench: no tests/bench/bench_$(or $(BENCH),*)"; exit 2; }
+	+@$(SUBMAKE) all $(BENCH_PROGRAMS)
+	@export KBENCHD_BUILD=$(BUILD) PYTHONPATH=tests PYTHONUNBUFFERED=1; status=0; \
+	    for script in $(filter %.py,$(BENCH_SOURCES)); do \
+	        echo "== $$script"; python3 $$script || status=1; done; \
+	    for program in $(BENCH_PROGRAMS); do echo "== $$program"; $$program || status=1; done; \
+	    exit $$status
+
+# $1 is the build folder and $2 the compiler's flags. Tests plant crashes and expect to see the
+# signal, so the sanitizers leave signals alone.
+SANITIZER_OPTIONS := handle_segv=0:handle_sigbus=0:handle_abort=0:allocator_may_return_null=1
+sanitized_test = ASAN_OPTIONS=$(SANITIZER_OPTIONS) TSAN_OPTIONS=$(SANITIZER_OPTIONS) \
+    UBSAN_OPTIONS=print_stacktrace=1 $(SUBMAKE) test TESTS="unit integration" BUILD=$(BUILD)/$1 \
+    NVCC= CFLAGS="-O1 -g -fno-omit-frame-pointer $2"
+ADDRESS_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+asan: ## Run the unit and integration tests under AddressSanitizer and UBSan
+	+@$(call sanitized_test,asan,$(ADDRESS_FLAGS))
+
+tsan: ## Run the unit and integration tests under ThreadSanitizer
+	+@$(call sanitized_test,tsan,-fsanitize=thread)

@@ -7,9 +7,9 @@ UPLOT_FILES := $(UPLOT_DIR)/uPlot.esm.js $(UPLOT_DIR)/uPlot.min.css
 WEB_SOURCES := $(filter-out web/node_modules/% %.config.js, \
     $(wildcard web/*.html web/*.svg web/*.js web/*/*.js web/*/*.css))
 WEB_FILES := $(foreach file,$(WEB_SOURCES),$(file:web%=%)=$(file)) \
-    $(foreach file,$(UPLOT_FILES),/vendor/$(notdir $(file))=$(file))
+    $(foreach file,$(UPLOT_FILES),/uplot/$(notdir $(file))=$(file))
 
-# .SECONDARY would let these stay missing, so they are fetched by a target that is always run.
+# .SECONDARY would let these stay missing, so they hang on a target that is always run.
 ifneq ($(wildcard $(UPLOT_FILES)),$(UPLOT_FILES))
 .PHONY: fetch-uplot
 $(UPLOT_FILES): fetch-uplot ;

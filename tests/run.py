@@ -1,0 +1,152 @@
+"""Runs the named kinds of test against a finished build, and adds up their outcomes."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from support import BUILD, ROOT
+
+TESTS = ROOT / "tests"
+CORES = min(len(os.sched_getaffinity(0)), 8)
+UNIT_TIMEOUT_S = 300
+# pytest's status when a folder has no tests.
+NO_TESTS = 5
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> None:
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skipped += other.skipped
+
+    def ended_with(self, status: int, name: str) -> "Tally":
+        """A program that died, or that ran nothing, has failed whatever it reported."""
+        if status != 0 and not self.failed:
+            self.failed.append(f"{name} exited with {status}")
+        elif not (self.passed or self.failed or self.skipped):
+            self.failed.append(f"{name} ran no test")
+        return self
+
+
+def read_tap(text: str, prefix: str) -> Tally:
+    tally = Tally()
+    for failed, name in re.findall(r"^\s*(not )?ok \d+ (?:- )?(.*)$", text, re.MULTILINE):
+        if "# SKIP" in name:
+            tally.skipped.append(f"{prefix}: {name.replace('# SKIP', '-').strip('- ')}")
+        elif failed:
+            tally.failed.append(f"{prefix}: {name}")
+        else:
+            tally.passed += 1
+    return tally
+
+
+def read_junit(report: Path) -> Tally:
+    tally = Tally()
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+        name = f"{case.get('classname')}: {case.get('name')}"
+        if case.find("failure") is not None or case.find("error") is not None:
+            tally.failed.append(name)
+        elif (skip := case.find("skipped")) is not None:
+            tally.skipped.append(f"{name} - {skip.get('message')}")
+        else:
+            tally.passed += 1
+    return tally
+
+
+def run_unit_program(name: str) -> Tally:
+    done = subprocess.run(
+        ["timeout", str(UNIT_TIMEOUT_S), BUILD / "tests" / name],
+        env=os.environ | {"CMOCKA_MESSAGE_OUTPUT": "TAP"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        check=False,
+    )
+    tally = read_tap(done.stdout, name).ended_with(done.returncode, name)
+    print(done.stdout if tally.failed else f"{name}: {tally.passed} ok")
+    return tally
+
+
+def run_unit(_scratch: Path) -> Tally:
+    total = Tally()
+    names = sorted(source.stem for source in (TESTS / "unit").rglob("test_*.c"))
+    with ThreadPoolExecutor(CORES) as pool:
+        for tally in pool.map(run_unit_program, names):
+            total.add(tally)
+    return total
+
+
+def python_with(module: str) -> str | None:
+    """A version manager's Python often hides the system's, which is the one that apt fills."""
+    for python in (sys.executable, "/usr/bin/python3"):
+        probe = [python, "-c", f"import {module}"]
+        if shutil.which(python) and not subprocess.call(probe, stderr=subprocess.DEVNULL):
+            return python
+    return None
+
+
+def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
+    with_xdist = python_with("xdist") if parallel else None
+    python = with_xdist or python_with("pytest")
+    if not python:
+        return Tally(failed=[f"{folder}: pytest is not installed"])
+    report = scratch / f"{folder}.xml"
+    command = [python, "-m", "pytest", "-q", "-rN", f"--junitxml={report}", f"tests/{folder}"]
+    status = subprocess.call(command + (["-n", str(CORES)] if with_xdist else []))
+    return read_junit(report).ended_with(0 if status == NO_TESTS else status, folder)
+
+
+def run_browser(scratch: Path) -> Tally:
+    report = scratch / "browser.tap"
+    report.touch()
+    command = ["node", "--test", "--test-reporter=spec", "--test-reporter-destination=stdout"]
+    command += ["--test-reporter=tap", f"--test-reporter-destination={report}"]
+    status = subprocess.call(command + sorted(map(str, (TESTS / "browser").glob("*.test.mjs"))))
+    return read_tap(report.read_text(), "browser").ended_with(status, "browser")
+
+
+# GPU tests go one at a time: two at once would disturb each other's timings.
+KINDS: dict[str, Callable[[Path], Tally]] = {
+    "unit": run_unit,
+    "integration": lambda scratch: run_pytest("integration", scratch, parallel=True),
+    "browser": run_browser,
+    "gpu": lambda scratch: run_pytest("gpu", scratch, parallel=False),
+}
+
+
+def main(kinds: list[str]) -> int:
+    if not kinds or not set(kinds) <= KINDS.keys():
+        print(f"usage: run.py KIND…, each one of: {', '.join(KINDS)}", file=sys.stderr)
+        return 2
+    os.chdir(ROOT)
+    total = Tally()
+    with tempfile.TemporaryDirectory() as scratch:
+        for kind in kinds:
+            print(f"== {kind} tests", flush=True)
+            total.add(KINDS[kind](Path(scratch)))
+            sys.stdout.flush()
+    if "gpu" not in kinds:
+        total.skipped.append("tests/gpu - needs a GPU: `make test-gpu`")
+    for name in total.skipped:
+        print(f"skipped: {name}")
+    for name in total.failed:
+        print(f"FAILED: {name}")
+    print(f"{total.passed} passed, {len(total.failed)} failed")
+    return 1 if total.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
