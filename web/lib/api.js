@@ -1,0 +1,85 @@
+// Every request of the dashboard. Addresses are relative, so it works under a path prefix.
+
+import { getToken, session, setSession, signOut } from "./session.js";
+
+export class ApiError extends Error {
+  /** @param {number} status 0 if no answer came @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** "?a=1", or nothing. Empty values are left out. @param {Query} query */
+export function queryString(query) {
+  const given = Object.entries(query).filter(([, value]) => value || value === 0);
+  return given.length ? `?${new URLSearchParams(given.map(([k, v]) => [k, String(v)]))}` : "";
+}
+
+/** @param {string} path @param {Query} query */
+export const apiUrl = (path, query = {}) => `api/v1/${path}${queryString(query)}`;
+
+/** @param {Response} response */
+async function errorOf(response) {
+  // A proxy's error page is not JSON.
+  const body = await response.json().catch(() => null);
+  const message = body?.error?.message ?? `The answer had the status ${response.status}.`;
+  return new ApiError(response.status, message);
+}
+
+/** @param {string} url @param {RequestInit} options @returns {Promise<Response>} */
+async function send(url, options) {
+  const token = getToken();
+  const headers = new Headers(options.headers);
+  if (token) headers.set("Authorization", `Bearer ${encodeURI(token)}`);
+  const response = await fetch(url, { ...options, headers }).catch((error) => {
+    throw options.signal?.aborted ? error : new ApiError(0, "The service does not answer.");
+  });
+  if (response.status === 401 && token) {
+    if (token === getToken()) signOut(true);
+    // Reading needs no token, so a revoked one must not lock the reader out.
+    if (!options.method) return send(url, options);
+  }
+  if (!response.ok) throw await errorOf(response);
+  return response;
+}
+
+/** @param {string} path @param {Query} query @param {AbortSignal} [signal] @returns {Promise<any>} */
+export const get = async (path, query = {}, signal) =>
+  (await send(apiUrl(path, query), { signal })).json();
+
+/** @param {string} path @param {Query} query @param {AbortSignal} [signal] */
+export const getBytes = async (path, query = {}, signal) =>
+  (await send(apiUrl(path, query), { signal })).arrayBuffer();
+
+/** @param {string} path @param {object} [body] @returns {Promise<any>} */
+export async function post(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  const options = { method: "POST", headers, body: body && JSON.stringify(body) };
+  return (await send(apiUrl(path), options)).json();
+}
+
+/**
+ * The items of a list, fetched a page at a time for as long as the caller keeps reading.
+ * @param {string} path @param {Query} query @param {AbortSignal} [signal]
+ * @returns {AsyncGenerator<any>}
+ */
+export async function* eachItem(path, query, signal) {
+  /** @type {string | null} */
+  let cursor = null;
+  do {
+    /** @type {List<any>} */
+    const page = await get(path, { ...query, cursor }, signal);
+    yield* page.items;
+    cursor = page.next;
+  } while (cursor !== null);
+}
+
+/** Asks who the token belongs to. A service that is down is reported by the page, not here. */
+export async function loadSession() {
+  session.refused = false;
+  if (!getToken()) return;
+  /** @type {Session | null} */
+  const answer = await get("session").catch(() => null);
+  if (answer?.token) setSession(answer.token);
+}

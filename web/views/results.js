@@ -1,0 +1,108 @@
+import { el } from "../lib/dom.js";
+import {
+  ABSENT,
+  formatBytes,
+  formatCode,
+  formatInterval,
+  formatPercent,
+  formatRate,
+  isFigure,
+} from "../lib/format.js";
+import { isGood } from "../lib/outcome.js";
+import { href } from "../lib/router.js";
+import { badge, outcomeBadge } from "./badges.js";
+import { groupCases, groupView } from "./cases.js";
+import { figureView } from "./figure.js";
+import { tableView } from "./layout.js";
+
+/** @param {number | undefined} bytes */
+const bytesView = (bytes) =>
+  el("strong", { title: `${bytes?.toLocaleString("en-US")} bytes` }, formatBytes(bytes));
+
+/** @param {Result} result */
+function shortfallView({ needed_bytes, free_bytes, limit_bytes }) {
+  if (!isFigure(needed_bytes)) return null;
+  const had = isFigure(limit_bytes)
+    ? ["the limit is ", bytesView(limit_bytes)]
+    : [bytesView(free_bytes), " free"];
+  return el("span", {}, "Needs ", bytesView(needed_bytes), "; ", had, ". ");
+}
+
+/** All that a reader must know before trusting a result: why it failed, its flags, its rules. @param {Result} result */
+export function notesOf(result) {
+  const { message, flags = [], rules = [] } = result;
+  const shortfall = shortfallView(result);
+  return [
+    ...(message || shortfall ? [el("p", {}, shortfall, message)] : []),
+    ...flags.map((flag) => el("p", {}, badge("flag", formatCode(flag.code)), " ", flag.message)),
+    ...rules.map((why) => el("p", {}, badge("plain", "rule"), " ", why)),
+  ];
+}
+
+/** The wider side of the 95% interval. @param {Result} result */
+function uncertaintyView({ median_ns, ci_low_ns, ci_high_ns }) {
+  if (!median_ns || !isFigure(ci_low_ns) || !isFigure(ci_high_ns)) return ABSENT;
+  const share = Math.max(median_ns - ci_low_ns, ci_high_ns - median_ns) / median_ns;
+  const title = formatInterval(ci_low_ns, ci_high_ns, "ns");
+  return el("span", { title }, `±${formatPercent(share && Math.max(share, 0.001))}`);
+}
+
+/** @param {Result} result */
+export const limitView = ({ share_of_limit, bound }) =>
+  isFigure(share_of_limit) && [
+    formatPercent(share_of_limit),
+    bound && el("span", { class: "muted" }, ` of ${bound}`),
+  ];
+
+/**
+ * A column of rates, shown only if some row has one. A wrong answer has no throughput.
+ * @param {Result[]} rows @param {string} title
+ * @param {"tb_per_s" | "tflop_per_s" | "share_of_limit"} field
+ * @param {(result: Result) => import("../lib/dom.js").Child} view
+ */
+function rateColumn(rows, title, field, view) {
+  /** @param {Result} result */
+  const has = (result) => isGood(result) && Boolean(result[field]);
+  /** @param {Result} result */
+  const cell = (result) => (has(result) ? view(result) : ABSENT);
+  return rows.some(has) && { title, style: "number", cell };
+}
+
+/** @param {Result[]} rows @param {(result: Result) => string} paramsOf @returns {(import("./layout.js").Column<Result> | false)[]} */
+const columnsFor = (rows, paramsOf) => [
+  {
+    title: "Case",
+    style: "wide",
+    cell: (result) => [
+      el("a", { href: href(`/results/${result.id}`) }, result.impl),
+      el("code", { class: "params" }, paramsOf(result)),
+    ],
+  },
+  new Set(rows.map((result) => result.timing)).size > 1 && {
+    title: "Timing",
+    style: "muted",
+    cell: (result) => result.timing,
+  },
+  { title: "Outcome", cell: outcomeBadge },
+  { title: "Median", style: "number", cell: (row) => figureView(row, row.median_ns, "ns") },
+  { title: "95% interval", style: "number muted", cell: uncertaintyView },
+  rateColumn(rows, "Bandwidth", "tb_per_s", (row) => formatRate(row.tb_per_s, "B/s")),
+  rateColumn(rows, "Compute", "tflop_per_s", (row) => formatRate(row.tflop_per_s, "FLOP/s")),
+  rateColumn(rows, "Share of limit", "share_of_limit", limitView),
+  { title: "History", style: "number", cell: trendLink },
+];
+
+/** @param {Result} result */
+export const trendHref = ({ series, branch }) =>
+  href(`/series/${series}`, { branch: branch === "main" ? null : branch });
+
+/** @param {Result} result */
+const trendLink = (result) =>
+  result.series === undefined ? ABSENT : el("a", { href: trendHref(result) }, "Trend");
+
+/** @param {Result[]} results */
+export const resultsView = (results) =>
+  groupCases(results).map((group) => {
+    const columns = columnsFor(group.rows, group.paramsOf);
+    return groupView(group, tableView(`Results of ${group.title}`, columns, group.rows, notesOf));
+  });

@@ -1,0 +1,46 @@
+import { el } from "../lib/dom.js";
+import { ABSENT } from "../lib/format.js";
+import { href } from "../lib/router.js";
+import { outcomeBadge } from "./badges.js";
+import { groupCases, groupView } from "./cases.js";
+import { figureView } from "./figure.js";
+import { tableView } from "./layout.js";
+import { sparklineView } from "./sparkline.js";
+import { ageView } from "./time.js";
+
+/** @type {import("./layout.js").Column<Series>[]} */
+const SUMMARY_COLUMNS = [
+  {
+    title: "Timing",
+    style: "muted",
+    cell: ({ timing, metric }) => (metric === "time" ? timing : `${timing}, ${metric}`),
+  },
+  {
+    title: "Latest",
+    style: "number",
+    cell: ({ summary: { latest }, unit }) =>
+      latest ? figureView(latest, latest.value, unit) : ABSENT,
+  },
+  { title: "Recent", cell: ({ summary, unit }) => sparklineView(summary.recent, unit) },
+  {
+    title: "Outcome",
+    cell: ({ summary: { latest } }) => (latest ? outcomeBadge(latest) : "Only on other branches"),
+  },
+  {
+    title: "Updated",
+    style: "number muted",
+    cell: ({ summary: { latest } }) => (latest ? ageView(latest.time) : ABSENT),
+  },
+];
+
+/** @param {Series[]} series */
+export const seriesView = (series) =>
+  groupCases(series).map((group) => {
+    /** @param {Series} row */
+    const link = (row) => [
+      el("a", { href: href(`/series/${row.id}`) }, row.impl),
+      el("code", { class: "params" }, group.paramsOf(row)),
+    ];
+    const columns = [{ title: "Case", style: "wide", cell: link }, ...SUMMARY_COLUMNS];
+    return groupView(group, tableView(`Series of ${group.title}`, columns, group.rows));
+  });

@@ -1,0 +1,47 @@
+import { svg } from "../lib/dom.js";
+import { formatInterval, isFigure } from "../lib/format.js";
+
+const WIDTH = 132;
+const HEIGHT = 26;
+const MARGIN = 3;
+// The height stands for at least this share of the value, so that noise looks flat.
+const LEAST_SPAN = 0.2;
+
+/**
+ * The line breaks where a point is not good, and a tick at the foot marks the place.
+ * @param {(number | null)[]} values @param {string} unit
+ */
+export function sparklineView(values, unit) {
+  const figures = values.filter(isFigure);
+  const [low, high] = [Math.min(...figures), Math.max(...figures)];
+  const span = Math.max(high - low, Math.abs(high) * LEAST_SPAN) || 1;
+  const step = Math.min(12, (WIDTH - 2 * MARGIN) / Math.max(values.length - 1, 1));
+  /** @param {number} index */
+  const x = (index) => WIDTH - MARGIN - (values.length - 1 - index) * step;
+  /** @param {number} value */
+  const y = (value) => HEIGHT / 2 - ((value - (low + high) / 2) / span) * (HEIGHT - 2 * MARGIN);
+
+  let [line, gaps, dots] = ["", "", ""];
+  values.forEach((value, index) => {
+    if (!isFigure(value)) {
+      gaps += `M${x(index)} ${HEIGHT}v-6`;
+      return;
+    }
+    const place = `${x(index)} ${y(value)}`;
+    const joined = isFigure(values[index - 1]);
+    line += `${joined ? "L" : "M"}${place}`;
+    const alone = !joined && !isFigure(values[index + 1]);
+    if (alone || index === values.length - 1) dots += `M${place}h0`;
+  });
+
+  const range = figures.length > 0 ? `, ${formatInterval(low, high, unit)}` : "";
+  const label = `${figures.length} good of the last ${values.length}${range}`;
+  return svg(
+    "svg",
+    { class: "sparkline", width: WIDTH, height: HEIGHT, role: "img" },
+    svg("title", {}, label),
+    svg("path", { class: "line", d: line }),
+    svg("path", { class: "dots", d: dots }),
+    svg("path", { class: "gaps", d: gaps }),
+  );
+}

@@ -1,0 +1,44 @@
+// What stands in for content: loading, empty, failed, signed out. Each says what to do next.
+
+import { ApiError } from "../lib/api.js";
+import { el } from "../lib/dom.js";
+import { currentAddress, href } from "../lib/router.js";
+
+/** @typedef {import("../lib/dom.js").Child} Child */
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+export const loadingView = () => el("p", { class: "loading", role: "status" }, "Loading…");
+
+/** @param {string} headline @param {Child[]} advice */
+export const emptyView = (headline, ...advice) =>
+  el("div", { class: "state" }, el("strong", {}, headline), el("p", {}, ...advice));
+
+/** @param {"info" | "warn" | "bad"} tone @param {string} headline @param {Child[]} detail */
+export const noticeView = (tone, headline, ...detail) =>
+  el("p", { class: `notice ${tone}` }, el("strong", {}, headline), " ", ...detail);
+
+/** A link that comes back to this page. */
+export const signInLink = () =>
+  el("a", { href: href("/sign-in", { next: currentAddress().path }) }, "Sign in");
+
+/** @param {string} headline @param {string} detail @param {Child} action */
+const failureView = (headline, detail, action) =>
+  el("div", { class: "state", role: "alert" }, el("h1", {}, headline), el("p", {}, detail), action);
+
+export const notFoundView = (detail = "There is no page at this address.") =>
+  failureView("Not found", detail, el("a", { href: href("/") }, "Go to the overview"));
+
+/** @param {unknown} error @param {() => void} retry */
+export function errorView(error, retry) {
+  const again = el("button", { onclick: retry }, "Try again");
+  if (!(error instanceof ApiError)) {
+    console.error(error);
+    return failureView("This page could not be drawn", messageOf(error), again);
+  }
+  if (error.status === 404) return notFoundView(error.message);
+  if (error.status === 401) return failureView("You are signed out", error.message, signInLink());
+  const advice = error.status === 0 ? " Check that kbenchd is running." : "";
+  return failureView("This page could not be loaded", error.message + advice, again);
+}
