@@ -27,12 +27,17 @@ typedef struct runner runner;
 runner *runner_start(const runner_options *options, kb_error *err);
 void runner_stop(runner *r); /* accepts NULL; the process is gone when this returns */
 
+/* Whether it can take a request: it is alive, and has said nothing unasked. */
+bool runner_is_ready(runner *r);
+
 /* Sets `*reply`, which the caller frees, for RUNNER_REPLIED, and `err` for all else. */
 runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
                           kb_error *err);
 
 /* The first call: says hello, and refuses a runner of another version. */
 runner_status runner_greet(runner *r, cJSON **reply, kb_error *err);
+
+cJSON *runner_request(const char *name); /* {"request": name}, which the caller frees */
 
 /* Asks a short-lived runner on this machine for the built-in operators. */
 catalog *runner_describe(kb_error *err);

@@ -13,6 +13,8 @@
 #include "base/json.h"
 #include "base/text.h"
 
+enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
+
 /* Both take a case or a result, and the caller frees the text. */
 char *case_label(const cJSON *bench_case);       /* "gdn_decode/tuned batch=16 layout=vk" */
 char *case_params_text(const cJSON *bench_case); /* "batch=16 layout=vk" */

@@ -1,5 +1,6 @@
-/* folder.h: the suites in a folder, which are its .jsonc and .json files, each named after its
- * file. They are read anew on every call, and a broken one does not affect the others. */
+/* folder.h: the suites in a folder, which are its .jsonc and .json files, each known by its
+ * `name`, or else by its file's. They are read anew on every call, and a broken one does not
+ * affect the others. */
 #pragma once
 
 #include "suite/suite.h"

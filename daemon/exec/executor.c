@@ -1,0 +1,289 @@
+#include "exec/executor.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "exec/result.h"
+#include "suite/case.h"
+
+enum { OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120 };
+
+struct executor {
+    const device_info *dev;
+    runner_log_fn *log;
+    void *log_context;
+    runner *current;
+    cJSON *limits;
+    bool calibration_tried; /* in this job */
+    int interrupt_fd;
+    atomic_bool interrupted, runner_alive;
+};
+
+executor *executor_new(const device_info *dev, runner_log_fn *log, void *log_context)
+{
+    executor *ex = alloc_zeroed(1, sizeof *ex);
+    ex->dev = dev;
+    ex->log = log;
+    ex->log_context = log_context;
+    ex->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return ex;
+}
+
+static void stop_runner(executor *ex)
+{
+    runner_stop(ex->current);
+    ex->current = NULL;
+    ex->runner_alive = false;
+}
+
+void executor_release(executor *ex)
+{
+    stop_runner(ex);
+    ex->calibration_tried = false;
+}
+
+void executor_free(executor *ex)
+{
+    if (!ex)
+        return;
+    stop_runner(ex);
+    cJSON_Delete(ex->limits);
+    close(ex->interrupt_fd);
+    free(ex);
+}
+
+void executor_interrupt(executor *ex)
+{
+    ex->interrupted = true;
+    eventfd_write(ex->interrupt_fd, 1);
+}
+
+void executor_resume(executor *ex)
+{
+    ex->interrupted = false;
+    eventfd_read(ex->interrupt_fd, &(eventfd_t){0});
+}
+
+bool executor_runner_alive(const executor *ex)
+{
+    return ex->runner_alive;
+}
+
+static void note(const executor *ex, const char *what, const char *cause)
+{
+    char *line = text_format("%s: %s", what, cause ? cause : "no cause was given");
+    if (ex->log)
+        ex->log(ex->log_context, line);
+    free(line);
+}
+
+/* Takes `request`. After any failure the next case gets a fresh process. */
+static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON **reply,
+                          kb_error *err)
+{
+    const runner_status status = runner_call(ex->current, request, timeout_s, reply, err);
+    cJSON_Delete(request);
+    if (status != RUNNER_REPLIED)
+        stop_runner(ex);
+    return status;
+}
+
+static runner_status open_device(executor *ex, kb_error *err)
+{
+    const device_info *dev = ex->dev;
+    char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
+    const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
+    ex->runner_alive = true;
+    ex->current = runner_start(
+        &(runner_options){dev->launcher, env, ex->interrupt_fd, ex->log, ex->log_context}, err);
+    free(visible);
+    cJSON *reply = NULL;
+    runner_status status = ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_CRASHED;
+    cJSON_Delete(reply);
+    if (status != RUNNER_REPLIED) {
+        stop_runner(ex);
+        return status;
+    }
+    cJSON *request = runner_request("open");
+    json_set_string(request, "kind", dev->kind);
+    if (dev->uuid[0])
+        json_set_string(request, "uuid", dev->uuid);
+    if (dev->memory_limit_bytes > 0)
+        json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
+    status = call(ex, request, OPEN_TIMEOUT_S, &reply, err);
+    cJSON_Delete(reply);
+    return status;
+}
+
+/* Limits only add to a result, so cases go on without them where they cannot be measured. */
+static runner_status calibrate(executor *ex, kb_error *err)
+{
+    cJSON *reply = NULL;
+    const runner_status status =
+        call(ex, runner_request("calibrate"), CALIBRATE_TIMEOUT_S, &reply, err);
+    ex->limits = json_copy(json_get(reply, "limits"));
+    cJSON_Delete(reply);
+    if (status == RUNNER_INTERRUPTED)
+        return status;
+    ex->calibration_tried = true;
+    if (status == RUNNER_REPLIED)
+        return status;
+    note(ex, "the device's limits could not be measured", err->message);
+    return open_device(ex, err);
+}
+
+static runner_status ensure_runner(executor *ex, kb_error *err)
+{
+    if (ex->dev->problem[0]) {
+        error_set(err, ERROR_UNAVAILABLE, "%s", ex->dev->problem);
+        return RUNNER_REFUSED;
+    }
+    /* What happened to a runner between two cases is not the next one's fault. */
+    if (ex->current && !runner_is_ready(ex->current))
+        stop_runner(ex);
+    const runner_status status = ex->current ? RUNNER_REPLIED : open_device(ex, err);
+    if (status != RUNNER_REPLIED || ex->limits || ex->calibration_tried)
+        return status;
+    return calibrate(ex, err);
+}
+
+static cJSON *prepare_request(const executor *ex, const cJSON *bench_case)
+{
+    static const char *const keys[] = {"operator", "impl", "params", "settings"};
+    cJSON *request = runner_request("prepare");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_set(request, keys[i], json_copy(json_get(bench_case, keys[i])));
+    if (ex->limits)
+        json_set(request, "limits", json_copy(ex->limits));
+    return request;
+}
+
+static bool is_complete(const cJSON *measured)
+{
+    const char *status = json_string(measured, "status");
+    const double median_ns = json_number(measured, "median_ns", -1);
+    if (text_equal(status, "measured"))
+        return json_string(measured, "verdict") && median_ns >= 0 && isfinite(median_ns);
+    return (text_equal(status, "skipped") || text_equal(status, "error")) &&
+           json_string(measured, "reason");
+}
+
+typedef enum { RETRY_NONE = 0, RETRY_SAME = 1, RETRY_NO_GRAPH = 2 } retry_kind;
+
+typedef struct {
+    executor_status status;
+    cJSON *result;
+    retry_kind retry;
+} attempt;
+
+static attempt cancelled(const executor *ex, const cJSON *bench_case)
+{
+    return (attempt){.status = EXECUTOR_INTERRUPTED,
+                     .result =
+                         result_skipped(bench_case, ex->dev, "cancelled", "the run was cancelled")};
+}
+
+static attempt take_outcome(executor *ex, const cJSON *bench_case, const cJSON *outcome)
+{
+    const cJSON *measured = json_get(outcome, "result");
+    if (!is_complete(measured)) {
+        stop_runner(ex);
+        return (attempt){.result = result_error(bench_case, ex->dev, "crash",
+                                                "the runner broke the protocol with a reply that "
+                                                "has no complete result")};
+    }
+    attempt made = {.result = result_new(bench_case, ex->dev)};
+    for (const cJSON *field = measured->child; field; field = field->next) {
+        if (!json_get(made.result, field->string))
+            json_set(made.result, field->string, json_copy(field));
+    }
+    const char *retry = json_string(outcome, "retry");
+    if (retry)
+        made.retry = text_equal(retry, "no_graph") ? RETRY_NO_GRAPH : RETRY_SAME;
+    if (retry || json_bool(outcome, "restart", false))
+        stop_runner(ex);
+    return made;
+}
+
+static attempt prepare_and_measure(executor *ex, const cJSON *bench_case)
+{
+    kb_error fault;
+    cJSON *reply = NULL;
+    const char *step = "preparing", *limit = "prepare_timeout_s";
+    runner_status status =
+        call(ex, prepare_request(ex, bench_case),
+             json_number(bench_case, limit, CASE_DEFAULT_PREPARE_TIMEOUT_S), &reply, &fault);
+    if (json_bool(reply, "ready", false)) {
+        cJSON_Delete(reply);
+        step = "measuring";
+        limit = "timeout_s";
+        status = call(ex, runner_request("measure"),
+                      json_number(bench_case, limit, CASE_DEFAULT_TIMEOUT_S), &reply, &fault);
+    }
+    if (status == RUNNER_REPLIED) {
+        const attempt made = take_outcome(ex, bench_case, reply);
+        cJSON_Delete(reply);
+        return made;
+    }
+    if (status == RUNNER_INTERRUPTED)
+        return cancelled(ex, bench_case);
+    const char *reason = status == RUNNER_REFUSED ? "exception" : "crash";
+    if (status == RUNNER_TIMED_OUT) {
+        reason = "timeout";
+        error_prefix(&fault, "%s took longer than %s", step, limit);
+    } else {
+        error_prefix(&fault, "while %s", step);
+    }
+    return (attempt){.result = result_error(bench_case, ex->dev, reason, fault.message)};
+}
+
+static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
+{
+    if (ex->interrupted)
+        return cancelled(ex, bench_case);
+    const char *unsupported = json_string(bench_case, "unsupported");
+    if (unsupported)
+        return (attempt){.result = result_skipped(bench_case, ex->dev, "unsupported", unsupported)};
+    const runner_status status = ensure_runner(ex, err);
+    if (status == RUNNER_REPLIED)
+        return prepare_and_measure(ex, bench_case);
+    if (status == RUNNER_INTERRUPTED)
+        return cancelled(ex, bench_case);
+    error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
+    const char *refusal = device_is_gpu(ex->dev) ? "cuda_error" : "exception";
+    return (attempt){.status = EXECUTOR_NO_DEVICE,
+                     .result = result_error(bench_case, ex->dev,
+                                            status == RUNNER_REFUSED ? refusal : "crash",
+                                            err->message)};
+}
+
+executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err)
+{
+    cJSON *wanted = json_copy(bench_case);
+    char *fallback = NULL;
+    attempt made = try_case(ex, wanted, err);
+    /* Each kind of retry is granted once. */
+    for (unsigned granted = 0; made.retry & ~granted;) {
+        granted |= made.retry;
+        const char *cause = json_string(made.result, "message");
+        if (made.retry == RETRY_NO_GRAPH) {
+            json_set_bool(json_object_at(wanted, "settings"), "graph", false);
+            free(fallback);
+            fallback = text_format("timed as plain launches: %s", cause ? cause : "capture failed");
+        }
+        note(ex, made.retry == RETRY_NO_GRAPH ? "trying again without a graph" : "trying again",
+             cause);
+        cJSON_Delete(made.result);
+        made = try_case(ex, wanted, err);
+    }
+    if (fallback && made.status == EXECUTOR_DONE)
+        result_add_flag(made.result, "graph_fallback", fallback);
+    free(fallback);
+    cJSON_Delete(wanted);
+    *result = made.result;
+    return made.status;
+}

@@ -1,0 +1,68 @@
+#include "exec/result.h"
+
+#include "suite/case.h"
+
+cJSON *result_new(const cJSON *bench_case, const device_info *dev)
+{
+    cJSON *result = cJSON_CreateObject();
+    json_set_string(result, "operator", json_string(bench_case, "operator"));
+    json_set_string(result, "impl", json_string(bench_case, "impl"));
+    json_set(result, "params", json_copy(json_get(bench_case, "params")));
+    json_set_string(result, "device", dev->model);
+    json_set_string(result, "device_id", dev->id);
+    json_set_string(result, "timing", case_timing(bench_case, dev->kind).text);
+    if (json_get(bench_case, "baseline"))
+        json_set_string(result, "baseline", json_string(bench_case, "baseline"));
+    if (json_get(bench_case, "rules"))
+        json_set(result, "rules", json_copy(json_get(bench_case, "rules")));
+    return result;
+}
+
+static cJSON *unmeasured(cJSON *result, const char *status, const char *reason, const char *message)
+{
+    json_set_string(result, "status", status);
+    json_set_string(result, "reason", reason);
+    json_set_string(result, "message", message);
+    return result;
+}
+
+cJSON *result_skipped(const cJSON *bench_case, const device_info *dev, const char *reason,
+                      const char *message)
+{
+    return unmeasured(result_new(bench_case, dev), "skipped", reason, message);
+}
+
+cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char *reason,
+                    const char *message)
+{
+    return unmeasured(result_new(bench_case, dev), "error", reason, message);
+}
+
+void result_add_flag(cJSON *result, const char *code, const char *message)
+{
+    cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());
+    json_set_string(flag, "code", code);
+    json_set_string(flag, "message", message);
+}
+
+bool result_is_good(const cJSON *result)
+{
+    const char *verdict = json_string(result, "verdict");
+    return text_equal(json_string(result, "status"), "measured") &&
+           (text_equal(verdict, "pass") || text_equal(verdict, "unchecked"));
+}
+
+bool result_is_bad(const cJSON *result)
+{
+    return !result_is_good(result) && !text_equal(json_string(result, "status"), "skipped");
+}
+
+char *result_summary(const cJSON *result)
+{
+    const char *status = json_string(result, "status"), *verdict = json_string(result, "verdict"),
+               *reason = json_string(result, "reason");
+    if (text_equal(status, "measured"))
+        return text_format("%s %s", text_duration(json_number(result, "median_ns", 0)).text,
+                           verdict ? verdict : "");
+    return text_format("%s (%s)", status ? status : "error", reason ? reason : "unknown");
+}

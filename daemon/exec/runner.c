@@ -1,0 +1,311 @@
+#include "exec/runner.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/version.h"
+#include "util/child.h"
+#include "util/paths.h"
+
+enum {
+    MAX_REPLY_BYTES = 16 << 20,
+    MAX_LOG_LINE_BYTES = 4096,
+    TAIL_LINES = 6,
+    PIPE_BYTES = 65536,
+    EXIT_GRACE_MS = 2000,
+    FALLBACK_POLL_MS = 100,
+    START_TIMEOUT_S = 120,
+};
+
+struct runner {
+    child_process child;
+    int interrupt_fd;
+    runner_log_fn *log;
+    void *log_context;
+    bool greeted;
+    text_buffer replies, log_line;
+    char tail[TAIL_LINES][140]; /* a ring of what it printed since its last reply */
+    size_t tail_count;
+};
+
+static void end_log_line(runner *r)
+{
+    if (r->log_line.length == 0)
+        return;
+    char *line = text_clean_utf8(r->log_line.data, r->log_line.length);
+    r->log_line.length = 0;
+    text_copy(r->tail[r->tail_count++ % TAIL_LINES], sizeof r->tail[0], line);
+    if (r->log)
+        r->log(r->log_context, line);
+    free(line);
+}
+
+static void take_log(runner *r, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        const bool ends_line = bytes[i] == '\n' || bytes[i] == '\r';
+        if (ends_line || (r->log_line.length >= MAX_LOG_LINE_BYTES && (bytes[i] & 0xC0) != 0x80) ||
+            r->log_line.length >= MAX_LOG_LINE_BYTES + 3)
+            end_log_line(r);
+        if (!ends_line)
+            text_append(&r->log_line, &bytes[i], 1);
+    }
+}
+
+/* One read of all that a pipe can hold, so that a flood cannot keep us from our deadline. */
+static size_t read_pipe(int *fd, char bytes[PIPE_BYTES])
+{
+    if (*fd < 0)
+        return 0;
+    const ssize_t count = read(*fd, bytes, PIPE_BYTES);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        close(*fd);
+        *fd = -1;
+    }
+    return count > 0 ? (size_t)count : 0;
+}
+
+/* Replies come first: whatever was printed before one is then in the log by the time it is used. */
+static size_t read_pipes(runner *r)
+{
+    char bytes[PIPE_BYTES];
+    const size_t count = read_pipe(&r->child.output, bytes);
+    if (count > 0)
+        text_append(&r->replies, bytes, count);
+    take_log(r, bytes, read_pipe(&r->child.error, bytes));
+    return count;
+}
+
+runner *runner_start(const runner_options *options, kb_error *err)
+{
+    size_t count = 0;
+    while (options->launcher && options->launcher[count])
+        count++;
+    const char **argv = alloc_zeroed(count + 2, sizeof *argv);
+    for (size_t i = 0; i < count; i++)
+        argv[i] = options->launcher[i];
+    char *path = paths_lib("kbench-runner");
+    argv[count] = path;
+
+    runner *r = alloc_zeroed(1, sizeof *r);
+    r->interrupt_fd = options->interrupt_fd;
+    r->log = options->log;
+    r->log_context = options->log_context;
+    if (!child_start(&r->child, &(child_options){.argv = argv, .env = options->env}, err)) {
+        free(r);
+        r = NULL;
+    }
+    free(path);
+    free((void *)argv);
+    return r;
+}
+
+static int end_process(runner *r, int grace_ms)
+{
+    child_close_input(&r->child);
+    const int status = child_stop(&r->child, grace_ms);
+    read_pipes(r);
+    end_log_line(r);
+    return status;
+}
+
+void runner_stop(runner *r)
+{
+    if (!r)
+        return;
+    end_process(r, EXIT_GRACE_MS);
+    child_close(&r->child);
+    free(r->replies.data);
+    free(r->log_line.data);
+    free(r);
+}
+
+bool runner_is_ready(runner *r)
+{
+    read_pipes(r);
+    return r->replies.length == 0 && r->child.output >= 0 && !child_has_ended(&r->child);
+}
+
+/* Takes `what`, which completes "the runner ...". */
+static void explain(const runner *r, char *what, kb_error *err)
+{
+    text_buffer tail = {0};
+    for (size_t i = r->tail_count > TAIL_LINES ? r->tail_count - TAIL_LINES : 0; i < r->tail_count;
+         i++)
+        text_appendf(&tail, "\n%s", r->tail[i % TAIL_LINES]);
+    error_set(err, ERROR_UNAVAILABLE, "the runner %s%s%s", what,
+              tail.data ? "; its last output:" : "", tail.data ? tail.data : "");
+    free(tail.data);
+    free(what);
+}
+
+static runner_status died(runner *r, kb_error *err)
+{
+    explain(r, child_describe_status(end_process(r, EXIT_GRACE_MS)), err);
+    return RUNNER_CRASHED;
+}
+
+static runner_status broke_protocol(runner *r, const char *how, kb_error *err)
+{
+    char *start = text_clean_utf8(r->replies.data, r->replies.length < 60 ? r->replies.length : 60);
+    start[strcspn(start, "\n")] = '\0';
+    end_process(r, 0);
+    explain(r, text_format("broke the protocol with %s: \"%s\"", how, start), err);
+    free(start);
+    return RUNNER_CRASHED;
+}
+
+static void drop_bytes(text_buffer *buffer, size_t count)
+{
+    buffer->length -= count;
+    memmove(buffer->data, buffer->data + count, buffer->length);
+    buffer->data[buffer->length] = '\0';
+}
+
+/* The length of the first whole line with its end, or 0. Before the first reply, what a launcher
+ * prints, such as a login banner, goes to the log. */
+static size_t next_line_length(runner *r)
+{
+    for (;;) {
+        const char *end = r->replies.length ? memchr(r->replies.data, '\n', r->replies.length) : NULL;
+        const size_t length = end ? (size_t)(end - r->replies.data) + 1 : 0;
+        if (length == 0 || r->greeted || r->replies.data[0] == '{')
+            return length;
+        take_log(r, r->replies.data, length);
+        drop_bytes(&r->replies, length);
+    }
+}
+
+static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_error *err)
+{
+    /* Two lines for one request would shift every later result onto the wrong case. */
+    const bool is_one_text_line = length == r->replies.length && strlen(r->replies.data) == length;
+    char *clean = text_clean_utf8(r->replies.data, length);
+    cJSON *parsed = is_one_text_line ? json_parse(clean) : NULL;
+    free(clean);
+    if (!cJSON_IsObject(parsed)) {
+        cJSON_Delete(parsed);
+        return broke_protocol(r, "something other than one reply", err);
+    }
+    drop_bytes(&r->replies, length);
+    end_log_line(r);
+    r->tail_count = 0;
+    r->greeted = true;
+    if (!json_string(parsed, "error")) {
+        *reply = parsed;
+        return RUNNER_REPLIED;
+    }
+    error_set(err, ERROR_UNAVAILABLE, "%s", json_string(parsed, "error"));
+    cJSON_Delete(parsed);
+    return RUNNER_REFUSED;
+}
+
+/* Waits for any of its pipes, and sends what it can of `*unsent`. Returns false if interrupted. */
+static bool wait_and_send(runner *r, const char **unsent, int64_t left_ms)
+{
+    struct pollfd fds[] = {
+        {.fd = r->interrupt_fd, .events = POLLIN},
+        {.fd = **unsent ? r->child.input : -1, .events = POLLOUT},
+        {.fd = r->child.output, .events = POLLIN},
+        {.fd = r->child.error, .events = POLLIN},
+        {.fd = r->child.exit_fd, .events = POLLIN},
+    };
+    const int64_t most_ms = r->child.exit_fd >= 0 ? INT32_MAX : FALLBACK_POLL_MS;
+    poll(fds, COUNT_OF(fds), (int)(left_ms < most_ms ? left_ms : most_ms));
+    if (fds[1].revents) {
+        const ssize_t count = write(r->child.input, *unsent, strlen(*unsent));
+        if (count > 0)
+            *unsent += count;
+        else if (errno != EAGAIN && errno != EINTR)
+            child_close_input(&r->child);
+    }
+    return !fds[0].revents;
+}
+
+static runner_status exchange(runner *r, const char *unsent, double timeout_s, cJSON **reply,
+                              kb_error *err)
+{
+    const int64_t deadline_ns = clock_monotonic_ns() + (int64_t)(timeout_s * 1e9);
+    for (;;) {
+        /* Looked at before reading, so that a reply sent just before its end still counts. */
+        const bool ended = child_has_ended(&r->child);
+        const size_t received = read_pipes(r), length = next_line_length(r);
+        if (length > 0 && *unsent && r->greeted)
+            return broke_protocol(r, "a reply to no request", err);
+        if (length > 0)
+            return take_reply(r, length, reply, err);
+        if (r->replies.length > MAX_REPLY_BYTES)
+            return broke_protocol(r, "a reply without end", err);
+        if ((ended && received == 0) || r->child.output < 0)
+            return died(r, err);
+        const int64_t left_ns = deadline_ns - clock_monotonic_ns();
+        if (left_ns <= 0) {
+            end_process(r, 0);
+            explain(r, text_format("was stopped after %g s without an answer", timeout_s), err);
+            return RUNNER_TIMED_OUT;
+        }
+        if (!wait_and_send(r, &unsent, left_ns / 1000000 + 1)) {
+            end_process(r, 0);
+            error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
+            return RUNNER_INTERRUPTED;
+        }
+    }
+}
+
+runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
+                          kb_error *err)
+{
+    *reply = NULL;
+    char *text = json_print(request), *line = text_format("%s\n", text);
+    const runner_status status = exchange(r, line, timeout_s, reply, err);
+    free(line);
+    free(text);
+    return status;
+}
+
+cJSON *runner_request(const char *name)
+{
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "request", name);
+    return request;
+}
+
+runner_status runner_greet(runner *r, cJSON **reply, kb_error *err)
+{
+    cJSON *hello = runner_request("hello");
+    json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
+    const runner_status status = runner_call(r, hello, START_TIMEOUT_S, reply, err);
+    cJSON_Delete(hello);
+    const char *version = json_string(*reply, "version");
+    if (status != RUNNER_REPLIED || (json_integer(*reply, "protocol", 0) == RUNNER_PROTOCOL &&
+                                     text_equal(version, KBENCHD_VERSION)))
+        return status;
+    error_set(err, ERROR_UNAVAILABLE, "the runner is version %s, but this is kbenchd %s",
+              version ? version : "unknown", KBENCHD_VERSION);
+    cJSON_Delete(*reply);
+    *reply = NULL;
+    return RUNNER_REFUSED;
+}
+
+catalog *runner_describe(kb_error *err)
+{
+    runner *r = runner_start(&(runner_options){.interrupt_fd = -1}, err);
+    cJSON *request = runner_request("describe"), *hello = NULL, *described = NULL;
+    catalog *cat = NULL;
+    if (r && runner_greet(r, &hello, err) == RUNNER_REPLIED &&
+        runner_call(r, request, START_TIMEOUT_S, &described, err) == RUNNER_REPLIED)
+        cat = catalog_new(json_copy(json_get(described, "operators")),
+                          json_copy(json_get(hello, "kinds")));
+    else
+        error_prefix(err, "cannot list the operators");
+    cJSON_Delete(described);
+    cJSON_Delete(hello);
+    cJSON_Delete(request);
+    runner_stop(r);
+    return cat;
+}

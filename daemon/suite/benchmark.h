@@ -1,0 +1,33 @@
+/* benchmark.h: one entry of a suite's `benchmarks`, checked. Private to this folder. */
+#pragma once
+
+#include "suite/suite.h"
+
+typedef struct {
+    const char *name;
+    const cJSON *described;
+    bool named;   /* by the suite, so that a device which lacks it gets a skip */
+    bool implied; /* here only because it is the baseline */
+} benchmark_impl;
+
+typedef struct {
+    const cJSON *node, *op;
+    benchmark_impl *impls; /* the caller frees it, even where reading failed */
+    size_t impl_count;
+} benchmark;
+
+struct suite {
+    document *doc;
+    const catalog *cat;
+    char *name;
+    benchmark *benchmarks;
+    size_t count;
+    cJSON *operators, *device_names;
+};
+
+bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, const catalog *cat,
+                    kb_error *err);
+
+/* These two visit every case, so check the number of cases first. */
+bool benchmark_check_rules_match(const benchmark *bench, const document *doc, kb_error *err);
+bool suite_check_duplicates(const suite *s, const suite_target *target, kb_error *err);

@@ -1,0 +1,226 @@
+#include "suite/catalog.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "util/document.h"
+#include "util/names.h"
+
+struct catalog {
+    cJSON *operators, *kinds;
+};
+
+catalog *catalog_new(cJSON *operators, cJSON *kinds)
+{
+    catalog *cat = alloc_zeroed(1, sizeof *cat);
+    *cat = (catalog){operators, kinds};
+    return cat;
+}
+
+void catalog_free(catalog *cat)
+{
+    if (!cat)
+        return;
+    cJSON_Delete(cat->operators);
+    cJSON_Delete(cat->kinds);
+    free(cat);
+}
+
+const cJSON *catalog_operators(const catalog *cat)
+{
+    return cat->operators;
+}
+
+/* An entry is a name, or an object that has one. */
+static const char *name_of(const cJSON *entry)
+{
+    return cJSON_IsString(entry) ? entry->valuestring : json_string(entry, "name");
+}
+
+static const cJSON *find_named(const cJSON *list, const char *name, const char *what, kb_error *err)
+{
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, list) {
+        if (text_equal(name_of(entry), name))
+            return entry;
+    }
+    if (!err)
+        return NULL;
+    name_search search = {.wanted = name};
+    cJSON_ArrayForEach (entry, list) {
+        if (text_equal(json_string(entry, "renamed_from"), name)) {
+            error_set(err, ERROR_INVALID, "the %s \"%s\" is now called \"%s\"", what, name,
+                      name_of(entry));
+            return NULL;
+        }
+        name_search_offer(&search, name_of(entry));
+    }
+    name_search_fail(&search, what, ERROR_INVALID, err);
+    return NULL;
+}
+
+bool catalog_has_kind(const catalog *cat, const char *kind)
+{
+    return find_named(cat->kinds, kind, "kind", NULL) != NULL;
+}
+
+const cJSON *catalog_operator(const catalog *cat, const char *name, kb_error *err)
+{
+    return find_named(cat->operators, name, "operator", err);
+}
+
+const cJSON *catalog_impl(const cJSON *op, const char *name, kb_error *err)
+{
+    return find_named(json_get(op, "impls"), name, "impl", err);
+}
+
+const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err)
+{
+    return find_named(json_get(op, "params"), name, "param", err);
+}
+
+bool catalog_has_output(const cJSON *op, const char *name, kb_error *err)
+{
+    const cJSON *outputs = json_get(op, "outputs");
+    return find_named(outputs ? outputs : json_get(op, "tensors"), name, "output", err) != NULL;
+}
+
+bool catalog_impl_runs_on(const cJSON *impl, const char *kind)
+{
+    return find_named(json_get(impl, "kinds"), kind, "kind", NULL) != NULL;
+}
+
+static bool has_type(const cJSON *value, unsigned types, kb_error *err)
+{
+    /* Without its key, since the caller names the place. */
+    cJSON unnamed = *value;
+    unnamed.string = NULL;
+    return document_check_type(NULL, &unnamed, types, err);
+}
+
+static bool check_number(const cJSON *param, const cJSON *value, unsigned type, kb_error *err)
+{
+    if (!has_type(value, type, err))
+        return false;
+    const double number = value->valuedouble, min = json_number(param, "min", -INFINITY),
+                 max = json_number(param, "max", INFINITY);
+    if (number < min)
+        return error_set(err, ERROR_INVALID, "must be at least %.15g, got %.15g", min, number);
+    if (number > max)
+        return error_set(err, ERROR_INVALID, "must be at most %.15g, got %.15g", max, number);
+    return true;
+}
+
+bool catalog_check_value(const cJSON *param, const cJSON *value, kb_error *err)
+{
+    const char *type = json_string(param, "type");
+    if (text_equal(type, "bool"))
+        return has_type(value, DOCUMENT_BOOL, err);
+    if (text_equal(type, "choice"))
+        return has_type(value, DOCUMENT_STRING, err) &&
+               find_named(json_get(param, "choices"), value->valuestring, "choice", err);
+    if (text_equal(type, "float"))
+        return check_number(param, value, DOCUMENT_NUMBER, err);
+    if (!text_equal(type, "int_list"))
+        return check_number(param, value, DOCUMENT_INTEGER, err);
+    if (!has_type(value, DOCUMENT_ARRAY, err))
+        return false;
+    for (const cJSON *entry = value->child; entry; entry = entry->next) {
+        if (!check_number(param, entry, DOCUMENT_INTEGER, err))
+            return false;
+    }
+    return value->child || error_set(err, ERROR_INVALID, "must have at least one entry");
+}
+
+bool catalog_same_value(const cJSON *a, const cJSON *b)
+{
+    /* cJSON's own comparison takes neighbouring doubles for equal. */
+    if (cJSON_IsNumber(a) && cJSON_IsNumber(b))
+        return a->valuedouble == b->valuedouble;
+    return cJSON_Compare(a, b, true);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
+}
+
+static void sort_keys(cJSON *object)
+{
+    const size_t count = (size_t)cJSON_GetArraySize(object);
+    cJSON **members = alloc_zeroed(count + 1, sizeof(cJSON *));
+    for (size_t i = 0; i < count; i++)
+        members[i] = cJSON_DetachItemViaPointer(object, object->child);
+    qsort((void *)members, count, sizeof(cJSON *), by_key);
+    for (size_t i = 0; i < count; i++)
+        json_append(object, members[i]); /* A member keeps its key. */
+    free((void *)members);
+}
+
+cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
+{
+    const cJSON *value, *param;
+    cJSON_ArrayForEach (value, given) {
+        param = catalog_param(op, value->string, err);
+        if (!param)
+            return NULL;
+        if (!catalog_check_value(param, value, err)) {
+            error_prefix(err, "%s", value->string);
+            return NULL;
+        }
+    }
+    cJSON *resolved = cJSON_CreateObject();
+    cJSON_ArrayForEach (param, json_get(op, "params")) {
+        value = json_get(given, name_of(param));
+        if (!value)
+            value = json_get(param, "default");
+        if (value) {
+            json_set(resolved, name_of(param), json_copy(value));
+        } else if (!json_bool(param, "optional", false)) {
+            error_set(err, ERROR_INVALID, "the param \"%s\" of %s has no default, so it must be given",
+                      name_of(param), name_of(op));
+            cJSON_Delete(resolved);
+            return NULL;
+        }
+    }
+    sort_keys(resolved);
+    return resolved;
+}
+
+static const cJSON *find_by_either_name(const cJSON *list, const char *name)
+{
+    const cJSON *entry = find_named(list, name, "name", NULL);
+    if (entry || !name)
+        return entry;
+    cJSON_ArrayForEach (entry, list) {
+        if (text_equal(json_string(entry, "renamed_from"), name))
+            return entry;
+    }
+    return NULL;
+}
+
+static const char *first_name(const cJSON *entry, const char *name)
+{
+    const char *former = json_string(entry, "renamed_from");
+    return former ? former : name;
+}
+
+cJSON *catalog_identity(const catalog *cat, const char *operator_name, const char *impl_name,
+                        const cJSON *params)
+{
+    const cJSON *op = cat ? find_by_either_name(cat->operators, operator_name) : NULL;
+    const cJSON *impl = find_by_either_name(json_get(op, "impls"), impl_name), *value;
+    cJSON *identity = cJSON_CreateObject();
+    json_set_string(identity, "operator", first_name(op, operator_name));
+    json_set_string(identity, "impl", first_name(impl, impl_name));
+    cJSON *kept = json_object_at(identity, "params");
+    cJSON_ArrayForEach (value, params) {
+        const cJSON *earlier = json_get(catalog_param(op, value->string, NULL), "earlier");
+        if (!earlier || !catalog_same_value(earlier, value))
+            json_set(kept, value->string, json_copy(value));
+    }
+    sort_keys(kept);
+    return identity;
+}

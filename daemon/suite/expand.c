@@ -1,0 +1,141 @@
+/* From a suite to one device's cases. */
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "suite/benchmark.h"
+#include "suite/case.h"
+#include "suite/grid.h"
+#include "suite/rule.h"
+#include "suite/settings.h"
+
+typedef struct {
+    const suite *s;
+    const suite_target *target;
+    const benchmark *bench;
+    const char *timing_kind; /* the kind whose timing methods tell cases apart */
+    const char *filter;
+    cJSON *cases; /* NULL while looking for duplicates */
+    void *seen;   /* a search tree of series keys */
+    kb_error *err;
+} expansion;
+
+static cJSON *build_case(const expansion *x, const benchmark_impl *impl, const cJSON *params)
+{
+    const benchmark *bench = x->bench;
+    const char *operator_name = json_string(bench->op, "name");
+    cJSON *built = cJSON_CreateObject();
+    json_set_string(built, "operator", operator_name);
+    json_set_string(built, "impl", impl->name);
+    json_set(built, "params", json_copy(params));
+    json_set(built, "identity", catalog_identity(x->s->cat, operator_name, impl->name, params));
+    settings_apply_defaults(built);
+    settings_apply(built, bench->node);
+    const cJSON *rule;
+    cJSON_ArrayForEach (rule, json_get(bench->node, "rules")) {
+        if (!rule_matches(rule, bench->op, impl->name, params, x->target))
+            continue;
+        settings_apply(built, rule);
+        if (json_string(rule, "why"))
+            json_append_string(json_array_at(built, "rules"), json_string(rule, "why"));
+    }
+    if (!catalog_impl_runs_on(impl->described, x->target->kind))
+        json_set_format(built, "unsupported", "the impl \"%s\" does not run on %s devices",
+                        impl->name, x->target->kind);
+    return built;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* Whether no earlier case belongs to this one's series. */
+static bool claim_series(expansion *x, const cJSON *built)
+{
+    char *identity = json_print(json_get(built, "identity"));
+    char *key = text_format("%s %s", identity, case_timing(built, x->timing_kind).text);
+    free(identity);
+    char *const *found = (char *const *)tsearch(key, &x->seen, by_text);
+    const bool first = found && *found == key;
+    if (!first)
+        free(key);
+    return first;
+}
+
+static bool refuse_duplicate(const expansion *x, const cJSON *built)
+{
+    char *label = case_label(built);
+    document_error(x->s->doc, x->bench->node, x->err, "the case %s occurs twice%s", label,
+                   text_equal(x->timing_kind, "host")
+                       ? " on the host, where \"graph\" and \"cache\" make no difference; give one "
+                         "of them \"devices\": [\"cuda\"]"
+                       : "");
+    free(label);
+    return false;
+}
+
+/* Where the device has none of the impls, all are kept, so that their skips show the gap. */
+static bool is_wanted(const expansion *x, const benchmark_impl *impl)
+{
+    if (impl->named || catalog_impl_runs_on(impl->described, x->target->kind))
+        return true;
+    for (size_t i = 0; i < x->bench->impl_count; i++) {
+        if (catalog_impl_runs_on(x->bench->impls[i].described, x->target->kind))
+            return false;
+    }
+    return true;
+}
+
+static bool visit_row(void *context, const cJSON *params)
+{
+    expansion *x = context;
+    bool ok = true;
+    for (size_t i = 0; ok && i < x->bench->impl_count; i++) {
+        const benchmark_impl *impl = &x->bench->impls[i];
+        if (!is_wanted(x, impl) || (impl->implied && !x->cases))
+            continue;
+        cJSON *built = build_case(x, impl, params);
+        if (!x->cases)
+            ok = claim_series(x, built) || refuse_duplicate(x, built);
+        /* A baseline that the suite measures anyway is not measured again. */
+        if (x->cases && (!impl->implied || claim_series(x, built)) && case_matches(built, x->filter))
+            json_append(x->cases, built);
+        else
+            cJSON_Delete(built);
+    }
+    return ok;
+}
+
+static bool visit_benchmarks(expansion *x)
+{
+    for (size_t i = 0; i < x->s->count; i++) {
+        x->bench = &x->s->benchmarks[i];
+        const cJSON *devices = json_get(x->bench->node, "devices");
+        if ((!devices || rule_names_target(devices, x->target)) &&
+            !grid_walk(x->bench->node, x->bench->op, visit_row, x))
+            return false;
+    }
+    return true;
+}
+
+bool suite_check_duplicates(const suite *s, const suite_target *target, kb_error *err)
+{
+    /* Cases that only a GPU tells apart make a valid suite, if not one for the host. */
+    expansion x = {.s = s, .target = target, .timing_kind = "cuda", .err = err};
+    const bool ok = visit_benchmarks(&x);
+    tdestroy(x.seen, free);
+    return ok;
+}
+
+cJSON *suite_expand(const suite *s, const suite_target *target, const char *filter, kb_error *err)
+{
+    expansion x = {
+        .s = s, .target = target, .timing_kind = target->kind, .filter = filter, .err = err};
+    if (visit_benchmarks(&x)) {
+        x.cases = cJSON_CreateArray();
+        visit_benchmarks(&x);
+    }
+    tdestroy(x.seen, free);
+    return x.cases;
+}

@@ -1,0 +1,170 @@
+#include "suite/rule.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "suite/grid.h"
+#include "suite/settings.h"
+
+#define ANY_VALUE (DOCUMENT_STRING | DOCUMENT_NUMBER | DOCUMENT_BOOL | DOCUMENT_ARRAY)
+
+static const document_field rule_fields[] = {
+    {"when", DOCUMENT_OBJECT, false},
+    {"why", DOCUMENT_STRING, false},
+    SETTINGS_FIELDS,
+    {0},
+};
+
+static const document_field comparisons[] = {
+    {"==", ANY_VALUE, false},
+    {"!=", ANY_VALUE, false},
+    {"<", DOCUMENT_NUMBER, false},
+    {"<=", DOCUMENT_NUMBER, false},
+    {">", DOCUMENT_NUMBER, false},
+    {">=", DOCUMENT_NUMBER, false},
+    {0},
+};
+
+static bool is_equality(const cJSON *comparison)
+{
+    return comparison->string[0] == '=' || comparison->string[0] == '!';
+}
+
+static bool check_name(const document *doc, const char *key, const cJSON *name, const cJSON *op,
+                       kb_error *err)
+{
+    return text_equal(key, "device") || catalog_impl(op, name->valuestring, err) ||
+           document_locate(doc, name, err);
+}
+
+/* `node` is what the param, `impl` or `device` under `key` is to equal: a value, or a list. */
+static bool check_values(const document *doc, const char *key, const cJSON *node, const cJSON *op,
+                         kb_error *err)
+{
+    const cJSON *param = catalog_param(op, key, NULL);
+    if (param)
+        return grid_check_values(doc, param, node, err);
+    if (!document_check_type(doc, node, DOCUMENT_STRING | DOCUMENT_STRINGS, err))
+        return false;
+    if (cJSON_IsString(node))
+        return check_name(doc, key, node, op, err);
+    for (const cJSON *name = node->child; name; name = name->next) {
+        if (!check_name(doc, key, name, op, err))
+            return false;
+    }
+    return node->child || document_error(doc, node, err, "an empty list matches no case");
+}
+
+static bool check_condition(const document *doc, const cJSON *condition, const cJSON *op,
+                            kb_error *err)
+{
+    const char *key = condition->string;
+    const cJSON *param = catalog_param(op, key, err);
+    if (!param && !text_equal(key, "impl") && !text_equal(key, "device")) {
+        const kb_error unknown = *err;
+        return document_error(doc, condition, err, "%s A rule can also match impl and device.",
+                              unknown.message);
+    }
+    if (!cJSON_IsObject(condition))
+        return check_values(doc, key, condition, op, err);
+    if (!document_check_object(doc, condition, comparisons, err))
+        return false;
+    const char *type = json_string(param, "type");
+    for (const cJSON *comparison = condition->child; comparison; comparison = comparison->next) {
+        if (is_equality(comparison) && !check_values(doc, key, comparison, op, err))
+            return false;
+        if (!is_equality(comparison) && !text_equal(type, "int") && !text_equal(type, "float"))
+            return document_error(doc, comparison, err, "\"%s\" is not a number", key);
+    }
+    return condition->child ||
+           document_error(doc, condition, err, "needs one of ==, !=, <, <=, > and >=");
+}
+
+bool rule_check(const document *doc, const cJSON *rule, const cJSON *op, kb_error *err)
+{
+    if (!document_check_object(doc, rule, rule_fields, err) || !settings_check(doc, rule, op, err))
+        return false;
+    const cJSON *when = json_get(rule, "when"), *condition;
+    cJSON_ArrayForEach (condition, when) {
+        if (!check_condition(doc, condition, op, err))
+            return false;
+    }
+    return cJSON_GetArraySize(rule) > (when ? 1 : 0) ||
+           document_error(doc, rule, err, "this rule sets nothing");
+}
+
+bool suite_target_is(const suite_target *target, const char *name)
+{
+    return text_equal(target->kind, name) || text_equal(target->id, name) ||
+           (target->model && strcasecmp(target->model, name) == 0);
+}
+
+bool rule_names_target(const cJSON *names, const suite_target *target)
+{
+    if (cJSON_IsString(names))
+        return suite_target_is(target, names->valuestring);
+    for (const cJSON *name = names->child; name; name = name->next) {
+        if (suite_target_is(target, name->valuestring))
+            return true;
+    }
+    return false;
+}
+
+/* What a condition is about: a device, or else a value and its param, if it has one. */
+typedef struct {
+    const suite_target *target;
+    const cJSON *param, *value;
+} subject;
+
+static bool is_among(const subject *it, const cJSON *node)
+{
+    if (it->target)
+        return rule_names_target(node, it->target);
+    if (!grid_is_list(it->param, node))
+        return catalog_same_value(it->value, node);
+    for (const cJSON *value = node->child; value; value = value->next) {
+        if (catalog_same_value(it->value, value))
+            return true;
+    }
+    return false;
+}
+
+static bool compares(const subject *it, const cJSON *comparison)
+{
+    const char *sign = comparison->string;
+    if (is_equality(comparison))
+        return is_among(it, comparison) == (sign[0] == '=');
+    const double value = cJSON_GetNumberValue(it->value), bound = comparison->valuedouble;
+    return (sign[0] == '<' ? value < bound : value > bound) || (sign[1] == '=' && value == bound);
+}
+
+static bool holds(const subject *it, const cJSON *condition)
+{
+    if (!cJSON_IsObject(condition))
+        return is_among(it, condition);
+    for (const cJSON *comparison = condition->child; comparison; comparison = comparison->next) {
+        if (!compares(it, comparison))
+            return false;
+    }
+    return true;
+}
+
+bool rule_matches(const cJSON *rule, const cJSON *op, const char *impl, const cJSON *params,
+                  const suite_target *target)
+{
+    const cJSON impl_name = {.type = cJSON_String, .valuestring = (char *)impl}, *condition;
+    cJSON_ArrayForEach (condition, json_get(rule, "when")) {
+        subject it = {.param = catalog_param(op, condition->string, NULL)};
+        if (it.param)
+            it.value = json_get(params, condition->string);
+        else if (text_equal(condition->string, "impl"))
+            it.value = &impl_name;
+        else if (target)
+            it.target = target;
+        else
+            continue;
+        if (!holds(&it, condition))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,13 @@
+/* rule.h: a benchmark's rules, and the conditions under `when`. Private to this folder. */
+#pragma once
+
+#include "suite/suite.h"
+
+bool rule_check(const document *doc, const cJSON *rule, const cJSON *op, kb_error *err);
+
+/* With a NULL target, conditions on the device are taken to hold. */
+bool rule_matches(const cJSON *rule, const cJSON *op, const char *impl, const cJSON *params,
+                  const suite_target *target);
+
+/* Whether `names`, a string or a list of strings, has one that the target goes by. */
+bool rule_names_target(const cJSON *names, const suite_target *target);

@@ -1,0 +1,126 @@
+#include "suite/settings.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "suite/case.h"
+#include "suite/catalog.h"
+
+#define WEEK_S (7 * 86400.0)
+
+static const struct {
+    const char *key;
+    double least, most;
+    bool for_runner;
+} numbers[] = {
+    {"timeout_s", 0.001, WEEK_S, false},
+    {"prepare_timeout_s", 0.001, WEEK_S, false},
+    {"sample_time_s", 0.001, 3600, true},
+    {"repeats", 1, 1000, true},
+};
+
+static const document_field bound_fields[] = {
+    {"rtol", DOCUMENT_NUMBER, false},
+    {"atol", DOCUMENT_NUMBER, false},
+    {"norm", DOCUMENT_NUMBER, false},
+    {0},
+};
+
+static bool check_bounds(const document *doc, const cJSON *bounds, kb_error *err)
+{
+    if (!document_check_object(doc, bounds, bound_fields, err))
+        return false;
+    for (const cJSON *bound = bounds->child; bound; bound = bound->next) {
+        if (bound->valuedouble < 0)
+            return document_error(doc, bound, err, "cannot be negative");
+    }
+    return bounds->child || document_error(doc, bounds, err, "needs rtol, atol or norm");
+}
+
+static bool is_by_output(const cJSON *tolerance)
+{
+    return cJSON_IsObject(tolerance->child);
+}
+
+static bool check_tolerance(const document *doc, const cJSON *tolerance, const cJSON *op,
+                            kb_error *err)
+{
+    for (const cJSON *entry = tolerance->child; entry; entry = entry->next) {
+        if ((bool)cJSON_IsObject(entry) != is_by_output(tolerance))
+            return document_error(doc, entry, err,
+                                  "give either rtol, atol and norm, or outputs by name, where "
+                                  "\"*\" stands for all the others");
+    }
+    if (!is_by_output(tolerance))
+        return check_bounds(doc, tolerance, err);
+    for (const cJSON *entry = tolerance->child; entry; entry = entry->next) {
+        if (!text_equal(entry->string, "*") && !catalog_has_output(op, entry->string, err))
+            return document_locate(doc, entry, err);
+        if (!check_bounds(doc, entry, err))
+            return false;
+    }
+    return true;
+}
+
+bool settings_check(const document *doc, const cJSON *node, const cJSON *op, kb_error *err)
+{
+    static const char *const cache_modes[] = {"cold", "cold-dirty", "warm", NULL};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        const cJSON *value = json_get(node, numbers[i].key);
+        if (value && (value->valuedouble < numbers[i].least || value->valuedouble > numbers[i].most))
+            return document_error(doc, value, err, "must be from %g to %g, got %g",
+                                  numbers[i].least, numbers[i].most, value->valuedouble);
+    }
+    const cJSON *baseline = json_get(node, "baseline"), *cache = json_get(node, "cache"),
+                *memory = json_get(node, "min_free_memory"),
+                *tolerance = json_get(node, "tolerance");
+    if (baseline && !catalog_impl(op, baseline->valuestring, err))
+        return document_locate(doc, baseline, err);
+    int64_t bytes;
+    return (!cache || document_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
+           (!memory || document_size(doc, memory, &bytes, err)) &&
+           (!tolerance || check_tolerance(doc, tolerance, op, err));
+}
+
+void settings_apply_defaults(cJSON *bench_case)
+{
+    cJSON *settings = json_object_at(bench_case, "settings");
+    json_set_bool(settings, "graph", true);
+    json_set_string(settings, "cache", "cold");
+    json_set_number(bench_case, "timeout_s", CASE_DEFAULT_TIMEOUT_S);
+    json_set_number(bench_case, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S);
+}
+
+static void copy_if_given(cJSON *to, const cJSON *from, const char *key)
+{
+    if (json_get(from, key))
+        json_set(to, key, json_copy(json_get(from, key)));
+}
+
+static void apply_tolerance(cJSON *settings, const cJSON *tolerance)
+{
+    /* One for all outputs also wins over those that were set by name before it. */
+    if (!is_by_output(tolerance) || json_get(tolerance, "*"))
+        json_set(settings, "tolerance", cJSON_CreateObject());
+    cJSON *by_output = json_object_at(settings, "tolerance");
+    if (is_by_output(tolerance))
+        json_merge(by_output, tolerance);
+    else
+        json_set(by_output, "*", json_copy(tolerance));
+}
+
+void settings_apply(cJSON *bench_case, const cJSON *node)
+{
+    cJSON *settings = json_object_at(bench_case, "settings");
+    copy_if_given(bench_case, node, "baseline");
+    copy_if_given(settings, node, "graph");
+    copy_if_given(settings, node, "cache");
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        copy_if_given(numbers[i].for_runner ? settings : bench_case, node, numbers[i].key);
+    const cJSON *memory = json_get(node, "min_free_memory"),
+                *tolerance = json_get(node, "tolerance");
+    int64_t bytes;
+    if (memory && document_size(NULL, memory, &bytes, &(kb_error){0}))
+        json_set_integer(settings, "min_free_bytes", bytes);
+    if (tolerance)
+        apply_tolerance(settings, tolerance);
+}
