@@ -1,0 +1,19 @@
+/* lanes.cuh: sums across the lanes of a warp. All 32 lanes must take part. */
+#ifndef KB_COMMON_LANES_CUH
+#define KB_COMMON_LANES_CUH
+
+constexpr int WARP_SIZE = 32;
+constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
+
+/* Gives each lane the sum over its group of LANES neighbours, a power of two. The order of the
+ * additions is fixed, so the sum repeats bit for bit and is the same in the whole group. */
+template <int LANES> __device__ __forceinline__ float lane_sum(float value)
+{
+    static_assert(LANES <= WARP_SIZE);
+#pragma unroll
+    for (int distance = 1; distance < LANES; distance *= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+#endif

@@ -1,0 +1,90 @@
+/* The layout vk. Bound by memory bandwidth: about one flop for each byte moved.
+ * A row of the state (one value index, all of dk) lies in the registers of LANES neighbouring
+ * lanes from its one read to its one write, so its sums are shuffles and there is no barrier.
+ * Every warp works out the head's gates and lengths for itself while its rows are on their way. */
+#include "step.cuh"
+
+constexpr int THREADS = 256;
+
+template <typename T, int SIZE, int MAX_DK, int LANES, int ROWS, bool PREFETCH>
+static __global__ void __launch_bounds__(THREADS) gdn_lanes_per_row(const step_args<T> args)
+{
+    constexpr int STEP = LANES * VECTOR, VECTORS = MAX_DK / STEP, GROUPS = THREADS / LANES;
+    const head_sizes<SIZE> size(args);
+    const head_offsets at = locate_head(args, size);
+    const int first_c = threadIdx.x % LANES * VECTOR;
+    const int first_d = (blockIdx.x * GROUPS + threadIdx.x / LANES) * ROWS;
+    float *const tile = args.state + at.state + (first_d * size.dk + first_c);
+
+    float4 state[ROWS][VECTORS] = {};
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+#pragma unroll
+        for (int i = 0; i < VECTORS; i++)
+            if (size.has_value(first_d + row) && size.has_key(first_c + i * STEP))
+                state[row][i] = load_vector(tile + row * size.dk + i * STEP);
+    const auto keys = load_keys<VECTORS, STEP>(args, size, at, first_c);
+    T v[ROWS] = {};
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+        if (size.has_value(first_d + row))
+            v[row] = args.v[at.value + first_d + row];
+    const gate_inputs<T> gate = load_gates(args, at);
+    if constexpr (PREFETCH)
+        prefetch_later_row<GROUPS * ROWS * SIZE>(args, at);
+    keep_loads_above();
+
+    const step_factors factor = factors_of(args, gate, sum_products<LANES>(keys));
+    float update[ROWS], qs[ROWS] = {};
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+        float ks = 0;
+#pragma unroll
+        for (int i = 0; i < VECTORS; i++) {
+            ks = add_dot(ks, widen(keys.k[i]), state[row][i]);
+            qs[row] = add_dot(qs[row], widen(keys.q[i]), state[row][i]);
+        }
+        update[row] = factor.of_v * float(v[row]) + factor.of_ks * lane_sum<LANES>(ks);
+    }
+
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+#pragma unroll
+        for (int i = 0; i < VECTORS; i++)
+            if (size.has_value(first_d + row) && size.has_key(first_c + i * STEP))
+                store_vector(tile + row * size.dk + i * STEP,
+                             factor.alpha * state[row][i] + update[row] * widen(keys.k[i]));
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+        const float out = factor.of_qs * lane_sum<LANES>(qs[row]) + factor.of_update * update[row];
+        if (first_c == 0 && size.has_value(first_d + row))
+            args.out[at.value + first_d + row] = T(out);
+    }
+}
+
+template <typename T, int SIZE, int MAX_DK, int LANES, int ROWS, bool PREFETCH = false>
+static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
+{
+    return launch_step<T>(call, gdn_lanes_per_row<T, SIZE, MAX_DK, LANES, ROWS, PREFETCH>, THREADS,
+                          THREADS / LANES * ROWS, rows_ahead);
+}
+
+/* Two rows to a group halve the repeated gate arithmetic, which shows while the state is small.
+ * A large state streams faster with one row and the prefetch. */
+template <typename T> static kb_status launch_by_shape(kb_call *call)
+{
+    const gdn_shape shape = gdn_shape_of(call);
+    if (shape.dk > USUAL_SIZE)
+        return launch<T, 0, GDN_TUNED_MAX_DK, 32, 2>(call);
+    if (!has_usual_size(shape))
+        return launch<T, 0, USUAL_SIZE, 16, 2>(call);
+    if (const int32_t rows_ahead = rows_to_prefetch(call, shape, 8 * MIB))
+        return launch<T, USUAL_SIZE, USUAL_SIZE, 16, 1, true>(call, rows_ahead);
+    return launch<T, USUAL_SIZE, USUAL_SIZE, 16, 2>(call);
+}
+
+kb_status gdn_decode_lanes_per_row(kb_call *call)
+{
+    return call->tensors[Q].dtype == KB_BF16 ? launch_by_shape<__nv_bfloat16>(call)
+                                             : launch_by_shape<__half>(call);
+}

@@ -1,0 +1,16 @@
+/* rewrite.h: what the files of this operator share. It negates a buffer of fp32 in place, the least
+ * that a kernel can do to every byte and still be checked: a floor for in-place operators. */
+#ifndef REWRITE_H
+#define REWRITE_H
+
+#include "kbench.h"
+
+/* In the order of the tables in operator.c. */
+enum { BYTES, PARAM_COUNT };
+enum { BUFFER, TENSOR_COUNT };
+
+KB_EXTERN kb_status rewrite_reference(kb_call *call);
+KB_EXTERN kb_status rewrite_simple(kb_call *call);
+KB_EXTERN kb_status rewrite_block_per_chunk(kb_call *call);
+
+#endif
