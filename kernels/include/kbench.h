@@ -107,7 +107,7 @@ typedef struct {
     kb_draw draw;
     kb_tolerance tolerance;
     bool may_be_infinite; /* where the reference is; NaN never passes */
-    bool fixed;           /* an input that is never drawn again, so `prepare` may repack it */
+    bool fixed;           /* an input whose every draw is the same, so `prepare` may repack it */
     uint64_t reserved[4];
 } kb_tensor;
 
@@ -188,6 +188,7 @@ typedef struct {
     int64_t shared_memory_bytes;       /* of its hungriest kernel, static and dynamic */
     int64_t shared_memory_limit_bytes; /* preset to the device's; a launch mode may raise it */
     bool deterministic;                /* preset to the impl's claim; it may depend on params */
+    bool loads_libraries; /* their code and handles stay in memory, which is then not a leak */
 } kb_needs;
 
 typedef struct {

@@ -1,0 +1,152 @@
+/* faulty: planted faults, so that the checker and the isolation can themselves be checked. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "faulty/faulty.h"
+
+static const kb_param params[] = {
+    {.name = "n", .summary = "elements", .default_json = "10000", .min = 2, .max = 1e15},
+    {0},
+};
+
+static const char *const tensors[] = {"x", "y", "total", NULL};
+
+static kb_status plan(kb_call *call, kb_plan *plan)
+{
+    const int64_t n = call->params[FAULTY_N].integer;
+    const kb_tolerance few_roundings = {.rtol = 1e-6, .atol = 1e-6, .norm = 1e-6};
+    KB_TENSOR(plan, FAULTY_X, KB_INPUT, KB_F32, n);
+    kb_tensor *y = KB_TENSOR(plan, FAULTY_Y, KB_OUTPUT, KB_F32, n);
+    kb_tensor *total = KB_TENSOR(plan, FAULTY_TOTAL, KB_IN_PLACE, KB_F32, n);
+    y->tolerance = total->tolerance = few_roundings;
+    y->slice_rank = total->slice_rank = 1;
+    total->strides[0] = 2;
+    plan->bytes = 16 * (double)n;
+    plan->flops = 3 * (double)n;
+    return KB_OK;
+}
+
+static const kb_operator faulty = {
+    .size = sizeof(kb_operator),
+    .name = "faulty",
+    .summary = "Planted faults, to check the verdicts and the isolation",
+    .params = params,
+    .tensors = tensors,
+    .plan = plan,
+    .reference = faulty_reference,
+    .reference_kinds = KB_HOST | KB_CUDA,
+};
+
+static kb_status needs_memo(kb_call *call, kb_needs *needs)
+{
+    needs->workspace_bytes = 2 * (int64_t)sizeof(float) * call->params[FAULTY_N].integer;
+    return KB_OK;
+}
+
+static kb_status needs_too_much_shared_memory(kb_call *call, kb_needs *needs)
+{
+    needs->shared_memory_bytes = call->device->shared_memory_bytes + 16384;
+    return KB_OK;
+}
+
+static kb_status run_out_of_memory(kb_call *call)
+{
+    return kb_fail(call, KB_OUT_OF_MEMORY, "planted: an allocation that the forecast did not know");
+}
+
+static kb_status crash(kb_call *call)
+{
+    (void)call;
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+    return KB_OK;
+}
+
+static kb_status hang(kb_call *call)
+{
+#ifdef KB_WITH_CUDA
+    if (call->device->kind == KB_CUDA)
+        return faulty_endless_kernel(call);
+#endif
+    (void)call;
+    while (pause() < 0)
+        continue;
+    return KB_OK;
+}
+
+static kb_status throw_exception(kb_call *call)
+{
+    return kb_fail(call, KB_FAILED, "planted: the impl gave up");
+}
+
+static kb_status chatter(kb_call *call)
+{
+    (void)call;
+    puts("{\"error\": \"this line is no reply\"}");
+    return KB_OK;
+}
+
+#define IMPL(impl_name, ...)                                                                       \
+    &(const kb_impl)                                                                               \
+    {                                                                                              \
+        .size = sizeof(kb_impl), .operator_name = "faulty", .name = impl_name,                     \
+        .deterministic = true, __VA_ARGS__                                                         \
+    }
+#define ANYWHERE .kinds = KB_HOST | KB_CUDA
+#define WITH_MEMO .needs = needs_memo, .prepare = faulty_zero_workspace
+#ifdef KB_WITH_CUDA
+#define ON_GPU(function) .kinds = KB_CUDA, .launch = (function)
+#else
+#define ON_GPU(function) .kinds = KB_CUDA
+#endif
+
+#define DEFINE_LAUNCH(name, planted)                                                               \
+    static kb_status launch_##name(kb_call *call)                                                  \
+    {                                                                                              \
+        return faulty_launch(call, planted);                                                       \
+    }
+DEFINE_LAUNCH(correct, FAULT_NONE)
+DEFINE_LAUNCH(wrong, FAULT_WRONG)
+DEFINE_LAUNCH(wrong_state, FAULT_WRONG_STATE)
+DEFINE_LAUNCH(cached, FAULT_CACHED)
+DEFINE_LAUNCH(nan, FAULT_NAN)
+DEFINE_LAUNCH(unwritten, FAULT_UNWRITTEN)
+DEFINE_LAUNCH(lazy, FAULT_LAZY)
+DEFINE_LAUNCH(overrun, FAULT_OVERRUN)
+DEFINE_LAUNCH(underrun, FAULT_UNDERRUN)
+DEFINE_LAUNCH(gap, FAULT_GAP)
+DEFINE_LAUNCH(clobber, FAULT_CLOBBER)
+DEFINE_LAUNCH(racy, FAULT_RACY)
+
+static const kb_impl *const impls[] = {
+    IMPL("wrong", ANYWHERE, WITH_MEMO, .launch = launch_wrong),
+    IMPL("wrong_state", ANYWHERE, WITH_MEMO, .launch = launch_wrong_state),
+    IMPL("cached", ANYWHERE, WITH_MEMO, .launch = launch_cached),
+    IMPL("nan", ANYWHERE, WITH_MEMO, .launch = launch_nan),
+    IMPL("unwritten", ANYWHERE, WITH_MEMO, .launch = launch_unwritten),
+    IMPL("lazy", ANYWHERE, WITH_MEMO, .launch = launch_lazy),
+    IMPL("overrun", ANYWHERE, WITH_MEMO, .launch = launch_overrun),
+    IMPL("underrun", ANYWHERE, WITH_MEMO, .launch = launch_underrun),
+    IMPL("gap", ANYWHERE, WITH_MEMO, .launch = launch_gap),
+    IMPL("clobber", ANYWHERE, WITH_MEMO, .launch = launch_clobber),
+    IMPL("racy", ANYWHERE, WITH_MEMO, .launch = launch_racy),
+    IMPL("crash", ANYWHERE, .launch = crash),
+    IMPL("hang", ANYWHERE, .launch = hang),
+    IMPL("exception", ANYWHERE, .launch = throw_exception),
+    IMPL("greedy", ANYWHERE, .prepare = run_out_of_memory, .launch = launch_correct),
+    IMPL("leak", ANYWHERE, .prepare = faulty_leak, .launch = launch_correct),
+    IMPL("chatty", ANYWHERE, .prepare = chatter, .launch = launch_correct),
+    IMPL("illegal_address", ON_GPU(faulty_illegal_address)),
+    IMPL("side_stream", ON_GPU(faulty_side_stream)),
+    IMPL("uncapturable", ON_GPU(faulty_uncapturable)),
+    IMPL("idle", ON_GPU(faulty_idle)),
+    IMPL("shared_memory", .kinds = KB_CUDA, .needs = needs_too_much_shared_memory,
+         .launch = launch_correct),
+    IMPL("correct", ANYWHERE, .launch = launch_correct),
+    NULL,
+};
+
+static const kb_operator *const operators[] = {&faulty, NULL};
+KB_PLUGIN(operators, impls);

@@ -1,0 +1,40 @@
+/* backend.h: a kind of device. A process opens one, once. Its operations are ordered on one stream
+ * and fail quietly: `finish` reports the first failure. */
+#pragma once
+
+#include "base/error.h"
+#include "runner/passes.h"
+#include "runner/timer.h"
+
+typedef struct {
+    kb_device facts;
+    char model[256], uuid[96];
+    int64_t total_bytes;
+    int64_t allocation_granule_bytes;
+    void *stream;
+} backend_device;
+
+typedef struct {
+    const char *kind_name;
+    kb_device_kind kind;
+    const timer *timer;
+
+    /* Adds versions to `software`. */
+    bool (*open)(const char *uuid, backend_device *opened, cJSON *software, kb_error *err);
+    bool (*calibrate)(cJSON *limits, int64_t free_bytes, kb_error *err);
+    bool (*finish)(kb_error *err); /* waits for all work, on every stream */
+
+    void *(*allocate)(int64_t bytes); /* NULL where there is no room */
+    void (*release)(void *memory);
+    int64_t (*free_bytes)(void);
+    int64_t (*held_bytes)(void); /* only its differences mean anything */
+    void (*trim)(void);          /* gives back what the system keeps for finished work */
+
+    void (*copy)(void *to, const void *from, int64_t bytes); /* either may be host memory */
+    void (*fill)(const kb_view *view, uint64_t bits);
+    void (*draw)(const kb_view *view, kb_draw draw, uint64_t seed);
+    scan_totals (*scan)(const kb_view *view, scan_query query);
+    void (*compare)(const comparison *pair, error_totals *blocks); /* into host memory */
+} backend;
+
+extern const backend host_backend, cuda_backend;

@@ -1,0 +1,139 @@
+#include "runner/checker.h"
+
+#include "runner/reference.h"
+
+typedef struct {
+    char text[256];
+} element_name;
+
+static element_name name_element(const tensor *of, int64_t element)
+{
+    int64_t index[KB_MAX_RANK];
+    tensor_index(of->declared, element, index);
+    element_name name;
+    size_t length = (size_t)snprintf(name.text, sizeof name.text, "%.64s", of->name);
+    for (int dim = 0; dim < of->declared->rank; dim++)
+        length += (size_t)snprintf(name.text + length, sizeof name.text - length, "%s%lld%s",
+                                   dim == 0 ? "[" : ",", (long long)index[dim],
+                                   dim + 1 == of->declared->rank ? "]" : "");
+    return name;
+}
+
+static void inspect_bounds(checker *self, int i, const char *occasion)
+{
+    const tensor *guarded = &self->memory->tensors[i];
+    const char *where = tensor_trespass(guarded);
+    if (where)
+        findings_add(&self->found, i, VERDICT_OUT_OF_BOUNDS, "%s wrote %s %s", occasion, where,
+                     guarded->name);
+}
+
+static void inspect_input(checker *self, int i, const char *occasion)
+{
+    const tensor *input = &self->memory->tensors[i];
+    if (tensor_scan(input).hash != input->drawn_hash)
+        findings_add(&self->found, i, VERDICT_INPUT_MODIFIED, "%s changed the input %s", occasion,
+                     input->name);
+}
+
+/* The poison of a narrow integer is a value like any other, which only the reference can expose. */
+static bool poison_is_conclusive(const kb_tensor *declared)
+{
+    return declared->role == KB_OUTPUT && (declared->dtype < KB_I8 || declared->dtype == KB_I64);
+}
+
+static void inspect_output(checker *self, int i, const char *occasion)
+{
+    const tensor *output = &self->memory->tensors[i];
+    const scan_totals seen = tensor_scan(output);
+    const long long elements = kb_element_count(output->declared);
+    self->output_hashes[i] = seen.hash;
+    if (seen.pattern_count > 0 && poison_is_conclusive(output->declared))
+        findings_add(&self->found, i, VERDICT_UNWRITTEN,
+                     "%s left %lld of %lld elements unwritten, the first at %s", occasion,
+                     (long long)seen.pattern_count, elements,
+                     name_element(output, seen.first_pattern).text);
+    else if (seen.nonfinite_count > 0)
+        findings_add(&self->found, i, VERDICT_NONFINITE,
+                     "%s gave NaN or infinity in %lld of %lld elements, the first at %s", occasion,
+                     (long long)seen.nonfinite_count, elements,
+                     name_element(output, seen.first_nonfinite).text);
+}
+
+static void report_mismatch(checker *self, int i, const char *occasion, const accuracy *judged)
+{
+    const tensor *output = &self->memory->tensors[i];
+    const error_totals *totals = &judged->totals;
+    const element_name worst = name_element(output, totals->worst_element);
+    const double norm = output->declared->tolerance.norm;
+    if (tensor_holds_poison_value(output, totals->worst_got))
+        findings_add(&self->found, i, VERDICT_UNWRITTEN, "%s left %s unwritten", occasion,
+                     worst.text);
+    else if (judged->tightest == BOUND_ELEMENT)
+        findings_add(&self->found, i, VERDICT_MISMATCH,
+                     "%s gave %s = %.9g where the reference has %.9g: %.3g times the tolerance",
+                     occasion, worst.text, totals->worst_got, totals->worst_expected,
+                     judged->tolerance_used);
+    else if (judged->tightest == BOUND_NORM)
+        findings_add(&self->found, i, VERDICT_MISMATCH,
+                     "%s gave %s a norm error of %.3g where %.3g is allowed", occasion,
+                     output->name, judged->norm_error, norm);
+    else
+        findings_add(&self->found, i, VERDICT_MISMATCH,
+                     "%s gave one block of %s a norm error of %.3g where %.3g is allowed", occasion,
+                     output->name, judged->block_error, BLOCK_NORM_SLACK * norm);
+}
+
+static bool compare_outputs(checker *self, const char *occasion, outcome *out)
+{
+    reference *expected = reference_open(self->memory, self->call);
+    bool ok = true;
+    for (int i = 0; ok && i < self->memory->count; i++) {
+        if (!tensor_is_written(&self->memory->declared[i]))
+            continue;
+        accuracy judged;
+        ok = reference_compare(expected, i, self->checked_share, &judged, out);
+        if (!ok)
+            break;
+        findings_add_accuracy(&self->found, i, &judged);
+        if (judged.tolerance_used <= 1)
+            findings_add(&self->found, i, VERDICT_PASS, "%s passed", occasion);
+        else
+            report_mismatch(self, i, occasion, &judged);
+    }
+    reference_close(expected);
+    return ok;
+}
+
+bool checker_inspect(checker *self, const char *occasion, outcome *out)
+{
+    const operands *memory = self->memory;
+    for (int i = 0; i <= memory->count; i++) {
+        const kb_role role = memory->declared[i].role;
+        if (role == KB_ABSENT)
+            continue;
+        inspect_bounds(self, i, occasion);
+        if (role == KB_INPUT)
+            inspect_input(self, i, occasion);
+        else if (i < memory->count)
+            inspect_output(self, i, occasion);
+    }
+    return device_finish(memory->device, "checking", out) &&
+           (!reference_is_available(memory) || compare_outputs(self, occasion, out));
+}
+
+bool checker_outputs_repeat(checker *self, int64_t launch_number)
+{
+    for (int i = 0; i < self->memory->count; i++) {
+        const tensor *output = &self->memory->tensors[i];
+        if (tensor_is_written(output->declared) &&
+            tensor_scan(output).hash != self->output_hashes[i]) {
+            findings_add(&self->found, i, VERDICT_NONDETERMINISTIC,
+                         "the impl claims determinism, but repeat %lld on the same inputs gave "
+                         "other bits in %s",
+                         (long long)launch_number, output->name);
+            return false;
+        }
+    }
+    return true;
+}

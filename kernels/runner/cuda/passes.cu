@@ -1,0 +1,101 @@
+/* The passes of passes.h as kernels. They are bound by memory or by index arithmetic, and only the
+ * fill, which runs before every sample, is worth a fast path. */
+#include "runner/cuda/kernels.h"
+
+constexpr int THREADS = 256;
+
+static int blocks_for(int64_t items, int64_t most)
+{
+    const int64_t blocks = (items + THREADS - 1) / THREADS;
+    return (int)(blocks < 1 ? 1 : blocks < most ? blocks : most);
+}
+
+static __device__ int64_t first_item()
+{
+    return (int64_t)blockIdx.x * THREADS + threadIdx.x;
+}
+
+static __device__ int64_t item_step()
+{
+    return (int64_t)gridDim.x * THREADS;
+}
+
+/* The first `vectors` 16-byte pieces are written whole, and the rest element by element. */
+static __global__ void fill_elements(const __grid_constant__ kb_view view, int width,
+                                     uint64_t repeated_bits, int64_t vectors)
+{
+    for (int64_t i = first_item(); i < vectors; i += item_step())
+        ((ulonglong2 *)view.data)[i] = make_ulonglong2(repeated_bits, repeated_bits);
+    for (int64_t i = vectors * 16 / width + first_item(); i < view.end; i += item_step())
+        pass_fill(&view, i, width, repeated_bits);
+}
+
+void launch_fill(const kb_view *view, uint64_t bits, cudaStream_t stream)
+{
+    const int width = (int)kb_dtype_bytes(view->dtype);
+    for (int filled = width; filled < 8; filled *= 2)
+        bits |= bits << (8 * filled);
+    const bool whole = view->strided_rank == 0 && (uintptr_t)view->data % 16 == 0;
+    const int64_t vectors = whole ? view->end * width / 16 : 0;
+    fill_elements<<<blocks_for(whole ? vectors : view->end, 1 << 16), THREADS, 0, stream>>>(
+        *view, width, bits, vectors);
+}
+
+static __global__ void draw_elements(const __grid_constant__ kb_view view, kb_draw draw,
+                                     uint64_t seed)
+{
+    for (int64_t i = first_item(); i < view.end; i += item_step())
+        pass_draw(&view, i, draw, seed);
+}
+
+void launch_draw(const kb_view *view, kb_draw draw, uint64_t seed, cudaStream_t stream)
+{
+    draw_elements<<<blocks_for(view->end, 1 << 14), THREADS, 0, stream>>>(*view, draw, seed);
+}
+
+/* Merges every thread's totals in a fixed order, and stores the block's. */
+template <typename Totals, void merge(Totals *, const Totals *)>
+static __device__ void store_block_totals(const Totals &own, Totals *per_block)
+{
+    __shared__ Totals shared[THREADS];
+    shared[threadIdx.x] = own;
+    for (unsigned half = THREADS / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half)
+            merge(&shared[threadIdx.x], &shared[threadIdx.x + half]);
+    }
+    if (threadIdx.x == 0)
+        per_block[blockIdx.x] = shared[0];
+}
+
+static __global__ void scan_elements(const __grid_constant__ kb_view view, scan_query query,
+                                     scan_totals *partials)
+{
+    scan_totals totals = scan_nothing();
+    for (int64_t i = first_item(); i < view.end; i += item_step())
+        pass_scan(&view, i, query, &totals);
+    store_block_totals<scan_totals, scan_merge>(totals, partials);
+}
+
+int launch_scan(const kb_view *view, scan_query query, scan_totals *partials, cudaStream_t stream)
+{
+    const int blocks = blocks_for(view->end / 8, SCAN_BLOCKS);
+    scan_elements<<<blocks, THREADS, 0, stream>>>(*view, query, partials);
+    return blocks;
+}
+
+static __global__ void compare_block(const __grid_constant__ comparison pair, error_totals *blocks)
+{
+    const int64_t start = (int64_t)blockIdx.x * ERROR_BLOCK_ELEMENTS;
+    const int64_t end = pass_earlier(start + ERROR_BLOCK_ELEMENTS, pair.count);
+    error_totals totals = errors_nothing();
+    for (int64_t i = start + threadIdx.x; i < end; i += THREADS)
+        pass_compare(&pair, i, &totals);
+    store_block_totals<error_totals, errors_merge>(totals, blocks);
+}
+
+void launch_compare(const comparison *pair, error_totals *blocks, cudaStream_t stream)
+{
+    const int64_t count = (pair->count + ERROR_BLOCK_ELEMENTS - 1) / ERROR_BLOCK_ELEMENTS;
+    compare_block<<<(unsigned)count, THREADS, 0, stream>>>(*pair, blocks);
+}

@@ -1,0 +1,24 @@
+/* device.h: the one device that this process has open. */
+#pragma once
+
+#include "runner/backend.h"
+
+typedef struct {
+    const backend *backend;
+    backend_device opened;
+    int64_t memory_limit_bytes; /* 0 for none */
+    int64_t retained_bytes;     /* what earlier cases left behind */
+    int64_t library_bytes;      /* the part of that which is loaded libraries */
+    cJSON *software;
+} device;
+
+uint32_t device_kinds_built(void);
+
+/* `self` must not move afterwards. */
+bool device_open(device *self, const char *kind, const char *uuid, int64_t memory_limit_bytes,
+                 kb_error *err);
+int64_t device_free_bytes(const device *self);
+cJSON *device_describe(const device *self);
+
+/* Waits for all work; a fault that surfaces becomes the outcome. */
+bool device_finish(const device *self, const char *during, outcome *out);

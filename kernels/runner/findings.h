@@ -1,0 +1,35 @@
+/* findings.h: the worst that any check of one case has found, and its place in the result. */
+#pragma once
+
+#include "runner/accuracy.h"
+#include "runner/operands.h"
+
+/* From best to worst. */
+typedef enum {
+    VERDICT_UNCHECKED,
+    VERDICT_PASS,
+    VERDICT_NONDETERMINISTIC,
+    VERDICT_MISMATCH,
+    VERDICT_NONFINITE,
+    VERDICT_UNWRITTEN,
+    VERDICT_INPUT_MODIFIED,
+    VERDICT_OUT_OF_BOUNDS,
+} verdict;
+
+typedef struct {
+    verdict verdict;
+    char message[512];
+    struct {
+        verdict verdict;
+        bool compared;
+        accuracy accuracy;
+    } tensors[KB_MAX_TENSORS + 1];
+} findings;
+
+/* Of equally bad findings the first one's message stands. */
+void findings_add(findings *self, int tensor_index, verdict found, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+void findings_add_accuracy(findings *self, int tensor_index, const accuracy *judged);
+
+void findings_report(const findings *self, const operands *memory, outcome *out);

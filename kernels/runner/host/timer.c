@@ -1,0 +1,60 @@
+/* The wall clock around a call. There is no graph to capture, and caches are left as they are. */
+#include "base/clock.h"
+#include "runner/host/host.h"
+
+static const workload *timed;
+
+static bool open_timer(const workload *work, const settings *how, outcome *out)
+{
+    (void)how;
+    timed = work;
+    timed->reset(timed->context);
+    return timed->launch(timed->context, out);
+}
+
+static bool take(sample *samples, size_t count, batch_report *report, outcome *out)
+{
+    (void)report;
+    for (size_t i = 0; i < count; i++) {
+        timed->reset(timed->context);
+        const int64_t start_ns = clock_monotonic_ns();
+        const bool launched = timed->launch(timed->context, out);
+        const double took_ns = (double)(clock_monotonic_ns() - start_ns);
+        if (!launched)
+            return false;
+        samples[i] = (sample){took_ns, took_ns};
+    }
+    return true;
+}
+
+static void keep(bool kept)
+{
+    (void)kept;
+}
+
+static void report(outcome *out)
+{
+    json_set_string(out->result, "timing", "wall");
+    json_set_number(out->result, "host_ns", json_number(out->result, "median_ns", NAN));
+}
+
+/* The least step between two readings, which includes the cost of reading. */
+static double tick_ns(void)
+{
+    static int64_t least_ns = INT64_MAX;
+    for (int tries = least_ns == INT64_MAX ? 100 : 0; tries > 0; tries--) {
+        const int64_t start_ns = clock_monotonic_ns();
+        int64_t step_ns = 0;
+        while (step_ns == 0)
+            step_ns = clock_monotonic_ns() - start_ns;
+        least_ns = step_ns < least_ns ? step_ns : least_ns;
+    }
+    return (double)least_ns;
+}
+
+static void close_timer(void)
+{
+    timed = NULL;
+}
+
+const timer host_timer = {open_timer, take, keep, report, tick_ns, close_timer};

@@ -1,0 +1,29 @@
+/* operands.h: all the memory of one case: its tensors, the impl's workspace, and room for a window
+ * of the reference. Start from zero, and do not move it. */
+#pragma once
+
+#include "runner/device.h"
+#include "runner/tensor.h"
+
+typedef struct {
+    const device *device;
+    const kb_operator *op;
+    kb_tensor declared[KB_MAX_TENSORS + 1]; /* the operator's, then the workspace */
+    tensor tensors[KB_MAX_TENSORS + 1];
+    int count; /* the operator's */
+    double *window_values;
+    int64_t window_capacity;
+} operands;
+
+/* Checks what the operator's plan put in `declared`. */
+bool operands_lay_out(operands *self, const device *on, const kb_operator *op, kb_error *err);
+void operands_add_workspace(operands *self, int64_t bytes);
+double operands_needed_bytes(const operands *self);
+
+bool operands_allocate(operands *self);
+void operands_release(operands *self);
+
+/* Draws the inputs of a round. Rounds differ from each other, and are the same in every run. */
+bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out);
+
+void operands_reset(const operands *self);

@@ -1,0 +1,164 @@
+/* passes.h: what the runner does to each element of a tensor, written once for the host's loops
+ * and the GPU's kernels. */
+#pragma once
+
+#include "kbench_math.h"
+
+#define NO_ELEMENT INT64_MAX
+
+KB_FUNCTION uint64_t pass_load_bits(const kb_view *view, int64_t offset, int width)
+{
+    return width == 4   ? ((const uint32_t *)view->data)[offset]
+           : width == 2 ? ((const uint16_t *)view->data)[offset]
+           : width == 1 ? ((const uint8_t *)view->data)[offset]
+                        : ((const uint64_t *)view->data)[offset];
+}
+
+KB_FUNCTION void pass_fill(const kb_view *view, int64_t element, int width, uint64_t bits)
+{
+    const int64_t offset = kb_offset(view, element);
+    if (width == 4)
+        ((uint32_t *)view->data)[offset] = (uint32_t)bits;
+    else if (width == 2)
+        ((uint16_t *)view->data)[offset] = (uint16_t)bits;
+    else if (width == 1)
+        ((uint8_t *)view->data)[offset] = (uint8_t)bits;
+    else
+        ((uint64_t *)view->data)[offset] = bits;
+}
+
+KB_FUNCTION void pass_draw(const kb_view *view, int64_t element, kb_draw draw, uint64_t seed)
+{
+    const double x = draw.distribution == KB_NORMAL    ? kb_random_normal(seed, (uint64_t)element)
+                     : draw.distribution == KB_UNIFORM ? kb_random_uniform(seed, (uint64_t)element)
+                                                       : 0;
+    kb_store(view, element, draw.offset + draw.scale * x);
+}
+
+/* Scanning: what can be said of a tensor without a reference. */
+
+typedef struct {
+    int width;
+    uint64_t pattern;    /* the poison or guard value to count */
+    bool allow_infinite; /* so that only NaN counts as not finite */
+} scan_query;
+
+typedef struct {
+    uint64_t hash; /* of every bit and its position */
+    int64_t pattern_count, first_pattern, first_other;
+    int64_t nonfinite_count, first_nonfinite;
+} scan_totals;
+
+KB_FUNCTION scan_totals scan_nothing(void)
+{
+    const scan_totals totals = {0, 0, NO_ELEMENT, NO_ELEMENT, 0, NO_ELEMENT};
+    return totals;
+}
+
+KB_FUNCTION int64_t pass_earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+KB_FUNCTION void pass_scan(const kb_view *view, int64_t element, scan_query query,
+                           scan_totals *totals)
+{
+    const int64_t offset = kb_offset(view, element);
+    const uint64_t bits = pass_load_bits(view, offset, query.width);
+    totals->hash += kb_random_bits(bits, (uint64_t)element);
+    if (bits == query.pattern) {
+        totals->pattern_count++;
+        totals->first_pattern = pass_earlier(totals->first_pattern, element);
+    } else {
+        totals->first_other = pass_earlier(totals->first_other, element);
+    }
+    const double value = kb_load_at(view->data, view->dtype, offset);
+    if (isnan(value) || (isinf(value) && !query.allow_infinite)) {
+        totals->nonfinite_count++;
+        totals->first_nonfinite = pass_earlier(totals->first_nonfinite, element);
+    }
+}
+
+KB_FUNCTION void scan_merge(scan_totals *into, const scan_totals *from)
+{
+    into->hash += from->hash;
+    into->pattern_count += from->pattern_count;
+    into->nonfinite_count += from->nonfinite_count;
+    into->first_pattern = pass_earlier(into->first_pattern, from->first_pattern);
+    into->first_other = pass_earlier(into->first_other, from->first_other);
+    into->first_nonfinite = pass_earlier(into->first_nonfinite, from->first_nonfinite);
+}
+
+/* Comparing with the reference, block by block so that a local fault cannot hide in the norm. */
+
+#define ERROR_BLOCK_ELEMENTS 4096
+
+typedef struct {
+    kb_view got;
+    const double *expected; /* for the elements from `first` on */
+    int64_t first, count;
+    kb_tolerance tolerance;
+} comparison;
+
+typedef struct {
+    double error_squares, expected_squares;
+    double max_abs_error, max_rel_error;
+    double worst_score; /* its error over what is allowed; its error where no bound applies */
+    double worst_got, worst_expected;
+    int64_t worst_element;
+    int64_t count, nonzero_count, zero_would_pass_count;
+} error_totals;
+
+KB_FUNCTION error_totals errors_nothing(void)
+{
+    const error_totals totals = {0, 0, 0, 0, -1, 0, 0, NO_ELEMENT, 0, 0, 0};
+    return totals;
+}
+
+KB_FUNCTION void errors_merge(error_totals *into, const error_totals *from)
+{
+    into->error_squares += from->error_squares;
+    into->expected_squares += from->expected_squares;
+    if (from->max_abs_error > into->max_abs_error)
+        into->max_abs_error = from->max_abs_error;
+    if (from->max_rel_error > into->max_rel_error)
+        into->max_rel_error = from->max_rel_error;
+    if (from->worst_score > into->worst_score ||
+        (from->worst_score == into->worst_score && from->worst_element < into->worst_element)) {
+        into->worst_score = from->worst_score;
+        into->worst_got = from->worst_got;
+        into->worst_expected = from->worst_expected;
+        into->worst_element = from->worst_element;
+    }
+    into->count += from->count;
+    into->nonzero_count += from->nonzero_count;
+    into->zero_would_pass_count += from->zero_would_pass_count;
+}
+
+KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *totals)
+{
+    error_totals one;
+    one.worst_element = pair->first + i;
+    one.worst_got =
+        kb_load_at(pair->got.data, pair->got.dtype, kb_offset(&pair->got, one.worst_element));
+    one.worst_expected = pair->expected[i];
+
+    /* Equal infinities agree. Any other value that is not finite is infinitely wrong. */
+    const double difference = fabs(one.worst_got - one.worst_expected);
+    const double error = one.worst_got == one.worst_expected ? 0
+                         : isnan(difference)                 ? (double)INFINITY
+                                                             : difference;
+    const double size = isfinite(one.worst_expected) ? fabs(one.worst_expected) : 0;
+    const bool bounded = pair->tolerance.rtol >= 0;
+    const double allowed = pair->tolerance.atol + pair->tolerance.rtol * size;
+
+    one.error_squares = error * error;
+    one.expected_squares = size * size;
+    one.max_abs_error = error;
+    one.max_rel_error = size > 0 ? error / size : 0;
+    one.worst_score = error == 0 || !bounded ? error : error / allowed;
+    one.count = 1;
+    one.nonzero_count = size > 0;
+    one.zero_would_pass_count = size > 0 && (!bounded || size <= allowed);
+    errors_merge(totals, &one);
+}

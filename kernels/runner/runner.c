@@ -1,0 +1,150 @@
+/* The protocol's requests, each turned into one reply. */
+#include "runner/runner.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "runner/channel.h"
+#include "runner/describe.h"
+#include "runner/device.h"
+#include "runner/registry.h"
+#include "runner/trial.h"
+
+typedef enum { STAGE_NEW, STAGE_GREETED, STAGE_OPEN, STAGE_PREPARED } stage;
+
+typedef struct {
+    stage stage;
+    device device;
+    trial *prepared;
+} runner;
+
+static bool hello(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    const int64_t protocol = json_integer(request, "protocol", 0);
+    if (protocol != RUNNER_PROTOCOL)
+        return error_set(err, ERROR_INVALID,
+                         "this runner (%s) speaks protocol %d, not %lld: install one release on "
+                         "both ends",
+                         KBENCHD_VERSION, RUNNER_PROTOCOL, (long long)protocol);
+    if (!registry_load_built_in(err))
+        return false;
+    const cJSON *plugins = json_get(request, "plugins"), *path;
+    cJSON_ArrayForEach (path, plugins) {
+        if (!cJSON_IsString(path))
+            return error_set(err, ERROR_INVALID, "\"plugins\" must be a list of paths");
+        if (!registry_load(path->valuestring, err))
+            return false;
+    }
+    json_set_integer(reply, "protocol", RUNNER_PROTOCOL);
+    json_set_string(reply, "version", KBENCHD_VERSION);
+    json_set(reply, "kinds", describe_kinds(device_kinds_built()));
+    self->stage = STAGE_GREETED;
+    return true;
+}
+
+static bool describe(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)self, (void)request, (void)err;
+    json_set(reply, "operators", describe_operators());
+    return true;
+}
+
+static bool open_device(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    if (!device_open(&self->device, json_string(request, "kind"), json_string(request, "uuid"),
+                     json_integer(request, "memory_limit_bytes", 0), err))
+        return false;
+    json_set(reply, "device", device_describe(&self->device));
+    json_set(reply, "software", json_copy(self->device.software));
+    self->stage = STAGE_OPEN;
+    return true;
+}
+
+static bool calibrate(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)request;
+    const device *opened = &self->device;
+    return opened->backend->calibrate(json_object_at(reply, "limits"), device_free_bytes(opened),
+                                      err);
+}
+
+static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)err;
+    outcome out = outcome_new();
+    self->prepared = trial_prepare(&self->device, request, &out);
+    if (self->prepared) {
+        json_set_bool(reply, "ready", true);
+        cJSON_Delete(out.result);
+        self->stage = STAGE_PREPARED;
+    } else {
+        outcome_move_into(&out, reply);
+    }
+    return true;
+}
+
+static bool measure(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)request, (void)err;
+    outcome out = outcome_new();
+    trial_measure(self->prepared, &out);
+    trial_release(self->prepared, &out);
+    self->prepared = NULL;
+    self->stage = STAGE_OPEN;
+    outcome_move_into(&out, reply);
+    return true;
+}
+
+static const struct {
+    const char *name;
+    stage earliest, latest;
+    bool (*serve)(runner *self, const cJSON *request, cJSON *reply, kb_error *err);
+} handlers[] = {
+    {"hello", STAGE_NEW, STAGE_NEW, hello},
+    {"describe", STAGE_GREETED, STAGE_PREPARED, describe},
+    {"open", STAGE_GREETED, STAGE_GREETED, open_device},
+    {"calibrate", STAGE_OPEN, STAGE_OPEN, calibrate},
+    {"prepare", STAGE_OPEN, STAGE_OPEN, prepare},
+    {"measure", STAGE_PREPARED, STAGE_PREPARED, measure},
+};
+
+static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    const char *name = json_string(request, "request");
+    if (!name)
+        return error_set(err, ERROR_INVALID, "expected a JSON object with a \"request\"");
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
+        if (!text_equal(name, handlers[i].name))
+            continue;
+        if (self->stage < handlers[i].earliest || self->stage > handlers[i].latest)
+            return error_set(err, ERROR_CONFLICT,
+                             "\"%s\" is out of turn: the order is hello, open, prepare, measure",
+                             name);
+        return handlers[i].serve(self, request, reply, err);
+    }
+    return error_set(err, ERROR_INVALID, "unknown request \"%s\"", name);
+}
+
+int kb_runner_serve(void)
+{
+    static runner self;
+    kb_error err;
+    if (!channel_open(&err)) {
+        fprintf(stderr, "%s\n", err.message);
+        return EXIT_FAILURE;
+    }
+    for (char *line; (line = channel_read_line()) != NULL; free(line)) {
+        cJSON *request = json_parse(line), *reply = cJSON_CreateObject();
+        if (!dispatch(&self, request, reply, &err)) {
+            cJSON_Delete(reply);
+            reply = cJSON_CreateObject();
+            json_set_string(reply, "error", err.message);
+        }
+        channel_write(reply);
+        cJSON_Delete(request);
+        cJSON_Delete(reply);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,22 @@
+/* settings.h: how one case is to be timed and judged. */
+#pragma once
+
+#include "base/json.h"
+#include "kbench.h"
+
+typedef enum { CACHE_COLD, CACHE_COLD_DIRTY, CACHE_WARM } cache_mode;
+
+typedef struct {
+    bool graph;
+    cache_mode cache;
+    double sample_time_ns;
+    int64_t repeats;
+    int64_t min_free_bytes;
+} settings;
+
+/* The daemon has checked the values; `json` may be NULL. */
+settings settings_read(const cJSON *json);
+
+kb_tolerance settings_tolerance(const cJSON *json, const char *output, kb_tolerance declared);
+
+const char *settings_cache_name(cache_mode cache);

@@ -1,0 +1,39 @@
+/* timer.h: what the sampler asks of a device's timer. One workload is open at a time. A function
+ * that returns false has filled in the outcome. */
+#pragma once
+
+#include "runner/outcome.h"
+#include "runner/settings.h"
+
+typedef struct {
+    bool (*launch)(void *context, outcome *out);
+    void (*reset)(void *context); /* puts in-place tensors back and poisons the outputs */
+    void *context;
+} workload;
+
+typedef struct {
+    double span_ns; /* from the first activity's start to the last one's end */
+    double busy_ns; /* the sum of their durations */
+} sample;
+
+typedef struct {
+    const char *spoiled; /* why these samples must not be used, or NULL */
+    unsigned throttle_reasons;
+} batch_report;
+
+typedef struct {
+    /* Warms the workload up and, if asked, captures it. `close` follows even a failure. */
+    bool (*open)(const workload *work, const settings *how, outcome *out);
+
+    /* Each sample follows a reset, so the tensors are left as one timed launch leaves them. */
+    bool (*take)(sample *samples, size_t count, batch_report *report, outcome *out);
+
+    /* Moves the last batch's details into the result's, or with `keep` false forgets them all. */
+    void (*keep)(bool keep);
+
+    /* Adds timing, tick_ns, host_ns, and what the device knows of kernels and conditions. */
+    void (*report)(outcome *out);
+
+    double (*tick_ns)(void);
+    void (*close)(void);
+} timer;

@@ -1,0 +1,273 @@
+#include "runner/trial.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "runner/checker.h"
+#include "runner/params.h"
+#include "runner/registry.h"
+#include "runner/sampler.h"
+#include "runner/throughput.h"
+
+/* Code loaded on first use and the driver's own tables stay below this. */
+#define LEAK_BYTES ((int64_t)32 << 20)
+#define MOST_LIBRARY_BYTES ((int64_t)4 << 30)
+
+enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
+
+struct trial {
+    device *device;
+    const kb_operator *op;
+    const registered_impl *entry;
+    cJSON *request;
+    settings how;
+    kb_value params[KB_MAX_PARAMS];
+    kb_plan plan;
+    kb_needs needs;
+    operands memory;
+    kb_call call;
+    char message[8192]; /* room for a traceback */
+    bool allocating, prepared;
+    double needed_bytes, prepare_ns;
+    int64_t free_bytes, held_before_bytes, grown_while_timing_bytes;
+};
+
+static bool find_impl(trial *self, outcome *out)
+{
+    const char *operator_name = json_string(self->request, "operator");
+    const char *impl_name = json_string(self->request, "impl");
+    self->op = registry_find_operator(operator_name);
+    self->entry = registry_find_impl(operator_name, impl_name);
+    if (!self->op || !self->entry)
+        return outcome_skip(out, "unsupported", "this build has no impl \"%s\" of \"%s\"",
+                            impl_name ? impl_name : "", operator_name ? operator_name : "");
+    const backend *on = self->device->backend;
+    if (!(self->entry->impl.kinds & on->kind))
+        return outcome_skip(out, "unsupported", "the impl does not run on a %s device",
+                            on->kind_name);
+    return self->entry->impl.launch ||
+           outcome_skip(out, "unsupported", "the impl was built without its kernels");
+}
+
+static bool plan_tensors(trial *self, outcome *out)
+{
+    kb_error err;
+    if (!params_read(self->op->params, json_get(self->request, "params"), self->params, &err))
+        return outcome_error(out, "exception", "%s", err.message);
+    self->plan =
+        (kb_plan){.size = sizeof(kb_plan), .tensors = self->memory.declared, .checked_share = 1};
+    if (!outcome_of_step(out, "plan", self->op->plan(&self->call, &self->plan), &self->call))
+        return false;
+    if (!operands_lay_out(&self->memory, self->device, self->op, &err))
+        return outcome_error(out, "exception", "the operator's plan is wrong: %s", err.message);
+    for (int i = 0; i < self->memory.count; i++) {
+        kb_tolerance *tolerance = &self->memory.declared[i].tolerance;
+        *tolerance = settings_tolerance(json_get(self->request, "settings"), self->op->tensors[i],
+                                        *tolerance);
+    }
+    return true;
+}
+
+static bool ask_needs(trial *self, outcome *out)
+{
+    const kb_impl *impl = &self->entry->impl;
+    kb_needs *needs = &self->needs;
+    *needs = (kb_needs){.size = sizeof *needs,
+                        .shared_memory_limit_bytes = self->call.device->shared_memory_bytes,
+                        .deterministic = impl->deterministic};
+    if (impl->needs && !outcome_of_step(out, "needs", impl->needs(&self->call, needs), &self->call))
+        return false;
+    operands_add_workspace(&self->memory, needs->workspace_bytes);
+    if (needs->shared_memory_bytes <= needs->shared_memory_limit_bytes)
+        return true;
+    outcome_skip(
+        out, "shared_memory", "needs %lld bytes of shared memory, and a block may have %lld",
+        (long long)needs->shared_memory_bytes, (long long)needs->shared_memory_limit_bytes);
+    json_set_integer(out->result, "needed_bytes", needs->shared_memory_bytes);
+    json_set_integer(out->result, "limit_bytes", needs->shared_memory_limit_bytes);
+    return false;
+}
+
+static bool forecast_fits(trial *self, outcome *out)
+{
+    const double forecast_bytes = operands_needed_bytes(&self->memory);
+    self->needed_bytes = fmax(forecast_bytes, (double)self->how.min_free_bytes);
+    self->free_bytes = device_free_bytes(self->device);
+    if (self->needed_bytes <= (double)self->free_bytes)
+        return true;
+    if (self->needed_bytes <= (double)(self->free_bytes + self->device->retained_bytes))
+        out->retry = RETRY_SAME; /* What this process has kept may be all that is missing. */
+    return outcome_skip(out, "memory", "%s %s, and %s is free",
+                        self->needed_bytes > forecast_bytes ? "min_free_memory asks for" : "needs",
+                        text_size(self->needed_bytes).text,
+                        text_size((double)self->free_bytes).text);
+}
+
+static bool allocate(trial *self, outcome *out)
+{
+    self->allocating = true;
+    self->held_before_bytes = self->device->backend->held_bytes();
+    if (!operands_allocate(&self->memory)) {
+        out->retry = RETRY_SAME;
+        return outcome_skip(out, "memory", "needs %s, and could not get it although %s was free",
+                            text_size(self->needed_bytes).text,
+                            text_size((double)self->free_bytes).text);
+    }
+    self->call.workspace = self->memory.declared[self->memory.count].data;
+    return device_finish(self->device, "allocating", out);
+}
+
+static bool prepare_impl(trial *self, outcome *out)
+{
+    const kb_impl *impl = &self->entry->impl;
+    if (impl->prepare) {
+        /* A tuner should see data like the real, but nothing that it could answer from later. */
+        if (!operands_draw(&self->memory, ROUND_PREPARE, &self->call, out))
+            return false;
+        const int64_t start_ns = clock_monotonic_ns();
+        if (!outcome_of_step(out, "prepare", impl->prepare(&self->call), &self->call))
+            return false;
+        self->prepare_ns = (double)(clock_monotonic_ns() - start_ns);
+    }
+    self->prepared = true;
+    return device_finish(self->device, "preparing", out);
+}
+
+trial *trial_prepare(device *on, const cJSON *request, outcome *out)
+{
+    trial *self = alloc_zeroed(1, sizeof *self);
+    self->device = on;
+    self->request = json_copy(request);
+    self->how = settings_read(json_get(request, "settings"));
+    self->call = (kb_call){.size = sizeof(kb_call),
+                           .device = &on->opened.facts,
+                           .params = self->params,
+                           .tensors = self->memory.declared,
+                           .stream = on->opened.stream,
+                           .message = self->message,
+                           .message_capacity = sizeof self->message};
+    if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) &&
+        forecast_fits(self, out) && allocate(self, out) && prepare_impl(self, out))
+        return self;
+    trial_release(self, out);
+    return NULL;
+}
+
+static bool launch(void *context, outcome *out)
+{
+    trial *self = context;
+    const kb_status status = self->entry->impl.launch(&self->call);
+    return status == KB_OK || outcome_of_step(out, "launch", status, &self->call);
+}
+
+static void reset(void *context)
+{
+    operands_reset(&((trial *)context)->memory);
+}
+
+/* Launches exactly as a sample does, so that an impl cannot tell when it is being checked. */
+static bool launch_for_checking(const trial *self, outcome *out)
+{
+    sample unused;
+    batch_report report = {0};
+    return self->device->backend->timer->take(&unused, 1, &report, out);
+}
+
+static bool check(trial *self, outcome *out)
+{
+    checker checks = {
+        .memory = &self->memory, .call = &self->call, .checked_share = self->plan.checked_share};
+    if (!checker_inspect(&checks, "the last timed launch", out))
+        return false;
+    for (int64_t i = 1; self->needs.deterministic && i <= self->how.repeats; i++) {
+        if (!launch_for_checking(self, out))
+            return false;
+        if (!checker_outputs_repeat(&checks, i))
+            break;
+    }
+    if (!operands_draw(&self->memory, ROUND_FRESH, &self->call, out) ||
+        !launch_for_checking(self, out) ||
+        !checker_inspect(&checks, "a launch on fresh inputs", out))
+        return false;
+    findings_report(&checks.found, &self->memory, out);
+    /* Who knows what else it wrote. */
+    out->restart |= checks.found.verdict == VERDICT_OUT_OF_BOUNDS;
+    return true;
+}
+
+static bool time_launches(trial *self, const workload *work, outcome *out)
+{
+    const backend *on = self->device->backend;
+    const int64_t start_ns = clock_monotonic_ns();
+    if (!on->timer->open(work, &self->how, out))
+        return false;
+    const int64_t held_bytes = on->held_bytes();
+    if (!sampler_run(on->timer, self->how.sample_time_ns, out))
+        return false;
+    json_set_integer(out->result, "sampling_ns", clock_monotonic_ns() - start_ns);
+    self->grown_while_timing_bytes = on->held_bytes() - held_bytes;
+    return true;
+}
+
+void trial_measure(trial *self, outcome *out)
+{
+    const workload work = {launch, reset, self};
+    if (!operands_draw(&self->memory, ROUND_TIMED, &self->call, out))
+        return;
+    json_set_string(out->result, "status", "measured");
+    const bool measured = time_launches(self, &work, out) && check(self, out);
+    self->device->backend->timer->close();
+    if (!measured)
+        return;
+    if (self->entry->impl.prepare)
+        json_set_number(out->result, "prepare_ns", self->prepare_ns);
+    throughput_report(&self->plan, self->call.device, json_get(self->request, "limits"),
+                      self->how.cache, out);
+    cJSON *software = json_set(out->result, "software", json_copy(self->device->software));
+    if (self->entry->compiler)
+        json_set_string(software, "compiler", self->entry->compiler);
+}
+
+static void account_for_memory(trial *self, outcome *out)
+{
+    device *on = self->device;
+    int64_t kept_bytes = on->backend->held_bytes() - self->held_before_bytes;
+    if (kept_bytes > 0) {
+        on->backend->trim();
+        kept_bytes = on->backend->held_bytes() - self->held_before_bytes;
+    }
+    int64_t leaked_bytes = kept_bytes;
+    if (self->needs.loads_libraries && kept_bytes > 0) {
+        leaked_bytes = kept_bytes < self->grown_while_timing_bytes ? kept_bytes
+                                                                   : self->grown_while_timing_bytes;
+        on->library_bytes += kept_bytes - leaked_bytes;
+    }
+    on->retained_bytes += kept_bytes;
+    if (leaked_bytes >= LEAK_BYTES)
+        outcome_flag(out, "leak", "%s of the device's memory did not come back after this case",
+                     text_size((double)leaked_bytes).text);
+    out->restart |= leaked_bytes >= LEAK_BYTES ||
+                    on->retained_bytes - on->library_bytes >= LEAK_BYTES ||
+                    on->library_bytes >= MOST_LIBRARY_BYTES;
+}
+
+void trial_release(trial *self, outcome *out)
+{
+    if (outcome_has_reason(out, "memory")) {
+        json_set_number(out->result, "needed_bytes", self->needed_bytes);
+        json_set_integer(out->result, "free_bytes", self->free_bytes);
+    }
+    /* A process that is about to go may be broken, and cleaning up could cost the result. */
+    const bool doomed = out->restart || out->retry != RETRY_NONE;
+    if (self->prepared && !doomed && self->entry->impl.release)
+        self->entry->impl.release(&self->call);
+    if (self->allocating && !doomed) {
+        operands_release(&self->memory);
+        account_for_memory(self, out);
+    }
+    params_release(self->params);
+    cJSON_Delete(self->request);
+    free(self);
+}

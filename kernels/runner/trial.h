@@ -1,0 +1,15 @@
+/* trial.h: one attempt at one case, from its declaration to its result. */
+#pragma once
+
+#include "runner/device.h"
+
+typedef struct trial trial;
+
+/* Plans the case, allocates, and lets the impl prepare. NULL means that `out` is its outcome. */
+trial *trial_prepare(device *on, const cJSON *request, outcome *out);
+
+/* Times it, and checks the very launch that was timed. */
+void trial_measure(trial *self, outcome *out);
+
+/* Frees it, and adds to the outcome what did not come back. */
+void trial_release(trial *self, outcome *out);
