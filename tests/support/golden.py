@@ -29,7 +29,7 @@ def digest(values: Sequence[float]) -> list[float]:
 
 
 def assert_golden(operator: str, label: str, values: Sequence[float]) -> None:
-    """Compares with the row of that label. The test is skipped where the specification is absent."""
+    """Compares with the row of that label. It skips where the specification is absent."""
     if not SPECIFICATION.exists():
         raise SkipTest(f"{SPECIFICATION} is absent")
     section = SPECIFICATION.read_text(encoding="utf-8").split(f"\n## {operator}\n")[1]
