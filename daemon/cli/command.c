@@ -157,7 +157,7 @@ static bool is_help(const char *word)
     return text_equal(word, "--help") || text_equal(word, "-h");
 }
 
-static exit_status run_command(const cli_command *command, char **rest, bool help)
+static exit_status invoke(const cli_command *command, char **rest, bool help)
 {
     size_t count = 0;
     for (bool options_ended = false; rest[count]; count++) {
@@ -194,7 +194,7 @@ static exit_status dispatch(char **words)
     name_search search = {.wanted = words[0]};
     for (const cli_command *const *command = cli_commands; *command; command++) {
         if (text_equal((*command)->name, words[0]))
-            return run_command(*command, words + 1, help);
+            return invoke(*command, words + 1, help);
         name_search_offer(&search, (*command)->name);
     }
     kb_error err;

@@ -36,6 +36,7 @@ static const document_field schedule_fields[] = {
     {"branch", DOCUMENT_STRING, false},
     {"base", DOCUMENT_STRING, false},
     {"filter", DOCUMENT_STRING, false},
+    {"priority", DOCUMENT_INTEGER, false},
     {0},
 };
 

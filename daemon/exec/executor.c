@@ -17,7 +17,7 @@ struct executor {
     runner_log_fn *log;
     void *log_context;
     runner *current;
-    cJSON *limits;
+    cJSON *limits, *software;
     bool calibration_tried; /* in this job */
     int interrupt_fd;
     atomic_bool interrupted, runner_alive;
@@ -52,6 +52,7 @@ void executor_free(executor *ex)
         return;
     stop_runner(ex);
     cJSON_Delete(ex->limits);
+    cJSON_Delete(ex->software);
     close(ex->interrupt_fd);
     free(ex);
 }
@@ -95,6 +96,10 @@ static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON 
 static runner_status open_device(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
+    if (dev->problem[0]) {
+        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
+        return RUNNER_REFUSED;
+    }
     char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
     ex->runner_alive = true;
@@ -115,8 +120,17 @@ static runner_status open_device(executor *ex, kb_error *err)
     if (dev->memory_limit_bytes > 0)
         json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
     status = call(ex, request, OPEN_TIMEOUT_S, &reply, err);
+    cJSON_Delete(ex->software);
+    ex->software = json_copy(json_get(reply, "software"));
     cJSON_Delete(reply);
     return status;
+}
+
+cJSON *executor_probe(executor *ex, kb_error *err)
+{
+    if (!ex->current && open_device(ex, err) != RUNNER_REPLIED)
+        return NULL;
+    return ex->software ? json_copy(ex->software) : cJSON_CreateObject();
 }
 
 /* Limits only add to a result, so cases go on without them where they cannot be measured. */
@@ -138,10 +152,6 @@ static runner_status calibrate(executor *ex, kb_error *err)
 
 static runner_status ensure_runner(executor *ex, kb_error *err)
 {
-    if (ex->dev->problem[0]) {
-        error_set(err, ERROR_UNAVAILABLE, "%s", ex->dev->problem);
-        return RUNNER_REFUSED;
-    }
     /* What happened to a runner between two cases is not the next one's fault. */
     if (ex->current && !runner_is_ready(ex->current))
         stop_runner(ex);

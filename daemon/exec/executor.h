@@ -23,6 +23,9 @@ typedef enum {
  * `project`, `commit`, `branch` and `time`. */
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
 
+/* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. */
+cJSON *executor_probe(executor *ex, kb_error *err);
+
 /* Ends the runner, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);
 
