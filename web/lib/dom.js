@@ -49,13 +49,17 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /**
- * Replaces an element's content. Keyboard focus moves to the same link or button in the new content.
+ * Replaces an element's content. Tables stay scrolled as they were, and keyboard focus moves to
+ * the same link or button in the new content.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function replace(parent, ...children) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  const tables = () => [...parent.querySelectorAll(".table")];
+  const scrolled = new Map(tables().map((table) => [table.ariaLabel, table.scrollLeft]));
   parent.replaceChildren(...toNodes(children));
+  for (const table of tables()) table.scrollLeft = scrolled.get(table.ariaLabel) ?? 0;
   if (!focused || focused.isConnected) return;
   const twin = [...parent.querySelectorAll("a, button")].find((node) => node.isEqualNode(focused));
   if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });

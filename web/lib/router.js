@@ -6,7 +6,7 @@ import { replace } from "./dom.js";
 /** @typedef {import("./dom.js").Child} Child */
 /**
  * @typedef {object} Visit
- * @property {Record<string, string>} params the path's :named parts, still URL-encoded
+ * @property {Record<string, string>} params the path's :named parts
  * @property {Record<string, string>} query
  * @property {AbortSignal} signal fires on leaving: a page ends its requests, timers and charts on it
  */

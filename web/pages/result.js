@@ -49,6 +49,20 @@ const KERNEL_COLUMNS = [
   { title: "Local", style: "number", cell: (kernel) => formatBytes(kernel.local_bytes) },
 ];
 
+/** Conditions and software. A field that is not listed shows under its own name. @type {Record<string, string>} */
+const LABELS = {
+  sm_clock_mhz: "SM clock, MHz",
+  memory_clock_mhz: "Memory clock, MHz",
+  power_w: "Power, W",
+  temperature_c: "Temperature, °C",
+  throttle_reasons: "Throttled by",
+  retaken_samples: "Samples taken again",
+  driver: "Driver",
+  cuda: "CUDA",
+  cupti: "CUPTI",
+  compiler: "Compiler",
+};
+
 /** Places in `quantiles_ns`. */
 const QUANTILES = { Least: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Greatest: 20 };
 
@@ -87,7 +101,9 @@ function plainText(value) {
 /** @param {string} title @param {Record<string, unknown>} fields */
 function fieldsSection(title, fields = {}) {
   const entries = Object.entries(fields);
-  const facts = factsView(entries.map(([name, value]) => [formatCode(name), plainText(value)]));
+  const facts = factsView(
+    entries.map(([name, value]) => [LABELS[name] ?? formatCode(name), plainText(value)]),
+  );
   return entries.length > 0 && sectionView(title, null, facts);
 }
 

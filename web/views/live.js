@@ -35,6 +35,8 @@ export async function liveView({ signal, load, render, nextPollMs }) {
 
   async function refresh() {
     const fresh = await load();
+    // Redrawing under a pressed button would lose the click or the drag.
+    if (content.matches(":active")) return;
     if (JSON.stringify(fresh) !== JSON.stringify(data)) replace(content, render(fresh));
     data = fresh;
     replace(warning);

@@ -25,15 +25,14 @@ function shortfallView({ needed_bytes, free_bytes, limit_bytes }) {
   const had = isFigure(limit_bytes)
     ? ["the limit is ", bytesView(limit_bytes)]
     : [bytesView(free_bytes), " free"];
-  return el("span", {}, "Needs ", bytesView(needed_bytes), "; ", had, ". ");
+  return el("span", {}, "Needs ", bytesView(needed_bytes), "; ", had, ".");
 }
 
 /** All that a reader must know before trusting a result: why it failed, its flags, its rules. @param {Result} result */
 export function notesOf(result) {
   const { message, flags = [], rules = [] } = result;
-  const shortfall = shortfallView(result);
   return [
-    ...(message || shortfall ? [el("p", {}, shortfall, message)] : []),
+    ...[shortfallView(result), message].filter(Boolean).map((line) => el("p", {}, line)),
     ...flags.map((flag) => el("p", {}, badge("flag", formatCode(flag.code)), " ", flag.message)),
     ...rules.map((why) => el("p", {}, badge("plain", "rule"), " ", why)),
   ];
@@ -51,7 +50,7 @@ function uncertaintyView({ median_ns, ci_low_ns, ci_high_ns }) {
 export const limitView = ({ share_of_limit, bound }) =>
   isFigure(share_of_limit) && [
     formatPercent(share_of_limit),
-    bound && el("span", { class: "muted" }, ` of ${bound}`),
+    bound && el("span", { class: "muted" }, ` ${bound}-bound`),
   ];
 
 /**

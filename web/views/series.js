@@ -11,11 +11,6 @@ import { ageView } from "./time.js";
 /** @type {import("./layout.js").Column<Series>[]} */
 const SUMMARY_COLUMNS = [
   {
-    title: "Timing",
-    style: "muted",
-    cell: ({ timing, metric }) => (metric === "time" ? timing : `${timing}, ${metric}`),
-  },
-  {
     title: "Latest",
     style: "number",
     cell: ({ summary: { latest }, unit }) =>
@@ -25,6 +20,11 @@ const SUMMARY_COLUMNS = [
   {
     title: "Outcome",
     cell: ({ summary: { latest } }) => (latest ? outcomeBadge(latest) : "Only on other branches"),
+  },
+  {
+    title: "Timing",
+    style: "muted",
+    cell: ({ timing, metric }) => (metric === "time" ? timing : `${timing}, ${metric}`),
   },
   {
     title: "Updated",
