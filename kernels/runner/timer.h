@@ -37,3 +37,5 @@ typedef struct {
     double (*tick_ns)(void);
     void (*close)(void);
 } timer;
+
+extern const timer host_timer, cupti_timer;

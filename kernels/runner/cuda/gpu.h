@@ -19,7 +19,6 @@ typedef struct {
 #define GPU_SCRATCH_BYTES ((int64_t)1 << 20)
 
 extern gpu_state gpu;
-extern const timer cupti_timer;
 
 /* Remembers the first failure for gpu_finish(), and says whether the call succeeded. */
 bool gpu_note(cudaError_t status);

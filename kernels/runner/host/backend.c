@@ -1,19 +1,31 @@
 /* The CPU as a device. Every operation is done by the time it returns. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/cpu.h"
-#include "runner/host/host.h"
+#include "base/machine.h"
+#include "runner/backend.h"
 
 #define CALIBRATION_BYTES ((int64_t)32 << 20)
 
 static bool open_host(const char *uuid, backend_device *opened, cJSON *software, kb_error *err)
 {
     (void)uuid, (void)software, (void)err;
-    cpu_model_name(opened->model, sizeof opened->model);
-    opened->total_bytes = host_total_bytes();
+    machine_cpu_model(opened->model, sizeof opened->model);
+    opened->total_bytes = machine_total_bytes();
     opened->allocation_granule_bytes = 4096;
     return true;
+}
+
+static void *allocate(int64_t bytes)
+{
+    void *memory = NULL;
+    return posix_memalign(&memory, 4096, (size_t)bytes) == 0 ? memory : NULL;
+}
+
+static void trim(void)
+{
+    malloc_trim(0);
 }
 
 static void copy(void *to, const void *from, int64_t bytes)
@@ -25,7 +37,7 @@ static bool calibrate(cJSON *limits, int64_t free_bytes, kb_error *err)
 {
     (void)err;
     char *buffer =
-        free_bytes >= 2 * CALIBRATION_BYTES ? host_allocate(2 * CALIBRATION_BYTES) : NULL;
+        free_bytes >= 2 * CALIBRATION_BYTES ? allocate(2 * CALIBRATION_BYTES) : NULL;
     if (!buffer)
         return true; /* Results then have no share of the limit. */
     memset(buffer, 1, 2 * CALIBRATION_BYTES);
@@ -86,11 +98,11 @@ const backend host_backend = {
     .open = open_host,
     .calibrate = calibrate,
     .finish = finish,
-    .allocate = host_allocate,
+    .allocate = allocate,
     .release = free,
-    .free_bytes = host_free_bytes,
-    .held_bytes = host_held_bytes,
-    .trim = host_trim,
+    .free_bytes = machine_free_bytes,
+    .held_bytes = machine_own_bytes,
+    .trim = trim,
     .copy = copy,
     .fill = fill,
     .draw = draw,

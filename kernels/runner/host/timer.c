@@ -1,6 +1,8 @@
 /* The wall clock around a call. There is no graph to capture, and caches are left as they are. */
+#include <math.h>
+
 #include "base/clock.h"
-#include "runner/host/host.h"
+#include "runner/timer.h"
 
 static const workload *timed;
 
