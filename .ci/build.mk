@@ -7,14 +7,11 @@ SETUP = CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' UPLOT_DIR='$(UPLOT_DI
 setup: ## Install what the build needs
 	@$(SETUP) build
 
-# Make brings an included file up to date before anything else, so a missing library is reported
-# once and plainly, not by the compiler for every source file.
+# A missing library is reported once and plainly, not by the compiler for every source file.
 ifeq ($(filter-out all,$(MAKECMDGOALS)),)
-include $(OBJ)/prerequisites.mk
-$(OBJ)/prerequisites.mk: .ci/setup $(wildcard $(UPLOT_FILES))
-	@$(SETUP) --check build
-	@mkdir -p $(@D)
-	@touch $@
+ifneq ($(shell $(SETUP) --check build && echo met),met)
+$(error Run 'make setup' to install what is missing)
+endif
 endif
 
 lint: ## Run the linters and type checkers (FILES=… for some files or folders)
