@@ -26,9 +26,9 @@ typedef struct cli_args cli_args;
 
 typedef struct {
     const char *name;
-    const char *operands; /* for the usage line, such as "FILE..."; or NULL */
-    const char *summary;  /* one line */
-    const char *details;  /* more for --help; or NULL */
+    const char *operands;      /* for the usage line, such as "FILE..."; or NULL */
+    const char *summary;       /* one line */
+    const char *details;       /* more for --help; or NULL */
     const cli_option *options; /* ends with {0}; or NULL */
     size_t min_operands, max_operands;
     exit_status (*run)(const cli_args *args);

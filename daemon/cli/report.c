@@ -10,8 +10,8 @@
 #include "suite/case.h"
 
 static const table_column columns[] = {
-    {"operator", false}, {"impl", false},   {"params", false},  {"timing", false},
-    {"median", true},    {"95% CI", true},  {"TB/s", true},     {"TFLOP/s", true},
+    {"operator", false}, {"impl", false},   {"params", false}, {"timing", false},
+    {"median", true},    {"95% CI", true},  {"TB/s", true},    {"TFLOP/s", true},
     {"of limit", true},  {"result", false}, {"notes", false},
 };
 

@@ -48,11 +48,11 @@ bool config_parse_listen(const char *text, listen_address *address, kb_error *er
     const char *host = text + bracketed;
     length -= bracketed ? 2 : 0;
     if (length == 0 || length >= sizeof address->host || !*digits ||
-        digits[strspn(digits, "0123456789")] || strcspn(host, bracketed ? " /[]" : " /[]:") < length)
-        return error_set(err, ERROR_INVALID,
-                         "\"%.80s\" is not HOST:PORT, such as " CONFIG_DEFAULT_LISTEN
-                         " or [::1]:8470",
-                         text);
+        digits[strspn(digits, "0123456789")] ||
+        strcspn(host, bracketed ? " /[]" : " /[]:") < length)
+        return error_set(
+            err, ERROR_INVALID,
+            "\"%.80s\" is not HOST:PORT, such as " CONFIG_DEFAULT_LISTEN " or [::1]:8470", text);
     const long port = strtol(digits, NULL, 10);
     if (port > LAST_PORT)
         return error_set(err, ERROR_INVALID, "the port must be from 0 to %d, got %.20s", LAST_PORT,
@@ -83,7 +83,8 @@ static bool check_device(const document *doc, const cJSON *node, kb_error *err)
         return document_error(doc, uuid, err, "only a cuda device has a UUID");
     if (uuid && !text_starts_with(uuid->valuestring, "GPU-") &&
         !text_starts_with(uuid->valuestring, "MIG-"))
-        return document_error(doc, uuid, err, "a UUID starts with GPU-; `kbenchd doctor` lists them");
+        return document_error(doc, uuid, err,
+                              "a UUID starts with GPU-; `kbenchd doctor` lists them");
     const cJSON *launcher = json_get(node, "launcher");
     return check_length(doc, uuid, 95, err) &&
            check_length(doc, json_get(node, "model"), 127, err) &&
@@ -110,7 +111,8 @@ static bool read_device(config *cfg, const cJSON *node, kb_error *err)
     if (limit && !document_size(cfg->doc, limit, &dev->memory_limit_bytes, err))
         return false;
     if (limit && dev->memory_limit_bytes == 0)
-        return document_error(cfg->doc, limit, err, "must be above zero; leave it out for no limit");
+        return document_error(cfg->doc, limit, err,
+                              "must be above zero; leave it out for no limit");
     for (const config_device *other = cfg->devices; other < dev; other++) {
         if (text_equal(other->id, dev->id))
             return document_error(cfg->doc, json_get(node, "id"), err, "\"%s\" is used twice",

@@ -266,9 +266,9 @@ static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
     const char *refusal = device_is_gpu(ex->dev) ? "cuda_error" : "exception";
     return (attempt){.status = EXECUTOR_NO_DEVICE,
-                     .result = result_error(bench_case, ex->dev,
-                                            status == RUNNER_REFUSED ? refusal : "crash",
-                                            err->message)};
+                     .result =
+                         result_error(bench_case, ex->dev,
+                                      status == RUNNER_REFUSED ? refusal : "crash", err->message)};
 }
 
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err)

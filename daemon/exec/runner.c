@@ -172,7 +172,8 @@ static void drop_bytes(text_buffer *buffer, size_t count)
 static size_t next_line_length(runner *r)
 {
     for (;;) {
-        const char *end = r->replies.length ? memchr(r->replies.data, '\n', r->replies.length) : NULL;
+        const char *end =
+            r->replies.length ? memchr(r->replies.data, '\n', r->replies.length) : NULL;
         const size_t length = end ? (size_t)(end - r->replies.data) + 1 : 0;
         if (length == 0 || r->greeted || r->replies.data[0] == '{')
             return length;

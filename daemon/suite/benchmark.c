@@ -85,7 +85,8 @@ bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, co
         return document_locate(doc, json_get(node, "operator"), err);
     const cJSON *devices = json_get(node, "devices");
     if (devices && !devices->child)
-        return document_error(doc, devices, err, "an empty list gives no case; leave it out for all");
+        return document_error(doc, devices, err,
+                              "an empty list gives no case; leave it out for all");
     return settings_check(doc, node, bench->op, err) && read_impls(bench, doc, err) &&
            grid_check(doc, node, bench->op, err) && check_rules(bench, doc, err);
 }

@@ -59,8 +59,8 @@ bool case_matches(const cJSON *bench_case, const char *filter)
         char *equals = strchr(word, '=');
         if (equals)
             *equals = '\0';
-        matches = equals ? field_equals(bench_case, word, equals + 1)
-                         : strcasestr(label, word) != NULL;
+        matches =
+            equals ? field_equals(bench_case, word, equals + 1) : strcasestr(label, word) != NULL;
     }
     free(words);
     free(label);

@@ -179,8 +179,9 @@ cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
         if (value) {
             json_set(resolved, name_of(param), json_copy(value));
         } else if (!json_bool(param, "optional", false)) {
-            error_set(err, ERROR_INVALID, "the param \"%s\" of %s has no default, so it must be given",
-                      name_of(param), name_of(op));
+            error_set(err, ERROR_INVALID,
+                      "the param \"%s\" of %s has no default, so it must be given", name_of(param),
+                      name_of(op));
             cJSON_Delete(resolved);
             return NULL;
         }

@@ -99,7 +99,8 @@ static bool visit_row(void *context, const cJSON *params)
         if (!x->cases)
             ok = claim_series(x, built) || refuse_duplicate(x, built);
         /* A baseline that the suite measures anyway is not measured again. */
-        if (x->cases && (!impl->implied || claim_series(x, built)) && case_matches(built, x->filter))
+        if (x->cases && (!impl->implied || claim_series(x, built)) &&
+            case_matches(built, x->filter))
             json_append(x->cases, built);
         else
             cJSON_Delete(built);

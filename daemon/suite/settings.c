@@ -66,7 +66,8 @@ bool settings_check(const document *doc, const cJSON *node, const cJSON *op, kb_
     static const char *const cache_modes[] = {"cold", "cold-dirty", "warm", NULL};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const cJSON *value = json_get(node, numbers[i].key);
-        if (value && (value->valuedouble < numbers[i].least || value->valuedouble > numbers[i].most))
+        if (value &&
+            (value->valuedouble < numbers[i].least || value->valuedouble > numbers[i].most))
             return document_error(doc, value, err, "must be from %g to %g, got %g",
                                   numbers[i].least, numbers[i].most, value->valuedouble);
     }

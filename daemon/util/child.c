@@ -19,10 +19,16 @@ enum { KILL_WAIT_MS = 10000, FALLBACK_POLL_MS = 10 };
 
 /* What compilers, loaders, the driver and launchers need; a prefix unless it ends in '='. */
 static const char *const inherited[] = {
-    "PATH=",     "HOME=",      "USER=",       "LOGNAME=",         "LANG=",
-    "LC_",       "TZ=",        "TMPDIR=",     "XDG_",             "LD_LIBRARY_PATH=",
-    "CUDA_",     "CUPTI_",     "NVIDIA_",     "CUBLAS_",          "CUDNN_",
-    "OMP_",      "KBENCH_",    "SLURM_CONF=", "ASAN_OPTIONS=",    "LSAN_OPTIONS=",
+    "PATH=",         "HOME=",
+    "USER=",         "LOGNAME=",
+    "LANG=",         "LC_",
+    "TZ=",           "TMPDIR=",
+    "XDG_",          "LD_LIBRARY_PATH=",
+    "CUDA_",         "CUPTI_",
+    "NVIDIA_",       "CUBLAS_",
+    "CUDNN_",        "OMP_",
+    "KBENCH_",       "SLURM_CONF=",
+    "ASAN_OPTIONS=", "LSAN_OPTIONS=",
     "TSAN_OPTIONS=", "UBSAN_OPTIONS=",
 };
 static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIAL"};

@@ -162,7 +162,8 @@ static cJSON *parse_number(parser *p)
     }
     const double number = strtod(start, NULL);
     if (!valid || isalpha((unsigned char)*at) || !isfinite(number)) {
-        fail(p, start, isfinite(number) ? "this is not a valid number" : "this number is too large");
+        fail(p, start,
+             isfinite(number) ? "this is not a valid number" : "this number is too large");
         return NULL;
     }
     p->at = at;

@@ -147,7 +147,8 @@ static device_choice *choose_devices(const setup *here, const cli_args *args, si
     cJSON *wanted = cJSON_CreateArray();
     for (size_t i = 0; cli_value_at(args, "device", i); i++)
         json_append_string(wanted, cli_value_at(args, "device", i));
-    device_choice *choices = device_select(here->devices, wanted->child ? wanted : NULL, count, err);
+    device_choice *choices =
+        device_select(here->devices, wanted->child ? wanted : NULL, count, err);
     if (choices && !wanted->child && !device_is_gpu(choices[0].device))
         fprintf(stderr, "%s This run measures the CPU.\n", here->devices->no_gpu_reason);
     cJSON_Delete(wanted);

@@ -1,0 +1,122 @@
+/* A stand-in for libnvidia-ml.so.1. Every call reads the file that KBENCH_FAKE_NVML names, so a
+ * test can change it at any time. A line is one GPU:
+ *     UUID TOTAL_BYTES FREE_BYTES PROCESSES THROTTLE_BITS MODEL
+ * Without the file, the driver does not start. A handle is its GPU's line number. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+enum { OK = 0, NOT_FOUND = 6, TOO_SMALL = 7, NO_DRIVER = 9, GPU_LOST = 15 };
+
+typedef struct {
+    char uuid[96], model[96];
+    unsigned long long total_bytes, free_bytes, processes, throttle_bits;
+} fake_gpu;
+
+static int read_gpu(uintptr_t handle, fake_gpu *gpu)
+{
+    *gpu = (fake_gpu){0};
+    const char *path = getenv("KBENCH_FAKE_NVML");
+    FILE *file = path ? fopen(path, "re") : NULL;
+    if (!file)
+        return NO_DRIVER;
+    char line[512] = "";
+    while (handle > 0 && fgets(line, sizeof line, file))
+        handle--;
+    fclose(file);
+    char *at = strchr(line, ' ');
+    if (handle > 0 || !at)
+        return GPU_LOST;
+    snprintf(gpu->uuid, sizeof gpu->uuid, "%.*s", (int)(at - line), line);
+    gpu->total_bytes = strtoull(at, &at, 10);
+    gpu->free_bytes = strtoull(at, &at, 10);
+    gpu->processes = strtoull(at, &at, 10);
+    gpu->throttle_bits = strtoull(at, &at, 10);
+    snprintf(gpu->model, sizeof gpu->model, "%.*s", (int)strcspn(at + 1, "\n"), at + 1);
+    return OK;
+}
+
+int nvmlInit_v2(void)
+{
+    return read_gpu(1, &(fake_gpu){0}) == NO_DRIVER ? NO_DRIVER : OK;
+}
+
+const char *nvmlErrorString(int status)
+{
+    return status == NO_DRIVER ? "Driver Not Loaded" : "Unknown Error";
+}
+
+int nvmlSystemGetDriverVersion(char *version, unsigned capacity)
+{
+    snprintf(version, capacity, "999.0");
+    return OK;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    for (*count = 0; read_gpu(*count + 1, &(fake_gpu){0}) == OK;)
+        ++*count;
+    return OK;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t *handle)
+{
+    *handle = index + 1;
+    return read_gpu(*handle, &(fake_gpu){0});
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, uintptr_t *handle)
+{
+    fake_gpu gpu;
+    for (*handle = 1; read_gpu(*handle, &gpu) == OK; ++*handle) {
+        if (strcmp(gpu.uuid, uuid) == 0)
+            return OK;
+    }
+    return NOT_FOUND;
+}
+
+int nvmlDeviceGetUUID(uintptr_t handle, char *uuid, unsigned capacity)
+{
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    snprintf(uuid, capacity, "%s", gpu.uuid);
+    return status;
+}
+
+int nvmlDeviceGetName(uintptr_t handle, char *model, unsigned capacity)
+{
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    snprintf(model, capacity, "%s", gpu.model);
+    return status;
+}
+
+int nvmlDeviceGetMemoryInfo(uintptr_t handle, unsigned long long total_free_used[3])
+{
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    total_free_used[0] = gpu.total_bytes;
+    total_free_used[1] = gpu.free_bytes;
+    total_free_used[2] = gpu.total_bytes - gpu.free_bytes;
+    return status;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned *count, void *entries)
+{
+    (void)entries;
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    *count = (unsigned)gpu.processes;
+    return status == OK && *count > 0 ? TOO_SMALL : status;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(uintptr_t handle, unsigned long long *bits)
+{
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    *bits = gpu.throttle_bits;
+    return status;
+}
