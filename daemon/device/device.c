@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/machine.h"
 #include "base/nvml.h"
 #include "base/text.h"
-#include "device/host.h"
 
 /* The GPUs that this process may use, or why there are none. */
 typedef struct {
@@ -77,8 +77,8 @@ static device_info *add_device(device_list *list, const char *id, const char *ki
     text_copy(dev->id, sizeof dev->id, id);
     dev->kind = text_equal(kind, "cuda") ? "cuda" : "host";
     if (!device_is_gpu(dev)) {
-        host_model(dev->model, sizeof dev->model);
-        dev->total_bytes = host_total_bytes();
+        machine_cpu_model(dev->model, sizeof dev->model);
+        dev->total_bytes = machine_total_bytes();
     }
     return dev;
 }
@@ -183,7 +183,7 @@ int64_t device_free_bytes(const device_info *dev)
 {
     int64_t total_bytes, free_bytes = -1;
     if (!device_is_gpu(dev))
-        free_bytes = host_free_bytes();
+        free_bytes = machine_free_bytes();
     else if (dev->uuid[0])
         nvml_memory(nvml_gpu_by_uuid(dev->uuid), &total_bytes, &free_bytes);
     const bool limited = dev->memory_limit_bytes > 0 && dev->memory_limit_bytes < free_bytes;
