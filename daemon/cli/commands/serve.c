@@ -1,0 +1,195 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/command.h"
+#include "exec/runner.h"
+#include "http/server.h"
+#include "schedule/abandon.h"
+#include "schedule/submit.h"
+#include "schedule/worker.h"
+#include "store/first_token.h"
+#include "store/runs.h"
+#include "suite/folder.h"
+#include "util/log.h"
+#include "util/paths.h"
+
+static const cli_option options[] = {
+    {.name = "config", .value = "FILE", .help = "the configuration; none is needed"},
+    {.name = "data",
+     .value = "DIR",
+     .help = "where the database and the first token are kept (default ./data)"},
+    {.name = "suites", .value = "DIR", .help = "the folder of suites (default: the shipped ones)"},
+    {.name = "listen",
+     .value = "HOST:PORT",
+     .help = "default " CONFIG_DEFAULT_LISTEN "; port 0 picks one"},
+    {.name = "allow-host",
+     .value = "NAME",
+     .help = "a name that a proxy in front passes on; may be repeated",
+     .repeats = true},
+    {.name = "first-run",
+     .value = "SUITE",
+     .help = "queue this suite if there are no runs yet; implies --print-link"},
+    {.name = "print-link", .help = "print the sign-in link even where stderr is not a terminal"},
+    {.name = "web-dir", .value = "DIR", .help = "serve the dashboard from this folder, uncached"},
+    {0},
+};
+
+/* In the order in which they start. What has not started is NULL. */
+typedef struct {
+    service svc;
+    timetable *schedules;
+    char *first_token;
+    http_listener listener;
+    workers *device_workers;
+    const char **allowed_hosts;
+    http_server *server;
+} service_parts;
+
+static bool check_folder(const char *option, const char *path, kb_error *err)
+{
+    struct stat status;
+    const int cause = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return !cause || error_set(err, ERROR_INVALID, "--%s %s: %s", option, path, strerror(cause));
+}
+
+/* All that can be found wrong before anything is written. */
+static bool read_settings(service_parts *parts, const cli_args *args, listen_address *address,
+                          kb_error *err)
+{
+    service *svc = &parts->svc;
+    const char *suites = cli_value(args, "suites"), *web = cli_value(args, "web-dir");
+    const char *listen = cli_value(args, "listen");
+    svc->suites_folder = suites ? text_dup(suites) : paths_share("suites");
+    if (!(svc->cfg = config_read(cli_value(args, "config"), err)) ||
+        !(parts->schedules = timetable_new(svc, err)) ||
+        !config_parse_listen(listen ? listen : svc->cfg->listen, address, err) ||
+        !check_folder("suites", svc->suites_folder, err) ||
+        (web && !check_folder("web-dir", web, err)) || !(svc->operators = runner_describe(err)))
+        return false;
+    svc->devices = device_discover(svc->cfg, catalog_has_kind(svc->operators, "cuda"));
+
+    size_t host_count = 0;
+    while (cli_value_at(args, "allow-host", host_count))
+        host_count++;
+    parts->allowed_hosts = alloc_zeroed(host_count + 1, sizeof *parts->allowed_hosts);
+    for (size_t i = 0; i < host_count; i++)
+        parts->allowed_hosts[i] = cli_value_at(args, "allow-host", i);
+    return true;
+}
+
+static void log_what_was_found(const service *svc)
+{
+    for (size_t i = 0; i < svc->devices->count; i++) {
+        const device_info *dev = &svc->devices->items[i];
+        if (dev->problem[0])
+            log_warning("device %s: %s", dev->id, dev->problem);
+        else
+            log_info("device %s: %s", dev->id, dev->model);
+    }
+    if (svc->devices->no_gpu_reason[0])
+        log_info("%s", svc->devices->no_gpu_reason);
+    cJSON *suites = suite_folder_list(svc->suites_folder, svc->operators, &(kb_error){0});
+    const cJSON *item;
+    cJSON_ArrayForEach (item, suites) {
+        if (json_string(item, "error"))
+            log_warning("%s", json_string(item, "error"));
+    }
+    cJSON_Delete(suites);
+}
+
+static bool queue_first_run(const service *svc, const char *suite_name, kb_error *err)
+{
+    store_tx *tx = store_read(svc->db);
+    const bool has_runs = store_has_runs(tx);
+    if (!store_end(tx, err))
+        return false;
+    if (!suite_name || has_runs)
+        return true;
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "suite", suite_name);
+    const run_submission submission = {.request = request, .source = "first-run"};
+    const bool queued = run_submit(svc, &submission, err) || error_prefix(err, "--first-run");
+    cJSON_Delete(request);
+    return queued;
+}
+
+static bool start(service_parts *parts, const cli_args *args, kb_error *err)
+{
+    service *svc = &parts->svc;
+    const char *data = cli_value(args, "data") ? cli_value(args, "data") : "data";
+    listen_address address;
+    if (!*data)
+        return error_set(err, ERROR_INVALID, "--data needs a folder");
+    if (!read_settings(parts, args, &address, err) || !(svc->db = store_open(data, err)) ||
+        !(parts->first_token = first_token_ensure(svc->db, data, err)) ||
+        !http_listen(&address, &parts->listener, err))
+        return false;
+    log_what_was_found(svc);
+    const http_api api = {svc, parts->schedules, cli_value(args, "web-dir")};
+    return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
+           timetable_start(parts->schedules, err) &&
+           (parts->device_workers = workers_start(svc, err)) &&
+           (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
+}
+
+static void stop(service_parts *parts)
+{
+    workers_stop(parts->device_workers);
+    http_server_stop(parts->server);
+    timetable_free(parts->schedules);
+    free(parts->allowed_hosts);
+    free(parts->first_token);
+    store_close(parts->svc.db);
+    device_list_free(parts->svc.devices);
+    catalog_free(parts->svc.operators);
+    config_free(parts->svc.cfg);
+    free(parts->svc.suites_folder);
+    event_bus_free(parts->svc.events);
+}
+
+static void announce(const service_parts *parts, const cli_args *args)
+{
+    /* The link holds the token, so it stays out of a log unless it was asked for. */
+    if (isatty(STDERR_FILENO) || cli_flag(args, "print-link") || cli_value(args, "first-run"))
+        fprintf(stderr, "\nOpen the dashboard, signed in: %s/#token=%s\n\n",
+                parts->listener.browser_url, parts->first_token);
+    printf("listening on %s\n", parts->listener.url);
+    fflush(stdout);
+}
+
+static exit_status serve(const cli_args *args)
+{
+    /* Blocked before any thread starts, so that only sigwait() sees them. */
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+
+    kb_error err;
+    service_parts parts = {.svc.events = event_bus_new()};
+    const bool started = start(&parts, args, &err);
+    if (started) {
+        announce(&parts, args);
+        int received;
+        sigwait(&stop_signals, &received);
+        log_info("stopping; jobs in progress go on after the next start");
+    }
+    stop(&parts);
+    return started ? EXIT_FINE : cli_fail(&err);
+}
+
+const cli_command serve_command = {
+    .name = "serve",
+    .summary = "Run the service: the queue, the API and the dashboard",
+    .details =
+        "Prints \"listening on http://HOST:PORT\" when it is ready. SIGTERM or Ctrl-C stops it.",
+    .options = options,
+    .run = serve,
+};

@@ -1,0 +1,36 @@
+/* client.h: a kbenchd service's API, for the commands that are its clients. One thread uses one. */
+#pragma once
+
+#include "client/transfer.h"
+
+typedef struct api_client api_client;
+
+/* A NULL `url` is the default address. The token comes from KBENCHD_TOKEN, since an argument
+ * would show in every user's process list. */
+api_client *client_new(const char *url);
+void client_free(api_client *client);
+
+typedef struct {
+    const char *method;
+    const char *path; /* under /api/v1/, with its query */
+    const char *body; /* or NULL */
+    size_t body_bytes;
+    const char *idempotency_key; /* or NULL */
+} client_request;
+
+/* False for a status outside 2xx too, with the service's message. Once the service has answered
+ * this client, a GET or a request with a key is tried again for a minute, to ride out a restart. */
+bool client_send(api_client *client, const client_request *request, transfer_reply *reply,
+                 kb_error *err);
+
+/* Each gives the reply's JSON, which the caller frees; or NULL. */
+cJSON *client_get(api_client *client, const char *path, kb_error *err);
+cJSON *client_post(api_client *client, const char *path, const cJSON *body,
+                   const char *idempotency_key, kb_error *err);
+
+/* Calls `visit` with every item of a list, over all its pages. */
+bool client_each(api_client *client, const char *path, void (*visit)(void *, const cJSON *),
+                 void *context, kb_error *err);
+
+/* The run once it has ended, with its progress shown on stderr meanwhile. */
+cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err);

@@ -1,0 +1,45 @@
+/* exchange.h: one request and its response, as the HTTP layer's own files see them. Routes do not
+ * include this. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "http/route.h"
+
+struct http_request {
+    struct MHD_Connection *connection;
+    const char *method, *path;
+    int64_t arrived_ns;
+
+    const http_route *route;
+    int64_t id;
+    char name[256];
+    store_token token; /* its name is empty where none was sent */
+    kb_error refusal;  /* found before the handler is called */
+    bool wrong_method;
+    text_buffer body;
+    size_t received_bytes;
+
+    bool may_wait, has_waited;
+    unsigned wait_kinds;
+    int64_t wait_deadline_ns;
+
+    unsigned status;
+    struct MHD_Response *response;
+    cJSON *headers;
+};
+
+/* Sets the route and the path's parameters. */
+bool router_match(http_request *req, kb_error *err);
+
+/* Refuses query fields that the route does not have, that repeat, or that are not text. */
+bool request_check_query(const http_request *req, kb_error *err);
+
+/* Sets the token, and refuses a caller whom the route's scope does not admit. */
+bool access_check_token(http_request *req, store *db, kb_error *err);
+
+/* Refuses a Host that is not an address, localhost, or one of `allowed`, which ends with NULL. */
+bool access_check_host(const http_request *req, const char *const *allowed, kb_error *err);
+
+void respond_error(http_request *req, const kb_error *err);
+enum MHD_Result response_send(http_request *req);

@@ -1,0 +1,116 @@
+#include "store/runs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "http/route.h"
+#include "schedule/abandon.h"
+#include "schedule/request.h"
+#include "schedule/submit.h"
+#include "store/run_log.h"
+
+enum { MAX_WAIT_S = 300, MAX_KEY_BYTES = 255 };
+
+static bool respond_with_run(const http_api *api, http_request *req, unsigned status, int64_t id,
+                             kb_error *err)
+{
+    store_tx *tx = store_read(api->svc->db);
+    return respond_from_store(req, status, tx, store_run_get(tx, id), err);
+}
+
+static bool post_run(const http_api *api, http_request *req, kb_error *err)
+{
+    const char *key = request_header(req, "Idempotency-Key");
+    if (key && (!*key || strlen(key) > MAX_KEY_BYTES))
+        return error_set(err, ERROR_INVALID, "Idempotency-Key: must have 1 to %d bytes",
+                         MAX_KEY_BYTES);
+    document *body = request_document(req, err);
+    if (!body)
+        return false;
+    const run_submission submission = {.request = document_root(body),
+                                       .source = "api",
+                                       .requested_by = request_token(req)->name,
+                                       .idempotency_key = key};
+    const int64_t id = run_request_check(body, submission.request, err)
+                           ? run_submit(api->svc, &submission, err)
+                           : 0;
+    document_free(body);
+    if (!id)
+        return false;
+    char *location =
+        text_format("runs/%" PRId64, id); /* relative, to work under a proxy's prefix */
+    respond_header(req, "Location", location);
+    free(location);
+    return respond_with_run(api, req, 202, id, err);
+}
+
+static bool list_runs(const http_api *api, http_request *req, kb_error *err)
+{
+    store_page page;
+    store_run_filter filter = {.project = request_query(req, "project"),
+                               .suite = request_query(req, "suite"),
+                               .branch = request_query(req, "branch"),
+                               .commit = request_query(req, "commit")};
+    if (!request_page(req, &page, err) ||
+        !request_choice(req, "state", "queued running done failed cancelled", &filter.state, err) ||
+        !request_choice(req, "purpose", "history gate confirm bisect", &filter.purpose, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *runs = store_run_list(tx, &filter, &page);
+    return respond_from_store(req, 200, tx, page_json(runs, &page), err);
+}
+
+static bool get_run(const http_api *api, http_request *req, kb_error *err)
+{
+    double wait_s = 0;
+    if (!request_number(req, "wait", 0, MAX_WAIT_S, &wait_s, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    if (!store_run_has_ended(tx, request_id(req)) && request_wait(req, EVENT_RUN_CHANGED, wait_s))
+        return store_end(tx, err);
+    return respond_from_store(req, 200, tx, store_run_get(tx, request_id(req)), err);
+}
+
+static bool check_no_fields(const http_request *req, kb_error *err)
+{
+    static const document_field none[] = {{0}};
+    if (request_body(req)->length == 0)
+        return true;
+    document *body = request_document(req, err);
+    const bool ok = body && document_check_object(body, document_root(body), none, err);
+    document_free(body);
+    return ok;
+}
+
+static bool cancel_run(const http_api *api, http_request *req, kb_error *err)
+{
+    return check_no_fields(req, err) &&
+           run_cancel(api->svc, request_id(req), request_token(req)->name, err) &&
+           respond_with_run(api, req, 200, request_id(req), err);
+}
+
+static bool get_log(const http_api *api, http_request *req, kb_error *err)
+{
+    int64_t offset_bytes = 0;
+    if (!request_integer(req, "offset", 0, INT64_MAX, &offset_bytes, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    char *log = store_log_read(tx, request_id(req), offset_bytes);
+    if (store_end(tx, err))
+        return respond_text(req, 200, "text/plain; charset=utf-8", log);
+    free(log);
+    return false;
+}
+
+const http_route runs_routes[] = {
+    {"POST", API_ROOT "runs", post_run, SCOPE_WRITE, "Queue a suite to be measured", .query = ""},
+    {"GET", API_ROOT "runs", list_runs, SCOPE_READ, "List runs, newest first",
+     .query = "project suite state purpose branch commit " PAGE_FIELDS},
+    {"GET", API_ROOT "runs/{id}", get_run, SCOPE_READ, "Show a run, or wait for it to end",
+     .query = "wait"},
+    {"POST", API_ROOT "runs/{id}/cancel", cancel_run, SCOPE_WRITE,
+     "Stop a run and skip its remaining cases", .query = ""},
+    {"GET", API_ROOT "runs/{id}/log", get_log, SCOPE_READ, "Read a run's log", .query = "offset"},
+    {0},
+};

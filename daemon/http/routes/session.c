@@ -1,0 +1,34 @@
+/* Whether the service is up, and who is asking. */
+#include "base/version.h"
+#include "http/route.h"
+#include "store/runs.h"
+
+static bool get_health(const http_api *api, http_request *req, kb_error *err)
+{
+    cJSON *body = cJSON_CreateObject();
+    json_set_string(body, "status", "ok");
+    store_tx *tx = store_read(api->svc->db);
+    store_has_runs(tx); /* any read shows whether the database answers */
+    return respond_from_store(req, 200, tx, body, err);
+}
+
+static bool get_session(const http_api *api, http_request *req, kb_error *err)
+{
+    (void)api;
+    (void)err;
+    cJSON *body = cJSON_CreateObject();
+    json_set_string(body, "version", KBENCHD_VERSION);
+    const store_token *token = request_token(req);
+    if (token) {
+        cJSON *shown = json_object_at(body, "token");
+        json_set_string(shown, "name", token->name);
+        json_set_string(shown, "scope", token->may_write ? "write" : "read");
+    }
+    return respond_json(req, 200, body);
+}
+
+const http_route session_routes[] = {
+    {"GET", "/healthz", get_health, SCOPE_PUBLIC, "Check that the service is up", .query = ""},
+    {"GET", API_ROOT "session", get_session, SCOPE_PUBLIC, "Show the caller's token", .query = ""},
+    {0},
+};

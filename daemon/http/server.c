@@ -1,0 +1,186 @@
+#include "http/server.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "http/exchange.h"
+#include "http/waiters.h"
+#include "util/wakeup.h"
+
+enum {
+    THREADS = 8,
+    MAX_CONNECTIONS = 800, /* under the usual limit of 1,024 descriptors */
+    IDLE_TIMEOUT_S = 60,
+    DRAIN_MS = 1000,
+    /* A refused body up to this size is read and dropped, since a client that is still sending
+     * may see a reset connection in place of an early answer. */
+    MAX_DISCARDED_BYTES = 16 << 20,
+};
+
+struct http_server {
+    http_api api;
+    bool checks_host;
+    const char *const *allowed_hosts;
+    struct MHD_Daemon *daemon;
+    waiters *waiting;
+    atomic_int unanswered_waiters;
+    wakeup waiter_answered;
+};
+
+static size_t body_limit(const http_request *req)
+{
+    return req->route && req->route->max_body_bytes ? req->route->max_body_bytes
+                                                    : HTTP_DEFAULT_BODY_BYTES;
+}
+
+static size_t announced_bytes(const http_request *req)
+{
+    const char *length = request_header(req, "Content-Length");
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+static bool check_size(const http_request *req, size_t bytes, kb_error *err)
+{
+    return bytes <= body_limit(req) ||
+           error_set(err, ERROR_TOO_LARGE, "the body may have up to %zu bytes", body_limit(req));
+}
+
+/* All that can be judged from the headers. */
+static bool admit(http_server *server, http_request *req, kb_error *err)
+{
+    return (!server->checks_host || access_check_host(req, server->allowed_hosts, err)) &&
+           router_match(req, err) && access_check_token(req, server->api.svc->db, err) &&
+           request_check_query(req, err) && check_size(req, announced_bytes(req), err);
+}
+
+static enum MHD_Result send_error(http_request *req, const kb_error *err)
+{
+    respond_error(req, err);
+    return response_send(req);
+}
+
+static enum MHD_Result receive(http_request *req, const char *bytes, size_t size)
+{
+    req->received_bytes += size;
+    if (!req->refusal.kind && check_size(req, req->received_bytes, &req->refusal))
+        text_append(&req->body, bytes, size);
+    return req->received_bytes > body_limit(req) + MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result dispatch(http_server *server, http_request *req)
+{
+    for (;;) {
+        kb_error err = {0};
+        const uint64_t epoch = waiters_epoch(server->waiting);
+        req->may_wait = epoch != 0;
+        if (!req->route->handler(&server->api, req, &err))
+            return send_error(req, &err);
+        if (req->response)
+            return response_send(req);
+        if (!req->has_waited)
+            server->unanswered_waiters++;
+        req->has_waited = true;
+        const wait_outcome outcome = waiters_suspend(server->waiting, req->connection, epoch,
+                                                     req->wait_kinds, req->wait_deadline_ns);
+        if (outcome == WAIT_SUSPENDED)
+            return MHD_YES;
+        if (outcome == WAIT_FULL) {
+            error_set(&err, ERROR_UNAVAILABLE, "%d requests are waiting already", WAITERS_MAX);
+            return send_error(req, &err);
+        }
+    }
+}
+
+/* Called with the headers, then with each piece of the body, then with none, and after a resume. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **state)
+{
+    (void)version;
+    http_server *server = context;
+    http_request *req = *state;
+    if (!req) {
+        *state = req = alloc_zeroed(1, sizeof *req);
+        *req = (http_request){.connection = connection,
+                              .method = method,
+                              .path = url,
+                              .arrived_ns = clock_monotonic_ns(),
+                              .headers = cJSON_CreateObject()};
+        const bool answer_now =
+            !admit(server, req, &req->refusal) &&
+            (announced_bytes(req) > MAX_DISCARDED_BYTES || request_header(req, "Expect"));
+        return answer_now ? send_error(req, &req->refusal) : MHD_YES;
+    }
+    if (*upload_size > 0) {
+        const size_t size = *upload_size;
+        *upload_size = 0;
+        return receive(req, upload, size);
+    }
+    return req->refusal.kind ? send_error(req, &req->refusal) : dispatch(server, req);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode why)
+{
+    (void)connection;
+    (void)why;
+    http_server *server = context;
+    http_request *req = *state;
+    if (!req)
+        return;
+    if (req->has_waited) {
+        server->unanswered_waiters--;
+        wakeup_signal(&server->waiter_answered);
+    }
+    cJSON_Delete(req->headers);
+    free(req->body.data);
+    free(req);
+    *state = NULL;
+}
+
+http_server *http_server_start(const http_api *api, const http_listener *listener,
+                               const char *const *allowed_hosts, kb_error *err)
+{
+    http_server *server = alloc_zeroed(1, sizeof *server);
+    server->api = *api;
+    server->checks_host = listener->loopback || allowed_hosts[0];
+    server->allowed_hosts = allowed_hosts;
+    wakeup_init(&server->waiter_answered);
+    server->waiting = waiters_new(api->svc->events, err);
+    if (server->waiting) {
+        // clang-format off
+        server->daemon = MHD_start_daemon(
+            MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+            on_request, server,
+            MHD_OPTION_LISTEN_SOCKET, (MHD_socket)listener->fd,
+            MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
+            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
+            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+            MHD_OPTION_END);
+        // clang-format on
+        if (server->daemon)
+            return server;
+        error_set(err, ERROR_INTERNAL, "cannot start the HTTP server on %s", listener->url);
+    }
+    http_server_stop(server);
+    return NULL;
+}
+
+void http_server_stop(http_server *server)
+{
+    if (!server)
+        return;
+    if (server->daemon) {
+        waiters_close(server->waiting);
+        const int64_t deadline_ns = clock_monotonic_ns() + DRAIN_MS * INT64_C(1000000);
+        while (server->unanswered_waiters > 0 && clock_monotonic_ns() < deadline_ns)
+            wakeup_wait(&server->waiter_answered, DRAIN_MS);
+        MHD_stop_daemon(server->daemon);
+    }
+    waiters_free(server->waiting);
+    wakeup_destroy(&server->waiter_answered);
+    free(server);
+}

@@ -1,0 +1,16 @@
+/* abandon.h: ending jobs early, so that each of their cases still gets its result. */
+#pragma once
+
+#include "schedule/service.h"
+#include "store/jobs.h"
+
+/* Gives each remaining case an error for `reason`, and ends the job as `failed`. */
+void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message);
+
+/* Skips the remaining cases of all its jobs and stops those being measured. Cancelling twice is
+ * fine; a run that is done or has failed gives ERROR_CONFLICT. */
+bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err);
+
+/* Before any worker starts: puts interrupted jobs back in the queue, and fails those whose device
+ * is no longer there. */
+bool queue_recover(const service *svc, kb_error *err);

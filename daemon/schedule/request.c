@@ -1,0 +1,74 @@
+#include "schedule/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum { MAX_REF_BYTES = 255, MAX_FILTER_BYTES = 4096, MAX_PRIORITY = 100 };
+
+static const document_field request_fields[] = {
+    {"suite", DOCUMENT_STRING, true},
+    {"device", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
+    {"project", DOCUMENT_STRING, false},
+    {"commit", DOCUMENT_STRING, false},
+    {"branch", DOCUMENT_STRING, false},
+    {"base", DOCUMENT_STRING, false},
+    {"filter", DOCUMENT_STRING, false},
+    {"priority", DOCUMENT_INTEGER, false},
+    {0},
+};
+
+static bool check_ref(const document *doc, const cJSON *node, kb_error *err)
+{
+    if (!node)
+        return true;
+    const char *ref = node->valuestring;
+    bool plain = *ref && *ref != '-' && strlen(ref) <= MAX_REF_BYTES;
+    for (const char *at = ref; plain && *at; at++)
+        plain = (unsigned char)*at > ' ' && *at != 0x7f;
+    return plain || document_error(doc, node, err,
+                                   "must be 1 to %d bytes with no spaces or control characters, "
+                                   "and not start with \"-\"",
+                                   MAX_REF_BYTES);
+}
+
+static bool check_project(const document *doc, const cJSON *request, kb_error *err)
+{
+    static const char *const projects[] = {BUILTIN_PROJECT, NULL};
+    const cJSON *project = json_get(request, "project"), *base = json_get(request, "base");
+    if (project && !document_check_choice(doc, project, "project", projects, err))
+        return false;
+    return !base || document_error(doc, base, err,
+                                   "the built-in operators exist at one commit only, so there is "
+                                   "no base to pair them with");
+}
+
+bool run_request_check(const document *doc, const cJSON *request, kb_error *err)
+{
+    if (!document_check_object(doc, request, request_fields, err) ||
+        !check_project(doc, request, err) || !check_ref(doc, json_get(request, "commit"), err) ||
+        !check_ref(doc, json_get(request, "branch"), err))
+        return false;
+    const cJSON *filter = json_get(request, "filter");
+    if (filter && strlen(filter->valuestring) > MAX_FILTER_BYTES)
+        return document_error(doc, filter, err, "may have up to %d bytes", MAX_FILTER_BYTES);
+    if (llabs(json_integer(request, "priority", 0)) > MAX_PRIORITY)
+        return document_error(doc, json_get(request, "priority"), err, "must be from %d to %d",
+                              -MAX_PRIORITY, MAX_PRIORITY);
+    return true;
+}
+
+hex_text run_request_digest(const cJSON *request)
+{
+    cJSON *ordered = cJSON_CreateObject();
+    for (const document_field *field = request_fields; field->key; field++) {
+        if (json_get(request, field->key))
+            json_set(ordered, field->key, json_copy(json_get(request, field->key)));
+    }
+    char *text = json_print(ordered);
+    const hex_text digest = digest_text(text);
+    free(text);
+    cJSON_Delete(ordered);
+    return digest;
+}

@@ -1,0 +1,24 @@
+/* submit.h: puts runs in the queue. Any thread may. */
+#pragma once
+
+#include "schedule/plan.h"
+
+enum { QUEUE_MAX_JOBS = 10000 };
+
+typedef struct {
+    const cJSON *request;        /* has passed run_request_check() */
+    const char *source;          /* "api", "schedule" or "first-run" */
+    const char *purpose;         /* NULL for "history" */
+    const char *requested_by;    /* a token's name, or NULL */
+    const char *idempotency_key; /* or NULL */
+} run_submission;
+
+/* Plans, stores and announces a run. Gives its id, or 0 with `err` set. */
+int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err);
+
+/* The steps of the above, for a caller with more to write in the same transaction. */
+int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_plan *plan);
+void run_announce(const service *svc, int64_t run);
+
+/* Records a run that could not be planned, where nobody is waiting to be told why. */
+int64_t run_record_failure(store_tx *tx, const run_submission *submission, const char *message);

@@ -1,0 +1,273 @@
+#include "schedule/worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "exec/executor.h"
+#include "exec/result.h"
+#include "schedule/abandon.h"
+#include "schedule/pick.h"
+#include "store/run_log.h"
+#include "suite/case.h"
+#include "util/log.h"
+#include "util/wakeup.h"
+
+enum { STORE_RETRY_MS = 2000, OUTPUT_FLUSH_MS = 250, OUTPUT_FLUSH_BYTES = 64 << 10 };
+
+typedef struct {
+    const service *svc;
+    const device_info *dev;
+    executor *ex;
+    pthread_t thread;
+    wakeup wake;
+    pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
+    int64_t armed_run;
+    /* The rest is the worker's thread's alone. */
+    store_job job;
+    text_buffer output; /* what the runner printed that is not yet in the run's log */
+    int64_t output_flushed_ns;
+} worker;
+
+struct workers {
+    worker *items;
+    size_t count;
+};
+
+static void publish(worker *w, unsigned kinds, int64_t result)
+{
+    events_publish(w->svc->events, (service_event){kinds, w->job.run, result});
+}
+
+/* Waits out a store that is failing, as on a full disk. False if the service stops meanwhile. */
+static bool wait_for_store(worker *w, const kb_error *err)
+{
+    log_error("%s: %s; trying again", w->dev->id, err->message);
+    return wakeup_wait(&w->wake, STORE_RETRY_MS);
+}
+
+static void flush_output(worker *w)
+{
+    if (w->output.length == 0)
+        return;
+    char *text = text_take(&w->output);
+    kb_error err;
+    store_tx *tx = store_write(w->svc->db);
+    store_log_text(tx, w->job.run, text);
+    if (!store_end(tx, &err))
+        log_warning("run %" PRId64 ": part of its log is lost: %s", w->job.run, err.message);
+    free(text);
+    w->output_flushed_ns = clock_monotonic_ns();
+}
+
+static void on_runner_output(void *context, const char *line)
+{
+    worker *w = context;
+    text_appendf(&w->output, "%s\n", line);
+    if (w->output.length >= OUTPUT_FLUSH_BYTES ||
+        clock_monotonic_ns() - w->output_flushed_ns >= OUTPUT_FLUSH_MS * INT64_C(1000000))
+        flush_output(w);
+}
+
+static void on_event(void *context, const service_event *event)
+{
+    worker *w = context;
+    if (event->kinds & EVENT_QUEUE_CHANGED)
+        wakeup_signal(&w->wake);
+    pthread_mutex_lock(&w->interrupt_mutex);
+    if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == w->armed_run)
+        executor_interrupt(w->ex);
+    pthread_mutex_unlock(&w->interrupt_mutex);
+}
+
+/* Comes before the next case is read from the store. So a cancel either shows in that read or
+ * interrupts the case. False once the service is stopping. */
+static bool arm(worker *w)
+{
+    pthread_mutex_lock(&w->interrupt_mutex);
+    const bool going_on = !wakeup_stopped(&w->wake);
+    w->armed_run = w->job.run;
+    if (going_on)
+        executor_resume(w->ex);
+    pthread_mutex_unlock(&w->interrupt_mutex);
+    return going_on;
+}
+
+/* `failure` is set where the job cannot go on. */
+static bool store_outcome(worker *w, const job_step *step, const cJSON *result, const char *failure,
+                          kb_error *err)
+{
+    char *label = case_label(result), *summary = result_summary(result);
+    const char *message = json_string(result, "message");
+    store_tx *tx = store_write(w->svc->db);
+    const int64_t id = store_case_finish(tx, &w->job, &step->pending, result);
+    if (id)
+        store_log_line(tx, w->job.run, "%s [%" PRId64 "/%" PRId64 "] %s: %s%s%s", w->dev->id,
+                       step->cases_done + 1, step->cases, label, summary, message ? ": " : "",
+                       message ? message : "");
+    if (failure)
+        job_fail(tx, &w->job, json_string(result, "reason"), failure);
+    const bool stored = store_end(tx, err);
+    if (stored && id)
+        publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
+    free(summary);
+    free(label);
+    return stored;
+}
+
+/* Gives false only for a result that the store will never take. */
+static bool measure(worker *w, const job_step *step, kb_error *err)
+{
+    cJSON *result = NULL;
+    kb_error cause;
+    const executor_status status = executor_run(w->ex, step->pending.definition, &result, &cause);
+    flush_output(w);
+    const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
+    bool ok = true;
+    while (status != EXECUTOR_INTERRUPTED && !store_outcome(w, step, result, failure, err)) {
+        ok = err->kind == ERROR_UNAVAILABLE;
+        if (!ok || !wait_for_store(w, err))
+            break;
+    }
+    cJSON_Delete(result);
+    return ok;
+}
+
+/* `failure`, where set, decides in place of the step. */
+static bool let_go(worker *w, step_kind why, const char *failure, kb_error *err)
+{
+    const store_job *job = &w->job;
+    store_tx *tx = store_write(w->svc->db);
+    if (failure) {
+        job_fail(tx, job, "exception", failure);
+    } else if (why == STEP_YIELD) {
+        store_job_requeue(tx, job);
+        store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to one of higher priority",
+                       job->id, w->dev->id);
+    } else {
+        store_job_end(tx, job, "done", NULL);
+        store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
+    }
+    if (!store_end(tx, err))
+        return false;
+    publish(w, EVENT_RUN_CHANGED | (why == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);
+    return true;
+}
+
+/* Whether the worker still has the job afterwards. */
+static bool take_step(worker *w)
+{
+    kb_error err, refusal;
+    store_tx *tx = store_read(w->svc->db);
+    const job_step step = pick_step(tx, w->dev, w->job.id);
+    const bool known = store_end(tx, &err);
+    const bool measuring = known && step.kind == STEP_MEASURE;
+    const bool refused = measuring && !measure(w, &step, &refusal);
+    cJSON_Delete(step.pending.definition);
+    if (!known)
+        return wait_for_store(w, &err);
+    if (measuring && !refused)
+        return true;
+
+    /* The runner goes first, so that whoever sees the job end finds the device free. */
+    executor_release(w->ex);
+    flush_output(w);
+    if (step.kind == STEP_LEAVE || let_go(w, step.kind, refused ? refusal.message : NULL, &err))
+        return false;
+    return wait_for_store(w, &err);
+}
+
+/* Leaves `w->job.id` 0 where there is nothing to do. */
+static bool claim_job(worker *w, kb_error *err)
+{
+    store_tx *tx = store_write(w->svc->db);
+    const store_job *job = &w->job;
+    w->job = pick_job(tx, w->dev);
+    if (job->id) {
+        store_job_start(tx, job, w->dev->id);
+        store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
+                       job->id, w->dev->id, job->cases_done + 1, job->cases);
+    }
+    if (!store_end(tx, err))
+        return false;
+    if (job->id) {
+        log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
+        publish(w, EVENT_RUN_CHANGED, 0);
+    }
+    return true;
+}
+
+static void *work(void *context)
+{
+    worker *w = context;
+    while (!wakeup_stopped(&w->wake)) {
+        kb_error err;
+        if (!claim_job(w, &err)) {
+            wait_for_store(w, &err);
+        } else if (!w->job.id) {
+            wakeup_wait(&w->wake, WAKEUP_FOREVER);
+        } else {
+            while (arm(w) && take_step(w))
+                continue;
+        }
+    }
+    executor_release(w->ex);
+    flush_output(w);
+    return NULL;
+}
+
+static void worker_destroy(worker *w)
+{
+    events_forget(w->svc->events, w);
+    executor_free(w->ex);
+    free(w->output.data);
+    pthread_mutex_destroy(&w->interrupt_mutex);
+    wakeup_destroy(&w->wake);
+}
+
+static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
+{
+    *w = (worker){.svc = svc, .dev = dev, .ex = executor_new(dev, on_runner_output, w)};
+    wakeup_init(&w->wake);
+    pthread_mutex_init(&w->interrupt_mutex, NULL);
+    events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
+    const int cause = pthread_create(&w->thread, NULL, work, w);
+    if (cause == 0)
+        return true;
+    worker_destroy(w);
+    return error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
+}
+
+workers *workers_start(const service *svc, kb_error *err)
+{
+    workers *all = alloc_zeroed(1, sizeof *all);
+    all->items = alloc_zeroed(svc->devices->count + 1, sizeof *all->items);
+    for (; all->count < svc->devices->count; all->count++) {
+        if (!worker_start(&all->items[all->count], svc, &svc->devices->items[all->count], err)) {
+            workers_stop(all);
+            return NULL;
+        }
+    }
+    return all;
+}
+
+void workers_stop(workers *all)
+{
+    if (!all)
+        return;
+    for (size_t i = 0; i < all->count; i++) {
+        worker *w = &all->items[i];
+        pthread_mutex_lock(&w->interrupt_mutex);
+        wakeup_stop(&w->wake);
+        executor_interrupt(w->ex);
+        pthread_mutex_unlock(&w->interrupt_mutex);
+    }
+    for (size_t i = 0; i < all->count; i++) {
+        pthread_join(all->items[i].thread, NULL);
+        worker_destroy(&all->items[i]);
+    }
+    free(all->items);
+    free(all);
+}

@@ -1,0 +1,23 @@
+/* points.h: the history of one series, oldest first. Each call costs only that series' points. */
+#pragma once
+
+#include "store/store.h"
+
+typedef struct {
+    int64_t series;
+    const char *branch;     /* NULL for the project's default branch */
+    int64_t from_ms, to_ms; /* both included */
+} store_point_range;
+
+/* Every point, a page at a time. The page's key is a point's result. */
+cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);
+
+/* At most `max_points`, chosen as thin.h says. `total` is how many the range has. */
+cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int max_points,
+                            int64_t *total);
+
+/* The last `count` points of the default branch. */
+cJSON *store_points_latest(store_tx *tx, int64_t series, int count);
+
+/* Measured, and passed or unchecked. */
+bool store_point_is_good(const cJSON *point);

@@ -1,0 +1,39 @@
+/* results.h: results, in and out in the shape of docs/results.md. */
+#pragma once
+
+#include "store/store.h"
+
+typedef struct {
+    int64_t run;
+    int64_t job;      /* 0 for an import */
+    const char *side; /* NULL, and `attempt` 0, unless the run is paired */
+    int attempt;
+    const cJSON *identity; /* of its series: see catalog_identity() */
+} store_result_origin;
+
+typedef struct {
+    int64_t id, series;
+    bool in_summary; /* it is a point on its project's default branch */
+} store_added_result;
+
+/* Files a result under its series, counts it in its run and, for a history run, makes its point.
+ * It needs `operator` and `status`; its project, commit, branch and time are the run's. For a
+ * hidden run, call store_series_refresh() on each series touched once the run is shown. */
+store_added_result store_result_add(store_tx *tx, const store_result_origin *origin,
+                                    const cJSON *result);
+
+/* Fails the transaction where there is no such result. */
+cJSON *store_result_get(store_tx *tx, int64_t id);
+
+/* 0 and NULL match everything. */
+typedef struct {
+    int64_t run, series;
+    const char *project, *operator_name, *impl, *branch, *status, *verdict;
+    const char *device; /* a model or an id */
+    const char *commit; /* or a prefix */
+    int64_t up_to_id;   /* keeps a long export to what was there when it began */
+    bool newest_first;
+} store_result_filter;
+
+cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_page *page);
+int64_t store_result_last_id(store_tx *tx);

@@ -1,0 +1,168 @@
+/* Finds results and puts them together again. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "store/db.h"
+#include "store/results.h"
+#include "store/runs.h"
+
+#define SELECT_RESULTS                                                                             \
+    "SELECT r.id, r.run, runs.uuid AS run_uuid, r.series, s.project, s.operator,"                  \
+    " nullif(s.impl, '') AS impl, s.params_json, nullif(s.device, '') AS device, r.device_id,"     \
+    " nullif(s.timing, '') AS timing,"                                                             \
+    " iif(r.side = 'base', runs.base_commit_id, runs.commit_id) AS [commit],"                      \
+    " iif(r.side = 'base', NULL, runs.commit_time_ms) AS commit_time_ms, runs.branch,"             \
+    " runs.time_ms, nullif(runs.purpose, 'history') AS purpose, r.side, r.attempt, r.status,"      \
+    " r.reason, r.verdict,"                                                                        \
+    " iif(s.metric = 'time', r.value, NULL) AS median_ns,"                                         \
+    " iif(s.metric = 'time', r.ci_low, NULL) AS ci_low_ns,"                                        \
+    " iif(s.metric = 'time', r.ci_high, NULL) AS ci_high_ns,"                                      \
+    " nullif(s.metric, 'time') AS metric,"                                                         \
+    " iif(s.metric = 'time', NULL, r.value) AS value,"                                             \
+    " iif(s.metric = 'time', NULL, r.ci_low) AS ci_low,"                                           \
+    " iif(s.metric = 'time', NULL, r.ci_high) AS ci_high,"                                         \
+    " iif(s.metric = 'time', NULL, s.unit) AS unit,"                                               \
+    " iif(s.metric = 'time', NULL, s.better) AS better, r.detail_json,"                            \
+    " (SELECT part_json FROM shared_parts WHERE id = r.kernels) AS kernels_json,"                  \
+    " (SELECT part_json FROM shared_parts WHERE id = r.software) AS software_json,"                \
+    " (SELECT part_json FROM shared_parts WHERE id = r.limits) AS limits_json FROM results r"
+
+/* CROSS JOIN keeps results as the outer loop, which is in the order of the page. */
+#define WITH_RUN_AND_SERIES                                                                        \
+    " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series WHERE "            \
+    "runs.visible"
+
+static void unfold_detail(cJSON *result)
+{
+    cJSON *detail = cJSON_DetachItemFromObjectCaseSensitive(result, "detail");
+    cJSON *times = cJSON_DetachItemFromObjectCaseSensitive(detail, "kernel_times_ns");
+    const cJSON *time = times ? times->child : NULL;
+    cJSON *kernels = json_get(result, "kernels"), *kernel;
+    cJSON_ArrayForEach (kernel, kernels) {
+        if (cJSON_IsNumber(time))
+            json_set_number(kernel, "median_ns", time->valuedouble);
+        time = time ? time->next : NULL;
+    }
+    if (detail)
+        json_merge(result, detail);
+    cJSON_Delete(times);
+    cJSON_Delete(detail);
+}
+
+cJSON *store_result_get(store_tx *tx, int64_t id)
+{
+    cJSON *result = db_first_json(
+        tx, db_query(tx, SELECT_RESULTS WITH_RUN_AND_SERIES " AND r.id = ?", db_int(id)));
+    if (result)
+        unfold_detail(result);
+    else
+        store_fail(tx, ERROR_NOT_FOUND, "there is no result %" PRId64, id);
+    return result;
+}
+
+int64_t store_result_last_id(store_tx *tx)
+{
+    return db_first_int(tx, db_query(tx, "SELECT max(id) FROM results"));
+}
+
+/* The filter, with what it left open settled. */
+typedef struct {
+    const store_result_filter *asked;
+    const char *commit, *model, *device_id;
+    bool by_runs, by_series, unmeasured, failed;
+} result_search;
+
+/* The planner has no statistics, and would often walk all results to fill a page of rare ones. */
+static const char *narrowest_index(const result_search *search)
+{
+    if (search->asked->run || search->commit)
+        return " INDEXED BY results_by_run";
+    if (search->asked->series)
+        return " INDEXED BY results_by_series";
+    if (search->failed)
+        return " INDEXED BY results_failed";
+    if (search->unmeasured)
+        return " INDEXED BY results_unmeasured";
+    if (search->by_series)
+        return " INDEXED BY results_by_series";
+    if (search->device_id)
+        return " INDEXED BY results_by_device";
+    return search->by_runs ? " INDEXED BY results_by_run" : "";
+}
+
+static void add_conditions(db_filter *query, const result_search *search)
+{
+    const store_result_filter *asked = search->asked;
+    db_filter_add(query, " AND r.run = ?", db_int_or_null(asked->run));
+    db_filter_add(query, " AND r.series = ?", db_int_or_null(asked->series));
+    db_filter_add(query, " AND r.device_id = ?", db_text(search->device_id));
+    db_filter_add(query, " AND r.status = ?", db_text(asked->status));
+    db_filter_add(query, " AND r.verdict = ?", db_text(asked->verdict));
+    db_filter_add(query, " AND r.id <= ?", db_int_or_null(asked->up_to_id));
+    /* A partial index applies only where the query spells out its condition. */
+    if (search->unmeasured)
+        db_filter_sql(query, " AND r.status <> 'measured'");
+    if (search->failed)
+        db_filter_sql(query, " AND r.verdict NOT IN ('pass', 'unchecked')");
+    if (search->commit)
+        db_filter_sql(query, " AND r.side IS NOT 'base'");
+    if (search->by_runs) {
+        db_filter_sql(query, " AND r.run IN (SELECT id FROM runs WHERE visible");
+        db_filter_add(query, " AND commit_id = ?", db_text(search->commit));
+        db_filter_add(query, " AND branch = ?", db_text(asked->branch));
+        db_filter_sql(query, ")");
+    }
+    if (search->by_series) {
+        db_filter_sql(query, " AND r.series IN (SELECT id FROM series WHERE visible");
+        db_filter_add(query, " AND project = ?", db_text(asked->project));
+        db_filter_add(query, " AND operator = ?", db_text(asked->operator_name));
+        db_filter_add(query, " AND impl = ?", db_text(asked->impl));
+        db_filter_add(query, " AND device = ?", db_text(search->model));
+        db_filter_sql(query, ")");
+    }
+}
+
+static result_search plan_search(store_tx *tx, const store_result_filter *asked, const char *commit)
+{
+    const bool is_model =
+        asked->device && db_first_int(tx, db_query(tx, "SELECT 1 FROM series WHERE device = ?",
+                                                   db_text(asked->device)));
+    return (result_search){
+        .asked = asked,
+        .commit = commit,
+        .model = is_model ? asked->device : NULL,
+        .device_id = is_model ? NULL : asked->device,
+        .by_runs = commit || asked->branch,
+        .by_series = asked->project || asked->operator_name || asked->impl || is_model,
+        .unmeasured = asked->status && !text_equal(asked->status, "measured"),
+        .failed = asked->verdict && !text_equal(asked->verdict, "pass") &&
+                  !text_equal(asked->verdict, "unchecked"),
+    };
+}
+
+cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_page *page)
+{
+    char *commit = store_commit_resolve(tx, filter->project, filter->commit);
+    const result_search search = plan_search(tx, filter, commit);
+    const char *order = filter->newest_first ? " ORDER BY r.id DESC" : " ORDER BY r.id";
+
+    /* The page's ids come first, from indexes alone: with one table in the query, SQLite leaves
+     * each series or run as soon as its ids are past the end of the page. */
+    db_filter query = {0};
+    db_filter_sql(&query, SELECT_RESULTS WITH_RUN_AND_SERIES);
+    db_filter_sql(&query, " AND r.id IN (SELECT r.id FROM results r");
+    db_filter_sql(&query, narrowest_index(&search));
+    db_filter_sql(&query, " WHERE r.run NOT IN (SELECT id FROM runs WHERE NOT visible)");
+    add_conditions(&query, &search);
+    db_filter_add(&query, filter->newest_first ? " AND r.id < ?" : " AND r.id > ?",
+                  db_int_or_null(page->after));
+    db_filter_sql(&query, order);
+    db_filter_add(&query, " LIMIT ?)", db_int(page->limit + 1));
+    db_filter_sql(&query, order);
+
+    cJSON *results = db_filter_page(tx, &query, page), *result;
+    cJSON_ArrayForEach (result, results)
+        unfold_detail(result);
+    free(commit);
+    return results;
+}

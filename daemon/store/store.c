@@ -1,0 +1,207 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "store/db.h"
+#include "store/migrate.h"
+
+enum { READERS = 8, BUSY_TIMEOUT_MS = 5000 };
+
+struct store {
+    char *path;
+    int lock_fd;
+    /* Writers take turns in the order they came, so a loop of short writes starves nobody. */
+    pthread_mutex_t mutex;
+    pthread_cond_t writer_free, reader_free;
+    uint64_t next_ticket, serving_ticket;
+    store_tx writer;
+    store_tx readers[READERS]; /* connected when first needed */
+};
+
+bool store_ok(const store_tx *tx)
+{
+    return tx->error.kind == ERROR_NONE;
+}
+
+void store_fail(store_tx *tx, kb_error_kind kind, const char *format, ...)
+{
+    if (!store_ok(tx))
+        return;
+    va_list args;
+    va_start(args, format);
+    char *message = text_vformat(format, args);
+    va_end(args);
+    error_set(&tx->error, kind, "%s", message);
+    free(message);
+}
+
+static void disconnect(store_tx *tx)
+{
+    db_forget_statements(tx);
+    sqlite3_close(tx->connection);
+    tx->connection = NULL;
+}
+
+static void connect_once(store *db, store_tx *tx)
+{
+    tx->owner = db;
+    tx->error.kind = ERROR_NONE;
+    if (tx->connection)
+        return;
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(db->path, &tx->connection, flags, NULL) != SQLITE_OK)
+        store_fail(tx, ERROR_UNAVAILABLE, "database: %s", sqlite3_errmsg(tx->connection));
+    else
+        sqlite3_busy_timeout(tx->connection, BUSY_TIMEOUT_MS);
+    /* FULL: what has been acknowledged survives a power cut too. */
+    db_script(tx, tx == &db->writer ? "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
+                                      "PRAGMA journal_size_limit = 16777216"
+                                    : "PRAGMA query_only = ON");
+    if (!store_ok(tx))
+        disconnect(tx);
+}
+
+static store_tx *idle_reader(store *db)
+{
+    for (size_t i = 0; i < READERS; i++) {
+        if (!db->readers[i].in_use)
+            return &db->readers[i];
+    }
+    return NULL;
+}
+
+store_tx *store_read(store *db)
+{
+    store_tx *tx;
+    pthread_mutex_lock(&db->mutex);
+    while (!(tx = idle_reader(db)))
+        pthread_cond_wait(&db->reader_free, &db->mutex);
+    tx->in_use = true;
+    pthread_mutex_unlock(&db->mutex);
+    connect_once(db, tx);
+    db_exec(tx, "BEGIN");
+    return tx;
+}
+
+store_tx *store_write(store *db)
+{
+    pthread_mutex_lock(&db->mutex);
+    const uint64_t ticket = db->next_ticket++;
+    while (ticket != db->serving_ticket)
+        pthread_cond_wait(&db->writer_free, &db->mutex);
+    pthread_mutex_unlock(&db->mutex);
+    connect_once(db, &db->writer);
+    db_exec(&db->writer, "BEGIN IMMEDIATE");
+    return &db->writer;
+}
+
+static void release(store_tx *tx)
+{
+    store *db = tx->owner;
+    pthread_mutex_lock(&db->mutex);
+    if (tx == &db->writer) {
+        db->serving_ticket++;
+        pthread_cond_broadcast(&db->writer_free);
+    } else {
+        tx->in_use = false;
+        pthread_cond_signal(&db->reader_free);
+    }
+    pthread_mutex_unlock(&db->mutex);
+}
+
+bool store_end(store_tx *tx, kb_error *err)
+{
+    /* A statement left in mid-step would pin its snapshot and starve checkpoints. */
+    for (size_t i = 0; i < DB_CACHED_STATEMENTS && tx->statements[i]; i++)
+        db_done(tx->statements[i]);
+    db_exec(tx, "COMMIT");
+    const bool ok = store_ok(tx);
+    if (!ok) {
+        *err = tx->error;
+        /* A full disk may have ended the transaction already. */
+        if (tx->connection && !sqlite3_get_autocommit(tx->connection))
+            sqlite3_exec(tx->connection, "ROLLBACK", NULL, NULL, NULL);
+    }
+    release(tx);
+    return ok;
+}
+
+static bool make_folder(const char *folder, kb_error *err)
+{
+    char *path = text_format("%s/", folder);
+    bool ok = true;
+    for (char *slash = path; ok && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path, 0755) != 0 && errno != EEXIST)
+            ok = error_set(err, ERROR_INVALID, "cannot make %s: %s", path, strerror(errno));
+        *slash = '/';
+    }
+    free(path);
+    return ok;
+}
+
+/* A file of its own, since closing any descriptor of the database would drop SQLite's locks. */
+static bool lock_folder(store *db, const char *folder, kb_error *err)
+{
+    char *path = text_format("%s/kbenchd.lock", folder);
+    db->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const int cause = db->lock_fd < 0 || flock(db->lock_fd, LOCK_EX | LOCK_NB) != 0 ? errno : 0;
+    if (cause == EWOULDBLOCK)
+        error_set(err, ERROR_CONFLICT, "another kbenchd is already serving from %s", folder);
+    else if (cause)
+        error_set(err, ERROR_INVALID, "cannot lock %s: %s", path, strerror(cause));
+    free(path);
+    return cause == 0;
+}
+
+static bool use_write_ahead_log(store *db, kb_error *err)
+{
+    store_tx *tx = &db->writer;
+    char *mode = db_first_text(tx, db_query(tx, "PRAGMA journal_mode = WAL"));
+    if (!text_equal(mode, "wal"))
+        store_fail(tx, ERROR_INVALID, "cannot keep a write-ahead log here; use a local disk");
+    free(mode);
+    *err = tx->error;
+    return store_ok(tx);
+}
+
+store *store_open(const char *folder, kb_error *err)
+{
+    store *db = alloc_zeroed(1, sizeof *db);
+    db->path = text_format("%s/kbenchd.db", folder);
+    db->lock_fd = -1;
+    pthread_mutex_init(&db->mutex, NULL);
+    pthread_cond_init(&db->writer_free, NULL);
+    pthread_cond_init(&db->reader_free, NULL);
+    if (make_folder(folder, err) && lock_folder(db, folder, err)) {
+        if (migrate_check(db, err) && use_write_ahead_log(db, err) && migrate_apply(db, err))
+            return db;
+        error_prefix(err, "%s", db->path);
+    }
+    store_close(db);
+    return NULL;
+}
+
+void store_close(store *db)
+{
+    if (!db)
+        return;
+    for (size_t i = 0; i < READERS; i++)
+        disconnect(&db->readers[i]);
+    disconnect(&db->writer);
+    if (db->lock_fd >= 0)
+        close(db->lock_fd);
+    pthread_cond_destroy(&db->reader_free);
+    pthread_cond_destroy(&db->writer_free);
+    pthread_mutex_destroy(&db->mutex);
+    free(db->path);
+    free(db);
+}
