@@ -17,6 +17,8 @@ from support import BUILD, ROOT
 TESTS = ROOT / "tests"
 CORES = min(len(os.sched_getaffinity(0)), 8)
 UNIT_TIMEOUT_S = 300
+# Ubuntu 22.04 ships an older one.
+LEAST_NODE = (18, 18)
 # pytest's status when a folder has no tests.
 NO_TESTS = 5
 
@@ -110,6 +112,12 @@ def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
 
 
 def run_browser(scratch: Path) -> Tally:
+    version = subprocess.check_output(["node", "--version"], text=True).strip()
+    if tuple(map(int, re.findall(r"\d+", version))) < LEAST_NODE:
+        why = (
+            f"tests/browser - needs Node.js {LEAST_NODE[0]}.{LEAST_NODE[1]}, and this is {version}"
+        )
+        return Tally(failed=[why]) if os.environ.get("CI") else Tally(skipped=[why])
     report = scratch / "browser.tap"
     report.touch()
     command = ["node", "--test", "--test-reporter=spec", "--test-reporter-destination=stdout"]
@@ -140,7 +148,7 @@ def main(kinds: list[str]) -> int:
             sys.stdout.flush()
     if "gpu" not in kinds:
         total.skipped.append("tests/gpu - needs a GPU: `make test-gpu`")
-    for name in total.skipped:
+    for name in sorted(total.skipped):
         print(f"skipped: {name}")
     for name in total.failed:
         print(f"FAILED: {name}")
