@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "util/cron.h"
 #include "util/names.h"
 
 enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
@@ -128,6 +129,10 @@ static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
 {
     if (!document_check_object(cfg->doc, node, schedule_fields, err))
         return false;
+    if (!cron_parse(json_string(node, "cron"), &(cron_spec){0}, err))
+        return document_locate(cfg->doc, json_get(node, "cron"), err);
+    if (!cron_parse_zone(json_string(node, "time_zone"), &(cron_zone){0}, err))
+        return document_locate(cfg->doc, json_get(node, "time_zone"), err);
     config_schedule *schedule = &cfg->schedules[cfg->schedule_count++];
     *schedule = (config_schedule){
         .suite = json_string(node, "suite"),

@@ -88,6 +88,8 @@ def test_an_error_has_the_same_place_however_the_file_was_saved(tmp_path, encodi
         ({"listen": "localhost"}, "is not HOST:PORT"),
         ({"devices": [{"id": "a", "kind": "host"}] * 2}, 'devices[1].id: "a" is used twice'),
         ({"devices": [{"id": "a", "kind": "host", "memory_limit": "2 G"}]}, "is not a size"),
+        ({"schedules": [{"suite": "smoke", "cron": "61 3 * * *"}]}, "schedules[0].cron: "),
+        ({"schedules": [{"suite": "smoke", "cron": "@daily", "time_zone": "Mars"}]}, "time_zone: "),
         ({"schedules": [{"suite": "nighty", "cron": "0 3 * * *"}]}, 'did you mean "nightly"'),
     ],
 )
