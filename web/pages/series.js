@@ -4,18 +4,17 @@ import {
   formatCase,
   formatCount,
   formatDateTime,
-  formatInterval,
   formatParams,
   formatPercent,
 } from "../lib/format.js";
 import { href, navigate } from "../lib/router.js";
 import { outcomeBadge } from "../views/badges.js";
-import { figureView } from "../views/figure.js";
+import { figureView, uncertaintyView } from "../views/figure.js";
 import { choicesView, factsView, sectionView, tableView, titleView } from "../views/layout.js";
 import { IDLE_POLL_MS, liveView } from "../views/live.js";
 import { commitView, runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
-import { ageView } from "../views/time.js";
+import { between } from "../views/trend-data.js";
 import { trendView } from "../views/trend.js";
 
 const MAX_POINTS = 1000;
@@ -24,18 +23,16 @@ const DAY_MS = 86_400_000;
 
 /** @param {string} unit @returns {import("../views/layout.js").Column<Point>[]} */
 const pointColumns = (unit) => [
-  {
-    title: "Result",
-    cell: ({ result, time }) => el("a", { href: href(`/results/${result}`) }, formatDateTime(time)),
-  },
+  { title: "Result", cell: ({ result }) => el("a", { href: href(`/results/${result}`) }, "Open") },
   { title: "Run", cell: (point) => runLink(point.run) },
   { title: "Commit", cell: commitView },
+  { title: "Dated", style: "muted", cell: (point) => formatDateTime(point.time) },
   { title: "Outcome", cell: outcomeBadge },
   { title: "Median", style: "number", cell: (point) => figureView(point, point.value, unit) },
   {
     title: "95% interval",
     style: "number muted",
-    cell: (point) => formatInterval(point.ci_low, point.ci_high, unit),
+    cell: (point) => uncertaintyView(point.value, point.ci_low, point.ci_high, unit),
   },
   {
     title: "Tolerance used",
@@ -63,7 +60,7 @@ function summaryView(series, branch) {
   const { timing, metric, better, unit } = series;
   return factsView([
     ["Latest", latest && [figureView(latest, latest.value, unit), " ", outcomeBadge(latest)]],
-    ["Updated", latest && ageView(latest.time)],
+    ["Last run", latest && runLink(latest.run)],
     ["Branch", branch],
     ["Device", series.device],
     ["Timing", timing === "wall" ? "wall clock, on the CPU" : timing],
@@ -92,7 +89,7 @@ const thinnedNotice = ({ items, total }) =>
 
 /** @type {import("../lib/router.js").Page} */
 export async function seriesPage({ params: { id }, query, signal }) {
-  const { from, to, branch } = query;
+  const { from, to, first, last, branch } = query;
   const path = `/series/${id}`;
   let title = "";
   let drawn = new AbortController();
@@ -101,7 +98,8 @@ export async function seriesPage({ params: { id }, query, signal }) {
   /** @param {Point[]} points */
   function onZoom(points) {
     const times = points.map(({ time }) => time).sort((a, b) => Date.parse(a) - Date.parse(b));
-    navigate(path, { branch, from: times[0], to: times.at(-1) });
+    const ends = { first: points[0].result, last: points.at(-1)?.result };
+    navigate(path, { branch, from: times[0], to: times.at(-1), ...ends });
   }
 
   /** @param {Series} series @param {Point[]} points */
@@ -109,7 +107,7 @@ export async function seriesPage({ params: { id }, query, signal }) {
     drawn.abort();
     drawn = new AbortController();
     if (points.length === 0)
-      return emptyView("No points here", "Choose a longer period, or run a suite with this case.");
+      return emptyView("No points here", "A point is dated by its commit. Choose a longer period.");
     /** @param {Point} point */
     const onOpen = (point) => navigate(`/results/${point.result}`);
     return trendView({ points, unit, onOpen, onZoom, signal: drawn.signal });
@@ -124,7 +122,8 @@ export async function seriesPage({ params: { id }, query, signal }) {
         get(`series/${id}/points`, { from, to, branch, max_points: MAX_POINTS }, signal),
       ]),
     nextPollMs: ([, { thinned }]) => (thinned ? 12 : 1) * IDLE_POLL_MS,
-    render([series, history]) {
+    render([series, period]) {
+      const history = between(period, first, last);
       title = formatCase(series);
       return [
         titleView(`${series.operator} ${series.impl}`, el("code", {}, formatParams(series.params))),

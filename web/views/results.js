@@ -3,7 +3,6 @@ import {
   ABSENT,
   formatBytes,
   formatCode,
-  formatInterval,
   formatPercent,
   formatRate,
   isFigure,
@@ -12,7 +11,7 @@ import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { groupCases, groupView } from "./cases.js";
-import { figureView } from "./figure.js";
+import { figureView, uncertaintyView } from "./figure.js";
 import { tableView } from "./layout.js";
 
 /** @param {number | undefined} bytes */
@@ -36,14 +35,6 @@ export function notesOf(result) {
     ...flags.map((flag) => el("p", {}, badge("flag", formatCode(flag.code)), " ", flag.message)),
     ...rules.map((why) => el("p", {}, badge("plain", "rule"), " ", why)),
   ];
-}
-
-/** The wider side of the 95% interval. @param {Result} result */
-function uncertaintyView({ median_ns, ci_low_ns, ci_high_ns }) {
-  if (!median_ns || !isFigure(ci_low_ns) || !isFigure(ci_high_ns)) return ABSENT;
-  const share = Math.max(median_ns - ci_low_ns, ci_high_ns - median_ns) / median_ns;
-  const title = formatInterval(ci_low_ns, ci_high_ns, "ns");
-  return el("span", { title }, `±${formatPercent(share && Math.max(share, 0.001))}`);
 }
 
 /** @param {Result} result */
@@ -84,7 +75,11 @@ const columnsFor = (rows, paramsOf) => [
   },
   { title: "Outcome", cell: outcomeBadge },
   { title: "Median", style: "number", cell: (row) => figureView(row, row.median_ns, "ns") },
-  { title: "95% interval", style: "number muted", cell: uncertaintyView },
+  {
+    title: "95% interval",
+    style: "number muted",
+    cell: (row) => uncertaintyView(row.median_ns, row.ci_low_ns, row.ci_high_ns, "ns"),
+  },
   rateColumn(rows, "Bandwidth", "tb_per_s", (row) => formatRate(row.tb_per_s, "B/s")),
   rateColumn(rows, "Compute", "tflop_per_s", (row) => formatRate(row.tflop_per_s, "FLOP/s")),
   rateColumn(rows, "Share of limit", "share_of_limit", limitView),

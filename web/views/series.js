@@ -5,8 +5,8 @@ import { outcomeBadge } from "./badges.js";
 import { groupCases, groupView } from "./cases.js";
 import { figureView } from "./figure.js";
 import { tableView } from "./layout.js";
+import { runLink } from "./runs.js";
 import { sparklineView } from "./sparkline.js";
-import { ageView } from "./time.js";
 
 /** @type {import("./layout.js").Column<Series>[]} */
 const SUMMARY_COLUMNS = [
@@ -27,9 +27,9 @@ const SUMMARY_COLUMNS = [
     cell: ({ timing, metric }) => (metric === "time" ? timing : `${timing}, ${metric}`),
   },
   {
-    title: "Updated",
+    title: "Last run",
     style: "number muted",
-    cell: ({ summary: { latest } }) => (latest ? ageView(latest.time) : ABSENT),
+    cell: ({ summary: { latest } }) => (latest ? runLink(latest.run) : ABSENT),
   },
 ];
 

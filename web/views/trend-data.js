@@ -30,8 +30,12 @@ export function valueRange(low, high) {
   return [low >= 0 ? Math.max(foot, 0) : foot, foot + span];
 }
 
-/** The coarsest labels that still tell the points' times apart. @param {Point[]} points */
-export function timeLabeller(points) {
+/**
+ * Labels a point with its run and, as coarsely as tells them apart, its date. Runs of one commit
+ * share that commit's date.
+ * @param {Point[]} points
+ */
+export function pointLabeller(points) {
   const times = points.map((point) => Date.parse(point.time));
   const span = Math.max(...times) - Math.min(...times);
   /** @type {Intl.DateTimeFormatOptions} */
@@ -40,5 +44,20 @@ export function timeLabeller(points) {
   if (span < 7 * DAY_MS) parts.hour = parts.minute = "2-digit";
   if (span < DAY_MS / 144) parts.second = "2-digit";
   const format = new Intl.DateTimeFormat(undefined, parts);
-  return (/** @type {number} */ index) => (index in times ? format.format(times[index]) : "");
+  /** @param {number} index */
+  const dateOf = (index) => (span > 0 ? `\n${format.format(times[index])}` : "");
+  return (/** @type {number} */ index) =>
+    index in points ? `#${points[index].run}${dateOf(index)}` : "";
+}
+
+/**
+ * The points from one result to another. A period alone cannot part the runs of one commit.
+ * @param {PointList} history @param {string | undefined} first @param {string | undefined} last
+ * @returns {PointList}
+ */
+export function between(history, first, last) {
+  const ids = history.items.map(({ result }) => String(result));
+  const start = Math.max(ids.indexOf(first ?? ""), 0);
+  const items = history.items.slice(start, ids.indexOf(last ?? "") + 1 || undefined);
+  return { ...history, items, total: history.thinned ? history.total : items.length };
 }

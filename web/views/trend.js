@@ -1,14 +1,14 @@
 // A series' history as a uPlot chart.
 
 import { el, replace } from "../lib/dom.js";
-import { formatDateTime, formatInterval, formatValue, isFigure } from "../lib/format.js";
+import { formatDateTime, formatValue, isFigure } from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 import { themeColor } from "../lib/theme.js";
 import uPlot from "../uplot/uPlot.esm.js";
 import { badge, outcomeBadge } from "./badges.js";
-import { figureView } from "./figure.js";
+import { figureView, uncertaintyView } from "./figure.js";
 import { commitView } from "./runs.js";
-import { timeLabeller, trendColumns, valueRange } from "./trend-data.js";
+import { pointLabeller, trendColumns, valueRange } from "./trend-data.js";
 import { drawLoneIntervals, drawMarks, LANE_PX, loneIndices } from "./trend-marks.js";
 
 const HEIGHT_PX = 340;
@@ -29,11 +29,11 @@ function axesFor(points, unit) {
     font: `12px ${getComputedStyle(document.body).fontFamily}`,
     ticks: { stroke: () => themeColor("line"), width: 1, size: 5 },
   };
-  const labelOf = timeLabeller(points);
+  const labelOf = pointLabeller(points);
   return [
     {
       ...look,
-      size: 34,
+      size: 46,
       space: 125,
       incrs: roundSteps(0, 5),
       grid: { show: false },
@@ -68,9 +68,9 @@ function linesFor(points) {
 const readoutOf = (point, unit) => [
   isFigure(point.value) && figureView(point, point.value, unit),
   outcomeBadge(point),
-  isFigure(point.ci_low) && el("span", {}, formatInterval(point.ci_low, point.ci_high, unit)),
-  el("span", {}, commitView(point)),
-  el("span", { class: "muted" }, `Run #${point.run}, ${formatDateTime(point.time)}`),
+  isFigure(point.ci_low) && uncertaintyView(point.value, point.ci_low, point.ci_high, unit),
+  el("span", {}, `Run #${point.run}`),
+  el("span", { class: "muted" }, commitView(point), `, dated ${formatDateTime(point.time)}`),
 ];
 
 const legendView = () =>

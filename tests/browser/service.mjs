@@ -1,0 +1,67 @@
+// The built `kbenchd serve`, on a free loopback port with a folder of its own.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const BINARY = resolve(ROOT, process.env.KBENCHD_BUILD ?? "build", "kbenchd");
+
+async function announcedUrl(child) {
+  let log = "";
+  child.stderr.on("data", (text) => (log += text));
+  for await (const line of createInterface({ input: child.stdout })) {
+    const url = /^listening on (\S+)$/.exec(line)?.[1];
+    if (url) return url;
+  }
+  throw new Error(`the service did not start:\n${log}`);
+}
+
+/** `suites` maps names to contents. The one device is the host, whatever the machine has. */
+export async function startService(suites) {
+  const folder = await mkdtemp(join(tmpdir(), "kbenchd-browser-"));
+  const [data, suitesFolder, config] = ["data", "suites", "config.json"].map((name) =>
+    join(folder, name),
+  );
+  await mkdir(suitesFolder);
+  await writeFile(config, JSON.stringify({ devices: [{ id: "host", kind: "host" }] }));
+  for (const [name, suite] of Object.entries(suites))
+    await writeFile(join(suitesFolder, `${name}.json`), JSON.stringify({ name, ...suite }));
+
+  const places = ["--data", data, "--suites", suitesFolder, "--config", config];
+  const child = spawn(BINARY, ["serve", ...places, "--listen", "127.0.0.1:0"]);
+  const exited = once(child, "exit");
+  const url = await announcedUrl(child);
+  const token = (await readFile(join(data, "token"), "utf8")).trim();
+
+  async function api(path, body) {
+    const response = await fetch(`${url}/api/v1/${path}`, {
+      method: body ? "POST" : "GET",
+      headers: { Authorization: `Bearer ${token}` },
+      body: body && JSON.stringify(body),
+    });
+    const text = await response.text();
+    assert.ok(response.ok, text);
+    return JSON.parse(text);
+  }
+
+  /** Runs a suite to its end and returns its results. */
+  async function run(suite, fields = {}) {
+    const { id } = await api("runs", { suite, ...fields });
+    assert.equal((await api(`runs/${id}?wait=120`)).state, "done");
+    return (await api(`results?run=${id}`)).items;
+  }
+
+  async function stop() {
+    child.kill();
+    await exited;
+    await rm(folder, { recursive: true, force: true });
+  }
+
+  return { url, token, api, run, stop };
+}
