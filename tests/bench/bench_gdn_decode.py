@@ -19,6 +19,10 @@ def within(result: Result, floor: Result, slack_ns: float, share: float) -> bool
     return bool(over_ns <= max(slack_ns, share * floor["median_ns"]))
 
 
+def beats(result: Result, floor: Result) -> bool:
+    return bool(result["ci_high_ns"] < floor["ci_low_ns"])
+
+
 def cells(result: Result, floor: Result) -> str:
     over_ns = result["median_ns"] - floor["median_ns"]
     mark = "" if within(result, floor, 1000, 0.02) else " *"
@@ -54,6 +58,8 @@ def main() -> int:
         print(f"| {batch} | {floor_us:.2f} | {cells(vk, floor)} | {cells(kv, floor)} |")
     held = all(within(case, floor, 2000, 0.08) for _, floor, *cases in rows for case in cases)
     print("\n* over the goal of 1 µs or 2%, whichever is more")
+    if beaten := [batch for batch, floor, *cases in rows if any(beats(c, floor) for c in cases)]:
+        print(f"The floor is not tight on this GPU: the step beats it at batches {beaten}.")
     print(f"The limit of 2 µs or 8% {'holds' if held else 'is exceeded'}.")
     return 0 if held else 1
 
