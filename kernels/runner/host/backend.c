@@ -36,8 +36,7 @@ static void copy(void *to, const void *from, int64_t bytes)
 static bool calibrate(cJSON *limits, int64_t free_bytes, kb_error *err)
 {
     (void)err;
-    char *buffer =
-        free_bytes >= 2 * CALIBRATION_BYTES ? allocate(2 * CALIBRATION_BYTES) : NULL;
+    char *buffer = free_bytes >= 2 * CALIBRATION_BYTES ? allocate(2 * CALIBRATION_BYTES) : NULL;
     if (!buffer)
         return true; /* Results then have no share of the limit. */
     memset(buffer, 1, 2 * CALIBRATION_BYTES);

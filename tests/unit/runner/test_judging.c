@@ -1,0 +1,135 @@
+/* Narrow floats, errors against a tolerance, the slices checked, and impossible figures. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "runner/reference.h"
+#include "runner/throughput.h"
+
+enum { BLOCKS = 100, ELEMENTS = BLOCKS * ERROR_BLOCK_ELEMENTS };
+
+static double got[ELEMENTS], expected[ELEMENTS];
+
+static void start_equal(void)
+{
+    for (uint64_t i = 0; i < ELEMENTS; i++)
+        got[i] = expected[i] = kb_random_normal(1, i);
+}
+
+static accuracy judge(kb_tolerance tolerance)
+{
+    const comparison pair = {{.data = got, .dtype = KB_F64}, expected, 0, ELEMENTS, tolerance};
+    error_totals blocks[BLOCKS];
+    host_backend.compare(&pair, blocks);
+    return accuracy_judge(blocks, BLOCKS, tolerance);
+}
+
+static void one_bad_block_cannot_hide_in_the_norm(void **state)
+{
+    (void)state;
+    start_equal();
+    for (int i = 0; i < ERROR_BLOCK_ELEMENTS; i++)
+        got[i] *= 1.05;
+    const accuracy judged = judge((kb_tolerance){-1, 0, 0.01});
+    assert_true(judged.norm_error < 0.01);
+    assert_true(judged.tolerance_used > 1);
+    assert_int_equal(judged.tightest, BOUND_BLOCK);
+}
+
+static void only_equal_infinities_agree_under_any_tolerance(void **state)
+{
+    (void)state;
+    const double pairs[][2] = {
+        {NAN, NAN}, {1, NAN}, {NAN, 1}, {1, INFINITY}, {INFINITY, -INFINITY}};
+    const kb_tolerance tolerances[] = {{1e300, 1e300, -1}, {-1, 0, 1e300}, {-1, 0, -1}};
+    start_equal();
+    for (size_t t = 0; t < 3; t++) {
+        for (size_t i = 0; i < 5; i++) {
+            got[5] = pairs[i][0], expected[5] = pairs[i][1];
+            assert_true(judge(tolerances[t]).tolerance_used > 1);
+        }
+        got[5] = expected[5] = -INFINITY;
+        assert_true(judge(tolerances[t]).tolerance_used == 0);
+    }
+}
+
+static void chosen_slices_include_both_ends_and_never_overlap(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 2000; seed++) {
+        const int64_t slices = 1 + (int64_t)(kb_random_bits(seed, 0) % (seed % 2 ? 40 : 100000));
+        const double share = pow(kb_random_uniform(seed, 1), 3);
+        kb_range runs[MOST_SLICE_RUNS];
+        const size_t count = reference_choose_slices(slices, share, runs);
+        int64_t end = 0, total = 0;
+        for (size_t i = 0; i < count; i++) {
+            assert_true(runs[i].first >= end);
+            end = runs[i].first + runs[i].count;
+            total += runs[i].count;
+        }
+        assert_int_equal(runs[0].first, 0);
+        assert_int_equal(end, slices);
+        assert_true((double)total >= share * (double)slices);
+        assert_true((double)total <= share * (double)slices + MOST_SLICE_RUNS + 1);
+    }
+}
+
+static void narrow_floats_round_to_nearest_with_ties_to_even(void **state)
+{
+    (void)state;
+    const int formats[][2] = {{5, 10}, {8, 7}, {4, 3}, {5, 2}};
+    for (size_t f = 0; f < 4; f++) {
+        const int e = formats[f][0], m = formats[f][1];
+        for (uint32_t bits = 0; isfinite(kb_widen(bits + 1, e, m)); bits++) {
+            const double low = kb_widen(bits, e, m), middle = (low + kb_widen(bits + 1, e, m)) / 2;
+            assert_int_equal(kb_narrow(low, e, m), bits);
+            assert_int_equal(kb_narrow(-low, e, m), bits | 1U << (e + m));
+            assert_int_equal(kb_narrow(nextafter(middle, 0), e, m), bits);
+            assert_int_equal(kb_narrow(middle, e, m), bits + bits % 2);
+            assert_int_equal(kb_narrow(nextafter(middle, INFINITY), e, m), bits + 1);
+        }
+        assert_true(isnan(kb_widen(kb_narrow(NAN, e, m), e, m)));
+    }
+    assert_true(kb_widen(0x7BFF, 5, 10) == 65504 && kb_widen(1, 5, 10) == 0x1p-24);
+    assert_true(isinf(kb_widen(kb_narrow(65520, 5, 10), 5, 10)));
+    assert_true(kb_widen(kb_narrow(1e9, 4, 3), 4, 3) == 448 && kb_widen(1, 4, 3) == 0x1p-9);
+}
+
+static bool is_flagged(double bytes, double flops, double median_ns)
+{
+    cJSON *limits = json_parse("{\"copy_tb_per_s\":4,\"tensor_tflop_per_s\":1000}");
+    const kb_plan plan = {.bytes = bytes, .flops = flops, .arithmetic = KB_TENSOR_CORES_16};
+    const kb_device facts = {.kind = KB_CUDA, .l2_bytes = 60000000};
+    outcome out = outcome_new();
+    json_set_number(out.result, "median_ns", median_ns);
+    throughput_report(&plan, &facts, limits, CACHE_COLD, &out);
+    const bool flagged = json_get(out.result, "flags") != NULL;
+    cJSON_Delete(out.result);
+    cJSON_Delete(limits);
+    return flagged;
+}
+
+static void figure_faster_than_physics_is_flagged(void **state)
+{
+    (void)state;
+    assert_false(is_flagged(4e9, 0, 1e6));
+    assert_true(is_flagged(4e9, 0, 0.5e6));
+    assert_false(is_flagged(64e6, 0, 8e3)); /* Its writes can stay in L2. */
+    assert_false(is_flagged(0, 1e12, 1e6));
+    assert_true(is_flagged(0, 1e12, 0.5e6));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_bad_block_cannot_hide_in_the_norm),
+        cmocka_unit_test(only_equal_infinities_agree_under_any_tolerance),
+        cmocka_unit_test(chosen_slices_include_both_ends_and_never_overlap),
+        cmocka_unit_test(narrow_floats_round_to_nearest_with_ties_to_even),
+        cmocka_unit_test(figure_faster_than_physics_is_flagged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
