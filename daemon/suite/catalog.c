@@ -83,8 +83,8 @@ const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err)
 
 bool catalog_has_output(const cJSON *op, const char *name, kb_error *err)
 {
-    const cJSON *outputs = json_get(op, "outputs");
-    return find_named(outputs ? outputs : json_get(op, "tensors"), name, "output", err) != NULL;
+    /* Which tensors are outputs depends on the params, so the runner checks that. */
+    return find_named(json_get(op, "tensors"), name, "output", err) != NULL;
 }
 
 bool catalog_impl_runs_on(const cJSON *impl, const char *kind)

@@ -19,9 +19,8 @@ settings settings_read(const cJSON *json)
     return read;
 }
 
-kb_tolerance settings_tolerance(const cJSON *json, const char *output, kb_tolerance declared)
+kb_tolerance settings_tolerance(const cJSON *by_output, const char *output, kb_tolerance declared)
 {
-    const cJSON *by_output = json_get(json, "tolerance");
     const cJSON *given = json_get(by_output, output);
     if (!given)
         given = json_get(by_output, "*");

@@ -17,6 +17,6 @@ typedef struct {
 /* The daemon has checked the values; `json` may be NULL. */
 settings settings_read(const cJSON *json);
 
-kb_tolerance settings_tolerance(const cJSON *json, const char *output, kb_tolerance declared);
+kb_tolerance settings_tolerance(const cJSON *by_output, const char *output, kb_tolerance declared);
 
 const char *settings_cache_name(cache_mode cache);

@@ -62,10 +62,19 @@ static bool plan_tensors(trial *self, outcome *out)
         return false;
     if (!operands_lay_out(&self->memory, self->device, self->op, &err))
         return outcome_error(out, "exception", "the operator's plan is wrong: %s", err.message);
+    return true;
+}
+
+static bool apply_tolerances(trial *self, outcome *out)
+{
+    const cJSON *given = json_get(json_get(self->request, "settings"), "tolerance");
     for (int i = 0; i < self->memory.count; i++) {
-        kb_tolerance *tolerance = &self->memory.declared[i].tolerance;
-        *tolerance = settings_tolerance(json_get(self->request, "settings"), self->op->tensors[i],
-                                        *tolerance);
+        kb_tensor *declared = &self->memory.declared[i];
+        const char *name = self->op->tensors[i];
+        if (declared->role == KB_INPUT && json_get(given, name))
+            return outcome_error(out, "exception",
+                                 "a tolerance names \"%s\", which is an input in this case", name);
+        declared->tolerance = settings_tolerance(given, name, declared->tolerance);
     }
     return true;
 }
@@ -148,7 +157,7 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
                            .stream = on->opened.stream,
                            .message = self->message,
                            .message_capacity = sizeof self->message};
-    if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) &&
+    if (find_impl(self, out) && plan_tensors(self, out) && apply_tolerances(self, out) && ask_needs(self, out) &&
         forecast_fits(self, out) && allocate(self, out) && prepare_impl(self, out))
         return self;
     trial_release(self, out);

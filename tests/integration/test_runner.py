@@ -69,6 +69,11 @@ def test_a_tolerance_applies_to_all_outputs_or_to_one(runner, tolerance, verdict
     assert runner.result("faulty", "wrong", tolerance=tolerance, **BRIEFLY)["verdict"] == verdict
 
 
+def test_a_tolerance_for_an_input_is_refused(runner):
+    result = runner.result("faulty", "correct", tolerance={"x": {"atol": 1}})
+    assert (result["status"], '"x", which is an input' in result["message"]) == ("error", True)
+
+
 def test_no_tolerance_lets_nan_pass(runner):
     result = runner.result("faulty", "nan", tolerance={"*": {"atol": 1e300}}, **BRIEFLY)
     assert result["verdict"] == "nonfinite"
