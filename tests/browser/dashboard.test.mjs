@@ -108,7 +108,7 @@ browserTest(
       /\d [nµm]?s/,
     );
     const skip = await rowOf(page, "skipped: memory").first().innerText();
-    assert.match(skip, /Needs 900 TiB; [\d.]+ [MGT]iB free/);
+    assert.match(skip, /Needs 900 TB; [\d.]+ [MGT]B free/);
     assert.ok(skip.includes(MARKUP));
     assert.equal(await page.locator("main img").count(), 0);
 

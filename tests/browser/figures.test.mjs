@@ -37,8 +37,8 @@ test("a share is never rounded to none or to all", () => {
   assert.deepEqual([0, 1e-6, 0.125, 0.9999, 1, 1.0001].map(formatPercent), shown);
 });
 
-test("sizes count in 1024s and rates in 1000s", () => {
-  assert.equal(formatBytes(80 * 2 ** 30), "80.0 GiB");
+test("sizes and rates count in thousands", () => {
+  assert.equal(formatBytes(80 * 2 ** 30), "85.9 GB");
   assert.equal(formatRate(0.263, "B/s"), "263 GB/s");
 });
 

@@ -3,7 +3,7 @@
 export const MARKUP = "<img src=x onerror=alert(1)>";
 
 const spin = { operator: "spin", params: { ns: 20000 } };
-const starved = { when: { ns: 20000 }, min_free_memory: "900 TiB", why: MARKUP };
+const starved = { when: { ns: 20000 }, min_free_memory: "900 TB", why: MARKUP };
 
 export const suites = {
   quick: { benchmarks: [spin] },

@@ -24,30 +24,28 @@ export function formatNumber(value) {
  * Rounding decides the unit: 999.6 ns is 1.00 µs, not 1,000 ns.
  * @param {Figure} value
  * @param {string[]} units
- * @param {number} step
  */
-function formatScaled(value, units, step) {
+function formatScaled(value, units) {
   if (!isFigure(value)) return ABSENT;
   let index = 0;
-  for (; index < units.length - 1 && Math.abs(value) >= 999.5; index++) value /= step;
+  for (; index < units.length - 1 && Math.abs(value) >= 999.5; index++) value /= 1000;
   return `${formatNumber(value)} ${units[index]}`;
 }
 
 /** @param {Figure} ns */
-export const formatTime = (ns) => formatScaled(ns, ["ns", "µs", "ms", "s"], 1000);
+export const formatTime = (ns) => formatScaled(ns, ["ns", "µs", "ms", "s"]);
 
-/** @param {Figure} bytes */
+/** Decimal, as in the service's own messages. @param {Figure} bytes */
 export const formatBytes = (bytes) =>
   isFigure(bytes) && bytes < 1000
     ? `${bytes} B`
-    : formatScaled(bytes, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"], 1024);
+    : formatScaled(bytes, ["B", "kB", "MB", "GB", "TB", "PB"]);
 
 /** @param {Figure} tera @param {string} unit such as "B/s" */
 export const formatRate = (tera, unit) =>
   formatScaled(
     tera ? tera * 1e6 : undefined,
     ["M", "G", "T", "P"].map((prefix) => prefix + unit),
-    1000,
   );
 
 /** @param {Figure} value @param {string} unit a series' unit */
