@@ -135,7 +135,7 @@ CREATE INDEX results_by_run ON results (run);
 CREATE INDEX results_by_series ON results (series);
 CREATE INDEX results_by_device ON results (device_id) WHERE device_id IS NOT NULL;
 CREATE INDEX results_unmeasured ON results (status) WHERE status <> 'measured';
-CREATE INDEX results_failed ON results (verdict) WHERE verdict NOT IN ('pass', 'unchecked');
+CREATE INDEX results_by_verdict ON results (verdict);
 
 -- History: a narrow copy of each result of a history run, clustered in the order of a trend.
 CREATE TABLE points (

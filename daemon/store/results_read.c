@@ -80,14 +80,16 @@ static const char *narrowest_index(const result_search *search)
     if (search->asked->series)
         return " INDEXED BY results_by_series";
     if (search->failed)
-        return " INDEXED BY results_failed";
+        return " INDEXED BY results_by_verdict";
     if (search->unmeasured)
         return " INDEXED BY results_unmeasured";
     if (search->by_series)
         return " INDEXED BY results_by_series";
     if (search->device_id)
         return " INDEXED BY results_by_device";
-    return search->by_runs ? " INDEXED BY results_by_run" : "";
+    if (search->by_runs)
+        return " INDEXED BY results_by_run";
+    return search->asked->verdict ? " INDEXED BY results_by_verdict" : "";
 }
 
 static void add_conditions(db_filter *query, const result_search *search)
@@ -102,8 +104,6 @@ static void add_conditions(db_filter *query, const result_search *search)
     /* A partial index applies only where the query spells out its condition. */
     if (search->unmeasured)
         db_filter_sql(query, " AND r.status <> 'measured'");
-    if (search->failed)
-        db_filter_sql(query, " AND r.verdict NOT IN ('pass', 'unchecked')");
     if (search->commit)
         db_filter_sql(query, " AND r.side IS NOT 'base'");
     if (search->by_runs) {

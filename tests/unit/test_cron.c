@@ -15,7 +15,7 @@ static void assert_next(const char *cron, const char *after, const char *expecte
 {
     kb_error err;
     cron_spec spec;
-    int64_t after_ms;
+    int64_t after_ms = 0;
     assert_true(cron_parse(cron, &spec, &err) && iso_time_parse(after, &after_ms, &err));
     assert_string_equal(iso_time_format(cron_next_ms(&spec, CRON_LOCAL, after_ms)).text, expected);
 }
