@@ -6,6 +6,7 @@
  *   settings                      as the runner's protocol has them
  *   timeout_s, prepare_timeout_s
  *   baseline                      the impl that speed-ups refer to, if the suite names one
+ *   min_change                    the least change that matters, as a fraction, if one is set
  *   rules                         the `why` of each rule that touched it, if any did
  *   unsupported                   if the device lacks the impl, the message for its skip */
 #pragma once

@@ -1,5 +1,9 @@
 #include "suite/settings.h"
 
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "suite/case.h"
@@ -61,6 +65,26 @@ static bool check_tolerance(const document *doc, const cJSON *tolerance, const c
     return true;
 }
 
+/* NaN unless it is a number, or a string such as "2%". */
+static double fraction_of(const cJSON *node)
+{
+    if (cJSON_IsNumber(node))
+        return node->valuedouble;
+    char *end = NULL;
+    const double percent = strtod(node->valuestring, &end);
+    return end != node->valuestring && text_equal(end + strspn(end, " "), "%") ? percent / 100 : NAN;
+}
+
+static bool check_min_change(const document *doc, const cJSON *node, kb_error *err)
+{
+    /* A bare 2 is refused, as it may have meant 2%. */
+    const double fraction = fraction_of(node), limit = cJSON_IsNumber(node) ? 1 : 100;
+    return (fraction > 0 && fraction < limit) ||
+           document_error(doc, node, err,
+                          "must be a percentage above zero, such as \"2%%\", or a fraction "
+                          "between 0 and 1, such as 0.02");
+}
+
 bool settings_check(const document *doc, const cJSON *node, const cJSON *op, kb_error *err)
 {
     static const char *const cache_modes[] = {"cold", "cold-dirty", "warm", NULL};
@@ -76,8 +100,10 @@ bool settings_check(const document *doc, const cJSON *node, const cJSON *op, kb_
                 *tolerance = json_get(node, "tolerance");
     if (baseline && !catalog_impl(op, baseline->valuestring, err))
         return document_locate(doc, baseline, err);
+    const cJSON *min_change = json_get(node, "min_change");
     int64_t bytes;
-    return (!cache || document_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
+    return (!min_change || check_min_change(doc, min_change, err)) &&
+           (!cache || document_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
            (!memory || document_size(doc, memory, &bytes, err)) &&
            (!tolerance || check_tolerance(doc, tolerance, op, err));
 }
@@ -113,6 +139,8 @@ void settings_apply(cJSON *bench_case, const cJSON *node)
 {
     cJSON *settings = json_object_at(bench_case, "settings");
     copy_if_given(bench_case, node, "baseline");
+    if (json_get(node, "min_change"))
+        json_set_number(bench_case, "min_change", fraction_of(json_get(node, "min_change")));
     copy_if_given(settings, node, "graph");
     copy_if_given(settings, node, "cache");
     for (size_t i = 0; i < COUNT_OF(numbers); i++)

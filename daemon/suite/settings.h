@@ -14,6 +14,7 @@
     {"sample_time_s", DOCUMENT_NUMBER, false},                                                     \
     {"repeats", DOCUMENT_INTEGER, false},                                                          \
     {"min_free_memory", DOCUMENT_STRING | DOCUMENT_INTEGER, false},                                \
+    {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},                                      \
     {"tolerance", DOCUMENT_OBJECT, false}
 /* clang-format on */
 

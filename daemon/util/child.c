@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "util/words.h"
 
 /* A process that is stuck in the GPU's driver outlives SIGKILL, and must not take us with it. */
 enum { KILL_WAIT_MS = 10000, FALLBACK_POLL_MS = 10 };
@@ -108,9 +110,8 @@ static void close_fd(int *fd)
     *fd = -1;
 }
 
-bool child_start(child_process *child, const child_options *options, kb_error *err)
+static bool start(child_process *child, const child_options *options, kb_error *err)
 {
-    *child = (child_process){.input = -1, .output = -1, .error = -1, .exit_fd = -1};
     int *const ours[3] = {&child->input, &child->output, &child->error};
     int theirs[3] = {-1, -1, -1}, failure = 0;
     for (int fd = 0; fd < 3; fd++) {
@@ -135,6 +136,52 @@ bool child_start(child_process *child, const child_options *options, kb_error *e
     }
     child->exit_fd = (int)syscall(SYS_pidfd_open, child->pid, 0);
     return true;
+}
+
+bool child_find_user(const char *user, child_account *account, kb_error *err)
+{
+    struct passwd entry, *found = NULL;
+    char strings[16384];
+    getpwnam_r(user, &entry, strings, sizeof strings, &found);
+    if (!found)
+        return error_set(err, ERROR_INVALID, "this machine has no user \"%s\"", user);
+    *account = (child_account){.uid = entry.pw_uid, .gid = entry.pw_gid};
+    text_copy(account->home, sizeof account->home, entry.pw_dir);
+    return true;
+}
+
+/* posix_spawn() cannot change the user, and a threaded process cannot look up groups after fork(),
+ * so util-linux's setpriv does it. It gets none of the child's own variables, since one such as
+ * LD_PRELOAD would act before the privileges are gone. */
+static bool start_as_user(child_process *child, const child_options *options, kb_error *err)
+{
+    child_account account = {0};
+    if (!child_find_user(options->user, &account, err))
+        return false;
+    word_list argv = {0};
+    words_add(&argv, "setpriv");
+    words_addf(&argv, "--reuid=%u", account.uid);
+    words_addf(&argv, "--regid=%u", account.gid);
+    words_add_all(&argv, WORDS("--init-groups", "--inh-caps=-all", "--no-new-privs", "--", "env"));
+    for (char **entry = environ; *entry; entry++) {
+        if (text_starts_with(*entry, "XDG_"))
+            words_addf(&argv, "--unset=%.*s", (int)strcspn(*entry, "="), *entry);
+    }
+    words_addf(&argv, "HOME=%s", account.home);
+    words_addf(&argv, "USER=%s", options->user);
+    words_addf(&argv, "LOGNAME=%s", options->user);
+    words_add_all(&argv, options->env);
+    words_add_all(&argv, options->argv);
+    const bool started =
+        start(child, &(child_options){.argv = argv.items, .directory = options->directory}, err);
+    words_free(&argv);
+    return started;
+}
+
+bool child_start(child_process *child, const child_options *options, kb_error *err)
+{
+    *child = (child_process){.input = -1, .output = -1, .error = -1, .exit_fd = -1};
+    return options->user ? start_as_user(child, options, err) : start(child, options, err);
 }
 
 bool child_has_ended(const child_process *child)

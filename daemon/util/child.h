@@ -11,6 +11,7 @@ typedef struct {
     const char *const *argv; /* ends with NULL; argv[0] is looked up in PATH */
     const char *const *env;  /* "NAME=value" to add or replace, ending with NULL; may be NULL */
     const char *directory;   /* NULL for ours */
+    const char *user;        /* whom it runs as, which takes root's privileges; NULL for us */
 } child_options;
 
 typedef struct {
@@ -18,6 +19,13 @@ typedef struct {
     int input, output, error; /* our ends of its pipes, which never block; -1 once closed */
     int exit_fd;              /* polls readable once it has ended; -1 on a kernel without pidfd */
 } child_process;
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    char home[256];
+} child_account;
+bool child_find_user(const char *user, child_account *account, kb_error *err);
 
 bool child_start(child_process *child, const child_options *options, kb_error *err);
 bool child_has_ended(const child_process *child);
