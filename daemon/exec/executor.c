@@ -16,6 +16,7 @@ struct executor {
     const device_info *dev;
     runner_log_fn *log;
     void *log_context;
+    const runner_code *code;
     runner *current;
     cJSON *limits, *software;
     bool calibration_tried; /* in this job */
@@ -44,6 +45,12 @@ void executor_release(executor *ex)
 {
     stop_runner(ex);
     ex->calibration_tried = false;
+}
+
+void executor_set_code(executor *ex, const runner_code *code)
+{
+    stop_runner(ex);
+    ex->code = code;
 }
 
 void executor_free(executor *ex)
@@ -104,7 +111,8 @@ static runner_status open_device(executor *ex, kb_error *err)
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
     ex->runner_alive = true;
     ex->current = runner_start(
-        &(runner_options){dev->launcher, env, ex->interrupt_fd, ex->log, ex->log_context}, err);
+        &(runner_options){dev->launcher, env, ex->interrupt_fd, ex->log, ex->log_context, ex->code},
+        err);
     free(visible);
     cJSON *reply = NULL;
     runner_status status = ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_CRASHED;
@@ -296,4 +304,24 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
     cJSON_Delete(wanted);
     *result = made.result;
     return made.status;
+}
+
+bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err)
+{
+    stop_runner(ex);
+    if (open_device(ex, err) != RUNNER_REPLIED)
+        return false;
+    cJSON *reply = NULL;
+    const double limit_s = json_number(bench_case, "prepare_timeout_s", 600);
+    runner_status status = call(ex, prepare_request(ex, bench_case), limit_s, &reply, err);
+    if (json_bool(reply, "ready", false)) {
+        cJSON_Delete(reply);
+        status = call(ex, runner_request("profile"), limit_s, &reply, err);
+    }
+    const bool launched = json_bool(reply, "launched", false);
+    if (status == RUNNER_REPLIED && !launched)
+        error_set(err, ERROR_UNAVAILABLE, "%s", json_string(json_get(reply, "result"), "message"));
+    cJSON_Delete(reply);
+    stop_runner(ex);
+    return launched;
 }

@@ -19,9 +19,17 @@ typedef enum {
     EXECUTOR_NO_DEVICE,   /* the device cannot be opened: `err` and the error result say why */
 } executor_status;
 
+/* Says whose code the next cases are, and ends the runner of the last ones. NULL, as at first, is
+ * the built-in operators alone. `code` is borrowed until the next such call or executor_free(). */
+void executor_set_code(executor *ex, const runner_code *code);
+
 /* Always sets `*result`, which the caller frees: docs/results.md, but for `id`, `run`, `series`,
  * `project`, `commit`, `branch` and `time`. */
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
+
+/* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
+ * `ncu --profile-from-start off`. False, with the cause in `err`, if it was not launched. */
+bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err);
 
 /* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. */
 cJSON *executor_probe(executor *ex, kb_error *err);

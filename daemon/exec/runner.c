@@ -24,6 +24,7 @@ enum {
 
 struct runner {
     child_process child;
+    const runner_code *code;
     int interrupt_fd;
     runner_log_fn *log;
     void *log_context;
@@ -81,27 +82,48 @@ static size_t read_pipes(runner *r)
     return count;
 }
 
+typedef struct {
+    const char **items;
+    size_t count, capacity;
+} word_list;
+
+/* Keeps the list ended with NULL. `words` may be NULL. */
+static void add_words(word_list *list, const char *const *words)
+{
+    for (;; words++, list->count++) {
+        list->items = (const char **)alloc_grow((void *)list->items, list->count, &list->capacity,
+                                                sizeof *list->items);
+        list->items[list->count] = words ? *words : NULL;
+        if (!list->items[list->count])
+            return;
+    }
+}
+
 runner *runner_start(const runner_options *options, kb_error *err)
 {
-    size_t count = 0;
-    while (options->launcher && options->launcher[count])
-        count++;
-    const char **argv = alloc_zeroed(count + 2, sizeof *argv);
-    for (size_t i = 0; i < count; i++)
-        argv[i] = options->launcher[i];
+    static const runner_code built_in;
+    const runner_code *code = options->code ? options->code : &built_in;
     char *path = paths_lib("kbench-runner");
-    argv[count] = path;
+    word_list argv = {0}, env = {0};
+    add_words(&argv, options->launcher);
+    add_words(&argv, code->launcher);
+    add_words(&argv, (const char *const[]){path, NULL});
+    add_words(&env, code->env);
+    add_words(&env, options->env);
 
     runner *r = alloc_zeroed(1, sizeof *r);
+    r->code = code;
     r->interrupt_fd = options->interrupt_fd;
     r->log = options->log;
     r->log_context = options->log_context;
-    if (!child_start(&r->child, &(child_options){.argv = argv, .env = options->env}, err)) {
+    const child_options how = {.argv = argv.items, .env = env.items, .directory = code->directory};
+    if (!child_start(&r->child, &how, err)) {
         free(r);
         r = NULL;
     }
     free(path);
-    free((void *)argv);
+    free((void *)argv.items);
+    free((void *)env.items);
     return r;
 }
 
@@ -280,6 +302,8 @@ runner_status runner_greet(runner *r, cJSON **reply, kb_error *err)
 {
     cJSON *hello = runner_request("hello");
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
+    for (const char *const *path = r->code->plugins; path && *path; path++)
+        json_append_string(json_array_at(hello, "plugins"), *path);
     const runner_status status = runner_call(r, hello, START_TIMEOUT_S, reply, err);
     cJSON_Delete(hello);
     const char *version = json_string(*reply, "version");
@@ -295,7 +319,12 @@ runner_status runner_greet(runner *r, cJSON **reply, kb_error *err)
 
 catalog *runner_describe(kb_error *err)
 {
-    runner *r = runner_start(&(runner_options){.interrupt_fd = -1}, err);
+    return runner_describe_with(&(runner_options){.interrupt_fd = -1}, err);
+}
+
+catalog *runner_describe_with(const runner_options *options, kb_error *err)
+{
+    runner *r = runner_start(options, err);
     cJSON *request = runner_request("describe"), *hello = NULL, *described = NULL;
     catalog *cat = NULL;
     if (r && runner_greet(r, &hello, err) == RUNNER_REPLIED &&

@@ -1,6 +1,7 @@
 /* runner.h: one runner process, and the daemon's end of docs/protocol.md. One thread uses it. */
 #pragma once
 
+#include "exec/code.h"
 #include "suite/catalog.h"
 
 /* Gets each line that the runner prints, as valid UTF-8 without its line end. */
@@ -12,6 +13,7 @@ typedef struct {
     int interrupt_fd;            /* a call ends once this polls readable; -1 for none */
     runner_log_fn *log;          /* may be NULL */
     void *log_context;
+    const runner_code *code; /* NULL for the built-in operators alone; outlives the runner */
 } runner_options;
 
 typedef enum {
@@ -41,3 +43,7 @@ cJSON *runner_request(const char *name); /* {"request": name}, which the caller 
 
 /* Asks a short-lived runner on this machine for the built-in operators. */
 catalog *runner_describe(kb_error *err);
+
+/* Likewise for those and the plug-ins of `options->code`. It needs no device. A plug-in that cannot
+ * be loaded is the error. */
+catalog *runner_describe_with(const runner_options *options, kb_error *err);

@@ -1,0 +1,19 @@
+/* code.h: whose code a runner hosts beside the built-in operators, and how it is started.
+ * Any field may be left zero. Lists end with NULL. All of it is borrowed from whoever fills it. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct {
+    const char *const *plugins;  /* `.so` and `.py` files, absolute or within `directory` */
+    const char *python;          /* the interpreter for `.py` files and peers; else python3 */
+    const char *const *env;      /* "NAME=value", added to the runner's environment */
+    const char *const *launcher; /* an argv prefix, which goes after the device's own */
+    const char *directory;       /* the runner's working folder; else ours */
+    const char *user;            /* who it runs as; else we */
+
+    /* Where Triton and Inductor keep what they compiled and tuned: an absolute path, one for each
+     * project and device model, which the runner creates. Else they use their own defaults. */
+    const char *cache_directory;
+    bool retune; /* empties that folder once, before the first case that could use it */
+} runner_code;
