@@ -7,12 +7,15 @@
 #include "base/text.h"
 #include "util/cron.h"
 #include "util/names.h"
+#include "util/quantity.h"
 
 enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
+enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
 static const document_field config_fields[] = {
     {"listen", DOCUMENT_STRING, false},
     {"devices", DOCUMENT_ARRAY, false},
+    {"busy_wait", DOCUMENT_STRING, false},
     {"schedules", DOCUMENT_ARRAY, false},
     {0},
 };
@@ -24,6 +27,8 @@ static const document_field device_fields[] = {
     {"model", DOCUMENT_STRING, false},
     {"memory_limit", DOCUMENT_STRING | DOCUMENT_INTEGER, false},
     {"launcher", DOCUMENT_STRINGS, false},
+    {"allowed_hours", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
+    {"resident_processes", DOCUMENT_INTEGER, false},
     {0},
 };
 
@@ -92,6 +97,25 @@ static bool check_device(const document *doc, const cJSON *node, kb_error *err)
            check_length(doc, launcher ? launcher->child : NULL, 4095, err);
 }
 
+static bool read_sharing(const document *doc, config_device *dev, kb_error *err)
+{
+    const cJSON *hours = json_get(dev->node, "allowed_hours");
+    const bool is_list = cJSON_IsArray(hours);
+    if (is_list && !hours->child)
+        return document_error(doc, hours, err, "lists no hours; leave it out to allow all");
+    for (const cJSON *one = is_list ? hours->child : hours; one; one = is_list ? one->next : NULL) {
+        if (!hours_add(&dev->allowed_hours, one->valuestring, err))
+            return document_locate(doc, one, err);
+    }
+    const cJSON *resident = json_get(dev->node, "resident_processes");
+    if (resident && !text_equal(dev->kind, "cuda"))
+        return document_error(doc, resident, err, "applies only to a cuda device");
+    if (resident && (resident->valueint < 0 || resident->valueint > MAX_RESIDENT_PROCESSES))
+        return document_error(doc, resident, err, "must be from 0 to %d", MAX_RESIDENT_PROCESSES);
+    dev->resident_processes = resident ? resident->valueint : 0;
+    return true;
+}
+
 static bool read_device(config *cfg, const cJSON *node, kb_error *err)
 {
     if (!check_device(cfg->doc, node, err))
@@ -122,7 +146,7 @@ static bool read_device(config *cfg, const cJSON *node, kb_error *err)
             return document_error(cfg->doc, json_get(node, "uuid"), err,
                                   "this GPU is already the device \"%s\"", other->id);
     }
-    return true;
+    return read_sharing(cfg->doc, dev, err);
 }
 
 static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
@@ -156,6 +180,9 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
         return document_locate(cfg->doc, listen, err);
     if (listen)
         cfg->listen = listen->valuestring;
+    const cJSON *busy_wait = json_get(root, "busy_wait");
+    if (busy_wait && !quantity_parse_duration(busy_wait->valuestring, &cfg->busy_wait_ms, err))
+        return document_locate(cfg->doc, busy_wait, err);
 
     const int device_count = cJSON_GetArraySize(devices);
     if (devices && (device_count == 0 || device_count > MAX_DEVICES))
@@ -182,7 +209,8 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 config *config_from_document(document *doc, kb_error *err)
 {
     config *cfg = alloc_zeroed(1, sizeof *cfg);
-    *cfg = (config){.doc = doc, .listen = CONFIG_DEFAULT_LISTEN};
+    *cfg =
+        (config){.doc = doc, .listen = CONFIG_DEFAULT_LISTEN, .busy_wait_ms = DEFAULT_BUSY_WAIT_MS};
     if (read_all(cfg, document_root(doc), err))
         return cfg;
     config_free(cfg);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/document.h"
+#include "util/hours.h"
 
 #define CONFIG_DEFAULT_LISTEN "127.0.0.1:8470"
 
@@ -11,7 +12,9 @@ typedef struct {
     const char *uuid, *model;   /* NULL where not given */
     int64_t memory_limit_bytes; /* 0 for none */
     const char **launcher;      /* ends with NULL, and may be empty */
-    const cJSON *node;          /* for document_error() */
+    weekly_hours allowed_hours;
+    int resident_processes; /* that are always on the GPU, and are not somebody using it */
+    const cJSON *node;      /* for document_error() */
 } config_device;
 
 typedef struct {
@@ -26,6 +29,7 @@ typedef struct {
     const char *listen;     /* never NULL */
     config_device *devices; /* none means all that are found */
     size_t device_count;
+    int64_t busy_wait_ms; /* how long a job waits for a GPU that somebody else is using */
     config_schedule *schedules;
     size_t schedule_count;
 } config;

@@ -143,6 +143,8 @@ device_list *device_discover(const config *cfg, bool cuda_built)
         device_info *dev = add_device(list, wanted->id, wanted->kind);
         dev->memory_limit_bytes = wanted->memory_limit_bytes;
         dev->launcher = wanted->launcher;
+        dev->allowed_hours = wanted->allowed_hours;
+        dev->resident_processes = wanted->resident_processes;
         if (device_is_gpu(dev))
             bind_gpu(list, dev, cfg, wanted, &found);
         if (wanted->model)
@@ -188,6 +190,12 @@ int64_t device_free_bytes(const device_info *dev)
         nvml_memory(nvml_gpu_by_uuid(dev->uuid), &total_bytes, &free_bytes);
     const bool limited = dev->memory_limit_bytes > 0 && dev->memory_limit_bytes < free_bytes;
     return limited ? dev->memory_limit_bytes : free_bytes;
+}
+
+bool device_is_in_use(const device_info *dev, int own_runners)
+{
+    return dev->uuid[0] &&
+           nvml_process_count(nvml_gpu_by_uuid(dev->uuid)) > own_runners + dev->resident_processes;
 }
 
 cJSON *device_to_json(const device_info *dev)

@@ -13,6 +13,8 @@ typedef struct {
     int64_t memory_limit_bytes;  /* 0 for none */
     const char *const *launcher; /* ends with NULL, or is NULL; borrowed from the configuration */
     char problem[256];           /* why a configured GPU cannot be used; else empty */
+    weekly_hours allowed_hours;
+    int resident_processes;
 } device_info;
 
 typedef struct {
@@ -30,6 +32,10 @@ const device_info *device_find(const device_list *list, const char *id); /* NULL
 
 /* The memory that a case could have now, within the device's limit; -1 where unknown. */
 int64_t device_free_bytes(const device_info *dev);
+
+/* Whether the driver shows somebody besides our `own_runners` on this GPU. Processes are counted,
+ * not named, because in a container their ids are not ours. */
+bool device_is_in_use(const device_info *dev, int own_runners);
 
 /* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,
  * `memory_limit_bytes` and `problem`. The caller frees it. */

@@ -37,6 +37,15 @@ void job_fail(store_tx *tx, const store_job *job, const char *reason, const char
     store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
 }
 
+void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev)
+{
+    char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
+    finish_remaining(tx, job, result_skipped, "busy", message);
+    store_job_end(tx, job, "done", message);
+    store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
+    free(message);
+}
+
 static void refuse_unless_cancelled(store_tx *tx, int64_t id)
 {
     cJSON *run = store_run_get(tx, id);

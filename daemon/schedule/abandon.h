@@ -7,6 +7,9 @@
 /* Gives each remaining case an error for `reason`, and ends the job as `failed`. */
 void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message);
 
+/* Skips each remaining case as `busy`, which leaves the job `done`. */
+void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev);
+
 /* Skips the remaining cases of all its jobs and stops those being measured. Cancelling twice is
  * fine; a run that is done or has failed gives ERROR_CONFLICT. */
 bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err);

@@ -1,5 +1,7 @@
 #include "schedule/pick.h"
 
+#include "schedule/sharing.h"
+
 const char *pick_model_served(const device_info *dev)
 {
     return dev->problem[0] ? NULL : dev->model;
@@ -19,7 +21,9 @@ job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id)
     else if (job.cases_done == job.cases)
         step.kind = STEP_FINISH;
     else if (rival.id && rival.priority > job.priority)
-        step.kind = STEP_YIELD;
+        step = (job_step){STEP_YIELD, .yields_to = "one of higher priority"};
+    else if (sharing_lent_until_ms(tx, dev))
+        step = (job_step){STEP_YIELD, .yields_to = "a hold, or the end of its allowed hours"};
     else if (!(step.pending = store_case_next(tx, job_id)).id)
         step.kind = STEP_FINISH;
     return step;

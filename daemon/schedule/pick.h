@@ -17,6 +17,7 @@ typedef enum {
 
 typedef struct {
     step_kind kind;
+    const char *yields_to; /* for the log */
     store_case pending;
     int64_t cases_done, cases;
 } job_step;

@@ -10,12 +10,15 @@
 #include "exec/result.h"
 #include "schedule/abandon.h"
 #include "schedule/pick.h"
+#include "schedule/sharing.h"
 #include "store/run_log.h"
 #include "suite/case.h"
 #include "util/log.h"
 #include "util/wakeup.h"
 
 enum { STORE_RETRY_MS = 2000, OUTPUT_FLUSH_MS = 250, OUTPUT_FLUSH_BYTES = 64 << 10 };
+/* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
+enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
 
 typedef struct {
     const service *svc;
@@ -27,7 +30,10 @@ typedef struct {
     int64_t armed_run;
     /* The rest is the worker's thread's alone. */
     store_job job;
-    text_buffer output; /* what the runner printed that is not yet in the run's log */
+    bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
+    int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
+    int64_t waiting_job;   /* whose log says so already */
+    text_buffer output;    /* what the runner printed that is not yet in the run's log */
     int64_t output_flushed_ns;
 } worker;
 
@@ -117,6 +123,16 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *result, 
     return stored;
 }
 
+/* What looks like somebody else may be a child of our runner, so ask again without the runner. */
+static bool find_somebody_else(worker *w)
+{
+    if (!device_is_in_use(w->dev, executor_runner_alive(w->ex)))
+        return false;
+    executor_release(w->ex);
+    w->in_use = device_is_in_use(w->dev, 0);
+    return w->in_use;
+}
+
 /* Gives false only for a result that the store will never take. */
 static bool measure(worker *w, const job_step *step, kb_error *err)
 {
@@ -125,8 +141,12 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     const executor_status status = executor_run(w->ex, step->pending.definition, &result, &cause);
     flush_output(w);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
+    /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
+    const bool stands = status != EXECUTOR_INTERRUPTED && !find_somebody_else(w);
+    if (stands)
+        w->busy_since_ms = 0;
     bool ok = true;
-    while (status != EXECUTOR_INTERRUPTED && !store_outcome(w, step, result, failure, err)) {
+    while (stands && !store_outcome(w, step, result, failure, err)) {
         ok = err->kind == ERROR_UNAVAILABLE;
         if (!ok || !wait_for_store(w, err))
             break;
@@ -136,23 +156,23 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
 }
 
 /* `failure`, where set, decides in place of the step. */
-static bool let_go(worker *w, step_kind why, const char *failure, kb_error *err)
+static bool let_go(worker *w, const job_step *step, const char *failure, kb_error *err)
 {
     const store_job *job = &w->job;
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
         job_fail(tx, job, "exception", failure);
-    } else if (why == STEP_YIELD) {
+    } else if (step->kind == STEP_YIELD) {
         store_job_requeue(tx, job);
-        store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to one of higher priority",
-                       job->id, w->dev->id);
+        store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
+                       step->yields_to);
     } else {
         store_job_end(tx, job, "done", NULL);
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
     }
     if (!store_end(tx, err))
         return false;
-    publish(w, EVENT_RUN_CHANGED | (why == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);
+    publish(w, EVENT_RUN_CHANGED | (step->kind == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);
     return true;
 }
 
@@ -161,7 +181,11 @@ static bool take_step(worker *w)
 {
     kb_error err, refusal;
     store_tx *tx = store_read(w->svc->db);
-    const job_step step = pick_step(tx, w->dev, w->job.id);
+    job_step step = pick_step(tx, w->dev, w->job.id);
+    if (step.kind == STEP_MEASURE && w->in_use) {
+        step.kind = STEP_YIELD;
+        step.yields_to = "somebody else who is using it";
+    }
     const bool known = store_end(tx, &err);
     const bool measuring = known && step.kind == STEP_MEASURE;
     const bool refused = measuring && !measure(w, &step, &refusal);
@@ -174,28 +198,62 @@ static bool take_step(worker *w)
     /* The runner goes first, so that whoever sees the job end finds the device free. */
     executor_release(w->ex);
     flush_output(w);
-    if (step.kind == STEP_LEAVE || let_go(w, step.kind, refused ? refusal.message : NULL, &err))
+    if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &err))
         return false;
     return wait_for_store(w, &err);
 }
 
-/* Leaves `w->job.id` 0 where there is nothing to do. */
-static bool claim_job(worker *w, kb_error *err)
+/* Returns what has changed, as event kinds. The job stays queued, so any idle device can take it.
+ */
+static unsigned wait_for_somebody_else(worker *w, store_tx *tx)
 {
-    store_tx *tx = store_write(w->svc->db);
     const store_job *job = &w->job;
+    if (!w->busy_since_ms)
+        w->busy_since_ms = clock_epoch_ms();
+    if (sharing_wait_is_over(tx, w->svc, w->dev, job, w->busy_since_ms)) {
+        job_give_up_waiting(tx, job, w->dev);
+        return EVENT_RUN_CHANGED | EVENT_RESULT_STORED | EVENT_QUEUE_CHANGED;
+    }
+    if (w->waiting_job != job->id)
+        store_log_line(tx, job->run, "job %" PRId64 " cannot have %s: somebody else is using it",
+                       job->id, w->dev->id);
+    w->waiting_job = job->id;
+    return 0;
+}
+
+static unsigned start_job(worker *w, store_tx *tx)
+{
+    const store_job *job = &w->job;
+    store_job_start(tx, job, w->dev->id);
+    store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
+                   job->id, w->dev->id, job->cases_done + 1, job->cases);
+    log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
+    return EVENT_RUN_CHANGED;
+}
+
+/* Sets `*sleep_ms` to 0 where the worker now has a job, and else to when it should look again. */
+static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
+{
+    w->in_use = device_is_in_use(w->dev, 0);
+    store_tx *tx = store_write(w->svc->db);
     w->job = pick_job(tx, w->dev);
-    if (job->id) {
-        store_job_start(tx, job, w->dev->id);
-        store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
-                       job->id, w->dev->id, job->cases_done + 1, job->cases);
+    const int64_t lent_until_ms = w->job.id ? sharing_lent_until_ms(tx, w->dev) : 0;
+    unsigned changes = 0;
+    if (!w->job.id || lent_until_ms) {
+        const int64_t left_ms = lent_until_ms - clock_epoch_ms();
+        w->busy_since_ms = 0;
+        *sleep_ms = !w->job.id                        ? WAKEUP_FOREVER
+                    : left_ms > LONGEST_LENT_SLEEP_MS ? LONGEST_LENT_SLEEP_MS
+                    : left_ms > 0                     ? left_ms
+                                                      : 1;
+    } else {
+        changes = w->in_use ? wait_for_somebody_else(w, tx) : start_job(w, tx);
+        *sleep_ms = w->in_use ? BUSY_POLL_MS : 0;
     }
     if (!store_end(tx, err))
         return false;
-    if (job->id) {
-        log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
-        publish(w, EVENT_RUN_CHANGED, 0);
-    }
+    if (changes)
+        publish(w, changes, 0);
     return true;
 }
 
@@ -204,10 +262,11 @@ static void *work(void *context)
     worker *w = context;
     while (!wakeup_stopped(&w->wake)) {
         kb_error err;
-        if (!claim_job(w, &err)) {
+        int64_t sleep_ms = 0;
+        if (!claim_job(w, &sleep_ms, &err)) {
             wait_for_store(w, &err);
-        } else if (!w->job.id) {
-            wakeup_wait(&w->wake, WAKEUP_FOREVER);
+        } else if (sleep_ms != 0) {
+            wakeup_wait(&w->wake, sleep_ms);
         } else {
             while (arm(w) && take_step(w))
                 continue;

@@ -60,6 +60,12 @@ store_job store_job_get(store_tx *tx, int64_t id)
     return first_job(tx, db_query(tx, SELECT_JOB " WHERE id = ?", db_int(id)));
 }
 
+int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job)
+{
+    return db_first_int(tx,
+                        db_query(tx, "SELECT time_ms FROM runs WHERE id = ?", db_int(job->run)));
+}
+
 store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model)
 {
     return first_job(tx, db_query(tx,

@@ -30,6 +30,8 @@ typedef struct {
 
 store_job store_job_get(store_tx *tx, int64_t id);
 
+int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job);
+
 /* The queued job that this device would take next: the highest priority, then the oldest.
  * With a NULL model it takes only those that name it. */
 store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model);

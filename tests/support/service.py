@@ -48,8 +48,10 @@ class Service:
         suites: Mapping[str, object] | None = None,
         args: Sequence[object] = (),
         env: Mapping[str, object] | None = None,
+        binary: Path = BINARY,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        self.binary = binary
         self.folder = folder
         self.data = folder / "data"
         self.config_file = folder / "config.json"
@@ -86,7 +88,7 @@ class Service:
     def start(self) -> "Service":
         with open(self.folder / "stdout", "wb") as out, open(self.folder / "stderr", "ab") as err:
             process = self.process = subprocess.Popen(
-                [str(BINARY), "serve", *map(str, self.args)],
+                [str(self.binary), "serve", *map(str, self.args)],
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

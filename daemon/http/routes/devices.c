@@ -1,5 +1,13 @@
+#include <string.h>
+
+#include "base/clock.h"
 #include "http/route.h"
-#include "schedule/pick.h"
+#include "schedule/sharing.h"
+#include "store/holds.h"
+#include "util/log.h"
+#include "util/quantity.h"
+
+enum { LONGEST_HOLD_DAYS = 366, LONGEST_REASON_BYTES = 1000 };
 
 static bool list_devices(const http_api *api, http_request *req, kb_error *err)
 {
@@ -9,22 +17,97 @@ static bool list_devices(const http_api *api, http_request *req, kb_error *err)
     const device_list *devices = api->svc->devices;
     cJSON *items = cJSON_CreateArray();
     store_tx *tx = store_read(api->svc->db);
-    for (size_t i = 0; i < devices->count; i++) {
-        const device_info *dev = &devices->items[i];
-        cJSON *item = json_append(items, device_to_json(dev));
-        cJSON *activity = store_device_activity(tx, dev->id, pick_model_served(dev));
-        if (activity)
-            json_merge(item, activity);
-        cJSON_Delete(activity);
-    }
+    for (size_t i = 0; i < devices->count; i++)
+        json_append(items, sharing_describe_device(tx, &devices->items[i]));
     cJSON *body = page_json_of_all(items, &page);
     if (devices->no_gpu_reason[0])
         json_set_string(body, "no_gpu", devices->no_gpu_reason);
     return respond_from_store(req, 200, tx, body, err);
 }
 
+static const device_info *named_device(const http_api *api, http_request *req, kb_error *err)
+{
+    const device_info *dev = device_find(api->svc->devices, request_name(req));
+    if (!dev)
+        error_set(err, ERROR_NOT_FOUND, "no device has the id \"%.100s\"; GET devices lists them",
+                  request_name(req));
+    return dev;
+}
+
+static bool get_device(const http_api *api, http_request *req, kb_error *err)
+{
+    const device_info *dev = named_device(api, req, err);
+    if (!dev)
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    return respond_from_store(req, 200, tx, sharing_describe_device(tx, dev), err);
+}
+
+static bool commit_hold(const http_api *api, http_request *req, store_tx *tx, kb_error *err)
+{
+    if (!store_end(tx, err))
+        return false;
+    events_publish(api->svc->events, (service_event){.kinds = EVENT_QUEUE_CHANGED});
+    return get_device(api, req, err);
+}
+
+static bool read_hold(const document *body, int64_t *duration_ms, kb_error *err)
+{
+    static const document_field fields[] = {
+        {"for", DOCUMENT_STRING, true},
+        {"reason", DOCUMENT_STRING, false},
+        {0},
+    };
+    const cJSON *root = document_root(body);
+    if (!document_check_object(body, root, fields, err))
+        return false;
+    const cJSON *duration = json_get(root, "for"), *reason = json_get(root, "reason");
+    if (!quantity_parse_duration(duration->valuestring, duration_ms, err))
+        return document_locate(body, duration, err);
+    if (*duration_ms <= 0 || *duration_ms > LONGEST_HOLD_DAYS * INT64_C(86400000))
+        return document_error(body, duration, err, "must be above zero and at most %d days",
+                              LONGEST_HOLD_DAYS);
+    return !reason || strlen(reason->valuestring) <= LONGEST_REASON_BYTES ||
+           document_error(body, reason, err, "the limit is %d bytes", LONGEST_REASON_BYTES);
+}
+
+static bool hold_device(const http_api *api, http_request *req, kb_error *err)
+{
+    const device_info *dev = named_device(api, req, err);
+    document *body = dev ? request_document(req, err) : NULL;
+    int64_t duration_ms = 0;
+    bool ok = body && read_hold(body, &duration_ms, err);
+    if (ok) {
+        const cJSON *hold = document_root(body);
+        const char *held_by = request_token(req)->name;
+        log_info("%s: held by %s for %s", dev->id, held_by, json_string(hold, "for"));
+        store_tx *tx = store_write(api->svc->db);
+        store_hold_put(tx, dev->id, clock_epoch_ms() + duration_ms, held_by,
+                       json_string(hold, "reason"));
+        ok = commit_hold(api, req, tx, err);
+    }
+    document_free(body);
+    return ok;
+}
+
+static bool release_device(const http_api *api, http_request *req, kb_error *err)
+{
+    const device_info *dev = named_device(api, req, err);
+    if (!dev)
+        return false;
+    log_info("%s: released by %s", dev->id, request_token(req)->name);
+    store_tx *tx = store_write(api->svc->db);
+    store_hold_lift(tx, dev->id);
+    return commit_hold(api, req, tx, err);
+}
+
 const http_route devices_routes[] = {
     {"GET", API_ROOT "devices", list_devices, SCOPE_READ,
      "List the devices and what they are doing", .query = PAGE_FIELDS},
+    {"GET", API_ROOT "devices/{name}", get_device, SCOPE_READ, .summary = "Show one device"},
+    {"POST", API_ROOT "devices/{name}/hold", hold_device, SCOPE_WRITE,
+     .summary = "Lend a device out for a while"},
+    {"POST", API_ROOT "devices/{name}/release", release_device, SCOPE_WRITE,
+     .summary = "End a device's hold"},
     {0},
 };
