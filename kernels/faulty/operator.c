@@ -94,7 +94,7 @@ static kb_status chatter(kb_call *call)
         .size = sizeof(kb_impl), .operator_name = "faulty", .name = impl_name,                     \
         .deterministic = true, __VA_ARGS__                                                         \
     }
-#define ANYWHERE .kinds = KB_HOST | KB_CUDA
+#define ANYWHERE .kinds = (KB_HOST | KB_CUDA)
 #define WITH_MEMO .needs = needs_memo, .prepare = faulty_zero_workspace
 #ifdef KB_WITH_CUDA
 #define ON_GPU(function) .kinds = KB_CUDA, .launch = (function)

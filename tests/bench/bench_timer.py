@@ -18,7 +18,7 @@ KB_CUDA = 2
 
 # Operator, impl, its one param, and the bytes of its one tensor.
 CASES = [("spin", "simple", {"ns": 2000}, 8)] + [
-    ("rewrite", "tuned", {"bytes": size * MIB}, size * MIB) for size in (2, 16, 64, 256)
+    ("rewrite", "tuned", {"bytes": size * MIB}, size * MIB) for size in (2, 16, 32, 64, 128, 256)
 ]
 REPEATED = [case[:3] for case in CASES] + [
     ("gdn_decode", "tuned", {"batch": batch}) for batch in (1, 4, 32, 128)

@@ -6,8 +6,9 @@
 #include "runner/cuda/kernels.h"
 #include "runner/cuda/tracing.h"
 
-/* L2 does not evict strictly by age, so a flush reads several times its size. */
-#define FLUSH_L2_MULTIPLE 3
+/* L2 does not evict strictly by age, so a flush reads twice its size. Six times gives the same
+ * figures on an H200. */
+#define FLUSH_L2_MULTIPLE 2
 
 gpu_state gpu;
 static cudaError_t first_failure;

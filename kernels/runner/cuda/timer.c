@@ -8,8 +8,8 @@
 #include "runner/cuda/kernels.h"
 #include "runner/cuda/tracing.h"
 
-#define HOST_COST_CALLS 7
-#define LONG_LAUNCH_NS 1000000
+#define HOST_COST_CALLS 5
+#define LONG_LAUNCH_NS 300000
 #define HOLD_NS 10000
 #define LONGEST_HOLD_NS 20e6
 
@@ -41,10 +41,10 @@ static bool warm_up(outcome *out)
     const workload *work = self.work;
     double costs_ns[HOST_COST_CALLS + 1];
     size_t calls = 0;
+    work->reset(work->context);
+    if (!finish(out))
+        return false;
     for (int64_t spent_ns = 0; calls <= HOST_COST_CALLS && spent_ns < LONG_LAUNCH_NS; calls++) {
-        work->reset(work->context);
-        if (!finish(out))
-            return false;
         const int64_t start_ns = clock_monotonic_ns();
         if (!work->launch(work->context, out))
             return false;
@@ -92,7 +92,7 @@ static bool enqueue_sample(bool persisting, outcome *out)
     work->reset(work->context);
     flush_cache(persisting);
     if (self.how.graph) {
-        launch_begin_marker(HOLD_NS, gpu.stream);
+        launch_begin_marker(0, gpu.stream); /* A graph arrives whole. */
         gpu_note(cudaGraphLaunch(self.graph.executable, gpu.stream));
     } else {
         const double hold_ns = self.unordered ? 0 : fmin(2 * self.host_ns, LONGEST_HOLD_NS);
