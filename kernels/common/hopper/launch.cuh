@@ -1,0 +1,66 @@
+/* launch.cuh: building and launching a kernel that only Hopper can run. */
+#ifndef KB_HOPPER_LAUNCH_CUH
+#define KB_HOPPER_LAUNCH_CUH
+
+#include "kbench_math.h"
+
+/* Wrap a kernel's body in `if constexpr (HOPPER_CODE)`, so that other GPUs' passes skip it. */
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool HOPPER_CODE = true;
+#else
+constexpr bool HOPPER_CODE = false;
+#endif
+
+constexpr int WARP_THREADS = 32, WARPGROUP_THREADS = 128;
+
+/* All of the block's dynamic shared memory as one struct, aligned as swizzled tiles need. */
+template <typename T> __device__ __forceinline__ T &shared_memory_as()
+{
+    extern __shared__ __align__(1024) uint8_t dynamic_shared[];
+    return *reinterpret_cast<T *>(dynamic_shared);
+}
+
+/* The compiler knows this one to be the same across a warp, as it needs to for wgmma. */
+__device__ __forceinline__ int warpgroup_index()
+{
+    return __shfl_sync(0xFFFFFFFFU, int(threadIdx.x) / WARPGROUP_THREADS, 0);
+}
+
+/* Every thread of a warpgroup calls one of these, in its own branch of a single if/else. */
+template <int REGISTERS> __device__ __forceinline__ void shrink_registers_to()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int REGISTERS> __device__ __forceinline__ void grow_registers_to()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+struct launch_shape {
+    dim3 grid;
+    int threads;
+    size_t shared_bytes;
+    unsigned cluster_blocks = 1; /* along x */
+};
+
+template <typename Args>
+kb_status launch_on_hopper(kb_call *call, void (*kernel)(Args), launch_shape shape,
+                           const Args &args)
+{
+    cudaFuncAttributes built = {};
+    cudaError_t error = cudaFuncGetAttributes(&built, kernel);
+    if (error == cudaSuccess && built.ptxVersion != 90)
+        return kb_fail(call, KB_UNSUPPORTED, "tuned needs a Hopper GPU and a build for sm_90a");
+    if (error == cudaSuccess)
+        error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     int(shape.shared_bytes));
+    cudaLaunchAttribute cluster = {.id = cudaLaunchAttributeClusterDimension};
+    cluster.val.clusterDim = {shape.cluster_blocks, 1, 1};
+    const cudaLaunchConfig_t config = {shape.grid,         dim3(unsigned(shape.threads)),
+                                       shape.shared_bytes, cudaStream_t(call->stream),
+                                       &cluster,           shape.cluster_blocks > 1 ? 1U : 0U};
+    return kb_cuda_status(call, error ? error : cudaLaunchKernelEx(&config, kernel, args));
+}
+
+#endif

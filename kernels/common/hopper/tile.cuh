@@ -1,0 +1,105 @@
+/* tile.cuh: tiles in shared memory, and moving them to and from fragments in registers.
+ *
+ * A panel has rows of 128 bytes, such as 64 halves. Within each 8 rows, the 16-byte pieces of row r
+ * are permuted by piece ^ r: the 128-byte swizzle of the copy engine and the tensor cores. A wider
+ * tile is panels one after another.
+ *
+ * A fragment is a warp's 16 x 16 halves as four registers. With g = lane / 4 and t = lane % 4 they
+ * hold columns 2t and 2t + 1 of row g; of row g + 8; then both again 8 columns on. Sums lie the
+ * same way, so sums[8j] to sums[8j + 7] pack into fragment j of the next product's A. */
+#ifndef KB_HOPPER_TILE_CUH
+#define KB_HOPPER_TILE_CUH
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <type_traits>
+
+#include "barrier.cuh"
+
+constexpr int PANEL_ROW_BYTES = 128, PANEL_HALVES = 64;
+
+template <int ROWS> struct alignas(1024) panel {
+    uint8_t bytes[ROWS * PANEL_ROW_BYTES];
+
+    __device__ __forceinline__ uint32_t piece_address(int row, int piece) const
+    {
+        return shared_address(bytes) + uint32_t(row * PANEL_ROW_BYTES + (piece ^ row % 8) * 16);
+    }
+};
+
+struct fragment {
+    uint32_t pairs[4];
+};
+
+template <typename T> __device__ __forceinline__ uint32_t pack_pair(float low, float high)
+{
+    uint32_t pair;
+    if constexpr (std::is_same_v<T, __half>)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+template <typename T> __device__ __forceinline__ float2 unpack_pair(uint32_t pair)
+{
+    if constexpr (std::is_same_v<T, __half>)
+        return __half22float2(*reinterpret_cast<const __half2 *>(&pair));
+    else
+        return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000U)};
+}
+
+template <typename T> __device__ __forceinline__ fragment pack_fragment(const float *sums)
+{
+    return {pack_pair<T>(sums[0], sums[1]), pack_pair<T>(sums[2], sums[3]),
+            pack_pair<T>(sums[4], sums[5]), pack_pair<T>(sums[6], sums[7])};
+}
+
+/* TRANSPOSED: the fragment's rows are the panel's columns. */
+enum orientation { UPRIGHT, TRANSPOSED };
+
+/* Of the 16 x 16 halves at (row, column) of the panel, both multiples of 16. */
+template <orientation HOW, int ROWS>
+__device__ __forceinline__ uint32_t fragment_address(const panel<ROWS> &in, int row, int column)
+{
+    const int lane = int(threadIdx.x % 32), first = lane / 8 % 2, second = lane / 16;
+    const int down = HOW == UPRIGHT ? first : second, across = HOW == UPRIGHT ? second : first;
+    return in.piece_address(8 * down + lane % 8, column / 8 + across) +
+           uint32_t(row * PANEL_ROW_BYTES);
+}
+
+#define KB_LOAD_FRAGMENT(how)                                                                      \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];"         \
+                 : "=r"(f.pairs[0]), "=r"(f.pairs[1]), "=r"(f.pairs[2]), "=r"(f.pairs[3])          \
+                 : "r"(fragment_address<HOW>(from, row, column))                                   \
+                 : "memory")
+
+template <orientation HOW, int ROWS>
+__device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int row, int column)
+{
+    fragment f;
+    if constexpr (HOW == UPRIGHT)
+        KB_LOAD_FRAGMENT("");
+    else
+        KB_LOAD_FRAGMENT(".trans");
+    return f;
+}
+
+#define KB_STORE_FRAGMENT(how)                                                                     \
+    asm volatile("stmatrix.sync.aligned.m8n8.x4" how                                               \
+                 ".shared.b16 [%4], {%0, %1, %2, %3};" ::"r"(f.pairs[0]),                          \
+                 "r"(f.pairs[1]), "r"(f.pairs[2]), "r"(f.pairs[3]),                                \
+                 "r"(fragment_address<HOW>(to, row, column))                                       \
+                 : "memory")
+
+template <orientation HOW, int ROWS>
+__device__ __forceinline__ void store_fragment(panel<ROWS> &to, int row, int column, fragment f)
+{
+    if constexpr (HOW == UPRIGHT)
+        KB_STORE_FRAGMENT("");
+    else
+        KB_STORE_FRAGMENT(".trans");
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* The state passing as the obvious loop. A unit is one value index of one head: it follows that
+ * column of the state through all chunks. */
+#include "gdn_fwd_h.h"
+#include "kbench_math.h"
+
+typedef struct {
+    fwd_h_shape shape;
+    kb_view k, w, u, g, h;
+} passing;
+
+/* `first` numbers the chunk's first token among all of (batch, t, heads). */
+KB_FUNCTION void pass_chunk(const passing *p, int64_t first, int64_t d, kb_real *state)
+{
+    const fwd_h_shape *s = &p->shape;
+    const kb_real last_g = kb_load(&p->g, first + (int64_t)(s->chunk - 1) * s->heads);
+    kb_real corrections[LONGEST_VECTOR];
+    for (int64_t i = 0; i < s->chunk; i++) {
+        const int64_t token = first + i * s->heads;
+        kb_real recalled = 0;
+        for (int64_t c = 0; c < s->dk; c++)
+            recalled += kb_load(&p->w, token * s->dk + c) * state[c];
+        corrections[i] =
+            (kb_load(&p->u, token * s->dv + d) - recalled) * kb_exp(last_g - kb_load(&p->g, token));
+    }
+    const kb_real carried = kb_exp(last_g);
+    for (int64_t c = 0; c < s->dk; c++) {
+        kb_real sum = carried * state[c];
+        for (int64_t i = 0; i < s->chunk; i++)
+            sum += kb_load(&p->k, (first + i * s->heads) * s->dk + c) * corrections[i];
+        state[c] = sum;
+    }
+}
+
+KB_FUNCTION void follow_column(const passing *p, int64_t unit)
+{
+    const fwd_h_shape *s = &p->shape;
+    const int64_t d = unit % s->dv, j = unit / s->dv % s->heads, n = unit / s->dv / s->heads;
+    kb_real state[LONGEST_VECTOR] = {0};
+    for (int64_t z = 0; z < s->chunks; z++) {
+        const int64_t matrix = (n * s->chunks + z) * s->heads + j;
+        for (int64_t c = 0; c < s->dk; c++)
+            kb_store(&p->h, (matrix * s->dk + c) * s->dv + d, state[c]);
+        if (z + 1 < s->chunks) /* So only whole chunks are ever passed. */
+            pass_chunk(p, (n * s->t + z * s->chunk) * s->heads + j, d, state);
+    }
+}
+
+KB_DEFINE_LOOP(follow_columns, passing, follow_column)
+
+kb_status KB_MATH(gdn_fwd_h)(kb_call *call)
+{
+    const passing p = {.shape = fwd_h_shape_of(call),
+                       .k = kb_reader(call, K),
+                       .w = kb_reader(call, W),
+                       .u = kb_reader(call, U),
+                       .g = kb_reader(call, G),
+                       .h = kb_writer(call, H)};
+    return follow_columns(call, &p,
+                          kb_units(call, p.shape.batch, (int64_t)p.shape.heads * p.shape.dv));
+}
