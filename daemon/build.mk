@@ -2,7 +2,7 @@
 # daemon/cli/commands/ becomes a command, so adding one needs no change here.
 
 DAEMON_FLAGS = $(COMMON_FLAGS) -Idaemon
-DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcurl -lnettle -ldl -lm -pthread
+DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcsv -lcurl -lnettle -ldl -lm -pthread
 
 GENERATED := $(OBJ)/generated
 DAEMON_SOURCES := $(filter-out daemon/main.c,$(sort $(shell find daemon -name '*.c')))

@@ -20,7 +20,7 @@ typedef struct {
 } import_defaults;
 
 /* Borrows `result`, and may change it. It has been checked, and has `project`, `operator`, `impl`,
- * `params`, `device`, `timing` and `status`. If measured it has a `verdict`, and `median_ns` or
+ * `params`, `device`, `timing` ("" for what is not known) and `status`. If measured it has a `verdict`, and `median_ns` or
  * else `metric`, `value`, `unit` and `better`. `commit`, `branch` and `time` are there if known.
  * Returning false ends the reading, with the place in the file put before the message. */
 typedef bool (*import_visitor)(void *context, cJSON *result, kb_error *err);
@@ -30,3 +30,13 @@ typedef bool (*import_visitor)(void *context, cJSON *result, kb_error *err);
  * appended, as strings, to the array `warnings`, which may be NULL. */
 bool import_read(const char *bytes, size_t length, const import_defaults *defaults,
                  import_visitor visit, void *context, cJSON *warnings, kb_error *err);
+
+typedef struct {
+    const char *format; /* its id */
+    bool used_name;     /* the results depend on the file's name */
+} import_findings;
+
+/* The same, and tells what kind of file it was. */
+bool import_examine(const char *bytes, size_t length, const import_defaults *defaults,
+                    import_visitor visit, void *context, cJSON *warnings, import_findings *found,
+                    kb_error *err);

@@ -1,0 +1,180 @@
+/* Makes what a format has read into a whole and consistent result. */
+#include <math.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "import/fields.h"
+#include "import/reader.h"
+#include "import/units.h"
+#include "util/names.h"
+
+static void drop(cJSON *result, const char *key)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(result, key);
+}
+
+static void fill(cJSON *result, const char *key, const char *text)
+{
+    if (text && !json_get(result, key))
+        json_set_string(result, key, text);
+}
+
+static bool apply_defaults(import_job *job, cJSON *result, kb_error *err)
+{
+    const import_defaults *given = job->defaults;
+    const struct {
+        const char *key, *value;
+        import_default which;
+    } defaults[] = {
+        {"project", given->project, DEFAULT_PROJECT}, {"operator", given->operator, DEFAULT_OPERATOR},
+        {"commit", given->commit, DEFAULT_COMMIT},    {"branch", given->branch, DEFAULT_BRANCH},
+        {"device", given->device, DEFAULT_DEVICE},    {"time", given->time, DEFAULT_TIME},
+    };
+    bool filled = false;
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        const char *own = defaults[i].value ? json_string(result, defaults[i].key) : NULL;
+        if (!defaults[i].value || (own && !text_equal(own, defaults[i].value)))
+            continue;
+        fill(result, defaults[i].key, import_use_default(job, defaults[i].which));
+        filled |= !own;
+    }
+    return !filled || fields_normalise(result, err);
+}
+
+static bool complete_names(const import_job *job, cJSON *result, kb_error *err)
+{
+    if (!json_get(result, "operator"))
+        return error_set(err, ERROR_INVALID, "operator: is missing; add it, or give `operator`");
+    fill(result, "project", "builtin");
+    fill(result, "impl", "");
+    fill(result, "device", "");
+    fill(result, "timing", job->format->is_native ? "" : job->format->id);
+    const cJSON *params = json_object_at(result, "params"), *param;
+    cJSON_ArrayForEach (param, params) {
+        if (cJSON_IsNumber(param) && !isfinite(param->valuedouble))
+            return error_set(err, ERROR_INVALID, "params.%.60s: is too large", param->string);
+    }
+    if (json_get(result, "side") && text_equal(json_string(result, "purpose"), "history"))
+        return error_set(err, ERROR_INVALID, "side: a history run has none");
+    if (json_get(result, "side"))
+        fill(result, "purpose", "gate");
+    return name_check(json_string(result, "project"), err) || error_prefix(err, "project");
+}
+
+static void move_scaled(cJSON *result, const char *from, const char *to, double scale)
+{
+    if (json_get(result, from))
+        json_set_number(result, to, json_number(result, from, NAN) * scale);
+    drop(result, from);
+}
+
+static void make_time(cJSON *result, double ns)
+{
+    move_scaled(result, "value", "median_ns", ns);
+    move_scaled(result, "ci_low", "ci_low_ns", ns);
+    move_scaled(result, "ci_high", "ci_high_ns", ns);
+    drop(result, "metric");
+    drop(result, "unit");
+    drop(result, "better");
+}
+
+static bool complete_direction(import_job *job, cJSON *result, const char *unit, kb_error *err)
+{
+    if (!json_get(result, "better") && !unit_in_ns(unit))
+        fill(result, "better", import_use_default(job, DEFAULT_BETTER));
+    fill(result, "better", unit_better(unit));
+    return json_get(result, "better") ||
+           error_set(err, ERROR_INVALID,
+                     "the file does not say whether a lower or a higher figure in \"%.60s\" is "
+                     "better; give `better`",
+                     unit);
+}
+
+static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
+{
+    const char *metric = json_string(result, "metric"), *unit = json_string(result, "unit");
+    const bool has_value = json_get(result, "value"), is_time = text_equal(metric, "time");
+    const bool higher = text_equal(json_string(result, "better"), "higher");
+    if (json_get(result, "median_ns")) {
+        if (has_value || higher || (metric && !is_time) || (unit && unit_in_ns(unit) != 1))
+            return error_set(err, ERROR_INVALID,
+                             "median_ns: is a time in nanoseconds, and cannot have a value, "
+                             "metric, unit or better that says otherwise");
+        unit = "ns";
+    } else if (!has_value && !unit && (!metric || is_time)) {
+        unit = "ns";
+    } else if (!unit && !(unit = import_use_default(job, DEFAULT_UNIT))) {
+        return error_set(err, ERROR_INVALID,
+                         "the file does not say the unit of its figures; give `unit` (such as ms "
+                         "or GB/s), and `better` (lower or higher) if the unit does not tell");
+    }
+    if (unit_in_ns(unit) && (!metric || is_time) && !higher) {
+        if (text_equal(job->defaults->better, "lower"))
+            import_use_default(job, DEFAULT_BETTER);
+        if (has_value || json_get(result, "unit") || metric || json_get(result, "better"))
+            make_time(result, unit_in_ns(unit));
+        return true;
+    }
+    if (is_time || (!metric && text_equal(unit, "time")))
+        return error_set(err, ERROR_INVALID,
+                         "the metric \"time\" needs a unit such as ns or ms, and lower is better");
+    fill(result, "unit", unit);
+    fill(result, "metric", unit);
+    return complete_direction(job, result, unit, err);
+}
+
+static bool check_measured(const cJSON *result, kb_error *err)
+{
+    const cJSON *time = json_get(result, "median_ns");
+    if (!time && !json_get(result, "value"))
+        return error_set(err, ERROR_INVALID,
+                         "a result needs a median_ns, a value, or the status skipped or error");
+    if (time && !(time->valuedouble > 0))
+        return error_set(err, ERROR_INVALID, "median_ns: must be a time above 0, got %g",
+                         time->valuedouble);
+    if (json_number(result, time ? "ci_low_ns" : "ci_low", -INFINITY) >
+        json_number(result, time ? "ci_high_ns" : "ci_high", INFINITY))
+        return error_set(err, ERROR_INVALID, "the interval's low end is above its high end");
+    return true;
+}
+
+static void complete_unmeasured(import_job *job, cJSON *result, const char *status)
+{
+    static const char *const figures[] = {"median_ns", "value",   "ci_low_ns", "ci_high_ns",
+                                          "ci_low",    "ci_high", "verdict"};
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (json_get(result, figures[i]))
+            import_warn(job, "the %s of results with the status %s was left out", figures[i], status);
+        drop(result, figures[i]);
+    }
+    fill(result, "reason", text_equal(status, "error") ? "exception" : "unsupported");
+    fill(result, "message", "the file does not say why");
+}
+
+/* Other tools write 0 for a time that they rounded away or never took. */
+static void turn_no_time_into_error(import_job *job, cJSON *result)
+{
+    if (job->format->is_native || json_number(result, "median_ns", 1) > 0)
+        return;
+    import_warn(job, "%.200s has a time of 0 or less, which is kept as an error",
+                json_string(result, "operator"));
+    drop(result, "median_ns");
+    import_set_error(result, "the file gives a time of 0 or less");
+    json_set_string(result, "reason", "timer");
+}
+
+bool import_complete(import_job *job, cJSON *result, kb_error *err)
+{
+    if (!fields_normalise(result, err) || !apply_defaults(job, result, err) ||
+        !complete_names(job, result, err) || !complete_figure(job, result, err))
+        return false;
+    turn_no_time_into_error(job, result);
+    fill(result, "status", "measured");
+    const char *status = json_string(result, "status");
+    if (!text_equal(status, "measured")) {
+        complete_unmeasured(job, result, status);
+        return true;
+    }
+    fill(result, "verdict", "unchecked");
+    return check_measured(result, err);
+}

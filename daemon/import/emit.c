@@ -1,0 +1,118 @@
+/* Hands results over, singly or as the median of repeated samples. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/order.h"
+#include "import/reader.h"
+#include "util/digest.h"
+
+enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
+
+/* The same for two results only if they are one case of one run. */
+static hex_text case_key(const cJSON *result)
+{
+    static const char *const parts[] = {"operator", "impl",   "params", "device",  "metric",
+                                        "unit",     "commit", "time",   "run_uuid"};
+    text_buffer key = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        char *part = json_print(json_get(result, parts[i]));
+        text_appendf(&key, "%s,", part);
+        free(part);
+    }
+    const hex_text digest = digest_text(key.data);
+    free(key.data);
+    return digest;
+}
+
+/* Two rows that differ only in something that the file leaves out must not share a series. */
+static void tell_repeats_apart(import_job *job, cJSON *result)
+{
+    const int64_t occurrence = ++*text_index_at(&job->seen, case_key(result).text);
+    if (occurrence == 1)
+        return;
+    json_set_integer(json_get(result, "params"), "occurrence", occurrence);
+    import_warn(job, "a case of %.200s occurs more than once; the param `occurrence` tells the "
+                     "later ones apart", json_string(result, "operator"));
+}
+
+static bool check_memory(const import_job *job, kb_error *err)
+{
+    return job->held_bytes + job->seen.bytes <= MAX_HELD_BYTES ||
+           error_set(err, ERROR_TOO_LARGE, "the file has too many cases to read at once; split it");
+}
+
+bool import_visit(import_job *job, cJSON *result, kb_error *err)
+{
+    if (!import_complete(job, result, err))
+        return false;
+    if (!job->format->is_native)
+        tell_repeats_apart(job, result);
+    job->emitted++;
+    return check_memory(job, err) && job->visit(job->context, result, err);
+}
+
+bool import_emit(import_job *job, cJSON *result, kb_error *err)
+{
+    const char *name = json_string(result, "operator");
+    char shown[120];
+    text_copy(shown, sizeof shown, name ? name : "a result");
+    const bool ok = import_visit(job, result, err) || error_prefix(err, "%s", shown);
+    cJSON_Delete(result);
+    return ok;
+}
+
+bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
+{
+    int64_t *number = text_index_at(&job->group_index, case_key(result).text);
+    if (!*number) {
+        job->groups =
+            alloc_grow(job->groups, job->group_count, &job->group_capacity, sizeof *job->groups);
+        job->groups[job->group_count] = (import_group){0};
+        *number = (int64_t)++job->group_count;
+        job->held_bytes += GROUP_OVERHEAD_BYTES;
+    }
+    import_group *group = &job->groups[*number - 1];
+    const double value = json_number(result, "value", NAN);
+    if (!isnan(value)) {
+        group->values = alloc_grow(group->values, group->count, &group->capacity, sizeof value);
+        group->values[group->count++] = value;
+    }
+    /* One failure among the samples stands for them all. */
+    if (!group->result || (json_get(result, "status") && !json_get(group->result, "status"))) {
+        cJSON_Delete(group->result);
+        group->result = result;
+    } else {
+        cJSON_Delete(result);
+    }
+    return check_memory(job, err);
+}
+
+bool import_emit_medians(import_job *job, kb_error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->group_count; i++) {
+        import_group *group = &job->groups[i];
+        if (group->count > 1 && json_get(group->result, "value")) {
+            json_set_number(group->result, "value", order_median(group->values, group->count));
+            json_set_integer(group->result, "samples", (int64_t)group->count);
+        }
+        ok = import_emit(job, group->result, err);
+        group->result = NULL;
+    }
+    import_drop_samples(job);
+    return ok;
+}
+
+void import_drop_samples(import_job *job)
+{
+    for (size_t i = 0; i < job->group_count; i++) {
+        cJSON_Delete(job->groups[i].result);
+        free(job->groups[i].values);
+    }
+    free(job->groups);
+    job->groups = NULL;
+    job->group_count = job->group_capacity = job->held_bytes = 0;
+    text_index_clear(&job->group_index);
+}

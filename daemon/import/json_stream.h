@@ -1,0 +1,24 @@
+/* json_stream.h: the objects of a JSON file one at a time, whether it is one object, a list of
+ * them, or JSON Lines. Only one is in memory at once. Comments, trailing commas, NaN and Infinity
+ * (as null) are accepted. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "import/lines.h"
+
+typedef struct {
+    line_cursor cursor;
+    size_t value_line; /* where the last object began */
+    size_t open_lists;
+    text_buffer clean;
+} json_stream;
+
+/* Finds where JSON starts, below any lines of other text. False if it does nowhere. */
+bool json_stream_open(json_stream *stream, line_cursor file);
+
+/* Sets `*value`, which the caller frees, to the next object, or to NULL at the end. */
+bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err);
+
+void json_stream_close(json_stream *stream);

@@ -1,0 +1,14 @@
+/* numbers.h: numbers as a table spells them, with either decimal mark and with groups of digits. */
+#pragma once
+
+typedef enum {
+    MARK_NONE,   /* it is no number, or has neither a point nor a comma */
+    MARK_POINT,  /* 0.5, 1,234,567 */
+    MARK_COMMA,  /* 0,5, 1.234.567 */
+    MARK_EITHER, /* 1,234 or 1.234 */
+} decimal_mark;
+
+decimal_mark number_mark(const char *text);
+
+/* NaN unless the whole text is a finite number. `mark` settles only what is MARK_EITHER. */
+double number_parse(const char *text, decimal_mark mark);

@@ -1,0 +1,184 @@
+/* What the formats share: the uploader's defaults, warnings, and the parts of a result. */
+#include "import/reader.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/units.h"
+
+enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
+
+static const char *given(const import_job *job, import_default which)
+{
+    const import_defaults *all = job->defaults;
+    const char *const values[] = {all->project, all->operator, all->commit, all->branch, all->device,
+                                  all->time,    all->unit,     all->better, all->params, all->name};
+    return values[which] && *values[which] ? values[which] : NULL;
+}
+
+const char *import_use_default(import_job *job, import_default which)
+{
+    job->used_defaults |= 1U << which;
+    return given(job, which);
+}
+
+void import_warn_of_unused_defaults(import_job *job)
+{
+    static const char *const names[] = {"project", "operator", "commit", "branch", "device",
+                                        "time",    "unit",     "better", "params"};
+    for (import_default which = 0; which < DEFAULT_NAME; which++) {
+        if (given(job, which) && !(job->used_defaults >> which & 1))
+            import_warn(job, "`%s` was not used, because the file has its own", names[which]);
+    }
+}
+
+void import_warn(import_job *job, const char *format, ...)
+{
+    const int count = cJSON_GetArraySize(job->warnings);
+    if (!job->warnings || count > MAX_WARNINGS)
+        return;
+    va_list args;
+    va_start(args, format);
+    char *whole = text_vformat(format, args), text[MAX_WARNING_BYTES];
+    va_end(args);
+    text_copy(text, sizeof text, whole);
+    free(whole);
+    const cJSON *earlier;
+    cJSON_ArrayForEach (earlier, job->warnings) {
+        if (text_equal(earlier->valuestring, text))
+            return;
+    }
+    json_append_string(job->warnings, count < MAX_WARNINGS ? text : "there are more warnings");
+}
+
+void import_set_text(cJSON *result, const char *key, const char *text)
+{
+    if (text && *text)
+        json_set_string(result, key, text);
+}
+
+cJSON *import_result(const char *operator_name, const char *impl)
+{
+    cJSON *result = cJSON_CreateObject();
+    import_set_text(result, "operator", operator_name);
+    import_set_text(result, "impl", impl);
+    json_object_at(result, "params");
+    return result;
+}
+
+static double plain_number(const char *text)
+{
+    char *end;
+    const double number = strtod(text, &end);
+    const bool is_decimal = !text[strspn(text, "0123456789.eE+- ")];
+    return is_decimal && end != text && !end[strspn(end, " ")] && isfinite(number) ? number : NAN;
+}
+
+double import_number(const cJSON *value)
+{
+    if (cJSON_IsString(value))
+        return plain_number(value->valuestring);
+    return cJSON_IsNumber(value) && isfinite(value->valuedouble) ? value->valuedouble : NAN;
+}
+
+void import_set_param(cJSON *result, const char *name, const char *text)
+{
+    cJSON *params = json_object_at(result, "params");
+    if (!text || !*text)
+        return;
+    /* Past 2^53 neighbouring whole numbers would fall into one series. */
+    const double number = plain_number(text);
+    if (fabs(number) < 0x1p53)
+        json_set_number(params, name, number);
+    else if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
+        json_set_bool(params, name, strcasecmp(text, "true") == 0);
+    else
+        json_set_string(params, name, text);
+}
+
+void import_set_figure(cJSON *result, const char *metric, double value, const char *unit)
+{
+    import_set_text(result, "metric", metric);
+    import_set_text(result, "unit", unit);
+    if (!isnan(value))
+        json_set_number(result, "value", value);
+}
+
+void import_set_counter(cJSON *result, const char *name, double value)
+{
+    if (isfinite(value))
+        json_set_number(json_object_at(result, "counters"), name, value);
+}
+
+static void set_unmeasured(cJSON *result, const char *status, const char *reason,
+                           const char *message)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(result, "value");
+    cJSON_DeleteItemFromObjectCaseSensitive(result, "verdict");
+    json_set_string(result, "status", status);
+    json_set_string(result, "reason", reason);
+    import_set_text(result, "message", message);
+}
+
+void import_set_skipped(cJSON *result, const char *reason, const char *message)
+{
+    set_unmeasured(result, "skipped", reason, message);
+}
+
+void import_set_error(cJSON *result, const char *message)
+{
+    set_unmeasured(result, "error", "exception", message);
+}
+
+void import_set_accuracy(cJSON *result, bool passed)
+{
+    if (json_get(result, "status"))
+        return;
+    json_set_string(result, "verdict", passed ? "pass" : "mismatch");
+    if (!passed)
+        json_set_string(result, "message", "the file says that its accuracy check failed");
+}
+
+void import_add_flag(cJSON *result, const char *code, const char *message)
+{
+    cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());
+    json_set_string(flag, "code", code);
+    json_set_string(flag, "message", message);
+}
+
+char *import_operator_of_file(import_job *job)
+{
+    if (given(job, DEFAULT_OPERATOR))
+        return text_dup(import_use_default(job, DEFAULT_OPERATOR));
+    const char *name = import_use_default(job, DEFAULT_NAME);
+    if (!name) {
+        import_warn(job, "the file does not name its operator, so that is \"%s\"; give `operator`",
+                    job->format->id);
+        return text_dup(job->format->id);
+    }
+    const char *slash = strrchr(name, '/');
+    char *stem = text_dup(slash && slash[1] ? slash + 1 : name), *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    return stem;
+}
+
+bool import_can_read(import_job *job, const char *metric, const char *unit)
+{
+    if (!unit)
+        unit = given(job, DEFAULT_UNIT);
+    if (unit && (unit_better(unit) || given(job, DEFAULT_BETTER)))
+        return true;
+    kb_error cause;
+    error_set(&cause, ERROR_INVALID,
+              unit ? "the file does not say whether a lower or a higher \"%.200s\" is better; give "
+                     "`better`"
+                   : "the file does not say the unit of \"%.200s\"; give `unit`, and `better` "
+                     "(lower or higher)",
+              metric);
+    if (!job->first_left_out.kind)
+        job->first_left_out = cause;
+    import_warn(job, "left out: %s", cause.message);
+    return false;
+}

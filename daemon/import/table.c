@@ -1,0 +1,318 @@
+#include "import/table.h"
+
+#include <csv.h>
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "import/numbers.h"
+
+enum {
+    MAX_ROW_BYTES = 1 << 20,
+    MAX_TITLE_BYTES = 16 << 20,
+    ROWS_TO_SURVEY = 2000,
+    ALIGNED = ' ', /* as a delimiter */
+};
+
+struct table {
+    line_cursor file, start, body, cursor;
+    line_cursor dashes; /* of an aligned table */
+    char delimiter;
+    decimal_mark mark;
+    table_row header, row;
+    size_t line;
+    bool row_ended, bad_text;
+    kb_error error;
+};
+
+static void clear_row(table_row *row)
+{
+    while (row->count > 0)
+        free(row->cells[--row->count]);
+}
+
+static size_t space_at(const char *at, size_t length)
+{
+    if (length >= 1 && isspace((unsigned char)*at))
+        return 1;
+    return length >= 2 && memcmp(at, "\u00a0", 2) == 0 ? 2 : 0;
+}
+
+static void add_cell(void *bytes, size_t length, void *context)
+{
+    table *rows = context;
+    const char *text = bytes ? bytes : "";
+    for (size_t size; (size = space_at(text, length)); length -= size)
+        text += size;
+    while (length >= 1 && space_at(text + length - 1, 1))
+        length--;
+    while (length >= 2 && space_at(text + length - 2, 2) == 2)
+        length -= 2;
+    rows->bad_text |= text_valid_utf8_length(text, length) != length;
+    table_row *row = &rows->row;
+    row->cells = (char **)alloc_grow((void *)row->cells, row->count, &row->capacity, sizeof(char *));
+    row->cells[row->count++] = alloc_checked(strndup(text, length));
+}
+
+static void end_row(int terminator, void *context)
+{
+    (void)terminator;
+    ((table *)context)->row_ended = true;
+}
+
+/* Feeds the parser a line at a time, so that every row knows its line. */
+static bool split_delimited(table *rows, bool one_line)
+{
+    struct csv_parser parser;
+    csv_init(&parser, CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)rows->delimiter);
+    csv_set_blk_size(&parser, 4096);
+    const char *start = rows->cursor.at;
+    rows->row_ended = false;
+    do {
+        csv_parse(&parser, rows->cursor.at, lines_length(&rows->cursor), add_cell, end_row, rows);
+        csv_parse(&parser, "\n", 1, add_cell, end_row, rows);
+        lines_advance(&rows->cursor);
+    } while (!rows->row_ended && !one_line && rows->cursor.at < rows->cursor.end &&
+             rows->cursor.at - start < MAX_ROW_BYTES);
+    csv_free(&parser);
+    return rows->row_ended;
+}
+
+/* Each run of dashes is a column, and the dashes count characters rather than bytes. */
+static void split_aligned(table *rows)
+{
+    const char *at = rows->cursor.at, *end = at + lines_length(&rows->cursor), *cell = at;
+    const char *dash = rows->dashes.at, *last = dash + lines_length(&rows->dashes);
+    while (last > dash && last[-1] == ' ')
+        last--;
+    for (; at < end && dash + 1 < last; dash++) {
+        for (at++; at < end && (*at & 0xC0) == 0x80;)
+            at++;
+        if (dash[0] == '-' && dash[1] == ' ') {
+            add_cell((void *)cell, (size_t)(at - cell), rows);
+            cell = at;
+        }
+    }
+    add_cell((void *)cell, (size_t)(end - cell), rows);
+    lines_advance(&rows->cursor);
+}
+
+static bool split(table *rows, bool one_line)
+{
+    clear_row(&rows->row);
+    rows->bad_text = false;
+    rows->line = rows->cursor.line;
+    if (lines_start_with(&rows->cursor, "\xEF\xBB\xBF"))
+        rows->cursor.at += 3;
+    if (lines_length(&rows->cursor) > MAX_ROW_BYTES)
+        return false;
+    if (rows->delimiter != ALIGNED)
+        return split_delimited(rows, one_line);
+    split_aligned(rows);
+    return true;
+}
+
+size_t table_width(const table_row *row)
+{
+    size_t width = row->count;
+    while (width > 0 && !*row->cells[width - 1])
+        width--;
+    return width;
+}
+
+static bool carries_nothing(const table *rows)
+{
+    const size_t width = table_width(&rows->row);
+    bool repeats_header = width == table_width(&rows->header), is_rule = true;
+    for (size_t i = 0; i < width && (repeats_header || is_rule); i++) {
+        const char *cell = rows->row.cells[i];
+        repeats_header = repeats_header && text_equal(cell, rows->header.cells[i]);
+        is_rule = is_rule && !cell[strspn(cell, "-\x1a")];
+    }
+    return repeats_header || is_rule;
+}
+
+const table_row *table_next(table *rows)
+{
+    while (!rows->error.kind && rows->cursor.at < rows->cursor.end) {
+        if (!split(rows, false))
+            error_set(&rows->error, ERROR_INVALID,
+                      "a quote is not closed, or the row is longer than %d MiB", MAX_ROW_BYTES >> 20);
+        else if (rows->bad_text)
+            error_set(&rows->error, ERROR_INVALID, "this is not valid UTF-8 text; save it as UTF-8");
+        else if (!carries_nothing(rows))
+            return &rows->row;
+    }
+    return NULL;
+}
+
+bool table_check(const table *rows, kb_error *err)
+{
+    if (rows->error.kind)
+        *err = rows->error;
+    return !rows->error.kind;
+}
+
+void table_rewind(table *rows)
+{
+    rows->cursor = rows->body;
+    rows->line = rows->start.line;
+    rows->error.kind = ERROR_NONE;
+}
+
+/* The numbers that can be read only one way tell how to read the rest. A few that disagree are
+ * likely to be versions or lists. */
+static decimal_mark survey_decimal_mark(table *rows)
+{
+    size_t votes[MARK_EITHER + 1] = {0};
+    const table_row *row;
+    for (int count = 0; count < ROWS_TO_SURVEY && (row = table_next(rows)); count++) {
+        for (size_t i = 0; i < row->count; i++)
+            votes[number_mark(row->cells[i])] += !table_same_name(table_cell(&rows->header, (int)i), "CC");
+    }
+    table_rewind(rows);
+    if (votes[MARK_COMMA] > 4 * votes[MARK_POINT])
+        return MARK_COMMA;
+    if (votes[MARK_POINT] > 4 * votes[MARK_COMMA] || (!votes[MARK_COMMA] && rows->delimiter == ','))
+        return MARK_POINT;
+    return votes[MARK_COMMA] ? MARK_EITHER : MARK_NONE;
+}
+
+static bool may_split_by(table *rows, line_cursor line, char delimiter)
+{
+    if (delimiter != ALIGNED)
+        return memchr(line.at, delimiter, lines_length(&line)) != NULL;
+    lines_advance(&line);
+    rows->dashes = line;
+    return lines_start_with(&line, "--");
+}
+
+table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
+                  void *context)
+{
+    table *rows = alloc_zeroed(1, sizeof *rows);
+    rows->file = file;
+    for (; file.at < file.end && file.at - rows->file.at < MAX_TITLE_BYTES; lines_advance(&file)) {
+        for (const char *delimiter = " \t;,|"; *delimiter; delimiter++) {
+            rows->delimiter = *delimiter;
+            rows->cursor = rows->start = file;
+            if (!may_split_by(rows, file, *delimiter) || !split(rows, true) ||
+                !is_header(context, &rows->row))
+                continue;
+            rows->header = rows->row;
+            rows->row = (table_row){0};
+            rows->body = rows->bad_text ? file : rows->cursor; /* read again, it gives its error */
+            table_rewind(rows);
+            rows->mark = survey_decimal_mark(rows);
+            return rows;
+        }
+    }
+    table_free(rows);
+    return NULL;
+}
+
+void table_free(table *rows)
+{
+    if (!rows)
+        return;
+    clear_row(&rows->header);
+    clear_row(&rows->row);
+    free((void *)rows->header.cells);
+    free((void *)rows->row.cells);
+    free(rows);
+}
+
+const table_row *table_header(const table *rows)
+{
+    return &rows->header;
+}
+
+line_cursor table_start(const table *rows)
+{
+    return rows->start;
+}
+
+line_cursor table_above(const table *rows)
+{
+    return (line_cursor){rows->file.at, rows->start.at, rows->file.line};
+}
+
+size_t table_line(const table *rows)
+{
+    return rows->line;
+}
+
+bool table_same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " _");
+        b += strspn(b, " _");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return false;
+        if (!*a)
+            return true;
+    }
+}
+
+int table_column(const table_row *header, const char *name)
+{
+    for (size_t i = 0; i < header->count; i++) {
+        if (table_same_name(header->cells[i], name))
+            return (int)i;
+    }
+    return -1;
+}
+
+const char *table_cell(const table_row *row, int column)
+{
+    return column >= 0 && (size_t)column < row->count ? row->cells[column] : "";
+}
+
+bool table_is_missing(const char *cell)
+{
+    static const char *const words[] = {"", "nan", "-nan", "n/a", "na", "#n/a", "none", "null", "-"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(cell, words[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_ambiguous(const table *rows, const char *cell)
+{
+    /* With nothing else to go by, a lone point is a decimal point, as every writer here has it. */
+    return (rows->mark == MARK_EITHER || (rows->mark == MARK_NONE && strchr(cell, ','))) &&
+           number_mark(cell) == MARK_EITHER;
+}
+
+double table_number_or_nan(const table *rows, const char *cell)
+{
+    return is_ambiguous(rows, cell) ? NAN : number_parse(cell, rows->mark);
+}
+
+bool table_number(const table *rows, const table_row *row, int column, double *number,
+                  kb_error *err)
+{
+    const char *cell = table_cell(row, column);
+    *number = table_number_or_nan(rows, cell);
+    if (!isnan(*number) || table_is_missing(cell))
+        return true;
+    return error_set(err, ERROR_INVALID, "%.80s: \"%.80s\" %s", table_cell(&rows->header, column),
+                     cell,
+                     is_ambiguous(rows, cell)
+                         ? "may have a decimal mark or a thousands separator; save the file "
+                           "with decimal points and no separators"
+                         : "is not a number");
+}
+
+bool table_check_width(const table *rows, const table_row *row, size_t least, kb_error *err)
+{
+    const size_t wanted = table_width(&rows->header);
+    return (table_width(row) <= wanted && row->count >= least) ||
+           error_set(err, ERROR_INVALID, "the row has %zu cells but the header has %zu", row->count,
+                     wanted);
+}

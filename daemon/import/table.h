@@ -1,0 +1,50 @@
+/* table.h: a table as people save it, a row at a time. Cells may be separated by commas,
+ * semicolons, tabs or bars, or be aligned above a row of dashes. They come without the space
+ * around them. Empty rows and repeats of the header are passed over. */
+#pragma once
+
+#include "base/error.h"
+#include "import/lines.h"
+
+typedef struct {
+    char **cells;
+    size_t count, capacity;
+} table_row;
+
+typedef struct table table;
+
+/* The table under the first line that `is_header` accepts, or NULL. */
+table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
+                  void *context);
+void table_free(table *rows);
+
+const table_row *table_header(const table *rows);
+line_cursor table_start(const table *rows);  /* the header's line */
+line_cursor table_above(const table *rows);  /* all the text before that */
+size_t table_line(const table *rows);        /* where the row last read began */
+
+/* The next row, valid until the next call. NULL at the end, or where table_check() then fails. */
+const table_row *table_next(table *rows);
+bool table_check(const table *rows, kb_error *err);
+void table_rewind(table *rows);
+
+/* The first column of this name, or -1. Letter case, and spaces against underscores, do not count. */
+int table_column(const table_row *header, const char *name);
+bool table_same_name(const char *a, const char *b);
+
+const char *table_cell(const table_row *row, int column); /* "" where there is none */
+size_t table_width(const table_row *row);                 /* without empty cells at the end */
+
+/* Whether a cell is empty, or a word for that such as "NaN" or "N/A". */
+bool table_is_missing(const char *cell);
+
+/* Reads a cell with the table's decimal mark. `*number` is NaN for what is missing. It is an error
+ * for the cell to be other text, or a number such as 1,234 where nothing tells how to read it. */
+bool table_number(const table *rows, const table_row *row, int column, double *number,
+                  kb_error *err);
+
+/* The same with no error: NaN for all but a number. */
+double table_number_or_nan(const table *rows, const char *cell);
+
+/* Fails unless the row has about as many cells as the header: no more, and at least `least`. */
+bool table_check_width(const table *rows, const table_row *row, size_t least, kb_error *err);

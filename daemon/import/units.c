@@ -1,0 +1,128 @@
+#include "import/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* `words` are separated by single spaces. */
+static bool is_among(const char *word, size_t length, const char *words)
+{
+    while (*words) {
+        const size_t size = strcspn(words, " ");
+        if (size == length && strncasecmp(word, words, length) == 0)
+            return true;
+        words += size + (words[size] == ' ');
+    }
+    return false;
+}
+
+static bool is_one_of(const char *word, const char *words)
+{
+    return is_among(word, strlen(word), words);
+}
+
+double unit_in_ns(const char *unit)
+{
+    static const struct {
+        const char *words;
+        double ns;
+    } times[] = {
+        {"ps picosecond picoseconds", 1e-3},
+        {"ns nsec nsecs nsecond nseconds nanos nanosecond nanoseconds", 1},
+        {"us µs μs usec usecs µsec usecond useconds micros microsecond microseconds", 1e3},
+        {"ms msec msecs msecond mseconds millis millisecond milliseconds", 1e6},
+        {"s sec secs second seconds", 1e9},
+        {"minute minutes", 60e9},
+    };
+    if (!unit)
+        return 0;
+    const size_t length = strcspn(unit, "/");
+    if (unit[length] && !is_one_of(unit + length + 1, "iter iteration op call run"))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        if (is_among(unit, length, times[i].words))
+            return times[i].ns;
+    }
+    return 0;
+}
+
+static const char SIZES[] = "byte bytes kb mb gb tb kib mib gib tib kilobytes megabytes gigabytes";
+static const char COSTS[] = "instructions cycles blocks allocations allocs accesses misses";
+static const char RATES[] = "flops mflops gflops tflops pflops gops tops kbps mbps gbps tbps fps "
+                            "qps rps tps iops";
+
+const char *unit_better(const char *unit)
+{
+    if (!unit)
+        return NULL;
+    const char *slash = strrchr(unit, '/'), *per = strcasestr(unit, " per ");
+    const char *divisor = slash ? slash + 1 + strspn(slash + 1, " ") : per ? per + 5 : NULL;
+    const size_t length = slash ? strcspn(unit, "/") : per ? (size_t)(per - unit) : strlen(unit);
+    char *dividend = text_format("%.*s", (int)length, unit);
+    const bool is_time = unit_in_ns(dividend) > 0;
+    free(dividend);
+    if (unit_in_ns(divisor) > 0)
+        return is_time ? NULL : "higher";
+    if (is_one_of(unit, RATES) || is_one_of(unit, "x × speedup speed-up"))
+        return "higher";
+    if (is_time)
+        return "lower";
+    if (divisor && !is_one_of(divisor, "iter iteration op call run"))
+        return NULL;
+    return is_among(unit, length, "b") || is_among(unit, length, SIZES) ||
+                   is_among(unit, length, COSTS)
+               ? "lower"
+               : NULL;
+}
+
+static char *unit_in_brackets(const char *name)
+{
+    const char *open = strrchr(name, '(');
+    if (!open || !text_ends_with(name, ")"))
+        return NULL;
+    char *unit = text_format("%.*s", (int)strlen(open) - 2, open + 1);
+    if (unit_better(unit) || text_equal(unit, "%"))
+        return unit;
+    free(unit);
+    return NULL;
+}
+
+static const char *last_word(const char *name, const char *end)
+{
+    while (end > name && !strchr(" _-.", end[-1]))
+        end--;
+    return end;
+}
+
+static char *rate_in_name(const char *name, const char *divisor)
+{
+    if (divisor - name < 6 || strncasecmp(divisor - 4, "per", 3) != 0 ||
+        last_word(name, divisor - 1) != divisor - 4)
+        return NULL;
+    const char *dividend = last_word(name, divisor - 5);
+    return text_format("%.*s/%s", (int)(divisor - 5 - dividend), dividend, divisor);
+}
+
+char *unit_in_name(const char *name)
+{
+    static const char *const spellings[][2] = {
+        {"tflops", "TFLOP/s"}, {"gflops", "GFLOP/s"},     {"gbps", "GB/s"},
+        {"speedup", "x"},      {"bytes", "bytes"},        {"blocks", "blocks"},
+        {"cycles", "cycles"},  {"accesses", "accesses"},  {"instructions", "instructions"},
+    };
+    const char *word = last_word(name, name + strlen(name));
+    char *unit = unit_in_brackets(name);
+    if (unit || (unit = rate_in_name(name, word)))
+        return unit;
+    if (strcasestr(name, "instruction_count"))
+        return text_dup("instructions");
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        if (strcasecmp(word, spellings[i][0]) == 0)
+            return text_dup(spellings[i][1]);
+    }
+    return strlen(word) > (word == name) && !is_one_of(word, "b x") && unit_better(word)
+               ? text_dup(word)
+               : NULL;
+}

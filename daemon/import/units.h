@@ -1,0 +1,12 @@
+/* units.h: what the spelling of a unit, or the name of a measure, says for certain. */
+#pragma once
+
+/* Nanoseconds in one "ms", "usecond" or "ns/iter"; 0 for what is no time, and for NULL. */
+double unit_in_ns(const char *unit);
+
+/* "lower" for times and amounts used, "higher" for rates and speed-ups, else NULL. */
+const char *unit_better(const char *unit);
+
+/* The unit that a name such as "latency_ms", "Memory (MB)" or "Total Bytes" spells out, or NULL.
+ * The caller frees it. */
+char *unit_in_name(const char *name);
