@@ -40,17 +40,15 @@ __device__ __forceinline__ operand<TRANSPOSED> down_rows(const panel<ROWS> *tile
 template <int COUNT> __device__ __forceinline__ void pin(float (&sums)[COUNT])
 {
 #pragma unroll
-    for (float &sum : sums)
-        asm volatile("" : "+f"(sum)::"memory");
+    for (int i = 0; i < COUNT; i++) /* a range-for can leave the array in local memory */
+        asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 template <int COUNT> __device__ __forceinline__ void pin(fragment (&fragments)[COUNT])
 {
 #pragma unroll
-    for (fragment &f : fragments)
-        asm volatile(""
-                     : "+r"(f.pairs[0]), "+r"(f.pairs[1]), "+r"(f.pairs[2]),
-                       "+r"(f.pairs[3])::"memory");
+    for (int i = 0; i < 4 * COUNT; i++)
+        asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4])::"memory");
 }
 
 /* Give it the sums and A fragments that ordinary code has written. */
