@@ -3,10 +3,27 @@
 #include "gdn_fwd_h.h"
 #include "kbench_math.h"
 
+enum { RUN = 32 };
+
 typedef struct {
     fwd_h_shape shape;
     kb_view k, w, u, g, h;
 } passing;
+
+/* Few threads run long chains here. With the usual dtype known, the compiler can keep many loads in
+ * flight, which makes checking several times quicker. */
+KB_FUNCTION kb_real dot(const kb_view *view, int64_t first, int64_t stride, const kb_real *with,
+                        int count)
+{
+    kb_real sum = 0;
+    int i = 0;
+    for (; view->dtype == KB_BF16 && i + RUN <= count; i += RUN)
+        for (int j = 0; j < RUN; j++)
+            sum += (kb_real)kb_load_at(view->data, KB_BF16, first + (i + j) * stride) * with[i + j];
+    for (; i < count; i++)
+        sum += kb_load(view, first + i * stride) * with[i];
+    return sum;
+}
 
 /* `first` numbers the chunk's first token among all of (batch, t, heads). */
 KB_FUNCTION void pass_chunk(const passing *p, int64_t first, int64_t d, kb_real *state)
@@ -16,19 +33,14 @@ KB_FUNCTION void pass_chunk(const passing *p, int64_t first, int64_t d, kb_real 
     kb_real corrections[LONGEST_VECTOR];
     for (int64_t i = 0; i < s->chunk; i++) {
         const int64_t token = first + i * s->heads;
-        kb_real recalled = 0;
-        for (int64_t c = 0; c < s->dk; c++)
-            recalled += kb_load(&p->w, token * s->dk + c) * state[c];
+        const kb_real recalled = dot(&p->w, token * s->dk, 1, state, s->dk);
         corrections[i] =
             (kb_load(&p->u, token * s->dv + d) - recalled) * kb_exp(last_g - kb_load(&p->g, token));
     }
     const kb_real carried = kb_exp(last_g);
-    for (int64_t c = 0; c < s->dk; c++) {
-        kb_real sum = carried * state[c];
-        for (int64_t i = 0; i < s->chunk; i++)
-            sum += kb_load(&p->k, (first + i * s->heads) * s->dk + c) * corrections[i];
-        state[c] = sum;
-    }
+    for (int64_t c = 0; c < s->dk; c++)
+        state[c] = carried * state[c] +
+                   dot(&p->k, first * s->dk + c, (int64_t)s->heads * s->dk, corrections, s->chunk);
 }
 
 KB_FUNCTION void follow_column(const passing *p, int64_t unit)
