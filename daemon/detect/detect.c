@@ -9,25 +9,31 @@
 /* The noise of a level with fewer points than this also draws on the levels before it. */
 enum { ENOUGH_FOR_NOISE = 12 };
 
+/* Enough points make any shift significant, but one well inside the noise can be neither dated
+ * nor reproduced. It counts all the same where it is plain in the sharper of two modes. */
+static const double LEAST_STRENGTH = 0.6, PLAIN_SIGMAS = 2;
+static const double MOST_STRENGTH = 1000;
+
 typedef struct {
     history h;
     explanation fit;
     detect_options options;
-    double mean_mode; /* how far the mean of two modes lies above the lower */
+    double upper_share; /* of the points, where there are two modes */
     /* Until the end, in the history's indices and unit. */
     detect_change *changes;
     size_t count, capacity;
 } analysis;
 
+/* A line may overshoot at its ends, but no level lies outside what was measured. */
 static double value_of(const analysis *a, double y)
 {
-    return a->h.logarithmic ? exp(y) : y;
+    return fmin(fmax(a->h.logarithmic ? exp(y) : y, a->h.lowest), a->h.highest);
 }
 
 static bool is_outlier(const analysis *a, const piece *p, size_t t)
 {
     const noise_model *noise = &a->fit.noise;
-    const double error = noise_error(noise, a->h.y[t] - piece_at(p, t));
+    const double error = noise_error(noise, t, a->h.y[t] - piece_at(p, t));
     return noise_belief(noise, error, noise_deviation(noise, t)) < 0.5;
 }
 
@@ -41,30 +47,38 @@ static double level_at(const analysis *a, const piece *p, size_t t)
         first = points++ ? first : a->h.value[i];
         sum += a->h.value[i] - first;
     }
-    return points ? first + sum / points : value_of(a, piece_at(p, t) + a->mean_mode);
+    return points ? first + sum / points
+                  : value_of(a, piece_at(p, t) + a->upper_share * a->fit.noise.gap);
 }
 
 /* The deviation of one point from its level, on the scale of y. */
 static double deviation_at(const analysis *a, size_t t)
 {
     const noise_model *noise = &a->fit.noise;
-    return hypot(noise_deviation(noise, t), sqrt(a->mean_mode * (noise->gap - a->mean_mode)));
+    const double upper = a->upper_share, lower = 1 - upper;
+    const double within = noise_deviation(noise, t) * sqrt(lower + upper * pow(noise->width[1], 2));
+    return hypot(within, noise->gap * sqrt(lower * upper));
 }
 
-static double least_change(const analysis *a, double before)
+/* The smallest change from this level, at this point, that is worth reporting. */
+static double least_change(const analysis *a, double before, size_t t)
 {
     /* Levels on a grid seen in the data are two ticks apart where they round to that. */
     const double ticks = fmax(2 * a->options.tick / fabs(a->h.unit), 1.5 * a->h.seen_tick);
-    return fmax(a->options.min_change * fabs(before), ticks) * (1 - 1e-9);
+    const noise_model *noise = &a->fit.noise;
+    const double sharper_mode = noise_deviation(noise, t) * fmin(noise->width[1], 1);
+    const double buried = fmin(LEAST_STRENGTH * deviation_at(a, t), PLAIN_SIGMAS * sharper_mode);
+    const double of_noise = buried * (a->h.logarithmic ? before : 1);
+    return fmax(fmax(a->options.min_change * fabs(before), ticks) * (1 - 1e-9), of_noise);
 }
 
 static bool report(analysis *a, detect_kind kind, size_t index, size_t end, double before,
                    double after)
 {
-    if (after == before || fabs(after - before) < least_change(a, before))
+    if (fabs(after - before) < least_change(a, before, index))
         return false;
     const double size = a->h.logarithmic ? log(after) - log(before) : after - before;
-    const double strength = fmin(fabs(size) / deviation_at(a, index), 1e9);
+    const double strength = fmin(fabs(size) / deviation_at(a, index), MOST_STRENGTH);
     a->changes = alloc_grow(a->changes, a->count, &a->capacity, sizeof *a->changes);
     a->changes[a->count++] = (detect_change){kind, index, end, before, after, strength};
     return true;
@@ -74,7 +88,7 @@ static bool report(analysis *a, detect_kind kind, size_t index, size_t end, doub
 static size_t departure(const analysis *a, const piece *p)
 {
     const double before = level_at(a, p, p->from);
-    const double least = least_change(a, before) / (a->h.logarithmic ? before : 1);
+    const double least = least_change(a, before, p->from) / (a->h.logarithmic ? before : 1);
     const double points = fmax(least, deviation_at(a, p->from)) / fabs(p->slope);
     return p->from + (size_t)fmax(1, fmin(ceil(points), (double)(p->to - p->from) / 2));
 }
@@ -109,7 +123,7 @@ static void find_changes(analysis *a)
         else if (p->jumps)
             reported = report(a, DETECT_STEP, p->from, p->from, before, level);
 
-        const double moved = fabs(level - settled), least = least_change(a, settled);
+        const double moved = fabs(level - settled), least = least_change(a, settled, p->from);
         if (moved < least / 2)
             creeping_from = 0;
         else if (!creeping_from)
@@ -132,7 +146,7 @@ static analysis analyse(const double *values, size_t count, detect_options optio
         return a;
     a.fit = explain(&a.h);
     const noise_model *noise = &a.fit.noise;
-    a.mean_mode = noise->gap * noise->leave[0] / (noise->leave[0] + noise->leave[1]);
+    a.upper_share = noise->gap > 0 ? noise->leave[0] / (noise->leave[0] + noise->leave[1]) : 0;
     find_changes(&a);
     return a;
 }

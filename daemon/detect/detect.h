@@ -17,20 +17,22 @@ typedef enum { DETECT_STEP, DETECT_DRIFT } detect_kind;
 
 typedef struct {
     detect_kind kind;
-    size_t index;         /* the first point of the new level, or the first point of a drift */
+    size_t index;         /* the first point of the new level, or of a drift to have left the old */
     size_t end;           /* the last point of a drift; for a step, the same as `index` */
     double before, after; /* the levels, in the values' unit */
-    double strength;      /* the size of the change over the noise of one point; finite */
+    double strength;      /* the size of the change over the noise of one point, at most 1000 */
 } detect_change;
 
 /* Returns the changes in order, which the caller frees, and sets `*found` to their number.
- * As points arrive, a change may move by a point or two and a drift's `end` grows. */
+ * As points arrive, a step may move by a point or two, or be withdrawn. The two ends of a drift
+ * move further, and what began as steps may come to be seen as one drift. */
 detect_change *detect_changes(const double *values, size_t count, detect_options options,
                               size_t *found);
 
 typedef struct {
     size_t first;  /* where the level began */
-    size_t points; /* how many points `noise` rests on; with under 5 it says little */
+    size_t points; /* how many points `noise` rests on; with under 5 it says little. A young
+                      level draws on those before it too */
     double level;  /* in the values' unit; NaN for a series without values */
     double noise;  /* the standard deviation from run to run in the values' unit, with both modes
                       of two-mode noise and without rare outliers; 0 where nothing varies */

@@ -7,12 +7,17 @@
 #include "base/alloc.h"
 #include "detect/model.h"
 
-enum { MOST_ROUNDS = 5 };
+enum { MOST_ROUNDS = 6 };
 
 /* Changes are expected as if this many had been seen among so many points, of this size. */
-static const double PRIOR_CHANGES = 0.05, PRIOR_POINTS = 50, PRIOR_JUMP_SIGMAS = 6;
+static const double PRIOR_CHANGES = 0.15, PRIOR_POINTS = 15, PRIOR_JUMP_SIGMAS = 6;
 /* The first round is generous, since a change that it misses is then taken for noise. */
-static const double FIRST_CHANGE_COST = 4;
+static const double FIRST_CHANGE_COST = 3;
+/* The search prices a jump's size as vaguely as the first, though the others tell what to expect.
+ */
+static const double KNOWN_SIZE_CREDIT = 0.8;
+/* A change is kept only at odds well over even, since real noise is stranger than any model. */
+static const double CAUTION = 1;
 
 static size_t change_count(const piece_list *line)
 {
@@ -37,14 +42,15 @@ static change_prior prior_from(const history *h, const explanation *e)
         }
     }
     const size_t changes = change_count(&e->line);
-    return (change_prior){change_cost(h, changes ? changes - 1 : 0), exp(log_sizes / jumps)};
+    return (change_prior){change_cost(h, changes ? changes - 1 : 0) + CAUTION,
+                          exp(log_sizes / jumps)};
 }
 
 static double total_cost(const history *h, noise_kind kind, const explanation *e)
 {
-    double cost = e->line.cost + noise_cost(h, kind, &e->noise);
+    double cost = e->line.cost + noise_cost(kind, &e->noise);
     for (size_t i = 0; i < change_count(&e->line); i++)
-        cost += change_cost(h, i);
+        cost += change_cost(h, i) - KNOWN_SIZE_CREDIT * (double)i / (double)(i + 3);
     return cost;
 }
 
@@ -73,6 +79,7 @@ static void try_kind(const history *h, noise_kind kind, change_prior prior, expl
         const double cost_before = e.cost;
         free(e.line.pieces);
         e.line = search_pieces(h, &e.noise, prior);
+        settle_jumps(h, &e.noise, &e.line);
         e.cost = total_cost(h, kind, &e);
         if (round > 0)
             keep_if_cheaper(h, &e, best);
@@ -94,7 +101,6 @@ explanation explain(const history *h)
     try_kind(h, NOISE_TWO_MODES, sceptical, &best);
     if (change_count(&best.line) > 0)
         try_kind(h, NOISE_WITH_MEMORY, sceptical, &best);
-    search_settle_jumps(h, &best.noise, &best.line);
     return best;
 }
 

@@ -45,7 +45,9 @@ static void choose_scale(history *h)
     }
     const double largest = fmax(fabs(low), fabs(high));
     h->unit = h->count && largest > 0 ? ldexp(high < 0 ? -1 : 1, ilogb(largest)) : 1;
-    h->logarithmic = low / h->unit > 0 && high / h->unit > 0;
+    h->lowest = fmin(low / h->unit, high / h->unit);
+    h->highest = fmax(low / h->unit, high / h->unit);
+    h->logarithmic = h->lowest > 0;
 }
 
 history history_new(const double *values, size_t count, detect_options options)

@@ -8,11 +8,11 @@
 #include "base/alloc.h"
 #include "detect/model.h"
 
-enum { MOST_LEADING_OUTLIERS = 4 };
+enum { MOST_LEADING_POINTS = 7 }; /* that may be outliers, or of the wider mode */
 #define NO_PARENT SIZE_MAX
 
 /* A track that is this much dearer than starting afresh will not catch up. */
-static const double HOPELESS = 14;
+static const double HOPELESS = 8;
 static const double USUAL_SLOPE_SIGMAS = 0.3;
 /* Code changes in steps far more often than it drifts. */
 static const double SLOPE_COST = 2;
@@ -23,8 +23,9 @@ typedef struct {
     double cost;
     double start, slope;
     double start_variance, covariance, slope_variance;
-    /* The last point that was no outlier, less its mode, and the share of its noise still left. */
-    double last_y, last_age, carry;
+    /* The noise that the next point inherits is past_y - start * past_start - slope * past_slope,
+     * give or take a variance of `doubt` times sigma squared. */
+    double past_y, past_start, past_slope, doubt;
     bool sloping, jumps, upper;
 } track;
 
@@ -42,7 +43,7 @@ typedef struct {
     const history *h;
     const noise_model *noise;
     change_prior prior;
-    double ordinary_cost, move_cost[2][2];
+    double ordinary_cost, width_cost, move_cost[2][2];
     track_list flat, sloping;
     ended_piece *ended;
     size_t ended_count, ended_capacity;
@@ -58,28 +59,44 @@ static double line_variance(const track *k, double age)
     return k->start_variance + age * (2 * k->covariance + age * k->slope_variance);
 }
 
-/* Chooses the likelier mode for an error measured from the lower, and returns the choice's cost. */
-static double choose_mode(const search *s, track *k, double error, double variance)
+/* Chooses the likelier mode for an error measured from the lower, and pays for the choice.
+ * Returns the variance that the mode's width adds. */
+static double choose_mode(const search *s, track *k, double error, double variance, double sigma)
 {
-    const double *move = s->move_cost[k->upper], from_upper = error - s->noise->gap;
-    k->upper = (from_upper * from_upper - error * error) / (2 * variance) < move[0] - move[1];
-    return move[k->upper];
+    const noise_model *noise = s->noise;
+    const double *move = s->move_cost[k->upper], from_upper = error - noise->gap;
+    const double added = sigma * sigma * (noise->width[1] * noise->width[1] - 1);
+    const double dearer = from_upper * from_upper / (variance + added) - error * error / variance;
+    k->upper = dearer / 2 + s->width_cost < move[0] - move[1];
+    k->cost += move[k->upper];
+    return k->upper ? added : 0;
+}
+
+/* Hands on a point's noise, unless it is an outlier. `y` is the point less its mode. */
+static void remember(const noise_model *noise, track *k, double y, double age, bool ordinary)
+{
+    const double uptake = ordinary ? noise->uptake : 0, kept = noise->memory - uptake;
+    k->past_y = kept * k->past_y + uptake * y;
+    k->past_start = kept * k->past_start + uptake;
+    k->past_slope = kept * k->past_slope + uptake * age;
+    k->doubt = kept * kept * k->doubt + (ordinary ? 0 : noise->uptake * noise->uptake);
+    k->agreeing += ordinary;
 }
 
 static void observe(const search *s, track *k, size_t t)
 {
     const noise_model *noise = s->noise;
-    const double sigma = noise->sigma[t], age = (double)(t - k->from), carry = k->carry;
-    const double by_start = 1 - carry, by_slope = age - carry * k->last_age;
+    const double sigma = noise->sigma[t], age = (double)(t - k->from);
+    const double by_start = 1 - k->past_start, by_slope = age - k->past_slope;
     const double start_gain = k->start_variance * by_start + k->covariance * by_slope;
     const double slope_gain = k->covariance * by_start + k->slope_variance * by_slope;
-    const double fresh = (1 - carry * carry) / (1 - noise->memory * noise->memory);
-    const double variance = sigma * sigma * fresh + start_gain * by_start + slope_gain * by_slope;
+    double variance =
+        sigma * sigma * (1 + k->doubt) + start_gain * by_start + slope_gain * by_slope;
 
     double y = s->h->y[t];
-    double error = y - carry * k->last_y - k->start * by_start - k->slope * by_slope;
+    double error = y - k->past_y - k->start * by_start - k->slope * by_slope;
     if (noise->gap > 0) {
-        k->cost += choose_mode(s, k, error, variance);
+        variance += choose_mode(s, k, error, variance, sigma);
         y -= k->upper ? noise->gap : 0;
         error -= k->upper ? noise->gap : 0;
     }
@@ -102,14 +119,7 @@ static void observe(const search *s, track *k, size_t t)
     k->start_variance -= weight * start_gain * start_gain;
     k->covariance -= weight * start_gain * slope_gain;
     k->slope_variance -= weight * slope_gain * slope_gain;
-    if (belief > 0.5) {
-        k->agreeing++;
-        k->last_y = y;
-        k->last_age = age;
-        k->carry = noise->memory;
-    } else {
-        k->carry *= noise->memory;
-    }
+    remember(noise, k, y, age, belief > 0.5);
 }
 
 static void add_track(search *s, track k)
@@ -157,9 +167,8 @@ static track continuation(search *s, const track *old, size_t t)
         .cost = old->cost + s->prior.cost,
         .start = line_at(old, age),
         .start_variance = line_variance(old, age),
-        .last_y = old->last_y,
-        .last_age = old->last_age - age,
-        .carry = old->carry,
+        .past_y = old->past_y - old->start * old->past_start - old->slope * old->past_slope,
+        .doubt = old->doubt,
         .upper = old->upper,
     };
 }
@@ -179,28 +188,29 @@ static track tilted(const search *s, track k)
 }
 
 /* Makes point `t` the first of a level that owes nothing to the one before. */
-static void take_first_point(const search *s, track *k, size_t t, bool upper, double inherited)
+static void take_first_point(const search *s, track *k, size_t t, bool upper)
 {
+    const double y = s->h->y[t] - (upper ? s->noise->gap : 0);
+    const double sigma = s->noise->sigma[t] * s->noise->width[upper];
     k->cost += s->move_cost[k->upper][upper];
     k->upper = upper;
-    k->last_y = s->h->y[t] - (upper ? s->noise->gap : 0);
-    k->last_age = 0;
-    k->start = k->last_y - inherited;
-    k->carry = s->noise->memory;
-    k->agreeing = 1;
+    k->start = y - k->past_y;
+    k->start_variance = sigma * sigma * (1 + k->doubt);
+    remember(s->noise, k, y, 0, true);
 }
 
 static void add_first_tracks(search *s, size_t t)
 {
     const noise_model *noise = s->noise;
     for (int upper = 0; upper <= (noise->gap > 0); upper++) {
-        track k = {.from = t, .parent = NO_PARENT};
+        track k = {.from = t, .parent = NO_PARENT, .doubt = noise_inherited_variance(noise)};
+        take_first_point(s, &k, t, upper);
         for (size_t i = 0; i < t; i++) {
-            const double size = noise->outlier_size * noise->sigma[i];
-            k.cost -= log(noise->outlier_rate * wide_density(s->h->y[i] - s->h->y[t], size));
+            const double residual = s->h->y[i] - k.start,
+                         size = noise->outlier_size * noise->sigma[i];
+            k.cost += noise->gap > 0 ? noise_point_cost(noise, i, residual)
+                                     : -log(noise->outlier_rate * wide_density(residual, size));
         }
-        take_first_point(s, &k, t, upper, 0);
-        k.start_variance = pow(noise_deviation(noise, t), 2);
         add_track(s, k);
         k.pieces = 1;
         k.cost += s->prior.cost;
@@ -208,15 +218,13 @@ static void add_first_tracks(search *s, size_t t)
     }
 }
 
-static void add_jumps(search *s, const track *joined, double inherited, size_t t)
+static void add_jumps(search *s, const track *joined, size_t t)
 {
-    const double sigma = s->noise->sigma[t], carry = joined->carry;
+    const double sigma = s->noise->sigma[t];
     for (int upper = 0; upper <= (s->noise->gap > 0); upper++) {
         track k = *joined;
-        take_first_point(s, &k, t, upper, inherited);
+        take_first_point(s, &k, t, upper);
         k.jumps = true;
-        k.start_variance = pow(noise_deviation(s->noise, t), 2) * (1 - carry * carry) +
-                           carry * carry * joined->start_variance;
         k.cost -= log(wide_density(k.start - joined->start, s->prior.size * sigma));
         add_track(s, k);
     }
@@ -231,6 +239,17 @@ static bool of_one_age(const track *older, const track *newer, size_t t)
     return older->from >> shift == newer->from >> shift;
 }
 
+/* The kept track that `k` competes with, or NULL. Two that take the same points for different
+ * modes are no rivals: only a visit to the other mode can decide between them. */
+static track *rival_of(const search *s, track *kept, size_t count, const track *k, size_t t)
+{
+    for (size_t i = count; i-- > 0 && of_one_age(&kept[i], k, t);) {
+        if (s->noise->gap == 0 || kept[i].upper == k->upper)
+            return &kept[i];
+    }
+    return NULL;
+}
+
 /* Drops the tracks that are not worth keeping, and shows point `t` to the others. */
 static void advance(const search *s, track_list *list, double limit, size_t t)
 {
@@ -239,12 +258,10 @@ static void advance(const search *s, track_list *list, double limit, size_t t)
         const track *k = &list->items[i];
         if (k->cost > limit)
             continue;
-        if (kept && of_one_age(&list->items[kept - 1], k, t)) {
-            if (k->cost < list->items[kept - 1].cost)
-                list->items[kept - 1] = *k;
-        } else if (kept++ != i) {
-            list->items[kept - 1] = *k;
-        }
+        track *rival = rival_of(s, list->items, kept, k, t);
+        track *place = rival ? rival : &list->items[kept++];
+        if (place != k && (!rival || k->cost < rival->cost))
+            *place = *k;
     }
     list->count = kept;
     for (size_t i = 0; i < kept; i++)
@@ -256,7 +273,6 @@ static void take_point(search *s, size_t t)
     const track *flat = cheapest_whole(&s->flat), *sloping = cheapest_whole(&s->sloping);
     const track *best = cheaper(flat, sloping);
     const track joined = best ? continuation(s, best, t) : (track){0};
-    const double inherited = best ? best->carry * (best->last_y - line_at(best, best->last_age)) : 0;
     const double limit = best ? joined.cost + HOPELESS : INFINITY;
     const bool any = best != NULL; /* adding a track moves the others */
 
@@ -267,8 +283,8 @@ static void take_point(search *s, size_t t)
     advance(s, &s->flat, limit, t);
     advance(s, &s->sloping, limit, t);
     if (any)
-        add_jumps(s, &joined, inherited, t);
-    if (t <= MOST_LEADING_OUTLIERS || s->flat.count == 0)
+        add_jumps(s, &joined, t);
+    if (t <= MOST_LEADING_POINTS || s->flat.count == 0)
         add_first_tracks(s, t);
 }
 
@@ -291,6 +307,7 @@ piece_list search_pieces(const history *h, const noise_model *noise, change_prio
 {
     search s = {.h = h, .noise = noise, .prior = prior};
     s.ordinary_cost = -log1p(-noise->outlier_rate);
+    s.width_cost = log(noise->width[1]);
     for (int mode = 0; noise->gap > 0 && mode < 2; mode++) {
         s.move_cost[mode][mode] = -log1p(-noise->leave[mode]);
         s.move_cost[mode][!mode] = -log(noise->leave[mode]);

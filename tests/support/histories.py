@@ -38,6 +38,21 @@ def correlated(rng: Random) -> Iterator[float]:
         yield value
 
 
+def wandering(rng: Random) -> Iterator[float]:
+    """Independent noise around a level that itself moves slowly."""
+    memory, size, level = rng.uniform(0.9, 0.98), rng.uniform(0.3, 1), rng.gauss(0, 1)
+    while True:
+        level = memory * level + rng.gauss(0, math.sqrt(1 - memory**2))
+        yield size * level + rng.gauss(0, 0.8)
+
+
+def shared_machines(rng: Random) -> Iterator[float]:
+    """A sharp floor under a cloud of slower runs, as hosted CI gives."""
+    share, depth = rng.uniform(0.15, 0.45), rng.uniform(5, 15)
+    while True:
+        yield rng.gauss(0, 1) + (rng.random() < share) * abs(rng.gauss(depth, depth / 2))
+
+
 def two_modes(rng: Random) -> Iterator[float]:
     share, gap = rng.uniform(0.15, 0.85), rng.uniform(3, 12)
     while True:
@@ -81,10 +96,13 @@ def levels(
     )
 
 
-NOISES = (gaussian, heavy_tailed, skewed, bursts, correlated, two_modes, swelling, weekly)
+NOISES: list[Noise] = [gaussian, heavy_tailed, skewed, bursts, correlated, wandering]
+NOISES += [shared_machines, two_modes, swelling, weekly]
 
 KINDS = {noise.__name__: levels(noise, (1, 4), (15, 150), (4, 12)) for noise in NOISES} | {
     "handful": levels(gaussian, (1, 2), (3, 8), (6, 20)),
+    "short_series": levels(gaussian, (1, 2), (8, 20), (2.5, 5)),
+    "many_small": levels(gaussian, (10, 30), (15, 50), (1.5, 3)),
     "many_changes": levels(gaussian, (20, 60), (8, 30), (2.5, 8)),
     "short_levels": levels(gaussian, (10, 40), (3, 7), (5, 15)),
     "small_steps": levels(gaussian, (2, 6), (40, 200), (1, 2.5)),

@@ -130,7 +130,8 @@ static char *read_stdin(kb_error *err)
 {
     text_buffer input = {0};
     char block[1 << 16], *text = NULL;
-    for (size_t got; input.length <= MAX_INPUT_BYTES && (got = fread(block, 1, sizeof block, stdin));)
+    for (size_t got;
+         input.length <= MAX_INPUT_BYTES && (got = fread(block, 1, sizeof block, stdin));)
         text_append(&input, block, got);
     if (ferror(stdin))
         error_set(err, ERROR_INVALID, "stdin: %s", strerror(errno));
