@@ -192,7 +192,8 @@ static void measure_noise(const analysis *a, size_t first, double level, detect_
         levels += new_piece && t < first;
         if (is_outlier(a, p, t) && a->h.count >= 2 * SHORTEST_LEVEL)
             continue;
-        squares += pow((a->h.value[t] - mean) * (a->h.logarithmic ? level / mean : 1), 2);
+        const double error = a->h.value[t] - mean;
+        squares += pow(a->h.logarithmic ? error / mean * level : error, 2);
         current->points++;
     }
     current->noise = sqrt(squares / fmax((double)current->points - levels, 1)) * fabs(a->h.unit);
