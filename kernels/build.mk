@@ -81,3 +81,15 @@ $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(LIB_DIR) -lkbench '-Wl,-rpath,$$ORIGIN' -o $@
 
 all: $(BASE_OBJECTS) $(OPERATOR_PLUGINS) $(if $(RUNNER_SOURCES),$(LIB_DIR)/kbench-runner)
+
+# What a Python process needs to host the runner, and each operator's peers.
+PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/kbench/*.py) \
+    kernels/python/kbench/py.typed
+$(LIB_DIR)/python/%: kernels/python/%
+	@install -D -m 644 $< $@
+
+$(LIB_DIR)/peers/%.py: kernels/%/peers.py
+	@install -D -m 644 $< $@
+
+all: $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) \
+    $(patsubst kernels/%/peers.py,$(LIB_DIR)/peers/%.py,$(wildcard kernels/*/peers.py))

@@ -3,14 +3,16 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "exec/peers.h"
 #include "exec/result.h"
 #include "suite/case.h"
 
-enum { OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120 };
+enum { OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120, PROFILE_TIMEOUT_S = 3600 };
 
 struct executor {
     const device_info *dev;
@@ -20,6 +22,9 @@ struct executor {
     runner *current;
     cJSON *limits, *software;
     bool calibration_tried; /* in this job */
+    bool retuned;           /* since the code was set */
+    bool profiling;
+    char *peers; /* the file that has the present case's impl, if that is a peer */
     int interrupt_fd;
     atomic_bool interrupted, runner_alive;
 };
@@ -51,6 +56,7 @@ void executor_set_code(executor *ex, const runner_code *code)
 {
     stop_runner(ex);
     ex->code = code;
+    ex->retuned = false;
 }
 
 void executor_free(executor *ex)
@@ -60,6 +66,7 @@ void executor_free(executor *ex)
     stop_runner(ex);
     cJSON_Delete(ex->limits);
     cJSON_Delete(ex->software);
+    free(ex->peers);
     close(ex->interrupt_fd);
     free(ex);
 }
@@ -100,6 +107,33 @@ static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON 
     return status;
 }
 
+static runner_status start_runner(executor *ex, kb_error *err)
+{
+    const device_info *dev = ex->dev;
+    char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
+    const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
+    const runner_options options = {.launcher = dev->launcher,
+                                    .env = env,
+                                    .interrupt_fd = ex->interrupt_fd,
+                                    .log = ex->log,
+                                    .log_context = ex->log_context,
+                                    .code = ex->code,
+                                    .python = ex->peers != NULL,
+                                    .retune = ex->code && ex->code->retune && !ex->retuned,
+                                    .profiled = ex->profiling};
+    ex->runner_alive = true;
+    ex->current = runner_start(&options, err);
+    free(visible);
+    cJSON *reply = NULL;
+    const runner_status status = ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_ABSENT;
+    cJSON_Delete(reply);
+    if (status == RUNNER_REPLIED)
+        ex->retuned |= runner_hosts_python(ex->current);
+    else
+        stop_runner(ex);
+    return status;
+}
+
 static runner_status open_device(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
@@ -107,26 +141,18 @@ static runner_status open_device(executor *ex, kb_error *err)
         error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
         return RUNNER_REFUSED;
     }
-    char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
-    const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
-    ex->runner_alive = true;
-    ex->current = runner_start(
-        &(runner_options){dev->launcher, env, ex->interrupt_fd, ex->log, ex->log_context, ex->code},
-        err);
-    free(visible);
-    cJSON *reply = NULL;
-    runner_status status = ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_CRASHED;
-    cJSON_Delete(reply);
-    if (status != RUNNER_REPLIED) {
-        stop_runner(ex);
+    runner_status status = start_runner(ex, err);
+    if (status != RUNNER_REPLIED)
         return status;
-    }
+    cJSON *reply = NULL;
     cJSON *request = runner_request("open");
     json_set_string(request, "kind", dev->kind);
     if (dev->uuid[0])
         json_set_string(request, "uuid", dev->uuid);
     if (dev->memory_limit_bytes > 0)
         json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
+    if (ex->profiling)
+        json_set_string(request, "use", "profiling");
     status = call(ex, request, OPEN_TIMEOUT_S, &reply, err);
     cJSON_Delete(ex->software);
     ex->software = json_copy(json_get(reply, "software"));
@@ -163,6 +189,9 @@ static runner_status ensure_runner(executor *ex, kb_error *err)
     /* What happened to a runner between two cases is not the next one's fault. */
     if (ex->current && !runner_is_ready(ex->current))
         stop_runner(ex);
+    /* Python starts for the first peer, and then stays: it hosts C impls as well. */
+    if (ex->current && ex->peers && !runner_hosts_python(ex->current))
+        stop_runner(ex);
     const runner_status status = ex->current ? RUNNER_REPLIED : open_device(ex, err);
     if (status != RUNNER_REPLIED || ex->limits || ex->calibration_tried)
         return status;
@@ -177,6 +206,8 @@ static cJSON *prepare_request(const executor *ex, const cJSON *bench_case)
         json_set(request, keys[i], json_copy(json_get(bench_case, keys[i])));
     if (ex->limits)
         json_set(request, "limits", json_copy(ex->limits));
+    if (ex->peers)
+        json_set_string(request, "peers", ex->peers);
     return request;
 }
 
@@ -259,18 +290,36 @@ static attempt prepare_and_measure(executor *ex, const cJSON *bench_case)
     return (attempt){.result = result_error(bench_case, ex->dev, reason, fault.message)};
 }
 
+static void look_for_peer(executor *ex, const cJSON *bench_case)
+{
+    free(ex->peers);
+    ex->peers = peers_file(json_string(bench_case, "operator"), json_string(bench_case, "impl"));
+}
+
+/* The device may be fine: only a peer needs Python. */
+static attempt peer_without_python(const executor *ex, const cJSON *bench_case,
+                                   runner_status status, kb_error *fault)
+{
+    error_prefix(fault, "a peer needs Python, and %s did not start", runner_python(ex->code));
+    return (attempt){.result = status == RUNNER_ABSENT
+                                   ? result_skipped(bench_case, ex->dev, "unsupported", fault->message)
+                                   : result_error(bench_case, ex->dev, "crash", fault->message)};
+}
+
 static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
 {
     if (ex->interrupted)
         return cancelled(ex, bench_case);
     const char *unsupported = json_string(bench_case, "unsupported");
-    if (unsupported)
+    if (unsupported && !ex->peers)
         return (attempt){.result = result_skipped(bench_case, ex->dev, "unsupported", unsupported)};
     const runner_status status = ensure_runner(ex, err);
     if (status == RUNNER_REPLIED)
         return prepare_and_measure(ex, bench_case);
     if (status == RUNNER_INTERRUPTED)
         return cancelled(ex, bench_case);
+    if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code))
+        return peer_without_python(ex, bench_case, status, err);
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
     const char *refusal = device_is_gpu(ex->dev) ? "cuda_error" : "exception";
     return (attempt){.status = EXECUTOR_NO_DEVICE,
@@ -283,6 +332,7 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
 {
     cJSON *wanted = json_copy(bench_case);
     char *fallback = NULL;
+    look_for_peer(ex, bench_case);
     attempt made = try_case(ex, wanted, err);
     /* Each kind of retry is granted once. */
     for (unsigned granted = 0; made.retry & ~granted;) {
@@ -292,6 +342,7 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
             json_set_bool(json_object_at(wanted, "settings"), "graph", false);
             free(fallback);
             fallback = text_format("timed as plain launches: %s", cause ? cause : "capture failed");
+            fallback[strcspn(fallback, "\n")] = '\0'; /* A traceback is for the log. */
         }
         note(ex, made.retry == RETRY_NO_GRAPH ? "trying again without a graph" : "trying again",
              cause);
@@ -306,22 +357,32 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
     return made.status;
 }
 
+static bool prepare_and_profile(executor *ex, const cJSON *bench_case, kb_error *err)
+{
+    cJSON *reply = NULL;
+    runner_status status = call(ex, prepare_request(ex, bench_case), PROFILE_TIMEOUT_S, &reply, err);
+    if (json_bool(reply, "ready", false)) {
+        cJSON_Delete(reply);
+        status = call(ex, runner_request("profile"), PROFILE_TIMEOUT_S, &reply, err);
+    }
+    const bool launched = json_bool(reply, "launched", false);
+    const char *cause = json_string(json_get(reply, "result"), "message");
+    if (status == RUNNER_REPLIED && !launched)
+        error_set(err, ERROR_UNAVAILABLE, "%s", cause ? cause : "the case was not launched");
+    if (status == RUNNER_REPLIED)
+        runner_await_end(ex->current, PROFILE_TIMEOUT_S);
+    cJSON_Delete(reply);
+    return launched;
+}
+
 bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err)
 {
     stop_runner(ex);
-    if (open_device(ex, err) != RUNNER_REPLIED)
-        return false;
-    cJSON *reply = NULL;
-    const double limit_s = json_number(bench_case, "prepare_timeout_s", 600);
-    runner_status status = call(ex, prepare_request(ex, bench_case), limit_s, &reply, err);
-    if (json_bool(reply, "ready", false)) {
-        cJSON_Delete(reply);
-        status = call(ex, runner_request("profile"), limit_s, &reply, err);
-    }
-    const bool launched = json_bool(reply, "launched", false);
-    if (status == RUNNER_REPLIED && !launched)
-        error_set(err, ERROR_UNAVAILABLE, "%s", json_string(json_get(reply, "result"), "message"));
-    cJSON_Delete(reply);
+    look_for_peer(ex, bench_case);
+    ex->profiling = true;
+    const bool launched =
+        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, bench_case, err);
+    ex->profiling = false;
     stop_runner(ex);
     return launched;
 }

@@ -28,7 +28,8 @@ void executor_set_code(executor *ex, const runner_code *code);
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
- * `ncu --profile-from-start off`. False, with the cause in `err`, if it was not launched. */
+ * `ncu --profile-from-start off`. What that prints goes to the log.
+ * False, with the cause in `err`, if it was not launched. */
 bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err);
 
 /* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. */

@@ -4,13 +4,16 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "exec/peers.h"
 #include "util/child.h"
 #include "util/paths.h"
+#include "util/words.h"
 
 enum {
     MAX_REPLY_BYTES = 16 << 20,
@@ -20,6 +23,7 @@ enum {
     EXIT_GRACE_MS = 2000,
     FALLBACK_POLL_MS = 100,
     START_TIMEOUT_S = 120,
+    STATUS_NOT_FOUND = 127, /* as shells, env and container runtimes report it */
 };
 
 struct runner {
@@ -28,7 +32,7 @@ struct runner {
     int interrupt_fd;
     runner_log_fn *log;
     void *log_context;
-    bool greeted;
+    bool python, retune, profiled, greeted;
     text_buffer replies, log_line;
     char tail[TAIL_LINES][140]; /* a ring of what it printed since its last reply */
     size_t tail_count;
@@ -82,48 +86,55 @@ static size_t read_pipes(runner *r)
     return count;
 }
 
-typedef struct {
-    const char **items;
-    size_t count, capacity;
-} word_list;
-
-/* Keeps the list ended with NULL. `words` may be NULL. */
-static void add_words(word_list *list, const char *const *words)
+bool runner_needs_python(const runner_code *code)
 {
-    for (;; words++, list->count++) {
-        list->items = (const char **)alloc_grow((void *)list->items, list->count, &list->capacity,
-                                                sizeof *list->items);
-        list->items[list->count] = words ? *words : NULL;
-        if (!list->items[list->count])
-            return;
+    for (const char *const *path = code ? code->plugins : NULL; path && *path; path++) {
+        if (text_ends_with(*path, ".py"))
+            return true;
     }
+    return false;
+}
+
+const char *runner_python(const runner_code *code)
+{
+    const char *named = code && code->python ? code->python : getenv("KBENCHD_PYTHON");
+    return named && *named ? named : "python3";
+}
+
+bool runner_hosts_python(const runner *r)
+{
+    return r->python;
 }
 
 runner *runner_start(const runner_options *options, kb_error *err)
 {
     static const runner_code built_in;
     const runner_code *code = options->code ? options->code : &built_in;
-    char *path = paths_lib("kbench-runner");
-    word_list argv = {0}, env = {0};
-    add_words(&argv, options->launcher);
-    add_words(&argv, code->launcher);
-    add_words(&argv, (const char *const[]){path, NULL});
-    add_words(&env, code->env);
-    add_words(&env, options->env);
-
     runner *r = alloc_zeroed(1, sizeof *r);
-    r->code = code;
-    r->interrupt_fd = options->interrupt_fd;
-    r->log = options->log;
-    r->log_context = options->log_context;
-    const child_options how = {.argv = argv.items, .env = env.items, .directory = code->directory};
+    *r = (runner){.code = code,
+                  .python = options->python || runner_needs_python(code),
+                  .retune = options->retune,
+                  .profiled = options->profiled,
+                  .interrupt_fd = options->interrupt_fd,
+                  .log = options->log,
+                  .log_context = options->log_context};
+
+    char *path = paths_lib(r->python ? "python/kbench_runner.py" : "kbench-runner");
+    word_list argv = {0}, env = {0};
+    words_add_all(&argv, options->launcher);
+    words_add_all(&argv, code->launcher);
+    words_add_all(&argv, r->python ? WORDS(runner_python(code), "-u", path) : WORDS(path));
+    words_add_all(&env, code->env);
+    words_add_all(&env, options->env);
+    const child_options how = {
+        .argv = argv.items, .env = env.items, .directory = code->directory, .user = code->user};
     if (!child_start(&r->child, &how, err)) {
         free(r);
         r = NULL;
     }
     free(path);
-    free((void *)argv.items);
-    free((void *)env.items);
+    words_free(&argv);
+    words_free(&env);
     return r;
 }
 
@@ -168,8 +179,10 @@ static void explain(const runner *r, char *what, kb_error *err)
 
 static runner_status died(runner *r, kb_error *err)
 {
-    explain(r, child_describe_status(end_process(r, EXIT_GRACE_MS)), err);
-    return RUNNER_CRASHED;
+    const int status = end_process(r, EXIT_GRACE_MS);
+    explain(r, child_describe_status(status), err);
+    const bool absent = !r->greeted && WIFEXITED(status) && WEXITSTATUS(status) == STATUS_NOT_FOUND;
+    return absent ? RUNNER_ABSENT : RUNNER_CRASHED;
 }
 
 static runner_status broke_protocol(runner *r, const char *how, kb_error *err)
@@ -197,7 +210,7 @@ static size_t next_line_length(runner *r)
         const char *end =
             r->replies.length ? memchr(r->replies.data, '\n', r->replies.length) : NULL;
         const size_t length = end ? (size_t)(end - r->replies.data) + 1 : 0;
-        if (length == 0 || r->greeted || r->replies.data[0] == '{')
+        if (length == 0 || (r->greeted && !r->profiled) || r->replies.data[0] == '{')
             return length;
         take_log(r, r->replies.data, length);
         drop_bytes(&r->replies, length);
@@ -207,7 +220,7 @@ static size_t next_line_length(runner *r)
 static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_error *err)
 {
     /* Two lines for one request would shift every later result onto the wrong case. */
-    const bool is_one_text_line = length == r->replies.length && strlen(r->replies.data) == length;
+    const bool is_one_text_line = r->profiled || (length == r->replies.length && strlen(r->replies.data) == length);
     char *clean = text_clean_utf8(r->replies.data, length);
     cJSON *parsed = is_one_text_line ? json_parse(clean) : NULL;
     free(clean);
@@ -291,6 +304,21 @@ runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJS
     return status;
 }
 
+void runner_await_end(runner *r, double timeout_s)
+{
+    const int64_t deadline_ns = clock_monotonic_ns() + (int64_t)(timeout_s * 1e9);
+    const char *nothing = "";
+    child_close_input(&r->child);
+    while (clock_monotonic_ns() < deadline_ns && wait_and_send(r, &nothing, FALLBACK_POLL_MS)) {
+        const bool ended = child_has_ended(&r->child);
+        const size_t received = read_pipes(r);
+        take_log(r, r->replies.data, r->replies.length);
+        r->replies.length = 0;
+        if (ended && received == 0)
+            return;
+    }
+}
+
 cJSON *runner_request(const char *name)
 {
     cJSON *request = cJSON_CreateObject();
@@ -304,6 +332,10 @@ runner_status runner_greet(runner *r, cJSON **reply, kb_error *err)
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
     for (const char *const *path = r->code->plugins; path && *path; path++)
         json_append_string(json_array_at(hello, "plugins"), *path);
+    if (r->code->cache_directory)
+        json_set_string(hello, "cache_directory", r->code->cache_directory);
+    if (r->retune)
+        json_set_bool(hello, "retune", true);
     const runner_status status = runner_call(r, hello, START_TIMEOUT_S, reply, err);
     cJSON_Delete(hello);
     const char *version = json_string(*reply, "version");
@@ -328,7 +360,8 @@ catalog *runner_describe_with(const runner_options *options, kb_error *err)
     cJSON *request = runner_request("describe"), *hello = NULL, *described = NULL;
     catalog *cat = NULL;
     if (r && runner_greet(r, &hello, err) == RUNNER_REPLIED &&
-        runner_call(r, request, START_TIMEOUT_S, &described, err) == RUNNER_REPLIED)
+        runner_call(r, request, START_TIMEOUT_S, &described, err) == RUNNER_REPLIED &&
+        peers_describe(json_get(described, "operators"), err))
         cat = catalog_new(json_copy(json_get(described, "operators")),
                           json_copy(json_get(hello, "kinds")));
     else

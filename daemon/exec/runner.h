@@ -14,6 +14,9 @@ typedef struct {
     runner_log_fn *log;          /* may be NULL */
     void *log_context;
     const runner_code *code; /* NULL for the built-in operators alone; outlives the runner */
+    bool python;   /* host it in Python, as it is anyway where a plug-in needs that */
+    bool retune;   /* as in runner_code, whose own is for the executor to act on */
+    bool profiled; /* a launcher writes between the replies, and reports when the runner ends */
 } runner_options;
 
 typedef enum {
@@ -22,12 +25,20 @@ typedef enum {
     RUNNER_CRASHED, /* it died, or broke the protocol */
     RUNNER_TIMED_OUT,
     RUNNER_INTERRUPTED,
+    RUNNER_ABSENT, /* its program was not found behind a launcher */
 } runner_status;
 
 typedef struct runner runner;
 
 runner *runner_start(const runner_options *options, kb_error *err);
 void runner_stop(runner *r); /* accepts NULL; the process is gone when this returns */
+
+bool runner_hosts_python(const runner *r);
+bool runner_needs_python(const runner_code *code);  /* for its plug-ins; accepts NULL */
+const char *runner_python(const runner_code *code); /* else KBENCHD_PYTHON, else python3 */
+
+/* Ends its input, and logs what it prints until it has ended or the time is up. */
+void runner_await_end(runner *r, double timeout_s);
 
 /* Whether it can take a request: it is alive, and has said nothing unasked. */
 bool runner_is_ready(runner *r);

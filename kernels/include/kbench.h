@@ -158,6 +158,7 @@ typedef struct {
     double bytes, flops;      /* the least that any impl must move and compute */
     kb_arithmetic arithmetic; /* whose rate bounds `flops` */
     double checked_share;     /* preset to 1; lower it where the whole reference takes too long */
+    bool loads_libraries; /* as in kb_needs, for the draw and the reference */
 } kb_plan;
 
 typedef struct {
@@ -189,6 +190,11 @@ typedef struct {
     int64_t shared_memory_limit_bytes; /* preset to the device's; a launch mode may raise it */
     bool deterministic;                /* preset to the impl's claim; it may depend on params */
     bool loads_libraries; /* their code and handles stay in memory, which is then not a leak */
+
+    /* For another library's kernel that does not quite fit the operator. The result says so. */
+    uint32_t omitted_outputs;  /* bit i: it does not produce tensor i */
+    kb_tolerance *tolerances;  /* one for each tensor, preset to the operator's */
+    const char *tolerance_why; /* a change to those counts only with this */
 } kb_needs;
 
 typedef struct {
@@ -210,6 +216,26 @@ typedef struct {
 
     /* Optional: follows every `prepare` that succeeded. */
     void (*release)(kb_call *call);
+
+    /* All that follows is optional and untimed. */
+
+    /* Follows each later draw, for set-up that depends on the inputs' values. Any graph is then
+     * captured anew. */
+    kb_status (*refresh)(kb_call *call);
+
+    /* Comes before each launch, to put back, on call->stream, what the impl overwrites. */
+    kb_status (*reset)(kb_call *call);
+
+    /* Comes between a launch and its checks, to copy answers into the outputs. */
+    kb_status (*collect)(kb_call *call);
+
+    /* For a framework that must start and end a capture of call->stream itself. Give both. */
+    kb_status (*begin_capture)(kb_call *call);
+    kb_status (*end_capture)(kb_call *call);
+
+    /* A JSON object, valid until `release`, with any of a result's `config`, `software` and
+     * `flags`; or NULL. */
+    const char *(*report)(kb_call *call);
 } kb_impl;
 
 /* Plug-ins */

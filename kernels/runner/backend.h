@@ -6,7 +6,14 @@
 #include "runner/passes.h"
 #include "runner/timer.h"
 
+typedef enum {
+    USE_TIMING,
+    USE_PROFILING, /* CUPTI is left to a profiler, so nothing can be timed */
+    USE_GUEST,     /* timing in a user's own process, which goes on whatever a case did */
+} device_use;
+
 typedef struct {
+    device_use use; /* given; `open` fills in the rest */
     kb_device facts;
     char model[256], uuid[96];
     int64_t total_bytes;
@@ -23,6 +30,11 @@ typedef struct {
     bool (*open)(const char *uuid, backend_device *opened, cJSON *software, kb_error *err);
     bool (*calibrate)(cJSON *limits, int64_t free_bytes, kb_error *err);
     bool (*finish)(kb_error *err); /* waits for all work, on every stream */
+
+    /* Optional. A guest is in the way of nothing between cases. */
+    bool (*resume)(kb_error *err);
+    void (*rest)(void);
+    void (*profile)(bool on); /* optional: tells a profiler where to look */
 
     void *(*allocate)(int64_t bytes); /* NULL where there is no room */
     void (*release)(void *memory);

@@ -64,11 +64,9 @@ char *channel_read_line(void)
     return line;
 }
 
-void channel_write(const cJSON *reply)
+void channel_write(const char *line)
 {
-    char *line = json_print(reply);
     fflush(stdout);
     fprintf(replies, "%s\n", line);
     fflush(replies);
-    free(line);
 }

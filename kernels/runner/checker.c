@@ -89,7 +89,7 @@ static bool compare_outputs(checker *self, const char *occasion, outcome *out)
     reference *expected = reference_open(self->memory, self->call);
     bool ok = true;
     for (int i = 0; ok && i < self->memory->count; i++) {
-        if (!tensor_is_written(&self->memory->declared[i]))
+        if (!tensor_is_written(&self->memory->declared[i]) || self->memory->tensors[i].omitted)
             continue;
         accuracy judged;
         ok = reference_compare(expected, i, self->checked_share, &judged, out);
@@ -115,7 +115,7 @@ bool checker_inspect(checker *self, const char *occasion, outcome *out)
         inspect_bounds(self, i, occasion);
         if (role == KB_INPUT)
             inspect_input(self, i, occasion);
-        else if (i < memory->count)
+        else if (i < memory->count && !memory->tensors[i].omitted)
             inspect_output(self, i, occasion);
     }
     return device_finish(memory->device, "checking", out) &&
@@ -126,7 +126,7 @@ bool checker_outputs_repeat(checker *self, int64_t launch_number)
 {
     for (int i = 0; i < self->memory->count; i++) {
         const tensor *output = &self->memory->tensors[i];
-        if (tensor_is_written(output->declared) &&
+        if (tensor_is_written(output->declared) && !output->omitted &&
             tensor_scan(output).hash != self->output_hashes[i]) {
             findings_add(&self->found, i, VERDICT_NONDETERMINISTIC,
                          "the impl claims determinism, but repeat %lld on the same inputs gave "

@@ -20,7 +20,7 @@ uint32_t device_kinds_built(void)
 }
 
 bool device_open(device *self, const char *kind, const char *uuid, int64_t memory_limit_bytes,
-                 kb_error *err)
+                 device_use use, kb_error *err)
 {
     cJSON_Delete(self->software);
     *self = (device){.memory_limit_bytes = memory_limit_bytes, .software = cJSON_CreateObject()};
@@ -34,6 +34,7 @@ bool device_open(device *self, const char *kind, const char *uuid, int64_t memor
     if (!self->backend)
         return error_set(err, ERROR_INVALID, "unknown device kind \"%s\"", kind ? kind : "");
     json_set_string(self->software, "kbenchd", KBENCHD_VERSION);
+    self->opened.use = use;
     self->opened.facts = (kb_device){
         .size = sizeof(kb_device), .kind = self->backend->kind, .model = self->opened.model};
     return self->backend->open(uuid, &self->opened, self->software, err);

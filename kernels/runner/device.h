@@ -16,7 +16,7 @@ uint32_t device_kinds_built(void);
 
 /* `self` must not move afterwards. */
 bool device_open(device *self, const char *kind, const char *uuid, int64_t memory_limit_bytes,
-                 kb_error *err);
+                 device_use use, kb_error *err);
 int64_t device_free_bytes(const device *self);
 cJSON *device_describe(const device *self);
 

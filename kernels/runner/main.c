@@ -9,5 +9,5 @@ int main(int argc, char **argv)
                 argv[0]);
         return 2;
     }
-    return kb_runner_serve();
+    return kb_runner_serve(kb_runner_answer);
 }

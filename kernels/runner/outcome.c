@@ -1,6 +1,7 @@
 #include "runner/outcome.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -57,6 +58,12 @@ bool outcome_error(outcome *out, const char *reason, const char *format, ...)
     return false;
 }
 
+/* As kb_cuda_status() words one, or PyTorch. */
+static bool is_cuda_error(const char *message)
+{
+    return text_starts_with(message, "cudaError") || strstr(message, "Error: CUDA error: ");
+}
+
 bool outcome_of_step(outcome *out, const char *step, kb_status status, const kb_call *call)
 {
     const char *message = call->message[0] ? call->message : "no reason was given";
@@ -70,7 +77,7 @@ bool outcome_of_step(outcome *out, const char *step, kb_status status, const kb_
         return outcome_skip(out, "memory", "%s ran out of memory: %s", step, message);
     default:
         return outcome_error(out,
-                             text_starts_with(message, "cudaError") ? "cuda_error" : "exception",
+                             is_cuda_error(message) ? "cuda_error" : "exception",
                              "%s failed: %s", step, message);
     }
 }

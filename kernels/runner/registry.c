@@ -140,6 +140,10 @@ static bool add_impl(const kb_impl *declared, const char *compiler, kb_error *er
     if (!(impl.kinds & (KB_HOST | KB_CUDA)))
         return error_set(err, ERROR_INVALID,
                          "the impl \"%s\" needs .kinds: KB_HOST, KB_CUDA or both", impl.name);
+    if (!impl.begin_capture != !impl.end_capture)
+        return error_set(err, ERROR_INVALID,
+                         "the impl \"%s\" needs both begin_capture and end_capture, or neither",
+                         impl.name);
     impls = alloc_grow(impls, impl_count, &impl_capacity, sizeof *impls);
     impls[impl_count++] = (registered_impl){impl, compiler};
     return true;
@@ -164,14 +168,27 @@ bool registry_add(const kb_plugin *declared, kb_error *err)
     return true;
 }
 
+static const char *advice_on(const char *cause)
+{
+    if (strstr(cause, "undefined symbol"))
+        return "; link the file or library that defines it, and declare it KB_EXTERN where C and "
+               "CUDA files share it";
+    if (strstr(cause, "ELF") || strstr(cause, "too short") || strstr(cause, "executable"))
+        return "; a plug-in is a .py file, or a library linked with -shared";
+    return "";
+}
+
 bool registry_load(const char *path, kb_error *err)
 {
     /* Without a slash, dlopen would search the system's folders for the name. */
     char *explicit_path = text_format("%s%s", strchr(path, '/') ? "" : "./", path);
     void *library = dlopen(explicit_path, RTLD_NOW | RTLD_LOCAL);
     free(explicit_path);
-    if (!library)
-        return error_set(err, ERROR_INVALID, "cannot load the plug-in %s: %s", path, dlerror());
+    if (!library) {
+        const char *cause = dlerror();
+        return error_set(err, ERROR_INVALID, "cannot load the plug-in %s: %s%s", path, cause,
+                         advice_on(cause));
+    }
     const kb_plugin *plugin = dlsym(library, "kbench_plugin");
     if (!plugin)
         return error_set(err, ERROR_INVALID,

@@ -53,8 +53,12 @@ static bool describe(runner *self, const cJSON *request, cJSON *reply, kb_error 
 
 static bool open_device(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
+    const char *named = json_string(request, "use");
+    const device_use use = text_equal(named, "profiling") ? USE_PROFILING
+                           : text_equal(named, "guest")   ? USE_GUEST
+                                                          : USE_TIMING;
     if (!device_open(&self->device, json_string(request, "kind"), json_string(request, "uuid"),
-                     json_integer(request, "memory_limit_bytes", 0), err))
+                     json_integer(request, "memory_limit_bytes", 0), use, err))
         return false;
     json_set(reply, "device", device_describe(&self->device));
     json_set(reply, "software", json_copy(self->device.software));
@@ -70,9 +74,17 @@ static bool calibrate(runner *self, const cJSON *request, cJSON *reply, kb_error
                                       err);
 }
 
+static void rest_if_guest(const device *opened)
+{
+    if (opened->opened.use == USE_GUEST && opened->backend->rest)
+        opened->backend->rest();
+}
+
 static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
-    (void)err;
+    const backend *on = self->device.backend;
+    if (self->device.opened.use == USE_GUEST && on->resume && !on->resume(err))
+        return false;
     outcome out = outcome_new();
     self->prepared = trial_prepare(&self->device, request, &out);
     if (self->prepared) {
@@ -81,19 +93,37 @@ static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *
         self->stage = STAGE_PREPARED;
     } else {
         outcome_move_into(&out, reply);
+        rest_if_guest(&self->device);
     }
     return true;
 }
 
+static void end_case(runner *self, outcome *out, cJSON *reply)
+{
+    trial_release(self->prepared, out);
+    self->prepared = NULL;
+    self->stage = STAGE_OPEN;
+    outcome_move_into(out, reply);
+    rest_if_guest(&self->device);
+}
+
 static bool measure(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)request;
+    if (self->device.opened.use == USE_PROFILING)
+        return error_set(err, ERROR_CONFLICT, "a device that is open for profiling has no timer");
+    outcome out = outcome_new();
+    trial_measure(self->prepared, &out);
+    end_case(self, &out, reply);
+    return true;
+}
+
+static bool profile(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     (void)request, (void)err;
     outcome out = outcome_new();
-    trial_measure(self->prepared, &out);
-    trial_release(self->prepared, &out);
-    self->prepared = NULL;
-    self->stage = STAGE_OPEN;
-    outcome_move_into(&out, reply);
+    json_set_bool(reply, "launched", trial_profile(self->prepared, &out));
+    end_case(self, &out, reply);
     return true;
 }
 
@@ -108,6 +138,7 @@ static const struct {
     {"calibrate", STAGE_OPEN, STAGE_OPEN, calibrate},
     {"prepare", STAGE_OPEN, STAGE_OPEN, prepare},
     {"measure", STAGE_PREPARED, STAGE_PREPARED, measure},
+    {"profile", STAGE_PREPARED, STAGE_PREPARED, profile},
 };
 
 static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
@@ -127,24 +158,49 @@ static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error 
     return error_set(err, ERROR_INVALID, "unknown request \"%s\"", name);
 }
 
-int kb_runner_serve(void)
+const char *kb_runner_answer(const char *request)
 {
     static runner self;
+    static char *answer;
+    kb_error err;
+    cJSON *parsed = json_parse(request), *reply = cJSON_CreateObject();
+    if (!dispatch(&self, parsed, reply, &err)) {
+        cJSON_Delete(reply);
+        reply = cJSON_CreateObject();
+        json_set_string(reply, "error", err.message);
+    }
+    free(answer);
+    answer = json_print(reply);
+    cJSON_Delete(parsed);
+    cJSON_Delete(reply);
+    return answer;
+}
+
+int kb_runner_serve(runner_answer_fn *answer)
+{
     kb_error err;
     if (!channel_open(&err)) {
         fprintf(stderr, "%s\n", err.message);
         return EXIT_FAILURE;
     }
-    for (char *line; (line = channel_read_line()) != NULL; free(line)) {
-        cJSON *request = json_parse(line), *reply = cJSON_CreateObject();
-        if (!dispatch(&self, request, reply, &err)) {
-            cJSON_Delete(reply);
-            reply = cJSON_CreateObject();
-            json_set_string(reply, "error", err.message);
-        }
-        channel_write(reply);
-        cJSON_Delete(request);
-        cJSON_Delete(reply);
-    }
+    for (char *line; (line = channel_read_line()) != NULL; free(line))
+        channel_write(answer(line));
     return EXIT_SUCCESS;
+}
+
+const char *kb_runner_load(const char *path)
+{
+    static kb_error err;
+    return registry_load(path, &err) ? NULL : err.message;
+}
+
+const char *kb_runner_add(const kb_plugin *plugin)
+{
+    static kb_error err;
+    return registry_add(plugin, &err) ? NULL : err.message;
+}
+
+const kb_operator *kb_runner_operator(const char *name)
+{
+    return registry_find_operator(name);
 }

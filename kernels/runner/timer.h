@@ -9,6 +9,7 @@ typedef struct {
     bool (*launch)(void *context, outcome *out);
     void (*reset)(void *context); /* puts in-place tensors back and poisons the outputs */
     void *context;
+    bool (*capture)(void *context, bool begin, outcome *out); /* NULL leaves it to the timer */
 } workload;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/checker.h"
+#include "runner/notes.h"
 #include "runner/params.h"
 #include "runner/registry.h"
 #include "runner/sampler.h"
@@ -26,6 +27,10 @@ struct trial {
     kb_value params[KB_MAX_PARAMS];
     kb_plan plan;
     kb_needs needs;
+    kb_tolerance impl_tolerances[KB_MAX_TENSORS];
+    workload work;
+    kb_status reset_status;
+    bool own_tolerance;
     operands memory;
     kb_call call;
     char message[8192]; /* room for a traceback */
@@ -65,6 +70,11 @@ static bool plan_tensors(trial *self, outcome *out)
     return true;
 }
 
+static bool is_same_tolerance(const kb_tolerance *a, const kb_tolerance *b)
+{
+    return a->rtol == b->rtol && a->atol == b->atol && a->norm == b->norm;
+}
+
 static bool apply_tolerances(trial *self, outcome *out)
 {
     const cJSON *given = json_get(json_get(self->request, "settings"), "tolerance");
@@ -74,6 +84,12 @@ static bool apply_tolerances(trial *self, outcome *out)
         if (declared->role == KB_INPUT && json_get(given, name))
             return outcome_error(out, "exception",
                                  "a tolerance names \"%s\", which is an input in this case", name);
+        const kb_tolerance *own = &self->impl_tolerances[i];
+        if (self->needs.tolerance_why && !json_get(given, name) && !json_get(given, "*") &&
+            !is_same_tolerance(own, &declared->tolerance)) {
+            declared->tolerance = *own;
+            self->own_tolerance = true;
+        }
         declared->tolerance = settings_tolerance(given, name, declared->tolerance);
     }
     return true;
@@ -85,9 +101,16 @@ static bool ask_needs(trial *self, outcome *out)
     kb_needs *needs = &self->needs;
     *needs = (kb_needs){.size = sizeof *needs,
                         .shared_memory_limit_bytes = self->call.device->shared_memory_bytes,
-                        .deterministic = impl->deterministic};
+                        .deterministic = impl->deterministic,
+                        .loads_libraries = self->plan.loads_libraries,
+                        .tolerances = self->impl_tolerances};
+    for (int i = 0; i < self->memory.count; i++)
+        needs->tolerances[i] = self->memory.declared[i].tolerance;
     if (impl->needs && !outcome_of_step(out, "needs", impl->needs(&self->call, needs), &self->call))
         return false;
+    for (int i = 0; i < self->memory.count; i++)
+        self->memory.tensors[i].omitted =
+            (needs->omitted_outputs >> i & 1) && tensor_is_written(&self->memory.declared[i]);
     operands_add_workspace(&self->memory, needs->workspace_bytes);
     if (needs->shared_memory_bytes <= needs->shared_memory_limit_bytes)
         return true;
@@ -157,7 +180,7 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
                            .stream = on->opened.stream,
                            .message = self->message,
                            .message_capacity = sizeof self->message};
-    if (find_impl(self, out) && plan_tensors(self, out) && apply_tolerances(self, out) && ask_needs(self, out) &&
+    if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) && apply_tolerances(self, out) &&
         forecast_fits(self, out) && allocate(self, out) && prepare_impl(self, out))
         return self;
     trial_release(self, out);
@@ -171,24 +194,64 @@ static bool launch(void *context, outcome *out)
     return status == KB_OK || outcome_of_step(out, "launch", status, &self->call);
 }
 
+static bool optional_step(trial *self, const char *name, kb_status (*step)(kb_call *), outcome *out)
+{
+    return !step || outcome_of_step(out, name, step(&self->call), &self->call);
+}
+
+/* The timer cannot stop for a failure here, so it is kept for collect(). */
 static void reset(void *context)
 {
-    operands_reset(&((trial *)context)->memory);
+    trial *self = context;
+    operands_reset(&self->memory);
+    if (self->entry->impl.reset && self->reset_status == KB_OK)
+        self->reset_status = self->entry->impl.reset(&self->call);
+}
+
+static bool capture(void *context, bool begin, outcome *out)
+{
+    trial *self = context;
+    const kb_impl *impl = &self->entry->impl;
+    return optional_step(self, "capture", begin ? impl->begin_capture : impl->end_capture, out);
+}
+
+static bool collect(trial *self, outcome *out)
+{
+    const kb_impl *impl = &self->entry->impl;
+    return outcome_of_step(out, "reset", self->reset_status, &self->call) &&
+           optional_step(self, "collecting outputs", impl->collect, out) &&
+           (!impl->collect || device_finish(self->device, "collecting outputs", out));
+}
+
+static bool draw(trial *self, uint64_t round, outcome *out)
+{
+    return operands_draw(&self->memory, round, &self->call, out) &&
+           optional_step(self, "set-up", self->entry->impl.refresh, out);
+}
+
+/* Where it can be, the graph that was timed is the one that is checked on fresh inputs. */
+static bool draw_afresh(trial *self, outcome *out)
+{
+    if (!self->entry->impl.refresh)
+        return draw(self, ROUND_FRESH, out);
+    const timer *clock = self->device->backend->timer;
+    clock->close();
+    return draw(self, ROUND_FRESH, out) && clock->open(&self->work, &self->how, out);
 }
 
 /* Launches exactly as a sample does, so that an impl cannot tell when it is being checked. */
-static bool launch_for_checking(const trial *self, outcome *out)
+static bool launch_for_checking(trial *self, outcome *out)
 {
     sample unused;
     batch_report report = {0};
-    return self->device->backend->timer->take(&unused, 1, &report, out);
+    return self->device->backend->timer->take(&unused, 1, &report, out) && collect(self, out);
 }
 
 static bool check(trial *self, outcome *out)
 {
     checker checks = {
         .memory = &self->memory, .call = &self->call, .checked_share = self->plan.checked_share};
-    if (!checker_inspect(&checks, "the last timed launch", out))
+    if (!collect(self, out) || !checker_inspect(&checks, "the last timed launch", out))
         return false;
     for (int64_t i = 1; self->needs.deterministic && i <= self->how.repeats; i++) {
         if (!launch_for_checking(self, out))
@@ -196,7 +259,7 @@ static bool check(trial *self, outcome *out)
         if (!checker_outputs_repeat(&checks, i))
             break;
     }
-    if (!operands_draw(&self->memory, ROUND_FRESH, &self->call, out) ||
+    if (!draw_afresh(self, out) ||
         !launch_for_checking(self, out) ||
         !checker_inspect(&checks, "a launch on fresh inputs", out))
         return false;
@@ -206,11 +269,11 @@ static bool check(trial *self, outcome *out)
     return true;
 }
 
-static bool time_launches(trial *self, const workload *work, outcome *out)
+static bool time_launches(trial *self, outcome *out)
 {
     const backend *on = self->device->backend;
     const int64_t start_ns = clock_monotonic_ns();
-    if (!on->timer->open(work, &self->how, out))
+    if (!on->timer->open(&self->work, &self->how, out))
         return false;
     const int64_t held_bytes = on->held_bytes();
     if (!sampler_run(on->timer, self->how.sample_time_ns, out))
@@ -222,21 +285,44 @@ static bool time_launches(trial *self, const workload *work, outcome *out)
 
 void trial_measure(trial *self, outcome *out)
 {
-    const workload work = {launch, reset, self};
-    if (!operands_draw(&self->memory, ROUND_TIMED, &self->call, out))
+    const kb_impl *impl = &self->entry->impl;
+    self->work = (workload){launch, reset, self, impl->begin_capture ? capture : NULL};
+    if (!draw(self, ROUND_TIMED, out))
         return;
     json_set_string(out->result, "status", "measured");
-    const bool measured = time_launches(self, &work, out) && check(self, out);
+    const bool measured = time_launches(self, out) && check(self, out);
     self->device->backend->timer->close();
     if (!measured)
         return;
-    if (self->entry->impl.prepare)
+    if (impl->prepare)
         json_set_number(out->result, "prepare_ns", self->prepare_ns);
     throughput_report(&self->plan, self->call.device, json_get(self->request, "limits"),
                       self->how.cache, out);
     cJSON *software = json_set(out->result, "software", json_copy(self->device->software));
     if (self->entry->compiler)
         json_set_string(software, "compiler", self->entry->compiler);
+    if (self->own_tolerance)
+        outcome_flag(out, "own_tolerance", "judged by the impl's own tolerance: %s",
+                     self->needs.tolerance_why);
+    notes_flag_omitted(&self->memory, out);
+    notes_add_report(impl->report ? impl->report(&self->call) : NULL, out);
+}
+
+bool trial_profile(trial *self, outcome *out)
+{
+    void (*const profile)(bool) = self->device->backend->profile;
+    if (!draw(self, ROUND_TIMED, out))
+        return false;
+    reset(self);
+    if (!outcome_of_step(out, "reset", self->reset_status, &self->call) ||
+        !device_finish(self->device, "resetting", out))
+        return false;
+    if (profile)
+        profile(true);
+    const bool launched = launch(self, out) && device_finish(self->device, "launching", out);
+    if (profile)
+        profile(false);
+    return launched;
 }
 
 static void account_for_memory(trial *self, outcome *out)
@@ -269,12 +355,14 @@ void trial_release(trial *self, outcome *out)
         json_set_integer(out->result, "free_bytes", self->free_bytes);
     }
     /* A process that is about to go may be broken, and cleaning up could cost the result. */
-    const bool doomed = out->restart || out->retry != RETRY_NONE;
+    const bool guest = self->device->opened.use == USE_GUEST;
+    const bool doomed = !guest && (out->restart || out->retry != RETRY_NONE);
     if (self->prepared && !doomed && self->entry->impl.release)
         self->entry->impl.release(&self->call);
     if (self->allocating && !doomed) {
         operands_release(&self->memory);
-        account_for_memory(self, out);
+        if (!guest)
+            account_for_memory(self, out);
     }
     params_release(self->params);
     cJSON_Delete(self->request);

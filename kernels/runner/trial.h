@@ -11,5 +11,8 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out);
 /* Times it, and checks the very launch that was timed. */
 void trial_measure(trial *self, outcome *out);
 
+/* Launches it once, for a profiler. False means that `out` is its outcome. */
+bool trial_profile(trial *self, outcome *out);
+
 /* Frees it, and adds to the outcome what did not come back. */
 void trial_release(trial *self, outcome *out);

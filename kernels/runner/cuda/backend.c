@@ -52,7 +52,9 @@ static bool find_gpu(const char *uuid, kb_error *err)
 static void read_properties(backend_device *opened)
 {
     struct cudaDeviceProp properties = {0};
-    gpu_note(cudaGetDeviceProperties(&properties, 0));
+    int current = 0; /* A guest's host may have chosen another than the first. */
+    gpu_note(cudaGetDevice(&current));
+    gpu_note(cudaGetDeviceProperties(&properties, current));
     text_copy(opened->model, sizeof opened->model, properties.name);
     char *end = stpcpy(opened->uuid, "GPU");
     for (int i = 0; i < 16; i++)
@@ -75,7 +77,6 @@ static void read_versions(const char *uuid, cJSON *software)
     if (nvml_driver_version(driver))
         json_set_string(software, "driver", driver);
     json_set_format(software, "cuda", "%d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
-    json_set_format(software, "cupti", "%u", tracing_version());
 }
 
 static void copy(void *to, const void *from, int64_t bytes)
@@ -107,7 +108,8 @@ static bool set_up_timing(kb_error *err)
 
 static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, kb_error *err)
 {
-    if (!find_gpu(uuid, err) || !tracing_start(err))
+    const bool traced = opened->use != USE_PROFILING;
+    if (!find_gpu(uuid, err) || (traced && !tracing_start(err)))
         return false;
     read_properties(opened);
     /* A host that started CUDA before us may have made another GPU the first. */
@@ -116,9 +118,27 @@ static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, 
                          uuid);
     gpu.facts = &opened->facts;
     read_versions(opened->uuid, software);
+    if (traced)
+        json_set_format(software, "cupti", "%u", tracing_version());
     const bool ready = set_up_timing(err);
     opened->stream = gpu.stream;
     return ready;
+}
+
+static bool resume(kb_error *err)
+{
+    first_failure = cudaSuccess; /* One that ruined the context will be back. */
+    cudaGetLastError();
+    return tracing_start(err);
+}
+
+/* The toolkit's header for these is a package of its own. */
+cudaError_t cudaProfilerStart(void); // NOLINT
+cudaError_t cudaProfilerStop(void);  // NOLINT
+
+static void profile(bool on)
+{
+    gpu_note(on ? cudaProfilerStart() : cudaProfilerStop());
 }
 
 static void *allocate(int64_t bytes)
@@ -201,6 +221,9 @@ const backend cuda_backend = {
     .open = open_gpu,
     .calibrate = gpu_calibrate,
     .finish = gpu_finish,
+    .resume = resume,
+    .rest = tracing_stop,
+    .profile = profile,
     .allocate = allocate,
     .release = release,
     .free_bytes = free_bytes,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "runner/cuda/kernels.h"
 
@@ -29,6 +30,9 @@ _Static_assert(offsetof(memcpy_record, graphId) == offsetof(CUpti_ActivityMemcpy
 #define CUPTI_FUNCTIONS(X)                                                                         \
     X(cuptiGetVersion)                                                                             \
     X(cuptiGetResultString)                                                                        \
+    X(cuptiUnsubscribe) \
+    X(cuptiGetTimestamp) \
+    X(cuptiActivityDisable) \
     X(cuptiSubscribe)                                                                              \
     X(cuptiActivityRegisterCallbacks)                                                              \
     X(cuptiActivityEnable)                                                                         \
@@ -170,18 +174,43 @@ static void CUPTIAPI ignore_callback(void *data, CUpti_CallbackDomain domain, CU
     (void)data, (void)domain, (void)id, (void)details;
 }
 
+static const CUpti_ActivityKind kinds[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, /* plain KERNEL would run them one at a time */
+    CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMSET,
+};
+static CUpti_SubscriberHandle subscriber;
+
+/* PyTorch's profiler leaves CUPTI counting the CPU's cycles, which would pass for nanoseconds. */
+static bool counts_nanoseconds(void)
+{
+    enum { WATCH_NS = 100000, TRIES = 20 };
+    for (int i = 0; i < TRIES; i++) {
+        uint64_t first = 0, last = 0;
+        const int64_t start_ns = clock_monotonic_ns();
+        api.cuptiGetTimestamp(&first);
+        while (clock_monotonic_ns() - start_ns < WATCH_NS)
+            continue;
+        api.cuptiGetTimestamp(&last);
+        if (fabs((double)(last - first) / (double)(clock_monotonic_ns() - start_ns) - 1) < 0.05)
+            return true;
+    }
+    return false;
+}
+
 bool tracing_start(kb_error *err)
 {
-    static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, /* plain KERNEL would run them one at a time */
-        CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMSET,
-    };
+    if (subscriber)
+        return true;
     if (!load_library(err))
         return false;
+    if (!counts_nanoseconds())
+        return error_set(err, ERROR_CONFLICT,
+                         "a profiler has changed CUPTI's clock in this process");
     /* Subscribing is the only call that notices a rival, which would take our records. */
-    CUpti_SubscriberHandle subscriber = NULL;
     CUptiResult status = api.cuptiSubscribe(&subscriber, ignore_callback, NULL);
+    if (status != CUPTI_SUCCESS)
+        subscriber = NULL;
     if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return error_set(err, ERROR_CONFLICT,
                          "a profiler or debugger is using CUPTI in this process already");
@@ -191,9 +220,23 @@ bool tracing_start(kb_error *err)
         status = api.cuptiActivityEnable(kinds[i]);
     if (status == CUPTI_SUCCESS)
         return true;
+    tracing_stop();
     const char *cause = NULL;
     api.cuptiGetResultString(status, &cause);
     return error_set(err, ERROR_UNAVAILABLE, "CUPTI did not start: %s", cause ? cause : "unknown");
+}
+
+void tracing_stop(void)
+{
+    if (!subscriber)
+        return;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        api.cuptiActivityDisable(kinds[i]);
+    activity_list unwanted = {0};
+    tracing_collect(&unwanted);
+    free(unwanted.items);
+    api.cuptiUnsubscribe(subscriber);
+    subscriber = NULL;
 }
 
 unsigned tracing_version(void)

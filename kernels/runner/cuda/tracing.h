@@ -1,11 +1,12 @@
-/* tracing.h: CUPTI's activity records. Tracing starts once and stays on, since restarting it has
- * given graphs wrong correlation ids. */
+/* tracing.h: CUPTI's activity records. A runner starts tracing once and leaves it on, since
+ * restarting it has given graphs wrong correlation ids. Only a guest stops it. */
 #pragma once
 
 #include "base/error.h"
 #include "runner/activity.h"
 
-bool tracing_start(kb_error *err);
+bool tracing_start(kb_error *err); /* does nothing if it is on */
+void tracing_stop(void);
 unsigned tracing_version(void);
 
 /* Replaces `records` with all that has ended since the last call. Wait for the GPU first. */

@@ -1,0 +1,13 @@
+/* peers.h: other libraries' impls of the built-in operators. They are written in Python, but their
+ * names are read from the text of their files, so a suite is valid without an interpreter. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* Adds them to the `operators` of a describe reply, with `"peer": true` and no `kinds`: only trying
+ * shows where one runs, and so it runs only where a suite names it. */
+bool peers_describe(cJSON *operators, kb_error *err);
+
+/* The file that declares this impl, which the caller frees; NULL if it is no peer. */
+char *peers_file(const char *operator_name, const char *impl_name);

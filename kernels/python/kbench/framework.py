@@ -1,0 +1,93 @@
+"""PyTorch over the runner's memory and stream. Nothing here imports it before a tensor is due."""
+
+import ctypes
+import gc
+import importlib
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+from . import abi
+from .errors import Error, Unsupported
+
+
+def torch() -> Any:
+    return importlib.import_module("torch")
+
+
+def torch_on_gpu() -> Any:
+    """PyTorch if it is loaded and can use a GPU, else None."""
+    loaded = sys.modules.get("torch")
+    return loaded if loaded and loaded.cuda.is_available() else None
+
+
+def is_tensor(value: object) -> bool:
+    return "torch" in sys.modules and bool(torch().is_tensor(value))
+
+
+def dtype_index(dtype: object) -> int:
+    """The kb_dtype of one of our names, or of a torch.dtype."""
+    for index, (name, torch_name) in enumerate(abi.DTYPES.items()):
+        if str(dtype) in (name, f"torch.{torch_name}"):
+            return index
+    raise Error(f"the dtype {dtype} is none of {', '.join(abi.DTYPES)}")
+
+
+def _torch_dtype(index: int) -> Any:
+    name = list(abi.DTYPES.values())[index]
+    if not hasattr(torch(), name):
+        raise Unsupported(f"PyTorch {torch().__version__} has no {name}")
+    return getattr(torch(), name)
+
+
+def use_stream(call: abi.Call) -> None:
+    """Makes the runner's stream PyTorch's current one."""
+    if call.stream and (loaded := torch_on_gpu()):
+        loaded.cuda.set_stream(loaded.cuda.ExternalStream(call.stream))
+
+
+def wrap(address: int, dtype: int, shape: list[int], strides: list[int], kind: str) -> Any:
+    """A tensor over memory that stays the runner's."""
+    if kind == "cuda" and not torch().cuda.is_available():
+        raise Unsupported(f"PyTorch {torch().__version__} cannot use this GPU")
+    if 0 in shape:
+        device = "cuda" if kind == "cuda" else "cpu"
+        return torch().empty(shape, dtype=_torch_dtype(dtype), device=device)
+    span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    size_bytes = span * abi.DTYPE_BYTES[dtype]
+    if kind == "cuda":
+        offer = {"shape": (size_bytes,), "typestr": "|u1", "data": (address, False), "version": 2}
+        raw = torch().as_tensor(SimpleNamespace(__cuda_array_interface__=offer), device="cuda")
+    else:
+        memory = (ctypes.c_char * size_bytes).from_address(address)
+        raw = torch().frombuffer(memory, dtype=torch().uint8)
+    return raw.view(_torch_dtype(dtype)).as_strided(shape, strides).detach()
+
+
+def copy_of(tensor: Any) -> Any:
+    """Unlike clone(), it keeps the strides of a view with gaps."""
+    return tensor.new_empty_strided(tensor.shape, tensor.stride()).copy_(tensor)
+
+
+def overwrite(target: Any, source: Any) -> None:
+    """Unseen by autograd, which would refuse a saved tensor whose version has moved."""
+    target.data.copy_(source.detach())
+
+
+def release_cached_blocks() -> None:
+    if loaded := torch_on_gpu():
+        loaded.cuda.empty_cache()
+
+
+def release_memory() -> None:
+    """Only between cases: a graph may refer to cuBLAS's workspace."""
+    gc.collect()
+    if (loaded := torch_on_gpu()) and loaded.cuda.is_initialized():
+        loaded._C._cuda_clearCublasWorkspaces()
+    release_cached_blocks()
+
+
+def forget_compiled() -> None:
+    """Else Dynamo would compile a second shape with dynamic sizes, and a ninth not at all."""
+    if dynamo := sys.modules.get("torch._dynamo"):
+        dynamo.reset()

@@ -1,0 +1,135 @@
+"""Serves the runner's protocol, adding what only Python can do: `.py` plug-ins, peers, caches."""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import importlib.util
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import declare, library
+from .errors import Error, explain
+from .impl_steps import ImplSteps
+from .operator_steps import OperatorSteps
+
+_CACHES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
+_MOST_ERROR_BYTES = 900  # what the daemon keeps of a refusal
+
+
+def _set_up_caches(folder: str | None, retune: bool) -> None:
+    os.environ.setdefault("TRITON_CACHE_AUTOTUNING", "1")
+    if not folder:
+        return
+    for variable, name in _CACHES.items():
+        path = Path(folder, name)
+        if retune and path.exists():
+            shutil.rmtree(path)
+        path.mkdir(parents=True, exist_ok=True)
+        os.environ[variable] = str(path)
+
+
+def _execute(path: Path, name: str) -> None:
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+def _import_plugin(path: Path) -> None:
+    """Under the name that its neighbours import it by, so that it is declared only once."""
+    if not path.is_file():
+        raise Error("there is no such file")
+    root = path.parent
+    while (root / "__init__.py").exists():
+        root = root.parent
+    # First, since the checkout is to be measured and not an installed copy of it.
+    sys.path[:0] = [str(root), os.getcwd()]
+    parts = path.relative_to(root).with_suffix("").parts
+    name = ".".join(parts).removesuffix(".__init__")
+    spec = None
+    if all(part.isidentifier() for part in parts):
+        with contextlib.suppress(ModuleNotFoundError, ValueError):
+            spec = importlib.util.find_spec(name)
+    if spec and spec.origin and Path(spec.origin).resolve() == path.resolve():
+        importlib.import_module(name)
+    else:
+        _execute(path, f"kbench_plugin_{len(sys.modules)}")
+
+
+def _register_new() -> None:
+    operators = [OperatorSteps(declared).to_abi() for declared in declare.new_operators]
+    impls = [ImplSteps(declared).to_abi() for declared in declare.new_impls]
+    declare.new_operators.clear()
+    declare.new_impls.clear()
+    library.add(operators, impls)
+
+
+def _load_plugin(path: str) -> None:
+    if not path.endswith(".py"):
+        library.load_plugin(path)
+        return
+    try:
+        _import_plugin(Path(path).absolute())
+        _register_new()
+    except BaseException as error:
+        cause = explain(error, _MOST_ERROR_BYTES - len(path))
+        raise Error(f"cannot load the plug-in {path}: {cause}") from None
+
+
+class Host:
+    def __init__(self) -> None:
+        self.loaded_peers: set[str] = set()
+        self.reply = ctypes.create_string_buffer(1)
+
+    def hello(self, request: dict[str, Any]) -> dict[str, Any]:
+        reply = library.ask(request | {"plugins": []})
+        _set_up_caches(request.get("cache_directory"), request.get("retune", False))
+        # Bytecode would litter the checkout, and outlive an edit made within the same second.
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        for path in request.get("plugins", []):
+            _load_plugin(path)
+        sys.dont_write_bytecode = before
+        return reply
+
+    def open(self, request: dict[str, Any]) -> dict[str, Any]:
+        # PyTorch must load its CUPTI before the timer looks for one.
+        if request.get("kind") == "cuda" and importlib.util.find_spec("torch"):
+            with contextlib.suppress(Exception):  # It fails again in the case that needs it.
+                importlib.import_module("torch")
+        gc.freeze()  # Collecting after each case need not visit all of PyTorch.
+        return library.ask(request)
+
+    def prepare(self, request: dict[str, Any]) -> dict[str, Any]:
+        peers = request.get("peers")
+        if peers and peers not in self.loaded_peers:
+            if not importlib.util.find_spec("torch"):
+                message = f'the Python package "torch" is not installed for {sys.executable}'
+                skip = {"status": "skipped", "reason": "unsupported", "message": message}
+                return {"result": skip}
+            _execute(Path(peers), f"kbench_peers_{Path(peers).stem}")
+            _register_new()
+            self.loaded_peers.add(peers)
+        return library.ask(request)
+
+    def answer(self, line: bytes) -> int:
+        handlers = {"hello": self.hello, "open": self.open, "prepare": self.prepare}
+        try:
+            request = json.loads(line)
+            reply = handlers.get(request.get("request"), library.ask)(request)
+        except Error as error:
+            reply = {"error": str(error)}
+        except BaseException as error:
+            reply = {"error": explain(error, _MOST_ERROR_BYTES)}
+        sys.stdout.flush()
+        self.reply = ctypes.create_string_buffer(json.dumps(reply).encode())
+        return ctypes.addressof(self.reply)
+
+
+def serve() -> NoReturn:
+    status = library.load().kb_runner_serve(library.Answer(Host().answer))
+    os._exit(status)  # Tearing PyTorch down takes long, and can hang after a GPU fault.
