@@ -1,0 +1,241 @@
+"""Python impls, operators and peers on the host, with real PyTorch. Few processes: each imports it."""
+
+import ctypes
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from kbench import abi, library
+
+from support import BUILD, ROOT, json_lines, kbenchd, write_json
+from support.command import PATIENCE_S, environment
+from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement
+from support.runner import Runner, flags
+
+QUICK = {"sample_time_s": 0.002}
+
+
+def test_python_impls_get_the_runners_checks_and_say_what_they_did():
+    with Runner("host", [PLANTED]) as runner:
+        results = {impl: runner.result("axpy", impl, **QUICK) for impl in MEASURED}
+        assert {impl: judgement(result) for impl, result in results.items()} == MEASURED
+
+        returns = results["returns"]
+        assert returns["config"] == {"tile": [8, 16]}
+        assert (returns["bytes"], returns["flops"]) == (16000, 2000)
+        assert returns["prepare_ns"] > 0
+        assert {"kbenchd", "python", "torch"} <= set(returns["software"])
+        assert [output["name"] for output in results["partial"]["accuracy"]["outputs"]] == ["y"]
+        assert "rounds to bf16" in json.dumps(results["rough"]["flags"])
+
+        strict = runner.result("axpy", "rough", tolerance={"y": {"norm": 1e-5}}, **QUICK)
+        assert (strict["verdict"], "own_tolerance" in flags(strict)) == ("mismatch", False)
+        for case in [
+            ("axpy", "returns", {"dtype": "bf16", "a": -0.3}),
+            ("axpy", "returns", {"n": 0}),
+            ("axpy", "picky", {"n": 2}),
+            ("unit", "ones"),
+            ("rewrite", "negate", {"bytes": 4096}),
+            ("rewrite", "simple", {"bytes": 4096}),
+        ]:
+            assert runner.result(*case, **QUICK).get("verdict") == "pass", case
+
+        (axpy,) = [op for op in runner.expect("describe")["operators"] if op["name"] == "axpy"]
+        assert axpy["summary"] == "Scales x, and adds it to a total."
+        assert [param["type"] for param in axpy["params"]] == ["int", "float", "choice"]
+
+        for impl, status, reason, words in [
+            ("picky", "skipped", "unsupported", "n must be even"),
+            ("optional", "skipped", "unsupported", '"no_such_package" is not installed'),
+            ("greedy", "skipped", "memory", "ran out of memory"),
+            ("undeclared", "error", "exception", "No module named 'no_such_package'"),
+            ("half_installed", "error", "exception", "json.no_such_module"),
+            ("raises", "error", "exception", 'in raises\n    raise ValueError("planted: ünïcode")'),
+            ("exits", "error", "exception", "SystemExit"),
+            ("misshapen", "error", "exception", 'shape [6] for "y", which is [7]'),
+            ("typo", "error", "exception", 'did you mean "total"?'),
+        ]:
+            result = runner.result("axpy", impl, {"n": 7}, **QUICK)
+            assert (result["status"], result["reason"]) == (status, reason), result
+            assert words in result["message"]
+            assert "median_ns" not in result
+
+
+def refusal(path, **hello):
+    with Runner(None, [path]) as runner:
+        return runner.ask("hello", protocol=1, plugins=[str(path)], **hello).get("error")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("import no_such_package", "line 2, in <module>"),
+        ("def broken(:", "SyntaxError"),
+        ("kbench.impl('spun', 'mine')(print)", 'unknown operator "spun"'),
+        ("kbench.impl('spin', 'simple')(print)", 'has an impl "simple" already'),
+        ("kbench.impl('spin', 'mine', requires='fla')(print)", 'write requires=["fla"]'),
+        ("kbench.impl('spin', 'a', tolerance=kbench.Tolerance(norm=1))(print)", "why"),
+        ("kbench.operator('op', tensors={}, params={'mode': 'a'})(print)", "choices"),
+    ],
+)
+def test_a_bad_python_plugin_is_refused_with_its_file_and_the_cause(tmp_path, text, words):
+    path = write_json(tmp_path / "my kernels.py", f"import kbench\n{text}\n")
+    message = refusal(path)
+    assert str(path) in message
+    assert words in message
+
+
+def test_a_plugin_that_another_imports_is_declared_once(tmp_path):
+    write_json(tmp_path / "lib/__init__.py", "")
+    first = write_json(tmp_path / "lib/first.py", "from . import second")
+    second = write_json(tmp_path / "lib/second.py", "import kbench\nkbench.impl('spin', 'a')(dict)")
+    with Runner("host", [first, second]) as runner:
+        (spin,) = [op for op in runner.expect("describe")["operators"] if op["name"] == "spin"]
+    assert [impl["name"] for impl in spin["impls"]].count("a") == 1
+    assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_tuning_caches_persist_until_a_retune(tmp_path):
+    plugin = write_json(
+        tmp_path / "tuner.py",
+        "import os, tempfile\n"
+        "for name in ('TRITON_CACHE_DIR', 'TORCHINDUCTOR_CACHE_DIR'):\n"
+        "    tempfile.mkstemp(dir=os.environ[name])\n",
+    )
+    cache = tmp_path / "cache/model"
+    counts = []
+    for retune in (False, False, True):
+        assert refusal(plugin, cache_directory=str(cache), retune=retune) is None
+        counts.append(len(list(cache.glob("*/tmp*"))))
+    assert counts == [2, 4, 2]
+
+
+PEERS = """
+import kbench
+import torch
+
+@kbench.peer("rewrite", "torch", kinds=["host"])
+@kbench.peer(
+    "rewrite",
+    "absent",
+    kinds=["host"],
+    requires=["no_such_package"],
+)
+def negate(buffer):
+    return torch.neg(buffer)
+"""
+
+
+@pytest.fixture
+def run_peers(tmp_path):
+    """Runs a benchmark of `rewrite` in a copy of the installation, which has the peers above."""
+    shutil.copy(BUILD / "kbenchd", tmp_path)
+    shutil.copytree(BUILD / "lib", tmp_path / "lib")
+    write_json(tmp_path / "lib/kbenchd/peers/rewrite.py", PEERS)
+
+    def run(python, **benchmark):
+        benchmark |= {"operator": "rewrite", "params": {"bytes": 4096}, **QUICK}
+        suite = write_json(tmp_path / "s.json", {"name": "s", "benchmarks": [benchmark]})
+        done = subprocess.run(
+            [tmp_path / "kbenchd", "run", suite, "--device", "host", "--json"],
+            capture_output=True,
+            text=True,
+            env=environment({"KBENCHD_PYTHON": python}),
+            timeout=PATIENCE_S,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
+        return {result["impl"]: result for result in json_lines(done.stdout)}
+
+    return run
+
+
+def test_a_peer_is_measured_where_a_suite_names_it(run_peers):
+    results = run_peers(sys.executable, impls=["simple", "absent"], baseline="torch")
+    assert results["simple"]["verdict"] == results["torch"]["verdict"] == "pass"
+    assert "torch" in results["torch"]["software"]
+    assert "torch" not in results["simple"]["software"]
+    assert results["absent"]["reason"] == "unsupported"
+    assert "no_such_package" in results["absent"]["message"]
+
+
+def test_without_python_or_pytorch_a_peer_is_a_skip_that_says_so(run_peers, tmp_path):
+    bare = write_json(tmp_path / "bare", f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    bare.chmod(0o755)
+    for python, absent in [(tmp_path / "nowhere", "nowhere"), (bare, '"torch" is not installed')]:
+        results = run_peers(python, impls=["torch", "simple"])
+        assert (results["torch"]["status"], results["simple"]["verdict"]) == ("skipped", "pass")
+        assert absent in results["torch"]["message"]
+
+
+def test_a_benchmark_without_impls_has_no_peers_and_starts_no_python(run_peers, tmp_path):
+    spy = write_json(tmp_path / "spy", '#!/bin/sh\ntouch "$0.started"\n')
+    spy.chmod(0o755)
+    assert list(run_peers(spy)) == ["simple"]
+    assert not (tmp_path / "spy.started").exists()
+
+
+def test_kbenchd_lists_every_peer_that_the_shipped_files_declare(tmp_path):
+    script = (
+        "import json, runpy, sys, torch\n"
+        "torch.compile = lambda function=None, **options: function or (lambda later: later)\n"
+        "from kbench.declare import new_impls\n"
+        "for path in sys.argv[1:]: runpy.run_path(path)\n"
+        "print(json.dumps([{'operator': i.operator, 'impls': [i.name]} for i in new_impls]))"
+    )
+    files = sorted(ROOT.glob("kernels/*/peers.py"))
+    benchmarks = json.loads(python("-c", script, *files).stdout)
+    assert len(benchmarks) >= len(files) > 0
+    kbenchd("check", write_json(tmp_path / "s.json", {"name": "s", "benchmarks": benchmarks}), status=0)
+
+
+def python(*args, **env):
+    env |= {"PYTHONPATH": PACKAGE, "KBENCH_LIBRARY": BUILD / "lib/kbenchd/libkbench.so"}
+    done = subprocess.run(
+        [sys.executable, *args],
+        capture_output=True,
+        text=True,
+        env=environment(env),
+        timeout=PATIENCE_S,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path):
+    path = tmp_path / "results.jsonl"
+    done = python(ROOT / "tests/support/python/script.py", "host", KBENCH_RESULTS=path)
+    returned, written = json_lines(done.stdout), json_lines(path.read_text())
+    assert returned == [result for result in written if result["status"] != "error"]
+    assert {result["impl"]: result.get("verdict") or result["reason"] for result in written} == SCRIPT
+    assert written[0]["params"] == {"n": 4096, "dtype": "float32"}
+    assert (written[0]["operator"], written[0]["timing"]) == ("double", "wall")
+    assert "mismatch" in done.stderr
+
+
+def test_bench_needs_no_pytorch_and_reads_a_known_wait():
+    script = (
+        "import kbench, sys, time\n"
+        "result = kbench.bench(lambda: time.sleep(0.002), 'nap', device='host', sample_time_s=0.01)\n"
+        "assert result['median_ns'] >= 2e6 and result['verdict'] == 'unchecked', result\n"
+        "print('torch' in sys.modules)"
+    )
+    assert python("-c", script).stdout == "False\n"
+
+
+def test_the_package_mirrors_the_header_and_the_version(tmp_path):
+    structs = "Param Value Draw Tolerance Tensor Device Window Call Plan Needs Operator Impl Plugin"
+    claims = ['#include "kbench.h"']
+    for name in structs.split():
+        mirror, struct = getattr(abi, name), f"kb_{name.lower()}"
+        claims.append(f'_Static_assert(sizeof({struct}) == {ctypes.sizeof(mirror)}, "{name}");')
+        for field, _ in mirror._fields_:
+            offset = getattr(mirror, field).offset
+            claims.append(f'_Static_assert(offsetof({struct}, {field}) == {offset}, "{field}");')
+    source = write_json(tmp_path / "claims.c", "\n".join(claims))
+    subprocess.run(["cc", "-fsyntax-only", "-I", ROOT / "kernels/include", source], check=True)
+    assert re.search(rf"\b{re.escape(library.VERSION)}\b", (ROOT / "kernels/base/version.h").read_text())
