@@ -173,7 +173,8 @@ static const char *advice_on(const char *cause)
     if (strstr(cause, "undefined symbol"))
         return "; link the file or library that defines it, and declare it KB_EXTERN where C and "
                "CUDA files share it";
-    if (strstr(cause, "ELF") || strstr(cause, "too short") || strstr(cause, "executable"))
+    if (strstr(cause, "ELF") || strstr(cause, "too short") || strstr(cause, "executable") ||
+        strstr(cause, "ET_DYN"))
         return "; a plug-in is a .py file, or a library linked with -shared";
     return "";
 }

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,18 @@ from typing import Any
 from .command import BUILD, PATIENCE_S, environment
 
 RUNNER = BUILD / "lib/kbenchd/kbench-runner"
+PYTHON_RUNNER = BUILD / "lib/kbenchd/python/kbench_runner.py"
 
 
 class Runner:
-    """Greeted and opened on a device of `kind`, unless that is None."""
+    """Greeted and opened on a device of `kind`, unless that is None. A plug-in may be a
+    `.py` file, such as an operator's peers."""
 
     def __init__(self, kind: str | None, plugins: Sequence[Path] = (), **device: object) -> None:
+        in_python = any(str(path).endswith(".py") for path in plugins)
+        command = [sys.executable, str(PYTHON_RUNNER)] if in_python else [str(RUNNER)]
         self.process = subprocess.Popen(
-            [str(RUNNER)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment()
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment()
         )
         self.limits: Any = None
         if kind:
