@@ -1,0 +1,217 @@
+#include "compare/differences.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+enum { MOST_DIFFERENCES = 24, MOST_NAMES = 8, SHOWN_BYTES = 80 };
+
+/* Clocks wander by a step or two, which explains nothing. */
+static const double CLOCK_CHANGE = 0.01;
+
+static cJSON *add(cJSON *list, const char *what, const cJSON *base, const cJSON *head)
+{
+    if ((!base && !head) || cJSON_Compare(base, head, true) ||
+        cJSON_GetArraySize(list) >= MOST_DIFFERENCES)
+        return NULL;
+    cJSON *difference = json_append(list, cJSON_CreateObject());
+    json_set_string(difference, "what", what);
+    json_set(difference, "base", json_copy(base));
+    json_set(difference, "head", json_copy(head));
+    return difference;
+}
+
+static void add_members(cJSON *list, const char *prefix, const cJSON *base, const cJSON *head)
+{
+    const cJSON *member;
+    for (int side = 0; side < 2; side++) {
+        const cJSON *object = side ? head : base;
+        cJSON_ArrayForEach (member, object) {
+            if (!member->string || (side && json_get(base, member->string)))
+                continue;
+            char *what = text_format("%s%s", prefix, member->string);
+            add(list, what, json_get(base, member->string), json_get(head, member->string));
+            free(what);
+        }
+    }
+}
+
+static void add_software(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    add_members(list, "", base, head);
+}
+
+static cJSON *kernel_names(const cJSON *kernels)
+{
+    cJSON *names = cJSON_CreateArray();
+    const cJSON *kernel;
+    cJSON_ArrayForEach (kernel, kernels) {
+        const char *name = json_string(kernel, "name"), *kind = json_string(kernel, "kind");
+        json_append_string(names, name ? name : kind ? kind : "");
+    }
+    return names;
+}
+
+static void shorten(cJSON *names)
+{
+    const int extra = cJSON_GetArraySize(names) - MOST_NAMES;
+    for (int i = 0; i < extra; i++)
+        cJSON_DeleteItemFromArray(names, MOST_NAMES);
+    if (extra > 0) {
+        char *rest = text_format("and %d more", extra);
+        json_append_string(names, rest);
+        free(rest);
+    }
+}
+
+static void add_resources(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    static const char *const resources[] = {"registers", "local_bytes", "shared_bytes", "grid",
+                                            "block",     "cluster",     "bytes"};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        cJSON *added =
+            add(list, resources[i], json_get(base, resources[i]), json_get(head, resources[i]));
+        if (added && json_string(head, "name"))
+            json_set_string(added, "kernel", json_string(head, "name"));
+    }
+}
+
+static const cJSON *find_named(const cJSON *list, const char *name)
+{
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, list) {
+        if (name && text_equal(json_string(entry, "name"), name))
+            return entry;
+    }
+    return NULL;
+}
+
+static void add_kernels(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    cJSON *before = kernel_names(base), *after = kernel_names(head);
+    cJSON *renamed = add(list, "kernels", before, after);
+    shorten(json_get(renamed, "base"));
+    shorten(json_get(renamed, "head"));
+    /* With as many launches as before, each is taken to be the one in its place. */
+    const bool in_step = cJSON_GetArraySize(base) == cJSON_GetArraySize(head);
+    const cJSON *kernel, *in_place = base->child;
+    cJSON_ArrayForEach (kernel, head) {
+        const cJSON *earlier = in_step ? in_place : find_named(base, json_string(kernel, "name"));
+        if (earlier)
+            add_resources(list, earlier, kernel);
+        in_place = in_place ? in_place->next : NULL;
+    }
+    cJSON_Delete(before);
+    cJSON_Delete(after);
+}
+
+static void add_conditions(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    static const char *const clocks[] = {"sm_clock_mhz", "memory_clock_mhz"};
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        const double ratio = json_number(head, clocks[i], NAN) / json_number(base, clocks[i], NAN);
+        if (fabs(ratio - 1) >= CLOCK_CHANGE)
+            add(list, clocks[i], json_get(base, clocks[i]), json_get(head, clocks[i]));
+    }
+    add(list, "throttle_reasons", json_get(base, "throttle_reasons"),
+        json_get(head, "throttle_reasons"));
+}
+
+static void add_config(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    if (cJSON_IsObject(base) && cJSON_IsObject(head))
+        add_members(list, "config.", base, head);
+    else
+        add(list, "config", base, head);
+}
+
+static void add_tolerances(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    const cJSON *output;
+    cJSON_ArrayForEach (output, json_get(head, "outputs")) {
+        const char *name = json_string(output, "name");
+        const cJSON *earlier = find_named(json_get(base, "outputs"), name);
+        if (!earlier)
+            continue;
+        char *what = text_format("tolerance.%s", name);
+        add(list, what, json_get(earlier, "tolerance"), json_get(output, "tolerance"));
+        free(what);
+    }
+}
+
+static const struct {
+    const char *field;
+    void (*add)(cJSON *list, const cJSON *base, const cJSON *head); /* NULL to take it whole */
+} parts[] = {
+    {"device", NULL},           {"timing", NULL},
+    {"unit", NULL},             {"better", NULL},
+    {"software", add_software}, {"conditions", add_conditions},
+    {"config", add_config},     {"accuracy", add_tolerances},
+    {"kernels", add_kernels},   {"device_id", NULL},
+};
+
+/* The service's own version is the commit that is being compared, and no news. */
+static void drop_own_version(cJSON *list)
+{
+    cJSON *difference;
+    cJSON_ArrayForEach (difference, list) {
+        if (text_equal(json_string(difference, "what"), "kbenchd")) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(list, difference));
+            return;
+        }
+    }
+}
+
+cJSON *differences_of_software(const cJSON *base, const cJSON *head)
+{
+    cJSON *list = cJSON_CreateArray();
+    add_software(list, base, head);
+    drop_own_version(list);
+    return list;
+}
+
+cJSON *differences_between(const cJSON *base, const cJSON *head)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const cJSON *before = json_get(base, parts[i].field), *after = json_get(head, parts[i].field);
+        /* What one side did not record is not known to differ. */
+        if (!before || !after || cJSON_Compare(before, after, true))
+            continue;
+        cJSON *parsed[] = {cJSON_IsRaw(before) ? json_parse(before->valuestring) : NULL,
+                           cJSON_IsRaw(after) ? json_parse(after->valuestring) : NULL};
+        if (parts[i].add)
+            parts[i].add(list, parsed[0] ? parsed[0] : before, parsed[1] ? parsed[1] : after);
+        else
+            add(list, parts[i].field, before, after);
+        cJSON_Delete(parsed[0]);
+        cJSON_Delete(parsed[1]);
+    }
+    drop_own_version(list);
+    if (json_number(base, "min_change", 0) != json_number(head, "min_change", 0))
+        add(list, "min_change", json_get(base, "min_change"), json_get(head, "min_change"));
+    return list;
+}
+
+static void append_value(text_buffer *out, const cJSON *value)
+{
+    char *printed = cJSON_IsString(value) || cJSON_IsNull(value) ? NULL : json_print(value);
+    const char *text = printed ? printed : cJSON_IsString(value) ? value->valuestring : "none";
+    char shown[SHOWN_BYTES];
+    text_copy(shown, sizeof shown, text);
+    text_appendf(out, "%s%s", shown, text_equal(shown, text) ? "" : "…");
+    free(printed);
+}
+
+char *difference_text(const cJSON *difference)
+{
+    text_buffer out = {0};
+    const char *what = json_string(difference, "what");
+    text_appendf(&out, "%s ", text_equal(what, "local_bytes") ? "local_bytes (spills)" : what);
+    append_value(&out, json_get(difference, "base"));
+    text_appendf(&out, " → ");
+    append_value(&out, json_get(difference, "head"));
+    return text_take(&out);
+}

@@ -1,0 +1,14 @@
+/* differences.h: what else differs between two results, which is often why the figure does. */
+#pragma once
+
+#include "base/json.h"
+
+/* A list of {"what", "base", "head"}, with "kernel" where it concerns one. The caller frees it.
+ * `kernels`, `software` and `conditions` may be raw JSON, which is parsed only if it differs. */
+cJSON *differences_between(const cJSON *base, const cJSON *head);
+
+/* The same for two `software` objects alone. */
+cJSON *differences_of_software(const cJSON *base, const cJSON *head);
+
+/* "registers 64 → 96". The caller frees it. */
+char *difference_text(const cJSON *difference);

@@ -1,0 +1,83 @@
+#include "compare/figure.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "suite/catalog.h"
+
+outcome_kind figure_outcome_of(const char *status, const char *verdict)
+{
+    if (!status || text_equal(status, "skipped"))
+        return OUTCOME_NONE;
+    const bool passed = !verdict || text_equal(verdict, "pass") || text_equal(verdict, "unchecked");
+    return passed && text_equal(status, "measured") ? OUTCOME_GOOD : OUTCOME_BAD;
+}
+
+outcome_kind figure_outcome(const cJSON *result)
+{
+    return figure_outcome_of(json_string(result, "status"), json_string(result, "verdict"));
+}
+
+static double either(const cJSON *result, const char *as_time, const char *as_other)
+{
+    const double time = json_number(result, as_time, NAN);
+    return isnan(time) ? json_number(result, as_other, NAN) : time;
+}
+
+double figure_value(const cJSON *result)
+{
+    return either(result, "median_ns", "value");
+}
+
+bool figure_higher_is_better(const cJSON *result)
+{
+    return text_equal(json_string(result, "better"), "higher");
+}
+
+double figure_standard_error(const cJSON *result)
+{
+    return (either(result, "ci_high_ns", "ci_high") - either(result, "ci_low_ns", "ci_low")) /
+           (2 * 1.96);
+}
+
+double figure_worsening(double before, double after, bool higher_is_better)
+{
+    if (!(before > 0 && after > 0))
+        return NAN;
+    return higher_is_better ? log(before / after) : log(after / before);
+}
+
+text_quantity figure_text(double value, const char *unit)
+{
+    if (!unit || text_equal(unit, "ns"))
+        return text_duration(value);
+    text_quantity out;
+    const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e9;
+    char *text = whole ? text_format("%.0f %s", value, unit) : text_format("%.3g %s", value, unit);
+    text_copy(out.text, sizeof out.text, text);
+    free(text);
+    return out;
+}
+
+void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys)
+{
+    for (; *keys; keys++) {
+        const cJSON *value = json_get(from, *keys);
+        if (value && !cJSON_IsNull(value))
+            json_set(to, *keys, json_copy(value));
+    }
+}
+
+char *figure_key(const cJSON *result, const char *const *fields)
+{
+    cJSON *key = catalog_identity(NULL, NULL, NULL, json_get(result, "params"));
+    for (; *fields; fields++) {
+        const char *text = json_string(result, *fields);
+        json_set_string(key, *fields, text ? text : "");
+    }
+    char *text = json_print(key);
+    cJSON_Delete(key);
+    return text;
+}

@@ -1,0 +1,19 @@
+/* index.h: finds the last item that was filed under a text, in constant time. Start from {0}. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define INDEX_NONE SIZE_MAX
+
+typedef struct {
+    struct index_slot *slots;
+    size_t count, capacity;
+} text_index;
+
+void index_put(text_index *index, char *key, size_t item); /* takes `key` */
+size_t index_take(const text_index *index, char *key);     /* frees `key`; or INDEX_NONE */
+size_t index_get(const text_index *index, const char *key);
+void index_free(text_index *index);
+
+uint64_t index_hash(const char *text); /* 0 for NULL */

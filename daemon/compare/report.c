@@ -1,0 +1,247 @@
+#include "compare/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compare/differences.h"
+#include "compare/figure.h"
+#include "suite/case.h"
+#include "util/csv_writer.h"
+#include "util/names.h"
+
+enum { DIFFERENCES_IN_A_LINE = 4 };
+
+bool compare_parse_changes(const char *list, unsigned *changes, kb_error *err)
+{
+    char *words = text_dup(list), *rest = words;
+    bool ok = true;
+    for (const char *word; ok && (word = strsep(&rest, ","));) {
+        name_search search = {.wanted = word};
+        int kind = 0;
+        for (; kind < CHANGE_KINDS && !text_equal(word, compare_change_names[kind]); kind++)
+            name_search_offer(&search, compare_change_names[kind]);
+        ok = kind < CHANGE_KINDS || name_search_fail(&search, "change", ERROR_INVALID, err);
+        *changes |= 1U << kind;
+    }
+    free(words);
+    return ok;
+}
+
+bool compare_parse_min_change(const char *text, double *share, kb_error *err)
+{
+    char *end;
+    *share = strtod(text, &end);
+    const bool percent = text_equal(end, "%");
+    *share /= percent ? 100 : 1;
+    return (end != text && (percent || !*end) && *share > 0 && *share < 1) ||
+           error_set(err, ERROR_INVALID,
+                     "must be above 0 and under 100%%, such as \"2%%\" or 0.02; got \"%s\"", text);
+}
+
+static void set_if_known(cJSON *object, const char *key, double number)
+{
+    if (isfinite(number))
+        json_set_number(object, key, number);
+}
+
+static void set_side(cJSON *item, const char *side, const cJSON *result)
+{
+    static const char *const fields[] = {"status", "reason", "verdict", NULL};
+    if (!result)
+        return;
+    cJSON *out = json_object_at(item, side);
+    set_if_known(out, "result", json_number(result, "id", NAN));
+    figure_copy_fields(out, result, fields);
+    set_if_known(out, "value", figure_value(result));
+    if (figure_outcome(result) != OUTCOME_GOOD)
+        figure_copy_fields(out, result, (const char *const[]){"message", NULL});
+}
+
+static const char *note_for(const compare_case *item)
+{
+    if (item->counterpart)
+        return "the two sides were not measured alike, so they are not compared";
+    if (item->loosened)
+        return "the head loosened the tolerance";
+    if (item->throttled)
+        return "the slower side was throttled, so the change is not judged";
+    if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
+        return "its baseline moved as much: the environment changed rather than the code";
+    return NULL;
+}
+
+cJSON *compare_case_json(const compare_case *item)
+{
+    static const char *const names[] = {"series", "operator", "impl", "params", "device",
+                                        "timing", "metric",   "unit", "better", NULL};
+    cJSON *out = cJSON_CreateObject();
+    figure_copy_fields(out, compare_case_result(item), names);
+    json_set_string(out, "change", compare_change_names[item->change]);
+    json_set(out, "ratio", isfinite(item->ratio) ? cJSON_CreateNumber(item->ratio) : NULL);
+    set_side(out, "base", item->base);
+    set_side(out, "head", item->head);
+    set_if_known(out, "min_change", item->min_change);
+    set_if_known(out, "threshold", item->threshold);
+    if (item->noise_from)
+        json_set_string(out, "noise_from", item->noise_from);
+    if (item->loosened)
+        json_set_bool(out, "tolerance_loosened", true);
+    if (item->throttled)
+        json_set_bool(out, "throttled", true);
+    if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
+        json_set_string(out, "cause", "environment");
+    if (note_for(item))
+        json_set_string(out, "note", note_for(item));
+    json_set(out, "differences",
+             differences_between(item->base ? item->base : item->counterpart,
+                                 item->head ? item->head : item->counterpart));
+    return out;
+}
+
+static void add_sentence(cJSON *list, size_t count, const char *rest)
+{
+    if (!count)
+        return;
+    char *text = text_format("%zu %s %s", count, count == 1 ? "case" : "cases", rest);
+    json_append_string(list, text);
+    free(text);
+}
+
+static void add_reasons(cJSON *report, const comparison *compared)
+{
+    cJSON *reasons = json_array_at(report, "reasons"), *notes = json_array_at(report, "notes");
+    const size_t unlike = compared->other_timing + compared->other_device + compared->other_unit;
+    add_sentence(reasons, compared->counts[CHANGE_BROKEN], "broke");
+    add_sentence(reasons, compared->counts[CHANGE_REGRESSED], "regressed");
+    add_sentence(reasons, compared->counts[CHANGE_MISSING] - unlike, "went missing");
+    add_sentence(reasons, compared->other_timing, "had different timing methods on the two sides");
+    add_sentence(reasons, compared->other_device, "ran on different device models");
+    add_sentence(reasons, compared->other_unit, "had different units on the two sides");
+    add_sentence(reasons, compared->loosened, "had a tolerance loosened by the head");
+    add_sentence(reasons, compared->throttled, "ran slower while throttled; measure again");
+    if (!compared->good_pairs)
+        json_append_string(reasons, "no case is good on both sides");
+    add_sentence(notes, compared->environment,
+                 "moved as much as the baseline: the environment changed rather than the code");
+    add_sentence(notes, compared->left_out, "left out of one side by its filter or its devices");
+}
+
+static bool is_in_view(const compare_case *item, const compare_view *view)
+{
+    if (view->notable && item->change == CHANGE_UNCHANGED && !note_for(item))
+        return false;
+    return (!view->changes || view->changes >> item->change & 1) &&
+           (!view->filter || case_matches(compare_case_result(item), view->filter));
+}
+
+cJSON *compare_json(const comparison *compared, const compare_view *view)
+{
+    cJSON *report = cJSON_CreateObject();
+    json_set_string(report, "gate", compare_gate_names[compared->gate]);
+    add_reasons(report, compared);
+    json_set_number(report, "geomean_ratio", compared->geomean_ratio);
+    json_set_integer(report, "geomean_cases", (int64_t)compared->geomean_cases);
+    cJSON *counts = json_object_at(report, "counts");
+    for (int kind = 0; kind < CHANGE_KINDS; kind++)
+        json_set_integer(counts, compare_change_names[kind], (int64_t)compared->counts[kind]);
+    json_set_integer(report, "left_out", (int64_t)compared->left_out);
+    cJSON *items = json_array_at(report, "items");
+    size_t total = 0;
+    for (size_t i = 0; i < compared->count; i++) {
+        if (!is_in_view(&compared->cases[i], view))
+            continue;
+        if (total >= view->skip && (!view->limit || total - view->skip < view->limit))
+            json_append(items, compare_case_json(&compared->cases[i]));
+        total++;
+    }
+    json_set_integer(report, "total", (int64_t)total);
+    return report;
+}
+
+bool compare_item_is_notable(const cJSON *item)
+{
+    return !text_equal(json_string(item, "change"), "unchanged") || json_get(item, "note");
+}
+
+char *compare_side_text(const cJSON *item, const char *side)
+{
+    const cJSON *result = json_get(item, side);
+    const char *status = json_string(result, "status"), *reason = json_string(result, "reason");
+    if (!status)
+        return text_dup("absent");
+    if (figure_outcome(result) == OUTCOME_GOOD)
+        return text_dup(figure_text(figure_value(result), json_string(item, "unit")).text);
+    if (text_equal(status, "measured"))
+        return text_dup(json_string(result, "verdict"));
+    return reason ? text_format("%s (%s)", status, reason) : text_dup(status);
+}
+
+static char *ratio_text(double ratio)
+{
+    if (!isfinite(ratio))
+        return text_dup("");
+    return ratio >= 2 || ratio <= 0.1 ? text_format("%.3g×", ratio)
+                                      : text_format("%+.1f%%", 100 * (ratio - 1));
+}
+
+char *compare_ratio_text(const cJSON *item)
+{
+    return ratio_text(json_number(item, "ratio", NAN));
+}
+
+char *compare_why_text(const cJSON *item)
+{
+    text_buffer out = {0};
+    const char *note = json_string(item, "note");
+    if (!note)
+        note = json_string(json_get(item, "head"), "message");
+    if (note)
+        text_appendf(&out, "%s", note);
+    const cJSON *difference, *differences = json_get(item, "differences");
+    int shown = 0;
+    cJSON_ArrayForEach (difference, differences) {
+        if (shown++ == DIFFERENCES_IN_A_LINE) {
+            text_appendf(&out, "; and %d more", cJSON_GetArraySize(differences) - shown + 1);
+            break;
+        }
+        char *text = difference_text(difference);
+        text_appendf(&out, "%s%s", out.length ? "; " : "", text);
+        free(text);
+    }
+    return text_take(&out);
+}
+
+char *compare_counts_text(const cJSON *report)
+{
+    text_buffer out = {0};
+    const cJSON *count;
+    cJSON_ArrayForEach (count, json_get(report, "counts")) {
+        if (count->valuedouble > 0)
+            text_appendf(&out, "%s%.0f %s", out.length ? ", " : "", count->valuedouble,
+                         count->string);
+    }
+    text_appendf(&out, "%s.", out.length ? "" : "No cases");
+    const double cases = json_number(report, "geomean_cases", 0);
+    if (cases > 0)
+        text_appendf(&out, " Geomean ratio %.3f (above 1 is worse) over %.0f %s good on both sides.",
+                     json_number(report, "geomean_ratio", NAN), cases,
+                     cases == 1 ? "case" : "cases");
+    return text_take(&out);
+}
+
+char *compare_csv(const cJSON *report)
+{
+    static const char *const columns[] = {
+        "series",      "operator",    "impl",         "params",      "device",      "timing",
+        "metric",      "unit",        "better",       "change",      "ratio",       "base.value",
+        "head.value",  "base.status", "base.verdict", "base.reason", "head.status", "head.verdict",
+        "head.reason", "min_change",  "threshold",    "noise_from",  "note",        "differences",
+        NULL};
+    text_buffer out = {0};
+    csv_write_header(&out, columns);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json_get(report, "items"))
+        csv_write_row(&out, columns, item);
+    return text_take(&out);
+}

@@ -1,0 +1,19 @@
+/* significance.h: how far a figure must stray before chance is no explanation. Pure functions. */
+#pragma once
+
+#include <stddef.h>
+
+/* The standard errors, either way, that any of `tests` normal figures exceeds once in a hundred
+ * times (Bonferroni's bound, which holds however the figures depend on each other). */
+double significance_z(double tests);
+
+/* The same bound where the noise was itself estimated, from this many points. */
+double significance_widen(double z, size_t points);
+
+typedef struct {
+    double share;  /* the standard deviation from run to run, over the level */
+    size_t points; /* that it rests on; 0 where nothing is known */
+} run_noise;
+
+/* The noise within a level of these values, oldest first, with NaN for a gap. */
+run_noise significance_noise(const double *values, size_t count);

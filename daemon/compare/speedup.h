@@ -1,0 +1,20 @@
+/* speedup.h: each impl against its baseline. Pure functions; the caller frees what they return. */
+#pragma once
+
+#include "base/json.h"
+
+/* One item for each result that has another impl for a baseline: `baseline` where that is not
+ * NULL, and else its own. An item has a `speedup` only where both are good. */
+cJSON *speedup_cases(const cJSON *results, const char *baseline);
+
+/* Those items summed up by project, operator, impl, baseline, device, timing and metric. */
+cJSON *speedup_groups(const cJSON *cases);
+
+/* `values` has a row of `cases` speed-ups for each of `runs`, oldest first, with NaN for none.
+ * Gives the last run its plain geomean, and each earlier run that of the next, moved by the change
+ * in the cases which both have. So cases that come and go do not move the trend. */
+typedef struct {
+    double geomean; /* NaN for a run without speed-ups */
+    size_t cases, common_cases;
+} speedup_point;
+void speedup_trend(const double *values, size_t runs, size_t cases, speedup_point *trend);

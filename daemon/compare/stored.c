@@ -1,0 +1,121 @@
+#include "compare/stored.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "suite/case.h"
+
+enum { MOST_RECENT = 64, RUNS_NAMED = 20 };
+
+typedef struct {
+    store_tx *tx;
+    const stored_comparison *stored;
+    bool head_is_one_run;
+} knowledge;
+
+static run_noise noise_of(void *context, const cJSON *result)
+{
+    const knowledge *known = context;
+    cJSON *recent = store_series_recent(known->tx, json_integer(result, "series", 0));
+    double values[MOST_RECENT];
+    size_t count = 0;
+    const cJSON *value;
+    cJSON_ArrayForEach (value, recent) {
+        if (cJSON_IsNumber(value) && count < MOST_RECENT)
+            values[count++] = value->valuedouble;
+    }
+    cJSON_Delete(recent);
+    return significance_noise(values, count);
+}
+
+static bool lists(const cJSON *list, const char *text)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list) {
+        if (text_equal(cJSON_GetStringValue(item), text))
+            return true;
+    }
+    return false;
+}
+
+/* Every case of a finished job has a result, so one without was not in its suite. An import has
+ * no jobs, and does not say why a case is absent. */
+static compare_absence why_absent(void *context, const cJSON *result, bool from_head)
+{
+    const knowledge *known = context;
+    const cJSON *run, *runs = from_head ? known->stored->head_runs : known->stored->base_runs;
+    const char *device = json_string(result, "device");
+    bool asked_for = false;
+    cJSON_ArrayForEach (run, runs) {
+        const cJSON *devices = json_get(run, "devices");
+        if ((cJSON_GetArraySize(devices) && !lists(devices, device)) ||
+            !case_matches(result, json_string(run, "filter")))
+            continue;
+        asked_for = true;
+        if (from_head && lists(json_get(run, "finished_devices"), device) &&
+            (known->head_is_one_run ||
+             text_equal(json_string(run, "suite"), json_string(result, "suite"))))
+            return ABSENT_RETIRED;
+    }
+    return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
+}
+
+stored_comparison compare_stored(store_tx *tx, const store_side *base, const store_side *head,
+                                 double min_change)
+{
+    stored_comparison stored = {.base_runs = store_side_runs(tx, base)};
+    stored.head_runs = store_side_runs(tx, head);
+    stored.base = store_side_results(tx, base);
+    stored.head = store_side_results(tx, head);
+    knowledge known = {tx, &stored, head->run != 0};
+    const char *project = json_string(cJSON_GetArrayItem(stored.base_runs, 0), "project");
+    const compare_input input = {
+        .base = stored.base,
+        .head = stored.head,
+        .by_series =
+            text_equal(project, json_string(cJSON_GetArrayItem(stored.head_runs, 0), "project")),
+        .min_change = min_change,
+        .noise = noise_of,
+        .why_absent = why_absent,
+        .context = &known,
+    };
+    stored.compared = compare_results(&input);
+    return stored;
+}
+
+void stored_comparison_free(stored_comparison *stored)
+{
+    comparison_free(stored->compared);
+    cJSON_Delete(stored->base);
+    cJSON_Delete(stored->head);
+    cJSON_Delete(stored->base_runs);
+    cJSON_Delete(stored->head_runs);
+}
+
+static void describe_side(cJSON *side, const cJSON *runs)
+{
+    const cJSON *newest = cJSON_GetArrayItem(runs, 0), *run;
+    const char *commit = json_string(newest, "commit");
+    const int64_t id = json_integer(newest, "id", 0);
+    char brief[13];
+    text_copy(brief, sizeof brief, commit ? commit : "");
+    if (cJSON_GetArraySize(runs) == 1)
+        json_set_format(side, "label", "%s%srun %" PRId64, brief, commit ? ", " : "", id);
+    else
+        json_set_string(side, "label", brief);
+    json_set_string(side, "project", json_string(newest, "project"));
+    if (commit)
+        json_set_string(side, "commit", commit);
+    cJSON *ids = json_array_at(side, "runs");
+    cJSON_ArrayForEach (run, runs) {
+        if (cJSON_GetArraySize(ids) < RUNS_NAMED)
+            json_append(ids, json_copy(json_get(run, "id")));
+    }
+}
+
+void compare_stored_describe(const stored_comparison *stored, cJSON *report)
+{
+    describe_side(json_object_at(report, "base"), stored->base_runs);
+    describe_side(json_object_at(report, "head"), stored->head_runs);
+}

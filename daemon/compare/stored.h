@@ -1,0 +1,20 @@
+/* stored.h: compares what a service has stored, with what it knows of noise, suites and filters. */
+#pragma once
+
+#include "compare/compare.h"
+#include "store/sides.h"
+
+typedef struct {
+    comparison *compared;
+    cJSON *base, *head; /* the results that it borrows */
+    cJSON *base_runs, *head_runs;
+} stored_comparison;
+
+/* Fails the transaction where a side has no run. For a paired run, give it as both sides.
+ * The answer needs stored_comparison_free() either way, and outlives the transaction. */
+stored_comparison compare_stored(store_tx *tx, const store_side *base, const store_side *head,
+                                 double min_change);
+void stored_comparison_free(stored_comparison *stored);
+
+/* Adds `base` and `head` to a report: their `label`, `commit` and `runs`. */
+void compare_stored_describe(const stored_comparison *stored, cJSON *report);

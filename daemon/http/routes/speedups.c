@@ -1,0 +1,125 @@
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "compare/speedup.h"
+#include "http/route.h"
+#include "store/speedups.h"
+#include "store/sides.h"
+
+enum { DEFAULT_RUNS = 90, MOST_RUNS = 1000, MOST_TREND_POINTS = 250000 };
+
+static void keep_matching(cJSON *cases, const http_request *req)
+{
+    static const char *const fields[] = {"project", "operator", "impl", "device", "timing", "metric"};
+    for (cJSON *item = cases->child, *next; item; item = next) {
+        next = item->next;
+        bool matches = true;
+        for (size_t i = 0; i < COUNT_OF(fields); i++) {
+            const char *wanted = request_query(req, fields[i]), *has = json_string(item, fields[i]);
+            if (!has && text_equal(fields[i], "metric"))
+                has = "time";
+            matches = matches && (!wanted || text_equal(wanted, has));
+        }
+        if (!matches)
+            cJSON_Delete(cJSON_DetachItemViaPointer(cases, item));
+    }
+}
+
+static cJSON *read_cases(store_tx *tx, const http_request *req)
+{
+    kb_error err;
+    store_side side = {.commit = request_query(req, "commit"),
+                       .project = request_query(req, "project")};
+    if (!request_integer(req, "run", 1, INT64_MAX, &side.run, &err))
+        store_fail(tx, err.kind, "%s", err.message);
+    if (side.run && side.commit)
+        store_fail(tx, ERROR_INVALID, "give run or commit, not both");
+    const store_series_filter filter = {.project = side.project,
+                                        .operator_name = request_query(req, "operator"),
+                                        .device = request_query(req, "device")};
+    if (side.run || side.commit)
+        cJSON_Delete(store_side_runs(tx, &side)); /* for its errors */
+    cJSON *results =
+        side.run || side.commit ? store_side_results(tx, &side) : store_latest_results(tx, &filter);
+    cJSON *cases = speedup_cases(results, request_query(req, "baseline"));
+    cJSON_Delete(results);
+    keep_matching(cases, req);
+    return cases;
+}
+
+static bool list(const http_api *api, http_request *req, bool grouped, kb_error *err)
+{
+    store_page page;
+    if (!request_page(req, &page, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *cases = read_cases(tx, req), *items = grouped ? speedup_groups(cases) : cases;
+    if (grouped)
+        cJSON_Delete(cases);
+    return respond_from_store(req, 200, tx, page_json_of_all(items, &page), err);
+}
+
+static bool list_groups(const http_api *api, http_request *req, kb_error *err)
+{
+    return list(api, req, true, err);
+}
+
+static bool list_cases(const http_api *api, http_request *req, kb_error *err)
+{
+    return list(api, req, false, err);
+}
+
+static cJSON *trend_json(const store_speedups *table)
+{
+    speedup_point *trend = alloc_zeroed(table->run_count + 1, sizeof *trend);
+    speedup_trend(table->values, table->run_count, table->case_count, trend);
+    cJSON *items = json_copy(table->runs), *item;
+    const speedup_point *point = trend;
+    cJSON_ArrayForEach (item, items) {
+        json_set_number(item, "geomean", point->geomean);
+        json_set_integer(item, "cases", (int64_t)point->cases);
+        json_set_integer(item, "common_cases", (int64_t)point->common_cases);
+        point++;
+    }
+    free(trend);
+    return items;
+}
+
+static bool get_history(const http_api *api, http_request *req, kb_error *err)
+{
+    int64_t runs = DEFAULT_RUNS;
+    if (!request_integer(req, "max_points", 1, MOST_RUNS, &runs, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *cases = read_cases(tx, req), *groups = speedup_groups(cases);
+    const int count = cJSON_GetArraySize(cases);
+    if (cJSON_GetArraySize(groups) > 1)
+        store_fail(tx, ERROR_INVALID,
+                   "%d items of GET speedups match; give the operator, impl, device and timing of "
+                   "one",
+                   cJSON_GetArraySize(groups));
+    if (count * runs > MOST_TREND_POINTS && request_query(req, "max_points"))
+        store_fail(tx, ERROR_INVALID, "max_points: may be up to %d for these %d cases",
+                   MOST_TREND_POINTS / count, count);
+    else if (count * runs > MOST_TREND_POINTS)
+        runs = MOST_TREND_POINTS / count + 1;
+    store_speedups table = store_speedups_read(tx, cases, (size_t)runs);
+    cJSON *body = page_json(trend_json(&table), NULL);
+    store_speedups_free(&table);
+    cJSON_Delete(groups);
+    cJSON_Delete(cases);
+    return respond_from_store(req, 200, tx, body, err);
+}
+
+#define GROUP_FIELDS "project operator impl baseline device timing metric "
+
+const http_route speedups_routes[] = {
+    {"GET", API_ROOT "speedups", list_groups, SCOPE_READ,
+     "List each impl's geomean speed-up over its baseline",
+     .query = GROUP_FIELDS "run commit " PAGE_FIELDS},
+    {"GET", API_ROOT "speedups/cases", list_cases, SCOPE_READ, "List speed-ups case by case",
+     .query = GROUP_FIELDS "run commit " PAGE_FIELDS},
+    {"GET", API_ROOT "speedups/history", get_history, SCOPE_READ,
+     "Follow one geomean speed-up over time", .query = GROUP_FIELDS "max_points"},
+    {0},
+};

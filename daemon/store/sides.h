@@ -1,0 +1,28 @@
+/* sides.h: results in bulk, with no more of each than comparing needs. Their `kernels` and
+ * `software` are raw JSON, and each has the `suite` of its run. */
+#pragma once
+
+#include "store/series.h"
+
+/* One run, or else every run of a commit. */
+typedef struct {
+    int64_t run;
+    bool base_of_pair;   /* with `run`: the base side of a paired run, in place of its head */
+    const char *commit;  /* or a prefix */
+    const char *project; /* may be NULL where that leaves no doubt */
+} store_side;
+
+/* Newest first: `id`, `project`, `commit`, `base`, `suite`, `filter`, and its jobs' `devices` and
+ * `finished_devices`. Fails the transaction where there is none. */
+cJSON *store_side_runs(store_tx *tx, const store_side *side);
+
+/* The newest result of each series. */
+cJSON *store_side_results(store_tx *tx, const store_side *side);
+
+/* The last result on the default branch of each series that is not retired. No `search`. */
+cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter);
+
+cJSON *store_brief_result(store_tx *tx, int64_t id); /* NULL where there is none */
+
+/* The values of a series' last points, as its summary has them. */
+cJSON *store_series_recent(store_tx *tx, int64_t series);
