@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "compare/figure.h"
-#include "compare/index.h"
+#include "util/index.h"
 #include "compare/judge.h"
 
 const char *const compare_change_names[CHANGE_KINDS] = {
@@ -117,7 +117,7 @@ static void hold_against_baselines(comparison *compared)
             item->has_baseline = !text_equal(impl, baseline);
             if (pass == 0 && !item->has_baseline && item->worsening != 0)
                 index_put(&baselines, impl_key(item->head, impl), i);
-            if (pass == 0 || !item->has_baseline || isnan(item->threshold))
+            if (pass == 0 || !item->has_baseline || item->worsening == 0)
                 continue;
             const size_t at = index_take(&baselines, impl_key(item->head, baseline));
             item->moved_with_baseline =

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "compare/figure.h"
-#include "compare/index.h"
+#include "util/index.h"
 
 static char *key_of(const cJSON *result, const char *impl)
 {

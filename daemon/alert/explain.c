@@ -1,0 +1,108 @@
+#include "alert/explain.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "compare/compare.h"
+#include "compare/differences.h"
+#include "store/sides.h"
+
+enum { MOST_SERIES = 4000, MOST_DIFFERENCES = 12, MOST_TALLIED = 200 };
+
+cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
+{
+    cJSON *base = store_brief_result(tx, last_good), *head = store_brief_result(tx, first_bad);
+    cJSON *differences = differences_between(base, head);
+    cJSON_Delete(base);
+    cJSON_Delete(head);
+    return differences;
+}
+
+/* A level says more than the one point that stands for it. */
+static void add_result(store_tx *tx, cJSON *results, int64_t id, double level)
+{
+    cJSON *result = store_brief_result(tx, id);
+    if (result && !isnan(level))
+        json_set_number(result, json_get(result, "metric") ? "value" : "median_ns", level);
+    if (result)
+        json_append(results, result);
+}
+
+/* One entry for each thing that differs, with the first series' values as its example. */
+static void tally(cJSON *tallies, const cJSON *differences)
+{
+    const cJSON *difference;
+    cJSON *counted = cJSON_CreateObject();
+    cJSON_ArrayForEach (difference, differences) {
+        const char *what = json_string(difference, "what");
+        if (json_get(counted, what))
+            continue;
+        json_set_bool(counted, what, true);
+        cJSON *entry = json_get(tallies, what);
+        if (!entry && cJSON_GetArraySize(tallies) < MOST_TALLIED)
+            entry = json_set(tallies, what, json_copy(difference));
+        if (entry)
+            json_set_integer(entry, "series_count", json_integer(entry, "series_count", 0) + 1);
+    }
+    cJSON_Delete(counted);
+}
+
+static cJSON *most_widespread(const comparison *compared)
+{
+    cJSON *tallies = cJSON_CreateObject(), *list = cJSON_CreateArray();
+    for (size_t i = 0; i < compared->count; i++) {
+        cJSON *differences = differences_between(compared->cases[i].base, compared->cases[i].head);
+        tally(tallies, differences);
+        cJSON_Delete(differences);
+    }
+    for (int i = 0; i < MOST_DIFFERENCES && tallies->child; i++) {
+        cJSON *best = tallies->child, *entry;
+        cJSON_ArrayForEach (entry, tallies) {
+            if (json_integer(entry, "series_count", 0) > json_integer(best, "series_count", 0))
+                best = entry;
+        }
+        json_append(list, cJSON_DetachItemViaPointer(tallies, best));
+    }
+    cJSON_Delete(tallies);
+    return list;
+}
+
+static void name_cause(cJSON *explanation, const comparison *compared, const series_change *lead)
+{
+    size_t with_baseline = 0, moved = 0;
+    for (size_t i = 0; i < compared->count; i++) {
+        with_baseline += compared->cases[i].has_baseline;
+        moved += compared->cases[i].moved_with_baseline;
+    }
+    const bool baselines_moved = moved && 3 * moved >= 2 * with_baseline;
+    const bool same_commit = lead->first.commit && lead->first.commit == lead->last_good.commit &&
+                             !lead->drift && !isnan(lead->after);
+    if (!baselines_moved && !same_commit)
+        return;
+    json_set_string(explanation, "cause", "environment");
+    json_set_format(explanation, "why", "%s: the environment changed rather than the code",
+                    baselines_moved ? "the baselines moved by the same amount"
+                                    : "the commit is the same before and after");
+}
+
+cJSON *explain_group(store_tx *tx, const change_group *group)
+{
+    cJSON *base = cJSON_CreateArray(), *head = cJSON_CreateArray();
+    for (size_t i = 0; i < group->count && i < MOST_SERIES; i++) {
+        const series_change *member = group->members[i];
+        add_result(tx, base, member->last_good_result, member->before);
+        add_result(tx, head, member->result, member->after);
+    }
+    comparison *compared =
+        compare_results(&(compare_input){.base = base, .head = head, .by_series = true});
+    cJSON *explanation = cJSON_CreateObject();
+    if (group->lead->drift)
+        json_set_bool(explanation, "drift", true);
+    name_cause(explanation, compared, group->lead);
+    json_set(explanation, "differences", most_widespread(compared));
+    comparison_free(compared);
+    cJSON_Delete(base);
+    cJSON_Delete(head);
+    return explanation;
+}

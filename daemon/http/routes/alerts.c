@@ -1,0 +1,116 @@
+#include "store/alerts.h"
+
+#include <string.h>
+
+#include "alert/explain.h"
+#include "http/route.h"
+
+enum { MOST_WAIT_S = 300, MOST_NOTE_BYTES = 10000 };
+
+static bool read_filter(const http_request *req, store_alert_filter *filter, kb_error *err)
+{
+    *filter = (store_alert_filter){.project = request_query(req, "project"),
+                                   .operator_name = request_query(req, "operator"),
+                                   .device = request_query(req, "device"),
+                                   .commit = request_query(req, "commit")};
+    return request_choice(req, "state", "open acknowledged expected invalid resolved",
+                          &filter->state, err) &&
+           request_choice(req, "kind", "regression improvement broken missing", &filter->kind,
+                          err) &&
+           request_integer(req, "series", 1, INT64_MAX, &filter->series, err);
+}
+
+static bool list_alerts(const http_api *api, http_request *req, kb_error *err)
+{
+    store_alert_filter filter;
+    store_page page;
+    double wait_s = 0;
+    if (!read_filter(req, &filter, err) || !request_page(req, &page, err) ||
+        !request_number(req, "wait", 0, MOST_WAIT_S, &wait_s, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    const int64_t pending = store_analysis_pending(tx);
+    if (pending && request_wait(req, EVENT_ALERTS_CHANGED, wait_s))
+        return store_end(tx, err);
+    cJSON *alerts = store_alert_list(tx, &filter, &page), *body = page_json(alerts, &page);
+    json_set_integer(body, "pending", pending);
+    return respond_from_store(req, 200, tx, body, err);
+}
+
+static bool get_alert(const http_api *api, http_request *req, kb_error *err)
+{
+    store_tx *tx = store_read(api->svc->db);
+    return respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);
+}
+
+static bool check_triage(const document *doc, kb_error *err)
+{
+    static const document_field fields[] = {
+        {"state", DOCUMENT_STRING, false}, {"note", DOCUMENT_STRING | DOCUMENT_NULL, false}, {0}};
+    static const char *const states[] = {"open",    "acknowledged", "expected",
+                                         "invalid", "resolved",     NULL};
+    const cJSON *body = document_root(doc), *state = json_get(body, "state");
+    const char *note = json_string(body, "note");
+    if (!document_check_object(doc, body, fields, err) ||
+        (state && !document_check_choice(doc, state, "state", states, err)))
+        return false;
+    if (note && strlen(note) > MOST_NOTE_BYTES)
+        return document_error(doc, json_get(body, "note"), err, "may have up to %d bytes",
+                              MOST_NOTE_BYTES);
+    return body->child || document_error(doc, body, err, "give a state, a note or both");
+}
+
+static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
+{
+    document *doc = request_document(req, err);
+    bool ok = doc && check_triage(doc, err);
+    if (ok) {
+        const cJSON *body = document_root(doc);
+        const char *note = cJSON_IsNull(json_get(body, "note")) ? "" : json_string(body, "note");
+        store_tx *tx = store_write(api->svc->db);
+        store_alert_triage(tx, request_id(req), json_string(body, "state"), note,
+                           request_token(req)->name);
+        ok = respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);
+    }
+    if (ok)
+        events_publish(api->svc->events, (service_event){.kinds = EVENT_ALERTS_CHANGED});
+    document_free(doc);
+    return ok;
+}
+
+static bool list_series(const http_api *api, http_request *req, kb_error *err)
+{
+    store_page page;
+    if (!request_page(req, &page, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *items = store_alert_series(tx, request_id(req), &page), *item;
+    cJSON_ArrayForEach (item, items)
+        json_set(item, "differences",
+                 explain_results(tx, json_integer(item, "last_good_result", 0),
+                                 json_integer(item, "result", 0)));
+    return respond_from_store(req, 200, tx, page_json(items, &page), err);
+}
+
+static bool list_news(const http_api *api, http_request *req, kb_error *err)
+{
+    store_page page;
+    if (!request_page(req, &page, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *news = store_alert_news(tx, &page);
+    return respond_from_store(req, 200, tx, page_json(news, &page), err);
+}
+
+const http_route alerts_routes[] = {
+    {"GET", API_ROOT "alerts", list_alerts, SCOPE_READ, "List alerts, newest first",
+     .query = "project state kind commit series operator device wait " PAGE_FIELDS},
+    {"GET", API_ROOT "alerts/news", list_news, SCOPE_READ,
+     "List the openings and resolutions that people should hear of", .query = PAGE_FIELDS},
+    {"GET", API_ROOT "alerts/{id}", get_alert, SCOPE_READ, "Show an alert", .query = ""},
+    {"PATCH", API_ROOT "alerts/{id}", patch_alert, SCOPE_WRITE, "Set an alert's state or note",
+     .query = ""},
+    {"GET", API_ROOT "alerts/{id}/series", list_series, SCOPE_READ,
+     "List an alert's series, worst first, with what else differs", .query = PAGE_FIELDS},
+    {0},
+};

@@ -1,0 +1,118 @@
+/* Notes on the timeline, and all that a series' trend is marked with. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "compare/differences.h"
+#include "http/route.h"
+#include "store/alerts.h"
+#include "store/notes.h"
+#include "store/series.h"
+#include "util/iso_time.h"
+
+enum { MOST_TEXT_BYTES = 2000, MOST_NOTES = 1000 };
+
+static bool read_note(const document *doc, store_new_note *note, kb_error *err)
+{
+    static const document_field fields[] = {{"text", DOCUMENT_STRING, true},
+                                            {"time", DOCUMENT_STRING, false},
+                                            {"commit", DOCUMENT_STRING, false},
+                                            {"project", DOCUMENT_STRING, false},
+                                            {"device", DOCUMENT_STRING, false},
+                                            {"operator", DOCUMENT_STRING, false},
+                                            {0}};
+    const cJSON *body = document_root(doc), *time = json_get(body, "time");
+    if (!document_check_object(doc, body, fields, err))
+        return false;
+    *note = (store_new_note){.text = json_string(body, "text"),
+                             .time_ms = clock_epoch_ms(),
+                             .commit = json_string(body, "commit"),
+                             .project = json_string(body, "project"),
+                             .device = json_string(body, "device"),
+                             .operator_name = json_string(body, "operator")};
+    if (!*note->text || strlen(note->text) > MOST_TEXT_BYTES)
+        return document_error(doc, json_get(body, "text"), err, "must have 1 to %d bytes",
+                              MOST_TEXT_BYTES);
+    if (time && note->commit)
+        return document_error(doc, time, err, "give a time or a commit, not both");
+    return !time || iso_time_parse(time->valuestring, &note->time_ms, err) ||
+           document_locate(doc, time, err);
+}
+
+static bool post_note(const http_api *api, http_request *req, kb_error *err)
+{
+    store_new_note note;
+    document *doc = request_document(req, err);
+    bool ok = doc && read_note(doc, &note, err);
+    if (ok) {
+        note.author = request_token(req)->name;
+        store_tx *tx = store_write(api->svc->db);
+        ok = respond_from_store(req, 201, tx, store_note_get(tx, store_note_add(tx, &note)), err);
+    }
+    document_free(doc);
+    return ok;
+}
+
+static bool delete_note(const http_api *api, http_request *req, kb_error *err)
+{
+    store_tx *tx = store_write(api->svc->db);
+    cJSON *note = store_note_get(tx, request_id(req));
+    store_note_remove(tx, request_id(req));
+    return respond_from_store(req, 200, tx, note, err);
+}
+
+static bool list_notes(const http_api *api, http_request *req, kb_error *err)
+{
+    store_page page;
+    store_note_filter filter = {.project = request_query(req, "project"),
+                                .device = request_query(req, "device"),
+                                .operator_name = request_query(req, "operator")};
+    if (!request_page(req, &page, err) || !request_span(req, &filter.from_ms, &filter.to_ms, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *notes = store_note_list(tx, &filter, &page);
+    return respond_from_store(req, 200, tx, page_json(notes, &page), err);
+}
+
+static cJSON *software_marks(store_tx *tx, int64_t series, const store_note_filter *span)
+{
+    cJSON *marks = store_software_changes(tx, series, span->from_ms, span->to_ms);
+    for (cJSON *mark = marks->child, *next; mark; mark = next) {
+        next = mark->next;
+        const cJSON *differences = json_set(
+            mark, "differences",
+            differences_of_software(json_get(mark, "software_before"), json_get(mark, "software")));
+        cJSON_DeleteItemFromObjectCaseSensitive(mark, "software_before");
+        cJSON_DeleteItemFromObjectCaseSensitive(mark, "software");
+        if (!differences->child)
+            cJSON_Delete(cJSON_DetachItemViaPointer(marks, mark));
+    }
+    return marks;
+}
+
+static bool get_timeline(const http_api *api, http_request *req, kb_error *err)
+{
+    store_note_filter filter = {0};
+    if (!request_span(req, &filter.from_ms, &filter.to_ms, err))
+        return false;
+    const int64_t id = request_id(req);
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *series = store_series_get(tx, id), *body = cJSON_CreateObject();
+    filter.project = json_string(series, "project");
+    filter.operator_name = json_string(series, "operator");
+    filter.device = json_get(series, "device") ? json_string(series, "device") : "";
+    json_set(body, "changes", store_series_changes(tx, id, filter.from_ms, filter.to_ms));
+    json_set(body, "notes", store_note_list(tx, &filter, &(store_page){.limit = MOST_NOTES}));
+    json_set(body, "software", software_marks(tx, id, &filter));
+    cJSON_Delete(series);
+    return respond_from_store(req, 200, tx, body, err);
+}
+
+const http_route timeline_routes[] = {
+    {"GET", API_ROOT "series/{id}/timeline", get_timeline, SCOPE_READ,
+     "Read a series' change points, notes and software changes", .query = "from to"},
+    {"GET", API_ROOT "notes", list_notes, SCOPE_READ, "List the notes on the timeline",
+     .query = "project device operator from to " PAGE_FIELDS},
+    {"POST", API_ROOT "notes", post_note, SCOPE_WRITE, "Put a note on the timeline", .query = ""},
+    {"DELETE", API_ROOT "notes/{id}", delete_note, SCOPE_WRITE, "Remove a note", .query = ""},
+    {0},
+};
