@@ -1,5 +1,11 @@
--- Detection passes over a point that was measured while the GPU was slowed.
-ALTER TABLE points ADD COLUMN throttled INTEGER NOT NULL DEFAULT 0;
+-- Detection passes over what was measured on a slowed GPU, by the rule of util/throttling.h.
+-- Few results are, so the index is small, and most are spared the parsing.
+ALTER TABLE results ADD COLUMN throttled INTEGER GENERATED ALWAYS AS
+    (iif(instr(detail_json, '"throttle'),
+         instr(detail_json -> 'flags', '"code":"throttled"') > 0
+         OR detail_json -> '$.conditions.throttle_reasons' NOT IN ('[]', '["power_cap"]', 'null'),
+         0));
+CREATE INDEX results_throttled ON results (series) WHERE throttled;
 
 -- The configuration's device_aliases, written at each start.
 CREATE TABLE device_aliases (

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "store/db.h"
+#include "store/points.h"
 #include "util/index.h"
 
 #define PLACE(run)                                                                                 \
@@ -53,7 +54,7 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
     history->points = alloc_zeroed(most + 1, sizeof *history->points);
     sqlite3_stmt *query = db_query(
         tx,
-        "SELECT " PLACE("runs") ", p.result, iif(p.throttled, NULL, p.value),"
+        "SELECT " PLACE("runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
         " CASE WHEN p.status = 'skipped' THEN CASE p.reason WHEN 'busy' THEN ?3"
         "   WHEN 'cancelled' THEN ?4 ELSE ?5 END"
         "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', 'unchecked')"

@@ -9,6 +9,11 @@ typedef struct {
     int64_t from_ms, to_ms; /* both included */
 } store_point_range;
 
+/* For the store's queries on `points p`: whether the point was measured on a slowed GPU. */
+#define POINT_IS_THROTTLED                                                                         \
+    "EXISTS (SELECT 1 FROM results t INDEXED BY results_throttled"                                 \
+    " WHERE t.throttled AND t.series = p.series AND t.id = p.result)"
+
 /* Every point, a page at a time. The page's key is a point's result. */
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);
 
