@@ -36,7 +36,8 @@ static bool analyse_batch(store *db, int64_t *after, kb_error *err)
     store_tx *tx = store_read(db);
     const int64_t series_count = store_series_count(tx);
     for (; count < SERIES_AT_A_TIME && saves.count < ROWS_AT_A_TIME; count++) {
-        done[count] = store_history_next(tx, count ? done[count - 1].series : *after, WINDOW_POINTS);
+        done[count] =
+            store_history_next(tx, count ? done[count - 1].series : *after, WINDOW_POINTS);
         if (!done[count].series)
             break;
         examine(tx, &done[count], series_count, &saves);

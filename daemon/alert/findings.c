@@ -8,7 +8,7 @@
 #include "detect/detect.h"
 
 enum {
-    FARTHEST_SLIP = 8,  /* points by which noise may have moved a change */
+    FARTHEST_SLIP = 8,   /* points by which noise may have moved a change */
     TRUSTED_POINTS = 20, /* real noise is not independent, so more than these add no certainty */
     NIGHTS_WATCHED = 30, /* the false-alarm rate is that of a month of nights */
     BUSY_NIGHTS = 3,     /* a GPU that somebody used for a night is no missing case */
@@ -59,8 +59,8 @@ static size_t slip(const level_points *levels, const detect_change *step, bool l
 /* The detector's false alarms are rare in one series and common in ten thousand. */
 static bool is_sure(const detect_change *step, size_t before, size_t after, int64_t series_count)
 {
-    const double error = sqrt(1 / fmin((double)before, TRUSTED_POINTS) +
-                              1 / fmin((double)after, TRUSTED_POINTS));
+    const double error =
+        sqrt(1 / fmin((double)before, TRUSTED_POINTS) + 1 / fmin((double)after, TRUSTED_POINTS));
     const double z = significance_z((double)series_count * NIGHTS_WATCHED);
     return step->strength / error >= significance_widen(z, before + after - 1);
 }
@@ -98,8 +98,8 @@ static void mark_returns(series_change *changes, const detect_change *steps, siz
 {
     for (size_t i = 0; i < count; i++) {
         const double size = steps[i].after - steps[i].before;
-        const double slack = fmax(options.min_change * fabs(steps[i].before),
-                                  1.5 * fabs(size) / steps[i].strength);
+        const double slack =
+            fmax(options.min_change * fabs(steps[i].before), 1.5 * fabs(size) / steps[i].strength);
         const double allowance = fmin(fabs(size) / 2, slack);
         for (size_t j = i + 1; j < count && !changes[i].ended; j++) {
             const double left = (steps[j].after - steps[i].before) * copysign(1, size);

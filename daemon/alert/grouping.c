@@ -109,8 +109,8 @@ static size_t gather(change_group *group, candidate *left, size_t count, int64_t
         group->deserves_alert |= change->sure;
         agreeing += is_where(&change->first, group->lead);
     }
-    group->deserves_alert |= agreeing >= FEWEST_AGREEING &&
-                             (int64_t)agreeing * SERIES_FOR_EACH_AGREEING >= series_count;
+    group->deserves_alert |=
+        agreeing >= FEWEST_AGREEING && (int64_t)agreeing * SERIES_FOR_EACH_AGREEING >= series_count;
     return kept;
 }
 

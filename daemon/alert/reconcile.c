@@ -7,7 +7,8 @@
 
 enum {
     NEAR_POINTS = 5,
-    EDGE_POINTS = 50, /* at the start of a cut-off history, where too little comes before to judge */
+    EDGE_POINTS =
+        50, /* at the start of a cut-off history, where too little comes before to judge */
     FEW_POINTS = 10,
 };
 

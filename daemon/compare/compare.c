@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "compare/figure.h"
-#include "util/index.h"
 #include "compare/judge.h"
+#include "util/index.h"
 
 const char *const compare_change_names[CHANGE_KINDS] = {
     "broken", "regressed", "missing", "improved", "fixed", "new", "retired", "unchanged"};

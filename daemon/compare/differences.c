@@ -145,11 +145,16 @@ static const struct {
     const char *field;
     void (*add)(cJSON *list, const cJSON *base, const cJSON *head); /* NULL to take it whole */
 } parts[] = {
-    {"device", NULL},           {"timing", NULL},
-    {"unit", NULL},             {"better", NULL},
-    {"software", add_software}, {"conditions", add_conditions},
-    {"config", add_config},     {"accuracy", add_tolerances},
-    {"kernels", add_kernels},   {"device_id", NULL},
+    {"device", NULL},
+    {"timing", NULL},
+    {"unit", NULL},
+    {"better", NULL},
+    {"software", add_software},
+    {"conditions", add_conditions},
+    {"config", add_config},
+    {"accuracy", add_tolerances},
+    {"kernels", add_kernels},
+    {"device_id", NULL},
 };
 
 /* The service's own version is the commit that is being compared, and no news. */
@@ -176,7 +181,8 @@ cJSON *differences_between(const cJSON *base, const cJSON *head)
 {
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const cJSON *before = json_get(base, parts[i].field), *after = json_get(head, parts[i].field);
+        const cJSON *before = json_get(base, parts[i].field),
+                    *after = json_get(head, parts[i].field);
         /* What one side did not record is not known to differ. */
         if (!before || !after || cJSON_Compare(before, after, true))
             continue;

@@ -23,7 +23,8 @@ static char *row_text(const cJSON *item)
     text_buffer row = {0};
     const char *change = json_string(item, "change"), *metric = json_string(item, "metric");
     const char *bold = text_equal(change, "broken") || text_equal(change, "regressed") ? "**" : "";
-    char *label = case_label(item), *ratio = compare_ratio_text(item), *why = compare_why_text(item);
+    char *label = case_label(item), *ratio = compare_ratio_text(item),
+         *why = compare_why_text(item);
     text_appendf(&row, "| %s%s%s | ", bold, change, bold);
     append_cell(&row, metric ? text_format("%s (%s)", label, metric) : text_dup(label), NAME_BYTES);
     append_cell(&row, text_dup(json_string(item, "device")), SIDE_BYTES);

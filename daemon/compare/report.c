@@ -224,20 +224,20 @@ char *compare_counts_text(const cJSON *report)
     text_appendf(&out, "%s.", out.length ? "" : "No cases");
     const double cases = json_number(report, "geomean_cases", 0);
     if (cases > 0)
-        text_appendf(&out, " Geomean ratio %.3f (above 1 is worse) over %.0f %s good on both sides.",
-                     json_number(report, "geomean_ratio", NAN), cases,
-                     cases == 1 ? "case" : "cases");
+        text_appendf(
+            &out, " Geomean ratio %.3f (above 1 is worse) over %.0f %s good on both sides.",
+            json_number(report, "geomean_ratio", NAN), cases, cases == 1 ? "case" : "cases");
     return text_take(&out);
 }
 
 char *compare_csv(const cJSON *report)
 {
     static const char *const columns[] = {
-        "series",      "operator",    "impl",         "params",      "device",      "timing",
-        "metric",      "unit",        "better",       "change",      "ratio",       "base.value",
-        "head.value",  "base.status", "base.verdict", "base.reason", "head.status", "head.verdict",
-        "head.reason", "min_change",  "threshold",    "noise_from",  "note",        "differences",
-        NULL};
+        "series",      "operator",    "impl",         "params",      "device",
+        "timing",      "metric",      "unit",         "better",      "change",
+        "ratio",       "base.value",  "head.value",   "base.status", "base.verdict",
+        "base.reason", "head.status", "head.verdict", "head.reason", "min_change",
+        "threshold",   "noise_from",  "note",         "differences", NULL};
     text_buffer out = {0};
     csv_write_header(&out, columns);
     const cJSON *item;

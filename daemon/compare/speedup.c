@@ -17,8 +17,8 @@ static char *key_of(const cJSON *result, const char *impl)
 
 static cJSON *case_json(const cJSON *result, const char *baseline, const cJSON *other)
 {
-    static const char *const fields[] = {"series", "project", "operator", "impl",   "params",
-                                         "device", "timing",  "metric",   "unit",   "better",
+    static const char *const fields[] = {"series", "project", "operator", "impl", "params",
+                                         "device", "timing",  "metric",   "unit", "better",
                                          "status", "reason",  "verdict",  NULL};
     cJSON *item = cJSON_CreateObject();
     figure_copy_fields(item, result, fields);

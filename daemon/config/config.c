@@ -13,11 +13,9 @@ enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
 enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
 static const document_field config_fields[] = {
-    {"listen", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_ARRAY, false},
-    {"busy_wait", DOCUMENT_STRING, false},
-    {"schedules", DOCUMENT_ARRAY, false},
-    {0},
+    {"listen", DOCUMENT_STRING, false},    {"devices", DOCUMENT_ARRAY, false},
+    {"busy_wait", DOCUMENT_STRING, false}, {"device_aliases", DOCUMENT_OBJECT, false},
+    {"schedules", DOCUMENT_ARRAY, false},  {0},
 };
 
 static const document_field device_fields[] = {
@@ -170,9 +168,22 @@ static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
     return true;
 }
 
+static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
+{
+    const cJSON *alias;
+    cfg->device_aliases = json_get(root, "device_aliases");
+    cJSON_ArrayForEach (alias, cfg->device_aliases) {
+        if (!document_check_type(cfg->doc, alias, DOCUMENT_STRING, err))
+            return false;
+        if (!*alias->valuestring || json_get(cfg->device_aliases, alias->valuestring))
+            return document_error(cfg->doc, alias, err, "must be a model that is no alias itself");
+    }
+    return true;
+}
+
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
-    if (!document_check_object(cfg->doc, root, config_fields, err))
+    if (!document_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err))
         return false;
     const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),
                 *schedules = json_get(root, "schedules");

@@ -32,6 +32,7 @@ typedef struct {
     int64_t busy_wait_ms; /* how long a job waits for a GPU that somebody else is using */
     config_schedule *schedules;
     size_t schedule_count;
+    const cJSON *device_aliases; /* from each other name to its model; or NULL */
 } config;
 
 config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */

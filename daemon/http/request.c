@@ -141,6 +141,19 @@ bool request_time(const http_request *req, const char *field, int64_t *value_ms,
     return !text || iso_time_parse(text, value_ms, err) || error_prefix(err, "%s", field);
 }
 
+bool request_span(const http_request *req, int64_t *from_ms, int64_t *to_ms, kb_error *err)
+{
+    enum { DAY_MS = 24 * 60 * 60 * 1000 };
+    *from_ms = INT64_MIN;
+    *to_ms = INT64_MAX;
+    if (!request_time(req, "from", from_ms, err) || !request_time(req, "to", to_ms, err))
+        return false;
+    const char *to = request_query(req, "to");
+    if (to && !strpbrk(to, ":Tt"))
+        *to_ms += DAY_MS - 1; /* a date means all of that day */
+    return *from_ms <= *to_ms || error_set(err, ERROR_INVALID, "from: is after \"to\"");
+}
+
 bool request_choice(const http_request *req, const char *field, const char *choices,
                     const char **value, kb_error *err)
 {

@@ -66,6 +66,9 @@ bool request_choice(const http_request *req, const char *field, const char *choi
                     const char **value, kb_error *err); /* choices separated by spaces */
 bool request_page(const http_request *req, store_page *page, kb_error *err);
 
+/* `from` and `to`, both included; all of time where they are absent. */
+bool request_span(const http_request *req, int64_t *from_ms, int64_t *to_ms, kb_error *err);
+
 /* Asks for the handler to be called again after an event of these kinds, or once `seconds` have
  * passed since the request came. False when that time is up or the service is stopping: answer. */
 bool request_wait(http_request *req, unsigned event_kinds, double seconds);

@@ -9,6 +9,7 @@ typedef enum {
     EVENT_RUN_CHANGED = 1 << 1,   /* the run is new, or it or one of its jobs has another state */
     EVENT_RUN_CANCELLED = 1 << 2,
     EVENT_RESULT_STORED = 1 << 3,
+    EVENT_ALERTS_CHANGED = 1 << 4, /* history was analysed, or a person changed an alert */
 } event_kind;
 
 typedef struct {

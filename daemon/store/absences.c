@@ -3,7 +3,8 @@
 #include "store/db.h"
 
 #define RUN_KEY(run) "(" run ".history_time_ms, " run ".commit_depth, " run ".time_ms)"
-#define POINT_KEY(point) "(" point ".history_time_ms, " point ".commit_depth, " point ".run_time_ms)"
+#define POINT_KEY(point)                                                                           \
+    "(" point ".history_time_ms, " point ".commit_depth, " point ".run_time_ms)"
 
 /* The next whole run of the same suite on that model. Each of its cases has a result, so a series
  * without one has left the suite. */
@@ -28,20 +29,22 @@ static int64_t next_run_of_suite(store_tx *tx, int64_t run, const char *device)
 static int64_t next_import_of_companions(store_tx *tx, int64_t run, const char *device)
 {
     return db_first_int(
-        tx, db_query(tx,
-                     "SELECT id FROM runs WHERE id IN (SELECT (SELECT p.run FROM points p"
-                     "   CROSS JOIN runs n ON n.id = p.run"
-                     "   WHERE p.series = s.id AND p.branch = l.branch"
-                     "   AND " POINT_KEY("p") " > " RUN_KEY("l") " AND n.visible"
-                     "   AND coalesce(n.filter, '') = '' AND n.suite IS l.suite"
-                     "   AND (n.commit_id IS NULL OR n.commit_id IS NOT l.commit_id)"
-                     "   AND NOT EXISTS (SELECT 1 FROM jobs WHERE run = n.id)"
-                     "   ORDER BY p.history_time_ms, p.commit_depth, p.run_time_ms LIMIT 1)"
-                     "  FROM runs l CROSS JOIN results r ON r.run = l.id"
-                     "  CROSS JOIN series s ON s.id = r.series"
-                     "  WHERE l.id = ?1 AND s.device = ?2 AND s.latest_result <> r.id)"
-                     " ORDER BY history_time_ms, commit_depth, time_ms LIMIT 1",
-                     db_int(run), db_text(device)));
+        tx,
+        db_query(tx,
+                 "SELECT id FROM runs WHERE id IN (SELECT (SELECT p.run FROM points p"
+                 "   CROSS JOIN runs n ON n.id = p.run"
+                 "   WHERE p.series = s.id AND p.branch = l.branch"
+                 "   AND " POINT_KEY("p") " > " RUN_KEY(
+                     "l") " AND n.visible"
+                          "   AND coalesce(n.filter, '') = '' AND n.suite IS l.suite"
+                          "   AND (n.commit_id IS NULL OR n.commit_id IS NOT l.commit_id)"
+                          "   AND NOT EXISTS (SELECT 1 FROM jobs WHERE run = n.id)"
+                          "   ORDER BY p.history_time_ms, p.commit_depth, p.run_time_ms LIMIT 1)"
+                          "  FROM runs l CROSS JOIN results r ON r.run = l.id"
+                          "  CROSS JOIN series s ON s.id = r.series"
+                          "  WHERE l.id = ?1 AND s.device = ?2 AND s.latest_result <> r.id)"
+                          " ORDER BY history_time_ms, commit_depth, time_ms LIMIT 1",
+                 db_int(run), db_text(device)));
 }
 
 /* A summary lags behind the points while a large import is being shown. */

@@ -84,9 +84,9 @@ cJSON *store_alert_list(store_tx *tx, const store_alert_filter *filter, store_pa
     char *commit = store_commit_resolve(tx, filter->project, filter->commit);
     db_filter query = {0};
     /* One that came to nothing before anybody was told of it, or wrote on it, is only clutter. */
-    db_filter_sql(&query, SELECT_ALERTS
-                  " WHERE merged_into IS NULL AND (resolution IS NOT 'withdrawn'"
-                  " OR announced IS NOT NULL OR triaged_time_ms IS NOT NULL)");
+    db_filter_sql(&query,
+                  SELECT_ALERTS " WHERE merged_into IS NULL AND (resolution IS NOT 'withdrawn'"
+                                " OR announced IS NOT NULL OR triaged_time_ms IS NOT NULL)");
     db_filter_add(&query, " AND project = ?", db_text(filter->project));
     db_filter_add(&query, " AND state = ?", db_text(filter->state));
     db_filter_add(&query, " AND kind = ?", db_text(filter->kind));
@@ -121,7 +121,8 @@ cJSON *store_alert_series(store_tx *tx, int64_t id, store_page *page)
 cJSON *store_alert_news(store_tx *tx, store_page *page)
 {
     db_filter query = {0};
-    db_filter_add(&query, "SELECT id, alert, event, time_ms FROM alert_news WHERE id > ? ORDER BY id",
+    db_filter_add(&query,
+                  "SELECT id, alert, event, time_ms FROM alert_news WHERE id > ? ORDER BY id",
                   db_int(page->after));
     return db_filter_page(tx, &query, page);
 }

@@ -69,15 +69,15 @@ void store_alert_settle(store_tx *tx, int64_t id)
             "  AND sure = (SELECT max(sure) FROM changes WHERE alert = ?1 AND stands))"
             " WHERE id = ?1 AND merged_into IS NULL",
             db_int(id));
-    char *event = db_first_text(
-        tx, db_query(tx,
-                     "SELECT CASE WHEN announced IN ('opened', 'reopened')"
-                     "  THEN iif(resolution IS NULL, NULL, 'resolved')"
-                     " WHEN state = 'open' AND EXISTS"
-                     "  (SELECT 1 FROM changes WHERE alert = ?1 AND stands AND news)"
-                     "  THEN iif(announced IS NULL, 'opened', 'reopened') END"
-                     " FROM alerts WHERE id = ?1 AND merged_into IS NULL",
-                     db_int(id)));
+    char *event =
+        db_first_text(tx, db_query(tx,
+                                   "SELECT CASE WHEN announced IN ('opened', 'reopened')"
+                                   "  THEN iif(resolution IS NULL, NULL, 'resolved')"
+                                   " WHEN state = 'open' AND EXISTS"
+                                   "  (SELECT 1 FROM changes WHERE alert = ?1 AND stands AND news)"
+                                   "  THEN iif(announced IS NULL, 'opened', 'reopened') END"
+                                   " FROM alerts WHERE id = ?1 AND merged_into IS NULL",
+                                   db_int(id)));
     if (event) {
         db_exec(tx, "UPDATE alerts SET announced = ? WHERE id = ?", db_text(event), db_int(id));
         db_exec(tx, "INSERT INTO alert_news (alert, event, time_ms) VALUES (?, ?, ?)", db_int(id),
@@ -95,8 +95,8 @@ void store_alert_triage(store_tx *tx, int64_t id, const char *state, const char 
         store_fail(tx, ERROR_CONFLICT, "alert %" PRId64 " is now part of alert %" PRId64, id,
                    json_integer(alert, "merged_into", 0));
     if (resolution && (text_equal(state, "open") || text_equal(state, "acknowledged")))
-        store_fail(tx, ERROR_CONFLICT, "alert %" PRId64 " has resolved (%s), so it cannot be %s", id,
-                   resolution, state);
+        store_fail(tx, ERROR_CONFLICT, "alert %" PRId64 " has resolved (%s), so it cannot be %s",
+                   id, resolution, state);
     db_exec(tx,
             "UPDATE alerts SET triage = coalesce(?, triage), note = nullif(coalesce(?, note), ''),"
             " triaged_by = ?, triaged_time_ms = ? WHERE id = ?",

@@ -54,16 +54,19 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
     history->points = alloc_zeroed(most + 1, sizeof *history->points);
     sqlite3_stmt *query = db_query(
         tx,
-        "SELECT " PLACE("runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
-        " CASE WHEN p.status = 'skipped' THEN CASE p.reason WHEN 'busy' THEN ?3"
-        "   WHEN 'cancelled' THEN ?4 ELSE ?5 END"
-        "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', 'unchecked')"
-        "  THEN ?6 ELSE ?7 END"
-        " FROM series s CROSS JOIN projects ON name = s.project"
-        " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-        " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
-        " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, p.result DESC"
-        " LIMIT ?2",
+        "SELECT " PLACE(
+            "runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
+                    " CASE WHEN p.status = 'skipped' THEN CASE p.reason WHEN 'busy' THEN ?3"
+                    "   WHEN 'cancelled' THEN ?4 ELSE ?5 END"
+                    "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', "
+                    "'unchecked')"
+                    "  THEN ?6 ELSE ?7 END"
+                    " FROM series s CROSS JOIN projects ON name = s.project"
+                    " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
+                    " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
+                    " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, "
+                    "p.result DESC"
+                    " LIMIT ?2",
         db_int(history->series), db_int((int64_t)most), db_int(POINT_BUSY), db_int(POINT_CANCELLED),
         db_int(POINT_MISSING), db_int(POINT_GOOD), db_int(POINT_BAD));
     while (db_next(tx, query)) {
@@ -86,7 +89,8 @@ static void read_settings(store_tx *tx, series_history *history)
     while (at > 0 && history->points[at - 1].kind != POINT_GOOD)
         at--;
     sqlite3_stmt *query = db_query(
-        tx, "SELECT detail_json ->> 'tick_ns', detail_json ->> 'min_change' FROM results WHERE id = ?",
+        tx,
+        "SELECT detail_json ->> 'tick_ns', detail_json ->> 'min_change' FROM results WHERE id = ?",
         db_int(at ? history->points[at - 1].result : 0));
     if (db_next(tx, query)) {
         history->tick = sqlite3_column_double(query, 0);
@@ -97,25 +101,28 @@ static void read_settings(store_tx *tx, series_history *history)
 
 static void read_absence(store_tx *tx, series_history *history)
 {
-    sqlite3_stmt *query = db_query(tx,
-                                   "SELECT " PLACE("runs") ", retired FROM absences"
-                                   " JOIN runs ON runs.id = run WHERE series = ? AND last_result = ?",
-                                   db_int(history->series), db_int(history->latest_result));
+    sqlite3_stmt *query = db_query(
+        tx,
+        "SELECT " PLACE("runs") ", retired FROM absences"
+                                " JOIN runs ON runs.id = run WHERE series = ? AND last_result = ?",
+        db_int(history->series), db_int(history->latest_result));
     if (!db_next(tx, query))
         return;
     history->retired = sqlite3_column_int(query, PLACE_COLUMNS);
     if (!history->retired)
-        history->points[history->count++] = (history_point){place_at(query, 0), 0, POINT_MISSING, NAN};
+        history->points[history->count++] =
+            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN};
     db_done(query);
 }
 
 series_history store_history_next(store_tx *tx, int64_t after, size_t most)
 {
-    sqlite3_stmt *query = db_query(tx,
-                                   "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
-                                   " s.points, s.latest_result, a.points, a.latest_result" READY_SERIES
-                                   " AND c.series > ? ORDER BY c.series LIMIT 1",
-                                   db_int(after));
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
+                 " s.points, s.latest_result, a.points, a.latest_result" READY_SERIES
+                 " AND c.series > ? ORDER BY c.series LIMIT 1",
+                 db_int(after));
     if (!db_next(tx, query))
         return (series_history){0};
     series_history history = {.series = sqlite3_column_int64(query, 0),
@@ -172,9 +179,11 @@ static int position_in(const char *const *names, int count, const char *name)
 #define SELECT_CHANGES                                                                             \
     "SELECT c.id, c.series, c.alert, c.kind, c.last_good_result, c.result, c.level_before,"        \
     " c.level_after, c.drift, c.sure, c.recovery, c.news, c.dirty, c.ended,"                       \
-    " " PLACE("e") ", " PLACE("g") ", " PLACE("f") ", " PLACE("l") " FROM changes c"               \
-    " CROSS JOIN runs e ON e.id = c.earliest_run CROSS JOIN runs g ON g.id = c.last_good_run"      \
-    " CROSS JOIN runs f ON f.id = c.run CROSS JOIN runs l ON l.id = c.latest_run"
+    " " PLACE("e") ", " PLACE("g") ", " PLACE("f") ", " PLACE(                                     \
+        "l") " FROM changes c"                                                                     \
+             " CROSS JOIN runs e ON e.id = c.earliest_run CROSS JOIN runs g ON g.id = "            \
+             "c.last_good_run"                                                                     \
+             " CROSS JOIN runs f ON f.id = c.run CROSS JOIN runs l ON l.id = c.latest_run"
 enum { FIRST_PLACE = 14 };
 
 static change_list read_changes(store_tx *tx, sqlite3_stmt *row)
@@ -185,7 +194,8 @@ static change_list read_changes(store_tx *tx, sqlite3_stmt *row)
             .id = sqlite3_column_int64(row, 0),
             .series = sqlite3_column_int64(row, 1),
             .alert = sqlite3_column_int64(row, 2),
-            .kind = position_in(alert_kind_names, COUNT_OF(alert_kind_names), db_column_text(row, 3)),
+            .kind =
+                position_in(alert_kind_names, COUNT_OF(alert_kind_names), db_column_text(row, 3)),
             .last_good_result = sqlite3_column_int64(row, 4),
             .result = sqlite3_column_int64(row, 5),
             .before = real_at(row, 6),
@@ -208,9 +218,10 @@ static change_list read_changes(store_tx *tx, sqlite3_stmt *row)
 
 change_list store_changes_of_series(store_tx *tx, int64_t series, int64_t from_ms)
 {
-    return read_changes(
-        tx, db_query(tx, SELECT_CHANGES " WHERE c.series = ? AND l.history_time_ms >= ? ORDER BY c.id",
-                     db_int(series), db_int(from_ms)));
+    return read_changes(tx, db_query(tx,
+                                     SELECT_CHANGES
+                                     " WHERE c.series = ? AND l.history_time_ms >= ? ORDER BY c.id",
+                                     db_int(series), db_int(from_ms)));
 }
 
 void store_change_save(store_tx *tx, const series_change *change)

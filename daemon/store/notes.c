@@ -13,12 +13,14 @@
 
 static int64_t time_of_commit(store_tx *tx, const char *project, const char *commit)
 {
-    sqlite3_stmt *query = db_query(tx,
-                                   "SELECT history_time_ms FROM runs WHERE commit_id = ?1 AND visible"
-                                   " AND (?2 IS NULL OR project = ?2) ORDER BY 1 LIMIT 1",
-                                   db_text(commit), db_text(project));
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT history_time_ms FROM runs WHERE commit_id = ?1 AND visible"
+                 " AND (?2 IS NULL OR project = ?2) ORDER BY 1 LIMIT 1",
+                 db_text(commit), db_text(project));
     if (!db_next(tx, query)) {
-        store_fail(tx, ERROR_NOT_FOUND, "there is no run of the commit \"%s\"; give a time", commit);
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run of the commit \"%s\"; give a time",
+                   commit);
         return 0;
     }
     const int64_t time_ms = sqlite3_column_int64(query, 0);

@@ -7,8 +7,9 @@
 #include "store/thin.h"
 
 #define SELECT_POINTS                                                                              \
-    "SELECT p.result, p.run, p.history_time_ms AS time_ms, p.run_time_ms," \
-    " runs.commit_id AS [commit], iif(" POINT_IS_THROTTLED ", 'true', NULL) AS throttled_json, p.status," \
+    "SELECT p.result, p.run, p.history_time_ms AS time_ms, p.run_time_ms,"                         \
+    " runs.commit_id AS [commit], iif(" POINT_IS_THROTTLED                                         \
+    ", 'true', NULL) AS throttled_json, p.status,"                                                 \
     " p.reason, p.verdict, p.value, p.ci_low, p.ci_high, p.tolerance_used"
 #define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
 

@@ -1,13 +1,14 @@
 /* What makes two results part of the same series, and what that series is called. */
 #include <stdlib.h>
 
+#include "store/aliases.h"
 #include "store/db.h"
 #include "store/series.h"
 
-/* Borrowed from a result, but for the last two. */
+/* Borrowed from a result, but for the last three. */
 typedef struct {
-    const char *operator_name, *impl, *device, *timing, *metric, *unit, *better;
-    char *params, *search;
+    const char *operator_name, *impl, *timing, *metric, *unit, *better;
+    char *device, *params, *search;
 } series_label;
 
 static const char *string_or(const cJSON *object, const char *key, const char *fallback)
@@ -16,11 +17,11 @@ static const char *string_or(const cJSON *object, const char *key, const char *f
     return text ? text : fallback;
 }
 
-static series_label label_of(const cJSON *result)
+static series_label label_of(store_tx *tx, const cJSON *result)
 {
     return (series_label){.operator_name = json_string(result, "operator"),
                           .impl = string_or(result, "impl", ""),
-                          .device = string_or(result, "device", ""),
+                          .device = store_device_model(tx, string_or(result, "device", "")),
                           .timing = string_or(result, "timing", ""),
                           .metric = string_or(result, "metric", "time"),
                           .unit = string_or(result, "unit", "ns"),
@@ -44,6 +45,7 @@ static void label_spell_out(series_label *label, const char *project, const cJSO
 
 static void label_free(series_label *label)
 {
+    free(label->device);
     free(label->params);
     free(label->search);
 }
@@ -76,7 +78,7 @@ int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identit
         store_fail(tx, ERROR_INTERNAL, "a result came without the identity of its series");
         return 0;
     }
-    series_label label = label_of(result);
+    series_label label = label_of(tx, result);
     char *key = json_print(identity);
     int64_t id = find_series(tx, project, key, &label);
     if (!id) {
@@ -98,7 +100,7 @@ int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identit
 
 void store_series_relabel(store_tx *tx, int64_t id, const char *project, const cJSON *result)
 {
-    series_label label = label_of(result);
+    series_label label = label_of(tx, result);
     label_spell_out(&label, project, result);
     db_exec(tx,
             "UPDATE series SET operator = ?1, impl = ?2, params_json = ?3, search_text = lower(?4)"

@@ -34,7 +34,7 @@ static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int co
         return;
     const char *text = type == SQLITE_TEXT ? db_column_text(row, column) : NULL;
     cJSON_AddItemToObjectCS(result, key,
-                            !text              ? cJSON_CreateNumber(sqlite3_column_double(row, column))
+                            !text ? cJSON_CreateNumber(sqlite3_column_double(row, column))
                             : column < PARAMS  ? cJSON_CreateString(text)
                             : column == PARAMS ? json_parse(text)
                                                : cJSON_CreateRaw(text));
@@ -117,7 +117,8 @@ cJSON *store_side_runs(store_tx *tx, const store_side *side)
     db_filter query = {0};
     db_filter_add(&query,
                   "SELECT id, project, iif(?, coalesce(base_commit_id, commit_id), commit_id)"
-                  " AS [commit], base_commit_id AS base, suite, filter, (" JOB_DEVICES ") AS devices_json,"
+                  " AS [commit], base_commit_id AS base, suite, filter, (" JOB_DEVICES
+                  ") AS devices_json,"
                   " (" JOB_DEVICES " AND state = 'done') AS finished_devices_json FROM runs",
                   db_int(side->base_of_pair));
     add_side(&query, side, commit);
@@ -148,10 +149,11 @@ cJSON *store_side_results(store_tx *tx, const store_side *side)
 cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
 {
     db_filter query = {0};
-    db_filter_sql(&query, SELECT_BRIEF " FROM series s CROSS JOIN results r"
-                                       " ON r.id = s.latest_result CROSS JOIN runs ON runs.id = r.run"
-                                       " WHERE s.visible AND NOT EXISTS (SELECT 1 FROM absences a"
-                                       " WHERE a.series = s.id AND a.last_result = r.id AND retired)");
+    db_filter_sql(&query,
+                  SELECT_BRIEF " FROM series s CROSS JOIN results r"
+                               " ON r.id = s.latest_result CROSS JOIN runs ON runs.id = r.run"
+                               " WHERE s.visible AND NOT EXISTS (SELECT 1 FROM absences a"
+                               " WHERE a.series = s.id AND a.last_result = r.id AND retired)");
     db_filter_add(&query, " AND s.project = ?", db_text(filter->project));
     db_filter_add(&query, " AND s.operator = ?", db_text(filter->operator_name));
     db_filter_add(&query, " AND s.impl = ?", db_text(filter->impl));
@@ -162,8 +164,9 @@ cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
 
 cJSON *store_series_recent(store_tx *tx, int64_t series)
 {
-    char *text = db_first_text(
-        tx, db_query(tx, "SELECT summary_json -> 'recent' FROM series WHERE id = ?", db_int(series)));
+    char *text =
+        db_first_text(tx, db_query(tx, "SELECT summary_json -> 'recent' FROM series WHERE id = ?",
+                                   db_int(series)));
     cJSON *recent = text ? json_parse(text) : NULL;
     free(text);
     return recent;

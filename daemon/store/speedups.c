@@ -31,11 +31,13 @@ static void read_case(store_tx *tx, const cJSON *item, size_t column, size_t mos
         " (SELECT iif(s.better = 'higher', p.value / b.value, b.value / p.value) FROM points b"
         "  WHERE (b.series, b.branch, b.history_time_ms, b.commit_depth, b.run_time_ms, b.run)"
         "   = (?2, p.branch, p.history_time_ms, p.commit_depth, p.run_time_ms, p.run)"
-        "  AND " GOOD("p") " AND " GOOD("b") ")"
-        " FROM series s CROSS JOIN projects ON name = s.project"
-        " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-        " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
-        " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC LIMIT ?3",
+        "  AND " GOOD("p") " AND " GOOD(
+            "b") ")"
+                 " FROM series s CROSS JOIN projects ON name = s.project"
+                 " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
+                 " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
+                 " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC LIMIT "
+                 "?3",
         db_int(json_integer(item, "series", 0)), db_int(json_integer(item, "baseline_series", 0)),
         db_int((int64_t)most));
     while (db_next(tx, query)) {

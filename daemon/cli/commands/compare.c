@@ -35,7 +35,8 @@ static const cli_option options[] = {
     {0},
 };
 
-static const char *const file_options[] = {"filter", "operator", "unit", "better", "params", "config"};
+static const char *const file_options[] = {"filter", "operator", "unit",
+                                           "better", "params",   "config"};
 
 typedef struct {
     const char *filter;
@@ -93,7 +94,8 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
     file_side base = {cli_value(args, "filter"), cfg->device_aliases, cJSON_CreateArray()};
     file_side head = {base.filter, base.aliases, cJSON_CreateArray()};
     cJSON *report = NULL;
-    if (read_side(args, paths[0], name, &base, err) && read_side(args, paths[1], name, &head, err)) {
+    if (read_side(args, paths[0], name, &base, err) &&
+        read_side(args, paths[1], name, &head, err)) {
         comparison *compared = compare_results(
             &(compare_input){.base = base.results, .head = head.results, .min_change = min_change});
         report = compare_json(compared, &(compare_view){0});
@@ -163,7 +165,9 @@ static bool read_style(const cli_args *args, comparison_style *style, kb_error *
     const char *format = cli_value(args, "format"), *max_bytes = cli_value(args, "max-bytes");
     if (format && cli_flag(args, "json"))
         return error_set(err, ERROR_INVALID, "give --format or --json, not both");
-    *style = (comparison_style){.format = format ? format : cli_flag(args, "json") ? "json" : "table",
+    *style = (comparison_style){.format = format                   ? format
+                                          : cli_flag(args, "json") ? "json"
+                                                                   : "table",
                                 .all = cli_flag(args, "all")};
     if (!comparison_check_format(style->format, err))
         return false;
@@ -191,7 +195,8 @@ static exit_status compare(const cli_args *args)
         (share && !compare_parse_min_change(share, &min_change, &err) &&
          !error_prefix(&err, "--min-change")))
         return cli_fail(&err);
-    const bool files = looks_like_file(cli_operand(args, 0)) || looks_like_file(cli_operand(args, 1));
+    const bool files =
+        looks_like_file(cli_operand(args, 0)) || looks_like_file(cli_operand(args, 1));
     cJSON *report = files ? compare_files(args, min_change, &err) : compare_on_service(args, &err);
     const exit_status status = report ? comparison_print(report, &style) : cli_fail(&err);
     cJSON_Delete(report);
@@ -202,9 +207,10 @@ const cli_command compare_command = {
     .name = "compare",
     .operands = "BASE HEAD",
     .summary = "Compare two result files, or two runs or commits of a service",
-    .details = "A number of up to six digits is a run, and any other word a commit; write run:N or\n"
-               "commit:REF to leave no doubt. Exits with 0 for pass, 1 for fail and 3 for\n"
-               "inconclusive.",
+    .details =
+        "A number of up to six digits is a run, and any other word a commit; write run:N or\n"
+        "commit:REF to leave no doubt. Exits with 0 for pass, 1 for fail and 3 for\n"
+        "inconclusive.",
     .options = options,
     .min_operands = 2,
     .max_operands = 2,

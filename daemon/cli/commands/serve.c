@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "alert/watcher.h"
 #include "base/alloc.h"
 #include "cli/command.h"
 #include "exec/runner.h"
@@ -13,6 +14,7 @@
 #include "schedule/abandon.h"
 #include "schedule/submit.h"
 #include "schedule/worker.h"
+#include "store/aliases.h"
 #include "store/first_token.h"
 #include "store/runs.h"
 #include "suite/folder.h"
@@ -46,6 +48,7 @@ typedef struct {
     timetable *schedules;
     char *first_token;
     http_listener listener;
+    alert_watcher *watcher;
     workers *device_workers;
     const char **allowed_hosts;
     http_server *server;
@@ -128,12 +131,14 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         return error_set(err, ERROR_INVALID, "--data needs a folder");
     if (!read_settings(parts, args, &address, err) || !(svc->db = store_open(data, err)) ||
         !(parts->first_token = first_token_ensure(svc->db, data, err)) ||
+        !store_aliases_apply(svc->db, svc->cfg->device_aliases, err) ||
         !http_listen(&address, &parts->listener, err))
         return false;
     log_what_was_found(svc);
     const http_api api = {svc, parts->schedules, cli_value(args, "web-dir")};
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
+           (parts->watcher = alert_watcher_start(svc, err)) &&
            (parts->device_workers = workers_start(svc, err)) &&
            (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
 }
@@ -142,6 +147,7 @@ static void stop(service_parts *parts)
 {
     workers_stop(parts->device_workers);
     http_server_stop(parts->server);
+    alert_watcher_stop(parts->watcher);
     timetable_free(parts->schedules);
     free(parts->allowed_hosts);
     free(parts->first_token);

@@ -1,11 +1,9 @@
 #include "store/series.h"
 
-#include <string.h>
-
 #include "http/route.h"
 #include "store/points.h"
 
-enum { MIN_POINTS = 5, DEFAULT_POINTS = 1000, MAX_POINTS = 10000, DAY_MS = 24 * 60 * 60 * 1000 };
+enum { MIN_POINTS = 5, DEFAULT_POINTS = 1000, MAX_POINTS = 10000 };
 
 static bool list_series(const http_api *api, http_request *req, kb_error *err)
 {
@@ -28,27 +26,12 @@ static bool get_series(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, store_series_get(tx, request_id(req)), err);
 }
 
-static bool read_range(const http_request *req, store_point_range *range, kb_error *err)
-{
-    *range = (store_point_range){.series = request_id(req),
-                                 .branch = request_query(req, "branch"),
-                                 .from_ms = INT64_MIN,
-                                 .to_ms = INT64_MAX};
-    if (!request_time(req, "from", &range->from_ms, err) ||
-        !request_time(req, "to", &range->to_ms, err))
-        return false;
-    const char *to = request_query(req, "to");
-    if (to && !strpbrk(to, ":Tt"))
-        range->to_ms += DAY_MS - 1; /* a date means all of that day */
-    return range->from_ms <= range->to_ms || error_set(err, ERROR_INVALID, "from: is after \"to\"");
-}
-
 static bool list_points(const http_api *api, http_request *req, kb_error *err)
 {
-    store_point_range range;
+    store_point_range range = {.series = request_id(req), .branch = request_query(req, "branch")};
     store_page page;
     int64_t max_points = DEFAULT_POINTS;
-    if (!read_range(req, &range, err) || !request_page(req, &page, err) ||
+    if (!request_span(req, &range.from_ms, &range.to_ms, err) || !request_page(req, &page, err) ||
         !request_integer(req, "max_points", MIN_POINTS, MAX_POINTS, &max_points, err))
         return false;
     const bool paged = request_query(req, "limit") || request_query(req, "cursor");

@@ -3,14 +3,15 @@
 #include "base/alloc.h"
 #include "compare/speedup.h"
 #include "http/route.h"
-#include "store/speedups.h"
 #include "store/sides.h"
+#include "store/speedups.h"
 
 enum { DEFAULT_RUNS = 90, MOST_RUNS = 1000, MOST_TREND_POINTS = 250000 };
 
 static void keep_matching(cJSON *cases, const http_request *req)
 {
-    static const char *const fields[] = {"project", "operator", "impl", "device", "timing", "metric"};
+    static const char *const fields[] = {"project", "operator", "impl",
+                                         "device",  "timing",   "metric"};
     for (cJSON *item = cases->child, *next; item; item = next) {
         next = item->next;
         bool matches = true;
