@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 typedef struct {
-    const char *const *plugins;  /* `.so` and `.py` files, absolute or within `directory` */
-    const char *python;          /* the interpreter for `.py` files and peers; else see runner_python() */
+    const char *const *plugins; /* `.so` and `.py` files, absolute or within `directory` */
+    const char *python; /* the interpreter for `.py` files and peers; else see runner_python() */
     const char *const *env;      /* "NAME=value", added to the runner's environment */
     const char *const *launcher; /* an argv prefix, which goes after the device's own */
     const char *directory;       /* the runner's working folder; else ours */

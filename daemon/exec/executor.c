@@ -125,7 +125,8 @@ static runner_status start_runner(executor *ex, kb_error *err)
     ex->current = runner_start(&options, err);
     free(visible);
     cJSON *reply = NULL;
-    const runner_status status = ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_ABSENT;
+    const runner_status status =
+        ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_ABSENT;
     cJSON_Delete(reply);
     if (status == RUNNER_REPLIED)
         ex->retuned |= runner_hosts_python(ex->current);
@@ -293,17 +294,20 @@ static attempt prepare_and_measure(executor *ex, const cJSON *bench_case)
 static void look_for_peer(executor *ex, const cJSON *bench_case)
 {
     free(ex->peers);
-    ex->peers = peers_file(json_string(bench_case, "operator"), json_string(bench_case, "impl"));
+    ex->peers = peers_file(json_string(bench_case, "operator"), json_string(bench_case, "impl"),
+                           ex->dev->kind);
 }
 
 /* The device may be fine: only a peer needs Python. */
 static attempt peer_without_python(const executor *ex, const cJSON *bench_case,
                                    runner_status status, kb_error *fault)
 {
-    error_prefix(fault, "a peer needs Python, and %s did not start", runner_python(ex->code));
-    return (attempt){.result = status == RUNNER_ABSENT
-                                   ? result_skipped(bench_case, ex->dev, "unsupported", fault->message)
-                                   : result_error(bench_case, ex->dev, "crash", fault->message)};
+    error_prefix(fault, "a peer needs Python, and the runner did not start in %s",
+                 runner_python(ex->code));
+    return (attempt){.result =
+                         status == RUNNER_ABSENT
+                             ? result_skipped(bench_case, ex->dev, "unsupported", fault->message)
+                             : result_error(bench_case, ex->dev, "crash", fault->message)};
 }
 
 static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
@@ -360,7 +364,8 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
 static bool prepare_and_profile(executor *ex, const cJSON *bench_case, kb_error *err)
 {
     cJSON *reply = NULL;
-    runner_status status = call(ex, prepare_request(ex, bench_case), PROFILE_TIMEOUT_S, &reply, err);
+    runner_status status =
+        call(ex, prepare_request(ex, bench_case), PROFILE_TIMEOUT_S, &reply, err);
     if (json_bool(reply, "ready", false)) {
         cJSON_Delete(reply);
         status = call(ex, runner_request("profile"), PROFILE_TIMEOUT_S, &reply, err);

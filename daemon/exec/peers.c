@@ -14,7 +14,15 @@
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
-static cJSON *files; /* by operator, then by impl */
+static cJSON *files; /* {OPERATOR: {IMPL: {"path", "on_host"}}} */
+
+/* Whether the decorator that starts at `at` has "host" among its kinds. */
+static bool names_host(const char *at)
+{
+    const char *host = strstr(at, "\"host\""), *next = strstr(at + 1, "\n@"),
+               *function = strstr(at, "\ndef ");
+    return host && (!next || host < next) && (!function || host < function);
+}
 
 static void scan_file(const char *path)
 {
@@ -22,8 +30,11 @@ static void scan_file(const char *path)
     char *text = file_read_text(path, MAX_FILE_BYTES, &err);
     for (const char *at = text; at && (at = strstr(at, DECORATOR)) != NULL; at++) {
         char operator_name[65], impl_name[65];
-        if (sscanf(at, DECORATOR " \"%64[^\"]\" , \"%64[^\"]\"", operator_name, impl_name) == 2)
-            json_set_string(json_object_at(files, operator_name), impl_name, path);
+        if (sscanf(at, DECORATOR " \"%64[^\"]\" , \"%64[^\"]\"", operator_name, impl_name) != 2)
+            continue;
+        cJSON *peer = json_object_at(json_object_at(files, operator_name), impl_name);
+        json_set_string(peer, "path", path);
+        json_set_bool(peer, "on_host", names_host(at));
     }
     free(text);
 }
@@ -80,7 +91,9 @@ bool peers_describe(cJSON *operators, kb_error *err)
     return true;
 }
 
-char *peers_file(const char *operator_name, const char *impl_name)
+char *peers_file(const char *operator_name, const char *impl_name, const char *kind)
 {
-    return impl_name ? text_dup(json_string(peers_of(operator_name), impl_name)) : NULL;
+    const cJSON *peer = impl_name ? json_get(peers_of(operator_name), impl_name) : NULL;
+    const bool may_run = !text_equal(kind, "host") || json_bool(peer, "on_host", false);
+    return may_run ? text_dup(json_string(peer, "path")) : NULL;
 }

@@ -9,5 +9,6 @@
  * shows where one runs, and so it runs only where a suite names it. */
 bool peers_describe(cJSON *operators, kb_error *err);
 
-/* The file that declares this impl, which the caller frees; NULL if it is no peer. */
-char *peers_file(const char *operator_name, const char *impl_name);
+/* The file that declares this impl, which the caller frees; NULL if it is no peer, or none for
+ * this kind of device. */
+char *peers_file(const char *operator_name, const char *impl_name, const char *kind);

@@ -220,7 +220,8 @@ static size_t next_line_length(runner *r)
 static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_error *err)
 {
     /* Two lines for one request would shift every later result onto the wrong case. */
-    const bool is_one_text_line = r->profiled || (length == r->replies.length && strlen(r->replies.data) == length);
+    const bool is_one_text_line =
+        r->profiled || (length == r->replies.length && strlen(r->replies.data) == length);
     char *clean = text_clean_utf8(r->replies.data, length);
     cJSON *parsed = is_one_text_line ? json_parse(clean) : NULL;
     free(clean);

@@ -14,8 +14,8 @@ typedef struct {
     runner_log_fn *log;          /* may be NULL */
     void *log_context;
     const runner_code *code; /* NULL for the built-in operators alone; outlives the runner */
-    bool python;   /* host it in Python, as it is anyway where a plug-in needs that */
-    bool retune;   /* as in runner_code, whose own is for the executor to act on */
+    bool python;             /* host it in Python, as it is anyway where a plug-in needs that */
+    bool retune;             /* as in runner_code, whose own is for the executor to act on */
     bool profiled; /* a launcher writes between the replies, and reports when the runner ends */
 } runner_options;
 

@@ -158,7 +158,7 @@ typedef struct {
     double bytes, flops;      /* the least that any impl must move and compute */
     kb_arithmetic arithmetic; /* whose rate bounds `flops` */
     double checked_share;     /* preset to 1; lower it where the whole reference takes too long */
-    bool loads_libraries; /* as in kb_needs, for the draw and the reference */
+    bool loads_libraries;     /* as in kb_needs, for the draw and the reference */
 } kb_plan;
 
 typedef struct {

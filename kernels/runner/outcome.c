@@ -76,8 +76,7 @@ bool outcome_of_step(outcome *out, const char *step, kb_status status, const kb_
         out->retry = RETRY_SAME;
         return outcome_skip(out, "memory", "%s ran out of memory: %s", step, message);
     default:
-        return outcome_error(out,
-                             is_cuda_error(message) ? "cuda_error" : "exception",
+        return outcome_error(out, is_cuda_error(message) ? "cuda_error" : "exception",
                              "%s failed: %s", step, message);
     }
 }

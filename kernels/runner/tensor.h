@@ -12,7 +12,7 @@ typedef struct {
     char *allocation;
     void *pristine;      /* an in-place tensor as it was drawn */
     uint64_t drawn_hash; /* of an input as it was drawn */
-    bool omitted; /* an output that the impl does not produce */
+    bool omitted;        /* an output that the impl does not produce */
 } tensor;
 
 /* Checks a declaration, and gives it row-major strides if it has none. */

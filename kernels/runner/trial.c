@@ -180,8 +180,9 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
                            .stream = on->opened.stream,
                            .message = self->message,
                            .message_capacity = sizeof self->message};
-    if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) && apply_tolerances(self, out) &&
-        forecast_fits(self, out) && allocate(self, out) && prepare_impl(self, out))
+    if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) &&
+        apply_tolerances(self, out) && forecast_fits(self, out) && allocate(self, out) &&
+        prepare_impl(self, out))
         return self;
     trial_release(self, out);
     return NULL;
@@ -259,8 +260,7 @@ static bool check(trial *self, outcome *out)
         if (!checker_outputs_repeat(&checks, i))
             break;
     }
-    if (!draw_afresh(self, out) ||
-        !launch_for_checking(self, out) ||
+    if (!draw_afresh(self, out) || !launch_for_checking(self, out) ||
         !checker_inspect(&checks, "a launch on fresh inputs", out))
         return false;
     findings_report(&checks.found, &self->memory, out);

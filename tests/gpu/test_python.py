@@ -45,7 +45,9 @@ def runner():
 
 @pytest.mark.parametrize("graph", [True, False])
 def test_python_impls_get_their_verdicts_and_leave_no_memory_behind(runner, graph):
-    outcomes = {impl: runner.outcome("axpy", impl, {"n": 1 << 24}, graph=graph) for impl in MEASURED}
+    outcomes = {
+        impl: runner.outcome("axpy", impl, {"n": 1 << 24}, graph=graph) for impl in MEASURED
+    }
     assert {impl: judgement(outcome["result"]) for impl, outcome in outcomes.items()} == MEASURED
     assert not any("leak" in flags(outcome["result"]) for outcome in outcomes.values())
     assert not any(outcome.get("restart") for outcome in outcomes.values())

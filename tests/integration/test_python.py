@@ -1,21 +1,25 @@
-"""Python impls, operators and peers on the host, with real PyTorch. Few processes: each imports it."""
+"""Python impls, operators and peers on the host, with real PyTorch, which is slow to import."""
 
 import ctypes
 import json
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
-from kbench import abi, library
 
+from kbench import abi, library
 from support import BUILD, ROOT, json_lines, kbenchd, write_json
 from support.command import PATIENCE_S, environment
 from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement
-from support.runner import Runner, flags
+from support.runner import Runner, flags, torch_python
 
 QUICK = {"sample_time_s": 0.002}
+
+pytestmark = pytest.mark.skipif(
+    bool(re.search(rb"__[at]san_init", (BUILD / "lib/kbenchd/libkbench.so").read_bytes())),
+    reason="Python cannot load a runner that was built with a sanitizer",
+)
 
 
 def test_python_impls_get_the_runners_checks_and_say_what_they_did():
@@ -124,6 +128,7 @@ import torch
     kinds=["host"],
     requires=["no_such_package"],
 )
+@kbench.peer("rewrite", "gpu_only")
 def negate(buffer):
     return torch.neg(buffer)
 """
@@ -154,7 +159,7 @@ def run_peers(tmp_path):
 
 
 def test_a_peer_is_measured_where_a_suite_names_it(run_peers):
-    results = run_peers(sys.executable, impls=["simple", "absent"], baseline="torch")
+    results = run_peers(torch_python(), impls=["simple", "absent"], baseline="torch")
     assert results["simple"]["verdict"] == results["torch"]["verdict"] == "pass"
     assert "torch" in results["torch"]["software"]
     assert "torch" not in results["simple"]["software"]
@@ -163,7 +168,7 @@ def test_a_peer_is_measured_where_a_suite_names_it(run_peers):
 
 
 def test_without_python_or_pytorch_a_peer_is_a_skip_that_says_so(run_peers, tmp_path):
-    bare = write_json(tmp_path / "bare", f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    bare = write_json(tmp_path / "bare", f'#!/bin/sh\nexec {torch_python()} -S "$@"\n')
     bare.chmod(0o755)
     for python, absent in [(tmp_path / "nowhere", "nowhere"), (bare, '"torch" is not installed')]:
         results = run_peers(python, impls=["torch", "simple"])
@@ -171,10 +176,11 @@ def test_without_python_or_pytorch_a_peer_is_a_skip_that_says_so(run_peers, tmp_
         assert absent in results["torch"]["message"]
 
 
-def test_a_benchmark_without_impls_has_no_peers_and_starts_no_python(run_peers, tmp_path):
+def test_python_starts_only_for_a_peer_that_is_named_and_may_run_on_the_device(run_peers, tmp_path):
     spy = write_json(tmp_path / "spy", '#!/bin/sh\ntouch "$0.started"\n')
     spy.chmod(0o755)
     assert list(run_peers(spy)) == ["simple"]
+    assert run_peers(spy, impls=["simple", "gpu_only"])["gpu_only"]["reason"] == "unsupported"
     assert not (tmp_path / "spy.started").exists()
 
 
@@ -189,13 +195,15 @@ def test_kbenchd_lists_every_peer_that_the_shipped_files_declare(tmp_path):
     files = sorted(ROOT.glob("kernels/*/peers.py"))
     benchmarks = json.loads(python("-c", script, *files).stdout)
     assert len(benchmarks) >= len(files)
-    kbenchd("check", write_json(tmp_path / "s.json", {"name": "s", "benchmarks": benchmarks}), status=0)
+    kbenchd(
+        "check", write_json(tmp_path / "s.json", {"name": "s", "benchmarks": benchmarks}), status=0
+    )
 
 
 def python(*args, **env):
     env |= {"PYTHONPATH": PACKAGE, "KBENCH_LIBRARY": BUILD / "lib/kbenchd/libkbench.so"}
     done = subprocess.run(
-        [sys.executable, *args],
+        [torch_python(), *args],
         capture_output=True,
         text=True,
         env=environment(env),
@@ -211,7 +219,9 @@ def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path)
     done = python(ROOT / "tests/support/python/script.py", "host", KBENCH_RESULTS=path)
     returned, written = json_lines(done.stdout), json_lines(path.read_text())
     assert returned == [result for result in written if result["status"] != "error"]
-    assert {result["impl"]: result.get("verdict") or result["reason"] for result in written} == SCRIPT
+    assert {
+        result["impl"]: result.get("verdict") or result["reason"] for result in written
+    } == SCRIPT
     assert written[0]["params"] == {"n": 4096, "dtype": "float32"}
     assert (written[0]["operator"], written[0]["timing"]) == ("double", "wall")
     assert "mismatch" in done.stderr
@@ -238,4 +248,6 @@ def test_the_package_mirrors_the_header_and_the_version(tmp_path):
             claims.append(f'_Static_assert(offsetof({struct}, {field}) == {offset}, "{field}");')
     source = write_json(tmp_path / "claims.c", "\n".join(claims))
     subprocess.run(["cc", "-fsyntax-only", "-I", ROOT / "kernels/include", source], check=True)
-    assert re.search(rf"\b{re.escape(library.VERSION)}\b", (ROOT / "kernels/base/version.h").read_text())
+    assert re.search(
+        rf"\b{re.escape(library.VERSION)}\b", (ROOT / "kernels/base/version.h").read_text()
+    )

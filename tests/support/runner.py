@@ -1,5 +1,6 @@
 """A real runner, spoken to directly in the protocol of docs/protocol.md."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -13,13 +14,20 @@ RUNNER = BUILD / "lib/kbenchd/kbench-runner"
 PYTHON_RUNNER = BUILD / "lib/kbenchd/python/kbench_runner.py"
 
 
+@functools.cache
+def torch_python() -> str:
+    """The interpreter that has PyTorch: this one, or the system's, where set-up puts it."""
+    probe = "import importlib.util as u; raise SystemExit(not u.find_spec('torch'))"
+    return "/usr/bin/python3" if subprocess.call([sys.executable, "-c", probe]) else sys.executable
+
+
 class Runner:
     """Greeted and opened on a device of `kind`, unless that is None. A plug-in may be a
     `.py` file, such as an operator's peers."""
 
     def __init__(self, kind: str | None, plugins: Sequence[Path] = (), **device: object) -> None:
         in_python = any(str(path).endswith(".py") for path in plugins)
-        command = [sys.executable, str(PYTHON_RUNNER)] if in_python else [str(RUNNER)]
+        command = [torch_python(), str(PYTHON_RUNNER)] if in_python else [str(RUNNER)]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment()
         )

@@ -110,6 +110,6 @@ def answers_by_name(returned: object, names: Sequence[str], who: str) -> dict[st
 
 def shaped_like(answer: Any, output: Any, name: str, who: str) -> Any:
     if answer.numel() != output.numel():
-        shapes = f"the shape {list(answer.shape)} for \"{name}\", which is {list(output.shape)}"
+        shapes = f'the shape {list(answer.shape)} for "{name}", which is {list(output.shape)}'
         raise Error(f"{who} returned {shapes}")
     return answer.reshape(output.shape)

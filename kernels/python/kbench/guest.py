@@ -24,6 +24,8 @@ _kinds_built: list[str] = []
 
 
 def _default_kind() -> str:
+    if assigned := os.environ.get("KBENCH_DEVICE"):
+        return assigned
     if "torch" in sys.modules:
         return "cuda" if framework.torch_on_gpu() else "host"
     visible = os.environ.get("CUDA_VISIBLE_DEVICES") != "" and Path("/dev/nvidiactl").exists()
@@ -93,7 +95,7 @@ class _Subject:
             if got.shape != wanted.shape:
                 raise Error(f"output {i} is {list(got.shape)}, the reference {list(wanted.shape)}")
             if got.is_cuda and _opened["kind"] == "host":
-                raise Error("a wall clock cannot time a GPU: leave out device=\"host\"")
+                raise Error('a wall clock cannot time a GPU: leave out device="host"')
             declared[f"out{i}"] = Output(
                 *got.shape,
                 dtype="uint8" if str(got.dtype) == "torch.bool" else got.dtype,

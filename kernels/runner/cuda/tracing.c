@@ -30,9 +30,9 @@ _Static_assert(offsetof(memcpy_record, graphId) == offsetof(CUpti_ActivityMemcpy
 #define CUPTI_FUNCTIONS(X)                                                                         \
     X(cuptiGetVersion)                                                                             \
     X(cuptiGetResultString)                                                                        \
-    X(cuptiUnsubscribe) \
-    X(cuptiGetTimestamp) \
-    X(cuptiActivityDisable) \
+    X(cuptiUnsubscribe)                                                                            \
+    X(cuptiGetTimestamp)                                                                           \
+    X(cuptiActivityDisable)                                                                        \
     X(cuptiSubscribe)                                                                              \
     X(cuptiActivityRegisterCallbacks)                                                              \
     X(cuptiActivityEnable)                                                                         \

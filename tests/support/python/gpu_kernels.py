@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import kbench
 import torch
 import triton
 import triton.language as tl
+
+import kbench
 
 
 @kbench.operator(

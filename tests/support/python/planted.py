@@ -3,10 +3,11 @@
 import importlib
 import sys
 
-import kbench
 import torch
-from kbench import Case, InPlace, Input, Output, Param, Tolerance
 from torch import Tensor
+
+import kbench
+from kbench import Case, InPlace, Input, Output, Param, Tolerance
 
 
 @kbench.operator(

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
-import kbench
 import torch
+
+import kbench
 
 device: Literal["cuda", "host"] = "cuda" if sys.argv[1] == "cuda" else "host"
 x = torch.randn(4096, device="cuda" if device == "cuda" else "cpu")
