@@ -13,11 +13,13 @@ enum { MOST_ROUNDS = 6 };
 static const double PRIOR_CHANGES = 0.15, PRIOR_POINTS = 15, PRIOR_JUMP_SIGMAS = 6;
 /* The first round is generous, since a change that it misses is then taken for noise. */
 static const double FIRST_CHANGE_COST = 3;
-/* The search prices a jump's size as vaguely as the first, though the others tell what to expect.
- */
-static const double KNOWN_SIZE_CREDIT = 0.8;
+/* The search prices every jump's size as vaguely as the first's, though many tell what to expect.
+ * Half of this credit is earned at so many changes. */
+static const double KNOWN_SIZE_CREDIT = 2.3, HALF_KNOWN_CHANGES = 8;
+/* The noise of few points is itself a guess, which a change fitted to them makes too small. */
+static const double FEW_POINTS = 40;
 /* A change is kept only at odds well over even, since real noise is stranger than any model. */
-static const double CAUTION = 1;
+static const double CAUTION = 1.5;
 
 static size_t change_count(const piece_list *line)
 {
@@ -27,7 +29,9 @@ static size_t change_count(const piece_list *line)
 /* The cost of a change after so many others, at a rate that is not known (gamma-Poisson). */
 static double change_cost(const history *h, size_t others)
 {
-    return log(((double)h->count + PRIOR_POINTS) / ((double)others + PRIOR_CHANGES));
+    const double points = (double)h->count, seen = (double)others;
+    return log((points + PRIOR_POINTS) / (seen + PRIOR_CHANGES)) + FEW_POINTS / points -
+           KNOWN_SIZE_CREDIT * seen / (seen + HALF_KNOWN_CHANGES);
 }
 
 static change_prior prior_from(const history *h, const explanation *e)
@@ -50,7 +54,7 @@ static double total_cost(const history *h, noise_kind kind, const explanation *e
 {
     double cost = e->line.cost + noise_cost(kind, &e->noise);
     for (size_t i = 0; i < change_count(&e->line); i++)
-        cost += change_cost(h, i) - KNOWN_SIZE_CREDIT * (double)i / (double)(i + 3);
+        cost += change_cost(h, i);
     return cost;
 }
 

@@ -12,7 +12,7 @@ static const double MOST_OUTLIER_RATE = 0.2;
 static const double MOST_MEMORY = 0.95, MOST_INHERITED_VARIANCE = 4.5;
 static const double GUESSED_MEMORY = 0.85, GUESSED_UPTAKE = 0.5;
 /* The less plain the noise, the less it is expected. */
-static const double MEMORY_COST = 1.5, LINGERING_COST = 1.5, MODES_COST = 3, LONG_VISIT_COST = 2;
+static const double MEMORY_COST = 1.5, LINGERING_COST = 1.5, MODES_COST = 1.5, LONG_VISIT_COST = 2;
 /* Nearer modes than this pass for one. */
 static const double LEAST_GAP_SIGMAS = 4;
 static const double MOST_WIDTH_RATIO = 20, PRIOR_EQUAL_POINTS = 2;
@@ -26,7 +26,7 @@ static double guess_gap(const double *differences, size_t count)
     for (size_t t = 0; t < count; t++)
         sizes[t] = fabs(differences[t]);
     order_sort(sizes, count);
-    const double large = sizes[count - 3 - count / 20];
+    const double large = sizes[count - 2 - count / 16];
     size_t within = 1;
     while (sizes[within] < large / 2)
         within++;
