@@ -31,6 +31,7 @@ CREATE TABLE absences (
     run         INTEGER NOT NULL,
     retired     INTEGER NOT NULL       -- it left its suite
 ) STRICT;
+CREATE INDEX absences_by_run ON absences (run);
 
 -- An alert outlives its runs, so it has its own copy of their commits and time.
 CREATE TABLE alerts (
@@ -87,6 +88,22 @@ CREATE INDEX changes_by_series ON changes (series);
 CREATE INDEX changes_by_alert ON changes (alert) WHERE alert IS NOT NULL;
 CREATE INDEX changes_by_time ON changes (project, latest_time_ms);
 CREATE INDEX changes_dirty ON changes (project) WHERE dirty;
+
+-- A series or a run that is deleted takes its evidence with it.
+CREATE TRIGGER series_leaves_alerts BEFORE DELETE ON series BEGIN
+    UPDATE alerts SET resolution = 'withdrawn'
+    WHERE id IN (SELECT alert FROM changes WHERE series = old.id) AND merged_into IS NULL
+      AND NOT EXISTS (SELECT 1 FROM changes WHERE alert = alerts.id AND series <> old.id);
+    UPDATE changes SET dirty = 1
+    WHERE id IN (SELECT (SELECT id FROM changes WHERE alert = own.alert AND series <> old.id)
+                 FROM changes own WHERE series = old.id);
+    INSERT OR IGNORE INTO changed_projects VALUES (old.project);
+END;
+CREATE TRIGGER run_leaves_absences AFTER DELETE ON runs BEGIN
+    INSERT INTO changed_series SELECT series, 1 FROM absences WHERE run = old.id
+    ON CONFLICT DO UPDATE SET revision = revision + 1;
+    DELETE FROM absences WHERE run = old.id;
+END;
 
 -- What people should be told, in order. Whoever delivers it keeps the id that it has reached.
 CREATE TABLE alert_news (

@@ -111,10 +111,10 @@ static void carry_over(change_list *saves, const series_change *old, series_chan
         change_list_add(saves, now);
 }
 
-/* A case that was absent leaves no point behind to show it, once it is back. */
+/* A case that was absent leaves no point behind to show it, once it is back. A run without a time has been deleted. */
 static change_end how_it_went(const series_history *history, const series_change *old)
 {
-    if (old->kind != ALERT_MISSING || old->result)
+    if (old->kind != ALERT_MISSING || old->result || !old->first.run_time_ms)
         return ENDED_WITHDRAWN;
     const size_t after = position_of(history, &old->last_good) + 1;
     const history_place *next = after < history->count ? &history->points[after].place : NULL;

@@ -176,14 +176,16 @@ static int position_in(const char *const *names, int count, const char *name)
     return count;
 }
 
-#define SELECT_CHANGES                                                                             \
-    "SELECT c.id, c.series, c.alert, c.kind, c.last_good_result, c.result, c.level_before,"        \
-    " c.level_after, c.drift, c.sure, c.recovery, c.news, c.dirty, c.ended,"                       \
-    " " PLACE("e") ", " PLACE("g") ", " PLACE("f") ", " PLACE(                                     \
-        "l") " FROM changes c"                                                                     \
-             " CROSS JOIN runs e ON e.id = c.earliest_run CROSS JOIN runs g ON g.id = "            \
-             "c.last_good_run"                                                                     \
-             " CROSS JOIN runs f ON f.id = c.run CROSS JOIN runs l ON l.id = c.latest_run"
+/* A change outlives a deleted run until its series is analysed again. */
+#define KEPT_PLACE(run, column) \
+    " coalesce(" run ".history_time_ms, c.latest_time_ms), " run ".commit_depth, " run ".time_ms, c." column ", " run ".commit_id"
+#define EARLIER_PLACES KEPT_PLACE("e", "earliest_run") "," KEPT_PLACE("g", "last_good_run")
+#define LATER_PLACES KEPT_PLACE("f", "run") "," KEPT_PLACE("l", "latest_run")
+#define SELECT_CHANGES \
+    "SELECT c.id, c.series, c.alert, c.kind, c.last_good_result, c.result, c.level_before," \
+    " c.level_after, c.drift, c.sure, c.recovery, c.news, c.dirty, c.ended," EARLIER_PLACES "," LATER_PLACES " FROM changes c" \
+    " LEFT JOIN runs e ON e.id = c.earliest_run LEFT JOIN runs g ON g.id = c.last_good_run" \
+    " LEFT JOIN runs f ON f.id = c.run LEFT JOIN runs l ON l.id = c.latest_run"
 enum { FIRST_PLACE = 14 };
 
 static change_list read_changes(store_tx *tx, sqlite3_stmt *row)
@@ -220,7 +222,7 @@ change_list store_changes_of_series(store_tx *tx, int64_t series, int64_t from_m
 {
     return read_changes(tx, db_query(tx,
                                      SELECT_CHANGES
-                                     " WHERE c.series = ? AND l.history_time_ms >= ? ORDER BY c.id",
+                                     " WHERE c.series = ? AND c.latest_time_ms >= ? ORDER BY c.id",
                                      db_int(series), db_int(from_ms)));
 }
 
@@ -257,9 +259,9 @@ change_list store_changes_to_group(store_tx *tx, const char *project)
     return read_changes(
         tx, db_query(tx,
                      "WITH near AS (SELECT id, alert FROM changes WHERE project = ?1"
-                     "  AND latest_time_ms >= (SELECT min(min(history_time_ms, latest_time_ms))"
+                     "  AND latest_time_ms >= (SELECT min(coalesce(history_time_ms, latest_time_ms))"
                      "   - 86400000 FROM changes INDEXED BY changes_dirty"
-                     "   JOIN runs ON runs.id = earliest_run"
+                     "   LEFT JOIN runs ON runs.id = earliest_run"
                      "   WHERE changes.project = ?1 AND dirty)) " SELECT_CHANGES
                      " WHERE c.id IN (SELECT id FROM near UNION SELECT id FROM changes"
                      "  WHERE alert IN (SELECT alert FROM near)) ORDER BY c.id",
