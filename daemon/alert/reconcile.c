@@ -111,7 +111,8 @@ static void carry_over(change_list *saves, const series_change *old, series_chan
         change_list_add(saves, now);
 }
 
-/* A case that was absent leaves no point behind to show it, once it is back. A run without a time has been deleted. */
+/* A case that was absent leaves no point behind to show it, once it is back. A run without a time
+ * has been deleted. */
 static change_end how_it_went(const series_history *history, const series_change *old)
 {
     if (old->kind != ALERT_MISSING || old->result || !old->first.run_time_ms)

@@ -177,14 +177,16 @@ static int position_in(const char *const *names, int count, const char *name)
 }
 
 /* A change outlives a deleted run until its series is analysed again. */
-#define KEPT_PLACE(run, column) \
-    " coalesce(" run ".history_time_ms, c.latest_time_ms), " run ".commit_depth, " run ".time_ms, c." column ", " run ".commit_id"
+#define KEPT_PLACE(run, column)                                                                    \
+    " coalesce(" run ".history_time_ms, c.latest_time_ms), " run ".commit_depth, " run             \
+    ".time_ms, c." column ", " run ".commit_id"
 #define EARLIER_PLACES KEPT_PLACE("e", "earliest_run") "," KEPT_PLACE("g", "last_good_run")
 #define LATER_PLACES KEPT_PLACE("f", "run") "," KEPT_PLACE("l", "latest_run")
-#define SELECT_CHANGES \
-    "SELECT c.id, c.series, c.alert, c.kind, c.last_good_result, c.result, c.level_before," \
-    " c.level_after, c.drift, c.sure, c.recovery, c.news, c.dirty, c.ended," EARLIER_PLACES "," LATER_PLACES " FROM changes c" \
-    " LEFT JOIN runs e ON e.id = c.earliest_run LEFT JOIN runs g ON g.id = c.last_good_run" \
+#define SELECT_CHANGES                                                                             \
+    "SELECT c.id, c.series, c.alert, c.kind, c.last_good_result, c.result, c.level_before,"        \
+    " c.level_after, c.drift, c.sure, c.recovery, c.news, c.dirty, c.ended," EARLIER_PLACES        \
+    "," LATER_PLACES " FROM changes c"                                                             \
+    " LEFT JOIN runs e ON e.id = c.earliest_run LEFT JOIN runs g ON g.id = c.last_good_run"        \
     " LEFT JOIN runs f ON f.id = c.run LEFT JOIN runs l ON l.id = c.latest_run"
 enum { FIRST_PLACE = 14 };
 
@@ -257,15 +259,16 @@ change_list store_changes_to_group(store_tx *tx, const char *project)
 {
     /* The day's margin takes in the same night's runs on other devices. */
     return read_changes(
-        tx, db_query(tx,
-                     "WITH near AS (SELECT id, alert FROM changes WHERE project = ?1"
-                     "  AND latest_time_ms >= (SELECT min(coalesce(history_time_ms, latest_time_ms))"
-                     "   - 86400000 FROM changes INDEXED BY changes_dirty"
-                     "   LEFT JOIN runs ON runs.id = earliest_run"
-                     "   WHERE changes.project = ?1 AND dirty)) " SELECT_CHANGES
-                     " WHERE c.id IN (SELECT id FROM near UNION SELECT id FROM changes"
-                     "  WHERE alert IN (SELECT alert FROM near)) ORDER BY c.id",
-                     db_text(project)));
+        tx,
+        db_query(tx,
+                 "WITH near AS (SELECT id, alert FROM changes WHERE project = ?1"
+                 "  AND latest_time_ms >= (SELECT min(coalesce(history_time_ms, latest_time_ms))"
+                 "   - 86400000 FROM changes INDEXED BY changes_dirty"
+                 "   LEFT JOIN runs ON runs.id = earliest_run"
+                 "   WHERE changes.project = ?1 AND dirty)) " SELECT_CHANGES
+                 " WHERE c.id IN (SELECT id FROM near UNION SELECT id FROM changes"
+                 "  WHERE alert IN (SELECT alert FROM near)) ORDER BY c.id",
+                 db_text(project)));
 }
 
 void store_project_grouped(store_tx *tx, const char *project)
