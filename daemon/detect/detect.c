@@ -12,6 +12,8 @@ enum { ENOUGH_FOR_NOISE = 12 };
 /* Enough points make any shift significant, but one well inside the noise can be neither dated
  * nor reproduced. It counts all the same where it is plain in the sharper of two modes. */
 static const double LEAST_STRENGTH = 0.6, PLAIN_SIGMAS = 2;
+/* A coarser grid than this share of the level is no timer's: one notch of it may well matter. */
+static const double COARSEST_SEEN_TICK = 0.04;
 static const double MOST_STRENGTH = 1000;
 
 typedef struct {
@@ -64,7 +66,9 @@ static double deviation_at(const analysis *a, size_t t)
 static double least_change(const analysis *a, double before, size_t t)
 {
     /* Levels on a grid seen in the data are two ticks apart where they round to that. */
-    const double ticks = fmax(2 * a->options.tick / fabs(a->h.unit), 1.5 * a->h.seen_tick);
+    const bool fine_grid = a->h.seen_tick <= COARSEST_SEEN_TICK * fabs(before);
+    const double ticks =
+        fmax(2 * a->options.tick / fabs(a->h.unit), fine_grid ? 1.5 * a->h.seen_tick : 0);
     const noise_model *noise = &a->fit.noise;
     const double sharper_mode = noise_deviation(noise, t) * fmin(noise->width[1], 1);
     const double buried = fmin(LEAST_STRENGTH * deviation_at(a, t), PLAIN_SIGMAS * sharper_mode);

@@ -10,8 +10,8 @@ static const double SIGMA_PER_TICK = 0.4;
 static const double SIGMA_PER_MIN_CHANGE = 0.1;
 static const double LEAST_SIGMA = 1e-9;
 
-/* A tick shows as a value that is left for a point or two and then met again exactly. Flat levels
- * alone are no evidence: the one step of a series without noise would pass for its tick. */
+/* A tick shows as a visit to the next value that is too short to be a level. Flat levels alone are
+ * no evidence: the one step of a series without noise would pass for its tick. */
 static double find_tick(const double *value, size_t count)
 {
     double tick = INFINITY;
@@ -30,9 +30,9 @@ static double find_tick(const double *value, size_t count)
             return 0;
         const bool returns = (t + 1 < count && value[t + 1] == value[t - 1]) ||
                              (t + 2 < count && value[t + 2] == value[t - 1]);
-        flickers += round(ticks) == 1 && returns;
+        flickers += round(ticks) == 1 && (returns || t < SHORTEST_LEVEL);
     }
-    return flickers >= 2 ? tick : 0;
+    return flickers ? tick : 0;
 }
 
 /* Dividing by a power of two is exact, and keeps sums and squares within range. */

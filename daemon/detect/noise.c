@@ -77,7 +77,7 @@ static bool fit_visits(const history *h, const double *residuals, noise_model *n
         const bool next = noise_in_upper_mode(noise, t, residuals[t]);
         (next == mode ? stays : leaves)[mode]++;
         if (next != mode) {
-            brief += entered && t - entered < SHORTEST_LEVEL;
+            brief += t - entered < SHORTEST_LEVEL;
             entered = t;
         }
         mode = next;

@@ -235,7 +235,8 @@ static bool of_one_age(const track *older, const track *newer, size_t t)
     const size_t age = t - newer->from;
     if (age < 4)
         return false;
-    const int shift = 62 - __builtin_clzll(age); /* two groups to each doubling of age */
+    /* Two groups to each doubling of age, and one once a piece is long. */
+    const int shift = 62 - __builtin_clzll(age) + (age >= 128);
     return older->from >> shift == newer->from >> shift;
 }
 

@@ -172,6 +172,17 @@ static void a_change_is_never_under_two_ticks(void **state)
     }
 }
 
+static void a_large_step_is_not_taken_for_a_tick_because_it_flickered_first(void **state)
+{
+    (void)state;
+    series s = seeded(1);
+    add(&s, 40, 32, 0);
+    add(&s, 20, 40, 0);
+    s.values[4] = s.values[11] = 40;
+    assert_int_equal(run(&s), 1);
+    assert_int_equal(s.changes[0].index, 40);
+}
+
 static void unit_and_sign_make_no_difference(void **state)
 {
     (void)state;
@@ -286,6 +297,7 @@ int main(void)
         cmocka_unit_test(a_step_smaller_than_the_gap_between_modes_is_found),
         cmocka_unit_test(the_smallest_change_is_an_option),
         cmocka_unit_test(a_change_is_never_under_two_ticks),
+        cmocka_unit_test(a_large_step_is_not_taken_for_a_tick_because_it_flickered_first),
         cmocka_unit_test(unit_and_sign_make_no_difference),
         cmocka_unit_test(a_count_that_leaves_zero_is_a_change),
         cmocka_unit_test(gaps_are_passed_over_but_counted),
