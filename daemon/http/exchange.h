@@ -19,6 +19,8 @@ struct http_request {
     bool wrong_method;
     text_buffer body;
     size_t received_bytes;
+    void *kept;
+    void (*release_kept)(void *);
 
     bool may_wait, has_waited;
     unsigned wait_kinds;

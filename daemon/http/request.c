@@ -46,6 +46,17 @@ const text_buffer *request_body(const http_request *req)
     return &req->body;
 }
 
+void request_keep(http_request *req, void *state, void (*release)(void *))
+{
+    req->kept = state;
+    req->release_kept = release;
+}
+
+void *request_kept(const http_request *req)
+{
+    return req->kept;
+}
+
 document *request_document(const http_request *req, kb_error *err)
 {
     if (req->body.length > 0)

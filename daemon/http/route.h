@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/text.h"
+#include "intake/intake.h"
 #include "schedule/service.h"
 #include "schedule/timetable.h"
+#include "store/results.h"
 #include "store/tokens.h"
 
 #define API_ROOT "/api/v1/"
@@ -13,6 +15,7 @@ typedef struct {
     const service *svc;
     const timetable *schedules;
     const char *web_folder; /* NULL for the files built in */
+    intake *imports;
 } http_api;
 
 typedef struct http_request http_request;
@@ -34,6 +37,9 @@ typedef struct {
     const char *summary;
     const char *query;     /* the fields allowed, separated by spaces; "*" for any */
     size_t max_body_bytes; /* 0 for the default */
+    /* Takes the body piece by piece, in place of request_body(); or NULL. */
+    bool (*receive)(const http_api *api, http_request *req, const char *bytes, size_t size,
+                    kb_error *err);
 } http_route;
 
 #define PAGE_FIELDS "limit cursor"
@@ -53,6 +59,10 @@ const char *request_query(const http_request *req, const char *field);
 const store_token *request_token(const http_request *req);
 const text_buffer *request_body(const http_request *req);
 
+/* Keeps a route's own state from call to call, and releases it when the request ends. */
+void request_keep(http_request *req, void *state, void (*release)(void *));
+void *request_kept(const http_request *req);
+
 /* The body as JSON; the caller frees it. */
 document *request_document(const http_request *req, kb_error *err);
 
@@ -64,6 +74,7 @@ bool request_number(const http_request *req, const char *field, double min, doub
 bool request_time(const http_request *req, const char *field, int64_t *value_ms, kb_error *err);
 bool request_choice(const http_request *req, const char *field, const char *choices,
                     const char **value, kb_error *err); /* choices separated by spaces */
+bool request_result_filter(const http_request *req, store_result_filter *filter, kb_error *err);
 bool request_page(const http_request *req, store_page *page, kb_error *err);
 
 /* `from` and `to`, both included; all of time where they are absent. */

@@ -61,11 +61,16 @@ static enum MHD_Result send_error(http_request *req, const kb_error *err)
     return response_send(req);
 }
 
-static enum MHD_Result receive(http_request *req, const char *bytes, size_t size)
+static enum MHD_Result receive(const http_api *api, http_request *req, const char *bytes,
+                               size_t size)
 {
     req->received_bytes += size;
-    if (!req->refusal.kind && check_size(req, req->received_bytes, &req->refusal))
-        text_append(&req->body, bytes, size);
+    if (!req->refusal.kind && check_size(req, req->received_bytes, &req->refusal)) {
+        if (req->route->receive)
+            req->route->receive(api, req, bytes, size, &req->refusal);
+        else
+            text_append(&req->body, bytes, size);
+    }
     return req->received_bytes > body_limit(req) + MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
@@ -116,7 +121,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (*upload_size > 0) {
         const size_t size = *upload_size;
         *upload_size = 0;
-        return receive(req, upload, size);
+        return receive(&server->api, req, upload, size);
     }
     return req->refusal.kind ? send_error(req, &req->refusal) : dispatch(server, req);
 }
@@ -134,6 +139,8 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         server->unanswered_waiters--;
         wakeup_signal(&server->waiter_answered);
     }
+    if (req->kept)
+        req->release_kept(req->kept);
     cJSON_Delete(req->headers);
     free(req->body.data);
     free(req);

@@ -25,10 +25,15 @@ static bool apply_defaults(import_job *job, cJSON *result, kb_error *err)
     const struct {
         const char *key, *value;
         import_default which;
-    } defaults[] = {
-        {"project", given->project, DEFAULT_PROJECT}, {"operator", given->operator, DEFAULT_OPERATOR},
-        {"commit", given->commit, DEFAULT_COMMIT},    {"branch", given->branch, DEFAULT_BRANCH},
-        {"device", given->device, DEFAULT_DEVICE},    {"time", given->time, DEFAULT_TIME},
+    } defaults[] = {{"project", given->project, DEFAULT_PROJECT},
+                    {
+                        "operator",
+                        given->operator,
+                        DEFAULT_OPERATOR },
+                        {"commit", given->commit, DEFAULT_COMMIT},
+                        {"branch", given->branch, DEFAULT_BRANCH},
+                        {"device", given->device, DEFAULT_DEVICE},
+                        {"time", given->time, DEFAULT_TIME},
     };
     bool filled = false;
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
@@ -144,7 +149,8 @@ static void complete_unmeasured(import_job *job, cJSON *result, const char *stat
                                           "ci_low",    "ci_high", "verdict"};
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         if (json_get(result, figures[i]))
-            import_warn(job, "the %s of results with the status %s was left out", figures[i], status);
+            import_warn(job, "the %s of results with the status %s was left out", figures[i],
+                        status);
         drop(result, figures[i]);
     }
     fill(result, "reason", text_equal(status, "error") ? "exception" : "unsupported");

@@ -63,8 +63,9 @@ static bool parse_as(const char *text, const char *const *layouts, int64_t *epoc
 bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)
 {
     static const char *const certain[] = {
-        "%Y-%m-%d",  "%Y/%m/%d", "%Y.%m.%d",     "%d.%m.%Y",          "%d %b %Y",      "%d-%b-%Y",
-        "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%a %b %d %H:%M:%S %Y", "%a, %b %d, %Y", NULL};
+        "%Y-%m-%d",      "%Y/%m/%d",  "%Y.%m.%d", "%d.%m.%Y",     "%d %b %Y",
+        "%d-%b-%Y",      "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%a %b %d %H:%M:%S %Y",
+        "%a, %b %d, %Y", NULL};
     static const char *const compact[] = {"%Y%m%d", NULL};
     static const char *const day_first[] = {"%d/%m/%Y", "%d-%m-%Y", NULL};
     static const char *const month_first[] = {"%m/%d/%Y", "%m-%d-%Y", NULL};

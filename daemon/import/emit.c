@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/order.h"
 #include "import/reader.h"
+#include "import/units.h"
 #include "util/digest.h"
 
 enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
@@ -13,8 +14,8 @@ enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
 /* The same for two results only if they are one case of one run. */
 static hex_text case_key(const cJSON *result)
 {
-    static const char *const parts[] = {"operator", "impl",   "params", "device",  "metric",
-                                        "unit",     "commit", "time",   "run_uuid"};
+    static const char *const parts[] = {"operator", "impl",   "params", "device",   "metric",
+                                        "unit",     "commit", "time",   "run_uuid", "device_id"};
     text_buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char *part = json_print(json_get(result, parts[i]));
@@ -33,8 +34,10 @@ static void tell_repeats_apart(import_job *job, cJSON *result)
     if (occurrence == 1)
         return;
     json_set_integer(json_get(result, "params"), "occurrence", occurrence);
-    import_warn(job, "a case of %.200s occurs more than once; the param `occurrence` tells the "
-                     "later ones apart", json_string(result, "operator"));
+    import_warn(job,
+                "a case of %.200s occurs more than once; the param `occurrence` tells the "
+                "later ones apart",
+                json_string(result, "operator"));
 }
 
 static bool check_memory(const import_job *job, kb_error *err)
@@ -65,6 +68,14 @@ bool import_emit(import_job *job, cJSON *result, kb_error *err)
 
 bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
 {
+    /* A profiler may give each launch the unit that suits it. */
+    const double ns = unit_in_ns(json_string(result, "unit"));
+    if (text_equal(json_string(result, "metric"), "time") && ns > 0) {
+        import_set_figure(result, NULL, json_number(result, "value", NAN) * ns, "ns");
+    } else if (json_get(result, "status") && !json_get(result, "unit") &&
+               !json_get(result, "metric")) {
+        import_set_figure(result, "time", NAN, "ns");
+    }
     int64_t *number = text_index_at(&job->group_index, case_key(result).text);
     if (!*number) {
         job->groups =

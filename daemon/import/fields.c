@@ -86,7 +86,8 @@ const result_field *field_named(const char *key)
 static bool refuse(const cJSON *value, const char *wanted, kb_error *err)
 {
     char *text = json_print(value), shown[80];
-    text_copy(shown, sizeof shown, cJSON_IsNumber(value) && isinf(value->valuedouble) ? "infinity" : text);
+    text_copy(shown, sizeof shown,
+              cJSON_IsNumber(value) && isinf(value->valuedouble) ? "infinity" : text);
     free(text);
     return error_set(err, ERROR_INVALID, "must be %s, got %s", wanted, shown);
 }

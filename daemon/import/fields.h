@@ -5,8 +5,8 @@
 #include "base/json.h"
 
 typedef enum {
-    FIELD_NAME,   /* one line of text */
-    FIELD_WORD,   /* one of a few, in any letter case */
+    FIELD_NAME, /* one line of text */
+    FIELD_WORD, /* one of a few, in any letter case */
     FIELD_TEXT,
     FIELD_TIME,
     FIELD_NUMBER,

@@ -37,7 +37,8 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
         return error_prefix(err, "time");
     if (defaults->better && !text_equal(defaults->better, "lower") &&
         !text_equal(defaults->better, "higher"))
-        return error_set(err, ERROR_INVALID, "better: must be \"lower\" or \"higher\", got \"%.60s\"",
+        return error_set(err, ERROR_INVALID,
+                         "better: must be \"lower\" or \"higher\", got \"%.60s\"",
                          defaults->better);
     name_search search = {.wanted = defaults->format};
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {

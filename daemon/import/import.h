@@ -10,7 +10,7 @@
 
 /* What the uploader knows and the file may lack. Each may be NULL. The file's own word wins. */
 typedef struct {
-    const char *project, *operator, *commit, *branch, *device;
+    const char *project, *operator, * commit, *branch, *device;
     const char *time;   /* of the run, as ISO 8601 */
     const char *unit;   /* of figures whose unit the file does not give */
     const char *better; /* "lower" or "higher", for figures whose direction is not known */
@@ -20,9 +20,10 @@ typedef struct {
 } import_defaults;
 
 /* Borrows `result`, and may change it. It has been checked, and has `project`, `operator`, `impl`,
- * `params`, `device`, `timing` ("" for what is not known) and `status`. If measured it has a `verdict`, and `median_ns` or
- * else `metric`, `value`, `unit` and `better`. `commit`, `branch` and `time` are there if known.
- * Returning false ends the reading, with the place in the file put before the message. */
+ * `params`, `device`, `timing` ("" for what is not known) and `status`. If measured it has a
+ * `verdict`, and `median_ns` or else `metric`, `value`, `unit` and `better`. `commit`, `branch` and
+ * `time` are there if known. Returning false ends the reading, with the place in the file put
+ * before the message. */
 typedef bool (*import_visitor)(void *context, cJSON *result, kb_error *err);
 
 /* Visits every result, in the file's order. An error may come after some were visited; it names

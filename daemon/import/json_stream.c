@@ -202,7 +202,8 @@ bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err)
         else if (byte == ']' && stream->open_lists > 0)
             stream->open_lists--;
         else if (byte != ',' && byte != ';')
-            return error_set(err, ERROR_INVALID, "line %zu: this is not a JSON object", cursor->line);
+            return error_set(err, ERROR_INVALID, "line %zu: this is not a JSON object",
+                             cursor->line);
     }
     return stream->open_lists == 0 ||
            error_set(err, ERROR_INVALID, "line %zu: the file ends inside a list; was it cut short?",

@@ -12,8 +12,11 @@ enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
 static const char *given(const import_job *job, import_default which)
 {
     const import_defaults *all = job->defaults;
-    const char *const values[] = {all->project, all->operator, all->commit, all->branch, all->device,
-                                  all->time,    all->unit,     all->better, all->params, all->name};
+    const char *const values[] = {all->project, all->operator, all->commit,
+                                  all->branch,  all->device,
+                                  all->time,    all->unit,
+                                  all->better,  all->params,
+                                  all->name};
     return values[which] && *values[which] ? values[which] : NULL;
 }
 
@@ -95,6 +98,15 @@ void import_set_param(cJSON *result, const char *name, const char *text)
         json_set_bool(params, name, strcasecmp(text, "true") == 0);
     else
         json_set_string(params, name, text);
+}
+
+void import_set_cell_param(cJSON *result, const char *name, const table *rows, const char *cell)
+{
+    const double number = table_number_or_nan(rows, cell);
+    if (fabs(number) < 0x1p53)
+        json_set_number(json_object_at(result, "params"), name, number);
+    else
+        import_set_param(result, name, cell);
 }
 
 void import_set_figure(cJSON *result, const char *metric, double value, const char *unit)

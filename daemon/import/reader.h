@@ -72,6 +72,7 @@ void import_set_text(cJSON *result, const char *key, const char *text);
 
 /* Keeps a number or a truth value as one, however it is spelled. */
 void import_set_param(cJSON *result, const char *name, const char *text);
+void import_set_cell_param(cJSON *result, const char *name, const table *rows, const char *cell);
 
 /* With no `metric`, a time becomes `median_ns`, and any other figure is named after its unit.
  * A `value` that is NaN only says which series a skip or an error belongs to. */

@@ -53,7 +53,8 @@ static void add_cell(void *bytes, size_t length, void *context)
         length -= 2;
     rows->bad_text |= text_valid_utf8_length(text, length) != length;
     table_row *row = &rows->row;
-    row->cells = (char **)alloc_grow((void *)row->cells, row->count, &row->capacity, sizeof(char *));
+    row->cells =
+        (char **)alloc_grow((void *)row->cells, row->count, &row->capacity, sizeof(char *));
     row->cells[row->count++] = alloc_checked(strndup(text, length));
 }
 
@@ -141,9 +142,11 @@ const table_row *table_next(table *rows)
     while (!rows->error.kind && rows->cursor.at < rows->cursor.end) {
         if (!split(rows, false))
             error_set(&rows->error, ERROR_INVALID,
-                      "a quote is not closed, or the row is longer than %d MiB", MAX_ROW_BYTES >> 20);
+                      "a quote is not closed, or the row is longer than %d MiB",
+                      MAX_ROW_BYTES >> 20);
         else if (rows->bad_text)
-            error_set(&rows->error, ERROR_INVALID, "this is not valid UTF-8 text; save it as UTF-8");
+            error_set(&rows->error, ERROR_INVALID,
+                      "this is not valid UTF-8 text; save it as UTF-8");
         else if (!carries_nothing(rows))
             return &rows->row;
     }
@@ -172,7 +175,8 @@ static decimal_mark survey_decimal_mark(table *rows)
     const table_row *row;
     for (int count = 0; count < ROWS_TO_SURVEY && (row = table_next(rows)); count++) {
         for (size_t i = 0; i < row->count; i++)
-            votes[number_mark(row->cells[i])] += !table_same_name(table_cell(&rows->header, (int)i), "CC");
+            votes[number_mark(row->cells[i])] +=
+                !table_same_name(table_cell(&rows->header, (int)i), "CC");
     }
     table_rewind(rows);
     if (votes[MARK_COMMA] > 4 * votes[MARK_POINT])
@@ -188,7 +192,7 @@ static bool may_split_by(table *rows, line_cursor line, char delimiter)
         return memchr(line.at, delimiter, lines_length(&line)) != NULL;
     lines_advance(&line);
     rows->dashes = line;
-    return lines_start_with(&line, "--");
+    return lines_start_with(&line, "--") || lines_start_with(&line, " --");
 }
 
 table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
@@ -274,7 +278,8 @@ const char *table_cell(const table_row *row, int column)
 
 bool table_is_missing(const char *cell)
 {
-    static const char *const words[] = {"", "nan", "-nan", "n/a", "na", "#n/a", "none", "null", "-"};
+    static const char *const words[] = {"",     "nan",  "-nan", "n/a", "na",
+                                        "#n/a", "none", "null", "-"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strcasecmp(cell, words[i]) == 0)
             return true;

@@ -19,16 +19,17 @@ table *table_find(line_cursor file, bool (*is_header)(void *context, const table
 void table_free(table *rows);
 
 const table_row *table_header(const table *rows);
-line_cursor table_start(const table *rows);  /* the header's line */
-line_cursor table_above(const table *rows);  /* all the text before that */
-size_t table_line(const table *rows);        /* where the row last read began */
+line_cursor table_start(const table *rows); /* the header's line */
+line_cursor table_above(const table *rows); /* all the text before that */
+size_t table_line(const table *rows);       /* where the row last read began */
 
 /* The next row, valid until the next call. NULL at the end, or where table_check() then fails. */
 const table_row *table_next(table *rows);
 bool table_check(const table *rows, kb_error *err);
 void table_rewind(table *rows);
 
-/* The first column of this name, or -1. Letter case, and spaces against underscores, do not count. */
+/* The first column of this name, or -1. Letter case, and spaces against underscores, do not count.
+ */
 int table_column(const table_row *header, const char *name);
 bool table_same_name(const char *a, const char *b);
 

@@ -108,9 +108,9 @@ static char *rate_in_name(const char *name, const char *divisor)
 char *unit_in_name(const char *name)
 {
     static const char *const spellings[][2] = {
-        {"tflops", "TFLOP/s"}, {"gflops", "GFLOP/s"},     {"gbps", "GB/s"},
-        {"speedup", "x"},      {"bytes", "bytes"},        {"blocks", "blocks"},
-        {"cycles", "cycles"},  {"accesses", "accesses"},  {"instructions", "instructions"},
+        {"tflops", "TFLOP/s"}, {"gflops", "GFLOP/s"},    {"gbps", "GB/s"},
+        {"speedup", "x"},      {"bytes", "bytes"},       {"blocks", "blocks"},
+        {"cycles", "cycles"},  {"accesses", "accesses"}, {"instructions", "instructions"},
     };
     const char *word = last_word(name, name + strlen(name));
     char *unit = unit_in_brackets(name);

@@ -22,6 +22,10 @@ typedef struct {
 store_added_result store_result_add(store_tx *tx, const store_result_origin *origin,
                                     const cJSON *result);
 
+/* The row alone, for an import, which does the rest for many results at once. */
+int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
+                            const cJSON *result);
+
 /* Fails the transaction where there is no such result. */
 cJSON *store_result_get(store_tx *tx, int64_t id);
 

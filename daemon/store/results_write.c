@@ -61,8 +61,8 @@ static int64_t share_kernels(store_tx *tx, const cJSON *result, cJSON *detail)
     return id;
 }
 
-static int64_t insert_result(store_tx *tx, const store_result_origin *origin, int64_t series,
-                             const cJSON *result)
+int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
+                            const cJSON *result)
 {
     cJSON *detail = json_copy(result);
     for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++)
@@ -130,7 +130,7 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
         store_series_relabel(tx, added.series, project, result);
     db_done(run);
 
-    added.id = insert_result(tx, origin, added.series, result);
+    added.id = store_result_insert(tx, origin, added.series, result);
     count_in_run(tx, origin->run, result);
     if (in_history)
         insert_point(tx, added.id, result);

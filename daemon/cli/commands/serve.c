@@ -52,6 +52,7 @@ typedef struct {
     workers *device_workers;
     const char **allowed_hosts;
     http_server *server;
+    intake *imports;
 } service_parts;
 
 static bool check_folder(const char *option, const char *path, kb_error *err)
@@ -135,7 +136,10 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         !http_listen(&address, &parts->listener, err))
         return false;
     log_what_was_found(svc);
-    const http_api api = {svc, parts->schedules, cli_value(args, "web-dir")};
+    if (!(parts->imports = intake_start(svc, data, err)))
+        return false;
+    const http_api api = {svc, parts->schedules, cli_value(args, "web-dir"),
+                          .imports = parts->imports};
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
@@ -146,8 +150,10 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
 static void stop(service_parts *parts)
 {
     workers_stop(parts->device_workers);
+    intake_stop(parts->imports);
     http_server_stop(parts->server);
     alert_watcher_stop(parts->watcher);
+    intake_free(parts->imports);
     timetable_free(parts->schedules);
     free(parts->allowed_hosts);
     free(parts->first_token);

@@ -120,7 +120,7 @@ static bool export_results(store *db, http_request *req, const store_result_filt
                           (http_stream){export_next, export_free, export});
 }
 
-static bool read_filter(const http_request *req, store_result_filter *filter, kb_error *err)
+bool request_result_filter(const http_request *req, store_result_filter *filter, kb_error *err)
 {
     *filter = (store_result_filter){.project = request_query(req, "project"),
                                     .operator_name = request_query(req, "operator"),
@@ -146,7 +146,7 @@ static bool list_results(const http_api *api, http_request *req, kb_error *err)
     store_result_filter filter;
     store_page page;
     const char *format = "json";
-    if (!read_filter(req, &filter, err) || !request_page(req, &page, err) ||
+    if (!request_result_filter(req, &filter, err) || !request_page(req, &page, err) ||
         !request_choice(req, "format", "json jsonl csv", &format, err))
         return false;
     if (!text_equal(format, "json"))

@@ -37,11 +37,13 @@ static bool is_json(const cJSON *first)
     return is_result(page_items(first) ? page_items(first)->child : first);
 }
 
-/* A field that is not known is kept, but a misspelt one would file the result in the wrong place. */
+/* A field that is not known is kept, but a misspelt one would file the result in the wrong place.
+ */
 static void warn_of_misspellings(import_job *job, const cJSON *result)
 {
-    static const char *const keys[] = {"project", "impl",        "params", "device", "timing", "commit",
-                                       "branch",  "commit_time", "time",   "status", "verdict"};
+    static const char *const keys[] = {"project", "impl",   "params", "device",
+                                       "timing",  "commit", "branch", "commit_time",
+                                       "time",    "status", "verdict"};
     const cJSON *member;
     cJSON_ArrayForEach (member, result) {
         name_search search = {.wanted = member->string};
@@ -92,15 +94,6 @@ static const char *unguarded(const char *cell)
     return cell[0] == '\'' && cell[1] && strchr("=+-@\t\r\n ", cell[1]) ? cell + 1 : cell;
 }
 
-static void set_param(const table *rows, cJSON *result, const char *name, const char *cell)
-{
-    const double number = table_number_or_nan(rows, cell);
-    if (fabs(number) < 0x1p53)
-        json_set_number(json_object_at(result, "params"), name, number);
-    else
-        import_set_param(result, name, cell);
-}
-
 static bool read_cell(import_job *job, const table *rows, const table_row *row, int column,
                       cJSON *result, kb_error *err)
 {
@@ -121,7 +114,7 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
         const bool marked = strncasecmp(name, "params.", 7) == 0;
         if (!marked)
             import_warn(job, "the column \"%.60s\" is taken as a param", name);
-        set_param(rows, result, name + (marked ? 7 : 0), cell);
+        import_set_cell_param(result, name + (marked ? 7 : 0), rows, cell);
     } else if (field->kind != FIELD_OBJECT && field->kind != FIELD_LIST) {
         json_set_string(result, field->key, cell);
     } else {

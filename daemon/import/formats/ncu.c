@@ -1,0 +1,115 @@
+/* The CSV of Nsight Compute. The long layout has a row for each launch and metric; the wide one a
+ * row for each launch, under a row of units. The launches of one kernel and grid are its samples.
+ */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/reader.h"
+
+#define DURATION "gpu__time_duration.sum"
+
+typedef struct {
+    int id, process, kernel, grid, block, device, model;
+    int metric, unit, value; /* `metric` is -1 in the wide layout */
+    char wide_unit[32];
+    bool incomplete;
+    size_t launches;
+} layout;
+
+static bool is_header(const table_row *row)
+{
+    return table_column(row, "Kernel Name") >= 0 &&
+           (table_column(row, "Process ID") >= 0 || table_column(row, "Metric Name") >= 0 ||
+            table_column(row, DURATION) >= 0);
+}
+
+static layout layout_of(const table_row *header)
+{
+    layout at = {.id = table_column(header, "ID"),
+                 .process = table_column(header, "Process ID"),
+                 .kernel = table_column(header, "Kernel Name"),
+                 .grid = table_column(header, "Grid Size"),
+                 .block = table_column(header, "Block Size"),
+                 .device = table_column(header, "Device"),
+                 .model = table_column(header, "device__attribute_display_name"),
+                 .metric = table_column(header, "Metric Name"),
+                 .unit = table_column(header, "Metric Unit")};
+    at.value = table_column(header, at.metric >= 0 ? "Metric Value" : DURATION);
+    if (at.value < 0) /* --print-summary */
+        at.value = table_column(header, at.metric >= 0 ? "Average" : "gpu__time_duration.avg");
+    return at;
+}
+
+static bool has_errors(import_job *job, line_cursor above)
+{
+    bool found = false;
+    for (; lines_skip_space(&above); lines_advance(&above)) {
+        if (lines_start_with(&above, "==ERROR==")) {
+            import_warn(job, "line %zu: the profile is incomplete: %.*s", above.line,
+                        (int)lines_length(&above), above.at);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* A launch can have its duration twice: in a section, and among the metrics asked for by name. */
+static bool is_first_duration(import_job *job, const layout *at, const table_row *row)
+{
+    const char *metric = table_cell(row, at->metric);
+    if (at->metric >= 0 && !table_same_name(metric, DURATION) &&
+        !table_same_name(metric, "Duration") && !table_same_name(metric, "gpu__time_duration.avg"))
+        return false;
+    char *launch = text_format("%s %s", table_cell(row, at->process), table_cell(row, at->id));
+    const bool first = at->metric < 0 || at->id < 0 || ++*text_index_at(&job->names, launch) == 1;
+    free(launch);
+    return first;
+}
+
+static bool read_launch(import_job *job, const table *rows, const layout *at, const table_row *row,
+                        kb_error *err)
+{
+    double time;
+    if (row->count <= (size_t)at->value)
+        return table_check_width(rows, row, (size_t)at->value + 1, err);
+    if (!table_number(rows, row, at->value, &time, err))
+        return false;
+    cJSON *result = import_result(table_cell(row, at->kernel), NULL);
+    import_set_param(result, "grid", table_cell(row, at->grid));
+    import_set_param(result, "block", table_cell(row, at->block));
+    import_set_text(result, "device", table_cell(row, at->model));
+    import_set_text(result, "device_id", table_cell(row, at->device));
+    import_set_figure(result, "time", time,
+                      at->metric >= 0 ? table_cell(row, at->unit) : at->wide_unit);
+    if (isnan(time))
+        import_set_error(result, "a launch has no duration");
+    if (at->incomplete)
+        import_add_flag(result, "incomplete", "profiling failed at a later launch");
+    return import_add_sample(job, result, err);
+}
+
+static bool read_table(import_job *job, table *rows, kb_error *err)
+{
+    layout at = layout_of(table_header(rows));
+    at.incomplete = has_errors(job, table_above(rows));
+    for (const table_row *row; at.value >= 0 && (row = table_next(rows));) {
+        if (row->count <= (size_t)at.kernel || text_starts_with(row->cells[0], "==")) {
+            import_warn(job, "line %zu is no row of the table and was left out: %.200s",
+                        table_line(rows), row->cells[0]);
+        } else if (!*table_cell(row, at.kernel)) {
+            text_copy(at.wide_unit, sizeof at.wide_unit, table_cell(row, at.value));
+        } else if (is_first_duration(job, &at, row)) {
+            at.launches++;
+            if (!read_launch(job, rows, &at, row, err))
+                return false;
+        }
+    }
+    import_warn(job, "of the profile's metrics, only the duration is read");
+    return at.launches > 0 || !table_check(rows, err)
+               ? table_check(rows, err)
+               : error_set(err, ERROR_INVALID,
+                           "the profile has no durations; run ncu with --metrics " DURATION);
+}
+
+const import_format ncu_format = {.id = "ncu", .is_header = is_header, .read_table = read_table};

@@ -1,0 +1,96 @@
+/* The kernel summary of Nsight Systems (nsys stats --report cuda_gpu_kern_sum). */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/reader.h"
+#include "import/units.h"
+
+/* The column called `word`, with or without a unit in brackets after it. */
+static int column_of(const table_row *header, const char *word)
+{
+    for (size_t i = 0; i < header->count; i++) {
+        char *name = text_format("%.*s", (int)strcspn(header->cells[i], "("), header->cells[i]);
+        const bool same = table_same_name(name, word);
+        free(name);
+        if (same)
+            return (int)i;
+    }
+    return -1;
+}
+
+static int first_column(const table_row *header, const char *const *words)
+{
+    int column = -1;
+    for (; column < 0 && *words; words++)
+        column = column_of(header, *words);
+    return column;
+}
+
+static const char *const NAMES[] = {"Name", "Kernel Name", "Operation", NULL};
+static const char *const TIMES[] = {"Med", "Median", "Avg", "Average", NULL};
+
+static bool is_header(const table_row *row)
+{
+    return column_of(row, "Total Time") >= 0 && column_of(row, "Instances") >= 0 &&
+           first_column(row, NAMES) >= 0 && first_column(row, TIMES) >= 0;
+}
+
+/* "  128    1    1" is written as Nsight Compute does: "(128, 1, 1)". */
+static void add_extent(cJSON *result, const char *name, const char *cell)
+{
+    text_buffer extent = {0};
+    for (size_t length; (length = strcspn(cell += strspn(cell, " "), " ")); cell += length)
+        text_appendf(&extent, "%s%.*s", extent.length ? ", " : "(", (int)length, cell);
+    if (extent.data)
+        json_set_format(json_get(result, "params"), name, "%s)", extent.data);
+    free(extent.data);
+}
+
+static bool read_row(import_job *job, const table *rows, const table_row *row, const char *unit,
+                     kb_error *err)
+{
+    const table_row *header = table_header(rows);
+    double time, launches;
+    if (!table_check_width(rows, row, table_width(header), err) ||
+        !table_number(rows, row, first_column(header, TIMES), &time, err) ||
+        !table_number(rows, row, column_of(header, "Instances"), &launches, err))
+        return false;
+    cJSON *result = import_result(table_cell(row, first_column(header, NAMES)), NULL);
+    add_extent(result, "grid", table_cell(row, column_of(header, "GridXYZ")));
+    add_extent(result, "block", table_cell(row, column_of(header, "BlockXYZ")));
+    import_set_figure(result, "time", time, unit);
+    json_set_number(result, "samples", launches);
+    if (isnan(time))
+        import_set_error(result, "the row has no time");
+    return import_emit(job, result, err);
+}
+
+static bool has_number(const table *rows, const table_row *row)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        if (!isnan(table_number_or_nan(rows, row->cells[i])))
+            return true;
+    }
+    return false;
+}
+
+static bool read_table(import_job *job, table *rows, kb_error *err)
+{
+    const char *heading = table_cell(table_header(rows), first_column(table_header(rows), TIMES));
+    /* Old versions name no unit, and have only nanoseconds. */
+    char *unit = table_same_name(heading, "Average") ? text_dup("ns") : unit_in_name(heading);
+    bool ok = true;
+    for (const table_row *row; ok && (row = table_next(rows));) {
+        if (!has_number(rows, row)) {
+            import_warn(job, "the kernel summary ends before line %zu, and the rest was left out",
+                        table_line(rows));
+            break;
+        }
+        ok = read_row(job, rows, row, unit, err);
+    }
+    free(unit);
+    return ok;
+}
+
+const import_format nsys_format = {.id = "nsys", .is_header = is_header, .read_table = read_table};
