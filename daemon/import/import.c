@@ -1,12 +1,14 @@
 /* Finds a file's format, and has that read it. */
 #include "import/import.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "import/dates.h"
 #include "import/json_stream.h"
+#include "import/numbers.h"
 #include "import/reader.h"
 #include "util/file.h"
 #include "util/names.h"
@@ -118,10 +120,10 @@ static bool has_numbers_next(table *rows)
 {
     const table_row *row = table_next(rows);
     const size_t width = table_width(table_header(rows));
-    double number;
+    const char *last = row ? table_cell(row, (int)table_width(row) - 1) : "";
     const bool found = row && table_line(rows) - table_start(rows).line <= 3 &&
                        table_width(row) <= width && table_width(row) >= 2 &&
-                       table_number(rows, row, (int)table_width(row) - 1, &number, &(kb_error){0});
+                       (table_is_missing(last) || !isnan(number_parse(last, MARK_POINT)));
     table_rewind(rows);
     return found;
 }

@@ -280,7 +280,10 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
     import_findings found;
     if (write_hidden(&load, &found, err)) {
         add_warnings(&load);
-        const store_new_import import = {found.used_name ? named.text : unnamed.text,
+        /* What was left to an earlier import may be deleted with it, and then be sent again. */
+        const char *digest = load.known ? NULL : found.used_name ? named.text : unnamed.text;
+        *is_repeat = load.added == 0;
+        const store_new_import import = {digest,
                                          found.format,
                                          given->name,
                                          request->requested_by,
