@@ -148,6 +148,10 @@ static bool read_table(import_job *job, line_cursor file, table *rows, kb_error 
     const bool ok = begin(job, file, table_start(rows).line, err) &&
                     ((job->format->read_table(job, rows, err) && table_check(rows, err)) ||
                      error_prefix(err, "line %zu", table_line(rows)));
+    size_t line;
+    const size_t remarks = table_remarks(rows, &line);
+    if (remarks)
+        import_warn(job, "comments or totals were left out: %zu, from line %zu", remarks, line);
     table_free(rows);
     return ok;
 }

@@ -37,13 +37,14 @@ void json_stream_close(json_stream *stream)
     free(stream->clean.data);
 }
 
-/* Moves past white space and comments. False at the end of the file. */
+/* Moves past white space, comments and Markdown fences. False at the end of the file. */
 static bool skip_blank(line_cursor *cursor)
 {
     while (lines_skip_space(cursor)) {
-        if (*cursor->at != '/' && *cursor->at != '#')
+        if (*cursor->at != '/' && *cursor->at != '#' && *cursor->at != '`')
             return true;
-        if (*cursor->at == '#' || lines_start_with(cursor, "//")) {
+        if (*cursor->at == '#' || lines_start_with(cursor, "//") ||
+            lines_start_with(cursor, "```")) {
             lines_advance(cursor);
         } else if (lines_start_with(cursor, "/*")) {
             for (cursor->at += 2; lines_skip_space(cursor) && !lines_start_with(cursor, "*/");)

@@ -23,7 +23,7 @@ struct table {
     char delimiter;
     decimal_mark mark;
     table_row header, row;
-    size_t line;
+    size_t line, first_remark, remarks;
     bool row_ended, bad_text;
     kb_error error;
 };
@@ -41,6 +41,19 @@ static size_t space_at(const char *at, size_t length)
     return length >= 2 && memcmp(at, "\u00a0", 2) == 0 ? 2 : 0;
 }
 
+/* What was copied from a terminal may still have its colours. */
+static char *without_colours(char *text)
+{
+    for (char *code = text; (code = strstr(code, "\x1b["));) {
+        const char *end = code + 2 + strspn(code + 2, "0123456789;");
+        if (*end == 'm')
+            memmove(code, end + 1, strlen(end));
+        else
+            code++;
+    }
+    return text;
+}
+
 static void add_cell(void *bytes, size_t length, void *context)
 {
     table *rows = context;
@@ -55,7 +68,7 @@ static void add_cell(void *bytes, size_t length, void *context)
     table_row *row = &rows->row;
     row->cells =
         (char **)alloc_grow((void *)row->cells, row->count, &row->capacity, sizeof(char *));
-    row->cells[row->count++] = alloc_checked(strndup(text, length));
+    row->cells[row->count++] = without_colours(alloc_checked(strndup(text, length)));
 }
 
 static void end_row(int terminator, void *context)
@@ -137,6 +150,37 @@ static bool carries_nothing(const table *rows)
     return repeats_header || is_rule;
 }
 
+/* A comment, a Markdown fence, or a last row that sums up the others. */
+static bool is_remark(const table *rows)
+{
+    const char *first = rows->row.cells[0];
+    if (table_width(&rows->row) == 1 && (*first == '#' || text_starts_with(first, "```")))
+        return true;
+    line_cursor rest = rows->cursor;
+    for (size_t i = 0; i < rows->row.count && !lines_skip_space(&rest); i++) {
+        if (text_equal(rows->row.cells[i], "Total") || text_equal(rows->row.cells[i], "TOTAL"))
+            return true;
+    }
+    return false;
+}
+
+static bool is_data(table *rows)
+{
+    if (carries_nothing(rows))
+        return false;
+    if (!is_remark(rows))
+        return true;
+    if (rows->remarks++ == 0)
+        rows->first_remark = rows->line;
+    return false;
+}
+
+size_t table_remarks(const table *rows, size_t *first_line)
+{
+    *first_line = rows->first_remark;
+    return rows->remarks;
+}
+
 const table_row *table_next(table *rows)
 {
     while (!rows->error.kind && rows->cursor.at < rows->cursor.end) {
@@ -147,7 +191,7 @@ const table_row *table_next(table *rows)
         else if (rows->bad_text)
             error_set(&rows->error, ERROR_INVALID,
                       "this is not valid UTF-8 text; save it as UTF-8");
-        else if (!carries_nothing(rows))
+        else if (is_data(rows))
             return &rows->row;
     }
     return NULL;
@@ -164,6 +208,7 @@ void table_rewind(table *rows)
 {
     rows->cursor = rows->body;
     rows->line = rows->start.line;
+    rows->remarks = 0;
     rows->error.kind = ERROR_NONE;
 }
 

@@ -28,6 +28,9 @@ const table_row *table_next(table *rows);
 bool table_check(const table *rows, kb_error *err);
 void table_rewind(table *rows);
 
+/* How many comments and totals were passed over so far. */
+size_t table_remarks(const table *rows, size_t *first_line);
+
 /* The first column of this name, or -1. Letter case, and spaces against underscores, do not count.
  */
 int table_column(const table_row *header, const char *name);

@@ -283,12 +283,8 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         /* What was left to an earlier import may be deleted with it, and then be sent again. */
         const char *digest = load.known ? NULL : found.used_name ? named.text : unnamed.text;
         *is_repeat = load.added == 0;
-        const store_new_import import = {digest,
-                                         found.format,
-                                         given->name,
-                                         request->requested_by,
-                                         load.added,
-                                         load.warnings};
+        const store_new_import import = {
+            digest, found.format, given->name, request->requested_by, load.added, load.warnings};
         id = store_import_show(batch_tx(work), &import);
     } else if (work->tx) {
         store_fail(work->tx, ERROR_INVALID, "rolled back");

@@ -136,10 +136,14 @@ def test_helion_zero_is_a_failure_and_accuracy_joins_its_time(service):
 
 
 def test_ncu_launches_are_samples_below_any_output(service):
-    body = '{"step": 1}\n"ID","Process ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
+    body = (
+        '{"step": 1}\n"ID","Process ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
+    )
     for launch, (unit, time) in enumerate([("usecond", "1,500.5"), ("ms", "2"), ("ns", "9,000")]):
         body += f'"{launch}","7","k<1, 2>","Duration","{unit}","{time}"\n'
-    assert pick(read(service, body), "operator", "median_ns", "samples") == [("k<1, 2>", 1500500, 3)]
+    assert pick(read(service, body), "operator", "median_ns", "samples") == [
+        ("k<1, 2>", 1500500, 3)
+    ]
 
 
 def test_old_nsys_rows_are_told_apart_by_grid(service):

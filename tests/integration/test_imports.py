@@ -54,7 +54,9 @@ def test_the_exported_csv_imports_again(serve, tmp_path):
     first.post("imports", lines(night(1, impl="=cmd()", params={"n": 1, "s": "a,b"})))
     (tmp_path / "all.csv").write_text(first.client("export", "--format", "csv", status=0).stdout)
     second.client("import", tmp_path / "all.csv", status=0)
-    assert without(second.items("results"), "run_uuid") == without(first.items("results"), "run_uuid")
+    assert without(second.items("results"), "run_uuid") == without(
+        first.items("results"), "run_uuid"
+    )
 
 
 def test_history_is_in_order_however_it_arrives(service):
@@ -77,7 +79,9 @@ def test_the_same_file_twice_adds_nothing(service):
 
 def test_a_run_that_arrives_in_parts_loses_nothing(service):
     a, b = night(1, run_uuid="u"), night(1, run_uuid="u", impl="b")
-    assert [service.post("imports", body)["results"] for body in (lines(a), lines(a, b), lines(b))] == [1, 1, 0]
+    assert [
+        service.post("imports", body)["results"] for body in (lines(a), lines(a, b), lines(b))
+    ] == [1, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -104,12 +108,16 @@ def test_a_bad_line_is_named_and_nothing_is_kept(service, line, words):
 def test_other_spellings_of_a_time_are_one_run(service):
     times = ["2026-03-14T12:00:00Z", "14.03.2026 13:00 +01:00", "Mar 14, 2026 12:00 PM", 1773489600]
     times += ["Sat, 14 Mar 2026 12:00:00 GMT", "2026/03/14 12:00:00 UTC", "20260314T120000Z"]
-    assert len(service.post("imports", lines(*(night(1, time=time) for time in times)))["runs"]) == 1
+    assert (
+        len(service.post("imports", lines(*(night(1, time=time) for time in times)))["runs"]) == 1
+    )
 
 
 def test_deleting_takes_a_token_and_puts_the_summary_right(service):
     kept = service.post("imports", lines(night(1), night(2)))
-    bad = service.post("imports", lines(night(3), {"operator": "x", "value": 1, "unit": "GB/s", "metric": "m"}))
+    bad = service.post(
+        "imports", lines(night(3), {"operator": "x", "value": 1, "unit": "GB/s", "metric": "m"})
+    )
     service.request("DELETE", f"imports/{bad['id']}", signed_in=False).expect(401)
     service.request("DELETE", f"imports/{bad['id']}").expect(200)
     service.request("DELETE", f"runs/{kept['runs'][0]}").expect(200)
@@ -136,5 +144,7 @@ def test_an_import_that_is_killed_is_whole_or_absent(service):
     assert sum(run["counts"]["measured"] for run in service.items("runs")) in {0, total}
     service.post("imports", body)
     assert count_rows(service, "results") == count_rows(service, "points") == total
-    assert sum(series["summary"]["points"] for series in service.items("series", limit=1000)) == total
+    assert (
+        sum(series["summary"]["points"] for series in service.items("series", limit=1000)) == total
+    )
     assert len(json_lines(service.client("export", "--commit", "c001").stdout)) == 2143

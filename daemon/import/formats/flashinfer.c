@@ -98,7 +98,9 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
 static bool read_table(import_job *job, table *rows, kb_error *err)
 {
     for (const table_row *row; (row = table_next(rows));) {
-        if (!read_row(job, rows, row, err))
+        if (table_width(row) == 1)
+            import_warn(job, "line %zu has no figures and was left out", table_line(rows));
+        else if (!read_row(job, rows, row, err))
             return false;
     }
     return true;

@@ -82,6 +82,10 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
     char *unit = table_same_name(heading, "Average") ? text_dup("ns") : unit_in_name(heading);
     bool ok = true;
     for (const table_row *row; ok && (row = table_next(rows));) {
+        if (!has_number(rows, row) && job->emitted == 0) {
+            import_warn(job, "line %zu has no figures and was left out", table_line(rows));
+            continue;
+        }
         if (!has_number(rows, row)) {
             import_warn(job, "the kernel summary ends before line %zu, and the rest was left out",
                         table_line(rows));

@@ -6,26 +6,29 @@
 #include "import/reader.h"
 #include "import/units.h"
 
-/* NULL for a column that describes the input. */
-static const char *metric_of(const table_row *header, size_t column)
-{
-    const char *dash =
-        column > 0 && column < header->count ? strrchr(header->cells[column], '-') : NULL;
-    return dash ? dash + 1 : NULL;
-}
-
 static bool is_metric(const char *metric, const char *name)
 {
     return metric && strcasecmp(metric, name) == 0;
 }
 
+static bool is_usual(const char *metric)
+{
+    return is_metric(metric, "latency") || is_metric(metric, "tflops") ||
+           is_metric(metric, "gbps") || is_metric(metric, "speedup") ||
+           is_metric(metric, "accuracy");
+}
+
+/* NULL for a column that describes the input, as the first does unless they were reordered. */
+static const char *metric_of(const table_row *header, size_t column)
+{
+    const char *dash = strrchr(table_cell(header, (int)column), '-');
+    return dash && (column > 0 || is_usual(dash + 1)) ? dash + 1 : NULL;
+}
+
 static bool is_header(const table_row *row)
 {
-    for (size_t i = 1; i < row->count; i++) {
-        const char *metric = metric_of(row, i);
-        if (is_metric(metric, "latency") || is_metric(metric, "tflops") ||
-            is_metric(metric, "gbps") || is_metric(metric, "speedup") ||
-            is_metric(metric, "accuracy"))
+    for (size_t i = 0; row->count > 1 && i < row->count; i++) {
+        if (is_usual(metric_of(row, i)))
             return true;
     }
     return false;
@@ -101,7 +104,7 @@ static impl_outcome outcome_of(const table *rows, const table_row *row, size_t c
     const table_row *header = table_header(rows);
     impl_outcome outcome = {.accuracy = NAN};
     bool has_number = false;
-    for (size_t i = 1; i < header->count; i++) {
+    for (size_t i = 0; i < header->count; i++) {
         if (!same_impl(header, i, column))
             continue;
         const char *cell = table_cell(row, (int)i);
@@ -163,10 +166,12 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
                      const char *operator_name, kb_error *err)
 {
     const table_row *header = table_header(rows);
-    if (table_same_name(row->cells[0], "average") || table_same_name(row->cells[0], "hashes") ||
-        row->count == 1) {
-        import_warn(job, "line %zu (%.40s) is no input and was left out", table_line(rows),
-                    row->cells[0]);
+    int first_input = 0;
+    while (metric_of(header, (size_t)first_input))
+        first_input++;
+    const char *title = table_cell(row, first_input);
+    if (table_same_name(title, "average") || table_same_name(title, "hashes") || row->count == 1) {
+        import_warn(job, "line %zu (%.40s) is no input and was left out", table_line(rows), title);
         return true;
     }
     cJSON *input = import_result(operator_name, NULL);
@@ -175,7 +180,7 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
             add_input(rows, input, header->cells[i], table_cell(row, (int)i));
     }
     bool ok = table_check_width(rows, row, 2, err);
-    for (size_t i = 1; ok && i < header->count; i++)
+    for (size_t i = 0; ok && i < header->count; i++)
         ok = !metric_of(header, i) || read_cell(job, rows, row, i, input, err);
     cJSON_Delete(input);
     return ok;
