@@ -95,3 +95,9 @@ def test_bench_works_on_a_scripts_own_tensors(tmp_path):
     assert {impl: r.get("verdict") or r["reason"] for impl, r in results.items()} == SCRIPT
     assert results["graph"]["timing"] == "cupti-cold-graph"
     assert len(results["in_place"]["kernels"]) == 1
+
+
+def test_torch_compile_is_captured_and_its_configuration_recorded(runner):
+    result = runner.result("add", "inductor")
+    assert (result["verdict"], result["timing"]) == ("pass", "cupti-cold-graph")
+    assert list(result["config"]) == [kernel["name"] for kernel in result["kernels"]]

@@ -230,7 +230,7 @@ def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path)
 def test_bench_needs_no_pytorch_and_reads_a_known_wait():
     script = (
         "import kbench, sys, time\n"
-        "result = kbench.bench(lambda: time.sleep(0.002), 'nap', device='host', sample_time_s=0.01)\n"
+        "result = kbench.bench(lambda: time.sleep(0.002), 'nap', device='host')\n"
         "assert result['median_ns'] >= 2e6 and result['verdict'] == 'unchecked', result\n"
         "print('torch' in sys.modules)"
     )

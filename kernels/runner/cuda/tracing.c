@@ -188,7 +188,8 @@ static bool counts_nanoseconds(void)
     for (int i = 0; i < TRIES; i++) {
         uint64_t first = 0, last = 0;
         const int64_t start_ns = clock_monotonic_ns();
-        api.cuptiGetTimestamp(&first);
+        if (api.cuptiGetTimestamp(&first) != CUPTI_SUCCESS)
+            return true; /* It has not started, so nobody has changed it. */
         while (clock_monotonic_ns() - start_ns < WATCH_NS)
             continue;
         api.cuptiGetTimestamp(&last);

@@ -63,3 +63,6 @@ def recompiles(x: Any, y: Any) -> Any:
 @kbench.impl("add", "synchronises", kinds=["cuda"])
 def synchronises(x: Any, y: Any) -> Any:
     return x + y * (1 + 0 * x[0].item())
+
+
+kbench.impl("add", "inductor", kinds=["cuda"])(torch.compile(add))
