@@ -98,7 +98,11 @@ def test_a_revert_resolves_the_alert_and_is_no_improvement(service):
     [alert] = alerts(service)
     load(service, history(range(26, 36), [1], level, start=start))
     [after] = alerts(service)
-    assert (after["id"], after["state"], after["resolution"]) == (alert["id"], "resolved", "returned")
+    assert (after["id"], after["state"], after["resolution"]) == (
+        alert["id"],
+        "resolved",
+        "returned",
+    )
     assert [news["event"] for news in service.items("alerts/news")] == ["opened", "resolved"]
     patch(service, alert, state="open").expect(409)
     kinds = [change["kind"] for change in service.get("series/1/timeline")["changes"]]
@@ -162,7 +166,10 @@ def test_a_case_that_is_skipped_or_absent_is_missing_until_it_is_back(service):
 
 def test_a_cancelled_run_or_one_busy_night_is_no_missing_case(service):
     skips = [("cancelled", 1), ("busy", 2), ("busy", 3)]
-    load(service, [result(0, 1, 10), *(result(n, 1, None, status="skipped", reason=why) for why, n in skips)])
+    load(
+        service,
+        [result(0, 1, 10), *(result(n, 1, None, status="skipped", reason=why) for why, n in skips)],
+    )
     assert alerts(service) == []
     load(service, [result(4, 1, None, status="skipped", reason="busy")])
     assert brief(alerts(service)) == [("missing", commit(2), "open", [1])]
@@ -242,7 +249,9 @@ def test_an_alias_joins_the_history_of_a_gpu_with_two_names(serve):
 
 def test_deleting_a_mistaken_import_withdraws_its_alerts(service):
     load(service, history(range(20), [1, 2], step(20)))
-    load(service, history(range(20, 30), [1], step(20)) + history(range(30), [3], step(10), impl="x"))
+    load(
+        service, history(range(20, 30), [1], step(20)) + history(range(30), [3], step(10), impl="x")
+    )
     assert sorted(alert["kind"] for alert in alerts(service)) == ["missing", *["regression"] * 2]
     service.request("DELETE", "imports/2").expect(200, 202, 204)
     wait_until(lambda: alerts(service) == [], "the alerts to be withdrawn")

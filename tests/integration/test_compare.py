@@ -219,7 +219,9 @@ def test_a_case_that_moved_with_its_baseline_blames_the_environment(report):
 def test_markdown_is_worst_first_cut_to_fit_and_keeps_names_as_text(files):
     name = "a|b`<img src=x> @someone [x](y)"
     base = [result(0, n, 4000) for n in range(500)] + [result(0, 0, 4000, impl=name)]
-    head = [result(1, n, 5000 + n) for n in range(500)] + [result(1, 0, **CRASH, impl=name, message="one\n# two")]
+    head = [result(1, n, 5000 + n) for n in range(500)] + [
+        result(1, 0, **CRASH, impl=name, message="one\n# two")
+    ]
     text = files(base, head, "--format", "markdown", "--max-bytes", "5000")
     rows = [line for line in text.splitlines() if line.startswith("| **")]
     assert 4000 < len(text.encode()) <= 5000
@@ -263,7 +265,10 @@ def test_history_sets_each_case_its_own_threshold(service):
 def test_for_a_commit_the_newest_result_counts_whenever_it_arrived(service):
     load(service, [result(0, 1, 1000), result(5, 1, 1000, commit="head")])
     load(service, [result(3, 1, 9000, commit="head"), result(3, 2, 50, commit="head")])
-    assert changes(service.get("compare", base=commit(0), head="head")) == {1: "unchanged", 2: "new"}
+    assert changes(service.get("compare", base=commit(0), head="head")) == {
+        1: "unchanged",
+        2: "new",
+    }
 
 
 def test_a_reply_pages_and_filters_worst_first_with_the_whole_gate(service):
@@ -288,7 +293,10 @@ def test_a_paired_run_compares_its_two_sides(service):
     pair = {"run_uuid": "0b0e6a52-5d0c-4f0e-9d55-3c1f0a8e7b11", "purpose": "gate", "attempt": 1}
     [run] = load(
         service,
-        [result(0, 1, 1000, side="base", **pair), result(0, 1, 2000, side="head", commit="h", **pair)],
+        [
+            result(0, 1, 1000, side="base", **pair),
+            result(0, 1, 2000, side="head", commit="h", **pair),
+        ],
     )
     found = service.get("compare", run=run)
     assert (found["items"][0]["ratio"], found["base"]["commit"]) == (2, commit(0))

@@ -47,7 +47,9 @@ def history(
         result(
             night,
             n,
-            1e4 * level(night, n) * random.Random(f"{night} {n} {more.get('impl')}").gauss(1, noise),
+            1e4
+            * level(night, n)
+            * random.Random(f"{night} {n} {more.get('impl')}").gauss(1, noise),
             **more,
         )
         for night in nights
