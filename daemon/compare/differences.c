@@ -90,6 +90,8 @@ static const cJSON *find_named(const cJSON *list, const char *name)
 
 static void add_kernels(cJSON *list, const cJSON *base, const cJSON *head)
 {
+    if (!cJSON_IsArray(base) || !cJSON_IsArray(head))
+        return;
     cJSON *before = kernel_names(base), *after = kernel_names(head);
     cJSON *renamed = add(list, "kernels", before, after);
     shorten(json_get(renamed, "base"));

@@ -66,7 +66,7 @@ void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys)
     for (; *keys; keys++) {
         const cJSON *value = json_get(from, *keys);
         if (value && !cJSON_IsNull(value))
-            json_set(to, *keys, json_copy(value));
+            cJSON_AddItemToObjectCS(to, *keys, json_copy(value));
     }
 }
 

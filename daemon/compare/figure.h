@@ -21,7 +21,7 @@ double figure_worsening(double before, double after, bool higher_is_better);
 /* "15.2 µs" or "812 GB/s". A NULL unit is nanoseconds. */
 text_quantity figure_text(double value, const char *unit);
 
-/* Copies those of `keys`, which ends with NULL, that `from` has. */
+/* Adds copies of those of `keys` that `from` has. They are string constants, and end with NULL. */
 void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys);
 
 /* Equal for results that agree in the params and in these fields. The caller frees it. */

@@ -1,9 +1,10 @@
 """How the time of a comparison grows with its cases, from files and on a service."""
 
 import random
+import resource
+import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -34,13 +35,25 @@ def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
     return results
 
 
-def least_ms(action: Callable[[], object]) -> float:
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def service_cpu_s(service: Service) -> float:
+    assert service.process
+    threads = Path(f"/proc/{service.process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def median_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
+    """CPU time, since on a busy machine only the short runs escape being interrupted."""
     times = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
+        start = cpu_s()
         action()
-        times.append(1e3 * (time.perf_counter() - start))
-    return min(times)
+        times.append(1e3 * (cpu_s() - start))
+    return statistics.median(times)
 
 
 def measure(folder: Path, cases: int) -> dict[str, float]:
@@ -49,21 +62,25 @@ def measure(folder: Path, cases: int) -> dict[str, float]:
     with Service(folder) as service:
         *_, base, head = (load(service, night)[0] for night in nights)
         alerts(service)
-        path = f"compare?base_run={base}&head_run={head}"
+
+        def ask(query: str) -> None:
+            service.request("GET", f"compare?base_run={base}&head_run={head}{query}").expect(200)
+
         times = {
-            name: least_ms(partial(lambda p: service.request("GET", p).expect(200), path + query))
+            name: median_ms(partial(ask, query), partial(service_cpu_s, service))
             for name, query in [("service, every case", ""), ("service, worst 100", "&limit=100")]
         }
     files = [folder / "base.jsonl", folder / "head.jsonl"]
     for file, night in zip(files, nights[-2:], strict=True):
         file.write_text(lines(night))
-    return times | {"two files": least_ms(lambda: kbenchd("compare", *files, status=0))}
+    from_files = median_ms(lambda: kbenchd("compare", *files, status=0), children_cpu_s)
+    return times | {"two files": from_files}
 
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         small, large = (measure(Path(folder, str(cases)), cases) for cases in (1000, 10000))
-    print("| compare | 1,000 cases | 10,000 cases | growth |\n|---|--:|--:|--:|")
+    print("| compare, CPU time | 1,000 cases | 10,000 cases | growth |\n|---|--:|--:|--:|")
     for name, ms in small.items():
         print(f"| {name} | {ms:.0f} ms | {large[name]:.0f} ms | {large[name] / ms:.1f} |")
     return any(large[name] > MOST_GROWTH * ms for name, ms in small.items())

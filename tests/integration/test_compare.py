@@ -243,7 +243,7 @@ def test_csv_has_every_case_and_no_formula(files):
 )
 def test_an_option_that_would_do_nothing_is_refused(files, options):
     done = files([result(0, 1, 10)], [result(0, 1, 10)], *options)
-    assert (done.returncode, options[0] in done.stderr) == (2, True)
+    assert (done.returncode, options[0].lstrip("-") in done.stderr) == (2, True)
 
 
 def test_a_mistyped_file_is_named():

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/comparison.h"
 #include "client/client.h"
+#include "compare/figure.h"
 #include "compare/report.h"
 #include "config/config.h"
 #include "import/import.h"
@@ -44,6 +45,29 @@ typedef struct {
     cJSON *results;
 } file_side;
 
+/* A whole result is several times the size of what comparing needs. */
+static cJSON *brief_copy(cJSON *result)
+{
+    static const char *const kept[] = {
+        "operator",  "impl",      "params",     "device",  "timing",   "status",  "verdict",
+        "median_ns", "ci_low_ns", "ci_high_ns", "tick_ns", "baseline", "metric",  "value",
+        "ci_low",    "ci_high",   "unit",       "better",  "reason",   "message", "min_change",
+        "device_id", "flags",     "conditions", "config",  "accuracy", NULL};
+    static const char *const as_text[] = {"kernels", "software"};
+    cJSON *brief = cJSON_CreateObject();
+    figure_copy_fields(brief, result, kept);
+    cJSON *kernel;
+    cJSON_ArrayForEach (kernel, json_get(result, "kernels"))
+        cJSON_DeleteItemFromObjectCaseSensitive(kernel, "median_ns");
+    for (size_t i = 0; i < COUNT_OF(as_text); i++) {
+        char *text = json_get(result, as_text[i]) ? json_print(json_get(result, as_text[i])) : NULL;
+        if (text)
+            json_set(brief, as_text[i], cJSON_CreateRaw(text));
+        free(text);
+    }
+    return brief;
+}
+
 static bool keep_result(void *context, cJSON *result, kb_error *err)
 {
     (void)err;
@@ -53,7 +77,7 @@ static bool keep_result(void *context, cJSON *result, kb_error *err)
     if (model)
         json_set_string(result, "device", model);
     if (case_matches(result, side->filter))
-        json_append(side->results, json_copy(result));
+        json_append(side->results, brief_copy(result));
     return true;
 }
 
