@@ -63,3 +63,6 @@ export async function assertAccessible(page) {
     .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes.map(({ html }) => html).join(" ")}`);
   assert.deepEqual(serious, []);
 }
+
+export const heading = (page, name) => page.getByRole("heading", { name, level: 1 }).waitFor();
+export const rowOf = (page, text) => page.locator("tbody", { hasText: text });

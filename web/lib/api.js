@@ -52,12 +52,23 @@ export const get = async (path, query = {}, signal) =>
 export const getBytes = async (path, query = {}, signal) =>
   (await send(apiUrl(path, query), { signal })).arrayBuffer();
 
-/** @param {string} path @param {object} [body] @returns {Promise<any>} */
-export async function post(path, body) {
+/** @param {string} path @param {Query} query @param {AbortSignal} [signal] */
+export const getText = async (path, query = {}, signal) =>
+  (await send(apiUrl(path, query), { signal })).text();
+
+/** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
+export async function write(method, path, body) {
   const headers = { "Content-Type": "application/json" };
-  const options = { method: "POST", headers, body: body && JSON.stringify(body) };
-  return (await send(apiUrl(path), options)).json();
+  const response = await send(apiUrl(path), {
+    method,
+    headers,
+    body: body && JSON.stringify(body),
+  });
+  return response.status === 204 ? null : response.json();
 }
+
+/** @param {string} path @param {object} [body] */
+export const post = (path, body) => write("POST", path, body);
 
 /**
  * The items of a list, fetched a page at a time for as long as the caller keeps reading.

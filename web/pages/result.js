@@ -19,7 +19,8 @@ import { outcomeBadge } from "../views/badges.js";
 import { figureView } from "../views/figure.js";
 import { factsView, sectionView, tableView, titleView } from "../views/layout.js";
 import { limitView, notesOf, trendHref } from "../views/results.js";
-import { commitView, runLink } from "../views/runs.js";
+import { commitView } from "../views/commit.js";
+import { runLink } from "../views/runs.js";
 
 /** @type {import("../views/layout.js").Column<OutputAccuracy>[]} */
 const OUTPUT_COLUMNS = [

@@ -5,12 +5,13 @@ import { isActive, kindOf } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import { countsView, progressView, stateBadge } from "../views/badges.js";
+import { commitView } from "../views/commit.js";
 import { cpuNotice } from "../views/devices.js";
 import { choicesView, factsView, sectionView, tableView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
 import { resultsView } from "../views/results.js";
 import { runLogView } from "../views/run-log.js";
-import { commitView, durationOf } from "../views/runs.js";
+import { durationOf } from "../views/runs.js";
 import { emptyView, messageOf, noticeView } from "../views/states.js";
 
 /** @type {{ key: string, label: string, test: (result: Result) => boolean }[]} */

@@ -93,3 +93,15 @@ export const pagerView = (path, query, next) =>
 
 /** @param {string} text @param {HTMLElement} control */
 export const fieldView = (text, control) => el("label", {}, el("span", {}, text), control);
+
+/**
+ * @param {[string, string][]} options value and text
+ * @param {string | undefined} chosen
+ * @param {(value: string) => void} [onChange]
+ */
+export const selectView = (options, chosen, onChange) =>
+  el(
+    "select",
+    { onchange: (event) => onChange?.(event.target.value) },
+    options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)),
+  );

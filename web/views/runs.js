@@ -1,20 +1,15 @@
 import { el } from "../lib/dom.js";
-import { ABSENT, formatCommit, formatDuration } from "../lib/format.js";
+import { ABSENT, formatDuration } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { countsView, progressView, stateBadge } from "./badges.js";
+import { commitView } from "./commit.js";
 import { tableView } from "./layout.js";
 import { emptyView } from "./states.js";
 import { ageView } from "./time.js";
 
 /** @param {number} id */
 export const runLink = (id, text = `#${id}`) => el("a", { href: href(`/runs/${id}`) }, text);
-
-/** @param {{ commit?: string, branch?: string }} source */
-export const commitView = ({ commit, branch }) => [
-  el("code", { title: commit }, formatCommit(commit)),
-  branch && el("span", { class: "muted" }, ` on ${branch}`),
-];
 
 /** @param {Run} run */
 export const durationOf = ({ started_time, finished_time }) =>

@@ -7,7 +7,7 @@ import { themeColor } from "../lib/theme.js";
 import uPlot from "../uplot/uPlot.esm.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { figureView, uncertaintyView } from "./figure.js";
-import { commitView } from "./runs.js";
+import { commitView } from "./commit.js";
 import { pointLabeller, trendColumns, valueRange } from "./trend-data.js";
 import { drawLoneIntervals, drawMarks, LANE_PX, loneIndices } from "./trend-marks.js";
 

@@ -1,0 +1,10 @@
+// The pages that operate the service. Tabs follow those of routes.js, in this order.
+
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+
+/** @type {import("./lib/router.js").Route[]} */
+export const serviceRoutes = [
+  { path: "/runs", page: runsPage, tab: "Runs" },
+  { path: "/runs/:id", page: runPage },
+];
