@@ -61,6 +61,7 @@ bool import_emit(import_job *job, cJSON *result, kb_error *err)
     const char *name = json_string(result, "operator");
     char shown[120];
     text_copy(shown, sizeof shown, name ? name : "a result");
+    shown[strcspn(shown, "\r\n\x1b")] = '\0';
     const bool ok = import_visit(job, result, err) || error_prefix(err, "%s", shown);
     cJSON_Delete(result);
     return ok;

@@ -120,10 +120,11 @@ static bool has_numbers_next(table *rows)
 {
     const table_row *row = table_next(rows);
     const size_t width = table_width(table_header(rows));
-    const char *last = row ? table_cell(row, (int)table_width(row) - 1) : "";
-    const bool found = row && table_line(rows) - table_start(rows).line <= 3 &&
-                       table_width(row) <= width && table_width(row) >= 2 &&
-                       (table_is_missing(last) || !isnan(number_parse(last, MARK_POINT)));
+    size_t numbers = 0;
+    for (size_t i = 0; row && i < table_width(row); i++)
+        numbers += !isnan(number_parse(row->cells[i], MARK_POINT));
+    const bool found =
+        numbers > 0 && table_line(rows) - table_start(rows).line <= 3 && table_width(row) <= width;
     table_rewind(rows);
     return found;
 }

@@ -47,7 +47,7 @@ static char *without_colours(char *text)
     for (char *code = text; (code = strstr(code, "\x1b["));) {
         const char *end = code + 2 + strspn(code + 2, "0123456789;");
         if (*end == 'm')
-            memmove(code, end + 1, strlen(end));
+            memmove(code, end + 1, strlen(end + 1) + 1);
         else
             code++;
     }

@@ -34,7 +34,7 @@ void intake_free(intake *tasks);
 
 /* The caller releases a task, and may do so before it has ended. NULL is failure. */
 intake_task *intake_task_new(const intake *tasks, intake_task_kind kind, kb_error *err);
-void intake_task_release(void *task);
+void intake_task_release(void *held);
 
 void intake_submit(intake *tasks, intake_task *task);
 bool intake_has_ended(const intake_task *task);

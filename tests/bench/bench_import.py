@@ -35,6 +35,15 @@ def sqlite(database: Path, *commands: str) -> str:
     return subprocess.check_output(["sqlite3", "-bail", str(database), *commands], text=True)
 
 
+def drop_generated_columns(database: Path, table: str) -> None:
+    """The shell cannot import into a table that has one. Without it the shell has less to do."""
+    generated = f"SELECT name FROM pragma_table_xinfo('{table}') WHERE hidden"
+    for column in sqlite(database, generated).split():
+        using = f"SELECT name FROM sqlite_schema WHERE type = 'index' AND instr(sql, '{column}')"
+        drops = [f"DROP INDEX {index}" for index in sqlite(database, using).split()]
+        sqlite(database, *drops, f"ALTER TABLE {table} DROP COLUMN {column}")
+
+
 def time_shell(source: Path, folder: Path) -> float:
     """Rows go in as the service received them: points in the order of their results."""
     with Service(folder) as empty:
@@ -48,6 +57,7 @@ def time_shell(source: Path, folder: Path) -> float:
         columns = ",".join(f"coalesce([{name}], 0)" for name in names.strip().split(","))
         sqlite(source, ".mode csv", f".output {rows}", f"SELECT {columns} FROM {table}{order}")
         sqlite(target, f"DELETE FROM {table}")
+        drop_generated_columns(target, table)
         loads.append(f".import --csv {rows} {table}")
     start = time.monotonic()
     sqlite(target, *loads)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/dates.h"
 #include "import/reader.h"
 #include "import/units.h"
 #include "util/digest.h"
@@ -42,12 +43,17 @@ static void set_run_uuid(const import_job *job, cJSON *shared, const char *suite
     free(run);
 }
 
-static cJSON *fields_of_run(const import_job *job, const cJSON *run, const char *suite)
+static cJSON *fields_of_run(import_job *job, const cJSON *run, const char *suite)
 {
     cJSON *shared = cJSON_CreateObject();
     const cJSON *commit = json_get(run, "commit");
     import_set_text(shared, "commit", json_string(commit, "id"));
-    import_set_text(shared, "commit_time", json_string(commit, "timestamp"));
+    const char *committed = json_string(commit, "timestamp");
+    kb_error cause;
+    if (committed && !date_parse(committed, &(int64_t){0}, &cause))
+        import_warn(job, "a commit's timestamp was left out: %s", cause.message);
+    else
+        import_set_text(shared, "commit_time", committed);
     json_set(shared, "time", json_copy(json_get(run, "date")));
     set_run_uuid(job, shared, suite);
     cJSON *details = json_object_at(shared, "run_details");

@@ -86,6 +86,14 @@ static bool mark_params(import_job *job, table *rows, column_use *columns, size_
     const char *names = import_use_default(job, DEFAULT_PARAMS);
     if (names)
         return mark_named_params(rows, columns, names, err);
+    /* Where the columns were reordered, the params are those that have no unit. */
+    if (columns[first].unit && !columns[width - 1].unit) {
+        for (size_t i = first; i < width; i++)
+            columns[i].role = columns[i].unit ? IMPL : PARAM;
+        import_warn(job,
+                    "the columns with no unit are taken as params; give `params` if they are not");
+        return true;
+    }
     size_t end = first + 1;
     while (end < width && !columns[end].unit)
         end++;
