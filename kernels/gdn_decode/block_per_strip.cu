@@ -3,7 +3,8 @@
  * all of dk. It cuts the strip into bands of ROWS, and a thread holds one vector's width of a band
  * in registers from its one read to its one write. The first COLUMNS threads each own a column:
  * they alone work out the gates, add up the bands' sums and hand the update back. */
-#include "step.cuh"
+#include "gdn_decode.h"
+#include "gdn_step/step.cuh"
 
 constexpr int ROWS = 8;
 
@@ -43,7 +44,7 @@ static __global__ void __launch_bounds__(threads_for(MAX_DK, COLUMNS))
     __shared__ alignas(float4) float band_ks[BANDS][COLUMNS], band_qs[BANDS][COLUMNS],
         updates[COLUMNS], alpha;
     const head_sizes<SIZE> size(args);
-    const head_offsets at = locate_head(args, size);
+    const head_offsets at = locate_head(args, size, blockIdx.z, blockIdx.z);
     const int band = threadIdx.x / LANES, column = threadIdx.x % LANES * VECTOR;
     const int first_c = band * ROWS, first_d = blockIdx.x * COLUMNS, own_d = first_d + threadIdx.x;
     float *const tile = args.state + at.state + (first_c * size.dv + first_d + column);

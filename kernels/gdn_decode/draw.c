@@ -1,37 +1,8 @@
-/* Gives the drawn keys a set length, which no distribution of single elements can. */
+/* The keys are all that needs reworking. */
 #include "gdn_decode.h"
-#include "kbench_math.h"
-
-typedef struct {
-    kb_view keys;
-    int64_t dk;
-    double length;
-} key_scaling;
-
-KB_FUNCTION void scale_key(const key_scaling *s, int64_t key)
-{
-    const int64_t first = key * s->dk, end = first + s->dk;
-    double squares = 0;
-    for (int64_t i = first; i < end; i++)
-        squares += kb_load(&s->keys, i) * kb_load(&s->keys, i);
-    if (squares == 0)
-        return;
-    const double factor = s->length / sqrt(squares);
-    for (int64_t i = first; i < end; i++)
-        kb_store(&s->keys, i, factor * kb_load(&s->keys, i));
-}
-
-KB_DEFINE_LOOP(scale_keys, key_scaling, scale_key)
+#include "gdn_step/keys.h"
 
 kb_status gdn_decode_draw(kb_call *call)
 {
-    const gdn_shape shape = gdn_shape_of(call);
-    const bool tiny = call->params[INPUTS].integer == TINY_KEYS;
-    if (shape.l2norm && !tiny)
-        return KB_OK;
-    /* Without l2norm, keys longer than sqrt(2/beta) would amplify the state. A tiny key's squared
-     * length equals the norm's guard, so an impl with another guard is far off. */
-    const key_scaling scaling = {
-        .keys = kb_reader(call, K), .dk = shape.dk, .length = tiny ? sqrt(GDN_NORM_GUARD) : 1};
-    return scale_keys(call, &scaling, kb_units(call, shape.batch, shape.h));
+    return gdn_draw_keys(call);
 }

@@ -2,53 +2,14 @@
 #ifndef GDN_DECODE_H
 #define GDN_DECODE_H
 
-#include <math.h>
-
-#include "kbench.h"
-
-/* In the order of the tables in operator.c. */
-enum { BATCH, H, HV, DK, DV, LAYOUT, L2NORM, SCALE, DTYPE, STATE_STRIDE, INPUTS, PARAM_COUNT };
-enum { Q, K, V, A, B, A_LOG, DT_BIAS, STATE, OUT, TENSOR_COUNT };
-enum { LAYOUT_VK, LAYOUT_KV };
-enum { NORMAL, SMALL_GATES, ZERO_Q, ZERO_K, TINY_KEYS, GATES_NEAR_20, GATES_AT_100 };
-
-/* Added to a squared length before its root is taken. */
-#define GDN_NORM_GUARD 1e-6
-/* Above this, softplus(x) is taken to be x. */
-#define GDN_SOFTPLUS_LIMIT 20
-
-typedef struct {
-    int32_t batch, h, hv, dk, dv;
-    bool keys_first; /* the layout kv */
-    bool l2norm;
-    double scale;
-    int64_t state_stride; /* elements from one batch row's state to the next */
-} gdn_shape;
-
-static inline gdn_shape gdn_shape_of(const kb_call *call)
-{
-    const kb_value *params = call->params;
-    gdn_shape shape;
-    shape.batch = (int32_t)params[BATCH].integer;
-    shape.h = (int32_t)params[H].integer;
-    shape.hv = (int32_t)params[HV].integer;
-    shape.dk = (int32_t)params[DK].integer;
-    shape.dv = (int32_t)params[DV].integer;
-    shape.keys_first = params[LAYOUT].integer == LAYOUT_KV;
-    shape.l2norm = params[L2NORM].integer != 0;
-    shape.scale = params[SCALE].given ? params[SCALE].real : 1 / sqrt((double)shape.dk);
-    shape.state_stride = params[STATE_STRIDE].given ? params[STATE_STRIDE].integer
-                                                    : (int64_t)shape.hv * shape.dk * shape.dv;
-    return shape;
-}
+#include "gdn_step/step.h"
 
 KB_EXTERN kb_status gdn_decode_draw(kb_call *call);
 KB_EXTERN kb_status gdn_decode_reference(kb_call *call);
 KB_EXTERN kb_status gdn_decode_simple(kb_call *call);
 
-/* The two halves of `tuned`, for the layouts vk and kv, and the shapes that they take. */
+/* The two halves of `tuned`, for the layouts vk and kv. */
 KB_EXTERN kb_status gdn_decode_lanes_per_row(kb_call *call);
 KB_EXTERN kb_status gdn_decode_block_per_strip(kb_call *call);
-enum { GDN_TUNED_MAX_DK = 256, GDN_TUNED_MULTIPLE = 4 };
 
 #endif

@@ -2,16 +2,15 @@
  * A row of the state (one value index, all of dk) lies in the registers of LANES neighbouring
  * lanes from its one read to its one write, so its sums are shuffles and there is no barrier.
  * Every warp works out the head's gates and lengths for itself while its rows are on their way. */
-#include "step.cuh"
+#include "gdn_decode.h"
+#include "gdn_step/step.cuh"
 
-constexpr int THREADS = 256;
-
-template <typename T, int SIZE, int MAX_DK, int LANES, int ROWS, bool PREFETCH>
+template <typename T, int SIZE, int MAX_DK, int THREADS, int LANES, int ROWS, bool PREFETCH>
 static __global__ void __launch_bounds__(THREADS) gdn_lanes_per_row(const step_args<T> args)
 {
     constexpr int STEP = LANES * VECTOR, VECTORS = MAX_DK / STEP, GROUPS = THREADS / LANES;
     const head_sizes<SIZE> size(args);
-    const head_offsets at = locate_head(args, size);
+    const head_offsets at = locate_head(args, size, blockIdx.z, blockIdx.z);
     const int first_c = threadIdx.x % LANES * VECTOR;
     const int first_d = (blockIdx.x * GROUPS + threadIdx.x / LANES) * ROWS;
     float *const tile = args.state + at.state + (first_d * size.dk + first_c);
@@ -62,11 +61,11 @@ static __global__ void __launch_bounds__(THREADS) gdn_lanes_per_row(const step_a
     }
 }
 
-template <typename T, int SIZE, int MAX_DK, int LANES, int ROWS, bool PREFETCH = false>
+template <typename T, int SIZE, int MAX_DK, int THREADS, int LANES, int ROWS, bool PREFETCH = false>
 static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
 {
-    return launch_step<T>(call, gdn_lanes_per_row<T, SIZE, MAX_DK, LANES, ROWS, PREFETCH>, THREADS,
-                          THREADS / LANES * ROWS, rows_ahead);
+    return launch_step<T>(call, gdn_lanes_per_row<T, SIZE, MAX_DK, THREADS, LANES, ROWS, PREFETCH>,
+                          THREADS, THREADS / LANES * ROWS, rows_ahead);
 }
 
 /* Two rows to a group halve the repeated gate arithmetic, which shows while the state is small.
@@ -75,12 +74,12 @@ template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
     const gdn_shape shape = gdn_shape_of(call);
     if (shape.dk > USUAL_SIZE)
-        return launch<T, 0, GDN_TUNED_MAX_DK, 32, 2>(call);
+        return launch<T, 0, GDN_TUNED_MAX_DK, 256, 32, 2>(call);
     if (!has_usual_size(shape))
-        return launch<T, 0, USUAL_SIZE, 16, 2>(call);
+        return launch<T, 0, USUAL_SIZE, 256, 16, 2>(call);
     if (const int32_t rows_ahead = rows_to_prefetch(call, shape, 8 * MIB))
-        return launch<T, USUAL_SIZE, USUAL_SIZE, 16, 1, true>(call, rows_ahead);
-    return launch<T, USUAL_SIZE, USUAL_SIZE, 16, 2>(call);
+        return launch<T, USUAL_SIZE, USUAL_SIZE, 256, 16, 1, true>(call, rows_ahead);
+    return launch<T, USUAL_SIZE, USUAL_SIZE, 256, 16, 2>(call);
 }
 
 kb_status gdn_decode_lanes_per_row(kb_call *call)

@@ -1,144 +1,33 @@
-/* gdn_decode: params, tensors, tolerances, counts and impls. docs/operators.md has the formulas. */
-#include <inttypes.h>
-
-#include "common/declare.h"
+/* gdn_decode: params, tensors, counts and impls. docs/operators/gdn_decode.md has the formulas. */
 #include "gdn_decode.h"
+#include "gdn_step/plan.h"
 
-/* The limits keep every count of heads under 2^31, and batch and hv within a grid's sides. */
-static const kb_param params[PARAM_COUNT + 1] = {
-    [BATCH] = {"batch", "Sequences, each with one new token", KB_INT, .default_json = "1", .min = 1,
-               .max = 65535},
-    [H] = {"h", "Query and key heads", KB_INT, .default_json = "16", .min = 1, .max = 4096},
-    [HV] = {"hv", "Value heads, a multiple of h", KB_INT, .default_json = "32", .min = 1,
-            .max = 4096},
-    [DK] = {"dk", "Length of a query or key", KB_INT, .default_json = "128", .min = 1, .max = 4096},
-    [DV] = {"dv", "Length of a value", KB_INT, .default_json = "128", .min = 1, .max = 4096},
+static const kb_param params[STEP_PARAMS + 1] = {
+    GDN_PARAMS,
     [LAYOUT] = {"layout", "A head's state is [dv, dk] (vk) or [dk, dv] (kv)", KB_CHOICE,
                 .default_json = "\"vk\"", .choices = CHOICES("vk", "kv")},
-    [L2NORM] = {"l2norm", "Normalise q and k inside the kernel", KB_BOOL, .default_json = "true"},
-    [SCALE] = {"scale", "Factor on the output; dk^-0.5 if left out", KB_FLOAT, .optional = true,
-               .min = 1e-3, .max = 1e2},
-    [DTYPE] = {"dtype", "Type of q, k, v, a, b and out", KB_CHOICE, .default_json = "\"bf16\"",
-               .choices = CHOICES("bf16", "fp16")},
-    [STATE_STRIDE] = {"state_stride",
-                      "Elements from one sequence's state to the next; dense if left out", KB_INT,
-                      .optional = true, .min = 1, .max = 0x1p40},
-    [INPUTS] = {"inputs", "How the inputs are drawn", KB_CHOICE, .default_json = "\"normal\"",
-                .choices = CHOICES("normal", "small_gates", "zero_q", "zero_k", "tiny_keys",
-                                   "gates_near_20", "gates_at_100")},
 };
 
-static const char *const tensor_names[TENSOR_COUNT + 1] = {
-    [Q] = "q",
-    [K] = "k",
-    [V] = "v",
-    [A] = "a",
-    [B] = "b",
-    [A_LOG] = "a_log",
-    [DT_BIAS] = "dt_bias",
-    [STATE] = "state",
-    [OUT] = "out",
-};
-
-static void declare_tensors(kb_plan *plan, const gdn_shape *s, kb_dtype dtype)
-{
-    KB_TENSOR(plan, Q, KB_INPUT, dtype, s->batch, s->h, s->dk);
-    KB_TENSOR(plan, K, KB_INPUT, dtype, s->batch, s->h, s->dk);
-    KB_TENSOR(plan, V, KB_INPUT, dtype, s->batch, s->hv, s->dv);
-    KB_TENSOR(plan, A, KB_INPUT, dtype, s->batch, s->hv);
-    KB_TENSOR(plan, B, KB_INPUT, dtype, s->batch, s->hv);
-    KB_TENSOR(plan, A_LOG, KB_INPUT, KB_F32, s->hv);
-    KB_TENSOR(plan, DT_BIAS, KB_INPUT, KB_F32, s->hv);
-    KB_TENSOR(plan, OUT, KB_OUTPUT, dtype, s->batch, s->hv, s->dv)->slice_rank = 2;
-
-    const int64_t rows = s->keys_first ? s->dk : s->dv, columns = s->keys_first ? s->dv : s->dk;
-    kb_tensor *state = KB_TENSOR(plan, STATE, KB_IN_PLACE, KB_F32, s->batch, s->hv, rows, columns);
-    state->slice_rank = 2;
-    state->strides[0] = s->state_stride;
-    state->strides[1] = rows * columns;
-    state->strides[2] = columns;
-    state->strides[3] = 1;
-}
-
-/* Centres a + dt_bias on `centre`, with an a_log that keeps the decay near 1/2. Under a standard
- * normal a_log a large gate would wipe the state, and a wrong softplus could not show. */
-static void centre_gates(kb_tensor *tensors, double centre)
-{
-    tensors[A].draw.offset = centre;
-    tensors[A_LOG].draw = (kb_draw){KB_NORMAL, .scale = 0.1, .offset = log(M_LN2 / centre)};
-}
-
-static void choose_draws(kb_tensor *tensors, int64_t inputs)
-{
-    if (inputs == ZERO_Q || inputs == ZERO_K)
-        tensors[inputs == ZERO_Q ? Q : K].draw = (kb_draw){KB_CONSTANT, .offset = 0};
-    /* With no key the decay is all that is left, so it must not be vanishingly small. */
-    if (inputs == SMALL_GATES || inputs == ZERO_K)
-        tensors[A].draw.scale = tensors[A_LOG].draw.scale = tensors[DT_BIAS].draw.scale = 0.1;
-    if (inputs == GATES_NEAR_20 || inputs == GATES_AT_100)
-        centre_gates(tensors, inputs == GATES_NEAR_20 ? GDN_SOFTPLUS_LIMIT : 100);
-}
-
-/* fp32 arithmetic leaves the state about 1e-7 off, and one kept in 16 bits is 2e-4 or more off.
- * The elements of the state are of order 1, so the terms of `out` are of order scale * |q|. */
-static void set_tolerances(kb_tensor *tensors, const gdn_shape *s, int64_t inputs)
-{
-    const double fp32_slack = 1e-5;
-    const double q_length = inputs == ZERO_Q ? 0 : s->l2norm ? 1 : sqrt(s->dk);
-    /* Near zero fp16 has a fixed step, whatever the scale. */
-    const double least_step = tensors[OUT].dtype == KB_F16 && q_length > 0 ? 0x1p-24 : 0;
-    tensors[STATE].tolerance =
-        (kb_tolerance){.rtol = fp32_slack, .atol = fp32_slack, .norm = fp32_slack};
-    tensors[OUT].tolerance =
-        rounded_once(tensors[OUT].dtype, fp32_slack * s->scale * q_length + least_step);
-}
+static const char *const tensor_names[STEP_TENSORS + 1] = {GDN_TENSOR_NAMES, [STATE] = "state"};
 
 static kb_status plan_step(kb_call *call, kb_plan *plan)
 {
     const gdn_shape s = gdn_shape_of(call);
-    const int64_t row_elements = (int64_t)s.hv * s.dk * s.dv;
-    if (s.hv % s.h != 0)
-        return kb_fail(call, KB_UNSUPPORTED, "hv (%d) must be a multiple of h (%d)", s.hv, s.h);
-    if (s.state_stride < row_elements)
-        return kb_fail(call, KB_UNSUPPORTED,
-                       "state_stride (%" PRId64 ") must be at least hv * dk * dv (%" PRId64 ")",
-                       s.state_stride, row_elements);
+    const kb_dtype dtype = gdn_dtype(call);
+    KB_TENSOR(plan, Q, KB_INPUT, dtype, s.batch, s.h, s.dk);
+    KB_TENSOR(plan, K, KB_INPUT, dtype, s.batch, s.h, s.dk);
+    KB_TENSOR(plan, V, KB_INPUT, dtype, s.batch, s.hv, s.dv);
+    KB_TENSOR(plan, A, KB_INPUT, dtype, s.batch, s.hv);
+    KB_TENSOR(plan, B, KB_INPUT, dtype, s.batch, s.hv);
+    KB_TENSOR(plan, A_LOG, KB_INPUT, KB_F32, s.hv);
+    KB_TENSOR(plan, DT_BIAS, KB_INPUT, KB_F32, s.hv);
+    KB_TENSOR(plan, OUT, KB_OUTPUT, dtype, s.batch, s.hv, s.dv)->slice_rank = 2;
+    gdn_declare_state(plan, &s, KB_IN_PLACE, s.batch);
 
-    const kb_dtype dtype = call->params[DTYPE].integer == 0 ? KB_BF16 : KB_F16;
-    declare_tensors(plan, &s, dtype);
-    choose_draws(plan->tensors, call->params[INPUTS].integer);
-    set_tolerances(plan->tensors, &s, call->params[INPUTS].integer);
-
-    const double narrow_elements = 2.0 * (s.h * s.dk + s.hv * s.dv + s.hv);
-    const double row_bytes =
-        8.0 * (double)row_elements + (double)kb_dtype_bytes(dtype) * narrow_elements;
-    plan->bytes = s.batch * row_bytes + 8.0 * s.hv;
-    plan->flops = 6.0 * s.batch * (double)row_elements;
-    plan->arithmetic = KB_FP32_CORES;
-    return KB_OK;
-}
-
-static kb_status refuse_ragged(kb_call *call, const char *name, int64_t value)
-{
-    return kb_fail(call, KB_UNSUPPORTED,
-                   "tuned moves %d elements at a time, and %s (%" PRId64 ") is no multiple of that",
-                   GDN_TUNED_MULTIPLE, name, value);
-}
-
-static kb_status tuned_needs(kb_call *call, kb_needs *needs)
-{
-    (void)needs;
-    const gdn_shape s = gdn_shape_of(call);
-    if (s.dk > GDN_TUNED_MAX_DK)
-        return kb_fail(call, KB_UNSUPPORTED, "tuned takes dk up to %d, not %d", GDN_TUNED_MAX_DK,
-                       s.dk);
-    if (s.dk % GDN_TUNED_MULTIPLE != 0)
-        return refuse_ragged(call, "dk", s.dk);
-    if (s.keys_first && s.dv % GDN_TUNED_MULTIPLE != 0)
-        return refuse_ragged(call, "dv", s.dv);
-    if (s.state_stride % GDN_TUNED_MULTIPLE != 0)
-        return refuse_ragged(call, "state_stride", s.state_stride);
-    return KB_OK;
+    const double state_elements = (double)gdn_state_elements(&s);
+    plan->bytes = s.batch * (8 * state_elements + gdn_token_bytes(call, &s)) + 8.0 * s.hv;
+    plan->flops = 6.0 * s.batch * state_elements;
+    return gdn_finish_plan(call, plan, &s);
 }
 
 #ifdef KB_WITH_CUDA
@@ -176,7 +65,7 @@ static const kb_impl tuned = {
     .name = "tuned",
     .kinds = KB_CUDA,
     .deterministic = true,
-    .needs = tuned_needs,
+    .needs = gdn_tuned_needs,
     .launch = IF_CUDA(tuned_launch),
 };
 

@@ -37,5 +37,5 @@ kb_status rewrite_block_per_chunk(kb_call *call)
 {
     const kb_tensor *buffer = &call->tensors[BUFFER];
     return call->params[BYTES].integer <= 2 * MIB ? launch<256, 4>(call, buffer)
-                                                  : launch<1024, 1>(call, buffer);
+                                                  : launch<256, 1>(call, buffer);
 }

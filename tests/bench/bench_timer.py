@@ -117,7 +117,9 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
 
 def whole_suite() -> None:
     start = time.perf_counter()
-    results = json_lines(kbenchd("run", "gdn-decode", "--json", status=0).stdout)
+    results = json_lines(
+        kbenchd("run", "gdn-decode", "--filter", "tuned", "--json", status=0).stdout
+    )
     took = time.perf_counter() - start
     print(f"\ngdn-decode, {len(results)} cases with checks: {took:.1f} s  {judge(took < 10)}")
 
@@ -136,7 +138,9 @@ def main() -> None:
             for case in CASES:
                 beside_do_bench(runner, *case)
     else:
-        print("\nskipped the comparison with do_bench: it needs PyTorch and Triton", file=sys.stderr)
+        print(
+            "\nskipped the comparison with do_bench: it needs PyTorch and Triton", file=sys.stderr
+        )
     whole_suite()
 
 

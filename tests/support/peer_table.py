@@ -102,7 +102,9 @@ def geomean_at_least(rows: Sequence[Row], speedup: float, scope: str = "") -> Ta
     if not (speedups := _speedups(rows)):
         return Target(wanted, "no peer ran", None)
     mean = statistics.geometric_mean(speedups)
-    return Target(wanted, f"{mean:.2f} × over {len(speedups)} of {len(rows)} shapes", mean >= speedup)
+    return Target(
+        wanted, f"{mean:.2f} × over {len(speedups)} of {len(rows)} shapes", mean >= speedup
+    )
 
 
 def never_behind(rows: Sequence[Row], slack: float, scope: str = "") -> Target:
@@ -155,6 +157,15 @@ def table(rows: Sequence[Row], extra: Mapping[str, Column] | None = None) -> str
     return markdown(columns, ([cell(row) for cell in columns.values()] for row in rows))
 
 
+def report_targets(targets: Sequence[Target]) -> bool:
+    """Prints them. False if one is missed."""
+    words = {True: "holds", False: "**missed**", None: "not judged"}
+    if targets:
+        lines = ([target.wanted, target.measured, words[target.holds]] for target in targets)
+        print(markdown(["target", "measured", ""], lines), end="\n\n")
+    return all(target.holds is not False for target in targets)
+
+
 def report(
     rows: Sequence[Row], targets: Sequence[Target], extra: Mapping[str, Column] | None = None
 ) -> bool:
@@ -167,11 +178,7 @@ def report(
     if speedups := _speedups(rows):
         means += f", {statistics.geometric_mean(speedups):.2f} × the best peer"
     print(f"{table(rows, extra)}\n\n{means}.\n")
-    words = {True: "holds", False: "**missed**", None: "not judged"}
-    if targets:
-        lines = ([target.wanted, target.measured, words[target.holds]] for target in targets)
-        print(markdown(["target", "measured", ""], lines), end="\n\n")
-    return all(target.holds is not False for target in targets)
+    return report_targets(targets)
 
 
 def _describe_run(results: Sequence[Result]) -> None:
@@ -189,7 +196,9 @@ def _describe_run(results: Sequence[Result]) -> None:
         line = f"- `{impl}` passed at {len(own) - len(others)} of {len(own)} shapes"
         if others:
             other = others[0]
-            line += f"; first other: {other.get('verdict') or other['reason']}: {other.get('message')}"
+            line += (
+                f"; first other: {other.get('verdict') or other['reason']}: {other.get('message')}"
+            )
         print(line)
 
 

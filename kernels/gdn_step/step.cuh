@@ -1,16 +1,16 @@
-/* step.cuh: the arguments and the per-head arithmetic that both tuned kernels share.
+/* step.cuh: the arguments and the per-head arithmetic that the tuned GDN kernels share.
  *
  * Written plainly, a step is three sums in a row: the lengths of q and k, then k·S, then q·S of the
  * new state. Here q and k stay raw and the output comes from the old state,
  *     q·(alpha*S + k*r) = alpha*(q·S) + (q·k)*r,
  * so all sums are independent and cross the threads in a single round. */
-#ifndef GDN_DECODE_STEP_CUH
-#define GDN_DECODE_STEP_CUH
+#ifndef GDN_STEP_CUH
+#define GDN_STEP_CUH
 
 #include "common/lanes.cuh"
 #include "common/prefetch.cuh"
 #include "common/vectors.cuh"
-#include "gdn_decode.h"
+#include "gdn_step/step.h"
 #include "kbench_math.h"
 
 static_assert(GDN_TUNED_MULTIPLE == VECTOR);
@@ -108,13 +108,15 @@ struct head_offsets {
     int64_t state, key, gate, value;
 };
 
+/* `row` counts the tokens of all sequences, and `slot` their states. */
 template <typename T, int SIZE>
-__device__ __forceinline__ head_offsets locate_head(const step_args<T> &args, head_sizes<SIZE> size)
+__device__ __forceinline__ head_offsets locate_head(const step_args<T> &args, head_sizes<SIZE> size,
+                                                    uint32_t row, uint32_t slot)
 {
-    const uint32_t head = blockIdx.y, row = blockIdx.z;
+    const uint32_t head = blockIdx.y;
     const uint32_t key_head = __umulhi(2 * head, args.group_reciprocal);
     const uint32_t gate = row * args.hv + head;
-    return {.state = row * args.state_stride + int64_t(head) * (size.dk * size.dv),
+    return {.state = slot * args.state_stride + int64_t(head) * (size.dk * size.dv),
             .key = int64_t(row * args.h + key_head) * size.dk,
             .gate = gate,
             .value = int64_t(gate) * size.dv};
