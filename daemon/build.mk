@@ -7,9 +7,12 @@ DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcsv -lcurl -lnettle -ldl -lm -pth
 GENERATED := $(OBJ)/generated
 DAEMON_SOURCES := $(filter-out daemon/main.c,$(sort $(shell find daemon -name '*.c')))
 DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
-    $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o)
+    $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o starter.o)
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))
 MIGRATION_FILES := $(foreach file,$(sort $(wildcard migrations/*.sql)),$(notdir $(file))=$(file))
+STARTER := daemon/project/starter
+STARTER_FILES := .gitignore=$(STARTER)/gitignore.in suites/smoke.jsonc=$(STARTER)/smoke.jsonc.in \
+    $(foreach name,kbench.json README.md Makefile axpy.h operator.c cpu.c gpu.cu,$(name)=$(STARTER)/$(name).in)
 embedded_paths = $(foreach pair,$1,$(lastword $(subst =, ,$(pair))))
 
 $(OBJ)/daemon/%.o: daemon/%.c
@@ -26,6 +29,8 @@ $(GENERATED)/migrations.c: always $(call embedded_paths,$(MIGRATION_FILES))
 	@sh daemon/generate.sh $@ embedded embedded_migrations $(MIGRATION_FILES)
 $(GENERATED)/web_files.c: always $(call embedded_paths,$(WEB_FILES))
 	@sh daemon/generate.sh $@ embedded embedded_web_files $(WEB_FILES)
+$(GENERATED)/starter.c: always $(call embedded_paths,$(STARTER_FILES))
+	@sh daemon/generate.sh $@ embedded embedded_starter_files $(STARTER_FILES)
 $(GENERATED)/sources.txt: always
 	@sh daemon/generate.sh $@ echo $(DAEMON_SOURCES)
 
@@ -37,11 +42,16 @@ $(OBJ)/libdaemon.a: $(DAEMON_OBJECTS) $(BASE_OBJECTS) $(GENERATED)/sources.txt
 	@rm -f $@
 	@$(AR) qcs $@ $(filter %.o,$^)
 
-$(BUILD)/kbenchd: $(OBJ)/daemon/main.o $(OBJ)/libdaemon.a | $(SHARE_DIR)/suites
+$(BUILD)/kbenchd: $(OBJ)/daemon/main.o $(OBJ)/libdaemon.a | $(SHARE_DIR)/suites $(SHARE_DIR)/include
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
 $(SHARE_DIR)/suites: always
 	@mkdir -p $(@D)
 	@ln -sfnr suites $@
+
+# Projects' builds find kbench.h here.
+$(SHARE_DIR)/include: always
+	@mkdir -p $(@D)
+	@ln -sfnr kernels/include $@
 
 all: $(BUILD)/kbenchd

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "config/request_fields.h"
 #include "util/cron.h"
 #include "util/names.h"
 #include "util/quantity.h"
@@ -13,9 +14,13 @@ enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
 enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
 static const document_field config_fields[] = {
-    {"listen", DOCUMENT_STRING, false},    {"devices", DOCUMENT_ARRAY, false},
-    {"busy_wait", DOCUMENT_STRING, false}, {"device_aliases", DOCUMENT_OBJECT, false},
-    {"schedules", DOCUMENT_ARRAY, false},  {0},
+    {"listen", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_ARRAY, false},
+    {"busy_wait", DOCUMENT_STRING, false},
+    {"schedules", DOCUMENT_ARRAY, false},
+    {"projects", DOCUMENT_ARRAY, false},
+    {"device_aliases", DOCUMENT_OBJECT, false},
+    {0},
 };
 
 static const document_field device_fields[] = {
@@ -33,14 +38,7 @@ static const document_field device_fields[] = {
 static const document_field schedule_fields[] = {
     {"cron", DOCUMENT_STRING, true},
     {"time_zone", DOCUMENT_STRING, false},
-    {"suite", DOCUMENT_STRING, true},
-    {"device", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
-    {"project", DOCUMENT_STRING, false},
-    {"commit", DOCUMENT_STRING, false},
-    {"branch", DOCUMENT_STRING, false},
-    {"base", DOCUMENT_STRING, false},
-    {"filter", DOCUMENT_STRING, false},
-    {"priority", DOCUMENT_INTEGER, false},
+    REQUEST_FIELDS,
     {0},
 };
 
@@ -155,6 +153,8 @@ static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
         return document_locate(cfg->doc, json_get(node, "cron"), err);
     if (!cron_parse_zone(json_string(node, "time_zone"), &(cron_zone){0}, err))
         return document_locate(cfg->doc, json_get(node, "time_zone"), err);
+    if (!config_project_find(&cfg->projects, json_string(node, "project"), err))
+        return document_locate(cfg->doc, json_get(node, "project"), err);
     config_schedule *schedule = &cfg->schedules[cfg->schedule_count++];
     *schedule = (config_schedule){
         .suite = json_string(node, "suite"),
@@ -183,7 +183,8 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
 
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
-    if (!document_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err))
+    if (!document_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err) ||
+        !config_projects_read(&cfg->projects, cfg->doc, json_get(root, "projects"), err))
         return false;
     const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),
                 *schedules = json_get(root, "schedules");
@@ -242,6 +243,7 @@ void config_free(config *cfg)
         free((void *)cfg->devices[i].launcher);
     for (size_t i = 0; i < cfg->schedule_count; i++)
         cJSON_Delete(cfg->schedules[i].request);
+    config_projects_free(&cfg->projects);
     free(cfg->devices);
     free(cfg->schedules);
     document_free(cfg->doc);

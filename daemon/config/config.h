@@ -2,6 +2,7 @@
  * may share it. All that it points to ends with it. config_free() accepts NULL. */
 #pragma once
 
+#include "config/projects.h"
 #include "util/document.h"
 #include "util/hours.h"
 
@@ -33,6 +34,7 @@ typedef struct {
     config_schedule *schedules;
     size_t schedule_count;
     const cJSON *device_aliases; /* from each other name to its model; or NULL */
+    config_projects projects;
 } config;
 
 config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */

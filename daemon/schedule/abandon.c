@@ -5,8 +5,10 @@
 
 #include "base/text.h"
 #include "exec/result.h"
+#include "store/projects.h"
 #include "store/run_log.h"
 #include "store/runs.h"
+#include "suite/case.h"
 
 typedef cJSON *result_maker(const cJSON *bench_case, const device_info *dev, const char *reason,
                             const char *message);
@@ -20,6 +22,7 @@ static void finish_remaining(store_tx *tx, const store_job *job, result_maker *m
     text_copy(dev.model, sizeof dev.model, job->device);
     for (store_case pending; (pending = store_case_next(tx, job->id)).id;) {
         cJSON *result = make(pending.definition, &dev, reason, message);
+        case_annotate(pending.definition, result);
         if (!dev.id[0])
             cJSON_DeleteItemFromObjectCaseSensitive(result, "device_id");
         store_case_finish(tx, job, &pending, result);
@@ -55,6 +58,20 @@ static void refuse_unless_cancelled(store_tx *tx, int64_t id)
     cJSON_Delete(run);
 }
 
+/* Ends the transaction. `why` may be NULL. */
+static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const char *why, kb_error *err)
+{
+    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
+        finish_remaining(tx, &job, result_skipped, "cancelled", why ? why : "the run was cancelled");
+        store_job_end(tx, &job, "cancelled", why);
+    }
+    if (!store_end(tx, err))
+        return false;
+    const unsigned kinds = EVENT_RUN_CANCELLED | EVENT_RUN_CHANGED | EVENT_RESULT_STORED;
+    events_publish(svc->events, (service_event){.kinds = kinds, .run = run});
+    return true;
+}
+
 bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err)
 {
     store_tx *tx = store_write(svc->db);
@@ -62,16 +79,24 @@ bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *
         refuse_unless_cancelled(tx, run);
         return store_end(tx, err);
     }
-    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        finish_remaining(tx, &job, result_skipped, "cancelled", "the run was cancelled");
-        store_job_end(tx, &job, "cancelled", NULL);
-    }
     store_log_line(tx, run, "cancelled by %s", by_whom);
-    if (!store_end(tx, err))
-        return false;
-    const unsigned kinds = EVENT_RUN_CANCELLED | EVENT_RUN_CHANGED | EVENT_RESULT_STORED;
-    events_publish(svc->events, (service_event){.kinds = kinds, .run = run});
-    return true;
+    return cancel_jobs(svc, tx, run, NULL, err);
+}
+
+void run_replace(const service *svc, int64_t run, int64_t by_run)
+{
+    kb_error ignored; /* a run that stays is only measured */
+    char *why = text_format("replaced by run %" PRId64 ", of a newer push", by_run);
+    store_tx *tx = store_write(svc->db);
+    cJSON *now = store_run_get(tx, run);
+    if (text_equal(json_string(now, "state"), "queued")) {
+        store_log_line(tx, run, "%s", why);
+        cancel_jobs(svc, tx, run, why, &ignored);
+    } else {
+        store_end(tx, &ignored);
+    }
+    cJSON_Delete(now);
+    free(why);
 }
 
 static bool has_device(const device_list *devices, const store_job *job)
@@ -89,6 +114,14 @@ bool queue_recover(const service *svc, kb_error *err)
 {
     store_tx *tx = store_write(svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, 0, job.id)).id;) {
+        cJSON *order = store_run_order(tx, job.run);
+        const bool has_project =
+            config_project_find(&svc->cfg->projects, json_string(order, "project"), &(kb_error){0});
+        cJSON_Delete(order);
+        if (!has_project) {
+            job_fail(tx, &job, "exception", "the service restarted without this run's project");
+            continue;
+        }
         if (has_device(svc->devices, &job)) {
             store_job_requeue(tx, &job);
             store_log_line(tx, job.run, "the service restarted; job %" PRId64 " is queued", job.id);

@@ -14,6 +14,9 @@ void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *
  * fine; a run that is done or has failed gives ERROR_CONFLICT. */
 bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err);
 
+/* Cancels a run in favour of a newer one, unless it has had a device by now. */
+void run_replace(const service *svc, int64_t run, int64_t by_run);
+
 /* Before any worker starts: puts interrupted jobs back in the queue, and fails those whose device
- * is no longer there. */
+ * or project is no longer there. */
 bool queue_recover(const service *svc, kb_error *err);

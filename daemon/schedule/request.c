@@ -4,20 +4,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/request_fields.h"
+#include "project/git.h"
 
 enum { MAX_REF_BYTES = 255, MAX_FILTER_BYTES = 4096, MAX_PRIORITY = 100 };
 
-static const document_field request_fields[] = {
-    {"suite", DOCUMENT_STRING, true},
-    {"device", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
-    {"project", DOCUMENT_STRING, false},
-    {"commit", DOCUMENT_STRING, false},
-    {"branch", DOCUMENT_STRING, false},
-    {"base", DOCUMENT_STRING, false},
-    {"filter", DOCUMENT_STRING, false},
-    {"priority", DOCUMENT_INTEGER, false},
-    {0},
-};
+static const document_field request_fields[] = {REQUEST_FIELDS, {0}};
 
 static bool check_ref(const document *doc, const cJSON *node, kb_error *err)
 {
@@ -33,12 +25,27 @@ static bool check_ref(const document *doc, const cJSON *node, kb_error *err)
                                    MAX_REF_BYTES);
 }
 
+bool run_request_is_builtin(const cJSON *request)
+{
+    const char *project = json_string(request, "project");
+    return !project || text_equal(project, BUILTIN_PROJECT);
+}
+
+static bool check_git_ref(const document *doc, const cJSON *node, kb_error *err)
+{
+    return !node || git_is_plain_ref(node->valuestring) ||
+           document_error(doc, node, err,
+                          "must be the name of a branch or tag, or a commit's hash, and not an "
+                          "expression such as main~1");
+}
+
 static bool check_project(const document *doc, const cJSON *request, kb_error *err)
 {
-    static const char *const projects[] = {BUILTIN_PROJECT, NULL};
-    const cJSON *project = json_get(request, "project"), *base = json_get(request, "base");
-    if (project && !document_check_choice(doc, project, "project", projects, err))
-        return false;
+    const cJSON *base = json_get(request, "base");
+    if (!run_request_is_builtin(request))
+        return check_git_ref(doc, json_get(request, "commit"), err) &&
+               check_git_ref(doc, json_get(request, "branch"), err) &&
+               (!base || document_error(doc, base, err, "paired runs are not available"));
     return !base || document_error(doc, base, err,
                                    "the built-in operators exist at one commit only, so there is "
                                    "no base to pair them with");

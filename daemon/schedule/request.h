@@ -4,9 +4,11 @@
 #include "schedule/service.h"
 #include "util/digest.h"
 
-/* Checks all that does not depend on the suite's file or on the devices. `doc` gives errors their
+/* Checks all that does not depend on the suite's file or on the configuration. `doc` gives errors their
  * place, and may be NULL. */
 bool run_request_check(const document *doc, const cJSON *request, kb_error *err);
+
+bool run_request_is_builtin(const cJSON *request); /* else it names a project */
 
 /* The same for two requests that differ only in spacing or in the order of their fields. */
 hex_text run_request_digest(const cJSON *request);

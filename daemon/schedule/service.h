@@ -7,13 +7,12 @@
 #include "store/store.h"
 #include "suite/catalog.h"
 
-#define BUILTIN_PROJECT "builtin"
-
 typedef struct {
     config *cfg;
     catalog *operators; /* the built-in ones */
     device_list *devices;
     char *suites_folder;
+    char *data_folder; /* absolute */
     store *db;
     event_bus *events;
 } service;

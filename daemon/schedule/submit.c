@@ -16,17 +16,20 @@ static int64_t add_run(store_tx *tx, const run_submission *submission)
 {
     const cJSON *request = submission->request;
     const char *commit = json_string(request, "commit");
+    const bool builtin = run_request_is_builtin(request);
     const bool own_commit =
-        !commit || (strlen(commit) >= SHORTEST_HASH && text_starts_with(this_build.commit, commit));
+        builtin && (!commit || (strlen(commit) >= SHORTEST_HASH &&
+                                text_starts_with(this_build.commit, commit)));
+    const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
     const store_new_run run = {
         .purpose = submission->purpose ? submission->purpose : "history",
-        .project = BUILTIN_PROJECT,
+        .project = builtin ? BUILTIN_PROJECT : json_string(request, "project"),
         .source = submission->source,
         .requested_by = submission->requested_by,
         .suite = json_string(request, "suite"),
         .filter = json_string(request, "filter"),
         .branch = json_string(request, "branch"),
-        .commit = own_commit ? this_build.commit : commit,
+        .commit = own_commit ? this_build.commit : label,
         .commit_time_ms = own_commit ? this_build.commit_time_ms : 0,
         .request = request,
     };
@@ -38,13 +41,15 @@ static void add_job(store_tx *tx, int64_t run, int priority, const planned_job *
     const device_info *dev = planned->where.device;
     const store_new_job job = {
         .run = run,
-        .stage = "measure",
+        .stage = planned->cases ? "measure" : "checkout",
         .priority = priority,
         .device = dev->model,
         .device_kind = dev->kind,
         .target_device_id = planned->where.any_of_model ? NULL : dev->id,
     };
     const int64_t id = store_job_add(tx, &job);
+    if (!planned->cases)
+        return;
     const cJSON *definition;
     cJSON_ArrayForEach (definition, planned->cases)
         store_case_add(tx, id, definition, NULL, 0);

@@ -7,7 +7,7 @@ enum { QUEUE_MAX_JOBS = 10000 };
 
 typedef struct {
     const cJSON *request;        /* has passed run_request_check() */
-    const char *source;          /* "api", "schedule" or "first-run" */
+    const char *source;          /* "api", "schedule", "follow" or "first-run" */
     const char *purpose;         /* NULL for "history" */
     const char *requested_by;    /* a token's name, or NULL */
     const char *idempotency_key; /* or NULL */

@@ -189,7 +189,8 @@ cJSON *timetable_describe(const timetable *table, const char *suite_name)
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
         const timetable_entry *entry = &table->entries[i];
-        if (!text_equal(entry->configured->suite, suite_name))
+        if (!text_equal(entry->configured->suite, suite_name) ||
+            !run_request_is_builtin(entry->configured->request))
             continue;
         const int64_t next_ms = cron_next_ms(&entry->spec, entry->zone, clock_epoch_ms());
         cJSON *schedule = json_append(schedules, cJSON_CreateObject());

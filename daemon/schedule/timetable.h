@@ -13,5 +13,5 @@ timetable *timetable_new(const service *svc, kb_error *err);
 bool timetable_start(timetable *table, kb_error *err);
 void timetable_free(timetable *table); /* stops it first; accepts NULL */
 
-/* Any thread. `cron`, `time_zone` and `next_time` for each schedule of the suite. */
+/* Any thread. `cron`, `time_zone` and `next_time` for each schedule of the built-in suite. */
 cJSON *timetable_describe(const timetable *table, const char *suite_name);

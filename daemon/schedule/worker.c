@@ -6,24 +6,29 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "exec/executor.h"
 #include "exec/result.h"
+#include "project/station.h"
 #include "schedule/abandon.h"
+#include "schedule/job_code.h"
 #include "schedule/pick.h"
+#include "schedule/run_output.h"
+#include "schedule/script_results.h"
 #include "schedule/sharing.h"
+#include "store/projects.h"
 #include "store/run_log.h"
 #include "suite/case.h"
 #include "util/log.h"
 #include "util/wakeup.h"
 
-enum { STORE_RETRY_MS = 2000, OUTPUT_FLUSH_MS = 250, OUTPUT_FLUSH_BYTES = 64 << 10 };
+enum { STORE_RETRY_MS = 2000 };
 /* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
 enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
 
 typedef struct {
     const service *svc;
     const device_info *dev;
-    executor *ex;
+    station *st;
+    executor *ex; /* the station's */
     pthread_t thread;
     wakeup wake;
     pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
@@ -33,8 +38,7 @@ typedef struct {
     bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
     int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
     int64_t waiting_job;   /* whose log says so already */
-    text_buffer output;    /* what the runner printed that is not yet in the run's log */
-    int64_t output_flushed_ns;
+    run_output output;
 } worker;
 
 struct workers {
@@ -54,29 +58,6 @@ static bool wait_for_store(worker *w, const kb_error *err)
     return wakeup_wait(&w->wake, STORE_RETRY_MS);
 }
 
-static void flush_output(worker *w)
-{
-    if (w->output.length == 0)
-        return;
-    char *text = text_take(&w->output);
-    kb_error err;
-    store_tx *tx = store_write(w->svc->db);
-    store_log_text(tx, w->job.run, text);
-    if (!store_end(tx, &err))
-        log_warning("run %" PRId64 ": part of its log is lost: %s", w->job.run, err.message);
-    free(text);
-    w->output_flushed_ns = clock_monotonic_ns();
-}
-
-static void on_runner_output(void *context, const char *line)
-{
-    worker *w = context;
-    text_appendf(&w->output, "%s\n", line);
-    if (w->output.length >= OUTPUT_FLUSH_BYTES ||
-        clock_monotonic_ns() - w->output_flushed_ns >= OUTPUT_FLUSH_MS * INT64_C(1000000))
-        flush_output(w);
-}
-
 static void on_event(void *context, const service_event *event)
 {
     worker *w = context;
@@ -84,7 +65,7 @@ static void on_event(void *context, const service_event *event)
         wakeup_signal(&w->wake);
     pthread_mutex_lock(&w->interrupt_mutex);
     if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == w->armed_run)
-        executor_interrupt(w->ex);
+        station_interrupt(w->st);
     pthread_mutex_unlock(&w->interrupt_mutex);
 }
 
@@ -96,30 +77,39 @@ static bool arm(worker *w)
     const bool going_on = !wakeup_stopped(&w->wake);
     w->armed_run = w->job.run;
     if (going_on)
-        executor_resume(w->ex);
+        station_resume(w->st);
     pthread_mutex_unlock(&w->interrupt_mutex);
     return going_on;
 }
 
-/* `failure` is set where the job cannot go on. */
-static bool store_outcome(worker *w, const job_step *step, const cJSON *result, const char *failure,
-                          kb_error *err)
+static int64_t store_result(worker *w, store_tx *tx, const job_step *step, const cJSON *result)
 {
     char *label = case_label(result), *summary = result_summary(result);
     const char *message = json_string(result, "message");
-    store_tx *tx = store_write(w->svc->db);
     const int64_t id = store_case_finish(tx, &w->job, &step->pending, result);
     if (id)
         store_log_line(tx, w->job.run, "%s [%" PRId64 "/%" PRId64 "] %s: %s%s%s", w->dev->id,
                        step->cases_done + 1, step->cases, label, summary, message ? ": " : "",
                        message ? message : "");
-    if (failure)
-        job_fail(tx, &w->job, json_string(result, "reason"), failure);
-    const bool stored = store_end(tx, err);
-    if (stored && id)
-        publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
     free(summary);
     free(label);
+    return id;
+}
+
+/* `failure` is set where the job cannot go on. */
+static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
+                          const char *failure, kb_error *err)
+{
+    const bool is_script = case_is_script(step->pending.definition);
+    store_tx *tx = store_write(w->svc->db);
+    const int64_t id = is_script ? 0 : store_result(w, tx, step, results->child);
+    const bool added =
+        is_script ? script_results_store(tx, &w->job, &step->pending, w->dev, results) : id != 0;
+    if (failure)
+        job_fail(tx, &w->job, json_string(results->child, "reason"), failure);
+    const bool stored = store_end(tx, err);
+    if (stored && added)
+        publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
     return stored;
 }
 
@@ -136,22 +126,22 @@ static bool find_somebody_else(worker *w)
 /* Gives false only for a result that the store will never take. */
 static bool measure(worker *w, const job_step *step, kb_error *err)
 {
-    cJSON *result = NULL;
+    cJSON *results = NULL;
     kb_error cause;
-    const executor_status status = executor_run(w->ex, step->pending.definition, &result, &cause);
-    flush_output(w);
+    const executor_status status = station_run(w->st, step->pending.definition, &results, &cause);
+    run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
     /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
     const bool stands = status != EXECUTOR_INTERRUPTED && !find_somebody_else(w);
     if (stands)
         w->busy_since_ms = 0;
     bool ok = true;
-    while (stands && !store_outcome(w, step, result, failure, err)) {
+    while (stands && !store_outcome(w, step, results, failure, err)) {
         ok = err->kind == ERROR_UNAVAILABLE;
         if (!ok || !wait_for_store(w, err))
             break;
     }
-    cJSON_Delete(result);
+    cJSON_Delete(results);
     return ok;
 }
 
@@ -197,7 +187,7 @@ static bool take_step(worker *w)
 
     /* The runner goes first, so that whoever sees the job end finds the device free. */
     executor_release(w->ex);
-    flush_output(w);
+    run_output_flush(&w->output);
     if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &err))
         return false;
     return wait_for_store(w, &err);
@@ -257,6 +247,37 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
     return true;
 }
 
+/* Gives up a job whose code cannot be had. One whose build is gone is built again. */
+static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
+{
+    store_tx *tx = store_write(w->svc->db);
+    if (cause->kind == ERROR_NOT_FOUND) {
+        store_job_set_stage(tx, &w->job, "build");
+        store_job_requeue(tx, &w->job);
+        store_log_line(tx, w->job.run, "%s any more", cause->message);
+    } else {
+        job_fail(tx, &w->job, "build", cause->message);
+    }
+    if (!store_end(tx, err))
+        return false;
+    publish(w, EVENT_RUN_CHANGED | EVENT_QUEUE_CHANGED | EVENT_RESULT_STORED, 0);
+    return true;
+}
+
+static void carry_out_job(worker *w)
+{
+    kb_error cause, err;
+    run_output_switch(&w->output, w->job.run);
+    checkout *co = job_code_load(w->svc, &w->job, w->st, &cause);
+    while (co && arm(w) && take_step(w))
+        continue;
+    while (!co && !hand_back(w, &cause, &err) && wait_for_store(w, &err))
+        continue;
+    station_use(w->st, NULL, NULL, false, &err);
+    run_output_flush(&w->output);
+    checkout_free(co);
+}
+
 static void *work(void *context)
 {
     worker *w = context;
@@ -268,27 +289,25 @@ static void *work(void *context)
         } else if (sleep_ms != 0) {
             wakeup_wait(&w->wake, sleep_ms);
         } else {
-            while (arm(w) && take_step(w))
-                continue;
+            carry_out_job(w);
         }
     }
-    executor_release(w->ex);
-    flush_output(w);
     return NULL;
 }
 
 static void worker_destroy(worker *w)
 {
     events_forget(w->svc->events, w);
-    executor_free(w->ex);
-    free(w->output.data);
+    station_free(w->st);
     pthread_mutex_destroy(&w->interrupt_mutex);
     wakeup_destroy(&w->wake);
 }
 
 static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
 {
-    *w = (worker){.svc = svc, .dev = dev, .ex = executor_new(dev, on_runner_output, w)};
+    *w = (worker){.svc = svc, .dev = dev, .output.db = svc->db};
+    w->st = station_new(dev, run_output_add_line, &w->output);
+    w->ex = station_executor(w->st);
     wakeup_init(&w->wake);
     pthread_mutex_init(&w->interrupt_mutex, NULL);
     events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
@@ -320,7 +339,7 @@ void workers_stop(workers *all)
         worker *w = &all->items[i];
         pthread_mutex_lock(&w->interrupt_mutex);
         wakeup_stop(&w->wake);
-        executor_interrupt(w->ex);
+        station_interrupt(w->st);
         pthread_mutex_unlock(&w->interrupt_mutex);
     }
     for (size_t i = 0; i < all->count; i++) {

@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "store/db.h"
 #include "store/migrate.h"
+#include "util/paths.h"
 
 enum { READERS = 8, BUSY_TIMEOUT_MS = 5000 };
 
@@ -134,20 +135,6 @@ bool store_end(store_tx *tx, kb_error *err)
     return ok;
 }
 
-static bool make_folder(const char *folder, kb_error *err)
-{
-    char *path = text_format("%s/", folder);
-    bool ok = true;
-    for (char *slash = path; ok && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0755) != 0 && errno != EEXIST)
-            ok = error_set(err, ERROR_INVALID, "cannot make %s: %s", path, strerror(errno));
-        *slash = '/';
-    }
-    free(path);
-    return ok;
-}
-
 /* A file of its own, since closing any descriptor of the database would drop SQLite's locks. */
 static bool lock_folder(store *db, const char *folder, kb_error *err)
 {
@@ -181,7 +168,7 @@ store *store_open(const char *folder, kb_error *err)
     pthread_mutex_init(&db->mutex, NULL);
     pthread_cond_init(&db->writer_free, NULL);
     pthread_cond_init(&db->reader_free, NULL);
-    if (make_folder(folder, err) && lock_folder(db, folder, err)) {
+    if (paths_make_folder(folder, err) && lock_folder(db, folder, err)) {
         if (migrate_check(db, err) && use_write_ahead_log(db, err) && migrate_apply(db, err))
             return db;
         error_prefix(err, "%s", db->path);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "suite/grid.h"
 #include "suite/rule.h"
+#include "suite/script.h"
 #include "suite/settings.h"
 
 enum { MAX_RULES = 256 };
@@ -77,16 +78,20 @@ static bool check_rules(const benchmark *bench, const document *doc, kb_error *e
 bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, const catalog *cat,
                     kb_error *err)
 {
-    if (!document_check_object(doc, node, benchmark_fields, err))
+    const bool is_script = script_is_benchmark(node);
+    if (is_script ? !script_check(doc, node, err)
+                  : !document_check_object(doc, node, benchmark_fields, err))
         return false;
     bench->node = node;
-    bench->op = catalog_operator(cat, json_string(node, "operator"), err);
-    if (!bench->op)
-        return document_locate(doc, json_get(node, "operator"), err);
     const cJSON *devices = json_get(node, "devices");
     if (devices && !devices->child)
         return document_error(doc, devices, err,
                               "an empty list gives no case; leave it out for all");
+    if (is_script)
+        return true;
+    bench->op = catalog_operator(cat, json_string(node, "operator"), err);
+    if (!bench->op)
+        return document_locate(doc, json_get(node, "operator"), err);
     return settings_check(doc, node, bench->op, err) && read_impls(bench, doc, err) &&
            grid_check(doc, node, bench->op, err) && check_rules(bench, doc, err);
 }

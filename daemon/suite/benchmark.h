@@ -11,7 +11,7 @@ typedef struct {
 } benchmark_impl;
 
 typedef struct {
-    const cJSON *node, *op;
+    const cJSON *node, *op; /* a script has no `op` */
     benchmark_impl *impls; /* the caller frees it, even where reading failed */
     size_t impl_count;
 } benchmark;

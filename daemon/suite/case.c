@@ -4,6 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
+
+bool case_is_script(const cJSON *bench_case)
+{
+    return json_get(bench_case, "script") != NULL;
+}
+
+void case_annotate(const cJSON *bench_case, cJSON *result)
+{
+    static const char *const keys[] = {"min_change", "repeat_command", "profile_command",
+                                       "metric",     "unit",           "better"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (json_get(bench_case, keys[i]))
+            json_set(result, keys[i], json_copy(json_get(bench_case, keys[i])));
+    }
+}
+
 static char *value_text(const cJSON *value)
 {
     return cJSON_IsString(value) ? text_dup(value->valuestring) : json_print(value);
@@ -72,7 +89,9 @@ timing_name case_timing(const cJSON *bench_case, const char *kind)
     timing_name name = {"wall"};
     const cJSON *settings = json_get(bench_case, "settings");
     const char *cache = json_string(settings, "cache");
-    if (text_equal(kind, "cuda"))
+    if (json_string(bench_case, "timing"))
+        text_copy(name.text, sizeof name.text, json_string(bench_case, "timing"));
+    else if (text_equal(kind, "cuda"))
         snprintf(name.text, sizeof name.text, "cupti-%s%s", cache ? cache : "cold",
                  json_bool(settings, "graph", true) ? "-graph" : "");
     return name;

@@ -8,13 +8,26 @@
  *   baseline                      the impl that speed-ups refer to, if the suite names one
  *   min_change                    the least change that matters, as a fraction, if one is set
  *   rules                         the `why` of each rule that touched it, if any did
- *   unsupported                   if the device lacks the impl, the message for its skip */
+ *   unsupported                   if the device lacks the impl, the message for its skip
+ *   repeat_command, profile_command
+ *
+ * A script is one case, which has its name for an operator and its benchmark under `script`. Once it
+ * has run, each of its results is a case with `timing`, any `metric`, `unit` and `better`, and
+ * `reported`, which is false where the script no longer gives it. */
 #pragma once
 
 #include "base/json.h"
 #include "base/text.h"
 
 enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
+
+#define CASE_SCRIPT_TIMING "script" /* of a script's own errors and skips */
+
+bool case_is_script(const cJSON *bench_case);
+
+/* Copies to a result what only its case knows: `min_change`, the commands that repeat it, and a
+ * script's metric. */
+void case_annotate(const cJSON *bench_case, cJSON *result);
 
 /* Both take a case or a result, and the caller frees the text. */
 char *case_label(const cJSON *bench_case);       /* "gdn_decode/tuned batch=16 layout=vk" */
@@ -26,6 +39,6 @@ bool case_matches(const cJSON *bench_case, const char *filter);
 
 /* The timing method that it asks for on a device of this kind. */
 typedef struct {
-    char text[32];
+    char text[128];
 } timing_name;
 timing_name case_timing(const cJSON *bench_case, const char *kind);

@@ -7,6 +7,7 @@
 #include "suite/case.h"
 #include "suite/grid.h"
 #include "suite/rule.h"
+#include "suite/script.h"
 #include "suite/settings.h"
 
 typedef struct {
@@ -108,13 +109,27 @@ static bool visit_row(void *context, const cJSON *params)
     return ok;
 }
 
+static bool visit_script(expansion *x)
+{
+    cJSON *built = script_case(x->bench->node);
+    const bool ok = x->cases || claim_series(x, built) ||
+                    document_error(x->s->doc, x->bench->node, x->err,
+                                   "another script is called \"%s\" too; give each its own \"name\"",
+                                   json_string(built, "operator"));
+    if (x->cases && case_matches(built, x->filter))
+        json_append(x->cases, built);
+    else
+        cJSON_Delete(built);
+    return ok;
+}
+
 static bool visit_benchmarks(expansion *x)
 {
     for (size_t i = 0; i < x->s->count; i++) {
         x->bench = &x->s->benchmarks[i];
         const cJSON *devices = json_get(x->bench->node, "devices");
         if ((!devices || rule_names_target(devices, x->target)) &&
-            !grid_walk(x->bench->node, x->bench->op, visit_row, x))
+            !(x->bench->op ? grid_walk(x->bench->node, x->bench->op, visit_row, x) : visit_script(x)))
             return false;
     }
     return true;

@@ -45,7 +45,8 @@ static bool collect_device_names(suite *s, const cJSON *node, kb_error *err)
 
 static bool collect_names(suite *s, const benchmark *bench, kb_error *err)
 {
-    add_once(s->operators, json_string(bench->op, "name"));
+    if (bench->op)
+        add_once(s->operators, json_string(bench->op, "name"));
     const cJSON *rule;
     cJSON_ArrayForEach (rule, json_get(bench->node, "rules")) {
         if (!collect_device_names(s, json_get(json_get(rule, "when"), "device"), err))
@@ -64,7 +65,7 @@ static bool read_benchmarks(suite *s, const cJSON *list, kb_error *err)
         benchmark *bench = &s->benchmarks[s->count++];
         if (!benchmark_read(bench, s->doc, node, s->cat, err) || !collect_names(s, bench, err))
             return false;
-        cases += grid_row_count(node, bench->op) * (double)bench->impl_count;
+        cases += bench->op ? grid_row_count(node, bench->op) * (double)bench->impl_count : 1;
         if (cases > SUITE_MAX_CASES)
             return document_error(s->doc, node, err,
                                   "this brings the suite to %.15g cases; the limit is %d", cases,
@@ -76,7 +77,7 @@ static bool read_benchmarks(suite *s, const cJSON *list, kb_error *err)
 static bool check_cases(const suite *s, kb_error *err)
 {
     for (size_t i = 0; i < s->count; i++) {
-        if (!benchmark_check_rules_match(&s->benchmarks[i], s->doc, err))
+        if (s->benchmarks[i].op && !benchmark_check_rules_match(&s->benchmarks[i], s->doc, err))
             return false;
     }
     return suite_check_duplicates(s, &(suite_target){.kind = "cuda"}, err) &&

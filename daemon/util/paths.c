@@ -1,9 +1,11 @@
 #include "util/paths.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -54,4 +56,26 @@ char *paths_lib(const char *name)
 char *paths_share(const char *name)
 {
     return path_in("share", name);
+}
+
+bool paths_make_folder(const char *folder, kb_error *err)
+{
+    char *path = text_format("%s/", folder);
+    bool ok = true;
+    for (char *slash = path; ok && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path, 0755) != 0 && errno != EEXIST)
+            ok = error_set(err, ERROR_INVALID, "cannot make %s: %s", path, strerror(errno));
+        *slash = '/';
+    }
+    free(path);
+    return ok;
+}
+
+bool paths_stays_inside(const char *path)
+{
+    char *enclosed = text_format("/%s/", path);
+    const bool inside = *path && *path != '/' && !strstr(enclosed, "/../");
+    free(enclosed);
+    return inside;
 }

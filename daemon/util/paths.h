@@ -2,5 +2,12 @@
  * The caller frees each path, which is returned even where nothing is there. */
 #pragma once
 
+#include "base/error.h"
+
 char *paths_lib(const char *name);   /* lib/kbenchd/NAME */
 char *paths_share(const char *name); /* share/kbenchd/NAME, such as "suites" */
+
+bool paths_make_folder(const char *folder, kb_error *err); /* and those above it */
+
+/* Whether it is relative, not empty, and has no ".." among its parts. */
+bool paths_stays_inside(const char *path);

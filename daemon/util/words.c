@@ -39,6 +39,24 @@ void words_add_json(word_list *list, const cJSON *strings)
         words_add(list, word->valuestring);
 }
 
+void words_set(word_list *env, const char *name, const char *format, ...)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < env->count; i++) {
+        if (text_starts_with(env->items[i], name) && env->items[i][strlen(name)] == '=')
+            free((void *)env->items[i]);
+        else
+            env->items[kept++] = env->items[i];
+    }
+    env->count = kept;
+    va_list args;
+    va_start(args, format);
+    char *value = text_vformat(format, args);
+    va_end(args);
+    words_addf(env, "%s=%s", name, value);
+    free(value);
+}
+
 void words_free(word_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -19,5 +19,9 @@ void words_add_all(word_list *list, const char *const *words); /* accepts NULL *
 void words_add_json(word_list *list, const cJSON *strings);    /* an array; accepts NULL */
 void words_free(word_list *list);
 
+/* In an environment: adds NAME=value in place of any earlier value. */
+void words_set(word_list *env, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 /* One line for a POSIX shell, which would read back exactly these words. The caller frees it. */
 char *words_quote(const char *const *words);

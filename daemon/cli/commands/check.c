@@ -1,9 +1,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "cli/local.h"
 #include "cli/setup.h"
+#include "schedule/request.h"
 #include "suite/folder.h"
 
 static bool print_case_counts(const setup *here, const char *path, const suite *s, kb_error *err)
@@ -34,27 +37,53 @@ static bool print_case_counts(const setup *here, const char *path, const suite *
     return ok;
 }
 
+/* A project's suite may use the operators of its plug-ins, as they were last built. */
 static bool check_suite(const setup *here, const char *path, document *doc, kb_error *err)
 {
     char *name = suite_name_from_path(path);
-    suite *s = suite_from_document(doc, name, here->cat, err);
+    local_project local;
+    suite *s = NULL;
+    if (local_open(&local, here, path, NULL, err) && local_describe(&local, here, err))
+        s = suite_from_document(doc, name, local.cat, err);
+    else
+        document_free(doc);
     if (s)
         setup_note_unknown_devices(here, s);
     const bool ok = s && print_case_counts(here, path, s, err);
     suite_free(s);
+    local_close(&local);
     free(name);
     return ok;
 }
 
-static bool check_schedule(const setup *here, const config *cfg, const device_list *devices,
-                           const config_schedule *schedule, kb_error *err)
+static bool check_manifest(const char *path, document *doc, kb_error *err)
 {
-    suite *s = suite_folder_find(here->suites, schedule->suite, here->cat, err);
+    const bool ok = checkout_check_manifest(doc, err);
+    if (ok)
+        printf("%s: ok; project, plug-ins: %d\n", path,
+               cJSON_GetArraySize(json_get(document_root(doc), "plugins")));
+    document_free(doc);
+    return ok;
+}
+
+/* A git project's suites are in its commits, where only a run finds them. */
+static bool check_builtin_suite(const setup *here, const config *cfg, const cJSON *node, kb_error *err)
+{
+    if (!run_request_is_builtin(node))
+        return true;
+    suite *s = suite_folder_find(here->suites, json_string(node, "suite"), here->cat, err);
     const bool found = s != NULL;
     suite_free(s);
-    if (!found)
-        return document_locate(cfg->doc, json_get(schedule->node, "suite"), err);
-    const cJSON *wanted = json_get(schedule->node, "device");
+    return found || document_locate(cfg->doc, json_get(node, "suite"), err);
+}
+
+/* `node` is the schedule or followed branch that makes the request. */
+static bool check_request(const config *cfg, const device_list *devices, const cJSON *node,
+                          const cJSON *request, kb_error *err)
+{
+    if (!run_request_check(NULL, request, err))
+        return document_locate(cfg->doc, node, err);
+    const cJSON *wanted = json_get(node, "device");
     if (!wanted)
         return true;
     size_t count;
@@ -62,6 +91,20 @@ static bool check_schedule(const setup *here, const config *cfg, const device_li
     const bool ok = choices || document_locate(cfg->doc, wanted, err);
     free(choices);
     return ok;
+}
+
+static bool check_project(const config *cfg, const device_list *devices,
+                          const config_project *project, kb_error *err)
+{
+    kb_error fault;
+    if (project->user && !child_find_user(project->user, &(child_account){0}, &fault))
+        fprintf(stderr, "note: the project \"%s\" cannot run here: %s\n", project->name, fault.message);
+    for (size_t i = 0; i < project->follow_count; i++) {
+        const cJSON *node = cJSON_GetArrayItem(json_get(project->node, "follow"), (int)i);
+        if (!check_request(cfg, devices, node, project->follows[i].request, err))
+            return false;
+    }
+    return true;
 }
 
 static bool check_config(const setup *here, const char *path, document *doc, kb_error *err)
@@ -77,7 +120,10 @@ static bool check_config(const setup *here, const char *path, document *doc, kb_
     }
     bool ok = true;
     for (size_t i = 0; ok && i < cfg->schedule_count; i++)
-        ok = check_schedule(here, cfg, devices, &cfg->schedules[i], err);
+        ok = check_builtin_suite(here, cfg, cfg->schedules[i].node, err) &&
+             check_request(cfg, devices, cfg->schedules[i].node, cfg->schedules[i].request, err);
+    for (size_t i = 0; ok && i < cfg->projects.count; i++)
+        ok = check_project(cfg, devices, &cfg->projects.items[i], err);
     if (ok)
         printf("%s: ok; configuration, devices: %zu, schedules: %zu\n", path, devices->count,
                cfg->schedule_count);
@@ -102,6 +148,9 @@ static bool check_file(const setup *here, const char *path, kb_error *err)
     document *doc = document_read(path, err);
     if (!doc)
         return false;
+    const char *slash = strrchr(path, '/');
+    if (text_equal(slash ? slash + 1 : path, MANIFEST_NAME))
+        return check_manifest(path, doc, err);
     return is_suite(document_root(doc)) ? check_suite(here, path, doc, err)
                                         : check_config(here, path, doc, err);
 }
@@ -127,7 +176,7 @@ static const cli_option options[] = {SETUP_OPTIONS, {0}};
 const cli_command check_command = {
     .name = "check",
     .operands = "FILE...",
-    .summary = "Validate suites and configuration files",
+    .summary = "Validate suites, configuration files and a project's kbench.json",
     .options = options,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -2,106 +2,120 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/eventfd.h>
 
-#include "base/clock.h"
+#include "cli/local.h"
+#include "cli/profile.h"
 #include "cli/report.h"
-#include "cli/setup.h"
-#include "exec/executor.h"
 #include "exec/result.h"
+#include "project/repeat.h"
+#include "project/station.h"
 #include "suite/case.h"
-#include "suite/folder.h"
-#include "util/build_info.h"
-#include "util/iso_time.h"
 
 typedef struct {
+    const local_project *local;
+    bool retune;
     report *rep;
     cJSON *origin; /* the fields that every result of the run shares */
     int done, total;
     bool device_failed;
 } progress;
 
-static executor *_Atomic active;
+static station *_Atomic active;
 static volatile sig_atomic_t stopping;
+static int stop_fd = -1; /* polls readable once `stopping` is set */
 
 static void stop(int signal_number)
 {
     (void)signal_number;
     stopping = true;
-    executor *ex = active;
-    if (ex)
-        executor_interrupt(ex);
+    eventfd_write(stop_fd, 1);
+    station *st = active;
+    if (st)
+        station_interrupt(st);
 }
 
-static void print_runner_line(void *context, const char *line)
+/* A second signal ends the process at once. */
+static child_watch watch_for_signals(void)
 {
-    (void)context;
-    fprintf(stderr, "  | %s\n", line);
+    stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return (child_watch){.interrupt_fd = stop_fd, .log = local_print_line};
 }
 
-static cJSON *describe_origin(void)
-{
-    cJSON *origin = cJSON_CreateObject();
-    json_set_string(origin, "project", "builtin");
-    json_set_string(origin, "commit", this_build.commit);
-    if (this_build.commit_time_ms)
-        json_set_string(origin, "commit_time", iso_time_format(this_build.commit_time_ms).text);
-    if (this_build.branch)
-        json_set_string(origin, "branch", this_build.branch);
-    json_set_string(origin, "time", iso_time_format(clock_epoch_ms()).text);
-    return origin;
-}
-
-/* Takes `outcome`. */
-static void record(progress *run, cJSON *outcome, bool announce)
+static void record(progress *run, const cJSON *outcome, bool announce)
 {
     char *label = case_label(outcome), *summary = result_summary(outcome);
-    run->done++;
     if (announce)
         fprintf(stderr, "[%d/%d] %s: %s\n", run->done, run->total, label, summary);
     cJSON *result = json_copy(run->origin);
     json_merge(result, outcome);
     report_add(run->rep, result);
     cJSON_Delete(result);
-    cJSON_Delete(outcome);
     free(label);
     free(summary);
 }
 
+static char *note_failure(progress *run, const char *reason, const kb_error *err)
+{
+    cli_fail(err);
+    run->device_failed = true;
+    return text_dup(reason);
+}
+
 static void run_job(progress *run, const device_info *dev, const cJSON *cases)
 {
-    executor *ex = executor_new(dev, print_runner_line, NULL);
-    active = ex;
+    station *st = station_new(dev, local_print_line, NULL);
+    active = st;
     kb_error err;
     char *failure = NULL; /* the reason of every case, once the device cannot be opened */
+    if (!station_use(st, run->local->co, run->local->cache_root, run->retune, &err))
+        failure = note_failure(run, "exception", &err);
     for (const cJSON *bench_case = cases->child; bench_case; bench_case = bench_case->next) {
-        if (failure) {
-            record(run, result_error(bench_case, dev, failure, err.message), false);
-            continue;
-        }
+        run->done++;
         /* Nobody is reading any more, as after `| head`. */
         if (ferror(stdout))
             stopping = true;
         if (stopping)
-            executor_interrupt(ex);
-        cJSON *result = NULL;
-        const executor_status status = executor_run(ex, bench_case, &result, &err);
-        if (status == EXECUTOR_NO_DEVICE) {
-            cli_fail(&err);
-            failure = text_dup(json_string(result, "reason"));
-            run->device_failed = true;
+            station_interrupt(st);
+        cJSON *results = NULL;
+        const executor_status status =
+            failure ? EXECUTOR_NO_DEVICE : station_run(st, bench_case, &results, &err);
+        if (failure) {
+            results = cJSON_CreateArray();
+            json_append(results, result_error(bench_case, dev, failure, err.message));
+        } else if (status == EXECUTOR_NO_DEVICE) {
+            failure = note_failure(run, json_string(results->child, "reason"), &err);
         }
-        record(run, result, status == EXECUTOR_DONE);
+        for (const cJSON *result = results->child; result; result = result->next)
+            record(run, result, status == EXECUTOR_DONE);
+        cJSON_Delete(results);
     }
     active = NULL;
-    executor_free(ex);
+    station_free(st);
     free(failure);
+}
+
+/* What else a result's command needs to find the same code and devices. */
+static word_list repeated_options(const cli_args *args)
+{
+    word_list words = {0};
+    for (const char *const *name = WORDS("config", "suites", "python"); *name; name++) {
+        if (cli_value(args, *name)) {
+            words_addf(&words, "--%s", *name);
+            words_add(&words, cli_value(args, *name));
+        }
+    }
+    return words;
 }
 
 /* An array with the cases of each choice, so that a fault in any is found before one runs. */
 static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t count,
-                        const char *filter, kb_error *err)
+                        const cli_args *args, kb_error *err)
 {
+    const char *filter = cli_value(args, "filter");
     cJSON *jobs = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
         const suite_target target = setup_target(choices[i].device);
@@ -110,6 +124,10 @@ static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t cou
             cJSON_Delete(jobs);
             return NULL;
         }
+        word_list repeated = repeated_options(args);
+        repeat_add_commands(cases, &(repeat_origin){cli_operand(args, 0), NULL, repeated.items},
+                            choices[i].device);
+        words_free(&repeated);
         const int case_count = cJSON_GetArraySize(json_append(jobs, cases));
         fprintf(stderr, "%s: %d case%s%s on %s (%s)\n", suite_name(s), case_count,
                 case_count == 1 ? "" : "s", filter ? " matching the filter" : "", target.model,
@@ -118,13 +136,13 @@ static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t cou
     return jobs;
 }
 
-static exit_status run_jobs(const cJSON *jobs, const device_choice *choices, bool as_json)
+static exit_status run_jobs(const local_project *local, const cJSON *jobs,
+                            const device_choice *choices, const cli_args *args)
 {
-    /* A second signal ends the process at once. */
-    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    progress run = {.rep = report_new(as_json), .origin = describe_origin()};
+    progress run = {.local = local,
+                    .retune = cli_flag(args, "retune"),
+                    .rep = report_new(cli_flag(args, "json")),
+                    .origin = local_describe_origin(local)};
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run.total += cJSON_GetArraySize(cases);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
@@ -132,13 +150,6 @@ static exit_status run_jobs(const cJSON *jobs, const device_choice *choices, boo
     cJSON_Delete(run.origin);
     const exit_status status = report_finish(run.rep);
     return run.device_failed || stopping ? EXIT_UNUSABLE : status;
-}
-
-static suite *load_suite(const setup *here, const char *name, kb_error *err)
-{
-    if (strchr(name, '/') || strcasestr(name, ".json"))
-        return suite_read(name, here->cat, err);
-    return suite_folder_find(here->suites, name, here->cat, err);
 }
 
 static device_choice *choose_devices(const setup *here, const cli_args *args, size_t *count,
@@ -155,21 +166,53 @@ static device_choice *choose_devices(const setup *here, const cli_args *args, si
     return choices;
 }
 
+static exit_status run_loaded(const setup *here, const local_project *local, const suite *s,
+                              const cli_args *args)
+{
+    kb_error err;
+    size_t count = 0;
+    setup_note_unknown_devices(here, s);
+    device_choice *choices = choose_devices(here, args, &count, &err);
+    cJSON *jobs = choices ? plan_jobs(s, choices, count, args, &err) : NULL;
+    exit_status status;
+    if (!jobs)
+        status = cli_fail(&err);
+    else if (cli_flag(args, "profile") || cli_value(args, "profiler"))
+        status = profile_case(local, jobs, choices, cli_value(args, "profiler"));
+    else
+        status = run_jobs(local, jobs, choices, args);
+    cJSON_Delete(jobs);
+    free(choices);
+    return status;
+}
+
+static bool check_options(const cli_args *args, kb_error *err)
+{
+    const bool profiling = cli_flag(args, "profile") || cli_value(args, "profiler");
+    for (const char *const *name = WORDS("json", "retune"); profiling && *name; name++) {
+        if (cli_flag(args, *name))
+            return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
+    }
+    return true;
+}
+
 static exit_status run_suite(const cli_args *args)
 {
     kb_error err;
+    if (!check_options(args, &err))
+        return cli_fail(&err);
     setup here;
-    size_t count = 0;
-    suite *s = setup_open(&here, args, &err) ? load_suite(&here, cli_operand(args, 0), &err) : NULL;
-    if (s)
-        setup_note_unknown_devices(&here, s);
-    device_choice *choices = s ? choose_devices(&here, args, &count, &err) : NULL;
-    cJSON *jobs = choices ? plan_jobs(s, choices, count, cli_value(args, "filter"), &err) : NULL;
-    const exit_status status =
-        jobs ? run_jobs(jobs, choices, cli_flag(args, "json")) : cli_fail(&err);
-    cJSON_Delete(jobs);
-    free(choices);
+    local_project local = {0};
+    const char *name = cli_operand(args, 0);
+    const child_watch watch = watch_for_signals();
+    const bool ready = setup_open(&here, args, &err) &&
+                       local_open(&local, &here, local_is_path(name) ? name : NULL, args, &err) &&
+                       (cli_flag(args, "no-build") || checkout_build(local.co, &watch, &err)) &&
+                       local_describe(&local, &here, &err);
+    suite *s = ready ? local_load_suite(&local, name, &err) : NULL;
+    const exit_status status = s ? run_loaded(&here, &local, s, args) : cli_fail(&err);
     suite_free(s);
+    local_close(&local);
     setup_close(&here);
     return status;
 }
@@ -181,6 +224,11 @@ static const cli_option options[] = {
      .repeats = true},
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"},
     {.name = "json", .help = "Print one result to a line, not a table"},
+    {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"},
+    {.name = "no-build", .help = "Use the project as it was last built"},
+    {.name = "retune", .help = "Forget what Triton and Inductor compiled and tuned"},
+    {.name = "profile", .help = "Launch one case once under Nsight Compute, and time nothing"},
+    {.name = "profiler", .value = "COMMAND", .help = "Likewise, under this shell command"},
     SETUP_OPTIONS,
     {0},
 };
@@ -189,7 +237,8 @@ const cli_command run_command = {
     .name = "run",
     .operands = "SUITE",
     .summary = "Run a suite here, with no service",
-    .details = "SUITE is a name, such as smoke, or the path of a file.\n"
+    .details = "SUITE is a name, such as smoke, or the path of a file. In a project's folder\n"
+               "it is one of the project's, which is built first.\n"
                "In a filter, KEY=VALUE must equal a param, `operator` or `impl`; any other word\n"
                "must occur in the case's label: --filter 'tuned batch=16'",
     .options = options,

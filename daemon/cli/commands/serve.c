@@ -12,6 +12,7 @@
 #include "exec/runner.h"
 #include "http/server.h"
 #include "schedule/abandon.h"
+#include "schedule/stages.h"
 #include "schedule/submit.h"
 #include "schedule/worker.h"
 #include "store/aliases.h"
@@ -49,6 +50,7 @@ typedef struct {
     char *first_token;
     http_listener listener;
     alert_watcher *watcher;
+    stages *project_stages;
     workers *device_workers;
     const char **allowed_hosts;
     http_server *server;
@@ -135,6 +137,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         !store_aliases_apply(svc->db, svc->cfg->device_aliases, err) ||
         !http_listen(&address, &parts->listener, err))
         return false;
+    svc->data_folder = alloc_checked(realpath(data, NULL));
     log_what_was_found(svc);
     if (!(parts->imports = intake_start(svc, data, err)))
         return false;
@@ -143,6 +146,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
+           (parts->project_stages = stages_start(svc, err)) &&
            (parts->device_workers = workers_start(svc, err)) &&
            (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
 }
@@ -151,6 +155,7 @@ static void stop(service_parts *parts)
 {
     workers_stop(parts->device_workers);
     intake_stop(parts->imports);
+    stages_stop(parts->project_stages);
     http_server_stop(parts->server);
     alert_watcher_stop(parts->watcher);
     intake_free(parts->imports);
@@ -162,6 +167,7 @@ static void stop(service_parts *parts)
     catalog_free(parts->svc.operators);
     config_free(parts->svc.cfg);
     free(parts->svc.suites_folder);
+    free(parts->svc.data_folder);
     event_bus_free(parts->svc.events);
 }
 

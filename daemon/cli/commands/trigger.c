@@ -19,10 +19,11 @@ static const cli_option options[] = {
      .repeats = true},
     {.name = "filter", .value = "TEXT", .help = "only the cases that match"},
     {.name = "project", .value = "NAME", .help = "whose kernels (default builtin)"},
-    {.name = "commit", .value = "REF", .help = "the commit that the results belong to"},
+    {.name = "commit", .value = "REF", .help = "a project's commit, tag or branch to measure"},
     {.name = "branch", .value = "NAME", .help = "the branch that the results belong to"},
     {.name = "base", .value = "REF", .help = "the commit to pair the run with"},
     {.name = "priority", .value = "N", .help = "-100 to 100; a higher one goes first"},
+    {.name = "retune", .help = "forget what Triton and Inductor compiled and tuned"},
     {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"},
     {.name = "wait", .help = "wait for the run to end and print its results"},
     {.name = "json", .help = "with --wait, print the results as JSON Lines"},
@@ -47,6 +48,8 @@ static bool build_request(const cli_args *args, cJSON *request, kb_error *err)
     } else if (cli_value(args, "device")) {
         json_set_string(request, "device", cli_value(args, "device"));
     }
+    if (cli_flag(args, "retune"))
+        json_set_bool(request, "retune", true);
     const char *priority = cli_value(args, "priority");
     if (priority && !json_is_integer(json_set(request, "priority", json_parse(priority))))
         return error_set(err, ERROR_INVALID, "--priority must be a whole number, got \"%s\"",

@@ -1,0 +1,126 @@
+#include "cli/local.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "project/git.h"
+#include "suite/folder.h"
+#include "util/build_info.h"
+#include "util/iso_time.h"
+
+void local_print_line(void *context, const char *line)
+{
+    (void)context;
+    fprintf(stderr, "  | %s\n", line);
+}
+
+bool local_is_path(const char *suite_name)
+{
+    return strchr(suite_name, '/') || strcasestr(suite_name, ".json");
+}
+
+static char *find_project(const char *suite_path, const cli_args *args)
+{
+    if (!suite_path && args && cli_value(args, "suites"))
+        return NULL;
+    const char *slash = suite_path ? strrchr(suite_path, '/') : NULL;
+    char *start = slash ? text_format("%.*s/", (int)(slash - suite_path), suite_path) : text_dup(".");
+    char *folder = checkout_find(start);
+    free(start);
+    return folder;
+}
+
+static char *name_of(const checkout *co)
+{
+    if (!co->manifest)
+        return text_dup(BUILTIN_PROJECT);
+    const char *declared = json_string(document_root(co->manifest), "name");
+    return text_dup(declared ? declared : strrchr(co->folder, '/') + 1);
+}
+
+static char *cache_root_of(const char *name)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (cache && cache[0] == '/')
+        return text_format("%s/kbenchd/%s", cache, name);
+    return home && home[0] == '/' ? text_format("%s/.cache/kbenchd/%s", home, name) : NULL;
+}
+
+/* Children start in the project's folder. No link is resolved, as a virtual environment is one. */
+static char *from_anywhere(const char *program)
+{
+    char *cwd = program[0] != '/' && strchr(program, '/') ? getcwd(NULL, 0) : NULL;
+    char *path = cwd ? text_format("%s/%s", cwd, program) : text_dup(program);
+    free(cwd);
+    return path;
+}
+
+bool local_open(local_project *local, const setup *here, const char *suite_path,
+                const cli_args *args, kb_error *err)
+{
+    *local = (local_project){0};
+    char *folder = find_project(suite_path, args);
+    local->co = folder ? checkout_open(&local->settings, folder, err)
+                       : checkout_builtin(&local->settings, ".", here->suites);
+    free(folder);
+    if (!local->co)
+        return false;
+    local->name = name_of(local->co);
+    const config_project *configured = config_project_find(&here->cfg->projects, local->name, err);
+    if (configured)
+        local->settings = *configured;
+    local->settings.name = local->name;
+    local->settings.user = NULL; /* Whoever runs their own work tree does so as themselves. */
+    if (args && cli_value(args, "python"))
+        local->settings.python = local->python = from_anywhere(cli_value(args, "python"));
+    local->cache_root = cache_root_of(local->name);
+    return true;
+}
+
+void local_close(local_project *local)
+{
+    catalog_free(local->own_cat);
+    checkout_free(local->co);
+    free(local->cache_root);
+    free(local->python);
+    free(local->name);
+}
+
+bool local_describe(local_project *local, const setup *here, kb_error *err)
+{
+    local->cat = here->cat;
+    if (local->co->plugins.count > 0)
+        local->cat = local->own_cat = checkout_describe(
+            local->co, &(child_watch){.interrupt_fd = -1, .log = local_print_line}, err);
+    return local->cat != NULL;
+}
+
+suite *local_load_suite(const local_project *local, const char *name, kb_error *err)
+{
+    return local_is_path(name) ? suite_read(name, local->cat, err)
+                               : suite_folder_find(local->co->suites_folder, name, local->cat, err);
+}
+
+static void describe_this_build(cJSON *origin)
+{
+    json_set_string(origin, "commit", this_build.commit);
+    if (this_build.commit_time_ms)
+        json_set_string(origin, "commit_time", iso_time_format(this_build.commit_time_ms).text);
+    if (this_build.branch)
+        json_set_string(origin, "branch", this_build.branch);
+}
+
+cJSON *local_describe_origin(const local_project *local)
+{
+    cJSON *origin = cJSON_CreateObject();
+    json_set_string(origin, "project", local->name);
+    if (local->co->manifest)
+        git_describe_work_tree(local->co->folder, origin);
+    else
+        describe_this_build(origin);
+    json_set_string(origin, "time", iso_time_format(clock_epoch_ms()).text);
+    return origin;
+}

@@ -1,0 +1,31 @@
+/* local.h: whose code a command without a service works on: the project whose folder it is in, as
+ * its files are now, or else the built-in operators. */
+#pragma once
+
+#include "cli/setup.h"
+#include "project/checkout.h"
+
+typedef struct {
+    config_project settings; /* the configuration's for a project of this name, with our options */
+    char *name, *python;
+    char *cache_root; /* for station_use() */
+    checkout *co;
+    const catalog *cat; /* from local_describe() on */
+    catalog *own_cat;
+} local_project;
+
+bool local_is_path(const char *suite_name);
+
+/* Looks for a kbench.json from the suite's file upwards, or with a NULL path from the working
+ * folder, unless `--suites` is given. `args` may be NULL. Call local_close() either way. */
+bool local_open(local_project *local, const setup *here, const char *suite_path,
+                const cli_args *args, kb_error *err);
+void local_close(local_project *local);
+
+bool local_describe(local_project *local, const setup *here, kb_error *err);
+suite *local_load_suite(const local_project *local, const char *name, kb_error *err);
+
+/* `project`, `time` and what is known of `commit`, `commit_time` and `branch`. The caller frees it. */
+cJSON *local_describe_origin(const local_project *local);
+
+void local_print_line(void *context, const char *line); /* a child's, on stderr */

@@ -1,0 +1,74 @@
+#include "cli/profile.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "project/station.h"
+#include "suite/case.h"
+
+/* Cases that differ only in how they are timed are one to a profiler. */
+static const cJSON *only_case(const cJSON *jobs, kb_error *err)
+{
+    const cJSON *first = jobs->child->child, *other = first;
+    while (other && cJSON_Compare(json_get(other, "identity"), json_get(first, "identity"), true))
+        other = other->next;
+    if (!first || other || jobs->child->next)
+        error_set(err, ERROR_INVALID,
+                  "profiling takes one case on one device: choose it with --filter and --device");
+    else if (case_is_script(first))
+        error_set(err, ERROR_INVALID, "to profile a script, put the profiler before its command");
+    else
+        return first;
+    return NULL;
+}
+
+static char *report_path(const cJSON *bench_case)
+{
+    char *cwd = getcwd(NULL, 0);
+    char *path = text_format("%s/%s-%s.ncu-rep", cwd ? cwd : ".", json_string(bench_case, "operator"),
+                             json_string(bench_case, "impl"));
+    free(cwd);
+    return path;
+}
+
+static bool launch(const local_project *local, const device_info *dev, const cJSON *bench_case,
+                   const char *const *profiler, kb_error *err)
+{
+    config_project settings = local->settings;
+    settings.launcher = (word_list){0};
+    words_add_all(&settings.launcher, local->settings.launcher.items);
+    words_add_all(&settings.launcher, profiler);
+    checkout co = *local->co;
+    co.project = &settings;
+    station *st = station_new(dev, local_print_line, NULL);
+    const bool ok = station_use(st, &co, local->cache_root, false, err) &&
+                    executor_profile(station_executor(st), bench_case, err);
+    station_free(st);
+    words_free(&settings.launcher);
+    return ok;
+}
+
+exit_status profile_case(const local_project *local, const cJSON *jobs, const device_choice *choices,
+                         const char *profiler)
+{
+    kb_error err;
+    const cJSON *bench_case = only_case(jobs, &err);
+    if (!bench_case)
+        return cli_fail(&err);
+    if (!profiler && !device_is_gpu(choices->device)) {
+        error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
+        return cli_fail(&err);
+    }
+    char *report = report_path(bench_case), *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
+    /* The runner's protocol is on the profiler's stdout too. */
+    const char *const *words = profiler ? WORDS("sh", "-c", line, "sh")
+                                        : WORDS("ncu", "--profile-from-start", "off", "--set", "full",
+                                                "--log-file", "stderr", "-f", "-o", report);
+    const bool ok = launch(local, choices->device, bench_case, words, &err);
+    if (ok && !profiler)
+        puts(report);
+    free(line);
+    free(report);
+    return ok ? EXIT_FINE : cli_fail(&err);
+}

@@ -1,0 +1,41 @@
+/* projects.h: the configuration's `projects` (docs/projects.md), checked. */
+#pragma once
+
+#include "util/document.h"
+#include "util/words.h"
+
+#define BUILTIN_PROJECT "builtin"
+
+typedef struct {
+    const char *branch; /* a name or a shell pattern; NULL for the default branch */
+    bool each_commit;   /* else only the newest */
+    cJSON *request;     /* the body of its POST runs, but for `commit` and `branch` */
+} config_follow;
+
+/* What belongs to this machine. The rest is in each commit's kbench.json. */
+typedef struct {
+    const char *name;
+    const char *repository;                     /* NULL for `builtin` alone */
+    const char *default_branch, *python, *user; /* NULL where not given */
+    word_list env, launcher;                    /* `env` holds "NAME=value" */
+    int keep_builds;
+    int64_t poll_ms;
+    config_follow *follows;
+    size_t follow_count;
+    const cJSON *node; /* for document_error(); NULL for an unlisted `builtin` */
+} config_project;
+
+/* `builtin` is always there, and first. It borrows from the document. */
+typedef struct {
+    config_project *items;
+    size_t count;
+} config_projects;
+
+/* `list` may be NULL. Call config_projects_free() either way. */
+bool config_projects_read(config_projects *projects, const document *doc, const cJSON *list,
+                          kb_error *err);
+void config_projects_free(config_projects *projects);
+
+/* A NULL name is `builtin`. NULL where there is none, with the nearest name in `err`. */
+const config_project *config_project_find(const config_projects *projects, const char *name,
+                                          kb_error *err);

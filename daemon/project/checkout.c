@@ -1,0 +1,183 @@
+#include "project/checkout.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "exec/runner.h"
+#include "util/names.h"
+#include "util/paths.h"
+
+enum { DEFAULT_BUILD_TIMEOUT_S = 1800, LONGEST_BUILD_S = 86400 };
+
+static const document_field manifest_fields[] = {
+    {"name", DOCUMENT_STRING, false},
+    {"build", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
+    {"build_timeout_s", DOCUMENT_NUMBER, false},
+    {"plugins", DOCUMENT_STRINGS, false},
+    {"suites", DOCUMENT_STRING, false},
+    {0},
+};
+
+static bool check_path(const document *doc, const cJSON *node, kb_error *err)
+{
+    return !node || paths_stays_inside(node->valuestring) ||
+           document_error(doc, node, err, "must be a path inside the project");
+}
+
+bool checkout_check_manifest(const document *manifest, kb_error *err)
+{
+    const cJSON *root = document_root(manifest), *plugin;
+    if (!document_check_object(manifest, root, manifest_fields, err))
+        return false;
+    const cJSON *name = json_get(root, "name"), *build = json_get(root, "build"),
+                *limit = json_get(root, "build_timeout_s");
+    if (name && !name_check(name->valuestring, err))
+        return document_locate(manifest, name, err);
+    if (cJSON_IsArray(build) && !build->child)
+        return document_error(manifest, build, err, "is empty; leave it out for no build");
+    if (limit && !build)
+        return document_error(manifest, limit, err, "has no effect without \"build\"");
+    if (limit && (limit->valuedouble <= 0 || limit->valuedouble > LONGEST_BUILD_S))
+        return document_error(manifest, limit, err, "must be above 0 and at most %d", LONGEST_BUILD_S);
+    cJSON_ArrayForEach (plugin, json_get(root, "plugins")) {
+        if (!check_path(manifest, plugin, err))
+            return false;
+        if (!text_ends_with(plugin->valuestring, ".so") && !text_ends_with(plugin->valuestring, ".py"))
+            return document_error(manifest, plugin, err, "a plug-in is a .so or a .py file");
+    }
+    return check_path(manifest, json_get(root, "suites"), err);
+}
+
+checkout *checkout_builtin(const config_project *project, const char *folder,
+                           const char *suites_folder)
+{
+    checkout *co = alloc_zeroed(1, sizeof *co);
+    char *absolute = realpath(folder, NULL);
+    *co = (checkout){.project = project,
+                     .folder = absolute ? absolute : text_dup(folder),
+                     .suites_folder = text_dup(suites_folder)};
+    return co;
+}
+
+checkout *checkout_open(const config_project *project, const char *folder, kb_error *err)
+{
+    checkout *co = checkout_builtin(project, folder, NULL);
+    char *path = text_format("%s/" MANIFEST_NAME, co->folder);
+    if (access(path, F_OK) != 0)
+        error_set(err, ERROR_INVALID,
+                  "the project has no " MANIFEST_NAME " at its top; `kbenchd new` writes a sample");
+    else
+        co->manifest = document_read(path, err);
+    free(path);
+    if (!co->manifest || !checkout_check_manifest(co->manifest, err)) {
+        checkout_free(co);
+        return NULL;
+    }
+    const cJSON *root = document_root(co->manifest), *plugin;
+    const char *suites = json_string(root, "suites");
+    co->suites_folder = text_format("%s/%s", co->folder, suites ? suites : "suites");
+    cJSON_ArrayForEach (plugin, json_get(root, "plugins"))
+        words_addf(&co->plugins, "%s/%s", co->folder, plugin->valuestring);
+    return co;
+}
+
+void checkout_free(checkout *co)
+{
+    if (!co)
+        return;
+    words_free(&co->plugins);
+    document_free(co->manifest);
+    free(co->suites_folder);
+    free(co->folder);
+    free(co);
+}
+
+/* A kbench.json that somebody else left in /tmp must not be built by whoever works below it. */
+static bool is_trusted(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0);
+}
+
+char *checkout_find(const char *start)
+{
+    char *folder = realpath(start, NULL);
+    for (bool first = true; folder && *folder; first = false) {
+        char *manifest = text_format("%s/" MANIFEST_NAME, folder), *git = text_format("%s/.git", folder);
+        const bool is_top = access(git, F_OK) == 0;
+        const bool found = first || is_top ? access(manifest, F_OK) == 0 : is_trusted(manifest);
+        free(manifest);
+        free(git);
+        if (found)
+            return folder;
+        if (is_top)
+            break;
+        *strrchr(folder, '/') = '\0';
+    }
+    free(folder);
+    return NULL;
+}
+
+void checkout_add_env(const checkout *co, word_list *env)
+{
+    const config_project *project = co->project;
+    const char *slash = project->python ? strrchr(project->python, '/') : NULL, *path = getenv("PATH");
+    if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
+        words_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
+    words_add_all(env, project->env.items);
+}
+
+bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
+{
+    const cJSON *root = co->manifest ? document_root(co->manifest) : NULL;
+    const cJSON *build = json_get(root, "build");
+    if (!build)
+        return true;
+    word_list argv = {0}, env = {0};
+    words_add_json(&argv, build);
+    char *line = cJSON_IsString(build) ? text_dup(build->valuestring) : words_quote(argv.items);
+    words_free(&argv);
+    child_watch_note(watch, "$ %s", line);
+    words_add_all(&argv, co->project->launcher.items);
+    words_add_all(&argv, WORDS("sh", "-c", line));
+    char *include = paths_share("include");
+    words_addf(&env, "KBENCH_INCLUDE=%s", include);
+    /* A build does not wait its turn for a GPU, so it must not disturb one. */
+    words_add(&env, "CUDA_VISIBLE_DEVICES=");
+    checkout_add_env(co, &env);
+    const child_options how = {
+        .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
+    const bool ok =
+        child_run("the build", &how, json_number(root, "build_timeout_s", DEFAULT_BUILD_TIMEOUT_S),
+                  watch, NULL, err) == CHILD_SUCCEEDED;
+    free(include);
+    free(line);
+    words_free(&env);
+    words_free(&argv);
+    return ok;
+}
+
+runner_code checkout_code(const checkout *co)
+{
+    const config_project *project = co->project;
+    return (runner_code){.plugins = co->plugins.items,
+                         .python = project->python,
+                         .env = project->env.items,
+                         .launcher = project->launcher.items,
+                         .directory = co->manifest ? co->folder : NULL,
+                         .user = project->user};
+}
+
+catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err)
+{
+    const runner_code code = checkout_code(co);
+    const runner_options options = {.env = WORDS("CUDA_VISIBLE_DEVICES="),
+                                    .interrupt_fd = watch->interrupt_fd,
+                                    .log = watch->log,
+                                    .log_context = watch->log_context,
+                                    .code = &code};
+    return runner_describe_with(&options, err);
+}

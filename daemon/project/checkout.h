@@ -1,0 +1,42 @@
+/* checkout.h: a folder of a project's files, and what its kbench.json says of them. It is a build
+ * that the service keeps, or a user's own work tree. It never changes, so threads may share one. */
+#pragma once
+
+#include "config/projects.h"
+#include "exec/code.h"
+#include "suite/catalog.h"
+#include "util/child_run.h"
+
+#define MANIFEST_NAME "kbench.json"
+
+typedef struct {
+    const config_project *project; /* borrowed */
+    char *folder;                  /* where builds and scripts run; absolute */
+    char *suites_folder;
+    document *manifest; /* NULL for the built-in operators */
+    word_list plugins;
+} checkout;
+
+checkout *checkout_open(const config_project *project, const char *folder, kb_error *err);
+
+/* The built-in operators, which have no kbench.json and nothing to build. */
+checkout *checkout_builtin(const config_project *project, const char *folder,
+                           const char *suites_folder);
+void checkout_free(checkout *co); /* accepts NULL */
+
+/* The nearest folder at or above `start` that has a kbench.json, which the caller frees; or NULL. */
+char *checkout_find(const char *start);
+
+bool checkout_check_manifest(const document *manifest, kb_error *err);
+
+/* Runs its build command, if it has one, as the project's user and behind its launcher. */
+bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err);
+
+/* Adds what every build and script of it gets: the project's `env`, and a PATH that starts with
+ * the folder of its `python`. */
+void checkout_add_env(const checkout *co, word_list *env);
+
+runner_code checkout_code(const checkout *co); /* borrows from it */
+
+/* The built-in operators and those of its plug-ins, which must have been built. */
+catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err);

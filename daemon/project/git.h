@@ -1,0 +1,67 @@
+/* git.h: a project's repository, through a bare copy of its branches and tags that only the
+ * service writes. Every call runs the `git` program as the service's own user. Threads may work on
+ * one copy at once, each with its own git_repo, but only one of them may fetch.
+ * A `commit` argument is a full hash that one of these functions gave. */
+#pragma once
+
+#include "base/json.h"
+#include "util/child_run.h"
+
+typedef struct {
+    const char *folder; /* of the copy, absolute; or any work tree, for the functions that read */
+    const char *url;    /* as configured */
+    child_watch watch;  /* its log gets what git says while fetching and checking out */
+} git_repo;
+
+typedef struct {
+    char text[65];
+} git_hash;
+
+typedef struct {
+    git_hash id;
+    int64_t time_ms; /* the committer's */
+    /* Its place in history: the latest time among itself and its first parents, so that a wrong
+     * clock cannot put a commit before its parent; and how many commits that line has. */
+    int64_t history_time_ms, depth;
+    char subject[256], author[128];
+} git_commit;
+
+/* Whether the text can name a branch, tag or commit. Expressions such as main~3 cannot. */
+bool git_is_plain_ref(const char *ref);
+
+bool git_fetch(const git_repo *repo, kb_error *err); /* makes the copy if need be */
+
+/* An object from each branch's name to its commit, which the caller frees; or NULL. */
+cJSON *git_branches(const git_repo *repo, kb_error *err);
+
+/* The branch that a clone would check out, which the caller frees; or NULL. */
+char *git_remote_head(const git_repo *repo);
+
+/* `ref` is a branch, a tag or 4 or more digits of a hash, tried in that order, and may come from
+ * anyone. ERROR_NOT_FOUND where it is none of them. */
+bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_error *err);
+
+bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err);
+
+/* Also true for the commit itself. */
+bool git_is_ancestor(const git_repo *repo, const char *commit, const char *of_commit);
+
+bool git_merge_base(const git_repo *repo, const char *commit, const char *other_commit,
+                    git_hash *found, kb_error *err);
+
+/* Each gives an array of strings, which the caller frees; or NULL. */
+
+/* Along the first parents of `up_to`, which is included, those that `after` lacks; oldest first. */
+cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,
+                           kb_error *err);
+/* Files and submodules that differ; a renamed one under both its names. */
+cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
+                         kb_error *err);
+cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err);
+
+/* Makes `folder`, which must not exist, with the commit's files and submodules. */
+bool git_checkout(const git_repo *repo, const char *commit, const char *folder, kb_error *err);
+
+/* Sets `commit` (with "-dirty" after it where files differ from it), `commit_time` and `branch`
+ * from a user's own work tree, as far as it has them. */
+void git_describe_work_tree(const char *folder, cJSON *origin);

@@ -1,0 +1,13 @@
+/* repeat.h: the commands that measure a case again, by itself and under Nsight Compute. */
+#pragma once
+
+#include "device/device.h"
+
+typedef struct {
+    const char *suite;          /* its name, or the path that it was given by */
+    const char *commit;         /* to check out first; or NULL */
+    const char *const *options; /* more words for `kbenchd run`; or NULL */
+} repeat_origin;
+
+/* Sets `repeat_command` on each case of the array and, for an operator on a GPU, `profile_command`. */
+void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device_info *dev);

@@ -1,0 +1,198 @@
+#include "project/script_run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "exec/result.h"
+#include "exec/runner.h"
+#include "import/import.h"
+#include "project/script_file.h"
+#include "suite/case.h"
+#include "suite/suite.h"
+#include "util/digest.h"
+#include "util/paths.h"
+
+typedef struct {
+    const script_setting *setting;
+    const cJSON *bench_case, *script;
+    cJSON *results;
+    size_t count;
+} reading;
+
+/* The run says whose and when a result is, whatever the file does. */
+static const char *const fields_of_the_run[] = {
+    "id",      "run",    "run_uuid", "job",  "series",  "project", "commit", "commit_time",
+    "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
+};
+
+static bool take_row(void *context, cJSON *row, kb_error *err)
+{
+    reading *r = context;
+    if (++r->count > SUITE_MAX_CASES)
+        return error_set(err, ERROR_TOO_LARGE, "the limit is %d results", SUITE_MAX_CASES);
+    cJSON *result = json_append(r->results, json_copy(row));
+    for (size_t i = 0; i < COUNT_OF(fields_of_the_run); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(result, fields_of_the_run[i]);
+    json_set_string(result, "device", r->setting->dev->model);
+    json_set_string(result, "device_id", r->setting->dev->id);
+    return true;
+}
+
+static char *join_with_commas(const cJSON *names)
+{
+    text_buffer joined = {0};
+    const cJSON *name;
+    cJSON_ArrayForEach (name, names)
+        text_appendf(&joined, "%s%s", joined.length ? "," : "", name->valuestring);
+    return joined.data;
+}
+
+/* All of the file's results, or none. `file` is NULL for the lines of KBENCH_RESULTS. */
+static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
+{
+    const cJSON *hints = file ? r->script : NULL;
+    char *params = join_with_commas(json_get(hints, "params"));
+    const import_defaults defaults = {
+        .project = r->setting->co->project->name,
+        .device = r->setting->dev->model,
+        .operator= json_string(hints, "operator"),
+        .unit = json_string(hints, "unit"),
+        .better = json_string(hints, "better"),
+        .format = json_string(hints, "format"),
+        .params = params,
+        .name = file && !text_equal(file, "-") ? file : json_string(r->script, "name"),
+    };
+    const int before = cJSON_GetArraySize(r->results);
+    cJSON *warnings = cJSON_CreateArray();
+    const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row, r,
+                                warnings, err);
+    for (const cJSON *warning = warnings->child; warning; warning = warning->next)
+        child_watch_note(&r->setting->watch, "%s: %s", defaults.name, warning->valuestring);
+    while (!ok && cJSON_GetArrayItem(r->results, before))
+        cJSON_DeleteItemFromArray(r->results, before);
+    cJSON_Delete(warnings);
+    free(params);
+    return ok || error_prefix(err, "cannot read %s",
+                              !file                  ? "the file that KBENCH_RESULTS names"
+                              : text_equal(file, "-") ? "the script's output"
+                                                      : file);
+}
+
+/* Whole lines stand even if the script died later. */
+static bool read_reported_lines(reading *r, const char *name, kb_error *err)
+{
+    text_buffer lines = {0};
+    bool ok = script_file_read(r->setting->co->folder, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
+    script_file_remove(r->setting->co->folder, name);
+    const char *last_end = lines.length ? memrchr(lines.data, '\n', lines.length) : NULL;
+    if (last_end && last_end[1]) {
+        cJSON *last = json_parse(last_end + 1);
+        lines.length = last ? lines.length : (size_t)(last_end + 1 - lines.data);
+        lines.data[lines.length] = '\0';
+        cJSON_Delete(last);
+    }
+    ok = ok && (lines.length == 0 || read_rows(r, NULL, &lines, err));
+    free(lines.data);
+    return ok;
+}
+
+static void add_env(const script_setting *setting, const char *lines_name, word_list *env)
+{
+    const checkout *co = setting->co;
+    checkout_add_env(co, env);
+    char *package = paths_lib("python");
+    const char *own_path = json_string(json_get(co->project->node, "env"), "PYTHONPATH");
+    words_set(env, "PYTHONPATH", "%s%s%s", package, own_path ? ":" : "", own_path ? own_path : "");
+    words_set(env, "PYTHONUNBUFFERED", "1");
+    words_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
+    words_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
+    if (setting->dev->uuid[0] || !device_is_gpu(setting->dev))
+        words_set(env, "CUDA_VISIBLE_DEVICES", "%s", setting->dev->uuid);
+    if (setting->cache_folder) {
+        words_set(env, "TRITON_CACHE_DIR", "%s/triton", setting->cache_folder);
+        words_set(env, "TRITON_CACHE_AUTOTUNING", "1");
+        words_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
+    }
+    free(package);
+}
+
+static child_outcome execute(const reading *r, const char *lines_name, text_buffer *output,
+                             kb_error *err)
+{
+    const script_setting *setting = r->setting;
+    const config_project *project = setting->co->project;
+    word_list argv = {0}, env = {0};
+    add_env(setting, lines_name, &env);
+    words_add_all(&argv, setting->dev->launcher);
+    words_add_all(&argv, project->launcher.items);
+    /* `env` looks the program up in the project's PATH, and not in ours. */
+    words_add(&argv, "env");
+    const cJSON *program = json_get(r->script, "command")->child;
+    const bool is_python =
+        text_equal(program->valuestring, "python") || text_equal(program->valuestring, "python3");
+    const runner_code code = checkout_code(setting->co);
+    words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
+    for (const cJSON *word = program->next; word; word = word->next)
+        words_add(&argv, word->valuestring);
+    const child_options how = {
+        .argv = argv.items, .env = env.items, .directory = setting->co->folder, .user = project->user};
+    const child_outcome outcome = child_run(
+        "the script", &how, json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err);
+    words_free(&argv);
+    words_free(&env);
+    return outcome;
+}
+
+static child_outcome run_and_read(reading *r, kb_error *err)
+{
+    const char *folder = r->setting->co->folder, *file = json_string(r->script, "results");
+    const bool from_output = text_equal(file, "-"), from_file = file && !from_output;
+    script_claim claim = {0};
+    if (from_file && !script_file_claim(&claim, folder, file, &r->setting->watch, err))
+        return child_watch_interrupted(&r->setting->watch, 0) ? CHILD_INTERRUPTED : CHILD_FAILED;
+    char *lines_name = text_format(".kbench-%s.jsonl", random_uuid().text);
+    text_buffer bytes = {0};
+    child_outcome outcome = execute(r, lines_name, from_output ? &bytes : NULL, err);
+
+    kb_error unreadable;
+    bool read = read_reported_lines(r, lines_name, &unreadable);
+    /* A file that a failing script left may end in half a number. */
+    if (read && file && outcome == CHILD_SUCCEEDED)
+        read = (from_output || script_file_read(folder, file, &bytes, &unreadable)) &&
+               read_rows(r, file, &bytes, &unreadable);
+    if (read && r->count == 0)
+        read = error_set(&unreadable, ERROR_INVALID,
+                         "the script reported nothing: name its file under \"results\", or call "
+                         "kbench.bench()");
+    if (outcome == CHILD_SUCCEEDED && !read) {
+        *err = unreadable;
+        outcome = CHILD_FAILED;
+    }
+    if (from_file)
+        script_file_release(&claim);
+    free(bytes.data);
+    free(lines_name);
+    return outcome;
+}
+
+bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results)
+{
+    static const char *const reasons[] = {
+        [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
+    const device_info *dev = setting->dev;
+    reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0};
+    kb_error err;
+    child_outcome outcome = CHILD_FAILED;
+    if (child_watch_interrupted(&setting->watch, 0))
+        outcome = CHILD_INTERRUPTED;
+    else if (dev->problem[0])
+        error_set(&err, ERROR_UNAVAILABLE, "%s", dev->problem);
+    else
+        outcome = run_and_read(&r, &err);
+    if (outcome == CHILD_INTERRUPTED)
+        json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
+    else if (outcome != CHILD_SUCCEEDED)
+        json_append(results, result_error(bench_case, dev, reasons[outcome], err.message));
+    return outcome != CHILD_INTERRUPTED;
+}

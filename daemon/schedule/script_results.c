@@ -1,0 +1,112 @@
+#include "schedule/script_results.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "exec/result.h"
+#include "store/projects.h"
+#include "store/run_log.h"
+#include "suite/case.h"
+#include "suite/catalog.h"
+
+typedef struct {
+    store_tx *tx;
+    const store_job *job;
+    const store_case *pending;
+    const char *name;
+    void *seen; /* a search tree of series keys */
+} storing;
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static bool is_first_of_its_series(storing *s, const cJSON *definition)
+{
+    const char *metric = json_string(definition, "metric");
+    char *identity = json_print(json_get(definition, "identity"));
+    char *key = text_format("%s %s %s", identity, case_timing(definition, "").text,
+                            metric ? metric : "time");
+    free(identity);
+    char *const *found = (char *const *)tsearch(key, &s->seen, by_text);
+    const bool first = found && *found == key;
+    if (!first)
+        free(key);
+    return first;
+}
+
+static cJSON *definition_of(const storing *s, const cJSON *result)
+{
+    static const char *const keys[] = {"operator", "impl", "params", "timing", "metric", "unit", "better"};
+    cJSON *definition = cJSON_CreateObject();
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (json_get(result, keys[i]))
+            json_set(definition, keys[i], json_copy(json_get(result, keys[i])));
+    }
+    json_set(definition, "identity",
+             catalog_identity(NULL, json_string(result, "operator"), json_string(result, "impl"),
+                              json_get(result, "params")));
+    json_set_string(json_object_at(definition, "script"), "name", s->name);
+    json_set_bool(definition, "reported", true);
+    return definition;
+}
+
+static bool is_the_scripts_own(const cJSON *result)
+{
+    return text_equal(json_string(result, "timing"), CASE_SCRIPT_TIMING);
+}
+
+/* Gives how many there were. */
+static int store_absent(storing *s, const device_info *dev, const cJSON *failure)
+{
+    cJSON *earlier = store_earlier_cases(s->tx, s->job, s->name), *definition;
+    int count = 0;
+    cJSON_ArrayForEach (definition, earlier) {
+        if (!is_first_of_its_series(s, definition))
+            continue;
+        cJSON *result = failure ? result_error(definition, dev, json_string(failure, "reason"),
+                                               json_string(failure, "message"))
+                                : result_skipped(definition, dev, "unsupported",
+                                                 "the script reported this last time, but not now");
+        case_annotate(definition, result);
+        case_annotate(s->pending->definition, result);
+        /* One that a working script leaves out is missed once, and then retired. */
+        json_set_bool(definition, "reported", failure != NULL);
+        store_case_add_finished(s->tx, s->job, s->pending, definition, result);
+        cJSON_Delete(result);
+        count++;
+    }
+    cJSON_Delete(earlier);
+    return count;
+}
+
+bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
+                          const device_info *dev, const cJSON *results)
+{
+    if (!store_case_remove(tx, job, pending))
+        return false;
+    storing s = {tx, job, pending, json_string(pending->definition, "operator"), NULL};
+    const cJSON *failure = NULL, *result;
+    int count = 0;
+    cJSON_ArrayForEach (result, results) {
+        if (is_the_scripts_own(result)) {
+            failure = result;
+            continue;
+        }
+        cJSON *definition = definition_of(&s, result);
+        is_first_of_its_series(&s, definition);
+        store_case_add_finished(tx, job, pending, definition, result);
+        cJSON_Delete(definition);
+        count++;
+    }
+    const int absent = store_absent(&s, dev, failure);
+    if (failure && absent == 0)
+        store_case_add_finished(tx, job, pending, pending->definition, failure);
+    store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id, s.name,
+                   count, absent, failure ? "; " : "", failure ? json_string(failure, "message") : "");
+    tdestroy(s.seen, free);
+    return true;
+}

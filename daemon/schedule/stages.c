@@ -1,0 +1,60 @@
+#include "schedule/stages.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "schedule/request.h"
+#include "schedule/stagehand.h"
+#include "store/projects.h"
+
+struct stages {
+    stagehand **hands;
+    size_t count;
+};
+
+static bool check_follows(const service *svc, const config_project *project, kb_error *err)
+{
+    for (size_t i = 0; i < project->follow_count; i++) {
+        if (!run_request_check(NULL, project->follows[i].request, err))
+            return error_prefix(err, "follow[%zu]", i);
+    }
+    if (!project->default_branch)
+        return true;
+    store_tx *tx = store_write(svc->db);
+    store_default_branch_set(tx, project->name, project->default_branch);
+    return store_end(tx, err);
+}
+
+static bool start_project(stages *all, const service *svc, const config_project *project, kb_error *err)
+{
+    const project_home home = project_home_of(project, svc->data_folder);
+    if (!project_home_prepare(&home, err) || !check_follows(svc, project, err))
+        return error_prefix(err, "the project \"%s\"", project->name);
+    return !project->repository ||
+           ((all->hands[all->count++] = stagehand_start(svc, project, checkout_turn, err)) &&
+            (all->hands[all->count++] = stagehand_start(svc, project, build_turn, err)));
+}
+
+stages *stages_start(const service *svc, kb_error *err)
+{
+    const config_projects *projects = &svc->cfg->projects;
+    stages *all = alloc_zeroed(1, sizeof *all);
+    all->hands = (stagehand **)alloc_zeroed(2 * projects->count, sizeof(stagehand *));
+    for (size_t i = 0; i < projects->count; i++) {
+        if (!start_project(all, svc, &projects->items[i], err)) {
+            stages_stop(all);
+            return NULL;
+        }
+    }
+    return all;
+}
+
+void stages_stop(stages *all)
+{
+    if (!all)
+        return;
+    for (size_t i = 0; i < all->count; i++)
+        stagehand_stop(all->hands[i]);
+    free((void *)all->hands);
+    free(all);
+}

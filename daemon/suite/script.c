@@ -1,0 +1,96 @@
+#include "suite/script.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "suite/case.h"
+#include "suite/settings.h"
+#include "suite/suite.h"
+#include "util/names.h"
+#include "util/paths.h"
+#include "util/words.h"
+
+enum { DEFAULT_TIMEOUT_S = 1800 };
+
+static const document_field script_fields[] = {
+    {"command", DOCUMENT_STRINGS, true},
+    {"results", DOCUMENT_STRING, false},
+    {"name", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_STRINGS, false},
+    {"timeout_s", DOCUMENT_NUMBER, false},
+    {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
+    {"operator", DOCUMENT_STRING, false},
+    {"format", DOCUMENT_STRING, false},
+    {"unit", DOCUMENT_STRING, false},
+    {"better", DOCUMENT_STRING, false},
+    {"params", DOCUMENT_STRINGS, false},
+    {0},
+};
+
+/* They say how to read the file that `results` names. */
+static const char *const reading_keys[] = {"operator", "format", "unit", "better", "params"};
+
+bool script_is_benchmark(const cJSON *node)
+{
+    return json_get(node, "command") || json_get(node, "results");
+}
+
+/* In `python -u bench/gemm.py --fast` that is "gemm". The caller frees it. */
+static char *name_of(const cJSON *node)
+{
+    if (json_string(node, "name"))
+        return text_dup(json_string(node, "name"));
+    const cJSON *program = json_get(node, "command")->child;
+    for (const cJSON *word = program; word && !strchr(program->valuestring, '/'); word = word->next) {
+        if (text_ends_with(word->valuestring, ".py") || text_ends_with(word->valuestring, ".sh"))
+            return suite_name_from_path(word->valuestring);
+    }
+    return suite_name_from_path(program->valuestring);
+}
+
+static bool check_name(const document *doc, const cJSON *node, kb_error *err)
+{
+    char *name = name_of(node);
+    const bool ok = name_check(name, err);
+    free(name);
+    if (!ok && !json_get(node, "name"))
+        return document_error(doc, node, err, "its command makes no name, so give it a \"name\"");
+    return ok || document_locate(doc, json_get(node, "name"), err);
+}
+
+bool script_check(const document *doc, const cJSON *node, kb_error *err)
+{
+    if (!document_check_object(doc, node, script_fields, err))
+        return false;
+    const cJSON *command = json_get(node, "command"), *results = json_get(node, "results"),
+                *better = json_get(node, "better");
+    if (!command->child || !command->child->valuestring[0])
+        return document_error(doc, command, err, "needs a program, as in [\"python\", \"bench.py\"]");
+    if (results && !paths_stays_inside(results->valuestring))
+        return document_error(doc, results, err,
+                              "must be a path inside the project, or \"-\" for standard output");
+    for (size_t i = 0; !results && i < COUNT_OF(reading_keys); i++) {
+        if (json_get(node, reading_keys[i]))
+            return document_error(doc, json_get(node, reading_keys[i]), err,
+                                  "has no effect without \"results\"");
+    }
+    return (!better || document_check_choice(doc, better, "direction", WORDS("lower", "higher"), err)) &&
+           check_name(doc, node, err) && settings_check(doc, node, NULL, err);
+}
+
+cJSON *script_case(const cJSON *node)
+{
+    cJSON *built = cJSON_CreateObject();
+    char *name = name_of(node);
+    json_set_string(built, "operator", name);
+    json_set_string(built, "impl", "script");
+    json_object_at(built, "params");
+    json_set(built, "identity", catalog_identity(NULL, name, "script", NULL));
+    json_set_string(built, "timing", CASE_SCRIPT_TIMING);
+    json_set_number(built, "timeout_s", DEFAULT_TIMEOUT_S);
+    settings_apply(built, node);
+    json_set_string(json_set(built, "script", json_copy(node)), "name", name);
+    free(name);
+    return built;
+}

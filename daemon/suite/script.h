@@ -1,0 +1,10 @@
+/* script.h: a benchmark that is a command of the user's own. Private to this folder. */
+#pragma once
+
+#include "util/document.h"
+
+bool script_is_benchmark(const cJSON *node);
+bool script_check(const document *doc, const cJSON *node, kb_error *err);
+
+/* Its one case (see case.h), which the caller frees. */
+cJSON *script_case(const cJSON *node);
