@@ -17,3 +17,9 @@ fetch-uplot:
 	@command -v npm >/dev/null || { echo "uPlot and npm are missing: run 'make setup'"; exit 2; }
 	cd web && npm ci --omit=dev
 endif
+
+.PHONY: demo
+demo: ## Serve a generated year of history on port 8471, from a data folder of its own
+	@$(SETUP) build
+	+@$(SUBMAKE) all
+	@exec python3 web/demo/serve.py $(BUILD)/kbenchd $(BUILD) $(ARGS)

@@ -16,6 +16,7 @@ typedef struct {
     const timetable *schedules;
     const char *web_folder; /* NULL for the files built in */
     intake *imports;
+    const char *banner; /* or NULL */
 } http_api;
 
 typedef struct http_request http_request;

@@ -39,6 +39,7 @@ static const cli_option options[] = {
      .value = "SUITE",
      .help = "queue this suite if there are no runs yet; implies --print-link"},
     {.name = "print-link", .help = "print the sign-in link even where stderr is not a terminal"},
+    {.name = "banner", .value = "TEXT", .help = "a line to show above every page"},
     {.name = "web-dir", .value = "DIR", .help = "serve the dashboard from this folder, uncached"},
     {0},
 };
@@ -142,7 +143,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     if (!(parts->imports = intake_start(svc, data, err)))
         return false;
     const http_api api = {svc, parts->schedules, cli_value(args, "web-dir"),
-                          .imports = parts->imports};
+                          .imports = parts->imports, .banner = cli_value(args, "banner")};
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&

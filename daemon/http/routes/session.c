@@ -14,10 +14,11 @@ static bool get_health(const http_api *api, http_request *req, kb_error *err)
 
 static bool get_session(const http_api *api, http_request *req, kb_error *err)
 {
-    (void)api;
     (void)err;
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "version", KBENCHD_VERSION);
+    if (api->banner)
+        json_set_string(body, "banner", api->banner);
     const store_token *token = request_token(req);
     if (token) {
         cJSON *shown = json_object_at(body, "token");

@@ -1,0 +1,70 @@
+/* What the dashboard's first two pages show, each in one request. */
+#include "compare/overview.h"
+
+#include "http/route.h"
+#include "store/standings.h"
+#include "suite/case.h"
+
+/* One page of `items`, with their `total` and the members of `rest`. Takes both. */
+static cJSON *paged_with(cJSON *items, store_page *page, cJSON *rest)
+{
+    const int total = cJSON_GetArraySize(items);
+    cJSON *body = page_json_of_all(items, page);
+    json_set_integer(body, "total", total);
+    json_merge(body, rest);
+    cJSON_Delete(rest);
+    return body;
+}
+
+static bool get_overview(const http_api *api, http_request *req, kb_error *err)
+{
+    store_page page;
+    if (!request_page(req, &page, err))
+        return false;
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *overview = overview_read(tx, request_query(req, "project"));
+    json_set(overview, "projects", store_projects_with_series(tx));
+    cJSON *items = cJSON_DetachItemFromObjectCaseSensitive(overview, "items");
+    return respond_from_store(req, 200, tx, paged_with(items, &page, overview), err);
+}
+
+static void keep_matching(cJSON *standings, const char *filter)
+{
+    for (cJSON *item = standings->child, *next; filter && item; item = next) {
+        next = item->next;
+        if (!case_matches(item, filter))
+            cJSON_Delete(cJSON_DetachItemViaPointer(standings, item));
+    }
+}
+
+static bool list_cases(const http_api *api, http_request *req, kb_error *err)
+{
+    const store_series_filter filter = {.project = request_query(req, "project"),
+                                        .operator_name = request_query(req, "operator"),
+                                        .device = request_query(req, "device")};
+    store_page page;
+    if (!request_page(req, &page, err))
+        return false;
+    if (!filter.operator_name)
+        return error_set(err, ERROR_INVALID, "operator: is required");
+    store_tx *tx = store_read(api->svc->db);
+    cJSON *standings = store_standings(tx, &filter, request_query(req, "metric"));
+    cJSON *rest = cJSON_CreateObject(), *item;
+    json_set(rest, "speedups", overview_add_speedups(standings));
+    json_set(rest, "groups", store_operator_groups(tx, filter.operator_name));
+    keep_matching(standings, request_query(req, "q"));
+    cJSON *body = paged_with(standings, &page, rest), *items = json_get(body, "items");
+    cJSON_ArrayForEach (item, items)
+        overview_round(json_get(item, "recent"));
+    return respond_from_store(req, 200, tx, body, err);
+}
+
+const http_route overview_routes[] = {
+    {"GET", API_ROOT "overview", get_overview, SCOPE_READ,
+     "Sum up each operator on each device, and judge the latest runs",
+     .query = "project " PAGE_FIELDS},
+    {"GET", API_ROOT "overview/cases", list_cases, SCOPE_READ,
+     "List an operator's cases with their latest figures",
+     .query = "operator project device metric q " PAGE_FIELDS},
+    {0},
+};
