@@ -27,7 +27,8 @@ static char *find_project(const char *suite_path, const cli_args *args)
     if (!suite_path && args && cli_value(args, "suites"))
         return NULL;
     const char *slash = suite_path ? strrchr(suite_path, '/') : NULL;
-    char *start = slash ? text_format("%.*s/", (int)(slash - suite_path), suite_path) : text_dup(".");
+    char *start =
+        slash ? text_format("%.*s/", (int)(slash - suite_path), suite_path) : text_dup(".");
     char *folder = checkout_find(start);
     free(start);
     return folder;

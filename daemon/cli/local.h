@@ -25,7 +25,8 @@ void local_close(local_project *local);
 bool local_describe(local_project *local, const setup *here, kb_error *err);
 suite *local_load_suite(const local_project *local, const char *name, kb_error *err);
 
-/* `project`, `time` and what is known of `commit`, `commit_time` and `branch`. The caller frees it. */
+/* `project`, `time` and what is known of `commit`, `commit_time` and `branch`. The caller frees it.
+ */
 cJSON *local_describe_origin(const local_project *local);
 
 void local_print_line(void *context, const char *line); /* a child's, on stderr */

@@ -26,8 +26,8 @@ static const cJSON *only_case(const cJSON *jobs, kb_error *err)
 static char *report_path(const cJSON *bench_case)
 {
     char *cwd = getcwd(NULL, 0);
-    char *path = text_format("%s/%s-%s.ncu-rep", cwd ? cwd : ".", json_string(bench_case, "operator"),
-                             json_string(bench_case, "impl"));
+    char *path = text_format("%s/%s-%s.ncu-rep", cwd ? cwd : ".",
+                             json_string(bench_case, "operator"), json_string(bench_case, "impl"));
     free(cwd);
     return path;
 }
@@ -49,8 +49,8 @@ static bool launch(const local_project *local, const device_info *dev, const cJS
     return ok;
 }
 
-exit_status profile_case(const local_project *local, const cJSON *jobs, const device_choice *choices,
-                         const char *profiler)
+exit_status profile_case(const local_project *local, const cJSON *jobs,
+                         const device_choice *choices, const char *profiler)
 {
     kb_error err;
     const cJSON *bench_case = only_case(jobs, &err);
@@ -60,11 +60,11 @@ exit_status profile_case(const local_project *local, const cJSON *jobs, const de
         error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
         return cli_fail(&err);
     }
-    char *report = report_path(bench_case), *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
-    /* The runner's protocol is on the profiler's stdout too. */
-    const char *const *words = profiler ? WORDS("sh", "-c", line, "sh")
-                                        : WORDS("ncu", "--profile-from-start", "off", "--set", "full",
-                                                "--log-file", "stderr", "-f", "-o", report);
+    char *report = report_path(bench_case),
+         *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
+    const char *const *words =
+        profiler ? WORDS("sh", "-c", line, "sh")
+                 : WORDS("ncu", "--profile-from-start", "off", "--set", "full", "-f", "-o", report);
     const bool ok = launch(local, choices->device, bench_case, words, &err);
     if (ok && !profiler)
         puts(report);

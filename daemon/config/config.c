@@ -183,7 +183,8 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
 
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
-    if (!document_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err) ||
+    if (!document_check_object(cfg->doc, root, config_fields, err) ||
+        !read_aliases(cfg, root, err) ||
         !config_projects_read(&cfg->projects, cfg->doc, json_get(root, "projects"), err))
         return false;
     const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),

@@ -105,9 +105,9 @@ static bool check_own_file(const char *folder, const char *parent, const char *n
     char *path = text_format("%s/%s", parent, name), *real = realpath(path, NULL);
     char *top = realpath(folder, NULL);
     struct stat status;
-    const bool ok = !real || (top && text_starts_with(real, top) && strchr("/", real[strlen(top)]) &&
-                              stat(real, &status) == 0 &&
-                              (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)));
+    const bool ok =
+        !real || (top && text_starts_with(real, top) && strchr("/", real[strlen(top)]) &&
+                  stat(real, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)));
     free(top);
     free(real);
     free(path);

@@ -41,11 +41,13 @@ bool checkout_check_manifest(const document *manifest, kb_error *err)
     if (limit && !build)
         return document_error(manifest, limit, err, "has no effect without \"build\"");
     if (limit && (limit->valuedouble <= 0 || limit->valuedouble > LONGEST_BUILD_S))
-        return document_error(manifest, limit, err, "must be above 0 and at most %d", LONGEST_BUILD_S);
+        return document_error(manifest, limit, err, "must be above 0 and at most %d",
+                              LONGEST_BUILD_S);
     cJSON_ArrayForEach (plugin, json_get(root, "plugins")) {
         if (!check_path(manifest, plugin, err))
             return false;
-        if (!text_ends_with(plugin->valuestring, ".so") && !text_ends_with(plugin->valuestring, ".py"))
+        if (!text_ends_with(plugin->valuestring, ".so") &&
+            !text_ends_with(plugin->valuestring, ".py"))
             return document_error(manifest, plugin, err, "a plug-in is a .so or a .py file");
     }
     return check_path(manifest, json_get(root, "suites"), err);
@@ -106,7 +108,8 @@ char *checkout_find(const char *start)
 {
     char *folder = realpath(start, NULL);
     for (bool first = true; folder && *folder; first = false) {
-        char *manifest = text_format("%s/" MANIFEST_NAME, folder), *git = text_format("%s/.git", folder);
+        char *manifest = text_format("%s/" MANIFEST_NAME, folder),
+             *git = text_format("%s/.git", folder);
         const bool is_top = access(git, F_OK) == 0;
         const bool found = first || is_top ? access(manifest, F_OK) == 0 : is_trusted(manifest);
         free(manifest);
@@ -124,7 +127,8 @@ char *checkout_find(const char *start)
 void checkout_add_env(const checkout *co, word_list *env)
 {
     const config_project *project = co->project;
-    const char *slash = project->python ? strrchr(project->python, '/') : NULL, *path = getenv("PATH");
+    const char *slash = project->python ? strrchr(project->python, '/') : NULL,
+               *path = getenv("PATH");
     if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
         words_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
     words_add_all(env, project->env.items);

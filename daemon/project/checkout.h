@@ -24,7 +24,8 @@ checkout *checkout_builtin(const config_project *project, const char *folder,
                            const char *suites_folder);
 void checkout_free(checkout *co); /* accepts NULL */
 
-/* The nearest folder at or above `start` that has a kbench.json, which the caller frees; or NULL. */
+/* The nearest folder at or above `start` that has a kbench.json, which the caller frees; or NULL.
+ */
 char *checkout_find(const char *start);
 
 bool checkout_check_manifest(const document *manifest, kb_error *err);

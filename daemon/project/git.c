@@ -15,9 +15,9 @@ enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, SHORTEST_HASH = 4, MAX_R
 
 /* What git needs to reach a server, and no build or benchmark gets. */
 static const char *const transport_variables[] = {
-    "SSH_AUTH_SOCK", "GIT_SSH",       "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_CONFIG_GLOBAL",
-    "GIT_SSL_CAINFO", "SSL_CERT_FILE", "http_proxy",      "https_proxy", "HTTPS_PROXY",
-    "no_proxy",      "NO_PROXY",
+    "SSH_AUTH_SOCK",     "GIT_SSH",        "GIT_SSH_COMMAND", "GIT_ASKPASS",
+    "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO", "SSL_CERT_FILE",   "http_proxy",
+    "https_proxy",       "HTTPS_PROXY",    "no_proxy",        "NO_PROXY",
 };
 
 /* Gives what it printed, which the caller frees; or NULL. `quiet` keeps it out of the log. */
@@ -177,16 +177,17 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
     const bool ok =
         object.text[0] && ask_hash(repo, WORDS("rev-parse", "--verify", peeled), found, err);
     free(peeled);
-    return ok || error_set(err, ERROR_NOT_FOUND,
-                           "\"%s\" is no branch or tag of the repository, nor one commit of theirs",
-                           ref);
+    return ok ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "\"%s\" is no branch or tag of the repository, nor one commit of theirs", ref);
 }
 
 static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error *err)
 {
     /* One commit dated far ahead must not drag all its descendants there. */
     const int64_t latest_ms = clock_epoch_ms() + INT64_C(86400000);
-    char *times = ask(repo, WORDS("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
+    char *times =
+        ask(repo, WORDS("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
     if (!times)
         return false;
     char *rest = NULL;
@@ -203,8 +204,9 @@ static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error 
 
 bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err)
 {
-    cJSON *lines = ask_list(
-        repo, WORDS("log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%s", commit, "--"), '\n', err);
+    cJSON *lines =
+        ask_list(repo, WORDS("log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%s", commit, "--"),
+                 '\n', err);
     if (!lines)
         return false;
     *described = (git_commit){0};
@@ -237,22 +239,25 @@ bool git_merge_base(const git_repo *repo, const char *commit, const char *other_
 cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,
                            kb_error *err)
 {
-    return ask_list(
-        repo, WORDS("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"), '\n', err);
+    return ask_list(repo,
+                    WORDS("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"),
+                    '\n', err);
 }
 
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
                          kb_error *err)
 {
     return ask_list(
-        repo, WORDS("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, other_commit, "--"),
+        repo,
+        WORDS("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, other_commit, "--"),
         '\0', err);
 }
 
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err)
 {
     return ask_list(
-        repo, WORDS("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads"),
+        repo,
+        WORDS("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads"),
         '\n', err);
 }
 
@@ -260,12 +265,14 @@ bool git_checkout(const git_repo *repo, const char *commit, const char *folder, 
 {
     char *modules = text_format("%s/.gitmodules", folder);
     /* A submodule's relative URL starts from `origin`. */
-    const bool ok =
-        act(repo, NULL, WORDS("clone", "-q", "--shared", "--no-checkout", "--origin=origin", "--", repo->folder, folder), err) &&
-        act(repo, folder, WORDS("config", "--", "remote.origin.url", repo->url), err) &&
-        act(repo, folder, WORDS("checkout", "-q", "--detach", commit), err) &&
-        (access(modules, F_OK) != 0 ||
-         act(repo, folder, WORDS("submodule", "update", "--init", "--recursive"), err));
+    const bool ok = act(repo, NULL,
+                        WORDS("clone", "-q", "--shared", "--no-checkout", "--origin=origin", "--",
+                              repo->folder, folder),
+                        err) &&
+                    act(repo, folder, WORDS("config", "--", "remote.origin.url", repo->url), err) &&
+                    act(repo, folder, WORDS("checkout", "-q", "--detach", commit), err) &&
+                    (access(modules, F_OK) != 0 ||
+                     act(repo, folder, WORDS("submodule", "update", "--init", "--recursive"), err));
     free(modules);
     return ok;
 }

@@ -5,7 +5,8 @@
 #include "suite/case.h"
 #include "util/words.h"
 
-static char *command_for(const cJSON *bench_case, const repeat_origin *origin, const device_info *dev)
+static char *command_for(const cJSON *bench_case, const repeat_origin *origin,
+                         const device_info *dev)
 {
     char *params = case_params_text(bench_case);
     word_list words = {0};

@@ -9,5 +9,6 @@ typedef struct {
     const char *const *options; /* more words for `kbenchd run`; or NULL */
 } repeat_origin;
 
-/* Sets `repeat_command` on each case of the array and, for an operator on a GPU, `profile_command`. */
+/* Sets `repeat_command` on each case of the array and, for an operator on a GPU, `profile_command`.
+ */
 void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device_info *dev);

@@ -35,7 +35,8 @@ static bool lock(script_claim *claim, const child_watch *watch, kb_error *err)
     claim->lock_fd = open(claim->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (claim->lock_fd < 0)
         return error_set(err, ERROR_UNAVAILABLE, "%s: %s", claim->folder, strerror(errno));
-    for (int tries = 0; flock(claim->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++) {
+    for (int tries = 0; flock(claim->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         tries++) {
         if (tries == 0)
             child_watch_note(watch, "waiting for another script that writes in this folder");
         if (child_watch_interrupted(watch, LOCK_POLL_MS)) {
@@ -64,7 +65,8 @@ bool script_file_claim(script_claim *claim, const char *folder, const char *path
     if (!exists || claim->set_aside)
         return true;
     close(claim->lock_fd);
-    return error_set(err, ERROR_UNAVAILABLE, "cannot set aside the old %s: %s", path, strerror(cause));
+    return error_set(err, ERROR_UNAVAILABLE, "cannot set aside the old %s: %s", path,
+                     strerror(cause));
 }
 
 void script_file_release(script_claim *claim)
@@ -102,7 +104,8 @@ bool script_file_read(const char *folder, const char *path, text_buffer *bytes, 
 {
     const char *name = NULL;
     const int parent = open_parent(folder, path, &name);
-    const int fd = parent < 0 ? -1 : openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const int fd =
+        parent < 0 ? -1 : openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     const int cause = errno;
     if (parent >= 0)
         close(parent);
@@ -110,7 +113,8 @@ bool script_file_read(const char *folder, const char *path, text_buffer *bytes, 
         return error_set(err, ERROR_NOT_FOUND, "the script did not write %s", path);
     if (fd < 0)
         return error_set(err, ERROR_INVALID, "cannot read %s: %s", path,
-                         cause == ELOOP || cause == ENOTDIR ? "links are not followed" : strerror(cause));
+                         cause == ELOOP || cause == ENOTDIR ? "links are not followed"
+                                                            : strerror(cause));
     const bool ok = read_all(fd, path, bytes, err);
     close(fd);
     return ok;

@@ -22,7 +22,7 @@ typedef struct {
 
 /* The run says whose and when a result is, whatever the file does. */
 static const char *const fields_of_the_run[] = {
-    "id",      "run",    "run_uuid", "job",  "series",  "project", "commit", "commit_time",
+    "id",      "run",    "run_uuid", "job",  "series",  "project", "commit",  "commit_time",
     "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
 };
 
@@ -65,8 +65,8 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
     };
     const int before = cJSON_GetArraySize(r->results);
     cJSON *warnings = cJSON_CreateArray();
-    const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row, r,
-                                warnings, err);
+    const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row,
+                                r, warnings, err);
     for (const cJSON *warning = warnings->child; warning; warning = warning->next)
         child_watch_note(&r->setting->watch, "%s: %s", defaults.name, warning->valuestring);
     while (!ok && cJSON_GetArrayItem(r->results, before))
@@ -74,7 +74,7 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
     cJSON_Delete(warnings);
     free(params);
     return ok || error_prefix(err, "cannot read %s",
-                              !file                  ? "the file that KBENCH_RESULTS names"
+                              !file                   ? "the file that KBENCH_RESULTS names"
                               : text_equal(file, "-") ? "the script's output"
                                                       : file);
 }
@@ -83,7 +83,8 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
     text_buffer lines = {0};
-    bool ok = script_file_read(r->setting->co->folder, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
+    bool ok =
+        script_file_read(r->setting->co->folder, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
     script_file_remove(r->setting->co->folder, name);
     const char *last_end = lines.length ? memrchr(lines.data, '\n', lines.length) : NULL;
     if (last_end && last_end[1]) {
@@ -135,10 +136,13 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         words_add(&argv, word->valuestring);
-    const child_options how = {
-        .argv = argv.items, .env = env.items, .directory = setting->co->folder, .user = project->user};
-    const child_outcome outcome = child_run(
-        "the script", &how, json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err);
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = setting->co->folder,
+                               .user = project->user};
+    const child_outcome outcome =
+        child_run("the script", &how, json_number(r->bench_case, "timeout_s", 0), &setting->watch,
+                  output, err);
     words_free(&argv);
     words_free(&env);
     return outcome;

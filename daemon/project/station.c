@@ -45,7 +45,8 @@ static char *cache_folder_of(const char *root, const device_info *dev)
     return folder;
 }
 
-bool station_use(station *st, const checkout *co, const char *cache_root, bool retune, kb_error *err)
+bool station_use(station *st, const checkout *co, const char *cache_root, bool retune,
+                 kb_error *err)
 {
     executor_set_code(st->ex, NULL);
     free(st->cache_folder);
@@ -58,7 +59,8 @@ bool station_use(station *st, const checkout *co, const char *cache_root, bool r
     st->code.cache_directory = st->cache_folder;
     executor_set_code(st->ex, &st->code);
     /* Here and not in the runner, as scripts use the folder too. */
-    return !retune || !st->cache_folder || project_remove_folder(co->project, st->cache_folder, err);
+    return !retune || !st->cache_folder ||
+           project_remove_folder(co->project, st->cache_folder, err);
 }
 
 executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err)
@@ -68,7 +70,8 @@ executor_status station_run(station *st, const cJSON *bench_case, cJSON **result
     *results = cJSON_CreateArray();
     if (case_is_script(bench_case)) {
         executor_release(st->ex); /* the script gets the whole device */
-        status = script_run(&st->setting, bench_case, *results) ? EXECUTOR_DONE : EXECUTOR_INTERRUPTED;
+        status =
+            script_run(&st->setting, bench_case, *results) ? EXECUTOR_DONE : EXECUTOR_INTERRUPTED;
     } else {
         status = executor_run(st->ex, bench_case, &result, err);
         json_append(*results, result);

@@ -13,7 +13,8 @@ void station_free(station *st); /* accepts NULL */
 /* Says whose the next cases are, and ends the runner of the last ones. `co` is borrowed until the
  * next such call, and may be NULL to let go of it. `cache_root`, which may be NULL, gets a folder
  * of compiled and tuned kernels for the device's model; `retune` empties that. */
-bool station_use(station *st, const checkout *co, const char *cache_root, bool retune, kb_error *err);
+bool station_use(station *st, const checkout *co, const char *cache_root, bool retune,
+                 kb_error *err);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
 executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err);

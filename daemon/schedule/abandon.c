@@ -59,10 +59,12 @@ static void refuse_unless_cancelled(store_tx *tx, int64_t id)
 }
 
 /* Ends the transaction. `why` may be NULL. */
-static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const char *why, kb_error *err)
+static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const char *why,
+                        kb_error *err)
 {
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        finish_remaining(tx, &job, result_skipped, "cancelled", why ? why : "the run was cancelled");
+        finish_remaining(tx, &job, result_skipped, "cancelled",
+                         why ? why : "the run was cancelled");
         store_job_end(tx, &job, "cancelled", why);
     }
     if (!store_end(tx, err))

@@ -40,8 +40,9 @@ static const cJSON *cases_for(const run_plan *plan, const store_job *job)
 {
     for (size_t i = 0; i < plan->job_count; i++) {
         const device_choice *where = &plan->jobs[i].where;
-        if (job->target_device_id[0] ? text_equal(where->device->id, job->target_device_id)
-                                     : where->any_of_model && text_equal(where->device->model, job->device))
+        if (job->target_device_id[0]
+                ? text_equal(where->device->id, job->target_device_id)
+                : where->any_of_model && text_equal(where->device->model, job->device))
             return plan->jobs[i].cases;
     }
     return NULL;

@@ -52,7 +52,8 @@ static void fetch(stagehand *hand, fetched *now)
 
 /* Where the request names no branch. One that was never merged must not enter the default
  * branch's trends. The caller frees it. */
-static char *branch_of(const stagehand *hand, const fetched *now, const char *ref, const char *commit)
+static char *branch_of(const stagehand *hand, const fetched *now, const char *ref,
+                       const char *commit)
 {
     if (json_get(now->branches, ref))
         return text_dup(ref);
@@ -86,7 +87,8 @@ static void replace_older_runs(stagehand *hand, int64_t run, bool on_default_bra
     cJSON_Delete(waiting);
 }
 
-static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit, const char *branch)
+static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit,
+                          const char *branch)
 {
     const store_commit known = {.id = commit->id.text,
                                 .branch = branch,
@@ -112,13 +114,15 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
     if (!now->branches)
         return stagehand_fail(hand, run, now->failure.message, false);
     const cJSON *request = json_get(order, "request");
-    const char *named_branch = json_string(request, "branch"), *ref = json_string(request, "commit");
+    const char *named_branch = json_string(request, "branch"),
+               *ref = json_string(request, "commit");
     if (!ref)
         ref = named_branch ? named_branch : now->default_branch;
     kb_error err;
     git_hash id;
     git_commit commit;
-    if (!git_resolve(&hand->repo, ref, &id, &err) || !git_describe(&hand->repo, id.text, &commit, &err))
+    if (!git_resolve(&hand->repo, ref, &id, &err) ||
+        !git_describe(&hand->repo, id.text, &commit, &err))
         return stagehand_fail(hand, run, err.message, false);
     char *branch = named_branch ? text_dup(named_branch) : branch_of(hand, now, ref, id.text);
     /* An interrupted git answers no to every question. */
@@ -156,7 +160,8 @@ int64_t checkout_turn(stagehand *hand)
     store_tx *tx = store_read(hand->svc->db);
     cJSON *orders = store_runs_to_check_out(tx, project->name);
     bool ok = stagehand_commit(hand, tx, 0);
-    const bool poll_is_due = project->follow_count > 0 && clock_monotonic_ns() >= hand->next_poll_ns;
+    const bool poll_is_due =
+        project->follow_count > 0 && clock_monotonic_ns() >= hand->next_poll_ns;
     if (ok && (poll_is_due || cJSON_GetArraySize(orders) > 0))
         ok = fetch_and_place(hand, orders, poll_is_due);
     cJSON_Delete(orders);

@@ -15,7 +15,8 @@ static checkout *load(const service *svc, const store_job *job, const cJSON *ord
                        ? build_open(&home, json_string(order, "commit"), err)
                        : checkout_builtin(project, svc->suites_folder, svc->suites_folder);
     /* A job that gave way and has come back keeps what it tuned. */
-    const bool retune = json_bool(json_get(order, "request"), "retune", false) && job->cases_done == 0;
+    const bool retune =
+        json_bool(json_get(order, "request"), "retune", false) && job->cases_done == 0;
     if (!co || station_use(st, co, home.cache, retune, err))
         return co;
     station_use(st, NULL, NULL, false, err);

@@ -1,8 +1,6 @@
 #include "schedule/script_results.h"
 
-#include <search.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "exec/result.h"
@@ -10,19 +8,15 @@
 #include "store/run_log.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
+#include "util/index.h"
 
 typedef struct {
     store_tx *tx;
     const store_job *job;
     const store_case *pending;
     const char *name;
-    void *seen; /* a search tree of series keys */
+    text_index seen; /* series */
 } storing;
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
 
 static bool is_first_of_its_series(storing *s, const cJSON *definition)
 {
@@ -31,16 +25,15 @@ static bool is_first_of_its_series(storing *s, const cJSON *definition)
     char *key = text_format("%s %s %s", identity, case_timing(definition, "").text,
                             metric ? metric : "time");
     free(identity);
-    char *const *found = (char *const *)tsearch(key, &s->seen, by_text);
-    const bool first = found && *found == key;
-    if (!first)
-        free(key);
+    const bool first = index_get(&s->seen, key) == INDEX_NONE;
+    index_put(&s->seen, key, 0);
     return first;
 }
 
 static cJSON *definition_of(const storing *s, const cJSON *result)
 {
-    static const char *const keys[] = {"operator", "impl", "params", "timing", "metric", "unit", "better"};
+    static const char *const keys[] = {"operator", "impl", "params", "timing",
+                                       "metric",   "unit", "better"};
     cJSON *definition = cJSON_CreateObject();
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (json_get(result, keys[i]))
@@ -88,7 +81,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
 {
     if (!store_case_remove(tx, job, pending))
         return false;
-    storing s = {tx, job, pending, json_string(pending->definition, "operator"), NULL};
+    storing s = {tx, job, pending, json_string(pending->definition, "operator"), {0}};
     const cJSON *failure = NULL, *result;
     int count = 0;
     cJSON_ArrayForEach (result, results) {
@@ -105,8 +98,9 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
     const int absent = store_absent(&s, dev, failure);
     if (failure && absent == 0)
         store_case_add_finished(tx, job, pending, pending->definition, failure);
-    store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id, s.name,
-                   count, absent, failure ? "; " : "", failure ? json_string(failure, "message") : "");
-    tdestroy(s.seen, free);
+    store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id,
+                   s.name, count, absent, failure ? "; " : "",
+                   failure ? json_string(failure, "message") : "");
+    index_free(&s.seen);
     return true;
 }

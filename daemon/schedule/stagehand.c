@@ -110,11 +110,13 @@ stagehand *stagehand_start(const service *svc, const config_project *project, st
     hand->turn = turn;
     hand->home = project_home_of(project, svc->data_folder);
     hand->output = (run_output){.db = svc->db};
-    hand->watch = (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), run_output_add_line, &hand->output};
+    hand->watch =
+        (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), run_output_add_line, &hand->output};
     hand->repo = project_home_repo(&hand->home, &hand->watch);
     wakeup_init(&hand->wake);
     pthread_mutex_init(&hand->mutex, NULL);
-    events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED, on_event, hand);
+    events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED,
+                  on_event, hand);
     const int cause = pthread_create(&hand->thread, NULL, work, hand);
     if (cause == 0)
         return hand;

@@ -25,7 +25,8 @@ static bool check_follows(const service *svc, const config_project *project, kb_
     return store_end(tx, err);
 }
 
-static bool start_project(stages *all, const service *svc, const config_project *project, kb_error *err)
+static bool start_project(stages *all, const service *svc, const config_project *project,
+                          kb_error *err)
 {
     const project_home home = project_home_of(project, svc->data_folder);
     if (!project_home_prepare(&home, err) || !check_follows(svc, project, err))

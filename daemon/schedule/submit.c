@@ -17,9 +17,8 @@ static int64_t add_run(store_tx *tx, const run_submission *submission)
     const cJSON *request = submission->request;
     const char *commit = json_string(request, "commit");
     const bool builtin = run_request_is_builtin(request);
-    const bool own_commit =
-        builtin && (!commit || (strlen(commit) >= SHORTEST_HASH &&
-                                text_starts_with(this_build.commit, commit)));
+    const bool own_commit = builtin && (!commit || (strlen(commit) >= SHORTEST_HASH &&
+                                                    text_starts_with(this_build.commit, commit)));
     const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
     const store_new_run run = {
         .purpose = submission->purpose ? submission->purpose : "history",

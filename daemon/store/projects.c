@@ -8,7 +8,8 @@
 #define SELECT_ORDERS                                                                              \
     "SELECT r.id, r.project, r.source, r.request_json, r.commit_id AS [commit] FROM runs r"
 #define IS_OPEN "state IN ('queued', 'running')"
-#define IS_REPORTED_BY(script) "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
+#define IS_REPORTED_BY(script)                                                                     \
+    "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
 
 char *store_default_branch(store_tx *tx, const char *project)
 {
@@ -45,16 +46,19 @@ char *store_followed_commit(store_tx *tx, const char *key, const char *branch)
                      db_text(key), db_text(branch)));
 }
 
-void store_followed_commit_set(store_tx *tx, const char *key, const char *branch, const char *commit)
+void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
+                               const char *commit)
 {
-    db_exec(tx, "INSERT OR REPLACE INTO followed_branches (key, branch, commit_id) VALUES (?, ?, ?)",
+    db_exec(tx,
+            "INSERT OR REPLACE INTO followed_branches (key, branch, commit_id) VALUES (?, ?, ?)",
             db_text(key), db_text(branch), db_text(commit));
 }
 
 cJSON *store_runs_to_check_out(store_tx *tx, const char *project)
 {
     return db_all_json(tx, db_query(tx,
-                                    SELECT_ORDERS " WHERE +project = ? AND id IN (SELECT run FROM jobs"
+                                    SELECT_ORDERS
+                                    " WHERE +project = ? AND id IN (SELECT run FROM jobs"
                                     " WHERE state = 'queued' AND stage = 'checkout') ORDER BY id",
                                     db_text(project)));
 }
@@ -81,30 +85,33 @@ int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead)
 
 void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit)
 {
-    db_exec(tx,
-            "UPDATE runs SET commit_id = ?, branch = ?, subject = ?, author = ?, commit_time_ms = ?,"
-            " history_time_ms = coalesce(?, time_ms), commit_depth = ? WHERE id = ?",
-            db_text(commit->id), db_text(commit->branch), db_text(commit->subject),
-            db_text(commit->author), db_int_or_null(commit->time_ms),
-            db_int_or_null(commit->history_time_ms), db_int(commit->depth), db_int(run));
+    db_exec(
+        tx,
+        "UPDATE runs SET commit_id = ?, branch = ?, subject = ?, author = ?, commit_time_ms = ?,"
+        " history_time_ms = coalesce(?, time_ms), commit_depth = ? WHERE id = ?",
+        db_text(commit->id), db_text(commit->branch), db_text(commit->subject),
+        db_text(commit->author), db_int_or_null(commit->time_ms),
+        db_int_or_null(commit->history_time_ms), db_int(commit->depth), db_int(run));
 }
 
 void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage)
 {
-    db_exec(tx, "UPDATE jobs SET stage = ? WHERE id = ? AND " IS_OPEN, db_text(stage), db_int(job->id));
+    db_exec(tx, "UPDATE jobs SET stage = ? WHERE id = ? AND " IS_OPEN, db_text(stage),
+            db_int(job->id));
 }
 
 cJSON *store_runs_waiting_before(store_tx *tx, int64_t run)
 {
-    return db_all_json(
-        tx, db_query(tx,
-                     SELECT_ORDERS " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
-                     " AND r.id < new.id AND r.commit_id <> new.commit_id"
-                     " AND r.purpose = 'history' AND new.purpose = 'history'"
-                     " AND +r.project = new.project AND +r.branch = new.branch"
-                     " AND r.suite = new.suite AND r.filter IS new.filter"
-                     " AND r.request_json -> 'device' IS new.request_json -> 'device'",
-                     db_int(run)));
+    return db_all_json(tx,
+                       db_query(tx,
+                                SELECT_ORDERS
+                                " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
+                                " AND r.id < new.id AND r.commit_id <> new.commit_id"
+                                " AND r.purpose = 'history' AND new.purpose = 'history'"
+                                " AND +r.project = new.project AND +r.branch = new.branch"
+                                " AND r.suite = new.suite AND r.filter IS new.filter"
+                                " AND r.request_json -> 'device' IS new.request_json -> 'device'",
+                                db_int(run)));
 }
 
 /* The first column of each row, parsed as JSON. */
@@ -131,19 +138,20 @@ static int64_t earlier_job(store_tx *tx, const store_job *job, const char *scrip
 {
     /* The inner limit keeps a script that has never worked from scanning its whole history. */
     return db_first_int(
-        tx, db_query(tx,
-                     "SELECT id FROM (SELECT j.id FROM runs now JOIN projects p ON p.name = now.project"
-                     "  CROSS JOIN runs r ON r.project = now.project AND r.suite = now.suite"
-                     "   AND r.branch = iif(?4, now.branch, p.default_branch)"
-                     "  CROSS JOIN jobs j ON j.run = r.id"
-                     "  WHERE now.id = ?1 AND r.id <> ?1 AND r.purpose = 'history'"
-                     "  AND r.filter IS now.filter AND j.device = ?2 AND j.state = 'done'"
-                     "  AND (r.history_time_ms, r.commit_depth)"
-                     "   <= (now.history_time_ms, now.commit_depth)"
-                     "  ORDER BY r.id DESC LIMIT 50) earlier"
-                     " WHERE EXISTS (SELECT 1 FROM cases WHERE job = earlier.id"
-                     "  AND (?3 IS NULL OR " IS_REPORTED_BY("?3") ")) LIMIT 1",
-                     db_int(job->run), db_text(job->device), db_text(script), db_int(own_branch)));
+        tx,
+        db_query(tx,
+                 "SELECT id FROM (SELECT j.id FROM runs now JOIN projects p ON p.name = now.project"
+                 "  CROSS JOIN runs r ON r.project = now.project AND r.suite = now.suite"
+                 "   AND r.branch = iif(?4, now.branch, p.default_branch)"
+                 "  CROSS JOIN jobs j ON j.run = r.id"
+                 "  WHERE now.id = ?1 AND r.id <> ?1 AND r.purpose = 'history'"
+                 "  AND r.filter IS now.filter AND j.device = ?2 AND j.state = 'done'"
+                 "  AND (r.history_time_ms, r.commit_depth)"
+                 "   <= (now.history_time_ms, now.commit_depth)"
+                 "  ORDER BY r.id DESC LIMIT 50) earlier"
+                 " WHERE EXISTS (SELECT 1 FROM cases WHERE job = earlier.id"
+                 "  AND (?3 IS NULL OR " IS_REPORTED_BY("?3") ")) LIMIT 1",
+                 db_int(job->run), db_text(job->device), db_text(script), db_int(own_branch)));
 }
 
 cJSON *store_earlier_cases(store_tx *tx, const store_job *job, const char *script)

@@ -1,5 +1,6 @@
 /* projects.h: git projects, and their runs on the way to a device. Each job of such a run is in the
- * stage `checkout` until its commit is known, then `build`, and has cases only from `measure` on. */
+ * stage `checkout` until its commit is known, then `build`, and has cases only from `measure` on.
+ */
 #pragma once
 
 #include "store/jobs.h"
@@ -10,7 +11,8 @@ char *store_default_branch(store_tx *tx, const char *project); /* NULL for an un
 void store_default_branch_set(store_tx *tx, const char *project, const char *branch);
 
 char *store_followed_commit(store_tx *tx, const char *key, const char *branch); /* or NULL */
-void store_followed_commit_set(store_tx *tx, const char *key, const char *branch, const char *commit);
+void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
+                               const char *commit);
 
 /* An array of the project's runs that are in the stage `checkout`, oldest first, and one such run:
  * `id`, `project`, `source`, `request` and, once it is known, `commit`. */

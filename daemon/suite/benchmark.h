@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     const cJSON *node, *op; /* a script has no `op` */
-    benchmark_impl *impls; /* the caller frees it, even where reading failed */
+    benchmark_impl *impls;  /* the caller frees it, even where reading failed */
     size_t impl_count;
 } benchmark;
 

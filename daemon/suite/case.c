@@ -13,6 +13,8 @@ bool case_is_script(const cJSON *bench_case)
 
 void case_annotate(const cJSON *bench_case, cJSON *result)
 {
+    if (case_is_script(bench_case))
+        json_set_string(result, "script", json_string(json_get(bench_case, "script"), "name"));
     static const char *const keys[] = {"min_change", "repeat_command", "profile_command",
                                        "metric",     "unit",           "better"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

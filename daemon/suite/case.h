@@ -11,8 +11,8 @@
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   repeat_command, profile_command
  *
- * A script is one case, which has its name for an operator and its benchmark under `script`. Once it
- * has run, each of its results is a case with `timing`, any `metric`, `unit` and `better`, and
+ * A script is one case, which has its name for an operator and its benchmark under `script`. Once
+ * it has run, each of its results is a case with `timing`, any `metric`, `unit` and `better`, and
  * `reported`, which is false where the script no longer gives it. */
 #pragma once
 
@@ -26,7 +26,7 @@ enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
 bool case_is_script(const cJSON *bench_case);
 
 /* Copies to a result what only its case knows: `min_change`, the commands that repeat it, and a
- * script's metric. */
+ * script's name and metric. */
 void case_annotate(const cJSON *bench_case, cJSON *result);
 
 /* Both take a case or a result, and the caller frees the text. */

@@ -112,10 +112,11 @@ static bool visit_row(void *context, const cJSON *params)
 static bool visit_script(expansion *x)
 {
     cJSON *built = script_case(x->bench->node);
-    const bool ok = x->cases || claim_series(x, built) ||
-                    document_error(x->s->doc, x->bench->node, x->err,
-                                   "another script is called \"%s\" too; give each its own \"name\"",
-                                   json_string(built, "operator"));
+    const bool ok =
+        x->cases || claim_series(x, built) ||
+        document_error(x->s->doc, x->bench->node, x->err,
+                       "another script is called \"%s\" too; give each its own \"name\"",
+                       json_string(built, "operator"));
     if (x->cases && case_matches(built, x->filter))
         json_append(x->cases, built);
     else
@@ -129,7 +130,8 @@ static bool visit_benchmarks(expansion *x)
         x->bench = &x->s->benchmarks[i];
         const cJSON *devices = json_get(x->bench->node, "devices");
         if ((!devices || rule_names_target(devices, x->target)) &&
-            !(x->bench->op ? grid_walk(x->bench->node, x->bench->op, visit_row, x) : visit_script(x)))
+            !(x->bench->op ? grid_walk(x->bench->node, x->bench->op, visit_row, x)
+                           : visit_script(x)))
             return false;
     }
     return true;

@@ -14,18 +14,12 @@
 enum { DEFAULT_TIMEOUT_S = 1800 };
 
 static const document_field script_fields[] = {
-    {"command", DOCUMENT_STRINGS, true},
-    {"results", DOCUMENT_STRING, false},
-    {"name", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_STRINGS, false},
-    {"timeout_s", DOCUMENT_NUMBER, false},
-    {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
-    {"operator", DOCUMENT_STRING, false},
-    {"format", DOCUMENT_STRING, false},
-    {"unit", DOCUMENT_STRING, false},
-    {"better", DOCUMENT_STRING, false},
-    {"params", DOCUMENT_STRINGS, false},
-    {0},
+    {"command", DOCUMENT_STRINGS, true},   {"results", DOCUMENT_STRING, false},
+    {"name", DOCUMENT_STRING, false},      {"devices", DOCUMENT_STRINGS, false},
+    {"timeout_s", DOCUMENT_NUMBER, false}, {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
+    {"operator", DOCUMENT_STRING, false},  {"format", DOCUMENT_STRING, false},
+    {"unit", DOCUMENT_STRING, false},      {"better", DOCUMENT_STRING, false},
+    {"params", DOCUMENT_STRINGS, false},   {0},
 };
 
 /* They say how to read the file that `results` names. */
@@ -42,7 +36,8 @@ static char *name_of(const cJSON *node)
     if (json_string(node, "name"))
         return text_dup(json_string(node, "name"));
     const cJSON *program = json_get(node, "command")->child;
-    for (const cJSON *word = program; word && !strchr(program->valuestring, '/'); word = word->next) {
+    for (const cJSON *word = program; word && !strchr(program->valuestring, '/');
+         word = word->next) {
         if (text_ends_with(word->valuestring, ".py") || text_ends_with(word->valuestring, ".sh"))
             return suite_name_from_path(word->valuestring);
     }
@@ -66,7 +61,8 @@ bool script_check(const document *doc, const cJSON *node, kb_error *err)
     const cJSON *command = json_get(node, "command"), *results = json_get(node, "results"),
                 *better = json_get(node, "better");
     if (!command->child || !command->child->valuestring[0])
-        return document_error(doc, command, err, "needs a program, as in [\"python\", \"bench.py\"]");
+        return document_error(doc, command, err,
+                              "needs a program, as in [\"python\", \"bench.py\"]");
     if (results && !paths_stays_inside(results->valuestring))
         return document_error(doc, results, err,
                               "must be a path inside the project, or \"-\" for standard output");
@@ -75,7 +71,8 @@ bool script_check(const document *doc, const cJSON *node, kb_error *err)
             return document_error(doc, json_get(node, reading_keys[i]), err,
                                   "has no effect without \"results\"");
     }
-    return (!better || document_check_choice(doc, better, "direction", WORDS("lower", "higher"), err)) &&
+    return (!better ||
+            document_check_choice(doc, better, "direction", WORDS("lower", "higher"), err)) &&
            check_name(doc, node, err) && settings_check(doc, node, NULL, err);
 }
 

@@ -72,7 +72,8 @@ static double fraction_of(const cJSON *node)
         return node->valuedouble;
     char *end = NULL;
     const double percent = strtod(node->valuestring, &end);
-    return end != node->valuestring && text_equal(end + strspn(end, " "), "%") ? percent / 100 : NAN;
+    return end != node->valuestring && text_equal(end + strspn(end, " "), "%") ? percent / 100
+                                                                               : NAN;
 }
 
 static bool check_min_change(const document *doc, const cJSON *node, kb_error *err)

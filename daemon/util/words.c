@@ -12,7 +12,8 @@ void words_addf(word_list *list, const char *format, ...)
 {
     if (list->count + 2 > list->capacity) {
         list->capacity = 2 * list->count + 8;
-        list->items = (const char **)alloc_resize((void *)list->items, list->capacity, sizeof(char *));
+        list->items =
+            (const char **)alloc_resize((void *)list->items, list->capacity, sizeof(char *));
     }
     va_list args;
     va_start(args, format);

@@ -67,7 +67,8 @@ static bool check_manifest(const char *path, document *doc, kb_error *err)
 }
 
 /* A git project's suites are in its commits, where only a run finds them. */
-static bool check_builtin_suite(const setup *here, const config *cfg, const cJSON *node, kb_error *err)
+static bool check_builtin_suite(const setup *here, const config *cfg, const cJSON *node,
+                                kb_error *err)
 {
     if (!run_request_is_builtin(node))
         return true;
@@ -98,7 +99,8 @@ static bool check_project(const config *cfg, const device_list *devices,
 {
     kb_error fault;
     if (project->user && !child_find_user(project->user, &(child_account){0}, &fault))
-        fprintf(stderr, "note: the project \"%s\" cannot run here: %s\n", project->name, fault.message);
+        fprintf(stderr, "note: the project \"%s\" cannot run here: %s\n", project->name,
+                fault.message);
     for (size_t i = 0; i < project->follow_count; i++) {
         const cJSON *node = cJSON_GetArrayItem(json_get(project->node, "follow"), (int)i);
         if (!check_request(cfg, devices, node, project->follows[i].request, err))

@@ -24,7 +24,8 @@ static bool check_empty(const char *folder, kb_error *err)
         empty = text_equal(name, ".") || text_equal(name, "..") || text_equal(name, ".git");
     }
     closedir(dir);
-    return empty || error_set(err, ERROR_CONFLICT, "%s is not empty, so nothing was written", folder);
+    return empty ||
+           error_set(err, ERROR_CONFLICT, "%s is not empty, so nothing was written", folder);
 }
 
 static void write_filled_in(FILE *file, const char *text, const char *name, const char *include)

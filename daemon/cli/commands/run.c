@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "cli/against.h"
 #include "cli/local.h"
 #include "cli/profile.h"
 #include "cli/report.h"
@@ -15,7 +16,8 @@
 typedef struct {
     const local_project *local;
     bool retune;
-    report *rep;
+    report *rep; /* NULL where they are only compared */
+    cJSON *results;
     cJSON *origin; /* the fields that every result of the run shares */
     int done, total;
     bool device_failed;
@@ -52,8 +54,12 @@ static void record(progress *run, const cJSON *outcome, bool announce)
         fprintf(stderr, "[%d/%d] %s: %s\n", run->done, run->total, label, summary);
     cJSON *result = json_copy(run->origin);
     json_merge(result, outcome);
-    report_add(run->rep, result);
-    cJSON_Delete(result);
+    if (run->rep) {
+        report_add(run->rep, result);
+        cJSON_Delete(result);
+    } else {
+        json_append(run->results, result);
+    }
     free(label);
     free(summary);
 }
@@ -136,19 +142,36 @@ static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t cou
     return jobs;
 }
 
-static exit_status run_jobs(const local_project *local, const cJSON *jobs,
+static exit_status run_jobs(const local_project *local, const suite *s, const cJSON *jobs,
                             const device_choice *choices, const cli_args *args)
 {
+    /* Fetched first, so that nobody waits for a run that has nothing to compare with. */
+    const char *against = cli_value(args, "against");
+    const bool as_json = cli_flag(args, "json");
+    service_figures base = {0};
+    kb_error err;
+    if (against &&
+        !against_fetch(&base,
+                       cli_value(args, "url") ? cli_value(args, "url") : getenv("KBENCHD_URL"),
+                       local->name, suite_name(s), against, &err)) {
+        against_free(&base);
+        return cli_fail(&err);
+    }
     progress run = {.local = local,
                     .retune = cli_flag(args, "retune"),
-                    .rep = report_new(cli_flag(args, "json")),
+                    .rep = against ? NULL : report_new(as_json),
+                    .results = cJSON_CreateArray(),
                     .origin = local_describe_origin(local)};
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run.total += cJSON_GetArraySize(cases);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run_job(&run, (choices++)->device, cases);
+    const exit_status status =
+        against ? against_report(&base, run.results, cli_value(args, "filter"), as_json)
+                : report_finish(run.rep);
+    against_free(&base);
+    cJSON_Delete(run.results);
     cJSON_Delete(run.origin);
-    const exit_status status = report_finish(run.rep);
     return run.device_failed || stopping ? EXIT_UNUSABLE : status;
 }
 
@@ -180,7 +203,7 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
     else if (cli_flag(args, "profile") || cli_value(args, "profiler"))
         status = profile_case(local, jobs, choices, cli_value(args, "profiler"));
     else
-        status = run_jobs(local, jobs, choices, args);
+        status = run_jobs(local, s, jobs, choices, args);
     cJSON_Delete(jobs);
     free(choices);
     return status;
@@ -193,7 +216,10 @@ static bool check_options(const cli_args *args, kb_error *err)
         if (cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
     }
-    return true;
+    if (profiling && cli_value(args, "against"))
+        return error_set(err, ERROR_INVALID, "--against does not go with profiling");
+    return !cli_value(args, "url") || cli_value(args, "against") ||
+           error_set(err, ERROR_INVALID, "--url goes only with --against");
 }
 
 static exit_status run_suite(const cli_args *args)
@@ -224,6 +250,12 @@ static const cli_option options[] = {
      .repeats = true},
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"},
     {.name = "json", .help = "Print one result to a line, not a table"},
+    {.name = "against",
+     .value = "REF",
+     .help = "Compare with a service's figures for this branch or commit"},
+    {.name = "url",
+     .value = "URL",
+     .help = "That service (default: KBENCHD_URL, else http://127.0.0.1:8470)"},
     {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"},
     {.name = "no-build", .help = "Use the project as it was last built"},
     {.name = "retune", .help = "Forget what Triton and Inductor compiled and tuned"},

@@ -1,0 +1,134 @@
+#include "cli/against.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cli/comparison.h"
+#include "client/client.h"
+#include "compare/report.h"
+#include "suite/case.h"
+#include "util/iso_time.h"
+
+/* `field` is "branch" or "commit". */
+static cJSON *list_runs(api_client *client, const char *project, const char *suite,
+                        const char *field, const char *ref, kb_error *err)
+{
+    char *words[] = {transfer_escape(project), transfer_escape(suite), transfer_escape(ref)};
+    char *path = text_format("runs?state=done&purpose=history&limit=200&project=%s&suite=%s&%s=%s",
+                             words[0], words[1], field, words[2]);
+    cJSON *page = client_get(client, path, err);
+    free(path);
+    free(words[0]);
+    free(words[1]);
+    free(words[2]);
+    return page;
+}
+
+/* Runs come newest first, but an old commit may have been measured last. */
+static const char *newest_commit(const cJSON *runs)
+{
+    const cJSON *newest = NULL, *run;
+    int64_t newest_ms = -1;
+    cJSON_ArrayForEach (run, runs) {
+        const char *time = json_string(run, json_get(run, "commit_time") ? "commit_time" : "time");
+        int64_t time_ms = 0;
+        if (time && iso_time_parse(time, &time_ms, &(kb_error){0}) && time_ms > newest_ms) {
+            newest = run;
+            newest_ms = time_ms;
+        }
+    }
+    return json_string(newest, "commit");
+}
+
+static void keep_result(void *results, const cJSON *result)
+{
+    json_append(results, json_copy(result));
+}
+
+static bool read_results(service_figures *base, api_client *client, const cJSON *runs,
+                         const char *ref, kb_error *err)
+{
+    const char *commit = newest_commit(runs);
+    base->label = text_format("%s (%.12s)", ref, commit ? commit : "no commit");
+    base->results = cJSON_CreateArray();
+    bool ok = true;
+    for (int i = cJSON_GetArraySize(runs) - 1; ok && i >= 0; i--) {
+        const cJSON *run = cJSON_GetArrayItem(runs, i);
+        if (!text_equal(json_string(run, "commit"), commit))
+            continue;
+        char *path = text_format("results?run=%" PRId64, json_integer(run, "id", 0));
+        ok = client_each(client, path, keep_result, base->results, err);
+        free(path);
+    }
+    return ok;
+}
+
+bool against_fetch(service_figures *base, const char *url, const char *project, const char *suite,
+                   const char *ref, kb_error *err)
+{
+    *base = (service_figures){0};
+    api_client *client = client_new(url);
+    cJSON *page = list_runs(client, project, suite, "branch", ref, err);
+    if (page && cJSON_GetArraySize(json_get(page, "items")) == 0) {
+        cJSON_Delete(page);
+        page = list_runs(client, project, suite, "commit", ref, err);
+    }
+    const cJSON *runs = json_get(page, "items");
+    if (page && cJSON_GetArraySize(runs) == 0)
+        error_set(err, ERROR_NOT_FOUND,
+                  "the service has no finished run of the suite \"%s\" of \"%s\" on a branch or "
+                  "commit \"%s\"",
+                  suite, project, ref);
+    const bool ok = cJSON_GetArraySize(runs) > 0 && read_results(base, client, runs, ref, err);
+    cJSON_Delete(page);
+    client_free(client);
+    return ok || error_prefix(err, "--against");
+}
+
+void against_free(service_figures *base)
+{
+    cJSON_Delete(base->results);
+    free(base->label);
+}
+
+typedef struct {
+    const cJSON *head;
+    const char *filter;
+} local_side;
+
+static bool was_run_on(const cJSON *head, const char *device)
+{
+    for (const cJSON *result = head->child; result; result = result->next) {
+        if (text_equal(json_string(result, "device"), device))
+            return true;
+    }
+    return false;
+}
+
+/* Every case of a suite has a result here, so one without has left it. A script's may be lost. */
+static compare_absence why_absent(void *context, const cJSON *result, bool from_head)
+{
+    const local_side *local = context;
+    if (!from_head)
+        return ABSENT_UNEXPLAINED;
+    if (!case_matches(result, local->filter) ||
+        !was_run_on(local->head, json_string(result, "device")))
+        return ABSENT_LEFT_OUT;
+    return json_string(result, "script") ? ABSENT_UNEXPLAINED : ABSENT_RETIRED;
+}
+
+exit_status against_report(const service_figures *base, const cJSON *head, const char *filter,
+                           bool as_json)
+{
+    local_side local = {head, filter};
+    comparison *compared = compare_results(&(compare_input){
+        .base = base->results, .head = head, .why_absent = why_absent, .context = &local});
+    cJSON *report = compare_json(compared, &(compare_view){0});
+    json_set_string(json_object_at(report, "base"), "label", base->label);
+    json_set_string(json_object_at(report, "head"), "label", "this folder");
+    const exit_status status = comparison_print(
+        report, &(comparison_style){.format = as_json ? "json" : "table", .all = !as_json});
+    cJSON_Delete(report);
+    comparison_free(compared);
+    return status;
+}

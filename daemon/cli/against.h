@@ -1,0 +1,20 @@
+/* against.h: `kbenchd run --against REF`: results measured here, beside a service's. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/command.h"
+
+typedef struct {
+    cJSON *results; /* oldest first */
+    char *label;
+} service_figures;
+
+/* The results of the suite's finished runs at the newest measured commit of the branch `ref`, or
+ * else at the commit `ref`. `url` may be NULL. Call against_free() either way. */
+bool against_fetch(service_figures *base, const char *url, const char *project, const char *suite,
+                   const char *ref, kb_error *err);
+void against_free(service_figures *base);
+
+/* Prints the comparison, and gives its gate as an exit status. `filter` may be NULL. */
+exit_status against_report(const service_figures *base, const cJSON *head, const char *filter,
+                           bool as_json);
