@@ -1,15 +1,13 @@
 """PyTorch and Triton under the CUPTI timer."""
 
-import json
 import subprocess
-import sys
 
 import pytest
 
-from support import ROOT, json_lines
+from support import ROOT, json_lines, write_json
 from support.command import PATIENCE_S, environment
-from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement
-from support.runner import Runner, flags
+from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement, run_project
+from support.runner import Runner, flags, torch_python
 
 FOLDER = ROOT / "tests/support/python"
 KERNELS = FOLDER / "gpu_kernels.py"
@@ -33,7 +31,7 @@ print(1e3 * statistics.median(e.device_time for e in profile.events() if e.name 
 
 def python(*args, **env):
     env = environment({"PYTHONPATH": f"{PACKAGE}:{FOLDER}", **env})
-    command = [sys.executable, *args]
+    command = [torch_python(), *args]
     return subprocess.check_output(command, text=True, env=env, timeout=PATIENCE_S)
 
 
@@ -78,14 +76,20 @@ def test_a_triton_kernel_reads_within_2_percent_of_pytorchs_profiler(runner):
 
 
 @pytest.mark.parametrize("impl", ["recompiles", "synchronises"])
-def test_a_function_that_spoils_a_capture_still_gets_a_figure(impl):
-    with Runner("cuda", [KERNELS]) as first:
-        outcome = first.outcome("add", impl)
-    print(json.dumps(outcome)[:300])
-    if outcome.get("retry") == "no_graph":
-        with Runner("cuda", [KERNELS]) as fresh:
-            outcome = fresh.outcome("add", impl, graph=False)
-    assert outcome["result"]["verdict"] == "pass"
+def test_a_function_that_spoils_a_capture_still_gets_a_figure(tmp_path, impl):
+    benchmark = {"operator": "add", "impls": [impl]}
+    (result,) = json_lines(run_project(tmp_path, KERNELS, [benchmark], "--json", status=0).stdout)
+    print(result["timing"], result["median_ns"], result["flags"])
+    assert result["verdict"] == "pass"
+    assert (result["timing"] == "cupti-cold") == ("graph_fallback" in flags(result))
+    assert impl == "recompiles" or "graph_fallback" in flags(result)
+
+
+def test_the_manuals_triton_example_passes_in_30_lines(tmp_path):
+    example = (ROOT / "docs/python.md").read_text().split("```python\n")[1].split("```")[0]
+    assert example.count("\n") <= 30
+    with Runner("cuda", [write_json(tmp_path / "example.py", example)]) as own:
+        assert own.result("add", "triton")["verdict"] == "pass"
 
 
 def test_bench_works_on_a_scripts_own_tensors(tmp_path):

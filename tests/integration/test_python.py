@@ -11,7 +11,7 @@ import pytest
 from kbench import abi, library
 from support import BUILD, ROOT, json_lines, kbenchd, write_json
 from support.command import PATIENCE_S, environment
-from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement
+from support.planted import MEASURED, PACKAGE, PLANTED, SCRIPT, judgement, run_project
 from support.runner import Runner, flags, torch_python
 
 QUICK = {"sample_time_s": 0.002}
@@ -66,6 +66,15 @@ def test_python_impls_get_the_runners_checks_and_say_what_they_did():
             assert (result["status"], result["reason"]) == (status, reason), result
             assert words in result["message"]
             assert "median_ns" not in result
+
+
+def test_a_projects_python_kernels_run_and_the_case_after_an_exception_is_unharmed(tmp_path):
+    benchmark = {"operator": "axpy", "impls": ["wrong", "raises", "returns"], **QUICK}
+    done = run_project(tmp_path, PLANTED, [benchmark], "--device", "host", "--json", status=1)
+    wrong, raises, returns = json_lines(done.stdout)
+    assert (wrong["verdict"], raises["reason"]) == ("mismatch", "exception")
+    assert (returns["verdict"], returns["config"]) == ("pass", {"tile": [8, 16]})
+    assert returns["params"] == {"a": 2, "dtype": "fp32", "n": 1000}
 
 
 def refusal(path, **hello):

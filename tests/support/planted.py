@@ -1,9 +1,12 @@
 """What must become of the Python impls in python/planted.py, on any device."""
 
+import shutil
+import subprocess
+from pathlib import Path
 from typing import Any
 
-from .command import ROOT
-from .runner import flags
+from .command import ROOT, kbenchd, write_json
+from .runner import flags, torch_python
 
 PLANTED = ROOT / "tests/support/python/planted.py"
 PACKAGE = ROOT / "kernels/python"
@@ -44,3 +47,14 @@ SCRIPT = {
     "raises": "exception",
     "afterwards": "pass",
 }
+
+
+def run_project(
+    folder: Path, plugin: Path, benchmarks: list[Any], *options: str, status: int
+) -> subprocess.CompletedProcess[str]:
+    """`kbenchd run` in a new project that has one Python file and one suite."""
+    write_json(folder / "kbench.json", {"name": "mine", "plugins": ["mine.py"], "suites": "suites"})
+    write_json(folder / "suites/s.json", {"name": "s", "benchmarks": benchmarks})
+    shutil.copy(plugin, folder / "mine.py")
+    arguments = ["run", "s", "--python", torch_python(), *options]
+    return kbenchd(*arguments, cwd=folder, env={"XDG_CACHE_HOME": folder / "cache"}, status=status)

@@ -2,7 +2,7 @@
 
 import ctypes
 import gc
-import importlib
+import importlib.util
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +12,8 @@ from .errors import Error, Unsupported
 
 
 def torch() -> Any:
+    if "torch" not in sys.modules and not importlib.util.find_spec("torch"):
+        raise Error(f"{sys.executable} has no PyTorch: set the project's python to one that has")
     return importlib.import_module("torch")
 
 
