@@ -66,7 +66,10 @@ def test_whole_lines_reported_before_a_failure_are_kept(tmp_path):
 
 
 def test_a_python_script_finds_the_kbench_package(tmp_path):
-    find = "import importlib.util as u; print('operator,median_ns'); print(u.find_spec('kbench').name + ',1')"
+    find = (
+        "import importlib.util as u; print('operator,median_ns');"
+        "print(u.find_spec('kbench').name + ',1')"
+    )
     suite = {"benchmarks": [{"command": ["python", "-c", find], "results": "-"}]}
     assert [r["operator"] for r in run_here(tmp_path, suite, status=0)] == ["kbench"]
 
