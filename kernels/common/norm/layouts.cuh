@@ -1,0 +1,82 @@
+/* layouts.cuh: how each shape is spread over threads. The thresholds come from sweeps on an H200. */
+#ifndef KB_COMMON_NORM_LAYOUTS_CUH
+#define KB_COMMON_NORM_LAYOUTS_CUH
+
+#include "backward.cuh"
+#include "forward.cuh"
+#include "norm.h"
+
+constexpr int BLOCK_COLUMNS = BACKWARD_MAX_THREADS * THREAD_COLUMNS;
+
+inline int row_chunks_of(const norm_shape &shape)
+{
+    return int(shape.n * kb_dtype_bytes(shape.dtype) / sizeof(chunk));
+}
+
+inline int whole_warps(int threads)
+{
+    return divide_up(threads, WARP_SIZE) * WARP_SIZE;
+}
+
+inline bool has_clusters(const kb_device *device)
+{
+    return device->compute_capability == 90;
+}
+
+struct forward_layout {
+    int chunks; /* of a thread */
+    int row_threads, block_rows, rows_ahead;
+};
+
+/* Few chunks to a thread start sooner, and many keep more rows on their way in each SM. layer_norm
+ * sums twice, so it gains most from a row that fits one warp. */
+inline int forward_chunks(const norm_shape &shape, bool centred)
+{
+    const int row_chunks = row_chunks_of(shape);
+    const bool is_fp32 = shape.dtype == KB_F32;
+    if (!centred)
+        return row_chunks <= 512 ? 2 : row_chunks <= (is_fp32 ? 2048 : 4096) ? 4 : 8;
+    if (shape.n <= 1024)
+        return row_chunks <= 64 ? 2 : row_chunks <= 128 ? 4 : 8;
+    return row_chunks <= 512 ? 2 : row_chunks <= 1024 ? 4 : 8;
+}
+
+/* An SM holds so few long rows that DRAM would idle while they are summed. */
+inline forward_layout forward_layout_of(const norm_shape &shape, bool centred)
+{
+    const int row_chunks = row_chunks_of(shape), chunks = forward_chunks(shape, centred);
+    const int threads = whole_warps(divide_up(row_chunks, chunks));
+    const bool is_long = row_chunks > (centred ? 1280 : 2048);
+    return {.chunks = chunks,
+            .row_threads = threads,
+            .block_rows = threads == WARP_SIZE ? 8 : divide_up(96, threads),
+            .rows_ahead = is_long ? int(5 * MIB / (row_chunks * sizeof(chunk))) : 0};
+}
+
+struct backward_layout {
+    int cluster_blocks, team_threads, teams, rows_ahead;
+};
+
+inline backward_layout backward_layout_with(const norm_shape &shape, int cluster_blocks)
+{
+    const int threads = whole_warps(divide_up(shape.n, cluster_blocks * THREAD_COLUMNS));
+    const int teams = BACKWARD_MAX_THREADS / threads;
+    return {.cluster_blocks = cluster_blocks,
+            .team_threads = threads,
+            .teams = teams < MAX_TEAMS ? teams : MAX_TEAMS,
+            .rows_ahead = 0};
+}
+
+/* Clusters of two halve the partial sums. Larger ones leave some SMs unused, so they are only for
+ * rows that need them, or that would leave too many of a block's threads without columns. */
+inline backward_layout backward_layout_of(const norm_shape &shape, const kb_device *device)
+{
+    if (!has_clusters(device) || shape.n < 1024)
+        return backward_layout_with(shape, 1);
+    int blocks = 2;
+    while (shape.n > blocks * BLOCK_COLUMNS)
+        blocks *= 2;
+    return backward_layout_with(shape, blocks);
+}
+
+#endif

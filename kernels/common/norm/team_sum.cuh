@@ -1,0 +1,102 @@
+/* team_sum.cuh: sums over a team, again and again. A team is the threads with one threadIdx.y, in
+ * all blocks of a cluster. Teams do not wait for each other, and every sum has a fixed order. */
+#ifndef KB_COMMON_NORM_TEAM_SUM_CUH
+#define KB_COMMON_NORM_TEAM_SUM_CUH
+
+#include <stdint.h>
+
+#include "common/lanes.cuh"
+
+/* A block has 16 barriers, and __syncthreads() takes one. */
+constexpr int MAX_TEAMS = 15;
+constexpr int MAX_CLUSTER_BLOCKS = 8;
+constexpr int HALF_WARP = WARP_SIZE / 2;
+
+__device__ __forceinline__ uint32_t shared_address(const void *pointer)
+{
+    return uint32_t(__cvta_generic_to_shared(pointer));
+}
+
+/* It lives in shared memory. Rounds alternate between two sets of slots: a warp gets to reuse a set
+ * only through the round between, which no warp enters before it has read that set. */
+template <int MAX_THREADS> struct team_sums {
+    float slots[2][MAX_THREADS / WARP_SIZE * MAX_CLUSTER_BLOCKS][2];
+    uint64_t arrivals[2][MAX_TEAMS];
+
+    /* All threads of the cluster call it once. */
+    __device__ __forceinline__ void open([[maybe_unused]] int blocks)
+    {
+#if __CUDA_ARCH__ >= 900
+        if (blocks == 1)
+            return;
+        if (threadIdx.x < 2)
+            asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(
+                shared_address(&arrivals[threadIdx.x][threadIdx.y])));
+        asm volatile("fence.mbarrier_init.release.cluster;\n"
+                     "barrier.cluster.arrive.relaxed;\n"
+                     "barrier.cluster.wait;" ::
+                         : "memory");
+#endif
+    }
+
+    /* `round` counts the team's calls from 0, and `block` is this one's place in the cluster. */
+    __device__ __forceinline__ float2 sum(float2 own, int round, int block, int blocks)
+    {
+        /* The lower half of a warp adds up x and the upper half y, which halves the shuffles. */
+        const int lane = threadIdx.x % HALF_WARP, half = threadIdx.x / HALF_WARP % 2;
+        const float given = __shfl_xor_sync(ALL_LANES, half ? own.x : own.y, HALF_WARP);
+        float total = lane_sum<HALF_WARP>((half ? own.y : own.x) + given);
+        const int block_warps = blockDim.x / WARP_SIZE, warps = block_warps * blocks;
+        if (warps > 1) {
+            float *const of_team = &slots[round % 2][threadIdx.y * warps][half];
+            float *const slot = of_team + 2 * (block * block_warps + threadIdx.x / WARP_SIZE);
+            if (blocks == 1) {
+                if (lane == 0)
+                    *slot = total;
+                asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.y + 1), "r"(blockDim.x) : "memory");
+            } else {
+                exchange(total, slot, round, blocks, warps);
+            }
+            total = lane < warps ? of_team[2 * lane] : 0;
+#pragma unroll 1
+            for (int warp = lane + HALF_WARP; warp < warps; warp += HALF_WARP)
+                total += of_team[2 * warp];
+            total = lane_sum<HALF_WARP>(total);
+        }
+        return {__shfl_sync(ALL_LANES, total, 0), __shfl_sync(ALL_LANES, total, HALF_WARP)};
+    }
+
+  private:
+    /* Puts a warp's sum in its slot in every block, and waits until this block has them all.
+     * A cluster barrier would also wait for the thread's stores to global memory. */
+    __device__ __forceinline__ void
+    exchange([[maybe_unused]] float own, [[maybe_unused]] float *slot, [[maybe_unused]] int round,
+             [[maybe_unused]] int blocks, [[maybe_unused]] int warps)
+    {
+#if __CUDA_ARCH__ >= 900
+        const uint32_t arrival = shared_address(&arrivals[round % 2][threadIdx.y]);
+        const int lane = threadIdx.x % HALF_WARP;
+        if (threadIdx.x == 0)
+            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(arrival),
+                         "r"(warps * int(sizeof(float2)))
+                         : "memory");
+        if (lane < blocks)
+            asm volatile("{ .reg .b32 slot, arrival;\n"
+                         "mapa.shared::cluster.u32 slot, %0, %2;\n"
+                         "mapa.shared::cluster.u32 arrival, %1, %2;\n"
+                         "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32"
+                         " [slot], %3, [arrival]; }" ::"r"(shared_address(slot)),
+                         "r"(arrival), "r"(lane), "f"(own)
+                         : "memory");
+        for (uint32_t done = 0; !done;)
+            asm volatile("{ .reg .pred done;\n"
+                         "mbarrier.try_wait.parity.shared.b64 done, [%1], %2;\n"
+                         "selp.u32 %0, 1, 0, done; }"
+                         : "=r"(done)
+                         : "r"(arrival), "r"(round / 2 % 2)
+                         : "memory");
+#endif
+    }
+};
+
+#endif

@@ -1,0 +1,4 @@
+/* layer_norm: the reference, the impl `simple` and the draw. */
+#include "layer_norm.h"
+
+#include "common/norm/formulas.h"

@@ -1,0 +1,6 @@
+/* layer_norm: params, tensors, tolerances, counts and impls. */
+#include "layer_norm.h"
+
+#include "common/norm/declare.h"
+
+KB_PLUGIN(operators, impls);

@@ -1,0 +1,4 @@
+/* rms_norm: the reference, the impl `simple` and the draw. */
+#include "rms_norm.h"
+
+#include "common/norm/formulas.h"

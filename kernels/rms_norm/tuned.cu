@@ -1,0 +1,4 @@
+/* rms_norm: the impl `tuned`. */
+#include "rms_norm.h"
+
+#include "common/norm/tuned.cuh"
