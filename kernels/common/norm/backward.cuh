@@ -176,7 +176,7 @@ static __global__ void __launch_bounds__(BACKWARD_MAX_THREADS, 1)
         weights[i][thread] = w[i];
 
     chunk_terms<T, CENTRED> terms[CHUNKS] = {};
-    for (int round = 0; row < args.m; row += step, round++) {
+    for (unsigned round = 0; row < args.m; row += step, round++) {
         const float rstd = next.rstd;
         float2 sums = {};
 #pragma unroll

@@ -18,11 +18,6 @@ inline int whole_warps(int threads)
     return divide_up(threads, WARP_SIZE) * WARP_SIZE;
 }
 
-inline bool has_clusters(const kb_device *device)
-{
-    return device->compute_capability == 90;
-}
-
 struct forward_layout {
     int chunks; /* of a thread */
     int row_threads, block_rows, rows_ahead;
@@ -69,14 +64,18 @@ inline backward_layout backward_layout_with(const norm_shape &shape, int cluster
 
 /* Clusters of two halve the partial sums. Larger ones leave some SMs unused, so they are only for
  * rows that need them, or that would leave too many of a block's threads without columns. */
-inline backward_layout backward_layout_of(const norm_shape &shape, const kb_device *device)
+inline backward_layout backward_layout_of(const norm_shape &shape, bool has_clusters)
 {
-    if (!has_clusters(device) || shape.n < 1024)
+    if (!has_clusters || shape.n < 1024)
         return backward_layout_with(shape, 1);
     int blocks = 2;
     while (shape.n > blocks * BLOCK_COLUMNS)
         blocks *= 2;
-    return backward_layout_with(shape, blocks);
+    const backward_layout least = backward_layout_with(shape, blocks);
+    const bool is_sparse = least.teams * shape.n / blocks < BLOCK_COLUMNS * 3 / 4;
+    const bool widens = is_sparse && shape.dtype != KB_F32 && blocks < MAX_CLUSTER_BLOCKS;
+    const backward_layout wider = backward_layout_with(shape, 2 * blocks);
+    return widens && wider.teams > 2 * least.teams ? wider : least;
 }
 
 #endif

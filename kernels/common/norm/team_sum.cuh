@@ -3,8 +3,7 @@
 #ifndef KB_COMMON_NORM_TEAM_SUM_CUH
 #define KB_COMMON_NORM_TEAM_SUM_CUH
 
-#include <stdint.h>
-
+#include "common/hopper/barrier.cuh"
 #include "common/lanes.cuh"
 
 /* A block has 16 barriers, and __syncthreads() takes one. */
@@ -12,16 +11,11 @@ constexpr int MAX_TEAMS = 15;
 constexpr int MAX_CLUSTER_BLOCKS = 8;
 constexpr int HALF_WARP = WARP_SIZE / 2;
 
-__device__ __forceinline__ uint32_t shared_address(const void *pointer)
-{
-    return uint32_t(__cvta_generic_to_shared(pointer));
-}
-
 /* It lives in shared memory. Rounds alternate between two sets of slots: a warp gets to reuse a set
  * only through the round between, which no warp enters before it has read that set. */
 template <int MAX_THREADS> struct team_sums {
     float slots[2][MAX_THREADS / WARP_SIZE * MAX_CLUSTER_BLOCKS][2];
-    uint64_t arrivals[2][MAX_TEAMS];
+    mbarrier arrivals[2][MAX_TEAMS];
 
     /* All threads of the cluster call it once. */
     __device__ __forceinline__ void open([[maybe_unused]] int blocks)
@@ -30,8 +24,7 @@ template <int MAX_THREADS> struct team_sums {
         if (blocks == 1)
             return;
         if (threadIdx.x < 2)
-            asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(
-                shared_address(&arrivals[threadIdx.x][threadIdx.y])));
+            arrivals[threadIdx.x][threadIdx.y].init(1);
         asm volatile("fence.mbarrier_init.release.cluster;\n"
                      "barrier.cluster.arrive.relaxed;\n"
                      "barrier.cluster.wait;" ::
@@ -40,7 +33,7 @@ template <int MAX_THREADS> struct team_sums {
     }
 
     /* `round` counts the team's calls from 0, and `block` is this one's place in the cluster. */
-    __device__ __forceinline__ float2 sum(float2 own, int round, int block, int blocks)
+    __device__ __forceinline__ float2 sum(float2 own, unsigned round, int block, int blocks)
     {
         /* The lower half of a warp adds up x and the upper half y, which halves the shuffles. */
         const int lane = threadIdx.x % HALF_WARP, half = threadIdx.x / HALF_WARP % 2;
@@ -53,7 +46,7 @@ template <int MAX_THREADS> struct team_sums {
             if (blocks == 1) {
                 if (lane == 0)
                     *slot = total;
-                asm volatile("bar.sync %0, %1;" ::"r"(threadIdx.y + 1), "r"(blockDim.x) : "memory");
+                sync_threads(threadIdx.y + 1, blockDim.x);
             } else {
                 exchange(total, slot, round, blocks, warps);
             }
@@ -70,31 +63,23 @@ template <int MAX_THREADS> struct team_sums {
     /* Puts a warp's sum in its slot in every block, and waits until this block has them all.
      * A cluster barrier would also wait for the thread's stores to global memory. */
     __device__ __forceinline__ void
-    exchange([[maybe_unused]] float own, [[maybe_unused]] float *slot, [[maybe_unused]] int round,
+    exchange([[maybe_unused]] float own, [[maybe_unused]] float *slot, [[maybe_unused]] unsigned round,
              [[maybe_unused]] int blocks, [[maybe_unused]] int warps)
     {
 #if __CUDA_ARCH__ >= 900
-        const uint32_t arrival = shared_address(&arrivals[round % 2][threadIdx.y]);
+        mbarrier &arrival = arrivals[round % 2][threadIdx.y];
         const int lane = threadIdx.x % HALF_WARP;
         if (threadIdx.x == 0)
-            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(arrival),
-                         "r"(warps * int(sizeof(float2)))
-                         : "memory");
+            arrival.arrive_expecting(warps * sizeof(float2));
         if (lane < blocks)
             asm volatile("{ .reg .b32 slot, arrival;\n"
                          "mapa.shared::cluster.u32 slot, %0, %2;\n"
                          "mapa.shared::cluster.u32 arrival, %1, %2;\n"
                          "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32"
                          " [slot], %3, [arrival]; }" ::"r"(shared_address(slot)),
-                         "r"(arrival), "r"(lane), "f"(own)
+                         "r"(shared_address(&arrival)), "r"(lane), "f"(own)
                          : "memory");
-        for (uint32_t done = 0; !done;)
-            asm volatile("{ .reg .pred done;\n"
-                         "mbarrier.try_wait.parity.shared.b64 done, [%1], %2;\n"
-                         "selp.u32 %0, 1, 0, done; }"
-                         : "=r"(done)
-                         : "r"(arrival), "r"(round / 2 % 2)
-                         : "memory");
+        arrival.wait(round / 2 % 2);
 #endif
     }
 };

@@ -10,6 +10,17 @@ constexpr int GRADIENTS = 1 + CENTRED;
 /* For the teams' sums, at the end of the backward pass. */
 constexpr int DYNAMIC_BYTES = GRADIENTS * BLOCK_COLUMNS * sizeof(float);
 
+/* It asks the code that was loaded, since Hopper can also run a build for an older GPU. */
+static bool has_clusters()
+{
+    static const bool built_for_hopper = [] {
+        cudaFuncAttributes built = {};
+        return cudaFuncGetAttributes(&built, norm_backward<float, CENTRED>) == cudaSuccess &&
+               built.ptxVersion >= 90;
+    }();
+    return built_for_hopper;
+}
+
 template <typename T> static T *data_of(const kb_call *call, int tensor)
 {
     return CENTRED || tensor < BIAS ? static_cast<T *>(call->tensors[tensor].data) : nullptr;
@@ -62,7 +73,7 @@ static backward_args<T> backward_args_of(const kb_call *call, const norm_shape &
 template <typename T> static cudaError_t launch_backward(kb_call *call, const norm_shape &shape)
 {
     const auto kernel = norm_backward<T, CENTRED>;
-    const backward_layout layout = backward_layout_of(shape, call->device);
+    const backward_layout layout = backward_layout_of(shape, has_clusters());
     const unsigned blocks = layout.cluster_blocks;
     cudaLaunchAttribute attributes[] = {
         {.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}},
@@ -114,13 +125,13 @@ kb_status norm_tuned_needs(kb_call *call, kb_needs *needs)
                        shape.n);
     if (!shape.backward)
         return KB_OK;
-    if (shape.n > BLOCK_COLUMNS && !has_clusters(call->device))
+    if (shape.n > BLOCK_COLUMNS && !has_clusters())
         return kb_fail(call, KB_UNSUPPORTED, "tuned needs Hopper for gradients with n above %d",
                        BLOCK_COLUMNS);
     if (int64_t(shape.m) * row_chunks_of(shape) > INT32_MAX)
         return kb_fail(call, KB_UNSUPPORTED, "tuned takes gradients of an x under 32 GiB");
     const int clusters =
-        call->device->sm_count / backward_layout_of(shape, call->device).cluster_blocks;
+        call->device->sm_count / backward_layout_of(shape, has_clusters()).cluster_blocks;
     needs->workspace_bytes = int64_t(sizeof(float)) * clusters * GRADIENTS * shape.n;
     needs->shared_memory_bytes = DYNAMIC_BYTES + sizeof(team_sums<BACKWARD_MAX_THREADS>) +
                                  BLOCK_COLUMNS * kb_dtype_bytes(shape.dtype);
