@@ -1,8 +1,9 @@
 """Other libraries' layer_norm. Each backward pass is given the operator's mu and rstd."""
 
-import kbench
 import torch
 from torch import Tensor
+
+import kbench
 
 Outputs = dict[str, Tensor]
 

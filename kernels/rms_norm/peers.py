@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-import kbench
 import torch
 from torch import Tensor
+
+import kbench
 
 Launch = Callable[[], object]
 

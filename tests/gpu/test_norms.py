@@ -30,7 +30,9 @@ def failures_on_hopper(results):
 
 def test_both_impls_pass_on_every_draw():
     draws = [{"inputs": inputs, "n": 1000} for inputs in DRAWS]
-    assert failures(measure("cuda", *everywhere("tuned", draws), *everywhere("simple", draws))) == []
+    assert (
+        failures(measure("cuda", *everywhere("tuned", draws), *everywhere("simple", draws))) == []
+    )
 
 
 def test_tuned_passes_with_every_layout_where_rows_end_inside_a_warp():

@@ -32,7 +32,8 @@ __device__ __forceinline__ float row_sum(float own, warp_sums &sums)
         of_row[threadIdx.x / WARP_SIZE] = own;
     __syncthreads();
     if (warps <= 4)
-        return (of_row[0] + of_row[1]) + ((warps > 2 ? of_row[2] : 0) + (warps > 3 ? of_row[3] : 0));
+        return (of_row[0] + of_row[1]) +
+               ((warps > 2 ? of_row[2] : 0) + (warps > 3 ? of_row[3] : 0));
     return lane_sum<WARP_SIZE>(lane < warps ? of_row[lane] : 0);
 }
 

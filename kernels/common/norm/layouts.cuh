@@ -1,4 +1,5 @@
-/* layouts.cuh: how each shape is spread over threads. The thresholds come from sweeps on an H200. */
+/* layouts.cuh: how each shape is spread over threads. The thresholds come from sweeps on an H200.
+ */
 #ifndef KB_COMMON_NORM_LAYOUTS_CUH
 #define KB_COMMON_NORM_LAYOUTS_CUH
 

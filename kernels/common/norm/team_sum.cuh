@@ -62,9 +62,11 @@ template <int MAX_THREADS> struct team_sums {
   private:
     /* Puts a warp's sum in its slot in every block, and waits until this block has them all.
      * A cluster barrier would also wait for the thread's stores to global memory. */
-    __device__ __forceinline__ void
-    exchange([[maybe_unused]] float own, [[maybe_unused]] float *slot, [[maybe_unused]] unsigned round,
-             [[maybe_unused]] int blocks, [[maybe_unused]] int warps)
+    __device__ __forceinline__ void exchange([[maybe_unused]] float own,
+                                             [[maybe_unused]] float *slot,
+                                             [[maybe_unused]] unsigned round,
+                                             [[maybe_unused]] int blocks,
+                                             [[maybe_unused]] int warps)
     {
 #if __CUDA_ARCH__ >= 900
         mbarrier &arrival = arrivals[round % 2][threadIdx.y];
