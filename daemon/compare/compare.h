@@ -61,6 +61,7 @@ typedef struct {
         other_unit, environment;
     double geomean_ratio; /* above 1 is worse; NaN without cases */
     compare_gate gate;
+    const char *unfinished; /* why a paired run's cases do not tell the whole story; or NULL */
 } comparison;
 
 comparison *compare_results(const compare_input *input);

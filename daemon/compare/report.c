@@ -112,6 +112,8 @@ static void add_reasons(cJSON *report, const comparison *compared)
 {
     cJSON *reasons = json_array_at(report, "reasons"), *notes = json_array_at(report, "notes");
     const size_t unlike = compared->other_timing + compared->other_device + compared->other_unit;
+    if (compared->unfinished)
+        json_append_string(reasons, compared->unfinished);
     add_sentence(reasons, compared->counts[CHANGE_BROKEN], "broke");
     add_sentence(reasons, compared->counts[CHANGE_REGRESSED], "regressed");
     add_sentence(reasons, compared->counts[CHANGE_MISSING] - unlike, "went missing");
@@ -120,7 +122,7 @@ static void add_reasons(cJSON *report, const comparison *compared)
     add_sentence(reasons, compared->other_unit, "had different units on the two sides");
     add_sentence(reasons, compared->loosened, "had a tolerance loosened by the head");
     add_sentence(reasons, compared->throttled, "ran slower while throttled; measure again");
-    if (!compared->good_pairs)
+    if (!compared->good_pairs && !compared->unfinished)
         json_append_string(reasons, "no case is good on both sides");
     add_sentence(notes, compared->environment,
                  "moved as much as the baseline: the environment changed rather than the code");

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "store/pairs.h"
 #include "suite/case.h"
 
 enum { MOST_RECENT = 64, RUNS_NAMED = 20 };
@@ -61,6 +62,21 @@ static compare_absence why_absent(void *context, const cJSON *result, bool from_
     return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
 }
 
+static void account_for_run(comparison *compared, const cJSON *pair)
+{
+    const char *unbuilt = json_string(pair, "unbuilt_side"), *state = json_string(pair, "state");
+    compared->unfinished = text_equal(unbuilt, "head")      ? "the head does not build"
+                           : unbuilt                        ? "the base does not build"
+                           : text_equal(state, "failed")    ? "the run failed"
+                           : text_equal(state, "cancelled") ? "the run was cancelled"
+                           : !text_equal(state, "done")     ? "the run has not ended"
+                           : json_integer(pair, "cut_short", 0)
+                               ? "somebody else was using the device"
+                               : NULL;
+    if (compared->unfinished)
+        compared->gate = text_equal(unbuilt, "head") ? GATE_FAIL : GATE_INCONCLUSIVE;
+}
+
 stored_comparison compare_stored(store_tx *tx, const store_side *base, const store_side *head,
                                  double min_change)
 {
@@ -81,12 +97,22 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
         .context = &known,
     };
     stored.compared = compare_results(&input);
+    stored.pair = base->base_of_pair ? store_pair_get(tx, base->run) : NULL;
+    if (stored.pair)
+        account_for_run(stored.compared, stored.pair);
     return stored;
+}
+
+stored_comparison compare_paired_run(store_tx *tx, int64_t run)
+{
+    return compare_stored(tx, &(store_side){.run = run, .base_of_pair = true},
+                          &(store_side){.run = run}, 0);
 }
 
 void stored_comparison_free(stored_comparison *stored)
 {
     comparison_free(stored->compared);
+    cJSON_Delete(stored->pair);
     cJSON_Delete(stored->base);
     cJSON_Delete(stored->head);
     cJSON_Delete(stored->base_runs);
@@ -116,6 +142,8 @@ static void describe_side(cJSON *side, const cJSON *runs)
 
 void compare_stored_describe(const stored_comparison *stored, cJSON *report)
 {
+    if (json_string(stored->pair, "message"))
+        json_set_string(report, "message", json_string(stored->pair, "message"));
     describe_side(json_object_at(report, "base"), stored->base_runs);
     describe_side(json_object_at(report, "head"), stored->head_runs);
 }

@@ -17,5 +17,7 @@
     {"project", DOCUMENT_STRING, false},                                                           \
     {"commit", DOCUMENT_STRING, false},                                                            \
     {"branch", DOCUMENT_STRING, false},                                                            \
-    {"base", DOCUMENT_STRING, false}
+    {"base", DOCUMENT_STRING, false},                                                              \
+    {"merge_base", DOCUMENT_BOOL, false},                                                          \
+    {"ignore_paths", DOCUMENT_BOOL, false}
 /* clang-format on */

@@ -6,11 +6,13 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "util/digest.h"
 #include "util/iso_time.h"
 #include "util/words.h"
 
 enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, SHORTEST_HASH = 4, MAX_REF_BYTES = 255 };
 
+#define FOREIGN_REFS "refs/foreign"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 /* What git needs to reach a server, and no build or benchmark gets. */
@@ -121,6 +123,36 @@ bool git_fetch(const git_repo *repo, kb_error *err)
                WORDS("fetch", "-q", "--prune", "--no-recurse-submodules", "--", repo->url,
                      "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
                err);
+}
+
+bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
+{
+    if (!git_is_plain_ref(ref) || !text_starts_with(ref, "refs/"))
+        return error_set(err, ERROR_INVALID, "\"%s\" is not the full name of a ref", ref);
+    /* A name of its own each time, so that a commit stays foreign after a forced push drops it. */
+    char *refspec = text_format("%s:" FOREIGN_REFS "/%s", ref, random_uuid().text);
+    const bool ok =
+        act(repo, repo->folder,
+            WORDS("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--", repo->url, refspec),
+            err);
+    free(refspec);
+    return ok;
+}
+
+bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *err)
+{
+    /* Sorted by name backwards, branches and tags come before the foreign refs. */
+    char *holder = ask(repo,
+                       WORDS("for-each-ref", "--count=1", "--sort=-refname", "--format=%(refname)",
+                             "--contains", commit, "refs/tags", "refs/heads", FOREIGN_REFS),
+                       err);
+    const bool ok = holder && (!text_starts_with(holder, FOREIGN_REFS) ||
+                               error_set(err, ERROR_FORBIDDEN,
+                                         "%.12s is only in a pull request, and in no branch or tag "
+                                         "of the repository",
+                                         commit));
+    free(holder);
+    return ok;
 }
 
 cJSON *git_branches(const git_repo *repo, kb_error *err)
@@ -234,6 +266,14 @@ bool git_merge_base(const git_repo *repo, const char *commit, const char *other_
 {
     return ask_hash(repo, WORDS("merge-base", commit, other_commit), found, err) ||
            error_prefix(err, "%.12s and %.12s have no merge base", commit, other_commit);
+}
+
+bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found, kb_error *err)
+{
+    char *parent = text_format("%s^", commit);
+    const bool ok = ask_hash(repo, WORDS("rev-parse", "--verify", parent), found, err);
+    free(parent);
+    return ok || error_set(err, ERROR_NOT_FOUND, "%.12s has no parent to be compared with", commit);
 }
 
 cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,

@@ -31,6 +31,11 @@ bool git_is_plain_ref(const char *ref);
 
 bool git_fetch(const git_repo *repo, kb_error *err); /* makes the copy if need be */
 
+/* Fetches one ref that is no branch or tag, such as refs/pull/7/head. What only such refs have ever
+ * held is foreign, until a branch or tag holds it too. */
+bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err);
+bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *err);
+
 /* An object from each branch's name to its commit, which the caller frees; or NULL. */
 cJSON *git_branches(const git_repo *repo, kb_error *err);
 
@@ -48,6 +53,8 @@ bool git_is_ancestor(const git_repo *repo, const char *commit, const char *of_co
 
 bool git_merge_base(const git_repo *repo, const char *commit, const char *other_commit,
                     git_hash *found, kb_error *err);
+
+bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found, kb_error *err);
 
 /* Each gives an array of strings, which the caller frees; or NULL. */
 

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "project/repeat.h"
+#include "schedule/pairing.h"
 #include "schedule/plan.h"
 #include "schedule/stagehand.h"
+#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "suite/folder.h"
@@ -19,11 +21,10 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
 
 /* The cases of each job of the run, in a plan; or NULL. `*is_commits_fault` tells a commit that is
  * broken from a request for something that it does not have. */
-static run_plan *build_and_plan(stagehand *hand, const cJSON *order, bool *is_commits_fault,
-                                kb_error *err)
+static run_plan *build_and_plan(stagehand *hand, const cJSON *order, const char *commit,
+                                bool *is_commits_fault, kb_error *err)
 {
     const cJSON *request = json_get(order, "request");
-    const char *commit = json_string(order, "commit");
     checkout *co = build_ensure(&hand->home, commit, &hand->watch, err);
     catalog *cat = co ? checkout_describe(co, &hand->watch, err) : NULL;
     suite *s = cat ? load_suite(co, json_string(request, "suite"), cat, err) : NULL;
@@ -38,7 +39,7 @@ static run_plan *build_and_plan(stagehand *hand, const cJSON *order, bool *is_co
 
 static const cJSON *cases_for(const run_plan *plan, const store_job *job)
 {
-    for (size_t i = 0; i < plan->job_count; i++) {
+    for (size_t i = 0; plan && i < plan->job_count; i++) {
         const device_choice *where = &plan->jobs[i].where;
         if (job->target_device_id[0]
                 ? text_equal(where->device->id, job->target_device_id)
@@ -48,19 +49,50 @@ static const cJSON *cases_for(const run_plan *plan, const store_job *job)
     return NULL;
 }
 
+typedef struct {
+    bool paired;
+    run_plan *head, *base; /* the base has none where it lacks the suite or the cases asked for */
+} run_sides;
+
 /* A job that has cases already came back because its build was lost. */
-static void release_job(store_tx *tx, const store_job *job, const cJSON *cases)
+static void release_job(store_tx *tx, const store_job *job, const run_sides *sides)
 {
     const char *device = job->target_device_id[0] ? job->target_device_id : job->device;
     store_job_set_stage(tx, job, "measure");
     if (job->cases > 0)
         return;
-    const cJSON *definition;
-    cJSON_ArrayForEach (definition, cases)
-        store_case_add(tx, job->id, definition, NULL, 0);
-    store_log_line(tx, job->run, "queued %d cases for %s", cJSON_GetArraySize(cases), device);
-    if (!cases)
+    const cJSON *cases = cases_for(sides->head, job), *definition;
+    if (sides->paired) {
+        pairing_add_first(tx, job, cases_for(sides->base, job), cases);
+    } else {
+        cJSON_ArrayForEach (definition, cases)
+            store_case_add(tx, job->id, definition, NULL, 0);
+    }
+    const int64_t count = store_job_get(tx, job->id).cases;
+    store_log_line(tx, job->run, "queued %" PRId64 " cases for %s", count, device);
+    if (count == 0)
         store_job_end(tx, job, "done", NULL);
+}
+
+static bool fail_unbuilt(stagehand *hand, int64_t run, const char *side, kb_error *cause)
+{
+    if (child_watch_interrupted(&hand->watch, 0))
+        return true;
+    store_tx *tx = store_write(hand->svc->db);
+    store_pair_set_unbuilt(tx, run, side);
+    error_prefix(cause, "%s", side);
+    return stagehand_commit(hand, tx, 0) && stagehand_fail(hand, run, cause->message, false);
+}
+
+static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
+{
+    run_output_flush(&hand->output);
+    store_tx *tx = store_write(hand->svc->db);
+    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
+        if (text_equal(job.stage, "build"))
+            release_job(tx, &job, sides);
+    }
+    return stagehand_commit(hand, tx, run);
 }
 
 /* False where the store fails. */
@@ -71,17 +103,22 @@ static bool build_run(stagehand *hand, const cJSON *order)
         return true;
     kb_error err;
     bool is_commits_fault = false;
-    run_plan *plan = build_and_plan(hand, order, &is_commits_fault, &err);
-    if (!plan)
+    const char *base = json_string(order, "base");
+    run_sides sides = {.paired = base != NULL};
+    sides.head = build_and_plan(hand, order, json_string(order, "commit"), &is_commits_fault, &err);
+    if (!sides.head && base && is_commits_fault)
+        return fail_unbuilt(hand, run, "head", &err);
+    if (!sides.head)
         return stagehand_fail(hand, run, err.message, is_commits_fault);
-    run_output_flush(&hand->output);
-    store_tx *tx = store_write(hand->svc->db);
-    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        if (text_equal(job.stage, "build"))
-            release_job(tx, &job, cases_for(plan, &job));
-    }
-    run_plan_free(plan);
-    return stagehand_commit(hand, tx, run);
+    if (base)
+        sides.base = build_and_plan(hand, order, base, &is_commits_fault, &err);
+    if (base && !sides.base && !is_commits_fault)
+        child_watch_note(&hand->watch, "base: %s", err.message);
+    const bool ok =
+        is_commits_fault ? fail_unbuilt(hand, run, "base", &err) : release_jobs(hand, run, &sides);
+    run_plan_free(sides.base);
+    run_plan_free(sides.head);
+    return ok;
 }
 
 int64_t build_turn(stagehand *hand)
@@ -93,6 +130,8 @@ int64_t build_turn(stagehand *hand)
     bool ok = stagehand_commit(hand, tx, 0);
     if (ok && order)
         json_append_string(in_use, json_string(order, "commit"));
+    if (ok && json_string(order, "base"))
+        json_append_string(in_use, json_string(order, "base"));
     if (ok)
         builds_trim(&hand->home, in_use);
     ok = ok && (!order || build_run(hand, order));

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "schedule/abandon.h"
 #include "schedule/follow.h"
+#include "schedule/request.h"
 #include "schedule/stagehand.h"
+#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "util/log.h"
@@ -88,7 +90,7 @@ static void replace_older_runs(stagehand *hand, int64_t run, bool on_default_bra
 }
 
 static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit,
-                          const char *branch)
+                          const char *branch, const git_hash *base)
 {
     const store_commit known = {.id = commit->id.text,
                                 .branch = branch,
@@ -100,9 +102,48 @@ static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit
     store_tx *tx = store_write(hand->svc->db);
     store_run_set_commit(tx, run, &known);
     store_log_line(tx, run, "commit %.12s on %s: %s", known.id, branch, known.subject);
+    if (base->text[0]) {
+        store_pair_set_base(tx, run, base->text);
+        store_log_line(tx, run, "base %.12s", base->text);
+    }
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;)
         store_job_set_stage(tx, &job, "build");
     return stagehand_commit(hand, tx, run);
+}
+
+static bool find_own(stagehand *hand, const char *ref, git_hash *found, kb_error *err)
+{
+    return git_resolve(&hand->repo, ref, found, err) &&
+           git_check_not_foreign(&hand->repo, found->text, err);
+}
+
+static bool find_head(stagehand *hand, const cJSON *order, const char *ref, git_hash *found,
+                      kb_error *err)
+{
+    const char *foreign = json_string(order, "fetch_ref");
+    if (!foreign)
+        return find_own(hand, ref, found, err);
+    return git_fetch_foreign(&hand->repo, foreign, err) &&
+           git_resolve(&hand->repo, ref, found, err);
+}
+
+/* Leaves `base` empty for a run that is not paired. */
+static bool find_base(stagehand *hand, const fetched *now, const cJSON *request,
+                      const git_hash *head, git_hash *base, kb_error *err)
+{
+    if (!run_request_is_paired(request))
+        return true;
+    const char *ref = json_string(request, "base");
+    if (!find_own(hand, ref ? ref : now->default_branch, base, err))
+        return error_prefix(err, "base");
+    if (!json_bool(request, "merge_base", false))
+        return true;
+    const git_hash target = *base;
+    if (!git_merge_base(&hand->repo, head->text, target.text, base, err))
+        return false;
+    /* A head that has been merged is its own merge base, and would pass whatever it changed. */
+    return !text_equal(base->text, head->text) ||
+           git_first_parent(&hand->repo, head->text, base, err);
 }
 
 /* False where the store fails. */
@@ -119,15 +160,16 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
     if (!ref)
         ref = named_branch ? named_branch : now->default_branch;
     kb_error err;
-    git_hash id;
+    git_hash id, base = {{0}};
     git_commit commit;
-    if (!git_resolve(&hand->repo, ref, &id, &err) ||
+    if (!find_head(hand, order, ref, &id, &err) ||
+        !find_base(hand, now, request, &id, &base, &err) ||
         !git_describe(&hand->repo, id.text, &commit, &err))
         return stagehand_fail(hand, run, err.message, false);
     char *branch = named_branch ? text_dup(named_branch) : branch_of(hand, now, ref, id.text);
     /* An interrupted git answers no to every question. */
     const bool interrupted = child_watch_interrupted(&hand->watch, 0);
-    const bool ok = interrupted || record_commit(hand, run, &commit, branch);
+    const bool ok = interrupted || record_commit(hand, run, &commit, branch, &base);
     if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
         replace_older_runs(hand, run, text_equal(branch, now->default_branch));
     free(branch);

@@ -5,6 +5,9 @@
 #include "schedule/service.h"
 #include "store/jobs.h"
 
-/* Makes the station use it, and gives it to the caller to free once the station has let go.
- * ERROR_NOT_FOUND where the build of the run's commit is gone. */
-checkout *job_code_load(const service *svc, const store_job *job, station *st, kb_error *err);
+enum { SIDE_HEAD, SIDE_BASE, SIDES }; /* a run that is not paired has only a head */
+
+/* Makes each side's station use its commit. Either way the caller frees `code` once the stations
+ * have let go. ERROR_NOT_FOUND where the build of a commit is gone. */
+bool job_code_load(const service *svc, const store_job *job, station *const stations[SIDES],
+                   checkout *code[SIDES], kb_error *err);

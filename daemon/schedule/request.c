@@ -39,16 +39,24 @@ static bool check_git_ref(const document *doc, const cJSON *node, kb_error *err)
                           "expression such as main~1");
 }
 
+bool run_request_is_paired(const cJSON *request)
+{
+    return json_get(request, "base") || json_bool(request, "merge_base", false);
+}
+
 static bool check_project(const document *doc, const cJSON *request, kb_error *err)
 {
-    const cJSON *base = json_get(request, "base");
+    const cJSON *base = json_get(request, "base"), *ignore = json_get(request, "ignore_paths");
+    const bool paired = run_request_is_paired(request);
+    if (ignore && !paired)
+        return document_error(doc, ignore, err, "goes only with base or merge_base");
     if (!run_request_is_builtin(request))
         return check_git_ref(doc, json_get(request, "commit"), err) &&
                check_git_ref(doc, json_get(request, "branch"), err) &&
-               (!base || document_error(doc, base, err, "paired runs are not available"));
-    return !base || document_error(doc, base, err,
-                                   "the built-in operators exist at one commit only, so there is "
-                                   "no base to pair them with");
+               check_git_ref(doc, base, err);
+    return !paired || document_error(doc, base ? base : json_get(request, "merge_base"), err,
+                                     "the built-in operators exist at one commit only, so there is "
+                                     "no base to pair them with");
 }
 
 bool run_request_check(const document *doc, const cJSON *request, kb_error *err)

@@ -10,5 +10,7 @@ bool run_request_check(const document *doc, const cJSON *request, kb_error *err)
 
 bool run_request_is_builtin(const cJSON *request); /* else it names a project */
 
+bool run_request_is_paired(const cJSON *request);
+
 /* The same for two requests that differ only in spacing or in the order of their fields. */
 hex_text run_request_digest(const cJSON *request);

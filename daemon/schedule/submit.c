@@ -6,11 +6,27 @@
 #include "schedule/request.h"
 #include "store/idempotency.h"
 #include "store/jobs.h"
+#include "store/pairs.h"
 #include "store/run_log.h"
 #include "store/runs.h"
 #include "util/build_info.h"
 
 enum { SHORTEST_HASH = 7 };
+
+static const char *purpose_of(const run_submission *submission)
+{
+    if (submission->purpose)
+        return submission->purpose;
+    return run_request_is_paired(submission->request) ? "gate" : "history";
+}
+
+static int priority_of(const run_submission *submission)
+{
+    const bool is_gate = text_equal(purpose_of(submission), "gate");
+    if (!is_gate && !text_equal(purpose_of(submission), "history"))
+        return PRIORITY_IDLE;
+    return (int)json_integer(submission->request, "priority", is_gate ? PRIORITY_GATE : 0);
+}
 
 static int64_t add_run(store_tx *tx, const run_submission *submission)
 {
@@ -21,7 +37,7 @@ static int64_t add_run(store_tx *tx, const run_submission *submission)
                                                     text_starts_with(this_build.commit, commit)));
     const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
     const store_new_run run = {
-        .purpose = submission->purpose ? submission->purpose : "history",
+        .purpose = purpose_of(submission),
         .project = builtin ? BUILTIN_PROJECT : json_string(request, "project"),
         .source = submission->source,
         .requested_by = submission->requested_by,
@@ -62,9 +78,10 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
         store_fail(tx, ERROR_UNAVAILABLE, "the queue is full: it holds up to %d jobs",
                    QUEUE_MAX_JOBS);
     const int64_t run = add_run(tx, submission);
-    const int priority = (int)json_integer(submission->request, "priority", 0);
+    if (submission->fetch_ref)
+        store_pair_set_fetch_ref(tx, run, submission->fetch_ref);
     for (size_t i = 0; i < plan->job_count; i++)
-        add_job(tx, run, priority, &plan->jobs[i]);
+        add_job(tx, run, priority_of(submission), &plan->jobs[i]);
     return run;
 }
 

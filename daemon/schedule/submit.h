@@ -5,12 +5,18 @@
 
 enum { QUEUE_MAX_JOBS = 10000 };
 
+/* A gate's, unless it asks for another; and one below any that a request can ask for. */
+enum { PRIORITY_GATE = 10, PRIORITY_IDLE = -1000 };
+
 typedef struct {
     const cJSON *request;        /* has passed run_request_check() */
     const char *source;          /* "api", "schedule", "follow" or "first-run" */
-    const char *purpose;         /* NULL for "history" */
+    const char *purpose;         /* NULL for "gate" if it is paired, else "history" */
     const char *requested_by;    /* a token's name, or NULL */
     const char *idempotency_key; /* or NULL */
+    /* Or NULL. One more ref to fetch, such as "refs/pull/7/head". The request's `commit` may then
+     * be one that no branch or tag holds. No other run can name such a commit. */
+    const char *fetch_ref;
 } run_submission;
 
 /* Plans, stores and announces a run. Gives its id, or 0 with `err` set. */

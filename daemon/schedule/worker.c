@@ -14,6 +14,7 @@
 #include "schedule/run_output.h"
 #include "schedule/script_results.h"
 #include "schedule/sharing.h"
+#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "suite/case.h"
@@ -27,8 +28,7 @@ enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
 typedef struct {
     const service *svc;
     const device_info *dev;
-    station *st;
-    executor *ex; /* the station's */
+    station *stations[SIDES];
     pthread_t thread;
     wakeup wake;
     pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
@@ -58,6 +58,18 @@ static bool wait_for_store(worker *w, const kb_error *err)
     return wakeup_wait(&w->wake, STORE_RETRY_MS);
 }
 
+static void interrupt_stations(worker *w)
+{
+    for (int side = 0; side < SIDES; side++)
+        station_interrupt(w->stations[side]);
+}
+
+static void end_runners(worker *w)
+{
+    for (int side = 0; side < SIDES; side++)
+        executor_release(station_executor(w->stations[side]));
+}
+
 static void on_event(void *context, const service_event *event)
 {
     worker *w = context;
@@ -65,7 +77,7 @@ static void on_event(void *context, const service_event *event)
         wakeup_signal(&w->wake);
     pthread_mutex_lock(&w->interrupt_mutex);
     if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == w->armed_run)
-        station_interrupt(w->st);
+        interrupt_stations(w);
     pthread_mutex_unlock(&w->interrupt_mutex);
 }
 
@@ -76,8 +88,8 @@ static bool arm(worker *w)
     pthread_mutex_lock(&w->interrupt_mutex);
     const bool going_on = !wakeup_stopped(&w->wake);
     w->armed_run = w->job.run;
-    if (going_on)
-        station_resume(w->st);
+    for (int side = 0; going_on && side < SIDES; side++)
+        station_resume(w->stations[side]);
     pthread_mutex_unlock(&w->interrupt_mutex);
     return going_on;
 }
@@ -116,9 +128,12 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
 /* What looks like somebody else may be a child of our runner, so ask again without the runner. */
 static bool find_somebody_else(worker *w)
 {
-    if (!device_is_in_use(w->dev, executor_runner_alive(w->ex)))
+    int ours = 0;
+    for (int side = 0; side < SIDES; side++)
+        ours += executor_runner_alive(station_executor(w->stations[side]));
+    if (!device_is_in_use(w->dev, ours))
         return false;
-    executor_release(w->ex);
+    end_runners(w);
     w->in_use = device_is_in_use(w->dev, 0);
     return w->in_use;
 }
@@ -128,7 +143,8 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
 {
     cJSON *results = NULL;
     kb_error cause;
-    const executor_status status = station_run(w->st, step->pending.definition, &results, &cause);
+    station *st = w->stations[text_equal(step->pending.side, "base") ? SIDE_BASE : SIDE_HEAD];
+    const executor_status status = station_run(st, step->pending.definition, &results, &cause);
     run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
     /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
@@ -186,7 +202,7 @@ static bool take_step(worker *w)
         return true;
 
     /* The runner goes first, so that whoever sees the job end finds the device free. */
-    executor_release(w->ex);
+    end_runners(w);
     run_output_flush(&w->output);
     if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &err))
         return false;
@@ -215,6 +231,7 @@ static unsigned start_job(worker *w, store_tx *tx)
 {
     const store_job *job = &w->job;
     store_job_start(tx, job, w->dev->id);
+    store_pair_pin_job(tx, job, w->dev->id);
     store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
                    job->id, w->dev->id, job->cases_done + 1, job->cases);
     log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
@@ -268,14 +285,17 @@ static void carry_out_job(worker *w)
 {
     kb_error cause, err;
     run_output_switch(&w->output, w->job.run);
-    checkout *co = job_code_load(w->svc, &w->job, w->st, &cause);
-    while (co && arm(w) && take_step(w))
+    checkout *code[SIDES];
+    const bool loaded = job_code_load(w->svc, &w->job, w->stations, code, &cause);
+    while (loaded && arm(w) && take_step(w))
         continue;
-    while (!co && !hand_back(w, &cause, &err) && wait_for_store(w, &err))
+    while (!loaded && !hand_back(w, &cause, &err) && wait_for_store(w, &err))
         continue;
-    station_use(w->st, NULL, NULL, false, &err);
+    for (int side = 0; side < SIDES; side++) {
+        station_use(w->stations[side], NULL, NULL, false, &err);
+        checkout_free(code[side]);
+    }
     run_output_flush(&w->output);
-    checkout_free(co);
 }
 
 static void *work(void *context)
@@ -298,7 +318,8 @@ static void *work(void *context)
 static void worker_destroy(worker *w)
 {
     events_forget(w->svc->events, w);
-    station_free(w->st);
+    for (int side = 0; side < SIDES; side++)
+        station_free(w->stations[side]);
     pthread_mutex_destroy(&w->interrupt_mutex);
     wakeup_destroy(&w->wake);
 }
@@ -306,8 +327,8 @@ static void worker_destroy(worker *w)
 static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
 {
     *w = (worker){.svc = svc, .dev = dev, .output.db = svc->db};
-    w->st = station_new(dev, run_output_add_line, &w->output);
-    w->ex = station_executor(w->st);
+    for (int side = 0; side < SIDES; side++)
+        w->stations[side] = station_new(dev, run_output_add_line, &w->output);
     wakeup_init(&w->wake);
     pthread_mutex_init(&w->interrupt_mutex, NULL);
     events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
@@ -339,7 +360,7 @@ void workers_stop(workers *all)
         worker *w = &all->items[i];
         pthread_mutex_lock(&w->interrupt_mutex);
         wakeup_stop(&w->wake);
-        station_interrupt(w->st);
+        interrupt_stations(w);
         pthread_mutex_unlock(&w->interrupt_mutex);
     }
     for (size_t i = 0; i < all->count; i++) {

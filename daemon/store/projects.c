@@ -6,7 +6,8 @@
 #include "store/series.h"
 
 #define SELECT_ORDERS                                                                              \
-    "SELECT r.id, r.project, r.source, r.request_json, r.commit_id AS [commit] FROM runs r"
+    "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref,"                    \
+    " r.commit_id AS [commit], r.base_commit_id AS base FROM runs r"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_REPORTED_BY(script)                                                                     \
     "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
@@ -107,7 +108,9 @@ cJSON *store_runs_waiting_before(store_tx *tx, int64_t run)
                                 SELECT_ORDERS
                                 " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
                                 " AND r.id < new.id AND r.commit_id <> new.commit_id"
-                                " AND r.purpose = 'history' AND new.purpose = 'history'"
+                                " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
+                                " AND r.fetch_ref IS new.fetch_ref"
+                                " AND r.request_json -> 'base' IS new.request_json -> 'base'"
                                 " AND +r.project = new.project AND +r.branch = new.branch"
                                 " AND r.suite = new.suite AND r.filter IS new.filter"
                                 " AND r.request_json -> 'device' IS new.request_json -> 'device'",

@@ -15,7 +15,8 @@ void store_followed_commit_set(store_tx *tx, const char *key, const char *branch
                                const char *commit);
 
 /* An array of the project's runs that are in the stage `checkout`, oldest first, and one such run:
- * `id`, `project`, `source`, `request` and, once it is known, `commit`. */
+ * `id`, `project`, `source`, `purpose`, `request`, any `fetch_ref` and, once they are known,
+ * `commit` and any `base`. */
 cJSON *store_runs_to_check_out(store_tx *tx, const char *project);
 cJSON *store_run_order(store_tx *tx, int64_t run);
 
@@ -31,8 +32,8 @@ typedef struct {
 void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit);
 void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage);
 
-/* Like store_runs_to_check_out(): the earlier history runs that ask for the same work as `run` at
- * another commit of its branch, and have not had a device yet. */
+/* Like store_runs_to_check_out(): the earlier history or gate runs that ask for the same work as
+ * `run` at another commit of its branch, and have not had a device yet. */
 cJSON *store_runs_waiting_before(store_tx *tx, int64_t run);
 
 cJSON *store_commits_in_use(store_tx *tx, const char *project); /* an array, of both sides */

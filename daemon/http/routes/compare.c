@@ -99,7 +99,7 @@ static bool get_compare(const http_api *api, http_request *req, kb_error *err)
         return false;
     store_tx *tx = store_read(api->svc->db);
     stored_comparison stored = compare_stored(tx, &asked.base, &asked.head, asked.min_change);
-    if (request_query(req, "run") && !json_get(cJSON_GetArrayItem(stored.head_runs, 0), "base"))
+    if (request_query(req, "run") && !stored.pair)
         store_fail(tx, ERROR_INVALID, "run: it is not a paired run; give base_run and head_run");
     cJSON *report = store_end(tx, err) ? compare_json(stored.compared, &asked.view) : NULL;
     if (report)
