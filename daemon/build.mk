@@ -7,9 +7,10 @@ DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcsv -lcurl -lnettle -ldl -lm -pth
 GENERATED := $(OBJ)/generated
 DAEMON_SOURCES := $(filter-out daemon/main.c,$(sort $(shell find daemon -name '*.c')))
 DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
-    $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o starter.o)
+    $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o openapi.o starter.o)
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))
 MIGRATION_FILES := $(foreach file,$(sort $(wildcard migrations/*.sql)),$(notdir $(file))=$(file))
+OPENAPI_FILES := $(foreach file,$(sort $(wildcard daemon/http/openapi/*.jsonc)),$(file)=$(file))
 STARTER := daemon/project/starter
 STARTER_FILES := .gitignore=$(STARTER)/gitignore.in suites/smoke.jsonc=$(STARTER)/smoke.jsonc.in \
     $(foreach name,kbench.json README.md Makefile axpy.h operator.c cpu.c gpu.cu,$(name)=$(STARTER)/$(name).in)
@@ -29,6 +30,8 @@ $(GENERATED)/migrations.c: always $(call embedded_paths,$(MIGRATION_FILES))
 	@sh daemon/generate.sh $@ embedded embedded_migrations $(MIGRATION_FILES)
 $(GENERATED)/web_files.c: always $(call embedded_paths,$(WEB_FILES))
 	@sh daemon/generate.sh $@ embedded embedded_web_files $(WEB_FILES)
+$(GENERATED)/openapi.c: always $(call embedded_paths,$(OPENAPI_FILES))
+	@sh daemon/generate.sh $@ embedded embedded_openapi_files $(OPENAPI_FILES)
 $(GENERATED)/starter.c: always $(call embedded_paths,$(STARTER_FILES))
 	@sh daemon/generate.sh $@ embedded embedded_starter_files $(STARTER_FILES)
 $(GENERATED)/sources.txt: always

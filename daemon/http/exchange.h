@@ -5,11 +5,14 @@
 #include <microhttpd.h>
 
 #include "http/route.h"
+#include "http/waiters.h"
 
 struct http_request {
     struct MHD_Connection *connection;
     const char *method, *path;
     int64_t arrived_ns;
+    store *db;
+    waiters *idle_streams;
 
     const http_route *route;
     int64_t id;
@@ -22,7 +25,7 @@ struct http_request {
     void *kept;
     void (*release_kept)(void *);
 
-    bool may_wait, has_waited;
+    bool may_wait, has_waited, is_live;
     unsigned wait_kinds;
     int64_t wait_deadline_ns;
 
@@ -43,5 +46,7 @@ bool access_check_token(http_request *req, store *db, kb_error *err);
 /* Refuses a Host that is not an address, localhost, or one of `allowed`, which ends with NULL. */
 bool access_check_host(const http_request *req, const char *const *allowed, kb_error *err);
 
+bool response_set(http_request *req, unsigned status, const char *content_type,
+                  struct MHD_Response *response);
 void respond_error(http_request *req, const kb_error *err);
 enum MHD_Result response_send(http_request *req);

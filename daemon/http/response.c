@@ -7,8 +7,6 @@
 #include "http/exchange.h"
 #include "util/log.h"
 
-enum { STREAM_BLOCK_BYTES = 32 << 10 };
-
 /* A route may replace any of these. */
 static const char *const default_headers[][2] = {
     {"Cache-Control", "no-store"},
@@ -34,8 +32,8 @@ void respond_header(http_request *req, const char *name, const char *value)
     json_set_string(req->headers, name, value);
 }
 
-static bool respond(http_request *req, unsigned status, const char *content_type,
-                    struct MHD_Response *response)
+bool response_set(http_request *req, unsigned status, const char *content_type,
+                  struct MHD_Response *response)
 {
     if (req->response)
         MHD_destroy_response(req->response);
@@ -47,15 +45,16 @@ static bool respond(http_request *req, unsigned status, const char *content_type
 
 bool respond_text(http_request *req, unsigned status, const char *content_type, char *body)
 {
-    return respond(req, status, content_type,
-                   MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE));
+    return response_set(req, status, content_type,
+                        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE));
 }
 
 bool respond_bytes(http_request *req, unsigned status, const char *content_type, const char *bytes,
                    size_t size)
 {
-    return respond(req, status, content_type,
-                   MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
+    return response_set(
+        req, status, content_type,
+        MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
 bool respond_json(http_request *req, unsigned status, cJSON *body)
@@ -111,49 +110,6 @@ cJSON *page_json_of_all(cJSON *items, store_page *page)
     page->next = items->child ? page->after + page->limit : 0;
     cJSON_Delete(items);
     return page_json(kept, page);
-}
-
-typedef struct {
-    http_stream source;
-    stream_status status;
-    text_buffer piece;
-    size_t sent;
-} stream_reader;
-
-static ssize_t read_stream(void *context, uint64_t position, char *out, size_t capacity)
-{
-    (void)position;
-    stream_reader *reader = context;
-    while (reader->sent == reader->piece.length) {
-        if (reader->status != STREAM_MORE)
-            return reader->status == STREAM_END ? MHD_CONTENT_READER_END_OF_STREAM
-                                                : MHD_CONTENT_READER_END_WITH_ERROR;
-        free(text_take(&reader->piece));
-        reader->sent = 0;
-        reader->status = reader->source.next(reader->source.state, &reader->piece);
-    }
-    const size_t left = reader->piece.length - reader->sent;
-    const size_t size = left < capacity ? left : capacity;
-    memcpy(out, reader->piece.data + reader->sent, size);
-    reader->sent += size;
-    return (ssize_t)size;
-}
-
-static void free_stream(void *context)
-{
-    stream_reader *reader = context;
-    reader->source.free(reader->source.state);
-    free(reader->piece.data);
-    free(reader);
-}
-
-bool respond_stream(http_request *req, const char *content_type, http_stream stream)
-{
-    stream_reader *reader = alloc_zeroed(1, sizeof *reader);
-    reader->source = stream;
-    return respond(req, 200, content_type,
-                   MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
-                                                     read_stream, reader, free_stream));
 }
 
 enum MHD_Result response_send(http_request *req)

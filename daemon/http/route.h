@@ -1,9 +1,12 @@
 /* route.h: all that a route needs. A subject is one file, http/routes/NAME.c, that defines
- * `const http_route NAME_routes[]`, and one line in route_tables.def. */
+ * `const http_route NAME_routes[]`, one line in route_tables.def, and a description in
+ * http/openapi/NAME.jsonc. */
 #pragma once
 
 #include "base/text.h"
+#include "http/feed.h"
 #include "intake/intake.h"
+#include "schedule/pace.h"
 #include "schedule/service.h"
 #include "schedule/timetable.h"
 #include "store/results.h"
@@ -16,6 +19,8 @@ typedef struct {
     const timetable *schedules;
     const char *web_folder; /* NULL for the files built in */
     intake *imports;
+    event_feed *feed; /* the server makes this and the next */
+    pace_tracker *pace;
     const char *banner; /* or NULL */
 } http_api;
 
@@ -111,6 +116,10 @@ typedef struct {
     stream_status (*next)(void *state, text_buffer *out);
     void (*free)(void *state);
     void *state;
+    /* NULL, unless the stream is live. Then a `next` that appends nothing is called again after
+     * any event, or at this monotonic time. It ends when the service stops or its token is revoked.
+     */
+    int64_t (*due_ns)(const void *state);
 } http_stream;
 
 /* What the request_*() functions gave stays valid until the stream's last `next`. */

@@ -24,7 +24,7 @@ struct http_server {
     bool checks_host;
     const char *const *allowed_hosts;
     struct MHD_Daemon *daemon;
-    waiters *waiting;
+    waiters *waiting, *idle_streams; /* apart, so that neither can crowd out the other */
     atomic_int unanswered_waiters;
     wakeup waiter_answered;
 };
@@ -82,11 +82,12 @@ static enum MHD_Result dispatch(http_server *server, http_request *req)
         req->may_wait = epoch != 0;
         if (!req->route->handler(&server->api, req, &err))
             return send_error(req, &err);
+        if (!req->has_waited && (!req->response || req->is_live)) {
+            server->unanswered_waiters++;
+            req->has_waited = true;
+        }
         if (req->response)
             return response_send(req);
-        if (!req->has_waited)
-            server->unanswered_waiters++;
-        req->has_waited = true;
         const wait_outcome outcome = waiters_suspend(server->waiting, req->connection, epoch,
                                                      req->wait_kinds, req->wait_deadline_ns);
         if (outcome == WAIT_SUSPENDED)
@@ -112,6 +113,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                               .method = method,
                               .path = url,
                               .arrived_ns = clock_monotonic_ns(),
+                              .db = server->api.svc->db,
+                              .idle_streams = server->idle_streams,
                               .headers = cJSON_CreateObject()};
         const bool answer_now =
             !admit(server, req, &req->refusal) &&
@@ -155,8 +158,10 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
     server->checks_host = listener->loopback || allowed_hosts[0];
     server->allowed_hosts = allowed_hosts;
     wakeup_init(&server->waiter_answered);
-    server->waiting = waiters_new(api->svc->events, err);
-    if (server->waiting) {
+    server->api.feed = feed_new(api->svc->events);
+    server->api.pace = pace_new(api->svc->events);
+    if ((server->waiting = waiters_new(api->svc->events, err)) &&
+        (server->idle_streams = waiters_new(api->svc->events, err))) {
         // clang-format off
         server->daemon = MHD_start_daemon(
             MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -182,12 +187,16 @@ void http_server_stop(http_server *server)
         return;
     if (server->daemon) {
         waiters_close(server->waiting);
+        waiters_close(server->idle_streams);
         const int64_t deadline_ns = clock_monotonic_ns() + DRAIN_MS * INT64_C(1000000);
         while (server->unanswered_waiters > 0 && clock_monotonic_ns() < deadline_ns)
             wakeup_wait(&server->waiter_answered, DRAIN_MS);
         MHD_stop_daemon(server->daemon);
     }
     waiters_free(server->waiting);
+    waiters_free(server->idle_streams);
+    pace_free(server->api.pace);
+    feed_free(server->api.feed);
     wakeup_destroy(&server->waiter_answered);
     free(server);
 }

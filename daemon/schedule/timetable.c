@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "schedule/pick.h"
 #include "schedule/request.h"
 #include "schedule/submit.h"
 #include "store/run_log.h"
@@ -184,19 +185,58 @@ void timetable_free(timetable *table)
     free(table);
 }
 
+static cJSON *describe_times(const timetable_entry *entry)
+{
+    const int64_t next_ms = cron_next_ms(&entry->spec, entry->zone, clock_epoch_ms());
+    cJSON *schedule = cJSON_CreateObject();
+    json_set_string(schedule, "cron", entry->configured->cron);
+    json_set_string(schedule, "time_zone", entry->zone == CRON_UTC ? "UTC" : "local");
+    json_set_string(schedule, "next_time", iso_time_format(next_ms).text);
+    return schedule;
+}
+
+static cJSON *devices_that_could_run(const device_list *devices, const cJSON *request)
+{
+    cJSON *ids = cJSON_CreateArray();
+    size_t count = 0;
+    device_choice *chosen =
+        device_select(devices, json_get(request, "device"), &count, &(kb_error){0});
+    for (const device_info *dev = devices->items; dev < devices->items + devices->count; dev++) {
+        bool could = false;
+        for (size_t i = 0; chosen && i < count; i++)
+            could |= chosen[i].any_of_model
+                         ? text_equal(chosen[i].device->model, pick_model_served(dev))
+                         : chosen[i].device == dev;
+        if (could)
+            json_append_string(ids, dev->id);
+    }
+    free(chosen);
+    return ids;
+}
+
+cJSON *timetable_list(const timetable *table)
+{
+    cJSON *schedules = cJSON_CreateArray();
+    for (size_t i = 0; i < table->count; i++) {
+        const cJSON *request = table->entries[i].configured->request;
+        const char *project = json_string(request, "project");
+        cJSON *schedule = json_append(schedules, describe_times(&table->entries[i]));
+        json_set_string(schedule, "project", project ? project : BUILTIN_PROJECT);
+        json_set_string(schedule, "suite", table->entries[i].configured->suite);
+        json_set(schedule, "devices", devices_that_could_run(table->svc->devices, request));
+        json_set(schedule, "request", json_copy(request));
+    }
+    return schedules;
+}
+
 cJSON *timetable_describe(const timetable *table, const char *suite_name)
 {
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
         const timetable_entry *entry = &table->entries[i];
-        if (!text_equal(entry->configured->suite, suite_name) ||
-            !run_request_is_builtin(entry->configured->request))
-            continue;
-        const int64_t next_ms = cron_next_ms(&entry->spec, entry->zone, clock_epoch_ms());
-        cJSON *schedule = json_append(schedules, cJSON_CreateObject());
-        json_set_string(schedule, "cron", entry->configured->cron);
-        json_set_string(schedule, "time_zone", entry->zone == CRON_UTC ? "UTC" : "local");
-        json_set_string(schedule, "next_time", iso_time_format(next_ms).text);
+        if (text_equal(entry->configured->suite, suite_name) &&
+            run_request_is_builtin(entry->configured->request))
+            json_append(schedules, describe_times(entry));
     }
     return schedules;
 }

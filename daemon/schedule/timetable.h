@@ -13,5 +13,8 @@ timetable *timetable_new(const service *svc, kb_error *err);
 bool timetable_start(timetable *table, kb_error *err);
 void timetable_free(timetable *table); /* stops it first; accepts NULL */
 
+/* Any thread. Every schedule, as GET schedules shows them. */
+cJSON *timetable_list(const timetable *table);
+
 /* Any thread. `cron`, `time_zone` and `next_time` for each schedule of the built-in suite. */
 cJSON *timetable_describe(const timetable *table, const char *suite_name);

@@ -71,6 +71,10 @@ void db_filter_sql(db_filter *filter, const char *sql);
 /* Appends `sql`, which has one "?", unless the value is NULL. */
 void db_filter_add(db_filter *filter, const char *sql, db_value value);
 
+/* Keeps a query of series to those that have all the words. Cuts up and borrows `words`, or NULL.
+ */
+void db_filter_search(store_tx *tx, db_filter *filter, char *words);
+
 /* Each uses up the filter. A page's query is ordered by its first column, and has no LIMIT. */
 sqlite3_stmt *db_filter_query(store_tx *tx, db_filter *filter);
 cJSON *db_filter_page(store_tx *tx, db_filter *filter, store_page *page);

@@ -36,7 +36,11 @@ typedef struct {
     const char *device; /* a model or an id */
     const char *commit; /* or a prefix */
     int64_t up_to_id;   /* keeps a long export to what was there when it began */
+    const char *search; /* words, as for series */
+    bool only_bad;      /* errors and failed verdicts */
+    bool only_flagged;
     bool newest_first;
+    bool brief; /* without the long parts that a table does not show */
 } store_result_filter;
 
 cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_page *page);

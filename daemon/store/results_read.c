@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "store/db.h"
 #include "store/results.h"
 #include "store/runs.h"
@@ -49,6 +50,15 @@ static void unfold_detail(cJSON *result)
     cJSON_Delete(detail);
 }
 
+static void abridge(cJSON *result)
+{
+    static const char *const long_parts[] = {"kernels",  "quantiles_ns", "conditions", "limits",
+                                             "software", "config",       "counters"};
+    for (size_t i = 0; i < COUNT_OF(long_parts); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(result, long_parts[i]);
+    cJSON_DeleteItemFromObjectCaseSensitive(json_get(result, "accuracy"), "outputs");
+}
+
 cJSON *store_result_get(store_tx *tx, int64_t id)
 {
     cJSON *result = db_first_json(
@@ -69,6 +79,7 @@ int64_t store_result_last_id(store_tx *tx)
 typedef struct {
     const store_result_filter *asked;
     const char *commit, *model, *device_id;
+    char *words; /* a copy, which the query cuts up and borrows */
     bool by_runs, by_series, unmeasured, failed;
 } result_search;
 
@@ -92,7 +103,7 @@ static const char *narrowest_index(const result_search *search)
     return search->asked->verdict ? " INDEXED BY results_by_verdict" : "";
 }
 
-static void add_conditions(db_filter *query, const result_search *search)
+static void add_conditions(store_tx *tx, db_filter *query, const result_search *search)
 {
     const store_result_filter *asked = search->asked;
     db_filter_add(query, " AND r.run = ?", db_int_or_null(asked->run));
@@ -104,6 +115,10 @@ static void add_conditions(db_filter *query, const result_search *search)
     /* A partial index applies only where the query spells out its condition. */
     if (search->unmeasured)
         db_filter_sql(query, " AND r.status <> 'measured'");
+    if (asked->only_bad)
+        db_filter_sql(query, " AND (r.status = 'error' OR r.verdict NOT IN ('pass', 'unchecked'))");
+    if (asked->only_flagged)
+        db_filter_sql(query, " AND json_array_length(r.detail_json, '$.flags')");
     if (search->commit)
         db_filter_sql(query, " AND r.side IS NOT 'base'");
     if (search->by_runs) {
@@ -118,6 +133,7 @@ static void add_conditions(db_filter *query, const result_search *search)
         db_filter_add(query, " AND operator = ?", db_text(asked->operator_name));
         db_filter_add(query, " AND impl = ?", db_text(asked->impl));
         db_filter_add(query, " AND device = ?", db_text(search->model));
+        db_filter_search(tx, query, search->words);
         db_filter_sql(query, ")");
     }
 }
@@ -132,8 +148,10 @@ static result_search plan_search(store_tx *tx, const store_result_filter *asked,
         .commit = commit,
         .model = is_model ? asked->device : NULL,
         .device_id = is_model ? NULL : asked->device,
+        .words = text_dup(asked->search),
         .by_runs = commit || asked->branch,
-        .by_series = asked->project || asked->operator_name || asked->impl || is_model,
+        .by_series =
+            asked->project || asked->operator_name || asked->impl || is_model || asked->search,
         .unmeasured = asked->status && !text_equal(asked->status, "measured"),
         .failed = asked->verdict && !text_equal(asked->verdict, "pass") &&
                   !text_equal(asked->verdict, "unchecked"),
@@ -153,7 +171,7 @@ cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_
     db_filter_sql(&query, " AND r.id IN (SELECT r.id FROM results r");
     db_filter_sql(&query, narrowest_index(&search));
     db_filter_sql(&query, " WHERE r.run NOT IN (SELECT id FROM runs WHERE NOT visible)");
-    add_conditions(&query, &search);
+    add_conditions(tx, &query, &search);
     db_filter_add(&query, filter->newest_first ? " AND r.id < ?" : " AND r.id > ?",
                   db_int_or_null(page->after));
     db_filter_sql(&query, order);
@@ -161,8 +179,12 @@ cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_
     db_filter_sql(&query, order);
 
     cJSON *results = db_filter_page(tx, &query, page), *result;
-    cJSON_ArrayForEach (result, results)
+    cJSON_ArrayForEach (result, results) {
         unfold_detail(result);
+        if (filter->brief)
+            abridge(result);
+    }
+    free(search.words);
     free(commit);
     return results;
 }

@@ -11,7 +11,8 @@
 #define SELECT_RUNS                                                                                \
     "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
     " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
-    " time_ms, started_time_ms, finished_time_ms, 0 AS [counts.cases],"                            \
+    " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \
+    " 0 AS [counts.cases],"                                                                        \
     " measured AS [counts.measured], skipped AS [counts.skipped], errors AS [counts.error],"       \
     " failed_verdicts AS [counts.failed_verdicts], measured + skipped + errors AS "                \
     "[progress.done],"                                                                             \

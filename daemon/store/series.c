@@ -61,6 +61,17 @@ cJSON *store_series_get(store_tx *tx, int64_t id)
     return series;
 }
 
+void db_filter_search(store_tx *tx, db_filter *filter, char *words)
+{
+    int count = 0;
+    for (const char *word; words && (word = strtok_r(words, " \t", &words));) {
+        if (++count > SERIES_SEARCH_WORDS)
+            store_fail(tx, ERROR_INVALID, "a search may have up to %d words", SERIES_SEARCH_WORDS);
+        else
+            db_filter_add(filter, " AND instr(search_text, lower(?))", db_text(word));
+    }
+}
+
 cJSON *store_series_list(store_tx *tx, const store_series_filter *filter, store_page *page)
 {
     db_filter query = {0};
@@ -70,14 +81,8 @@ cJSON *store_series_list(store_tx *tx, const store_series_filter *filter, store_
     db_filter_add(&query, " AND impl = ?", db_text(filter->impl));
     db_filter_add(&query, " AND device = ?", db_text(filter->device));
     db_filter_add(&query, " AND id > ?", db_int_or_null(page->after));
-    char *words = text_dup(filter->search ? filter->search : ""), *rest = words;
-    int count = 0;
-    for (const char *word; (word = strtok_r(rest, " \t", &rest));) {
-        if (++count > SERIES_SEARCH_WORDS)
-            store_fail(tx, ERROR_INVALID, "a search may have up to %d words", SERIES_SEARCH_WORDS);
-        else
-            db_filter_add(&query, " AND instr(search_text, lower(?))", db_text(word));
-    }
+    char *words = text_dup(filter->search);
+    db_filter_search(tx, &query, words);
     db_filter_sql(&query, " ORDER BY id");
     cJSON *series = db_filter_page(tx, &query, page);
     free(words);

@@ -11,5 +11,6 @@ typedef struct {
     uint32_t checksum; /* of the data; fit for an ETag */
 } embedded_file;
 
-extern const embedded_file embedded_migrations[]; /* by file name, in order */
-extern const embedded_file embedded_web_files[];  /* by URL path, as WEB_FILES spells it */
+extern const embedded_file embedded_migrations[];    /* by file name, in order */
+extern const embedded_file embedded_openapi_files[]; /* by their path in the sources */
+extern const embedded_file embedded_web_files[];     /* by URL path, as WEB_FILES spells it */

@@ -42,7 +42,7 @@ def test_an_export_makes_the_same_results_runs_and_series_elsewhere(serve, tmp_p
 
     assert second.items("results") == first.items("results")
     assert second.items("series") == first.items("series")
-    local = ("source", "requested_by", "jobs", "started_time", "finished_time")
+    local = ("source", "requested_by", "jobs", "started_time", "finished_time", "log_bytes")
     assert without(second.items("runs"), *local) == without(first.items("runs"), *local)
     assert [(run["base"], run["commit"]) for run in second.items("runs", purpose="gate")] == [
         ("b0", "c003")

@@ -117,7 +117,7 @@ static bool export_results(store *db, http_request *req, const store_result_filt
     if (as_csv)
         respond_header(req, "Content-Disposition", "attachment; filename=\"results.csv\"");
     return respond_stream(req, as_csv ? "text/csv; charset=utf-8" : "application/x-ndjson",
-                          (http_stream){export_next, export_free, export});
+                          (http_stream){export_next, export_free, .state = export});
 }
 
 bool request_result_filter(const http_request *req, store_result_filter *filter, kb_error *err)
@@ -127,8 +127,9 @@ bool request_result_filter(const http_request *req, store_result_filter *filter,
                                     .impl = request_query(req, "impl"),
                                     .device = request_query(req, "device"),
                                     .commit = request_query(req, "commit"),
-                                    .branch = request_query(req, "branch")};
-    const char *order = "asc";
+                                    .branch = request_query(req, "branch"),
+                                    .search = request_query(req, "q")};
+    const char *order = "asc", *only = NULL, *brief = NULL;
     const bool ok = request_integer(req, "run", 1, INT64_MAX, &filter->run, err) &&
                     request_integer(req, "series", 1, INT64_MAX, &filter->series, err) &&
                     request_choice(req, "status", "measured skipped error", &filter->status, err) &&
@@ -136,7 +137,12 @@ bool request_result_filter(const http_request *req, store_result_filter *filter,
                                    "pass unchecked out_of_bounds input_modified unwritten "
                                    "nonfinite mismatch nondeterministic",
                                    &filter->verdict, err) &&
-                    request_choice(req, "order", "asc desc", &order, err);
+                    request_choice(req, "order", "asc desc", &order, err) &&
+                    request_choice(req, "only", "bad flagged", &only, err) &&
+                    request_choice(req, "brief", "true false", &brief, err);
+    filter->only_bad = text_equal(only, "bad");
+    filter->only_flagged = text_equal(only, "flagged");
+    filter->brief = text_equal(brief, "true");
     filter->newest_first = text_equal(order, "desc");
     return ok;
 }
@@ -165,7 +171,7 @@ static bool get_result(const http_api *api, http_request *req, kb_error *err)
 const http_route results_routes[] = {
     {"GET", API_ROOT "results", list_results, SCOPE_READ, "List results, or stream them all",
      .query = "run series project operator impl device commit branch status verdict order "
-              "format " PAGE_FIELDS},
+              "only q brief format " PAGE_FIELDS},
     {"GET", API_ROOT "results/{id}", get_result, SCOPE_READ, "Show a result", .query = ""},
     {0},
 };

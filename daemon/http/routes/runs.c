@@ -16,7 +16,9 @@ static bool respond_with_run(const http_api *api, http_request *req, unsigned st
                              kb_error *err)
 {
     store_tx *tx = store_read(api->svc->db);
-    return respond_from_store(req, status, tx, store_run_get(tx, id), err);
+    cJSON *run = store_run_get(tx, id);
+    pace_estimate(api->pace, run);
+    return respond_from_store(req, status, tx, run, err);
 }
 
 static bool post_run(const http_api *api, http_request *req, kb_error *err)
@@ -57,7 +59,9 @@ static bool list_runs(const http_api *api, http_request *req, kb_error *err)
         !request_choice(req, "purpose", "history gate confirm bisect", &filter.purpose, err))
         return false;
     store_tx *tx = store_read(api->svc->db);
-    cJSON *runs = store_run_list(tx, &filter, &page);
+    cJSON *runs = store_run_list(tx, &filter, &page), *run;
+    cJSON_ArrayForEach (run, runs)
+        pace_estimate(api->pace, run);
     return respond_from_store(req, 200, tx, page_json(runs, &page), err);
 }
 
@@ -69,7 +73,7 @@ static bool get_run(const http_api *api, http_request *req, kb_error *err)
     store_tx *tx = store_read(api->svc->db);
     if (!store_run_has_ended(tx, request_id(req)) && request_wait(req, EVENT_RUN_CHANGED, wait_s))
         return store_end(tx, err);
-    return respond_from_store(req, 200, tx, store_run_get(tx, request_id(req)), err);
+    return store_end(tx, err) && respond_with_run(api, req, 200, request_id(req), err);
 }
 
 static bool check_no_fields(const http_request *req, kb_error *err)

@@ -1,0 +1,50 @@
+"""What the pages of runs and devices read."""
+
+from support import nights
+
+SUITES = {"one": {"name": "one", "benchmarks": [{"operator": "spin"}]}}
+DEVICES = [{"id": name, "kind": "host"} for name in ("left", "right")]
+
+
+def test_the_queue_is_listed_in_the_order_in_which_it_is_taken(serve):
+    service = serve(config={"devices": DEVICES}, suites=SUITES)
+    for device in ("left", "right"):
+        service.post(f"devices/{device}/hold", {"for": "1h"})
+    for fields in ({}, {"device": "right"}, {"priority": 5}):
+        service.post("runs", {"suite": "one", **fields})
+    queue = service.items("queue", limit=2)
+    assert [(job["run"], job.get("device_id")) for job in queue] == [
+        (3, None),
+        (1, None),
+        (2, "right"),
+    ]
+
+
+def test_a_schedule_names_the_devices_that_could_take_it(serve):
+    yearly = {"suite": "one", "cron": "@yearly"}
+    config = {"devices": DEVICES, "schedules": [yearly, {**yearly, "device": "right"}]}
+    schedules = serve(config=config, suites=SUITES).items("schedules")
+    assert [schedule["devices"] for schedule in schedules] == [["left", "right"], ["right"]]
+
+
+def test_results_can_be_narrowed_and_abridged_for_a_table(service):
+    flags = [{"code": "unconverged", "message": "noisy"}]
+    kernels = [{"kind": "kernel", "name": "gemm"}]
+    results = [
+        nights.result(0, 10, 5.0, kernels=kernels, flags=[]),
+        nights.result(0, 11, 5.0, flags=flags),
+        nights.result(0, 12, 5.0, verdict="mismatch"),
+        nights.result(0, 23, None, status="error", reason="crash"),
+        nights.result(0, 24, None, status="skipped", reason="memory"),
+    ]
+    [run] = nights.load(service, results)
+
+    def shapes(**query):
+        return [result["params"]["n"] for result in service.items("results", run=run, **query)]
+
+    assert shapes(only="bad") == [12, 23]
+    assert shapes(only="flagged") == [11]
+    assert shapes(q="GEMM n=1", limit=2) == [10, 11, 12]
+    assert shapes(q="n=1", only="bad") == [12]
+    whole, brief = (service.items("results", brief=flag)[0] for flag in ("false", "true"))
+    assert whole == {**brief, "kernels": kernels} != brief
