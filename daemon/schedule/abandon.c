@@ -9,6 +9,7 @@
 #include "store/run_log.h"
 #include "store/runs.h"
 #include "suite/case.h"
+#include "util/log.h"
 
 typedef cJSON *result_maker(const cJSON *bench_case, const device_info *dev, const char *reason,
                             const char *message);
@@ -38,6 +39,7 @@ void job_fail(store_tx *tx, const store_job *job, const char *reason, const char
     finish_remaining(tx, job, result_error, reason, message);
     store_job_end(tx, job, "failed", message);
     store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
+    log_warning("run %" PRId64 ": job %" PRId64 " failed: %s", job->run, job->id, message);
 }
 
 void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev)

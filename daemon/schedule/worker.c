@@ -175,6 +175,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, kb_erro
     } else {
         store_job_end(tx, job, "done", NULL);
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
+        log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
     }
     if (!store_end(tx, err))
         return false;
