@@ -97,7 +97,9 @@ def figures(case: Case, median_ns: float, least_ns: float, spread: float) -> Res
     }
 
 
-def measure(case: Case, night: int, usual: tuple[float, float, str], noise: random.Random) -> Result:
+def measure(
+    case: Case, night: int, usual: tuple[float, float, str], noise: random.Random
+) -> Result:
     least_ns, median_ns, bound = usual
     kernel = {"registers": 64, "shared_bytes": 16384, "local_bytes": 0}
     used, notes = 0.18, {}

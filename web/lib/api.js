@@ -89,8 +89,8 @@ export async function* eachItem(path, query, signal) {
 /** Asks who the token belongs to. A service that is down is reported by the page, not here. */
 export async function loadSession() {
   session.refused = false;
-  if (!getToken()) return;
   /** @type {Session | null} */
   const answer = await get("session").catch(() => null);
-  if (answer?.token) setSession(answer.token);
+  session.banner = answer?.banner;
+  setSession(answer?.token, session.refused);
 }

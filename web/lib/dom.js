@@ -50,7 +50,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 /**
  * Replaces an element's content. Tables stay scrolled as they were, and keyboard focus moves to
- * the same link or button in the new content.
+ * the same control in the new content.
  * @param {Element} parent
  * @param {Child[]} children
  */
@@ -61,6 +61,11 @@ export function replace(parent, ...children) {
   parent.replaceChildren(...toNodes(children));
   for (const table of tables()) table.scrollLeft = scrolled.get(table.ariaLabel) ?? 0;
   if (!focused || focused.isConnected) return;
-  const twin = [...parent.querySelectorAll("a, button")].find((node) => node.isEqualNode(focused));
+  const controls = [...parent.querySelectorAll("a, button, select, input, [tabindex]")];
+  /** @param {Element} node */
+  const nameOf = (node) => node.getAttribute("name") ?? node.ariaLabel ?? node.textContent;
+  const twin =
+    controls.find((node) => node.isEqualNode(focused)) ??
+    controls.find((node) => node.tagName === focused.tagName && nameOf(node) === nameOf(focused));
   if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
 }

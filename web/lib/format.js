@@ -76,12 +76,43 @@ export const formatCount = (count, one, many = `${one}s`) =>
 /** @param {Params} params */
 export const formatParams = (params) =>
   Object.entries(params)
-    .map(([name, value]) => `${name}=${value}`)
+    .map(([name, value]) => `${name}=${typeof value === "object" ? JSON.stringify(value) : value}`)
     .join(" ");
 
-/** @param {Case} measured */
+/** An imported case may have no impl. @param {Case} measured */
 export const formatCase = ({ operator, impl, params }) =>
-  `${operator} ${impl} ${formatParams(params)}`.trim();
+  [operator, impl, formatParams(params ?? {})].filter(Boolean).join(" ");
+
+/** After over before, as a signed share; from double or half on, as a factor. @param {Figure} ratio */
+export function formatChange(ratio) {
+  if (!isFigure(ratio) || ratio <= 0) return ABSENT;
+  if (ratio >= 2 || ratio <= 0.5) return `×${formatNumber(ratio)}`;
+  const size = Math.abs((ratio - 1) * 100).toFixed(1);
+  return `${size === "0.0" ? "" : ratio > 1 ? "+" : "−"}${size}%`;
+}
+
+/** @param {Figure} factor */
+export const formatSpeedup = (factor) => (isFigure(factor) ? `${formatNumber(factor)}×` : ABSENT);
+
+/** Whatever a result recorded: a version, a list, a setting. @param {unknown} value @returns {string} */
+export function formatAny(value) {
+  if (value === null || value === undefined) return "none";
+  if (Array.isArray(value)) return value.map(formatAny).join(", ") || "none";
+  if (typeof value === "object")
+    return Object.entries(value)
+      .map(([name, member]) => `${name}=${formatAny(member)}`)
+      .join(" ");
+  return typeof value === "number" && !Number.isInteger(value)
+    ? String(Number(value.toPrecision(6)))
+    : String(value);
+}
+
+/** Orders batch=4 before batch=16. */
+export const naturally = new Intl.Collator("en", { numeric: true }).compare;
+
+/** @param {string} time */
+export const formatDate = (time) =>
+  new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
 /** A hash is cut short; a version or a tag is not. @param {string | undefined} commit */
 export const formatCommit = (commit) =>

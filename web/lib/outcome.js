@@ -1,6 +1,6 @@
 // What a result or a run amounts to. Every page judges by these, so that none disagrees.
 
-/** @param {Outcome} outcome @returns {"good" | "failed" | "error" | "skipped"} */
+/** @param {Outcome} outcome @returns {"good" | "failed" | "error" | "skipped" | "absent"} */
 export function kindOf({ status, verdict = "unchecked" }) {
   if (status !== "measured") return status;
   return verdict === "pass" || verdict === "unchecked" ? "good" : "failed";

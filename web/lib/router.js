@@ -35,6 +35,20 @@ export function currentAddress() {
   return { path: path || "/", query: Object.fromEntries(new URLSearchParams(search)) };
 }
 
+/** This page's address with some fields changed. A list starts again. @param {Query} changes */
+export function hrefWith(changes) {
+  const { path, query } = currentAddress();
+  return href(path, { ...query, cursor: null, ...changes });
+}
+
+/** @param {Query} changes */
+export function navigateWith(changes) {
+  location.hash = hrefWith(changes);
+}
+
+/** Loads the page again, after it changed what it shows. */
+export const refresh = () => dispatchEvent(new Event("refresh"));
+
 /** Records a change that the page has already shown, such as a search being typed. @param {Query} query */
 export const replaceQuery = (query) =>
   history.replaceState(null, "", href(currentAddress().path, query));
@@ -69,14 +83,17 @@ export function startRouter(routes, outlet, states) {
     leaving.abort();
     leaving = new AbortController();
     const { signal } = leaving;
-    const slow = setTimeout(
-      () => signal.aborted || replace(outlet, states.loading()),
-      LOADING_DELAY_MS,
-    );
+    const slow = setTimeout(() => {
+      if (signal.aborted) return;
+      // A page whose filters changed stays, dimmed, so that scrolling and focus are kept.
+      if (shownPath === currentAddress().path && outlet.firstChild) outlet.ariaBusy = "true";
+      else replace(outlet, states.loading());
+    }, LOADING_DELAY_MS);
     const { title, content } = await load(signal);
     clearTimeout(slow);
     if (signal.aborted) return;
     document.title = `${title} · kbenchd`;
+    outlet.ariaBusy = null;
     replace(outlet, content);
     if (shownPath === currentAddress().path) return;
     shownPath = currentAddress().path;
@@ -86,5 +103,6 @@ export function startRouter(routes, outlet, states) {
 
   addEventListener("hashchange", show);
   addEventListener("sessionchange", show);
+  addEventListener("refresh", show);
   show();
 }

@@ -2,7 +2,7 @@
 
 import { getSetting, setSetting } from "./settings.js";
 
-/** @type {{ who?: Session["token"], refused: boolean }} */
+/** @type {{ who?: Session["token"], refused: boolean, banner?: string }} */
 export const session = { refused: false };
 
 export const getToken = () => getSetting("token");

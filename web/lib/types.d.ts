@@ -10,6 +10,7 @@ interface List<Item> {
 
 interface Session {
   version: string;
+  banner?: string;
   token?: { name: string; scope: string };
 }
 
@@ -77,7 +78,7 @@ interface Run {
 }
 
 interface Outcome {
-  status: "measured" | "skipped" | "error";
+  status: "measured" | "skipped" | "error" | "absent"; // the last is the dashboard's own
   verdict?: string;
   reason?: string;
 }
@@ -140,6 +141,8 @@ interface Result extends Case, Outcome {
 }
 
 interface Point extends Outcome {
+  run_time?: string;
+  throttled?: boolean;
   result: number;
   run: number;
   time: string;

@@ -2,11 +2,12 @@ import { apiUrl, get } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import {
   ABSENT,
+  formatAny,
   formatBytes,
   formatCase,
   formatCode,
+  formatCount,
   formatDateTime,
-  formatInterval,
   formatNumber,
   formatParams,
   formatPercent,
@@ -14,20 +15,35 @@ import {
   formatTime,
   isFigure,
 } from "../lib/format.js";
-import { isGood } from "../lib/outcome.js";
-import { outcomeBadge } from "../views/badges.js";
-import { figureView } from "../views/figure.js";
-import { factsView, sectionView, tableView, titleView } from "../views/layout.js";
-import { limitView, notesOf, trendHref } from "../views/results.js";
-import { commitView } from "../views/commit.js";
+import { isGood, kindOf } from "../lib/outcome.js";
+import { href } from "../lib/router.js";
+import { badge, LOOKS, outcomeBadge } from "../views/badges.js";
+import { describedCommitView } from "../views/commit.js";
+import { meterView, tilesView } from "../views/controls.js";
+import { commandView } from "../views/copy.js";
+import { distributionView } from "../views/distribution.js";
+import { figureView, uncertaintyView } from "../views/figure.js";
+import { sectionView, tableView, titleView } from "../views/layout.js";
+import { operatorHref, trailView } from "../views/links.js";
+import { notesOf, trendHref } from "../views/results.js";
 import { runLink } from "../views/runs.js";
+
+/** @typedef {import("../lib/dom.js").Child} Child */
+
+const QUANTILE_COUNT = 21;
+
+/** @param {number | undefined} used */
+const usedView = (used) => [
+  isFigure(used) && meterView(used, used > 1 ? "bad" : "good"),
+  formatPercent(used),
+];
 
 /** @type {import("../views/layout.js").Column<OutputAccuracy>[]} */
 const OUTPUT_COLUMNS = [
   { title: "Output", cell: ({ name }) => el("code", {}, name) },
   { title: "Verdict", cell: ({ verdict }) => outcomeBadge({ status: "measured", verdict }) },
   { title: "Tolerance", cell: ({ tolerance }) => el("code", {}, formatParams(tolerance ?? {})) },
-  { title: "Used", style: "number", cell: (output) => formatPercent(output.tolerance_used) },
+  { title: "Used", style: "number", cell: (output) => usedView(output.tolerance_used) },
   { title: "Max abs error", style: "number", cell: (output) => formatNumber(output.max_abs_error) },
   { title: "Max rel error", style: "number", cell: (output) => formatNumber(output.max_rel_error) },
   { title: "Norm error", style: "number", cell: (output) => formatNumber(output.norm_error) },
@@ -47,7 +63,12 @@ const KERNEL_COLUMNS = [
   { title: "Block", style: "number", cell: (kernel) => kernel.block?.join("×") ?? ABSENT },
   { title: "Registers", style: "number", cell: (kernel) => kernel.registers ?? ABSENT },
   { title: "Shared", style: "number", cell: (kernel) => formatBytes(kernel.shared_bytes) },
-  { title: "Local", style: "number", cell: (kernel) => formatBytes(kernel.local_bytes) },
+  {
+    title: "Local (spills)",
+    style: "number",
+    cell: ({ local_bytes }) =>
+      local_bytes ? badge("flag", formatBytes(local_bytes)) : formatBytes(local_bytes),
+  },
 ];
 
 /** Conditions and software. A field that is not listed shows under its own name. @type {Record<string, string>} */
@@ -64,80 +85,149 @@ const LABELS = {
   compiler: "Compiler",
 };
 
-/** Places in `quantiles_ns`. */
-const QUANTILES = { Least: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Greatest: 20 };
-
 /** @param {OutputAccuracy} output */
 const worstElementOf = ({ verdict, worst }) =>
   worst && verdict !== "pass"
     ? [`Worst element: [${worst.index}] is ${worst.got}, and should be ${worst.expected}.`]
     : [];
 
-/** @param {Result} result */
+/** A wrong answer has no throughput. @param {FullResult} result */
 function figuresView(result) {
-  const { median_ns, ci_low_ns, ci_high_ns, busy_ns, host_ns, tb_per_s, tflop_per_s } = result;
-  const good = isGood(result);
-  return factsView([
-    ["Median", figureView(result, median_ns, "ns")],
-    ["95% interval", isFigure(ci_low_ns) && formatInterval(ci_low_ns, ci_high_ns, "ns")],
-    ["Samples", result.samples],
+  const { metric, unit = "ns", better, samples, busy_ns, host_ns, bound } = result;
+  const [value, low, high] = metric
+    ? [result.value, result.ci_low, result.ci_high]
+    : [result.median_ns, result.ci_low_ns, result.ci_high_ns];
+  if (!isFigure(value)) return null;
+  const { tb_per_s, tflop_per_s, share_of_limit } = isGood(result)
+    ? result
+    : /** @type {Partial<Result>} */ ({});
+  const used = result.accuracy?.tolerance_used;
+  const about = [
+    isFigure(low) && [uncertaintyView(value, low, high, unit), " at 95%"],
+    isFigure(samples) && formatCount(samples, "sample"),
+    metric && `${better} is better`,
+  ].filter(Boolean);
+  return tilesView([
+    [
+      metric ?? "Median",
+      figureView(result, value, unit),
+      about.flatMap((part, at) => [at > 0 && ", ", part].flat()),
+    ],
+    ["Bandwidth", tb_per_s && formatRate(tb_per_s, "B/s")],
+    ["Compute", tflop_per_s && formatRate(tflop_per_s, "FLOP/s")],
+    [
+      "Share of limit",
+      isFigure(share_of_limit) && formatPercent(share_of_limit),
+      bound && `${bound}-bound`,
+    ],
+    ["Tolerance used", isFigure(used) && formatPercent(used), "over 100% fails"],
     ["Device busy", isFigure(busy_ns) && formatTime(busy_ns)],
     ["CPU cost of a call", isFigure(host_ns) && formatTime(host_ns)],
-    ["Bandwidth", good && Boolean(tb_per_s) && formatRate(tb_per_s, "B/s")],
-    ["Compute", good && Boolean(tflop_per_s) && formatRate(tflop_per_s, "FLOP/s")],
-    ["Share of limit", good && limitView(result)],
   ]);
 }
 
-/** @param {number[]} quantiles_ns */
-const spreadView = (quantiles_ns) =>
-  factsView(Object.entries(QUANTILES).map(([name, at]) => [name, formatTime(quantiles_ns[at])]));
+/** @param {string} title @param {Child[]} content */
+const panelView = (title, ...content) =>
+  el("section", { class: "card padded" }, el("h2", {}, title), ...content);
 
-/** @param {unknown} value */
-function plainText(value) {
-  if (Array.isArray(value)) return value.join(", ") || "none";
-  return typeof value === "number" && !Number.isInteger(value) ? formatNumber(value) : `${value}`;
+/** @param {[string, Child][]} pairs those without a value are left out */
+const pairsView = (pairs) =>
+  el(
+    "dl",
+    { class: "pairs" },
+    pairs.map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)]),
+  );
+
+/** @param {string} title @param {unknown} fields */
+function fieldsPanel(title, fields) {
+  const entries = Object.entries(
+    fields && typeof fields !== "object" ? { value: fields } : (fields ?? {}),
+  );
+  /** @param {string} name */
+  const labelOf = (name) => (Object.hasOwn(LABELS, name) ? LABELS[name] : formatCode(name));
+  return (
+    entries.length > 0 &&
+    panelView(title, pairsView(entries.map(([name, value]) => [labelOf(name), formatAny(value)])))
+  );
 }
 
-/** @param {string} title @param {Record<string, unknown>} fields */
-function fieldsSection(title, fields = {}) {
-  const entries = Object.entries(fields);
-  const facts = factsView(
-    entries.map(([name, value]) => [LABELS[name] ?? formatCode(name), plainText(value)]),
+/** @param {FullResult} result @param {Run & Commit} run */
+const originPanel = (result, run) =>
+  panelView(
+    "Origin",
+    pairsView([
+      // The base side of a paired run is of another commit than the run's.
+      ["Commit", describedCommitView(run.commit === result.commit ? run : result)],
+      ["Run", runLink(run.id, `#${run.id} ${run.suite ?? ""}`)],
+      ["Measured", formatDateTime(result.time)],
+      ["Device", result.device],
+      ["Device id", result.device_id && el("code", {}, result.device_id)],
+      ["Timing", result.timing],
+      ["Baseline", result.baseline],
+    ]),
   );
-  return entries.length > 0 && sectionView(title, null, facts);
+
+/** @param {FullResult} result @param {Run} run */
+function repeatSection({ repeat_command, profile_command }, { source }) {
+  const why =
+    source === "import" ? "It was imported without a command." : "No command was recorded.";
+  return sectionView(
+    "Repeat it",
+    null,
+    repeat_command ? commandView(repeat_command) : el("p", { class: "muted" }, why),
+    profile_command && [
+      el("p", { class: "muted" }, "Or profile it:"),
+      commandView(profile_command),
+    ],
+  );
 }
 
 /** @type {import("../lib/router.js").Page} */
 export async function resultPage({ params: { id }, signal }) {
-  /** @type {Result} */
+  /** @type {FullResult} */
   const result = await get(`results/${id}`, {}, signal);
-  const { quantiles_ns, kernels = [] } = result;
+  const run = await get(`runs/${result.run}`, {}, signal);
+  const { project, operator, impl, quantiles_ns, kernels = [] } = result;
   const outputs = result.accuracy?.outputs ?? [];
   const notes = notesOf(result);
+  const tone = isGood(result) ? "plain" : LOOKS[kindOf(result)].tone;
   const content = [
+    trailView([
+      [project, href("/", { project })],
+      [operator, operatorHref(result)],
+    ]),
     titleView(
-      [`${result.operator} ${result.impl} `, outcomeBadge(result)],
-      el("code", {}, formatParams(result.params)),
+      [operator, impl && ` ${impl}`, " ", outcomeBadge(result)],
+      [el("code", { class: "shape" }, formatParams(result.params)), result.device],
       result.series !== undefined && el("a", { class: "button", href: trendHref(result) }, "Trend"),
       el("a", { class: "button", href: apiUrl(`results/${id}`) }, "JSON"),
     ),
-    notes.length > 0 && el("div", { class: "card notes padded" }, notes),
-    factsView([
-      ["Run", runLink(result.run)],
-      ["Commit", commitView(result)],
-      ["Time", formatDateTime(result.time)],
-      ["Device", el("span", { title: result.device_id }, result.device)],
-      ["Timing", result.timing],
-    ]),
-    isFigure(result.median_ns) && sectionView("Time", null, figuresView(result)),
-    quantiles_ns && sectionView("Spread of the samples", null, spreadView(quantiles_ns)),
+    notes.length > 0 && el("div", { class: `notice notes ${tone}` }, notes),
+    figuresView(result),
+    el(
+      "div",
+      { class: "columns" },
+      quantiles_ns?.length === QUANTILE_COUNT &&
+        panelView("Distribution", distributionView(quantiles_ns)),
+      originPanel(result, run),
+    ),
     outputs.length > 0 &&
-      sectionView("Accuracy", null, tableView("Outputs", OUTPUT_COLUMNS, outputs, worstElementOf)),
+      sectionView(
+        "Accuracy",
+        "Against the reference",
+        tableView("Outputs", OUTPUT_COLUMNS, outputs, worstElementOf),
+      ),
     kernels.length > 0 &&
       sectionView("Kernels", "In launch order", tableView("Kernels", KERNEL_COLUMNS, kernels)),
-    fieldsSection("Conditions", result.conditions),
-    fieldsSection("Software", result.software),
+    el(
+      "div",
+      { class: "columns" },
+      fieldsPanel("Conditions", result.conditions),
+      fieldsPanel("Software", result.software),
+      fieldsPanel("Tuned configuration", result.config),
+      fieldsPanel("Counters", result.counters),
+    ),
+    repeatSection(result, run),
   ];
   return { title: formatCase(result), content };
 }

@@ -1,4 +1,5 @@
-import { get } from "../lib/api.js";
+import { get, post, write } from "../lib/api.js";
+import { cached } from "../lib/cached.js";
 import { el } from "../lib/dom.js";
 import {
   formatCase,
@@ -7,29 +8,48 @@ import {
   formatParams,
   formatPercent,
 } from "../lib/format.js";
-import { href, navigate } from "../lib/router.js";
-import { outcomeBadge } from "../views/badges.js";
-import { figureView, uncertaintyView } from "../views/figure.js";
-import { choicesView, factsView, sectionView, tableView, titleView } from "../views/layout.js";
-import { IDLE_POLL_MS, liveView } from "../views/live.js";
+import { href, hrefWith, navigateWith } from "../lib/router.js";
+import { canWrite } from "../lib/session.js";
+import { badge, outcomeBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
+import { submit } from "../views/controls.js";
+import { figureView, uncertaintyView } from "../views/figure.js";
+import { choicesView, fieldView, sectionView, tableView, titleView } from "../views/layout.js";
+import { operatorHref, trailView } from "../views/links.js";
+import { IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runLink } from "../views/runs.js";
+import { eventsView, seriesTrendView } from "../views/series-trend.js";
 import { emptyView, noticeView } from "../views/states.js";
+import { ageView } from "../views/time.js";
 import { between } from "../views/trend-data.js";
-import { trendView } from "../views/trend.js";
 
-const MAX_POINTS = 1000;
-const POINTS_LISTED = 50;
+// All lines share these, which keeps a page's data under 500 KB.
+const MAX_POINTS = 1200;
+const MAX_SIBLINGS = 60;
+const MAX_OVERLAYS = 3;
+const SEARCH_WORDS = 16;
+const POINTS_LISTED = 15;
 const DAY_MS = 86_400_000;
+const MAX_AGE_MS = 120_000;
+const UNZOOMED = { from: null, to: null, first: null, last: null };
 
-/** @param {string} unit @returns {import("../views/layout.js").Column<Point>[]} */
-const pointColumns = (unit) => [
-  { title: "Result", cell: ({ result }) => el("a", { href: href(`/results/${result}`) }, "Open") },
+/** @param {Series} series @returns {import("../views/layout.js").Column<Point>[]} */
+const pointColumns = ({ unit, metric }) => [
+  {
+    title: "Result",
+    cell: ({ result, time }) => el("a", { href: href(`/results/${result}`) }, formatDateTime(time)),
+  },
   { title: "Run", cell: (point) => runLink(point.run) },
   { title: "Commit", cell: commitView },
-  { title: "Dated", style: "muted", cell: (point) => formatDateTime(point.time) },
-  { title: "Outcome", cell: outcomeBadge },
-  { title: "Median", style: "number", cell: (point) => figureView(point, point.value, unit) },
+  {
+    title: "Outcome",
+    cell: (point) => [outcomeBadge(point), " ", point.throttled && badge("flag", "throttled")],
+  },
+  {
+    title: metric === "time" ? "Median" : metric,
+    style: "number",
+    cell: (point) => figureView(point, point.value, unit),
+  },
   {
     title: "95% interval",
     style: "number muted",
@@ -42,42 +62,96 @@ const pointColumns = (unit) => [
   },
 ];
 
-/** @param {string} path @param {Record<string, string>} query */
-function periodsView(path, { from, to, branch }) {
+/** @param {Record<string, string>} query */
+function periodsView({ from, to }) {
   /** @type {[string, string, boolean][]} */
   const periods = [7, 30, 90].map((days) => {
     const start = new Date(Date.now() - days * DAY_MS).toISOString().slice(0, 10);
-    return [`${days} days`, href(path, { branch, from: start }), from === start && !to];
+    return [`${days} days`, hrefWith({ ...UNZOOMED, from: start }), from === start && !to];
   });
-  periods.push(["All", href(path, { branch }), !from && !to]);
+  periods.push(["All", hrefWith(UNZOOMED), !from && !to]);
   if (!periods.some(([, , chosen]) => chosen)) periods.unshift(["Zoomed", location.hash, true]);
   return choicesView("Period", periods);
 }
 
+/** @param {Point[]} points */
+function zoomTo(points) {
+  const ends = { first: points[0].result, last: points.at(-1)?.result };
+  navigateWith({ from: points[0].time, to: points.at(-1)?.time, ...ends });
+}
+
+/** The same shape's other impls, devices and timings. @param {Series} series @param {AbortSignal} signal */
+async function loadSiblings({ id, project, operator, params, metric, unit }, signal) {
+  const q = formatParams(params).split(/\s+/).slice(0, SEARCH_WORDS).join(" ");
+  /** @type {List<Series>} */
+  const { items } = await get("series", { project, operator, q, limit: MAX_SIBLINGS }, signal);
+  /** @param {Params} of */
+  const shape = (of) => JSON.stringify(Object.entries(of).sort());
+  return items
+    .filter((other) => other.id !== id && other.metric === metric && other.unit === unit)
+    .filter((other) => shape(other.params) === shape(params));
+}
+
+/** Its impl, and what else sets it apart. @param {Series} other @param {Series} series */
+const labelOf = (other, series) =>
+  [
+    other.impl ?? other.operator,
+    other.device !== series.device && `on ${other.device ?? "no device"}`,
+    other.timing !== series.timing && `timed ${other.timing ?? "otherwise"}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+
+/** @param {Series} series @param {Series[]} siblings @param {Series[]} overlays */
+function overlaysView(series, siblings, overlays) {
+  const toggles = siblings.map((other) => {
+    const on = overlays.includes(other);
+    const next = on ? overlays.filter((one) => one !== other) : [...overlays, other];
+    const ids = next.slice(-MAX_OVERLAYS).map(({ id }) => id);
+    const onclick = () => navigateWith({ with: ids.join(",") });
+    const state = { class: "toggle", "aria-pressed": String(on), onclick };
+    return el("button", state, labelOf(other, series));
+  });
+  const name = el("span", { class: "muted" }, "Overlay");
+  return toggles.length > 0 && el("div", { class: "row" }, name, toggles);
+}
+
 /** @param {Series} series @param {string | undefined} branch */
-function summaryView(series, branch) {
+function headView(series, branch) {
+  const { project, operator, impl, params, device, timing, metric, better, unit } = series;
   // The summary is of the default branch alone.
   const latest = !branch && series.summary.latest;
-  const { timing, metric, better, unit } = series;
-  return factsView([
-    ["Latest", latest && [figureView(latest, latest.value, unit), " ", outcomeBadge(latest)]],
-    ["Last run", latest && runLink(latest.run)],
-    ["Branch", branch],
-    ["Device", series.device],
-    ["Timing", timing === "wall" ? "wall clock, on the CPU" : timing],
-    ["Metric", `${metric}, ${better} is better`],
-    ["Project", series.project],
-  ]);
+  const facts = [
+    device,
+    timing === "wall" ? "wall clock, on the CPU" : timing,
+    `${metric}, ${better} is better`,
+    branch && `branch ${branch}`,
+  ];
+  return [
+    trailView([
+      [project, href("/", { project })],
+      [operator, operatorHref(series)],
+    ]),
+    titleView(
+      [operator, impl && ` ${impl}`],
+      [el("code", { class: "shape" }, formatParams(params)), facts.filter(Boolean).join(" · ")],
+      latest && [
+        el("span", { class: "muted" }, "Latest, ", ageView(latest.run_time ?? latest.time)),
+        el("span", { class: "large" }, figureView(latest, latest.value, unit)),
+        outcomeBadge(latest),
+      ],
+    ),
+  ];
 }
 
 /** @param {Series} series @param {PointList} history */
-function pointsSection({ unit }, { items, total }) {
+function pointsSection(series, { items, total }) {
   const listed = items.slice(-POINTS_LISTED).reverse();
   const count =
     listed.length < total
       ? `${listed.length} of ${formatCount(total, "point")}; zoom in for others`
       : formatCount(total, "point");
-  return sectionView("Points", count, tableView("Points", pointColumns(unit), listed));
+  return sectionView("Points", count, tableView("Points", pointColumns(series), listed));
 }
 
 /** @param {PointList} history */
@@ -88,56 +162,90 @@ const thinnedNotice = ({ items, total }) =>
     "Each stretch keeps its lowest, its highest and a failure. Zoom in to see them all.",
   );
 
+/** @param {Series} series @param {HTMLElement} problem */
+function noteForm({ project, operator, device }, problem) {
+  const text = el("input", { required: true, size: 48, maxlength: 2000 });
+  const day = el("input", { type: "date" });
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    const time = day.value ? new Date(`${day.value}T00:00`).toISOString() : undefined;
+    submit(() => post("notes", { text: text.value, time, project, operator, device }), problem);
+  }
+  const fields = [fieldView(`Note on ${operator}`, text), fieldView("Date, if not now", day)];
+  return el("form", { onsubmit }, fields, el("button", {}, "Add note"), problem);
+}
+
 /** @type {import("../lib/router.js").Page} */
 export async function seriesPage({ params: { id }, query, signal }) {
   const { from, to, first, last, branch } = query;
-  const path = `/series/${id}`;
-  let title = "";
-  let drawn = new AbortController();
-  signal.addEventListener("abort", () => drawn.abort());
+  /** @type {Series} */
+  const series = await get(`series/${id}`, {}, signal);
+  const siblings = await loadSiblings(series, signal);
+  const overlays = [...new Set((query.with ?? "").split(","))]
+    .flatMap((wanted) => siblings.filter((other) => String(other.id) === wanted))
+    .slice(0, MAX_OVERLAYS);
+  const drawn = [series, ...overlays];
+  const span = { from, to, branch, max_points: Math.floor(MAX_POINTS / drawn.length) };
+  /** @returns {Promise<[Timeline, PointList[]]>} */
+  const loadHistory = () =>
+    Promise.all([
+      get(`series/${id}/timeline`, { from, to }, signal),
+      Promise.all(drawn.map((one) => get(`series/${one.id}/points`, span, signal))),
+    ]);
+  const history = cached(loadHistory, MAX_AGE_MS);
 
-  /** @param {Point[]} points */
-  function onZoom(points) {
-    const times = points.map(({ time }) => time).sort((a, b) => Date.parse(a) - Date.parse(b));
-    const ends = { first: points[0].result, last: points.at(-1)?.result };
-    navigate(path, { branch, from: times[0], to: times.at(-1), ...ends });
+  const problem = el("div", { role: "alert", class: "whole" });
+  /** @param {number} note */
+  function removeButton(note) {
+    const onclick = () =>
+      confirm("Remove this note from every series that shows it?") &&
+      submit(() => write("DELETE", `notes/${note}`), problem);
+    return canWrite() && el("button", { class: "quiet small", onclick }, "Remove");
   }
+  const form = canWrite() && noteForm(series, problem);
+  let chart = new AbortController();
+  signal.addEventListener("abort", () => chart.abort());
 
-  /** @param {Series} series @param {Point[]} points */
-  function chartView({ unit }, points) {
-    drawn.abort();
-    drawn = new AbortController();
+  /** @param {Timeline} timeline @param {Point[]} points @param {PointList[]} others */
+  function chartView(timeline, points, others) {
+    chart.abort();
+    chart = new AbortController();
     if (points.length === 0)
       return emptyView("No points here", "A point is dated by its commit. Choose a longer period.");
-    /** @param {Point} point */
-    const onOpen = (point) => navigate(`/results/${point.result}`);
-    return trendView({ points, unit, onOpen, onZoom, signal: drawn.signal });
+    const lines = [points, ...others.map(({ items }) => items)].map((own, line) => ({
+      label: labelOf(drawn[line], series),
+      points: own,
+    }));
+    const { unit } = series;
+    return seriesTrendView({ lines, timeline, unit, onZoom: zoomTo, signal: chart.signal });
   }
 
   const content = await liveView({
     signal,
-    /** @returns {Promise<[Series, PointList]>} */
-    load: () =>
-      Promise.all([
-        get(`series/${id}`, {}, signal),
-        get(`series/${id}/points`, { from, to, branch, max_points: MAX_POINTS }, signal),
-      ]),
-    nextPollMs: ([, { thinned }]) => (thinned ? 12 : 1) * IDLE_POLL_MS,
-    render([series, period]) {
-      const history = between(period, first, last);
-      title = formatCase(series);
+    async load() {
+      /** @type {Series} */
+      const now = await get(`series/${id}`, {}, signal);
+      return /** @type {const} */ ([now, ...(await history(now.summary))]);
+    },
+    nextPollMs: () => IDLE_POLL_MS,
+    render([now, events, [period, ...others]]) {
+      const shown = between(period, first, last);
+      // Change points and software changes are those of the default branch.
+      const timeline = branch ? { ...events, changes: [], software: [] } : events;
       return [
-        titleView(`${series.operator} ${series.impl}`, el("code", {}, formatParams(series.params))),
-        summaryView(series, branch),
+        ...headView(now, branch),
         sectionView(
           "Trend",
-          periodsView(path, query),
-          history.thinned && thinnedNotice(history),
-          chartView(series, history.items),
+          periodsView(query),
+          shown.thinned && thinnedNotice(shown),
+          chartView(timeline, shown.items, others),
+          overlaysView(series, siblings, overlays),
         ),
-        history.items.length > 0 && pointsSection(series, history),
+        sectionView("Events", null, eventsView(timeline, series, removeButton), form),
+        shown.items.length > 0 && pointsSection(series, shown),
       ];
     },
   });
-  return { title, content };
+  return { title: formatCase(series), content };
 }

@@ -7,7 +7,7 @@ import { noticeView } from "../views/states.js";
 
 /** @type {import("../lib/router.js").Page} */
 export async function signInPage({ query: { next } }) {
-  if (session.who) location.replace(href(next && next !== "/sign-in" ? next : "/"));
+  if (session.who) location.replace(href(next && !next.startsWith("/sign-in") ? next : "/"));
   const token = el("input", { type: "password", required: true, size: 40, autocomplete: "off" });
   const problem = el("div", { role: "alert", class: "whole" });
 

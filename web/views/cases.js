@@ -1,25 +1,30 @@
 // Tables of cases. What all the rows of a table share is said once, above it.
 
 import { el } from "../lib/dom.js";
-import { formatParams } from "../lib/format.js";
+import { formatParams, naturally } from "../lib/format.js";
 
 /** @typedef {Case & { device: string, project?: string }} Row */
-
-const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 /** @param {Params} params @param {(name: string) => boolean} wanted */
 const pick = (params, wanted) =>
   Object.fromEntries(Object.entries(params).filter(([name]) => wanted(name)));
+
+/** The params that all of these have in common, and each one's others. @param {Case[]} cases */
+export function splitParams(cases) {
+  const params = cases[0]?.params ?? {};
+  const shared = pick(params, (name) => cases.every((row) => row.params[name] === params[name]));
+  /** @param {Case} row */
+  const paramsOf = (row) => formatParams(pick(row.params, (name) => !Object.hasOwn(shared, name)));
+  return { shared, paramsOf };
+}
 
 /**
  * @template {Row} R
  * @param {R[]} members
  */
 function describeGroup(members) {
-  const { operator, device, project, params } = members[0];
-  const shared = pick(params, (name) => members.every((row) => row.params[name] === params[name]));
-  /** @param {R} row */
-  const paramsOf = (row) => formatParams(pick(row.params, (name) => !(name in shared)));
+  const { operator, device, project } = members[0];
+  const { shared, paramsOf } = splitParams(members);
   // The impls of one shape stand side by side, where they can be compared.
   const rows = [...members].sort(
     (a, b) => naturally(paramsOf(a), paramsOf(b)) || naturally(a.impl, b.impl),
@@ -27,7 +32,11 @@ function describeGroup(members) {
   const owner = project && project !== "builtin" ? `${project} / ` : "";
   return {
     title: owner + operator,
-    subtitle: [el("code", {}, formatParams(shared)), formatParams(shared) && " on ", device],
+    subtitle: [
+      el("code", {}, formatParams(shared)),
+      formatParams(shared) && device && " on ",
+      device,
+    ],
     rows,
     paramsOf,
   };
@@ -50,7 +59,7 @@ export function groupCases(rows) {
 }
 
 /**
- * @param {{ title: string, subtitle: import("../lib/dom.js").Child }} group
+ * @param {{ title: import("../lib/dom.js").Child, subtitle: import("../lib/dom.js").Child }} group
  * @param {Node} table
  */
 export const groupView = ({ title, subtitle }, table) =>

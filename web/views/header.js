@@ -2,6 +2,7 @@ import { el, replace, svg } from "../lib/dom.js";
 import { currentAddress, href } from "../lib/router.js";
 import { session, signOut } from "../lib/session.js";
 import { currentTheme, toggleTheme } from "../lib/theme.js";
+import { searchView } from "./search.js";
 import { noticeView, signInLink } from "./states.js";
 
 /** @param {import("../lib/router.js").Route} route */
@@ -33,10 +34,13 @@ export function headerView(routes) {
   const theme = el("span");
   const account = el("span");
   const refusal = el("div", { class: "banner", role: "alert" });
+  const label = el("p", { class: "label" });
   function draw() {
+    replace(label, session.banner);
     replace(tabs, routes.filter((route) => route.tab).map(tabView));
     replace(account, accountView());
-    const advice = "You can still read everything. To start runs, sign in with a current token.";
+    const advice =
+      "You can still read everything. To change anything, sign in with a current token.";
     replace(refusal, session.refused && noticeView("warn", "That token is not valid.", advice));
   }
   function drawTheme() {
@@ -53,5 +57,6 @@ export function headerView(routes) {
 
   const logo = el("img", { src: "icon.svg", alt: "", width: 24, height: 24 });
   const brand = el("a", { class: "brand", href: href("/") }, logo, el("span", {}, "kbenchd"));
-  return el("header", {}, el("div", { class: "bar" }, brand, tabs, theme, account), refusal);
+  const bar = el("div", { class: "bar" }, brand, tabs, searchView(), theme, account);
+  return el("header", {}, label, bar, refusal);
 }

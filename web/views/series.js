@@ -5,6 +5,7 @@ import { outcomeBadge } from "./badges.js";
 import { groupCases, groupView } from "./cases.js";
 import { figureView } from "./figure.js";
 import { tableView } from "./layout.js";
+import { operatorHref } from "./links.js";
 import { runLink } from "./runs.js";
 import { sparklineView } from "./sparkline.js";
 
@@ -24,7 +25,8 @@ const SUMMARY_COLUMNS = [
   {
     title: "Timing",
     style: "muted",
-    cell: ({ timing, metric }) => (metric === "time" ? timing : `${timing}, ${metric}`),
+    cell: ({ timing, metric }) =>
+      metric === "time" ? timing : [timing, metric].filter(Boolean).join(", "),
   },
   {
     title: "Last run",
@@ -38,9 +40,13 @@ export const seriesView = (series) =>
   groupCases(series).map((group) => {
     /** @param {Series} row */
     const link = (row) => [
-      el("a", { href: href(`/series/${row.id}`) }, row.impl),
+      el("a", { href: href(`/series/${row.id}`) }, row.impl ?? row.operator),
       el("code", { class: "params" }, group.paramsOf(row)),
     ];
+    const title = el("a", { href: operatorHref(group.rows[0]) }, group.title);
     const columns = [{ title: "Case", style: "wide", cell: link }, ...SUMMARY_COLUMNS];
-    return groupView(group, tableView(`Series of ${group.title}`, columns, group.rows));
+    return groupView(
+      { ...group, title },
+      tableView(`Series of ${group.title}`, columns, group.rows),
+    );
   });

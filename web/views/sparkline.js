@@ -1,23 +1,23 @@
 import { svg } from "../lib/dom.js";
 import { formatInterval, isFigure } from "../lib/format.js";
 
-const WIDTH = 132;
-const HEIGHT = 26;
+const HEIGHT = 24;
 const MARGIN = 3;
 // The height stands for at least this share of the value, so that noise looks flat.
-const LEAST_SPAN = 0.2;
+const LEAST_SPAN = 0.12;
 
 /**
  * The line breaks where a point is not good, and a tick at the foot marks the place.
  * @param {(number | null)[]} values @param {string} unit
+ * @param {{ width?: number, label?: string }} [options]
  */
-export function sparklineView(values, unit) {
+export function sparklineView(values, unit, { width = 132, label } = {}) {
   const figures = values.filter(isFigure);
   const [low, high] = [Math.min(...figures), Math.max(...figures)];
   const span = Math.max(high - low, Math.abs(high) * LEAST_SPAN) || 1;
-  const step = Math.min(12, (WIDTH - 2 * MARGIN) / Math.max(values.length - 1, 1));
+  const step = Math.min(12, (width - 2 * MARGIN) / Math.max(values.length - 1, 1));
   /** @param {number} index */
-  const x = (index) => WIDTH - MARGIN - (values.length - 1 - index) * step;
+  const x = (index) => width - MARGIN - (values.length - 1 - index) * step;
   /** @param {number} value */
   const y = (value) => HEIGHT / 2 - ((value - (low + high) / 2) / span) * (HEIGHT - 2 * MARGIN);
 
@@ -35,11 +35,11 @@ export function sparklineView(values, unit) {
   });
 
   const range = figures.length > 0 ? `, ${formatInterval(low, high, unit)}` : "";
-  const label = `${figures.length} good of the last ${values.length}${range}`;
+  const summary = `${figures.length} good of the last ${values.length}${range}`;
   return svg(
     "svg",
-    { class: "sparkline", width: WIDTH, height: HEIGHT, role: "img" },
-    svg("title", {}, label),
+    { class: "sparkline", width, height: HEIGHT, role: "img" },
+    svg("title", {}, label ?? summary),
     svg("path", { class: "line", d: line }),
     svg("path", { class: "dots", d: dots }),
     svg("path", { class: "gaps", d: gaps }),

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { currentAddress, href } from "../lib/router.js";
+import { href } from "../lib/router.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
@@ -21,7 +21,7 @@ export const noticeView = (tone, headline, ...detail) =>
 
 /** A link that comes back to this page. */
 export const signInLink = () =>
-  el("a", { href: href("/sign-in", { next: currentAddress().path }) }, "Sign in");
+  el("a", { href: href("/sign-in", { next: location.hash.slice(1) }) }, "Sign in");
 
 /** @param {string} headline @param {string} detail @param {Child} action */
 const failureView = (headline, detail, action) =>

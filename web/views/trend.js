@@ -1,89 +1,33 @@
-// A series' history as a uPlot chart.
+// History as a chart that follows the mouse and the arrow keys, with the accuracy beneath it.
 
 import { el, replace } from "../lib/dom.js";
-import { formatDateTime, formatValue, isFigure } from "../lib/format.js";
-import { isGood } from "../lib/outcome.js";
+import { formatPercent, isFigure } from "../lib/format.js";
 import { themeColor } from "../lib/theme.js";
-import uPlot from "../uplot/uPlot.esm.js";
-import { badge, outcomeBadge } from "./badges.js";
-import { figureView, uncertaintyView } from "./figure.js";
-import { commitView } from "./commit.js";
-import { pointLabeller, trendColumns, valueRange } from "./trend-data.js";
-import { drawLoneIntervals, drawMarks, LANE_PX, loneIndices } from "./trend-marks.js";
+import { columnOf, layOut, valueRange } from "./trend-data.js";
+import { drawEvents, drawLevel, drawLoneIntervals, drawOutcomes, LANE_PX } from "./trend-marks.js";
+import { historyAxis, lineFor, mountPlot, valueAxis } from "./trend-plot.js";
 
-const HEIGHT_PX = 340;
+/** @typedef {import("../uplot/uPlot.esm.js").default} uPlot */
+/** @typedef {import("../uplot/uPlot.esm.js").default.Options} Options */
+/** @typedef {import("./trend-data.js").Layout} Layout */
+/** @typedef {import("../lib/dom.js").Child} Child */
+/**
+ * @typedef {object} Trend
+ * @property {Point[][]} lines the first has a point at least, and up to three overlay it
+ * @property {(value: number) => string} format
+ * @property {(points: (Point | null | undefined)[]) => Child} readoutOf given each line's point
+ * @property {Child} legend
+ * @property {import("./trend-marks.js").Mark[]} [marks] those that matter most first
+ * @property {number} [level] a value to draw a rule at
+ * @property {boolean} [short]
+ * @property {(point: Point) => void} onOpen
+ * @property {(points: Point[]) => void} [onZoom]
+ * @property {AbortSignal} signal destroys the charts
+ */
+
 const LEAST_DRAG_PX = 6;
-// With less room than this for each point, dots would hide the line.
-const DOT_SPACE_PX = 9;
-
-/** 1, 2, 5, 10, 20…: steps such as 2.5 would need a fourth digit. @param {number} from @param {number} to powers of ten */
-const roundSteps = (from, to) =>
-  Array.from({ length: to - from }, (_, index) =>
-    [1, 2, 5].map((digit) => Number(`${digit}e${from + index}`)),
-  ).flat();
-
-/** @param {Point[]} points @param {string} unit @returns {uPlot.Axis[]} */
-function axesFor(points, unit) {
-  const look = {
-    stroke: () => themeColor("muted"),
-    font: `12px ${getComputedStyle(document.body).fontFamily}`,
-    ticks: { stroke: () => themeColor("line"), width: 1, size: 5 },
-  };
-  const labelOf = pointLabeller(points);
-  return [
-    {
-      ...look,
-      size: 46,
-      space: 125,
-      incrs: roundSteps(0, 5),
-      grid: { show: false },
-      values: (_, indices) => indices.map(labelOf),
-    },
-    {
-      ...look,
-      size: 62 + 7 * unit.length,
-      space: 44,
-      incrs: roundSteps(-9, 18),
-      grid: { stroke: () => themeColor("line"), width: 1 },
-      values: (_, values) => values.map((v) => (points.some(isGood) ? formatValue(v, unit) : "")),
-    },
-  ];
-}
-
-/** @param {Point[]} points @returns {uPlot.Series[]} */
-function linesFor(points) {
-  const accent = () => themeColor("accent");
-  const edge = { stroke: "transparent", points: { show: false } };
-  /** @type {uPlot.Series.Points} */
-  const dots = {
-    show: true,
-    size: 6,
-    fill: accent,
-    filter: (chart) => (chart.width / points.length < DOT_SPACE_PX ? loneIndices(points) : null),
-  };
-  return [{}, { stroke: accent, width: 1.75, points: dots }, edge, edge];
-}
-
-/** @param {Point} point @param {string} unit */
-const readoutOf = (point, unit) => [
-  isFigure(point.value) && figureView(point, point.value, unit),
-  outcomeBadge(point),
-  isFigure(point.ci_low) && uncertaintyView(point.value, point.ci_low, point.ci_high, unit),
-  el("span", {}, `Run #${point.run}`),
-  el("span", { class: "muted" }, commitView(point), `, dated ${formatDateTime(point.time)}`),
-];
-
-const legendView = () =>
-  el(
-    "figcaption",
-    { class: "row muted" },
-    el("span", { class: "key line" }, "Median"),
-    el("span", { class: "key band" }, "95% interval"),
-    badge("failed", "wrong answer"),
-    badge("error", "error"),
-    badge("skipped", "skipped"),
-    el("span", { class: "hint" }, "One step for each result. Click to open it, drag to zoom."),
-  );
+const RIGHT_MARGIN_PX = 20;
+let chartsMade = 0;
 
 /** @param {uPlot} chart @param {(index: number) => void} onClick a press that is not a drag */
 function listenForClicks(chart, onClick) {
@@ -95,60 +39,127 @@ function listenForClicks(chart, onClick) {
   });
 }
 
-/**
- * @param {object} trend
- * @param {Point[]} trend.points at least one
- * @param {string} trend.unit
- * @param {(point: Point) => void} trend.onOpen
- * @param {(points: Point[]) => void} trend.onZoom
- * @param {AbortSignal} trend.signal destroys the chart
- */
-export function trendView({ points, unit, onOpen, onZoom, signal }) {
-  const last = points.length - 1;
-  const readout = el("div", { class: "row readout" }, readoutOf(points[last], unit));
-  const label = "Trend chart. The table of points below has the same figures.";
-  const plot = el("div", { class: "plot", role: "img", "aria-label": label });
-
-  /** @param {uPlot} chart */
-  function zoom(chart) {
+/** @param {Layout} layout @param {Trend["onZoom"]} onZoom @returns {(chart: uPlot) => void} */
+const zoomer =
+  ({ slots, xs }, onZoom) =>
+  (chart) => {
     const { left, width } = chart.select;
     const [from, to] = [left, left + width].map((x) => chart.posToVal(x, "x"));
-    const chosen = points.filter((_, index) => index >= from && index <= to);
+    const chosen = slots.flatMap(({ points: [point] }, index) =>
+      point && xs[index] >= from && xs[index] <= to ? [point] : [],
+    );
     chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width >= LEAST_DRAG_PX && chosen.length > 0) onZoom(chosen);
+    if (width >= LEAST_DRAG_PX && chosen.length > 0) onZoom?.(chosen);
+  };
+
+/** @param {Trend} trend @param {Layout} layout @param {Options["cursor"]} cursor @param {number} axisPx */
+function mainPlot({ lines, format, marks = [], level, short, signal }, layout, cursor, axisPx) {
+  const values = lines.map((_, line) => columnOf(layout.slots, line, "value"));
+  const [high, low] = /** @type {const} */ (["ci_high", "ci_low"]).map((end) =>
+    columnOf(layout.slots, 0, end),
+  );
+  const edge = { stroke: "transparent", points: { show: false } };
+  const hasValues = values.some((column) => column.some(isFigure));
+  /** @param {uPlot} chart */
+  function decorate(chart) {
+    if (level) drawLevel(chart, level, "muted");
+    drawLoneIntervals(chart, layout);
+    drawEvents(chart, layout, marks);
+    drawOutcomes(chart, layout);
+  }
+  return mountPlot(
+    short ? "short" : "tall",
+    layout,
+    [high, low, ...values],
+    {
+      padding: [(marks.length > 0 ? 2 : 1) * LANE_PX, RIGHT_MARGIN_PX, 0, 0],
+      y: { range: (_, least, most) => valueRange(least, most) },
+      axes: [historyAxis(layout), valueAxis((value) => (hasValues ? format(value) : ""), axisPx)],
+      series: [{}, edge, edge, ...values.map(lineFor)],
+      bands: [{ series: [1, 2], fill: () => themeColor("band") }],
+      cursor,
+      hooks: { draw: [decorate] },
+    },
+    signal,
+  );
+}
+
+/** @param {Trend} trend @param {Layout} layout @param {Options["cursor"]} cursor @param {number} axisPx */
+function accuracyPlot({ lines, signal }, layout, cursor, axisPx) {
+  const used = lines.map((_, line) => columnOf(layout.slots, line, "tolerance_used"));
+  if (!used.some((column) => column.some(isFigure))) return null;
+  return mountPlot(
+    "beneath",
+    layout,
+    used,
+    {
+      padding: [8, RIGHT_MARGIN_PX, 8, 0],
+      y: { range: (_, _least, most) => [0, Math.max(most, 1) * 1.08] },
+      axes: [{ show: false }, valueAxis(formatPercent, axisPx, 18)],
+      series: [{}, ...used.map(lineFor)],
+      cursor,
+      hooks: { draw: [(chart) => drawLevel(chart, 1, "bad")] },
+    },
+    signal,
+  );
+}
+
+/** @param {Trend} trend */
+export function trendView(trend) {
+  const { lines, format, readoutOf, onOpen, onZoom } = trend;
+  const layout = layOut(lines);
+  const { slots, xs } = layout;
+  const own = [...slots.keys()].filter((index) => slots[index].points[0]);
+  const newest = own[own.length - 1];
+  let shown = newest;
+  const readout = el("div", { class: "readout" }, readoutOf(slots[shown].points));
+  /** @param {number} index */
+  const show = (index) => replace(readout, readoutOf(slots[(shown = index)].points));
+  /** @param {number} index */
+  function open(index) {
+    const point = slots[index].points.find(Boolean);
+    if (point) onOpen(point);
   }
 
-  /** @type {uPlot.Options} */
-  const options = {
-    width: 600,
-    height: HEIGHT_PX,
-    padding: [LANE_PX, 24, 0, 0],
-    legend: { show: false },
-    scales: {
-      x: { time: false, range: [-0.5, last + 0.5] },
-      y: { range: (_, low, high) => valueRange(low, high) },
-    },
-    axes: axesFor(points, unit),
-    series: linesFor(points),
-    bands: [{ series: [2, 3], fill: () => themeColor("band") }],
-    cursor: { y: false, points: { show: false }, drag: { setScale: false } },
-    hooks: {
-      draw: [(chart) => drawLoneIntervals(chart, points), (chart) => drawMarks(chart, points)],
-      setCursor: [({ cursor }) => replace(readout, readoutOf(points[cursor.idx ?? last], unit))],
-      setSelect: [zoom],
+  const cursor = {
+    y: false,
+    points: { show: false },
+    drag: { setScale: false, x: Boolean(onZoom) },
+    sync: {
+      key: `trend ${chartsMade++}`,
+      filters: { pub: (/** @type {string} */ type) => type === "mousemove" },
     },
   };
-  const chart = new uPlot(options, trendColumns(points), plot);
-  listenForClicks(chart, (index) => onOpen(points[index]));
+  const sample = lines[0].find((point) => isFigure(point.value))?.value ?? 0;
+  const axisPx = Math.min(22 + 7 * Math.max(format(sample).length, 6), 150);
+  const main = mainPlot(trend, layout, cursor, axisPx);
+  const beneath = accuracyPlot(trend, layout, cursor, axisPx);
+  for (const { chart } of beneath ? [main, beneath] : [main]) {
+    listenForClicks(chart, open);
+    chart.hooks.setSelect = [zoomer(layout, onZoom)];
+  }
+  main.chart.hooks.setCursor = [(chart) => show(chart.cursor.idx ?? newest)];
 
-  const resizes = new ResizeObserver(() => {
-    if (plot.clientWidth > 0) chart.setSize({ width: plot.clientWidth, height: HEIGHT_PX });
-  });
-  resizes.observe(plot);
-  addEventListener("themechange", () => chart.redraw(false), { signal });
-  signal.addEventListener("abort", () => {
-    resizes.disconnect();
-    chart.destroy();
-  });
-  return el("figure", { class: "trend card" }, readout, plot, legendView());
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const [at, step] = [own.findIndex((index) => index >= shown), event.shiftKey ? 10 : 1];
+    const to = { ArrowLeft: at - step, ArrowRight: at + step, Home: 0, End: Infinity }[event.key];
+    if (event.key === "Enter") open(shown);
+    if (to === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const index = own[Math.min(Math.max(to, 0), own.length - 1)];
+    main.chart.setCursor({ left: main.chart.valToPos(xs[index], "x"), top: 1 });
+    readout.ariaLive = "polite";
+    show(index);
+  }
+
+  const label = "Trend chart. Arrow keys step through its points, and Enter opens one.";
+  const plots = el(
+    "div",
+    { role: "group", "aria-label": label, tabindex: 0, onkeydown },
+    main.node,
+    beneath && [el("p", { class: "caption" }, "Tolerance used; over 100% fails"), beneath.node],
+  );
+  const legend = el("figcaption", { class: "row muted" }, trend.legend);
+  return el("figure", { class: "trend card" }, readout, plots, legend);
 }

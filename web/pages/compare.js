@@ -1,0 +1,241 @@
+import { ApiError, apiUrl, get, getText } from "../lib/api.js";
+import { el } from "../lib/dom.js";
+import { formatCommit, formatCount, formatDate } from "../lib/format.js";
+import { href, hrefWith, navigate } from "../lib/router.js";
+import { countsView } from "../views/badges.js";
+import { describedCommitView } from "../views/commit.js";
+import { comparedCasesView, gateView } from "../views/comparison.js";
+import { queryInput, toolbarView } from "../views/controls.js";
+import { copyButton } from "../views/copy.js";
+import {
+  choicesView,
+  fieldView,
+  pagerView,
+  sectionView,
+  tableView,
+  titleView,
+} from "../views/layout.js";
+import { compareHref } from "../views/links.js";
+import { runLink } from "../views/runs.js";
+import { emptyView, noticeView } from "../views/states.js";
+import { ageView } from "../views/time.js";
+
+const PAGE_SIZE = 100;
+const RUNS_OFFERED = 60;
+const RUNS_LISTED = 15;
+const LONGEST_LINK = 500;
+
+/** @typedef {Run & Commit} CommittedRun */
+
+/** "#41" is a run, and so is "41", as on the command line. @param {string} side @param {string} text */
+function sideQuery(side, text) {
+  const [, run] = /^(?:#|run:)(\d+)$/.exec(text) ?? /^(\d{1,6})$/.exec(text) ?? [];
+  return run ? { [`${side}_run`]: run } : { [side]: text.replace(/^commit:/, "") };
+}
+
+/** @param {Record<string, string>} query @param {CommittedRun[]} runs */
+function pickerView(query, runs) {
+  const [base, head] = ["base", "head"].map((side) => {
+    const value = query[`${side}_run`] ? `#${query[`${side}_run`]}` : query[side];
+    const placeholder = "#run or commit";
+    return el("input", {
+      name: side,
+      value,
+      placeholder,
+      list: "sides",
+      required: true,
+      size: 16,
+      autocomplete: "off",
+    });
+  });
+  const commits = new Map(runs.flatMap((run) => (run.commit ? [[run.commit, run]] : [])));
+  /** @param {string} value @param {unknown[]} about */
+  const option = (value, ...about) => el("option", { value }, about.filter(Boolean).join(" · "));
+  const offers = el(
+    "datalist",
+    { id: "sides" },
+    runs.map((run) =>
+      option(
+        `#${run.id}`,
+        run.suite,
+        run.commit && formatCommit(run.commit),
+        run.subject,
+        formatDate(run.time),
+      ),
+    ),
+    [...commits].map(([commit, run]) => option(commit, run.subject, run.branch)),
+  );
+  /** @param {HTMLInputElement} first @param {HTMLInputElement} second */
+  function compare(first, second) {
+    if (!form.reportValidity()) return;
+    const sides = {
+      ...sideQuery("base", first.value.trim()),
+      ...sideQuery("head", second.value.trim()),
+    };
+    navigate("/compare", {
+      ...sides,
+      project: project?.value.trim(),
+      q: query.q,
+      min_change: query.min_change,
+    });
+  }
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    compare(base, head);
+  }
+  const several = query.project || new Set(runs.map((run) => run.project)).size > 1;
+  const project = several
+    ? el("input", { name: "project", value: query.project, placeholder: "any", size: 10 })
+    : null;
+  const form = el(
+    "form",
+    { onsubmit },
+    fieldView("Base", base),
+    el(
+      "button",
+      {
+        type: "button",
+        class: "quiet",
+        "aria-label": "Swap base and head",
+        onclick: () => compare(head, base),
+      },
+      "⇄",
+    ),
+    fieldView("Head", head),
+    project && fieldView("Project", project),
+    el("button", { class: "primary" }, "Compare"),
+    offers,
+  );
+  return form;
+}
+
+/** @param {CommittedRun[]} runs newest first */
+function recentRunsView(runs) {
+  if (runs.length < 2)
+    return emptyView(
+      "Comparing takes two runs",
+      el("a", { href: href("/runs") }, "Start one"),
+      ", or import results.",
+    );
+  /** @param {CommittedRun} run */
+  function previousLink({ id, project, suite, branch }) {
+    const before = runs.find(
+      (run) =>
+        run.id < id &&
+        run.state === "done" &&
+        !run.filter &&
+        run.project === project &&
+        run.suite === suite &&
+        run.branch === branch,
+    );
+    return before && el("a", { href: compareHref(before.id, id) }, `Compare with #${before.id}`);
+  }
+  /** @type {import("../views/layout.js").Column<CommittedRun>[]} */
+  const columns = [
+    { title: "Run", cell: (run) => runLink(run.id, `#${run.id} ${run.suite ?? ""}`) },
+    { title: "Commit", style: "wide", cell: describedCommitView },
+    { title: "Cases", cell: (run) => countsView(run.counts) },
+    { title: "When", style: "number muted", cell: (run) => ageView(run.time) },
+    { title: "The run before", style: "number", cell: previousLink },
+  ];
+  return sectionView(
+    "Recent runs",
+    null,
+    tableView("Recent runs", columns, runs.slice(0, RUNS_LISTED)),
+  );
+}
+
+/** @param {Comparison} comparison @param {string | undefined} chosen */
+function changesView({ counts }, chosen) {
+  const present = Object.entries(counts).filter(
+    ([change, count]) => count > 0 || change === chosen,
+  );
+  const total = present.reduce((sum, [, count]) => sum + count, 0);
+  /** @type {[string, string, boolean][]} */
+  const choices = present.map(([change, count]) => [
+    `${change} ${count}`,
+    hrefWith({ change }),
+    change === chosen,
+  ]);
+  return choicesView("Cases to show", [
+    [`all ${total}`, hrefWith({ change: null }), !chosen],
+    ...choices,
+  ]);
+}
+
+/** A side's subject, author and link are its newest run's. @param {Comparison["base"]} side @param {AbortSignal} signal */
+async function describe(side, signal) {
+  /** @type {CommittedRun} */
+  const { commit, subject, author, commit_url } = await get(`runs/${side.runs[0]}`, {}, signal);
+  return commit === side.commit ? { ...side, subject, author, commit_url } : side;
+}
+
+/** @param {Record<string, string>} query @param {AbortSignal} signal */
+async function comparisonView(query, signal) {
+  const { base, head, base_run, head_run, run, project, min_change, change, q, cursor } = query;
+  const asked = { base, head, base_run, head_run, run, project, min_change, change, q };
+  const filters = [
+    queryInput("Filter", "q", "as in: gemm m=4096"),
+    queryInput("Least change", "min_change", "the suite's", 11),
+  ];
+  /** @type {Comparison | ApiError} */
+  const answer = await get("compare", { ...asked, cursor, limit: PAGE_SIZE }, signal).catch(
+    (error) => {
+      if (error instanceof ApiError && [400, 404].includes(error.status)) return error;
+      throw error;
+    },
+  );
+  if (answer instanceof ApiError)
+    return [
+      noticeView("bad", "These cannot be compared:", answer.message),
+      (q || min_change) && toolbarView(filters),
+    ];
+
+  const sides = await Promise.all([describe(answer.base, signal), describe(answer.head, signal)]);
+  const link = location.href.length <= LONGEST_LINK ? location.href : null;
+  const exports = el(
+    "div",
+    { class: "row end" },
+    copyButton("Copy as Markdown", () =>
+      getText("compare", { ...asked, format: "markdown", link }),
+    ),
+    el(
+      "a",
+      {
+        class: "button",
+        href: apiUrl("compare", { ...asked, format: "csv" }),
+        download: "compare.csv",
+      },
+      "Download CSV",
+    ),
+  );
+  const { items, total, next } = answer;
+  return [
+    gateView({ ...answer, base: sides[0], head: sides[1] }),
+    sectionView(
+      "Cases",
+      `${items.length < total ? `${items.length} of ` : ""}${formatCount(total, "case")}, worst first`,
+      toolbarView(changesView(answer, change), filters, exports),
+      items.length > 0
+        ? comparedCasesView(items)
+        : emptyView("No case matches", "Clear the filter, or choose all."),
+      pagerView("/compare", query, next),
+    ),
+  ];
+}
+
+/** @type {import("../lib/router.js").Page} */
+export async function comparePage({ query, signal }) {
+  const chosen = ["base", "head", "base_run", "head_run", "run"].some((field) => query[field]);
+  const [runs, comparison] = await Promise.all([
+    get("runs", { limit: RUNS_OFFERED }, signal),
+    chosen && comparisonView(query, signal),
+  ]);
+  const head = titleView(
+    "Compare",
+    "Two runs, or each case's newest result at two commits",
+    pickerView(query, runs.items),
+  );
+  return { title: "Compare", content: [head, comparison || recentRunsView(runs.items)] };
+}

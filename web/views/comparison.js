@@ -1,0 +1,121 @@
+// A comparison's verdict and its cases.
+
+import { el } from "../lib/dom.js";
+import { formatPercent, isFigure } from "../lib/format.js";
+import { isGood } from "../lib/outcome.js";
+import { href } from "../lib/router.js";
+import { LOOKS, outcomeBadge } from "./badges.js";
+import { changeBar, changeView, differencesView, kindBadge, lookOf } from "./change.js";
+import { describedCommitView } from "./commit.js";
+import { figureView } from "./figure.js";
+import { tableView } from "./layout.js";
+import { caseView } from "./links.js";
+import { runLink } from "./runs.js";
+import { geomeanText } from "./verdict.js";
+
+const RUNS_NAMED = 4;
+const DIFFERENCES_SUMMED = 8;
+
+/** @param {string} label @param {Commit & { runs: number[] }} side */
+const sideLine = (label, side) =>
+  el(
+    "li",
+    {},
+    el("strong", { class: "side" }, label),
+    describedCommitView(side),
+    el("span", { class: "muted" }, side.runs.length > 1 ? "runs" : "run"),
+    side.runs.slice(0, RUNS_NAMED).map((run) => runLink(run)),
+    side.runs.length > RUNS_NAMED && `and ${side.runs.length - RUNS_NAMED} more`,
+  );
+
+/** @param {Comparison} comparison */
+export function gateView(comparison) {
+  const { gate, reasons, notes, base, head } = comparison;
+  const { tone, sign } = LOOKS[lookOf(gate)];
+  const headline = `${gate[0].toUpperCase()}${gate.slice(1)}: ${reasons.join("; ") || "nothing regressed or broke"}`;
+  const geomean = geomeanText(comparison);
+  return el(
+    "section",
+    { class: `verdict card ${tone}` },
+    el(
+      "div",
+      { class: "heading" },
+      el("h2", {}, el("span", { class: "emblem", "aria-hidden": "true" }, sign), headline),
+      geomean && el("span", { class: "muted" }, `${geomean} good on both sides; + is worse`),
+    ),
+    el(
+      "ul",
+      {},
+      sideLine("Base", base),
+      sideLine("Head", head),
+      notes.map((note) => el("li", {}, `${note}.`)),
+    ),
+  );
+}
+
+/** @param {ComparedSide | undefined} side @param {ComparedCase} item */
+function sideView(side, { unit = "ns" }) {
+  if (!side) return el("span", { class: "muted" }, "absent");
+  const content = [
+    !isGood(side) && [outcomeBadge(side), " "],
+    isFigure(side.value) && figureView(side, side.value, unit),
+  ];
+  return side.result ? el("a", { href: href(`/results/${side.result}`) }, content) : content;
+}
+
+/** @param {ComparedCase} item */
+function ratioView(item) {
+  const real = item.change === "regressed" || item.change === "improved";
+  const title = isFigure(item.threshold)
+    ? `A change counts from ${formatPercent(item.threshold)}; noise from: ${item.noise_from}`
+    : null;
+  const parts = [changeView(item.ratio, item, real), changeBar(item.ratio, item, real)];
+  return el("span", { class: "row ratio", title }, parts);
+}
+
+/** @param {ComparedCase[]} items @returns {(import("./layout.js").Column<ComparedCase> | false)[]} */
+const columnsFor = (items) => [
+  {
+    title: "Verdict",
+    cell: ({ change }) =>
+      change === "unchanged" ? el("span", { class: "muted" }, change) : kindBadge(change),
+  },
+  { title: "Case", style: "wide case", cell: caseView },
+  { title: "Device", style: "muted", cell: ({ device }) => device },
+  { title: "Base", style: "number", cell: (item) => sideView(item.base, item) },
+  { title: "Head", style: "number", cell: (item) => sideView(item.head, item) },
+  { title: "Change", style: "number", cell: ratioView },
+  items.some((item) => item.differences.length > 0) && {
+    title: "What else changed",
+    style: "wide",
+    cell: (item) => differencesView(item.differences),
+  },
+];
+
+/** @param {ComparedCase} item */
+const notesOf = ({ note, head }) =>
+  [note, head?.message].flatMap((text) => (text ? [el("p", {}, text)] : []));
+
+/** The most widespread, each with one case's values. @param {ComparedCase[]} items */
+function summedDifferences(items) {
+  /** @type {Map<string, Difference & { series_count: number }>} */
+  const tallies = new Map();
+  for (const { differences } of items)
+    for (const difference of new Map(differences.map((one) => [one.what, one])).values()) {
+      const tally = tallies.get(difference.what) ?? { ...difference, series_count: 0 };
+      tally.series_count++;
+      tallies.set(difference.what, tally);
+    }
+  const sorted = [...tallies.values()].sort((a, b) => b.series_count - a.series_count);
+  return sorted.slice(0, DIFFERENCES_SUMMED);
+}
+
+/** @param {ComparedCase[]} items */
+export function comparedCasesView(items) {
+  const summary = items.length > 1 && differencesView(summedDifferences(items), items.length);
+  const lead = "Also changed, with one case's values";
+  return [
+    summary && el("div", { class: "row" }, el("span", { class: "muted" }, lead), summary),
+    tableView("Compared cases", columnsFor(items), items, notesOf),
+  ];
+}

@@ -1,0 +1,92 @@
+// The overview's table: each operator on each device model.
+
+import { el } from "../lib/dom.js";
+import { ABSENT, formatChange, formatCount, formatSpeedup } from "../lib/format.js";
+import { href } from "../lib/router.js";
+import { badge } from "./badges.js";
+import { changeView, kindBadge } from "./change.js";
+import { tableView } from "./layout.js";
+import { operatorHref } from "./links.js";
+import { sparklineView } from "./sparkline.js";
+import { ageView } from "./time.js";
+import { isStale, troubleBadges } from "./verdict.js";
+
+// A geomean's move over its whole trend is put in words from here on.
+const NOTABLE_CHANGE = 0.02;
+
+/** @param {import("../lib/dom.js").Child[]} text */
+const aside = (...text) => el("small", { class: "muted aside" }, ...text);
+
+/** @param {OverviewRow} row */
+function statusView(row) {
+  const { project, operator, device, counts, regressed, improved, worst, series_alerted } = row;
+  const alerts = href("/alerts", { project, operator, device });
+  const trouble = [
+    worst &&
+      el(
+        "a",
+        { href: href(`/series/${worst.series}`) },
+        kindBadge("regressed", `${regressed} regressed, up to ${formatChange(worst.ratio)}`),
+      ),
+    ...troubleBadges(counts),
+    series_alerted !== undefined &&
+      el("a", { href: alerts }, badge("flag", `${series_alerted} in alerts`)),
+    improved !== undefined && kindBadge("improved", `${improved} improved`),
+  ];
+  const good = el("span", { class: "muted" }, `${counts.good} good`);
+  return el("span", { class: "row tight" }, trouble, trouble.some(Boolean) ? aside(good) : good);
+}
+
+/** @param {OverviewRow} row @param {OverviewRow["change"]} change @param {boolean} real */
+const geomeanView = (row, change, real) =>
+  change ? [changeView(change.ratio, row, real), aside(formatCount(change.cases, "case"))] : ABSENT;
+
+/** @param {OverviewRow} row */
+function speedupView({ speedup }) {
+  if (!speedup) return ABSENT;
+  const { impl, baseline, geomean, cases, left_out } = speedup;
+  const covered = left_out ? `${cases} of ${cases + left_out} cases` : formatCount(cases, "case");
+  return [
+    el("span", { class: "figure" }, formatSpeedup(geomean)),
+    el("small", { class: "muted" }, ` ${impl} over ${baseline}, ${covered}`),
+  ];
+}
+
+/** @param {boolean} withProjects @returns {import("./layout.js").Column<OverviewRow>[]} */
+const columnsFor = (withProjects) => [
+  {
+    title: "Operator",
+    style: "wide",
+    cell: (row) => [
+      withProjects && el("span", { class: "muted" }, `${row.project} / `),
+      el("a", { href: operatorHref(row) }, row.operator),
+      row.metric !== "time" && aside(`${row.metric}, ${row.better} is better`),
+    ],
+  },
+  { title: "Device", style: "muted", cell: (row) => row.device ?? ABSENT },
+  { title: "Cases", style: "status", cell: statusView },
+  { title: "Last change", style: "number", cell: (row) => geomeanView(row, row.change, false) },
+  {
+    title: "Last 30 results",
+    cell: ({ trend }) =>
+      sparklineView(trend, "", { label: `The geomean over the last ${trend.length} results` }),
+  },
+  {
+    title: "Change over them",
+    style: "number",
+    cell(row) {
+      const notable = Math.abs((row.trend_change?.ratio ?? 1) - 1) >= NOTABLE_CHANGE;
+      return geomeanView(row, row.trend_change, notable);
+    },
+  },
+  { title: "Speed-up", cell: speedupView },
+  {
+    title: "Measured",
+    style: "number muted",
+    cell: ({ time }) => [isStale(time) && [badge("flag", "stale"), " "], ageView(time)],
+  },
+];
+
+/** @param {OverviewRow[]} rows */
+export const operatorsView = (rows) =>
+  tableView("Operators", columnsFor(new Set(rows.map((row) => row.project)).size > 1), rows);

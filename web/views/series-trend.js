@@ -1,0 +1,176 @@
+// A series' trend with its events, as the series page and an alert's page show it.
+
+import { el } from "../lib/dom.js";
+import {
+  formatChange,
+  formatDate,
+  formatDateTime,
+  formatPercent,
+  formatValue,
+  isFigure,
+} from "../lib/format.js";
+import { isGood } from "../lib/outcome.js";
+import { href, navigate } from "../lib/router.js";
+import { badge, outcomeBadge } from "./badges.js";
+import { changeView, differencesView, kindBadge } from "./change.js";
+import { commitView } from "./commit.js";
+import { figureView, uncertaintyView } from "./figure.js";
+import { tableView } from "./layout.js";
+import { withAbsences } from "./trend-data.js";
+import { trendView } from "./trend.js";
+
+/** @typedef {import("../lib/dom.js").Child} Child */
+/** @typedef {{ label: string, points: Point[] }} Line */
+
+const EVENTS_LISTED = 40;
+
+/** @param {Timeline} timeline @returns {import("./trend-marks.js").Mark[]} */
+const marksOf = ({ changes, software, notes }) => [
+  ...changes
+    .filter(({ kind }) => kind === "regression" || kind === "improvement")
+    .map(({ kind, time, result, ratio, drift }) => ({
+      time,
+      result,
+      label: `${drift ? "drift " : ""}${isFigure(ratio) ? formatChange(ratio) : kind}`,
+      tone: kind === "regression" ? "bad" : "good",
+    }))
+    .reverse(),
+  ...software.map(({ time, result, differences }) => {
+    const label = differences[0].what.slice(0, 16);
+    return { time, result, label, tone: "muted" };
+  }),
+  ...notes.map(({ time }) => ({ time, label: "note", tone: "muted" })),
+];
+
+/** @param {number} line @param {Child} text */
+const keyView = (line, text) => el("span", { class: `key line-${line}` }, text);
+
+/** @param {Point} point @param {string} unit */
+const pointView = (point, unit) => [
+  isFigure(point.value) && figureView(point, point.value, unit),
+  !isGood(point) && outcomeBadge(point),
+  point.throttled && badge("flag", "throttled"),
+];
+
+/** @param {(Point | null | undefined)[]} points @param {Line[]} lines @param {string} unit */
+function readoutOf(points, lines, unit) {
+  const [own, any] = [points[0], points.find(Boolean)];
+  if (!any) return el("span", { class: "muted" }, "Nothing was measured for a while.");
+  const values =
+    lines.length > 1
+      ? points.map((point, line) => point && keyView(line, pointView(point, unit)))
+      : pointView(any, unit);
+  const quiet = [
+    isFigure(own?.ci_low) && uncertaintyView(own.value, own.ci_low, own.ci_high, unit),
+    isFigure(own?.tolerance_used) && `${formatPercent(own.tolerance_used)} of tolerance`,
+    `run #${any.run}`,
+    any.commit && commitView(any),
+    formatDateTime(any.time),
+  ];
+  return [...values, ...quiet.map((part) => part && el("span", { class: "muted" }, part))];
+}
+
+/** @param {Line[]} lines @param {boolean} zooms */
+const legendOf = (lines, zooms) => [
+  ...lines.map(({ label }, line) => keyView(line, label)),
+  lines[0].points.some(({ ci_low }) => isFigure(ci_low)) &&
+    el("span", { class: "key band" }, "95% interval"),
+  badge("failed", "wrong answer"),
+  badge("error", "error"),
+  badge("skipped", "skipped or absent"),
+  lines[0].points.some((point) => point.throttled) && badge("flag", "throttled"),
+  el("span", { class: "hint" }, `Click a point to open it${zooms ? ", drag to zoom" : ""}.`),
+];
+
+/**
+ * @param {object} trend
+ * @param {Line[]} trend.lines
+ * @param {Timeline} trend.timeline of the first
+ * @param {string} trend.unit
+ * @param {(points: Point[]) => void} [trend.onZoom]
+ * @param {boolean} [trend.short]
+ * @param {AbortSignal} trend.signal
+ */
+export const seriesTrendView = ({ lines, timeline, unit, ...rest }) =>
+  trendView({
+    lines: lines.map(({ points }, line) => withAbsences(points, line ? [] : timeline.changes)),
+    format: (value) => formatValue(value, unit),
+    readoutOf: (points) => readoutOf(points, lines, unit),
+    legend: legendOf(lines, Boolean(rest.onZoom)),
+    marks: marksOf(timeline),
+    onOpen: ({ result, run }) => navigate(result ? `/results/${result}` : `/runs/${run}`),
+    ...rest,
+  });
+
+/** @param {Change} change @param {Series} series */
+const changeText = ({ kind, before, after, ratio, drift, ended }, series) => [
+  kind === "broken" && "It began to fail",
+  kind === "missing" && "It stopped being measured",
+  isFigure(after) && [
+    changeView(ratio, series),
+    ` ${formatValue(before, series.unit)} → ${formatValue(after, series.unit)}`,
+  ],
+  drift && ", gradually",
+  ended &&
+    el(
+      "span",
+      { class: "muted" },
+      ended === "returned" ? ", until a later change" : `, until it was ${ended}`,
+    ),
+];
+
+/** @typedef {{ time: string, commit?: string, result?: number, kind: Child, text: Child, end?: Child }} Event */
+
+/** @type {import("./layout.js").Column<Event>[]} */
+const EVENT_COLUMNS = [
+  {
+    title: "Date",
+    cell: ({ time, result }) =>
+      result ? el("a", { href: href(`/results/${result}`) }, formatDate(time)) : formatDate(time),
+  },
+  { title: "Event", cell: (event) => event.kind },
+  { title: "Commit", cell: commitView },
+  { title: "What happened", style: "wide fill", cell: (event) => event.text },
+  { title: "Follow-up", style: "number", cell: (event) => event.end },
+];
+
+/** @param {Timeline} timeline @param {Series} series @param {(id: number) => Child} noteAction */
+export function eventsView({ changes, software, notes }, series, noteAction) {
+  /** @type {Event[]} */
+  const events = [
+    ...changes.map((change) => ({
+      ...change,
+      kind: kindBadge(change.kind),
+      text: changeText(change, series),
+      end:
+        change.alert &&
+        el(
+          "a",
+          { href: href(`/alerts/${change.alert}`) },
+          `Alert ${change.alert}, ${change.state}`,
+        ),
+    })),
+    ...software.map((mark) => ({
+      ...mark,
+      kind: badge("plain", "software"),
+      text: differencesView(mark.differences),
+    })),
+    ...notes.map((note) => ({
+      ...note,
+      kind: badge("plain", "note"),
+      text: [note.text, note.author && el("span", { class: "muted" }, ` by ${note.author}`)],
+      end: noteAction(note.id),
+    })),
+  ].sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
+  return [
+    events.length > 0
+      ? tableView("Events", EVENT_COLUMNS, events.slice(0, EVENTS_LISTED))
+      : el("p", { class: "muted" }, "No change points, software changes or notes in this period."),
+    events.length > EVENTS_LISTED &&
+      el(
+        "p",
+        { class: "muted" },
+        `The last ${EVENTS_LISTED} of ${events.length}; zoom for others.`,
+      ),
+  ];
+}

@@ -1,0 +1,121 @@
+// The answer to "was last night good?". It is green only where nothing speaks against that.
+
+import { el } from "../lib/dom.js";
+import { formatChange, formatCount, isFigure } from "../lib/format.js";
+import { badge, LOOKS } from "./badges.js";
+import { kindBadge } from "./change.js";
+import { describedCommitView } from "./commit.js";
+import { compareHref } from "./links.js";
+import { ageView } from "./time.js";
+
+// A nightly suite that has missed a night.
+const STALE_MS = 36 * 3_600_000;
+const RUNS_SHOWN = 3;
+const GATES = ["fail", "inconclusive", "pass"];
+
+/** @param {string} time */
+export const isStale = (time) => Date.now() - Date.parse(time) > STALE_MS;
+
+/** @param {Overview} overview @returns {{ look: keyof LOOKS, headline: string }} */
+export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
+  /** @param {string} change */
+  const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
+  const changes = [
+    total("broken") > 0 && `${formatCount(total("broken"), "case")} broke`,
+    total("regressed") > 0 && `${formatCount(total("regressed"), "case")} regressed`,
+  ].filter(Boolean);
+  const last = runs.length > 1 ? "last runs" : "last run";
+  const bad = counts.failed + counts.error;
+  const open = alerts.broken + alerts.regression + alerts.missing;
+  /** The first that holds is the verdict. @type {[unknown, keyof LOOKS, string][]} */
+  const verdicts = [
+    [changes.length, "failed", `${changes.join(" and ")} in the ${last}`],
+    [bad, "failed", `${formatCount(bad, "case is", "cases are")} failing`],
+    [time && isStale(time), "flag", "There are no recent results"],
+    [
+      total("missing"),
+      "flag",
+      `${formatCount(total("missing"), "case")} went missing in the ${last}`,
+    ],
+    [runs.some(({ gate }) => gate !== "pass"), "flag", `The ${last} could not be fully judged`],
+    [open, "flag", `${formatCount(open, "alert needs", "alerts need")} triage`],
+    [!counts.good, "flag", "Nothing was measured"],
+    [runs_left_out, "flag", `Only ${runs.length} of the last day's runs were judged`],
+    [!runs.length, "busy", "Nothing is failing; there is no whole run to compare yet"],
+  ];
+  const [, look, headline] = verdicts.find(([holds]) => holds) ?? [];
+  return {
+    look: look ?? "good",
+    headline: headline ?? `Nothing regressed or broke in the ${last}`,
+  };
+}
+
+/** Says how many cases it covers. @param {Judgement} judgement */
+export const geomeanText = ({ geomean_ratio, geomean_cases }) =>
+  isFigure(geomean_ratio) &&
+  `geomean ${formatChange(geomean_ratio)} over ${formatCount(geomean_cases, "case")}`;
+
+/** @param {OutcomeCounts} counts */
+export const troubleBadges = ({ failed, error, skipped, absent }) => [
+  failed > 0 && badge("failed", `${failed} failed`),
+  error > 0 && badge("error", formatCount(error, "error")),
+  skipped > 0 && badge("skipped", `${skipped} skipped`),
+  absent > 0 && badge("absent", `${absent} absent`),
+];
+
+/** @param {JudgedRun} run */
+function runLine(run) {
+  const { improved, fixed } = run.counts;
+  const news = [
+    ...run.reasons,
+    improved > 0 && `${improved} improved`,
+    fixed > 0 && `${fixed} fixed`,
+  ];
+  const name = [run.project !== "builtin" && run.project, run.suite, `#${run.run}`];
+  return el(
+    "li",
+    {},
+    kindBadge(run.gate),
+    el("strong", {}, name.filter(Boolean).join(" ")),
+    describedCommitView(run),
+    el("span", { class: "muted" }, [...news, geomeanText(run)].filter(Boolean).join(" · ")),
+    el("a", { href: compareHref(run.previous_run, run.run) }, `Compare with #${run.previous_run}`),
+  );
+}
+
+/** @param {Overview} overview */
+export function verdictView(overview) {
+  const { counts, time } = overview;
+  const { look, headline } = verdictOf(overview);
+  const runs = [...overview.runs].sort((a, b) => GATES.indexOf(a.gate) - GATES.indexOf(b.gate));
+  const more = runs.length + overview.runs_left_out - RUNS_SHOWN;
+  return el(
+    "section",
+    { class: `verdict card ${LOOKS[look].tone}` },
+    el(
+      "div",
+      { class: "heading" },
+      el(
+        "h2",
+        {},
+        el("span", { class: "emblem", "aria-hidden": "true" }, LOOKS[look].sign),
+        headline,
+      ),
+      el(
+        "div",
+        { class: "row" },
+        time && el("span", { class: "muted" }, "Measured ", ageView(time)),
+        time && isStale(time) && badge("flag", "stale"),
+        troubleBadges(counts),
+        counts.good > 0 && badge("good", `${counts.good.toLocaleString("en-US")} good`),
+      ),
+    ),
+    runs.length > 0 &&
+      el(
+        "ul",
+        {},
+        runs.slice(0, RUNS_SHOWN).map(runLine),
+        more > 0 && el("li", { class: "muted" }, `and ${formatCount(more, "more run")}`),
+      ),
+  );
+}
