@@ -31,12 +31,12 @@ after(async () => (await launching)?.close());
  * `body` gets a new service with `suites`, a new page, and `open(hash)`. Console errors that a
  * test provokes on purpose must match `expectedErrors`.
  */
-export function browserTest(name, { suites = {}, expectedErrors = /$^/ }, body) {
+export function browserTest(name, { suites = {}, expectedErrors = /$^/, ...more }, body) {
   test(name, async (t) => {
     launching ??= chromium.launch({ executablePath: findChromium() });
     const context = await (await launching).newContext({ locale: "en-US", timezoneId: "UTC" });
     t.after(() => context.close());
-    const service = await startService(suites);
+    const service = await startService(suites, more);
     t.after(service.stop);
 
     const page = await context.newPage();
@@ -46,7 +46,7 @@ export function browserTest(name, { suites = {}, expectedErrors = /$^/ }, body) 
     page.on("pageerror", (error) => errors.push(error.stack));
     const open = (hash) => page.goto(`${service.url}/#${hash}`);
 
-    await body({ page, service, open }).catch(async (error) => {
+    await body({ page, service, open, t }).catch(async (error) => {
       t.diagnostic(`Console: ${errors.join("\n")}\nPage: ${await page.innerText("body")}`);
       throw error;
     });

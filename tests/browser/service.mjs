@@ -23,18 +23,18 @@ async function announcedUrl(child) {
 }
 
 /** `suites` maps names to contents. The one device is the host, whatever the machine has. */
-export async function startService(suites) {
+export async function startService(suites, { settings = {}, options = [] } = {}) {
   const folder = await mkdtemp(join(tmpdir(), "kbenchd-browser-"));
   const [data, suitesFolder, config] = ["data", "suites", "config.json"].map((name) =>
     join(folder, name),
   );
   await mkdir(suitesFolder);
-  await writeFile(config, JSON.stringify({ devices: [{ id: "host", kind: "host" }] }));
+  await writeFile(config, JSON.stringify({ devices: [{ id: "host", kind: "host" }], ...settings }));
   for (const [name, suite] of Object.entries(suites))
     await writeFile(join(suitesFolder, `${name}.json`), JSON.stringify({ name, ...suite }));
 
   const places = ["--data", data, "--suites", suitesFolder, "--config", config];
-  const child = spawn(BINARY, ["serve", ...places, "--listen", "127.0.0.1:0"]);
+  const child = spawn(BINARY, ["serve", ...places, ...options, "--listen", "127.0.0.1:0"]);
   const exited = once(child, "exit");
   const url = await announcedUrl(child);
   const token = (await readFile(join(data, "token"), "utf8")).trim();
@@ -43,7 +43,7 @@ export async function startService(suites) {
     const response = await fetch(`${url}/api/v1/${path}`, {
       method: body ? "POST" : "GET",
       headers: { Authorization: `Bearer ${token}` },
-      body: body && JSON.stringify(body),
+      body: typeof body === "string" ? body : body && JSON.stringify(body),
     });
     const text = await response.text();
     assert.ok(response.ok, text);
@@ -57,11 +57,18 @@ export async function startService(suites) {
     return (await api(`results?run=${id}`)).items;
   }
 
+  /** Takes native results, or their text, and waits for their alerts. */
+  async function load(results) {
+    const text = Array.isArray(results) ? results.map((one) => JSON.stringify(one)).join("\n") : results;
+    await api("imports", text);
+    while ((await api("alerts?limit=1&wait=120")).pending > 0);
+  }
+
   async function stop() {
     child.kill();
     await exited;
     await rm(folder, { recursive: true, force: true });
   }
 
-  return { url, token, api, run, stop };
+  return { url, token, api, run, load, stop };
 }
