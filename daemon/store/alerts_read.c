@@ -132,7 +132,7 @@ cJSON *store_series_changes(store_tx *tx, int64_t series, int64_t from_ms, int64
     return db_all_json(
         tx, db_query(tx,
                      "SELECT c.kind, iif(c.stands, c.alert, NULL) AS alert,"
-                     " iif(c.stands, a.state, NULL) AS state," CHANGE_COLUMNS
+                     " iif(c.stands, a.state, NULL) AS state, runs.subject," CHANGE_COLUMNS
                      " FROM changes c CROSS JOIN runs ON runs.id = c.run"
                      " LEFT JOIN alerts a ON a.id = c.alert WHERE c.series = ?"
                      " AND c.ended IS NOT 'withdrawn' AND runs.history_time_ms BETWEEN ? AND ?"

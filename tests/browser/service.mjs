@@ -59,7 +59,9 @@ export async function startService(suites, { settings = {}, options = [] } = {})
 
   /** Takes native results, or their text, and waits for their alerts. */
   async function load(results) {
-    const text = Array.isArray(results) ? results.map((one) => JSON.stringify(one)).join("\n") : results;
+    const text = Array.isArray(results)
+      ? results.map((one) => JSON.stringify(one)).join("\n")
+      : results;
     await api("imports", text);
     while ((await api("alerts?limit=1&wait=120")).pending > 0);
   }

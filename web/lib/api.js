@@ -86,11 +86,18 @@ export async function* eachItem(path, query, signal) {
   } while (cursor !== null);
 }
 
-/** Asks who the token belongs to. A service that is down is reported by the page, not here. */
+/** For each project, the address to put a commit after. @type {Map<string | undefined, string | undefined>} */
+export const commitPages = new Map();
+
+/** Asks what every page needs to know. A service that is down is reported by the page, not here. */
 export async function loadSession() {
   session.refused = false;
   /** @type {Session | null} */
   const answer = await get("session").catch(() => null);
+  /** @type {List<{ name: string, commit_url_prefix?: string }> | null} */
+  const projects = await get("projects").catch(() => null);
+  for (const { name, commit_url_prefix } of projects?.items ?? [])
+    commitPages.set(name, commit_url_prefix);
   session.banner = answer?.banner;
   setSession(answer?.token, session.refused);
 }

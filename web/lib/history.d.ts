@@ -9,7 +9,6 @@ interface Measure {
 interface Commit {
   project?: string;
   commit?: string;
-  commit_url?: string;
   subject?: string;
   author?: string;
   branch?: string;
@@ -141,6 +140,7 @@ interface Comparison extends List<ComparedCase>, Judgement {
 }
 
 interface Change {
+  subject?: string;
   kind: AlertKind;
   run: number;
   result?: number;

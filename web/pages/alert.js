@@ -95,8 +95,8 @@ function triageView({ id, state, resolution, note, triaged_by, triaged_time }) {
   return el("section", { class: "card padded" }, heading, fieldView("Note", text), row, problem);
 }
 
-/** @param {Alert} alert @param {Commit | null} run */
-function originView(alert, run) {
+/** @param {Alert} alert */
+function originView(alert) {
   const { last_good_commit, last_good_run, time, series_count, series_ended } = alert;
   /** @param {string} label @param {import("../lib/dom.js").Child[]} value */
   const line = (label, ...value) => [el("dt", {}, label), el("dd", {}, ...value)];
@@ -108,9 +108,9 @@ function originView(alert, run) {
     el(
       "dl",
       { class: "pairs" },
-      alert.commit &&
-        line("First seen at", describedCommitView({ ...alert, commit_url: run?.commit_url })),
-      last_good_commit && line("Last before it", commitView({ commit: last_good_commit })),
+      alert.commit && line("First seen at", describedCommitView(alert)),
+      last_good_commit &&
+        line("Last before it", commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
       time && line("Dated", formatDateTime(time)),
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),
@@ -147,11 +147,7 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
     get(`alerts/${id}/series`, { cursor, limit: PAGE_SIZE }, signal),
   ]);
   const { run, last_good_run, merged_into, series_count } = alert;
-  const [trend, firstRun] = await Promise.all([
-    trendSection(alert, signal),
-    // An alert outlives its runs, and then has none of their subjects.
-    alert.subject ? get(`runs/${run}`, {}, signal) : null,
-  ]);
+  const trend = await trendSection(alert, signal);
   const content = [
     trailView([["Alerts", href("/alerts")]]),
     titleView(
@@ -167,7 +163,7 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
         "This was merged into",
         el("a", { href: href(`/alerts/${merged_into}`) }, `alert ${merged_into}`),
       ),
-    el("div", { class: "columns" }, originView(alert, firstRun), triageView(alert)),
+    el("div", { class: "columns" }, originView(alert), triageView(alert)),
     trend,
     sectionView(
       "Series",

@@ -164,11 +164,11 @@ function changesView({ counts }, chosen) {
   ]);
 }
 
-/** A side's subject, author and link are its newest run's. @param {Comparison["base"]} side @param {AbortSignal} signal */
+/** A side's subject and author are its newest run's. @param {Comparison["base"]} side @param {AbortSignal} signal */
 async function describe(side, signal) {
   /** @type {CommittedRun} */
-  const { commit, subject, author, commit_url } = await get(`runs/${side.runs[0]}`, {}, signal);
-  return commit === side.commit ? { ...side, subject, author, commit_url } : side;
+  const { commit, subject, author } = await get(`runs/${side.runs[0]}`, {}, signal);
+  return commit === side.commit ? { ...side, subject, author } : side;
 }
 
 /** @param {Record<string, string>} query @param {AbortSignal} signal */

@@ -34,13 +34,13 @@ const MAX_AGE_MS = 120_000;
 const UNZOOMED = { from: null, to: null, first: null, last: null };
 
 /** @param {Series} series @returns {import("../views/layout.js").Column<Point>[]} */
-const pointColumns = ({ unit, metric }) => [
+const pointColumns = ({ project, unit, metric }) => [
   {
     title: "Result",
     cell: ({ result, time }) => el("a", { href: href(`/results/${result}`) }, formatDateTime(time)),
   },
   { title: "Run", cell: (point) => runLink(point.run) },
-  { title: "Commit", cell: commitView },
+  { title: "Commit", cell: ({ commit }) => commitView({ project, commit }) },
   {
     title: "Outcome",
     cell: (point) => [outcomeBadge(point), " ", point.throttled && badge("flag", "throttled")],

@@ -1,13 +1,13 @@
+import { commitPages } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { formatCommit } from "../lib/format.js";
 
 /** It links to the repository where the service knows its address. @param {Commit} source */
-export function commitView({ commit, commit_url, branch }) {
+export function commitView({ project, commit, branch }) {
+  const prefix = /^[0-9a-f]{7,}$/.test(commit ?? "") && commitPages.get(project);
   const code = el("code", { title: commit }, formatCommit(commit));
   return [
-    /^https?:\/\//.test(commit_url ?? "")
-      ? el("a", { href: commit_url, rel: "noreferrer" }, code)
-      : code,
+    prefix ? el("a", { href: prefix + commit, rel: "noreferrer" }, code) : code,
     branch && el("span", { class: "muted" }, ` on ${branch}`),
   ];
 }

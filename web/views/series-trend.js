@@ -13,7 +13,7 @@ import { isGood } from "../lib/outcome.js";
 import { href, navigate } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { changeView, differencesView, kindBadge } from "./change.js";
-import { commitView } from "./commit.js";
+import { commitView, describedCommitView } from "./commit.js";
 import { figureView, uncertaintyView } from "./figure.js";
 import { tableView } from "./layout.js";
 import { withAbsences } from "./trend-data.js";
@@ -119,7 +119,7 @@ const changeText = ({ kind, before, after, ratio, drift, ended }, series) => [
     ),
 ];
 
-/** @typedef {{ time: string, commit?: string, result?: number, kind: Child, text: Child, end?: Child }} Event */
+/** @typedef {Commit & { time: string, result?: number, kind: Child, text: Child, end?: Child }} Event */
 
 /** @type {import("./layout.js").Column<Event>[]} */
 const EVENT_COLUMNS = [
@@ -129,8 +129,8 @@ const EVENT_COLUMNS = [
       result ? el("a", { href: href(`/results/${result}`) }, formatDate(time)) : formatDate(time),
   },
   { title: "Event", cell: (event) => event.kind },
-  { title: "Commit", cell: commitView },
-  { title: "What happened", style: "wide fill", cell: (event) => event.text },
+  { title: "What happened", style: "wide case", cell: (event) => event.text },
+  { title: "Commit", style: "wide case", cell: describedCommitView },
   { title: "Follow-up", style: "number", cell: (event) => event.end },
 ];
 
@@ -164,7 +164,13 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
   ].sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
   return [
     events.length > 0
-      ? tableView("Events", EVENT_COLUMNS, events.slice(0, EVENTS_LISTED))
+      ? tableView(
+          "Events",
+          EVENT_COLUMNS,
+          events
+            .slice(0, EVENTS_LISTED)
+            .map((event) => ({ ...event, project: series.project, author: undefined })),
+        )
       : el("p", { class: "muted" }, "No change points, software changes or notes in this period."),
     events.length > EVENTS_LISTED &&
       el(

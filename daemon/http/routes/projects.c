@@ -1,4 +1,7 @@
+#include <stdlib.h>
+
 #include "http/route.h"
+#include "project/link.h"
 #include "store/tallies.h"
 
 static bool list_projects(const http_api *api, http_request *req, kb_error *err)
@@ -12,6 +15,10 @@ static bool list_projects(const http_api *api, http_request *req, kb_error *err)
     for (size_t i = 0; i < projects->count; i++) {
         cJSON *item = json_append(items, cJSON_CreateObject());
         json_set_string(item, "name", projects->items[i].name);
+        char *prefix = link_commit_prefix(projects->items[i].repository);
+        if (prefix)
+            json_set_string(item, "commit_url_prefix", prefix);
+        free(prefix);
         json_set(item, "suites", store_measured_suites(tx, projects->items[i].name));
     }
     return respond_from_store(req, 200, tx, page_json_of_all(items, &page), err);
