@@ -1,5 +1,7 @@
 // The pages that operate the service. Tabs follow those of routes.js, in this order.
 
+import { apiPage } from "./pages/api.js";
+import { devicesPage } from "./pages/devices.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 
@@ -7,4 +9,6 @@ import { runsPage } from "./pages/runs.js";
 export const serviceRoutes = [
   { path: "/runs", page: runsPage, tab: "Runs" },
   { path: "/runs/:id", page: runPage },
+  { path: "/devices", page: devicesPage, tab: "Devices" },
+  { path: "/api", page: apiPage, tab: "API" },
 ];

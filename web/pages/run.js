@@ -1,149 +1,165 @@
-import { apiUrl, eachItem, get, post } from "../lib/api.js";
-import { el, replace } from "../lib/dom.js";
-import { formatCase, formatDateTime } from "../lib/format.js";
-import { isActive, kindOf } from "../lib/outcome.js";
-import { href } from "../lib/router.js";
+import { get, post, write } from "../lib/api.js";
+import { el } from "../lib/dom.js";
+import { formatCase, formatCommit, formatCount, formatDateTime } from "../lib/format.js";
+import { isActive } from "../lib/outcome.js";
+import { href, navigate, replaceQuery } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
-import { countsView, progressView, stateBadge } from "../views/badges.js";
+import { actionButton, saveFile } from "../views/actions.js";
+import { badge, countsView, progressView, stateBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
 import { cpuNotice } from "../views/devices.js";
-import { choicesView, factsView, sectionView, tableView, titleView } from "../views/layout.js";
+import { factsView, tableView, titleView } from "../views/layout.js";
+import { compareHref } from "../views/links.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
-import { resultsView } from "../views/results.js";
 import { runLogView } from "../views/run-log.js";
-import { durationOf } from "../views/runs.js";
-import { emptyView, messageOf, noticeView } from "../views/states.js";
+import { runResultsView } from "../views/run-results.js";
+import { durationOf, suiteName, timeLeftOf, waitingFor } from "../views/runs.js";
+import { noticeView, signInLink } from "../views/states.js";
 
-/** @type {{ key: string, label: string, test: (result: Result) => boolean }[]} */
-const SELECTIONS = [
-  { key: "", label: "All", test: () => true },
-  { key: "bad", label: "Failed or error", test: (r) => ["failed", "error"].includes(kindOf(r)) },
-  { key: "skipped", label: "Skipped", test: (r) => r.status === "skipped" },
-  { key: "flagged", label: "Flagged", test: (r) => Boolean(r.flags?.length) },
-];
+const RUNS_SEARCHED = 10;
+
+/** @param {Job} job */
+function doingView(job) {
+  if (job.case) return el("code", {}, formatCase({ ...job.case, params: job.case.params ?? {} }));
+  if (job.state !== "queued") return job.message;
+  const queue = el("a", { href: href("/devices") }, "See the queue");
+  return [`${waitingFor(job)}. `, job.stage === "measure" && queue];
+}
 
 /** @type {import("../views/layout.js").Column<Job>[]} */
 const JOB_COLUMNS = [
   { title: "Device", cell: (job) => el("span", { title: job.device_id }, job.device) },
   { title: "State", cell: (job) => stateBadge(job.state) },
   { title: "Cases", cell: (job) => progressView(job.progress) },
-  {
-    title: "Now",
-    style: "wide muted",
-    cell: (job) =>
-      job.case
-        ? el("code", {}, formatCase(job.case))
-        : (job.message ?? (job.state === "queued" && "Waiting for the device")),
-  },
+  { title: "Now", style: "wide muted", cell: doingView },
 ];
 
-/**
- * Returns a loader of the run and its results that fetches each result once.
- * @param {string} id @param {AbortSignal} signal
- */
-function runLoader(id, signal) {
-  /** @type {Result[]} */
-  let results = [];
-  return async () => {
-    // The run is read first: once it says that it has ended, the results that follow are all there.
-    /** @type {Run} */
-    const run = await get(`runs/${id}`, {}, signal);
-    const lacking = run.progress.done - results.length;
-    if (lacking > 0 || !isActive(run)) {
-      const newest = results.at(-1)?.id ?? -1;
-      const query = { run: id, order: "desc", limit: Math.min(Math.max(lacking, 0) + 2, 1000) };
-      const fresh = [];
-      for await (const result of eachItem("results", query, signal)) {
-        if (result.id <= newest) break;
-        fresh.push(result);
-      }
-      results = [...results, ...fresh.reverse()];
-    }
-    return { run, results };
-  };
+/** @param {Run} run */
+const modelsOf = ({ jobs }) => [...new Set(jobs.map((job) => job.device))].sort().join(", ");
+
+/** The latest earlier run of the same work. @param {Run} run @param {AbortSignal} signal */
+async function findPrevious(run, signal) {
+  const { project, suite, branch, purpose, filter } = run;
+  const query = { project, suite, branch, purpose, state: "done", cursor: run.id };
+  /** @type {List<Run>} */
+  const { items } = await get("runs", { ...query, limit: RUNS_SEARCHED }, signal);
+  return items.find(
+    (other) =>
+      other.suite === suite && other.filter === filter && modelsOf(other) === modelsOf(run),
+  );
 }
 
-/** @param {string} id @param {HTMLElement} problem where a refusal is shown */
-function cancelButton(id, problem) {
-  async function onclick() {
-    button.disabled = true;
-    await post(`runs/${id}/cancel`).catch((error) => {
-      replace(problem, noticeView("bad", "The run was not cancelled.", messageOf(error)));
-      button.disabled = false;
-    });
-  }
-  const button = el("button", { onclick }, "Cancel run");
-  return button;
-}
-
-/** @param {Run} run @param {string} format @param {string} text */
-function downloadLink({ id }, format, text) {
-  const url = apiUrl("results", { run: id, format });
-  return el("a", { class: "button", href: url, download: `run-${id}.${format}` }, text);
+/** @param {Run} run @param {Run | undefined} previous */
+function progressCard(run, previous) {
+  const { done, total } = run.progress;
+  const before = previous && durationOf(previous);
+  const outlook = [timeLeftOf(run), before && `the run before took ${before}`];
+  const count = `${done.toLocaleString("en-US")} of ${formatCount(total, "case")}`;
+  return el(
+    "div",
+    { class: "card run-progress" },
+    el(
+      "div",
+      { class: "heading" },
+      el("strong", {}, total > 0 ? count : "Its cases are known once it is built"),
+      el("span", { class: "muted" }, outlook.filter(Boolean).join(" · ")),
+    ),
+    el("progress", { value: done, max: Math.max(total, 1), "aria-label": "Cases done in all" }),
+  );
 }
 
 /** @param {Run} run */
 const summaryView = (run) =>
   factsView([
     ["Cases", run.progress.done > 0 && countsView(run.counts)],
-    ["Project", run.project],
+    ["Device", run.state === "done" && modelsOf(run)],
     ["Commit", commitView(run)],
+    ["Base", run.base && el("code", { title: run.base }, formatCommit(run.base))],
+    ["Purpose", run.purpose !== "history" && badge("plain", run.purpose)],
     ["Filter", run.filter && el("code", {}, run.filter)],
     ["Queued", formatDateTime(run.time)],
     ["Took", durationOf(run)],
     ["Source", [run.source, run.requested_by].filter(Boolean).join(", token ")],
   ]);
 
-/** @param {Run} run @param {Result[]} results @param {string | undefined} show */
-function resultsSection(run, results, show) {
-  const chosen = SELECTIONS.find(({ key }) => key === show) ?? SELECTIONS[0];
-  const choices = choicesView(
-    "Results to show",
-    SELECTIONS.map(({ key, label, test }) => [
-      `${label} ${results.filter(test).length}`,
-      href(`/runs/${run.id}`, { show: key }),
-      key === chosen.key,
-    ]),
-  );
-  const shown = results.filter(chosen.test);
-  const empty = isActive(run)
-    ? emptyView("Nothing yet", "Results appear here as they are measured.")
-    : emptyView("No such results", "Choose another selection, or read the log below.");
-  return sectionView("Results", choices, shown.length > 0 ? resultsView(shown) : empty);
+/** Made once, so that a click is not lost when progress redraws the page. @param {string} id */
+function makeActions(id) {
+  const problem = el("div", { role: "alert" });
+  /** @param {string} label @param {string} format */
+  const download = (label, format) =>
+    actionButton(label, problem, "The results were not saved.", () =>
+      saveFile(`run-${id}.${format}`, "results", { run: id, format }),
+    );
+  async function remove() {
+    const question = `Delete run #${id} with all its results? They leave every trend, for good.`;
+    if (!confirm(question)) return;
+    await write("DELETE", `runs/${id}`);
+    navigate("/runs");
+  }
+  const cancel = () => post(`runs/${id}/cancel`);
+  return {
+    problem,
+    active: canWrite()
+      ? actionButton("Cancel run", problem, "The run was not cancelled.", cancel)
+      : el("p", { class: "muted" }, signInLink(), " with a token that may write, to cancel it."),
+    downloads: [download("CSV", "csv"), download("JSON Lines", "jsonl")],
+    remove: canWrite() && actionButton("Delete…", problem, "The run was not deleted.", remove),
+  };
+}
+
+/** @param {Run} run @param {Run | undefined} previous */
+function compareLink(run, previous) {
+  const base = run.base ? run.id : previous?.id;
+  const text = run.base ? "Compare with its base" : `Compare with #${base}`;
+  return base && el("a", { class: "button", href: compareHref(base, run.id) }, text);
 }
 
 /** @type {import("../lib/router.js").Page} */
 export async function runPage({ params: { id }, query, signal }) {
-  /** @type {DeviceList} */
-  const devices = await get("devices", { limit: 1000 }, signal);
+  /** @returns {Promise<Run>} */
+  const loadRun = () => get(`runs/${id}`, {}, signal);
+  /** @type {[DeviceList, Run]} */
+  const [devices, first] = await Promise.all([get("devices", { limit: 1000 }, signal), loadRun()]);
+  const previous = await findPrevious(first, signal);
   const cpus = devices.items.filter(({ kind }) => kind === "host").map(({ model }) => model);
-  const problem = el("div", { role: "alert" });
-  // Made once, so that a click is not lost when progress redraws the page.
-  const cancel = canWrite() && cancelButton(id, problem);
-  const log = runLogView(id, signal);
-  const loadRun = runLoader(id, signal);
+  const actions = makeActions(id);
+  const results = runResultsView(id, query, signal);
+  const logIsOpen = query.log ? query.log === "open" : first.state === "failed";
+  const log = runLogView(id, signal, logIsOpen, (open) => {
+    if (!signal.aborted) replaceQuery({ ...query, log: open ? "open" : query.log && "closed" });
+  });
 
+  /** @param {Run} run */
+  const endedActions = (run) => [
+    run.progress.done > 0 && [compareLink(run, previous), ...actions.downloads],
+    actions.remove,
+  ];
   const live = await liveView({
     signal,
-    load: () => loadRun().finally(log.refresh),
-    nextPollMs: ({ run }) => (isActive(run) ? BUSY_POLL_MS : null),
-    render: ({ run, results }) => [
+    events: ["run", "result"],
+    onlyRun: Number(id),
+    async load() {
+      const run = await loadRun();
+      log.refresh(run.log_bytes ?? 0);
+      await results.refresh(run);
+      return run;
+    },
+    nextPollMs: (run) => (isActive(run) ? BUSY_POLL_MS : null),
+    render: (run) => [
       titleView(
-        [`Run #${run.id}: ${run.suite} `, stateBadge(run.state)],
-        null,
-        isActive(run)
-          ? cancel
-          : [downloadLink(run, "csv", "CSV"), downloadLink(run, "jsonl", "JSON Lines")],
+        [`Run #${run.id}: ${suiteName(run)} `, stateBadge(run.state)],
+        [run.subject, run.author].filter(Boolean).join(" · "),
+        ...(isActive(run) ? [actions.active] : endedActions(run)),
       ),
-      problem,
+      actions.problem,
       run.message && noticeView(run.state === "failed" ? "bad" : "info", run.message),
       run.jobs.length > 0 &&
         run.jobs.every((job) => cpus.includes(job.device)) &&
         cpuNotice(devices.no_gpu),
+      isActive(run) && progressCard(run, previous),
       summaryView(run),
-      run.state !== "done" && tableView("Jobs", JOB_COLUMNS, run.jobs),
-      resultsSection(run, results, query.show),
+      run.state !== "done" && run.jobs.length > 0 && tableView("Jobs", JOB_COLUMNS, run.jobs),
     ],
   });
-  return { title: `Run #${id}`, content: [live, log.node] };
+  return { title: `Run #${id}`, content: [live, log.node, results.node] };
 }

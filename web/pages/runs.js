@@ -1,25 +1,85 @@
 import { get } from "../lib/api.js";
+import { el } from "../lib/dom.js";
 import { isActive } from "../lib/outcome.js";
-import { pagerView, titleView } from "../views/layout.js";
+import { href, navigate } from "../lib/router.js";
+import { choicesView, pagerView, selectView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runFormView } from "../views/run-form.js";
 import { runsView } from "../views/runs.js";
+import { emptyView } from "../views/states.js";
 
 const PAGE_SIZE = 50;
+const STATES = ["", "running", "queued", "done", "failed", "cancelled"];
+const FIELDS = ["suite", "project", "branch", "commit", "purpose"];
+
+/** @param {string} word */
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** @param {Query} filters */
+function narrowingForm(filters) {
+  const field = selectView(
+    FIELDS.map((name) => [name, capital(name)]),
+    "suite",
+  );
+  field.ariaLabel = "Narrow by";
+  const value = el("input", {
+    "aria-label": "Value",
+    placeholder: "is…",
+    size: 12,
+    required: true,
+  });
+  /** @param {SubmitEvent} event */
+  function onsubmit(event) {
+    event.preventDefault();
+    navigate("/runs", { ...filters, [field.value]: value.value.trim() });
+  }
+  return el("form", { role: "search", onsubmit }, field, value, el("button", {}, "Narrow"));
+}
+
+/** @param {Query} filters */
+function filtersView(filters) {
+  const states = choicesView(
+    "State",
+    STATES.map((state) => [
+      capital(state || "all"),
+      href("/runs", { ...filters, state }),
+      state === (filters.state ?? ""),
+    ]),
+  );
+  const applied = FIELDS.filter((name) => filters[name]).map((name) => {
+    const without = href("/runs", { ...filters, [name]: null });
+    const text = `${name}: ${filters[name]} ✕`;
+    return el("a", { class: "applied", href: without, title: "Remove this filter" }, text);
+  });
+  const chosen = el("div", { class: "row" }, states, applied);
+  return el("div", { class: "heading" }, chosen, narrowingForm(filters));
+}
 
 /** @type {import("../lib/router.js").Page} */
-export async function runsPage({ query: { cursor }, signal }) {
-  const [suites, devices, live] = await Promise.all([
+export async function runsPage({ query, signal }) {
+  const filters = Object.fromEntries(["state", ...FIELDS].map((name) => [name, query[name]]));
+  const page = { ...filters, cursor: query.cursor };
+  const narrowed = Object.values(page).some(Boolean);
+  const showAll = () => el("a", { href: href("/runs") }, "Show all runs");
+  const [suites, devices, projects, live] = await Promise.all([
     get("suites", { limit: 1000 }, signal),
     get("devices", { limit: 1000 }, signal),
+    get("projects", { limit: 1000 }, signal),
     liveView({
       signal,
+      events: ["run", "result"],
       /** @returns {Promise<List<Run>>} */
-      load: () => get("runs", { limit: PAGE_SIZE, cursor }, signal),
-      render: (runs) => [runsView(runs.items), pagerView("/runs", { cursor }, runs.next)],
+      load: () => get("runs", { ...page, limit: PAGE_SIZE }, signal),
+      render: ({ items, next }) => [
+        narrowed && items.length === 0 ? emptyView("No run matches", showAll()) : runsView(items),
+        pagerView("/runs", page, next),
+      ],
       nextPollMs: (runs) => (runs.items.some(isActive) ? 2 * BUSY_POLL_MS : IDLE_POLL_MS),
     }),
   ]);
-  const form = runFormView(suites.items, devices.items);
-  return { title: "Runs", content: [titleView("Runs", null, form), live] };
+  const form = runFormView(suites.items, devices.items, projects.items);
+  return {
+    title: "Runs",
+    content: [titleView("Runs", null, form), el("section", {}, filtersView(filters), live)],
+  };
 }

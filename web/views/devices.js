@@ -1,7 +1,5 @@
-import { el } from "../lib/dom.js";
-import { formatBytes, formatCount, isFigure } from "../lib/format.js";
-import { stateBadge } from "./badges.js";
-import { runLink } from "./runs.js";
+import { formatCode } from "../lib/format.js";
+import { badge, stateBadge } from "./badges.js";
 import { noticeView } from "./states.js";
 
 /** @param {string | undefined} why there is no GPU, if that is the reason */
@@ -14,23 +12,8 @@ export const cpuNotice = (why) =>
   );
 
 /** @param {Device} device */
-function deviceCard({ id, kind, model, state, run, queue, free_bytes, total_bytes }) {
-  const free = isFigure(free_bytes) ? `${formatBytes(free_bytes)} free of ` : "";
-  const memory = isFigure(total_bytes) && ` · ${free}${formatBytes(total_bytes)}`;
-  return el(
-    "li",
-    { class: "card device" },
-    el("div", { class: "heading" }, el("h3", {}, model), stateBadge(state)),
-    el("p", { class: "muted" }, kind === "cuda" ? "GPU" : "CPU", memory),
-    el("p", { class: "muted" }, el("code", {}, id)),
-    el(
-      "p",
-      {},
-      run !== undefined && ["Working on run ", runLink(run), " · "],
-      queue > 0 ? `${formatCount(queue, "job")} waiting` : "Nothing waiting",
-    ),
-  );
+export function deviceBadge({ state, problem }) {
+  if (problem) return badge("error", "unusable");
+  if (state === "idle" || state === "running") return stateBadge(state);
+  return badge("flag", state === "busy" ? "used by others" : formatCode(state));
 }
-
-/** @param {Device[]} devices */
-export const devicesView = (devices) => el("ul", { class: "cards" }, devices.map(deviceCard));

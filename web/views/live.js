@@ -1,23 +1,11 @@
 // A part of a page that keeps itself up to date, and says so when it cannot.
 
+import { eventWaiter, pause } from "../events.js";
 import { el, replace } from "../lib/dom.js";
 import { messageOf, noticeView } from "./states.js";
 
 export const BUSY_POLL_MS = 700;
 export const IDLE_POLL_MS = 5000;
-
-/** Ends early when the page is left. @param {number} ms @param {AbortSignal} signal */
-function pause(ms, signal) {
-  return new Promise((resolve) => {
-    const timer = setTimeout(end, ms);
-    signal.addEventListener("abort", end);
-    function end() {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", end);
-      resolve(undefined);
-    }
-  });
-}
 
 /**
  * The first load is the caller's to fail on. After that the last good data stays, under a warning.
@@ -27,8 +15,12 @@ function pause(ms, signal) {
  * @param {() => Promise<Data>} source.load
  * @param {(data: Data) => import("../lib/dom.js").Child} source.render called when the data changes
  * @param {(data: Data) => number | null} source.nextPollMs null once the data is final
+ * @param {import("../events.js").EventName[]} [source.events] load after these, and poll less
+ * @param {number} [source.onlyRun] pass over the events of other runs
  */
-export async function liveView({ signal, load, render, nextPollMs }) {
+export async function liveView({ signal, load, render, nextPollMs, events, onlyRun }) {
+  /** @type {(ms: number) => Promise<unknown>} */
+  const wait = events ? eventWaiter(signal, events, onlyRun) : (ms) => pause(ms, signal);
   let data = await load();
   const warning = el("div", { role: "status" });
   const content = el("div", { class: "stack" }, render(data));
@@ -44,7 +36,7 @@ export async function liveView({ signal, load, render, nextPollMs }) {
 
   async function follow() {
     for (let ms = nextPollMs(data); ms !== null; ms = nextPollMs(data)) {
-      await pause(ms, signal);
+      await wait(ms);
       if (signal.aborted) return;
       if (document.hidden) continue;
       await refresh().catch((error) => {

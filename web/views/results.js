@@ -64,9 +64,15 @@ const columnsFor = (rows, paramsOf) => [
     title: "Case",
     style: "wide",
     cell: (result) => [
-      el("a", { href: href(`/results/${result.id}`) }, result.impl),
+      el("a", { href: href(`/results/${result.id}`) }, result.impl ?? result.operator),
       el("code", { class: "params" }, paramsOf(result)),
+      result.metric && el("span", { class: "muted" }, ` ${result.metric}`),
     ],
+  },
+  rows.some(({ side }) => side) && {
+    title: "Side",
+    style: "muted",
+    cell: ({ side, attempt = 1 }) => (attempt > 1 ? `${side}, attempt ${attempt}` : side),
   },
   new Set(rows.map((result) => result.timing)).size > 1 && {
     title: "Timing",
@@ -74,11 +80,18 @@ const columnsFor = (rows, paramsOf) => [
     cell: (result) => result.timing,
   },
   { title: "Outcome", cell: outcomeBadge },
-  { title: "Median", style: "number", cell: (row) => figureView(row, row.median_ns, "ns") },
+  {
+    title: rows.some(({ metric }) => metric) ? "Value" : "Median",
+    style: "number",
+    cell: (row) => figureView(row, row.median_ns ?? row.value, row.unit ?? "ns"),
+  },
   {
     title: "95% interval",
     style: "number muted",
-    cell: (row) => uncertaintyView(row.median_ns, row.ci_low_ns, row.ci_high_ns, "ns"),
+    cell: (row) =>
+      row.metric
+        ? uncertaintyView(row.value, row.ci_low, row.ci_high, row.unit ?? "")
+        : uncertaintyView(row.median_ns, row.ci_low_ns, row.ci_high_ns, "ns"),
   },
   rateColumn(rows, "Bandwidth", "tb_per_s", (row) => formatRate(row.tb_per_s, "B/s")),
   rateColumn(rows, "Compute", "tflop_per_s", (row) => formatRate(row.tflop_per_s, "FLOP/s")),

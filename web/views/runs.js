@@ -2,7 +2,7 @@ import { el } from "../lib/dom.js";
 import { ABSENT, formatDuration } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
-import { countsView, progressView, stateBadge } from "./badges.js";
+import { badge, countsView, progressView, stateBadge } from "./badges.js";
 import { commitView } from "./commit.js";
 import { tableView } from "./layout.js";
 import { emptyView } from "./states.js";
@@ -11,19 +11,41 @@ import { ageView } from "./time.js";
 /** @param {number} id */
 export const runLink = (id, text = `#${id}`) => el("a", { href: href(`/runs/${id}`) }, text);
 
+/** @param {{ project: string, suite?: string }} run */
+export const suiteName = ({ project, suite = "import" }) =>
+  project === "builtin" ? suite : `${project} / ${suite}`;
+
 /** @param {Run} run */
 export const durationOf = ({ started_time, finished_time }) =>
   started_time &&
   finished_time &&
   formatDuration(Date.parse(finished_time) - Date.parse(started_time));
 
+/** No finer than such an estimate deserves. @param {Run} run */
+export function timeLeftOf({ remaining_s: seconds }) {
+  if (seconds === undefined) return undefined;
+  if (seconds < 55) return `about ${Math.max(Math.ceil(seconds / 5), 1) * 5} s left`;
+  if (seconds < 90 * 60) return `about ${Math.round(seconds / 60)} min left`;
+  return `about ${Math.round(seconds / 1800) / 2} h left`;
+}
+
+const STAGES = /** @type {Record<string, string>} */ ({
+  checkout: "Waiting for its checkout",
+  build: "Waiting for its build",
+});
+
+/** @param {{ stage: string }} job one that is queued */
+export const waitingFor = ({ stage }) => STAGES[stage] ?? "Waiting for a device";
+
 /** @type {import("./layout.js").Column<Run>[]} */
 const COLUMNS = [
   {
     title: "Run",
     cell: (run) => [
-      runLink(run.id, `#${run.id} ${run.suite}`),
+      runLink(run.id, `#${run.id} ${suiteName(run)}`),
       run.filter && el("span", { class: "muted", title: run.filter }, " filtered"),
+      run.purpose !== "history" && " ",
+      run.purpose !== "history" && badge("plain", run.purpose),
     ],
   },
   { title: "State", cell: (run) => stateBadge(run.state) },
@@ -34,10 +56,14 @@ const COLUMNS = [
   {
     title: "Device",
     style: "wide muted",
-    cell: (run) => [...new Set(run.jobs.map((job) => job.device))].join(", "),
+    cell: (run) => [...new Set(run.jobs.map((job) => job.device))].join(", ") || ABSENT,
   },
   { title: "Commit", cell: commitView },
-  { title: "Took", style: "number muted", cell: (run) => durationOf(run) || ABSENT },
+  {
+    title: "Duration",
+    style: "number muted",
+    cell: (run) => durationOf(run) || timeLeftOf(run) || ABSENT,
+  },
   { title: "Queued", style: "number muted", cell: (run) => ageView(run.time) },
 ];
 

@@ -1,0 +1,32 @@
+// Buttons that change something, and say so where the service refuses.
+
+import { getBytes } from "../lib/api.js";
+import { el, replace } from "../lib/dom.js";
+import { messageOf, noticeView } from "./states.js";
+
+const KEEP_DOWNLOAD_MS = 60_000;
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} problem where a refusal is shown
+ * @param {string} failure its headline
+ * @param {() => Promise<unknown>} act
+ */
+export function actionButton(label, problem, failure, act) {
+  async function onclick() {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true"; // unlike `disabled`, this keeps the keyboard's focus
+    replace(problem);
+    await act().catch((error) => replace(problem, noticeView("bad", failure, messageOf(error))));
+    button.ariaBusy = null;
+  }
+  const button = el("button", { type: "button", onclick }, label);
+  return button;
+}
+
+/** A plain link could not send the token. @param {string} name @param {string} path @param {Query} query */
+export async function saveFile(name, path, query = {}) {
+  const url = URL.createObjectURL(new Blob([await getBytes(path, query)]));
+  el("a", { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), KEEP_DOWNLOAD_MS);
+}

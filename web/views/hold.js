@@ -1,0 +1,51 @@
+// Lending a device out.
+
+import { post } from "../lib/api.js";
+import { el, replace } from "../lib/dom.js";
+import { fieldView } from "./layout.js";
+import { messageOf, noticeView } from "./states.js";
+
+/** @param {Device} device @param {"hold" | "release"} action @param {object} [body] */
+export const postToDevice = ({ id }, action, body) =>
+  post(`devices/${encodeURIComponent(id)}/${action}`, body);
+
+/** It lives apart from the devices, so that what is typed survives their being redrawn. */
+export function holdDialog() {
+  const node = el("dialog", { class: "card hold", "aria-label": "Hold a device" });
+
+  /** @param {Device} device */
+  function open(device) {
+    const duration = el("input", { value: "2h", required: true, size: 8, autocomplete: "off" });
+    const reason = el("input", { maxlength: 250, size: 28, value: device.hold?.reason });
+    const problem = el("div", { role: "alert", class: "whole" });
+    /** @param {SubmitEvent} event */
+    async function onsubmit(event) {
+      event.preventDefault();
+      const body = { for: duration.value.trim(), reason: reason.value.trim() || undefined };
+      await postToDevice(device, "hold", body).then(
+        () => node.close(),
+        (error) => replace(problem, noticeView("bad", "It is not held.", messageOf(error))),
+      );
+    }
+    const buttons = el(
+      "div",
+      { class: "row whole" },
+      el("button", { class: "primary" }, "Hold device"),
+      el("button", { type: "button", onclick: () => node.close() }, "Close"),
+    );
+    const fields = [fieldView("For (90m, 2h, 3d)", duration), fieldView("Reason", reason)];
+    replace(
+      node,
+      el("h2", {}, `Hold ${device.id}`),
+      el(
+        "p",
+        { class: "muted" },
+        "A running job gives way after its present case, and goes on later.",
+      ),
+      el("form", { onsubmit }, fields, problem, buttons),
+    );
+    node.showModal();
+  }
+
+  return { node, open };
+}
