@@ -69,7 +69,7 @@ static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
 }
 
 /* Two rows to a group halve the repeated gate arithmetic, which shows while the state is small.
- * A large state streams faster with one row and the prefetch. */
+ * A large state streams faster with four rows and the prefetch. */
 template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
     const gdn_shape shape = gdn_shape_of(call);
@@ -77,8 +77,8 @@ template <typename T> static kb_status launch_by_shape(kb_call *call)
         return launch<T, 0, GDN_TUNED_MAX_DK, 256, 32, 2>(call);
     if (!has_usual_size(shape))
         return launch<T, 0, USUAL_SIZE, 256, 16, 2>(call);
-    if (const int32_t rows_ahead = rows_to_prefetch(call, shape, 8 * MIB))
-        return launch<T, USUAL_SIZE, USUAL_SIZE, 256, 16, 1, true>(call, rows_ahead);
+    if (const int32_t rows_ahead = rows_to_prefetch(call, shape, 6 * MIB))
+        return launch<T, USUAL_SIZE, USUAL_SIZE, 128, 16, 4, true>(call, rows_ahead);
     return launch<T, USUAL_SIZE, USUAL_SIZE, 256, 16, 2>(call);
 }
 

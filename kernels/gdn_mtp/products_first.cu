@@ -173,9 +173,9 @@ static __global__ void __launch_bounds__(THREADS) gdn_products_first(const mtp_a
                      state[i / VECTORS][i % VECTORS]);
 }
 
-template <typename T, int THREADS, int TILES>
-static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
+template <typename T, int THREADS, int TILES> static kb_status launch(kb_call *call)
 {
+    const int32_t rows_ahead = rows_to_prefetch(call, gdn_shape_of(call), 8 * MIB);
     return launch_tokens<T, USUAL_SIZE, THREADS / QUAD * TILES>(
         call, gdn_products_first<T, THREADS, TILES>, THREADS, rows_ahead);
 }

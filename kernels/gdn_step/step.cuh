@@ -37,14 +37,14 @@ inline bool has_usual_size(const gdn_shape &shape)
 }
 
 /* How many batch rows ahead to prefetch, to be `bytes` ahead; 0 where prefetching does not pay.
- * On an H100 it pays once the state outgrows L2, and past 128 MiB half the distance is better. */
+ * On an H200 it costs a microsecond, which only a state of twice the size of L2 wins back. */
 inline int32_t rows_to_prefetch(const kb_call *call, const gdn_shape &shape, int64_t bytes)
 {
     const int64_t row_bytes = int64_t(sizeof(float)) * shape.hv * shape.dk * shape.dv;
     const int64_t state_bytes = shape.batch * row_bytes;
-    if (!has_l2_prefetch(call->device) || state_bytes <= call->device->l2_bytes)
+    if (!has_l2_prefetch(call->device) || state_bytes <= 2 * call->device->l2_bytes)
         return 0;
-    return int32_t((state_bytes > 128 * MIB ? bytes / 2 : bytes) / row_bytes);
+    return int32_t(bytes / row_bytes);
 }
 
 template <typename T> step_args<T> step_args_of(const kb_call *call, int32_t rows_ahead)

@@ -1,6 +1,6 @@
 /* Bound by memory bandwidth and nothing else. A block takes one run of the buffer, and each of its
- * threads reads LOADS vectors and writes them back. On an H100 neither cache hints nor prefetching
- * gain as much as 1%. */
+ * threads reads LOADS vectors and writes them back. Neither cache hints nor prefetching gain
+ * anything on an H200. */
 #include "common/prefetch.cuh"
 #include "common/vectors.cuh"
 #include "kbench_math.h"

@@ -10,8 +10,8 @@ pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
 LAYOUTS = ["vk", "kv"]
 DRAWS = ["small_gates", "zero_q", "zero_k", "tiny_keys", "gates_near_20", "gates_at_100"]
 ROW_ELEMENTS = 32 * 128 * 128
-# More than any L2 holds, so that the prefetching kernels are chosen.
-LARGE = {"batch": 37}
+# More than twice what L2 holds, so that the prefetching kernels are chosen.
+LARGE = {"batch": 67}
 
 
 def in_both_layouts(impl, shapes):

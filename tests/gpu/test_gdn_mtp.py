@@ -11,8 +11,8 @@ pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
 
 DRAWS = ["small_gates", "zero_q", "zero_k", "tiny_keys", "gates_near_20", "gates_at_100"]
 SLOT_ELEMENTS = 32 * 128 * 128
-# More than any L2 holds, so that the prefetching kernels are chosen.
-LARGE = {"batch": 37}
+# More than twice what L2 holds, so that the prefetching kernels are chosen.
+LARGE = {"batch": 67}
 
 
 def with_all_switches(impl, shapes):
@@ -50,7 +50,7 @@ def test_tuned_passes_at_ragged_sizes_and_any_number_of_tokens():
 @pytest.mark.parametrize("indices", ["permuted", "padded"])
 def test_sequences_find_their_slots_in_a_larger_strided_pool(indices):
     pool = {"indices": indices, "batch": 5, "slots": 9, "state_stride": SLOT_ELEMENTS + 4100}
-    tuned = with_all_switches("tuned", [pool, pool | LARGE | {"slots": 40}, pool | {"dv": 37}])
+    tuned = with_all_switches("tuned", [pool, pool | LARGE | {"slots": 70}, pool | {"dv": 37}])
     assert failures(measure("cuda", tuned, with_all_switches("simple", [pool]))) == []
 
 
