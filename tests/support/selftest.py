@@ -1,8 +1,9 @@
-"""What each planted fault of the operator `faulty` must get: a verdict, or else a reason."""
+"""What each impl of the suite `selftest` must get: a verdict, or else a reason."""
 
 from typing import Any
 
 ON_ANY_DEVICE = {
+    "unguarded": "nonfinite",
     "wrong": "mismatch",
     "wrong_state": "mismatch",
     "cached": "mismatch",
@@ -33,5 +34,4 @@ ON_A_GPU = ON_ANY_DEVICE | {
 
 
 def faults_found(results: list[Any]) -> dict[str, str]:
-    planted = [result for result in results if result["operator"] == "faulty"]
-    return {result["impl"]: result.get("verdict") or result["reason"] for result in planted}
+    return {result["impl"]: result.get("verdict") or result["reason"] for result in results}

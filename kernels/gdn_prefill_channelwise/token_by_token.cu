@@ -1,0 +1,132 @@
+/* The recurrence itself in exact fp32, for any shape and any GPU. Bound by the chain from token to
+ * token, and for a few tokens by moving the state.
+ *
+ * A block keeps a strip of one sequence's state in registers. Sixteen lanes share two of its
+ * columns, so each dot product is a sum across them. Tokens arrive in shared memory a batch ahead,
+ * with zeros past the ends of the key and the value. */
+#include <cuda_pipeline.h>
+
+#include "arguments.cuh"
+#include "common/lanes.cuh"
+#include "kbench_math.h"
+
+namespace
+{
+
+constexpr int LANES = 16, COLUMNS = 2, THREADS = TOKEN_STRIP / COLUMNS * LANES;
+
+template <int KEY> struct token_batch {
+    static constexpr int SIZE = KEY > 128 ? 4 : 8;
+    alignas(16) float k[SIZE][KEY], q[SIZE][KEY], decay[SIZE][KEY], v[SIZE][TOKEN_STRIP];
+    float beta[SIZE][1];
+
+    template <int WIDTH>
+    static __device__ __forceinline__ void fetch(float (&to)[SIZE][WIDTH], const float *from,
+                                                 int stride, int rows, int columns)
+    {
+#pragma unroll
+        for (int first = 0; first < SIZE * WIDTH; first += THREADS) {
+            const int i = first + int(threadIdx.x), row = i / WIDTH, column = i % WIDTH;
+            if (row < min(rows, SIZE) && column < columns)
+                __pipeline_memcpy_async(&to[row][column], from + (row * stride + column), 4);
+            else if (row < SIZE)
+                to[row][column] = 0;
+        }
+    }
+
+    __device__ __forceinline__ void fetch(const prefill_args &args, int64_t token, int tokens,
+                                          int value)
+    {
+        const int dk = args.shape.dk, dv = args.shape.dv;
+        fetch(k, args.k + token * dk, dk, tokens, dk);
+        fetch(q, args.q + token * dk, dk, tokens, dk);
+        fetch(decay, args.decay + token * dk, dk, tokens, dk);
+        fetch(v, args.v + token * dv + value, dv, tokens, dv - value);
+        fetch(beta, args.beta + token, 1, tokens, 1);
+        __pipeline_commit();
+    }
+};
+
+/* A lane's channels come in fours, so that it reads 16 bytes at a time. */
+__device__ __forceinline__ int channel_of(int row)
+{
+    return (row / 4 * LANES + int(threadIdx.x % LANES)) * 4 + row % 4;
+}
+
+/* Returns the token's output for one column of the state. */
+template <int KEY>
+__device__ __forceinline__ float absorb(const token_batch<KEY> &batch, int i, int column,
+                                        float (&state)[KEY / LANES])
+{
+    float recalled = 0, out = 0;
+#pragma unroll
+    for (int row = 0; row < KEY / LANES; row++) {
+        state[row] *= batch.decay[i][channel_of(row)];
+        recalled += batch.k[i][channel_of(row)] * state[row];
+    }
+    const float correction = batch.beta[i][0] * (batch.v[i][column] - lane_sum<LANES>(recalled));
+#pragma unroll
+    for (int row = 0; row < KEY / LANES; row++) {
+        state[row] += batch.k[i][channel_of(row)] * correction;
+        out += batch.q[i][channel_of(row)] * state[row];
+    }
+    return out;
+}
+
+} // namespace
+
+template <int KEY>
+static __global__ void __launch_bounds__(THREADS, 2) gdn_prefill_tokens(const prefill_args args)
+{
+    constexpr int ROWS = KEY / LANES, SIZE = token_batch<KEY>::SIZE;
+    __shared__ token_batch<KEY> batches[2];
+    const prefill_shape &s = args.shape;
+    const int strips = (s.dv + TOKEN_STRIP - 1) / TOKEN_STRIP, sequence = int(blockIdx.x) / strips;
+    const int value = int(blockIdx.x) % strips * TOKEN_STRIP;
+    const int column = int(threadIdx.x) / LANES * COLUMNS, own = value + column;
+    const int64_t token = int64_t(sequence) * s.t, matrix = int64_t(sequence) * s.dk * s.dv + own;
+    float state[COLUMNS][ROWS] = {};
+    const auto for_each_element = [&](auto visit) {
+#pragma unroll
+        for (int i = 0; i < ROWS * COLUMNS; i++)
+            if (const int row = i / COLUMNS, j = i % COLUMNS;
+                channel_of(row) < s.dk && own + j < s.dv)
+                visit(state[j][row], matrix + channel_of(row) * s.dv + j);
+    };
+
+    batches[0].fetch(args, token, s.t, value);
+    for_each_element([&](float &element, int64_t at) { element = __ldg(args.s0 + at); });
+    for (int first = 0; first < s.t; first += SIZE) {
+        __pipeline_wait_prior(0);
+        __syncthreads();
+        if (const int next = first + SIZE; next < s.t)
+            batches[next / SIZE % 2].fetch(args, token + next, s.t - next, value);
+        const token_batch<KEY> &batch = batches[first / SIZE % 2];
+#pragma unroll 4
+        for (int i = 0; i < min(SIZE, s.t - first); i++) {
+            /* Even lanes sum the first column's output and odd lanes the second's. */
+            const float left = absorb(batch, i, column, state[0]);
+            const float right = absorb(batch, i, column + 1, state[1]);
+            const int j = int(threadIdx.x % 2);
+            float out = (j ? right : left) + __shfl_xor_sync(ALL_LANES, j ? left : right, 1);
+#pragma unroll
+            for (int distance = 2; distance < LANES; distance *= 2)
+                out += __shfl_xor_sync(ALL_LANES, out, distance);
+            if (threadIdx.x % LANES < COLUMNS && own + j < s.dv)
+                args.out[(token + first + i) * s.dv + own + j] = out;
+        }
+    }
+    for_each_element([&](const float &element, int64_t at) { args.s1[at] = element; });
+}
+
+kb_status gdn_prefill_token_by_token(kb_call *call)
+{
+    const prefill_args args = prefill_args_of(call);
+    const prefill_shape &s = args.shape;
+    const auto kernel = s.dk <= 64    ? gdn_prefill_tokens<64>
+                        : s.dk <= 128 ? gdn_prefill_tokens<128>
+                                      : gdn_prefill_tokens<LONGEST_KEY>;
+    const unsigned blocks = unsigned(s.sequences * ((s.dv + TOKEN_STRIP - 1) / TOKEN_STRIP));
+    kernel<<<blocks, THREADS, 0, cudaStream_t(call->stream)>>>(args);
+    return kb_cuda_status(call, cudaGetLastError());
+}
