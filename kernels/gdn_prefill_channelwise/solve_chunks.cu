@@ -119,8 +119,7 @@ struct block {
         loaded.wait(0);
 
         /* Early keys travel furthest, so blocks differ in which warp has them. */
-        const int role =
-            __shfl_sync(ALL_LANES, (thread / WARP_SIZE + chunk + sequence) % WARPS, 0);
+        const int role = __shfl_sync(ALL_LANES, (thread / WARP_SIZE + chunk + sequence) % WARPS, 0);
         carry_keys(role * CARRIED, tokens);
         __syncthreads();
         if (role == WARPS - 1)

@@ -120,7 +120,10 @@ def test_the_tolerance_exposes_zeros_a_dropped_state_and_the_precision_of_tf32()
 def test_simple_passes_at_every_hard_decay_and_meets_the_strict_gate_on_short_prompts():
     hard = [SMALL | decay | {"t": 64} for decay in HARD_DECAYS]
     short = [SMALL | {"t": t} for t in (1, 4, 31, 32, 33, 35)]
-    both = benchmark(OPERATOR, "simple", hard), benchmark(OPERATOR, "simple", short, tolerance=STRICT)
+    both = (
+        benchmark(OPERATOR, "simple", hard),
+        benchmark(OPERATOR, "simple", short, tolerance=STRICT),
+    )
     assert failures(measure("host", *both)) == []
 
 
@@ -128,5 +131,7 @@ def test_the_unguarded_chunked_form_is_right_until_its_decays_overflow():
     safe = [{"decay_min": 0.95}, constant(0.083), constant(0.081)]
     unsafe = [constant(0.06), constant(1e-12), constant(0), {"outlier_decay": 1e-12}]
     shapes = [SMALL | decay | {"t": 64} for decay in safe + unsafe]
-    verdicts = [each["verdict"] for each in measure("host", benchmark(OPERATOR, "unguarded", shapes))]
+    verdicts = [
+        each["verdict"] for each in measure("host", benchmark(OPERATOR, "unguarded", shapes))
+    ]
     assert verdicts == ["pass"] * len(safe) + ["nonfinite"] * len(unsafe)

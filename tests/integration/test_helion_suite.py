@@ -47,7 +47,7 @@ def test_the_six_mamba_shapes_run_in_order_and_the_last_alone_needs_100_gb(resul
     own = [result for result in results if result["operator"] == operator]
     shapes = [(result["params"]["batch"], result["params"]["t"]) for result in own]
     assert shapes == [(batch, t) for batch in (1, 64) for t in (1024, 2048, 8192)]
-    assert [settings(result).get("min_free_memory", 0) for result in own] == [0] * 5 + [100e9]
+    assert [settings(result).get("min_free_bytes", 0) for result in own] == [0] * 5 + [100e9]
 
 
 def test_every_case_has_that_projects_draw_and_gate_and_each_exception_says_why(results):
@@ -55,5 +55,5 @@ def test_every_case_has_that_projects_draw_and_gate_and_each_exception_says_why(
         params, asked = result["params"], settings(result)
         assert params.get("inputs") == "upstream" or params["dtype"] == "fp32"
         assert "norm" not in asked["tolerance"]["*"]
-        exceptions = [not asked["graph"], params.get("batch") == 16, asked.get("min_free_memory")]
+        exceptions = [not asked["graph"], params.get("batch") == 16, asked.get("min_free_bytes")]
         assert len(result["rules"]) == 1 + sum(map(bool, exceptions))

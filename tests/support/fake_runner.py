@@ -26,8 +26,9 @@ def install(folder: Path, build: Path) -> Path:
 
 
 def measure(case: dict[str, Any]) -> str:
-    ns = case["params"]["ns"]
+    ns = case["params"].get("ns", PLAIN)
     seen = {"pid": os.getpid(), "env": dict(os.environ), "limits": case.get("limits")}
+    seen["settings"] = case["settings"]
     outcome: dict[str, Any] = {
         "result": {"status": "measured", "verdict": "pass", "median_ns": ns, "seen": seen}
     }
