@@ -35,7 +35,7 @@ def chunked(planned, carry=True):
     for sequence, s0 in enumerate(rows(planned.get("s0"), dk * dv)):
         state = rows(s0, dv)
         for start in range(sequence * t, (sequence + 1) * t, 32):
-            # The state is always the sum of each key times its row; the first keys are unit vectors.
+            # The state is the sum of each key times its row; the first keys are unit vectors.
             keys = [[float(carry and c == e) for c in range(dk)] for e in range(dk)]
             for i in range(start, min(start + 32, (sequence + 1) * t)):
                 keys = [[x * y for x, y in zip(key, decay[i], strict=True)] for key in keys]

@@ -1,4 +1,4 @@
-"""What the rules of the suite `helion` ask of a runner, as seen by one that stands in for a GPU's."""
+"""What the rules of the suite `helion` ask of a runner, as a stand-in for one sees it."""
 
 import subprocess
 
