@@ -15,7 +15,7 @@ const stalling = { benchmarks: [spins, { operator: "faulty", impls: ["hang"], ti
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 
-/** A repository whose one suite has a script that prints `lines` lines and a result. */
+/** A repository with one suite, whose build prints `lines` lines. */
 function makeProject(lines) {
   const repository = mkdtempSync(join(tmpdir(), "kbenchd-project-"));
   after(() => rmSync(repository, { recursive: true }));

@@ -59,7 +59,7 @@ browserTest(
 );
 
 browserTest(
-  "events move a page that never polls, also after the stream was cut",
+  "events move a page that never polls, also after the stream was cut or the tab hidden",
   { suites },
   async ({ page, service }) => {
     const streams = [];
@@ -86,7 +86,15 @@ browserTest(
     await service.run("starved");
     await reopening;
     await rowOf(page, "starved").getByText("done").waitFor();
+
+    const setHidden = (hidden) =>
+      page.evaluate((value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+      }, hidden);
+    await Promise.all([page.waitForEvent("requestfailed"), setHidden(true)]);
     await service.run("mixed");
+    await setHidden(false);
     await rowOf(page, "mixed").getByText("done").waitFor();
   },
 );

@@ -127,7 +127,9 @@ def test_under_journald_a_line_has_a_priority_and_no_time(tmp_path):
     with open(tmp_path / "journal", "wb") as journal:
         status = os.fstat(journal.fileno())
         env = environment({"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"})
-        with subprocess.Popen([BINARY, *args], stdout=subprocess.PIPE, stderr=journal, env=env) as p:
+        with subprocess.Popen(
+            [BINARY, *args], stdout=subprocess.PIPE, stderr=journal, env=env
+        ) as p:
             p.stdout.readline()
             p.terminate()
     text = (tmp_path / "journal").read_text()

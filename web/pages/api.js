@@ -105,7 +105,7 @@ const introView = ({ info, components: { schemas } }) =>
 export async function apiPage({ query, signal }) {
   /** @type {ApiDescription} */
   const api = await get("openapi.json", {}, signal);
-  const routes = routesOf(api);
+  const routes = routesOf(api).sort((a, b) => a.path.localeCompare(b.path, "en"));
   const tags = [...api.tags].sort((a, b) => rank(a) - rank(b));
   const opened = new Set(query.open?.split(",").filter(Boolean));
   const list = el("div", { class: "stack" });

@@ -39,7 +39,7 @@ function memoryView({ free_bytes: free, total_bytes: total, memory_limit_bytes: 
 
 /** Why it takes no job, if it does not. @param {Device} device */
 function obstacleView({ problem, hold, state, available_time }) {
-  if (problem) return noticeView("bad", "It cannot be used.", problem);
+  if (problem) return noticeView("bad", "It cannot be used:", problem);
   if (hold) {
     const headline = `Held by ${hold.held_by} until ${formatDateTime(hold.until)}.`;
     return noticeView("warn", headline, hold.reason);
@@ -119,7 +119,7 @@ const SCHEDULE_COLUMNS = [
   {
     title: "Devices",
     style: "wide muted",
-    cell: ({ devices }) => devices.join(", ") || badge("failed", "no such device"),
+    cell: ({ devices }) => devices.join(", ") || badge("failed", "no usable device"),
   },
   { title: "Next", style: "number", cell: (row) => formatDateTime(row.next_time) },
 ];

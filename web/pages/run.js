@@ -13,7 +13,7 @@ import { compareHref } from "../views/links.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
 import { runLogView } from "../views/run-log.js";
 import { runResultsView } from "../views/run-results.js";
-import { durationOf, suiteName, timeLeftOf, waitingFor } from "../views/runs.js";
+import { durationOf, modelsOf, suiteName, timeLeftOf, waitingFor } from "../views/runs.js";
 import { noticeView, signInLink } from "../views/states.js";
 
 const RUNS_SEARCHED = 10;
@@ -21,7 +21,7 @@ const RUNS_SEARCHED = 10;
 /** @param {Job} job */
 function doingView(job) {
   if (job.case) return el("code", {}, formatCase({ ...job.case, params: job.case.params ?? {} }));
-  if (job.state !== "queued") return job.message;
+  if (job.state !== "queued") return job.message?.split("\n")[0];
   const queue = el("a", { href: href("/devices") }, "See the queue");
   return [`${waitingFor(job)}. `, job.stage === "measure" && queue];
 }
@@ -33,9 +33,6 @@ const JOB_COLUMNS = [
   { title: "Cases", cell: (job) => progressView(job.progress) },
   { title: "Now", style: "wide muted", cell: doingView },
 ];
-
-/** @param {Run} run */
-const modelsOf = ({ jobs }) => [...new Set(jobs.map((job) => job.device))].sort().join(", ");
 
 /** The latest earlier run of the same work. @param {Run} run @param {AbortSignal} signal */
 async function findPrevious(run, signal) {
@@ -68,11 +65,21 @@ function progressCard(run, previous) {
   );
 }
 
+/** The one job of an ended run has nothing to add to the run. @param {Run} run */
+const showsJobs = (run) => isActive(run) || (run.state !== "done" && run.jobs.length > 1);
+
+/** @param {Run} run */
+function messageView({ state, message }) {
+  const [headline, ...rest] = message?.split("\n") ?? [];
+  const detail = rest.length > 0 && el("code", { class: "quoted-output" }, rest.join("\n"));
+  return headline && noticeView(state === "failed" ? "bad" : "info", headline, detail);
+}
+
 /** @param {Run} run */
 const summaryView = (run) =>
   factsView([
     ["Cases", run.progress.done > 0 && countsView(run.counts)],
-    ["Device", run.state === "done" && modelsOf(run)],
+    ["Device", !showsJobs(run) && modelsOf(run)],
     ["Commit", commitView(run)],
     ["Base", run.base && el("code", { title: run.base }, formatCommit(run.base))],
     ["Purpose", run.purpose !== "history" && badge("plain", run.purpose)],
@@ -152,13 +159,14 @@ export async function runPage({ params: { id }, query, signal }) {
         ...(isActive(run) ? [actions.active] : endedActions(run)),
       ),
       actions.problem,
-      run.message && noticeView(run.state === "failed" ? "bad" : "info", run.message),
-      run.jobs.length > 0 &&
+      messageView(run),
+      (isActive(run) || run.counts.measured > 0) &&
+        run.jobs.length > 0 &&
         run.jobs.every((job) => cpus.includes(job.device)) &&
         cpuNotice(devices.no_gpu),
       isActive(run) && progressCard(run, previous),
       summaryView(run),
-      run.state !== "done" && run.jobs.length > 0 && tableView("Jobs", JOB_COLUMNS, run.jobs),
+      showsJobs(run) && tableView("Jobs", JOB_COLUMNS, run.jobs),
     ],
   });
   return { title: `Run #${id}`, content: [live, log.node, results.node] };

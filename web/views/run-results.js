@@ -35,7 +35,7 @@ function nothingView(run, narrowed) {
     return emptyView("No such results", "Choose another selection, or search for fewer words.");
   return isActive(run)
     ? emptyView("Nothing yet", "Results appear here as they are measured.")
-    : emptyView("No results", "The log below says why.");
+    : emptyView("No results", "The log says why.");
 }
 
 /** @param {string} id @param {Record<string, string>} query @param {AbortSignal} signal */

@@ -21,6 +21,9 @@ export const durationOf = ({ started_time, finished_time }) =>
   finished_time &&
   formatDuration(Date.parse(finished_time) - Date.parse(started_time));
 
+/** @param {Run} run */
+export const modelsOf = ({ jobs }) => [...new Set(jobs.map((job) => job.device))].sort().join(", ");
+
 /** No finer than such an estimate deserves. @param {Run} run */
 export function timeLeftOf({ remaining_s: seconds }) {
   if (seconds === undefined) return undefined;
@@ -55,8 +58,8 @@ const COLUMNS = [
   },
   {
     title: "Device",
-    style: "wide muted",
-    cell: (run) => [...new Set(run.jobs.map((job) => job.device))].join(", ") || ABSENT,
+    style: "muted",
+    cell: (run) => el("span", { class: "clipped", title: modelsOf(run) }, modelsOf(run) || ABSENT),
   },
   { title: "Commit", cell: commitView },
   {

@@ -5,6 +5,8 @@ import { el } from "../lib/dom.js";
 /** @typedef {Record<string, ApiSchema>} Schemas */
 /** @typedef {{ name: string, schema: ApiSchema, required: boolean, description?: string }} Field */
 
+const OPEN_AT_FIRST = ["items", "error"]; // mere wrappers
+
 /** @param {ApiSchema} schema */
 const nameOf = (schema) => schema.$ref?.split("/").at(-1);
 
@@ -60,7 +62,11 @@ export function fieldsView(fields, schemas, requiredWord) {
     );
     const inner = fieldsOf(schema, schemas);
     const innerView = () => fieldsView(inner, schemas, requiredWord);
-    return el("li", {}, inner.length > 0 ? foldView(line, innerView, name === "items") : line);
+    return el(
+      "li",
+      {},
+      inner.length > 0 ? foldView(line, innerView, OPEN_AT_FIRST.includes(name)) : line,
+    );
   });
   return el("ul", { class: "fields" }, rows);
 }
