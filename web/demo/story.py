@@ -100,7 +100,14 @@ EVENTS = [
     Event(999, "softmax", "", lambda p: p["cols"] > 60000, fields=LOOSE),
     Event(310, "gdn_decode", "Keep the state in registers", factor=0.84),
     Event(265, "attention", "Overlap the softmax with the next tile's product", factor=0.82),
-    Event(240, "gdn_decode", "", fields=CRASH, until=237, undone_by="Guard the last row"),
+    Event(
+        240,
+        "gdn_decode",
+        "Drop a bounds check",
+        fields=CRASH,
+        until=237,
+        undone_by="Guard the last row",
+    ),
     Event(180, "gemm", "Use a persistent tile scheduler", factor=0.91),
     Event(
         110,

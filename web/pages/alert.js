@@ -7,7 +7,14 @@ import { alertTitle, causeView, effectView, levelsText, stateView } from "../vie
 import { differencesView, kindBadge } from "../views/change.js";
 import { commitView, describedCommitView } from "../views/commit.js";
 import { submit } from "../views/controls.js";
-import { fieldView, pagerView, sectionView, tableView, titleView } from "../views/layout.js";
+import {
+  fieldView,
+  pagerView,
+  sectionView,
+  stacking,
+  tableView,
+  titleView,
+} from "../views/layout.js";
 import { caseView, compareHref, trailView } from "../views/links.js";
 import { runLink } from "../views/runs.js";
 import { seriesTrendView } from "../views/series-trend.js";
@@ -108,7 +115,8 @@ function originView(alert) {
     el(
       "dl",
       { class: "pairs" },
-      alert.commit && line("First seen at", describedCommitView(alert)),
+      alert.commit &&
+        line(alert.drift ? "A drift near" : "First seen at", describedCommitView(alert)),
       last_good_commit &&
         line("Last before it", commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
@@ -168,7 +176,7 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
     sectionView(
       "Series",
       `${formatCount(series_count, "series", "series")}, worst first`,
-      tableView("Series of the alert", COLUMNS, members.items),
+      stacking(tableView("Series of the alert", COLUMNS, members.items)),
       pagerView(`/alerts/${id}`, { cursor }, members.next),
     ),
   ];

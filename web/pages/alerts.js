@@ -24,6 +24,7 @@ export async function alertsPage({ query, signal }) {
     signal,
     /** @returns {Promise<List<Alert> & { pending: number }>} */
     load: () => get("alerts", { ...filters, cursor, limit: PAGE_SIZE }, signal),
+    events: ["alerts"],
     nextPollMs: ({ pending }) => (pending ? 1 : 6) * IDLE_POLL_MS,
     render: ({ items, next, pending }) => [
       pending > 0 && noticeView("info", "New results are being analysed.", "More may follow."),

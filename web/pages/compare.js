@@ -12,6 +12,7 @@ import {
   fieldView,
   pagerView,
   sectionView,
+  stacking,
   tableView,
   titleView,
 } from "../views/layout.js";
@@ -142,7 +143,7 @@ function recentRunsView(runs) {
   return sectionView(
     "Recent runs",
     null,
-    tableView("Recent runs", columns, runs.slice(0, RUNS_LISTED)),
+    stacking(tableView("Recent runs", columns, runs.slice(0, RUNS_LISTED))),
   );
 }
 

@@ -4,9 +4,11 @@ import {
   formatCount,
   formatDateTime,
   formatParams,
+  formatPercent,
   formatSpeedup,
   isFigure,
 } from "../lib/format.js";
+import { isGood } from "../lib/outcome.js";
 import { href, hrefWith, navigate } from "../lib/router.js";
 import { splitParams } from "../views/cases.js";
 import { commitView } from "../views/commit.js";
@@ -24,7 +26,7 @@ const PAGE_SIZE = 500;
 const HISTORY_RUNS = 365;
 // What GET speedups/history reads at most: cases times runs.
 const HISTORY_POINTS = 250_000;
-const SPEEDUPS_SHOWN = 6;
+const SPEEDUPS_SHOWN = 10;
 
 /** @typedef {Point & { geomean: number | null, cases: number }} SpeedupPoint */
 
@@ -55,17 +57,33 @@ function groupsView(operator, groups, chosen) {
   );
 }
 
-/** @param {Speedup[]} speedups */
-const speedupTiles = (speedups) =>
-  tilesView(
-    speedups.slice(0, SPEEDUPS_SHOWN).map((speedup) => {
-      const { geomean, min, max, cases, left_out } = speedup;
-      const range = cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : "";
-      const rest = left_out ? `; ${left_out} not good on both sides` : "";
-      const detail = `geomean of ${formatCount(cases, "case")}${range}${rest}`;
-      return [nameOf(speedup, speedups), formatSpeedup(geomean), detail];
-    }),
-  );
+/** @param {Speedup} speedup @param {Speedup[]} all @returns {import("../views/controls.js").Tile} */
+function speedupTile(speedup, all) {
+  const { geomean, min, max, cases, left_out } = speedup;
+  const range = cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : "";
+  const rest = left_out ? `; ${left_out} not good on both sides` : "";
+  const detail = `geomean of ${formatCount(cases, "case")}${range}${rest}`;
+  return [nameOf(speedup, all), formatSpeedup(geomean), detail];
+}
+
+/** @param {Speedup[]} speedups @param {Standing[]} items */
+function summaryView(speedups, items) {
+  const good = items.filter((row) => isGood(row) && !row.absent);
+  const [nearest] = good
+    .filter((row) => row.share_of_limit)
+    .sort((a, b) => (b.share_of_limit ?? 0) - (a.share_of_limit ?? 0));
+  const alerted = items.filter((row) => row.alert).length;
+  const { paramsOf } = splitParams(items);
+  return tilesView([
+    ...speedups.slice(0, SPEEDUPS_SHOWN).map((speedup) => speedupTile(speedup, speedups)),
+    [
+      "Nearest to the limit",
+      nearest && formatPercent(nearest.share_of_limit),
+      nearest && `${nearest.impl ?? ""} ${paramsOf(nearest)}`,
+    ],
+    ["Good cases", `${good.length} of ${items.length}`, `${alerted || "none"} in open alerts`],
+  ]);
+}
 
 /** @param {Standing[]} all @param {Record<string, string>} query */
 function scalingSection(all, query) {
@@ -193,7 +211,7 @@ export async function operatorPage({ query, signal }) {
         `Showing ${list.items.length} of ${formatCount(list.total, "case")}.`,
         "The charts and the table cover only those: filter them, or turn the page.",
       ),
-    speedups.length > 0 && speedupTiles(speedups),
+    items.length > 0 && summaryView(speedups, items),
     scalingSection(items, query),
     sectionView(
       "Shapes",

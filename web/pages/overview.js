@@ -13,7 +13,7 @@ import { operatorsView } from "../views/operators.js";
 import { runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
-import { verdictView } from "../views/verdict.js";
+import { isStale, verdictView } from "../views/verdict.js";
 
 const PAGE_SIZE = 100;
 const ALERTS_SHOWN = 3;
@@ -42,7 +42,7 @@ const activityView = ({ id, model, state, run, queue }) =>
   el(
     "li",
     { class: "card row" },
-    el("strong", { title: id }, model),
+    el("a", { title: id, href: href("/devices") }, model),
     stateBadge(state),
     run !== undefined && runLink(run, `run #${run}`),
     queue > 0 && el("span", { class: "muted" }, `${formatCount(queue, "job")} waiting`),
@@ -129,12 +129,16 @@ export async function overviewPage({ query, signal }) {
       newest.items[0]?.id,
       analysing,
     ];
-    return { devices, no_gpu, analysing, ...(await loadHistory(version)) };
+    const history = await loadHistory(version);
+    // A tab left open must turn from green by itself when results stop coming.
+    const stale = history.overview.items.map(({ time }) => isStale(time));
+    return { devices, no_gpu, analysing, stale, ...history };
   }
 
   const content = await liveView({
     signal,
     load,
+    events: ["run", "queue", "alerts"],
     nextPollMs: ({ devices, analysing }) =>
       analysing || devices.some(({ run, queue }) => run || queue) ? 2 * BUSY_POLL_MS : IDLE_POLL_MS,
     render({ devices, no_gpu, analysing, overview, suites, alerts }) {

@@ -23,7 +23,7 @@ import { meterView, tilesView } from "../views/controls.js";
 import { commandView } from "../views/copy.js";
 import { distributionView } from "../views/distribution.js";
 import { figureView, uncertaintyView } from "../views/figure.js";
-import { sectionView, tableView, titleView } from "../views/layout.js";
+import { sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { operatorHref, trailView } from "../views/links.js";
 import { notesOf, trendHref } from "../views/results.js";
 import { runLink } from "../views/runs.js";
@@ -189,7 +189,8 @@ export async function resultPage({ params: { id }, signal }) {
   const run = await get(`runs/${result.run}`, {}, signal);
   const { project, operator, impl, quantiles_ns, kernels = [] } = result;
   const outputs = result.accuracy?.outputs ?? [];
-  const notes = notesOf(result);
+  const wrong = el("p", {}, el("strong", {}, "The answer was wrong, so this time does not count."));
+  const notes = [...(kindOf(result) === "failed" ? [wrong] : []), ...notesOf(result)];
   const tone = isGood(result) ? "plain" : LOOKS[kindOf(result)].tone;
   const content = [
     trailView([
@@ -215,10 +216,14 @@ export async function resultPage({ params: { id }, signal }) {
       sectionView(
         "Accuracy",
         "Against the reference",
-        tableView("Outputs", OUTPUT_COLUMNS, outputs, worstElementOf),
+        stacking(tableView("Outputs", OUTPUT_COLUMNS, outputs, worstElementOf)),
       ),
     kernels.length > 0 &&
-      sectionView("Kernels", "In launch order", tableView("Kernels", KERNEL_COLUMNS, kernels)),
+      sectionView(
+        "Kernels",
+        "In launch order",
+        stacking(tableView("Kernels", KERNEL_COLUMNS, kernels)),
+      ),
     el(
       "div",
       { class: "columns" },

@@ -226,8 +226,11 @@ export async function seriesPage({ params: { id }, query, signal }) {
     async load() {
       /** @type {Series} */
       const now = await get(`series/${id}`, {}, signal);
-      return /** @type {const} */ ([now, ...(await history(now.summary))]);
+      // Change points follow a new point only once it has been analysed.
+      const { pending } = await get("alerts", { series: id, limit: 1 }, signal);
+      return /** @type {const} */ ([now, ...(await history([now.summary, pending > 0]))]);
     },
+    events: ["run", "alerts"],
     nextPollMs: () => IDLE_POLL_MS,
     render([now, events, [period, ...others]]) {
       const shown = between(period, first, last);

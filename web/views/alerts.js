@@ -79,7 +79,7 @@ function alertCard(alert, seriesShown) {
         state !== "open" && stateView(alert),
         time && el("span", { class: "muted" }, ageView(time)),
       ),
-      alert.commit && el("p", {}, describedCommitView(alert)),
+      alert.commit && el("p", {}, alert.drift && "Near ", describedCommitView(alert)),
       causeView(alert),
       note && el("p", { class: "quote" }, note),
     ),

@@ -8,7 +8,7 @@ import { LOOKS, outcomeBadge } from "./badges.js";
 import { changeBar, changeView, differencesView, kindBadge, lookOf } from "./change.js";
 import { describedCommitView } from "./commit.js";
 import { figureView } from "./figure.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { caseView } from "./links.js";
 import { runLink } from "./runs.js";
 import { geomeanText } from "./verdict.js";
@@ -116,6 +116,6 @@ export function comparedCasesView(items) {
   const lead = "Also changed, with one case's values";
   return [
     summary && el("div", { class: "row" }, el("span", { class: "muted" }, lead), summary),
-    tableView("Compared cases", columnsFor(items), items, notesOf),
+    stacking(tableView("Compared cases", columnsFor(items), items, notesOf)),
   ];
 }

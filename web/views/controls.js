@@ -6,6 +6,7 @@ import { fieldView, selectView } from "./layout.js";
 import { messageOf, noticeView } from "./states.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
+/** @typedef {[label: string, value: Child, detail?: Child]} Tile */
 
 /** @param {string} label @param {string} name of the field @param {[string, string][]} options @param {string} [chosen] */
 export function querySelect(label, name, options, chosen = currentAddress().query[name]) {
@@ -26,7 +27,7 @@ export function queryInput(label, name, placeholder, size = 26) {
 /** @param {Child[]} controls */
 export const toolbarView = (...controls) => el("div", { class: "toolbar" }, ...controls);
 
-/** Those without a value are left out. @param {[string, Child, Child?][]} tiles label, value, detail */
+/** Those without a value are left out. @param {Tile[]} tiles */
 export const tilesView = (tiles) =>
   el(
     "dl",

@@ -51,15 +51,15 @@ export function distributionView(quantiles_ns) {
   });
   const ends = [low, high].map((value) => [
     svg("text", { x: x(value), y: FOOT + 17, class: "middle" }, formatTime(value)),
-    svg("text", { x: x(value), y: FOOT + 32, class: "middle" }, formatChange(value / median)),
+    svg("text", { x: x(value), y: FOOT + 35, class: "middle" }, formatChange(value / median)),
   ]);
   const plot = svg(
     "svg",
-    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "drawing", "aria-hidden": "true" },
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "drawing distribution", "aria-hidden": "true" },
     bars,
     svg("path", { class: "rule", d: `M${MARGIN} ${FOOT}H${WIDTH - MARGIN}` }),
     svg("path", { class: "median", d: `M${x(median)} 18V${FOOT}` }),
-    svg("text", { x: x(median), y: 12, class: "middle" }, "median"),
+    svg("text", { x: x(median), y: 13, class: "middle" }, "median"),
     ends,
   );
   const figures = Object.entries(QUANTILES).map(([name, at]) =>

@@ -53,7 +53,9 @@ export function tableView(label, maybeColumns, rows, notesOf = () => []) {
   const head = columns.map(({ title, style }) => el("th", { scope: "col", class: style }, title));
   const bodies = rows.map((row) => {
     const notes = notesOf(row);
-    const cells = columns.map(({ cell, style }) => el("td", { class: style }, cell(row)));
+    const cells = columns.map(({ cell, style, title }) =>
+      el("td", { class: style, "data-title": title }, cell(row)),
+    );
     return el(
       "tbody",
       {},
@@ -68,6 +70,12 @@ export function tableView(label, maybeColumns, rows, notesOf = () => []) {
     { class: "table card", role: "group", "aria-label": label, tabindex: 0 },
     el("table", {}, el("thead", {}, el("tr", {}, head)), bodies),
   );
+}
+
+/** In a narrow window its rows become cards, so that no figure is out of sight. @param {HTMLElement} table */
+export function stacking(table) {
+  table.classList.add("stacking");
+  return table;
 }
 
 /** Links that choose between views of a page. @param {string} label @param {[string, string, boolean][]} choices text, address, chosen */

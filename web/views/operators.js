@@ -5,7 +5,7 @@ import { ABSENT, formatChange, formatCount, formatSpeedup } from "../lib/format.
 import { href } from "../lib/router.js";
 import { badge } from "./badges.js";
 import { changeView, kindBadge } from "./change.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { operatorHref } from "./links.js";
 import { sparklineView } from "./sparkline.js";
 import { ageView } from "./time.js";
@@ -89,4 +89,6 @@ const columnsFor = (withProjects) => [
 
 /** @param {OverviewRow[]} rows */
 export const operatorsView = (rows) =>
-  tableView("Operators", columnsFor(new Set(rows.map((row) => row.project)).size > 1), rows);
+  stacking(
+    tableView("Operators", columnsFor(new Set(rows.map((row) => row.project)).size > 1), rows),
+  );

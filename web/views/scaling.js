@@ -11,7 +11,7 @@ import {
 } from "../lib/format.js";
 import { isGood, kindOf } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
-import { LOOKS } from "./badges.js";
+import { badge, LOOKS } from "./badges.js";
 import { logTicks, valuesOf } from "./scaling-data.js";
 
 /** @typedef {import("./scaling-data.js").ImplLine} ImplLine */
@@ -151,6 +151,12 @@ function chartView(lines, param, quantity) {
   return el("figure", {}, caption, plot);
 }
 
+/** The signs above the plots, where there are any. @param {Standing[]} cases */
+function outcomeKeys(cases) {
+  const kinds = new Set(cases.map((row) => (row.absent ? "absent" : kindOf(row))));
+  return [...kinds].map((kind) => kind !== "good" && badge(kind, kind));
+}
+
 /** @param {ImplLine[]} lines @param {string} param */
 export function scalingView(lines, param) {
   const cases = lines.flatMap((line) => line.cases);
@@ -176,6 +182,6 @@ export function scalingView(lines, param) {
       { class: "panels" },
       quantities.map((quantity) => chartView(lines, param, quantity)),
     ),
-    el("div", { class: "row legend" }, keys),
+    el("div", { class: "row legend" }, keys, outcomeKeys(cases)),
   );
 }

@@ -15,7 +15,7 @@ import { badge, outcomeBadge } from "./badges.js";
 import { changeView, differencesView, kindBadge } from "./change.js";
 import { commitView, describedCommitView } from "./commit.js";
 import { figureView, uncertaintyView } from "./figure.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { withAbsences } from "./trend-data.js";
 import { trendView } from "./trend.js";
 
@@ -164,12 +164,14 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
   ].sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
   return [
     events.length > 0
-      ? tableView(
-          "Events",
-          EVENT_COLUMNS,
-          events
-            .slice(0, EVENTS_LISTED)
-            .map((event) => ({ ...event, project: series.project, author: undefined })),
+      ? stacking(
+          tableView(
+            "Events",
+            EVENT_COLUMNS,
+            events
+              .slice(0, EVENTS_LISTED)
+              .map((event) => ({ ...event, project: series.project, author: undefined })),
+          ),
         )
       : el("p", { class: "muted" }, "No change points, software changes or notes in this period."),
     events.length > EVENTS_LISTED &&

@@ -15,7 +15,7 @@ import { href } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { splitParams } from "./cases.js";
 import { figureView } from "./figure.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { sparklineView } from "./sparkline.js";
 
 /** @typedef {{ name: string, cells: (Standing | undefined)[] }} Shape */
@@ -52,7 +52,7 @@ function cellView(row, shape) {
     { href: href(`/series/${row.series}`), class: "row" },
     isFigure(row.value) && figureView(row, row.value, row.unit),
     !good && outcomeBadge(row.absent ? { status: "absent" } : row),
-    sparklineView(row.recent, row.unit, { width: 76 }),
+    row.recent.some(isFigure) && sparklineView(row.recent, row.unit, { width: 76 }),
   );
   return [
     el(
@@ -96,5 +96,5 @@ export function shapesView(lines) {
     cell: ({ name }) => el("code", {}, name || ABSENT),
   });
   const rows = [...shapes.values()].sort((a, b) => naturally(a.name, b.name));
-  return tableView("Shapes", columns, rows);
+  return stacking(tableView("Shapes", columns, rows));
 }

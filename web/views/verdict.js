@@ -30,7 +30,11 @@ export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, ti
   /** The first that holds is the verdict. @type {[unknown, keyof LOOKS, string][]} */
   const verdicts = [
     [changes.length, "failed", `${changes.join(" and ")} in the ${last}`],
-    [bad, "failed", `${formatCount(bad, "case is", "cases are")} failing`],
+    [
+      bad && (alerts.broken || !runs.length),
+      "failed",
+      `${formatCount(bad, "case is", "cases are")} failing`,
+    ],
     [time && isStale(time), "flag", "There are no recent results"],
     [
       total("missing"),
@@ -39,6 +43,11 @@ export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, ti
     ],
     [runs.some(({ gate }) => gate !== "pass"), "flag", `The ${last} could not be fully judged`],
     [open, "flag", `${formatCount(open, "alert needs", "alerts need")} triage`],
+    [
+      bad,
+      "flag",
+      `Nothing new broke, but ${formatCount(bad, "case is", "cases are")} still failing`,
+    ],
     [!counts.good, "flag", "Nothing was measured"],
     [runs_left_out, "flag", `Only ${runs.length} of the last day's runs were judged`],
     [!runs.length, "busy", "Nothing is failing; there is no whole run to compare yet"],
