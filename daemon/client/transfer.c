@@ -41,7 +41,8 @@ static size_t collect_header(char *bytes, size_t size, size_t count, void *heade
 {
     char *line = text_clean_utf8(bytes, size * count), *colon = strchr(line, ':');
     if (colon) {
-        line[strcspn(line, "\r\n")] = *colon = '\0';
+        colon[strcspn(colon, "\r\n")] = '\0';
+        *colon = '\0';
         for (char *at = line; *at; at++)
             *at = (char)tolower((unsigned char)*at);
         json_set_string(headers, line, colon + 1 + strspn(colon + 1, " \t"));
@@ -64,6 +65,14 @@ static bool is_loopback(const char *url)
     return loopback;
 }
 
+static int check_cancelled(void *request, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                           curl_off_t sent)
+{
+    (void)to_get, (void)got, (void)to_send, (void)sent;
+    const transfer_request *asked = request;
+    return asked->is_cancelled(asked->context);
+}
+
 static void set_options(CURL *curl, const transfer_request *request)
 {
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
@@ -79,6 +88,11 @@ static void set_options(CURL *curl, const transfer_request *request)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     if (is_loopback(request->url))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    if (request->is_cancelled) {
+        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancelled);
+        curl_easy_setopt(curl, CURLOPT_XFERINFODATA, request);
+        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    }
     if (request->body) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_bytes);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);

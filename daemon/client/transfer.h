@@ -15,6 +15,8 @@ typedef struct {
     size_t body_bytes;
     int64_t timeout_ms;
     size_t max_reply_bytes;
+    bool (*is_cancelled)(void *context); /* or NULL; asked about once a second */
+    void *context;
 } transfer_request;
 
 typedef struct {

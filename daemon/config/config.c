@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "config/outside.h"
 #include "config/request_fields.h"
 #include "util/cron.h"
 #include "util/names.h"
@@ -18,6 +19,8 @@ static const document_field config_fields[] = {
     {"devices", DOCUMENT_ARRAY, false},
     {"busy_wait", DOCUMENT_STRING, false},
     {"schedules", DOCUMENT_ARRAY, false},
+    {"public_url", DOCUMENT_STRING, false},
+    {"notifications", DOCUMENT_ARRAY, false},
     {"projects", DOCUMENT_ARRAY, false},
     {"device_aliases", DOCUMENT_OBJECT, false},
     {0},
@@ -186,6 +189,11 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
     if (!document_check_object(cfg->doc, root, config_fields, err) ||
         !read_aliases(cfg, root, err) ||
         !config_projects_read(&cfg->projects, cfg->doc, json_get(root, "projects"), err))
+        return false;
+    cfg->public_url = json_string(root, "public_url");
+    cfg->notifications = json_get(root, "notifications");
+    if (!config_check_url(cfg->doc, json_get(root, "public_url"), err) ||
+        !config_check_notifications(cfg->doc, cfg->notifications, err))
         return false;
     const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),
                 *schedules = json_get(root, "schedules");

@@ -35,6 +35,8 @@ typedef struct {
     size_t schedule_count;
     const cJSON *device_aliases; /* from each other name to its model; or NULL */
     config_projects projects;
+    const char *public_url;     /* where people reach the dashboard; or NULL */
+    const cJSON *notifications; /* checked; or NULL */
 } config;
 
 config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "config/outside.h"
 #include "config/request_fields.h"
 #include "util/names.h"
 #include "util/quantity.h"
@@ -35,6 +36,7 @@ static const document_field project_fields[] = {
     {"keep_builds", DOCUMENT_INTEGER, false},
     {"poll", DOCUMENT_STRING, false},
     {"follow", DOCUMENT_ARRAY, false},
+    {"github", DOCUMENT_OBJECT, false},
     {0},
 };
 
@@ -144,7 +146,8 @@ static bool read_settings(config_project *project, const document *doc, kb_error
                               MAX_KEPT_BUILDS);
     project->keep_builds = (int)kept;
     return (!repository || check_repository(doc, repository, err)) && read_env(project, doc, err) &&
-           read_following(project, doc, err);
+           read_following(project, doc, err) &&
+           config_check_github(doc, json_get(node, "github"), err);
 }
 
 static bool read_project(config_projects *projects, const document *doc, const cJSON *node,

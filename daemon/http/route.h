@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "http/feed.h"
 #include "intake/intake.h"
+#include "notify/notifier.h"
 #include "schedule/pace.h"
 #include "schedule/service.h"
 #include "schedule/timetable.h"
@@ -19,6 +20,7 @@ typedef struct {
     const timetable *schedules;
     const char *web_folder; /* NULL for the files built in */
     intake *imports;
+    notifier *notifications;
     event_feed *feed; /* the server makes this and the next */
     pace_tracker *pace;
     const char *banner; /* or NULL */

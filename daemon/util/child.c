@@ -53,6 +53,14 @@ static bool is_inherited(const char *entry, const char *const *replacements)
     return false;
 }
 
+bool child_inherits(const char *name)
+{
+    char *entry = text_format("%s=", name);
+    const bool passed_on = is_inherited(entry, NULL);
+    free(entry);
+    return passed_on;
+}
+
 /* The caller frees the array; its strings are borrowed. */
 static const char **scrubbed_environment(const char *const *extra)
 {

@@ -38,3 +38,6 @@ void child_close(child_process *child); /* stops it first if need be */
 
 /* "was killed by SIGSEGV (Segmentation fault)" or "exited with status 3". The caller frees it. */
 char *child_describe_status(int status);
+
+/* Whether children get this variable of the service's environment. */
+bool child_inherits(const char *name);

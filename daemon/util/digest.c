@@ -1,6 +1,8 @@
 #include "util/digest.h"
 
 #include <nettle/base16.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
 #include <nettle/sha2.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -28,6 +30,22 @@ hex_text digest_bytes(const void *bytes, size_t length)
 hex_text digest_text(const char *text)
 {
     return digest_bytes(text, strlen(text));
+}
+
+hex_text digest_sign(const char *secret, const void *bytes, size_t length)
+{
+    struct hmac_sha256_ctx context;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    hmac_sha256_set_key(&context, strlen(secret), (const uint8_t *)secret);
+    hmac_sha256_update(&context, length, bytes);
+    hmac_sha256_digest(&context, sizeof digest, digest);
+    return to_hex(digest, sizeof digest);
+}
+
+bool digest_matches(hex_text expected, const char *text)
+{
+    const size_t length = strlen(expected.text);
+    return strlen(text) == length && memeql_sec(expected.text, text, length);
 }
 
 /* Carrying on with a guessable token would be worse than stopping. */

@@ -91,3 +91,9 @@ bool iso_time_parse(const char *text, int64_t *epoch_ms, kb_error *err)
     *epoch_ms = ms;
     return true;
 }
+
+int64_t http_date_ms(const char *text)
+{
+    struct tm utc = {0};
+    return strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &utc) ? (int64_t)timegm(&utc) * 1000 : 0;
+}

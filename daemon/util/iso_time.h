@@ -14,3 +14,6 @@ iso_time iso_time_format(int64_t epoch_ms);
 
 /* A date, or a date and a time after 'T' or a space. One with no offset is UTC. */
 bool iso_time_parse(const char *text, int64_t *epoch_ms, kb_error *err);
+
+/* The form in HTTP's headers, "Tue, 01 Dec 2026 03:00:00 GMT"; 0 for anything else. */
+int64_t http_date_ms(const char *text);

@@ -1,6 +1,7 @@
 """Holds openapi.json against the real routes and replies. docs/development.md says how to describe
 a route. Its "example" is what is sent here, with 1 for an id unless `prepare` gives another."""
 
+import hmac
 import json
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,8 +10,9 @@ from urllib.parse import urlencode
 import jsonschema
 import pytest
 
-from support import Service, nights
+from support import Service, nights, wait_until
 from support.events import Stream
+from support.loopback import Loopback
 
 METHODS = ["get", "post", "put", "patch", "delete"]  # in the order in which they are tried
 FAULTS = ["correct", "leak", "wrong", "nan", "unwritten", "overrun", "crash"]
@@ -26,7 +28,9 @@ SUITES = {
 CONFIG = {
     "devices": [{"id": name, "kind": "host", "memory_limit": "2 GiB"} for name in ("host", "lent")],
     "schedules": [{"suite": "smoke", "cron": "@yearly"}],
+    "notifications": [{"name": "team", "kind": "slack", "url": {"env": "A_SECRET"}}],
 }
+SECRET = "no URL, so that deliveries fail"
 
 
 def level(night, _):
@@ -34,9 +38,21 @@ def level(night, _):
 
 
 @pytest.fixture(scope="module")
-def filled(tmp_path_factory):
+def remote():
+    server = Loopback()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory, remote):
     """A service with something of every kind, so that no list is empty."""
-    with Service(tmp_path_factory.mktemp("openapi"), config=CONFIG, suites=SUITES) as service:
+    secret = {"env": "A_SECRET"}
+    github = {"repository": "a/b", "suite": "s", "api_url": remote.url}
+    github |= {"token": secret, "webhook_secret": secret}
+    folder = tmp_path_factory.mktemp("openapi")
+    config = CONFIG | {"projects": [{"name": "mylib", "repository": str(folder), "github": github}]}
+    with Service(folder, config=config, suites=SUITES, env={"A_SECRET": SECRET}) as service:
         for commit in ("aaaa", "bbbb"):
             service.run("smoke", device="host", commit=commit)
         start = datetime.now(UTC) - timedelta(days=20)
@@ -47,6 +63,7 @@ def filled(tmp_path_factory):
             result["software"] = {"driver": "580" if result["commit"] > "c0015" else "570"}
         nights.load(service, results)
         assert nights.alerts(service)
+        wait_until(lambda: service.items("deliveries"), "the alert's delivery")
         service.post("notes", {"text": "a note"})
         service.post("devices/lent/hold", {"for": "1h"})
         service.post("runs", {"suite": "smoke", "device": "lent"})
@@ -118,6 +135,9 @@ def body_of(operation):
 def send(service, method, address, body=None, **options):
     if address.startswith("/api/v1/events"):
         method = "HEAD" if method == "get" else method  # its body has no end
+    if address.startswith("/api/v1/github/"):
+        signature = hmac.new(SECRET.encode(), b"", "sha256").hexdigest()
+        options["headers"] = {"X-Hub-Signature-256": f"sha256={signature}"}
     return service.request(method.upper(), address, body, **options)
 
 

@@ -56,6 +56,7 @@ typedef struct {
     const char **allowed_hosts;
     http_server *server;
     intake *imports;
+    notifier *notifications;
 } service_parts;
 
 static bool check_folder(const char *option, const char *path, kb_error *err)
@@ -140,10 +141,15 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         return false;
     svc->data_folder = alloc_checked(realpath(data, NULL));
     log_what_was_found(svc);
-    if (!(parts->imports = intake_start(svc, data, err)))
+    if (!(parts->imports = intake_start(svc, data, err)) ||
+        !(parts->notifications = notifier_start(svc, err)))
         return false;
-    const http_api api = {svc, parts->schedules, cli_value(args, "web-dir"),
-                          .imports = parts->imports, .banner = cli_value(args, "banner")};
+    const http_api api = {svc,
+                          parts->schedules,
+                          cli_value(args, "web-dir"),
+                          .imports = parts->imports,
+                          .notifications = parts->notifications,
+                          .banner = cli_value(args, "banner")};
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
@@ -159,6 +165,7 @@ static void stop(service_parts *parts)
     stages_stop(parts->project_stages);
     http_server_stop(parts->server);
     alert_watcher_stop(parts->watcher);
+    notifier_stop(parts->notifications);
     intake_free(parts->imports);
     timetable_free(parts->schedules);
     free(parts->allowed_hosts);

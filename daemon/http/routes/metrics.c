@@ -160,6 +160,23 @@ static void write_schedules(exposition *out, store_tx *tx, const timetable *tabl
     cJSON_Delete(suites);
 }
 
+static void write_deliveries(exposition *out, store_tx *tx, const notifier *notifications)
+{
+    static const char *const states[] = {"pending", "failed"};
+    cJSON *destinations = notifier_describe_destinations(notifications, tx);
+    const cJSON *to;
+    exposition_gauge(out, "kbenchd_deliveries", "Deliveries that are waiting, or have failed.");
+    cJSON_ArrayForEach (to, destinations) {
+        for (size_t i = 0; i < COUNT_OF(states); i++)
+            exposition_sample(out, json_number(to, states[i], 0), "destination",
+                              json_string(to, "name"), "state", states[i]);
+    }
+    exposition_gauge(out, "kbenchd_destination_working", "0 while exchanges with it fail.");
+    cJSON_ArrayForEach (to, destinations)
+        exposition_sample(out, !json_get(to, "problem"), "destination", json_string(to, "name"));
+    cJSON_Delete(destinations);
+}
+
 static bool get_metrics(const http_api *api, http_request *req, kb_error *err)
 {
     exposition out = {0};
@@ -175,6 +192,7 @@ static bool get_metrics(const http_api *api, http_request *req, kb_error *err)
     write_schedules(&out, tx, api->schedules);
     write_devices(&out, tx, api->svc->devices);
     write_alerts(&out, tx);
+    write_deliveries(&out, tx, api->notifications);
     if (store_end(tx, err))
         return respond_text(req, 200, EXPOSITION_CONTENT_TYPE, text_take(&out.text));
     free(out.text.data);

@@ -1,0 +1,50 @@
+#include "config/secret.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "util/child.h"
+#include "util/file.h"
+
+enum { MAX_SECRET_BYTES = 8192 };
+
+bool secret_check(const document *doc, const cJSON *node, kb_error *err)
+{
+    static const document_field fields[] = {
+        {"file", DOCUMENT_STRING, false},
+        {"env", DOCUMENT_STRING, false},
+        {0},
+    };
+    if (!node)
+        return true;
+    if (!cJSON_IsObject(node) || cJSON_GetArraySize(node) != 1)
+        return document_error(doc, node, err,
+                              "a secret is named, not written here: give {\"file\": PATH} or "
+                              "{\"env\": NAME}");
+    if (!document_check_object(doc, node, fields, err))
+        return false;
+    const char *variable = json_string(node, "env");
+    return !variable || !child_inherits(variable) ||
+           document_error(doc, node, err,
+                          "builds and runners inherit %s; put SECRET or TOKEN in its name",
+                          variable);
+}
+
+char *secret_read(const cJSON *node, kb_error *err)
+{
+    const char *path = json_string(node, "file"), *variable = json_string(node, "env");
+    char *text = path ? file_read_text(path, MAX_SECRET_BYTES, err) : text_dup(getenv(variable));
+    if (path && !text)
+        return NULL;
+    const char *start = text ? text + strspn(text, " \t\r\n") : "";
+    size_t length = strlen(start);
+    while (length > 0 && strchr(" \t\r\n", start[length - 1]))
+        length--;
+    char *secret = length ? text_format("%.*s", (int)length, start) : NULL;
+    free(text);
+    if (!secret)
+        error_set(err, ERROR_INVALID, "%s%s is empty%s", path ? "" : "the variable ",
+                  path ? path : variable, path ? "" : " or not set");
+    return secret;
+}

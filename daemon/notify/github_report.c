@@ -1,0 +1,134 @@
+/* What a pull request is told. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compare/report.h"
+#include "compare/stored.h"
+#include "notify/github.h"
+#include "store/runs.h"
+#include "util/markdown.h"
+
+enum { LONGEST_DESCRIPTION = 140, LONGEST_MESSAGE = 4000, MOST_ROWS = 2000 };
+
+/* GitHub refuses a longer description, and one with a character of four bytes. */
+static void set_description(cJSON *status, const char *text)
+{
+    char fitting[LONGEST_DESCRIPTION + 1];
+    text_copy(fitting, sizeof fitting, text);
+    fitting[strcspn(fitting, "\n\xF0\xF1\xF2\xF3\xF4")] = '\0';
+    json_set_string(status, "description", fitting);
+}
+
+void github_queue_status(store_tx *tx, const destination *to, const store_pull *pull,
+                         const char *state, const char *description)
+{
+    cJSON *payload = cJSON_CreateObject(), *status = json_object_at(payload, "status");
+    char *link = pull->run ? destination_link(to->svc, "runs", pull->run) : NULL;
+    json_set_string(payload, "commit", pull->head);
+    json_set_string(status, "state", state);
+    set_description(status, description);
+    if (link)
+        json_set_string(status, "target_url", link);
+    char *summary = text_format("status %s on %.12s of #%" PRId64, state, pull->head, pull->number);
+    store_delivery_add(tx, to->name, pull->head, summary, payload);
+    free(summary);
+    free(link);
+    cJSON_Delete(payload);
+}
+
+void github_queue_comment(store_tx *tx, const destination *to, store_pull *pull, const char *format,
+                          ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = text_vformat(format, args);
+    va_end(args);
+    cJSON *payload = cJSON_CreateObject();
+    json_set_integer(payload, "number", pull->number);
+    json_set_string(payload, "comment", text);
+    char *subject = text_format("comment on #%" PRId64, pull->number);
+    store_delivery_add(tx, to->name, subject, subject, payload);
+    pull->commented = true;
+    free(subject);
+    cJSON_Delete(payload);
+    free(text);
+}
+
+typedef struct {
+    const char *state;
+    char *description, *comment;
+} verdict_text;
+
+/* A status has no neutral state, and a gate that could not decide must not pass. */
+static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t run)
+{
+    stored_comparison stored =
+        compare_stored(tx, &(store_side){run, .base_of_pair = true}, &(store_side){.run = run}, 0);
+    verdict_text text = {0};
+    if (store_ok(tx)) {
+        cJSON *report = compare_json(stored.compared, &(compare_view){.limit = MOST_ROWS});
+        compare_stored_describe(&stored, report);
+        const char *gate = json_string(report, "gate");
+        char *counts = compare_counts_text(report), *link = destination_link(to->svc, "runs", run);
+        text.state = text_equal(gate, "pass")   ? "success"
+                     : text_equal(gate, "fail") ? "failure"
+                                                : "error";
+        text.description = text_format("%s: %s", gate, counts);
+        text.comment = compare_markdown(report, (markdown_options){.link = link});
+        free(link);
+        free(counts);
+        cJSON_Delete(report);
+    }
+    stored_comparison_free(&stored);
+    return text;
+}
+
+static verdict_text word_unfinished(const store_pull *pull, const cJSON *run)
+{
+    const char *message = json_string(run, "message");
+    const char *what = text_equal(json_string(run, "state"), "failed") ? "failed" : "was cancelled";
+    text_buffer comment = {0};
+    text_appendf(&comment, "Run %" PRId64 " of %s %s, so nothing was compared.\n\n", pull->run,
+                 pull->head, what);
+    markdown_append_code(&comment, message, LONGEST_MESSAGE);
+    return (verdict_text){"error", text_format("the run %s", what), text_take(&comment)};
+}
+
+/* Comparing is done in a reading transaction, since a large suite takes a while. */
+static bool report_if_ended(destination *to, store_pull *pull, kb_error *err)
+{
+    store_tx *tx = store_read(to->svc->db);
+    cJSON *run = store_run_has_ended(tx, pull->run) ? store_run_get(tx, pull->run) : NULL;
+    verdict_text text = {0};
+    if (run)
+        text = text_equal(json_string(run, "state"), "done") ? word_comparison(tx, to, pull->run)
+                                                             : word_unfinished(pull, run);
+    cJSON_Delete(run);
+    bool ok = store_end(tx, err);
+    if (ok && text.state) {
+        tx = store_write(to->svc->db);
+        github_queue_status(tx, to, pull, text.state, text.description);
+        github_queue_comment(tx, to, pull, "%s", text.comment);
+        pull->run = 0;
+        store_pull_put(tx, to->project->name, pull);
+        ok = store_end(tx, err);
+    }
+    free(text.description);
+    free(text.comment);
+    return ok;
+}
+
+bool github_report_ended_runs(destination *to, kb_error *err)
+{
+    for (store_pull pull = {0};;) {
+        store_tx *tx = store_read(to->svc->db);
+        pull = store_pull_next_with_run(tx, to->project->name, pull.number);
+        if (!store_end(tx, err))
+            return false;
+        if (!pull.number)
+            return true;
+        if (!report_if_ended(to, &pull, err))
+            return false;
+    }
+}
