@@ -33,9 +33,8 @@ struct scan_memory {
     stage_ring<STAGES> ring;
 };
 
-static __device__ __forceinline__ void fill_with_resident_rows(const scan_args &args,
-                                                               scan_memory &memory, uint32_t step,
-                                                               const visit &v, int part)
+__device__ __forceinline__ void fill_with_resident_rows(const scan_args &args, scan_memory &memory,
+                                                        uint32_t step, const visit &v, int part)
 {
     mbarrier &full = memory.ring.acquire(step);
     if (lane_index() == 0) {
@@ -57,8 +56,8 @@ static __device__ __forceinline__ void fill_with_resident_rows(const scan_args &
 }
 
 template <typename T>
-static __device__ __forceinline__ void fill_with_head(const scan_args &args, scan_memory &memory,
-                                                      uint32_t step, int chunk, int head)
+__device__ __forceinline__ void fill_with_head(const scan_args &args, scan_memory &memory,
+                                               uint32_t step, int chunk, int head)
 {
     const mamba2_shape &shape = args.schedule.shape;
     const packed_steps packed = args.steps.load(shape, chunk, head);
@@ -78,7 +77,7 @@ static __device__ __forceinline__ void fill_with_head(const scan_args &args, sca
 }
 
 template <typename T>
-static __device__ __forceinline__ void produce(const scan_args &args, scan_memory &memory)
+__device__ __forceinline__ void produce(const scan_args &args, scan_memory &memory)
 {
     const uint32_t own_stage = warp_index();
     uint32_t step = 0;
@@ -113,9 +112,8 @@ template <int BAND> struct resident_rows {
 };
 
 template <typename T, int BAND>
-static __device__ __forceinline__ fragment weigh(const resident_rows<BAND> &rows, int index,
-                                                 int warp, const tile_tables &tables,
-                                                 const float (&row_da)[2])
+__device__ __forceinline__ fragment weigh(const resident_rows<BAND> &rows, int index, int warp,
+                                          const tile_tables &tables, const float (&row_da)[2])
 {
     const int in_band = index - BAND * PANEL_FRAGMENTS, first = index * FRAGMENT_SIDE;
     if (in_band < 0 || in_band < warp)
@@ -125,9 +123,8 @@ static __device__ __forceinline__ fragment weigh(const resident_rows<BAND> &rows
 
 /* The sums start as cm * prev. Each batch of weights is worked out while the last multiplies. */
 template <typename T, int BAND>
-static __device__ __forceinline__ void sum_band(float (&sums)[TILE_P / 2],
-                                                const resident_rows<BAND> &rows,
-                                                const scan_memory &memory, int stage, int warp)
+__device__ __forceinline__ void sum_band(float (&sums)[TILE_P / 2], const resident_rows<BAND> &rows,
+                                         const scan_memory &memory, int stage, int warp)
 {
     const panel<BAND_ROWS> *x = memory.stages[stage], *prev = x + BANDS;
     begin_products();
@@ -165,9 +162,9 @@ static __device__ __forceinline__ void sum_band(float (&sums)[TILE_P / 2],
 }
 
 template <typename T>
-static __device__ __forceinline__ void store_band(const scan_args &args, scan_memory &memory,
-                                                  const float (&sums)[TILE_P / 2], int band,
-                                                  int chunk, int head)
+__device__ __forceinline__ void store_band(const scan_args &args, scan_memory &memory,
+                                           const float (&sums)[TILE_P / 2], int band, int chunk,
+                                           int head)
 {
     const int warp = warp_index() - STAGES, row = band * BAND_ROWS + warp % 4 * FRAGMENT_SIDE;
     store_sums<T>(memory.outgoing[warp], sums,
@@ -175,7 +172,7 @@ static __device__ __forceinline__ void store_band(const scan_args &args, scan_me
 }
 
 template <typename T, int LONG_BAND, int SHORT_BAND>
-static __device__ __forceinline__ void consume(const scan_args &args, scan_memory &memory)
+__device__ __forceinline__ void consume(const scan_args &args, scan_memory &memory)
 {
     const int warp = warp_index() % 4;
     uint32_t step = 0;

@@ -14,14 +14,14 @@ struct alignas(16) tile_tables {
     uint32_t skip_twice; /* a pair of halves */
 };
 
-static __device__ __forceinline__ float2 pair_at(const float *table, int token)
+__device__ __forceinline__ float2 pair_at(const float *table, int token)
 {
     return *reinterpret_cast<const float2 *>(table + token);
 }
 
 /* By one warp. Two neighbouring lanes have the 16 tokens of a fragment. */
 template <typename T>
-static __device__ __forceinline__ void fill_tables(tile_tables &tables, const lane_steps<T> &steps)
+__device__ __forceinline__ void fill_tables(tile_tables &tables, const lane_steps<T> &steps)
 {
     const float at_end = steps.last_da_of(lane_index() | 1);
 #pragma unroll
@@ -37,8 +37,8 @@ static __device__ __forceinline__ void fill_tables(tile_tables &tables, const la
 /* In both functions, `first` is the fragment's first column and `row_da` is da at this thread's
  * two rows. */
 template <typename T>
-static __device__ __forceinline__ fragment weigh_left(fragment cb, const tile_tables &tables,
-                                                      int first, const float (&row_da)[2])
+__device__ __forceinline__ fragment weigh_left(fragment cb, const tile_tables &tables, int first,
+                                               const float (&row_da)[2])
 {
     const float at_end = tables.da[first + FRAGMENT_SIDE - 1];
 #pragma unroll
@@ -53,7 +53,7 @@ static __device__ __forceinline__ fragment weigh_left(fragment cb, const tile_ta
 }
 
 /* Of a pair of halves, the bits of those that are wanted. */
-static __device__ __forceinline__ uint32_t pair_mask(bool low, bool high)
+__device__ __forceinline__ uint32_t pair_mask(bool low, bool high)
 {
     return (low ? 0xFFFFU : 0) | (high ? 0xFFFF0000U : 0);
 }
@@ -61,8 +61,8 @@ static __device__ __forceinline__ uint32_t pair_mask(bool low, bool high)
 /* Above the diagonal, cb may be NaN and the decay infinite, so their bits are cleared. Adding skip
  * on the diagonal gives its term for free. */
 template <typename T>
-static __device__ __forceinline__ fragment weigh_diagonal(fragment cb, const tile_tables &tables,
-                                                          int first, const float (&row_da)[2])
+__device__ __forceinline__ fragment weigh_diagonal(fragment cb, const tile_tables &tables,
+                                                   int first, const float (&row_da)[2])
 {
     const int row = lane_index() / 4, column = lane_index() % 4 * 2;
     const uint32_t seen = pair_mask(column <= row, column + 1 <= row);

@@ -6,7 +6,6 @@
 #include "mamba2_chunk_state.h"
 
 constexpr int TEAM_BLOCKS = 4, N_PANELS = TILE_N / PANEL_HALVES, CONSUMERS_BARRIER = 1;
-constexpr int CHUNK_FRAGMENTS = TILE_CHUNK / FRAGMENT_SIDE, BATCH_FRAGMENTS = 4;
 
 struct state_args {
     CUtensorMap bm, x, states;
@@ -23,8 +22,8 @@ struct state_memory {
 };
 
 template <typename T>
-static __device__ __forceinline__ void fill_stage(const state_args &args, state_memory &memory,
-                                                  uint32_t step, int chunk, int head)
+__device__ __forceinline__ void fill_stage(const state_args &args, state_memory &memory,
+                                           uint32_t step, int chunk, int head)
 {
     const packed_steps packed = args.steps.load(args.schedule.shape, chunk, head);
     mbarrier &full = memory.ring.acquire(step);
@@ -44,7 +43,7 @@ static __device__ __forceinline__ void fill_stage(const state_args &args, state_
 }
 
 template <typename T>
-static __device__ __forceinline__ void produce(const state_args &args, state_memory &memory)
+__device__ __forceinline__ void produce(const state_args &args, state_memory &memory)
 {
     const uint32_t own_stage = warp_index();
     uint32_t step = 0;
@@ -57,8 +56,8 @@ static __device__ __forceinline__ void produce(const state_args &args, state_mem
 
 /* This warp's 16 columns of x over the `index`th 16 tokens, transposed and weighed. */
 template <typename T>
-static __device__ __forceinline__ fragment weighed_x(const state_memory &memory, int stage,
-                                                     int index, int first_column)
+__device__ __forceinline__ fragment weighed_x(const state_memory &memory, int stage, int index,
+                                              int first_column)
 {
     fragment x = load_fragment<TRANSPOSED>(memory.x[stage], index * FRAGMENT_SIDE, first_column);
     const uint32_t *weights = &memory.weight_pairs[stage][index * 8 + lane_index() % 4];
@@ -69,9 +68,10 @@ static __device__ __forceinline__ fragment weighed_x(const state_memory &memory,
 }
 
 template <typename T>
-static __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &memory,
-                                                uint32_t step, int tile)
+__device__ __forceinline__ void sum_tile(const state_args &args, state_memory &memory,
+                                         uint32_t step, int tile)
 {
+    constexpr int CHUNK_FRAGMENTS = TILE_CHUNK / FRAGMENT_SIDE, BATCH_FRAGMENTS = 4;
     const int warp = warp_index() - STAGES, first_row = warp % 4 * FRAGMENT_SIDE;
     float sums[TILE_N / 2];
     memory.ring.wait_until_full(step);
@@ -95,8 +95,8 @@ static __device__ __forceinline__ void sum_tile(const state_args &args, state_me
 }
 
 /* The ring stays full meanwhile, and the other SMs take up the bandwidth. */
-static __device__ __forceinline__ void replace_bm(const state_args &args, state_memory &memory,
-                                                  const visit &v, uint32_t visits)
+__device__ __forceinline__ void replace_bm(const state_args &args, state_memory &memory,
+                                           const visit &v, uint32_t visits)
 {
     sync_threads(CONSUMERS_BARRIER, CONSUMER_WARPS * WARP_THREADS);
     if (threadIdx.x == WARPGROUP_THREADS) {
@@ -108,7 +108,7 @@ static __device__ __forceinline__ void replace_bm(const state_args &args, state_
 }
 
 template <typename T>
-static __device__ __forceinline__ void consume(const state_args &args, state_memory &memory)
+__device__ __forceinline__ void consume(const state_args &args, state_memory &memory)
 {
     const uint32_t own_turn = warpgroup_index() - 1;
     uint32_t step = 0, visits = 0;
