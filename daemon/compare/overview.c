@@ -246,6 +246,9 @@ static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
         cJSON *report = compare_json(stored.compared, &(compare_view){.limit = 1});
         figure_copy_fields(run, report, fields);
         cJSON_Delete(report);
+        const char *commit = json_string(stored.base_runs->child, "commit");
+        if (commit)
+            json_set_string(run, "previous_commit", commit);
         tally_changes(table, stored.compared);
     }
     stored_comparison_free(&stored);

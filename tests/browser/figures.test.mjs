@@ -120,6 +120,7 @@ test("params that follow the plotted one stay free, and others are held", () => 
   );
   const slice = sliceOf(cases, { "at.dtype": "bf16" });
   assert.deepEqual([slice.x, slice.held.map(({ name }) => name)], ["m", ["dtype"]]);
+  assert.deepEqual(slice.free, ["n"]);
   assert.deepEqual(slice.cases, [cases[0], cases[2], cases[4]]);
 });
 

@@ -40,6 +40,7 @@ def test_a_small_shape_that_the_mean_would_hide_is_named(serve):
     assert (row["regressed"], row["worst"]["ratio"]) == (1, 5)
     assert service.get(f"series/{row['worst']['series']}")["params"] == {"n": 3}
     assert (run["gate"], run["run"], run["previous_run"]) == ("fail", 12, 11)
+    assert run["previous_commit"] == results[10 * 50]["commit"]
 
 
 def test_a_baseline_does_not_dilute_a_change(serve):

@@ -102,7 +102,8 @@ def measure(
 ) -> Result:
     least_ns, median_ns, bound = usual
     kernel = {"registers": 64, "shared_bytes": 16384, "local_bytes": 0}
-    used, notes = 0.18, {}
+    used = 0.18
+    notes: Result = {}
     for event in EVENTS:
         if event.applies(case.operator.name, case.impl, case.params, case.device.name, night):
             median_ns *= event.factor ** min(1, (event.night - night + 1) / event.over_nights)

@@ -48,6 +48,16 @@ async function send(url, options) {
 export const get = async (path, query = {}, signal) =>
   (await send(apiUrl(path, query), { signal })).json();
 
+/**
+ * Gives the error, where the service refuses what was asked, for a page that can go on without.
+ * @param {string} path @param {Query} query @param {AbortSignal} signal
+ */
+export const getOrRefusal = (path, query, signal) =>
+  get(path, query, signal).catch((error) => {
+    if (error instanceof ApiError && [400, 404].includes(error.status)) return error;
+    throw error;
+  });
+
 /** @param {string} path @param {Query} query @param {AbortSignal} [signal] */
 export const getBytes = async (path, query = {}, signal) =>
   (await send(apiUrl(path, query), { signal })).arrayBuffer();

@@ -58,6 +58,7 @@ interface Judgement {
 interface JudgedRun extends Commit, Judgement {
   run: number;
   previous_run: number;
+  previous_commit?: string;
   suite?: string;
   time: string;
 }
@@ -128,6 +129,7 @@ interface ComparedCase extends Case, Measure {
   head?: ComparedSide;
   threshold?: number;
   noise_from?: string;
+  cause?: string;
   note?: string;
   differences: Difference[];
 }

@@ -1,4 +1,4 @@
-import { ApiError, apiUrl, get, getText } from "../lib/api.js";
+import { ApiError, apiUrl, get, getOrRefusal, getText } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { formatCommit, formatCount, formatDate } from "../lib/format.js";
 import { href, hrefWith, navigate } from "../lib/router.js";
@@ -181,12 +181,7 @@ async function comparisonView(query, signal) {
     queryInput("Least change", "min_change", "the suite's", 11),
   ];
   /** @type {Comparison | ApiError} */
-  const answer = await get("compare", { ...asked, cursor, limit: PAGE_SIZE }, signal).catch(
-    (error) => {
-      if (error instanceof ApiError && [400, 404].includes(error.status)) return error;
-      throw error;
-    },
-  );
+  const answer = await getOrRefusal("compare", { ...asked, cursor, limit: PAGE_SIZE }, signal);
   if (answer instanceof ApiError)
     return [
       noticeView("bad", "These cannot be compared:", answer.message),

@@ -1,4 +1,4 @@
-import { get } from "../lib/api.js";
+import { ApiError, get, getOrRefusal } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import {
   formatCount,
@@ -57,17 +57,17 @@ function groupsView(operator, groups, chosen) {
   );
 }
 
-/** @param {Speedup} speedup @param {Speedup[]} all @returns {import("../views/controls.js").Tile} */
-function speedupTile(speedup, all) {
+/** @param {Speedup} speedup @param {Speedup[]} all @param {boolean} partial whether the page lists only some cases @returns {import("../views/controls.js").Tile} */
+function speedupTile(speedup, all, partial) {
   const { geomean, min, max, cases, left_out } = speedup;
   const range = cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : "";
   const rest = left_out ? `; ${left_out} not good on both sides` : "";
   const detail = `geomean of ${formatCount(cases, "case")}${range}${rest}`;
-  return [nameOf(speedup, all), formatSpeedup(geomean), detail];
+  return [nameOf(speedup, all) + (partial ? ", all shapes" : ""), formatSpeedup(geomean), detail];
 }
 
-/** @param {Speedup[]} speedups @param {Standing[]} items */
-function summaryView(speedups, items) {
+/** @param {Speedup[]} speedups @param {Standing[]} items @param {boolean} partial */
+function summaryView(speedups, items, partial) {
   const good = items.filter((row) => isGood(row) && !row.absent);
   const [nearest] = good
     .filter((row) => row.share_of_limit)
@@ -75,7 +75,7 @@ function summaryView(speedups, items) {
   const alerted = items.filter((row) => row.alert).length;
   const { paramsOf } = splitParams(items);
   return tilesView([
-    ...speedups.slice(0, SPEEDUPS_SHOWN).map((speedup) => speedupTile(speedup, speedups)),
+    ...speedups.slice(0, SPEEDUPS_SHOWN).map((speedup) => speedupTile(speedup, speedups, partial)),
     [
       "Nearest to the limit",
       nearest && formatPercent(nearest.share_of_limit),
@@ -87,7 +87,7 @@ function summaryView(speedups, items) {
 
 /** @param {Standing[]} all @param {Record<string, string>} query */
 function scalingSection(all, query) {
-  const { x, varying, held, cases } = sliceOf(all, query);
+  const { x, varying, held, free, cases } = sliceOf(all, query);
   if (cases.length === 0) return null;
   // Lines keep their colours whichever slice is shown.
   const lines = linesOf(all).map((line) => ({
@@ -100,7 +100,13 @@ function scalingSection(all, query) {
       querySelect(name, `at.${name}`, optionsOf(values), value),
     ),
   );
-  return sectionView("Scaling", controls, scalingView(lines, x));
+  const caveat = `These points also differ in ${free.join(", ")}; each one's tooltip has its shape.`;
+  return sectionView(
+    "Scaling",
+    controls,
+    scalingView(lines, x),
+    free.length > 0 && el("p", { class: "muted" }, caveat),
+  );
 }
 
 /** @param {(Point | null | undefined)[]} points */
@@ -130,8 +136,11 @@ async function historySection(scope, speedups, wanted, signal) {
     1,
   );
   const which = { impl, timing, baseline: isOnlyBaseline ? null : baseline, max_points };
-  /** @type {List<SpeedupPoint>} */
-  const { items } = await get("speedups/history", { ...scope, ...which }, signal);
+  /** @type {List<SpeedupPoint> | ApiError} */
+  const answer = await getOrRefusal("speedups/history", { ...scope, ...which }, signal);
+  if (answer instanceof ApiError)
+    return noticeView("warn", "The speed-up cannot be followed over time:", answer.message);
+  const { items } = answer;
   if (items.length < 2) return null;
   /** @type {Point[]} */
   const points = items.map((item) =>
@@ -155,7 +164,7 @@ async function historySection(scope, speedups, wanted, signal) {
     onOpen: ({ run }) => navigate(`/runs/${run}`),
     signal,
   });
-  return sectionView("Speed-up over time", choices, chart);
+  return sectionView("Speed-up over time, all shapes", choices, chart);
 }
 
 /** @param {OperatorGroup[]} groups @param {Record<string, string>} query */
@@ -195,7 +204,10 @@ export async function operatorPage({ query, signal }) {
       operator,
       [
         shared && el("code", { class: "shape" }, shared),
-        [formatCount(group.series, "series", "series"), ...timings].join(" · "),
+        [
+          (q ? `${list.total} of ` : "") + formatCount(group.series, "series", "series"),
+          ...timings,
+        ].join(" · "),
       ],
       groupsView(operator, groups, group),
     ),
@@ -211,7 +223,7 @@ export async function operatorPage({ query, signal }) {
         `Showing ${list.items.length} of ${formatCount(list.total, "case")}.`,
         "The charts and the table cover only those: filter them, or turn the page.",
       ),
-    items.length > 0 && summaryView(speedups, items),
+    items.length > 0 && summaryView(speedups, items, items.length < group.series),
     scalingSection(items, query),
     sectionView(
       "Shapes",

@@ -34,8 +34,8 @@ const QUANTILE_COUNT = 21;
 
 /** @param {number | undefined} used */
 const usedView = (used) => [
-  isFigure(used) && meterView(used, used > 1 ? "bad" : "good"),
   formatPercent(used),
+  isFigure(used) && meterView(used, used > 1 ? "bad" : "good"),
 ];
 
 /** @type {import("../views/layout.js").Column<OutputAccuracy>[]} */

@@ -85,12 +85,12 @@ export const differencesView = (differences = [], of = 0) =>
     }),
   );
 
-/** A bar from the middle: right is worse, and the end is double or half. @param {number | null} ratio @param {Measure} measure @param {boolean} real */
-export function changeBar(ratio, measure, real) {
+/** A bar from the middle: right is worse, and the end is a factor of `reach`. @param {number | null} ratio @param {Measure} measure @param {boolean} real @param {number} reach */
+export function changeBar(ratio, measure, real, reach) {
   if (!isFigure(ratio) || ratio <= 0) return null;
   const worse = isWorse(ratio, measure);
   const fill = el("span", { class: real ? (worse ? "bad" : "good") : "plain" });
-  fill.style.width = `${Math.min(Math.abs(Math.log2(ratio)), 1) * 50}%`;
+  fill.style.width = `${Math.min(Math.abs(Math.log(ratio)) / Math.log(reach), 1) * 50}%`;
   fill.style[worse ? "left" : "right"] = "50%";
   return el("span", { class: "diverging", "aria-hidden": "true" }, fill);
 }

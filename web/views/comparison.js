@@ -63,13 +63,23 @@ function sideView(side, { unit = "ns" }) {
   return side.result ? el("a", { href: href(`/results/${side.result}`) }, content) : content;
 }
 
+/** The bars' scale: the largest change, but not so fine that noise fills them. @param {ComparedCase[]} items */
+const reachOf = (items) =>
+  Math.min(Math.max(1.1, ...items.map(({ ratio }) => (ratio ? Math.max(ratio, 1 / ratio) : 1))), 2);
+
 /** @param {ComparedCase} item */
-function ratioView(item) {
+const causeView = ({ differences, cause, note }) => [
+  differencesView(differences),
+  cause && el("small", { class: "muted", title: note }, "its baseline moved as much"),
+];
+
+/** @param {ComparedCase} item @param {number} reach */
+function ratioView(item, reach) {
   const real = item.change === "regressed" || item.change === "improved";
   const title = isFigure(item.threshold)
     ? `A change counts from ${formatPercent(item.threshold)}; noise from: ${item.noise_from}`
     : null;
-  const parts = [changeView(item.ratio, item, real), changeBar(item.ratio, item, real)];
+  const parts = [changeView(item.ratio, item, real), changeBar(item.ratio, item, real, reach)];
   return el("span", { class: "row ratio", title }, parts);
 }
 
@@ -84,17 +94,17 @@ const columnsFor = (items) => [
   { title: "Device", style: "muted", cell: ({ device }) => device },
   { title: "Base", style: "number", cell: (item) => sideView(item.base, item) },
   { title: "Head", style: "number", cell: (item) => sideView(item.head, item) },
-  { title: "Change", style: "number", cell: ratioView },
-  items.some((item) => item.differences.length > 0) && {
+  { title: "Change", style: "number", cell: (item) => ratioView(item, reachOf(items)) },
+  items.some((item) => item.differences.length > 0 || item.cause) && {
     title: "What else changed",
     style: "wide",
-    cell: (item) => differencesView(item.differences),
+    cell: causeView,
   },
 ];
 
 /** @param {ComparedCase} item */
-const notesOf = ({ note, head }) =>
-  [note, head?.message].flatMap((text) => (text ? [el("p", {}, text)] : []));
+const notesOf = ({ note, cause, head }) =>
+  [!cause && note, head?.message].flatMap((text) => (text ? [el("p", {}, text)] : []));
 
 /** The most widespread, each with one case's values. @param {ComparedCase[]} items */
 function summedDifferences(items) {

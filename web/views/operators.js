@@ -52,11 +52,11 @@ function speedupView({ speedup }) {
   ];
 }
 
-/** @param {boolean} withProjects @returns {import("./layout.js").Column<OverviewRow>[]} */
-const columnsFor = (withProjects) => [
+/** @param {OverviewRow[]} rows @param {boolean} withProjects @returns {(import("./layout.js").Column<OverviewRow> | false)[]} */
+const columnsFor = (rows, withProjects) => [
   {
     title: "Operator",
-    style: "wide",
+    style: "name",
     cell: (row) => [
       withProjects && el("span", { class: "muted" }, `${row.project} / `),
       el("a", { href: operatorHref(row) }, row.operator),
@@ -71,7 +71,7 @@ const columnsFor = (withProjects) => [
     cell: ({ trend }) =>
       sparklineView(trend, "", { label: `The geomean over the last ${trend.length} results` }),
   },
-  {
+  rows.some((row) => row.trend_change) && {
     title: "Change over them",
     style: "number",
     cell(row) {
@@ -79,7 +79,7 @@ const columnsFor = (withProjects) => [
       return geomeanView(row, row.trend_change, notable);
     },
   },
-  { title: "Speed-up", cell: speedupView },
+  rows.some((row) => row.speedup) && { title: "Speed-up", cell: speedupView },
   {
     title: "Measured",
     style: "number muted",
@@ -90,5 +90,9 @@ const columnsFor = (withProjects) => [
 /** @param {OverviewRow[]} rows */
 export const operatorsView = (rows) =>
   stacking(
-    tableView("Operators", columnsFor(new Set(rows.map((row) => row.project)).size > 1), rows),
+    tableView(
+      "Operators",
+      columnsFor(rows, new Set(rows.map((row) => row.project)).size > 1),
+      rows,
+    ),
   );

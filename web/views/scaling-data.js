@@ -65,7 +65,8 @@ export function sliceOf(all, query) {
     held.push({ name, values, value });
     cases = having(value);
   }
-  return { x, varying, held, cases };
+  const free = varying.filter((name) => name !== x && valuesOf(cases, name).length > 1);
+  return { x, varying, held, free, cases };
 }
 
 /** Round values that span these, at most about `most` of them. @param {number} low @param {number} high */

@@ -161,7 +161,8 @@ function outcomeKeys(cases) {
 export function scalingView(lines, param) {
   const cases = lines.flatMap((line) => line.cases);
   const { metric = "time", unit, better } = cases[0];
-  const byCompute = cases.filter(({ bound }) => bound === "compute").length > cases.length / 2;
+  const bounded = cases.filter(({ bound }) => bound);
+  const byCompute = bounded.filter(({ bound }) => bound === "compute").length > bounded.length / 2;
   const title = metric === "time" ? "Time" : `${metric} (${better} is better)`;
   /** @type {Quantity[]} */
   const quantities = [

@@ -87,6 +87,7 @@ function runLine(run) {
     kindBadge(run.gate),
     el("strong", {}, name.filter(Boolean).join(" ")),
     describedCommitView(run),
+    run.commit && run.commit === run.previous_commit && badge("plain", "same commit as before"),
     el("span", { class: "muted" }, [...news, geomeanText(run)].filter(Boolean).join(" · ")),
     el("a", { href: compareHref(run.previous_run, run.run) }, `Compare with #${run.previous_run}`),
   );
