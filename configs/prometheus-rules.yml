@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: "{{ $labels.project }}/{{ $labels.suite }} last finished {{ $value | humanizeDuration }} ago"
 
+      - alert: KbenchdDeliveriesFailing
+        expr: kbenchd_deliveries{state="failed"} > 0 or kbenchd_destination_working == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages are not reaching {{ $labels.destination }}"
+
       - alert: KbenchdChangeUntriaged
         expr: kbenchd_alerts{state="open", kind!="improvement"} > 0
         for: 1d

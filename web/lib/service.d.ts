@@ -110,3 +110,23 @@ interface ApiDescription {
   paths: Record<string, Record<string, ApiOperation>>;
   components: { schemas: Record<string, ApiSchema> };
 }
+
+interface Destination {
+  name: string;
+  kind: string;
+  pending: number;
+  failed: number;
+  problem?: string;
+}
+
+interface Delivery {
+  id: number;
+  destination: string;
+  summary: string;
+  state: string;
+  attempts: number;
+  error?: string;
+  created_time: string;
+}
+
+type DeliveryList = List<Delivery> & { destinations: Destination[] };

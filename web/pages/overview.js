@@ -6,6 +6,7 @@ import { href } from "../lib/router.js";
 import { ALERT_KINDS, alertsView } from "../views/alerts.js";
 import { stateBadge } from "../views/badges.js";
 import { querySelect } from "../views/controls.js";
+import { destinationNotices } from "../views/deliveries.js";
 import { cpuNotice } from "../views/devices.js";
 import { pagerView, sectionView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
@@ -106,11 +107,12 @@ export async function overviewPage({ query, signal }) {
   }, MAX_AGE_MS);
 
   async function load() {
-    /** @type {[DeviceList, List<Run>, List<Alert> & { pending: number }]} */
-    const [{ items, no_gpu }, runs, newest] = await Promise.all([
+    /** @type {[DeviceList, List<Run>, List<Alert> & { pending: number }, DeliveryList]} */
+    const [{ items, no_gpu }, runs, newest, { destinations }] = await Promise.all([
       get("devices", { limit: 1000 }, signal),
       get("runs", { limit: 1 }, signal),
       get("alerts", { state: "open", limit: 1 }, signal),
+      get("deliveries", { limit: 1 }, signal),
     ]);
     /** Without their free memory, which would redraw the page at every look. @type {Activity[]} */
     const devices = items.map(({ id, kind, model, state, run, queue }) => ({
@@ -132,7 +134,7 @@ export async function overviewPage({ query, signal }) {
     const history = await loadHistory(version);
     // A tab left open must turn from green by itself when results stop coming.
     const stale = history.overview.items.map(({ time }) => isStale(time));
-    return { devices, no_gpu, analysing, stale, ...history };
+    return { devices, no_gpu, analysing, stale, destinations, ...history };
   }
 
   const content = await liveView({
@@ -141,7 +143,7 @@ export async function overviewPage({ query, signal }) {
     events: ["run", "queue", "alerts"],
     nextPollMs: ({ devices, analysing }) =>
       analysing || devices.some(({ run, queue }) => run || queue) ? 2 * BUSY_POLL_MS : IDLE_POLL_MS,
-    render({ devices, no_gpu, analysing, overview, suites, alerts }) {
+    render({ devices, no_gpu, analysing, overview, suites, alerts, destinations }) {
       const cpus = devices.every(({ kind }) => kind === "host")
         ? devices.map(({ model }) => model)
         : [];
@@ -163,6 +165,7 @@ export async function overviewPage({ query, signal }) {
         overview.total > 0 ? verdictView(overview) : noResultsView(),
         alerts.length > 0 && alertsSection(overview, alerts, project),
         brokenSuiteNotices(suites),
+        destinationNotices(destinations),
         devicesSection(devices, suites),
         overview.total > 0 && operatorsSection(overview, query),
       ];
