@@ -55,7 +55,7 @@ class Loopback:
                 self.end_headers()
                 self.wfile.write(text.encode())
 
-            do_GET = do_POST = do_PATCH = handle_any  # noqa: N815
+            do_GET = do_POST = do_PATCH = handle_any
 
             def log_message(self, *_: object) -> None:
                 pass
