@@ -130,6 +130,8 @@ static void hold_against_baselines(comparison *compared)
 
 static double severity(const compare_case *item)
 {
+    if (item->accepted)
+        return -INFINITY;
     if (item->change == CHANGE_UNCHANGED && (item->loosened || item->throttled))
         return INFINITY;
     if (isnan(item->worsening))
@@ -153,6 +155,12 @@ static void count_case(comparison *compared, const compare_case *item)
     compared->counts[item->change]++;
     compared->good_pairs += !isnan(item->min_change);
     compared->loosened += item->loosened;
+    compared->accepted += item->accepted != NULL;
+    if (item->pooled) {
+        compared->unsettled += !item->pooled->verdict.settled;
+        compared->noisy += item->pooled->verdict.noisy;
+        compared->intermittent += item->pooled->verdict.head_failures > 0;
+    }
     compared->throttled += item->throttled && !(item->worsening < 0);
     compared->other_device += lost && moved;
     compared->other_timing += lost && !moved && differs_in(item, "timing");
@@ -162,8 +170,10 @@ static void count_case(comparison *compared, const compare_case *item)
 
 void comparison_settle(comparison *compared)
 {
-    *compared = (comparison){
-        .cases = compared->cases, .count = compared->count, .left_out = compared->left_out};
+    *compared = (comparison){.cases = compared->cases,
+                             .count = compared->count,
+                             .left_out = compared->left_out,
+                             .untouched = compared->untouched};
     qsort(compared->cases, compared->count, sizeof *compared->cases, worst_first);
     double sum = 0;
     for (size_t i = 0; i < compared->count; i++) {
@@ -176,9 +186,11 @@ void comparison_settle(comparison *compared)
     }
     compared->geomean_ratio =
         compared->geomean_cases ? exp(sum / (double)compared->geomean_cases) : NAN;
-    if (compared->counts[CHANGE_REGRESSED] || compared->counts[CHANGE_BROKEN])
+    const bool nothing_to_measure = compared->untouched && !compared->count;
+    if (compared->counts[CHANGE_REGRESSED] > compared->accepted || compared->counts[CHANGE_BROKEN])
         compared->gate = GATE_FAIL;
-    else if (compared->counts[CHANGE_MISSING] || compared->loosened || !compared->good_pairs ||
+    else if (compared->counts[CHANGE_MISSING] || compared->loosened ||
+             (!compared->good_pairs && !nothing_to_measure) || compared->unsettled ||
              compared->throttled)
         compared->gate = GATE_INCONCLUSIVE;
 }

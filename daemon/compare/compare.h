@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "compare/pooled.h"
 #include "compare/significance.h"
 
 /* Worst first. */
@@ -37,6 +38,8 @@ typedef struct {
     run_noise (*noise)(void *context, const cJSON *result);
     compare_absence (*why_absent)(void *context, const cJSON *result, bool from_head);
     void *context;
+
+    const pooled_cases *pooled; /* where given, its verdicts take the place of thresholds */
 } compare_input;
 
 typedef struct {
@@ -48,8 +51,10 @@ typedef struct {
     double min_change;      /* as a share of the base */
     double threshold;       /* the share that it had to exceed; NaN if it is under `min_change` */
     const char *noise_from; /* "history", "interval" or "default", with a threshold */
-    bool loosened;          /* the head's tolerance is wider */
-    bool throttled;         /* it would have changed, but the slower side was throttled */
+    const pooled_case *pooled; /* or NULL */
+    const cJSON *accepted;     /* for a regression that was intended: `reason`, `by` and `time` */
+    bool loosened;             /* the head's tolerance is wider */
+    bool throttled;            /* it would have changed, but the slower side was throttled */
     bool has_baseline, moved_with_baseline;
     size_t order;
 } compare_case;
@@ -58,7 +63,8 @@ typedef struct {
     compare_case *cases; /* worst first */
     size_t count, counts[CHANGE_KINDS];
     size_t good_pairs, geomean_cases, left_out, loosened, throttled, other_timing, other_device,
-        other_unit, environment;
+        other_unit, environment, accepted, unsettled, noisy, intermittent;
+    size_t untouched;     /* cases whose `paths` the change does not touch */
     double geomean_ratio; /* above 1 is worse; NaN without cases */
     compare_gate gate;
     const char *unfinished; /* why a paired run's cases do not tell the whole story; or NULL */

@@ -82,6 +82,20 @@ static void judge_figures(compare_case *item, const compare_input *input, double
         item->change = worse ? CHANGE_REGRESSED : CHANGE_IMPROVED;
 }
 
+static void take_verdict(compare_case *item)
+{
+    const pooled_case *pooled = item->pooled;
+    const double base = pooled->levels[SIDE_BASE], head = pooled->levels[SIDE_HEAD];
+    item->ratio = base != 0 ? head / base : head == 0 ? 1 : NAN;
+    item->worsening = figure_worsening(base, head, pooled->higher_is_better);
+    item->min_change = pooled->rules.least;
+    item->throttled = pooled->verdict.throttled;
+    if (pooled->verdict.direction)
+        item->change = (pooled->verdict.direction > 0) != pooled->higher_is_better
+                           ? CHANGE_REGRESSED
+                           : CHANGE_IMPROVED;
+}
+
 static bool is_wider(const cJSON *base, const cJSON *head)
 {
     static const char *const bounds[] = {"rtol", "atol", "norm"};
@@ -116,6 +130,13 @@ void judge_case(compare_case *item, const compare_input *input, double z)
     item->change = outcomes[base][head];
     item->ratio = item->worsening = item->min_change = item->threshold = NAN;
     item->loosened = loosens_tolerance(item->base, item->head);
-    if (base == OUTCOME_GOOD && head == OUTCOME_GOOD)
+    if (input->pooled)
+        item->pooled =
+            pooled_find(input->pooled, json_integer(compare_case_result(item), "series", 0));
+    if (base != OUTCOME_GOOD || head != OUTCOME_GOOD)
+        return;
+    if (item->pooled)
+        take_verdict(item);
+    else
         judge_figures(item, input, z);
 }

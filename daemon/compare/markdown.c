@@ -6,7 +6,13 @@
 #include "compare/report.h"
 #include "suite/case.h"
 
-enum { NAME_BYTES = 200, WHY_BYTES = 400, SIDE_BYTES = 60, ROOM_FOR_THE_END = 200 };
+enum {
+    NAME_BYTES = 200,
+    WHY_BYTES = 400,
+    SIDE_BYTES = 60,
+    MESSAGE_BYTES = 1024,
+    ROOM_FOR_THE_END = 200
+};
 
 static const char TABLE_HEAD[] = "| | case | device | base | head | change | why |\n"
                                  "|---|---|---|--:|--:|--:|---|\n";
@@ -25,7 +31,8 @@ static char *row_text(const cJSON *item)
     const char *bold = text_equal(change, "broken") || text_equal(change, "regressed") ? "**" : "";
     char *label = case_label(item), *ratio = compare_ratio_text(item),
          *why = compare_why_text(item);
-    text_appendf(&row, "| %s%s%s | ", bold, change, bold);
+    text_appendf(&row, "| %s%s%s%s | ", bold, change, bold,
+                 json_get(item, "accepted") ? ", accepted" : "");
     append_cell(&row, metric ? text_format("%s (%s)", label, metric) : text_dup(label), NAME_BYTES);
     append_cell(&row, text_dup(json_string(item, "device")), SIDE_BYTES);
     append_cell(&row, compare_side_text(item, "base"), SIDE_BYTES);
@@ -89,6 +96,11 @@ static void append_heading(text_buffer *out, const cJSON *report)
     }
     text_appendf(out, "%s\n", counts);
     append_sentences(out, report);
+    if (json_string(report, "message")) {
+        text_appendf(out, "\n");
+        markdown_append_code(out, json_string(report, "message"), MESSAGE_BYTES);
+        text_appendf(out, "\n");
+    }
     free(counts);
 }
 

@@ -64,11 +64,28 @@ static const char *note_for(const compare_case *item)
         return "the two sides were not measured alike, so they are not compared";
     if (item->loosened)
         return "the head loosened the tolerance";
+    if (item->pooled && !item->pooled->verdict.settled)
+        return "it has not been measured often enough to tell";
+    if (item->pooled && item->pooled->verdict.noisy)
+        return "it may have changed, but is too noisy to tell";
+    if (item->pooled && item->pooled->verdict.head_failures)
+        return "the head failed in some attempts, and was good in most";
     if (item->throttled)
         return "the slower side was throttled, so the change is not judged";
     if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
         return "its baseline moved as much: the environment changed rather than the code";
     return NULL;
+}
+
+static void set_pooled(cJSON *out, const compare_case *item)
+{
+    json_set_integer(out, "attempts", (int64_t)item->pooled->verdict.used);
+    if (item->pooled->verdict.noisy)
+        json_set_bool(out, "noisy", true);
+    if (isnan(item->min_change))
+        return;
+    json_set_number(json_get(out, "base"), "value", item->pooled->levels[SIDE_BASE]);
+    json_set_number(json_get(out, "head"), "value", item->pooled->levels[SIDE_HEAD]);
 }
 
 cJSON *compare_case_json(const compare_case *item)
@@ -81,6 +98,10 @@ cJSON *compare_case_json(const compare_case *item)
     json_set(out, "ratio", isfinite(item->ratio) ? cJSON_CreateNumber(item->ratio) : NULL);
     set_side(out, "base", item->base);
     set_side(out, "head", item->head);
+    if (item->pooled)
+        set_pooled(out, item);
+    if (item->accepted)
+        json_set(out, "accepted", json_copy(item->accepted));
     set_if_known(out, "min_change", item->min_change);
     set_if_known(out, "threshold", item->threshold);
     if (item->noise_from)
@@ -115,15 +136,22 @@ static void add_reasons(cJSON *report, const comparison *compared)
     if (compared->unfinished)
         json_append_string(reasons, compared->unfinished);
     add_sentence(reasons, compared->counts[CHANGE_BROKEN], "broke");
-    add_sentence(reasons, compared->counts[CHANGE_REGRESSED], "regressed");
+    add_sentence(reasons, compared->counts[CHANGE_REGRESSED] - compared->accepted, "regressed");
     add_sentence(reasons, compared->counts[CHANGE_MISSING] - unlike, "went missing");
     add_sentence(reasons, compared->other_timing, "had different timing methods on the two sides");
     add_sentence(reasons, compared->other_device, "ran on different device models");
     add_sentence(reasons, compared->other_unit, "had different units on the two sides");
     add_sentence(reasons, compared->loosened, "had a tolerance loosened by the head");
     add_sentence(reasons, compared->throttled, "ran slower while throttled; measure again");
-    if (!compared->good_pairs && !compared->unfinished)
+    add_sentence(reasons, compared->unfinished ? 0 : compared->unsettled,
+                 "could not be measured often enough");
+    if (!compared->good_pairs && !compared->unfinished && compared->gate != GATE_PASS)
         json_append_string(reasons, "no case is good on both sides");
+    add_sentence(notes, compared->accepted, "regressed, which was accepted");
+    add_sentence(notes, compared->noisy, "may have changed, but with too much noise to tell");
+    add_sentence(notes, compared->intermittent, "failed now and then on the head");
+    add_sentence(notes, compared->untouched,
+                 "not measured, for `paths` that the change does not touch");
     add_sentence(notes, compared->environment,
                  "moved as much as the baseline: the environment changed rather than the code");
     add_sentence(notes, compared->left_out, "left out of one side by its filter or its devices");
@@ -147,7 +175,7 @@ cJSON *compare_json(const comparison *compared, const compare_view *view)
     cJSON *counts = json_object_at(report, "counts");
     for (int kind = 0; kind < CHANGE_KINDS; kind++)
         json_set_integer(counts, compare_change_names[kind], (int64_t)compared->counts[kind]);
-    json_set_integer(report, "left_out", (int64_t)compared->left_out);
+    json_set_integer(report, "left_out", (int64_t)(compared->left_out + compared->untouched));
     cJSON *items = json_array_at(report, "items");
     size_t total = 0;
     for (size_t i = 0; i < compared->count; i++) {
@@ -198,8 +226,12 @@ char *compare_why_text(const cJSON *item)
     const char *note = json_string(item, "note");
     if (!note)
         note = json_string(json_get(item, "head"), "message");
+    const cJSON *accepted = json_get(item, "accepted");
+    if (accepted)
+        text_appendf(&out, "accepted by %s: %s", json_string(accepted, "by"),
+                     json_string(accepted, "reason"));
     if (note)
-        text_appendf(&out, "%s", note);
+        text_appendf(&out, "%s%s", out.length ? "; " : "", note);
     const cJSON *difference, *differences = json_get(item, "differences");
     int shown = 0;
     cJSON_ArrayForEach (difference, differences) {

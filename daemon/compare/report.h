@@ -1,4 +1,4 @@
-/* report.h: a comparison as the API's JSON, and that JSON as Markdown or CSV. The last two need
+/* report.h: a comparison as the API's JSON, and that JSON as Markdown, JUnit XML or CSV. Those need
  * nothing but the JSON, so a client words a service's reply as the service would. The caller frees
  * what each returns. */
 #pragma once
@@ -39,4 +39,5 @@ typedef struct {
 } markdown_options;
 
 char *compare_markdown(const cJSON *report, markdown_options options);
+char *compare_junit(const cJSON *report);
 char *compare_csv(const cJSON *report);

@@ -4,13 +4,11 @@
 
 #include "detect/detect.h"
 
-static const double FALSE_ALARM_RATE = 0.01;
-
 enum { ENOUGH_POINTS = 12 };
 
 double significance_z(double tests)
 {
-    const double tails = FALSE_ALARM_RATE / fmax(tests, 1);
+    const double tails = SIGNIFICANCE_FALSE_ALARMS / fmax(tests, 1);
     double low = 0, high = 10;
     for (int i = 0; i < 30; i++) {
         const double middle = (low + high) / 2;

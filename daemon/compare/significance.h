@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#define SIGNIFICANCE_FALSE_ALARMS 0.01
+
 /* The standard errors, either way, that any of `tests` normal figures exceeds once in a hundred
  * times (Bonferroni's bound, which holds however the figures depend on each other). */
 double significance_z(double tests);

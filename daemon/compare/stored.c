@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "store/pairs.h"
@@ -46,6 +47,10 @@ static compare_absence why_absent(void *context, const cJSON *result, bool from_
 {
     const knowledge *known = context;
     const cJSON *run, *runs = from_head ? known->stored->head_runs : known->stored->base_runs;
+    const pooled_case *pooled =
+        pooled_find(&known->stored->pooled, json_integer(result, "series", 0));
+    if (pooled)
+        return from_head && !pooled->rules.planned[SIDE_HEAD] ? ABSENT_RETIRED : ABSENT_UNEXPLAINED;
     const char *device = json_string(result, "device");
     bool asked_for = false;
     cJSON_ArrayForEach (run, runs) {
@@ -62,8 +67,33 @@ static compare_absence why_absent(void *context, const cJSON *result, bool from_
     return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
 }
 
+static void apply_acceptances(comparison *compared, const cJSON *acceptances)
+{
+    for (compare_case *item = compared->cases; item < compared->cases + compared->count; item++) {
+        const cJSON *accepted;
+        cJSON_ArrayForEach (accepted, acceptances) {
+            if (item->change == CHANGE_REGRESSED && !item->accepted &&
+                case_matches(item->head, json_string(accepted, "filter")))
+                item->accepted = accepted;
+        }
+    }
+}
+
+static cJSON *results_shown(store_tx *tx, const pooled_cases *pooled, int side)
+{
+    cJSON *results = cJSON_CreateArray();
+    for (size_t i = 0; i < pooled->count; i++) {
+        cJSON *result = store_brief_result(tx, pooled->cases[i].results[side]);
+        if (result)
+            json_append(results, result);
+    }
+    return results;
+}
+
 static void account_for_run(comparison *compared, const cJSON *pair)
 {
+    compared->untouched = (size_t)json_integer(pair, "untouched", 0);
+    comparison_settle(compared);
     const char *unbuilt = json_string(pair, "unbuilt_side"), *state = json_string(pair, "state");
     compared->unfinished = text_equal(unbuilt, "head")      ? "the head does not build"
                            : unbuilt                        ? "the base does not build"
@@ -73,7 +103,8 @@ static void account_for_run(comparison *compared, const cJSON *pair)
                            : json_integer(pair, "cut_short", 0)
                                ? "somebody else was using the device"
                                : NULL;
-    if (compared->unfinished)
+    const bool has_failed = text_equal(state, "done") && compared->gate == GATE_FAIL;
+    if (compared->unfinished && !has_failed)
         compared->gate = text_equal(unbuilt, "head") ? GATE_FAIL : GATE_INCONCLUSIVE;
 }
 
@@ -82,8 +113,20 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
 {
     stored_comparison stored = {.base_runs = store_side_runs(tx, base)};
     stored.head_runs = store_side_runs(tx, head);
-    stored.base = store_side_results(tx, base);
-    stored.head = store_side_results(tx, head);
+    if (base->base_of_pair) {
+        stored.pair = store_pair_get(tx, base->run);
+        stored.pooled = pooled_of_run(tx, base->run);
+        stored.acceptances = store_pair_acceptances(tx, base->run);
+    }
+    const bool pooled = stored.pooled.count > 0;
+    if (pooled && min_change > 0)
+        store_fail(tx, ERROR_INVALID,
+                   "min_change: a paired run was measured until it was sure of its suite's, so it "
+                   "cannot take another");
+    stored.base =
+        pooled ? results_shown(tx, &stored.pooled, SIDE_BASE) : store_side_results(tx, base);
+    stored.head =
+        pooled ? results_shown(tx, &stored.pooled, SIDE_HEAD) : store_side_results(tx, head);
     knowledge known = {tx, &stored, head->run != 0};
     const char *project = json_string(cJSON_GetArrayItem(stored.base_runs, 0), "project");
     const compare_input input = {
@@ -95,9 +138,10 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
         .noise = noise_of,
         .why_absent = why_absent,
         .context = &known,
+        .pooled = &stored.pooled,
     };
     stored.compared = compare_results(&input);
-    stored.pair = base->base_of_pair ? store_pair_get(tx, base->run) : NULL;
+    apply_acceptances(stored.compared, stored.acceptances);
     if (stored.pair)
         account_for_run(stored.compared, stored.pair);
     return stored;
@@ -112,6 +156,8 @@ stored_comparison compare_paired_run(store_tx *tx, int64_t run)
 void stored_comparison_free(stored_comparison *stored)
 {
     comparison_free(stored->compared);
+    free(stored->pooled.cases);
+    cJSON_Delete(stored->acceptances);
     cJSON_Delete(stored->pair);
     cJSON_Delete(stored->base);
     cJSON_Delete(stored->head);

@@ -8,6 +8,8 @@ typedef struct {
     comparison *compared;
     cJSON *base, *head; /* the results that it borrows */
     cJSON *base_runs, *head_runs;
+    pooled_cases pooled;
+    cJSON *acceptances;
     cJSON *pair; /* from store_pair_get(), where the sides are those of one paired run */
 } stored_comparison;
 

@@ -293,6 +293,11 @@ cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *o
         '\0', err);
 }
 
+cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err)
+{
+    return ask_list(repo, WORDS("ls-tree", "-r", "-z", "--name-only", commit), '\0', err);
+}
+
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err)
 {
     return ask_list(

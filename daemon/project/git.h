@@ -64,6 +64,7 @@ cJSON *git_commits_between(const git_repo *repo, const char *after, const char *
 /* Files and submodules that differ; a renamed one under both its names. */
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
                          kb_error *err);
+cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err); /* all of those */
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err);
 
 /* Makes `folder`, which must not exist, with the commit's files and submodules. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "exec/result.h"
+#include "schedule/pairing.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "store/runs.h"
@@ -47,6 +48,7 @@ void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *
     char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
     finish_remaining(tx, job, result_skipped, "busy", message);
     store_job_end(tx, job, "done", message);
+    pairing_record_gate(tx, job->run);
     store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
     free(message);
 }

@@ -52,6 +52,8 @@ static const cJSON *cases_for(const run_plan *plan, const store_job *job)
 typedef struct {
     bool paired;
     run_plan *head, *base; /* the base has none where it lacks the suite or the cases asked for */
+    const cJSON *only;
+    touched_files *touched;
 } run_sides;
 
 /* A job that has cases already came back because its build was lost. */
@@ -63,7 +65,9 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
         return;
     const cJSON *cases = cases_for(sides->head, job), *definition;
     if (sides->paired) {
-        pairing_add_first(tx, job, cases_for(sides->base, job), cases);
+        pairing_add_first(
+            tx, job,
+            &(pairing_cases){cases_for(sides->base, job), cases, sides->only, sides->touched});
     } else {
         cJSON_ArrayForEach (definition, cases)
             store_case_add(tx, job->id, definition, NULL, 0);
@@ -92,6 +96,7 @@ static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
         if (text_equal(job.stage, "build"))
             release_job(tx, &job, sides);
     }
+    pairing_record_gate(tx, run);
     return stagehand_commit(hand, tx, run);
 }
 
@@ -104,7 +109,7 @@ static bool build_run(stagehand *hand, const cJSON *order)
     kb_error err;
     bool is_commits_fault = false;
     const char *base = json_string(order, "base");
-    run_sides sides = {.paired = base != NULL};
+    run_sides sides = {.paired = base != NULL, .only = json_get(order, "only")};
     sides.head = build_and_plan(hand, order, json_string(order, "commit"), &is_commits_fault, &err);
     if (!sides.head && base && is_commits_fault)
         return fail_unbuilt(hand, run, "head", &err);
@@ -114,8 +119,11 @@ static bool build_run(stagehand *hand, const cJSON *order)
         sides.base = build_and_plan(hand, order, base, &is_commits_fault, &err);
     if (base && !sides.base && !is_commits_fault)
         child_watch_note(&hand->watch, "base: %s", err.message);
+    if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
+        sides.touched = touched_new(&hand->repo, base, json_string(order, "commit"));
     const bool ok =
         is_commits_fault ? fail_unbuilt(hand, run, "base", &err) : release_jobs(hand, run, &sides);
+    touched_free(sides.touched);
     run_plan_free(sides.base);
     run_plan_free(sides.head);
     return ok;

@@ -1,11 +1,10 @@
 /* job_code.h: finds the code that a job's cases belong to. */
 #pragma once
 
+#include "compare/attempts.h"
 #include "project/station.h"
 #include "schedule/service.h"
 #include "store/jobs.h"
-
-enum { SIDE_HEAD, SIDE_BASE, SIDES }; /* a run that is not paired has only a head */
 
 /* Makes each side's station use its commit. Either way the caller frees `code` once the stations
  * have let go. ERROR_NOT_FOUND where the build of a commit is gone. */

@@ -82,6 +82,11 @@ static run_plan *plan_builtin(const service *svc, const cJSON *request, kb_error
 
 run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err)
 {
+    if (run_request_is_builtin(request) && run_request_is_paired(request)) {
+        error_set(err, ERROR_INVALID,
+                  "base: name a git project; the built-in operators exist at one commit only");
+        return NULL;
+    }
     if (run_request_is_builtin(request))
         return plan_builtin(svc, request, err);
     if (!config_project_find(&svc->cfg->projects, json_string(request, "project"), err))

@@ -50,13 +50,9 @@ static bool check_project(const document *doc, const cJSON *request, kb_error *e
     const bool paired = run_request_is_paired(request);
     if (ignore && !paired)
         return document_error(doc, ignore, err, "goes only with base or merge_base");
-    if (!run_request_is_builtin(request))
-        return check_git_ref(doc, json_get(request, "commit"), err) &&
-               check_git_ref(doc, json_get(request, "branch"), err) &&
-               check_git_ref(doc, base, err);
-    return !paired || document_error(doc, base ? base : json_get(request, "merge_base"), err,
-                                     "the built-in operators exist at one commit only, so there is "
-                                     "no base to pair them with");
+    return (run_request_is_builtin(request) && !paired) ||
+           (check_git_ref(doc, json_get(request, "commit"), err) &&
+            check_git_ref(doc, json_get(request, "branch"), err) && check_git_ref(doc, base, err));
 }
 
 bool run_request_check(const document *doc, const cJSON *request, kb_error *err)

@@ -47,6 +47,14 @@ static cJSON *definition_of(const storing *s, const cJSON *result)
     return definition;
 }
 
+static void add_finished(const storing *s, cJSON *definition, const cJSON *result)
+{
+    const cJSON *pair = json_get(s->pending->definition, "pair");
+    if (pair)
+        json_set(definition, "pair", json_copy(pair));
+    store_case_add_finished(s->tx, s->job, s->pending, definition, result);
+}
+
 static bool is_the_scripts_own(const cJSON *result)
 {
     return text_equal(json_string(result, "timing"), CASE_SCRIPT_TIMING);
@@ -68,7 +76,7 @@ static int store_absent(storing *s, const device_info *dev, const cJSON *failure
         case_annotate(s->pending->definition, result);
         /* One that a working script leaves out is missed once, and then retired. */
         json_set_bool(definition, "reported", failure != NULL);
-        store_case_add_finished(s->tx, s->job, s->pending, definition, result);
+        add_finished(s, definition, result);
         cJSON_Delete(result);
         count++;
     }
@@ -91,7 +99,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
         }
         cJSON *definition = definition_of(&s, result);
         is_first_of_its_series(&s, definition);
-        store_case_add_finished(tx, job, pending, definition, result);
+        add_finished(&s, definition, result);
         cJSON_Delete(definition);
         count++;
     }

@@ -115,7 +115,9 @@ stagehand *stagehand_start(const service *svc, const config_project *project, st
     hand->repo = project_home_repo(&hand->home, &hand->watch);
     wakeup_init(&hand->wake);
     pthread_mutex_init(&hand->mutex, NULL);
-    events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED,
+    events_listen(svc->events,
+                  EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED |
+                      EVENT_ALERTS_CHANGED,
                   on_event, hand);
     const int cause = pthread_create(&hand->thread, NULL, work, hand);
     if (cause == 0)

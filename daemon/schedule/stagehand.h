@@ -1,6 +1,6 @@
 /* stagehand.h: a thread that takes one project's runs through one stage before the device. It
- * sleeps until the queue changes, and what it starts is interrupted if its run is cancelled.
- * Private to this folder. */
+ * sleeps until the queue or an alert changes, and what it starts is interrupted if its run is
+ * cancelled. Private to this folder. */
 #pragma once
 
 #include "project/builds.h"
@@ -45,5 +45,6 @@ bool stagehand_fail(stagehand *hand, int64_t run, const char *message, bool carr
 /* Ends the transaction and announces the run, unless that is 0. A failure is logged. */
 bool stagehand_commit(stagehand *hand, store_tx *tx, int64_t run);
 
-int64_t checkout_turn(stagehand *hand); /* fetches, follows branches and finds runs' commits */
-int64_t build_turn(stagehand *hand);    /* builds, and expands the suite */
+int64_t checkout_turn(stagehand *hand);    /* fetches, follows branches and finds runs' commits */
+int64_t build_turn(stagehand *hand);       /* builds, and expands the suite */
+int64_t investigate_turn(stagehand *hand); /* confirms and bisects regressions */

@@ -7,6 +7,8 @@
 #include "schedule/stagehand.h"
 #include "store/projects.h"
 
+static stagehand_turn *const turns[] = {checkout_turn, build_turn, investigate_turn};
+
 struct stages {
     stagehand **hands;
     size_t count;
@@ -31,16 +33,20 @@ static bool start_project(stages *all, const service *svc, const config_project 
     const project_home home = project_home_of(project, svc->data_folder);
     if (!project_home_prepare(&home, err) || !check_follows(svc, project, err))
         return error_prefix(err, "the project \"%s\"", project->name);
-    return !project->repository ||
-           ((all->hands[all->count++] = stagehand_start(svc, project, checkout_turn, err)) &&
-            (all->hands[all->count++] = stagehand_start(svc, project, build_turn, err)));
+    for (size_t i = 0; project->repository && i < COUNT_OF(turns); i++) {
+        if (turns[i] == investigate_turn && !json_bool(project->node, "bisect", true))
+            continue;
+        if (!(all->hands[all->count++] = stagehand_start(svc, project, turns[i], err)))
+            return false;
+    }
+    return true;
 }
 
 stages *stages_start(const service *svc, kb_error *err)
 {
     const config_projects *projects = &svc->cfg->projects;
     stages *all = alloc_zeroed(1, sizeof *all);
-    all->hands = (stagehand **)alloc_zeroed(2 * projects->count, sizeof(stagehand *));
+    all->hands = (stagehand **)alloc_zeroed(COUNT_OF(turns) * projects->count, sizeof(stagehand *));
     for (size_t i = 0; i < projects->count; i++) {
         if (!start_project(all, svc, &projects->items[i], err)) {
             stages_stop(all);

@@ -1,6 +1,6 @@
 /* stages.h: for each git project, the two threads that take its runs through the stages before the
  * device. One fetches and the other builds, so a long build does not delay a look at the
- * repository. */
+ * repository. A third confirms and bisects its regressions. */
 #pragma once
 
 #include "schedule/service.h"

@@ -80,6 +80,8 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
     const int64_t run = add_run(tx, submission);
     if (submission->fetch_ref)
         store_pair_set_fetch_ref(tx, run, submission->fetch_ref);
+    if (submission->only)
+        store_pair_set_only(tx, run, submission->only);
     for (size_t i = 0; i < plan->job_count; i++)
         add_job(tx, run, priority_of(submission), &plan->jobs[i]);
     return run;
@@ -99,7 +101,7 @@ void run_announce(const service *svc, int64_t run)
                    (service_event){.kinds = EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED, .run = run});
 }
 
-int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err)
+static int64_t submit(const service *svc, const run_submission *submission, kb_error *err)
 {
     const char *key = submission->idempotency_key;
     const hex_text digest = run_request_digest(submission->request);
@@ -127,5 +129,30 @@ int64_t run_submit(const service *svc, const run_submission *submission, kb_erro
     if (!stored)
         return 0;
     run_announce(svc, run);
+    return run;
+}
+
+static const char *only_git_project(const config_projects *projects)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < projects->count; i++) {
+        if (projects->items[i].repository && found)
+            return NULL;
+        if (projects->items[i].repository)
+            found = projects->items[i].name;
+    }
+    return found;
+}
+
+int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err)
+{
+    cJSON *request = json_copy(submission->request);
+    const char *project = only_git_project(&svc->cfg->projects);
+    if (project && run_request_is_paired(request) && !json_get(request, "project"))
+        json_set_string(request, "project", project);
+    run_submission completed = *submission;
+    completed.request = request;
+    const int64_t run = submit(svc, &completed, err);
+    cJSON_Delete(request);
     return run;
 }

@@ -10,6 +10,7 @@
 #include "project/station.h"
 #include "schedule/abandon.h"
 #include "schedule/job_code.h"
+#include "schedule/pairing.h"
 #include "schedule/pick.h"
 #include "schedule/run_output.h"
 #include "schedule/script_results.h"
@@ -35,6 +36,7 @@ typedef struct {
     int64_t armed_run;
     /* The rest is the worker's thread's alone. */
     store_job job;
+    pick_memory memory;
     bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
     int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
     int64_t waiting_job;   /* whose log says so already */
@@ -138,13 +140,34 @@ static bool find_somebody_else(worker *w)
     return w->in_use;
 }
 
+/* The other side's runner holds some memory and, on a GPU in exclusive mode, the only context. A
+ * case that may have lacked either is run again alone. */
+static executor_status run_case(worker *w, const store_case *pending, cJSON **results,
+                                kb_error *cause)
+{
+    const bool is_base = text_equal(pending->side, "base");
+    station *own = w->stations[is_base ? SIDE_BASE : SIDE_HEAD];
+    executor *other = station_executor(w->stations[is_base ? SIDE_HEAD : SIDE_BASE]);
+    if (case_is_script(pending->definition))
+        executor_release(other);
+    const executor_status status = station_run(own, pending->definition, results, cause);
+    const bool crowded = status == EXECUTOR_NO_DEVICE ||
+                         text_equal(json_string((*results)->child, "reason"), "memory");
+    if (!crowded || !executor_runner_alive(other))
+        return status;
+    cJSON_Delete(*results);
+    executor_release(other);
+    return station_run(own, pending->definition, results, cause);
+}
+
 /* Gives false only for a result that the store will never take. */
 static bool measure(worker *w, const job_step *step, kb_error *err)
 {
     cJSON *results = NULL;
     kb_error cause;
-    station *st = w->stations[text_equal(step->pending.side, "base") ? SIDE_BASE : SIDE_HEAD];
-    const executor_status status = station_run(st, step->pending.definition, &results, &cause);
+    const int64_t start_ns = clock_monotonic_ns();
+    const executor_status status = run_case(w, &step->pending, &results, &cause);
+    pick_remember(&w->memory, step, clock_monotonic_ns() - start_ns);
     run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
     /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
@@ -161,8 +184,9 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     return ok;
 }
 
-/* `failure`, where set, decides in place of the step. */
-static bool let_go(worker *w, const job_step *step, const char *failure, kb_error *err)
+/* `failure`, where set, decides in place of the step. `*kept` tells that a paired job has another
+ * attempt to make. */
+static bool let_go(worker *w, const job_step *step, const char *failure, bool *kept, kb_error *err)
 {
     const store_job *job = &w->job;
     store_tx *tx = store_write(w->svc->db);
@@ -172,8 +196,11 @@ static bool let_go(worker *w, const job_step *step, const char *failure, kb_erro
         store_job_requeue(tx, job);
         store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
                        step->yields_to);
+    } else if (pairing_add_next(tx, job)) {
+        *kept = true;
     } else {
         store_job_end(tx, job, "done", NULL);
+        pairing_record_gate(tx, job->run);
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
         log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
     }
@@ -188,7 +215,7 @@ static bool take_step(worker *w)
 {
     kb_error err, refusal;
     store_tx *tx = store_read(w->svc->db);
-    job_step step = pick_step(tx, w->dev, w->job.id);
+    job_step step = pick_step(tx, w->dev, w->job.id, &w->memory);
     if (step.kind == STEP_MEASURE && w->in_use) {
         step.kind = STEP_YIELD;
         step.yields_to = "somebody else who is using it";
@@ -202,11 +229,14 @@ static bool take_step(worker *w)
     if (measuring && !refused)
         return true;
 
-    /* The runner goes first, so that whoever sees the job end finds the device free. */
+    /* The runner goes first, so that whoever sees the job end finds the device free, and so that
+     * each attempt has processes of its own. */
     end_runners(w);
+    w->memory.half_pair = 0;
+    bool kept = false;
     run_output_flush(&w->output);
-    if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &err))
-        return false;
+    if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &kept, &err))
+        return kept;
     return wait_for_store(w, &err);
 }
 
@@ -244,7 +274,7 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
 {
     w->in_use = device_is_in_use(w->dev, 0);
     store_tx *tx = store_write(w->svc->db);
-    w->job = pick_job(tx, w->dev);
+    w->job = pick_job(tx, w->dev, &w->memory);
     const int64_t lent_until_ms = w->job.id ? sharing_lent_until_ms(tx, w->dev) : 0;
     unsigned changes = 0;
     if (!w->job.id || lent_until_ms) {

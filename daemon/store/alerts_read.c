@@ -1,18 +1,23 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "store/alerts.h"
 #include "store/db.h"
 #include "store/runs.h"
 
 enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 
+#define INVESTIGATION                                                                              \
+    " (SELECT finding_json FROM investigations WHERE alert = alerts.id"                            \
+    "  AND good_commit = last_good_commit AND bad_commit = commit_id)"
 #define SELECT_ALERTS                                                                              \
     "SELECT id, project, kind, state, resolution, merged_into, commit_id AS [commit], run,"        \
     " time_ms, (SELECT subject FROM runs WHERE id = run) AS subject,"                              \
     " (SELECT author FROM runs WHERE id = run) AS author, last_good_commit, last_good_run, note,"  \
     " triaged_by, triaged_time_ms, created_time_ms,"                                               \
-    " iif(announced IS NULL, 'false', 'true') AS news_json, explanation_json FROM alerts"
+    " iif(announced IS NULL, 'false', 'true') AS news_json, explanation_json," INVESTIGATION       \
+    " AS investigation_json FROM alerts"
 
 #define CHANGE_COLUMNS                                                                             \
     " c.result, c.run, runs.commit_id AS [commit], runs.history_time_ms AS time_ms,"               \
@@ -42,6 +47,20 @@ static cJSON *read_series(store_tx *tx, int64_t id, int64_t skip, int count)
                      db_int(id), db_int(count), db_int(skip)));
 }
 
+/* History knows only the first commit that it measured; a bisection knows the first of all. */
+static void name_culprit(cJSON *alert)
+{
+    static const char *const keys[] = {"commit", "subject", "author"};
+    const cJSON *found = json_get(alert, "investigation");
+    if (!json_get(found, "commit"))
+        return;
+    json_set_string(alert, "first_measured_commit", json_string(alert, "commit"));
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *text = json_string(found, keys[i]);
+        json_set_string(alert, keys[i], text ? text : "");
+    }
+}
+
 static void complete(store_tx *tx, cJSON *alert)
 {
     const int64_t id = json_integer(alert, "id", 0);
@@ -49,6 +68,7 @@ static void complete(store_tx *tx, cJSON *alert)
     if (explanation)
         json_merge(alert, explanation);
     cJSON_Delete(explanation);
+    name_culprit(alert);
     cJSON *series = json_array_at(alert, "series");
     int64_t count = 0, ended = 0;
     sqlite3_stmt *query = db_query(
@@ -90,7 +110,7 @@ cJSON *store_alert_list(store_tx *tx, const store_alert_filter *filter, store_pa
     db_filter_add(&query, " AND project = ?", db_text(filter->project));
     db_filter_add(&query, " AND state = ?", db_text(filter->state));
     db_filter_add(&query, " AND kind = ?", db_text(filter->kind));
-    db_filter_add(&query, " AND commit_id = ?", db_text(commit));
+    db_filter_add(&query, " AND ? IN (commit_id," INVESTIGATION " ->> 'commit')", db_text(commit));
     db_filter_add(&query, " AND id < ?", db_int_or_null(page->after));
     db_filter_add(&query, " AND id IN (SELECT alert FROM changes WHERE series = ?)",
                   db_int_or_null(filter->series));

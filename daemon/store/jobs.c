@@ -8,9 +8,10 @@
 #include "store/runs.h"
 
 #define IS_OPEN "state IN ('queued', 'running')"
+#define PURPOSE "(SELECT purpose FROM runs WHERE id = run)"
 #define SELECT_JOB                                                                                 \
     "SELECT id, run, priority, NOT " IS_OPEN ", cases, cases_done, stage, device,"                 \
-    " coalesce(target_device_id, ''), device_kind FROM jobs"
+    " coalesce(target_device_id, ''), device_kind, " PURPOSE " FROM jobs"
 /* ?1 is a device's id and ?2 its model. */
 #define WAITS_FOR_DEVICE                                                                           \
     "state = 'queued' AND stage = 'measure'"                                                       \
@@ -51,6 +52,7 @@ static store_job first_job(store_tx *tx, sqlite3_stmt *query)
     text_copy(job.device, sizeof job.device, db_column_text(query, 7));
     text_copy(job.target_device_id, sizeof job.target_device_id, db_column_text(query, 8));
     text_copy(job.device_kind, sizeof job.device_kind, db_column_text(query, 9));
+    text_copy(job.purpose, sizeof job.purpose, db_column_text(query, 10));
     db_done(query);
     return job;
 }
@@ -66,12 +68,14 @@ int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job)
                         db_query(tx, "SELECT time_ms FROM runs WHERE id = ?", db_int(job->run)));
 }
 
-store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model)
+store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model,
+                             const char *purpose)
 {
-    return first_job(tx, db_query(tx,
-                                  SELECT_JOB " WHERE " WAITS_FOR_DEVICE
-                                             " ORDER BY priority DESC, id LIMIT 1",
-                                  db_text(device_id), db_text(model)));
+    return first_job(tx,
+                     db_query(tx,
+                              SELECT_JOB " WHERE " WAITS_FOR_DEVICE " AND (?3 IS NULL OR " PURPOSE
+                                         " = ?3) ORDER BY priority DESC, id LIMIT 1",
+                              db_text(device_id), db_text(model), db_text(purpose)));
 }
 
 store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id)

@@ -25,7 +25,7 @@ typedef struct {
     int priority;
     bool ended;
     int64_t cases, cases_done;
-    char stage[16], device[128], device_kind[16], target_device_id[96];
+    char purpose[16], stage[16], device[128], device_kind[16], target_device_id[96];
 } store_job;
 
 store_job store_job_get(store_tx *tx, int64_t id);
@@ -33,8 +33,9 @@ store_job store_job_get(store_tx *tx, int64_t id);
 int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job);
 
 /* The queued job that this device would take next: the highest priority, then the oldest.
- * With a NULL model it takes only those that name it. */
-store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model);
+ * With a NULL model it takes only those that name it. `purpose` is its run's, or NULL for any. */
+store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model,
+                             const char *purpose);
 
 /* The first job after `after_id` that has not ended, within `run` unless that is 0. */
 store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id);

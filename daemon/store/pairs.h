@@ -10,6 +10,39 @@ void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side);
 /* If the job is a paired run's, only this device may take it from now on. */
 void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id);
 
-/* `id`, `state`, `purpose`, `message`, `unbuilt_side`, and how many of its cases were `cut_short`
- * by a busy device or a cancel. NULL unless it is a paired run. */
+/* `id`, `state`, `purpose`, `message`, `unbuilt_side`, `untouched`, and how many of its cases were
+ * `cut_short` by a busy device or a cancel. NULL unless it is a paired run. */
 cJSON *store_pair_get(store_tx *tx, int64_t run);
+
+void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys);
+void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases);
+void store_pair_set_gate(store_tx *tx, int64_t run, const char *gate);
+
+/* Keeps a case as each side has it, either of which may be NULL, and gives the pair's id. */
+int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head);
+
+/* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one. */
+void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt);
+
+int store_pair_last_attempt(store_tx *tx, const store_job *job); /* 0 unless it is paired */
+
+/* One result of a paired run. Pointers are borrowed, and numbers 0 where they are not known. */
+typedef struct {
+    int64_t series, job, result, pair;
+    int64_t cases; /* the series of its job's first attempt, times the run's jobs */
+    int attempt;
+    bool is_base, base_planned, head_planned, higher_is_better, throttled;
+    const char *status, *reason, *verdict;
+    double value, interval, tick, min_change;
+    const cJSON *quantiles;
+} store_attempt;
+
+/* In the order of series, job and attempt. A `job` of 0 means all. */
+void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
+                             void (*visit)(void *context, const store_attempt *row), void *context);
+
+void store_pair_accept(store_tx *tx, int64_t run, const char *filter, const char *reason,
+                       const char *by);
+
+/* Those that hold for the run, newest first: `reason`, `by`, `time` and any `filter`. */
+cJSON *store_pair_acceptances(store_tx *tx, int64_t run);

@@ -6,7 +6,7 @@
 #include "store/series.h"
 
 #define SELECT_ORDERS                                                                              \
-    "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref,"                    \
+    "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref, r.only_json,"       \
     " r.commit_id AS [commit], r.base_commit_id AS base FROM runs r"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_REPORTED_BY(script)                                                                     \

@@ -6,6 +6,7 @@
 #include "suite/rule.h"
 #include "suite/script.h"
 #include "suite/settings.h"
+#include "util/paths.h"
 
 enum { MAX_RULES = 256 };
 
@@ -13,6 +14,7 @@ static const document_field benchmark_fields[] = {
     {"operator", DOCUMENT_STRING, true},
     {"impls", DOCUMENT_STRINGS, false},
     {"devices", DOCUMENT_STRINGS, false},
+    {"paths", DOCUMENT_STRINGS, false},
     {"params", DOCUMENT_OBJECT, false},
     {"shapes", DOCUMENT_ARRAY, false},
     {"rules", DOCUMENT_ARRAY, false},
@@ -75,6 +77,19 @@ static bool check_rules(const benchmark *bench, const document *doc, kb_error *e
     return true;
 }
 
+static bool check_paths(const document *doc, const cJSON *paths, kb_error *err)
+{
+    if (paths && !paths->child)
+        return document_error(doc, paths, err,
+                              "with an empty list no gate would measure it; leave it out for all");
+    const cJSON *path;
+    cJSON_ArrayForEach (path, paths) {
+        if (!path->valuestring[0] || !paths_stays_inside(path->valuestring))
+            return document_error(doc, path, err, "must be a path inside the project");
+    }
+    return true;
+}
+
 bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, const catalog *cat,
                     kb_error *err)
 {
@@ -87,6 +102,8 @@ bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, co
     if (devices && !devices->child)
         return document_error(doc, devices, err,
                               "an empty list gives no case; leave it out for all");
+    if (!check_paths(doc, json_get(node, "paths"), err))
+        return false;
     if (is_script)
         return true;
     bench->op = catalog_operator(cat, json_string(node, "operator"), err);

@@ -9,6 +9,8 @@
  *   min_change                    the least change that matters, as a fraction, if one is set
  *   rules                         the `why` of each rule that touched it, if any did
  *   unsupported                   if the device lacks the impl, the message for its skip
+ *   paths                         the benchmark's, if it has any
+ *   pair                          in a paired run, what its sides and attempts share
  *   repeat_command, profile_command
  *
  * A script is one case, which has its name for an operator and its benchmark under `script`. Once

@@ -14,12 +14,19 @@
 enum { DEFAULT_TIMEOUT_S = 1800 };
 
 static const document_field script_fields[] = {
-    {"command", DOCUMENT_STRINGS, true},   {"results", DOCUMENT_STRING, false},
-    {"name", DOCUMENT_STRING, false},      {"devices", DOCUMENT_STRINGS, false},
-    {"timeout_s", DOCUMENT_NUMBER, false}, {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
-    {"operator", DOCUMENT_STRING, false},  {"format", DOCUMENT_STRING, false},
-    {"unit", DOCUMENT_STRING, false},      {"better", DOCUMENT_STRING, false},
-    {"params", DOCUMENT_STRINGS, false},   {0},
+    {"command", DOCUMENT_STRINGS, true},
+    {"results", DOCUMENT_STRING, false},
+    {"name", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_STRINGS, false},
+    {"timeout_s", DOCUMENT_NUMBER, false},
+    {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
+    {"operator", DOCUMENT_STRING, false},
+    {"format", DOCUMENT_STRING, false},
+    {"unit", DOCUMENT_STRING, false},
+    {"better", DOCUMENT_STRING, false},
+    {"params", DOCUMENT_STRINGS, false},
+    {"paths", DOCUMENT_STRINGS, false},
+    {0},
 };
 
 /* They say how to read the file that `results` names. */

@@ -138,6 +138,8 @@ static void apply_tolerance(cJSON *settings, const cJSON *tolerance)
 
 void settings_apply(cJSON *bench_case, const cJSON *node)
 {
+    if (json_get(node, "paths"))
+        json_set(bench_case, "paths", json_copy(json_get(node, "paths")));
     cJSON *settings = json_object_at(bench_case, "settings");
     copy_if_given(bench_case, node, "baseline");
     if (json_get(node, "min_change"))

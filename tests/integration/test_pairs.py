@@ -1,8 +1,11 @@
 """Paired runs, with real repositories and a real service."""
 
+import itertools
+
 import pytest
 
-from support.gated import HOST, scripted_project, times
+from support import wait_until
+from support.gated import HOST, Barrier, script, scripted_project, times
 
 
 @pytest.fixture
@@ -68,3 +71,118 @@ def test_a_commit_that_only_a_pull_request_brought_cannot_be_named(service, repo
         assert "only in a pull request" in service.run("s", project="lib", **fields)["message"]
     repo.git("branch", "adopted", foreign)
     assert gate(service, commit=foreign, merge_base=True)[1]["gate"] == "pass"
+
+
+def test_a_slow_attempt_that_does_not_repeat_is_no_regression(service, repo, tmp_path):
+    mark = tmp_path / "measured"
+    repo.commit("Stumble once", times(a=f"$([ -e {mark} ] && echo 1000 || echo 3000; : > {mark})"))
+    run, report = gate(service, merge_base=True)
+    assert (run["gate"], report["gate"]) == ("pass", "pass")
+    assert {(i["operator"], i["attempts"], i["ratio"]) for i in report["items"]} == {
+        ("a", 2, 1),
+        ("b", 1, 1),
+    }
+    order = [(r["attempt"], r["side"]) for r in service.results(run["id"]) if r["operator"] == "a"]
+    assert order == [(1, "base"), (1, "head"), (2, "head"), (2, "base")]
+
+
+def test_one_small_case_that_slows_or_vanishes_decides_whatever_the_rest_do(service, repo):
+    repo.commit("Add a large case", times(large=10**9))
+    repo.commit("Trade the small for the large", times(a=5000, large=10**7))
+    _, report = gate(service, merge_base=True)
+    assert (report["gate"], report["geomean_ratio"] < 1) == ("fail", True)
+    assert changes(report) == {"a": "regressed", "b": "unchanged", "large": "improved"}
+    repo.git("rm", "-q", "times/large")
+    repo.commit("Stop reporting the largest")
+    _, report = gate(service, merge_base=True)
+    assert (report["gate"], changes(report)["large"]) == ("inconclusive", "missing")
+    assert (report["geomean_ratio"], report["geomean_cases"]) == (1, 2)
+
+
+def test_a_faster_but_wrong_kernel_and_a_crash_fail_and_a_removed_case_does_not(service, repo):
+    def commit(subject, rules, *impls):
+        benchmark = {"operator": "faulty", "impls": impls, "sample_time_s": 0.01, "rules": rules}
+        return repo.commit(subject, {"suites/s.json": {"benchmarks": [benchmark]}})
+
+    commit("Operators", [], "correct", "chatty", "nan")
+    commit("Swap", [], "correct", "nan", "wrong", "crash")
+    _, report = gate(service, merge_base=True, filter="faulty")
+    found = {item["impl"]: (item["change"], item["attempts"]) for item in report["items"]}
+    del found["correct"]  # a CPU's timing is not the subject
+    assert found == {
+        "wrong": ("broken", 2),
+        "crash": ("broken", 2),
+        "chatty": ("retired", 1),
+        "nan": ("unchanged", 1),
+    }
+    assert report["gate"] == "fail"
+
+
+def test_paths_leave_out_only_what_the_change_cannot_have_touched(service, repo):
+    def suite(**more):
+        paths = {"a": ["./times/a"], "b": ["**/b", "src/"], "typo": ["tims/a"]}
+        return {"benchmarks": [script(name, paths=paths[name], **more) for name in paths]}
+
+    def measured(**fields):
+        _, report = gate(service, merge_base=True, **fields)
+        return set(changes(report)), report["left_out"], report["gate"]
+
+    (repo.folder / "src/deep").mkdir(parents=True)
+    repo.commit("Declare paths", {"suites/s.json": suite(), "src/deep/k.cu": "1"} | times(typo=5))
+    repo.commit("Touch a", times(a=1001))
+    assert measured() == ({"a", "typo"}, 1, "pass")
+    assert measured(ignore_paths=True) == ({"a", "b", "typo"}, 0, "pass")
+    assert measured(filter="operator=b") == (set(), 1, "pass")
+    repo.commit("Touch a folder", {"src/deep/k.cu": "2"})
+    assert measured() == ({"b", "typo"}, 1, "pass")
+    repo.commit("Edit the suite", {"suites/s.json": suite(timeout_s=99)})
+    assert measured() == ({"a", "b", "typo"}, 0, "pass")
+
+
+def test_a_head_cannot_excuse_itself_by_raising_min_change(service, repo):
+    repo.commit("One script", {"suites/s.json": {"benchmarks": [script("a")]}})
+    lax = {"benchmarks": [script("a", min_change="50%")]}
+    repo.commit("Slow down", {"suites/s.json": lax} | times(a=1100))
+    run, report = gate(service, merge_base=True)
+    assert report["gate"] == "fail"
+    service.request("GET", f"compare?run={run['id']}&min_change=0.5").expect(400)
+
+
+def test_a_gate_stays_on_its_device_through_a_hold_and_a_crash(serve, repo, tmp_path):
+    devices = [{"id": name, "kind": "host"} for name in ("one", "two")]
+    service = serve(config={"devices": devices, "projects": [repo.project()]})
+    barrier = Barrier(tmp_path)
+    repo.commit("Slow down", times(a=barrier.then(1100)))
+    run = service.post("runs", {"suite": "s", "merge_base": True})["id"]
+    barrier.await_arrival()
+    report = service.get("compare", run=run)
+    assert (report["gate"], report["reasons"][0]) == ("inconclusive", "the run has not ended")
+    device = service.get(f"runs/{run}")["jobs"][0]["device_id"]
+    service.post(f"devices/{device}/hold", {"for": "1h"})
+    service.kill()
+    barrier.open()
+    service.start()
+    assert service.run("s", project="lib")["jobs"][0]["device_id"] != device
+    service.post(f"devices/{device}/release")
+    assert service.wait(run)["gate"] == "fail"
+    assert {result["device_id"] for result in service.results(run)} == {device}
+
+
+def test_gates_go_first_and_history_still_gets_turns_between_them(service, repo):
+    many = {"benchmarks": [script(f"n{i}") for i in range(6)]}
+    slow = times(a="$(sleep 0.05; echo 1000)") | times(**{f"n{i}": 1 for i in range(6)})
+    commit = repo.commit("A long suite", {"suites/long.json": many} | slow)
+    service.post("devices/host/hold", {"for": "1h"})
+    request = {"project": "lib", "commit": commit}
+    runs = [service.post("runs", request | {"suite": "long"})["id"]]
+    runs += [service.post("runs", request | {"suite": "s", "base": commit})["id"] for _ in range(3)]
+    wait_until(
+        lambda: all(run["jobs"][0]["stage"] == "measure" for run in service.items("runs")), "builds"
+    )
+    service.post("devices/host/release")
+    for run in runs:
+        service.wait(run)
+    results = sorted(service.items("results"), key=lambda result: result["id"])
+    turns = [run for run, _ in itertools.groupby(result["run"] for result in results)]
+    assert turns[:3] == [runs[1], runs[0], runs[2]]
+    assert turns.count(runs[1]) == 1

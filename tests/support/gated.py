@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from .command import wait_until
 from .repository import Repository
 
 HOST = [{"id": "host", "kind": "host"}]
@@ -25,3 +26,25 @@ def scripted_project(folder: Path) -> Repository:
     manifest = {"build": "if [ -e broken ]; then echo error: no such luck; exit 1; fi"}
     repo.commit("Start", {"kbench.json": manifest, "suites/s.json": SUITE} | times(a=1000, b=2000))
     return repo
+
+
+def script(name: str, **settings: object) -> dict[str, object]:
+    """A benchmark that reports only this operator."""
+    command = ["sh", "-c", REPORT.replace("times/*", f"times/{name}")]
+    return {"name": name, "command": command, **settings}
+
+
+class Barrier:
+    """Holds a script up until the test lets it go on."""
+
+    def __init__(self, folder: Path) -> None:
+        self.arrived, self.opened = folder / "arrived", folder / "opened"
+
+    def then(self, ns: int) -> str:
+        return f"$(: > {self.arrived}; until [ -e {self.opened} ]; do sleep 0.02; done; echo {ns})"
+
+    def await_arrival(self) -> None:
+        wait_until(self.arrived.exists, "the script to start")
+
+    def open(self) -> None:
+        self.opened.touch()

@@ -2,60 +2,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
 #include "cli/command.h"
 #include "cli/report.h"
+#include "cli/run_flags.h"
 #include "client/client.h"
 
 static const cli_option options[] = {
-    {.name = "url",
-     .value = "URL",
-     .help = "the service (default http://127.0.0.1:8470)",
-     .env = "KBENCHD_URL"},
-    {.name = "suite", .value = "NAME", .help = "the suite to run"},
-    {.name = "device",
-     .value = "ID",
-     .help = "an id, a model or \"all\"; may be repeated",
-     .repeats = true},
-    {.name = "filter", .value = "TEXT", .help = "only the cases that match"},
-    {.name = "project", .value = "NAME", .help = "whose kernels (default builtin)"},
+    RUN_FLAGS,
     {.name = "commit", .value = "REF", .help = "a project's commit, tag or branch to measure"},
-    {.name = "branch", .value = "NAME", .help = "the branch that the results belong to"},
-    {.name = "base", .value = "REF", .help = "the commit to pair the run with"},
-    {.name = "priority", .value = "N", .help = "-100 to 100; a higher one goes first"},
-    {.name = "retune", .help = "forget what Triton and Inductor compiled and tuned"},
-    {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"},
     {.name = "wait", .help = "wait for the run to end and print its results"},
     {.name = "json", .help = "with --wait, print the results as JSON Lines"},
     {0},
 };
-
-static bool build_request(const cli_args *args, cJSON *request, kb_error *err)
-{
-    static const char *const text_fields[] = {"filter", "project", "commit", "branch", "base"};
-    const char *flag = cli_value(args, "suite"), *operand = cli_operand(args, 0);
-    if (!flag == !operand)
-        return error_set(err, ERROR_INVALID,
-                         "name one suite, as in: kbenchd trigger --suite smoke");
-    json_set_string(request, "suite", flag ? flag : operand);
-    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
-        if (cli_value(args, text_fields[i]))
-            json_set_string(request, text_fields[i], cli_value(args, text_fields[i]));
-    }
-    if (cli_value_at(args, "device", 1)) {
-        for (size_t i = 0; cli_value_at(args, "device", i); i++)
-            json_append_string(json_array_at(request, "device"), cli_value_at(args, "device", i));
-    } else if (cli_value(args, "device")) {
-        json_set_string(request, "device", cli_value(args, "device"));
-    }
-    if (cli_flag(args, "retune"))
-        json_set_bool(request, "retune", true);
-    const char *priority = cli_value(args, "priority");
-    if (priority && !json_is_integer(json_set(request, "priority", json_parse(priority))))
-        return error_set(err, ERROR_INVALID, "--priority must be a whole number, got \"%s\"",
-                         priority);
-    return true;
-}
 
 static void add_to_report(void *rep, const cJSON *result)
 {
@@ -102,7 +60,7 @@ static exit_status trigger(const cli_args *args)
     kb_error err;
     api_client *client = client_new(cli_value(args, "url"));
     cJSON *request = cJSON_CreateObject(), *queued = NULL;
-    if (build_request(args, request, &err))
+    if (run_flags_to_request(args, cli_value(args, "commit"), request, &err))
         queued = client_post(client, "runs", request, cli_value(args, "idempotency-key"), &err);
     const exit_status status = queued ? follow(client, queued, args) : cli_fail(&err);
     cJSON_Delete(queued);

@@ -1,0 +1,27 @@
+/* run_flags.h: the options that `trigger` and `gate` share, and the request that they make. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/command.h"
+
+/* Rows for a table of cli_option. */
+/* clang-format off */
+#define RUN_FLAGS                                                                                  \
+    {.name = "url", .value = "URL", .help = "the service (default http://127.0.0.1:8470)",         \
+     .env = "KBENCHD_URL"},                                                                        \
+    {.name = "suite", .value = "NAME", .help = "the suite to run"},                                \
+    {.name = "device", .value = "ID", .help = "an id, a model or \"all\"; may be repeated",        \
+     .repeats = true},                                                                             \
+    {.name = "filter", .value = "TEXT", .help = "only the cases that match"},                      \
+    {.name = "project", .value = "NAME", .help = "whose kernels"},                                 \
+    {.name = "branch", .value = "NAME", .help = "the branch that the results belong to"},          \
+    {.name = "base", .value = "REF", .help = "the commit to pair the run with"},                   \
+    {.name = "merge-base", .help = "pair it with where it left --base, or the default branch"},    \
+    {.name = "ignore-paths", .help = "pair even the benchmarks whose paths are untouched"},        \
+    {.name = "priority", .value = "N", .help = "-100 to 100; a higher one goes first"},            \
+    {.name = "retune", .help = "forget what Triton and Inductor compiled and tuned"},              \
+    {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"}
+/* clang-format on */
+
+/* Fills in the body of POST runs. `commit` may be NULL. */
+bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *request, kb_error *err);

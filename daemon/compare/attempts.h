@@ -1,0 +1,56 @@
+/* attempts.h: what the attempts of a paired run say of one case, and whether they say enough. It
+ * is pure, and stops at the first attempt that settles the case, so the scheduler and every later
+ * report agree. docs/gate.md has the method. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { SIDE_HEAD, SIDE_BASE, SIDES }; /* a run that is not paired has only a head */
+
+enum { ATTEMPTS_MOST = 30 };
+
+typedef enum {
+    READING_NONE, /* skipped or absent */
+    READING_GOOD,
+    READING_ERROR,
+    READING_WRONG,     /* it failed its verdict */
+    READING_CUT_SHORT, /* by a cancel or a busy device */
+} reading_kind;
+
+typedef struct {
+    reading_kind kind;
+    double level; /* see attempts_level() */
+    double error; /* the standard error within its process, as a share; 0 where not known */
+    bool throttled;
+} side_reading;
+
+typedef struct {
+    side_reading sides[SIDES];
+} paired_attempt;
+
+typedef struct {
+    bool planned[SIDES]; /* that side's suite has the case */
+    double least;        /* the least change that matters, as a share */
+    double cases;        /* in the whole run, which share one chance of a false alarm */
+} attempt_rules;
+
+typedef struct {
+    bool settled;         /* else it needs another attempt */
+    int direction;        /* 1 where the head's figure is surely higher, -1 lower, else 0 */
+    size_t used;          /* attempts */
+    size_t shown[SIDES];  /* the attempt that stands for each side */
+    size_t head_failures; /* errors and skips of a head that was good more often */
+    bool head_lost;       /* the head is not good, and the base fared differently */
+    bool noisy;           /* it may have changed, but no number of attempts allowed could tell */
+    bool throttled;       /* it looks changed, but only in throttled attempts */
+} attempt_verdict;
+
+attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
+                               const attempt_rules *rules);
+
+enum { ATTEMPT_QUANTILES = 21 };
+
+/* The mean of the middle 80% of the samples. Where they have two modes the median jumps from one
+ * to the other, and this moves smoothly. */
+double attempts_level(const double quantiles[ATTEMPT_QUANTILES]);

@@ -1,0 +1,107 @@
+"""From a regression in a git project's history to its cause."""
+
+import pytest
+
+from support import wait_until
+from support.gated import HOST, script, scripted_project, times
+
+NIGHTS = 12
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return scripted_project(tmp_path / "lib")
+
+
+@pytest.fixture
+def weather(tmp_path):
+    """Adds to the time of `a` at every commit."""
+    path = tmp_path / "weather"
+    path.write_text("0")
+    return path
+
+
+@pytest.fixture
+def service(serve, repo, weather):
+    """With a steady history."""
+    suite = {"benchmarks": [script("a"), script("b")]}
+    repo.commit("Two scripts", {"suites/s.json": suite} | times(a=f"$((1000 + $(cat {weather})))"))
+    service = serve(config={"devices": HOST, "projects": [repo.project(keep_builds=2)]})
+    nights(service, repo, NIGHTS)
+    return service
+
+
+def nights(service, repo, count):
+    for _ in range(count):
+        repo.commit("Nothing")
+        assert service.run("s", project="lib")["state"] == "done"
+
+
+def alert_after_nights(service, repo):
+    for _ in range(6):
+        assert service.run("s", project="lib")["state"] == "done"
+        if alerts := service.get("alerts", wait=25, kind="regression")["items"]:
+            return alerts[0]["id"]
+        repo.commit("Nothing")
+    raise AssertionError("no alert was raised")
+
+
+def investigated(service, alert_id):
+    def done():
+        alert = service.get(f"alerts/{alert_id}")
+        return alert if alert.get("investigation", {}).get("state") == "done" else None
+
+    return wait_until(done, "the investigation")
+
+
+def sixteen_commits(repo, slow, broken):
+    commits = []
+    for i in range(16):
+        (repo.folder / "broken").unlink(missing_ok=True)
+        files = (times(a=1200) if i == slow else {}) | ({"broken": ""} if i == broken else {})
+        commits.append(repo.commit(f"Change {i}", files))
+    return commits
+
+
+@pytest.mark.parametrize("slow", [0, 10, 15])
+def test_the_alert_names_the_slow_commit_of_16_although_one_does_not_build(service, repo, slow):
+    commits = sixteen_commits(repo, slow, broken=7)
+    alert_id = alert_after_nights(service, repo)
+    service.kill()
+    service.start()
+    alert = investigated(service, alert_id)
+    found = alert["investigation"]
+    assert (found["outcome"], found["skipped"]) == ("commit", [commits[7]])
+    assert (alert["commit"], alert["subject"]) == (commits[slow], f"Change {slow}")
+    assert (alert["first_measured_commit"], found["commit_ratio"]) == (commits[15], 1.2)
+    assert [a["id"] for a in service.items("alerts", commit=commits[slow])] == [alert_id]
+    runs = [service.get(f"runs/{run}") for run in found["runs"]]
+    assert [run["purpose"] for run in runs] == ["confirm"] + ["bisect"] * (len(runs) - 1)
+    assert len(runs) == len(service.items("runs")) - len(service.items("runs", purpose="history"))
+    assert len(runs) <= 8
+    assert all(run["jobs"][0]["priority"] < -100 for run in runs)
+    assert {r["operator"] for run in runs for r in service.results(run["id"])} == {"a"}
+
+
+def test_no_one_commit_is_blamed_where_the_one_before_it_does_not_build(service, repo):
+    commits = sixteen_commits(repo, slow=5, broken=4)
+    alert = investigated(service, alert_after_nights(service, repo))
+    found = alert["investigation"]
+    assert (found["outcome"], found["candidates"]) == ("range", commits[4:6])
+    assert alert["commit"] == commits[15]
+
+
+def test_a_slowdown_that_both_commits_now_have_is_the_environment(service, repo, weather):
+    repo.commit("Innocent")
+    weather.write_text("200")
+    found = investigated(service, alert_after_nights(service, repo))["investigation"]
+    assert (found["outcome"], len(found["runs"])) == ("environment", 1)
+
+
+def test_a_slowdown_that_neither_commit_has_any_more_was_noise(service, repo, tmp_path):
+    # Only the history runs, which end before the alert can be raised, are slow.
+    mark = tmp_path / "seen"
+    once = f"$(f={mark}$(git rev-parse HEAD); [ -e $f ] && echo 1000 || echo 1200; : > $f)"
+    repo.commit("Unlucky", times(a=once))
+    found = investigated(service, alert_after_nights(service, repo))["investigation"]
+    assert found["outcome"] == "noise"
