@@ -28,7 +28,8 @@ static char *row_text(const cJSON *item)
 {
     text_buffer row = {0};
     const char *change = json_string(item, "change"), *metric = json_string(item, "metric");
-    const char *bold = text_equal(change, "broken") || text_equal(change, "regressed") ? "**" : "";
+    const bool fails = text_equal(change, "broken") || text_equal(change, "regressed");
+    const char *bold = fails && !json_get(item, "accepted") ? "**" : "";
     char *label = case_label(item), *ratio = compare_ratio_text(item),
          *why = compare_why_text(item);
     text_appendf(&row, "| %s%s%s%s | ", bold, change, bold,

@@ -1,0 +1,155 @@
+"""`kbenchd gate`, and the samples that do its job in CI."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+import pytest
+
+from support import BINARY, BUILD, ROOT
+from support.command import PATIENCE_S, environment
+from support.gated import HOST, Barrier, scripted_project, times
+
+GATE = [BINARY, "gate", "--suite", "s", "--head"]
+SCRIPT = ["sh", ROOT / "configs/gate.sh", "mylib", "s"]
+CLIENTS = [
+    pytest.param(GATE, id="kbenchd"),
+    pytest.param(
+        SCRIPT,
+        id="curl",
+        marks=pytest.mark.skipif(
+            not (shutil.which("jq") and shutil.which("curl")), reason="needs curl and jq"
+        ),
+    ),
+]
+
+
+@pytest.fixture
+def repo(tmp_path):
+    repo = scripted_project(tmp_path / "mylib")
+    repo.git("checkout", "-q", "-b", "topic")
+    return repo
+
+
+@pytest.fixture
+def service(serve, repo):
+    return serve(config={"devices": HOST, "projects": [repo.project()]})
+
+
+def start(service, command, **env):
+    env |= {"KBENCHD_URL": service.url, "KBENCHD_TOKEN": service.token}
+    env["GITHUB_STEP_SUMMARY"] = service.folder / "summary.md"
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=environment(env),
+        cwd=service.folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process, status):
+    output = process.communicate(timeout=PATIENCE_S)[0]
+    assert process.returncode == status, output
+    return output
+
+
+def junit(path):
+    cases = ElementTree.parse(path).iter("testcase")
+    return {case.get("name").split()[0]: [child.tag for child in case] for case in cases}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_exit_status_and_the_step_summary_follow_the_verdict(service, repo, client):
+    same = repo.commit("Nothing")
+    slow = repo.commit("Slow down", times(a=1100))
+    repo.git("rm", "-q", "times/a")
+    gone = repo.commit("Lose a case")
+    broken = repo.commit("Break the build", {"broken": ""})
+    for head, status, text in [
+        (same, 0, "2 unchanged"),
+        (slow, 1, "+10.0%"),
+        (gone, 3, "1 case went missing"),
+        (broken, 1, "no such luck"),
+        ("nowhere", 2, "is no branch or tag"),
+    ]:
+        assert text in finish(start(service, [*client, head]), status)
+    verdicts = re.findall(r"### Benchmarks: (\w+)", (service.folder / "summary.md").read_text())
+    assert verdicts == ["pass", "fail", "inconclusive", "fail", "inconclusive"]
+    assert "expression" in finish(start(service, [*client, "main~1"]), 2)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_restart_of_the_service_starts_no_second_run(service, repo, tmp_path, client):
+    barrier = Barrier(tmp_path)
+    process = start(service, [*client, repo.commit("Slow down", times(a=barrier.then(1100)))])
+    barrier.await_arrival()
+    service.kill()
+    barrier.open()
+    service.args[service.args.index("--listen") + 1] = urlsplit(service.url).netloc
+    service.start()
+    assert "1 case regressed" in finish(process, 1)
+    assert len(service.items("runs")) == 1
+
+
+def test_an_accepted_slowdown_passes_with_its_reason_and_only_at_that_commit(service, repo):
+    reason = 'exact <now> & "slower" | @all \x1b[2J'
+    repo.commit("Slow both down", times(a=1100, b=3000))
+    command = [*GATE, "topic", "--junit", "j.xml", "--markdown", "m.md"]
+    finish(start(service, [*command, "--accept", reason, "--accept-filter", "operator=a"]), 1)
+    assert junit(service.folder / "j.xml") == {"gate": ["failure"], "a": [], "b": ["failure"]}
+    assert "regressed, accepted" in (service.folder / "m.md").read_text()
+    run = service.items("runs")[0]["id"]
+    for body, status in ({"reason": " "}, 400), ({"reason": "x", "filter": "operator=c"}, 409):
+        service.request("POST", f"runs/{run}/accept", body).expect(status)
+    assert (
+        service.post(f"runs/{run}/accept", {"reason": "b too", "filter": "operator=b"})["gate"]
+        == "pass"
+    )
+
+    report = json.loads(service.client(*GATE[1:], "topic", "--format", "json", status=0).stdout)
+    assert {item["accepted"]["reason"] for item in report["items"]} == {reason, "b too"}
+    repo.commit("More")
+    finish(start(service, command), 1)
+
+
+def test_a_loosened_tolerance_is_shown_and_does_not_pass(service, repo):
+    def suite(**settings):
+        benchmark = {"operator": "faulty", "impls": ["correct"], "min_change": "90%", **settings}
+        return {"suites/s.json": {"benchmarks": [benchmark | {"sample_time_s": 0.01}]}}
+
+    base = repo.commit("Strict", suite())
+    repo.commit("Lax", suite(tolerance={"rtol": 0.4}))
+    output = finish(start(service, [*GATE, "topic", "--base", base, "--junit", "j.xml"]), 3)
+    assert "loosened" in output
+    assert "0.4" in output
+    assert junit(service.folder / "j.xml") == {"gate": ["error"], "faulty/correct": ["error"]}
+
+
+def test_bad_usage_is_refused_before_a_run_starts(service):
+    for more, text in [
+        ([], "--head"),
+        (["--head", "topic", "--junit", "/no/such/folder/j.xml"], "cannot write"),
+        (["--head", "topic", "--accept-filter", "a"], "needs --accept"),
+        (["--head", "topic", "--project", "builtin"], "git project"),
+    ]:
+        assert text in service.client("gate", "--suite", "s", *more, status=2).stderr
+    assert service.items("runs") == []
+
+
+def test_the_workflows_command_gates_a_pull_request(service, repo):
+    workflow = (ROOT / "configs/github-actions.yml").read_text()
+    command = " ".join(re.search(r"run: >-\n((?: {10}.*\n)+)", workflow)[1].split())
+    suite = (repo.folder / "suites/s.json").read_text()
+    repo.commit("Add the suite", {"suites/smoke.json": suite})
+    repo.git("branch", "-f", "main")
+    head = repo.commit("Slow down", times(a=1100))
+    names = {"HEAD_COMMIT": head, "HEAD_BRANCH": "topic", "BASE_BRANCH": "main"}
+    assert all(f" {name}: $" in workflow for name in names)
+    finish(start(service, ["sh", "-c", command], PATH=f"{BUILD}:{os.environ['PATH']}", **names), 1)
+    assert junit(service.folder / "benchmarks.xml")["a"] == ["failure"]
