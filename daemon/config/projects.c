@@ -33,6 +33,7 @@ static const document_field project_fields[] = {
     MACHINE_FIELDS,
     {"repository", DOCUMENT_STRING, true},
     {"default_branch", DOCUMENT_STRING, false},
+    {"bisect", DOCUMENT_BOOL, false},
     {"keep_builds", DOCUMENT_INTEGER, false},
     {"poll", DOCUMENT_STRING, false},
     {"follow", DOCUMENT_ARRAY, false},

@@ -15,7 +15,7 @@ from support.repository import Repository
 # Each slowed gate tries all of these, to spare starts of the runner. 25 to 70 µs on an H200.
 SLOWED = [n << 20 for n in (8, 10, 12, 16, 24)]
 OTHERS = [n << 16 for n in (1, 4, 16, 32, 64)]
-HOST_SIZES = [1000 * n for n in range(50, 70)]
+HOST_SIZES = [100 * n for n in range(50, 70)]
 SUITE = {
     "benchmarks": [
         {"operator": "axpy", "devices": ["cuda"], "params": {"n": OTHERS + SLOWED}},
@@ -29,7 +29,8 @@ SUITE = {
             "operator": "axpy",
             "devices": ["host"],
             "params": {"n": HOST_SIZES},
-            "sample_time_s": 0.01,
+            "sample_time_s": 0.002,
+            "min_change": "20%",  # a shared CPU only shows that this script works
         },
     ]
 }

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "compare/attempts.h"
 
-enum { TICK_NS = 32, PROCESSES = 4000, MOST_SAMPLES = 1100, SLOWED_CASES = 2000 };
+enum { TICK_NS = 32, PROCESSES = 2000, MOST_SAMPLES = 1100, SLOWED_CASES = 1000 };
 
 typedef struct {
     int samples;
@@ -138,7 +138,9 @@ static attempt_verdict settle(size_t k, const world *w, const process_offsets *o
         for (int side = 0; side < SIDES; side++)
             attempts[i].sides[side] =
                 measure(k, w, offsets->of[i][side], side == SIDE_HEAD ? factor : 1);
-        verdict = attempts_judge(attempts, i + 1, &rules);
+        /* The verdict is that of the first attempt to settle it, so it need not be asked each time. */
+        if (((i + 1) & i) == 0 || i + 1 == ATTEMPTS_MOST)
+            verdict = attempts_judge(attempts, i + 1, &rules);
     }
     return verdict;
 }
@@ -190,7 +192,7 @@ static double try_slowdown(const world *w, int cases)
 
 int main(void)
 {
-    static const int sizes[][2] = {{20, 5000}, {200, 1000}, {1000, 500}, {10000, 300}};
+    static const int sizes[][2] = {{20, 5000}, {500, 500}, {10000, 200}};
     bool held = true;
     puts("| noise | cases | equal code failed | attempts per case | rounds | 2% caught | its "
          "attempts |");

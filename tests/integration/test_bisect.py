@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import wait_until
+from support import wait_until, write_json
 from support.gated import HOST, script, scripted_project, times
 
 NIGHTS = 12
@@ -96,6 +96,16 @@ def test_a_slowdown_that_both_commits_now_have_is_the_environment(service, repo,
     weather.write_text("200")
     found = investigated(service, alert_after_nights(service, repo))["investigation"]
     assert (found["outcome"], len(found["runs"])) == ("environment", 1)
+
+
+def test_a_project_can_do_without(service, repo):
+    write_json(service.config_file, {"devices": HOST, "projects": [repo.project(bisect=False)]})
+    service.restart()
+    repo.commit("Slow down", times(a=1200))
+    alert_id = alert_after_nights(service, repo)
+    nights(service, repo, 2)
+    assert "investigation" not in service.get(f"alerts/{alert_id}")
+    assert service.items("runs", purpose="confirm") == []
 
 
 def test_a_slowdown_that_neither_commit_has_any_more_was_noise(service, repo, tmp_path):

@@ -129,6 +129,8 @@ interface ComparedCase extends Case, Measure {
   head?: ComparedSide;
   threshold?: number;
   noise_from?: string;
+  attempts?: number;
+  accepted?: { reason: string; by?: string };
   cause?: string;
   note?: string;
   differences: Difference[];
@@ -180,6 +182,7 @@ interface Alert extends Commit {
   series_count: number;
   series_ended: number;
   drift?: boolean;
+  investigation?: { summary: string; runs: number[]; commit?: string; candidates?: string[] };
   why?: string;
   differences?: Difference[];
   worst: AlertSeries[];

@@ -3,6 +3,7 @@
 interface Run {
   purpose: string;
   base?: string;
+  gate?: string;
   subject?: string;
   author?: string;
   remaining_s?: number;

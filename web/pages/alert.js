@@ -102,12 +102,19 @@ function triageView({ id, state, resolution, note, triaged_by, triaged_time }) {
   return el("section", { class: "card padded" }, heading, fieldView("Note", text), row, problem);
 }
 
+/** @param {NonNullable<Alert["investigation"]>} investigation */
+const investigationView = ({ summary, runs }) => [
+  summary,
+  runs.length > 0 && el("div", { class: "row tight" }, ...runs.map((run) => runLink(run))),
+];
+
 /** @param {Alert} alert */
 function originView(alert) {
   const { last_good_commit, last_good_run, time, series_count, series_ended } = alert;
   /** @param {string} label @param {import("../lib/dom.js").Child[]} value */
   const line = (label, ...value) => [el("dt", {}, label), el("dd", {}, ...value)];
   const cause = causeView(alert).filter(Boolean);
+  const seenAt = alert.drift ? "A drift near" : "First seen at";
   return el(
     "section",
     { class: "card padded" },
@@ -116,7 +123,8 @@ function originView(alert) {
       "dl",
       { class: "pairs" },
       alert.commit &&
-        line(alert.drift ? "A drift near" : "First seen at", describedCommitView(alert)),
+        line(alert.investigation?.commit ? "Caused by" : seenAt, describedCommitView(alert)),
+      alert.investigation && line("Measured again", investigationView(alert.investigation)),
       last_good_commit &&
         line("Last before it", commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),

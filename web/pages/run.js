@@ -5,7 +5,7 @@ import { isActive } from "../lib/outcome.js";
 import { href, navigate, replaceQuery } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import { actionButton, saveFile } from "../views/actions.js";
-import { badge, countsView, progressView, stateBadge } from "../views/badges.js";
+import { countsView, progressView, stateBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
 import { cpuNotice } from "../views/devices.js";
 import { factsView, tableView, titleView } from "../views/layout.js";
@@ -13,7 +13,14 @@ import { compareHref } from "../views/links.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
 import { runLogView } from "../views/run-log.js";
 import { runResultsView } from "../views/run-results.js";
-import { durationOf, modelsOf, suiteName, timeLeftOf, waitingFor } from "../views/runs.js";
+import {
+  durationOf,
+  modelsOf,
+  purposeView,
+  suiteName,
+  timeLeftOf,
+  waitingFor,
+} from "../views/runs.js";
 import { noticeView, signInLink } from "../views/states.js";
 
 const RUNS_SEARCHED = 10;
@@ -82,7 +89,7 @@ const summaryView = (run) =>
     ["Device", !showsJobs(run) && modelsOf(run)],
     ["Commit", commitView(run)],
     ["Base", run.base && el("code", { title: run.base }, formatCommit(run.base))],
-    ["Purpose", run.purpose !== "history" && badge("plain", run.purpose)],
+    ["Purpose", purposeView(run)],
     ["Filter", run.filter && el("code", {}, run.filter)],
     ["Queued", formatDateTime(run.time)],
     ["Took", durationOf(run)],

@@ -78,7 +78,7 @@ function ratioView(item, reach) {
   const real = item.change === "regressed" || item.change === "improved";
   const title = isFigure(item.threshold)
     ? `A change counts from ${formatPercent(item.threshold)}; noise from: ${item.noise_from}`
-    : null;
+    : item.attempts && `Attempts on each side: ${item.attempts}`;
   const parts = [changeView(item.ratio, item, real), changeBar(item.ratio, item, real, reach)];
   return el("span", { class: "row ratio", title }, parts);
 }
@@ -103,8 +103,10 @@ const columnsFor = (items) => [
 ];
 
 /** @param {ComparedCase} item */
-const notesOf = ({ note, cause, head }) =>
-  [!cause && note, head?.message].flatMap((text) => (text ? [el("p", {}, text)] : []));
+const notesOf = ({ note, cause, head, accepted }) =>
+  [accepted && `Accepted by ${accepted.by}: ${accepted.reason}`, !cause && note, head?.message]
+    .filter(Boolean)
+    .map((text) => el("p", {}, text));
 
 /** The most widespread, each with one case's values. @param {ComparedCase[]} items */
 function summedDifferences(items) {

@@ -3,6 +3,7 @@ import { ABSENT, formatDuration } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, countsView, progressView, stateBadge } from "./badges.js";
+import { lookOf } from "./change.js";
 import { commitView } from "./commit.js";
 import { tableView } from "./layout.js";
 import { emptyView } from "./states.js";
@@ -40,6 +41,13 @@ const STAGES = /** @type {Record<string, string>} */ ({
 /** @param {{ stage: string }} job one that is queued */
 export const waitingFor = ({ stage }) => STAGES[stage] ?? "Waiting for a device";
 
+/** Only a gate's verdict is shown: that of a step of a bisection is neither good nor bad news.
+ * @param {Run} run */
+export function purposeView({ purpose, gate }) {
+  if (purpose === "gate" && gate) return badge(lookOf(gate), `gate: ${gate}`);
+  return purpose !== "history" && badge("plain", purpose);
+}
+
 /** @type {import("./layout.js").Column<Run>[]} */
 const COLUMNS = [
   {
@@ -48,7 +56,7 @@ const COLUMNS = [
       runLink(run.id, `#${run.id} ${suiteName(run)}`),
       run.filter && el("span", { class: "muted", title: run.filter }, " filtered"),
       run.purpose !== "history" && " ",
-      run.purpose !== "history" && badge("plain", run.purpose),
+      purposeView(run),
     ],
   },
   { title: "State", cell: (run) => stateBadge(run.state) },
