@@ -24,9 +24,11 @@ struct mixing {
 };
 static_assert(sizeof(mixing) == MIXING_BYTES);
 
-__device__ __forceinline__ mixing *mixing_of(const prefill_args &args, int sequence, int chunk)
+/* As bytes, since the workspace is not aligned as a panel is. */
+__device__ __forceinline__ uint8_t *mixing_of(const prefill_args &args, int sequence, int chunk)
 {
-    return static_cast<mixing *>(args.workspace) + int64_t(sequence) * args.shape.chunks + chunk;
+    const int64_t index = int64_t(sequence) * args.shape.chunks + chunk;
+    return static_cast<uint8_t *>(args.workspace) + index * MIXING_BYTES;
 }
 
 /* A fragment's worth of floats, which is also one 16-byte piece of a panel's row. */
@@ -43,21 +45,20 @@ __device__ __forceinline__ void split(const float *values, fragment (&parts)[PAR
     }
 }
 
-template <int ROWS>
-__device__ __forceinline__ void store_piece(panel<ROWS> &to, int row, int piece, fragment f)
+__device__ __forceinline__ void store_piece(void *to, int row, int piece, fragment f)
 {
-    reinterpret_cast<uint4 *>(to.bytes + row * PANEL_ROW_BYTES)[piece ^ row % 8] = {
+    static_cast<uint4 *>(to)[row * (PANEL_ROW_BYTES / 16) + (piece ^ row % 8)] = {
         f.pairs[0], f.pairs[1], f.pairs[2], f.pairs[3]};
 }
 
+/* Into two panels of ROWS that follow each other. */
 template <int ROWS>
-__device__ __forceinline__ void store_split(panel<ROWS> (&to)[PARTS], int row, int piece,
-                                            const float *values)
+__device__ __forceinline__ void store_split(void *to, int row, int piece, const float *values)
 {
     fragment parts[PARTS];
     split(values, parts);
-    store_piece(to[HIGH], row, piece, parts[HIGH]);
-    store_piece(to[LOW], row, piece, parts[LOW]);
+    store_piece(to, row, piece, parts[HIGH]);
+    store_piece(static_cast<uint8_t *>(to) + sizeof(panel<ROWS>), row, piece, parts[LOW]);
 }
 
 #endif

@@ -72,11 +72,13 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
 /* Up to about this length, one launch of the recurrence is quicker than the chunked form's two. */
 enum { LONGEST_UNCHUNKED = 32 };
 
+/* Keys that amplify the state make a chunk's triangular system ill-conditioned. */
 static bool is_chunked(const kb_call *call)
 {
     const prefill_shape s = prefill_shape_of(call);
     return call->device->compute_capability == 90 && s.dk == CHUNKED_KEY &&
-           s.dv % CHUNKED_STRIP == 0 && s.t > LONGEST_UNCHUNKED;
+           s.dv % CHUNKED_STRIP == 0 && s.t > LONGEST_UNCHUNKED &&
+           call->params[INPUTS].integer == INPUTS_NORMAL;
 }
 
 static kb_status tuned_needs(kb_call *call, kb_needs *needs)

@@ -69,7 +69,7 @@ struct block {
             meet<false>(first, i, keys);
     }
 
-    __device__ __forceinline__ void solve(mixing &to) const
+    __device__ __forceinline__ void solve(uint8_t *to) const
     {
         const int lane = int(threadIdx.x % WARP_SIZE);
         float column[CHUNK];
@@ -90,8 +90,8 @@ struct block {
                 for (int j = 0; j < PIECE; j++)
                     if (m <= first + j)
                         seen[j] += overlaps[m][first + j] * column[m];
-            store_split(to.parts, lane, first / PIECE, &column[first]);
-            store_split(to.parts, lane, (CHUNK + first) / PIECE, seen);
+            store_split<CHUNK>(to, lane, first / PIECE, &column[first]);
+            store_split<CHUNK>(to, lane, (CHUNK + first) / PIECE, seen);
         }
     }
 
@@ -123,7 +123,7 @@ struct block {
         carry_keys(role * CARRIED, tokens);
         __syncthreads();
         if (role == WARPS - 1)
-            solve(*mixing_of(args, sequence, chunk));
+            solve(mixing_of(args, sequence, chunk));
     }
 };
 

@@ -53,8 +53,8 @@ struct channel {
                 keys[j] = k[piece * PIECE + j] * product;
                 queries[j] = q[piece * PIECE + j] * product;
             }
-            store_split(to.from_start, row, piece, keys);
-            store_split(to.from_start, row, CHUNK / PIECE + piece, queries);
+            store_split<KEY>(to.from_start, row, piece, keys);
+            store_split<KEY>(to.from_start, row, CHUNK / PIECE + piece, queries);
         }
         to.across[row] = product;
     }
@@ -72,8 +72,8 @@ struct channel {
             }
             fragment parts[PARTS];
             split(keys, parts);
-            store_piece(to.to_end, row, piece, parts[HIGH]);
-            store_piece(to.to_end, row, CHUNK / PIECE + piece, parts[LOW]);
+            store_piece(&to.to_end, row, piece, parts[HIGH]);
+            store_piece(&to.to_end, row, CHUNK / PIECE + piece, parts[LOW]);
         }
     }
 };
