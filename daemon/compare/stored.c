@@ -55,7 +55,8 @@ static compare_absence why_absent(void *context, const cJSON *result, bool from_
     bool asked_for = false;
     cJSON_ArrayForEach (run, runs) {
         const cJSON *devices = json_get(run, "devices");
-        if ((cJSON_GetArraySize(devices) && !lists(devices, device)) ||
+        if (json_integer(run, "partial", 0) ||
+            (cJSON_GetArraySize(devices) && !lists(devices, device)) ||
             !case_matches(result, json_string(run, "filter")))
             continue;
         asked_for = true;

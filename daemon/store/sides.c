@@ -117,7 +117,8 @@ cJSON *store_side_runs(store_tx *tx, const store_side *side)
     db_filter query = {0};
     db_filter_add(&query,
                   "SELECT id, project, iif(?, coalesce(base_commit_id, commit_id), commit_id)"
-                  " AS [commit], base_commit_id AS base, suite, filter, (" JOB_DEVICES
+                  " AS [commit], base_commit_id AS base, suite, filter,"
+                  " only_json IS NOT NULL OR untouched > 0 AS partial, (" JOB_DEVICES
                   ") AS devices_json,"
                   " (" JOB_DEVICES " AND state = 'done') AS finished_devices_json FROM runs",
                   db_int(side->base_of_pair));

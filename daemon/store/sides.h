@@ -13,7 +13,8 @@ typedef struct {
 } store_side;
 
 /* Newest first: `id`, `project`, `commit`, `base`, `suite`, `filter`, and its jobs' `devices` and
- * `finished_devices`. Fails the transaction where there is none. */
+ * `finished_devices`. It is `partial` if it chose among its suite's cases by more than a filter.
+ * Fails the transaction where there is none. */
 cJSON *store_side_runs(store_tx *tx, const store_side *side);
 
 /* The newest result of each series. */

@@ -81,6 +81,9 @@ def test_the_alert_names_the_slow_commit_of_16_although_one_does_not_build(servi
     assert len(runs) <= 8
     assert all(run["jobs"][0]["priority"] < -100 for run in runs)
     assert {r["operator"] for run in runs for r in service.results(run["id"])} == {"a"}
+    if slow < 15:
+        report = service.get("compare", base=alert["last_good_commit"], head=alert["commit"])
+        assert (report["counts"]["regressed"], report["total"], report["left_out"]) == (1, 1, 1)
 
 
 def test_no_one_commit_is_blamed_where_the_one_before_it_does_not_build(service, repo):
