@@ -7,7 +7,7 @@ import { badge, progressView, stateBadge } from "../views/badges.js";
 import { meterView } from "../views/controls.js";
 import { cpuNotice, deviceBadge } from "../views/devices.js";
 import { holdDialog, postToDevice } from "../views/hold.js";
-import { sectionView, tableView, titleView } from "../views/layout.js";
+import { sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runLink, suiteName, waitingFor } from "../views/runs.js";
 import { emptyView, noticeView, signInLink } from "../views/states.js";
@@ -130,7 +130,7 @@ const queueSection = ({ items, next }) =>
     "Queue",
     next ? `The first ${items.length}` : "Highest priority first, then oldest",
     items.length > 0
-      ? tableView("Queue", QUEUE_COLUMNS, items)
+      ? stacking(tableView("Queue", QUEUE_COLUMNS, items))
       : emptyView("Nothing is queued", "Start a run under Runs."),
   );
 
@@ -140,7 +140,7 @@ const schedulesSection = (schedules) =>
     "Schedules",
     null,
     schedules.length > 0
-      ? tableView("Schedules", SCHEDULE_COLUMNS, schedules)
+      ? stacking(tableView("Schedules", SCHEDULE_COLUMNS, schedules))
       : emptyView(
           "Nothing is scheduled",
           "Add ",

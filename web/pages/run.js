@@ -8,7 +8,7 @@ import { actionButton, saveFile } from "../views/actions.js";
 import { countsView, progressView, stateBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
 import { cpuNotice } from "../views/devices.js";
-import { factsView, tableView, titleView } from "../views/layout.js";
+import { factsView, stacking, tableView, titleView } from "../views/layout.js";
 import { compareHref } from "../views/links.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
 import { runLogView } from "../views/run-log.js";
@@ -173,7 +173,7 @@ export async function runPage({ params: { id }, query, signal }) {
         cpuNotice(devices.no_gpu),
       isActive(run) && progressCard(run, previous),
       summaryView(run),
-      showsJobs(run) && tableView("Jobs", JOB_COLUMNS, run.jobs),
+      showsJobs(run) && stacking(tableView("Jobs", JOB_COLUMNS, run.jobs)),
     ],
   });
   return { title: `Run #${id}`, content: [live, log.node, results.node] };

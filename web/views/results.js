@@ -12,7 +12,7 @@ import { href } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { groupCases, groupView } from "./cases.js";
 import { figureView, uncertaintyView } from "./figure.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 
 /** @param {number | undefined} bytes */
 const bytesView = (bytes) =>
@@ -111,5 +111,8 @@ const trendLink = (result) =>
 export const resultsView = (results) =>
   groupCases(results).map((group) => {
     const columns = columnsFor(group.rows, group.paramsOf);
-    return groupView(group, tableView(`Results of ${group.title}`, columns, group.rows, notesOf));
+    return groupView(
+      group,
+      stacking(tableView(`Results of ${group.title}`, columns, group.rows, notesOf)),
+    );
   });

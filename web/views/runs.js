@@ -5,7 +5,7 @@ import { href } from "../lib/router.js";
 import { badge, countsView, progressView, stateBadge } from "./badges.js";
 import { lookOf } from "./change.js";
 import { commitView } from "./commit.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { emptyView } from "./states.js";
 import { ageView } from "./time.js";
 
@@ -81,7 +81,7 @@ const COLUMNS = [
 /** @param {Run[]} runs */
 export const runsView = (runs) =>
   runs.length > 0
-    ? tableView("Runs", COLUMNS, runs)
+    ? stacking(tableView("Runs", COLUMNS, runs))
     : emptyView(
         "No runs yet",
         "Start one above, or with ",

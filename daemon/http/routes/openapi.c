@@ -213,6 +213,7 @@ static void add_route(api_writer *w, const char *subject, const http_route *rout
         note_gap(w, "\"%s\" is not among the \"routes\" of daemon/http/openapi/%s.jsonc", key,
                  subject);
         json_set_string(described = cJSON_CreateObject(), "tag", subject);
+        add_tag(w, subject, NULL);
     }
     set_operation_id(operation, key);
     json_append_string(json_array_at(operation, "tags"), json_string(described, "tag"));
