@@ -138,7 +138,7 @@ static attempt_verdict settle(size_t k, const world *w, const process_offsets *o
         for (int side = 0; side < SIDES; side++)
             attempts[i].sides[side] =
                 measure(k, w, offsets->of[i][side], side == SIDE_HEAD ? factor : 1);
-        /* The verdict is that of the first attempt to settle it, so it need not be asked each time. */
+        /* The first attempt that settles it counts, so there is no need to ask after each. */
         if (((i + 1) & i) == 0 || i + 1 == ATTEMPTS_MOST)
             verdict = attempts_judge(attempts, i + 1, &rules);
     }
