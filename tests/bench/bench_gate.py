@@ -39,7 +39,8 @@ SUITE = {
 GPU = """#include "axpy.h"
 #include "slowdown.h"
 
-static __global__ void axpy(int64_t n, float a, const float *x, const float *y, float *out, float idle)
+static __global__ void axpy(int64_t n, float a, const float *x, const float *y, float *out,
+                            float idle)
 {
     const long long start = clock64();
     for (int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)

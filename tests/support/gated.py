@@ -20,7 +20,7 @@ def times(**ns: object) -> dict[str, object]:
 
 
 def scripted_project(folder: Path) -> Repository:
-    """It starts with `a` at 1000 ns and `b` at 2000 ns, and builds unless it has a file `broken`."""
+    """`a` takes 1000 ns and `b` 2000 ns. It builds unless it has a file `broken`."""
     repo = Repository(folder)
     (folder / "times").mkdir()
     manifest = {"build": "if [ -e broken ]; then echo error: no such luck; exit 1; fi"}

@@ -114,6 +114,7 @@ function originView(alert) {
   /** @param {string} label @param {import("../lib/dom.js").Child[]} value */
   const line = (label, ...value) => [el("dt", {}, label), el("dd", {}, ...value)];
   const cause = causeView(alert).filter(Boolean);
+  const before = alert.investigation?.commit ? "Last good run at" : "Last before it";
   const seenAt = alert.drift ? "A drift near" : "First seen at";
   return el(
     "section",
@@ -126,7 +127,7 @@ function originView(alert) {
         line(alert.investigation?.commit ? "Caused by" : seenAt, describedCommitView(alert)),
       alert.investigation && line("Measured again", investigationView(alert.investigation)),
       last_good_commit &&
-        line("Last before it", commitView({ project: alert.project, commit: last_good_commit })),
+        line(before, commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
       time && line("Dated", formatDateTime(time)),
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),

@@ -32,7 +32,10 @@ const sideLine = (label, side) =>
 export function gateView(comparison) {
   const { gate, reasons, notes, base, head } = comparison;
   const { tone, sign } = LOOKS[lookOf(gate)];
-  const headline = `${gate[0].toUpperCase()}${gate.slice(1)}: ${reasons.join("; ") || "nothing regressed or broke"}`;
+  const passed = comparison.counts.regressed
+    ? "every slowdown was accepted"
+    : "nothing regressed or broke";
+  const headline = `${gate[0].toUpperCase()}${gate.slice(1)}: ${reasons.join("; ") || passed}`;
   const geomean = geomeanText(comparison);
   return el(
     "section",
