@@ -15,15 +15,11 @@ enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
 enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
 static const document_field config_fields[] = {
-    {"listen", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_ARRAY, false},
-    {"busy_wait", DOCUMENT_STRING, false},
-    {"schedules", DOCUMENT_ARRAY, false},
-    {"public_url", DOCUMENT_STRING, false},
-    {"notifications", DOCUMENT_ARRAY, false},
-    {"projects", DOCUMENT_ARRAY, false},
-    {"device_aliases", DOCUMENT_OBJECT, false},
-    {0},
+    {"listen", DOCUMENT_STRING, false},         {"reads", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_ARRAY, false},         {"busy_wait", DOCUMENT_STRING, false},
+    {"schedules", DOCUMENT_ARRAY, false},       {"public_url", DOCUMENT_STRING, false},
+    {"notifications", DOCUMENT_ARRAY, false},   {"projects", DOCUMENT_ARRAY, false},
+    {"device_aliases", DOCUMENT_OBJECT, false}, {0},
 };
 
 static const document_field device_fields[] = {
@@ -184,6 +180,12 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
     return true;
 }
 
+bool config_check_reads(const char *text, kb_error *err)
+{
+    return !text || text_equal(text, "public") || text_equal(text, "private") ||
+           error_set(err, ERROR_INVALID, "must be public or private, got \"%s\"", text);
+}
+
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
     if (!document_check_object(cfg->doc, root, config_fields, err) ||
@@ -201,6 +203,9 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
         return document_locate(cfg->doc, listen, err);
     if (listen)
         cfg->listen = listen->valuestring;
+    cfg->reads = json_string(root, "reads");
+    if (!config_check_reads(cfg->reads, err))
+        return document_locate(cfg->doc, json_get(root, "reads"), err);
     const cJSON *busy_wait = json_get(root, "busy_wait");
     if (busy_wait && !quantity_parse_duration(busy_wait->valuestring, &cfg->busy_wait_ms, err))
         return document_locate(cfg->doc, busy_wait, err);

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     document *doc;
     const char *listen;     /* never NULL */
+    const char *reads;      /* "public" or "private"; or NULL */
     config_device *devices; /* none means all that are found */
     size_t device_count;
     int64_t busy_wait_ms; /* how long a job waits for a GPU that somebody else is using */
@@ -42,6 +43,8 @@ typedef struct {
 config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */
 config *config_from_document(document *doc, kb_error *err); /* takes `doc`, even on failure */
 void config_free(config *cfg);
+
+bool config_check_reads(const char *text, kb_error *err); /* accepts NULL */
 
 /* "HOST:PORT" or "[IPV6]:PORT". The host, without brackets, is not resolved. */
 typedef struct {

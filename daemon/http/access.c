@@ -27,6 +27,10 @@ bool access_check_token(http_request *req, store *db, kb_error *err)
         if (!known)
             return error_set(err, ERROR_UNAUTHORIZED, "this token is unknown or was revoked");
     }
+    if (req->route->scope == SCOPE_READ && req->private_reads && !secret)
+        return error_set(err, ERROR_UNAUTHORIZED,
+                         "this service is private, so reading needs \"Authorization: Bearer "
+                         "TOKEN\"; \"kbenchd token create NAME\" on its machine makes one");
     if (req->route->scope != SCOPE_WRITE || req->token.may_write)
         return true;
     if (secret)
@@ -34,6 +38,17 @@ bool access_check_token(http_request *req, store *db, kb_error *err)
     return error_set(err, ERROR_UNAUTHORIZED,
                      "this needs \"Authorization: Bearer TOKEN\"; the first token is in the file "
                      "\"token\" in the service's data folder");
+}
+
+/* `authority` is NAME or NAME:PORT. */
+static bool is_among(const char *authority, const char *const *names)
+{
+    const size_t length = strcspn(authority, ":");
+    for (; *names; names++) {
+        if (strlen(*names) == length && strncasecmp(authority, *names, length) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* A page from elsewhere can reach a loopback service by pointing its own DNS name at 127.0.0.1.
@@ -45,13 +60,28 @@ bool access_check_host(const http_request *req, const char *const *allowed, kb_e
         return true;
     char *name = text_format("%.*s", (int)strcspn(header, ":"), header);
     struct in_addr address;
-    bool ok = inet_pton(AF_INET, name, &address) == 1 || strcasecmp(name, "localhost") == 0;
-    for (; !ok && *allowed; allowed++)
-        ok = strcasecmp(name, *allowed) == 0;
+    const bool ok = inet_pton(AF_INET, name, &address) == 1 || strcasecmp(name, "localhost") == 0 ||
+                    is_among(name, allowed);
     if (!ok)
         error_set(err, ERROR_FORBIDDEN,
                   "this service is not known as \"%s\"; behind a proxy, start it with --allow-host",
                   name);
     free(name);
     return ok;
+}
+
+/* A proxy may have rewritten Host, so the browser's own word counts too; no page can forge it. */
+bool access_check_origin(const http_request *req, const char *const *allowed, kb_error *err)
+{
+    const char *origin = request_header(req, "Origin"), *host = request_header(req, "Host");
+    if (!origin || text_equal(request_header(req, "Sec-Fetch-Site"), "same-origin"))
+        return true;
+    const char *scheme_end = strstr(origin, "://");
+    const char *authority = scheme_end ? scheme_end + strlen("://") : NULL;
+    if (authority && ((host && strcasecmp(authority, host) == 0) || is_among(authority, allowed)))
+        return true;
+    return error_set(err, ERROR_FORBIDDEN,
+                     "a page from \"%s\" may not call this service; behind a proxy, start it with "
+                     "--allow-host",
+                     origin);
 }

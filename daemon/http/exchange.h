@@ -13,6 +13,7 @@ struct http_request {
     int64_t arrived_ns;
     store *db;
     waiters *idle_streams;
+    bool private_reads;
 
     const http_route *route;
     int64_t id;
@@ -22,6 +23,8 @@ struct http_request {
     bool wrong_method;
     text_buffer body;
     size_t received_bytes;
+    size_t rationed_bytes; /* its share of what callers who may not write have in memory */
+    bool is_rationed_waiter;
     void *kept;
     void (*release_kept)(void *);
 
@@ -45,6 +48,9 @@ bool access_check_token(http_request *req, store *db, kb_error *err);
 
 /* Refuses a Host that is not an address, localhost, or one of `allowed`, which ends with NULL. */
 bool access_check_host(const http_request *req, const char *const *allowed, kb_error *err);
+
+/* Refuses what a browser sends on behalf of a page from another site. */
+bool access_check_origin(const http_request *req, const char *const *allowed, kb_error *err);
 
 bool response_set(http_request *req, unsigned status, const char *content_type,
                   struct MHD_Response *response);

@@ -24,6 +24,7 @@ typedef struct {
     event_feed *feed; /* the server makes this and the next */
     pace_tracker *pace;
     const char *banner; /* or NULL */
+    bool private_reads; /* SCOPE_READ needs a token */
 } http_api;
 
 typedef struct http_request http_request;

@@ -5,13 +5,18 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "http/connections.h"
 #include "http/exchange.h"
 #include "http/waiters.h"
 #include "util/wakeup.h"
 
 enum {
     THREADS = 8,
-    MAX_CONNECTIONS = 800, /* under the usual limit of 1,024 descriptors */
+    /* With those that are being closed; under the usual limit of 1,024 descriptors. */
+    MAX_SOCKETS = CONNECTIONS_MAX + 160,
+    /* What all callers without a write token may take together, so that one with it gets by. */
+    RATION_WAITERS = WAITERS_MAX - 64,
+    RATION_BODY_BYTES = 32 << 20,
     IDLE_TIMEOUT_S = 60,
     DRAIN_MS = 1000,
     /* A refused body up to this size is read and dropped, since a client that is still sending
@@ -25,7 +30,9 @@ struct http_server {
     const char *const *allowed_hosts;
     struct MHD_Daemon *daemon;
     waiters *waiting, *idle_streams; /* apart, so that neither can crowd out the other */
-    atomic_int unanswered_waiters;
+    connections *open;
+    atomic_int unanswered_waiters, rationed_waiters;
+    atomic_size_t rationed_bytes;
     wakeup waiter_answered;
 };
 
@@ -51,8 +58,9 @@ static bool check_size(const http_request *req, size_t bytes, kb_error *err)
 static bool admit(http_server *server, http_request *req, kb_error *err)
 {
     return (!server->checks_host || access_check_host(req, server->allowed_hosts, err)) &&
-           router_match(req, err) && access_check_token(req, server->api.svc->db, err) &&
-           request_check_query(req, err) && check_size(req, announced_bytes(req), err);
+           access_check_origin(req, server->allowed_hosts, err) && router_match(req, err) &&
+           access_check_token(req, server->api.svc->db, err) && request_check_query(req, err) &&
+           check_size(req, announced_bytes(req), err);
 }
 
 static enum MHD_Result send_error(http_request *req, const kb_error *err)
@@ -61,16 +69,45 @@ static enum MHD_Result send_error(http_request *req, const kb_error *err)
     return response_send(req);
 }
 
-static enum MHD_Result receive(const http_api *api, http_request *req, const char *bytes,
+static void drop_body(http_server *server, http_request *req)
+{
+    server->rationed_bytes -= req->rationed_bytes;
+    req->rationed_bytes = 0;
+    free(req->body.data);
+    req->body = (text_buffer){0};
+}
+
+static bool ration_body(http_server *server, http_request *req, size_t size, kb_error *err)
+{
+    if (req->token.may_write)
+        return true;
+    req->rationed_bytes += size;
+    return (server->rationed_bytes += size) <= RATION_BODY_BYTES ||
+           error_set(err, ERROR_UNAVAILABLE, "too many bodies are arriving at once; try again");
+}
+
+static bool ration_waiter(http_server *server, http_request *req, kb_error *err)
+{
+    if (req->token.may_write || req->is_rationed_waiter)
+        return true;
+    req->is_rationed_waiter = true;
+    return ++server->rationed_waiters <= RATION_WAITERS ||
+           error_set(err, ERROR_UNAVAILABLE,
+                     "%d requests without a write token are waiting already", RATION_WAITERS);
+}
+
+static enum MHD_Result receive(http_server *server, http_request *req, const char *bytes,
                                size_t size)
 {
     req->received_bytes += size;
     if (!req->refusal.kind && check_size(req, req->received_bytes, &req->refusal)) {
         if (req->route->receive)
-            req->route->receive(api, req, bytes, size, &req->refusal);
-        else
+            req->route->receive(&server->api, req, bytes, size, &req->refusal);
+        else if (ration_body(server, req, size, &req->refusal))
             text_append(&req->body, bytes, size);
     }
+    if (req->refusal.kind)
+        drop_body(server, req);
     return req->received_bytes > body_limit(req) + MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
@@ -80,12 +117,17 @@ static enum MHD_Result dispatch(http_server *server, http_request *req)
         kb_error err = {0};
         const uint64_t epoch = waiters_epoch(server->waiting);
         req->may_wait = epoch != 0;
-        if (!req->route->handler(&server->api, req, &err))
+        connections_touch(server->open, req->connection, req->token.may_write);
+        if (!req->route->handler(&server->api, req, &err) ||
+            (!req->response && !ration_waiter(server, req, &err)))
             return send_error(req, &err);
         if (!req->has_waited && (!req->response || req->is_live)) {
             server->unanswered_waiters++;
             req->has_waited = true;
         }
+        /* Waiters and live streams have limits of their own, and cannot close while suspended. */
+        if (!req->response || req->is_live)
+            connections_touch(server->open, req->connection, true);
         if (req->response)
             return response_send(req);
         const wait_outcome outcome = waiters_suspend(server->waiting, req->connection, epoch,
@@ -115,16 +157,18 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                               .arrived_ns = clock_monotonic_ns(),
                               .db = server->api.svc->db,
                               .idle_streams = server->idle_streams,
+                              .private_reads = server->api.private_reads,
                               .headers = cJSON_CreateObject()};
         const bool answer_now =
             !admit(server, req, &req->refusal) &&
             (announced_bytes(req) > MAX_DISCARDED_BYTES || request_header(req, "Expect"));
+        connections_touch(server->open, connection, req->token.may_write);
         return answer_now ? send_error(req, &req->refusal) : MHD_YES;
     }
     if (*upload_size > 0) {
         const size_t size = *upload_size;
         *upload_size = 0;
-        return receive(&server->api, req, upload, size);
+        return receive(server, req, upload, size);
     }
     return req->refusal.kind ? send_error(req, &req->refusal) : dispatch(server, req);
 }
@@ -132,7 +176,6 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode why)
 {
-    (void)connection;
     (void)why;
     http_server *server = context;
     http_request *req = *state;
@@ -142,10 +185,13 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         server->unanswered_waiters--;
         wakeup_signal(&server->waiter_answered);
     }
+    if (req->is_rationed_waiter)
+        server->rationed_waiters--;
+    connections_touch(server->open, connection, false);
     if (req->kept)
         req->release_kept(req->kept);
     cJSON_Delete(req->headers);
-    free(req->body.data);
+    drop_body(server, req);
     free(req);
     *state = NULL;
 }
@@ -157,6 +203,7 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
     server->api = *api;
     server->checks_host = listener->loopback || allowed_hosts[0];
     server->allowed_hosts = allowed_hosts;
+    server->open = connections_new();
     wakeup_init(&server->waiter_answered);
     server->api.feed = feed_new(api->svc->events);
     server->api.pace = pace_new(api->svc->events);
@@ -168,9 +215,10 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
             on_request, server,
             MHD_OPTION_LISTEN_SOCKET, (MHD_socket)listener->fd,
             MHD_OPTION_THREAD_POOL_SIZE, (unsigned)THREADS,
-            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_SOCKETS,
             MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
             MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+            MHD_OPTION_NOTIFY_CONNECTION, connections_notify, server->open,
             MHD_OPTION_END);
         // clang-format on
         if (server->daemon)
@@ -195,6 +243,7 @@ void http_server_stop(http_server *server)
     }
     waiters_free(server->waiting);
     waiters_free(server->idle_streams);
+    connections_free(server->open);
     pace_free(server->api.pace);
     feed_free(server->api.feed);
     wakeup_destroy(&server->waiter_answered);

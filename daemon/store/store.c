@@ -160,7 +160,18 @@ static bool use_write_ahead_log(store *db, kb_error *err)
     return store_ok(tx);
 }
 
-store *store_open(const char *folder, kb_error *err)
+/* For its owner alone, since a project's code may run as another user. SQLite gives the log files
+ * the same mode. */
+static bool make_file(const store *db, kb_error *err)
+{
+    const int fd = open(db->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno == EEXIST ||
+           error_set(err, ERROR_INVALID, "cannot make %s: %s", db->path, strerror(errno));
+}
+
+static store *store_new(const char *folder)
 {
     store *db = alloc_zeroed(1, sizeof *db);
     db->path = text_format("%s/kbenchd.db", folder);
@@ -168,7 +179,26 @@ store *store_open(const char *folder, kb_error *err)
     pthread_mutex_init(&db->mutex, NULL);
     pthread_cond_init(&db->writer_free, NULL);
     pthread_cond_init(&db->reader_free, NULL);
-    if (paths_make_folder(folder, err) && lock_folder(db, folder, err)) {
+    return db;
+}
+
+store *store_attach(const char *folder, kb_error *err)
+{
+    store *db = store_new(folder);
+    if (access(db->path, R_OK | W_OK) != 0)
+        error_set(err, ERROR_INVALID, "%s; --data names the folder of a service that has run",
+                  strerror(errno));
+    else if (migrate_check(db, err))
+        return db;
+    error_prefix(err, "%s", db->path);
+    store_close(db);
+    return NULL;
+}
+
+store *store_open(const char *folder, kb_error *err)
+{
+    store *db = store_new(folder);
+    if (paths_make_folder(folder, err) && lock_folder(db, folder, err) && make_file(db, err)) {
         if (migrate_check(db, err) && use_write_ahead_log(db, err) && migrate_apply(db, err))
             return db;
         error_prefix(err, "%s", db->path);

@@ -23,6 +23,9 @@ typedef struct store_tx store_tx;
 /* Makes `folder` and folder/kbenchd.db if need be, locks the folder against a second service and
  * applies the migrations that the file lacks. */
 store *store_open(const char *folder, kb_error *err);
+/* Opens a service's database from another process, whether or not it runs. Makes and migrates
+ * nothing. */
+store *store_attach(const char *folder, kb_error *err);
 void store_close(store *db); /* accepts NULL */
 
 /* Readers see one snapshot and never wait for the writer. There is one writer at a time, so do

@@ -13,3 +13,12 @@ void store_token_put(store_tx *tx, const char *name, const char *secret, const c
 
 /* False for a secret that is unknown or revoked. */
 bool store_token_find(store_tx *tx, const char *secret, store_token *token);
+
+/* Fails the transaction where the name has a token that is not revoked. */
+void store_token_create(store_tx *tx, const char *name, const char *secret, const char *scope);
+
+/* Fails the transaction for an unknown name. Revoking twice is revoking once. */
+void store_token_revoke(store_tx *tx, const char *name);
+
+/* Each with `name`, `scope`, `created_time` and perhaps `revoked_time`, by name. */
+cJSON *store_token_list(store_tx *tx);

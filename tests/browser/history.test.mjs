@@ -173,7 +173,7 @@ browserTest(
     assert.match(await page.evaluate(() => navigator.clipboard.readText()), /\|.*m=16.*24\.0 µs/);
     const [download] = await Promise.all([
       page.waitForEvent("download"),
-      link(page, "Download CSV").click(),
+      page.getByRole("button", { name: "Download CSV" }).click(),
     ]);
     const rows = (await readFile(await download.path(), "utf8")).trim().split("\n");
     assert.equal(rows.length, 2);

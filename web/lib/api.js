@@ -37,7 +37,7 @@ async function send(url, options) {
   });
   if (response.status === 401 && token) {
     if (token === getToken()) signOut(true);
-    // Reading needs no token, so a revoked one must not lock the reader out.
+    // Where reads are public, a revoked token must not lock the reader out.
     if (!options.method) return send(url, options);
   }
   if (!response.ok) throw await errorOf(response);

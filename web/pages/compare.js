@@ -1,7 +1,8 @@
-import { ApiError, apiUrl, get, getOrRefusal, getText } from "../lib/api.js";
+import { ApiError, get, getOrRefusal, getText } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { formatCommit, formatCount, formatDate } from "../lib/format.js";
 import { href, hrefWith, navigate } from "../lib/router.js";
+import { downloadButton } from "../views/actions.js";
 import { countsView } from "../views/badges.js";
 import { describedCommitView } from "../views/commit.js";
 import { comparedCasesView, gateView } from "../views/comparison.js";
@@ -196,15 +197,7 @@ async function comparisonView(query, signal) {
     copyButton("Copy as Markdown", () =>
       getText("compare", { ...asked, format: "markdown", link }),
     ),
-    el(
-      "a",
-      {
-        class: "button",
-        href: apiUrl("compare", { ...asked, format: "csv" }),
-        download: "compare.csv",
-      },
-      "Download CSV",
-    ),
+    downloadButton("Download CSV", "compare.csv", "compare", { ...asked, format: "csv" }),
   );
   const { items, total, next } = answer;
   return [

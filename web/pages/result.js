@@ -1,4 +1,4 @@
-import { apiUrl, get } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import {
   ABSENT,
@@ -17,6 +17,7 @@ import {
 } from "../lib/format.js";
 import { isGood, kindOf } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
+import { downloadButton } from "../views/actions.js";
 import { badge, LOOKS, outcomeBadge } from "../views/badges.js";
 import { describedCommitView } from "../views/commit.js";
 import { meterView, tilesView } from "../views/controls.js";
@@ -201,7 +202,7 @@ export async function resultPage({ params: { id }, signal }) {
       [operator, impl && ` ${impl}`, " ", outcomeBadge(result)],
       [el("code", { class: "shape" }, formatParams(result.params)), result.device],
       result.series !== undefined && el("a", { class: "button", href: trendHref(result) }, "Trend"),
-      el("a", { class: "button", href: apiUrl(`results/${id}`) }, "JSON"),
+      downloadButton("JSON", `result-${id}.json`, `results/${id}`),
     ),
     notes.length > 0 && el("div", { class: `notice notes ${tone}` }, notes),
     figuresView(result),

@@ -24,7 +24,9 @@ export async function signInPage({ query: { next } }) {
   const advice = [
     "Open the link that the service printed, or paste the content of the file ",
     el("code", {}, "token"),
-    " in its data folder. Reading needs no token.",
+    " in its data folder. Whoever runs it can make you your own with ",
+    el("code", {}, "kbenchd token create NAME"),
+    ".",
   ];
   const submit = el("button", { class: "primary" }, "Sign in");
   const form = el("form", { onsubmit }, fieldView("Token", token), submit, problem);

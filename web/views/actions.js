@@ -24,6 +24,13 @@ export function actionButton(label, problem, failure, act) {
   return button;
 }
 
+/** @param {string} label @param {string} name @param {string} path @param {Query} query */
+export function downloadButton(label, name, path, query = {}) {
+  const problem = el("span", { role: "alert" });
+  const save = () => saveFile(name, path, query);
+  return el("span", {}, actionButton(label, problem, "It was not saved.", save), problem);
+}
+
 /** A plain link could not send the token. @param {string} name @param {string} path @param {Query} query */
 export async function saveFile(name, path, query = {}) {
   const url = URL.createObjectURL(new Blob([await getBytes(path, query)]));

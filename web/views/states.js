@@ -38,7 +38,12 @@ export function errorView(error, retry) {
     return failureView("This page could not be drawn", messageOf(error), again);
   }
   if (error.status === 404) return notFoundView(error.message);
-  if (error.status === 401) return failureView("You are signed out", error.message, signInLink());
+  if (error.status === 401)
+    return failureView(
+      "You are signed out",
+      "This service is private: it needs a token.",
+      signInLink(),
+    );
   const advice = error.status === 0 ? " Check that kbenchd is running." : "";
   return failureView("This page could not be loaded", error.message + advice, again);
 }

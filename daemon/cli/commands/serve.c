@@ -31,6 +31,10 @@ static const cli_option options[] = {
     {.name = "listen",
      .value = "HOST:PORT",
      .help = "default " CONFIG_DEFAULT_LISTEN "; port 0 picks one"},
+    {.name = "reads",
+     .value = "WHO",
+     .help =
+         "public, or private to need a token (default: private off loopback or behind a proxy)"},
     {.name = "allow-host",
      .value = "NAME",
      .help = "a name that a proxy in front passes on; may be repeated",
@@ -73,6 +77,8 @@ static bool read_settings(service_parts *parts, const cli_args *args, listen_add
     service *svc = &parts->svc;
     const char *suites = cli_value(args, "suites"), *web = cli_value(args, "web-dir");
     const char *listen = cli_value(args, "listen");
+    if (!config_check_reads(cli_value(args, "reads"), err))
+        return error_prefix(err, "--reads");
     svc->suites_folder = suites ? text_dup(suites) : paths_share("suites");
     if (!(svc->cfg = config_read(cli_value(args, "config"), err)) ||
         !(parts->schedules = timetable_new(svc, err)) ||
@@ -127,6 +133,17 @@ static bool queue_first_run(const service *svc, const char *suite_name, kb_error
     return queued;
 }
 
+static bool settle_private_reads(const service_parts *parts, const cli_args *args)
+{
+    const char *reads = cli_value(args, "reads") ? cli_value(args, "reads") : parts->svc.cfg->reads;
+    if (reads)
+        return text_equal(reads, "private");
+    const bool is_shared = !parts->listener.loopback || parts->allowed_hosts[0];
+    if (is_shared)
+        log_info("other machines can reach this service, so reading needs a token; see --reads");
+    return is_shared;
+}
+
 static bool start(service_parts *parts, const cli_args *args, kb_error *err)
 {
     service *svc = &parts->svc;
@@ -149,6 +166,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
                           cli_value(args, "web-dir"),
                           .imports = parts->imports,
                           .notifications = parts->notifications,
+                          .private_reads = settle_private_reads(parts, args),
                           .banner = cli_value(args, "banner")};
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&

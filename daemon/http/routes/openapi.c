@@ -14,6 +14,7 @@ typedef struct {
     cJSON *api;    /* the document being made */
     cJSON *routes; /* descriptions that no route has claimed yet, each with its file's "tag" */
     cJSON *fields; /* query fields that mean the same on every route */
+    bool private_reads;
 } api_writer;
 
 __attribute__((format(printf, 2, 3))) static void note_gap(api_writer *w, const char *format, ...)
@@ -190,12 +191,12 @@ static void set_operation_id(cJSON *operation, const char *key)
     free(id.data);
 }
 
-static void set_security(cJSON *operation, http_scope scope)
+static void set_security(cJSON *operation, http_scope scope, bool private_reads)
 {
     cJSON *ways = json_array_at(operation, "security");
     if (scope != SCOPE_PUBLIC)
         json_array_at(json_append(ways, cJSON_CreateObject()), "token");
-    if (scope == SCOPE_READ)
+    if (scope == SCOPE_READ && !private_reads)
         json_append(ways, cJSON_CreateObject()); /* or none at all */
 }
 
@@ -219,7 +220,7 @@ static void add_route(api_writer *w, const char *subject, const http_route *rout
     json_append_string(json_array_at(operation, "tags"), json_string(described, "tag"));
     json_set_string(operation, "summary", route->summary);
     move_member(operation, described, "description");
-    set_security(operation, route->scope);
+    set_security(operation, route->scope, w->private_reads);
     add_parameters(w, operation, route, key, described);
     add_bodies(operation, described);
     cJSON_Delete(described);
@@ -247,9 +248,9 @@ static bool get_description(const http_api *api, http_request *req, kb_error *er
 #include "http/route_tables.def"
 #undef ROUTE_TABLE
     };
-    (void)api;
     (void)err;
-    api_writer w = {json_parse(skeleton), cJSON_CreateObject(), cJSON_CreateObject()};
+    api_writer w = {json_parse(skeleton), cJSON_CreateObject(), cJSON_CreateObject(),
+                    api->private_reads};
     for (const embedded_file *file = embedded_openapi_files; file->name; file++)
         read_fragment(&w, file);
     for (size_t i = 0; i < COUNT_OF(subjects); i++) {

@@ -17,6 +17,7 @@ static bool get_session(const http_api *api, http_request *req, kb_error *err)
     (void)err;
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "version", KBENCHD_VERSION);
+    json_set_string(body, "reads", api->private_reads ? "private" : "public");
     if (api->banner)
         json_set_string(body, "banner", api->banner);
     const store_token *token = request_token(req);
