@@ -29,7 +29,7 @@ run: ## Set up, build and serve from ./data (ARGS=… adds options of `kbenchd s
 	+@$(SUBMAKE) all
 	@exec $(BUILD)/kbenchd serve --data data --first-run smoke $(ARGS)
 
-include $(wildcard kernels/build.mk web/build.mk daemon/build.mk tests/build.mk .ci/build.mk)
+include $(addsuffix /build.mk,kernels web daemon tests .packaging .ci)
 
 help: ## List the targets
 	@grep -hE '^[a-z][a-z_.-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | \

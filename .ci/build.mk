@@ -8,7 +8,7 @@ setup: ## Install what the build needs
 	@$(SETUP) build
 
 # A missing library is reported once and plainly, not by the compiler for every source file.
-ifeq ($(filter-out all,$(MAKECMDGOALS)),)
+ifeq ($(filter-out all install deb,$(MAKECMDGOALS)),)
 ifneq ($(shell $(SETUP) --check build && echo met),met)
 $(error Run 'make setup' to install what is missing)
 endif

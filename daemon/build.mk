@@ -5,7 +5,7 @@ DAEMON_FLAGS = $(COMMON_FLAGS) -Idaemon
 DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcsv -lcurl -lnettle -ldl -lm -pthread
 
 GENERATED := $(OBJ)/generated
-DAEMON_SOURCES := $(filter-out daemon/main.c,$(sort $(shell find daemon -name '*.c')))
+DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cli/manual/%,$(sort $(shell find daemon -name '*.c')))
 DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
     $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o openapi.o starter.o)
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))

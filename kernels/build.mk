@@ -1,6 +1,11 @@
 # The runner, and one plug-in for each folder that has an operator.c. Without nvcc (or with NVCC=)
 # they are built for the host alone.
 
+# `make install` goes on with the toolkit and the GPUs that the build was made for.
+ifneq ($(filter install,$(MAKECMDGOALS)),)
+include $(wildcard $(OBJ)/toolkit-*)
+endif
+
 NVCC ?= $(shell command -v nvcc)
 # Machine code for each of these, and PTX of the first for every other GPU.
 CUDA_ARCHS ?= 80 90a
@@ -12,12 +17,32 @@ BASE_OBJECTS := $(patsubst %.c,$(OBJ)/%.o,$(wildcard kernels/base/*.c))
 RUNNER_SOURCES := $(filter-out %/main.c,$(wildcard kernels/runner/*.c kernels/runner/host/*.c))
 
 ifneq ($(NVCC),)
-CUDA_HOME ?= $(abspath $(dir $(realpath $(NVCC)))..)
-CUDA_ROOTS := $(CUDA_HOME) $(CUDA_HOME)/extras/CUPTI $(wildcard $(CUDA_HOME)/targets/*)
-# Debian's toolkit lives in /usr, which the compiler searches anyway.
-CUDA_INCLUDE_DIRS := $(filter-out /usr/include,$(wildcard $(CUDA_ROOTS:=/include)))
-CUDA_LIB_DIRS := $(filter-out /usr/lib%,$(wildcard $(CUDA_ROOTS:=/lib64) $(CUDA_ROOTS:=/lib)))
 NVCC_VERSION := $(shell $(NVCC) --version | sed -n 's/.*, V//p')
+CUDA_MAJOR := $(firstword $(subst ., ,$(NVCC_VERSION)))
+ifneq ($(filter-out 12 13,$(or $(CUDA_MAJOR),none)),)
+$(error $(NVCC) is not the nvcc of CUDA 12 or 13. Name one with NVCC=PATH, or build for the CPU \
+    alone with NVCC=)
+endif
+# Ampere to Blackwell, as far as this nvcc knows them. Hopper's own instructions take 90a.
+ifeq ($(CUDA_ARCHS),all)
+override CUDA_ARCHS := $(patsubst 90,90a, \
+    $(shell $(NVCC) --list-gpu-code | sed -nE 's/^sm_(8[0-9]|90|1[0-2][0-9])$$/\1/p' | sort -n))
+endif
+
+# Headers and libraries must be this nvcc's own, whichever toolkit the environment's CUDA_HOME names.
+# Only folders that hold one are used: the others of a conda environment would hide the system's.
+TOOLKIT := $(abspath $(dir $(realpath $(shell command -v $(lastword $(NVCC)))))..)
+TOOLKIT_ROOTS := $(wildcard $(TOOLKIT)/targets/*) $(TOOLKIT) $(TOOLKIT)/extras/CUPTI
+# Debian's toolkit lives in /usr, which the compiler and the loader search anyway.
+toolkit_folder_of = $(filter-out /usr/include /usr/lib /usr/lib64,$(patsubst %/,%,$(dir $(firstword \
+    $(wildcard $(foreach root,$(TOOLKIT_ROOTS),$(addprefix $(root)/,$1)))))))
+CUDA_INCLUDE_DIRS := $(sort $(call toolkit_folder_of,include/cuda_runtime.h) \
+    $(call toolkit_folder_of,include/cupti.h))
+CUDA_LIB_DIRS := $(call toolkit_folder_of,lib64/libcudart_static.a lib/libcudart_static.a)
+# Where the timer looks for CUPTI: in this toolkit, then where NVIDIA's installers put one.
+CUPTI_DIR ?= $(call toolkit_folder_of,lib64/libcupti.so* lib/libcupti.so*)
+CUPTI_RUN_PATH := $(CUPTI_DIR) $(foreach root,/usr/local/cuda-$(CUDA_MAJOR) /usr/local/cuda, \
+    $(root)/lib64 $(root)/extras/CUPTI/lib64)
 CUDA_FLAGS := -DKB_WITH_CUDA '-DKB_COMPILER="nvcc $(NVCC_VERSION)"' \
     $(addprefix -isystem ,$(CUDA_INCLUDE_DIRS))
 CUDA_LIBS := $(addprefix -L,$(CUDA_LIB_DIRS)) -lcudart_static -lstdc++ -lrt -ldl \
@@ -42,7 +67,7 @@ TOOLKIT_STAMP := $(OBJ)/toolkit-$(or $(NVCC_VERSION),none)-$(subst $() ,-,$(CUDA
 $(TOOLKIT_STAMP):
 	@mkdir -p $(@D)
 	@rm -f $(OBJ)/toolkit-*
-	@touch $@
+	@printf '%s\n' $(if $(NVCC),'NVCC ?= $(NVCC)' 'CUDA_ARCHS ?= $(CUDA_ARCHS)') >$@
 
 $(OBJ)/kernels/%.o: kernels/%.c $(TOOLKIT_STAMP)
 	@mkdir -p $(@D)
@@ -71,16 +96,16 @@ $(LIB_DIR)/operators/%.so: $$(call operator_objects,kernels/$$*)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $^ $(CUDA_LIBS) -lm -o $@
 
-# The run path lets the timer find the toolkit's CUPTI where the process has loaded none.
-$(LIB_DIR)/libkbench.so: $(RUNNER_OBJECTS) $(BASE_OBJECTS)
+$(OBJ)/run-path.txt: always
+	@sh daemon/generate.sh $@ echo $(CUPTI_RUN_PATH)
+
+$(LIB_DIR)/libkbench.so: $(RUNNER_OBJECTS) $(BASE_OBJECTS) $(OBJ)/run-path.txt
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $^ $(CUDA_LIBS) -lcjson -lstdc++ -ldl -lm \
-	    $(foreach dir,$(CUDA_LIB_DIRS),-Wl,-rpath,$(dir)) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $(filter %.o,$^) $(CUDA_LIBS) -lcjson -lstdc++ \
+	    -ldl -lm $(foreach dir,$(CUPTI_RUN_PATH),-Wl,-rpath,$(dir)) -o $@
 
 $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(LIB_DIR) -lkbench '-Wl,-rpath,$$ORIGIN' -o $@
-
-all: $(BASE_OBJECTS) $(OPERATOR_PLUGINS) $(if $(RUNNER_SOURCES),$(LIB_DIR)/kbench-runner)
 
 # What a Python process needs to host the runner, and each operator's peers.
 PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/kbench/*.py) \
@@ -91,5 +116,7 @@ $(LIB_DIR)/python/%: kernels/python/%
 $(LIB_DIR)/peers/%.py: kernels/%/peers.py
 	@install -D -m 644 $< $@
 
-all: $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) \
+LIB_FILES := $(OPERATOR_PLUGINS) $(LIB_DIR)/libkbench.so $(LIB_DIR)/kbench-runner \
+    $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) \
     $(patsubst kernels/%/peers.py,$(LIB_DIR)/peers/%.py,$(wildcard kernels/*/peers.py))
+all: $(LIB_FILES)
