@@ -73,9 +73,11 @@ $(OBJ)/kernels/%.o: kernels/%.c $(TOOLKIT_STAMP)
 	@mkdir -p $(@D)
 	$(COMPILE_KERNEL_C) -c $< -o $@
 
+# ptxas has no switch for its note that it has added a fence before a wgmma, which is harmless.
 $(OBJ)/kernels/%.o: kernels/%.cu $(TOOLKIT_STAMP)
 	@mkdir -p $(@D)
-	$(COMPILE_CUDA) -c $< -o $@
+	$(COMPILE_CUDA) -c $< -o $@ 2>$@.log || { cat $@.log >&2; exit 1; }
+	@sed '/^ptxas info *: (C7519)/d' $@.log >&2
 
 # math.c is built twice and draw.c once, for the host and the GPU alike: see kbench_math.h.
 $(OBJ)/kernels/%.double.o: kernels/%.c $(TOOLKIT_STAMP)

@@ -119,7 +119,9 @@ def check_that_the_parts_for_kernel_authors_work(user):
 
 
 def bash_offers(user, *words):
-    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _kbenchd; echo ${COMPREPLY[@]}'
+    script = (
+        'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _kbenchd; echo ${COMPREPLY[@]}'
+    )
     completion = user.prefix / "share/bash-completion/completions/kbenchd"
     return set(user.run("bash", "-c", script, completion, "kbenchd", *words).stdout.split())
 
