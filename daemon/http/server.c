@@ -82,7 +82,7 @@ static bool ration_body(http_server *server, http_request *req, size_t size, kb_
     if (req->token.may_write)
         return true;
     req->rationed_bytes += size;
-    return (server->rationed_bytes += size) <= RATION_BODY_BYTES ||
+    return atomic_fetch_add(&server->rationed_bytes, size) + size <= RATION_BODY_BYTES ||
            error_set(err, ERROR_UNAVAILABLE, "too many bodies are arriving at once; try again");
 }
 

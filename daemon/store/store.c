@@ -14,7 +14,7 @@
 #include "store/migrate.h"
 #include "util/paths.h"
 
-enum { READERS = 8, BUSY_TIMEOUT_MS = 5000 };
+enum { READERS = 8, BUSY_TIMEOUT_MS = 5000, ATTACHED_PATIENCE_MS = 60000 };
 
 struct store {
     char *path;
@@ -51,6 +51,14 @@ static void disconnect(store_tx *tx)
     tx->connection = NULL;
 }
 
+/* An importing service lets go of the lock only for moments, which SQLite's back-off would miss. */
+static int retry_each_millisecond(void *context, int tries)
+{
+    (void)context;
+    sqlite3_sleep(1);
+    return tries < ATTACHED_PATIENCE_MS;
+}
+
 static void connect_once(store *db, store_tx *tx)
 {
     tx->owner = db;
@@ -60,6 +68,8 @@ static void connect_once(store *db, store_tx *tx)
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(db->path, &tx->connection, flags, NULL) != SQLITE_OK)
         store_fail(tx, ERROR_UNAVAILABLE, "database: %s", sqlite3_errmsg(tx->connection));
+    else if (db->lock_fd < 0) /* attached */
+        sqlite3_busy_handler(tx->connection, retry_each_millisecond, NULL);
     else
         sqlite3_busy_timeout(tx->connection, BUSY_TIMEOUT_MS);
     /* FULL: what has been acknowledged survives a power cut too. */

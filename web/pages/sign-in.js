@@ -24,7 +24,7 @@ export async function signInPage({ query: { next } }) {
   const advice = [
     "Open the link that the service printed, or paste the content of the file ",
     el("code", {}, "token"),
-    " in its data folder. Whoever runs it can make you your own with ",
+    " in its data folder. Whoever runs it can make another with ",
     el("code", {}, "kbenchd token create NAME"),
     ".",
   ];
