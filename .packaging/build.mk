@@ -42,6 +42,6 @@ deb: ## Build a Debian package in build/, with code for every GPU from Ampere to
 	@command -v dpkg-shlibdeps >/dev/null || { echo "deb: install dpkg-dev first"; exit 2; }
 	@echo "Building $(if $(NVCC),with CUDA $(NVCC_VERSION),for the CPU alone, without nvcc)…"
 	@rm -rf $(PACKAGE_ROOT)
-	+@$(SUBMAKE) install BUILD=$(PACKAGE_BUILD) NVCC='$(NVCC)' CUDA_ARCHS='$(PACKAGE_ARCHS)' \
-	    CUPTI_DIR= DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc
+	+@$(SUBMAKE) install BUILD=$(PACKAGE_BUILD) NVCC='$(NVCC)' CUPTI_DIR= \
+	    $(if $(NVCC),CUDA_ARCHS='$(PACKAGE_ARCHS)') DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc
 	@sh .packaging/deb $(PACKAGE_ROOT) $(BUILD) $(NVCC_VERSION)

@@ -64,7 +64,8 @@ OPERATOR_PLUGINS := $(patsubst kernels/%,$(LIB_DIR)/operators/%.so,$(OPERATOR_DI
 
 # Installing or removing the toolkit, or naming other GPUs, must rebuild what depends on it.
 TOOLKIT_STAMP := $(OBJ)/toolkit-$(or $(NVCC_VERSION),none)-$(subst $() ,-,$(CUDA_ARCHS))
-$(TOOLKIT_STAMP):
+# .SECONDARY would let it stay missing, so it then hangs on a target that is always run.
+$(TOOLKIT_STAMP): $(if $(wildcard $(TOOLKIT_STAMP)),,always)
 	@mkdir -p $(@D)
 	@rm -f $(OBJ)/toolkit-*
 	@printf '%s\n' $(if $(NVCC),'NVCC ?= $(NVCC)' 'CUDA_ARCHS ?= $(CUDA_ARCHS)') >$@

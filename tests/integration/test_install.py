@@ -16,13 +16,16 @@ from support import ROOT, Service
 from support.command import environment, json_lines
 
 # One build serves the package and the installation, and no optimiser keeps it short.
-QUICK = ["NVCC=", "CFLAGS=-O0", f"UPLOT_DIR={ROOT / 'web/node_modules/uplot/dist'}"]
+UPLOT_DIR = ROOT / os.environ.get("UPLOT_DIR", "web/node_modules/uplot/dist")
+QUICK = ["NVCC=", "CFLAGS=-O0", f"UPLOT_DIR={UPLOT_DIR}"]
+# What the make that runs the tests hands down.
+NOT_INHERITED = re.compile("MAKE|MFLAGS|GIT_|BUILD$|CC$|CFLAGS|NVCC|CUDA_ARCHS|PREFIX|DESTDIR")
 ORDINARY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
 BUILD_PATIENCE_S = 900
 
 
 def run(*argv, status=0, cwd=None, **env):
-    inherited = {k: v for k, v in environment().items() if not re.match("MAKE|MFLAGS|GIT_", k)}
+    inherited = {k: v for k, v in environment().items() if not NOT_INHERITED.match(k)}
     done = subprocess.run(
         list(map(str, argv)),
         cwd=cwd,
@@ -220,6 +223,16 @@ def test_another_toolkit_in_cuda_home_is_not_mixed_with_that_of_nvcc(tmp_path):
     (other / "include").mkdir(parents=True)
     (other / "include/cuda_runtime.h").touch()
     assert str(other) not in cuda_commands(tmp_path, "NVCC=nvcc", CUDA_HOME=other).stdout
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
+def test_another_toolkit_or_other_gpus_rebuild_what_was_built(tmp_path):
+    def compiles(*args):
+        target = tmp_path / "obj/kernels/base/order.o"
+        return " -c " in run("make", f"BUILD={tmp_path}", target, *args, cwd=ROOT).stdout
+
+    steps = [["NVCC="], ["NVCC="], [], [], ["CUDA_ARCHS=all"], []]
+    assert [compiles(*args) for args in steps] == [True, False, True, False, True, True]
 
 
 def test_a_compiler_that_is_not_cuda_12_or_13_is_refused(tmp_path):
