@@ -113,6 +113,10 @@ static bool is_wider(const cJSON *base, const cJSON *head)
 
 static bool loosens_tolerance(const cJSON *base, const cJSON *head)
 {
+    /* No tolerance is as wide as having dropped the reference. */
+    if (text_equal(json_string(head, "verdict"), "unchecked") &&
+        text_equal(json_string(base, "verdict"), "pass") && json_get(base, "accuracy"))
+        return true;
     const cJSON *before, *after;
     cJSON_ArrayForEach (before, json_get(json_get(base, "accuracy"), "outputs")) {
         cJSON_ArrayForEach (after, json_get(json_get(head, "accuracy"), "outputs")) {

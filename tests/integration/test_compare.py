@@ -182,6 +182,14 @@ def test_a_loosened_tolerance_is_inconclusive(report, tolerance, gate):
     assert report(base, head)["gate"] == gate
 
 
+def test_a_head_that_no_longer_checks_its_answers_is_inconclusive(report):
+    checked = [result(0, 1, 1000, accuracy={"outputs": [{"name": "y", "tolerance": {"norm": 1}}]})]
+    unchecked = [result(0, 1, 100, verdict="unchecked")]
+    found = report(checked, unchecked)
+    assert (found["gate"], found["items"][0]["tolerance_loosened"]) == ("inconclusive", True)
+    assert report(unchecked, unchecked)["gate"] == "pass"
+
+
 def test_a_case_lists_what_else_differs_in_files_and_on_a_service(report, service):
     def side(night, ns, registers, driver, clock, tile):
         kernels = [{"name": "k", "registers": registers, "grid": [1, 1, 1], "median_ns": ns}]
