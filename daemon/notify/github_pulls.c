@@ -9,6 +9,7 @@
 #include "schedule/abandon.h"
 #include "schedule/request.h"
 #include "schedule/submit.h"
+#include "util/child.h"
 #include "util/iso_time.h"
 #include "util/log.h"
 #include "util/words.h"
@@ -41,6 +42,15 @@ static bool is_fork(const pull_request *pull)
 {
     const int64_t source = json_integer(pull->listed, "head.repo.id", 0);
     return source == 0 || source != json_integer(pull->listed, "base.repo.id", 0);
+}
+
+/* Only a service that runs as root can have a `user`, so root would be no other user. */
+static bool may_ever_run(const pull_request *pull)
+{
+    const char *user = pull->to->project->user;
+    child_account account;
+    return !is_fork(pull) ||
+           (user && child_find_user(user, &account, &(kb_error){0}) && account.uid != 0);
 }
 
 static bool save(const pull_request *pull, store_tx *tx, kb_error *err)
@@ -106,7 +116,7 @@ static bool explain_not_running(pull_request *pull, kb_error *err)
     store_pull *known = &pull->known;
     store_tx *tx = store_write(to->svc->db);
     known->handled = true;
-    if (is_fork(pull) && !to->project->user) {
+    if (!may_ever_run(pull)) {
         github_queue_status(tx, to, known, "error", "a fork's code is not run here");
         github_queue_comment(tx, to, known,
                              "%s comes from a fork, and this service runs a fork's code only where "
@@ -226,7 +236,7 @@ static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
                                 : pull->known.seen_time_ms < time_of(comment, "created_at");
     if (!pull->known.head[0])
         return true;
-    if (seen && (!is_fork(pull) || pull->to->project->user))
+    if (seen && may_ever_run(pull))
         return start_gate(pull, login, &failure->error);
     log_info("%s: ignored " COMMAND " on #%" PRId64 ": %s", pull->to->name, pull->known.number,
              seen ? "forks need a user" : "its head may not be the commit that was read");

@@ -8,10 +8,12 @@
 #include "config/secret.h"
 #include "notify/courier.h"
 #include "notify/news.h"
+#include "util/child_run.h"
 #include "util/digest.h"
 #include "util/log.h"
+#include "util/words.h"
 
-enum { STORE_RETRY_MS = 2000 };
+enum { STORE_RETRY_MS = 2000, PROBE_TIMEOUT_S = 30 };
 
 struct notifier {
     const service *svc;
@@ -57,14 +59,41 @@ static void list_destinations(notifier *self)
     }
 }
 
+/* Trying it as that user takes in groups, access lists and the folders above the file. */
+static bool other_user_can_read(const char *user, const char *path)
+{
+    child_account account;
+    kb_error ignored;
+    return user && child_find_user(user, &account, &ignored) && account.uid != 0 &&
+           child_run("test", &(child_options){.argv = WORDS("test", "-r", path), .user = user},
+                     PROBE_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL,
+                     &ignored) == CHILD_SUCCEEDED;
+}
+
+/* What a build prints reaches the run's log and its pull request. */
+static bool check_hidden_from_projects(const config *cfg, const char *path, kb_error *err)
+{
+    for (size_t i = 0; path && i < cfg->projects.count; i++) {
+        const config_project *project = &cfg->projects.items[i];
+        if (other_user_can_read(project->user, path))
+            return error_set(err, ERROR_INVALID,
+                             "%s can be read by \"%s\", who runs the code of the project \"%s\"; "
+                             "make it root's, with mode 0600",
+                             path, project->user, project->name);
+    }
+    return true;
+}
+
 static bool check_secrets(const destination *to, kb_error *err)
 {
     for (const char *const *key = to->kind->secret_keys; *key; key++) {
         const cJSON *named = json_get(to->settings, *key);
         char *secret = cJSON_IsObject(named) ? secret_read(named, err) : text_dup("");
-        if (!secret)
-            return document_locate(to->svc->cfg->doc, named, err);
+        const bool ok =
+            secret && check_hidden_from_projects(to->svc->cfg, json_string(named, "file"), err);
         free(secret);
+        if (!ok)
+            return document_locate(to->svc->cfg->doc, named, err);
     }
     return true;
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, Service, wait_until
+from support import BUILD, Service, kbenchd, wait_until, write_json
 from support.fake_github import TOKEN, FakeGithub, stamp
 from support.loopback import Answer, Loopback
 from support.repository import Repository
@@ -217,20 +217,46 @@ def test_a_renamed_repository_is_followed_but_the_token_goes_to_no_other_host(st
     assert service.stderr.count("a host other than api_url") == 2
 
 
-def test_a_fork_never_runs_as_the_services_own_user(start, github, repo):
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="running as another user needs root")
+
+
+@pytest.mark.parametrize("user", [None, pytest.param("root", marks=needs_root)])
+def test_a_fork_never_runs_as_the_services_own_user(start, github, repo, user):
     head = push(github, repo, {}, fork=True)
-    service = start()
+    service = start(user=user)
     told(service, github, head, "error")
     github.comment(7, "maintainer", f"/kbench run {head}", at=stamp(2))
     look_again(service, github)
     assert service.items("runs") == []
 
 
-def test_a_fork_runs_only_at_the_commit_that_a_writer_has_seen(github, repo):
-    if os.geteuid() != 0:
-        pytest.skip("running as another user needs root")
+def skip_unless_nobody_reaches_the_build():
     if subprocess.run(["ls", BUILD / "lib"], user="nobody", capture_output=True).returncode:
         pytest.skip("the user nobody cannot reach the build folder")
+
+
+@needs_root
+def test_the_service_does_not_start_while_a_projects_user_can_read_a_secret(github, repo):
+    skip_unless_nobody_reaches_the_build()
+    with tempfile.TemporaryDirectory() as name:
+        folder, token = Path(name), Path(name) / "github-token"
+        folder.chmod(0o755)
+        token.write_text(TOKEN)
+        token.chmod(0o644)
+        config = configure(github, repo, "nobody", token={"file": str(token)})
+        options = ["--data", folder / "refused", "--listen", "127.0.0.1:0"]
+        options += ["--config", write_json(folder / "refused.json", config)]
+        refusal = kbenchd("serve", *options, status=2, env=ENV).stderr
+        assert f'{token} can be read by "nobody"' in refusal
+
+        token.chmod(0o600)
+        with Service(folder, config=config, env=ENV):
+            wait_until(lambda: looks(github), "a look at GitHub")
+
+
+@needs_root
+def test_a_fork_runs_only_at_the_commit_that_a_writer_has_seen(github, repo):
+    skip_unless_nobody_reaches_the_build()
     read = push(github, repo, {}, fork=True)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
