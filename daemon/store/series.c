@@ -26,7 +26,8 @@ static void rewrite_summary(store_tx *tx, int64_t id, int64_t added_points)
     cJSON *recent = json_array_at(summary, "recent");
     const cJSON *point, *latest = NULL;
     cJSON_ArrayForEach (point, points) {
-        cJSON *value = store_point_is_good(point) ? json_copy(json_get(point, "value")) : NULL;
+        const bool counts = store_point_is_good(point) && !json_bool(point, "throttled", false);
+        cJSON *value = counts ? json_copy(json_get(point, "value")) : NULL;
         json_append(recent, value ? value : cJSON_CreateNull());
         latest = point;
     }

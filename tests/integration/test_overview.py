@@ -31,6 +31,15 @@ def test_cases_that_fail_or_come_late_never_move_the_trend(serve, seed):
     assert row["change"]["cases"] <= row["counts"]["good"]
 
 
+def test_throttled_results_never_move_the_trend(serve):
+    hot = {"conditions": {"throttle_reasons": ["hardware_thermal"]}}
+    results = [result(night, n, 1000) for night in range(4) for n in (1, 2)]
+    results += [result(4, 1, 1000), result(4, 2, 2000, **hot)]
+    (row,) = overview_of(serve(), results)["items"]
+    assert row["trend"] == [1] * 5
+    assert row["change"] == row["trend_change"] == {"ratio": 1, "cases": 1}
+
+
 def test_a_small_shape_that_the_mean_would_hide_is_named(serve):
     service = serve()
     results = history(range(12), range(50), lambda night, n: 5 if (night, n) == (11, 3) else 1, 0)
