@@ -38,6 +38,14 @@ BEGIN
     INSERT OR IGNORE INTO failed_run_news VALUES (new.id);
 END;
 
+-- Whoever was told of an alert is also told what confirming and bisecting it found.
+CREATE TRIGGER note_investigation AFTER INSERT ON investigations WHEN new.ended
+BEGIN
+    INSERT INTO alert_news (alert, event, time_ms)
+    SELECT id, 'investigated', 1000 * strftime('%s') FROM alerts
+    WHERE id = new.alert AND announced IN ('opened', 'reopened');
+END;
+
 CREATE TABLE pull_requests (
     project      TEXT NOT NULL,
     number       INTEGER NOT NULL,
@@ -45,7 +53,8 @@ CREATE TABLE pull_requests (
     base         TEXT NOT NULL,        -- the branch that it would be merged into
     seen_time_ms INTEGER NOT NULL,     -- when `head` was first seen, by GitHub's clock
     handled      INTEGER NOT NULL,     -- `head` has had its run, or was told why not
-    run          INTEGER REFERENCES runs ON DELETE SET NULL, -- until its end has been reported
+    run          INTEGER REFERENCES runs ON DELETE SET NULL,
+    reported     TEXT,                 -- the run's gate as it was last told, or 'none'; else NULL
     commented    INTEGER NOT NULL,
     comment_id   INTEGER,
     PRIMARY KEY (project, number)

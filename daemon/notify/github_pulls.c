@@ -98,6 +98,7 @@ static bool start_gate(pull_request *pull, const char *asked_by, kb_error *err)
     known->run = plan ? run_enqueue(tx, &submission, plan)
                       : run_record_failure(tx, &submission, refusal.message);
     known->handled = true;
+    known->reported[0] = '\0';
     github_queue_status(tx, to, known, "pending", "measuring");
     if (known->commented)
         github_queue_comment(tx, to, known, "Measuring %s.", known->head);
@@ -153,7 +154,7 @@ static bool follow_pull(pull_request *pull, int64_t now_ms, kb_error *err)
     if (!text_equal(known->head, head) || !text_equal(known->base, base)) {
         cancel_run(pull->to, known->run, "a newer push to the pull request");
         store_tx *tx = store_write(pull->to->svc->db);
-        if (known->run)
+        if (known->run && !known->reported[0])
             github_queue_status(tx, pull->to, known, "error", "replaced before it was measured");
         text_copy(known->head, sizeof known->head, head);
         text_copy(known->base, sizeof known->base, base);

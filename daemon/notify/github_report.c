@@ -92,7 +92,9 @@ static verdict_text word_unfinished(const store_pull *pull, const cJSON *run)
     text_appendf(&comment, "Run %" PRId64 " of %s %s, so nothing was compared.\n\n", pull->run,
                  pull->head, what);
     markdown_append_code(&comment, message, LONGEST_MESSAGE);
-    return (verdict_text){"error", text_format("the run %s", what), text_take(&comment)};
+    const bool head_is_to_blame = text_equal(json_string(run, "gate"), "fail");
+    return (verdict_text){head_is_to_blame ? "failure" : "error", text_format("the run %s", what),
+                          text_take(&comment)};
 }
 
 /* Comparing is done in a reading transaction, since a large suite takes a while. */
@@ -110,7 +112,7 @@ static bool report_if_ended(destination *to, store_pull *pull, kb_error *err)
         tx = store_write(to->svc->db);
         github_queue_status(tx, to, pull, text.state, text.description);
         github_queue_comment(tx, to, pull, "%s", text.comment);
-        pull->run = 0;
+        text_copy(pull->reported, sizeof pull->reported, pull->gate);
         store_pull_put(tx, to->project->name, pull);
         ok = store_end(tx, err);
     }

@@ -54,6 +54,9 @@ static char *alert_text(const cJSON *alert, const char *event)
         text_appendf(&text, " at %.*s", strlen(commit) >= 40 ? 12 : (int)strlen(commit), commit);
     if (text_equal(event, "resolved"))
         return text_take(&text);
+    const char *found = json_string(json_get(alert, "investigation"), "summary");
+    if (found && text_equal(event, "investigated"))
+        text_appendf(&text, "\n%s", found);
     const cJSON *worst = json_get(alert, "worst"), *series;
     cJSON_ArrayForEach (series, worst)
         append_series(&text, series);

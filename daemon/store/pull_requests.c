@@ -2,9 +2,10 @@
 
 #include "store/db.h"
 
+#define GATE_NOW "coalesce((SELECT gate FROM runs WHERE id = run), 'none')"
 #define SELECT_PULL                                                                                \
-    "SELECT number, head, base, seen_time_ms, run, comment_id, handled, commented"                 \
-    " FROM pull_requests WHERE project = ?"
+    "SELECT number, head, base, seen_time_ms, run, comment_id, handled, commented,"                \
+    " coalesce(reported, ''), " GATE_NOW " FROM pull_requests WHERE project = ?"
 
 static store_pull first_pull(store_tx *tx, sqlite3_stmt *query)
 {
@@ -19,6 +20,8 @@ static store_pull first_pull(store_tx *tx, sqlite3_stmt *query)
     pull.comment_id = sqlite3_column_int64(query, 5);
     pull.handled = sqlite3_column_int(query, 6);
     pull.commented = sqlite3_column_int(query, 7);
+    text_copy(pull.reported, sizeof pull.reported, db_column_text(query, 8));
+    text_copy(pull.gate, sizeof pull.gate, db_column_text(query, 9));
     db_done(query);
     return pull;
 }
@@ -34,7 +37,9 @@ store_pull store_pull_get(store_tx *tx, const char *project, int64_t number)
 store_pull store_pull_next_with_run(store_tx *tx, const char *project, int64_t after_number)
 {
     return first_pull(
-        tx, db_query(tx, SELECT_PULL " AND number > ? AND run IS NOT NULL ORDER BY number LIMIT 1",
+        tx, db_query(tx,
+                     SELECT_PULL " AND number > ? AND run IS NOT NULL AND reported IS NOT " GATE_NOW
+                                 " ORDER BY number LIMIT 1",
                      db_text(project), db_int(after_number)));
 }
 
@@ -42,8 +47,9 @@ void store_pull_put(store_tx *tx, const char *project, const store_pull *pull)
 {
     db_exec(tx,
             "REPLACE INTO pull_requests (project, number, head, base, seen_time_ms, run,"
-            " comment_id, handled, commented) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " comment_id, handled, commented, reported) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             db_text(project), db_int(pull->number), db_text(pull->head), db_text(pull->base),
             db_int(pull->seen_time_ms), db_int_or_null(pull->run), db_int_or_null(pull->comment_id),
-            db_int(pull->handled), db_int(pull->commented));
+            db_int(pull->handled), db_int(pull->commented),
+            db_text(pull->reported[0] ? pull->reported : NULL));
 }

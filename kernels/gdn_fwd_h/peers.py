@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable
 
-import kbench
 import torch
+
+import kbench
 
 
 @kbench.peer("gdn_fwd_h", "fla", requires=["fla"], setup=True)

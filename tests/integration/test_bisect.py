@@ -1,9 +1,12 @@
 """From a regression in a git project's history to its cause."""
 
+import json
+
 import pytest
 
 from support import wait_until, write_json
 from support.gated import HOST, script, scripted_project, times
+from support.loopback import Loopback
 
 NIGHTS = 12
 
@@ -99,6 +102,21 @@ def test_a_slowdown_that_both_commits_now_have_is_the_environment(service, repo,
     weather.write_text("200")
     found = investigated(service, alert_after_nights(service, repo))["investigation"]
     assert (found["outcome"], len(found["runs"])) == ("environment", 1)
+
+
+def test_slack_is_told_the_commit(service, repo, tmp_path):
+    slack = Loopback()
+    told = {"name": "team", "kind": "slack", "url": {"file": str(tmp_path / "url")}}
+    write_json(tmp_path / "url", slack.url + "\n")
+    config = json.loads(service.config_file.read_text())
+    write_json(service.config_file, config | {"notifications": [told]})
+    service.restart()
+    slow = repo.commit("Slow down", times(b=4000))
+    repo.commit("Nothing")
+    investigated(service, alert_after_nights(service, repo))
+    wait_until(lambda: len(slack.requests) > 1, "two messages")
+    slack.close()
+    assert f"investigated, 1 series at {slow[:12]}" in slack.requests[1].json["text"]
 
 
 def test_a_project_can_do_without(service, repo):

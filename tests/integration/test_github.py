@@ -114,6 +114,9 @@ def test_polling_gates_a_pull_request_and_a_new_push_updates_the_one_comment(sta
     )
     assert (run["purpose"], run["commit"]) == ("gate", slow)
 
+    service.post(f"runs/{run['id']}/accept", {"reason": "exact, but slower"})
+    told(service, github, slow, "success")
+
     fine = push(github, repo, {"README": "words"})
     told(service, github, fine, "success")
     (updated,) = github.own_comments()
@@ -134,13 +137,13 @@ def test_a_webhook_needs_its_signature_and_a_redelivery_starts_nothing(start, gi
     assert len(service.items("runs")) == 1
 
 
-def test_a_huge_report_is_cut_to_fit_and_a_failed_build_is_an_error(start, github, repo):
+def test_a_huge_report_is_cut_to_fit_and_a_failed_build_fails(start, github, repo):
     repo.commit("Many cases", {"cases": "2500"})
     slow = push(github, repo, {"ns": "2000"})
     broken = push(github, repo, {"kbench.json": {"build": ["sh", "-c", "echo @all 🔥; exit 1"]}}, 8)
     service = start()
     told(service, github, slow, "failure")
-    told(service, github, broken, "error")
+    told(service, github, broken, "failure")
     failure, report = sorted((each["body"] for each in github.own_comments()), key=len)
     assert "nothing was compared" in failure
     assert "https://bench.example.org/#/runs/1" in report

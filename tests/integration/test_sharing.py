@@ -1,11 +1,14 @@
 """Devices that are held, outside their hours, or in somebody else's use."""
 
+import json
 import shlex
+import subprocess
 import time
 
 import pytest
 
 from support import BUILD, fake_runner, kbenchd, wait_until, write_json
+from support.command import environment
 from support.fake_nvml import FakeNvml, Gpu
 
 
@@ -76,6 +79,15 @@ def test_our_runner_and_its_children_are_not_somebody_else(serve_gpus, driver, p
     run = service.run("spins")
     assert run["counts"]["measured"] == 2
     assert "somebody" not in log_of(service, run)
+
+
+@pytest.mark.parametrize(("processes", "flags"), [(1, []), (2, ["shared_gpu"])])
+def test_run_without_a_service_flags_a_gpu_that_it_shares(tmp_path, driver, processes, flags):
+    driver.show(Gpu("GPU-a", processes=processes))
+    suite = write_json(tmp_path / "spins.json", spins(1)["spins"])
+    command = [fake_runner.install(tmp_path, BUILD), "run", suite, "--json"]
+    result = json.loads(subprocess.check_output(command, env=environment(driver.env)))
+    assert [flag["code"] for flag in result.get("flags", [])] == flags
 
 
 def test_resident_processes_are_not_somebody_else(serve_gpus, driver):

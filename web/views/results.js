@@ -20,7 +20,8 @@ const bytesView = (bytes) =>
 
 /** @param {Result} result */
 function shortfallView({ needed_bytes, free_bytes, limit_bytes }) {
-  if (!isFigure(needed_bytes)) return null;
+  // Where the forecast fitted and an allocation failed all the same, the message says so.
+  if (!isFigure(needed_bytes) || needed_bytes <= (free_bytes ?? 0)) return null;
   const had = isFigure(limit_bytes)
     ? ["the limit is ", bytesView(limit_bytes)]
     : [bytesView(free_bytes), " free"];

@@ -95,8 +95,12 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, json_string(results->child, "reason"), &err);
         }
-        for (const cJSON *result = results->child; result; result = result->next)
+        const bool shared = device_is_in_use(dev, executor_runner_alive(station_executor(st)));
+        for (cJSON *result = results->child; result; result = result->next) {
+            if (shared)
+                result_add_flag(result, "shared_gpu", "another process is using this GPU");
             record(run, result, status == EXECUTOR_DONE);
+        }
         cJSON_Delete(results);
     }
     active = NULL;
