@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "store/backup.h"
 #include "store/db.h"
 #include "util/embedded.h"
+#include "util/log.h"
 
 enum { APPLICATION_ID = 0x6b626e64 }; /* "kbnd", in the file's header */
 
@@ -53,27 +55,54 @@ bool migrate_check(store *db, kb_error *err)
     return store_end(tx, err);
 }
 
-static bool apply_if_missing(store *db, const embedded_file *file, kb_error *err)
-{
-    store_tx *tx = store_write(db);
-    db_script(tx, "CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT");
-    if (db_exec(tx, "INSERT OR IGNORE INTO migrations (name) VALUES (?)", db_text(file->name))) {
-        db_script(tx, file->data);
-        const int64_t number =
-            db_first_int(tx, db_query(tx, "SELECT max(CAST(name AS INTEGER)) FROM migrations"));
-        char *stamp = text_format("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
-                                  APPLICATION_ID, number);
-        db_script(tx, stamp);
-        free(stamp);
-    }
-    return store_end(tx, err) || error_prefix(err, "migration %s", file->name);
-}
-
-bool migrate_apply(store *db, kb_error *err)
+static bool lacks_a_migration(store_tx *tx)
 {
     for (const embedded_file *file = embedded_migrations; file->name; file++) {
-        if (!apply_if_missing(db, file, err))
-            return false;
+        if (!db_first_int(
+                tx, db_query(tx, "SELECT 1 FROM migrations WHERE name = ?", db_text(file->name))))
+            return true;
     }
-    return true;
+    return false;
+}
+
+/* The copy is named for its schema, so a start that fails again and again leaves only one. */
+static bool back_up_if_older(store *db, const char *folder, kb_error *err)
+{
+    store_tx *tx = store_read(db);
+    const int64_t number = db_first_int(tx, db_query(tx, "PRAGMA user_version"));
+    const bool is_older = number > 0 && lacks_a_migration(tx);
+    if (!store_end(tx, err))
+        return false;
+    if (!is_older)
+        return true;
+    char *copy = text_format("%s/kbenchd-schema-%" PRId64 ".db", folder, number);
+    log_info("the database is from an older version; copying it to %s before migrating it", copy);
+    const bool ok =
+        store_backup(folder, copy, err) || error_prefix(err, "not migrated, for want of a backup");
+    free(copy);
+    return ok;
+}
+
+static void apply_if_missing(store_tx *tx, const embedded_file *file)
+{
+    if (!db_exec(tx, "INSERT OR IGNORE INTO migrations (name) VALUES (?)", db_text(file->name)))
+        return;
+    db_script(tx, file->data);
+    char *stamp = text_format("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+                              APPLICATION_ID, newest_number());
+    db_script(tx, stamp);
+    free(stamp);
+    if (!store_ok(tx))
+        error_prefix(&tx->error, "migration %s", file->name);
+}
+
+bool migrate_apply(store *db, const char *folder, kb_error *err)
+{
+    if (!back_up_if_older(db, folder, err))
+        return false;
+    store_tx *tx = store_write(db);
+    db_script(tx, "CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT");
+    for (const embedded_file *file = embedded_migrations; file->name; file++)
+        apply_if_missing(tx, file);
+    return store_end(tx, err);
 }

@@ -6,5 +6,6 @@
 /* Refuses, without changing it, a file that is not kbenchd's or is from a newer version. */
 bool migrate_check(store *db, kb_error *err);
 
-/* Applies each missing migration, in order of their numbers, in a transaction of its own. */
-bool migrate_apply(store *db, kb_error *err);
+/* Backs an older database up into its `folder`. Then applies the missing migrations, in order of
+ * their numbers and in one transaction, so that after a failure the older version still opens it. */
+bool migrate_apply(store *db, const char *folder, kb_error *err);

@@ -11,10 +11,11 @@
 
 #include "base/alloc.h"
 #include "store/db.h"
+#include "store/file.h"
 #include "store/migrate.h"
 #include "util/paths.h"
 
-enum { READERS = 8, BUSY_TIMEOUT_MS = 5000, ATTACHED_PATIENCE_MS = 60000 };
+enum { READERS = 8, ATTACHED_PATIENCE_MS = 60000 };
 
 struct store {
     char *path;
@@ -71,7 +72,7 @@ static void connect_once(store *db, store_tx *tx)
     else if (db->lock_fd < 0) /* attached */
         sqlite3_busy_handler(tx->connection, retry_each_millisecond, NULL);
     else
-        sqlite3_busy_timeout(tx->connection, BUSY_TIMEOUT_MS);
+        sqlite3_busy_timeout(tx->connection, DB_BUSY_TIMEOUT_MS);
     /* FULL: what has been acknowledged survives a power cut too. */
     db_script(tx, tx == &db->writer ? "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
                                       "PRAGMA journal_size_limit = 16777216"
@@ -181,10 +182,23 @@ static bool make_file(const store *db, kb_error *err)
            error_set(err, ERROR_INVALID, "cannot make %s: %s", db->path, strerror(errno));
 }
 
+char *db_path(const char *folder)
+{
+    return text_format("%s/kbenchd.db", folder);
+}
+
+bool db_check_exists(const char *path, kb_error *err)
+{
+    return access(path, R_OK | W_OK) == 0 ||
+           error_set(err, ERROR_INVALID,
+                     "%s: %s; --data names the folder of a service that has run", path,
+                     strerror(errno));
+}
+
 static store *store_new(const char *folder)
 {
     store *db = alloc_zeroed(1, sizeof *db);
-    db->path = text_format("%s/kbenchd.db", folder);
+    db->path = db_path(folder);
     db->lock_fd = -1;
     pthread_mutex_init(&db->mutex, NULL);
     pthread_cond_init(&db->writer_free, NULL);
@@ -195,12 +209,11 @@ static store *store_new(const char *folder)
 store *store_attach(const char *folder, kb_error *err)
 {
     store *db = store_new(folder);
-    if (access(db->path, R_OK | W_OK) != 0)
-        error_set(err, ERROR_INVALID, "%s; --data names the folder of a service that has run",
-                  strerror(errno));
-    else if (migrate_check(db, err))
-        return db;
-    error_prefix(err, "%s", db->path);
+    if (db_check_exists(db->path, err)) {
+        if (migrate_check(db, err))
+            return db;
+        error_prefix(err, "%s", db->path);
+    }
     store_close(db);
     return NULL;
 }
@@ -209,7 +222,8 @@ store *store_open(const char *folder, kb_error *err)
 {
     store *db = store_new(folder);
     if (paths_make_folder(folder, err) && lock_folder(db, folder, err) && make_file(db, err)) {
-        if (migrate_check(db, err) && use_write_ahead_log(db, err) && migrate_apply(db, err))
+        if (migrate_check(db, err) && use_write_ahead_log(db, err) &&
+            migrate_apply(db, folder, err))
             return db;
         error_prefix(err, "%s", db->path);
     }

@@ -1,0 +1,11 @@
+/* file.h: what all who open the database's file share. Nothing outside daemon/store includes it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum { DB_BUSY_TIMEOUT_MS = 5000 };
+
+char *db_path(const char *folder); /* the caller frees it */
+bool db_check_exists(const char *path, kb_error *err);
