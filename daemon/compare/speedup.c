@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "compare/figure.h"
 #include "util/index.h"
+#include "util/throttling.h"
 
 static char *key_of(const cJSON *result, const char *impl)
 {
@@ -29,8 +30,9 @@ static cJSON *case_json(const cJSON *result, const char *baseline, const cJSON *
     const double theirs = figure_outcome(other) == OUTCOME_GOOD ? figure_value(other) : NAN;
     json_set_number(item, "value", value);
     json_set_number(item, "baseline_value", theirs);
-    json_set_number(item, "speedup",
-                    exp(figure_worsening(value, theirs, figure_higher_is_better(result))));
+    const double speedup = exp(figure_worsening(value, theirs, figure_higher_is_better(result)));
+    const bool throttled = throttling_spoiled(result) || throttling_spoiled(other);
+    json_set_number(item, "speedup", throttled ? NAN : speedup);
     return item;
 }
 

@@ -10,9 +10,10 @@ typedef struct {
 } store_point_range;
 
 /* For the store's queries on `points p`: whether the point was measured on a slowed GPU. */
-#define POINT_IS_THROTTLED                                                                         \
+#define POINT_IS_THROTTLED THROTTLED_POINT("p")
+#define THROTTLED_POINT(p)                                                                         \
     "EXISTS (SELECT 1 FROM results t INDEXED BY results_throttled"                                 \
-    " WHERE t.throttled AND t.series = p.series AND t.id = p.result)"
+    " WHERE t.throttled AND t.series = " p ".series AND t.id = " p ".result)"
 
 /* Every point, a page at a time. The page's key is a point's result. */
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);

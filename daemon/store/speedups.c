@@ -5,10 +5,12 @@
 
 #include "base/alloc.h"
 #include "store/db.h"
+#include "store/points.h"
 
 #define GOOD(point)                                                                                \
     point ".status = 'measured' AND " point ".value > 0"                                           \
-          " AND coalesce(" point ".verdict, 'pass') IN ('pass', 'unchecked')"
+          " AND coalesce(" point ".verdict, 'pass') IN ('pass', 'unchecked')"                      \
+          " AND NOT " THROTTLED_POINT(point)
 
 enum { ORDER_COLUMNS = 4 };
 

@@ -350,3 +350,17 @@ def test_speedups_pair_by_params_and_their_trend_ignores_cases_that_come_and_go(
     assert service.items("speedups/history", max_points=2) == trend[2:]
     [turned] = service.items("speedups", baseline="tuned")
     assert turned["geomean"] == pytest.approx(1 / 6)
+
+
+@pytest.mark.parametrize("slowed", ["cublas", "tuned"])
+def test_a_throttled_result_gives_no_speedup(service, slowed):
+    hot = {"conditions": {"throttle_reasons": ["hardware_thermal"]}}
+    results = []
+    for impl, ns in ("cublas", 2000), ("tuned", 1000):
+        results.append(result(0, 1, ns, impl=impl, baseline="cublas"))
+        outcome = {"ns": 3 * ns, **hot} if impl == slowed else {"ns": ns}
+        results.append(result(0, 2, **outcome, impl=impl, baseline="cublas"))
+    load(service, results)
+    [latest], [point] = service.items("speedups"), service.items("speedups/history")
+    assert (latest["geomean"], latest["left_out"]) == (pytest.approx(2), 1)
+    assert (point["geomean"], point["cases"]) == (pytest.approx(2), 1)
