@@ -117,6 +117,8 @@ static change_end how_it_went(const series_history *history, const series_change
 {
     if (old->kind != ALERT_MISSING || old->result || !old->first.run_time_ms)
         return ENDED_WITHDRAWN;
+    if (history->retired)
+        return ENDED_RETIRED;
     const size_t after = position_of(history, &old->last_good) + 1;
     const history_place *next = after < history->count ? &history->points[after].place : NULL;
     const bool was_absent = next && history_place_order(next, &old->first) > 0 &&

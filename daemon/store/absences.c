@@ -57,6 +57,22 @@ static bool has_later_point(store_tx *tx, int64_t series, int64_t run)
                                      db_int(run), db_int(series)));
 }
 
+/* A case whose capture fails is still in its suite, and reports under another timing method. */
+static bool has_fallen_back(store_tx *tx, int64_t series)
+{
+    return db_first_int(
+        tx, db_query(tx,
+                     "SELECT 1 FROM series s CROSS JOIN series plain"
+                     " ON (plain.project, plain.identity_json, plain.device, plain.metric)"
+                     "  = (s.project, s.identity_json, s.device, s.metric)"
+                     " CROSS JOIN results r ON r.id = plain.latest_result"
+                     " WHERE s.id = ? AND s.timing = plain.timing || '-graph'"
+                     " AND instr(r.detail_json -> 'flags', '\"code\":\"graph_fallback\"')"
+                     " AND NOT EXISTS (SELECT 1 FROM absences a"
+                     "  WHERE a.series = plain.id AND a.last_result = r.id AND retired)",
+                     db_int(series)));
+}
+
 static void add_group(store_tx *tx, const cJSON *group, cJSON *found)
 {
     const int64_t last = json_integer(group, "run", 0);
@@ -65,12 +81,14 @@ static void add_group(store_tx *tx, const cJSON *group, cJSON *found)
         tx, last, json_string(group, "device"));
     const cJSON *member, *members = next ? json_get(group, "members") : NULL;
     cJSON_ArrayForEach (member, members) {
-        if (json_integer(member, "run", 0) == next ||
-            has_later_point(tx, json_integer(member, "series", 0), last))
+        const int64_t series = json_integer(member, "series", 0);
+        const bool retired = planned && !has_fallen_back(tx, series);
+        if ((!retired && json_integer(member, "run", 0) == next) ||
+            has_later_point(tx, series, last))
             continue;
         cJSON *absence = json_append(found, json_copy(member));
         json_set_integer(absence, "run", next);
-        json_set_bool(absence, "retired", planned);
+        json_set_bool(absence, "retired", retired);
     }
 }
 

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support import wait_until, write_json
+from support import BUILD, fake_runner, wait_until, write_json
+from support.fake_nvml import FakeNvml, Gpu
 from support.nights import alerts, commit, history, load, result
 
 
@@ -192,6 +193,29 @@ def test_a_live_run_is_news_and_retiring_its_case_resolves_the_alert(serve):
     write_json(service.suites_folder / "s.json", suite(1000))
     service.run("s", device="host", commit="c")
     assert [(a["id"], a["resolution"]) for a in alerts(service)] == [(alert["id"], "retired")]
+
+
+@pytest.mark.parametrize("resolution", ["returned", "retired"])
+def test_a_case_that_falls_back_from_its_graph_is_missing_not_retired(serve, tmp_path, resolution):
+    def suite(**settings):
+        spin = {"operator": "spin", "params": {"ns": fake_runner.NO_GRAPH}}
+        return {"name": "s", "benchmarks": [spin | settings]}
+
+    driver, works = FakeNvml(tmp_path), tmp_path / "works"
+    driver.show(Gpu("GPU-a"))
+    env = {**driver.env, "KBENCH_CAPTURE_WORKS_FILE": works}
+    service = serve(suites={"s": suite()}, env=env, binary=fake_runner.install(tmp_path, BUILD))
+    works.touch()
+    service.run("s", commit="a")
+    works.unlink()
+    service.run("s", commit="b")
+    assert brief(alerts(service)) == [("missing", "b", "open", [1])]
+    if resolution == "returned":
+        works.touch()
+    else:
+        write_json(service.suites_folder / "s.json", suite(graph=False))
+    service.run("s", commit="c")
+    assert [alert["resolution"] for alert in alerts(service)] == [resolution]
 
 
 @pytest.mark.parametrize(("baseline_by", "cause"), [(1.2, "environment"), (1, None)])

@@ -25,6 +25,10 @@ def install(folder: Path, build: Path) -> Path:
     return Path(shutil.copy(build / "kbenchd", folder / "bin"))
 
 
+def capture_works() -> bool:
+    return os.path.exists(os.environ.get("KBENCH_CAPTURE_WORKS_FILE", ""))
+
+
 def measure(case: dict[str, Any]) -> str:
     ns = case["params"].get("ns", PLAIN)
     seen = {"pid": os.getpid(), "env": dict(os.environ), "limits": case.get("limits")}
@@ -45,7 +49,7 @@ def measure(case: dict[str, Any]) -> str:
         outcome = {"error": "not today"}
     elif ns == RESTART:
         outcome["restart"] = True
-    elif ns == NO_GRAPH and case["settings"]["graph"]:
+    elif ns == NO_GRAPH and case["settings"]["graph"] and not capture_works():
         result = {"status": "error", "reason": "cuda_error", "message": "it synchronised"}
         outcome = {"result": result, "retry": "no_graph"}
     elif ns == ALWAYS_RETRY:
