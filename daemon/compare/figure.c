@@ -42,6 +42,12 @@ double figure_standard_error(const cJSON *result)
            (2 * 1.96);
 }
 
+double figure_gap_between_intervals(const cJSON *smaller, const cJSON *larger)
+{
+    const double top = either(smaller, "ci_high_ns", "ci_high");
+    return top > 0 ? either(larger, "ci_low_ns", "ci_low") / top : NAN;
+}
+
 double figure_worsening(double before, double after, bool higher_is_better)
 {
     if (!(before > 0 && after > 0))

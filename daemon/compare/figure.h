@@ -26,3 +26,6 @@ void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys);
 
 /* Equal for results that agree in the params and in these fields. The caller frees it. */
 char *figure_key(const cJSON *result, const char *const *fields);
+
+/* The bottom of the larger figure's interval over the top of the other's; NaN without both. */
+double figure_gap_between_intervals(const cJSON *smaller, const cJSON *larger);

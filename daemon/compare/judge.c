@@ -13,6 +13,9 @@ static const double UNKNOWN_NOISE_CHANGE = 0.05;
  * with them. Without history it is widened, and a spread between processes is added. */
 static const double INTERVAL_WIDENING = 2, BETWEEN_PROCESSES = 0.005;
 
+/* A lopsided interval from a disturbed machine, widened, could excuse any slowdown at all. */
+static const double UNMISTAKABLE_GAP = 2;
+
 enum { LEAST_HISTORY = 8, LEAST_HINT = 4 };
 
 static const compare_change outcomes[3][3] = {
@@ -71,9 +74,13 @@ static void judge_figures(compare_case *item, const compare_input *input, double
 
     const run_noise history =
         input->noise ? input->noise(input->context, item->head) : (run_noise){0};
-    const double bound = noise_bound(item, history, z);
-    item->threshold = fmax(item->min_change, expm1(bound));
     const double size = isnan(item->worsening) ? distance / fabs(base) : fabs(item->worsening);
+    const double gap = head > base ? figure_gap_between_intervals(item->base, item->head)
+                                   : figure_gap_between_intervals(item->head, item->base);
+    double bound = noise_bound(item, history, z);
+    if (gap > UNMISTAKABLE_GAP && history.points < LEAST_HISTORY)
+        bound = fmin(bound, size - log(gap / UNMISTAKABLE_GAP));
+    item->threshold = fmax(item->min_change, expm1(bound));
     if (size <= bound * (1 + 1e-9))
         return;
     const bool worse = (head > base) != higher;

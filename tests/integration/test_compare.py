@@ -128,6 +128,13 @@ def test_a_wide_interval_excuses_what_a_narrow_one_does_not(report):
     assert changes(report([tight(0, 1, 1000)], [head])) == {1: "unchanged"}
 
 
+def test_no_interval_is_wide_enough_to_excuse_a_slowdown_far_beyond_it(report):
+    base = result(0, 1, 1270, ci_low_ns=1220, ci_high_ns=5170)
+    head = result(1, 1, 49800, ci_low_ns=34400, ci_high_ns=63300)
+    assert changes(report([base], [head])) == {1: "regressed"}
+    assert changes(report([head], [base])) == {1: "improved"}
+
+
 def test_thousands_of_cases_with_ordinary_noise_still_pass(report):
     draw = random.Random(4)
     base, head = ([tight(0, n, 1e4 * draw.gauss(1, 0.005)) for n in range(3000)] for _ in "bh")

@@ -70,7 +70,7 @@ def test_a_new_project_has_a_trend_and_its_slowdown_and_wrong_answer_are_reporte
     assert [r["verdict"] for r in service.results(ended["id"])] == ["pass", "pass"]
 
     kernel = (repo.folder / "cpu.c").read_text()
-    slowly = kernel.replace("    for (", "    for (volatile int k = 0; k < 30; k++)\n    for (")
+    slowly = kernel.replace("    for (", "    for (volatile int k = 0; k < 100; k++)\n    for (")
     slow = repo.commit("Slow down", {"cpu.c": slowly})
     wrong = repo.commit("Go wrong", {"cpu.c": kernel.replace("+ y[i]", "- y[i]")})
     ended_run_of(service, slow)

@@ -76,7 +76,9 @@ function valueScale(figures, field) {
   ];
   const ticks = log
     ? logTicks(low, high)
-    : [0, 1, 2, 3, 4].map((step) => foot + (step * (top - foot)) / 4);
+    : field === "share_of_limit" && top <= 1.25
+      ? [0, 0.25, 0.5, 0.75, 1, 1.25].slice(0, top > 1 ? 6 : 5)
+      : [0, 1, 2, 3, 4].map((step) => foot + (step * (top - foot)) / 4);
   const warp = log ? Math.log : Number;
   const [from, to] = [warp(ticks[0]), warp(ticks[ticks.length - 1])];
   /** @param {number} value */
