@@ -32,7 +32,7 @@ $(foreach source,$(DAEMON_TEST_SOURCES),$(eval $(call test_program,$(source), \
 $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
     $(RUNNER_OBJECTS) $(BASE_OBJECTS),$$(CUDA_LIBS) -lstdc++)))
 
-.PHONY: test-programs test test-gpu bench asan tsan
+.PHONY: test-programs test test-gpu stress bench asan tsan
 
 RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
 TESTS ?= unit integration browser
@@ -49,6 +49,13 @@ test-gpu: ## Run the tests that need a GPU
 	@test -n "$(NVCC)" || { echo "test-gpu: nvcc is not on PATH"; exit 2; }
 	+@$(SUBMAKE) all $(UNIT_TESTS)
 	@$(RUN_TESTS) gpu
+
+KBENCHD_KILLS ?= 200
+
+stress: ## Kill runs, imports, migrations and backups at random moments (KBENCHD_KILLS=200)
+	@$(SETUP) test
+	+@$(SUBMAKE) all
+	@KBENCHD_KILLS=$(KBENCHD_KILLS) PYTEST_ADDOPTS="-k test_kills.py" $(RUN_TESTS) integration
 
 BENCH_SOURCES := $(sort $(wildcard $(foreach folder,tests/bench tests/bench/runner, \
     $(folder)/bench_$(or $(BENCH),*).py $(folder)/bench_$(or $(BENCH),*).c)))

@@ -15,11 +15,18 @@ enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
 enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
 static const document_field config_fields[] = {
-    {"listen", DOCUMENT_STRING, false},         {"reads", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_ARRAY, false},         {"busy_wait", DOCUMENT_STRING, false},
-    {"schedules", DOCUMENT_ARRAY, false},       {"public_url", DOCUMENT_STRING, false},
-    {"notifications", DOCUMENT_ARRAY, false},   {"projects", DOCUMENT_ARRAY, false},
-    {"device_aliases", DOCUMENT_OBJECT, false}, {0},
+    {"listen", DOCUMENT_STRING, false},
+    {"reads", DOCUMENT_STRING, false},
+    {"devices", DOCUMENT_ARRAY, false},
+    {"busy_wait", DOCUMENT_STRING, false},
+    {"schedules", DOCUMENT_ARRAY, false},
+    {"public_url", DOCUMENT_STRING, false},
+    {"notifications", DOCUMENT_ARRAY, false},
+    {"projects", DOCUMENT_ARRAY, false},
+    {"device_aliases", DOCUMENT_OBJECT, false},
+    {"keep_logs", DOCUMENT_STRING, false},
+    {"keep_distributions", DOCUMENT_STRING, false},
+    {0},
 };
 
 static const document_field device_fields[] = {
@@ -180,6 +187,14 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
     return true;
 }
 
+static bool read_age(const document *doc, const cJSON *node, int64_t *age_ms, kb_error *err)
+{
+    if (node && !quantity_parse_duration(node->valuestring, age_ms, err))
+        return document_locate(doc, node, err);
+    return !node || *age_ms > 0 ||
+           document_error(doc, node, err, "must be above zero; leave it out to keep them for ever");
+}
+
 bool config_check_reads(const char *text, kb_error *err)
 {
     return !text || text_equal(text, "public") || text_equal(text, "private") ||
@@ -190,6 +205,9 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
     if (!document_check_object(cfg->doc, root, config_fields, err) ||
         !read_aliases(cfg, root, err) ||
+        !read_age(cfg->doc, json_get(root, "keep_logs"), &cfg->keep_logs_ms, err) ||
+        !read_age(cfg->doc, json_get(root, "keep_distributions"), &cfg->keep_distributions_ms,
+                  err) ||
         !config_projects_read(&cfg->projects, cfg->doc, json_get(root, "projects"), err))
         return false;
     cfg->public_url = json_string(root, "public_url");

@@ -14,6 +14,7 @@
 #include "schedule/abandon.h"
 #include "schedule/stages.h"
 #include "schedule/submit.h"
+#include "schedule/sweeper.h"
 #include "schedule/worker.h"
 #include "store/aliases.h"
 #include "store/first_token.h"
@@ -55,6 +56,7 @@ typedef struct {
     char *first_token;
     http_listener listener;
     alert_watcher *watcher;
+    sweeper *retention;
     stages *project_stages;
     workers *device_workers;
     const char **allowed_hosts;
@@ -171,6 +173,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
+           (parts->retention = sweeper_start(svc, err)) &&
            (parts->project_stages = stages_start(svc, err)) &&
            (parts->device_workers = workers_start(svc, err)) &&
            (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
@@ -182,6 +185,7 @@ static void stop(service_parts *parts)
     intake_stop(parts->imports);
     stages_stop(parts->project_stages);
     http_server_stop(parts->server);
+    sweeper_stop(parts->retention);
     alert_watcher_stop(parts->watcher);
     notifier_stop(parts->notifications);
     intake_free(parts->imports);
