@@ -60,6 +60,10 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
         error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
         return cli_fail(&err);
     }
+    if (remote_is_box(choices->device->remote)) {
+        error_set(&err, ERROR_INVALID, "to profile on another box, run this command there");
+        return cli_fail(&err);
+    }
     char *report = report_path(bench_case),
          *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
     const char *const *words =

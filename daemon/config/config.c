@@ -38,6 +38,8 @@ static const document_field device_fields[] = {
     {"launcher", DOCUMENT_STRINGS, false},
     {"allowed_hours", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
     {"resident_processes", DOCUMENT_INTEGER, false},
+    {"slurm", DOCUMENT_OBJECT, false},
+    {"remote", DOCUMENT_OBJECT, false},
     {0},
 };
 
@@ -148,7 +150,8 @@ static bool read_device(config *cfg, const cJSON *node, kb_error *err)
             return document_error(cfg->doc, json_get(node, "uuid"), err,
                                   "this GPU is already the device \"%s\"", other->id);
     }
-    return read_sharing(cfg->doc, dev, err);
+    return read_sharing(cfg->doc, dev, err) &&
+           config_elsewhere_read(&dev->elsewhere, cfg->doc, node, err);
 }
 
 static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)

@@ -2,6 +2,7 @@
  * may share it. All that it points to ends with it. config_free() accepts NULL. */
 #pragma once
 
+#include "config/elsewhere.h"
 #include "config/projects.h"
 #include "util/document.h"
 #include "util/hours.h"
@@ -13,6 +14,7 @@ typedef struct {
     const char *uuid, *model;   /* NULL where not given */
     int64_t memory_limit_bytes; /* 0 for none */
     const char **launcher;      /* ends with NULL, and may be empty */
+    config_elsewhere elsewhere;
     weekly_hours allowed_hours;
     int resident_processes; /* that are always on the GPU, and are not somebody using it */
     const cJSON *node;      /* for document_error() */

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/nvml.h"
 #include "base/text.h"
+#include "device/elsewhere.h"
 
 /* The GPUs that this process may use, or why there are none. */
 typedef struct {
@@ -74,6 +75,7 @@ static void describe_gpu(device_info *dev, const nvml_identity *gpu)
 static device_info *add_device(device_list *list, const char *id, const char *kind)
 {
     device_info *dev = &list->items[list->count++];
+    *dev = (device_info){0};
     text_copy(dev->id, sizeof dev->id, id);
     dev->kind = text_equal(kind, "cuda") ? "cuda" : "host";
     if (!device_is_gpu(dev)) {
@@ -86,7 +88,11 @@ static device_info *add_device(device_list *list, const char *id, const char *ki
 static bool is_taken(const device_list *list, const config *cfg, const char *uuid)
 {
     for (size_t i = 0; i < cfg->device_count; i++) {
-        if (text_equal(cfg->devices[i].uuid, uuid) || text_equal(list->items[i].uuid, uuid))
+        if (text_equal(cfg->devices[i].uuid, uuid))
+            return true;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        if (text_equal(list->items[i].uuid, uuid))
             return true;
     }
     return false;
@@ -133,11 +139,34 @@ static void explain_no_gpu(device_list *list, const inventory *found)
     snprintf(list->no_gpu_reason, sizeof list->no_gpu_reason, "No GPU is usable: %s.", cause);
 }
 
+/* The list's last device becomes all that its entry stands for, with room left for `more`. */
+static void expand_last(device_list *list, const config_device *wanted, bool cuda_built,
+                        size_t more)
+{
+    device_info entry = list->items[--list->count];
+    entry.total_bytes = 0;
+    text_copy(entry.uuid, sizeof entry.uuid, wanted->uuid ? wanted->uuid : "");
+    text_copy(entry.model, sizeof entry.model, wanted->model ? wanted->model : "unknown");
+    /* Suites are expanded here, with the impls that our own runner lists. */
+    if (device_is_gpu(&entry) && !cuda_built)
+        text_copy(entry.problem, sizeof entry.problem,
+                  "this kbenchd was built without the CUDA Toolkit, so it does not know the GPU "
+                  "impls; install the same build on both machines");
+    size_t count = 0;
+    device_info *found =
+        elsewhere_expand(wanted, &entry, &list->groups[list->group_count++], &count);
+    list->items = alloc_resize(list->items, list->count + count + more, sizeof *list->items);
+    memcpy(list->items + list->count, found, count * sizeof *found);
+    list->count += count;
+    free(found);
+}
+
 device_list *device_discover(const config *cfg, bool cuda_built)
 {
     const inventory found = take_inventory(cuda_built);
     device_list *list = alloc_zeroed(1, sizeof *list);
     list->items = alloc_zeroed(cfg->device_count + found.count + 1, sizeof *list->items);
+    list->groups = alloc_zeroed(cfg->device_count + 1, sizeof *list->groups);
     for (size_t i = 0; i < cfg->device_count; i++) {
         const config_device *wanted = &cfg->devices[i];
         device_info *dev = add_device(list, wanted->id, wanted->kind);
@@ -145,6 +174,10 @@ device_list *device_discover(const config *cfg, bool cuda_built)
         dev->launcher = wanted->launcher;
         dev->allowed_hours = wanted->allowed_hours;
         dev->resident_processes = wanted->resident_processes;
+        if (wanted->elsewhere.slurm || wanted->elsewhere.remote) {
+            expand_last(list, wanted, cuda_built, cfg->device_count);
+            continue;
+        }
         if (device_is_gpu(dev))
             bind_gpu(list, dev, cfg, wanted, &found);
         if (wanted->model)
@@ -162,8 +195,14 @@ device_list *device_discover(const config *cfg, bool cuda_built)
 
 void device_list_free(device_list *list)
 {
-    if (list)
-        free(list->items);
+    if (!list)
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        remote_free(list->items[i].remote);
+    for (size_t i = 0; i < list->group_count; i++)
+        remote_free(list->groups[i].remote);
+    free(list->groups);
+    free(list->items);
     free(list);
 }
 
@@ -181,8 +220,19 @@ const device_info *device_find(const device_list *list, const char *id)
     return NULL;
 }
 
+const device_info *device_find_group(const device_list *list, const char *id)
+{
+    for (size_t i = 0; i < list->group_count; i++) {
+        if (list->groups[i].remote && text_equal(list->groups[i].id, id))
+            return &list->groups[i];
+    }
+    return NULL;
+}
+
 int64_t device_free_bytes(const device_info *dev)
 {
+    if (dev->remote)
+        return -1;
     int64_t total_bytes, free_bytes = -1;
     if (!device_is_gpu(dev))
         free_bytes = machine_free_bytes();
@@ -194,8 +244,16 @@ int64_t device_free_bytes(const device_info *dev)
 
 bool device_is_in_use(const device_info *dev, int own_runners)
 {
+    if (dev->remote)
+        return remote_was_in_use(dev->remote);
     return dev->uuid[0] &&
            nvml_process_count(nvml_gpu_by_uuid(dev->uuid)) > own_runners + dev->resident_processes;
+}
+
+bool device_ask_in_use(const device_info *dev, int own_runners, const child_watch *watch)
+{
+    return dev->remote ? remote_ask_in_use(dev->remote, own_runners, watch)
+                       : device_is_in_use(dev, own_runners);
 }
 
 cJSON *device_to_json(const device_info *dev)
@@ -213,6 +271,8 @@ cJSON *device_to_json(const device_info *dev)
         json_set_integer(json, "free_bytes", free_bytes);
     if (dev->memory_limit_bytes > 0)
         json_set_integer(json, "memory_limit_bytes", dev->memory_limit_bytes);
+    if (dev->remote)
+        json_set_string(json, "reached_by", remote_is_pool(dev->remote) ? "slurm" : "remote");
     if (dev->problem[0])
         json_set_string(json, "problem", dev->problem);
     return json;

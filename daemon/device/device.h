@@ -1,11 +1,12 @@
-/* device.h: the devices of this machine: those that the configuration lists, or else every GPU
+/* device.h: the devices: those that the configuration lists, or else every GPU
  * that the driver shows, and `host`. A list never changes, so threads may share one. */
 #pragma once
 
 #include "config/config.h"
+#include "device/remote.h"
 
-typedef struct {
-    char id[96];      /* as configured; else a GPU's UUID, or "host" */
+typedef struct device_info {
+    char id[96];      /* as configured, with ":N" for one of several; else a UUID, or "host" */
     const char *kind; /* "cuda" or "host" */
     char uuid[96];    /* empty for a host */
     char model[128];
@@ -15,11 +16,15 @@ typedef struct {
     char problem[256];           /* why a configured GPU cannot be used; else empty */
     weekly_hours allowed_hours;
     int resident_processes;
+    remote *remote;                  /* NULL on this machine; for the thread that runs its cases */
+    const struct device_info *group; /* stands for any device of its pool or box; or NULL */
 } device_info;
 
 typedef struct {
     device_info *items;
     size_t count;
+    device_info *groups; /* one for each entry of the configuration, used or not */
+    size_t group_count;
     char no_gpu_reason[512]; /* a sentence for people where no GPU is usable; else empty */
 } device_list;
 
@@ -28,17 +33,21 @@ device_list *device_discover(const config *cfg, bool cuda_built);
 void device_list_free(device_list *list); /* accepts NULL */
 
 bool device_is_gpu(const device_info *dev);
-const device_info *device_find(const device_list *list, const char *id); /* NULL where none */
+const device_info *device_find(const device_list *list, const char *id);       /* NULL where none */
+const device_info *device_find_group(const device_list *list, const char *id); /* likewise */
 
 /* The memory that a case could have now, within the device's limit; -1 where unknown. */
 int64_t device_free_bytes(const device_info *dev);
 
 /* Whether the driver shows somebody besides our `own_runners` on this GPU. Processes are counted,
- * not named, because in a container their ids are not ours. */
+ * not named, because in a container their ids are not ours. For a box it is what was last seen. */
 bool device_is_in_use(const device_info *dev, int own_runners);
 
+/* The same for the thread that runs its cases, which can ask a box. */
+bool device_ask_in_use(const device_info *dev, int own_runners, const child_watch *watch);
+
 /* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,
- * `memory_limit_bytes` and `problem`. The caller frees it. */
+ * `memory_limit_bytes`, `reached_by` and `problem`. The caller frees it. */
 cJSON *device_to_json(const device_info *dev);
 
 /* Where one job goes. */
@@ -52,3 +61,5 @@ typedef struct {
  * in an array that the caller frees; or NULL. */
 device_choice *device_select(const device_list *list, const cJSON *wanted, size_t *count,
                              kb_error *err);
+
+bool device_may_take(const device_info *dev, const device_choice *choice);

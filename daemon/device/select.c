@@ -58,12 +58,18 @@ static bool choose_named(selection *chosen, const char *name, kb_error *err)
 {
     const device_list *list = chosen->list;
     const bool all = text_equal(name, "all");
-    const device_info *of_model = NULL;
+    const device_info *of_model = NULL, *group = device_find_group(list, name);
+    if (group) {
+        choose(chosen, group, false);
+        return true;
+    }
     for (const device_info *dev = list->items; dev < list->items + list->count; dev++) {
         if (all || text_equal(dev->id, name) || (dev->uuid[0] && text_equal(dev->uuid, name))) {
             if (dev->problem[0])
                 return refuse_unusable(dev, err);
-            choose(chosen, dev, false);
+            /* A pool's places are all alike, so `all` takes one. */
+            choose(chosen, all && dev->group && remote_is_pool(dev->remote) ? dev->group : dev,
+                   false);
             if (!all)
                 return true;
         } else if (strcasecmp(dev->model, name) == 0 && (!of_model || of_model->problem[0])) {
@@ -123,4 +129,10 @@ device_choice *device_select(const device_list *list, const cJSON *wanted, size_
     }
     *count = chosen.count;
     return chosen.choices;
+}
+
+bool device_may_take(const device_info *dev, const device_choice *choice)
+{
+    return choice->any_of_model ? !dev->problem[0] && text_equal(dev->model, choice->device->model)
+                                : dev == choice->device || dev->group == choice->device;
 }

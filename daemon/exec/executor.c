@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "device/slurm.h"
 #include "exec/peers.h"
 #include "exec/result.h"
 #include "suite/case.h"
@@ -21,6 +22,7 @@ struct executor {
     const runner_code *code;
     runner *current;
     cJSON *limits, *software;
+    char gpu_uuid[96], limits_place[96];
     bool calibration_tried; /* in this job */
     bool retuned;           /* since the code was set */
     bool profiling;
@@ -50,6 +52,12 @@ void executor_release(executor *ex)
 {
     stop_runner(ex);
     ex->calibration_tried = false;
+    ex->gpu_uuid[0] = '\0';
+}
+
+const char *executor_gpu_uuid(const executor *ex)
+{
+    return ex->gpu_uuid;
 }
 
 void executor_set_code(executor *ex, const runner_code *code)
@@ -110,9 +118,13 @@ static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON 
 static runner_status start_runner(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
+    const child_watch watch = {ex->interrupt_fd, ex->log, ex->log_context};
+    if (dev->remote && !remote_acquire(dev->remote, NULL, &watch, err))
+        return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
     char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
     const runner_options options = {.launcher = dev->launcher,
+                                    .remote = dev->remote,
                                     .env = env,
                                     .interrupt_fd = ex->interrupt_fd,
                                     .log = ex->log,
@@ -135,6 +147,21 @@ static runner_status start_runner(executor *ex, kb_error *err)
     return status;
 }
 
+/* A pool hands out any of its GPUs, and the limits of one are not those of the next. */
+static bool take_pools_device(executor *ex, const cJSON *opened, kb_error *err)
+{
+    const remote *pool = ex->dev->remote;
+    const char *uuid = json_string(opened, "uuid"),
+               *place = uuid ? uuid : json_string(remote_report(pool), "node");
+    text_copy(ex->gpu_uuid, sizeof ex->gpu_uuid, uuid ? uuid : "");
+    if (!text_equal(place, ex->limits_place)) {
+        cJSON_Delete(ex->limits);
+        ex->limits = NULL;
+        text_copy(ex->limits_place, sizeof ex->limits_place, place);
+    }
+    return remote_check_model(pool, opened, err);
+}
+
 static runner_status open_device(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
@@ -155,6 +182,11 @@ static runner_status open_device(executor *ex, kb_error *err)
     if (ex->profiling)
         json_set_string(request, "use", "profiling");
     status = call(ex, request, OPEN_TIMEOUT_S, &reply, err);
+    if (status == RUNNER_REPLIED && remote_is_pool(dev->remote) &&
+        !take_pools_device(ex, json_get(reply, "device"), err)) {
+        stop_runner(ex);
+        status = RUNNER_REFUSED;
+    }
     cJSON_Delete(ex->software);
     ex->software = json_copy(json_get(reply, "software"));
     cJSON_Delete(reply);
@@ -163,7 +195,10 @@ static runner_status open_device(executor *ex, kb_error *err)
 
 cJSON *executor_probe(executor *ex, kb_error *err)
 {
-    if (!ex->current && open_device(ex, err) != RUNNER_REPLIED)
+    const remote *far = ex->dev->remote;
+    if (remote_is_pool(far) && !ex->dev->problem[0]
+            ? !slurm_check_pool(&remote_settings(far)->elsewhere, err)
+            : !ex->current && open_device(ex, err) != RUNNER_REPLIED)
         return NULL;
     return ex->software ? json_copy(ex->software) : cJSON_CreateObject();
 }
@@ -207,8 +242,10 @@ static cJSON *prepare_request(const executor *ex, const cJSON *bench_case)
         json_set(request, keys[i], json_copy(json_get(bench_case, keys[i])));
     if (ex->limits)
         json_set(request, "limits", json_copy(ex->limits));
-    if (ex->peers)
-        json_set_string(request, "peers", ex->peers);
+    char *peers = ex->peers ? remote_lib_path(ex->dev->remote, ex->peers) : NULL;
+    if (peers)
+        json_set_string(request, "peers", peers);
+    free(peers);
     return request;
 }
 

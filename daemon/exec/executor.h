@@ -17,6 +17,7 @@ typedef enum {
     EXECUTOR_DONE,        /* the case has its result, good or bad */
     EXECUTOR_INTERRUPTED, /* the result is a `cancelled` skip; drop it to run the case later */
     EXECUTOR_NO_DEVICE,   /* the device cannot be opened: `err` and the error result say why */
+    EXECUTOR_LOST, /* its allocation or its box went away: drop the result and run the case again */
 } executor_status;
 
 /* Says whose code the next cases are, and ends the runner of the last ones. NULL, as at first, is
@@ -32,8 +33,12 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
  * False, with the cause in `err`, if it was not launched. */
 bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err);
 
-/* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. */
+/* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. Of a pool
+ * it only asks whether Slurm would take a job. */
 cJSON *executor_probe(executor *ex, kb_error *err);
+
+/* Of the GPU that its runner opened since executor_release(); else empty. */
+const char *executor_gpu_uuid(const executor *ex);
 
 /* Ends the runner, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);

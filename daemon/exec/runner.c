@@ -119,20 +119,23 @@ runner *runner_start(const runner_options *options, kb_error *err)
                   .log = options->log,
                   .log_context = options->log_context};
 
-    char *path = paths_lib(r->python ? "python/kbench_runner.py" : "kbench-runner");
-    word_list argv = {0}, env = {0};
+    char *ours = paths_lib(r->python ? "python/kbench_runner.py" : "kbench-runner"),
+         *path = remote_lib_path(options->remote, ours);
+    word_list argv = {0}, env = {0}, wrapped = {0};
     words_add_all(&argv, options->launcher);
     words_add_all(&argv, code->launcher);
     words_add_all(&argv, r->python ? WORDS(runner_python(code), "-u", path) : WORDS(path));
     words_add_all(&env, code->env);
     words_add_all(&env, options->env);
-    const child_options how = {
+    child_options how = {
         .argv = argv.items, .env = env.items, .directory = code->directory, .user = code->user};
-    if (!child_start(&r->child, &how, err)) {
+    if (!remote_wrap(options->remote, &how, &wrapped, err) || !child_start(&r->child, &how, err)) {
         free(r);
         r = NULL;
     }
     free(path);
+    free(ours);
+    words_free(&wrapped);
     words_free(&argv);
     words_free(&env);
     return r;

@@ -27,6 +27,14 @@ project_home project_home_of(const config_project *project, const char *data_fol
     return home;
 }
 
+project_home project_home_for_boxes(const project_home *home)
+{
+    project_home sources = *home;
+    snprintf(sources.builds, PATH_MAX, "%.*s.sources", PATH_MAX - 16, home->builds);
+    sources.unbuilt = true;
+    return sources;
+}
+
 git_repo project_home_repo(const project_home *home, const child_watch *watch)
 {
     return (git_repo){home->repository, home->project->repository, *watch};
@@ -75,8 +83,7 @@ bool project_remove_folder(const config_project *project, const char *folder, kb
     return run_tool(WORDS("rm", "-rf", "--one-file-system", "--", folder), NULL, err);
 }
 
-/* Of all on this machine that a build depends on, as far as the configuration tells. */
-static hex_text settings_digest(const config_project *project)
+hex_text build_settings_digest(const config_project *project)
 {
     static const char *const keys[] = {"python", "env", "launcher", "user"};
     cJSON *settings = cJSON_CreateObject();
@@ -137,9 +144,12 @@ checkout *build_open(const project_home *home, const char *commit, kb_error *err
     char *mark = mark_of(home, commit), *folder = folder_of(home, commit);
     char *digest = file_read_text(mark, sizeof(hex_text), err);
     checkout *co = NULL;
-    if (text_equal(digest, settings_digest(home->project).text) && access(folder, F_OK) == 0) {
+    if (text_equal(digest, build_settings_digest(home->project).text) &&
+        access(folder, F_OK) == 0) {
         utimensat(AT_FDCWD, mark, NULL, 0);
         co = open_checked(home, folder, err);
+        if (co)
+            co->is_unbuilt = home->unbuilt;
     } else {
         error_set(err, ERROR_NOT_FOUND, "there is no build of %.12s", commit);
     }
@@ -156,7 +166,7 @@ static bool mark_built(const project_home *home, const char *commit, kb_error *e
     if (file) {
         /* After a power cut the mark must not vouch for files that never reached the disk. */
         syncfs(fileno(file));
-        fputs(settings_digest(home->project).text, file);
+        fputs(build_settings_digest(home->project).text, file);
     }
     const bool ok = (file && fclose(file) == 0) ||
                     error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", mark, strerror(errno));
@@ -180,11 +190,13 @@ static bool make_build(const project_home *home, const char *commit, const child
     const git_repo repo = project_home_repo(home, watch);
     char *folder = folder_of(home, commit);
     /* Git never runs in the folder once the project's own code has. */
-    checkout *co = remove_build(home, commit, err) && git_checkout(&repo, commit, folder, err) &&
+    checkout *co = paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
+                           git_checkout(&repo, commit, folder, err) &&
                            hand_over(home->project, folder, true, err)
                        ? open_checked(home, folder, err)
                        : NULL;
-    const bool ok = co && checkout_build(co, watch, err) && mark_built(home, commit, err);
+    const bool ok =
+        co && (home->unbuilt || checkout_build(co, watch, err)) && mark_built(home, commit, err);
     if (!ok)
         remove_build(home, commit, &(kb_error){0});
     checkout_free(co);
@@ -196,7 +208,8 @@ checkout *build_ensure(const project_home *home, const char *commit, const child
                        kb_error *err)
 {
     checkout *co = build_open(home, commit, err);
-    child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", commit);
+    if (!home->unbuilt)
+        child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", commit);
     if (co || !make_build(home, commit, watch, err))
         return co;
     return build_open(home, commit, err);

@@ -128,37 +128,45 @@ void checkout_add_env(const checkout *co, word_list *env)
 {
     const config_project *project = co->project;
     const char *slash = project->python ? strrchr(project->python, '/') : NULL,
-               *path = getenv("PATH");
+               *path = co->box ? json_string(remote_report(co->box), "path") : getenv("PATH");
     if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
         words_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
     words_add_all(env, project->env.items);
 }
 
-bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
+double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
+                          word_list *env)
 {
     const cJSON *root = co->manifest ? document_root(co->manifest) : NULL;
     const cJSON *build = json_get(root, "build");
     if (!build)
-        return true;
-    word_list argv = {0}, env = {0};
-    words_add_json(&argv, build);
-    char *line = cJSON_IsString(build) ? text_dup(build->valuestring) : words_quote(argv.items);
-    words_free(&argv);
+        return DEFAULT_BUILD_TIMEOUT_S;
+    word_list words = {0};
+    words_add_json(&words, build);
+    char *line = cJSON_IsString(build) ? text_dup(build->valuestring) : words_quote(words.items);
+    words_free(&words);
     child_watch_note(watch, "$ %s", line);
-    words_add_all(&argv, co->project->launcher.items);
-    words_add_all(&argv, WORDS("sh", "-c", line));
-    char *include = paths_share("include");
-    words_addf(&env, "KBENCH_INCLUDE=%s", include);
+    words_add_all(argv, co->project->launcher.items);
+    words_add_all(argv, WORDS("sh", "-c", line));
+    char *share = paths_share("");
+    words_addf(env, "KBENCH_INCLUDE=%sinclude",
+               co->box ? json_string(remote_report(co->box), "share") : share);
     /* A build does not wait its turn for a GPU, so it must not disturb one. */
-    words_add(&env, "CUDA_VISIBLE_DEVICES=");
-    checkout_add_env(co, &env);
+    words_add(env, "CUDA_VISIBLE_DEVICES=");
+    checkout_add_env(co, env);
+    free(share);
+    free(line);
+    return json_number(root, "build_timeout_s", DEFAULT_BUILD_TIMEOUT_S);
+}
+
+bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
+{
+    word_list argv = {0}, env = {0};
+    const double timeout_s = checkout_add_build(co, watch, &argv, &env);
     const child_options how = {
         .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
-    const bool ok =
-        child_run("the build", &how, json_number(root, "build_timeout_s", DEFAULT_BUILD_TIMEOUT_S),
-                  watch, NULL, err) == CHILD_SUCCEEDED;
-    free(include);
-    free(line);
+    const bool ok = argv.count == 0 ||
+                    child_run("the build", &how, timeout_s, watch, NULL, err) == CHILD_SUCCEEDED;
     words_free(&env);
     words_free(&argv);
     return ok;
@@ -178,7 +186,8 @@ runner_code checkout_code(const checkout *co)
 catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err)
 {
     const runner_code code = checkout_code(co);
-    const runner_options options = {.env = WORDS("CUDA_VISIBLE_DEVICES="),
+    const runner_options options = {.remote = co->box,
+                                    .env = WORDS("CUDA_VISIBLE_DEVICES="),
                                     .interrupt_fd = watch->interrupt_fd,
                                     .log = watch->log,
                                     .log_context = watch->log_context,

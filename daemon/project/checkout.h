@@ -3,18 +3,22 @@
 #pragma once
 
 #include "config/projects.h"
+#include "device/remote.h"
 #include "exec/code.h"
 #include "suite/catalog.h"
 #include "util/child_run.h"
 
 #define MANIFEST_NAME "kbench.json"
 
-typedef struct {
+typedef struct checkout {
     const config_project *project; /* borrowed */
     char *folder;                  /* where builds and scripts run; absolute */
     char *suites_folder;
     document *manifest; /* NULL for the built-in operators */
     word_list plugins;
+    bool is_unbuilt;                /* a commit's files and no others, for a box to build */
+    const remote *box;              /* where its paths are (project/box.h); NULL for this machine */
+    const struct checkout *sources; /* what that box was sent */
 } checkout;
 
 checkout *checkout_open(const config_project *project, const char *folder, kb_error *err);
@@ -32,6 +36,10 @@ bool checkout_check_manifest(const document *manifest, kb_error *err);
 
 /* Runs its build command, if it has one, as the project's user and behind its launcher. */
 bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err);
+
+/* Adds that command, if there is one, and its variables. Gives its time limit. */
+double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
+                          word_list *env);
 
 /* Adds what every build and script of it gets: the project's `env`, and a PATH that starts with
  * the folder of its `python`. */

@@ -7,6 +7,7 @@
 #include "exec/result.h"
 #include "exec/runner.h"
 #include "import/import.h"
+#include "project/box.h"
 #include "project/script_file.h"
 #include "suite/case.h"
 #include "suite/suite.h"
@@ -79,13 +80,35 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
                                                       : file);
 }
 
+static bool read_file(const reading *r, const char *name, text_buffer *bytes, kb_error *err)
+{
+    const checkout *co = r->setting->co;
+    return co->box ? box_take_file(co, name, bytes, &r->setting->watch, err)
+                   : script_file_read(co->folder, name, bytes, err);
+}
+
+/* A box's scripts take turns by a lock on the sources here, which must stay as they are. */
+static bool claim_file(const reading *r, script_claim *claim, const char *name, kb_error *err)
+{
+    const checkout *co = r->setting->co;
+    const child_watch *watch = &r->setting->watch;
+    if (!co->box)
+        return script_file_claim(claim, co->folder, name, watch, err);
+    if (!script_file_claim(claim, co->sources->folder, ".kbench-no-file", watch, err))
+        return false;
+    const bool removed = box_remove(co, name, watch, err);
+    if (!removed)
+        script_file_release(claim);
+    return removed;
+}
+
 /* Whole lines stand even if the script died later. */
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
     text_buffer lines = {0};
-    bool ok =
-        script_file_read(r->setting->co->folder, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
-    script_file_remove(r->setting->co->folder, name);
+    bool ok = read_file(r, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
+    if (!r->setting->co->box)
+        script_file_remove(r->setting->co->folder, name);
     const char *last_end = lines.length ? memrchr(lines.data, '\n', lines.length) : NULL;
     if (last_end && last_end[1]) {
         cJSON *last = json_parse(last_end + 1);
@@ -102,7 +125,7 @@ static void add_env(const script_setting *setting, const char *lines_name, word_
 {
     const checkout *co = setting->co;
     checkout_add_env(co, env);
-    char *package = paths_lib("python");
+    char *ours = paths_lib("python"), *package = remote_lib_path(setting->dev->remote, ours);
     const char *own_path = json_string(json_get(co->project->node, "env"), "PYTHONPATH");
     words_set(env, "PYTHONPATH", "%s%s%s", package, own_path ? ":" : "", own_path ? own_path : "");
     words_set(env, "PYTHONUNBUFFERED", "1");
@@ -116,6 +139,7 @@ static void add_env(const script_setting *setting, const char *lines_name, word_
         words_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
     }
     free(package);
+    free(ours);
 }
 
 static child_outcome execute(const reading *r, const char *lines_name, text_buffer *output,
@@ -123,7 +147,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
 {
     const script_setting *setting = r->setting;
     const config_project *project = setting->co->project;
-    word_list argv = {0}, env = {0};
+    word_list argv = {0}, env = {0}, wrapped = {0};
     add_env(setting, lines_name, &env);
     words_add_all(&argv, setting->dev->launcher);
     words_add_all(&argv, project->launcher.items);
@@ -136,13 +160,16 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         words_add(&argv, word->valuestring);
-    const child_options how = {.argv = argv.items,
-                               .env = env.items,
-                               .directory = setting->co->folder,
-                               .user = project->user};
+    child_options how = {.argv = argv.items,
+                         .env = env.items,
+                         .directory = setting->co->folder,
+                         .user = project->user};
     const child_outcome outcome =
-        child_run("the script", &how, json_number(r->bench_case, "timeout_s", 0), &setting->watch,
-                  output, err);
+        remote_wrap(setting->dev->remote, &how, &wrapped, err)
+            ? child_run("the script", &how, json_number(r->bench_case, "timeout_s", 0),
+                        &setting->watch, output, err)
+            : CHILD_FAILED;
+    words_free(&wrapped);
     words_free(&argv);
     words_free(&env);
     return outcome;
@@ -150,10 +177,10 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
 
 static child_outcome run_and_read(reading *r, kb_error *err)
 {
-    const char *folder = r->setting->co->folder, *file = json_string(r->script, "results");
+    const char *file = json_string(r->script, "results");
     const bool from_output = text_equal(file, "-"), from_file = file && !from_output;
     script_claim claim = {0};
-    if (from_file && !script_file_claim(&claim, folder, file, &r->setting->watch, err))
+    if (from_file && !claim_file(r, &claim, file, err))
         return child_watch_interrupted(&r->setting->watch, 0) ? CHILD_INTERRUPTED : CHILD_FAILED;
     char *lines_name = text_format(".kbench-%s.jsonl", random_uuid().text);
     text_buffer bytes = {0};
@@ -163,7 +190,7 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     bool read = read_reported_lines(r, lines_name, &unreadable);
     /* A file that a failing script left may end in half a number. */
     if (read && file && outcome == CHILD_SUCCEEDED)
-        read = (from_output || script_file_read(folder, file, &bytes, &unreadable)) &&
+        read = (from_output || read_file(r, file, &bytes, &unreadable)) &&
                read_rows(r, file, &bytes, &unreadable);
     if (read && r->count == 0)
         read = error_set(&unreadable, ERROR_INVALID,
@@ -192,6 +219,8 @@ bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *r
         outcome = CHILD_INTERRUPTED;
     else if (dev->problem[0])
         error_set(&err, ERROR_UNAVAILABLE, "%s", dev->problem);
+    else if (setting->co->box && !setting->co->manifest)
+        error_set(&err, ERROR_INVALID, "on another box, a script must belong to a project");
     else
         outcome = run_and_read(&r, &err);
     if (outcome == CHILD_INTERRUPTED)

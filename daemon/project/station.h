@@ -19,7 +19,13 @@ bool station_use(station *st, const checkout *co, const char *cache_root, bool r
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
 executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err);
 
+/* The same where nothing else uses the device: after EXECUTOR_LOST it tries again by itself. */
+executor_status station_run_alone(station *st, const cJSON *bench_case, cJSON **results,
+                                  kb_error *err);
+
 executor *station_executor(const station *st);
+const device_info *station_device(const station *st);
+const child_watch *station_watch(const station *st); /* its log and its interrupt */
 
 void station_interrupt(station *st); /* any thread, or a signal handler */
 void station_resume(station *st);

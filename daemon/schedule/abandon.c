@@ -108,7 +108,8 @@ void run_replace(const service *svc, int64_t run, int64_t by_run)
 static bool has_device(const device_list *devices, const store_job *job)
 {
     if (job->target_device_id[0])
-        return device_find(devices, job->target_device_id);
+        return device_find(devices, job->target_device_id) ||
+               device_find_group(devices, job->target_device_id);
     for (size_t i = 0; i < devices->count; i++) {
         if (!devices->items[i].problem[0] && text_equal(devices->items[i].model, job->device))
             return true;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "project/repeat.h"
+#include "schedule/build_site.h"
 #include "schedule/pairing.h"
 #include "schedule/plan.h"
 #include "schedule/stagehand.h"
@@ -25,15 +26,17 @@ static run_plan *build_and_plan(stagehand *hand, const cJSON *order, const char 
                                 bool *is_commits_fault, kb_error *err)
 {
     const cJSON *request = json_get(order, "request");
-    checkout *co = build_ensure(&hand->home, commit, &hand->watch, err);
-    catalog *cat = co ? checkout_describe(co, &hand->watch, err) : NULL;
-    suite *s = cat ? load_suite(co, json_string(request, "suite"), cat, err) : NULL;
-    *is_commits_fault = !cat || (!s && err->kind != ERROR_NOT_FOUND);
+    built_commit built;
+    suite *s = NULL;
+    if (build_site_build(hand, request, commit, &built, is_commits_fault, err)) {
+        s = load_suite(built.co, json_string(request, "suite"), built.operators, err);
+        *is_commits_fault = !s && err->kind != ERROR_NOT_FOUND;
+    }
     const repeat_origin origin = {.suite = json_string(request, "suite"), .commit = commit};
     run_plan *plan = s ? run_plan_for_suite(hand->svc, s, request, &origin, err) : NULL;
     suite_free(s);
-    catalog_free(cat);
-    checkout_free(co);
+    catalog_free(built.operators);
+    checkout_free(built.co);
     return plan;
 }
 
@@ -117,6 +120,11 @@ static bool build_run(stagehand *hand, const cJSON *order)
         return stagehand_fail(hand, run, err.message, is_commits_fault);
     if (base)
         sides.base = build_and_plan(hand, order, base, &is_commits_fault, &err);
+    /* A base that could not be had must not pass for one that lacks the suite. */
+    if (base && !sides.base && !is_commits_fault && err.kind == ERROR_UNAVAILABLE) {
+        run_plan_free(sides.head);
+        return stagehand_fail(hand, run, err.message, false);
+    }
     if (base && !sides.base && !is_commits_fault)
         child_watch_note(&hand->watch, "base: %s", err.message);
     if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
@@ -140,8 +148,11 @@ int64_t build_turn(stagehand *hand)
         json_append_string(in_use, json_string(order, "commit"));
     if (ok && json_string(order, "base"))
         json_append_string(in_use, json_string(order, "base"));
-    if (ok)
+    const project_home sources = project_home_for_boxes(&hand->home);
+    if (ok) {
         builds_trim(&hand->home, in_use);
+        builds_trim(&sources, in_use);
+    }
     ok = ok && (!order || build_run(hand, order));
     cJSON_Delete(in_use);
     cJSON_Delete(order);

@@ -10,7 +10,9 @@ static bool load(const service *svc, const store_job *job, const cJSON *order,
         config_project_find(&svc->cfg->projects, json_string(order, "project"), err);
     if (!project)
         return false;
-    const project_home home = project_home_of(project, svc->data_folder);
+    project_home home = project_home_of(project, svc->data_folder);
+    if (remote_is_box(station_device(stations[SIDE_HEAD])->remote))
+        home = project_home_for_boxes(&home);
     code[SIDE_HEAD] = project->repository
                           ? build_open(&home, json_string(order, "commit"), err)
                           : checkout_builtin(project, svc->suites_folder, svc->suites_folder);

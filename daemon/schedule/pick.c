@@ -43,7 +43,10 @@ job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const p
                               text_equal(rival.purpose, "gate") &&
                               text_equal(job.purpose, "history");
     const bool within_pair = memory->half_pair == json_integer(step.pending.definition, "pair", -1);
-    if (outranked && !has_its_turn && !within_pair)
+    /* A paired job stays inside its allocation. */
+    const bool stays =
+        step.pending.side[0] && remote_is_pool(dev->remote) && remote_is_held(dev->remote);
+    if (outranked && !has_its_turn && !within_pair && !stays)
         return give_way(step, "one of higher priority");
     if (sharing_lent_until_ms(tx, dev))
         return give_way(step, "a hold, or the end of its allowed hours");

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "schedule/pick.h"
+#include "store/allocations.h"
 #include "store/holds.h"
 #include "util/iso_time.h"
 
@@ -24,6 +25,10 @@ cJSON *sharing_describe_device(store_tx *tx, const device_info *dev)
     json_merge(json, activity);
     cJSON_Delete(activity);
 
+    cJSON *allocation =
+        remote_is_pool(dev->remote) ? store_allocation_of_device(tx, dev->id) : NULL;
+    if (allocation)
+        json_set(json, "allocation", allocation);
     cJSON *hold = store_hold_get(tx, dev->id);
     if (hold)
         json_set(json, "hold", hold);

@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "schedule/pick.h"
 #include "schedule/request.h"
 #include "schedule/submit.h"
 #include "store/run_log.h"
@@ -204,9 +203,7 @@ static cJSON *devices_that_could_run(const device_list *devices, const cJSON *re
     for (const device_info *dev = devices->items; dev < devices->items + devices->count; dev++) {
         bool could = false;
         for (size_t i = 0; chosen && i < count; i++)
-            could |= chosen[i].any_of_model
-                         ? text_equal(chosen[i].device->model, pick_model_served(dev))
-                         : chosen[i].device == dev;
+            could |= device_may_take(dev, &chosen[i]);
         if (could)
             json_append_string(ids, dev->id);
     }

@@ -12,6 +12,7 @@
 #include "schedule/job_code.h"
 #include "schedule/pairing.h"
 #include "schedule/pick.h"
+#include "schedule/reach.h"
 #include "schedule/run_output.h"
 #include "schedule/script_results.h"
 #include "schedule/sharing.h"
@@ -37,6 +38,7 @@ typedef struct {
     /* The rest is the worker's thread's alone. */
     store_job job;
     pick_memory memory;
+    reach way;
     bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
     int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
     int64_t waiting_job;   /* whose log says so already */
@@ -127,16 +129,21 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
     return stored;
 }
 
+static bool is_in_use(const worker *w, int own_runners)
+{
+    return device_ask_in_use(w->dev, own_runners, station_watch(w->stations[SIDE_HEAD]));
+}
+
 /* What looks like somebody else may be a child of our runner, so ask again without the runner. */
 static bool find_somebody_else(worker *w)
 {
     int ours = 0;
     for (int side = 0; side < SIDES; side++)
         ours += executor_runner_alive(station_executor(w->stations[side]));
-    if (!device_is_in_use(w->dev, ours))
+    if (!is_in_use(w, ours))
         return false;
     end_runners(w);
-    w->in_use = device_is_in_use(w->dev, 0);
+    w->in_use = is_in_use(w, 0);
     return w->in_use;
 }
 
@@ -171,7 +178,8 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
     /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
-    const bool stands = status != EXECUTOR_INTERRUPTED && !find_somebody_else(w);
+    const bool stands =
+        status != EXECUTOR_INTERRUPTED && status != EXECUTOR_LOST && !find_somebody_else(w);
     if (stands)
         w->busy_since_ms = 0;
     bool ok = true;
@@ -210,6 +218,21 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     return true;
 }
 
+/* For a device that is not on this machine. Gives false where it cannot be had. */
+static bool reach_device(worker *w, kb_error *err)
+{
+    const child_watch *watch = station_watch(w->stations[SIDE_HEAD]);
+    end_runners(w);
+    const reach_status status = reach_acquire(&w->way, &w->job, watch, err);
+    run_output_flush(&w->output);
+    if (remote_is_pool(w->dev->remote))
+        w->memory.half_pair = 0;
+    if (status == REACH_STORE_FAILED)
+        wait_for_store(w, err);
+    w->in_use = is_in_use(w, 0);
+    return status != REACH_FAILED || child_watch_interrupted(watch, 0);
+}
+
 /* Whether the worker still has the job afterwards. */
 static bool take_step(worker *w)
 {
@@ -222,7 +245,8 @@ static bool take_step(worker *w)
     }
     const bool known = store_end(tx, &err);
     const bool measuring = known && step.kind == STEP_MEASURE;
-    const bool refused = measuring && !measure(w, &step, &refusal);
+    const bool refused = measuring && !(reach_is_needed(&w->way) ? reach_device(w, &refusal)
+                                                                 : measure(w, &step, &refusal));
     cJSON_Delete(step.pending.definition);
     if (!known)
         return wait_for_store(w, &err);
@@ -272,7 +296,7 @@ static unsigned start_job(worker *w, store_tx *tx)
 /* Sets `*sleep_ms` to 0 where the worker now has a job, and else to when it should look again. */
 static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
 {
-    w->in_use = device_is_in_use(w->dev, 0);
+    w->in_use = is_in_use(w, 0);
     store_tx *tx = store_write(w->svc->db);
     w->job = pick_job(tx, w->dev, &w->memory);
     const int64_t lent_until_ms = w->job.id ? sharing_lent_until_ms(tx, w->dev) : 0;
@@ -326,6 +350,7 @@ static void carry_out_job(worker *w)
         station_use(w->stations[side], NULL, NULL, false, &err);
         checkout_free(code[side]);
     }
+    reach_release(&w->way);
     run_output_flush(&w->output);
 }
 
@@ -357,7 +382,7 @@ static void worker_destroy(worker *w)
 
 static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
 {
-    *w = (worker){.svc = svc, .dev = dev, .output.db = svc->db};
+    *w = (worker){.svc = svc, .dev = dev, .way = {.svc = svc, .dev = dev}, .output.db = svc->db};
     for (int side = 0; side < SIDES; side++)
         w->stations[side] = station_new(dev, run_output_add_line, &w->output);
     wakeup_init(&w->wake);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "store/allocations.h"
 #include "store/db.h"
 #include "store/results.h"
 #include "store/runs.h"
@@ -12,10 +13,11 @@
 #define SELECT_JOB                                                                                 \
     "SELECT id, run, priority, NOT " IS_OPEN ", cases, cases_done, stage, device,"                 \
     " coalesce(target_device_id, ''), device_kind, " PURPOSE " FROM jobs"
-/* ?1 is a device's id and ?2 its model. */
+/* ?1 is a device's id and ?2 its model. A job for "pool" is one for "pool:0" too. */
 #define WAITS_FOR_DEVICE                                                                           \
     "state = 'queued' AND stage = 'measure'"                                                       \
-    " AND iif(target_device_id IS NULL, device = ?2, target_device_id = ?1)"
+    " AND iif(target_device_id IS NULL, device = ?2,"                                              \
+    " instr(?1 || ':', target_device_id || ':') = 1)"
 
 int64_t store_job_add(store_tx *tx, const store_new_job *job)
 {
@@ -147,7 +149,7 @@ int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *
 
 cJSON *store_job_list(store_tx *tx, int64_t run)
 {
-    return db_all_json(
+    cJSON *jobs = db_all_json(
         tx, db_query(tx,
                      "SELECT id, state, stage, priority, device,"
                      " coalesce(device_id, target_device_id) AS device_id, message,"
@@ -159,6 +161,14 @@ cJSON *store_job_list(store_tx *tx, int64_t run)
                      "  ORDER BY id LIMIT 1) AS case_json"
                      " FROM jobs WHERE run = ? ORDER BY id",
                      db_int(run)));
+    for (cJSON *job = jobs ? jobs->child : NULL; job; job = job->next) {
+        cJSON *allocations = store_allocations_of_job(tx, json_integer(job, "id", 0));
+        if (cJSON_GetArraySize(allocations) > 0)
+            json_set(job, "allocations", allocations);
+        else
+            cJSON_Delete(allocations);
+    }
+    return jobs;
 }
 
 int64_t store_queue_length(store_tx *tx)

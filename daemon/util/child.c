@@ -86,6 +86,8 @@ static int spawn(pid_t *pid, const child_options *options, const int streams[3])
     posix_spawn_file_actions_init(&actions);
     for (int fd = 0; fd < 3; fd++)
         posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+    if (options->input_file)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, options->input_file, O_RDONLY, 0);
 #if __GLIBC_PREREQ(2, 34)
     posix_spawn_file_actions_addclosefrom_np(&actions, 3);
 #endif
@@ -142,6 +144,7 @@ static bool start(child_process *child, const child_options *options, kb_error *
         return error_set(err, ERROR_UNAVAILABLE, "cannot start %s: %s", options->argv[0],
                          strerror(failure));
     }
+    child->relays = options->relays;
     child->exit_fd = (int)syscall(SYS_pidfd_open, child->pid, 0);
     return true;
 }
@@ -224,6 +227,8 @@ int child_stop(child_process *child, int grace_ms)
     if (!child->pid)
         return status;
     await_end(child, grace_ms);
+    if (child->relays && kill(child->pid, SIGTERM) == 0)
+        await_end(child, KILL_WAIT_MS);
     kill(-child->pid, SIGKILL);
     kill(child->pid, SIGKILL); /* It may have left its group. */
     await_end(child, KILL_WAIT_MS);

@@ -12,12 +12,15 @@ typedef struct {
     const char *const *env;  /* "NAME=value" to add or replace, ending with NULL; may be NULL */
     const char *directory;   /* NULL for ours */
     const char *user;        /* whom it runs as, which takes root's privileges; NULL for us */
+    const char *input_file;  /* what it reads in place of our pipe; may be NULL */
+    bool relays; /* it stands for a process elsewhere, which it gets time to end before a kill */
 } child_options;
 
 typedef struct {
     pid_t pid;                /* 0 once it has been reaped */
     int input, output, error; /* our ends of its pipes, which never block; -1 once closed */
     int exit_fd;              /* polls readable once it has ended; -1 on a kernel without pidfd */
+    bool relays;
 } child_process;
 
 typedef struct {

@@ -88,7 +88,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
             station_interrupt(st);
         cJSON *results = NULL;
         const executor_status status =
-            failure ? EXECUTOR_NO_DEVICE : station_run(st, bench_case, &results, &err);
+            failure ? EXECUTOR_NO_DEVICE : station_run_alone(st, bench_case, &results, &err);
         if (failure) {
             results = cJSON_CreateArray();
             json_append(results, result_error(bench_case, dev, failure, err.message));
@@ -105,6 +105,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     }
     active = NULL;
     station_free(st);
+    remote_release(dev->remote);
     free(failure);
 }
 

@@ -12,6 +12,7 @@
 #include "exec/runner.h"
 #include "http/server.h"
 #include "schedule/abandon.h"
+#include "schedule/reach.h"
 #include "schedule/stages.h"
 #include "schedule/submit.h"
 #include "schedule/sweeper.h"
@@ -170,7 +171,8 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
                           .notifications = parts->notifications,
                           .private_reads = settle_private_reads(parts, args),
                           .banner = cli_value(args, "banner")};
-    return queue_recover(svc, err) && queue_first_run(svc, cli_value(args, "first-run"), err) &&
+    return reach_sweep(svc, err) && queue_recover(svc, err) &&
+           queue_first_run(svc, cli_value(args, "first-run"), err) &&
            timetable_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
            (parts->retention = sweeper_start(svc, err)) &&

@@ -1,0 +1,154 @@
+/* The far end of device/remote.h: what a service starts on a Slurm node or on another box. */
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/nvml.h"
+#include "base/version.h"
+#include "cli/command.h"
+#include "device/device.h"
+#include "util/child.h"
+#include "util/paths.h"
+
+enum { STATUS_CANNOT_START = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
+
+static void print_report(const device_list *devices)
+{
+    char node[HOST_NAME_MAX + 1] = "";
+    gethostname(node, sizeof node - 1);
+    char *lib = paths_lib(""), *share = paths_share(""), *directory = getcwd(NULL, 0);
+    cJSON *report = cJSON_CreateObject();
+    json_set_string(report, "version", KBENCHD_VERSION);
+    json_set_string(report, "node", getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : node);
+    json_set_string(report, "slurm_job", getenv("SLURM_JOB_ID"));
+    json_set_string(report, "lib", lib);
+    json_set_string(report, "share", share);
+    json_set_string(report, "directory", directory ? directory : "/");
+    json_set_string(report, "path", getenv("PATH"));
+    json_set_string(report, "no_gpu", devices->no_gpu_reason);
+    for (const device_info *dev = devices->items; dev < devices->items + devices->count; dev++) {
+        cJSON *item = json_append(json_array_at(report, "devices"), device_to_json(dev));
+        if (dev->uuid[0])
+            json_set_integer(item, "processes", nvml_process_count(nvml_gpu_by_uuid(dev->uuid)));
+    }
+    char *line = json_print(report);
+    puts(line);
+    fflush(stdout);
+    free(line);
+    cJSON_Delete(report);
+    free(directory);
+    free(share);
+    free(lib);
+}
+
+static exit_status report_until_end_of_input(void)
+{
+    kb_error err;
+    config *defaults = config_read(NULL, &err);
+    if (!defaults)
+        return cli_fail(&err);
+    device_list *devices = device_discover(defaults, true);
+    for (int byte = '\n'; byte != EOF; byte = getchar()) {
+        if (byte == '\n')
+            print_report(devices);
+    }
+    device_list_free(devices);
+    config_free(defaults);
+    return EXIT_FINE;
+}
+
+static _Noreturn void become_command(const cli_args *args, const sigset_t *blocked)
+{
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, blocked, NULL);
+    for (size_t i = 0; cli_value_at(args, "env", i); i++)
+        putenv(text_dup(cli_value_at(args, "env", i)));
+    const char *directory = cli_value(args, "directory");
+    if (directory && chdir(directory) != 0) {
+        fprintf(stderr, "this machine cannot enter %s: %s\n", directory, strerror(errno));
+        _exit(STATUS_CANNOT_START);
+    }
+    word_list argv = {0};
+    for (size_t i = 0; cli_operand(args, i); i++)
+        words_add(&argv, cli_operand(args, i));
+    execvp(argv.items[0], (char *const *)argv.items);
+    const int cause = errno;
+    fprintf(stderr, "cannot start %s: %s\n", argv.items[0], strerror(cause));
+    _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_START);
+}
+
+/* sshd signals nobody when its client goes away. It only closes the streams. */
+static void await_end_or_hangup(const child_process *command, int signal_fd)
+{
+    struct signalfd_siginfo received = {.ssi_signo = SIGCHLD};
+    while (received.ssi_signo == SIGCHLD && !child_has_ended(command)) {
+        struct pollfd fds[] = {{.fd = STDOUT_FILENO}, {.fd = signal_fd, .events = POLLIN}};
+        poll(fds, 2, -1);
+        if (fds[0].revents || (fds[1].revents && read(signal_fd, &received, sizeof received) < 0))
+            return;
+    }
+}
+
+static exit_status supervise(const cli_args *args)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int *number = (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0}; *number; number++)
+        sigaddset(&signals, *number);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    child_process command = {.pid = signal_fd < 0 ? -1 : fork(), .exit_fd = -1};
+    if (command.pid < 0) {
+        perror("kbenchd: cannot start a process");
+        return EXIT_UNUSABLE;
+    }
+    if (command.pid == 0)
+        become_command(args, &signals);
+    await_end_or_hangup(&command, signal_fd);
+    const int status = child_stop(&command, 0);
+    if (!WIFSIGNALED(status))
+        exit(WEXITSTATUS(status));
+    /* Neither ssh nor srun passes a signal on by its name. */
+    char *how = child_describe_status(status);
+    fprintf(stderr, "the process %s\n", how);
+    free(how);
+    exit(STATUS_SIGNALLED + WTERMSIG(status));
+}
+
+static exit_status act(const cli_args *args)
+{
+    if (cli_operand(args, 0))
+        return supervise(args);
+    if (!cli_value(args, "env") && !cli_value(args, "directory"))
+        return report_until_end_of_input();
+    kb_error err;
+    error_set(&err, ERROR_INVALID, "--env and --directory need a command");
+    return cli_fail(&err);
+}
+
+static const cli_option options[] = {
+    {.name = "directory", .value = "DIR", .help = "Where the command runs"},
+    {.name = "env", .value = "NAME=VALUE", .help = "A variable for it", .repeats = true},
+    {0},
+};
+
+const cli_command agent_command = {
+    .name = "agent",
+    .operands = "[-- COMMAND...]",
+    .summary = "What a service starts on a Slurm node or another box",
+    .details = "Describes this machine, and again for each line of input. With a command it runs\n"
+               "that instead, and kills it when nobody reads its output any more.",
+    .options = options,
+    .max_operands = 4096,
+    .run = act,
+};

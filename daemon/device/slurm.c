@@ -1,0 +1,84 @@
+#include "device/slurm.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/digest.h"
+
+enum { COMMAND_TIMEOUT_S = 30 };
+
+static const child_watch unwatched = {.interrupt_fd = -1};
+
+slurm_name slurm_new_name(void)
+{
+    slurm_name name;
+    snprintf(name.text, sizeof name.text, "kbenchd-%.16s", random_secret().text);
+    return name;
+}
+
+/* The node need not have our working folder. */
+static void add_one_task(word_list *argv)
+{
+    words_add_all(argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--chdir=/"));
+}
+
+void slurm_add_allocation(word_list *argv, const config_elsewhere *pool, const char *name)
+{
+    add_one_task(argv);
+    words_addf(argv, "--job-name=%s", name);
+    for (const char *const *key = WORDS("partition", "gres"); *key; key++) {
+        if (json_string(pool->slurm, *key))
+            words_addf(argv, "--%s=%s", *key, json_string(pool->slurm, *key));
+    }
+    if (pool->time_limit_ms)
+        words_addf(argv, "--time=%" PRId64, pool->time_limit_ms / 60000);
+    words_add_json(argv, json_get(pool->slurm, "options"));
+}
+
+void slurm_add_step(word_list *argv, const char *job_id)
+{
+    add_one_task(argv);
+    words_addf(argv, "--jobid=%s", job_id);
+    words_add_all(argv, WORDS("--overlap", "--quiet"));
+}
+
+static bool ask(const char *const *argv, const child_watch *watch, text_buffer *output,
+                kb_error *err)
+{
+    return child_run(argv[0], &(child_options){.argv = argv}, COMMAND_TIMEOUT_S,
+                     &(child_watch){.interrupt_fd = watch->interrupt_fd}, output,
+                     err) == CHILD_SUCCEEDED;
+}
+
+bool slurm_check_pool(const config_elsewhere *pool, kb_error *err)
+{
+    word_list argv = {0};
+    slurm_add_allocation(&argv, pool, slurm_new_name().text);
+    words_add_all(&argv, WORDS("--test-only", "true"));
+    const bool ok = ask(argv.items, &unwatched, NULL, err);
+    words_free(&argv);
+    return ok;
+}
+
+bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err)
+{
+    text_buffer output = {0};
+    const bool answered =
+        ask(WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
+            &output, err);
+    char *state = text_take(&output);
+    state[strcspn(state, "\n")] = '\0';
+    const bool running =
+        answered ? text_equal(state, "RUNNING") : !strstr(err->message, "Invalid job id");
+    if (!running)
+        error_set(err, ERROR_UNAVAILABLE, "Slurm says that it is %s", *state ? state : "gone");
+    free(state);
+    return running;
+}
+
+bool slurm_cancel(const char *name, kb_error *err)
+{
+    return ask(WORDS("scancel", "--quiet", "--name", name), &unwatched, NULL, err);
+}

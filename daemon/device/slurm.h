@@ -1,0 +1,26 @@
+/* slurm.h: what we ask of Slurm's commands. */
+#pragma once
+
+#include "config/elsewhere.h"
+#include "util/child_run.h"
+#include "util/words.h"
+
+typedef struct {
+    char text[48];
+} slurm_name;
+
+slurm_name slurm_new_name(void); /* one that no other job has */
+
+/* Each adds the words that go before a command: to run it in a new allocation, which ends with it;
+ * and to run it in one that exists, beside whatever else does. */
+void slurm_add_allocation(word_list *argv, const config_elsewhere *pool, const char *name);
+void slurm_add_step(word_list *argv, const char *job_id);
+
+/* Whether Slurm would take the pool's jobs. It submits none. */
+bool slurm_check_pool(const config_elsewhere *pool, kb_error *err);
+
+/* False only where Slurm says so, as `err` then does: a controller that is down ends no job. */
+bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err);
+
+/* Succeeds also where there is no such job. */
+bool slurm_cancel(const char *name, kb_error *err);

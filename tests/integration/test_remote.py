@@ -1,0 +1,197 @@
+"""A second box behind a real sshd. It has two fake GPUs and its own kbenchd, and sees neither the
+service's installation, nor its data, nor the repository."""
+
+import os
+import shlex
+import signal
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from support import Service, kbenchd
+from support.command import BUILD, ROOT, json_lines, wait_until, write_json
+from support.fake_gpu import MODEL, STALLING, Installation, is_alive
+from support.fake_nvml import FakeNvml, Gpu
+from support.gated import scripted_project, times
+from support.repository import Repository
+from support.sshd import running_sshd
+
+AWKWARD = 'it\'s a $HOME; `x` "y" * \\'
+SUITES = {
+    "stalls": {"benchmarks": [{"operator": "spin", "params": {"ns": [1000, STALLING[0], 2000]}}]},
+    "quick": {"benchmarks": [{"operator": "spin", "params": {"ns": [1000]}}]},
+}
+
+
+@pytest.fixture
+def box(tmp_path):
+    here, there = tmp_path / "here", tmp_path / "there"
+    ours, theirs = Installation(here / "prefix", BUILD), Installation(there / "a prefix", BUILD)
+    nvml = FakeNvml(there)
+    nvml.show(Gpu("GPU-a"), Gpu("GPU-b"))
+    services = []
+    with running_sshd(there, here, nvml.env) as launcher:
+        folder = there / AWKWARD
+        remote = {"launcher": launcher, "kbenchd": str(theirs.binary), "folder": str(folder)}
+
+        def serve(device=None, settings=None, **config):
+            entry = {"id": "box", "kind": "cuda", "remote": remote | (settings or {})}
+            config["devices"] = [entry | (device or {})]
+            services.append(Service(here / "service", config, SUITES, binary=ours.binary))
+            return services[-1].start()
+
+        yield SimpleNamespace(
+            serve=serve, here=here, folder=folder, installed=theirs, nvml=nvml, remote=remote
+        )
+        for service in services:
+            service.close()
+
+
+def outcomes(service, run):
+    return [r.get("verdict") or r["reason"] for r in service.results(run)]
+
+
+def log_of(service, run):
+    return service.request("GET", f"runs/{run['id']}/log").expect(200).text
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def test_its_gpus_are_found_and_work_at_once_and_a_cancel_leaves_no_process(box):
+    service = box.serve()
+    found = [(d["id"], d["uuid"], d["model"], d["reached_by"]) for d in service.items("devices")]
+    assert found == [("box:0", "GPU-a", MODEL, "remote"), ("box:1", "GPU-b", MODEL, "remote")]
+    body = {"suite": "stalls", "device": "box"}
+    kept, cancelled = (service.post("runs", body)["id"] for _ in range(2))
+    wait_until(lambda: len(box.installed.stalled()) == 2, "both runners to be in their case")
+    used = {service.results(run)[0]["placement"]["uuid"] for run in (kept, cancelled)}
+    assert used == {"GPU-a", "GPU-b"}
+    service.post(f"runs/{cancelled}/cancel")
+    wait_until(lambda: len(box.installed.stalled()) == 1, "one runner to be killed")
+    box.installed.let_go()
+    service.wait(kept)
+    assert outcomes(service, kept) == ["pass"] * 3
+
+
+def test_a_lost_connection_or_a_killed_service_costs_no_result_and_leaves_no_process(box):
+    service = box.serve({"uuid": "GPU-b"})
+    run = service.post("runs", {"suite": "stalls"})["id"]
+    [first] = wait_until(box.installed.stalled, "the runner to be in its case")
+    # Stopped first, so that the service sees its connections end together.
+    service.process.send_signal(signal.SIGSTOP)
+    for client in children_of(service.process.pid):
+        os.kill(client, signal.SIGKILL)
+    wait_until(lambda: not is_alive(first), "the runner to go with its connection")
+    service.process.send_signal(signal.SIGCONT)
+    [second] = wait_until(box.installed.stalled, "the case to start again")
+    service.kill()
+    wait_until(lambda: not is_alive(second), "the runner to go with the service")
+    service.start()
+    wait_until(box.installed.stalled, "the case to start once more")
+    box.installed.let_go()
+    service.wait(run)
+    assert outcomes(service, run) == ["pass"] * 3
+
+
+def test_a_plug_in_is_built_there_once_and_not_here(box):
+    kbenchd("new", box.here / "lib", status=0)
+    repo = Repository(box.here / "lib")
+    commit = repo.commit("Start")
+    service = box.serve(projects=[repo.project(env={"NVCC": ""})])
+    first, second = (service.run("smoke", project="lib", filter="impl=cpu") for _ in range(2))
+    assert first["state"] == "done", first
+    assert set(outcomes(service, first["id"]) + outcomes(service, second["id"])) == {"pass"}
+    assert list((box.folder / "lib/builds" / commit).rglob("*.so"))
+    assert not list(service.data.rglob("*.so"))
+    assert ["building" in log_of(service, run) for run in (first, second)] == [True, False]
+
+
+def test_scripts_get_their_words_unchanged_and_their_files_come_back(box):
+    repo = Repository(box.here / "lib")
+    program = """test "$1" = "$WORD" && test "$1" = "$(cat built)" && test ! -e out.jsonl &&
+        echo '{"operator": "'$CUDA_VISIBLE_DEVICES'", "median_ns": 5}' > out.jsonl"""
+    script = {"name": "s", "command": ["sh", "-c", program, "sh", AWKWARD], "results": "out.jsonl"}
+    manifest = {"build": f"printf %s {shlex.quote(AWKWARD)} > built"}
+    files = {"kbench.json": manifest, "suites/s.json": {"benchmarks": [script]}}
+    repo.commit("Start", files | {"out.jsonl": '{"operator": "stale", "median_ns": 1}\n'})
+    service = box.serve(projects=[repo.project(env={"WORD": AWKWARD})])
+    run = service.run("s", project="lib", device="box:1", retune=True)
+    [result] = service.results(run["id"])
+    assert (result["operator"], result.get("median_ns")) == ("GPU-b", 5), result
+
+
+def test_a_gate_runs_there_a_broken_build_says_why_and_old_builds_go(box):
+    repo = scripted_project(box.here / "lib")
+    base = repo.git("rev-parse", "HEAD")
+    service = box.serve(projects=[repo.project(keep_builds=1)])
+    repo.commit("Touch", times(a="1000 "))
+    assert service.run("s", project="lib", base=base)["gate"] == "pass"
+    repo.commit("Break", {"broken": ""})
+    run = service.run("s", project="lib")
+    assert run["state"] == "failed"
+    assert "no such luck" in run["message"]
+    assert not (box.folder / "lib/builds" / base).exists()
+
+
+def test_a_job_waits_while_somebody_else_has_the_gpu(box):
+    box.nvml.show(Gpu("GPU-a", processes=1))
+    service = box.serve()
+    run = service.post("runs", {"suite": "quick"})["id"]
+    wait_until(lambda: service.items("devices")[0]["state"] == "busy", "the GPU to be busy")
+    assert service.results(run) == []
+    box.nvml.show(Gpu("GPU-a"))
+    service.wait(run)
+    assert outcomes(service, run) == ["pass"]
+
+
+def test_another_version_or_none_is_refused_with_the_cause(box, tmp_path):
+    other = write_json(tmp_path / "other", '#!/bin/sh\necho \'{"version": "0.0.0"}\'\n')
+    other.chmod(0o755)
+    for program, cause in ((other, "version 0.0.0 there"), (tmp_path / "absent", "did not start")):
+        service = box.serve(settings={"kbenchd": str(program)})
+        assert cause in service.items("devices")[0]["problem"]
+        assert cause in service.request("POST", "runs", {"suite": "quick"}).expect(400).text
+        service.close()
+
+
+def test_run_uses_a_box_for_built_in_suites_and_refuses_a_work_tree(box):
+    config = {"devices": [{"id": "box", "kind": "host", "remote": box.remote}]}
+    options = ["--config", write_json(box.here / "config.json", config), "--json"]
+    suite = write_json(box.here / "quick.json", SUITES["quick"])
+    [result] = json_lines(kbenchd("run", suite, *options, status=0).stdout)
+    assert (result["verdict"], result["device_id"]) == ("pass", "box")
+    assert result["placement"]["node"]
+    repo = scripted_project(box.here / "lib")
+    assert "kbenchd trigger" in kbenchd("run", "s", *options, cwd=repo.folder, status=2).stderr
+
+
+def test_the_sample_configuration_is_valid():
+    assert ": ok" in kbenchd("check", ROOT / "configs/slurm.jsonc", status=0).stdout
+
+
+POOL = {"model": MODEL, "slurm": {"gres": "gpu:1"}}
+
+
+@pytest.mark.parametrize(
+    ("device", "cause"),
+    [
+        ({"slurm": {"gres": "gpu:1"}}, 'needs a "model"'),
+        (POOL | {"slurm": {}}, 'needs "gres"'),
+        (POOL | {"uuid": "GPU-a"}, "does not apply to a pool"),
+        (POOL | {"slurm": {"gres": "gpu:1", "jobs": 0}}, "from 1 to 64"),
+        (POOL | {"slurm": {"gres": "gpu:1", "time_limit": "90s"}}, "whole minutes"),
+        (POOL | {"slurm": {"gres": "gpu:1", "options": ["--job-name=x"]}}, "--job-name is not"),
+        (POOL | {"slurm": {"gres": "gpu:1", "options": ["-A", "lab"]}}, "one long option"),
+        (POOL | {"slurm": {"gres": "gpu:1", "partiton": "a"}}, '"partition"'),
+        (POOL | {"remote": {"launcher": ["false"]}}, 'does not go with "slurm"'),
+        ({"remote": {"launcher": []}}, "needs a command"),
+        ({"remote": {"launcher": ["false"], "folder": "~/x"}}, "no shell expands"),
+    ],
+)
+def test_a_mistake_in_the_configuration_is_named(tmp_path, device, cause):
+    path = write_json(tmp_path / "c.json", {"devices": [{"id": "d", "kind": "cuda"} | device]})
+    assert cause in kbenchd("check", path, status=2).stderr
