@@ -67,6 +67,13 @@ void executor_set_code(executor *ex, const runner_code *code)
     ex->retuned = false;
 }
 
+void executor_forget_limits(executor *ex)
+{
+    cJSON_Delete(ex->limits);
+    ex->limits = NULL;
+    ex->calibration_tried = false;
+}
+
 void executor_free(executor *ex)
 {
     if (!ex)

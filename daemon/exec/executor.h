@@ -43,6 +43,9 @@ const char *executor_gpu_uuid(const executor *ex);
 /* Ends the runner, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);
 
+/* Has the device's limits measured again, as they may have been measured beside somebody else. */
+void executor_forget_limits(executor *ex);
+
 /* Any thread, or a signal handler. Ends the case in progress, and every later one at once, until
  * executor_resume(). */
 void executor_interrupt(executor *ex);

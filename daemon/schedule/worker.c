@@ -144,6 +144,8 @@ static bool find_somebody_else(worker *w)
         return false;
     end_runners(w);
     w->in_use = is_in_use(w, 0);
+    for (int side = 0; w->in_use && side < SIDES; side++)
+        executor_forget_limits(station_executor(w->stations[side]));
     return w->in_use;
 }
 

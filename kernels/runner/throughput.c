@@ -53,7 +53,9 @@ void throughput_report(const kb_plan *plan, const kb_device *facts, const cJSON 
                                   ? least_time_ns(plan->flops, limits, "fp32_tflop_per_s")
                                   : tensor_time_ns(plan, limits);
     const double least_ns = fmax(memory_ns, compute_ns);
-    if (least_ns > 0) {
+    /* Without the tensor rate, memory would pass for the bound of every matrix kernel. */
+    const bool lacks_rate = isnan(compute_ns) && plan->arithmetic != KB_FP32_CORES;
+    if (least_ns > 0 && !lacks_rate) {
         json_set_number(result, "share_of_limit", least_ns / median_ns);
         json_set_string(result, "bound", least_ns == memory_ns ? "memory" : "compute");
         json_set(result, "limits", json_copy(limits));

@@ -108,6 +108,21 @@ def test_a_case_during_which_somebody_arrives_is_measured_again_elsewhere(serve_
     assert devices_used(service, service.wait(run["id"])) == ["b", "b"]
 
 
+def test_limits_measured_beside_somebody_else_are_measured_again(serve_gpus, driver, tmp_path):
+    driver.show(Gpu("GPU-a"))
+    launcher = setting_processes(driver, 2, 1)
+    once = shlex.quote(str(tmp_path / "once"))
+    launcher[2] = f'mkdir {once} || exec "$0"; {launcher[2]}'
+    service = serve_gpus(
+        devices=[{"id": "a", "kind": "cuda", "uuid": "GPU-a", "launcher": launcher}]
+    )
+    run = service.post("runs", {"suite": "spins"})
+    wait_until(lambda: "gives way on a to somebody" in log_of(service, run), "the job to give way")
+    driver.show(Gpu("GPU-a"))
+    seen = service.results(service.wait(run["id"])["id"])[0]["seen"]
+    assert seen["limits"]["measured_by"] == seen["pid"]
+
+
 def test_a_hold_takes_a_device_between_cases_and_survives_a_restart(serve):
     service = serve(suites=spins(*range(20_000_000, 20_000_012)))
     run = service.post("runs", {"suite": "spins", "device": "host"})
