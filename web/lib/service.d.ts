@@ -20,11 +20,21 @@ interface Result {
   unit?: string;
 }
 
+interface Allocation {
+  name: string;
+  node?: string;
+  submitted_time: string;
+  granted_time?: string;
+  ended_time?: string;
+}
+
 interface Job {
   stage: string;
+  allocations?: Allocation[];
 }
 
 interface Device {
+  allocation?: Allocation;
   problem?: string;
   memory_limit_bytes?: number;
   available_time?: string;

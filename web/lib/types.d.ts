@@ -137,6 +137,7 @@ interface Result extends Case, Outcome {
   accuracy?: { checked_share?: number; tolerance_used?: number; outputs?: OutputAccuracy[] };
   kernels?: Kernel[];
   conditions?: Record<string, unknown>;
+  placement?: Record<string, unknown>;
   software?: Record<string, unknown>;
 }
 

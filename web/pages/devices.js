@@ -9,7 +9,7 @@ import { cpuNotice, deviceBadge } from "../views/devices.js";
 import { holdDialog, postToDevice } from "../views/hold.js";
 import { sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
-import { runLink, suiteName, waitingFor } from "../views/runs.js";
+import { runLink, slurmWaitView, suiteName, waitingFor } from "../views/runs.js";
 import { emptyView, noticeView, signInLink } from "../views/states.js";
 import { ageView } from "../views/time.js";
 
@@ -25,7 +25,7 @@ const jobLink = (job) => runLink(job.run, `#${job.run} ${suiteName(job)}`);
 const couldTake = ({ id, model, problem }, job) =>
   job.state === "queued" &&
   job.stage === "measure" &&
-  (job.device_id ? job.device_id === id : job.device === model && !problem);
+  (job.device_id ? `${id}:`.startsWith(`${job.device_id}:`) : job.device === model && !problem);
 
 /** @param {Device} device */
 function memoryView({ free_bytes: free, total_bytes: total, memory_limit_bytes: limit }) {
@@ -74,7 +74,14 @@ function deviceCard(device, jobs, schedules, actions) {
     [
       "Now",
       job
-        ? el("div", { class: "row" }, jobLink(job), progressView(job.progress))
+        ? [
+            el("div", { class: "row" }, jobLink(job), progressView(job.progress)),
+            el(
+              "div",
+              { class: "muted" },
+              slurmWaitView(device.allocation) ?? device.allocation?.node,
+            ),
+          ]
         : el("span", { class: "muted" }, "No job"),
     ],
     ["Queue", shortList(waiting, queue, "Nothing waiting")],

@@ -84,6 +84,10 @@ const LABELS = {
   cuda: "CUDA",
   cupti: "CUPTI",
   compiler: "Compiler",
+  node: "Machine",
+  uuid: "GPU",
+  slurm_job: "Slurm job",
+  waited_s: "Waited in the queue, s",
 };
 
 /** @param {OutputAccuracy} output */
@@ -230,6 +234,7 @@ export async function resultPage({ params: { id }, signal }) {
       { class: "columns" },
       fieldsPanel("Conditions", result.conditions),
       fieldsPanel("Software", result.software),
+      fieldsPanel("Where it ran", result.placement),
       fieldsPanel("Tuned configuration", result.config),
       fieldsPanel("Counters", result.counters),
     ),

@@ -17,6 +17,7 @@ import {
   durationOf,
   modelsOf,
   purposeView,
+  slurmWaitView,
   suiteName,
   timeLeftOf,
   waitingFor,
@@ -27,6 +28,8 @@ const RUNS_SEARCHED = 10;
 
 /** @param {Job} job */
 function doingView(job) {
+  const wait = job.state === "running" && slurmWaitView(job.allocations?.at(-1));
+  if (wait) return wait;
   if (job.case) return el("code", {}, formatCase({ ...job.case, params: job.case.params ?? {} }));
   if (job.state !== "queued") return job.message?.split("\n")[0];
   const queue = el("a", { href: href("/devices") }, "See the queue");

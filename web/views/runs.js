@@ -1,5 +1,5 @@
 import { el } from "../lib/dom.js";
-import { ABSENT, formatDuration } from "../lib/format.js";
+import { ABSENT, formatDateTime, formatDuration } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, countsView, progressView, stateBadge } from "./badges.js";
@@ -40,6 +40,15 @@ const STAGES = /** @type {Record<string, string>} */ ({
 
 /** @param {{ stage: string }} job one that is queued */
 export const waitingFor = ({ stage }) => STAGES[stage] ?? "Waiting for a device";
+
+/** @param {Allocation | undefined} allocation */
+export const slurmWaitView = (allocation) =>
+  allocation && !allocation.granted_time && !allocation.ended_time
+    ? [
+        `In Slurm's queue since ${formatDateTime(allocation.submitted_time)}, as `,
+        el("code", {}, allocation.name),
+      ]
+    : null;
 
 /** Only a gate's verdict is shown: that of a step of a bisection is neither good nor bad news.
  * @param {Run} run */
