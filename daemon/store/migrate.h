@@ -7,5 +7,6 @@
 bool migrate_check(store *db, kb_error *err);
 
 /* Backs an older database up into its `folder`. Then applies the missing migrations, in order of
- * their numbers and in one transaction, so that after a failure the older version still opens it. */
+ * their numbers and in one transaction, so that after a failure the older version still opens it.
+ */
 bool migrate_apply(store *db, const char *folder, kb_error *err);

@@ -1,0 +1,42 @@
+"""Databases as this and earlier versions wrote them, from tests/fixtures/."""
+
+import json
+
+import pytest
+
+from support import Service, database
+from support.old_database import DEVICE, FOLDER, NIGHTS, SLOWER_FROM
+
+
+def as_far_as_known(now, then):
+    """`now`, less the fields that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_far_as_known(now[key], then[key]) for key in then.keys() & now.keys()}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_far_as_known, now, then))
+    return now
+
+
+@pytest.mark.parametrize("fixture", sorted(FOLDER.glob("schema-*.sql")), ids=lambda path: path.stem)
+def test_an_old_database_reads_the_same_and_its_queue_goes_on(tmp_path, fixture):
+    then = json.loads(fixture.with_suffix(".json").read_text())
+    service = Service(tmp_path, {"devices": [DEVICE]}, suites={})
+    path = database.load(service.data / "kbenchd.db", fixture.read_text())
+    database.query(path, "DELETE FROM holds")  # whether it has ended depends on today's date
+    with service:
+        waiting = max(run["id"] for run in service.items("runs"))
+        assert service.wait(waiting)["counts"]["measured"] == 2
+        now = {
+            "results": [result for result in service.items("results") if result["run"] != waiting],
+            "notes": service.items("notes"),
+            "log": service.request("GET", "runs/1/log").text,
+        }
+        assert as_far_as_known(now, then) == then
+        assert [r["series"] for r in service.results(waiting)] == [
+            r["series"] for r in service.results(1)
+        ]
+        (series,) = service.items("series", operator="add")
+        assert series["summary"]["points"] == NIGHTS
+        (alert,) = service.items("alerts")
+        assert f"c{SLOWER_FROM}" in json.dumps(alert)
+    database.assert_sound(path)
