@@ -43,5 +43,5 @@ deb: ## Build a Debian package in build/, with code for every GPU from Ampere to
 	@echo "Building $(if $(NVCC),with CUDA $(NVCC_VERSION),for the CPU alone, without nvcc)…"
 	@rm -rf $(PACKAGE_ROOT)
 	+@$(SUBMAKE) install BUILD=$(PACKAGE_BUILD) NVCC='$(NVCC)' CUPTI_DIR= \
-	    $(if $(NVCC),CUDA_ARCHS='$(PACKAGE_ARCHS)') DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc
+	    $(if $(NVCC),CUDA_ARCHS='$(PACKAGE_ARCHS)') DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc >/dev/null
 	@sh .packaging/deb $(PACKAGE_ROOT) $(BUILD) $(NVCC_VERSION)
