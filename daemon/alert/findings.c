@@ -11,7 +11,7 @@ enum {
     FARTHEST_SLIP = 8,   /* points by which noise may have moved a change */
     TRUSTED_POINTS = 20, /* real noise is not independent, so more than these add no certainty */
     NIGHTS_WATCHED = 30, /* the false-alarm rate is that of a month of nights */
-    BUSY_NIGHTS = 3,     /* a GPU that somebody used for a night is no missing case */
+    UNUSABLE_NIGHTS = 3, /* a GPU that was busy or hot for a night is no missing case */
 };
 
 /* A place that is e^10 times less likely than the best one is ruled out. */
@@ -163,31 +163,41 @@ static void end_from(change_list *found, size_t first, change_end how)
     }
 }
 
-/* Between two good points a case goes missing at most once, and then breaks at most once. */
+/* Between two usable figures a case goes missing, and then breaks. A throttled result is right,
+ * so it mends a broken case, but it has no usable figure. */
 static void find_outcomes(const series_history *history, change_list *found)
 {
-    const history_point *good = NULL, *first_busy = NULL;
-    size_t open = found->count, busy = 0;
+    static const history_point never = {0};
+    const history_point *good = &never, *usable = &never, *first_unusable = NULL;
+    size_t open = found->count, unusable = 0;
     bool broken = false;
     for (const history_point *at = history->points; at < history->points + history->count; at++) {
         if (at->kind == POINT_GOOD) {
+            good = at;
+            usable = isnan(at->value) ? usable : at;
+        }
+        if (at == usable || (at == good && broken)) {
             end_from(found, open, ENDED_RETURNED);
             open = found->count;
-            good = at;
-            busy = 0;
+            unusable = 0;
             broken = false;
-        } else if (!good || broken) {
+        }
+        if (at == usable || broken)
             continue;
-        } else if (at->kind == POINT_BAD) {
+        /* A job that fails is told of as such, and says nothing of a case that never ran. */
+        const bool excused = good == &never && (history->planted || at->job_failed);
+        if (at->kind == POINT_BAD && !excused) {
             end_from(found, open, ENDED_RETURNED);
             add_outcome(found, history, ALERT_BROKEN, good, at);
             broken = true;
-        } else if (at->kind == POINT_MISSING && open == found->count) {
+        } else if (good == &never || open != found->count) {
+            continue;
+        } else if (at->kind == POINT_MISSING) {
             add_outcome(found, history, ALERT_MISSING, good, at);
-        } else if (at->kind == POINT_BUSY && open == found->count) {
-            first_busy = busy++ ? first_busy : at;
-            if (busy == BUSY_NIGHTS)
-                add_outcome(found, history, ALERT_MISSING, good, first_busy);
+        } else if (at->kind == POINT_BUSY || at->kind == POINT_GOOD) {
+            first_unusable = unusable++ ? first_unusable : at;
+            if (unusable == UNUSABLE_NIGHTS)
+                add_outcome(found, history, ALERT_MISSING, usable, first_unusable);
         }
     }
 }

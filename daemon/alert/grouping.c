@@ -24,8 +24,9 @@ static bool is_where(const history_place *place, const series_change *lead)
     if (place->commit != lead->first.commit)
         return false;
     return came_with_commit(lead) || place->run == lead->first.run ||
-           2 * llabs(place->run_time_ms - lead->first.run_time_ms) <
-               llabs(lead->first.run_time_ms - lead->last_good.run_time_ms);
+           (lead->last_good.run &&
+            2 * llabs(place->run_time_ms - lead->first.run_time_ms) <
+                llabs(lead->first.run_time_ms - lead->last_good.run_time_ms));
 }
 
 static bool may_join(const series_change *change, const series_change *lead)
@@ -63,6 +64,8 @@ static int strongest_first(const void *left, const void *right)
     if (a->votes != b->votes)
         return a->votes > b->votes ? -1 : 1;
     int order = history_place_order(&a->change->first, &b->change->first);
+    if (!order)
+        order = !a->change->last_good.run - !b->change->last_good.run;
     if (!order)
         order = history_place_order(&b->change->last_good, &a->change->last_good);
     return order ? order : (a->change->id > b->change->id) - (a->change->id < b->change->id);

@@ -27,6 +27,7 @@ typedef struct {
     overview_row *rows;
     text_index by_key;
     text_index by_result; /* the row of each latest result */
+    text_index planted;   /* those latest results that are meant to fail */
 } overview_table;
 
 static const char *const ROW_FIELDS[] = {"project", "operator", "device", "metric", "better", NULL};
@@ -51,18 +52,27 @@ static void count_one(cJSON *counts, const char *key)
     json_set_integer(counts, key, json_integer(counts, key, 0) + 1);
 }
 
+static const char *outcome_of(const cJSON *standing)
+{
+    const char *status = json_string(standing, "status");
+    if (json_get(standing, "absent"))
+        return "absent";
+    if (figure_outcome(standing) == OUTCOME_GOOD)
+        return json_get(standing, "throttled") ? "throttled" : "good";
+    if (figure_outcome(standing) == OUTCOME_BAD && json_get(standing, "planted"))
+        return "planted";
+    return text_equal(status, "measured") ? "failed" : status;
+}
+
 static void count_outcome(cJSON *holder, const cJSON *standing)
 {
-    static const char *const kinds[] = {"good", "failed", "error", "skipped", "absent"};
+    static const char *const kinds[] = {"good",      "failed",  "error", "skipped",
+                                        "throttled", "planted", "absent"};
     cJSON *counts = json_object_at(holder, "counts");
     for (size_t i = 0; i < COUNT_OF(kinds) && !json_get(counts, "absent"); i++)
         json_set_integer(counts, kinds[i], 0);
-    if (!standing)
-        return;
-    const char *kind = json_string(standing, "status");
-    if (text_equal(kind, "measured"))
-        kind = figure_outcome(standing) == OUTCOME_GOOD ? "good" : "failed";
-    count_one(counts, json_get(standing, "absent") ? "absent" : kind);
+    if (standing)
+        count_one(counts, outcome_of(standing));
 }
 
 static int64_t time_of(const cJSON *item)
@@ -92,6 +102,8 @@ static void add_standing(overview_table *table, const cJSON *standing)
     row->members = alloc_grow((void *)row->members, row->count, &row->capacity, sizeof(cJSON *));
     row->members[row->count++] = standing;
     index_put(&table->by_result, id_key(standing, "result"), at);
+    if (json_get(standing, "planted"))
+        index_put(&table->planted, id_key(standing, "result"), at);
     count_outcome(row->json, standing);
     keep_newest_time(row->json, standing);
     if (json_get(standing, "alert"))
@@ -214,10 +226,13 @@ static void offer_speedup(cJSON *row, const cJSON *group)
         figure_copy_fields(json_set(row, "speedup", cJSON_CreateObject()), group, fields);
 }
 
-static void tally_changes(const overview_table *table, const comparison *compared)
+static void tally_changes(const overview_table *table, const comparison *compared, cJSON *run)
 {
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
+        if (item->change == CHANGE_BROKEN &&
+            index_take(&table->planted, id_key(item->head, "id")) != INDEX_NONE)
+            count_one(run, "planted");
         const size_t at = index_take(&table->by_result, id_key(item->head, "id"));
         if (at == INDEX_NONE ||
             (item->change != CHANGE_REGRESSED && item->change != CHANGE_IMPROVED))
@@ -249,7 +264,7 @@ static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
         const char *commit = json_string(stored.base_runs->child, "commit");
         if (commit)
             json_set_string(run, "previous_commit", commit);
-        tally_changes(table, stored.compared);
+        tally_changes(table, stored.compared, run);
     }
     stored_comparison_free(&stored);
 }
@@ -288,7 +303,8 @@ static int urgency(const cJSON *row)
         return 3;
     if (json_get(row, "regressed"))
         return 2;
-    return json_get(row, "series_alerted") || json_integer(counts, "absent", 0);
+    return json_get(row, "series_alerted") || json_integer(counts, "absent", 0) ||
+           json_integer(counts, "throttled", 0);
 }
 
 static int most_urgent_first(const void *left, const void *right)
@@ -329,6 +345,7 @@ cJSON *overview_read(store_tx *tx, const char *project)
     }
     index_free(&table.by_key);
     index_free(&table.by_result);
+    index_free(&table.planted);
     free(table.rows);
     cJSON_Delete(speedups);
     cJSON_Delete(standings);

@@ -21,7 +21,8 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 
 #define CHANGE_COLUMNS                                                                             \
     " c.result, c.run, runs.commit_id AS [commit], runs.history_time_ms AS time_ms,"               \
-    " runs.time_ms AS run_time_ms, c.last_good_result, c.level_before AS before,"                  \
+    " runs.time_ms AS run_time_ms, nullif(c.last_good_result, 0) AS last_good_result,"             \
+    " c.level_before AS before,"                                                                   \
     " c.level_after AS after, c.level_after / c.level_before AS ratio,"                            \
     " iif(c.drift, 'true', NULL) AS drift_json, c.ended"
 
@@ -39,7 +40,8 @@ static cJSON *read_series(store_tx *tx, int64_t id, int64_t skip, int count)
         tx, db_query(tx,
                      "SELECT c.series, s.operator, nullif(s.impl, '') AS impl, s.params_json,"
                      " nullif(s.device, '') AS device, nullif(s.timing, '') AS timing, s.metric,"
-                     " s.unit, s.better, r.status, r.reason, r.verdict," CHANGE_COLUMNS
+                     " s.unit, s.better, r.status, r.reason, r.verdict,"
+                     " iif(r.throttled, 'true', NULL) AS throttled_json," CHANGE_COLUMNS
                      " FROM changes c CROSS JOIN series s ON s.id = c.series"
                      " LEFT JOIN runs ON runs.id = c.run LEFT JOIN results r ON r.id = c.result"
                      " WHERE c.id IN (SELECT id FROM changes c" MEMBERS WORST_FIRST

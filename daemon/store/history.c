@@ -60,7 +60,9 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
                     "   WHEN 'cancelled' THEN ?4 ELSE ?5 END"
                     "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', "
                     "'unchecked')"
-                    "  THEN ?6 ELSE ?7 END"
+                    "  THEN ?6 ELSE ?7 END,"
+                    " iif(p.status = 'error', (SELECT j.state = 'failed' FROM results r"
+                    "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0)"
                     " FROM series s CROSS JOIN projects ON name = s.project"
                     " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
                     " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
@@ -73,7 +75,8 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
         const point_kind kind = sqlite3_column_int(query, PLACE_COLUMNS + 2);
         history->points[history->count++] =
             (history_point){place_at(query, 0), sqlite3_column_int64(query, PLACE_COLUMNS), kind,
-                            kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 1) : NAN};
+                            kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 1) : NAN,
+                            sqlite3_column_int(query, PLACE_COLUMNS + 3)};
     }
     history->truncated = history->count == most;
     for (size_t i = 0; i < history->count / 2; i++) {
@@ -111,18 +114,18 @@ static void read_absence(store_tx *tx, series_history *history)
     history->retired = sqlite3_column_int(query, PLACE_COLUMNS);
     if (!history->retired)
         history->points[history->count++] =
-            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN};
+            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN, false};
     db_done(query);
 }
 
 series_history store_history_next(store_tx *tx, int64_t after, size_t most)
 {
-    sqlite3_stmt *query =
-        db_query(tx,
-                 "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
-                 " s.points, s.latest_result, a.points, a.latest_result" READY_SERIES
-                 " AND c.series > ? ORDER BY c.series LIMIT 1",
-                 db_int(after));
+    sqlite3_stmt *query = db_query(
+        tx,
+        "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
+        " s.points, s.latest_result, a.points, a.latest_result, " SERIES_IS_PLANTED READY_SERIES
+        " AND c.series > ? ORDER BY c.series LIMIT 1",
+        db_int(after));
     if (!db_next(tx, query))
         return (series_history){0};
     series_history history = {.series = sqlite3_column_int64(query, 0),
@@ -132,7 +135,8 @@ series_history store_history_next(store_tx *tx, int64_t after, size_t most)
                               .total_points = sqlite3_column_int64(query, 4),
                               .latest_result = sqlite3_column_int64(query, 5),
                               .analysed_points = sqlite3_column_int64(query, 6),
-                              .analysed_result = sqlite3_column_int64(query, 7)};
+                              .analysed_result = sqlite3_column_int64(query, 7),
+                              .planted = sqlite3_column_int(query, 8)};
     db_done(query);
     read_points(tx, &history, most);
     read_settings(tx, &history);

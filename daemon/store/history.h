@@ -19,7 +19,8 @@ typedef struct {
     history_place place;
     int64_t result; /* 0 for a run that should have had the series and did not */
     point_kind kind;
-    double value; /* NaN unless it is good and was not throttled */
+    double value;    /* NaN unless it is good and was not throttled */
+    bool job_failed; /* it is an error because its whole job failed */
 } history_point;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     history_point *points; /* of the default branch, oldest first; the caller frees them */
     size_t count;
     bool truncated, retired, higher_is_better;
+    bool planted;            /* one of the faults that selftest must catch */
     bool imported;           /* its latest result was */
     double tick, min_change; /* of its latest good result; 0 where not known */
     int64_t total_points, latest_result, analysed_points, analysed_result;

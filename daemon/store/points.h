@@ -15,6 +15,11 @@ typedef struct {
     "EXISTS (SELECT 1 FROM results t INDEXED BY results_throttled"                                 \
     " WHERE t.throttled AND t.series = " p ".series AND t.id = " p ".result)"
 
+/* For queries on `series s` and its latest `results r`: whether it is meant to fail. */
+#define SERIES_IS_PLANTED                                                                          \
+    "(s.project = 'builtin' AND (s.operator = 'faulty'"                                            \
+    " OR (SELECT suite FROM runs WHERE id = r.run) IS 'selftest'))"
+
 /* Every point, a page at a time. The page's key is a point's result. */
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);
 

@@ -1,6 +1,7 @@
 #include "store/standings.h"
 
 #include "store/db.h"
+#include "store/points.h"
 
 enum { MOST_NAMES = 1000 };
 
@@ -13,6 +14,8 @@ enum { MOST_NAMES = 1000 };
     " nullif(s.device, '') AS device, nullif(s.timing, '') AS timing, s.metric, s.unit, s.better," \
     " r.id AS result, r.run, runs.time_ms, r.status, r.reason, r.verdict,"                         \
     " iif(a.series, 'true', NULL) AS absent_json, iif(a.series, NULL, r.value) AS value,"          \
+    " iif(r.throttled AND a.series IS NULL, 'true', NULL) AS throttled_json,"                      \
+    " iif(" SERIES_IS_PLANTED ", 'true', NULL) AS planted_json,"                                   \
     " r.detail_json ->> 'baseline' AS baseline,"                                                   \
     " iif(a.series, NULL, r.detail_json ->> 'tb_per_s') AS tb_per_s,"                              \
     " iif(a.series, NULL, r.detail_json ->> 'tflop_per_s') AS tflop_per_s,"                        \

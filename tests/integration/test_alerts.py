@@ -135,14 +135,70 @@ def test_a_falling_throughput_is_a_regression(service):
     assert brief(alerts(service)) == [("regression", commit(20), "open", [1])]
 
 
-def test_branches_throttling_and_changes_under_min_change_raise_nothing(service):
+def test_branches_throttling_and_changes_under_min_change_are_no_regression(service):
     hot = {"flags": [{"code": "throttled", "message": "too hot"}]}
     load(service, history(range(40), [1], step(20), branch="pr"))
     load(service, history(range(20), [2], step(20)) + history(range(20, 40), [2], step(20), **hot))
     load(service, history(range(40), [3], step(20, by=1.05), min_change=0.1))
-    assert alerts(service) == []
+    assert brief(alerts(service)) == [("missing", commit(20), "open", [2])]
     points = service.items("series/2/points")
     assert [point.get("throttled", False) for point in points] == [False] * 20 + [True] * 20
+
+
+@pytest.mark.parametrize("before", [{}, {"verdict": "mismatch"}, None])
+def test_three_throttled_runs_are_a_missing_case_until_it_has_a_figure(service, before):
+    hot = {"conditions": {"throttle_reasons": ["hardware_thermal"]}}
+    first = [] if before is None else [result(0, 1, 10, **before)]
+    load(service, first + [result(night, 1, 20, **hot) for night in (1, 2)])
+    assert alerts(service, state="open") == []
+    seen = set()
+    for night in 3, 4:
+        load(service, [result(night, 1, 20, **hot)])
+        [alert] = alerts(service, state="open")
+        assert brief([alert]) == [("missing", commit(1), "open", [1])]
+        assert alert["worst"][0]["throttled"]
+        seen.add(alert["id"])
+    load(service, [result(5, 1, 10)])
+    assert [(a["id"], a["resolution"]) for a in alerts(service, kind="missing")] == [
+        (*seen, "returned")
+    ]
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_a_case_that_was_never_good_is_broken_and_news_only_if_fresh(service, fresh):
+    when = {"start": datetime.now(UTC) - timedelta(days=1)} if fresh else {}
+    for night in 0, 1:
+        load(service, [result(night, 1, 10, verdict="mismatch", **when)])
+        [alert] = alerts(service)
+        assert brief([alert]) == [("broken", commit(0), "open", [1])]
+    assert "last_good_run" not in alert and "last_good_result" not in alert["worst"][0]
+    assert [news["event"] for news in service.items("alerts/news")] == ["opened"] * fresh
+    load(service, [result(2, 1, 10, **when)])
+    assert brief(alerts(service)) == [("broken", commit(0), "resolved", [1])]
+
+
+@pytest.mark.parametrize("commits", [True, False])
+def test_a_new_wrong_case_joins_only_the_alert_of_its_own_night(service, commits):
+    wrong = {"verdict": "mismatch"}
+    results = [result(night, 1, 10, **wrong) for night in range(3)]
+    results += [result(2, 2, 10, **wrong), result(1, 3, 10), result(2, 3, 10, **wrong)]
+    for each in [] if commits else results:
+        del each["commit"]
+    for night in sorted({each["time"] for each in results}):
+        load(service, [each for each in results if each["time"] == night])
+    found = [(alert["series_count"], "last_good_run" in alert) for alert in alerts(service)]
+    assert found == [(1, False), (2, True)]
+
+
+def test_planted_faults_raise_nothing_and_are_not_counted_as_failing(service):
+    builtin = {"project": "builtin", "verdict": "mismatch"}
+    load(service, [result(0, 1, 10, operator="faulty", **builtin)])
+    load(service, [result(0, 1, 10, run_details={"suite": "selftest"}, **builtin)])
+    assert alerts(service) == []
+    counts = service.get("overview")["counts"]
+    assert (counts["planted"], counts["failed"]) == (2, 0)
+    load(service, [result(0, 1, 10, operator="faulty", verdict="mismatch")])
+    assert [(alert["project"], alert["kind"]) for alert in alerts(service)] == [("lib", "broken")]
 
 
 def test_a_failing_verdict_alerts_at_once_and_resolves_when_it_passes(service):

@@ -37,6 +37,7 @@ def test_throttled_results_never_move_the_trend(serve):
     results += [result(4, 1, 1000), result(4, 2, 2000, **hot)]
     (row,) = overview_of(serve(), results)["items"]
     assert row["trend"] == [1] * 5
+    assert (row["counts"]["good"], row["counts"]["throttled"]) == (1, 1)
     assert row["change"] == row["trend_change"] == {"ratio": 1, "cases": 1}
 
 
