@@ -69,7 +69,7 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
     return KB_OK;
 }
 
-/* Up to about this length, one launch of the recurrence is quicker than the chunked form's two. */
+/* A single chunk is unlikely to pay for the chunked form's second launch. */
 enum { LONGEST_UNCHUNKED = 32 };
 
 /* Keys that amplify the state make a chunk's triangular system ill-conditioned. */
