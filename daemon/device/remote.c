@@ -110,7 +110,7 @@ static child_options launch(const remote *far, word_list *argv, const char *cons
     } else {
         char *line = words_quote(command);
         /* Left alone, ssh would outlive a service that is killed, and so would its command. */
-        words_add_all(argv, WORDS("/proc/self/exe", "agent", "--"));
+        words_add_all(argv, WORDS("/proc/self/exe", "agent", "--launcher", "--"));
         words_add_json(argv, json_get(far->wanted->elsewhere.remote, "launcher"));
         words_addf(argv, "exec %s", line);
         free(line);
@@ -190,8 +190,23 @@ static bool ask_keeper(remote *far, const child_watch *watch, kb_error *err)
     return !far->unreachable;
 }
 
-bool remote_confirm(remote *far, const child_watch *watch, kb_error *err)
+/* Each process has a connection of its own, which may break alone. Later lines quote its output. */
+static bool blames_launcher(const char *failure)
 {
+    char *sign = text_format("exited with status %d", REMOTE_LAUNCHER_FAILED);
+    const bool found = failure && memmem(failure, strcspn(failure, "\n"), sign, strlen(sign));
+    free(sign);
+    return found;
+}
+
+bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err)
+{
+    if (remote_is_box(far) && blames_launcher(failure)) {
+        char *copy = text_dup(failure);
+        error_set(err, ERROR_UNAVAILABLE, "the launcher failed: %s", copy);
+        free(copy);
+        return false;
+    }
     if (remote_is_box(far))
         return ask_keeper(far, watch, err) ||
                error_prefix(err, "%s was lost", json_string(remote_report(far), "node"));

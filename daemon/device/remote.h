@@ -6,6 +6,8 @@
 #include "config/config.h"
 #include "util/child_run.h"
 
+enum { REMOTE_LAUNCHER_FAILED = 255 }; /* ssh's exit status for a failure of its own */
+
 typedef struct remote remote;
 
 /* `wanted` must outlive it. `uuid` names a box's GPU, and is otherwise empty. */
@@ -29,8 +31,9 @@ bool remote_release(remote *far);
 /* Whether it is known to be lost, without asking. Accepts NULL. */
 bool remote_has_ended(const remote *far);
 
-/* Asks whether it is still ours, which tells a case's own failure from the machine's. */
-bool remote_confirm(remote *far, const child_watch *watch, kb_error *err);
+/* Asks whether it is still ours, which tells a case's own failure from the machine's.
+ * `failure` is the message about a process there, or NULL; it may be that of `err`. */
+bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err);
 
 /* Asks whether a box's GPU has somebody on it besides our `own_runners`; false if not known. */
 bool remote_ask_in_use(remote *far, int own_runners, const child_watch *watch);

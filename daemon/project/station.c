@@ -73,7 +73,11 @@ bool station_use(station *st, const checkout *co, const char *cache_root, bool r
                  kb_error *err)
 {
     const bool on_box = remote_is_box(st->setting.dev->remote);
-    set_code(st, on_box ? NULL : co, cache_root);
+    /* A node sees the shared folder that a link leads to, and not the link. */
+    char *shared =
+        cache_root && remote_is_pool(st->setting.dev->remote) ? realpath(cache_root, NULL) : NULL;
+    set_code(st, on_box ? NULL : co, shared ? shared : cache_root);
+    free(shared);
     box_close(&st->on_box);
     st->to_send = on_box ? co : NULL;
     st->retune = retune;
@@ -139,12 +143,13 @@ static executor_status run_elsewhere(station *st, const cJSON *bench_case, cJSON
         json_append(results, result_error(bench_case, dev, reason, err->message));
     else
         status = run_here_or_there(st, bench_case, results, err);
+    const cJSON *last = cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1);
     const bool in_doubt =
         status != EXECUTOR_INTERRUPTED &&
-        (case_is_script(bench_case) || text_equal(json_string(results->child, "status"), "error"));
+        (case_is_script(bench_case) || text_equal(json_string(last, "status"), "error"));
     const bool lost = in_doubt && remote_is_held(dev->remote) &&
                       !child_watch_interrupted(watch, 0) &&
-                      !remote_confirm(dev->remote, watch, err);
+                      !remote_confirm(dev->remote, json_string(last, "message"), watch, err);
     if (in_doubt && child_watch_interrupted(watch, 0))
         return replace_results(
             results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"),

@@ -38,7 +38,7 @@ static catalog *describe_on_box(const device_info *dev, const checkout *sources,
                                   ? box_open(&built, box, sources, watch, err)
                                   : BOX_FAILED;
     catalog *cat = status == BOX_READY ? checkout_describe(&built, watch, err) : NULL;
-    if (!cat && (status == BOX_FAILED || !remote_confirm(box, watch, err))) {
+    if (!cat && (status == BOX_FAILED || !remote_confirm(box, err->message, watch, err))) {
         *is_commits_fault = false;
         err->kind = ERROR_UNAVAILABLE;
     }

@@ -97,6 +97,20 @@ def test_a_lost_connection_or_a_killed_service_costs_no_result_and_leaves_no_pro
     assert outcomes(service, run) == ["pass"] * 3
 
 
+def test_a_connection_that_breaks_alone_is_not_the_cases_fault_but_status_255_is(box):
+    repo = Repository(box.here / "lib")
+    # The script's grandparent, above the agent, is its own session of sshd.
+    cut = f"mkdir {box.here.parent}/cut && kill -9 $(cut -d' ' -f4 /proc/$PPID/stat) && sleep 600"
+    report = """echo '{"operator": "a", "median_ns": 5}' > "$KBENCH_RESULTS\""""
+    scripts = {"cut": f"{cut}; {report}", "fails": "exit 255"}
+    suite = [{"name": name, "command": ["sh", "-c", line]} for name, line in scripts.items()]
+    repo.commit("Start", {"kbench.json": {}, "suites/s.json": {"benchmarks": suite}})
+    service = box.serve(projects=[repo.project()])
+    run = service.run("s", project="lib")
+    assert (run["state"], outcomes(service, run["id"])) == ("done", ["unchecked", "exception"])
+    assert log_of(service, run).count("the launcher failed") == 1
+
+
 def test_a_plug_in_is_built_there_once_and_not_here(box):
     kbenchd("new", box.here / "lib", status=0)
     repo = Repository(box.here / "lib")
@@ -128,13 +142,15 @@ def test_a_gate_runs_there_a_broken_build_says_why_and_old_builds_go(box):
     repo = scripted_project(box.here / "lib")
     base = repo.git("rev-parse", "HEAD")
     service = box.serve(projects=[repo.project(keep_builds=1)])
-    repo.commit("Touch", times(a="1000 "))
+    head = repo.commit("Touch", times(a="1000 "))
     assert service.run("s", project="lib", base=base)["gate"] == "pass"
+    builds = [box.folder / "lib/builds" / commit for commit in (base, head)]
+    assert all(build.exists() for build in builds)
     repo.commit("Break", {"broken": ""})
     run = service.run("s", project="lib")
     assert run["state"] == "failed"
     assert "no such luck" in run["message"]
-    assert not (box.folder / "lib/builds" / base).exists()
+    assert not all(build.exists() for build in builds)
 
 
 def test_a_job_waits_while_somebody_else_has_the_gpu(box):

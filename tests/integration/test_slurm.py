@@ -136,6 +136,17 @@ def test_a_lost_allocation_costs_no_result(cluster, installed, start, how):
     assert [r["placement"]["slurm_job"] for r in service.results(run)] == [before, after, after]
 
 
+def test_a_case_that_never_fits_an_allocation_fails_its_job_in_the_end(cluster, start, tmp_path):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("End the allocation", times(b="$(scancel $SLURM_JOB_ID; sleep 600)"))
+    service = start(projects=[repo.project()])
+    run = service.run("s", project="lib")
+    assert run["state"] == "failed"
+    assert "cut short 5 times" in run["message"]
+    assert len(allocations(service, run["id"])) == 5
+    cluster.await_empty()
+
+
 def test_a_killed_service_leaves_no_job_behind_and_goes_on(cluster, installed, start):
     service = start()
     running = trigger(service, "stalls")

@@ -116,6 +116,10 @@ static exit_status supervise(const cli_args *args)
         become_command(args, &signals);
     await_end_or_hangup(&command, signal_fd);
     const int status = child_stop(&command, 0);
+    if (WEXITSTATUS(status) == REMOTE_LAUNCHER_FAILED && !cli_flag(args, "launcher")) {
+        fprintf(stderr, "its own status was %d\n", REMOTE_LAUNCHER_FAILED);
+        exit(REMOTE_LAUNCHER_FAILED - 1);
+    }
     if (!WIFSIGNALED(status))
         exit(WEXITSTATUS(status));
     /* Neither ssh nor srun passes a signal on by its name. */
@@ -129,16 +133,17 @@ static exit_status act(const cli_args *args)
 {
     if (cli_operand(args, 0))
         return supervise(args);
-    if (!cli_value(args, "env") && !cli_value(args, "directory"))
+    if (!cli_value(args, "env") && !cli_value(args, "directory") && !cli_flag(args, "launcher"))
         return report_until_end_of_input();
     kb_error err;
-    error_set(&err, ERROR_INVALID, "--env and --directory need a command");
+    error_set(&err, ERROR_INVALID, "each option needs a command");
     return cli_fail(&err);
 }
 
 static const cli_option options[] = {
     {.name = "directory", .value = "DIR", .help = "Where the command runs"},
     {.name = "env", .value = "NAME=VALUE", .help = "A variable for it", .repeats = true},
+    {.name = "launcher", .help = "It is ssh or the like, the only one that may exit with 255"},
     {0},
 };
 
