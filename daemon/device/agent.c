@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "util/build_info.h"
 
 enum { ANSWER_TIMEOUT_S = 30, EXIT_GRACE_MS = 5000, POLL_MS = 200 };
 enum { MAX_OUTPUT_BYTES = 1 << 20, QUOTE_BYTES = 600 };
@@ -93,10 +94,13 @@ bool agent_start(agent *far, const child_options *how, double timeout_s, const c
     far->started = child_start(&far->child, how, err);
     if (!far->started || !await_report(far, timeout_s, watch, err))
         return false;
-    const char *version = json_string(far->report, "version");
-    return text_equal(version, KBENCHD_VERSION) ||
-           error_set(err, ERROR_UNAVAILABLE, "kbenchd is version %s there, but %s here",
-                     version ? version : "unknown", KBENCHD_VERSION);
+    /* Results of the built-in operators are filed under our commit. */
+    const char *version = json_string(far->report, "version"),
+               *commit = json_string(far->report, "commit");
+    return (text_equal(version, KBENCHD_VERSION) && text_equal(commit, this_build.commit)) ||
+           error_set(err, ERROR_UNAVAILABLE, "kbenchd is version %s (%s) there, but %s (%s) here",
+                     version ? version : "unknown", commit ? commit : "unknown", KBENCHD_VERSION,
+                     this_build.commit);
 }
 
 bool agent_ask(agent *far, const child_watch *watch, kb_error *err)

@@ -1,6 +1,7 @@
 """A second box behind a real sshd. It has two fake GPUs and its own kbenchd, and sees neither the
 service's installation, nor its data, nor the repository."""
 
+import json
 import os
 import shlex
 import signal
@@ -164,10 +165,18 @@ def test_a_job_waits_while_somebody_else_has_the_gpu(box):
     assert outcomes(service, run) == ["pass"]
 
 
+def test_one_of_its_gpus_can_be_held_and_the_other_takes_the_job(box):
+    service = box.serve()
+    service.client("hold", "box:0", "--for", "1h", status=0)
+    run = service.run("quick", device="box")
+    assert [r["device_id"] for r in service.results(run["id"])] == ["box:1"]
+
+
 def test_another_version_or_none_is_refused_with_the_cause(box, tmp_path):
-    other = write_json(tmp_path / "other", '#!/bin/sh\necho \'{"version": "0.0.0"}\'\n')
+    report = json_lines(kbenchd("agent", status=0).stdout)[0] | {"commit": "0ther"}
+    other = write_json(tmp_path / "other", f"#!/bin/sh\necho {shlex.quote(json.dumps(report))}\n")
     other.chmod(0o755)
-    for program, cause in ((other, "version 0.0.0 there"), (tmp_path / "absent", "did not start")):
+    for program, cause in ((other, "(0ther) there"), (tmp_path / "absent", "did not start")):
         service = box.serve(settings={"kbenchd": str(program)})
         assert cause in service.items("devices")[0]["problem"]
         assert cause in service.request("POST", "runs", {"suite": "quick"}).expect(400).text

@@ -1,5 +1,5 @@
 """An installation of kbenchd whose runner takes the CPU for whichever fake GPU it is given. A case
-of `spin` whose `ns` is one of STALLING hangs, deaf to its streams, for as long as the test wants."""
+of `spin` whose `ns` is one of STALLING hangs, deaf to its streams, until the test lets it go."""
 
 import json
 import os

@@ -11,8 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-
-import pytest
+from unittest import SkipTest
 
 from .command import environment, wait_until
 
@@ -89,7 +88,7 @@ def private_network() -> Iterator[None]:
     libc = ctypes.CDLL(None, use_errno=True)
     with open("/proc/thread-self/ns/net", "rb") as outside:
         if libc.unshare(CLONE_NEWNET) != 0:
-            pytest.skip(f"Slurm needs a network namespace: {os.strerror(ctypes.get_errno())}")
+            raise SkipTest(f"Slurm needs a network namespace: {os.strerror(ctypes.get_errno())}")
         try:
             yield
         finally:
@@ -99,9 +98,9 @@ def private_network() -> Iterator[None]:
 @contextlib.contextmanager
 def running_cluster() -> Iterator[Cluster]:
     if missing := [name for name in PROGRAMS if not shutil.which(name, path=SEARCH_PATH)]:
-        pytest.skip(f"Slurm needs {', '.join(missing)}")
+        raise SkipTest(f"Slurm needs {', '.join(missing)}")
     if os.geteuid() != 0:
-        pytest.skip("Slurm needs root")
+        raise SkipTest("Slurm needs root")
     with contextlib.ExitStack() as stack:
         stack.enter_context(private_network())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))

@@ -7,8 +7,7 @@ import socket
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-import pytest
+from unittest import SkipTest
 
 from .command import wait_until
 
@@ -57,9 +56,9 @@ def running_sshd(folder: Path, hidden: Path, env: Mapping[str, str]) -> Iterator
     """Gives the launcher that reaches it."""
     sshd = shutil.which("sshd", path=os.environ["PATH"] + ":/usr/sbin")
     if not sshd or not shutil.which("ssh"):
-        pytest.skip("a second box needs sshd and ssh")
+        raise SkipTest("a second box needs sshd and ssh")
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True, check=False).returncode:
-        pytest.skip("a second box needs root, for a mount namespace")
+        raise SkipTest("a second box needs root, for a mount namespace")
     launcher = configure(folder, free_port(), env)
     command = [sshd, "-De", "-f", str(folder / "sshd_config")]
     log = folder / "log"

@@ -15,6 +15,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "device/device.h"
+#include "util/build_info.h"
 #include "util/child.h"
 #include "util/paths.h"
 
@@ -27,6 +28,7 @@ static void print_report(const device_list *devices)
     char *lib = paths_lib(""), *share = paths_share(""), *directory = getcwd(NULL, 0);
     cJSON *report = cJSON_CreateObject();
     json_set_string(report, "version", KBENCHD_VERSION);
+    json_set_string(report, "commit", this_build.commit);
     json_set_string(report, "node", getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : node);
     json_set_string(report, "slurm_job", getenv("SLURM_JOB_ID"));
     json_set_string(report, "lib", lib);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -8,6 +9,17 @@
 #include "util/names.h"
 
 enum { POLL_US = 200000 };
+
+/* It goes into a path. One of a pool's or a box's devices has ":N" after the name. */
+static bool check_device_id(const char *id, kb_error *err)
+{
+    const char *colon = strrchr(id, ':');
+    const bool numbered = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
+    char *name = text_format("%.*s", (int)(numbered ? (size_t)(colon - id) : strlen(id)), id);
+    const bool valid = name_check(name, err);
+    free(name);
+    return valid;
+}
 
 static const cli_option options[] = {
     {.name = "url",
@@ -30,7 +42,7 @@ static cJSON *send_request(api_client *client, const char *device, const cli_arg
                   "say either: kbenchd hold DEVICE --for 2h, or: kbenchd hold DEVICE --release");
         return NULL;
     }
-    if (!name_check(device, err))
+    if (!check_device_id(device, err))
         return NULL;
     cJSON *body = cJSON_CreateObject();
     if (duration)
