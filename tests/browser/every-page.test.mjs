@@ -44,6 +44,9 @@ browserTest(
     await service.load(execFileSync("python3", generate, { encoding: "utf8", maxBuffer: 1e8 }));
     await open(`token=${service.token}`);
     await page.getByRole("heading", { name: "2 cases broke in the last run" }).waitFor();
+    await page.setViewportSize({ width: 1100, height: 800 });
+    const operators = page.getByRole("group", { name: "Operators" });
+    assert.equal(await operators.evaluate((table) => table.scrollWidth - table.clientWidth), 0);
     for (const width of [1280, 380]) {
       await page.setViewportSize({ width, height: 800 });
       if (width < 1280) await page.getByRole("button", { name: /dark theme/ }).click();
@@ -108,3 +111,20 @@ browserTest(
     assert.ok(bytes < CODE_BUDGET_BYTES, `${bytes} bytes`);
   },
 );
+
+browserTest("every tab is in sight at any width", {}, async ({ page, service, open }) => {
+  await open(`token=${service.token}`);
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+  for (const width of [1280, 1100, 980, 600, 480, 390, 320]) {
+    await page.setViewportSize({ width, height: 800 });
+    const hidden = await page.locator(".bar nav a").evaluateAll((tabs) =>
+      tabs
+        .filter((tab) => {
+          const { right, top, height } = tab.getBoundingClientRect();
+          return document.elementFromPoint(right - 2, top + height / 2) !== tab;
+        })
+        .map((tab) => tab.textContent),
+    );
+    assert.deepEqual(hidden, [], `at ${width} px`);
+  }
+});

@@ -52,6 +52,37 @@ browserTest(
 );
 
 browserTest(
+  "throttled cases are shown, not counted as good",
+  {},
+  async ({ page, service, open }) => {
+    const hot = { factor: 2, flags: [{ code: "throttled", message: "too hot" }] };
+    await service.load(nightly(gemm((m, ago) => m === 16 && ago < 15 && hot)));
+    await open("/");
+    await page.locator(".verdict.warn", { hasText: "1 case has no usable figure" }).waitFor();
+    assert.match(await textOf(rowOf(page, "gemm")), /1 throttled.*5 good/);
+    await link(page, "1 series of gemm gave no usable figure").click();
+    await rowOf(page, "throttled").waitFor();
+  },
+);
+
+browserTest(
+  "neither a slower run of the same commit nor a planted fault is red",
+  {},
+  async ({ page, service, open }) => {
+    const slower = gemm((m, ago) => ago === 0 && m > 16 && { factor: 2 });
+    const fault = { operator: "faulty", impl: "wrong", median_ns: 5, verdict: "mismatch" };
+    const results = nightly((ago) => [...slower(ago), ...(ago ? [] : [fault])], { nights: 2 });
+    await service.load(results.map((one) => ({ ...one, project: "builtin", commit: commitOf(0) })));
+    await open("/");
+    await page.locator(".verdict").waitFor();
+    assert.match(
+      await textOf(page.locator(".verdict.warn")),
+      /2 cases got worse at the same commit: the machine changed, not the code.*1 planted fault/,
+    );
+  },
+);
+
+browserTest(
   "an alert is triaged with a note, by one who is signed in",
   {},
   async ({ page, service, open }) => {

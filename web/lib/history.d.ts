@@ -14,7 +14,10 @@ interface Commit {
   branch?: string;
 }
 
-type OutcomeCounts = Record<"good" | "failed" | "error" | "skipped" | "absent", number>;
+type OutcomeCounts = Record<
+  "good" | "failed" | "error" | "skipped" | "absent" | "throttled" | "planted",
+  number
+>;
 type AlertKind = "broken" | "regression" | "missing" | "improvement";
 type Gate = "pass" | "fail" | "inconclusive";
 
@@ -59,6 +62,7 @@ interface JudgedRun extends Commit, Judgement {
   run: number;
   previous_run: number;
   previous_commit?: string;
+  planted?: number;
   suite?: string;
   time: string;
 }
@@ -149,6 +153,7 @@ interface Change {
   run: number;
   result?: number;
   last_good_result?: number;
+  throttled?: boolean;
   commit?: string;
   time: string;
   run_time?: string;

@@ -2,6 +2,7 @@
 
 import { el } from "../lib/dom.js";
 import { ABSENT, formatCount, formatValue, isFigure } from "../lib/format.js";
+import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, LOOKS, outcomeBadge } from "./badges.js";
 import { changeView, differencesView, kindBadge, lookOf } from "./change.js";
@@ -25,7 +26,8 @@ export function alertTitle({ kind, series_count, worst, drift }) {
   const operators = [...new Set(worst.map(({ operator }) => operator))];
   const count = formatCount(series_count, "series", "series");
   const whole = operators.length === 1 && series_count <= worst.length;
-  const what = `${VERBS[kind]}${drift ? " gradually" : ""}`;
+  const hot = kind === "missing" && worst.some(({ throttled }) => throttled);
+  const what = `${hot ? "gave no usable figure" : VERBS[kind]}${drift ? " gradually" : ""}`;
   if (worst.length === 0) return `${count} ${what}`;
   return whole ? `${count} of ${operators[0]} ${what}` : `${count} ${what}, led by ${operators[0]}`;
 }
@@ -34,7 +36,8 @@ export function alertTitle({ kind, series_count, worst, drift }) {
 export function effectView(member) {
   const { status, ratio, after } = member;
   if (isFigure(after)) return changeView(ratio, member);
-  return outcomeBadge({ ...member, status: status ?? "absent" });
+  const outcome = { ...member, status: status ?? "absent" };
+  return member.throttled && isGood(outcome) ? badge("flag", "throttled") : outcomeBadge(outcome);
 }
 
 /** @param {AlertSeries} member */

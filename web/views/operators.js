@@ -79,7 +79,7 @@ const columnsFor = (rows, withProjects) => [
       return geomeanView(row, row.trend_change, notable);
     },
   },
-  rows.some((row) => row.speedup) && { title: "Speed-up", cell: speedupView },
+  rows.some((row) => row.speedup) && { title: "Speed-up", style: "speedup", cell: speedupView },
   {
     title: "Measured",
     style: "number muted",

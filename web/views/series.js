@@ -4,7 +4,7 @@ import { href } from "../lib/router.js";
 import { outcomeBadge } from "./badges.js";
 import { groupCases, groupView } from "./cases.js";
 import { figureView } from "./figure.js";
-import { tableView } from "./layout.js";
+import { stacking, tableView } from "./layout.js";
 import { operatorHref } from "./links.js";
 import { runLink } from "./runs.js";
 import { sparklineView } from "./sparkline.js";
@@ -47,6 +47,6 @@ export const seriesView = (series) =>
     const columns = [{ title: "Case", style: "wide", cell: link }, ...SUMMARY_COLUMNS];
     return groupView(
       { ...group, title },
-      tableView(`Series of ${group.title}`, columns, group.rows),
+      stacking(tableView(`Series of ${group.title}`, columns, group.rows)),
     );
   });

@@ -16,17 +16,25 @@ const GATES = ["fail", "inconclusive", "pass"];
 /** @param {string} time */
 export const isStale = (time) => Date.now() - Date.parse(time) > STALE_MS;
 
+/** Two builds with uncommitted edits may differ under one name. @param {JudgedRun} run */
+const isRepeat = ({ commit, previous_commit }) =>
+  commit && commit === previous_commit && !commit.endsWith("-dirty");
+
 /** @param {Overview} overview @returns {{ look: keyof LOOKS, headline: string }} */
 export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
   /** @param {string} change */
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
-  const changes = [
-    total("broken") > 0 && `${formatCount(total("broken"), "case")} broke`,
-    total("regressed") > 0 && `${formatCount(total("regressed"), "case")} regressed`,
-  ].filter(Boolean);
   const last = runs.length > 1 ? "last runs" : "last run";
   const bad = counts.failed + counts.error;
   const open = alerts.broken + alerts.regression + alerts.missing;
+  const broke = runs.reduce((sum, { planted = 0 }) => sum - planted, total("broken"));
+  const repeats = open ? [] : runs.filter(isRepeat);
+  const wavered = repeats.reduce((sum, run) => sum + run.counts.regressed, 0);
+  const regressed = total("regressed") - wavered;
+  const changes = [
+    broke > 0 && `${formatCount(broke, "case")} broke`,
+    regressed > 0 && `${formatCount(regressed, "case")} regressed`,
+  ].filter(Boolean);
   /** The first that holds is the verdict. @type {[unknown, keyof LOOKS, string][]} */
   const verdicts = [
     [changes.length, "failed", `${changes.join(" and ")} in the ${last}`],
@@ -40,6 +48,16 @@ export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, ti
       total("missing"),
       "flag",
       `${formatCount(total("missing"), "case")} went missing in the ${last}`,
+    ],
+    [
+      counts.throttled,
+      "flag",
+      `${formatCount(counts.throttled, "case has", "cases have")} no usable figure: the GPU was throttled`,
+    ],
+    [
+      wavered,
+      "flag",
+      `${formatCount(wavered, "case")} got worse at the same commit: the machine changed, not the code`,
     ],
     [runs.some(({ gate }) => gate !== "pass"), "flag", `The ${last} could not be fully judged`],
     [open, "flag", `${formatCount(open, "alert needs", "alerts need")} triage`],
@@ -65,11 +83,13 @@ export const geomeanText = ({ geomean_ratio, geomean_cases }) =>
   `geomean ${formatChange(geomean_ratio)} over ${formatCount(geomean_cases, "case")}`;
 
 /** @param {OutcomeCounts} counts */
-export const troubleBadges = ({ failed, error, skipped, absent }) => [
+export const troubleBadges = ({ failed, error, skipped, absent, throttled, planted }) => [
   failed > 0 && badge("failed", `${failed} failed`),
   error > 0 && badge("error", formatCount(error, "error")),
   skipped > 0 && badge("skipped", `${skipped} skipped`),
   absent > 0 && badge("absent", `${absent} absent`),
+  throttled > 0 && badge("flag", `${throttled} throttled`),
+  planted > 0 && badge("plain", formatCount(planted, "planted fault")),
 ];
 
 /** @param {JudgedRun} run */
@@ -87,7 +107,7 @@ function runLine(run) {
     kindBadge(run.gate),
     el("strong", {}, name.filter(Boolean).join(" ")),
     describedCommitView(run),
-    run.commit && run.commit === run.previous_commit && badge("plain", "same commit as before"),
+    isRepeat(run) && badge("plain", "same commit as before"),
     el("span", { class: "muted" }, [...news, geomeanText(run)].filter(Boolean).join(" · ")),
     el("a", { href: compareHref(run.previous_run, run.run) }, `Compare with #${run.previous_run}`),
   );
