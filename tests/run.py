@@ -91,17 +91,17 @@ def run_unit(_scratch: Path) -> Tally:
     return total
 
 
-def python_with(module: str) -> str | None:
+def python_with(modules: str) -> str | None:
     """A version manager's Python often hides the system's, which is the one that apt fills."""
     for python in (sys.executable, "/usr/bin/python3"):
-        probe = [python, "-c", f"import {module}"]
+        probe = [python, "-c", f"import {modules}"]
         if shutil.which(python) and not subprocess.call(probe, stderr=subprocess.DEVNULL):
             return python
     return None
 
 
 def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
-    with_xdist = python_with("xdist") if parallel else None
+    with_xdist = python_with("xdist, jsonschema") if parallel else None
     python = with_xdist or python_with("pytest")
     if not python:
         return Tally(failed=[f"{folder}: pytest is not installed"])
