@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 
 import kbench
+from kbench.peer_tuning import tune_for
 
 
 @kbench.peer("gdn_fwd_h", "fla", requires=["fla"], setup=True)
@@ -14,6 +15,7 @@ def fla(
 ) -> Callable[[], torch.Tensor]:
     from fla.ops.common import chunk_delta_h
 
+    tune_for(chunk_delta_h.chunk_gated_delta_rule_fwd_kernel_h_blockdim64, tuple(u.shape))
     # Later releases take their decays as powers of two.
     decays = g / math.log(2) if hasattr(chunk_delta_h, "exp2") else g
 

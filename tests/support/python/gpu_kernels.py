@@ -19,7 +19,7 @@ def add(x: Any, y: Any) -> Any:
 
 
 @triton.jit
-def add_kernel(x: Any, y: Any, out: Any, n: int, BLOCK: tl.constexpr) -> None:
+def add_kernel(x: tl.tensor, y: tl.tensor, out: tl.tensor, n: int, BLOCK: tl.constexpr) -> None:
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(out + i, tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)
 
