@@ -66,9 +66,10 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
     }
     char *report = report_path(bench_case),
          *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
-    const char *const *words =
-        profiler ? WORDS("sh", "-c", line, "sh")
-                 : WORDS("ncu", "--profile-from-start", "off", "--set", "full", "-f", "-o", report);
+    const char *const *words = profiler
+                                   ? WORDS("sh", "-c", line, "sh")
+                                   : WORDS("ncu", "--profile-from-start", "off", "--clock-control",
+                                           "none", "--set", "full", "-f", "-o", report);
     const bool ok = launch(local, choices->device, bench_case, words, &err);
     if (ok && !profiler)
         puts(report);
