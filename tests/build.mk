@@ -32,7 +32,7 @@ $(foreach source,$(DAEMON_TEST_SOURCES),$(eval $(call test_program,$(source), \
 $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
     $(RUNNER_OBJECTS) $(BASE_OBJECTS),$$(CUDA_LIBS) -lstdc++)))
 
-.PHONY: test-programs test test-gpu stress bench asan tsan
+.PHONY: test-programs test test-gpu check-kernels stress bench asan tsan
 
 RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
 TESTS ?= unit integration browser
@@ -49,6 +49,11 @@ test-gpu: ## Run the tests that need a GPU
 	@test -n "$(NVCC)" || { echo "test-gpu: nvcc is not on PATH"; exit 2; }
 	+@$(SUBMAKE) all $(UNIT_TESTS)
 	@$(RUN_TESTS) gpu
+
+check-kernels: ## Run every CUDA impl under Compute Sanitizer (OPERATORS="rope rms_norm")
+	@test -n "$(NVCC)" || { echo "check-kernels: nvcc is not on PATH"; exit 2; }
+	+@$(SUBMAKE) all
+	@KBENCHD_BUILD=$(BUILD) python3 tests/check_kernels.py $(OPERATORS)
 
 KBENCHD_KILLS ?= 200
 

@@ -29,6 +29,7 @@ KB_EXTERN kb_status faulty_zero_workspace(kb_call *call);
 KB_EXTERN kb_status faulty_leak(kb_call *call);
 KB_EXTERN kb_status faulty_reference(kb_call *call);
 
+KB_EXTERN kb_status faulty_shared_race(kb_call *call);
 KB_EXTERN kb_status faulty_illegal_address(kb_call *call);
 KB_EXTERN kb_status faulty_endless_kernel(kb_call *call);
 KB_EXTERN kb_status faulty_side_stream(kb_call *call);

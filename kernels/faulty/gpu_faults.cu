@@ -16,6 +16,20 @@ static __global__ void wait_for(uint64_t ns)
     while (now_ns - start_ns < ns);
 }
 
+static __global__ void exchange_without_barrier()
+{
+    __shared__ volatile unsigned cells[2 * 32];
+    cells[threadIdx.x] = threadIdx.x;
+    cells[threadIdx.x] = cells[threadIdx.x ^ 32];
+}
+
+/* The race reaches no output, so only Compute Sanitizer can see it. */
+kb_status faulty_shared_race(kb_call *call)
+{
+    exchange_without_barrier<<<1, 2 * 32, 0, (cudaStream_t)call->stream>>>();
+    return faulty_launch(call, FAULT_NONE);
+}
+
 kb_status faulty_illegal_address(kb_call *call)
 {
     store_to<<<1, 1, 0, (cudaStream_t)call->stream>>>(nullptr);

@@ -141,6 +141,7 @@ static const kb_impl *const impls[] = {
     IMPL("illegal_address", ON_GPU(faulty_illegal_address)),
     IMPL("side_stream", ON_GPU(faulty_side_stream)),
     IMPL("uncapturable", ON_GPU(faulty_uncapturable)),
+    IMPL("shared_race", ON_GPU(faulty_shared_race)),
     IMPL("idle", ON_GPU(faulty_idle)),
     IMPL("shared_memory", .kinds = KB_CUDA, .needs = needs_too_much_shared_memory,
          .launch = launch_correct),

@@ -8,9 +8,15 @@
 
 typedef enum {
     USE_TIMING,
-    USE_PROFILING, /* CUPTI is left to a profiler, so nothing can be timed */
-    USE_GUEST,     /* timing in a user's own process, which goes on whatever a case did */
+    USE_PROFILING,  /* CUPTI is left to a profiler, so nothing can be timed */
+    USE_SANITIZING, /* likewise, and tensors have no guards, in which a stray read would be legal */
+    USE_GUEST,      /* timing in a user's own process, which goes on whatever a case did */
 } device_use;
+
+static inline bool device_use_has_timer(device_use use)
+{
+    return use == USE_TIMING || use == USE_GUEST;
+}
 
 typedef struct {
     device_use use; /* given; `open` fills in the rest */

@@ -3,14 +3,21 @@
 /* 256 MiB of doubles: enough to fill a GPU, and little beside the tensors that need that much. */
 #define WINDOW_ELEMENTS 0x1p25
 
+static void add_tensor(operands *self, int index, const char *name)
+{
+    self->tensors[index] = (tensor){.name = name,
+                                    .declared = &self->declared[index],
+                                    .backend = self->device->backend,
+                                    .unguarded = self->device->opened.use == USE_SANITIZING};
+}
+
 bool operands_lay_out(operands *self, const device *on, const kb_operator *op, kb_error *err)
 {
     self->device = on;
     self->op = op;
     for (; op->tensors[self->count]; self->count++) {
         const int i = self->count;
-        self->tensors[i] = (tensor){
-            .name = op->tensors[i], .declared = &self->declared[i], .backend = on->backend};
+        add_tensor(self, i, op->tensors[i]);
         if (!tensor_lay_out(&self->declared[i], err))
             return error_prefix(err, "tensor \"%s\"", op->tensors[i]);
     }
@@ -25,8 +32,7 @@ void operands_add_workspace(operands *self, int64_t bytes)
                             .rank = 1,
                             .shape = {bytes},
                             .strides = {1}};
-    self->tensors[self->count] =
-        (tensor){.name = "the workspace", .declared = declared, .backend = self->device->backend};
+    add_tensor(self, self->count, "the workspace");
 }
 
 /* A window holds a whole output if that is small, and never less than one slice. */
@@ -50,7 +56,7 @@ double operands_needed_bytes(const operands *self)
     double bytes = window_elements(self) * sizeof(double);
     for (int i = 0; i <= self->count; i++)
         bytes +=
-            tensor_needed_bytes(&self->declared[i], self->device->opened.allocation_granule_bytes);
+            tensor_needed_bytes(&self->tensors[i], self->device->opened.allocation_granule_bytes);
     return bytes;
 }
 

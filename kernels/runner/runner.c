@@ -54,9 +54,10 @@ static bool describe(runner *self, const cJSON *request, cJSON *reply, kb_error 
 static bool open_device(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     const char *named = json_string(request, "use");
-    const device_use use = text_equal(named, "profiling") ? USE_PROFILING
-                           : text_equal(named, "guest")   ? USE_GUEST
-                                                          : USE_TIMING;
+    const device_use use = text_equal(named, "profiling")    ? USE_PROFILING
+                           : text_equal(named, "sanitizing") ? USE_SANITIZING
+                           : text_equal(named, "guest")      ? USE_GUEST
+                                                             : USE_TIMING;
     if (!device_open(&self->device, json_string(request, "kind"), json_string(request, "uuid"),
                      json_integer(request, "memory_limit_bytes", 0), use, err))
         return false;
@@ -110,8 +111,9 @@ static void end_case(runner *self, outcome *out, cJSON *reply)
 static bool measure(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     (void)request;
-    if (self->device.opened.use == USE_PROFILING)
-        return error_set(err, ERROR_CONFLICT, "a device that is open for profiling has no timer");
+    if (!device_use_has_timer(self->device.opened.use))
+        return error_set(err, ERROR_CONFLICT,
+                         "a device that is open for profiling or sanitizing has no timer");
     outcome out = outcome_new();
     trial_measure(self->prepared, &out);
     end_case(self, &out, reply);
@@ -123,6 +125,15 @@ static bool profile(runner *self, const cJSON *request, cJSON *reply, kb_error *
     (void)request, (void)err;
     outcome out = outcome_new();
     json_set_bool(reply, "launched", trial_profile(self->prepared, &out));
+    end_case(self, &out, reply);
+    return true;
+}
+
+static bool check(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)request, (void)err;
+    outcome out = outcome_new();
+    trial_check_once(self->prepared, &out);
     end_case(self, &out, reply);
     return true;
 }
@@ -139,6 +150,7 @@ static const struct {
     {"prepare", STAGE_OPEN, STAGE_OPEN, prepare},
     {"measure", STAGE_PREPARED, STAGE_PREPARED, measure},
     {"profile", STAGE_PREPARED, STAGE_PREPARED, profile},
+    {"check", STAGE_PREPARED, STAGE_PREPARED, check},
 };
 
 static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error *err)

@@ -93,12 +93,18 @@ bool tensor_lay_out(kb_tensor *declared, kb_error *err)
     return true;
 }
 
-double tensor_needed_bytes(const kb_tensor *declared, int64_t granule_bytes)
+static int64_t guard_bytes(const tensor *self)
 {
+    return self->unguarded ? 0 : GUARD_BYTES;
+}
+
+double tensor_needed_bytes(const tensor *self, int64_t granule_bytes)
+{
+    const kb_tensor *declared = self->declared;
     if (declared->role == KB_ABSENT)
         return 0;
     const double bytes = span_elements(declared) * (double)kb_dtype_bytes(declared->dtype);
-    const double granules = ceil((bytes + 2 * GUARD_BYTES) / (double)granule_bytes);
+    const double granules = ceil((bytes + 2 * (double)guard_bytes(self)) / (double)granule_bytes);
     return granules * (double)granule_bytes * (declared->role == KB_IN_PLACE ? 2 : 1);
 }
 
@@ -117,11 +123,11 @@ bool tensor_allocate(tensor *self)
 {
     kb_tensor *declared = self->declared;
     self->span_bytes = (int64_t)span_elements(declared) * kb_dtype_bytes(declared->dtype);
-    const int64_t bytes = GUARD_BYTES + self->span_bytes + GUARD_BYTES;
-    self->allocation = self->backend->allocate(bytes);
+    const int64_t bytes = self->span_bytes + 2 * guard_bytes(self);
+    self->allocation = self->backend->allocate(bytes > 0 ? bytes : 1);
     if (!self->allocation)
         return false;
-    declared->data = self->allocation + GUARD_BYTES;
+    declared->data = self->allocation + guard_bytes(self);
     fill_with_guard(self, self->allocation, bytes);
     if (declared->role != KB_IN_PLACE)
         return true;
@@ -202,9 +208,10 @@ static bool gaps_are_intact(const tensor *self)
 
 const char *tensor_trespass(const tensor *self)
 {
-    if (!zone_is_intact(self, self->allocation))
+    if (!self->unguarded && !zone_is_intact(self, self->allocation))
         return "before the start of";
-    if (!zone_is_intact(self, self->allocation + GUARD_BYTES + self->span_bytes))
+    if (!self->unguarded &&
+        !zone_is_intact(self, self->allocation + GUARD_BYTES + self->span_bytes))
         return "past the end of";
     return gaps_are_intact(self) ? NULL : "between the elements of";
 }

@@ -8,6 +8,7 @@ typedef struct {
     const char *name;
     kb_tensor *declared;
     const backend *backend;
+    bool unguarded;     /* the allocation is exactly the span */
     int64_t span_bytes; /* from its first element to the end of its last */
     char *allocation;
     void *pristine;      /* an in-place tensor as it was drawn */
@@ -19,7 +20,7 @@ typedef struct {
 bool tensor_lay_out(kb_tensor *declared, kb_error *err);
 
 /* A double, because a wild shape can need more than an integer holds. */
-double tensor_needed_bytes(const kb_tensor *declared, int64_t granule_bytes);
+double tensor_needed_bytes(const tensor *self, int64_t granule_bytes);
 
 bool tensor_allocate(tensor *self); /* sets declared->data */
 void tensor_release(tensor *self);

@@ -248,10 +248,22 @@ static bool launch_for_checking(trial *self, outcome *out)
     return self->device->backend->timer->take(&unused, 1, &report, out) && collect(self, out);
 }
 
+static checker new_checker(const trial *self)
+{
+    return (checker){
+        .memory = &self->memory, .call = &self->call, .checked_share = self->plan.checked_share};
+}
+
+static void report_findings(const checker *checks, outcome *out)
+{
+    findings_report(&checks->found, checks->memory, out);
+    /* Who knows what else it wrote. */
+    out->restart |= checks->found.verdict == VERDICT_OUT_OF_BOUNDS;
+}
+
 static bool check(trial *self, outcome *out)
 {
-    checker checks = {
-        .memory = &self->memory, .call = &self->call, .checked_share = self->plan.checked_share};
+    checker checks = new_checker(self);
     if (!collect(self, out) || !checker_inspect(&checks, "the last timed launch", out))
         return false;
     for (int64_t i = 1; self->needs.deterministic && i <= self->how.repeats; i++) {
@@ -263,9 +275,7 @@ static bool check(trial *self, outcome *out)
     if (!draw_afresh(self, out) || !launch_for_checking(self, out) ||
         !checker_inspect(&checks, "a launch on fresh inputs", out))
         return false;
-    findings_report(&checks.found, &self->memory, out);
-    /* Who knows what else it wrote. */
-    out->restart |= checks.found.verdict == VERDICT_OUT_OF_BOUNDS;
+    report_findings(&checks, out);
     return true;
 }
 
@@ -308,9 +318,8 @@ void trial_measure(trial *self, outcome *out)
     notes_add_report(impl->report ? impl->report(&self->call) : NULL, out);
 }
 
-bool trial_profile(trial *self, outcome *out)
+static bool launch_once(trial *self, void (*profile)(bool), outcome *out)
 {
-    void (*const profile)(bool) = self->device->backend->profile;
     if (!draw(self, ROUND_TIMED, out))
         return false;
     reset(self);
@@ -323,6 +332,19 @@ bool trial_profile(trial *self, outcome *out)
     if (profile)
         profile(false);
     return launched;
+}
+
+bool trial_profile(trial *self, outcome *out)
+{
+    return launch_once(self, self->device->backend->profile, out);
+}
+
+void trial_check_once(trial *self, outcome *out)
+{
+    checker checks = new_checker(self);
+    if (launch_once(self, NULL, out) && collect(self, out) &&
+        checker_inspect(&checks, "the launch", out))
+        report_findings(&checks, out);
 }
 
 static void account_for_memory(trial *self, outcome *out)
@@ -361,7 +383,8 @@ void trial_release(trial *self, outcome *out)
         self->entry->impl.release(&self->call);
     if (self->allocating && !doomed) {
         operands_release(&self->memory);
-        if (!guest)
+        /* A host or a tool in this process takes memory of its own. */
+        if (self->device->opened.use == USE_TIMING)
             account_for_memory(self, out);
     }
     params_release(self->params);

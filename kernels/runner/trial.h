@@ -14,5 +14,8 @@ void trial_measure(trial *self, outcome *out);
 /* Launches it once, for a profiler. False means that `out` is its outcome. */
 bool trial_profile(trial *self, outcome *out);
 
+/* Launches it once, with no timer, and gives the verdict on that launch. */
+void trial_check_once(trial *self, outcome *out);
+
 /* Frees it, and adds to the outcome what did not come back. */
 void trial_release(trial *self, outcome *out);

@@ -127,6 +127,15 @@ def test_throughput_follows_from_the_counts_and_the_limits(runner):
     assert result["share_of_limit"] == pytest.approx(result["tb_per_s"] / limits["copy_tb_per_s"])
 
 
+@pytest.mark.parametrize("impl", ["correct", "wrong", "unwritten", "gap", "clobber"])
+def test_a_sanitizers_runner_checks_one_launch_and_times_none(impl):
+    with Runner("host", use="sanitizing") as runner:
+        runner.expect("prepare", operator="faulty", impl=impl)
+        assert "has no timer" in runner.ask("measure")["error"]
+        result = runner.expect("check")["result"]
+    assert (result["verdict"], "median_ns" in result) == (ON_ANY_DEVICE[impl], False)
+
+
 def test_requests_out_of_turn_or_of_another_version_are_refused():
     with Runner(None) as runner:
         assert "out of turn" in runner.ask("measure")["error"]

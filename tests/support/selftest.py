@@ -28,6 +28,7 @@ ON_A_GPU = ON_ANY_DEVICE | {
     "illegal_address": "cuda_error",
     "side_stream": "pass",
     "uncapturable": "pass",
+    "shared_race": "pass",
     "idle": "timer",
     "shared_memory": "shared_memory",
 }

@@ -108,7 +108,7 @@ static bool set_up_timing(kb_error *err)
 
 static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, kb_error *err)
 {
-    const bool traced = opened->use != USE_PROFILING;
+    const bool traced = device_use_has_timer(opened->use);
     if (!find_gpu(uuid, err) || (traced && !tracing_start(err)))
         return false;
     read_properties(opened);
