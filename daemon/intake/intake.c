@@ -1,6 +1,5 @@
 #include "intake/intake.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -9,13 +8,17 @@
 #include "intake/load.h"
 #include "store/imports.h"
 #include "util/log.h"
+#include "util/wakeup.h"
+
+enum { RETRY_MS = 1000 };
 
 struct intake {
     const service *svc;
     char *folder;
     pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    wakeup wake;
+    bool untidy;           /* tidying failed, as on a full disk; the thread's own */
+    pthread_mutex_t mutex; /* guards the queue */
     intake_task *queue;
     atomic_bool stopping;
 };
@@ -80,14 +83,16 @@ static bool commit_change(batch *work, kb_error *err)
     return store_end(tx, err);
 }
 
-static void tidy(const intake *tasks, batch *work)
+static void tidy(intake *tasks, batch *work)
 {
     kb_error err;
-    if (!batch_tidy(work, &err) && !tasks->stopping)
-        log_error("cannot yet tidy up after an import or a deletion: %s", err.message);
+    const bool logged = tasks->untidy;
+    tasks->untidy = !batch_tidy(work, &err);
+    if (tasks->untidy && !logged && !tasks->stopping)
+        log_error("tidying up after an import or a deletion: %s; trying again", err.message);
 }
 
-static void carry_out(const intake *tasks, intake_task *task)
+static void carry_out(intake *tasks, intake_task *task)
 {
     batch work = {.db = tasks->svc->db, .stopping = &tasks->stopping};
     store_import_use_cache(batch_tx(&work), true);
@@ -104,14 +109,11 @@ static void carry_out(const intake *tasks, intake_task *task)
     tidy(tasks, &work);
     store_import_use_cache(batch_tx(&work), false);
     batch_end(&work, &(kb_error){0});
-    malloc_trim(0);
 }
 
 static intake_task *next_task(intake *tasks)
 {
     pthread_mutex_lock(&tasks->mutex);
-    while (!tasks->queue && !tasks->stopping)
-        pthread_cond_wait(&tasks->changed, &tasks->mutex);
     intake_task *task = tasks->queue;
     if (task)
         tasks->queue = task->next;
@@ -119,18 +121,39 @@ static intake_task *next_task(intake *tasks)
     return task;
 }
 
-static void *serve_tasks(void *context)
+static void publish_change(const intake *tasks)
 {
-    intake *tasks = context;
-    const service_event changed = {.kinds = EVENT_RUN_CHANGED | EVENT_RESULT_STORED};
+    events_publish(tasks->svc->events,
+                   (service_event){.kinds = EVENT_RUN_CHANGED | EVENT_RESULT_STORED});
+}
+
+static void catch_up(intake *tasks)
+{
     tidy(tasks, &(batch){.db = tasks->svc->db, .stopping = &tasks->stopping});
-    events_publish(tasks->svc->events, changed);
+    if (!tasks->untidy)
+        publish_change(tasks);
+}
+
+static void carry_out_all(intake *tasks)
+{
     for (intake_task *task; (task = next_task(tasks));) {
         carry_out(tasks, task);
         task->ended = true;
         intake_task_release(task);
-        events_publish(tasks->svc->events, changed);
+        publish_change(tasks);
     }
+}
+
+static void *serve_tasks(void *context)
+{
+    intake *tasks = context;
+    catch_up(tasks);
+    while (wakeup_wait(&tasks->wake, tasks->untidy ? RETRY_MS : WAKEUP_FOREVER)) {
+        if (tasks->untidy)
+            catch_up(tasks);
+        carry_out_all(tasks);
+    }
+    carry_out_all(tasks);
     return NULL;
 }
 
@@ -148,7 +171,7 @@ void intake_submit(intake *tasks, intake_task *task)
             last = &(*last)->next;
         *last = task;
         task->holders++;
-        pthread_cond_signal(&tasks->changed);
+        wakeup_signal(&tasks->wake);
     }
     pthread_mutex_unlock(&tasks->mutex);
 }
@@ -159,7 +182,7 @@ intake *intake_start(const service *svc, const char *folder, kb_error *err)
     tasks->svc = svc;
     tasks->folder = text_dup(folder);
     pthread_mutex_init(&tasks->mutex, NULL);
-    pthread_cond_init(&tasks->changed, NULL);
+    wakeup_init(&tasks->wake);
     if (pthread_create(&tasks->thread, NULL, serve_tasks, tasks) == 0)
         return tasks;
     error_set(err, ERROR_INTERNAL, "cannot start the thread for imports");
@@ -173,8 +196,8 @@ void intake_stop(intake *tasks)
         return;
     pthread_mutex_lock(&tasks->mutex);
     tasks->stopping = true;
-    pthread_cond_signal(&tasks->changed);
     pthread_mutex_unlock(&tasks->mutex);
+    wakeup_stop(&tasks->wake);
     pthread_join(tasks->thread, NULL);
 }
 
@@ -182,7 +205,7 @@ void intake_free(intake *tasks)
 {
     if (!tasks)
         return;
-    pthread_cond_destroy(&tasks->changed);
+    wakeup_destroy(&tasks->wake);
     pthread_mutex_destroy(&tasks->mutex);
     free(tasks->folder);
     free(tasks);

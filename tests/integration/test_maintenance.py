@@ -148,6 +148,25 @@ def test_on_a_full_disk_reads_go_on_and_no_result_is_lost(tmp_path, full_disk):
     database.assert_sound(service.data / "kbenchd.db")
 
 
+def test_what_a_full_disk_left_of_an_import_is_swept_once_there_is_room(tmp_path, full_disk):
+    env = full_disk(tmp_path / "service/data")
+    with Service(tmp_path / "service", env=env) as service, ThreadPoolExecutor() as pool:
+
+        def rows(table):
+            return database.query(service.data / "kbenchd.db", f"SELECT count(*) FROM {table}")[0][
+                0
+            ]
+
+        importing = pool.submit(service.request, "POST", "imports", night(1, 100_000))
+        wait_until(lambda: rows("results"), "the import's first transaction")
+        (tmp_path / "full").touch()
+        assert "disk is full" in importing.result().expect(503).text
+        assert rows("results") > 0
+        (tmp_path / "full").unlink()
+        wait_until(lambda: rows("runs") + rows("results") + rows("series") == 0, "the sweep")
+        assert service.post("imports", night(2))["results"] == 50
+
+
 def test_a_gpu_that_vanishes_in_a_job_fails_it_while_the_other_goes_on(serve, tmp_path):
     driver = FakeNvml(tmp_path)
     driver.show(Gpu("GPU-a", "Doomed"), Gpu("GPU-b", "Sound"))
