@@ -136,6 +136,10 @@ CREATE INDEX results_by_series ON results (series);
 CREATE INDEX results_by_device ON results (device_id) WHERE device_id IS NOT NULL;
 CREATE INDEX results_unmeasured ON results (status) WHERE status <> 'measured';
 CREATE INDEX results_by_verdict ON results (verdict);
+CREATE INDEX results_bad ON results (id)
+    WHERE status = 'error' OR verdict NOT IN ('pass', 'unchecked');
+CREATE INDEX results_flagged ON results (id)
+    WHERE instr(detail_json, '"flags":[') AND json_array_length(detail_json, '$.flags');
 
 -- History: a narrow copy of each result of a history run, clustered in the order of a trend.
 CREATE TABLE points (

@@ -83,8 +83,29 @@ typedef struct {
     bool by_runs, by_series, unmeasured, failed;
 } result_search;
 
+#define IS_RARE(column)                                                                            \
+    "SELECT count(*) < 1000 FROM (SELECT 1 FROM results WHERE " column " = ? LIMIT 1000)"
+
+static bool answers_yes(store_tx *tx, const char *question, const char *about)
+{
+    return about && db_first_int(tx, db_query(tx, question, db_text(about)));
+}
+
+/* Series gain results every night, so a side branch or a rare value narrows more than they do. */
+static const char *index_beside_series(store_tx *tx, const result_search *search)
+{
+    if (answers_yes(tx, IS_RARE("device_id"), search->device_id))
+        return " INDEXED BY results_by_device";
+    if (answers_yes(tx, IS_RARE("verdict"), search->asked->verdict))
+        return " INDEXED BY results_by_verdict";
+    if (answers_yes(tx, "SELECT ? NOT IN (SELECT default_branch FROM projects)",
+                    search->asked->branch))
+        return " INDEXED BY results_by_run";
+    return " INDEXED BY results_by_series";
+}
+
 /* The planner has no statistics, and would often walk all results to fill a page of rare ones. */
-static const char *narrowest_index(const result_search *search)
+static const char *narrowest_index(store_tx *tx, const result_search *search)
 {
     if (search->asked->run || search->commit)
         return " INDEXED BY results_by_run";
@@ -94,8 +115,12 @@ static const char *narrowest_index(const result_search *search)
         return " INDEXED BY results_by_verdict";
     if (search->unmeasured)
         return " INDEXED BY results_unmeasured";
+    if (search->asked->only_bad)
+        return " INDEXED BY results_bad";
+    if (search->asked->only_flagged)
+        return " INDEXED BY results_flagged";
     if (search->by_series)
-        return " INDEXED BY results_by_series";
+        return index_beside_series(tx, search);
     if (search->device_id)
         return " INDEXED BY results_by_device";
     if (search->by_runs)
@@ -118,7 +143,8 @@ static void add_conditions(store_tx *tx, db_filter *query, const result_search *
     if (asked->only_bad)
         db_filter_sql(query, " AND (r.status = 'error' OR r.verdict NOT IN ('pass', 'unchecked'))");
     if (asked->only_flagged)
-        db_filter_sql(query, " AND json_array_length(r.detail_json, '$.flags')");
+        db_filter_sql(query, " AND instr(r.detail_json, '\"flags\":[')"
+                             " AND json_array_length(r.detail_json, '$.flags')");
     if (search->commit)
         db_filter_sql(query, " AND r.side IS NOT 'base'");
     if (search->by_runs) {
@@ -169,7 +195,7 @@ cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_
     db_filter query = {0};
     db_filter_sql(&query, SELECT_RESULTS WITH_RUN_AND_SERIES);
     db_filter_sql(&query, " AND r.id IN (SELECT r.id FROM results r");
-    db_filter_sql(&query, narrowest_index(&search));
+    db_filter_sql(&query, narrowest_index(tx, &search));
     db_filter_sql(&query, " WHERE r.run NOT IN (SELECT id FROM runs WHERE NOT visible)");
     add_conditions(tx, &query, &search);
     db_filter_add(&query, filter->newest_first ? " AND r.id < ?" : " AND r.id > ?",

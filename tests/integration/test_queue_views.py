@@ -46,5 +46,12 @@ def test_results_can_be_narrowed_and_abridged_for_a_table(service):
     assert shapes(only="flagged") == [11]
     assert shapes(q="GEMM n=1", limit=2) == [10, 11, 12]
     assert shapes(q="n=1", only="bad") == [12]
+    for query, expected in [
+        ({"only": "bad"}, [12, 23]),
+        ({"only": "flagged", "operator": "gemm"}, [11]),
+        ({"verdict": "pass", "operator": "gemm"}, [10, 11]),
+        ({"branch": "other", "operator": "gemm"}, []),
+    ]:
+        assert [result["params"]["n"] for result in service.items("results", **query)] == expected
     whole, brief = (service.items("results", brief=flag)[0] for flag in ("false", "true"))
     assert whole == {**brief, "kernels": kernels} != brief
