@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "compare/figure.h"
 
 enum { MOST_DIFFERENCES = 24, MOST_NAMES = 8, SHOWN_BYTES = 80 };
 
@@ -188,12 +189,11 @@ cJSON *differences_between(const cJSON *base, const cJSON *head)
         /* What one side did not record is not known to differ. */
         if (!before || !after || cJSON_Compare(before, after, true))
             continue;
-        cJSON *parsed[] = {cJSON_IsRaw(before) ? json_parse(before->valuestring) : NULL,
-                           cJSON_IsRaw(after) ? json_parse(after->valuestring) : NULL};
+        cJSON *parsed[] = {figure_part(base, parts[i].field), figure_part(head, parts[i].field)};
         if (parts[i].add)
-            parts[i].add(list, parsed[0] ? parsed[0] : before, parsed[1] ? parsed[1] : after);
+            parts[i].add(list, parsed[0], parsed[1]);
         else
-            add(list, parts[i].field, before, after);
+            add(list, parts[i].field, parsed[0], parsed[1]);
         cJSON_Delete(parsed[0]);
         cJSON_Delete(parsed[1]);
     }

@@ -76,6 +76,12 @@ void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys)
     }
 }
 
+cJSON *figure_part(const cJSON *result, const char *key)
+{
+    const cJSON *part = json_get(result, key);
+    return cJSON_IsRaw(part) ? json_parse(part->valuestring) : json_copy(part);
+}
+
 char *figure_key(const cJSON *result, const char *const *fields)
 {
     cJSON *key = catalog_identity(NULL, NULL, NULL, json_get(result, "params"));

@@ -29,3 +29,6 @@ char *figure_key(const cJSON *result, const char *const *fields);
 
 /* The bottom of the larger figure's interval over the top of the other's; NaN without both. */
 double figure_gap_between_intervals(const cJSON *smaller, const cJSON *larger);
+
+/* A copy of a field that the store may have left as raw JSON; NULL where it is absent. */
+cJSON *figure_part(const cJSON *result, const char *key);

@@ -118,21 +118,30 @@ static bool is_wider(const cJSON *base, const cJSON *head)
     return false;
 }
 
-static bool loosens_tolerance(const cJSON *base, const cJSON *head)
+static bool any_is_wider(const cJSON *base_outputs, const cJSON *head_outputs)
 {
-    /* No tolerance is as wide as having dropped the reference. */
-    if (text_equal(json_string(head, "verdict"), "unchecked") &&
-        text_equal(json_string(base, "verdict"), "pass") && json_get(base, "accuracy"))
-        return true;
     const cJSON *before, *after;
-    cJSON_ArrayForEach (before, json_get(json_get(base, "accuracy"), "outputs")) {
-        cJSON_ArrayForEach (after, json_get(json_get(head, "accuracy"), "outputs")) {
+    cJSON_ArrayForEach (before, base_outputs) {
+        cJSON_ArrayForEach (after, head_outputs) {
             if (text_equal(json_string(before, "name"), json_string(after, "name")) &&
                 is_wider(json_get(before, "tolerance"), json_get(after, "tolerance")))
                 return true;
         }
     }
     return false;
+}
+
+static bool loosens_tolerance(const cJSON *base, const cJSON *head)
+{
+    /* No tolerance is as wide as having dropped the reference. */
+    if (text_equal(json_string(head, "verdict"), "unchecked") &&
+        text_equal(json_string(base, "verdict"), "pass") && json_get(base, "accuracy"))
+        return true;
+    cJSON *before = figure_part(base, "accuracy"), *after = figure_part(head, "accuracy");
+    const bool wider = any_is_wider(json_get(before, "outputs"), json_get(after, "outputs"));
+    cJSON_Delete(before);
+    cJSON_Delete(after);
+    return wider;
 }
 
 void judge_case(compare_case *item, const compare_input *input, double z)

@@ -269,7 +269,7 @@ static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
     stored_comparison_free(&stored);
 }
 
-static void add_runs(store_tx *tx, const overview_table *table, const cJSON *standings, cJSON *body)
+static void add_runs(store_tx *tx, const cJSON *standings, cJSON *body)
 {
     cJSON *runs = json_array_at(body, "runs");
     const int64_t since_ms = time_of(body) - DAY_MS;
@@ -288,7 +288,7 @@ static void add_runs(store_tx *tx, const overview_table *table, const cJSON *sta
         if (settled)
             index_put(&seen, id_key(standing, "run"), 0);
         if (settled && run && ++count <= MOST_RUNS)
-            judge_run(tx, table, json_append(runs, run));
+            json_append(runs, run);
         else
             cJSON_Delete(run);
     }
@@ -333,21 +333,26 @@ cJSON *overview_read(store_tx *tx, const char *project)
     }
     cJSON_ArrayForEach (item, speedups)
         offer_speedup(table.rows[index_take(&table.by_key, row_key(item))].json, item);
-    add_runs(tx, &table, standings, body);
+    add_runs(tx, standings, body);
+    for (size_t i = 0; i < table.by_key.count; i++) {
+        add_trend(&table.rows[i]);
+        free((void *)table.rows[i].members);
+    }
+    /* Judging a run takes as much memory again, so these go first. */
+    cJSON_Delete(speedups);
+    cJSON_Delete(standings);
+    cJSON *run, *runs = json_get(body, "runs");
+    cJSON_ArrayForEach (run, runs)
+        judge_run(tx, &table, run);
     json_set(body, "open_alerts", store_open_alert_counts(tx, project));
 
     qsort(table.rows, table.by_key.count, sizeof *table.rows, most_urgent_first);
     cJSON *items = json_array_at(body, "items");
-    for (size_t i = 0; i < table.by_key.count; i++) {
-        add_trend(&table.rows[i]);
+    for (size_t i = 0; i < table.by_key.count; i++)
         json_append(items, table.rows[i].json);
-        free((void *)table.rows[i].members);
-    }
     index_free(&table.by_key);
     index_free(&table.by_result);
     index_free(&table.planted);
     free(table.rows);
-    cJSON_Delete(speedups);
-    cJSON_Delete(standings);
     return body;
 }

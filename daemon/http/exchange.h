@@ -7,6 +7,8 @@
 #include "http/route.h"
 #include "http/waiters.h"
 
+typedef struct heavy_answer heavy_answer;
+
 struct http_request {
     struct MHD_Connection *connection;
     const char *method, *path;
@@ -35,6 +37,7 @@ struct http_request {
     unsigned status;
     struct MHD_Response *response;
     cJSON *headers;
+    heavy_answer *heavy_answer; /* in place of those three */
 };
 
 /* Sets the route and the path's parameters. */
@@ -55,4 +58,5 @@ bool access_check_origin(const http_request *req, const char *const *allowed, kb
 bool response_set(http_request *req, unsigned status, const char *content_type,
                   struct MHD_Response *response);
 void respond_error(http_request *req, const kb_error *err);
+struct MHD_Response *response_take(http_request *req); /* with its headers */
 enum MHD_Result response_send(http_request *req);

@@ -112,7 +112,7 @@ cJSON *page_json_of_all(cJSON *items, store_page *page)
     return page_json(kept, page);
 }
 
-enum MHD_Result response_send(http_request *req)
+struct MHD_Response *response_take(http_request *req)
 {
     for (size_t i = 0; i < COUNT_OF(default_headers); i++) {
         if (!json_get(req->headers, default_headers[i][0]))
@@ -121,8 +121,15 @@ enum MHD_Result response_send(http_request *req)
     const cJSON *header;
     cJSON_ArrayForEach (header, req->headers)
         MHD_add_response_header(req->response, header->string, header->valuestring);
-    const enum MHD_Result queued = MHD_queue_response(req->connection, req->status, req->response);
-    MHD_destroy_response(req->response);
+    struct MHD_Response *response = req->response;
     req->response = NULL;
+    return response;
+}
+
+enum MHD_Result response_send(http_request *req)
+{
+    struct MHD_Response *response = response_take(req);
+    const enum MHD_Result queued = MHD_queue_response(req->connection, req->status, response);
+    MHD_destroy_response(response);
     return queued;
 }

@@ -10,6 +10,7 @@
 #include "schedule/pace.h"
 #include "schedule/service.h"
 #include "schedule/timetable.h"
+#include "schedule/trimmer.h"
 #include "store/results.h"
 #include "store/tokens.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     const char *web_folder; /* NULL for the files built in */
     intake *imports;
     notifier *notifications;
+    trimmer *memory;
     event_feed *feed; /* the server makes this and the next */
     pace_tracker *pace;
     const char *banner; /* or NULL */
@@ -49,6 +51,9 @@ typedef struct {
     /* Takes the body piece by piece, in place of request_body(); or NULL. */
     bool (*receive)(const http_api *api, http_request *req, const char *bytes, size_t size,
                     kb_error *err);
+    /* It may read every series, so its handler runs as heavy.h says. That must not wait or stream,
+     * and its answer must depend on the path and query alone. */
+    bool is_heavy;
 } http_route;
 
 #define PAGE_FIELDS "limit cursor"

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "http/connections.h"
 #include "http/exchange.h"
+#include "http/heavy.h"
 #include "http/waiters.h"
 #include "util/wakeup.h"
 
@@ -30,6 +31,7 @@ struct http_server {
     const char *const *allowed_hosts;
     struct MHD_Daemon *daemon;
     waiters *waiting, *idle_streams; /* apart, so that neither can crowd out the other */
+    heavy_queue *heavy;
     connections *open;
     atomic_int unanswered_waiters, rationed_waiters;
     atomic_size_t rationed_bytes;
@@ -111,8 +113,22 @@ static enum MHD_Result receive(http_server *server, http_request *req, const cha
     return req->received_bytes > body_limit(req) + MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
+static enum MHD_Result dispatch_heavy(http_server *server, http_request *req)
+{
+    kb_error err;
+    /* It cannot be closed while it is suspended. */
+    connections_touch(server->open, req->connection, !req->heavy_answer || req->token.may_write);
+    if (req->heavy_answer)
+        return heavy_answer_send(req);
+    server->unanswered_waiters++;
+    req->has_waited = true;
+    return heavy_submit(server->heavy, req, &err) ? MHD_YES : send_error(req, &err);
+}
+
 static enum MHD_Result dispatch(http_server *server, http_request *req)
 {
+    if (req->route->is_heavy)
+        return dispatch_heavy(server, req);
     for (;;) {
         kb_error err = {0};
         const uint64_t epoch = waiters_epoch(server->waiting);
@@ -190,10 +206,12 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     connections_touch(server->open, connection, false);
     if (req->kept)
         req->release_kept(req->kept);
+    heavy_answer_release(req->heavy_answer);
     cJSON_Delete(req->headers);
     drop_body(server, req);
     free(req);
     *state = NULL;
+    trimmer_note_work(server->api.memory);
 }
 
 http_server *http_server_start(const http_api *api, const http_listener *listener,
@@ -208,7 +226,8 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
     server->api.feed = feed_new(api->svc->events);
     server->api.pace = pace_new(api->svc->events);
     if ((server->waiting = waiters_new(api->svc->events, err)) &&
-        (server->idle_streams = waiters_new(api->svc->events, err))) {
+        (server->idle_streams = waiters_new(api->svc->events, err)) &&
+        (server->heavy = heavy_start(&server->api, err))) {
         // clang-format off
         server->daemon = MHD_start_daemon(
             MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -233,6 +252,7 @@ void http_server_stop(http_server *server)
 {
     if (!server)
         return;
+    heavy_stop(server->heavy);
     if (server->daemon) {
         waiters_close(server->waiting);
         waiters_close(server->idle_streams);
@@ -241,6 +261,7 @@ void http_server_stop(http_server *server)
             wakeup_wait(&server->waiter_answered, DRAIN_MS);
         MHD_stop_daemon(server->daemon);
     }
+    heavy_free(server->heavy);
     waiters_free(server->waiting);
     waiters_free(server->idle_streams);
     connections_free(server->open);

@@ -12,8 +12,10 @@
     " s.unit, s.better, r.value, r.ci_low, r.ci_high, s.params_json,"                              \
     " (SELECT part_json FROM shared_parts WHERE id = r.kernels),"                                  \
     " (SELECT part_json FROM shared_parts WHERE id = r.software),"                                 \
-    " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message',"         \
-    " '$.flags', '$.conditions', '$.config', '$.accuracy')"
+    " nullif(r.detail_json -> 'conditions', 'null'), nullif(r.detail_json -> 'config', 'null'),"   \
+    " nullif(r.detail_json -> 'accuracy', 'null'), r.throttled,"                                   \
+    " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message', "        \
+    "'$.flags')"
 #define WITH_RUN_AND_SERIES                                                                        \
     " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series"
 
@@ -21,11 +23,11 @@
 static const char *const COLUMNS[] = {"id",        "series", "project", "operator", "impl",
                                       "device",    "timing", "status",  "reason",   "verdict",
                                       "device_id", "suite",  "metric",  "unit",     "better"};
-static const char *const DETAILS[] = {"tick_ns", "min_change", "baseline", "message",
-                                      "flags",   "conditions", "config",   "accuracy"};
+static const char *const RAW_PARTS[] = {"kernels", "software", "conditions", "config", "accuracy"};
+static const char *const DETAILS[] = {"tick_ns", "min_change", "baseline", "message", "flags"};
 static const char *const FIGURES[2][3] = {{"value", "ci_low", "ci_high"},
                                           {"median_ns", "ci_low_ns", "ci_high_ns"}};
-enum { METRIC = 12, VALUE = 15, PARAMS = 18, KERNELS, SOFTWARE, DETAIL };
+enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL };
 
 static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int column)
 {
@@ -50,8 +52,11 @@ static cJSON *brief_result(sqlite3_stmt *row)
     for (int i = 0; i < 3; i++)
         add_column(result, FIGURES[is_time][i], row, VALUE + i);
     add_column(result, "params", row, PARAMS);
-    add_column(result, "kernels", row, KERNELS);
-    add_column(result, "software", row, SOFTWARE);
+    for (int i = 0; i < THROTTLED - FIRST_RAW_PART; i++)
+        add_column(result, RAW_PARTS[i], row, FIRST_RAW_PART + i);
+    const cJSON *conditions = json_get(result, "conditions");
+    if (conditions && sqlite3_column_int(row, THROTTLED))
+        json_set(result, "conditions", json_parse(conditions->valuestring));
     const char *text = db_column_text(row, DETAIL);
     cJSON *details = text ? json_parse(text) : NULL;
     for (size_t i = 0; details && details->child; i++) {

@@ -1,5 +1,6 @@
-/* sides.h: results in bulk, with no more of each than comparing needs. Their `kernels` and
- * `software` are raw JSON, and each has the `suite` of its run. */
+/* sides.h: results in bulk, with no more of each than comparing needs. Each has the `suite` of its
+ * run. To spare memory, `kernels`, `software`, `config` and `accuracy` are raw JSON, and so are
+ * `conditions` unless they tell of throttling. */
 #pragma once
 
 #include "store/series.h"

@@ -146,6 +146,18 @@ bool store_end(store_tx *tx, kb_error *err)
     return ok;
 }
 
+void store_release_memory(store *db)
+{
+    pthread_mutex_lock(&db->mutex);
+    for (store_tx *tx = db->readers; tx < db->readers + READERS; tx++) {
+        if (!tx->in_use && tx->connection)
+            sqlite3_db_release_memory(tx->connection);
+    }
+    if (db->next_ticket == db->serving_ticket && db->writer.connection)
+        sqlite3_db_release_memory(db->writer.connection);
+    pthread_mutex_unlock(&db->mutex);
+}
+
 /* A file of its own, since closing any descriptor of the database would drop SQLite's locks. */
 static bool lock_folder(store *db, const char *folder, kb_error *err)
 {

@@ -28,6 +28,9 @@ store *store_open(const char *folder, kb_error *err);
 store *store_attach(const char *folder, kb_error *err);
 void store_close(store *db); /* accepts NULL */
 
+/* Empties the caches of whatever connections are not in use. */
+void store_release_memory(store *db);
+
 /* Readers see one snapshot and never wait for the writer. There is one writer at a time, so do
  * nothing slow between store_write() and store_end(). Neither returns NULL. */
 store_tx *store_read(store *db);

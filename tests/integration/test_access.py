@@ -7,11 +7,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from support import nights
 from support.command import PATIENCE_S, kbenchd, wait_until
 
 HOST_ONLY = {"devices": [{"id": "host", "kind": "host"}]}
 MAX_CONNECTIONS = 640
 READER_WAITERS = 192
+HEAVY_WAITING = 128
 MIB = 1 << 20
 
 
@@ -174,6 +176,20 @@ def test_readers_that_wait_leave_room_for_a_writer(serve, connect):
     wait_until(lambda: len(answered(waiting)) == 70, "those past the limit to be refused")
     assert all(b" 503 " in one.recv(15) for one in answered(waiting))
     assert service.get(f"runs/{run}", wait=0.1)["state"] == "queued"
+
+
+def test_overviews_take_turns_up_to_a_limit_and_those_that_wait_hear_of_a_stop(service, connect):
+    nights.load(service, nights.history(range(2), range(1500), lambda *_: 1))
+    request = "GET /api/v1/overview?limit={} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    waiting = [connect(service, request.format(1 + n)) for n in range(3 * HEAVY_WAITING)]
+
+    def replies(sockets):
+        return b"".join(one.recv(MIB, socket.MSG_PEEK) for one in sockets)
+
+    wait_until(lambda: b"waiting already" in replies(answered(waiting)), "one to be refused")
+    assert service.get("runs")["items"]
+    assert service.stop() == 0
+    assert b"is stopping" in replies(waiting)
 
 
 def test_unfinished_bodies_without_a_token_share_a_bounded_memory(service, connect):

@@ -1,5 +1,6 @@
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,6 +11,16 @@ def overview_of(service, results):
     load(service, results)
     alerts(service)
     return service.get("overview")
+
+
+def test_overviews_that_are_asked_for_at_once_each_get_their_own_answer(service):
+    sizes = {"a": 300, "b": 200, "a&limit=1": 0}
+    for project in "ab":
+        load(service, history(range(2), range(sizes[project]), lambda *_: 1, project=project))
+    asked = list(sizes) * 10
+    with ThreadPoolExecutor(len(asked)) as pool:
+        answers = list(pool.map(lambda project: service.get("overview", project=project), asked))
+    assert [answer["counts"]["good"] for answer in answers] == [sizes[name] for name in asked]
 
 
 @pytest.mark.parametrize("seed", range(3))

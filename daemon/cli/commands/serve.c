@@ -16,6 +16,7 @@
 #include "schedule/stages.h"
 #include "schedule/submit.h"
 #include "schedule/sweeper.h"
+#include "schedule/trimmer.h"
 #include "schedule/worker.h"
 #include "store/aliases.h"
 #include "store/first_token.h"
@@ -56,6 +57,7 @@ typedef struct {
     timetable *schedules;
     char *first_token;
     http_listener listener;
+    trimmer *memory;
     alert_watcher *watcher;
     sweeper *retention;
     stages *project_stages;
@@ -161,7 +163,8 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         return false;
     svc->data_folder = alloc_checked(realpath(data, NULL));
     log_what_was_found(svc);
-    if (!(parts->imports = intake_start(svc, data, err)) ||
+    if (!(parts->memory = trimmer_start(svc, err)) ||
+        !(parts->imports = intake_start(svc, data, err)) ||
         !(parts->notifications = notifier_start(svc, err)))
         return false;
     const http_api api = {svc,
@@ -169,6 +172,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
                           cli_value(args, "web-dir"),
                           .imports = parts->imports,
                           .notifications = parts->notifications,
+                          .memory = parts->memory,
                           .private_reads = settle_private_reads(parts, args),
                           .banner = cli_value(args, "banner")};
     return reach_sweep(svc, err) && queue_recover(svc, err) &&
@@ -190,6 +194,7 @@ static void stop(service_parts *parts)
     sweeper_stop(parts->retention);
     alert_watcher_stop(parts->watcher);
     notifier_stop(parts->notifications);
+    trimmer_stop(parts->memory);
     intake_free(parts->imports);
     timetable_free(parts->schedules);
     free(parts->allowed_hosts);
