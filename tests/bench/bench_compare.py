@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from support import Service, kbenchd
+from support import Service, kbenchd, usage
 from support.nights import Result, alerts, lines, load, result
 
 NIGHTS = 10
@@ -36,14 +36,8 @@ def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
 
 
 def children_cpu_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def service_cpu_s(service: Service) -> float:
-    assert service.process
-    threads = Path(f"/proc/{service.process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def median_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
@@ -67,7 +61,7 @@ def measure(folder: Path, cases: int) -> dict[str, float]:
             service.request("GET", f"compare?base_run={base}&head_run={head}{query}").expect(200)
 
         times = {
-            name: median_ms(partial(ask, query), partial(service_cpu_s, service))
+            name: median_ms(partial(ask, query), partial(usage.cpu_s, service))
             for name, query in [("service, every case", ""), ("service, worst 100", "&limit=100")]
         }
     files = [folder / "base.jsonl", folder / "head.jsonl"]

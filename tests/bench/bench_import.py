@@ -4,7 +4,6 @@ Prints a Markdown table. Exits with 1 if the rate is under a quarter of the shel
 size takes over 12 times as long, or the service grows past 200 MB.
 """
 
-import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import Service
+from support import Service, usage
 
 SERIES = 2000
 SIZES = [50_000, 500_000]
@@ -76,9 +75,7 @@ def measure(count: int) -> tuple[float, float, float]:
             start = time.monotonic()
             service.client("import", folder / "history.jsonl", status=0)
             seconds = time.monotonic() - start
-            assert service.process
-            status = Path(f"/proc/{service.process.pid}/status").read_text()
-        peak_mb = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+            peak_mb = usage.memory_mb(service, "VmHWM")
         return seconds, time_shell(service.data / "kbenchd.db", folder / "shell"), peak_mb
 
 

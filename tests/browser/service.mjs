@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -23,12 +23,14 @@ async function announcedUrl(child) {
 }
 
 /** `suites` maps names to contents. The one device is the host, whatever the machine has. */
-export async function startService(suites, { settings = {}, options = [] } = {}) {
+export async function startService(suites, { settings = {}, options = [], database } = {}) {
   const folder = await mkdtemp(join(tmpdir(), "kbenchd-browser-"));
   const [data, suitesFolder, config] = ["data", "suites", "config.json"].map((name) =>
     join(folder, name),
   );
   await mkdir(suitesFolder);
+  await mkdir(data);
+  if (database) await copyFile(database, join(data, "kbenchd.db"));
   await writeFile(config, JSON.stringify({ devices: [{ id: "host", kind: "host" }], ...settings }));
   for (const [name, suite] of Object.entries(suites))
     await writeFile(join(suitesFolder, `${name}.json`), JSON.stringify({ name, ...suite }));

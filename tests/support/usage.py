@@ -1,0 +1,49 @@
+"""What a running service costs, as Linux counts it. Its runners are not included."""
+
+import re
+import time
+from pathlib import Path
+
+from .command import wait_until
+from .service import Service
+
+REST_S = 3  # longer than the service waits before it gives memory back
+
+
+def _folder(service: Service) -> Path:
+    assert service.process
+    return Path(f"/proc/{service.process.pid}")
+
+
+def _schedstat(service: Service, column: int) -> int:
+    threads = _folder(service).glob("task/*/schedstat")
+    return sum(int(thread.read_text().split()[column]) for thread in threads)
+
+
+def cpu_s(service: Service) -> float:
+    return _schedstat(service, 0) / 1e9
+
+
+def wakeups(service: Service) -> int:
+    """How often any of its threads has been given a CPU."""
+    return _schedstat(service, 2)
+
+
+def come_to_rest(service: Service) -> None:
+    def is_resting() -> bool:
+        before = wakeups(service)
+        time.sleep(REST_S)
+        return wakeups(service) == before
+
+    wait_until(is_resting, "the service to stop waking")
+
+
+def memory_mb(service: Service, field: str = "VmRSS") -> float:
+    """Resident, with shared libraries. `VmHWM` is the peak."""
+    status = (_folder(service) / "status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def count(service: Service, what: str) -> int:
+    """Its descriptors (`fd`) or threads (`task`)."""
+    return len(list((_folder(service) / what).iterdir()))
