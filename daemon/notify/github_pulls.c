@@ -74,10 +74,10 @@ static cJSON *gate_request(const pull_request *pull)
     return request;
 }
 
-static void cancel_run(const destination *to, int64_t run, const char *why)
+/* False where there is none or it has ended, which is as good. */
+static bool cancel_run(const destination *to, int64_t run, const char *why)
 {
-    if (run) /* It may have ended, which is as good. */
-        run_cancel(to->svc, run, why, &(kb_error){0});
+    return run && run_cancel(to->svc, run, why, &(kb_error){0});
 }
 
 /* The run, the pull request's record and the status are stored together. */
@@ -111,7 +111,7 @@ static bool start_gate(pull_request *pull, const char *asked_by, kb_error *err)
     return stored;
 }
 
-static bool explain_not_running(pull_request *pull, kb_error *err)
+static bool explain_not_running(pull_request *pull, const char *preamble, kb_error *err)
 {
     const destination *to = pull->to;
     store_pull *known = &pull->known;
@@ -126,9 +126,9 @@ static bool explain_not_running(pull_request *pull, kb_error *err)
     } else {
         github_queue_status(tx, to, known, "pending", "waiting for " COMMAND);
         github_queue_comment(tx, to, known,
-                             "To measure this commit, someone with write access who has read it "
+                             "%sTo measure this commit, someone with write access who has read it "
                              "comments:\n\n```\n" COMMAND " %s\n```",
-                             known->head);
+                             preamble, known->head);
     }
     return save(pull, tx, err);
 }
@@ -167,7 +167,7 @@ static bool follow_pull(pull_request *pull, int64_t now_ms, kb_error *err)
     if (known->handled || json_bool(pull->listed, "draft", false) ||
         now_ms - time_of(pull->listed, "updated_at") > STALE_MS)
         return true;
-    return is_fork(pull) ? explain_not_running(pull, err) : start_gate(pull, NULL, err);
+    return is_fork(pull) ? explain_not_running(pull, "", err) : start_gate(pull, NULL, err);
 }
 
 static const cJSON *find_listed(const cJSON *pulls, int64_t number)
@@ -188,8 +188,12 @@ static bool cancel_closed(destination *to, const cJSON *pulls, kb_error *err)
             return false;
         if (!known.number)
             return true;
-        if (!find_listed(pulls, known.number))
-            cancel_run(to, known.run, "the closing of the pull request");
+        if (find_listed(pulls, known.number) ||
+            !cancel_run(to, known.run, "the closing of the pull request"))
+            continue;
+        known.handled = false; /* so that it is measured if it is opened again */
+        if (!save(&(pull_request){to, NULL, known}, store_write(to->svc->db), err))
+            return false;
     }
 }
 
@@ -241,7 +245,10 @@ static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
         return start_gate(pull, login, &failure->error);
     log_info("%s: ignored " COMMAND " on #%" PRId64 ": %s", pull->to->name, pull->known.number,
              seen ? "forks need a user" : "its head may not be the commit that was read");
-    return pull->known.handled || explain_not_running(pull, &failure->error);
+    /* A run's report is not to be written over. */
+    return pull->known.run ||
+           explain_not_running(pull, "The last command did not name the present head in full. ",
+                               &failure->error);
 }
 
 typedef struct {

@@ -162,17 +162,22 @@ def test_drafts_and_stale_pull_requests_wait_and_every_page_is_read(start, githu
     told(service, github, github.pulls[2]["head"]["sha"], "success")
 
 
-def test_closing_or_pushing_cancels_the_run(start, github, repo):
+def test_closing_or_pushing_cancels_the_run_and_reopening_starts_it_again(start, github, repo):
     service = start()
     service.post("devices/host/hold", {"for": "1h"})
     old = push(github, repo, {})
     look_again(service, github)
-    push(github, repo, {})
+    new = push(github, repo, {})
     look_again(service, github)
     github.pulls.clear()
     look_again(service, github)
     told(service, github, old, "error")
     assert [run["state"] for run in service.items("runs")] == ["cancelled"] * 2
+
+    github.set_pull(7, new)
+    service.client("hold", "host", "--release", status=0)
+    look_again(service, github)
+    told(service, github, new, "success")
 
 
 def test_a_lost_reply_does_not_double_the_comment_nor_a_forged_marker_take_it(start, github, repo):
@@ -279,6 +284,7 @@ def test_a_fork_runs_only_at_the_commit_that_a_writer_has_seen(github, repo):
             github.comment(7, "maintainer", "Do not say\n/kbench run", at=later)
             look_again(service, github)
             assert service.items("runs") == []
+            wait_until(lambda: "in full" in github.own_comments()[0]["body"], "the reason")
 
             github.comment(7, "maintainer", f"/kbench run {swapped}\r\nThanks!", at=later)
             look_again(service, github)
