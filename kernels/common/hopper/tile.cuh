@@ -28,6 +28,17 @@ template <int ROWS> struct alignas(1024) panel {
     }
 };
 
+template <int ROWS>
+__device__ __forceinline__ uint4 load_piece(const panel<ROWS> &from, int row, int piece)
+{
+    uint4 bits;
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+                 : "r"(from.piece_address(row, piece))
+                 : "memory");
+    return bits;
+}
+
 struct fragment {
     uint32_t pairs[4];
 };

@@ -64,6 +64,22 @@ inline kb_status make_matrix_map(kb_call *call, CUtensorMap *map, const kb_tenso
         {{columns, 1, box_columns}, {kb_element_count(&tensor) / columns, columns, box_rows}});
 }
 
+/* Fetches the map itself, which the first copy would otherwise wait for. */
+__device__ __forceinline__ void prefetch_map(const CUtensorMap &map)
+{
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+/* True in one lane of a whole warp. Unlike a test of the lane's number, it tells the compiler that
+ * the copies behind it have a single issuer. */
+__device__ __forceinline__ bool is_elected_lane()
+{
+    uint32_t elected;
+    asm volatile("{\n.reg .pred one;\nelect.sync _|one, 0xFFFFFFFF;\nselp.u32 %0, 1, 0, one;\n}"
+                 : "=r"(elected));
+    return elected;
+}
+
 #define KB_TMA_LOAD(rank, coordinates, ...)                                                        \
     asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::"    \
                  "bytes [%0], [%1, " coordinates "], [%2];" ::"r"(shared_address(to)),             \

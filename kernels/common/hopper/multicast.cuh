@@ -1,0 +1,44 @@
+/* multicast.cuh: blocks of a cluster that fill each other's stages. */
+#ifndef KB_HOPPER_MULTICAST_CUH
+#define KB_HOPPER_MULTICAST_CUH
+
+#include "tma.cuh"
+
+/* In place of the __syncthreads() after mbarriers are set up, where other blocks will use them. */
+__device__ __forceinline__ void publish_barriers_to_cluster()
+{
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    __syncthreads();
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;\nbarrier.cluster.wait.aligned;" ::
+                     : "memory");
+}
+
+/* As ring.release(), in the ring of each of the cluster's BLOCKS. A block must therefore not end
+ * before its own ring has had all its releases. */
+template <int BLOCKS, int STAGES>
+__device__ __forceinline__ void release_in_cluster(stage_ring<STAGES> &ring, uint32_t step)
+{
+    const uint32_t lane = threadIdx.x % 32;
+    __syncwarp();
+    if (lane < BLOCKS)
+        asm volatile("{\n.reg .b32 there;\nmapa.shared::cluster.u32 there, %0, %1;\n"
+                     "mbarrier.arrive.shared::cluster.b64 _, [there];\n}" ::"r"(
+                         shared_address(&ring.empty[step % STAGES])),
+                     "r"(lane)
+                     : "memory");
+}
+
+/* As load_box(), but the box lands at `to`, and counts towards `done`, in each of the BLOCKS. */
+template <int BLOCKS>
+__device__ __forceinline__ void multicast_box(void *to, const CUtensorMap &map, mbarrier &done,
+                                              int x, int y, int z)
+{
+    asm volatile(
+        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(shared_address(to)),
+        "l"(&map), "r"(shared_address(&done)), "r"(x), "r"(y), "r"(z),
+        "h"(uint16_t((1 << BLOCKS) - 1))
+        : "memory");
+}
+
+#endif
