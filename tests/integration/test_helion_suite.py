@@ -25,11 +25,18 @@ def settings(result):
     return result["seen"]["settings"]
 
 
-def test_only_the_backward_passes_go_without_a_graph(results):
+def test_only_grouped_gemm_and_the_backward_passes_go_without_a_graph(results):
     for result in results:
-        assert settings(result)["graph"] == (result["params"].get("pass") != "bwd")
+        excepted = result["operator"] == "grouped_gemm" or result["params"].get("pass") == "bwd"
+        assert settings(result)["graph"] != excepted
     plain = {result["operator"] for result in results if not settings(result)["graph"]}
-    assert plain == {"rope", "rms_norm", "layer_norm"}
+    assert plain == {"grouped_gemm", "rope", "rms_norm", "layer_norm"}
+
+
+def test_grouped_gemm_has_four_equal_square_groups_that_share_one_b(results):
+    own = [result["params"] for result in results if result["operator"] == "grouped_gemm"]
+    shapes = [[params[name] for name in ("groups", "rows", "n", "k", "shared_b")] for params in own]
+    assert shapes == [[4, [n], n, n, True] for n in (128, 256, 512, 1024)]
 
 
 def test_gdn_fwd_h_is_strict_at_batch_one_and_wide_from_sixteen(results):

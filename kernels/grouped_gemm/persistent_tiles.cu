@@ -1,0 +1,306 @@
+/* Bound by the tensor cores at large shapes, and at small ones by the latency of the first loads
+ * and the last stores.
+ *
+ * A block stays on its SM and takes every gridDim.x-th tile of tile_order.cuh. One warp finds the
+ * tiles and loads a and b ahead, 64 of k to a step, and each other warpgroup multiplies 64 rows.
+ * Rows beyond a group's end are computed like any others, and not stored. A finished tile waits in
+ * registers, rounded, and is stored while the tensor cores work on the first steps of the next.
+ *
+ * With the largest tile, two blocks keep step as a cluster. Wherever their tiles need the same
+ * columns of b, each loads half of those for both. */
+#include <algorithm>
+
+#include "common/hopper/launch.cuh"
+#include "common/hopper/multicast.cuh"
+#include "common/hopper/wgmma.cuh"
+#include "common/prefetch.cuh"
+#include "tile_order.cuh"
+
+namespace
+{
+
+constexpr int STEP = PANEL_HALVES, WARPGROUP_ROWS = 64, WARP_ROWS = 16;
+
+/* Inputs of up to this much for each block are fetched into L2 while the offsets are on their way.
+ */
+constexpr int64_t MOST_PREFETCHED_BYTES = 64 * 1024;
+
+struct prefetch_range {
+    const uint8_t *data;
+    uint32_t bytes, block_bytes;
+};
+
+struct product_args {
+    CUtensorMap a, b;
+    const int32_t *offsets;
+    uint16_t *c;
+    gemm_shape shape;
+    int steps;
+    prefetch_range early[2];
+};
+
+template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> struct block {
+    static constexpr int ROWS = WARPGROUPS * WARPGROUP_ROWS, PANELS = COLUMNS / PANEL_HALVES;
+    static constexpr int WARPS = WARPGROUPS * WARPGROUP_THREADS / WARP_THREADS;
+    /* Two warpgroups with 128 sums each have enough registers only if a third gives up its own. */
+    static constexpr bool MOVES_REGISTERS = WARPGROUPS == 2;
+    static constexpr int THREADS =
+        WARPS * WARP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
+
+    struct operands {
+        panel<WARPGROUP_ROWS> a[WARPGROUPS];
+        panel<STEP> b[PANELS];
+    } stages[STAGES];
+    panel<WARP_ROWS> outgoing[WARPS];
+    tile_place places[STAGES]; /* of the tile that a stage belongs to */
+    stage_ring<STAGES> ring;
+
+    __device__ __forceinline__ void load_step(const product_args &args, uint32_t step,
+                                              tile_place at, int term, bool shares_b)
+    {
+        mbarrier &full = ring.acquire(step);
+        if (!is_elected_lane())
+            return;
+        operands &to = stages[step % STAGES];
+        places[step % STAGES] = at;
+        full.arrive_expecting(sizeof to);
+        load_box(to.a, args.a, full, term, at.row);
+        if (CLUSTER > 1 && shares_b) {
+            for (int i = 0; i < PANELS / CLUSTER; i++) {
+                const int own = int(blockIdx.x % CLUSTER) * (PANELS / CLUSTER) + i;
+                multicast_box<CLUSTER>(&to.b[own], args.b, full, at.column + own * PANEL_HALVES,
+                                       term, at.matrix);
+            }
+        } else {
+            for (int i = 0; i < PANELS; i++)
+                load_box(&to.b[i], args.b, full, at.column + i * PANEL_HALVES, term, at.matrix);
+        }
+    }
+
+    __device__ __forceinline__ void announce_end(uint32_t step)
+    {
+        mbarrier &full = ring.acquire(step);
+        if (is_elected_lane()) {
+            places[step % STAGES].rows = NO_TILE;
+            full.arrive();
+        }
+        for (int later = 1; CLUSTER > 1 && later < STAGES; later++)
+            ring.acquire(step + later); /* The other block's releases must find this one here. */
+    }
+
+    __device__ __forceinline__ void produce(const product_args &args)
+    {
+        const int rank = int(blockIdx.x % CLUSTER);
+        tile_order<ROWS, COLUMNS> order(args.offsets, args.shape);
+        uint32_t step = 0;
+        for (int index = int(blockIdx.x) - rank;; index += int(gridDim.x)) {
+            const tile_place first = order.find(index);
+            if (first.rows == NO_TILE)
+                break;
+            tile_place second = CLUSTER > 1 ? order.find(index + 1) : first;
+            if (second.rows == NO_TILE) /* It keeps step, and stores nothing. */
+                second = {first.row, first.column, first.matrix, 0};
+            const bool shares_b = first.column == second.column && first.matrix == second.matrix;
+            for (int i = 0; i < args.steps; i++)
+                load_step(args, step++, rank == 0 ? first : second, i * STEP, shares_b);
+        }
+        announce_end(step);
+    }
+
+    __device__ __forceinline__ void release(uint32_t step)
+    {
+        if constexpr (CLUSTER > 1)
+            release_in_cluster<CLUSTER>(ring, step);
+        else
+            ring.release(step);
+    }
+
+    __device__ __forceinline__ void start_products(int warpgroup, uint32_t step, bool add,
+                                                   float (&sums)[COLUMNS / 2])
+    {
+        const operands &from = stages[step % STAGES];
+        begin_products(sums);
+#pragma unroll
+        for (int j = 0; j < STEP / 16; j++)
+            multiply<T>(sums, along_rows(&from.a[warpgroup], j), down_rows(from.b, j),
+                        add || j > 0);
+        commit_products();
+    }
+
+    /* It leaves this step's products running, and ends those of the step before. */
+    __device__ __forceinline__ void add_step(int warpgroup, uint32_t step,
+                                             float (&sums)[COLUMNS / 2])
+    {
+        ring.wait_until_full(step);
+        start_products(warpgroup, step, true, sums);
+        wait_for_products<1>();
+        release(step - 1);
+    }
+
+    /* A warp's 16 rows of 64 columns pass through shared memory, to leave as whole lines. */
+    __device__ __forceinline__ void store_panel(const product_args &args, tile_place at, int index,
+                                                const fragment (&rounded)[COLUMNS / 16])
+    {
+        const int warp = int(threadIdx.x / WARP_THREADS), lane = int(threadIdx.x % WARP_THREADS);
+        panel<WARP_ROWS> &through = outgoing[warp];
+        __syncwarp();
+#pragma unroll
+        for (int j = 0; j < PANEL_HALVES / 16; j++)
+            store_fragment<UPRIGHT>(through, 0, 16 * j, rounded[index * PANEL_HALVES / 16 + j]);
+        __syncwarp();
+        const int n = args.shape.n, row = warp * WARP_ROWS + lane / 8;
+        const int column = at.column + index * PANEL_HALVES + lane % 8 * 8;
+        const int rows_left = column < n ? at.rows - row : 0;
+        uint4 *to = reinterpret_cast<uint4 *>(args.c + int64_t(at.row + row) * n + column);
+#pragma unroll
+        for (int down = 0; down < WARP_ROWS; down += 4) {
+            const uint4 piece = load_piece(through, down + lane / 8, lane % 8);
+            if (down < rows_left)
+                to[unsigned(down * n) / 8] = piece;
+        }
+    }
+
+    __device__ __forceinline__ void consume(const product_args &args, int warpgroup)
+    {
+        float sums[COLUMNS / 2] = {};
+        fragment rounded[COLUMNS / 16] = {};
+        tile_place finished = {};
+        for (uint32_t first = 0;; first += args.steps) {
+            ring.wait_until_full(first);
+            const tile_place current = places[first % STAGES];
+            if (__any_sync(0xFFFFFFFFU, current.rows == NO_TILE))
+                break;
+            start_products(warpgroup, first, false, sums);
+#pragma unroll
+            for (int i = 0; i < PANELS; i++) {
+                if (i > 0)
+                    add_step(warpgroup, first + i, sums);
+                if (first > 0)
+                    store_panel(args, finished, i, rounded);
+            }
+#pragma unroll 1
+            for (int i = PANELS; i < args.steps; i++)
+                add_step(warpgroup, first + i, sums);
+            wait_for_products(sums);
+            release(first + args.steps - 1);
+#pragma unroll
+            for (int j = 0; j < COLUMNS / 16; j++)
+                rounded[j] = pack_fragment<T>(&sums[8 * j]);
+            finished = current;
+        }
+#pragma unroll
+        for (int i = 0; i < PANELS; i++)
+            store_panel(args, finished, i, rounded);
+    }
+
+    static __device__ __forceinline__ void prefetch_share(const prefetch_range &range)
+    {
+        const uint32_t first = blockIdx.x * range.block_bytes;
+        if (first < range.bytes)
+            prefetch_to_l2(range.data + first, min(range.block_bytes, range.bytes - first));
+    }
+
+    /* Three warps share the start-up, so that its misses overlap. */
+    __device__ __forceinline__ void start(const product_args &args)
+    {
+        if (threadIdx.x == 0) {
+            ring.init(1, CLUSTER * WARPS);
+        } else if (threadIdx.x == WARP_THREADS) {
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(args.offsets));
+            prefetch_map(args.a);
+            prefetch_map(args.b);
+        } else if (threadIdx.x == 2 * WARP_THREADS) {
+            for (const prefetch_range &range : args.early)
+                prefetch_share(range);
+        }
+        if constexpr (CLUSTER > 1)
+            publish_barriers_to_cluster();
+        else
+            __syncthreads();
+    }
+
+    __device__ __forceinline__ void run(const product_args &args)
+    {
+        start(args);
+        const int warpgroup = warpgroup_index();
+        if (warpgroup == WARPGROUPS) {
+            if constexpr (MOVES_REGISTERS)
+                shrink_registers_to<40>();
+            if (__shfl_sync(0xFFFFFFFFU, threadIdx.x / WARP_THREADS, 0) == WARPS)
+                produce(args);
+        } else {
+            if constexpr (MOVES_REGISTERS)
+                grow_registers_to<232>();
+            consume(args, warpgroup);
+        }
+    }
+};
+
+prefetch_range share_among(unsigned blocks, const kb_tensor &tensor)
+{
+    const uint32_t bytes = uint32_t(2 * kb_element_count(&tensor)), line = 128;
+    return {static_cast<const uint8_t *>(tensor.data), bytes, (bytes / blocks / line + 1) * line};
+}
+
+} // namespace
+
+template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER>
+static __global__ void __launch_bounds__(block<T, WARPGROUPS, COLUMNS, STAGES, CLUSTER>::THREADS, 1)
+    grouped_gemm_tiles(const __grid_constant__ product_args args)
+{
+    if constexpr (HOPPER_CODE)
+        shared_memory_as<block<T, WARPGROUPS, COLUMNS, STAGES, CLUSTER>>().run(args);
+}
+
+template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER>
+static kb_status launch(kb_call *call)
+{
+    using layout = block<T, WARPGROUPS, COLUMNS, STAGES, CLUSTER>;
+    const kb_tensor &a = call->tensors[A], &b = call->tensors[B];
+    const gemm_shape s = gemm_shape_of(call);
+    /* Each step of a tile's first few stores a panel. Those beyond k load zeros. */
+    product_args args = {.offsets = static_cast<const int32_t *>(call->tensors[OFFSETS].data),
+                         .c = static_cast<uint16_t *>(call->tensors[C].data),
+                         .shape = s,
+                         .steps = std::max((s.k + STEP - 1) / STEP, layout::PANELS)};
+
+    const int64_t most_tiles =
+        int64_t(s.m / layout::ROWS + s.groups) * ((s.n + COLUMNS - 1) / COLUMNS);
+    const unsigned blocks =
+        CLUSTER * unsigned(std::min<int64_t>((most_tiles + CLUSTER - 1) / CLUSTER,
+                                             call->device->sm_count / CLUSTER));
+    if (2 * (kb_element_count(&a) + kb_element_count(&b)) <= blocks * MOST_PREFETCHED_BYTES) {
+        args.early[0] = share_among(blocks, a);
+        args.early[1] = share_among(blocks, b);
+    }
+
+    kb_status status = make_matrix_map(call, &args.a, a, s.k, layout::ROWS);
+    status =
+        status
+            ? status
+            : make_tensor_map(
+                  call, &args.b, b.data, b.dtype,
+                  {{s.n, 1, PANEL_HALVES}, {s.k, s.n, STEP}, {b.shape[0], int64_t(s.k) * s.n, 1}});
+    return status
+               ? status
+               : launch_on_hopper(call, grouped_gemm_tiles<T, WARPGROUPS, COLUMNS, STAGES, CLUSTER>,
+                                  {dim3(blocks), layout::THREADS, sizeof(layout), CLUSTER}, args);
+}
+
+template <typename T> static kb_status launch_for(kb_call *call)
+{
+    switch (grouped_gemm_choose_tile(call)) {
+    case TILE_64_BY_64:
+        return launch<T, 1, 64, 8, 1>(call);
+    case TILE_64_BY_128:
+        return launch<T, 1, 128, 8, 1>(call);
+    default:
+        return launch<T, 2, 256, 4, 2>(call);
+    }
+}
+
+kb_status grouped_gemm_persistent_tiles(kb_call *call)
+{
+    return call->tensors[A].dtype == KB_BF16 ? launch_for<__nv_bfloat16>(call)
+                                             : launch_for<__half>(call);
+}
