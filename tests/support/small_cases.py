@@ -49,6 +49,11 @@ EDGES: dict[str, list[Params]] = {
         _PREFILL | {"t": t, "dk": dk, "dv": dv}
         for t, dk, dv in [(33, 128, 64), (200, 128, 192), (45, 1, 1), (45, 65, 33), (45, 129, 31)]
     ],
+    "grouped_gemm": [
+        {"rows": [0, 70, 1, 129], "n": 200, "k": 72},
+        {"rows": [300, 0, 1, 333], "n": 840, "k": 136},
+        {"rows": [1400, 0, 1, 600], "n": 3320, "k": 8, "dtype": "bf16"},
+    ],
     "mamba2_chunk_scan": _MAMBA2,
     "mamba2_chunk_state": _MAMBA2,
     "layer_norm": _NORM,
