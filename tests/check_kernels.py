@@ -26,6 +26,8 @@ PLANTED = {
     "memcheck": ("overrun", "Invalid __global__ write"),
     "racecheck": ("shared_race", "Race reported"),
 }
+# An impl that is there to show the skip for want of shared memory.
+TOO_LARGE = "nine_stages"
 CLEAN = re.compile(r"ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazards")
 # Such as that the tool has lost track of barriers, which its summary may not count.
 DOUBT = re.compile(r"^=+ (Warning|Error)", re.MULTILINE)
@@ -98,7 +100,8 @@ class Sanitizer:
 def is_acceptable(impl: str, result: Any) -> bool:
     """An impl that is shipped as a warning may give any verdict."""
     if "verdict" not in result:
-        return bool(result.get("reason") == "unsupported")
+        too_large = impl == TOO_LARGE and result.get("reason") == "shared_memory"
+        return bool(too_large or result.get("reason") == "unsupported")
     return result["verdict"] in ("pass", "unchecked") or impl in ON_A_GPU
 
 
@@ -112,7 +115,9 @@ def check_operator(sanitizer: Sanitizer, operator: Any) -> tuple[str, list[str]]
         launched[case["impl"]] += "verdict" in result
         if not is_acceptable(case["impl"], result):
             found.complaints.append(f"{case['impl']} {case['params']}: {result.get('message')}")
-    found.complaints += [f"{impl} was never launched" for impl in impls if not launched[impl]]
+    found.complaints += [
+        f"{impl} was never launched" for impl in impls if not launched[impl] and impl != TOO_LARGE
+    ]
     counts = ", ".join(f"{count} of {impl}" for impl, count in launched.items())
     unsupported = sum(result.get("reason") == "unsupported" for result in found.outcomes)
     return f"launched {counts}; {unsupported} unsupported", found.complaints

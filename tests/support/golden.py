@@ -24,6 +24,8 @@ def fill_with_waves(planned: Planned, names: Sequence[str]) -> None:
 
 def digest(values: Sequence[float]) -> list[float]:
     """The sum, the absolute sum, a weighted sum that catches transposes, and one element."""
+    if len(values) == 1:
+        return [values[0]]
     weighted = math.fsum(i * x for i, x in enumerate(values, start=1)) / len(values)
     return [math.fsum(values), math.fsum(map(abs, values)), weighted, values[-2]]
 

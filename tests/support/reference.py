@@ -24,7 +24,7 @@ def _load(operator: str) -> Any:
     path = BUILD / "lib/kbenchd/operators" / f"{operator}.so"
     if re.search(rb"__[at]san_init", path.read_bytes()):
         raise SkipTest("Python cannot load a plug-in that was built with a sanitizer")
-    return abi.Plugin.in_dll(c.CDLL(str(path)), "kbench_plugin").operators[0].contents
+    return abi.Plugin.in_dll(c.CDLL(str(path)), "kbench_plugin")
 
 
 def _names(array: Any) -> list[str]:
@@ -47,7 +47,8 @@ class Planned:
     """An operator planned for some params. Tensors go in and out as flat row-major lists."""
 
     def __init__(self, operator: str, **params: Any) -> None:
-        self._operator = _load(operator)
+        self._plugin = _load(operator)
+        self._operator = self._plugin.operators[0].contents
         declared = list(itertools.takewhile(lambda param: param.name, self._operator.params))
         values = [_value(param, params.pop(param.name.decode(), None)) for param in declared]
         if params:
@@ -89,6 +90,10 @@ class Planned:
     def get(self, name: str) -> list[float]:
         return list(self._data[name])
 
+    def get_bytes(self, name: str) -> bytes:
+        """For a tensor whose dtype the test has changed."""
+        return bytes(self._data[name])
+
     def set(self, name: str, values: Sequence[float]) -> None:
         self._data[name][:] = list(values)
 
@@ -104,6 +109,11 @@ class Planned:
         if self._operator.draw:
             self._check(self._operator.draw(self._call))
         return self
+
+    def launch(self, impl: str) -> None:
+        """Runs an impl that needs neither a workspace nor `prepare`."""
+        impls = (each.contents for each in itertools.takewhile(bool, self._plugin.impls))
+        self._check(next(each for each in impls if each.name.decode() == impl).launch(self._call))
 
     def reference(self, name: str) -> list[float]:
         """One output, asked for in up to three windows, as the runner does with a large one."""

@@ -65,6 +65,10 @@ EDGES: dict[str, list[Params]] = {
         {"batch": 2, "hq": 7, "hk": 4, "t": 129, "d": 6},
         {"hq": 2, "hk": 1, "t": 3, "d": 4096},
     ],
+    "sdpa_fp8": [
+        {"batch": 2, "hq": 2, "hk": 1, "sq": sq, "sk": sk, "right": 0, "has_amax_s": False}
+        for sq, sk in [(1, 1), (300, 33), (70, 1000)]
+    ],
 }
 
 # A state past twice the size of L2 is prefetched. That is too slow for racecheck, and adds no race.

@@ -1,0 +1,38 @@
+/* A row of o shrinks with the root of the number of keys that it averages. Under a mask the few
+ * short rows would then outweigh all others in any norm, and zeros in the long ones would pass.
+ * So the values that short rows see are shrunk too, and all rows come out about one size. */
+#include "kbench_math.h"
+#include "sdpa_fp8.h"
+
+typedef struct {
+    sdpa_shape shape;
+    kb_view v;
+} drawn;
+
+KB_FUNCTION int32_t keys_seen_by(attention_mask mask, int32_t query)
+{
+    const token_range keys = mask_keys_of(mask, query, 1);
+    return keys.end - keys.first;
+}
+
+KB_FUNCTION void level_value(const drawn *in, int64_t value)
+{
+    const sdpa_shape *s = &in->shape;
+    const token_range queries = mask_queries_of(s->mask, (int32_t)(value / s->hk % s->mask.sk), 1);
+    if (queries.first == queries.end)
+        return;
+    const double shortest_row = fmin((double)keys_seen_by(s->mask, queries.first),
+                                     (double)keys_seen_by(s->mask, queries.end - 1));
+    const double factor = sqrt(shortest_row / sdpa_widest_row(s->mask));
+    for (int64_t i = value * s->d; factor < 1 && i < (value + 1) * s->d; i++)
+        kb_store(&in->v, i, factor * kb_load(&in->v, i));
+}
+
+KB_DEFINE_LOOP(level_values, drawn, level_value)
+
+kb_status sdpa_fp8_draw(kb_call *call)
+{
+    const drawn in = {.shape = sdpa_shape_of(call), .v = kb_reader(call, V)};
+    return level_values(call, &in,
+                        kb_units(call, in.shape.batch, (int64_t)in.shape.mask.sk * in.shape.hk));
+}

@@ -1,0 +1,38 @@
+/* geometry.h: the tiles of `tuned`, from which its needs are known without CUDA. */
+#ifndef SDPA_FP8_GEOMETRY_H
+#define SDPA_FP8_GEOMETRY_H
+
+#include "sdpa_fp8.h"
+
+enum {
+    HEAD = 128,
+    CONSUMERS = 2,
+    BLOCK_QUERIES = 64 * CONSUMERS,
+    STAGE_KEYS = 192,
+    QUERY_STAGES = 2,
+    BARRIER_BYTES = 1024,
+    TUNED_STAGES = 4,
+    DEEP_STAGES = 9,
+};
+
+/* A stage holds keys and their values. o leaves from registers, so its type does not count. */
+#define SDPA_SHARED_BYTES(stages)                                                                  \
+    (((stages)*2 * STAGE_KEYS + QUERY_STAGES * BLOCK_QUERIES) * HEAD + BARRIER_BYTES)
+
+KB_FUNCTION int32_t sdpa_padded_keys(int32_t sk)
+{
+    return (sk + STAGE_KEYS - 1) / STAGE_KEYS * STAGE_KEYS;
+}
+
+/* For v, transposed. */
+static inline int64_t sdpa_workspace_bytes(const sdpa_shape *s)
+{
+    return (int64_t)s->batch * s->hk * sdpa_padded_keys(s->mask.sk) * HEAD;
+}
+
+/* Fills the workspace, and clears amax_o. */
+KB_EXTERN kb_status sdpa_fp8_transpose_values(kb_call *call);
+KB_EXTERN kb_status sdpa_fp8_tuned(kb_call *call);
+KB_EXTERN kb_status sdpa_fp8_nine_stages(kb_call *call);
+
+#endif

@@ -1,0 +1,104 @@
+/* softmax.cuh: the running softmax of the two rows in which a thread has scores.
+ *
+ * A row's weights are 2^(factor * score + shift). Any shift gives the same answer as long as the
+ * weights fit e4m3, so a tile first tries the shift that it inherits, and seeks no maximum. The
+ * sums that the denominator needs anyway bound each weight. Only if one of them is too large does
+ * the warp find its maxima, lower the shifts and weigh the tile again. */
+#ifndef SDPA_FP8_SOFTMAX_CUH
+#define SDPA_FP8_SOFTMAX_CUH
+
+#include "common/hopper/wgmma_e4m3.cuh"
+#include "common/lanes.cuh"
+#include "geometry.h"
+
+constexpr int SCORES = STAGE_KEYS / 2, STAGE_SLABS = STAGE_KEYS / SLAB_BYTES;
+
+/* Sums lie as tile.cuh says. */
+__device__ __forceinline__ constexpr int row_of_sum(int i)
+{
+    return i / 2 % 2;
+}
+
+__device__ __forceinline__ float quick_exp2(float x)
+{
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+/* `query` is that of the thread's first row, and `first_key` the tile's. */
+__device__ __forceinline__ void hide_masked(float (&scores)[SCORES], const attention_mask &mask,
+                                            int query, int first_key)
+{
+    const int own_key = first_key + 2 * int(threadIdx.x % 4);
+#pragma unroll
+    for (int row = 0; row < 2; row++) {
+        const int first = query + 8 * row + mask.lowest - own_key;
+        const int last = min(query + 8 * row + mask.highest, mask.sk - 1) - own_key;
+#pragma unroll
+        for (int i = 0; i < SCORES; i++) {
+            const int key = i / 4 * 8 + i % 2;
+            if (row_of_sum(i) == row && (key < first || key > last))
+                scores[i] = -INFINITY;
+        }
+    }
+}
+
+struct running_softmax {
+    /* A maximum gets the weight 16. That leaves 14 octaves below it, and room above for a sum of
+     * equal weights. Before a row has seen a key, its shift makes any weight overflow. */
+    static constexpr float LOG2_OF_PEAK = 4, NO_KEY_YET = 1e30F;
+
+    float shift[2] = {NO_KEY_YET, NO_KEY_YET};
+    float total[2] = {}; /* this thread's part of the row's sum of weights */
+    float kept[2];       /* after the shifts were lowered: the factor on all earlier sums */
+
+    __device__ __forceinline__ void lower_shifts(const float (&scores)[SCORES], float factor)
+    {
+        float peaks[4] = {scores[0], scores[1], scores[2], scores[3]};
+#pragma unroll
+        for (int i = 4; i < SCORES; i++)
+            peaks[i % 4] = fmaxf(peaks[i % 4], scores[i]);
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            float peak = fmaxf(peaks[2 * row], peaks[2 * row + 1]);
+            peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, 1));
+            peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, 2));
+            const float lowered = fminf(shift[row], LOG2_OF_PEAK - factor * peak);
+            kept[row] = quick_exp2(lowered - shift[row]);
+            shift[row] = lowered;
+            total[row] *= kept[row];
+        }
+    }
+
+    /* Returns whether it lowered the shifts, as it does in any case if `lower` is given. */
+    __device__ __forceinline__ bool weigh(const float (&scores)[SCORES], float factor, bool lower,
+                                          fragment (&weights)[STAGE_SLABS])
+    {
+        float sums[4];
+#pragma unroll 1
+        for (;; lower = true) {
+            if (__builtin_expect(lower, false))
+                lower_shifts(scores, factor);
+#pragma unroll
+            for (int j = 0; j < STAGE_SLABS; j++) {
+                float exact[16];
+#pragma unroll
+                for (int i = 0; i < 16; i++) {
+                    exact[i] = quick_exp2(fmaf(scores[16 * j + i], factor, shift[row_of_sum(i)]));
+                    sums[i % 4] = j == 0 && i < 4 ? exact[i] : sums[i % 4] + exact[i];
+                }
+                weights[j] = pack_e4m3_fragment(exact);
+            }
+            pin(weights);
+            const float largest = fmaxf(fmaxf(sums[0], sums[1]), fmaxf(sums[2], sums[3]));
+            if (!__any_sync(ALL_LANES, !lower && largest > float(LARGEST_E4M3)))
+                break;
+        }
+        total[0] += sums[0] + sums[1];
+        total[1] += sums[2] + sums[3];
+        return lower;
+    }
+};
+
+#endif

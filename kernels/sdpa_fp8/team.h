@@ -1,0 +1,42 @@
+/* team.h: lets math.c spread one row's work over a block of a GPU, and run it plainly on the host.
+ * A thread for each row would take seconds over a long one.
+ *
+ * A team has LANES lanes, each of which takes every LANES-th channel of a head. */
+#ifndef SDPA_FP8_TEAM_H
+#define SDPA_FP8_TEAM_H
+
+#include "kbench_math.h"
+
+#ifdef __CUDA_ARCH__
+#define LANES 32
+#define LANE ((int)threadIdx.x)
+#else
+#define LANES 1
+#define LANE 0
+#endif
+
+KB_FUNCTION kb_real team_sum(kb_real value)
+{
+#ifdef __CUDA_ARCH__
+    for (int distance = 1; distance < LANES; distance *= 2)
+        value += __shfl_xor_sync(0xFFFFFFFFU, value, distance);
+#endif
+    return value;
+}
+
+/* Makes a scalar output at least `value`. Neither is negative, so their bits order as they do. */
+KB_FUNCTION void raise_to(const kb_view *scalar, double value)
+{
+    if (scalar->end == scalar->first || value <= kb_load(scalar, 0))
+        return;
+#ifdef __CUDA_ARCH__
+    if (scalar->dtype == KB_F64)
+        atomicMax((long long *)scalar->data, __double_as_longlong(value));
+    else
+        atomicMax((int *)scalar->data, __float_as_int((float)value));
+#else
+    kb_store(scalar, 0, value);
+#endif
+}
+
+#endif

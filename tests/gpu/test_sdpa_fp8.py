@@ -1,0 +1,81 @@
+"""The kernels of sdpa_fp8, through the real runner."""
+
+import importlib.util
+
+import pytest
+
+from support import has_gpu
+from support.cases import benchmark, failures, measure
+
+pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
+
+TYPES = ("bf16", "fp16", "e4m3")
+HEADS = {"batch": 2, "hq": 4, "hk": 2, "has_lse": True}
+
+
+def run(shapes, impl="tuned"):
+    return measure("cuda", benchmark("sdpa_fp8", impl, shapes, timeout_s=5))
+
+
+def outputs(result):
+    return {output["name"]: output for output in result["accuracy"]["outputs"]}
+
+
+def test_output_and_amax_are_the_same_with_and_without_lse_in_every_type():
+    shape = HEADS | {"sq": 500, "sk": 700, "right": 0}
+    results = run([shape | {"out_dtype": t, "has_lse": on} for t in TYPES for on in (False, True)])
+    assert failures(results) == []
+    for without, with_lse in zip(results[::2], results[1::2], strict=True):
+        # Inputs are drawn alike, so any other bit would move the 17 digits of these errors.
+        assert outputs(without) == {name: outputs(with_lse)[name] for name in ("o", "amax_o")}
+    assert len({outputs(result)["amax_o"]["max_abs_error"] for result in results}) == 1
+
+
+def test_tuned_passes_under_every_mask_at_lengths_around_its_tiles():
+    lengths = [(1, 1), (3, 191), (64, 192), (129, 193), (257, 385), (1000, 130), (1100, 1300)]
+    masks = [(-1, -1), (-1, 0), (0, 0), (200, 37), (300, -1)]
+    shapes = [
+        HEADS | {"sq": sq, "sk": sk, "left": left, "right": right}
+        for sq, sk in lengths
+        for left, right in masks
+    ]
+    assert failures(run(shapes)) == []
+
+
+def test_tuned_passes_with_sharp_and_flat_scores_a_saturated_output_and_many_rounds():
+    long = HEADS | {"sq": 300, "sk": 2000}
+    shapes = [long | {"scale": scale} for scale in (1e-6, 0.25, 1)]
+    shapes += [long | {"out_dtype": t, "out_scale": 4096} for t in TYPES]
+    shapes += [HEADS | {"batch": 7, "hq": 12, "hk": 3, "sq": 700, "right": r} for r in (-1, 0)]
+    assert failures(run(shapes)) == []
+
+
+def test_amax_is_checked_against_all_of_o_where_rows_are_sampled():
+    shape = {"hq": 2, "sq": 8000, "right": 0, "has_lse": True}
+    results = run([shape | {"out_dtype": t} for t in TYPES] + [{"hq": 1, "sq": 64, "sk": 65536}])
+    assert failures(results) == []
+    assert all(outputs(result)["o"]["checked_share"] < 1 for result in results[:3])
+
+
+def test_simple_passes_with_amax_s_and_keys_that_take_several_teams():
+    shape = HEADS | {"sq": 40, "d": 40, "right": 0, "has_amax_s": True}
+    assert failures(run([shape | {"sk": sk} for sk in (30, 5000)], "simple")) == []
+
+
+def test_what_cannot_run_is_skipped_with_the_reason_and_both_numbers():
+    deep, short, amax_s = measure(
+        "cuda",
+        benchmark("sdpa_fp8", "nine_stages", [{}]),
+        benchmark("sdpa_fp8", "tuned", [{"d": 64}, {"has_amax_s": True}]),
+    )
+    assert (deep["status"], deep["reason"]) == ("skipped", "shared_memory")
+    assert (deep["needed_bytes"], deep["limit_bytes"]) == (476160, 232448)
+    assert all(str(deep[field]) in deep["message"] for field in ("needed_bytes", "limit_bytes"))
+    assert (short["reason"], amax_s["reason"]) == ("unsupported", "unsupported")
+    assert ["64" in short["message"], "amax_s" in amax_s["message"]] == [True, True]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+def test_the_peer_passes_with_grouped_heads():
+    shapes = [{"hq": 4, "hk": 2, "sq": 512, "right": right} for right in (-1, 0)]
+    assert failures(measure("cuda", benchmark("sdpa_fp8", "cudnn_bf16", shapes))) == []
