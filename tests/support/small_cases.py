@@ -33,6 +33,12 @@ _PREFILL: Params = {"batch": 2, "heads": 1, "decay_min": 0.9}
 
 # Sizes that end inside a tile, or that choose another kernel.
 EDGES: dict[str, list[Params]] = {
+    "attention_bwd": [
+        {"hq": 1, "hk": 1, "sq": 1, "sk": 1},
+        {"batch": 2, "hq": 2, "hk": 2, "sq": 300, "sk": 130, "right": 0},
+        {"hq": 3, "hk": 1, "sq": 70, "sk": 400, "d": 64, "left": 100, "right": 1},
+        {"batch": 9, "hq": 16, "hk": 16, "sq": 65, "sk": 33, "d": 64},
+    ],
     "gdn_decode": _STEP,
     "gdn_mtp": [
         *(shape | {"t": t, "slots": 5} for shape, t in zip(_STEP, (3, 1, 16, 5), strict=True)),

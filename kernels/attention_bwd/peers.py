@@ -1,0 +1,81 @@
+"""PyTorch's attention backward kernels. Each is given the operator's o and the lse of its own
+forward pass, so a pass also shows that the two forward passes agree."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+import kbench
+
+Launch = Callable[[], object]
+aten = torch.ops.aten
+
+
+@contextlib.contextmanager
+def determinism(wanted: bool) -> Iterator[None]:
+    """Without the filling of new memory that comes with it, which is no part of the kernel."""
+    settings = torch.utils.deterministic
+    before = torch.are_deterministic_algorithms_enabled(), settings.fill_uninitialized_memory
+    torch.use_deterministic_algorithms(wanted)
+    settings.fill_uninitialized_memory = False
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before[0])
+        settings.fill_uninitialized_memory = before[1]
+
+
+def flash_supports(d: int, dv: int | None) -> None:
+    if d % 8 or dv not in (None, d):
+        raise kbench.Unsupported("PyTorch's flash attention takes d = dv, in multiples of 8")
+
+
+@kbench.peer("attention_bwd", "flash", supports=flash_supports, setup=True)
+def flash(case: kbench.Case, q: Tensor, k: Tensor, v: Tensor, o: Tensor, dout: Tensor) -> Launch:
+    """FlashAttention-2, in its deterministic mode where the case asks for that."""
+    params = case.params
+    causal = params["left"] < 0 and params["right"] == 0
+    problem = (None, None, params["sq"], params["sk"], 0.0, causal)
+    options = {
+        "scale": params["scale"],
+        "window_size_left": params["left"],
+        "window_size_right": params["right"],
+    }
+    _, lse, seed, offset, _ = aten._flash_attention_forward(q, k, v, *problem, False, **options)
+
+    def launch() -> object:
+        with determinism(params["deterministic"]):
+            return aten._flash_attention_backward(
+                dout, q, k, v, o, lse, *problem, seed, offset, **options
+            )
+
+    return launch
+
+
+def cudnn_supports(case: kbench.Case, d: int, dv: int | None, left: int, right: int) -> None:
+    if case.params["deterministic"]:
+        raise kbench.Unsupported("PyTorch has no deterministic cuDNN attention")
+    if left >= 0 or right > 0 or (right == 0 and case.params["sq"] != case.params["sk"]):
+        raise kbench.Unsupported("PyTorch gives cuDNN no mask but the square causal one")
+    if any(width % 8 or width > 128 for width in (d, dv or d)):
+        raise kbench.Unsupported("cuDNN takes d and dv in multiples of 8, up to 128")
+
+
+@kbench.peer("attention_bwd", "cudnn", supports=cudnn_supports, setup=True)
+def cudnn(case: kbench.Case, sq: int, sk: int, right: int, scale: float | None) -> Launch:
+    """It takes heads before tokens, which needs other strides and no copy."""
+    q, k, v, o, dout = (case.tensors[name].transpose(1, 2) for name in ("q", "k", "v", "o", "dout"))
+    causal = right == 0
+    _, lse, _, _, _, _, seed, offset, _ = aten._scaled_dot_product_cudnn_attention(
+        q, k, v, None, True, 0.0, causal, scale=scale
+    )
+
+    def launch() -> object:
+        gradients = aten._scaled_dot_product_cudnn_attention_backward(
+            dout, q, k, v, o, lse, seed, offset, None, None, None, sq, sk, 0.0, causal, scale=scale
+        )
+        return tuple(gradient.transpose(1, 2) for gradient in gradients)
+
+    return launch

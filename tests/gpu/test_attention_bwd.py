@@ -1,0 +1,88 @@
+"""The kernels of attention_bwd, through the real runner."""
+
+import importlib.util
+
+import pytest
+
+from support import has_gpu
+from support.cases import benchmark, failures, measure
+
+pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
+
+HEADS = {"batch": 2, "hq": 6}
+MASKS = [{}, {"right": 0}, {"left": 200, "right": 70}]
+# More items than any GPU has SMs, so that each block takes several.
+MANY = {"batch": 5, "hq": 12, "sq": 700, "sk": 900}
+# The mask reaches past the last block of keys: a kernel that miscounts its turns hangs on these.
+UNEVEN = [
+    {"sq": 113, "sk": 256, "right": 0},
+    {"sq": 49, "sk": 128, "right": 0},
+    {"sq": 1023, "sk": 1024, "right": 0},
+    {"sq": 1000, "sk": 2048, "right": 0},
+    {"sq": 1024, "sk": 1024, "right": 1},
+    {"sq": 4224, "sk": 4224, "right": 129},
+    {"sq": 4160, "sk": 4160, "right": 65},
+    {"sq": 512, "sk": 512, "left": 100},
+]
+
+
+def cases(impl, shapes, **settings):
+    return benchmark("attention_bwd", impl, shapes, **{"timeout_s": 10} | settings)
+
+
+def tuned(shapes, **settings):
+    return measure("cuda", cases("tuned", shapes, **settings))
+
+
+def test_tuned_passes_with_every_mask_width_and_grouping():
+    shapes = [
+        MANY | mask | {"d": d, "hk": hk} for d in (128, 64) for hk in (12, 4) for mask in MASKS
+    ]
+    assert failures(tuned(shapes)) == []
+
+
+def test_a_free_order_passes_but_fails_the_check_if_it_claims_to_repeat():
+    shapes = [MANY | {"hk": hk, "right": 0} for hk in (12, 1)]
+    free = cases("tuned", [shape | {"deterministic": False} for shape in shapes])
+    results = measure("cuda", free, cases("unordered", shapes, repeats=1000))
+    assert failures(results[:2]) == []
+    assert [result.get("verdict") for result in results[2:]] == ["nondeterministic"] * 2
+
+
+def test_the_gpus_forward_pass_and_reference_agree_with_the_plain_loops():
+    widths = [{"d": 64}, {"d": 192, "dv": 128}, {"d": 40, "dv": 200}]
+    shape = {"hq": 4, "hk": 2, "sq": 150, "sk": 70}
+    shapes = [shape | width | mask for width, mask in zip(widths, MASKS, strict=True)]
+    assert failures(measure("cuda", cases("simple", shapes))) == []
+
+
+def test_tuned_passes_with_blind_queries_unseen_keys_single_keys_and_a_sharp_softmax():
+    edges = [
+        {"sq": 500, "sk": 130, "right": 0},
+        {"sq": 70, "sk": 900, "left": 50},
+        {"sq": 1, "sk": 300},
+        {"sq": 300, "sk": 1},
+        {"sq": 300, "sk": 300, "left": 0, "right": 0},
+        {"sq": 300, "sk": 300, "scale": 0.5},
+    ]
+    assert failures(tuned([HEADS | edge | {"hk": hk} for edge in edges for hk in (6, 2)])) == []
+
+
+def test_widths_that_tuned_cannot_take_are_refused_with_the_reason():
+    results = tuned([{"d": 96}, {"d": 192, "dv": 128}, {"dv": 64}])
+    assert [result["reason"] for result in results] == ["unsupported"] * 3
+    assert "not 192 and 128" in results[1]["message"]
+
+
+def test_all_three_gradients_repeat_bit_for_bit_over_1000_launches():
+    masked = [MANY | mask | {"hk": hk} for mask in MASKS for hk in (12, 3)]
+    uneven = [HEADS | shape | {"hk": 3} for shape in UNEVEN]
+    assert failures(tuned(masked + uneven, repeats=1000, timeout_s=60)) == []
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="there is no PyTorch")
+def test_pytorchs_kernels_pass_the_same_checks():
+    shape = HEADS | {"hk": 2, "sq": 384, "sk": 384}
+    flash = cases("flash", [shape | mask for mask in MASKS], timeout_s=60)
+    free = [shape | mask | {"deterministic": False} for mask in MASKS[:2]]
+    assert failures(measure("cuda", flash, cases("cudnn", free, timeout_s=60))) == []
