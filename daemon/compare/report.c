@@ -88,7 +88,7 @@ static void set_pooled(cJSON *out, const compare_case *item)
     json_set_number(json_get(out, "head"), "value", item->pooled->levels[SIDE_HEAD]);
 }
 
-cJSON *compare_case_json(const compare_case *item)
+static cJSON *case_json(const compare_case *item)
 {
     static const char *const names[] = {"series", "operator", "impl", "params", "device",
                                         "timing", "metric",   "unit", "better", NULL};
@@ -182,7 +182,7 @@ cJSON *compare_json(const comparison *compared, const compare_view *view)
         if (!is_in_view(&compared->cases[i], view))
             continue;
         if (total >= view->skip && (!view->limit || total - view->skip < view->limit))
-            json_append(items, compare_case_json(&compared->cases[i]));
+            json_append(items, case_json(&compared->cases[i]));
         total++;
     }
     json_set_integer(report, "total", (int64_t)total);

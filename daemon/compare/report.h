@@ -22,7 +22,6 @@ bool compare_parse_min_change(const char *text, double *share, kb_error *err);
 
 /* `gate`, `reasons`, `geomean_ratio`, `counts` and so on, `items`, and their `total`. */
 cJSON *compare_json(const comparison *compared, const compare_view *view);
-cJSON *compare_case_json(const compare_case *item);
 
 bool compare_item_is_notable(const cJSON *item);
 char *compare_side_text(const cJSON *item, const char *side); /* "15.2 µs", "crash", "absent" */

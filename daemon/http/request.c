@@ -146,7 +146,7 @@ bool request_number(const http_request *req, const char *field, double min, doub
                      min, max, text);
 }
 
-bool request_time(const http_request *req, const char *field, int64_t *value_ms, kb_error *err)
+static bool read_time(const http_request *req, const char *field, int64_t *value_ms, kb_error *err)
 {
     const char *text = request_query(req, field);
     return !text || iso_time_parse(text, value_ms, err) || error_prefix(err, "%s", field);
@@ -157,7 +157,7 @@ bool request_span(const http_request *req, int64_t *from_ms, int64_t *to_ms, kb_
     enum { DAY_MS = 24 * 60 * 60 * 1000 };
     *from_ms = INT64_MIN;
     *to_ms = INT64_MAX;
-    if (!request_time(req, "from", from_ms, err) || !request_time(req, "to", to_ms, err))
+    if (!read_time(req, "from", from_ms, err) || !read_time(req, "to", to_ms, err))
         return false;
     const char *to = request_query(req, "to");
     if (to && !strpbrk(to, ":Tt"))

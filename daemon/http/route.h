@@ -85,7 +85,6 @@ bool request_integer(const http_request *req, const char *field, int64_t min, in
                      int64_t *value, kb_error *err);
 bool request_number(const http_request *req, const char *field, double min, double max,
                     double *value, kb_error *err);
-bool request_time(const http_request *req, const char *field, int64_t *value_ms, kb_error *err);
 bool request_choice(const http_request *req, const char *field, const char *choices,
                     const char **value, kb_error *err); /* choices separated by spaces */
 bool request_result_filter(const http_request *req, store_result_filter *filter, kb_error *err);

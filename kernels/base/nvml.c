@@ -20,7 +20,6 @@ static struct {
     int (*name)(nvml_gpu *, char *, unsigned);
     int (*memory)(nvml_gpu *, unsigned long long[3]);
     int (*processes)(nvml_gpu *, unsigned *, void *);
-    int (*utilization)(nvml_gpu *, unsigned[2]);
     int (*clock)(nvml_gpu *, int, unsigned *);
     int (*temperature)(nvml_gpu *, int, unsigned *);
     int (*power)(nvml_gpu *, unsigned *);
@@ -46,7 +45,6 @@ static void bind_readings(void *library)
     api.memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
     api.processes = either_symbol(library, "nvmlDeviceGetComputeRunningProcesses_v3",
                                   "nvmlDeviceGetComputeRunningProcesses_v2");
-    api.utilization = dlsym(library, "nvmlDeviceGetUtilizationRates");
     api.clock = dlsym(library, "nvmlDeviceGetClockInfo");
     api.temperature = dlsym(library, "nvmlDeviceGetTemperature");
     api.power = dlsym(library, "nvmlDeviceGetPowerUsage");
@@ -129,13 +127,6 @@ int nvml_process_count(nvml_gpu *gpu)
     unsigned count = 0;
     const int status = api.processes(gpu, &count, NULL);
     return status == STATUS_OK || status == STATUS_BUFFER_TOO_SMALL ? (int)count : -1;
-}
-
-int nvml_utilization_percent(nvml_gpu *gpu)
-{
-    unsigned gpu_memory[2];
-    const bool known = gpu && api.utilization && api.utilization(gpu, gpu_memory) == STATUS_OK;
-    return known ? (int)gpu_memory[0] : -1;
 }
 
 static int read_selected(int (*read)(nvml_gpu *, int, unsigned *), nvml_gpu *gpu, int selector)

@@ -26,7 +26,6 @@ bool nvml_driver_version(char version[80]);
 bool nvml_identify(nvml_gpu *gpu, nvml_identity *identity);
 bool nvml_memory(nvml_gpu *gpu, int64_t *total_bytes, int64_t *free_bytes);
 int nvml_process_count(nvml_gpu *gpu); /* a count, since a container sees other PIDs */
-int nvml_utilization_percent(nvml_gpu *gpu);
 int nvml_sm_clock_mhz(nvml_gpu *gpu);
 int nvml_memory_clock_mhz(nvml_gpu *gpu);
 int nvml_temperature_c(nvml_gpu *gpu);

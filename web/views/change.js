@@ -5,7 +5,7 @@ import { ABSENT, formatAny, formatBytes, formatChange, isFigure } from "../lib/f
 import { badge } from "./badges.js";
 
 /** @param {number} ratio after over before @param {Measure} measure */
-export const isWorse = (ratio, { better }) => (better === "higher" ? ratio < 1 : ratio > 1);
+const isWorse = (ratio, { better }) => (better === "higher" ? ratio < 1 : ratio > 1);
 
 /** A change that is not known to exceed the noise gets neither colour nor word. @param {number | null | undefined} ratio @param {Measure} measure */
 export function changeView(ratio, measure, real = true) {
@@ -53,7 +53,7 @@ const NAMES = {
 };
 
 /** @param {Difference} difference */
-export function formatDifference({ what, base, head }) {
+function formatDifference({ what, base, head }) {
   /** @param {unknown} value */
   function format(value) {
     if (typeof value === "number" && what.endsWith("bytes")) return formatBytes(value);

@@ -39,7 +39,7 @@ export function notesOf(result) {
 }
 
 /** @param {Result} result */
-export const limitView = ({ share_of_limit, bound }) =>
+const limitView = ({ share_of_limit, bound }) =>
   isFigure(share_of_limit) && [
     formatPercent(share_of_limit),
     bound && el("span", { class: "muted" }, ` ${bound}-bound`),

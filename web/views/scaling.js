@@ -37,7 +37,7 @@ const marker = (line, x, y) =>
   svg("path", { class: "marker", d: `M${x} ${y}${MARKERS[line % MARKERS.length]}` });
 
 /** @param {number} line */
-export const lineKey = (line) =>
+const lineKey = (line) =>
   svg(
     "svg",
     { class: styleOf(line), width: 28, height: 12, "aria-hidden": "true" },

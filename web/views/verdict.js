@@ -21,7 +21,7 @@ const isRepeat = ({ commit, previous_commit }) =>
   commit && commit === previous_commit && !commit.endsWith("-dirty");
 
 /** @param {Overview} overview @returns {{ look: keyof LOOKS, headline: string }} */
-export function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
+function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
   /** @param {string} change */
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
   const last = runs.length > 1 ? "last runs" : "last run";
