@@ -111,6 +111,16 @@ def test_tritonbench_keeps_accuracy_failures_and_rates(service):
     assert results[2]["reason"] == "memory"
 
 
+def test_a_column_that_names_its_unit_is_not_given_another(service):
+    body = "M,time_us,tflops,split_s\n128,1.5,55.5,0.25\n"
+    results = read(service, body, operator="gemm", unit="ms")
+    assert pick(results, "impl", "median_ns", "value", "better") == [
+        ("time_us", 1500, None, None),
+        ("tflops", None, 55.5, "higher"),
+        ("split_s", 250000, None, None),
+    ]
+
+
 def test_the_console_table_of_tritonbench_is_read(service):
     body = "  x_val       a-latency\n-------  --------------\n   4096  0.0125 (±4.5%)\n"
     assert pick(read(service, body), "params", "median_ns") == [({"x_val": 4096}, 12500)]

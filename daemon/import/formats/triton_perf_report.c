@@ -106,6 +106,19 @@ static bool mark_params(import_job *job, table *rows, column_use *columns, size_
     return true;
 }
 
+/* People's own tables have "time_ms" beside "tflops", which one `unit` cannot serve. Only times and
+ * rates count, since an impl may well be called "split_s" or "persistent_blocks". */
+static void take_unit_from_name(import_job *job, column_use *column)
+{
+    char *unit = unit_in_name(column->name);
+    if ((unit_in_ns(unit) > 0 && unit[1]) || text_equal(unit_better(unit), "higher")) {
+        import_warn(job, "the column \"%.80s\" is taken to be in %.40s", column->name, unit);
+        column->unit = unit;
+    } else {
+        free(unit);
+    }
+}
+
 static bool read_row(import_job *job, const table *rows, const table_row *row,
                      const column_use *columns, const char *operator_name, kb_error *err)
 {
@@ -144,6 +157,10 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
         columns[i] = read_heading(table_header(rows)->cells[i]);
     char *operator_name = import_operator_of_file(job);
     bool ok = mark_params(job, rows, columns, width, err);
+    for (size_t i = 0; i < width; i++) {
+        if (columns[i].role == IMPL && !columns[i].unit)
+            take_unit_from_name(job, &columns[i]);
+    }
     for (const table_row *row; ok && (row = table_next(rows));)
         ok = read_row(job, rows, row, columns, operator_name, err);
     for (size_t i = 0; i < width; i++) {
