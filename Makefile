@@ -25,7 +25,7 @@ all: ## Build the service, the runner and the operators into build/
 
 run: ## Set up, build and serve from ./data (ARGS=… adds options of `kbenchd serve`)
 	@$(SETUP) build
-	@echo "Building $(if $(NVCC),with CUDA,for the CPU alone, as nvcc is not on PATH)…"
+	@echo "Building $(if $(NVCC),with CUDA,for the CPU alone, without nvcc)…"
 	+@$(SUBMAKE) all
 	@exec $(BUILD)/kbenchd serve --data data --first-run smoke $(ARGS)
 
