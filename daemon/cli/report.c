@@ -10,9 +10,9 @@
 #include "suite/case.h"
 
 static const table_column columns[] = {
-    {"operator", false}, {"impl", false},   {"params", false}, {"timing", false},
-    {"median", true},    {"95% CI", true},  {"TB/s", true},    {"TFLOP/s", true},
-    {"of limit", true},  {"result", false}, {"notes", false},
+    {"operator", false}, {"impl", false},    {"params", false}, {"timing", false},
+    {"metric", false},   {"median", true},   {"95% CI", true},  {"TB/s", true},
+    {"TFLOP/s", true},   {"of limit", true}, {"result", false}, {"notes", false},
 };
 
 struct report {
@@ -73,7 +73,7 @@ static void add_time_cells(text_table *table, const cJSON *result)
     const double median = json_number(result, "median_ns", NAN);
     const double reach = fmax(json_number(result, "ci_high_ns", NAN) - median,
                               median - json_number(result, "ci_low_ns", NAN));
-    table_add(table, isnan(median) ? NULL : text_duration(median).text);
+    table_add(table, result_figure_text(result).text);
     char interval[32] = "";
     if (isfinite(reach / median))
         snprintf(interval, sizeof interval, "±%.2f%%", 100 * reach / median);
@@ -91,6 +91,7 @@ static void add_row(report *rep, const cJSON *result)
     table_add(&rep->table, json_string(result, "impl"));
     table_add(&rep->table, params);
     table_add(&rep->table, json_string(result, "timing"));
+    table_add(&rep->table, json_string(result, "metric"));
     add_time_cells(&rep->table, result);
     table_add(&rep->table, verdict ? verdict : summary);
     add_notes_cell(rep, result);

@@ -154,11 +154,11 @@ static void count_case(comparison *compared, const compare_case *item)
     const bool lost = item->change == CHANGE_MISSING, moved = differs_in(item, "device");
     compared->counts[item->change]++;
     compared->good_pairs += !isnan(item->min_change);
+    compared->noisy += item->noisy;
     compared->loosened += item->loosened;
     compared->accepted += item->accepted != NULL;
     if (item->pooled) {
         compared->unsettled += !item->pooled->verdict.settled;
-        compared->noisy += item->pooled->verdict.noisy;
         compared->intermittent += item->pooled->verdict.head_failures > 0;
     }
     compared->throttled += item->throttled && !(item->worsening < 0);

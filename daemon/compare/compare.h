@@ -55,6 +55,7 @@ typedef struct {
     const cJSON *accepted;     /* for a regression that was intended: `reason`, `by` and `time` */
     bool loosened;             /* the head's tolerance is wider */
     bool throttled;            /* it would have changed, but the slower side was throttled */
+    bool noisy;                /* it may have changed, but its noise could hide that */
     bool has_baseline, moved_with_baseline;
     size_t order;
 } compare_case;

@@ -55,18 +55,6 @@ double figure_worsening(double before, double after, bool higher_is_better)
     return higher_is_better ? log(before / after) : log(after / before);
 }
 
-text_quantity figure_text(double value, const char *unit)
-{
-    if (!unit || text_equal(unit, "ns"))
-        return text_duration(value);
-    text_quantity out;
-    const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e9;
-    char *text = whole ? text_format("%.0f %s", value, unit) : text_format("%.3g %s", value, unit);
-    text_copy(out.text, sizeof out.text, text);
-    free(text);
-    return out;
-}
-
 void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys)
 {
     for (; *keys; keys++) {

@@ -18,9 +18,6 @@ double figure_standard_error(const cJSON *result);
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
 double figure_worsening(double before, double after, bool higher_is_better);
 
-/* "15.2 µs" or "812 GB/s". A NULL unit is nanoseconds. */
-text_quantity figure_text(double value, const char *unit);
-
 /* Adds copies of those of `keys` that `from` has. They are string constants, and end with NULL. */
 void figure_copy_fields(cJSON *to, const cJSON *from, const char *const *keys);
 

@@ -81,8 +81,10 @@ static void judge_figures(compare_case *item, const compare_input *input, double
     if (gap > UNMISTAKABLE_GAP && history.points < LEAST_HISTORY)
         bound = fmin(bound, size - log(gap / UNMISTAKABLE_GAP));
     item->threshold = fmax(item->min_change, expm1(bound));
-    if (size <= bound * (1 + 1e-9))
+    if (size <= bound * (1 + 1e-9)) {
+        item->noisy = size > log1p(UNKNOWN_NOISE_CHANGE) * (1 + 1e-9);
         return;
+    }
     const bool worse = (head > base) != higher;
     item->throttled = throttling_spoiled(worse ? item->head : item->base);
     if (!item->throttled)
@@ -153,6 +155,7 @@ void judge_case(compare_case *item, const compare_input *input, double z)
     if (input->pooled)
         item->pooled =
             pooled_find(input->pooled, json_integer(compare_case_result(item), "series", 0));
+    item->noisy = item->pooled && item->pooled->verdict.noisy;
     if (base != OUTCOME_GOOD || head != OUTCOME_GOOD)
         return;
     if (item->pooled)

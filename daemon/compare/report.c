@@ -9,6 +9,7 @@
 #include "suite/case.h"
 #include "util/csv_writer.h"
 #include "util/names.h"
+#include "util/quantity.h"
 
 enum { DIFFERENCES_IN_A_LINE = 4 };
 
@@ -66,7 +67,7 @@ static const char *note_for(const compare_case *item)
         return "the head loosened the tolerance";
     if (item->pooled && !item->pooled->verdict.settled)
         return "it has not been measured often enough to tell";
-    if (item->pooled && item->pooled->verdict.noisy)
+    if (item->noisy)
         return "it may have changed, but is too noisy to tell";
     if (item->pooled && item->pooled->verdict.head_failures)
         return "the head failed in some attempts, and was good in most";
@@ -80,8 +81,6 @@ static const char *note_for(const compare_case *item)
 static void set_pooled(cJSON *out, const compare_case *item)
 {
     json_set_integer(out, "attempts", (int64_t)item->pooled->verdict.used);
-    if (item->pooled->verdict.noisy)
-        json_set_bool(out, "noisy", true);
     if (isnan(item->min_change))
         return;
     json_set_number(json_get(out, "base"), "value", item->pooled->levels[SIDE_BASE]);
@@ -108,6 +107,8 @@ static cJSON *case_json(const compare_case *item)
         json_set_string(out, "noise_from", item->noise_from);
     if (item->loosened)
         json_set_bool(out, "tolerance_loosened", true);
+    if (item->noisy)
+        json_set_bool(out, "noisy", true);
     if (item->throttled)
         json_set_bool(out, "throttled", true);
     if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
@@ -201,7 +202,7 @@ char *compare_side_text(const cJSON *item, const char *side)
     if (!status)
         return text_dup("absent");
     if (figure_outcome(result) == OUTCOME_GOOD)
-        return text_dup(figure_text(figure_value(result), json_string(item, "unit")).text);
+        return text_dup(quantity_text(figure_value(result), json_string(item, "unit")).text);
     if (text_equal(status, "measured"))
         return text_dup(json_string(result, "verdict"));
     return reason ? text_format("%s (%s)", status, reason) : text_dup(status);
@@ -211,6 +212,8 @@ static char *ratio_text(double ratio)
 {
     if (!isfinite(ratio))
         return text_dup("");
+    if (fabs(ratio - 1) < 0.0005)
+        return text_dup("0.0%");
     return ratio >= 2 || ratio <= 0.1 ? text_format("%.3g×", ratio)
                                       : text_format("%+.1f%%", 100 * (ratio - 1));
 }

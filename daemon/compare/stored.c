@@ -187,10 +187,24 @@ static void describe_side(cJSON *side, const cJSON *runs)
     }
 }
 
+static void add_notes(const stored_comparison *stored, cJSON *report)
+{
+    cJSON *notes = json_array_at(report, "notes");
+    const char *commit = json_string(json_get(report, "base"), "commit");
+    const size_t *counts = stored->compared->counts;
+    if (commit && text_equal(commit, json_string(json_get(report, "head"), "commit")) &&
+        !text_ends_with(commit, "-dirty") && counts[CHANGE_REGRESSED] + counts[CHANGE_IMPROVED])
+        json_append_string(notes, "both sides are one commit: the machine changed, not the code");
+    if (stored->pair && !stored->pooled.count && stored->compared->good_pairs)
+        json_append_string(notes, "this paired run was imported, so only its last attempts are "
+                                  "compared, and its own verdict may have been another");
+}
+
 void compare_stored_describe(const stored_comparison *stored, cJSON *report)
 {
     if (json_string(stored->pair, "message"))
         json_set_string(report, "message", json_string(stored->pair, "message"));
     describe_side(json_object_at(report, "base"), stored->base_runs);
     describe_side(json_object_at(report, "head"), stored->head_runs);
+    add_notes(stored, report);
 }

@@ -1,6 +1,7 @@
 #include "exec/result.h"
 
 #include "suite/case.h"
+#include "util/quantity.h"
 
 cJSON *result_new(const cJSON *bench_case, const device_info *dev)
 {
@@ -57,12 +58,21 @@ bool result_is_bad(const cJSON *result)
     return !result_is_good(result) && !text_equal(json_string(result, "status"), "skipped");
 }
 
+text_quantity result_figure_text(const cJSON *result)
+{
+    const cJSON *time = json_get(result, "median_ns"), *value = json_get(result, "value");
+    if (cJSON_IsNumber(time))
+        return text_duration(time->valuedouble);
+    const char *unit = json_string(result, "unit");
+    return cJSON_IsNumber(value) ? quantity_text(value->valuedouble, unit ? unit : "")
+                                 : (text_quantity){0};
+}
+
 char *result_summary(const cJSON *result)
 {
     const char *status = json_string(result, "status"), *verdict = json_string(result, "verdict"),
                *reason = json_string(result, "reason");
     if (text_equal(status, "measured"))
-        return text_format("%s %s", text_duration(json_number(result, "median_ns", 0)).text,
-                           verdict ? verdict : "");
+        return text_format("%s %s", result_figure_text(result).text, verdict ? verdict : "");
     return text_format("%s (%s)", status ? status : "error", reason ? reason : "unknown");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/text.h"
 #include "device/device.h"
 
 /* A case's identity on a device, with no outcome yet. The caller frees each result. */
@@ -20,3 +21,6 @@ bool result_is_bad(const cJSON *result);  /* an error or a failed verdict */
 
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */
 char *result_summary(const cJSON *result);
+
+/* "15.2 µs" or "812 GB/s"; empty where the result has no figure. */
+text_quantity result_figure_text(const cJSON *result);

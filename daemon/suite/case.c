@@ -44,8 +44,8 @@ char *case_label(const cJSON *bench_case)
 {
     const char *op = json_string(bench_case, "operator"), *impl = json_string(bench_case, "impl");
     char *params = case_params_text(bench_case);
-    char *label = text_format("%s%s%s%s%s", op ? op : "", impl ? "/" : "", impl ? impl : "",
-                              *params ? " " : "", params);
+    char *label = text_format("%s%s%s%s%s", op ? op : "", impl && *impl ? "/" : "",
+                              impl ? impl : "", *params ? " " : "", params);
     free(params);
     return label;
 }

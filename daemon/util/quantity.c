@@ -10,19 +10,19 @@
 typedef struct {
     const char *name;
     double factor;
-} unit;
+} unit_size;
 
-static const unit size_units[] = {
+static const unit_size size_units[] = {
     {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
     {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {0},
 };
 
-static const unit duration_units[] = {
+static const unit_size duration_units[] = {
     {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}, {0},
 };
 
 /* Adds one number and its unit to `*total`, and moves `*at` past them and any spaces. */
-static bool read_term(const char **at, const unit *units, double *total)
+static bool read_term(const char **at, const unit_size *units, double *total)
 {
     const char *start = *at + strspn(*at, " ");
     char *end = NULL;
@@ -75,4 +75,16 @@ bool quantity_parse_duration(const char *text, int64_t *ms, kb_error *err)
                              text);
     } while (*at);
     return store(text, total, ms, err);
+}
+
+text_quantity quantity_text(double value, const char *unit)
+{
+    if (!unit || text_equal(unit, "ns"))
+        return text_duration(value);
+    text_quantity out;
+    const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e9;
+    char *text = whole ? text_format("%.0f %s", value, unit) : text_format("%.3g %s", value, unit);
+    text_copy(out.text, sizeof out.text, text);
+    free(text);
+    return out;
 }

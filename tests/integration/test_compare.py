@@ -277,6 +277,23 @@ def test_history_sets_each_case_its_own_threshold(service):
     assert "regressed" in service.client("compare", "c0030", "c0040", status=1).stdout
 
 
+def test_a_large_move_that_noise_could_hide_is_not_passed_over_in_silence(report, files):
+    base = [result(0, n, 1000, ci_low_ns=500, ci_high_ns=4000) for n in (1, 2)]
+    head = [result(1, n, ns, ci_low_ns=900, ci_high_ns=9000) for n, ns in [(1, 8000), (2, 1030)]]
+    found = report(base, head)
+    assert changes(found) == {1: "unchanged", 2: "unchanged"}
+    assert [item.get("noisy") for item in found["items"]] == [True, None]
+    assert "too noisy to tell" in files(base, head, "--format", "markdown")
+
+
+def test_a_change_between_two_runs_of_one_commit_is_put_down_to_the_machine(service):
+    runs = load(service, [result(0, 1, 1000), result(1, 1, 2000, commit=commit(0))])
+    (note,) = service.get("compare", base_run=runs[0], head_run=runs[1])["notes"]
+    assert "one commit" in note
+    (other,) = load(service, [result(2, 1, 2000)])
+    assert service.get("compare", base_run=runs[0], head_run=other)["notes"] == []
+
+
 def test_for_a_commit_the_newest_result_counts_whenever_it_arrived(service):
     load(service, [result(0, 1, 1000), result(5, 1, 1000, commit="head")])
     load(service, [result(3, 1, 9000, commit="head"), result(3, 2, 50, commit="head")])

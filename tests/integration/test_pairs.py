@@ -47,6 +47,15 @@ def test_a_merged_head_is_held_against_its_parent_and_not_itself(service, repo):
     assert (run["base"], report["gate"]) == (parent, "fail")
 
 
+def test_an_imported_gate_says_that_it_is_not_judged_as_it_was(service, repo, serve):
+    repo.commit("Slow down a", times(a=1100))
+    assert gate(service, merge_base=True)[1]["notes"] == []
+    other = serve()
+    (run,) = other.post("imports", service.client("export").stdout)["runs"]
+    (note,) = other.get("compare", run=run)["notes"]
+    assert "imported" in note
+
+
 def test_a_side_that_cannot_be_had_never_passes(service, repo):
     good = repo.git("rev-parse", "HEAD")
     broken = repo.commit("Break the build", {"broken": ""})

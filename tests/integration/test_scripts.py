@@ -44,6 +44,13 @@ def test_a_script_that_gives_nothing_usable_is_an_error(tmp_path, line, reason, 
     assert cause in result["message"]
 
 
+def test_a_figure_that_is_no_time_is_printed_in_its_own_unit(tmp_path):
+    line = """echo '{"operator": "copy", "metric": "rate", "value": 3.9, "unit": "TB/s"}'"""
+    done = kbenchd("run", write_json(tmp_path / "s.json", script(line, results="-")), cwd=tmp_path)
+    assert "copy: 3.9 TB/s unchecked" in done.stderr
+    assert done.stdout.splitlines()[-1].split() == ["copy", "rate", "3.9", "TB/s", "unchecked"]
+
+
 def test_a_stale_file_is_neither_read_nor_lost(tmp_path):
     old = write_json(tmp_path / "out.csv", "operator,median_ns\nold,1\n")
     (result,) = run_here(tmp_path, script("true", results="out.csv"), status=1)
