@@ -22,7 +22,8 @@ const roundSteps = (from, to) =>
 
 const axisLook = () => ({
   stroke: () => themeColor("muted"),
-  font: `11.5px ${getComputedStyle(document.body).fontFamily}`,
+  // uPlot reads only a whole size, to space lines and to scale for the screen.
+  font: `12px ${getComputedStyle(document.body).fontFamily}`,
   ticks: { stroke: () => themeColor("line"), width: 1, size: 4 },
 });
 

@@ -27,6 +27,8 @@ import { historyAxis, lineFor, mountPlot, valueAxis } from "./trend-plot.js";
 
 const LEAST_DRAG_PX = 6;
 const RIGHT_MARGIN_PX = 20;
+// One wrong answer can use its tolerance a million times over, which would flatten all the rest.
+const MOST_TOLERANCE_DRAWN = 2;
 let chartsMade = 0;
 
 /** @param {uPlot} chart @param {(index: number) => void} onClick a press that is not a drag */
@@ -84,9 +86,17 @@ function mainPlot({ lines, format, marks = [], level, short, signal }, layout, c
   );
 }
 
+/** @param {number} share */
+const toleranceLabel = (share) =>
+  `${share < MOST_TOLERANCE_DRAWN ? "" : "≥"}${formatPercent(share)}`;
+
 /** @param {Trend} trend @param {Layout} layout @param {Options["cursor"]} cursor @param {number} axisPx */
 function accuracyPlot({ lines, signal }, layout, cursor, axisPx) {
-  const used = lines.map((_, line) => columnOf(layout.slots, line, "tolerance_used"));
+  const used = lines.map((_, line) =>
+    columnOf(layout.slots, line, "tolerance_used").map(
+      (share) => share && Math.min(share, MOST_TOLERANCE_DRAWN),
+    ),
+  );
   if (!used.some((column) => column.some(isFigure))) return null;
   return mountPlot(
     "beneath",
@@ -95,7 +105,7 @@ function accuracyPlot({ lines, signal }, layout, cursor, axisPx) {
     {
       padding: [8, RIGHT_MARGIN_PX, 8, 0],
       y: { range: (_, _least, most) => [0, Math.max(most, 1) * 1.08] },
-      axes: [{ show: false }, valueAxis(formatPercent, axisPx, 18)],
+      axes: [{ show: false }, valueAxis(toleranceLabel, axisPx, 18)],
       series: [{}, ...used.map(lineFor)],
       cursor,
       hooks: { draw: [(chart) => drawLevel(chart, 1, "bad")] },
