@@ -10,7 +10,6 @@
 #include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
-#include "util/log.h"
 
 /* For a commit that only a tag leads to, which must stay out of every branch's history. */
 #define NO_BRANCH "(no branch)"
@@ -189,7 +188,7 @@ static bool fetch_and_place(stagehand *hand, const cJSON *orders, bool poll_is_d
         if (now.branches)
             follow_branches(hand, now.branches, now.default_branch);
         else
-            log_warning("%s: %s", hand->home.project->name, now.failure.message);
+            follow_note_failure(hand, now.failure.message);
     }
     cJSON_Delete(now.branches);
     free(now.default_branch);

@@ -8,6 +8,8 @@
 #include "store/projects.h"
 #include "util/log.h"
 
+enum { POLLS_IN_AN_OUTAGE = 3 };
+
 /* Oldest first. Only the tip where the branch is new to us, or has moved back. */
 static cJSON *new_commits(const stagehand *hand, const char *last, const cJSON *branch)
 {
@@ -67,6 +69,7 @@ static void follow_branch(stagehand *hand, const config_follow *follow, const cJ
 void follow_branches(stagehand *hand, const cJSON *branches, const char *default_branch)
 {
     const config_project *project = hand->home.project;
+    hand->failed_polls = 0;
     for (size_t i = 0; i < project->follow_count; i++) {
         const config_follow *follow = &project->follows[i];
         const char *pattern = follow->branch ? follow->branch : default_branch;
@@ -80,4 +83,21 @@ void follow_branches(stagehand *hand, const cJSON *branches, const char *default
         if (!matched && hand->next_poll_ns == 0)
             log_warning("%s: no branch matches \"%s\" yet", project->name, pattern);
     }
+}
+
+void follow_note_failure(stagehand *hand, const char *message)
+{
+    const config_project *project = hand->home.project;
+    if (hand->failed_polls == POLLS_IN_AN_OUTAGE)
+        return;
+    log_warning("%s: %s", project->name, message);
+    if (++hand->failed_polls < POLLS_IN_AN_OUTAGE)
+        return;
+    const run_submission submission = {.request = project->follows[0].request,
+                                       .source = FOLLOW_SOURCE};
+    char *why = text_format("cannot look for new commits: %s", message);
+    store_tx *tx = store_write(hand->svc->db);
+    if (!stagehand_commit(hand, tx, run_record_failure(tx, &submission, why)))
+        hand->failed_polls--;
+    free(why);
 }

@@ -20,6 +20,7 @@ struct stagehand {
     run_output output;
     git_repo repo;
     int64_t next_poll_ns; /* for the turn's own use */
+    int failed_polls;     /* in a row */
     stagehand_turn *turn;
     pthread_t thread;
     wakeup wake;

@@ -35,6 +35,44 @@ browserTest(
 );
 
 browserTest(
+  "the overview is not green after an unattended run that failed with nothing measured",
+  {
+    settings: {
+      projects: [
+        { name: "gone", repository: "/nonexistent/gone.git", poll: "1s", follow: [{ suite: "s" }] },
+      ],
+    },
+  },
+  async ({ page, service, open }) => {
+    await service.load(nightly(gemm()));
+    await open("/");
+    await page.getByRole("heading", { name: "1 run failed with nothing measured" }).waitFor();
+    await page.getByText("cannot look for new commits").waitFor();
+  },
+);
+
+browserTest(
+  "a wildly wrong answer does not flatten the accuracy trend, and axes scale with the screen",
+  {},
+  async ({ page, service, open }) => {
+    const wrong = { verdict: "mismatch", accuracy: { tolerance_used: 1e6 } };
+    await service.load(nightly(gemm((_, ago) => ago === 5 && wrong)));
+    await page.addInitScript(() => {
+      const { fillText } = CanvasRenderingContext2D.prototype;
+      window.devicePixelRatio = 2;
+      window.fonts = {};
+      CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+        window.fonts[text] = this.font;
+        fillText.call(this, text, ...place);
+      };
+    });
+    await open(`/series/${await seriesId(service, "tuned m=16")}`);
+    const font = await page.waitForFunction(() => window.fonts["≥200%"]);
+    assert.match(await font.jsonValue(), /^24px/);
+  },
+);
+
+browserTest(
   "the overview is green only while results are good, whole and fresh",
   {},
   async ({ page, service, open }) => {

@@ -203,6 +203,18 @@ def test_following_takes_up_where_it_stopped(serve, repo, commits, expected):
     assert trend(service) == expected
 
 
+def test_a_followed_repository_that_is_out_of_reach_is_one_failed_run(serve, repo, tmp_path):
+    first = repo.commit("a", FILES)
+    shutil.move(repo.folder, tmp_path / "moved")
+    service = serve_project(serve, repo, follow=[{"suite": "s"}], poll="1s")
+    wait_until(lambda: service.items("runs"), "the outage to be reported")
+    shutil.move(tmp_path / "moved", repo.folder)
+    ended_run_of(service, first)
+    measured, outage = service.items("runs")
+    assert (measured["state"], outage["state"], outage["project"]) == ("done", "failed", "lib")
+    assert "git fetch" in outage["message"]
+
+
 def test_a_ref_is_only_a_name(serve, repo, tmp_path):
     repo.commit("a", FILES)
     repo.git("branch", "a;b$(c)'d")

@@ -121,12 +121,15 @@ function recentRunsView(runs) {
       ", or import results.",
     );
   /** @param {CommittedRun} run */
-  function previousLink({ id, project, suite, branch }) {
+  function previousLink({ id, project, suite, branch, base, counts }) {
+    if (counts.cases === 0) return null;
+    if (base) return el("a", { href: compareHref(id, id) }, "Compare with its base");
     const before = runs.find(
       (run) =>
         run.id < id &&
         run.state === "done" &&
         !run.filter &&
+        !run.base &&
         run.project === project &&
         run.suite === suite &&
         run.branch === branch,

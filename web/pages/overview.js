@@ -14,10 +14,11 @@ import { operatorsView } from "../views/operators.js";
 import { runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
-import { isStale, verdictView } from "../views/verdict.js";
+import { isStale, lostRunsOf, verdictView } from "../views/verdict.js";
 
 const PAGE_SIZE = 100;
 const ALERTS_SHOWN = 3;
+const RUNS_SEARCHED = 100;
 const MAX_AGE_MS = 60_000;
 
 /** @typedef {Pick<Device, "id" | "kind" | "model" | "state" | "run" | "queue">} Activity */
@@ -27,6 +28,15 @@ const brokenSuiteNotices = (suites) =>
   suites
     .filter((suite) => suite.error)
     .map(({ name, error }) => noticeView("bad", `The suite “${name}” cannot run.`, error));
+
+/** @param {Run} run */
+const lostRunNotice = ({ id, project, suite, message }) =>
+  noticeView(
+    "bad",
+    `${project} / ${suite} measured nothing.`,
+    runLink(id, `Run #${id}`),
+    ` failed: ${message}`,
+  );
 
 /** @param {Suite[]} suites */
 function nextScheduledView(suites) {
@@ -98,12 +108,14 @@ const operatorsSection = ({ items, next }, query) =>
 export async function overviewPage({ query, signal }) {
   const { project, cursor } = query;
   const loadHistory = cached(async () => {
-    /** @type {[Overview, List<Suite>]} */
-    const [overview, suites] = await Promise.all([
+    /** @type {[Overview, List<Suite>, List<Run>]} */
+    const [overview, suites, runs] = await Promise.all([
       get("overview", { project, cursor, limit: PAGE_SIZE }, signal),
       get("suites", { limit: 1000 }, signal),
+      get("runs", { project, purpose: "history", limit: RUNS_SEARCHED }, signal),
     ]);
-    return { overview, suites: suites.items, alerts: await loadAlerts(overview, project, signal) };
+    const alerts = await loadAlerts(overview, project, signal);
+    return { overview, suites: suites.items, alerts, lost: lostRunsOf(runs.items) };
   }, MAX_AGE_MS);
 
   async function load() {
@@ -143,7 +155,7 @@ export async function overviewPage({ query, signal }) {
     events: ["run", "queue", "alerts"],
     nextPollMs: ({ devices, analysing }) =>
       analysing || devices.some(({ run, queue }) => run || queue) ? 2 * BUSY_POLL_MS : IDLE_POLL_MS,
-    render({ devices, no_gpu, analysing, overview, suites, alerts, destinations }) {
+    render({ devices, no_gpu, analysing, overview, suites, alerts, lost, destinations }) {
       const cpus = devices.every(({ kind }) => kind === "host")
         ? devices.map(({ model }) => model)
         : [];
@@ -162,7 +174,8 @@ export async function overviewPage({ query, signal }) {
         ),
         onCpu && cpuNotice(no_gpu),
         analysing && noticeView("info", "New results are being analysed.", "Alerts may follow."),
-        overview.total > 0 ? verdictView(overview) : noResultsView(),
+        overview.total > 0 ? verdictView(overview, lost) : noResultsView(),
+        lost.map(lostRunNotice),
         alerts.length > 0 && alertsSection(overview, alerts, project),
         brokenSuiteNotices(suites),
         destinationNotices(destinations),

@@ -20,8 +20,24 @@ export const isStale = (time) => Date.now() - Date.parse(time) > STALE_MS;
 const isRepeat = ({ commit, previous_commit }) =>
   commit && commit === previous_commit && !commit.endsWith("-dirty");
 
-/** @param {Overview} overview @returns {{ look: keyof LOOKS, headline: string }} */
-function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
+/**
+ * Runs that nobody was watching, that failed before they had a case, and that no later one of
+ * their suite has made up for. No series knows of them. @param {Run[]} runs newest first
+ */
+export function lostRunsOf(runs) {
+  const ended = runs.filter((run) => run.state === "done" || run.state === "failed");
+  return ended.filter(
+    (run) =>
+      run.state === "failed" &&
+      run.counts.cases === 0 &&
+      run.source !== "api" &&
+      !isStale(run.time) &&
+      run === ended.find(({ project, suite }) => project === run.project && suite === run.suite),
+  );
+}
+
+/** @param {Overview} overview @param {Run[]} lost @returns {{ look: keyof LOOKS, headline: string }} */
+function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, lost) {
   /** @param {string} change */
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
   const last = runs.length > 1 ? "last runs" : "last run";
@@ -43,6 +59,7 @@ function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }) {
       "failed",
       `${formatCount(bad, "case is", "cases are")} failing`,
     ],
+    [lost.length, "flag", `${formatCount(lost.length, "run")} failed with nothing measured`],
     [time && isStale(time), "flag", "There are no recent results"],
     [
       total("missing"),
@@ -113,10 +130,10 @@ function runLine(run) {
   );
 }
 
-/** @param {Overview} overview */
-export function verdictView(overview) {
+/** @param {Overview} overview @param {Run[]} lost */
+export function verdictView(overview, lost) {
   const { counts, time } = overview;
-  const { look, headline } = verdictOf(overview);
+  const { look, headline } = verdictOf(overview, lost);
   const runs = [...overview.runs].sort((a, b) => GATES.indexOf(a.gate) - GATES.indexOf(b.gate));
   const more = runs.length + overview.runs_left_out - RUNS_SHOWN;
   return el(
