@@ -83,9 +83,13 @@ static void make_time(cJSON *result, double ns)
     drop(result, "better");
 }
 
-static bool complete_direction(import_job *job, cJSON *result, const char *unit, kb_error *err)
+static bool complete_direction(import_job *job, cJSON *result, const char *unit, bool unit_is_given,
+                               kb_error *err)
 {
-    if (!json_get(result, "better") && !unit_in_ns(unit))
+    /* What is given for a file's one unknown measure must not turn its rates around. */
+    const bool file_tells = !unit_is_given && unit_better(unit) &&
+                            !text_equal(unit_better(unit), job->defaults->better);
+    if (!json_get(result, "better") && !unit_in_ns(unit) && !file_tells)
         fill(result, "better", import_use_default(job, DEFAULT_BETTER));
     fill(result, "better", unit_better(unit));
     return json_get(result, "better") ||
@@ -123,9 +127,10 @@ static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
     if (is_time || (!metric && text_equal(unit, "time")))
         return error_set(err, ERROR_INVALID,
                          "the metric \"time\" needs a unit such as ns or ms, and lower is better");
+    const bool unit_is_given = !json_get(result, "unit");
     fill(result, "unit", unit);
     fill(result, "metric", unit);
-    return complete_direction(job, result, unit, err);
+    return complete_direction(job, result, unit, unit_is_given, err);
 }
 
 static bool check_measured(const cJSON *result, kb_error *err)

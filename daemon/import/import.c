@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "import/dates.h"
 #include "import/json_stream.h"
+#include "import/lookalikes.h"
 #include "import/numbers.h"
 #include "import/reader.h"
 #include "util/file.h"
@@ -46,7 +47,8 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
         if (text_equal(defaults->format, formats[i]->id))
             return true;
-        name_search_offer(&search, formats[i]->id);
+        if (i == 0 || !text_equal(formats[i]->id, formats[i - 1]->id))
+            name_search_offer(&search, formats[i]->id);
     }
     return !defaults->format || name_search_fail(&search, "format", ERROR_INVALID, err);
 }
@@ -81,6 +83,7 @@ static bool read_as_json(import_job *job, line_cursor file, kb_error *err)
     if (!json_stream_open(&stream, file))
         return true;
     const size_t first_line = stream.cursor.line;
+    size_t trailer_line;
     cJSON *value = NULL;
     bool ok = json_stream_next(&stream, &value, err);
     job->format = json_format_of(job, value);
@@ -90,6 +93,9 @@ static bool read_as_json(import_job *job, line_cursor file, kb_error *err)
              error_prefix(err, "line %zu", stream.value_line);
         cJSON_Delete(value);
         value = NULL;
+        if (ok && !job->format->is_native && json_stream_skip_trailer(&stream, &trailer_line))
+            import_warn(job, "the text from line %zu on comes after the results and was not read",
+                        trailer_line);
         ok = ok && json_stream_next(&stream, &value, err);
     }
     cJSON_Delete(value);
@@ -157,13 +163,17 @@ static bool read_table(import_job *job, line_cursor file, table *rows, kb_error 
     return ok;
 }
 
-static bool refuse_unknown(const import_job *job, kb_error *err)
+static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *err)
 {
+    if (!lookalikes_refuse_printed_table(file, err))
+        return false;
     if (job->defaults->format)
         return error_set(err, ERROR_INVALID, "this is not a file of %s", job->defaults->format);
     text_buffer known = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (i == 0 || !text_equal(formats[i]->id, formats[i - 1]->id))
+            text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
+    }
     error_set(err, ERROR_INVALID,
               "line 1: the file is in no known format, or holds no results; the formats are %s",
               known.data);
@@ -182,8 +192,10 @@ static bool read_text(import_job *job, line_cursor file, kb_error *err)
         *err = json_error;
         return false;
     }
+    if (!job->format && !job->defaults->format && !lookalikes_refuse(file, err))
+        return false;
     if (!job->format && !(rows = find_unmarked_table(job, file)))
-        return refuse_unknown(job, err);
+        return refuse_unknown(job, file, err);
     return (!rows || read_table(job, file, rows, err)) &&
            (!job->format->finish || job->format->finish(job, err)) && import_emit_medians(job, err);
 }

@@ -188,6 +188,20 @@ static bool parse_object(json_stream *stream, cJSON **value, kb_error *err)
                      (int)text_valid_utf8_length(stop, shown < 30 ? shown : 30), stop);
 }
 
+bool json_stream_skip_trailer(json_stream *stream, size_t *line)
+{
+    line_cursor rest = stream->cursor;
+    size_t open_lists = stream->open_lists;
+    for (; skip_blank(&rest) && (*rest.at == ',' || *rest.at == ';' || *rest.at == ']'); rest.at++)
+        open_lists -= *rest.at == ']' && open_lists > 0;
+    if (open_lists > 0 || rest.at == rest.end || memchr(rest.at, '{', (size_t)(rest.end - rest.at)))
+        return false;
+    *line = rest.line;
+    stream->cursor.at = rest.end;
+    stream->open_lists = 0;
+    return true;
+}
+
 bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err)
 {
     line_cursor *cursor = &stream->cursor;

@@ -21,4 +21,8 @@ bool json_stream_open(json_stream *stream, line_cursor file);
 /* Sets `*value`, which the caller frees, to the next object, or to NULL at the end. */
 bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err);
 
+/* Where all that is left is text with no object in it, such as a log, moves to the end and gives
+ * the text's first line. */
+bool json_stream_skip_trailer(json_stream *stream, size_t *line);
+
 void json_stream_close(json_stream *stream);

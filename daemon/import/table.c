@@ -145,7 +145,7 @@ static bool carries_nothing(const table *rows)
     for (size_t i = 0; i < width && (repeats_header || is_rule); i++) {
         const char *cell = rows->row.cells[i];
         repeats_header = repeats_header && text_equal(cell, rows->header.cells[i]);
-        is_rule = is_rule && !cell[strspn(cell, "-\x1a")];
+        is_rule = is_rule && !cell[strspn(cell, "-+:=\x1a")];
     }
     return repeats_header || is_rule;
 }

@@ -79,8 +79,9 @@ const char *unit_better(const char *unit)
 
 static char *unit_in_brackets(const char *name)
 {
-    const char *open = strrchr(name, '(');
-    if (!open || !text_ends_with(name, ")"))
+    const bool is_square = text_ends_with(name, "]");
+    const char *open = strrchr(name, is_square ? '[' : '(');
+    if (!open || !(is_square || text_ends_with(name, ")")))
         return NULL;
     char *unit = text_format("%.*s", (int)strlen(open) - 2, open + 1);
     if (unit_better(unit) || text_equal(unit, "%"))

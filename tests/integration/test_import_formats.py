@@ -179,3 +179,129 @@ def test_a_history_that_has_grown_adds_only_its_new_runs(service):
     results = service.items("results", project="grown")
     assert pick(results, "commit", "median_ns") == [("c0", 900), ("c1", 2000)]
     assert len({result["series"] for result in results}) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "M,N,Ours (FP16) (ms),Theirs (ms),Note\n128,64,0.0125,1234.5,checked\n",
+        "M,N,Ours (FP16) (Time [ms]),Theirs (Time [ms])\n128,64,0.0125,1234.5\n",
+        "|M|N|Ours (FP16) (ms)|Theirs (ms)|\n|:-|-:|-:|-:|\n|128|64|0.0125|1234.5|\n",
+    ],
+)
+def test_notes_square_brackets_and_markdown_change_no_figure(service, body):
+    assert pick(read(service, body), "impl", "params", "median_ns") == [
+        ("Ours (FP16)", {"M": 128, "N": 64}, 12500),
+        ("Theirs", {"M": 128, "N": 64}, 1234.5e6),
+    ]
+
+
+def test_the_trace_of_nsys_gives_each_kernel_the_median_of_its_launches(service):
+    body = "Start (ns),Duration (us),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Device,Name\n"
+    body += "1,70,1,,,,,,,NVIDIA L4 (1),[CUDA memset]\n"
+    for grid, time in ((8, 1), (8, 9), (8, 2), (16, 5)):
+        body += f'900,{time},2,{grid},1,1,64,2,1,NVIDIA L4 (1),"k<1, 2>"\n'
+    assert pick(read(service, body), "operator", "device", "params", "median_ns") == [
+        ("k<1, 2>", "NVIDIA L4", {"grid": "(8, 1, 1)", "block": "(64, 2, 1)"}, 2000),
+        ("k<1, 2>", "NVIDIA L4", {"grid": "(16, 1, 1)", "block": "(64, 2, 1)"}, 5000),
+    ]
+
+
+API_SUMMARY = "Time (%),Total Time (ns),Num Calls,Avg (ns),Name\n100.0,50,2,25.0,cudaMalloc\n"
+
+
+def test_the_kernel_summary_is_found_among_other_reports_of_nsys(service):
+    kernels = "Time (%),Total Time (ns),Instances,Avg (ns),Name\n100.0,14,2,7.0,k\n"
+    body = f"{API_SUMMARY}\nProcessing...\n{kernels}\nProcessing...\n{API_SUMMARY}"
+    assert pick(read(service, body), "operator", "median_ns") == [("k", 7)]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (API_SUMMARY, "cuda_gpu_kern_sum"),
+        ("Start (ns),Duration (ns),Name,Pid\n1,2,cudaMalloc,3\n", "cuda_gpu_kern_sum"),
+        ("==PROF== Connected\n==ERROR== No permission\n", "line 2: Nsight Compute wrote no"),
+        ("==PROF== Connected\n  k(int), Context 1, Stream 7\n", "--csv"),
+        ("Benchmark     Time     CPU   Iterations\nf   1 ns   1 ns   9\n", "--benchmark_out"),
+        ("name,min,max,stddev,rounds\ntest_a,0.5,0.75,0.1,5\n", "--benchmark-json"),
+        ("softmax:\n       N  Triton\n0  256.0     1.5\n", "save_path"),
+        ("kernel,12.345678,0.250000\nother,11.500000,0.125000\n", "no known format"),
+    ],
+)
+def test_another_output_of_a_known_tool_is_not_read_as_a_triton_table(service, body, words):
+    assert words in refusal(service, body, unit="ms")
+
+
+def test_ncu_groups_digits_as_its_locale_does_and_joined_profiles_lose_no_kernel(service):
+    header = '"ID","Process ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n'
+    body = "".join(f'{header}"0","7","{name}","Duration","ns","117.344"\n' for name in "ab")
+    assert pick(read(service, body), "operator", "median_ns") == [("a", 117344), ("b", 117344)]
+
+
+def test_the_csv_of_nvbench_has_later_axes_among_its_summaries(service):
+    body = (
+        "Benchmark,Device,Device Name,N (pow2),N,Skipped,Samples,CPU Time (sec),Noise,"
+        "GPU Time (sec),Noise,Batch GPU (sec),Samples,T\n"
+        "copy,0,NVIDIA L4,2^4,16,No,40,0.75,0.01,0.5,0.02,0.25,90,\n"
+        "sort,0,NVIDIA L4,,,Yes,,,,,,,,F32\n"
+    )
+    results = read(service, body)
+    assert pick(results, "operator", "params", "median_ns", "value", "samples", "status") == [
+        ("copy", {"N": 16}, 5e8, None, 40, "measured"),
+        ("copy", {"N": 16}, None, 2.5e8, None, "measured"),
+        ("sort", {"T": "F32"}, None, None, None, "skipped"),
+    ]
+    assert set(pick(results, "timing", "device")) == {("nvbench", "NVIDIA L4")}
+
+
+@pytest.mark.parametrize("nightly", [False, True])
+def test_the_json_of_tritonbench_reads_as_its_table_does(service, nightly):
+    cells = {
+        "[x_(1, -2)-a]_latency": 1.234,
+        "[x_(1, -2)-a]_gpu_peak_mem": 0.5,
+        "[x_(1, -2)-a]_accuracy": 0.0,
+        "[x_(1, -2)-b]_latency": 'no "b",\nsorry',
+        "[x_(1, -2)-b]_accuracy": None,
+        "[x_average-a]_latency": 1.234,
+        "[a]-latency-avg": 1.234,
+    }
+    body = {f"tritonbench_mm_fwd{key}": value for key, value in cells.items()}
+    results = read(service, {"env": {}, "metrics": body} if nightly else body)
+    assert pick(results, "impl", "median_ns", "unit", "verdict", "status") == [
+        ("a", 1234000, None, "mismatch", "measured"),
+        ("a", None, "GB", "mismatch", "measured"),
+        ("b", None, None, None, "error"),
+    ]
+    assert pick(results, "operator", "params") == [("mm_fwd", {"x_val": "(1, -2)"})] * 3
+
+
+def test_version_1_of_bmf_has_params_and_named_figures(service):
+    entries = [
+        {"parameters": {"mb": 16}, "measures": {"latency": {"value": 42, "p99": 97}}},
+        {"measures": {"latency": {"p99": 120}}},
+    ]
+    assert pick(read(service, {"a": entries}), "params", "median_ns", "value", "counters") == [
+        ({"mb": 16}, 42, None, {"p99": 97}),
+        ({}, None, 120, None),
+    ]
+
+
+def test_a_direction_given_for_one_measure_does_not_turn_a_rate_around(service):
+    results = read(service, "x;a-tflops;a-spills\n1;7.5;3\n", unit="spills", better="lower")
+    assert pick(results, "metric", "better") == [("tflops", "higher"), ("spills", "lower")]
+    custom = [{"name": "fits", "unit": "MB", "value": 3}]
+    assert pick(read(service, custom, better="higher"), "better") == [("higher",)]
+
+
+def test_a_log_below_json_is_left_out_aloud_unless_results_follow_it(service):
+    body = '[{"name": "a", "unit": "ns", "value": 3}]\nDone in 3 s\n'
+    reply = send(service, body)[1].expect(201).json
+    assert reply["results"] == 1
+    assert "from line 2" in reply["warnings"][0]
+    assert "line 2" in refusal(service, body * 2)
+
+
+def test_the_letter_case_of_flashinfers_columns_splits_no_series(service):
+    body = "ROUTINE,MEDIAN_TIME,Page Size\nmm,0.5,16\n"
+    assert pick(read(service, body), "params", "median_ns") == [({"page_size": 16}, 5e5)]

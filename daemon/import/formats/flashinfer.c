@@ -1,5 +1,6 @@
 /* The CSV of FlashInfer's benchmark script. Times are milliseconds. Its columns come and go, so
  * every one that is not known here is a param. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,15 @@ static int unnamed_column(const table *rows, const table_row *row)
     return shifted ? table_column(header, "routing_method") : -1;
 }
 
+/* The writer's names are like page_size, so "Page Size" is somebody's edit of that. */
+static char *as_written(const char *name)
+{
+    char *key = text_dup(name);
+    for (char *at = key; *at; at++)
+        *at = (char)(*at == ' ' ? '_' : tolower((unsigned char)*at));
+    return key;
+}
+
 static void add_params(const table *rows, const table_row *row, int unnamed, cJSON *result)
 {
     for (int i = 0; i < (int)row->count; i++) {
@@ -59,9 +69,11 @@ static void add_params(const table *rows, const table_row *row, int unnamed, cJS
                                : table_cell(table_header(rows), i - (unnamed >= 0 && i > unnamed));
         if (table_same_name(name, "case_tag") && !table_is_missing(cell))
             import_set_text(result, "label", cell);
-        if (is_param(name, cell))
-            import_set_cell_param(result, name, rows,
-                                  cell + (text_starts_with(cell, "torch.") ? 6 : 0));
+        if (!is_param(name, cell))
+            continue;
+        char *key = as_written(name);
+        import_set_cell_param(result, key, rows, cell + (text_starts_with(cell, "torch.") ? 6 : 0));
+        free(key);
     }
 }
 

@@ -104,11 +104,21 @@ static bool read_run(import_job *job, const cJSON *run, const char *suite, kb_er
     return ok && import_emit_medians(job, err);
 }
 
+/* The action is told the direction of such a list, whatever its units; so the uploader's word wins.
+ */
+static bool read_custom(import_job *job, const cJSON *bench, kb_error *err)
+{
+    cJSON *result = result_of(bench, NULL);
+    if (json_get(result, "unit") && !unit_in_ns(json_string(result, "unit")))
+        import_set_text(result, "better", import_use_default(job, DEFAULT_BETTER));
+    return import_emit(job, result, err);
+}
+
 static bool read_json(import_job *job, cJSON *value, kb_error *err)
 {
     const cJSON *suites = json_get(value, "entries"), *suite, *run;
     if (!cJSON_IsObject(suites))
-        return import_emit(job, result_of(value, NULL), err);
+        return read_custom(job, value, err);
     cJSON_ArrayForEach (suite, suites) {
         size_t index = 0;
         cJSON_ArrayForEach (run, suite) {

@@ -245,7 +245,8 @@ static cJSON *result_of(import_job *job, const cJSON *row)
     import_set_figure(result, "time", time, json_string(row, "time_unit"));
     if (json_string(row, "aggregate_name"))
         json_set_number(result, "samples",
-                        json_number(row, "repetitions", json_number(row, "iterations", NAN)));
+                        import_number(json_get(row, json_get(row, "repetitions") ? "repetitions"
+                                                                                 : "iterations")));
     const cJSON *counter;
     cJSON_ArrayForEach (counter, row) {
         if (cJSON_IsNumber(counter) &&

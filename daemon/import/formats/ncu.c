@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/numbers.h"
 #include "import/reader.h"
+#include "import/units.h"
+#include "util/digest.h"
 
 #define DURATION "gpu__time_duration.sum"
 
@@ -20,7 +23,7 @@ typedef struct {
 static bool is_header(const table_row *row)
 {
     return table_column(row, "Kernel Name") >= 0 &&
-           (table_column(row, "Process ID") >= 0 || table_column(row, "Metric Name") >= 0 ||
+           (table_column(row, "Process ID") >= 0 || table_column(row, "Metric Value") >= 0 ||
             table_column(row, DURATION) >= 0);
 }
 
@@ -54,14 +57,17 @@ static bool has_errors(import_job *job, line_cursor above)
     return found;
 }
 
-/* A launch can have its duration twice: in a section, and among the metrics asked for by name. */
+/* A launch can have its duration twice: in a section, and among the metrics asked for by name.
+ * Profiles that were joined may repeat a process and an ID, as in containers. */
 static bool is_first_duration(import_job *job, const layout *at, const table_row *row)
 {
     const char *metric = table_cell(row, at->metric);
     if (at->metric >= 0 && !table_same_name(metric, DURATION) &&
         !table_same_name(metric, "Duration") && !table_same_name(metric, "gpu__time_duration.avg"))
         return false;
-    char *launch = text_format("%s %s", table_cell(row, at->process), table_cell(row, at->id));
+    char *launch =
+        text_format("%s %s %s %s", table_cell(row, at->process), table_cell(row, at->id),
+                    table_cell(row, at->grid), digest_text(table_cell(row, at->kernel)).text);
     const bool first = at->metric < 0 || at->id < 0 || ++*text_index_at(&job->names, launch) == 1;
     free(launch);
     return first;
@@ -73,15 +79,19 @@ static bool read_launch(import_job *job, const table *rows, const layout *at, co
     double time;
     if (row->count <= (size_t)at->value)
         return table_check_width(rows, row, (size_t)at->value + 1, err);
-    if (!table_number(rows, row, at->value, &time, err))
+    const char *unit = at->metric >= 0 ? table_cell(row, at->unit) : at->wide_unit,
+               *cell = row->cells[at->value];
+    /* It groups digits as the locale does, and never gives nanoseconds three decimals. */
+    if (unit_in_ns(unit) == 1 && number_mark(cell) == MARK_EITHER)
+        time = number_parse(cell, strchr(cell, '.') ? MARK_COMMA : MARK_POINT);
+    else if (!table_number(rows, row, at->value, &time, err))
         return false;
     cJSON *result = import_result(table_cell(row, at->kernel), NULL);
     import_set_param(result, "grid", table_cell(row, at->grid));
     import_set_param(result, "block", table_cell(row, at->block));
     import_set_text(result, "device", table_cell(row, at->model));
     import_set_text(result, "device_id", table_cell(row, at->device));
-    import_set_figure(result, "time", time,
-                      at->metric >= 0 ? table_cell(row, at->unit) : at->wide_unit);
+    import_set_figure(result, "time", time, unit);
     if (isnan(time))
         import_set_error(result, "a launch has no duration");
     if (at->incomplete)

@@ -10,15 +10,22 @@
 #include "import/units.h"
 
 typedef struct {
-    enum { IMPL, PARAM, ROW_NUMBER } role;
+    enum { IMPL, PARAM, UNREAD } role;
     char *name, *unit;
 } column_use;
+
+/* An impl may be called 64 or 0.5, but not 12.345678. */
+static bool is_figure(const char *cell)
+{
+    const char *point = strchr(cell, '.');
+    return point && strlen(point) > 4 && !isnan(number_parse(cell, MARK_POINT));
+}
 
 static bool is_header(const table_row *row)
 {
     const size_t width = table_width(row);
     for (size_t i = 1; i < width; i++) {
-        if (!*row->cells[i])
+        if (!*row->cells[i] || is_figure(row->cells[i]))
             return false;
     }
     return width >= 2 && isnan(number_parse(row->cells[0], MARK_POINT)) &&
@@ -62,9 +69,47 @@ static bool mark_named_params(const table *rows, column_use *columns, const char
     return ok;
 }
 
-static size_t leading_whole_columns(table *rows, size_t first)
+static bool any_cell(table *rows, size_t column, bool (*is_wanted)(const table *, const char *))
 {
-    size_t count = table_width(table_header(rows)) - 1;
+    const table_row *row;
+    while ((row = table_next(rows)) && !is_wanted(rows, table_cell(row, (int)column)))
+        continue;
+    table_rewind(rows);
+    return row != NULL;
+}
+
+static bool is_number(const table *rows, const char *cell)
+{
+    (void)rows;
+    return !isnan(number_parse(cell, MARK_POINT));
+}
+
+static bool is_fraction(const table *rows, const char *cell)
+{
+    return fmod(fabs(table_number_or_nan(rows, cell)), 1) > 0;
+}
+
+static bool is_text(const table *rows, const char *cell)
+{
+    return !table_is_missing(cell) && strcasecmp(cell, "inf") != 0 && !is_number(rows, cell);
+}
+
+/* Gives the width without the notes that somebody has added on the right. */
+static size_t leave_out_notes(import_job *job, table *rows, column_use *columns, size_t width)
+{
+    for (; width > 2 && !columns[width - 1].unit && any_cell(rows, width - 1, is_text) &&
+           !any_cell(rows, width - 1, is_number) && !columns[0].unit;
+         width--) {
+        columns[width - 1].role = UNREAD;
+        import_warn(job, "the column \"%.80s\" has no figures, so it is no impl",
+                    columns[width - 1].name);
+    }
+    return width;
+}
+
+static size_t leading_whole_columns(table *rows, size_t first, size_t width)
+{
+    size_t count = width - 1;
     for (const table_row *row; (row = table_next(rows));) {
         for (size_t i = first + 1; i < count; i++) {
             const char *cell = table_cell(row, (int)i);
@@ -82,7 +127,7 @@ static bool mark_params(import_job *job, table *rows, column_use *columns, size_
 {
     const size_t first = !*columns[0].name || text_equal(columns[0].name, "Unnamed: 0");
     if (first)
-        columns[0].role = ROW_NUMBER; /* pandas' index */
+        columns[0].role = UNREAD; /* pandas' index */
     const char *names = import_use_default(job, DEFAULT_PARAMS);
     if (names)
         return mark_named_params(rows, columns, names, err);
@@ -97,7 +142,8 @@ static bool mark_params(import_job *job, table *rows, column_use *columns, size_
     size_t end = first + 1;
     while (end < width && !columns[end].unit)
         end++;
-    if (end >= width && (end = leading_whole_columns(rows, first)) > first + 1)
+    if (end >= width && ((end = leading_whole_columns(rows, first, width)) > first + 1 ||
+                         (end > first && any_cell(rows, first, is_fraction))))
         import_warn(
             job, "the columns up to \"%.80s\" are taken as params; give `params` if they are not",
             columns[end - 1].name);
@@ -156,7 +202,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
     for (size_t i = 0; i < width; i++)
         columns[i] = read_heading(table_header(rows)->cells[i]);
     char *operator_name = import_operator_of_file(job);
-    bool ok = mark_params(job, rows, columns, width, err);
+    bool ok = mark_params(job, rows, columns, leave_out_notes(job, rows, columns, width), err);
     for (size_t i = 0; i < width; i++) {
         if (columns[i].role == IMPL && !columns[i].unit)
             take_unit_from_name(job, &columns[i]);

@@ -1,9 +1,10 @@
 /* tritonbench's CSV and console table: a row for each input, a column for each "IMPL-METRIC". */
+#include "import/formats/tritonbench.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/reader.h"
 #include "import/units.h"
 
 static bool is_metric(const char *metric, const char *name)
@@ -15,7 +16,9 @@ static bool is_usual(const char *metric)
 {
     return is_metric(metric, "latency") || is_metric(metric, "tflops") ||
            is_metric(metric, "gbps") || is_metric(metric, "speedup") ||
-           is_metric(metric, "accuracy");
+           is_metric(metric, "accuracy") || is_metric(metric, "walltime") ||
+           is_metric(metric, "compile_time") || is_metric(metric, "cuda_time") ||
+           is_metric(metric, "gpu_peak_mem");
 }
 
 /* NULL for a column that describes the input, as the first does unless they were reordered. */
@@ -137,6 +140,18 @@ static void set_outcome(cJSON *result, const impl_outcome *outcome)
         import_set_accuracy(result, outcome->accuracy == 1);
 }
 
+static char *unit_of(const char *metric)
+{
+    if (is_metric(metric, "latency") || is_metric(metric, "walltime") ||
+        is_metric(metric, "compile_time") || is_metric(metric, "cuda_time"))
+        return text_dup("ms");
+    if (is_metric(metric, "gpu_peak_mem") || is_metric(metric, "cpu_peak_mem"))
+        return text_dup("GB");
+    if (is_metric(metric, "mem_footprint_compression_ratio"))
+        return text_dup("x");
+    return is_metric(metric, "accuracy") ? text_dup("share") : unit_in_name(metric);
+}
+
 static bool read_cell(import_job *job, const table *rows, const table_row *row, size_t column,
                       const cJSON *input, kb_error *err)
 {
@@ -144,7 +159,7 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
                *metric = metric_of(table_header(rows), column);
     const impl_outcome outcome = outcome_of(rows, row, column);
     const bool is_accuracy = is_metric(metric, "accuracy"), is_time = is_metric(metric, "latency");
-    char *unit = is_time ? text_dup("ms") : is_accuracy ? text_dup("share") : unit_in_name(metric);
+    char *unit = unit_of(metric);
     double value = figure_in(rows, table_cell(row, (int)column));
     const bool wanted = is_accuracy ? !outcome.has_figures : import_can_read(job, metric, unit);
     bool ok = !wanted || outcome.failure || !isnan(value) || !unit ||
@@ -186,6 +201,14 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
     return ok;
 }
 
+bool tritonbench_read_rows(import_job *job, table *rows, const char *operator_name, kb_error *err)
+{
+    bool ok = true;
+    for (const table_row *row; ok && (row = table_next(rows));)
+        ok = read_row(job, rows, row, operator_name, err);
+    return ok;
+}
+
 static bool read_table(import_job *job, table *rows, kb_error *err)
 {
     char *operator_name = import_operator_of_file(job);
@@ -197,9 +220,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
         memmove(operator_name, operator_name + 3, length - 12);
         operator_name[length - 12] = '\0';
     }
-    bool ok = true;
-    for (const table_row *row; ok && (row = table_next(rows));)
-        ok = read_row(job, rows, row, operator_name, err);
+    const bool ok = tritonbench_read_rows(job, rows, operator_name, err);
     free(operator_name);
     return ok;
 }
