@@ -115,17 +115,15 @@ bool agent_has_ended(const agent *far)
     return child_has_ended(&far->child);
 }
 
-bool agent_stop(agent *far)
+void agent_stop(agent *far)
 {
-    bool in_order = true;
     if (far->started) {
         child_close_input(&far->child);
-        in_order = child_stop(&far->child, far->report ? EXIT_GRACE_MS : 0) == 0 && far->report;
+        child_stop(&far->child, far->report ? EXIT_GRACE_MS : 0);
         child_close(&far->child);
     }
     cJSON_Delete(far->report);
     free(far->output.data);
     free(far->complaints.data);
     *far = (agent){0};
-    return in_order;
 }

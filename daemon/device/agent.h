@@ -23,5 +23,4 @@ bool agent_ask(agent *far, const child_watch *watch, kb_error *err);
 
 bool agent_has_ended(const agent *far);
 
-/* Says whether it ended in good order, by itself. */
-bool agent_stop(agent *far);
+void agent_stop(agent *far);

@@ -26,6 +26,7 @@ static device_info *ask_box(const config_device *wanted, const device_info *entr
     const bool reached = remote_acquire(far, NULL, &(child_watch){.interrupt_fd = -1}, &err);
     const cJSON *found = json_get(remote_report(far), "devices"), *item;
     device_info *items = copies_of(entry, (size_t)cJSON_GetArraySize(found) + 1);
+    const char *first_model = NULL;
     *count = 0;
     cJSON_ArrayForEach (item, found) {
         const char *uuid = json_string(item, "uuid"), *model = json_string(item, "model");
@@ -37,6 +38,12 @@ static device_info *ask_box(const config_device *wanted, const device_info *entr
             number(dev, entry, *count);
         text_copy(dev->uuid, sizeof dev->uuid, uuid ? uuid : "");
         text_copy(dev->model, sizeof dev->model, wanted->model ? wanted->model : model);
+        first_model = first_model ? first_model : model;
+        if (wanted->model && !text_equal(model, first_model))
+            snprintf(dev->problem, sizeof dev->problem,
+                     "it is a \"%.80s\", and \"model\" would file it with a \"%.80s\"; give each "
+                     "GPU an entry with its \"uuid\"",
+                     model, first_model);
         dev->total_bytes = json_integer(item, "total_bytes", 0);
         ++*count;
     }
@@ -55,7 +62,7 @@ static device_info *ask_box(const config_device *wanted, const device_info *entr
 static bool is_group(const device_info *items, size_t count, const device_info *entry)
 {
     for (size_t i = 1; i < count; i++) {
-        if (!text_equal(items[i].model, items->model))
+        if (!text_equal(items[i].model, items->model) || items[i].problem[0])
             return false;
     }
     return !text_equal(items->id, entry->id);

@@ -167,10 +167,12 @@ bool remote_release(remote *far)
 {
     if (!far)
         return true;
-    const bool submitted = far->keeper.started, in_order = agent_stop(&far->keeper);
+    const bool submitted = far->keeper.started;
+    agent_stop(&far->keeper);
     far->held = far->unreachable = false;
     kb_error err;
-    if (submitted && remote_is_pool(far) && !in_order && !slurm_cancel(far->name.text, &err)) {
+    /* srun exits with 0 even where it could not tell the controller that the job is over. */
+    if (submitted && remote_is_pool(far) && !slurm_cancel(far->name.text, &err)) {
         log_warning("the Slurm job %s may be left: %s", far->name.text, err.message);
         far->may_be_left = true;
     }
@@ -210,9 +212,11 @@ bool remote_confirm(remote *far, const char *failure, const child_watch *watch, 
     if (remote_is_box(far))
         return ask_keeper(far, watch, err) ||
                error_prefix(err, "%s was lost", json_string(remote_report(far), "node"));
+    const bool never_started = slurm_is_blamed_by(failure);
     child_watch_interrupted(watch, SIGNAL_SPREAD_MS);
     if (slurm_job_is_running(json_string(remote_report(far), "slurm_job"), watch, err) &&
-        ask_keeper(far, watch, err))
+        ask_keeper(far, watch, err) &&
+        (!never_started || error_set(err, ERROR_UNAVAILABLE, "srun could not start a step in it")))
         return true;
     far->unreachable = true;
     return error_prefix(err, "Slurm job %s was lost", json_string(remote_report(far), "slurm_job"));

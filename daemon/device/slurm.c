@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "util/digest.h"
 
-enum { COMMAND_TIMEOUT_S = 30 };
+enum { COMMAND_TIMEOUT_S = 30, LONGEST_OUTAGE_MINUTES = 30, ASK_AGAIN_MS = 1000 };
 
 static const child_watch unwatched = {.interrupt_fd = -1};
 
@@ -52,6 +53,39 @@ static bool ask(const char *const *argv, const child_watch *watch, text_buffer *
                      err) == CHILD_SUCCEEDED;
 }
 
+static bool tells_of_outage(const char *message)
+{
+    return strstr(message, "Unable to contact slurm controller") ||
+           strstr(message, "Socket timed out") || strstr(message, "Zero Bytes were transmitted");
+}
+
+static bool ask_patiently(const char *const *argv, const child_watch *watch, text_buffer *output,
+                          kb_error *err)
+{
+    const int64_t end_ns = clock_monotonic_ns() + LONGEST_OUTAGE_MINUTES * INT64_C(60000000000);
+    for (bool first = true; !ask(argv, watch, output, err); first = false) {
+        if (!tells_of_outage(err->message) || clock_monotonic_ns() > end_ns)
+            return false;
+        if (first)
+            child_watch_note(watch, "Slurm's controller does not answer; waiting up to %d minutes",
+                             LONGEST_OUTAGE_MINUTES);
+        if (child_watch_interrupted(watch, ASK_AGAIN_MS))
+            return false;
+    }
+    return true;
+}
+
+void slurm_await_controller(const child_watch *watch)
+{
+    ask_patiently(WORDS("squeue", "--noheader", "--me"), watch, NULL, &(kb_error){0});
+}
+
+bool slurm_is_blamed_by(const char *failure)
+{
+    return failure && (strstr(failure, "srun: error: Unable to confirm allocation") ||
+                       strstr(failure, "srun: error: Unable to create step"));
+}
+
 bool slurm_check_pool(const config_elsewhere *pool, kb_error *err)
 {
     word_list argv = {0};
@@ -66,7 +100,7 @@ bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error
 {
     text_buffer output = {0};
     const bool answered =
-        ask(WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
+        ask_patiently(WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
             &output, err);
     char *state = text_take(&output);
     state[strcspn(state, "\n")] = '\0';

@@ -19,7 +19,14 @@ void slurm_add_step(word_list *argv, const char *job_id);
 /* Whether Slurm would take the pool's jobs. It submits none. */
 bool slurm_check_pool(const config_elsewhere *pool, kb_error *err);
 
-/* False only where Slurm says so, as `err` then does: a controller that is down ends no job. */
+/* Waits out a controller that is down, as for a restart, until a limit or an interrupt. */
+void slurm_await_controller(const child_watch *watch);
+
+/* Whether this message about a step says that srun could not start it. */
+bool slurm_is_blamed_by(const char *failure);
+
+/* False only where Slurm says so, as `err` then does: a controller that is down ends no job, and
+ * is waited for. */
 bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err);
 
 /* Succeeds also where there is no such job. */

@@ -23,6 +23,8 @@ void reach_release(reach *to)
 {
     if (to->name.text[0] && remote_release(to->dev->remote))
         record_end(to->svc, to->name.text);
+    else if (to->name.text[0])
+        to->is_tidy = false;
     to->name.text[0] = '\0';
 }
 
@@ -64,6 +66,12 @@ reach_status reach_acquire(reach *to, const store_job *job, const child_watch *w
     if (remote_is_held(far))
         child_watch_note(watch, "the allocation has ended; the job goes on in a new one");
     reach_release(to);
+    slurm_await_controller(watch);
+    if (child_watch_interrupted(watch, 0)) {
+        error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
+        return REACH_FAILED;
+    }
+    reach_tidy(to); /* what is left may hold the very GPU that we would wait for */
     if (!record_submission(to, job, err))
         return REACH_STORE_FAILED;
     if (!remote_acquire(far, to->name.text, watch, err))
@@ -72,22 +80,39 @@ reach_status reach_acquire(reach *to, const store_job *job, const child_watch *w
     return REACH_HELD;
 }
 
-bool reach_sweep(const service *svc, kb_error *err)
+/* Cancels the open allocations of one device, or with NULL of all. */
+static bool sweep(const service *svc, const char *device_id, bool *swept, kb_error *err)
 {
     store_tx *tx = store_read(svc->db);
-    cJSON *open = store_allocations_open(tx), *item;
-    const bool ok = store_end(tx, err);
-    cJSON_ArrayForEach (item, open) {
+    cJSON *open = store_allocations_open(tx);
+    const bool ok = *swept = store_end(tx, err);
+    for (const cJSON *item = open ? open->child : NULL; item && *swept; item = item->next) {
         const char *name = json_string(item, "name");
+        if (device_id && !text_equal(json_string(item, "device_id"), device_id))
+            continue;
         kb_error cause;
-        if (!slurm_cancel(name, &cause)) {
-            log_warning("Slurm jobs may be left until the next start, such as %s: %s", name,
-                        cause.message);
-            break;
+        *swept = slurm_cancel(name, &cause);
+        if (*swept) {
+            log_info("cancelled what was left of the Slurm job %s", name);
+            record_end(svc, name);
+        } else if (!device_id) {
+            log_warning("Slurm jobs may be left, such as %s: %s", name, cause.message);
         }
-        log_info("cancelled what was left of the Slurm job %s", name);
-        record_end(svc, name);
     }
     cJSON_Delete(open);
     return ok;
+}
+
+bool reach_tidy(reach *to)
+{
+    if (!remote_is_pool(to->dev->remote))
+        return true;
+    if (!to->is_tidy)
+        sweep(to->svc, to->dev->id, &to->is_tidy, &(kb_error){0});
+    return to->is_tidy;
+}
+
+bool reach_sweep(const service *svc, kb_error *err)
+{
+    return sweep(svc, NULL, &(bool){false}, err);
 }

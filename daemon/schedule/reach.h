@@ -11,6 +11,7 @@ typedef struct {
     const service *svc;
     const device_info *dev;
     slurm_name name; /* of the allocation in hand */
+    bool is_tidy;    /* no earlier one is left in Slurm */
 } reach;
 
 /* Whether reach_acquire() must come before the next case. */
@@ -28,6 +29,10 @@ reach_status reach_acquire(reach *to, const store_job *job, const child_watch *w
 
 /* Ends a pool's allocation. A box stays connected, which tells when others have left its GPU. */
 void reach_release(reach *to);
+
+/* Between allocations: cancels those that could not be while Slurm was out of reach. False while
+ * any is left. */
+bool reach_tidy(reach *to);
 
 /* At the start: cancels what an earlier service has left in Slurm. */
 bool reach_sweep(const service *svc, kb_error *err);

@@ -23,7 +23,7 @@
 #include "util/log.h"
 #include "util/wakeup.h"
 
-enum { STORE_RETRY_MS = 2000 };
+enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
 /* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
 enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
 
@@ -365,7 +365,7 @@ static void *work(void *context)
         if (!claim_job(w, &sleep_ms, &err)) {
             wait_for_store(w, &err);
         } else if (sleep_ms != 0) {
-            wakeup_wait(&w->wake, sleep_ms);
+            wakeup_wait(&w->wake, reach_tidy(&w->way) ? sleep_ms : SLURM_RETRY_MS);
         } else {
             carry_out_job(w);
         }

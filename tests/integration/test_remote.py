@@ -172,6 +172,13 @@ def test_one_of_its_gpus_can_be_held_and_the_other_takes_the_job(box):
     assert [r["device_id"] for r in service.results(run["id"])] == ["box:1"]
 
 
+def test_one_model_name_does_not_join_two_kinds_of_gpu(box):
+    box.nvml.show(Gpu("GPU-a"), Gpu("GPU-b", model="NVIDIA Other"))
+    first, second = box.serve({"model": "Lab GPU"}).items("devices")
+    assert (first["model"], first.get("problem")) == ("Lab GPU", None)
+    assert "NVIDIA Other" in second["problem"]
+
+
 def test_another_version_or_none_is_refused_with_the_cause(box, tmp_path):
     report = json_lines(kbenchd("agent", status=0).stdout)[0] | {"commit": "0ther"}
     other = write_json(tmp_path / "other", f"#!/bin/sh\necho {shlex.quote(json.dumps(report))}\n")

@@ -1,5 +1,7 @@
 """Pools, against a real Slurm whose node has two fake GPUs."""
 
+import shutil
+
 import pytest
 
 from support import kbenchd
@@ -7,6 +9,7 @@ from support.command import BUILD, json_lines, wait_until, write_json
 from support.fake_gpu import MODEL, STALLING, Installation, is_alive
 from support.fake_nvml import FakeNvml, Gpu
 from support.gated import scripted_project, times
+from support.repository import Repository
 from support.slurm import running_cluster
 
 
@@ -117,12 +120,14 @@ def test_waiting_in_the_queue_is_shown_and_is_outside_the_time_limits(cluster, s
     assert result["placement"]["waited_s"] > 2
 
 
-@pytest.mark.parametrize("how", ["pre-empted", "node lost"])
+@pytest.mark.parametrize("how", ["pre-empted", "cancelled", "node lost"])
 def test_a_lost_allocation_costs_no_result(cluster, installed, start, how):
     service = start()
     run = trigger(service, "stalls")
     first = await_stalled(installed)
     if how == "pre-empted":
+        cluster.run("srun", "--partition=urgent", "--gres=gpu:2", "true")
+    elif how == "cancelled":
         cluster.run("scancel", allocations(service, run)[0]["slurm_job"])
     else:
         cluster.run("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=test")
@@ -167,6 +172,64 @@ def test_a_killed_service_leaves_no_job_behind_and_goes_on(cluster, installed, s
     for run, cases in ((running, 3), (queued, 1)):
         service.wait(run)
         assert outcomes(service, run) == ["pass"] * cases
+
+
+# No step ends during the outage, since Slurm would then take a minute to catch up.
+def test_an_outage_of_the_controller_fails_no_job_and_leaves_none(cluster, start):
+    service = start()
+    cluster.set_partition("DOWN")
+    cancelled = trigger(service, "quick")
+    [left] = wait_until(cluster.jobs, "the job to be queued")
+    with cluster.controller_down():
+        run = trigger(service, "quick")
+        service.post(f"runs/{cancelled}/cancel")
+        log = f"runs/{run}/log"
+        wait_until(lambda: "does not answer" in service.request("GET", log).text, "it to wait")
+        wait_until(lambda: f"{left} may be left" in service.stderr, "the cancel to fail")
+    wait_until(lambda: f"left of the Slurm job {left}" in service.stderr, "the cancel to succeed")
+    cluster.set_partition("UP")
+    service.wait(run)
+    assert outcomes(service, run) == ["pass"]
+    cluster.await_empty()
+
+
+def test_the_runners_of_both_sides_live_in_one_allocation(start, tmp_path):
+    repo = Repository(tmp_path / "lib")
+    base = repo.commit("Start", {"kbench.json": {}, "suites/s.json": spins(50000)})
+    repo.commit("Touch", {"notes": "nothing"})
+    service = start(projects=[repo.project()])
+    run = service.run("s", project="lib", base=base)["id"]
+    assert {r["side"] for r in service.results(run)} == {"base", "head"}
+    assert set(outcomes(service, run)) == {"pass"}
+    assert len(allocations(service, run)) == 1
+
+
+def test_a_stopped_service_leaves_no_job_running_or_waiting(cluster, installed, start):
+    service = start()
+    running = trigger(service, "stalls")
+    await_stalled(installed)
+    cluster.set_partition("DOWN")
+    trigger(service, "quick")
+    wait_until(lambda: "PENDING" in cluster.jobs().values(), "the second job to be queued")
+    service.stop()
+    cluster.await_empty()
+    assert installed.stalled() == []
+    assert outcomes(service.start(), running) == ["pass"]
+
+
+def test_a_plug_in_runs_from_a_projects_folder_that_is_a_link(start, tmp_path):
+    kbenchd("new", tmp_path / "lib", status=0)
+    repo = Repository(tmp_path / "lib")
+    repo.commit("Start")
+    service = start(projects=[repo.project(env={"NVCC": ""})])
+    service.stop()
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    shutil.rmtree(service.data / "projects", ignore_errors=True)
+    (service.data / "projects").symlink_to(shared)
+    run = service.start().run("smoke", project="lib", filter="impl=cpu")
+    assert set(outcomes(service, run["id"])) == {"pass"}
+    assert list(shared.rglob("*.so"))
 
 
 def test_a_crash_and_a_hang_are_the_cases_own_and_keep_the_allocation(installed, start):

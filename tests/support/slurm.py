@@ -24,6 +24,7 @@ class Cluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.env = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": SEARCH_PATH}
+        self.controller = contextlib.ExitStack()
 
     def run(self, *words: object) -> str:
         return subprocess.check_output(list(map(str, words)), env=environment(self.env), text=True)
@@ -43,6 +44,16 @@ class Cluster:
     def set_partition(self, state: str) -> None:
         """Jobs wait while it is DOWN."""
         self.run("scontrol", "update", "PartitionName=gpu", f"State={state}")
+
+    @contextlib.contextmanager
+    def controller_down(self) -> Iterator[None]:
+        self.run("scontrol", "shutdown", "slurmctld")
+        wait_until(lambda: not (self.folder / "slurmctld.pid").exists(), "it to save its state")
+        self.controller.close()
+        try:
+            yield
+        finally:
+            self.controller.enter_context(self.daemon("slurmctld", "-D"))
 
     def configure(self) -> None:
         folder = self.folder
@@ -64,8 +75,11 @@ class Cluster:
             "SlurmdParameters": "config_overrides",
             "GresTypes": "gpu",
             "KillWait": 2,
+            "MessageTimeout": 4,
             "NodeName": "n1 NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:2",
-            "PartitionName": "gpu Nodes=n1 Default=YES",
+            "PreemptType": "preempt/partition_prio",
+            "PreemptMode": "CANCEL",
+            "PartitionName": "gpu Nodes=n1 Default=YES\nPartitionName=urgent Nodes=n1 PriorityTier=2",
         }
         for name in ("state", "spool"):
             (folder / name).mkdir()
@@ -113,8 +127,9 @@ def running_cluster() -> Iterator[Cluster]:
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         stack.enter_context(cluster.daemon("munged", "-Ff", f"-S{folder}/munge.sock", *files))
         wait_until((folder / "munge.sock").exists, "munged to listen")
-        stack.enter_context(cluster.daemon("slurmctld", "-D", "-c"))
+        stack.enter_context(cluster.controller)
+        cluster.controller.enter_context(cluster.daemon("slurmctld", "-D", "-c"))
         stack.enter_context(cluster.daemon("slurmd", "-D", "-N", "n1"))
-        wait_until(lambda: cluster.run("sinfo", "-h", "-o", "%T") == "idle\n", "the node")
+        wait_until(lambda: cluster.run("sinfo", "-hpgpu", "-o%T") == "idle\n", "the node")
         stack.callback(cluster.clear)
         yield cluster
