@@ -99,9 +99,9 @@ bool slurm_check_pool(const config_elsewhere *pool, kb_error *err)
 bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err)
 {
     text_buffer output = {0};
-    const bool answered =
-        ask_patiently(WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
-            &output, err);
+    const bool answered = ask_patiently(
+        WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
+        &output, err);
     char *state = text_take(&output);
     state[strcspn(state, "\n")] = '\0';
     const bool running =

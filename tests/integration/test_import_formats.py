@@ -92,6 +92,7 @@ def test_a_table_reads_the_same_however_it_was_saved(service, body):
         ('[{"name": "a", "unit": "Percent", "value": 3}]', "give `better`"),
         ('{"a": {"score": {"value": 3}}}', "give `unit`"),
         ('"ID","Process ID","Kernel Name","sm__x"\n"0","1","k","2"\n', "no durations"),
+        ("x_val;a-gbps\n1;21.5 GB/s\n", '"21.5 GB/s" is not a number'),
         (b"\x1f\x8b\x08", "compressed"),
     ],
 )

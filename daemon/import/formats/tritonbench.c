@@ -102,6 +102,13 @@ typedef struct {
     bool has_figures;
 } impl_outcome;
 
+/* Not a figure that somebody has edited, such as "21.3 GB/s": that is refused as no number. */
+static bool tells_of_failure(const char *cell)
+{
+    const char *rest = cell + strspn(cell, "0123456789., ");
+    return !table_is_missing(cell) && *rest && !unit_better(rest);
+}
+
 static impl_outcome outcome_of(const table *rows, const table_row *row, size_t column)
 {
     const table_row *header = table_header(rows);
@@ -117,7 +124,7 @@ static impl_outcome outcome_of(const table *rows, const table_row *row, size_t c
             outcome.accuracy = value;
         else
             outcome.has_figures = true;
-        if (!outcome.failure && !table_is_missing(cell) && cell[strspn(cell, "0123456789.,")])
+        if (!outcome.failure && tells_of_failure(cell))
             outcome.failure = cell;
     }
     if (has_number)
@@ -191,8 +198,11 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
     }
     cJSON *input = import_result(operator_name, NULL);
     for (size_t i = 0; i < table_width(header); i++) {
-        if (!metric_of(header, i))
-            add_input(rows, input, header->cells[i], table_cell(row, (int)i));
+        if (metric_of(header, i))
+            continue;
+        add_input(rows, input, header->cells[i], table_cell(row, (int)i));
+        if (i > (size_t)first_input)
+            import_warn(job, "the column \"%.60s\" is taken as a param", header->cells[i]);
     }
     bool ok = table_check_width(rows, row, 2, err);
     for (size_t i = 0; ok && i < header->count; i++)
