@@ -18,7 +18,8 @@ groups:
           summary: "{{ $labels.device }} cannot be used; the Devices page says why"
 
       - alert: KbenchdJobStalled
-        # Longer than any one case may take, with its compiling and tuning.
+        # Longer than any one case may take, with its compiling and tuning. A wait in Slurm's queue
+        # counts too, so allow more on a busy cluster.
         expr: kbenchd_jobs{state="running"} > 0 and ignoring (state) changes(kbenchd_queue_cases[1h]) == 0
         for: 1h
         labels: {severity: warning}

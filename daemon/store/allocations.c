@@ -31,8 +31,8 @@ void store_allocation_end(store_tx *tx, const char *name)
 
 cJSON *store_allocations_open(store_tx *tx)
 {
-    return db_all_json(tx,
-                       db_query(tx, "SELECT name, device_id FROM allocations WHERE ended_time_ms IS NULL"));
+    return db_all_json(
+        tx, db_query(tx, "SELECT name, device_id FROM allocations WHERE ended_time_ms IS NULL"));
 }
 
 cJSON *store_allocations_of_job(store_tx *tx, int64_t job)

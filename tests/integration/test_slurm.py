@@ -215,6 +215,7 @@ def test_a_stopped_service_leaves_no_job_running_or_waiting(cluster, installed, 
     cluster.await_empty()
     assert installed.stalled() == []
     assert outcomes(service.start(), running) == ["pass"]
+    service.stop()  # or its job would go on, and stall again
 
 
 def test_a_plug_in_runs_from_a_projects_folder_that_is_a_link(start, tmp_path):

@@ -79,11 +79,12 @@ class Cluster:
             "NodeName": "n1 NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:2",
             "PreemptType": "preempt/partition_prio",
             "PreemptMode": "CANCEL",
-            "PartitionName": "gpu Nodes=n1 Default=YES\nPartitionName=urgent Nodes=n1 PriorityTier=2",
+            "PartitionName": "gpu Nodes=n1 Default=YES",
         }
         for name in ("state", "spool"):
             (folder / name).mkdir()
-        (folder / "slurm.conf").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+        lines = [*settings.items(), ("PartitionName", "urgent Nodes=n1 PriorityTier=2")]
+        (folder / "slurm.conf").write_text("".join(f"{k}={v}\n" for k, v in lines))
         self.run("mungekey", "--create", "--keyfile", folder / "munge.key")
 
     @contextlib.contextmanager
