@@ -74,15 +74,15 @@ def test_widths_that_tuned_cannot_take_are_refused_with_the_reason():
     assert "not 192 and 128" in results[1]["message"]
 
 
-def test_all_three_gradients_repeat_bit_for_bit_over_1000_launches():
-    masked = [MANY | mask | {"hk": hk} for mask in MASKS for hk in (12, 3)]
-    uneven = [HEADS | shape | {"hk": 3} for shape in UNEVEN]
-    assert failures(tuned(masked + uneven, repeats=1000, timeout_s=60)) == []
-
-
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="there is no PyTorch")
 def test_pytorchs_kernels_pass_the_same_checks():
     shape = HEADS | {"hk": 2, "sq": 384, "sk": 384}
     flash = cases("flash", [shape | mask for mask in MASKS], timeout_s=60)
     free = [shape | mask | {"deterministic": False} for mask in MASKS[:2]]
     assert failures(measure("cuda", flash, cases("cudnn", free, timeout_s=60))) == []
+
+
+def test_all_three_gradients_repeat_bit_for_bit_over_1000_launches():
+    masked = [MANY | mask | {"hk": hk} for mask in MASKS for hk in (12, 3)]
+    uneven = [HEADS | shape | {"hk": 3} for shape in UNEVEN]
+    assert failures(tuned(masked + uneven, repeats=1000, timeout_s=60)) == []
