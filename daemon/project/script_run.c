@@ -10,8 +10,10 @@
 #include "project/box.h"
 #include "project/script_file.h"
 #include "suite/case.h"
+#include "suite/catalog.h"
 #include "suite/suite.h"
 #include "util/digest.h"
+#include "util/index.h"
 #include "util/paths.h"
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     const cJSON *bench_case, *script;
     cJSON *results;
     size_t count;
+    text_index seen; /* how often each series has been reported */
 } reading;
 
 /* The run says whose and when a result is, whatever the file does. */
@@ -26,6 +29,28 @@ static const char *const fields_of_the_run[] = {
     "id",      "run",    "run_uuid", "job",  "series",  "project", "commit",  "commit_time",
     "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
 };
+
+/* A loop that leaves its size out of the params would else have only its last figure compared. */
+static void tell_repeats_apart(reading *r, cJSON *result)
+{
+    const char *name = json_string(result, "operator");
+    cJSON *identity =
+        catalog_identity(NULL, name, json_string(result, "impl"), json_get(result, "params"));
+    json_set(identity, "timing", json_copy(json_get(result, "timing")));
+    json_set(identity, "metric", json_copy(json_get(result, "metric")));
+    char *key = json_print(identity);
+    cJSON_Delete(identity);
+    const size_t before = index_get(&r->seen, key),
+                 occurrence = before == INDEX_NONE ? 1 : before + 1;
+    index_put(&r->seen, key, occurrence);
+    if (occurrence == 2)
+        child_watch_note(&r->setting->watch,
+                         "a case of %.200s was reported more than once; the param `occurrence` "
+                         "tells the later ones apart",
+                         name);
+    if (occurrence > 1)
+        json_set_integer(json_object_at(result, "params"), "occurrence", (int64_t)occurrence);
+}
 
 static bool take_row(void *context, cJSON *row, kb_error *err)
 {
@@ -37,6 +62,7 @@ static bool take_row(void *context, cJSON *row, kb_error *err)
         cJSON_DeleteItemFromObjectCaseSensitive(result, fields_of_the_run[i]);
     json_set_string(result, "device", r->setting->dev->model);
     json_set_string(result, "device_id", r->setting->dev->id);
+    tell_repeats_apart(r, result);
     return true;
 }
 
@@ -53,6 +79,7 @@ static char *join_with_commas(const cJSON *names)
 static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
 {
     const cJSON *hints = file ? r->script : NULL;
+    const char *table_name = json_string(hints, "table_name");
     char *params = join_with_commas(json_get(hints, "params"));
     const import_defaults defaults = {
         .project = r->setting->co->project->name,
@@ -62,7 +89,7 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
         .better = json_string(hints, "better"),
         .format = json_string(hints, "format"),
         .params = params,
-        .name = file && !text_equal(file, "-") ? file : json_string(r->script, "name"),
+        .name = table_name ? table_name : json_string(r->script, "name"),
     };
     const int before = cJSON_GetArraySize(r->results);
     cJSON *warnings = cJSON_CreateArray();
@@ -212,7 +239,7 @@ bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *r
     static const char *const reasons[] = {
         [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
     const device_info *dev = setting->dev;
-    reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0};
+    reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0, {0}};
     kb_error err;
     child_outcome outcome = CHILD_FAILED;
     if (child_watch_interrupted(&setting->watch, 0))
@@ -227,5 +254,6 @@ bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *r
         json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
     else if (outcome != CHILD_SUCCEEDED)
         json_append(results, result_error(bench_case, dev, reasons[outcome], err.message));
+    index_free(&r.seen);
     return outcome != CHILD_INTERRUPTED;
 }

@@ -111,7 +111,7 @@ static bool visit_row(void *context, const cJSON *params)
 
 static bool visit_script(expansion *x)
 {
-    cJSON *built = script_case(x->bench->node);
+    cJSON *built = script_case(x->bench->node, json_get(document_root(x->s->doc), "benchmarks"));
     const bool ok =
         x->cases || claim_series(x, built) ||
         document_error(x->s->doc, x->bench->node, x->err,

@@ -83,7 +83,34 @@ bool script_check(const document *doc, const cJSON *node, kb_error *err)
            check_name(doc, node, err) && settings_check(doc, node, NULL, err);
 }
 
-cJSON *script_case(const cJSON *node)
+static bool has_stem(const char *path, const char *stem)
+{
+    char *own = path ? suite_name_from_path(path) : NULL;
+    const bool equal = text_equal(own, stem);
+    free(own);
+    return equal;
+}
+
+/* A table is named for its file, which would put two scripts' out.csv into the same series. */
+static bool file_tells_it_apart(const cJSON *node, const cJSON *benchmarks)
+{
+    const char *file = json_string(node, "results");
+    if (!file)
+        return false;
+    for (const char *const *stem = WORDS("-", "out", "output", "result", "results"); *stem;
+         stem++) {
+        if (has_stem(file, *stem))
+            return false;
+    }
+    char *stem = suite_name_from_path(file);
+    const cJSON *other = benchmarks->child;
+    while (other && (other == node || !has_stem(json_string(other, "results"), stem)))
+        other = other->next;
+    free(stem);
+    return !other;
+}
+
+cJSON *script_case(const cJSON *node, const cJSON *benchmarks)
 {
     cJSON *built = cJSON_CreateObject();
     char *name = name_of(node);
@@ -94,7 +121,10 @@ cJSON *script_case(const cJSON *node)
     json_set_string(built, "timing", CASE_SCRIPT_TIMING);
     json_set_number(built, "timeout_s", DEFAULT_TIMEOUT_S);
     settings_apply(built, node);
-    json_set_string(json_set(built, "script", json_copy(node)), "name", name);
+    cJSON *script = json_set(built, "script", json_copy(node));
+    json_set_string(script, "name", name);
+    if (file_tells_it_apart(node, benchmarks))
+        json_set_string(script, "table_name", json_string(node, "results"));
     free(name);
     return built;
 }

@@ -6,5 +6,5 @@
 bool script_is_benchmark(const cJSON *node);
 bool script_check(const document *doc, const cJSON *node, kb_error *err);
 
-/* Its one case (see case.h), which the caller frees. */
-cJSON *script_case(const cJSON *node);
+/* Its one case (see case.h), which the caller frees. `node` is one of `benchmarks`. */
+cJSON *script_case(const cJSON *node, const cJSON *benchmarks);

@@ -51,6 +51,22 @@ def test_a_figure_that_is_no_time_is_printed_in_its_own_unit(tmp_path):
     assert done.stdout.splitlines()[-1].split() == ["copy", "rate", "3.9", "TB/s", "unchecked"]
 
 
+def test_scripts_that_write_the_same_file_keep_their_own_series(tmp_path):
+    files = {"a": "out.csv", "b": "x/perf.csv", "c": "perf.csv", "d": "softmax.csv"}
+    write = "mkdir -p x; printf 'N,triton (ms)\\n1,2.5\\n' > "
+    benchmarks = [
+        {"name": name, "command": ["sh", "-c", write + file], "results": file}
+        for name, file in files.items()
+    ]
+    found = run_here(tmp_path, {"benchmarks": benchmarks}, status=0)
+    assert [r["operator"] for r in found] == ["a", "b", "c", "softmax"]
+
+
+def test_a_case_that_is_reported_again_is_a_case_of_its_own(tmp_path):
+    found = run_here(tmp_path, script(f"{LINE}; {LINE}; {LINE}"), status=0)
+    assert [r["params"].get("occurrence") for r in found] == [None, 2, 3]
+
+
 def test_a_stale_file_is_neither_read_nor_lost(tmp_path):
     old = write_json(tmp_path / "out.csv", "operator,median_ns\nold,1\n")
     (result,) = run_here(tmp_path, script("true", results="out.csv"), status=1)
