@@ -40,7 +40,7 @@ def flashinfer(case: kbench.Case, layout: str) -> None:
 
 @kbench.peer("gdn_decode", "flashinfer_triton", requires=["gdn_triton_reference"])
 def flashinfer_triton(case: kbench.Case, layout: str) -> None:
-    """The baseline in FlashInfer's `benchmarks` folder, which must be on PYTHONPATH."""
+    """The baseline in FlashInfer's `benchmarks` folder, which the interpreter must find."""
     from gdn_triton_reference import triton_gdn_decode, triton_gdn_decode_pretranspose
 
     step = triton_gdn_decode if layout == "kv" else triton_gdn_decode_pretranspose

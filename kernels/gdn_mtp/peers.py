@@ -51,7 +51,7 @@ def baseline_supports(indices: str) -> None:
     "gdn_mtp", "flashinfer_triton", requires=["gdn_triton_reference"], supports=baseline_supports
 )
 def flashinfer_triton(case: kbench.Case) -> None:
-    """The baseline in FlashInfer's `benchmarks` folder, which must be on PYTHONPATH."""
+    """The baseline in FlashInfer's `benchmarks` folder, which the interpreter must find."""
     from gdn_triton_reference import triton_gdn_mtp
 
     triton_gdn_mtp(**flashinfer_arguments(case))

@@ -14,6 +14,8 @@
 #define WANTED_PRECISION 0.0025
 #define FEWEST_SAMPLES 6  /* what a 95% interval takes, even past the time cap */
 #define ENOUGH_SAMPLES 20 /* before a narrow interval is believed */
+#define ENOUGH_SHORT_SAMPLES 100
+#define ENOUGH_SAMPLED_NS 2e6
 #define MOST_SAMPLES 5000
 #define LARGEST_BATCH 256
 #define MOST_SPOILED_BATCHES 3
@@ -49,13 +51,21 @@ static bool is_precise(const sampler *self)
     return uncertainty_ns(self) <= fmax(WANTED_PRECISION * median_span(self), tick_ns);
 }
 
+/* Samples of a short kernel are cheap, and with only 20 its median can stray by two ticks. */
+static double enough_samples(const sampler *self)
+{
+    if (self->count < ENOUGH_SAMPLES)
+        return ENOUGH_SAMPLES;
+    return floor(fmin(ENOUGH_SAMPLED_NS / median_span(self), ENOUGH_SHORT_SAMPLES));
+}
+
 /* 0 once sampling is over. */
 static size_t next_batch_size(const sampler *self, double time_cap_ns)
 {
-    if (self->count >= ENOUGH_SAMPLES && is_precise(self))
+    const double count = (double)self->count, lacking = enough_samples(self) - count;
+    if (lacking <= 0 && is_precise(self))
         return 0;
-    const double count = (double)self->count;
-    const double wanted = count < ENOUGH_SAMPLES ? ENOUGH_SAMPLES - count : count / 2;
+    const double wanted = lacking > 0 ? lacking : count / 2;
     const double affordable = (time_cap_ns - self->spent_ns) / self->cost_per_sample_ns;
     const double room = fmin(LARGEST_BATCH, MOST_SAMPLES - count);
     return (size_t)fmax(fmax(0, FEWEST_SAMPLES - count), fmin(fmin(wanted, affordable), room));

@@ -18,6 +18,7 @@ typedef struct {
     double noise;            /* relative to the true time */
     int first_bad, last_bad; /* these batches read twice as long, and say why */
     batch_report bad;
+    double shorter_by_ns;
 } script;
 
 static script playing;
@@ -31,8 +32,8 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
     const bool bad = batch >= playing.first_bad && batch <= playing.last_bad && playing.last_bad;
     *report = bad ? playing.bad : (batch_report){0};
     for (size_t i = 0; i < count; i++) {
-        const double ns =
-            TRUE_NS * (bad ? 2 : 1) * exp(playing.noise * kb_random_normal(7, draws++));
+        const double ns = (TRUE_NS - playing.shorter_by_ns) * (bad ? 2 : 1) *
+                          exp(playing.noise * kb_random_normal(7, draws++));
         samples[i] = (sample){ns, ns};
     }
     return true;
@@ -87,6 +88,14 @@ static void quiet_kernel_takes_few_samples_and_noisy_one_more(void **state)
     assert_string_equal(first_flag(&noisy), "none");
     cJSON_Delete(quiet.result);
     cJSON_Delete(noisy.result);
+}
+
+static void short_kernel_takes_more_samples_however_quiet(void **state)
+{
+    (void)state;
+    const outcome out = play((script){.shorter_by_ns = TRUE_NS - 2000}, NO_CAP_NS);
+    assert_int_equal(field(&out, "samples"), 100);
+    cJSON_Delete(out.result);
 }
 
 static void result_cut_off_by_the_time_cap_says_so(void **state)
@@ -181,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quiet_kernel_takes_few_samples_and_noisy_one_more),
+        cmocka_unit_test(short_kernel_takes_more_samples_however_quiet),
         cmocka_unit_test(result_cut_off_by_the_time_cap_says_so),
         cmocka_unit_test(stated_interval_holds_the_true_median_despite_stopping_early),
         cmocka_unit_test(spoiled_or_throttled_batches_are_taken_again),
