@@ -6,6 +6,7 @@
 #include "exec/result.h"
 #include "store/projects.h"
 #include "store/run_log.h"
+#include "store/series.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
 #include "util/index.h"
@@ -91,6 +92,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
         return false;
     storing s = {tx, job, pending, json_string(pending->definition, "operator"), {0}};
     const cJSON *failure = NULL, *result;
+    cJSON *refusal = NULL;
     int count = 0;
     cJSON_ArrayForEach (result, results) {
         if (is_the_scripts_own(result)) {
@@ -98,17 +100,25 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
             continue;
         }
         cJSON *definition = definition_of(&s, result);
-        is_first_of_its_series(&s, definition);
-        add_finished(&s, definition, result);
+        kb_error err;
+        if (store_series_check_unit(tx, job->run, json_get(definition, "identity"), result, &err)) {
+            is_first_of_its_series(&s, definition);
+            add_finished(&s, definition, result);
+            count++;
+        } else if (!refusal) {
+            refusal = result_error(pending->definition, dev, "exception", err.message);
+        }
         cJSON_Delete(definition);
-        count++;
     }
+    if (!failure)
+        failure = refusal;
     const int absent = store_absent(&s, dev, failure);
     if (failure && absent == 0)
         store_case_add_finished(tx, job, pending, pending->definition, failure);
     store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id,
                    s.name, count, absent, failure ? "; " : "",
                    failure ? json_string(failure, "message") : "");
+    cJSON_Delete(refusal);
     index_free(&s.seen);
     return true;
 }

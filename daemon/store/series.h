@@ -8,6 +8,10 @@
 int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identity,
                          const cJSON *result);
 
+/* Whether the above would take this result of the run. It leaves the transaction sound. */
+bool store_series_check_unit(store_tx *tx, int64_t run, const cJSON *identity, const cJSON *result,
+                             kb_error *err);
+
 /* Shows the series under this result's operator, impl and params, which differ from its own after
  * a rename or once a param was added. */
 void store_series_relabel(store_tx *tx, int64_t id, const char *project, const cJSON *result);

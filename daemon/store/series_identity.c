@@ -50,8 +50,9 @@ static void label_free(series_label *label)
     free(label->search);
 }
 
+/* 0 for none. One that is kept in another unit or direction is -1, with `err` set. */
 static int64_t find_series(store_tx *tx, const char *project, const char *identity,
-                           const series_label *label)
+                           const series_label *label, kb_error *err)
 {
     sqlite3_stmt *found =
         db_query(tx,
@@ -63,12 +64,28 @@ static int64_t find_series(store_tx *tx, const char *project, const char *identi
         return 0;
     const int64_t id = sqlite3_column_int64(found, 0);
     const char *unit = db_column_text(found, 1), *better = db_column_text(found, 2);
-    if (!text_equal(unit, label->unit) || !text_equal(better, label->better))
-        store_fail(tx, ERROR_CONFLICT,
-                   "%s of %s is kept in %s with %s being better, but this is in %s with %s",
-                   label->metric, label->operator_name, unit, better, label->unit, label->better);
+    const bool alike = text_equal(unit, label->unit) && text_equal(better, label->better);
+    if (!alike)
+        error_set(err, ERROR_CONFLICT,
+                  "%s of %s is kept in %s with %s being better, but this is in %s with %s; convert "
+                  "it, or give it another metric",
+                  label->metric, label->operator_name, unit, better, label->unit, label->better);
     db_done(found);
-    return id;
+    return alike ? id : -1;
+}
+
+bool store_series_check_unit(store_tx *tx, int64_t run, const cJSON *identity, const cJSON *result,
+                             kb_error *err)
+{
+    char *project =
+        db_first_text(tx, db_query(tx, "SELECT project FROM runs WHERE id = ?", db_int(run)));
+    series_label label = label_of(tx, result);
+    char *key = json_print(identity);
+    const bool ok = find_series(tx, project, key, &label, err) >= 0;
+    free(key);
+    label_free(&label);
+    free(project);
+    return ok;
 }
 
 int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identity,
@@ -80,8 +97,12 @@ int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identit
     }
     series_label label = label_of(tx, result);
     char *key = json_print(identity);
-    int64_t id = find_series(tx, project, key, &label);
-    if (!id) {
+    kb_error err;
+    int64_t id = find_series(tx, project, key, &label, &err);
+    if (id < 0) {
+        store_fail(tx, err.kind, "%s", err.message);
+        id = 0;
+    } else if (!id) {
         label_spell_out(&label, project, result);
         db_exec(tx,
                 "INSERT INTO series (project, identity_json, device, timing, metric, unit, better,"

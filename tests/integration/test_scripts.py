@@ -114,6 +114,24 @@ def test_a_scripts_series_show_its_failure_and_a_dropped_row_is_missed_once(serv
     assert len(service.items("series")) == 2
 
 
+def test_a_row_in_another_unit_costs_only_its_own_series(serve):
+    service = serve(suites={})
+
+    def outcomes(unit):
+        row = f'{{"operator": "copy", "metric": "rate", "value": 3, "unit": "{unit}"}}'
+        suite = script(f"echo '{row}'; {LINE}", results="-")
+        suite["benchmarks"].append({"operator": "spin"})
+        write_json(service.suites_folder / "s.json", suite)
+        results = service.results(service.run("s", device="host")["id"])
+        return {r["operator"]: r.get("message") for r in results}
+
+    assert outcomes("GB/s") == {"early": None, "copy": None, "spin": None}
+    refused = outcomes("TB/s")
+    assert "is kept in GB/s" in refused.pop("copy")
+    assert refused == {"early": None, "spin": None}
+    assert outcomes("GB/s")["copy"] is None
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
