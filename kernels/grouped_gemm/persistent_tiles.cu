@@ -4,10 +4,11 @@
  * A block stays on its SM and takes every gridDim.x-th tile of tile_order.cuh. One warp finds the
  * tiles and loads a and b ahead, 64 of k to a step, and each other warpgroup multiplies 64 rows.
  * Rows beyond a group's end are computed like any others, and not stored. A finished tile waits in
- * registers, rounded, and is stored while the tensor cores work on the first steps of the next.
+ * registers, rounded, and is stored bit by bit while the tensor cores work on the next.
  *
  * With the largest tile, two blocks keep step as a cluster. Wherever their tiles need the same
- * columns of b, each loads half of those for both. */
+ * columns of b, each loads half of those for both. At large shapes the GPU lowers its clock to
+ * what its power allows, so traffic that is saved counts even where it was hidden. */
 #include <algorithm>
 
 #include "common/hopper/launch.cuh"
@@ -93,6 +94,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         const int rank = int(blockIdx.x % CLUSTER);
         tile_order<ROWS, COLUMNS> order(args.offsets, args.shape);
         uint32_t step = 0;
+        bool backwards = false;
         for (int index = int(blockIdx.x) - rank;; index += int(gridDim.x)) {
             const tile_place first = order.find(index);
             if (first.rows == NO_TILE)
@@ -102,7 +104,10 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
                 second = {first.row, first.column, first.matrix, 0};
             const bool shares_b = first.column == second.column && first.matrix == second.matrix;
             for (int i = 0; i < args.steps; i++)
-                load_step(args, step++, rank == 0 ? first : second, i * STEP, shares_b);
+                load_step(args, step++, rank == 0 ? first : second,
+                          (backwards ? args.steps - 1 - i : i) * STEP, shares_b);
+            /* The next tile starts with the part of k that is still in L2. */
+            backwards = !backwards;
         }
         announce_end(step);
     }
@@ -156,7 +161,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         for (int down = 0; down < WARP_ROWS; down += 4) {
             const uint4 piece = load_piece(through, down + lane / 8, lane % 8);
             if (down < rows_left)
-                to[unsigned(down * n) / 8] = piece;
+                __stcs(to + unsigned(down * n) / 8, piece);
         }
     }
 
@@ -171,16 +176,15 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             if (__any_sync(0xFFFFFFFFU, current.rows == NO_TILE))
                 break;
             start_products(warpgroup, first, false, sums);
+            int done = 1;
 #pragma unroll
             for (int i = 0; i < PANELS; i++) {
-                if (i > 0)
-                    add_step(warpgroup, first + i, sums);
                 if (first > 0)
                     store_panel(args, finished, i, rounded);
-            }
 #pragma unroll 1
-            for (int i = PANELS; i < args.steps; i++)
-                add_step(warpgroup, first + i, sums);
+                for (; done * PANELS < (i + 1) * args.steps; done++)
+                    add_step(warpgroup, first + done, sums);
+            }
             wait_for_products(sums);
             release(first + args.steps - 1);
 #pragma unroll
@@ -204,7 +208,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     __device__ __forceinline__ void start(const product_args &args)
     {
         if (threadIdx.x == 0) {
-            ring.init(1, CLUSTER * WARPS);
+            ring.init_with_one_fence(1, CLUSTER * WARPS);
         } else if (threadIdx.x == WARP_THREADS) {
             asm volatile("prefetch.global.L2 [%0];" ::"l"(args.offsets));
             prefetch_map(args.a);
@@ -258,11 +262,10 @@ static kb_status launch(kb_call *call)
     using layout = block<T, WARPGROUPS, COLUMNS, STAGES, CLUSTER>;
     const kb_tensor &a = call->tensors[A], &b = call->tensors[B];
     const gemm_shape s = gemm_shape_of(call);
-    /* Each step of a tile's first few stores a panel. Those beyond k load zeros. */
     product_args args = {.offsets = static_cast<const int32_t *>(call->tensors[OFFSETS].data),
                          .c = static_cast<uint16_t *>(call->tensors[C].data),
                          .shape = s,
-                         .steps = std::max((s.k + STEP - 1) / STEP, layout::PANELS)};
+                         .steps = (s.k + STEP - 1) / STEP};
 
     const int64_t most_tiles =
         int64_t(s.m / layout::ROWS + s.groups) * ((s.n + COLUMNS - 1) / COLUMNS);

@@ -2,7 +2,8 @@
  *
  * A group's tiles start at its own first row. They are taken in bands, and within a band downwards
  * first, so that the tiles in progress at one time cover a near square of c and share their loads
- * in L2, and so that neighbours in the sequence mostly need the same columns of b. */
+ * in L2, and so that neighbours in the sequence mostly need the same columns of b. Every other band
+ * runs from right to left, and so begins with the columns that the last one left in L2. */
 #ifndef GROUPED_GEMM_TILE_ORDER_CUH
 #define GROUPED_GEMM_TILE_ORDER_CUH
 
@@ -75,8 +76,9 @@ template <int ROWS, int COLUMNS> class tile_order
         const unsigned height = band == last_band ? down - band * BAND : BAND;
         const unsigned in_band = in_group - band * BAND * across;
         const int row = first_row + (band * BAND + int(in_band % height)) * ROWS;
-        return {row, int(in_band / height) * COLUMNS, shape.shared_b ? 0 : first_group + owner,
-                end_row - row};
+        const int passed = int(in_band / height);
+        const int column = (band % 2 ? across - 1 - passed : passed) * COLUMNS;
+        return {row, column, shape.shared_b ? 0 : first_group + owner, end_row - row};
     }
 };
 

@@ -72,6 +72,19 @@ template <int STAGES> struct stage_ring {
         }
     }
 
+    /* As init(), for a kernel so short that a fence after each barrier shows in its time. */
+    __device__ __forceinline__ void init_with_one_fence(int producer_arrivals,
+                                                        int consumer_arrivals)
+    {
+        for (int stage = 0; stage < STAGES; stage++)
+            asm volatile(
+                "mbarrier.init.shared::cta.b64 [%0], %1;\n"
+                "mbarrier.init.shared::cta.b64 [%2], %3;" ::"r"(shared_address(&full[stage])),
+                "r"(producer_arrivals), "r"(shared_address(&empty[stage])), "r"(consumer_arrivals)
+                : "memory");
+        fence_for_async_reads();
+    }
+
     /* The producer waits for room, and gets the barrier on which its loads complete. */
     __device__ __forceinline__ mbarrier &acquire(uint32_t step)
     {
