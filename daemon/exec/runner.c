@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
+#include "exec/described.h"
 #include "exec/peers.h"
 #include "util/child.h"
 #include "util/paths.h"
@@ -365,6 +366,7 @@ catalog *runner_describe_with(const runner_options *options, kb_error *err)
     catalog *cat = NULL;
     if (r && runner_greet(r, &hello, err) == RUNNER_REPLIED &&
         runner_call(r, request, START_TIMEOUT_S, &described, err) == RUNNER_REPLIED &&
+        described_check(json_get(described, "operators"), err) &&
         peers_describe(json_get(described, "operators"), err))
         cat = catalog_new(json_copy(json_get(described, "operators")),
                           json_copy(json_get(hello, "kinds")));

@@ -5,6 +5,10 @@
 #include <string.h>
 #include <time.h>
 
+/* An offset must not carry a time into a year that four digits cannot spell. */
+#define YEAR_0_MS INT64_C(-62167219200000)
+#define YEAR_10000_MS INT64_C(253402300800000)
+
 iso_time iso_time_format(int64_t epoch_ms)
 {
     const int ms = (int)((epoch_ms % 1000 + 1000) % 1000);
@@ -12,7 +16,9 @@ iso_time iso_time_format(int64_t epoch_ms)
     struct tm utc = {0};
     gmtime_r(&seconds, &utc);
     iso_time out = {""};
-    const size_t length = strftime(out.text, sizeof out.text - 8, "%Y-%m-%dT%H:%M:%S", &utc);
+    /* strftime() does not pad a year to four digits. */
+    size_t length = (size_t)snprintf(out.text, sizeof out.text, "%04lld", utc.tm_year + 1900LL);
+    length += strftime(out.text + length, sizeof out.text - length, "-%m-%dT%H:%M:%S", &utc);
     if (ms)
         snprintf(out.text + length, sizeof out.text - length, ".%03dZ", ms);
     else
@@ -85,7 +91,7 @@ bool iso_time_parse(const char *text, int64_t *epoch_ms, kb_error *err)
     bool valid = take_date(&at, &ms);
     if (valid && take(&at, "Tt "))
         valid = take_time_of_day(&at, &ms) && take_offset(&at, &ms);
-    if (!valid || *at)
+    if (!valid || *at || ms < YEAR_0_MS || ms >= YEAR_10000_MS)
         return error_set(err, ERROR_INVALID, "\"%.60s\" is not a time such as 2026-12-01T03:00:00Z",
                          text);
     *epoch_ms = ms;

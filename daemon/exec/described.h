@@ -1,0 +1,9 @@
+/* described.h: a runner's list of operators. It has loaded a project's code by the time that it
+ * gives one, so the list is checked like any other input. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* Whether it has the shape of docs/protocol.md, which a catalog relies on. Accepts NULL. */
+bool described_check(const cJSON *operators, kb_error *err);
