@@ -32,16 +32,18 @@ $(foreach source,$(DAEMON_TEST_SOURCES),$(eval $(call test_program,$(source), \
 $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
     $(RUNNER_OBJECTS) $(BASE_OBJECTS),$$(CUDA_LIBS) -lstdc++)))
 
+include tests/fuzz/build.mk
+
 .PHONY: test-programs test test-gpu check-kernels stress bench asan tsan
 
 RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
 TESTS ?= unit integration browser
 
-test-programs: $(UNIT_TESTS) $(C_BENCHMARKS)
+test-programs: $(UNIT_TESTS) $(REPLAYS) $(C_BENCHMARKS)
 
 test: ## Set up, build and run the tests that need no GPU (TESTS="unit integration browser")
 	@$(SETUP) test
-	+@$(SUBMAKE) all $(UNIT_TESTS)
+	+@$(SUBMAKE) all $(UNIT_TESTS) $(REPLAYS)
 	@$(RUN_TESTS) $(TESTS)
 
 test-gpu: ## Run the tests that need a GPU
@@ -75,13 +77,11 @@ bench: ## Run the benchmarks in tests/bench/, one at a time (BENCH=NAME for benc
 	    for program in $(BENCH_PROGRAMS); do echo "== $$program"; $$program || status=1; done; \
 	    exit $$status
 
-# $1 is the build folder and $2 the compiler's flags. Tests plant crashes and expect to see the
-# signal, so the sanitizers leave signals alone.
-SANITIZER_OPTIONS := handle_segv=0:handle_sigbus=0:handle_abort=0:allocator_may_return_null=1
-sanitized_test = ASAN_OPTIONS=$(SANITIZER_OPTIONS) TSAN_OPTIONS=$(SANITIZER_OPTIONS) \
-    UBSAN_OPTIONS=print_stacktrace=1 $(SUBMAKE) test TESTS="unit integration" BUILD=$(BUILD)/$1 \
-    NVCC= CFLAGS="-O1 -g -fno-omit-frame-pointer $2"
-ADDRESS_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# $1 is the build folder and $2 the compiler's flags.
+sanitized_test = tests/sanitized $(SUBMAKE) test BUILD=$(BUILD)/$1 NVCC= \
+    TESTS="$(filter-out browser,$(TESTS))" CFLAGS="$(SANITIZED_FLAGS) $2"
+SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer
+ADDRESS_FLAGS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 asan: ## Run the unit and integration tests under AddressSanitizer and UBSan
 	+@$(call sanitized_test,asan,$(ADDRESS_FLAGS))

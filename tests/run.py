@@ -85,6 +85,7 @@ def run_unit_program(name: str) -> Tally:
 def run_unit(_scratch: Path) -> Tally:
     total = Tally()
     names = sorted(source.stem for source in (TESTS / "unit").rglob("test_*.c"))
+    names += sorted(f"replay_{folder.name}" for folder in (TESTS / "fuzz/inputs").iterdir())
     with ThreadPoolExecutor(CORES) as pool:
         for tally in pool.map(run_unit_program, names):
             total.add(tally)

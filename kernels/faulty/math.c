@@ -109,10 +109,11 @@ kb_status faulty_leak(kb_call *call)
     if (call->device->kind == KB_CUDA)
         return kb_cuda_status(call, cudaMalloc(&call->state, bytes));
 #endif
-    call->state = malloc(bytes);
-    if (!call->state)
+    static void *volatile kept; /* The runner is to find this, and not LeakSanitizer. */
+    kept = malloc(bytes);
+    if (!kept)
         return kb_fail(call, KB_OUT_OF_MEMORY, "nothing left to leak");
-    memset(call->state, 1, bytes); /* Untouched pages would cost nothing. */
+    memset(kept, 1, bytes); /* Untouched pages would cost nothing. */
     return KB_OK;
 }
 #endif

@@ -370,6 +370,9 @@ static void account_for_memory(trial *self, outcome *out)
                     on->library_bytes >= MOST_LIBRARY_BYTES;
 }
 
+/* What is left to the end of the process stays reachable, so a leak checker can tell it apart. */
+static trial *volatile abandoned;
+
 void trial_release(trial *self, outcome *out)
 {
     if (outcome_has_reason(out, "memory")) {
@@ -389,5 +392,8 @@ void trial_release(trial *self, outcome *out)
     }
     params_release(self->params);
     cJSON_Delete(self->request);
-    free(self);
+    if (self->allocating && doomed)
+        abandoned = self;
+    else
+        free(self);
 }

@@ -28,7 +28,8 @@ def configure(folder: Path, port: int, env: Mapping[str, str]) -> list[str]:
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     (folder / "home").mkdir()
     (folder / "home/.bashrc").write_text("echo Welcome to the box\n")
-    variables = {"HOME": str(folder / "home"), **env}
+    sanitizers = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+    variables = {"HOME": str(folder / "home"), **sanitizers, **env}
     server = {
         "ListenAddress": f"127.0.0.1:{port}",
         "HostKey": folder / "host",
