@@ -1,10 +1,10 @@
-/* Bound by the tensor cores and by the exponentials, which take equally long. So two warpgroups
- * take turns: while one has its products running, the other weighs its scores.
+/* Bound by the tensor cores and by the exponentials, which take equally long, so they must overlap.
  *
  * A warpgroup owns 64 queries of one head and keeps their output in its sums. At each step it
- * starts the scores of the next keys, and the product of the last weights with their values. A pair
- * of blocks takes adjacent queries and shares each load of keys and values. Blocks stay for all
- * their tiles, so that one tile's loads run during the last one's end. */
+ * starts the scores of the next keys and the product of the last weights with their values, and
+ * weighs those scores while that product, or the other warpgroup's, runs. A pair of blocks takes
+ * adjacent queries and shares each load of keys and values. Blocks stay for all their tiles, so
+ * that one tile's loads run during the last one's end. */
 #include "common/hopper/launch.cuh"
 #include "common/hopper/multicast.cuh"
 #include "softmax.cuh"
@@ -112,7 +112,6 @@ __device__ __forceinline__ void finish(const attention_args &args, const tile &a
 
 template <int STAGES> struct block {
     static constexpr int CONSUMER_WARPS = 4 * CONSUMERS;
-    static constexpr bool OVERLAP = true, TURNS = true;
 
     panel<BLOCK_QUERIES> queries[QUERY_STAGES];
     struct stage {
@@ -154,20 +153,6 @@ template <int STAGES> struct block {
             ring.acquire(step + i);
     }
 
-    static __device__ __forceinline__ void take_turn(int consumer)
-    {
-        if constexpr (TURNS)
-            sync_threads(1 + consumer, 2 * WARPGROUP_THREADS);
-    }
-
-    static __device__ __forceinline__ void pass_turn(int consumer)
-    {
-        const int next = consumer + 1 == CONSUMERS ? 0 : consumer + 1;
-        if constexpr (TURNS)
-            asm volatile("bar.arrive %0, %1;" ::"r"(1 + next), "n"(2 * WARPGROUP_THREADS)
-                         : "memory");
-    }
-
     __device__ __forceinline__ void start_scores(float (&scores)[SCORES], int consumer,
                                                  uint32_t round, uint32_t step)
     {
@@ -199,10 +184,8 @@ template <int STAGES> struct block {
 
         query_ring.wait_until_full(round);
         ring.wait_until_full(step);
-        take_turn(consumer);
         begin_products();
         start_scores(scores, consumer, round, step);
-        pass_turn(consumer);
         wait_for_products(scores);
         if (!mask_shows_all(args.mask, first_query, 64, at.first_key, STAGE_KEYS))
             hide_masked(scores, args.mask, query, at.first_key);
@@ -218,17 +201,14 @@ template <int STAGES> struct block {
                 return false;
             }
             ring.wait_until_full(++step);
-            take_turn(consumer);
             begin_products(sums, last);
             start_scores(scores, consumer, round, step);
             start_sums(sums, last, step - 1);
-            pass_turn(consumer);
-            wait_for_products<OVERLAP>(scores);
+            wait_for_products<1>(scores);
             if (!mask_shows_all(args.mask, first_query, 64, key, STAGE_KEYS))
                 hide_masked(scores, args.mask, query, key);
             const bool lowered = softmax.weigh(scores, factor, false, next);
-            if constexpr (OVERLAP)
-                wait_for_products(sums, last);
+            wait_for_products(sums, last);
             release_in_cluster<CLUSTER>(ring, step - 1);
             if (lowered) {
 #pragma unroll
@@ -250,14 +230,10 @@ template <int STAGES> struct block {
     __device__ __forceinline__ void consume(const attention_args &args, int consumer)
     {
         const float factor = args.log2_scale * __ldg(args.descale_q) * __ldg(args.descale_k);
-        if (consumer == CONSUMERS - 1)
-            pass_turn(consumer);
         uint32_t step = 0;
         tile at;
         for (uint32_t round = 0; at.find(args, round); round++)
             attend(args, at, consumer, round, factor, step);
-        if (consumer == 0)
-            take_turn(consumer);
     }
 
     __device__ __forceinline__ void run(const attention_args &args)
@@ -287,8 +263,13 @@ template <int STAGES>
 static __global__ void __launch_bounds__(THREADS, 1)
     sdpa_fp8_attend(const __grid_constant__ attention_args args)
 {
-    if constexpr (HOPPER_CODE)
-        shared_memory_as<block<STAGES>>().run(args);
+    if constexpr (HOPPER_CODE) {
+        /* Shuffled, so that the compiler keeps the address. It would work it out anew at each step,
+         * from a register that is slow to read. */
+        const uint32_t address = shared_address(&shared_memory_as<block<STAGES>>());
+        void *own = __cvta_shared_to_generic(__shfl_sync(ALL_LANES, address, 0));
+        static_cast<block<STAGES> *>(own)->run(args);
+    }
 }
 
 /* q or k, so that the rows past a sequence's end read as zeros. */
