@@ -303,6 +303,12 @@ def test_for_a_commit_the_newest_result_counts_whenever_it_arrived(service):
     }
 
 
+def test_a_cancelled_run_does_not_hide_what_was_measured_at_its_commit(service):
+    cancelled = result(2, 1, None, commit=commit(1), status="skipped", reason="cancelled")
+    load(service, [result(0, 1, 1000), result(1, 1, 2000), cancelled])
+    assert changes(service.get("compare", base=commit(0), head=commit(1))) == {1: "regressed"}
+
+
 def test_a_reply_pages_and_filters_worst_first_with_the_whole_gate(service):
     base, head = load(service, history(range(2), range(30), lambda night, n: 1 + night * n / 10))
     runs = {"base_run": base, "head_run": head}
