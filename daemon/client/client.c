@@ -79,7 +79,8 @@ static bool send_once(api_client *client, const client_request *request, transfe
                                        .headers = headers,
                                        .body = request->body,
                                        .body_bytes = request->body_bytes,
-                                       .timeout_ms = TIMEOUT_MS,
+                                       .timeout_ms =
+                                           request->timeout_ms ? request->timeout_ms : TIMEOUT_MS,
                                        .max_reply_bytes = MAX_REPLY_BYTES};
     const bool answered = transfer_run(&transfer, reply, err);
     free(key);
@@ -134,7 +135,8 @@ cJSON *client_post(api_client *client, const char *path, const cJSON *body,
                    const char *idempotency_key, kb_error *err)
 {
     char *text = json_print(body);
-    const client_request request = {"POST", path, text, strlen(text), idempotency_key};
+    const client_request request = {"POST", path, text, strlen(text),
+                                    .idempotency_key = idempotency_key};
     cJSON *reply = send_for_json(client, &request, err);
     free(text);
     return reply;

@@ -16,6 +16,7 @@ typedef struct {
     const char *body; /* or NULL */
     size_t body_bytes;
     const char *idempotency_key; /* or NULL */
+    int64_t timeout_ms;          /* 0 for ten minutes */
 } client_request;
 
 /* False for a status outside 2xx too, with the service's message. Once the service has answered

@@ -10,6 +10,9 @@
 #include "cli/query.h"
 #include "client/client.h"
 
+/* As long as the service waits: ten million results take many minutes. */
+enum { TIMEOUT_MS = 24 * 3600 * 1000 };
+
 static const cli_option options[] = {
     {.name = "url",
      .value = "URL",
@@ -79,7 +82,8 @@ static bool send_file(api_client *client, const cli_args *args, const char *path
     const client_request request = {.method = "POST",
                                     .path = target.data,
                                     .body = file.bytes.data ? file.bytes.data : "",
-                                    .body_bytes = file.bytes.length};
+                                    .body_bytes = file.bytes.length,
+                                    .timeout_ms = TIMEOUT_MS};
     ok = ok && client_send(client, &request, &reply, err);
     if (ok) {
         print_reply(path, &reply);
