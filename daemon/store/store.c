@@ -146,15 +146,22 @@ bool store_end(store_tx *tx, kb_error *err)
     return ok;
 }
 
+static void empty_caches(store_tx *tx)
+{
+    db_forget_statements(tx);
+    if (tx->connection)
+        sqlite3_db_release_memory(tx->connection);
+}
+
 void store_release_memory(store *db)
 {
     pthread_mutex_lock(&db->mutex);
-    for (store_tx *tx = db->readers; tx < db->readers + READERS; tx++) {
-        if (!tx->in_use && tx->connection)
-            sqlite3_db_release_memory(tx->connection);
+    for (size_t i = 0; i < READERS; i++) {
+        if (!db->readers[i].in_use)
+            empty_caches(&db->readers[i]);
     }
-    if (db->next_ticket == db->serving_ticket && db->writer.connection)
-        sqlite3_db_release_memory(db->writer.connection);
+    if (db->next_ticket == db->serving_ticket)
+        empty_caches(&db->writer);
     pthread_mutex_unlock(&db->mutex);
 }
 
