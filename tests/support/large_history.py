@@ -1,12 +1,14 @@
-"""A made-up history of 10,000 series, and databases that a real service has loaded it into.
+"""A made-up history of 10,000 series, and databases that hold it.
 
 `python3 -m support.large_history` prints as much of it as the dashboard's pages can show.
 """
 
+import contextlib
 import hashlib
 import json
 import math
 import shutil
+import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -42,6 +44,11 @@ def names(series: int) -> dict[str, Any]:
         "device": DEVICE,
         "timing": "cupti-cold-graph",
     }
+
+
+def median_ns(series: int, ago: int) -> float:
+    noise = 1 + math.sin(series * 12.9898 + ago * ago * 78.233) / 300
+    return (10_000 + series) * noise * (1.3 if ago < 5 and series % 8 == 0 else 1)
 
 
 def shown_in_trends(ns: float) -> dict[str, Any]:
@@ -92,9 +99,8 @@ def night(ago: int, chosen: Iterable[int] = range(SERIES)) -> Iterator[str]:
     towards the present, since the old nights would else take ten gigabytes."""
     run = members({"commit": commit(ago), "time": (LAST_NIGHT - timedelta(days=ago)).isoformat()})
     for series in chosen:
-        noise = 1 + math.sin(series * 12.9898 + ago * ago * 78.233) / 300
-        ns = (10_000 + series) * noise * (1.3 if ago < 5 and series % 8 == 0 else 1)
-        outcome = f'"verdict":"pass","median_ns":{ns:.2f}'
+        ns = median_ns(series, ago)
+        outcome = f'"verdict":"pass","median_ns":{ns}'
         if ago <= 0 and series % 1000 == 999:
             outcome = '"status":"error","reason":"crash"'
         elif ago < 2:
@@ -123,6 +129,57 @@ def wait_for_analysis(service: Service) -> None:
             raise AssertionError(f"the analysis did not catch up\n{service.stderr}")
 
 
+def copy_rows(db: sqlite3.Connection, table: str, source: str, **changed: str) -> None:
+    """Adds each row `t` of `source` again, with these columns changed."""
+    columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+    values = ", ".join(changed.get(column, f"t.[{column}]") for column in columns)
+    db.execute(f"INSERT INTO {table} SELECT {values} FROM {source}")
+
+
+def repeat_first_night(path: Path, first_ago: int, last_ago: int) -> None:
+    """Writes the rows of the following nights as an import would, several times faster. The next
+    real import rewrites each summary, and has the whole history analysed."""
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.create_function("median_ns", 2, median_ns)
+        db.create_function("commit_id", 1, commit)
+        db.executescript(f"""
+            PRAGMA journal_mode = OFF; PRAGMA cache_size = -500000;
+            CREATE TEMP TABLE later (days INTEGER PRIMARY KEY);
+            WITH n(days) AS (SELECT 1 UNION ALL SELECT days + 1 FROM n LIMIT {first_ago - last_ago})
+            INSERT INTO later SELECT days FROM n;
+            CREATE TEMP TABLE first_results AS SELECT * FROM results;
+            CREATE TEMP TABLE first_points AS SELECT * FROM points;
+            UPDATE series SET points = points + {first_ago - last_ago};
+            UPDATE imports SET results = results * {first_ago - last_ago + 1};
+        """)
+        value = f"median_ns(t.series - 1, {first_ago} - days)"
+        shared = {"run": "1 + days", "value": value} | {
+            bound: f"iif(t.{bound}, t.{bound} / t.value * {value}, NULL)"
+            for bound in ("ci_low", "ci_high")
+        }
+        when, result = "t.history_time_ms + days * 86400000", f"t.series + days * {SERIES}"
+        copy_rows(
+            db,
+            "runs",
+            "later CROSS JOIN runs t",
+            id="1 + days",
+            uuid="t.uuid || days",
+            commit_id=f"commit_id({first_ago} - days)",
+            history_time_ms=when,
+            time_ms=when,
+        )
+        copy_rows(db, "results", "later CROSS JOIN first_results t", id=result, **shared)
+        copy_rows(
+            db,
+            "points",
+            "first_points t CROSS JOIN later",
+            result=result,
+            history_time_ms=when,
+            run_time_ms=when,
+            **shared,
+        )
+
+
 def database(nights: int) -> Path:
     """Made once and kept in the build folder, until the schema or this file changes."""
     sources = b"".join(path.read_bytes() for path in [Path(__file__), *MIGRATIONS])
@@ -131,11 +188,17 @@ def database(nights: int) -> Path:
         return path
     for outdated in path.parent.glob(f"{nights}-nights-*.db"):
         outdated.unlink()
-    print(f"Importing {nights * SERIES:,} results into {path}", file=sys.stderr)
+    print(f"Putting {nights * SERIES:,} results into {path}", file=sys.stderr)
     folder = path.parent / f"{nights}-nights-partial"
     shutil.rmtree(folder, ignore_errors=True)
     with Service(folder) as service:
-        import_file(service, write(folder / "history.jsonl", reversed(range(nights))))
+        if nights > SPARKLINE_NIGHTS:
+            import_file(service, write(folder / "first.jsonl", [nights - 1]))
+            service.close()
+            repeat_first_night(service.data / "kbenchd.db", nights - 1, SPARKLINE_NIGHTS)
+            service.start()
+        last = reversed(range(min(nights, SPARKLINE_NIGHTS)))
+        import_file(service, write(folder / "last.jsonl", last))
         wait_for_analysis(service)
     (service.data / "kbenchd.db").rename(path)
     shutil.rmtree(folder)
