@@ -7,6 +7,8 @@
 #include "store/results.h"
 #include "store/runs.h"
 
+enum { NEARBY_PAGES = 10 };
+
 #define SELECT_RESULTS                                                                             \
     "SELECT r.id, r.run, runs.uuid AS run_uuid, r.series, s.project, s.operator,"                  \
     " nullif(s.impl, '') AS impl, s.params_json, nullif(s.device, '') AS device, r.device_id,"     \
@@ -81,6 +83,7 @@ typedef struct {
     const char *commit, *model, *device_id;
     char *words; /* a copy, which the query cuts up and borrows */
     bool by_runs, by_series, unmeasured, failed;
+    bool nearby; /* walk the results just after the cursor, and no others */
 } result_search;
 
 #define IS_RARE(column)                                                                            \
@@ -107,6 +110,8 @@ static const char *index_beside_series(store_tx *tx, const result_search *search
 /* The planner has no statistics, and would often walk all results to fill a page of rare ones. */
 static const char *narrowest_index(store_tx *tx, const result_search *search)
 {
+    if (search->nearby)
+        return " NOT INDEXED";
     if (search->asked->run || search->commit)
         return " INDEXED BY results_by_run";
     if (search->asked->series)
@@ -148,13 +153,18 @@ static void add_conditions(store_tx *tx, db_filter *query, const result_search *
     if (search->commit)
         db_filter_sql(query, " AND r.side IS NOT 'base'");
     if (search->by_runs) {
-        db_filter_sql(query, " AND r.run IN (SELECT id FROM runs WHERE visible");
+        db_filter_sql(query, search->nearby
+                                 ? " AND EXISTS (SELECT 1 FROM runs WHERE id = r.run AND visible"
+                                 : " AND r.run IN (SELECT id FROM runs WHERE visible");
         db_filter_add(query, " AND commit_id = ?", db_text(search->commit));
         db_filter_add(query, " AND branch = ?", db_text(asked->branch));
         db_filter_sql(query, ")");
     }
     if (search->by_series) {
-        db_filter_sql(query, " AND r.series IN (SELECT id FROM series WHERE visible");
+        db_filter_sql(query,
+                      search->nearby
+                          ? " AND EXISTS (SELECT 1 FROM series WHERE id = r.series AND visible"
+                          : " AND r.series IN (SELECT id FROM series WHERE visible");
         db_filter_add(query, " AND project = ?", db_text(asked->project));
         db_filter_add(query, " AND operator = ?", db_text(asked->operator_name));
         db_filter_add(query, " AND impl = ?", db_text(asked->impl));
@@ -174,7 +184,6 @@ static result_search plan_search(store_tx *tx, const store_result_filter *asked,
         .commit = commit,
         .model = is_model ? asked->device : NULL,
         .device_id = is_model ? NULL : asked->device,
-        .words = text_dup(asked->search),
         .by_runs = commit || asked->branch,
         .by_series =
             asked->project || asked->operator_name || asked->impl || is_model || asked->search,
@@ -184,10 +193,21 @@ static result_search plan_search(store_tx *tx, const store_result_filter *asked,
     };
 }
 
-cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_page *page)
+static void keep_nearby(store_tx *tx, db_filter *query, bool newest_first, const store_page *page)
 {
-    char *commit = store_commit_resolve(tx, filter->project, filter->commit);
-    const result_search search = plan_search(tx, filter, commit);
+    const int64_t reach = (int64_t)NEARBY_PAGES * page->limit;
+    if (newest_first)
+        db_filter_add(query, " AND r.id >= ?",
+                      db_int((page->after ? page->after : store_result_last_id(tx)) - reach));
+    else
+        db_filter_add(query, " AND r.id <= ?",
+                      db_int(page->after < INT64_MAX - reach ? page->after + reach : INT64_MAX));
+}
+
+static cJSON *find_page(store_tx *tx, result_search search, store_page *page)
+{
+    const store_result_filter *filter = search.asked;
+    search.words = text_dup(filter->search);
     const char *order = filter->newest_first ? " ORDER BY r.id DESC" : " ORDER BY r.id";
 
     /* The page's ids come first, from indexes alone: with one table in the query, SQLite leaves
@@ -200,17 +220,36 @@ cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_
     add_conditions(tx, &query, &search);
     db_filter_add(&query, filter->newest_first ? " AND r.id < ?" : " AND r.id > ?",
                   db_int_or_null(page->after));
+    if (search.nearby)
+        keep_nearby(tx, &query, filter->newest_first, page);
     db_filter_sql(&query, order);
     db_filter_add(&query, " LIMIT ?)", db_int(page->limit + 1));
     db_filter_sql(&query, order);
 
-    cJSON *results = db_filter_page(tx, &query, page), *result;
+    cJSON *results = db_filter_page(tx, &query, page);
+    free(search.words);
+    return results;
+}
+
+cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_page *page)
+{
+    char *commit = store_commit_resolve(tx, filter->project, filter->commit);
+    result_search search = plan_search(tx, filter, commit);
+    /* A filter that most series or runs match fills its page before each of them could be looked
+     * up. */
+    search.nearby =
+        (search.by_series || search.by_runs) && !commit && !filter->run && !filter->series;
+    cJSON *results = find_page(tx, search, page), *result;
+    if (search.nearby && !page->next) {
+        cJSON_Delete(results);
+        search.nearby = false;
+        results = find_page(tx, search, page);
+    }
     cJSON_ArrayForEach (result, results) {
         unfold_detail(result);
         if (filter->brief)
             abridge(result);
     }
-    free(search.words);
     free(commit);
     return results;
 }

@@ -14,7 +14,7 @@ from support import Service, large_history, usage
 from support.large_history import DEVICE, NIGHTS, commit
 
 FEW_NIGHTS = 10
-ROUNDS = 7
+LEAST_ROUNDS, LEAST_MS = 7, 200  # a quick request is repeated more often
 MOST_GROWTH = 2
 
 # {head} and {base} are the last two runs, and {middle} a result halfway through the history.
@@ -29,7 +29,9 @@ REQUESTS = [
     "results?run={head}",
     f"results?commit={commit(0)[:7]}",
     "results?operator=op200",
+    "results?operator=wide&order=desc",
     "results?project=lib",
+    "results?project=lib&order=desc",
     f"results?device={quote(DEVICE)}",
     "results?branch=main",
     "results?branch=main&operator=op200",
@@ -60,7 +62,9 @@ def cpu_ms(service: Service, path: str) -> float:
 
 def holds(small: Service, large: Service, request: str) -> bool:
     asked = [(service, target(service, request)) for service in (small, large)]
-    rounds = [[cpu_ms(*each) for each in asked] for _ in range(ROUNDS)]
+    rounds: list[list[float]] = []
+    while len(rounds) < LEAST_ROUNDS or sum(map(sum, rounds)) < LEAST_MS:
+        rounds.append([cpu_ms(*each) for each in asked])
     few, many = map(statistics.median, zip(*rounds, strict=True))
     held = many <= MOST_GROWTH * few
     print(f"| `{request}` | {few:.2f} | {many:.2f} | {many / few:.2f}{'' if held else ' MISSED'} |")

@@ -27,6 +27,15 @@ def test_a_schedule_names_the_devices_that_could_take_it(serve):
     assert [schedule["devices"] for schedule in schedules] == [["left", "right"], ["right"]]
 
 
+def test_pages_of_a_filter_cross_long_stretches_that_it_does_not_match(service):
+    wanted = [*range(5), *range(60, 70), 199]
+    operators = ["wanted" if n in wanted else "other" for n in range(200)]
+    nights.load(service, [nights.result(0, n, 5.0, operator=op) for n, op in enumerate(operators)])
+    for order, expected in [("asc", wanted), ("desc", wanted[::-1])]:
+        found = service.items("results", operator="wanted", q="tuned lib", order=order, limit=2)
+        assert [result["params"]["n"] for result in found] == expected
+
+
 def test_results_can_be_narrowed_and_abridged_for_a_table(service):
     flags = [{"code": "unconverged", "message": "noisy"}]
     kernels = [{"kind": "kernel", "name": "gemm"}]
@@ -50,6 +59,7 @@ def test_results_can_be_narrowed_and_abridged_for_a_table(service):
         ({"only": "bad"}, [12, 23]),
         ({"only": "flagged", "operator": "gemm"}, [11]),
         ({"verdict": "pass", "operator": "gemm"}, [10, 11]),
+        ({"branch": "main", "limit": 2}, [10, 11, 12, 23, 24]),
         ({"branch": "other", "operator": "gemm"}, []),
     ]:
         assert [result["params"]["n"] for result in service.items("results", **query)] == expected
