@@ -37,6 +37,8 @@ def load() -> c.CDLL:
     if not path:
         raise Error("cannot find libkbench.so: put kbenchd on PATH, or set KBENCH_LIBRARY to it")
     try:
+        # The interpreter's own, which under conda is newer than the system's and PyTorch needs.
+        c.CDLL("libstdc++.so.6")
         library = c.CDLL(path)
     except OSError as error:
         raise Error(f"cannot load the runner's library: {error}") from None
