@@ -61,6 +61,16 @@ static double noise_bound(compare_case *item, run_noise history, double z)
     return fmax(log1p(UNKNOWN_NOISE_CHANGE), fmax(hint, z * within));
 }
 
+/* The power cap can set in before a case on one night and after it on the next. On an H200 that
+ * moved one matrix product by 13%. */
+static const double MOST_BY_POWER_CAP = 0.2;
+
+static bool throttling_explains(const cJSON *slower, const cJSON *faster, double size)
+{
+    return throttling_spoiled(slower) || (size <= log1p(MOST_BY_POWER_CAP) &&
+                                          throttling_capped(slower) && !throttling_capped(faster));
+}
+
 static void judge_figures(compare_case *item, const compare_input *input, double z)
 {
     const double base = figure_value(item->base), head = figure_value(item->head);
@@ -86,7 +96,8 @@ static void judge_figures(compare_case *item, const compare_input *input, double
         return;
     }
     const bool worse = (head > base) != higher;
-    item->throttled = throttling_spoiled(worse ? item->head : item->base);
+    item->throttled = worse ? throttling_explains(item->head, item->base, size)
+                            : throttling_explains(item->base, item->head, size);
     if (!item->throttled)
         item->change = worse ? CHANGE_REGRESSED : CHANGE_IMPROVED;
 }

@@ -172,6 +172,15 @@ def test_a_throttled_slowdown_is_no_regression_and_no_pass(report):
     assert report([result(0, 1, 1000)], [capped])["gate"] == "fail"
 
 
+def test_a_power_cap_on_one_side_alone_explains_a_small_slowdown(service):
+    capped = {"conditions": {"throttle_reasons": ["power_cap"]}}
+    nights = [result(0, 1, 1000), result(1, 1, 1130, **capped), result(2, 1, 1280, **capped)]
+    for night in nights:
+        service.post("imports", json.dumps(night))
+    gates = [service.get("compare", base_run=n, head_run=n + 1)["gate"] for n in (1, 2)]
+    assert gates == ["inconclusive", "fail"]
+
+
 @pytest.mark.parametrize(
     ("tolerance", "gate"),
     [
