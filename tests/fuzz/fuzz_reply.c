@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "client/client.h"
+#include "compare/report.h"
+#include "compare/stored.h"
 #include "device/slurm.h"
 #include "exec/executor.h"
 #include "exec/result.h"
@@ -14,6 +16,7 @@
 #include "project/box.h"
 #include "project/git.h"
 #include "store/results.h"
+#include "store/runs.h"
 #include "suite/suite.h"
 
 static const service *svc;
@@ -34,6 +37,42 @@ static void renew_worn_store(void)
     }
 }
 
+static int64_t store_alone(store_tx *tx, const cJSON *bench_case, const cJSON *result)
+{
+    const store_new_run run = {"history", "builtin", "fuzz", .finished = true};
+    const store_result_origin origin = {.run = store_run_add(tx, &run), .identity = bench_case};
+    cJSON *stored = store_result_get(tx, store_result_add(tx, &origin, result).id);
+    fuzz_check_json(stored);
+    cJSON_Delete(stored);
+    return origin.run;
+}
+
+/* A result's other fields are first read when it is compared, here with a faster twin. */
+static void store_and_compare(const cJSON *bench_case, const cJSON *result)
+{
+    kb_error err = {0};
+    cJSON *twin = json_copy(result),
+          *changes = json_parse(
+              "{\"status\": \"measured\", \"verdict\": \"pass\", \"median_ns\": 1,"
+              "\"kernels\": [{\"name\": \"k\", \"registers\": 8}], \"software\": {\"a\": \"c\"}}");
+    json_merge(twin, changes);
+    renew_worn_store();
+    store_tx *tx = store_write(svc->db);
+    const store_side base = {.run = store_alone(tx, bench_case, twin)};
+    const store_side head = {.run = store_alone(tx, bench_case, result)};
+    stored_comparison stored = compare_stored(tx, &base, &head, 0);
+    fuzz_require(store_end(tx, &err), err.message);
+    cJSON *report = compare_json(stored.compared, &(compare_view){0});
+    fuzz_check_json(report);
+    free(compare_markdown(report, (markdown_options){0}));
+    free(compare_junit(report));
+    free(compare_csv(report));
+    cJSON_Delete(report);
+    stored_comparison_free(&stored);
+    cJSON_Delete(changes);
+    cJSON_Delete(twin);
+}
+
 /* Whatever a runner says, the case must get a result that the store takes. */
 static void run_case(const device_info *dev)
 {
@@ -46,13 +85,7 @@ static void run_case(const device_info *dev)
     executor_free(ex);
     fuzz_check_json(result);
     free(result_summary(result));
-    renew_worn_store();
-    store_tx *tx = store_write(svc->db);
-    const store_result_origin origin = {.run = 1, .identity = bench_case};
-    cJSON *stored = store_result_get(tx, store_result_add(tx, &origin, result).id);
-    fuzz_require(store_end(tx, &err), err.message);
-    fuzz_check_json(stored);
-    cJSON_Delete(stored);
+    store_and_compare(bench_case, result);
     cJSON_Delete(result);
     cJSON_Delete(bench_case);
 }
