@@ -1,7 +1,6 @@
 """How the time of a comparison grows with its cases, from files and on a service."""
 
 import random
-import resource
 import statistics
 import sys
 import tempfile
@@ -35,11 +34,6 @@ def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
     return results
 
 
-def children_cpu_s() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
-
-
 def median_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
     """CPU time, since on a busy machine only the short runs escape being interrupted."""
     times = []
@@ -67,7 +61,7 @@ def measure(folder: Path, cases: int) -> dict[str, float]:
     files = [folder / "base.jsonl", folder / "head.jsonl"]
     for file, night in zip(files, nights[-2:], strict=True):
         file.write_text(lines(night))
-    from_files = median_ms(lambda: kbenchd("compare", *files, status=0), children_cpu_s)
+    from_files = median_ms(lambda: kbenchd("compare", *files, status=0), usage.children_cpu_s)
     return times | {"two files": from_files}
 
 

@@ -1,14 +1,14 @@
 """Import beside the sqlite3 shell loading the same rows into the same tables, at two sizes.
 
 Prints a Markdown table. Exits with 1 if the rate is under a quarter of the shell's, ten times the
-size takes over 12 times as long, or the service grows past 200 MB.
+size takes over 12 times as long, or the service grows past 200 MB. Times are CPU time, since on a
+busy machine the clock measures the other work.
 """
 
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from support import Service, usage
@@ -58,9 +58,9 @@ def time_shell(source: Path, folder: Path) -> float:
         sqlite(target, f"DELETE FROM {table}")
         drop_generated_columns(target, table)
         loads.append(f".import --csv {rows} {table}")
-    start = time.monotonic()
+    start = usage.children_cpu_s()
     sqlite(target, *loads)
-    seconds = time.monotonic() - start
+    seconds = usage.children_cpu_s() - start
     count = "SELECT count(*) FROM results UNION ALL SELECT count(*) FROM points"
     if sqlite(target, count) != sqlite(source, count):
         raise RuntimeError("the shell did not load every row")
@@ -72,9 +72,9 @@ def measure(count: int) -> tuple[float, float, float]:
         folder = Path(name)
         write_history(folder / "history.jsonl", count)
         with Service(folder / "service") as service:
-            start = time.monotonic()
+            start = usage.cpu_s(service) + usage.children_cpu_s()
             service.client("import", folder / "history.jsonl", status=0)
-            seconds = time.monotonic() - start
+            seconds = usage.cpu_s(service) + usage.children_cpu_s() - start
             peak_mb = usage.memory_mb(service, "VmHWM")
         return seconds, time_shell(service.data / "kbenchd.db", folder / "shell"), peak_mb
 
@@ -83,7 +83,9 @@ def main() -> int:
     if not shutil.which("sqlite3"):
         print("skipped: there is no sqlite3 shell")
         return 0
-    print("| results | import, s | shell, s | share of the shell's rate | peak memory, MB |")
+    print(
+        "| results | import, CPU s | shell, CPU s | share of the shell's rate | peak memory, MB |"
+    )
     print("|---|---|---|---|---|")
     rows = [measure(count) for count in SIZES]
     for count, (ours, shell, peak_mb) in zip(SIZES, rows, strict=True):

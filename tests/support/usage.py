@@ -1,6 +1,7 @@
 """What a running service costs, as Linux counts it. Its runners are not included."""
 
 import re
+import resource
 import time
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def _schedstat(service: Service, column: int) -> int:
 
 def cpu_s(service: Service) -> float:
     return _schedstat(service, 0) / 1e9
+
+
+def children_cpu_s() -> float:
+    """Of the commands that this process has run to their end."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def wakeups(service: Service) -> int:
