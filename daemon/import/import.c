@@ -247,8 +247,8 @@ bool import_examine(const char *bytes, size_t length, const import_defaults *def
     }
     import_drop_samples(&job);
     cJSON_Delete(job.kept);
-    text_index_clear(&job.names);
-    text_index_clear(&job.seen);
+    index_free(&job.names);
+    index_free(&job.seen);
     return ok;
 }
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/import.h"
 #include "import/table.h"
-#include "util/text_index.h"
+#include "util/index.h"
 
 typedef struct import_job import_job;
 

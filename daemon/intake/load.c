@@ -10,8 +10,8 @@
 #include "schedule/service.h"
 #include "store/imports.h"
 #include "store/results.h"
+#include "util/index.h"
 #include "util/iso_time.h"
-#include "util/text_index.h"
 
 enum { MAX_INDEX_BYTES = 16 << 20, MAX_RUNS = 500000 };
 
@@ -45,8 +45,8 @@ static void start_key(loader *load, const cJSON *result, const char *const *fiel
 static int64_t *remembered(text_index *index, const char *key)
 {
     if (index->bytes > MAX_INDEX_BYTES)
-        text_index_clear(index);
-    return text_index_at(index, key);
+        index_free(index);
+    return index_at(index, key);
 }
 
 static cJSON *identity_of(const loader *load, const cJSON *result)
@@ -290,8 +290,8 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         store_fail(work->tx, ERROR_INVALID, "rolled back");
         batch_end(work, &(kb_error){0});
     }
-    text_index_clear(&load.series_ids);
-    text_index_clear(&load.run_ids);
+    index_free(&load.series_ids);
+    index_free(&load.run_ids);
     free(load.key.data);
     cJSON_Delete(load.warnings);
     return id;

@@ -5,10 +5,16 @@
 
 #include "base/alloc.h"
 
+enum { MALLOC_OVERHEAD_BYTES = 16 };
+
+typedef struct {
+    int64_t number;
+    char key[];
+} index_entry;
+
 struct index_slot {
-    char *key;
+    index_entry *entry;
     uint64_t hash;
-    size_t item;
 };
 
 /* FNV-1a, with its high half folded into the low bits that pick a slot. */
@@ -26,7 +32,7 @@ static struct index_slot *slot_for(const text_index *index, const char *key, uin
 {
     for (size_t at = hash;; at++) {
         struct index_slot *slot = &index->slots[at & (index->capacity - 1)];
-        if (!slot->key || (slot->hash == hash && strcmp(slot->key, key) == 0))
+        if (!slot->entry || (slot->hash == hash && strcmp(slot->entry->key, key) == 0))
             return slot;
     }
 }
@@ -37,27 +43,39 @@ static void grow(text_index *index)
     index->capacity = old.capacity ? 2 * old.capacity : 64;
     index->slots = alloc_zeroed(index->capacity, sizeof *index->slots);
     for (size_t i = 0; i < old.capacity; i++) {
-        if (old.slots[i].key)
-            *slot_for(index, old.slots[i].key, old.slots[i].hash) = old.slots[i];
+        if (old.slots[i].entry)
+            *slot_for(index, old.slots[i].entry->key, old.slots[i].hash) = old.slots[i];
     }
+    index->bytes += (index->capacity - old.capacity) * sizeof *index->slots;
     free(old.slots);
 }
 
-void index_put(text_index *index, char *key, size_t item)
+int64_t *index_at(text_index *index, const char *key)
 {
     if (2 * index->count >= index->capacity)
         grow(index);
     const uint64_t hash = index_hash(key);
     struct index_slot *slot = slot_for(index, key, hash);
-    index->count += !slot->key;
-    free(slot->key);
-    *slot = (struct index_slot){key, hash, item};
+    if (!slot->entry) {
+        const size_t key_bytes = strlen(key) + 1, bytes = sizeof *slot->entry + key_bytes;
+        *slot = (struct index_slot){alloc_zeroed(1, bytes), hash};
+        memcpy(slot->entry->key, key, key_bytes);
+        index->count++;
+        index->bytes += bytes + MALLOC_OVERHEAD_BYTES;
+    }
+    return &slot->entry->number;
+}
+
+void index_put(text_index *index, char *key, size_t item)
+{
+    *index_at(index, key) = (int64_t)item;
+    free(key);
 }
 
 size_t index_get(const text_index *index, const char *key)
 {
     const struct index_slot *slot = index->count ? slot_for(index, key, index_hash(key)) : NULL;
-    return slot && slot->key ? slot->item : INDEX_NONE;
+    return slot && slot->entry ? (size_t)slot->entry->number : INDEX_NONE;
 }
 
 size_t index_take(const text_index *index, char *key)
@@ -70,7 +88,7 @@ size_t index_take(const text_index *index, char *key)
 void index_free(text_index *index)
 {
     for (size_t i = 0; i < index->capacity; i++)
-        free(index->slots[i].key);
+        free(index->slots[i].entry);
     free(index->slots);
     *index = (text_index){0};
 }
