@@ -1,8 +1,8 @@
 /* NVBench's JSON. Times are seconds. Its layouts differ in whether a collection is a list of named
  * entries or an object keyed by name, so every collection is read both ways. */
-#include <math.h>
+#include "import/formats/nvbench.h"
 
-#include "import/reader.h"
+#include <math.h>
 
 static bool is_json(const cJSON *first)
 {
@@ -82,6 +82,22 @@ static void add_details(cJSON *result, const cJSON *state)
     }
 }
 
+bool nvbench_emit_times(import_job *job, cJSON *result, bool lacks_cold_time, cJSON *batch,
+                        double batch_s, kb_error *err)
+{
+    if (lacks_cold_time && batch)
+        import_set_skipped(result, "unsupported", "only the batch time was measured");
+    else if (lacks_cold_time)
+        import_set_error(result, "the state has no time");
+    if (!import_emit(job, result, err)) {
+        cJSON_Delete(batch);
+        return false;
+    }
+    if (batch)
+        import_set_figure(batch, "batch_time", batch_s * 1e9, "ns");
+    return !batch || import_emit(job, batch, err);
+}
+
 static bool read_state(import_job *job, cJSON *result, const cJSON *state, kb_error *err)
 {
     if (json_bool(state, "is_skipped", false)) {
@@ -100,17 +116,7 @@ static bool read_state(import_job *job, cJSON *result, const cJSON *state, kb_er
     cJSON *batch = warm > 0 ? json_copy(result) : NULL;
     import_set_figure(result, NULL, cold, "s");
     add_details(result, state);
-    if (isnan(cold) && batch)
-        import_set_skipped(result, "unsupported", "only the batch time was measured");
-    else if (isnan(cold))
-        import_set_error(result, "the state has no time");
-    if (!import_emit(job, result, err)) {
-        cJSON_Delete(batch);
-        return false;
-    }
-    if (batch)
-        import_set_figure(batch, "batch_time", warm * 1e9, "ns");
-    return !batch || import_emit(job, batch, err);
+    return nvbench_emit_times(job, result, isnan(cold), batch, warm, err);
 }
 
 static bool read_json(import_job *job, cJSON *root, kb_error *err)

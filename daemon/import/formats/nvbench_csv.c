@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/reader.h"
+#include "import/formats/nvbench.h"
 #include "util/words.h"
 
 static bool is_header(const table_row *row)
@@ -72,20 +72,11 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
     import_set_figure(result, NULL, cold, "s");
     json_set_number(result, "samples", isnan(cold) ? NAN : samples);
     json_set_number(result, "tb_per_s", bandwidth / 1e12);
-    if (table_same_name(table_cell(row, table_column(header, "Skipped")), "Yes"))
+    const bool skipped = table_same_name(table_cell(row, table_column(header, "Skipped")), "Yes");
+    if (skipped)
         import_set_skipped(result, "unsupported",
                            "skipped or failed; only NVBench's JSON says why");
-    else if (isnan(cold) && batch)
-        import_set_skipped(result, "unsupported", "only the batch time was measured");
-    else if (isnan(cold))
-        import_set_error(result, "the state has no time");
-    if (!import_emit(job, result, err)) {
-        cJSON_Delete(batch);
-        return false;
-    }
-    if (batch)
-        import_set_figure(batch, "batch_time", warm * 1e9, "ns");
-    return !batch || import_emit(job, batch, err);
+    return nvbench_emit_times(job, result, !skipped && isnan(cold), batch, warm, err);
 }
 
 static bool read_table(import_job *job, table *rows, kb_error *err)
