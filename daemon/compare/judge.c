@@ -65,10 +65,21 @@ static double noise_bound(compare_case *item, run_noise history, double z)
  * moved one matrix product by 13%. */
 static const double MOST_BY_POWER_CAP = 0.2;
 
+static bool is_capped(const cJSON *result)
+{
+    cJSON *conditions = figure_part(result, "conditions");
+    const cJSON *reason;
+    bool capped = false;
+    cJSON_ArrayForEach (reason, json_get(conditions, "throttle_reasons"))
+        capped |= text_equal(cJSON_GetStringValue(reason), "power_cap");
+    cJSON_Delete(conditions);
+    return capped;
+}
+
 static bool throttling_explains(const cJSON *slower, const cJSON *faster, double size)
 {
-    return throttling_spoiled(slower) || (size <= log1p(MOST_BY_POWER_CAP) &&
-                                          throttling_capped(slower) && !throttling_capped(faster));
+    return throttling_spoiled(slower) ||
+           (size <= log1p(MOST_BY_POWER_CAP) && is_capped(slower) && !is_capped(faster));
 }
 
 static void judge_figures(compare_case *item, const compare_input *input, double z)

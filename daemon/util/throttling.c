@@ -15,14 +15,3 @@ bool throttling_spoiled(const cJSON *result)
     }
     return false;
 }
-
-bool throttling_capped(const cJSON *result)
-{
-    const cJSON *conditions = json_get(result, "conditions"), *reason;
-    cJSON *parsed = cJSON_IsRaw(conditions) ? json_parse(conditions->valuestring) : NULL;
-    bool capped = false;
-    cJSON_ArrayForEach (reason, json_get(parsed ? parsed : conditions, "throttle_reasons"))
-        capped |= text_equal(cJSON_GetStringValue(reason), "power_cap");
-    cJSON_Delete(parsed);
-    return capped;
-}

@@ -5,6 +5,3 @@
 #include "base/json.h"
 
 bool throttling_spoiled(const cJSON *result);
-
-/* Whether it was measured at the power cap. Its `conditions` may be raw JSON. */
-bool throttling_capped(const cJSON *result);
