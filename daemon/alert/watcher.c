@@ -1,12 +1,12 @@
 #include "alert/watcher.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "alert/analysis.h"
 #include "base/alloc.h"
 #include "store/history.h"
 #include "util/log.h"
+#include "util/thread.h"
 
 enum { RETRY_MS = 10000 };
 
@@ -60,11 +60,9 @@ alert_watcher *alert_watcher_start(const service *svc, kb_error *err)
     watcher->svc = svc;
     wakeup_init(&watcher->wake);
     events_listen(svc->events, EVENT_RUN_CHANGED | EVENT_RESULT_STORED, on_event, watcher);
-    const int cause = pthread_create(&watcher->thread, NULL, watch, watcher);
-    if (cause == 0)
+    if (thread_start(&watcher->thread, watch, watcher, err))
         return watcher;
     destroy(watcher);
-    error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
     return NULL;
 }
 

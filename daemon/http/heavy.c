@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 struct heavy_answer {
@@ -151,11 +152,9 @@ heavy_queue *heavy_start(const http_api *api, kb_error *err)
     queue->api = api;
     pthread_mutex_init(&queue->mutex, NULL);
     wakeup_init(&queue->wake);
-    const int cause = pthread_create(&queue->thread, NULL, serve_turns, queue);
-    if (cause == 0)
+    if (thread_start(&queue->thread, serve_turns, queue, err))
         return queue;
     heavy_free(queue);
-    error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
     return NULL;
 }
 

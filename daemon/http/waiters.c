@@ -1,10 +1,10 @@
 #include "http/waiters.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 #define ALL_KINDS (~0u)
@@ -78,9 +78,7 @@ waiters *waiters_new(event_bus *events, kb_error *err)
     all->epoch = 1;
     pthread_mutex_init(&all->mutex, NULL);
     wakeup_init(&all->timer_wake);
-    const int cause = pthread_create(&all->timer, NULL, keep_deadlines, all);
-    if (cause) {
-        error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
+    if (!thread_start(&all->timer, keep_deadlines, all, err)) {
         destroy(all);
         return NULL;
     }

@@ -8,6 +8,7 @@
 #include "intake/load.h"
 #include "store/imports.h"
 #include "util/log.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 enum { RETRY_MS = 1000 };
@@ -183,9 +184,8 @@ intake *intake_start(const service *svc, const char *folder, kb_error *err)
     tasks->folder = text_dup(folder);
     pthread_mutex_init(&tasks->mutex, NULL);
     wakeup_init(&tasks->wake);
-    if (pthread_create(&tasks->thread, NULL, serve_tasks, tasks) == 0)
+    if (thread_start(&tasks->thread, serve_tasks, tasks, err))
         return tasks;
-    error_set(err, ERROR_INTERNAL, "cannot start the thread for imports");
     intake_free(tasks);
     return NULL;
 }

@@ -11,6 +11,7 @@
 #include "util/child_run.h"
 #include "util/digest.h"
 #include "util/log.h"
+#include "util/thread.h"
 #include "util/words.h"
 
 enum { STORE_RETRY_MS = 2000, PROBE_TIMEOUT_S = 30 };
@@ -141,10 +142,9 @@ static void *file_news(void *context)
 
 static bool start_thread(notifier *self, void *(*run)(void *), void *context, kb_error *err)
 {
-    const int cause = pthread_create(&self->threads[self->started], NULL, run, context);
-    self->started += cause == 0;
-    return cause == 0 ||
-           error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
+    const bool started = thread_start(&self->threads[self->started], run, context, err);
+    self->started += started;
+    return started;
 }
 
 notifier *notifier_start(const service *svc, kb_error *err)

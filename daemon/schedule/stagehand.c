@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "store/projects.h"
 #include "store/runs.h"
 #include "util/log.h"
+#include "util/thread.h"
 
 static void on_event(void *context, const service_event *event)
 {
@@ -119,11 +119,9 @@ stagehand *stagehand_start(const service *svc, const config_project *project, st
                   EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED |
                       EVENT_ALERTS_CHANGED,
                   on_event, hand);
-    const int cause = pthread_create(&hand->thread, NULL, work, hand);
-    if (cause == 0)
+    if (thread_start(&hand->thread, work, hand, err))
         return hand;
     destroy(hand);
-    error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
     return NULL;
 }
 

@@ -1,12 +1,12 @@
 #include "schedule/sweeper.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "store/retention.h"
 #include "util/log.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 enum { PERIOD_MS = 60 * 60 * 1000, TRANSACTION_NS = 50 * 1000 * 1000 };
@@ -51,12 +51,10 @@ sweeper *sweeper_start(const service *svc, kb_error *err)
     sweeper *s = alloc_zeroed(1, sizeof *s);
     s->svc = svc;
     wakeup_init(&s->wake);
-    const int cause = pthread_create(&s->thread, NULL, sweep_hourly, s);
-    if (cause == 0)
+    if (thread_start(&s->thread, sweep_hourly, s, err))
         return s;
     wakeup_destroy(&s->wake);
     free(s);
-    error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
     return NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "base/alloc.h"
@@ -15,6 +14,7 @@
 #include "util/cron.h"
 #include "util/iso_time.h"
 #include "util/log.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 /* Sleep is on the monotonic clock, which misses a suspended machine and a clock that was set. */
@@ -166,10 +166,8 @@ bool timetable_start(timetable *table, kb_error *err)
         return true;
     warn_of_unplannable(table);
     fire_all_due(table);
-    const int cause = pthread_create(&table->thread, NULL, keep_time, table);
-    table->started = cause == 0;
-    return table->started ||
-           error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
+    table->started = thread_start(&table->thread, keep_time, table, err);
+    return table->started;
 }
 
 void timetable_free(timetable *table)

@@ -3,9 +3,9 @@
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 enum { DELAY_MS = 2000, KEPT_BYTES = 256 << 10 };
@@ -62,11 +62,9 @@ trimmer *trimmer_start(const service *svc, kb_error *err)
     t->svc = svc;
     wakeup_init(&t->wake);
     events_listen(svc->events, ~0u, on_event, t);
-    const int cause = pthread_create(&t->thread, NULL, trim_after_work, t);
-    if (cause == 0)
+    if (thread_start(&t->thread, trim_after_work, t, err))
         return t;
     destroy(t);
-    error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
     return NULL;
 }
 

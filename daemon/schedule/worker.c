@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -21,6 +20,7 @@
 #include "store/run_log.h"
 #include "suite/case.h"
 #include "util/log.h"
+#include "util/thread.h"
 #include "util/wakeup.h"
 
 enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
@@ -390,11 +390,10 @@ static bool worker_start(worker *w, const service *svc, const device_info *dev, 
     wakeup_init(&w->wake);
     pthread_mutex_init(&w->interrupt_mutex, NULL);
     events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
-    const int cause = pthread_create(&w->thread, NULL, work, w);
-    if (cause == 0)
+    if (thread_start(&w->thread, work, w, err))
         return true;
     worker_destroy(w);
-    return error_set(err, ERROR_INTERNAL, "cannot start a thread: %s", strerror(cause));
+    return false;
 }
 
 workers *workers_start(const service *svc, kb_error *err)
