@@ -30,8 +30,11 @@ override CUDA_ARCHS := $(patsubst 90,90a, \
 endif
 
 # Headers and libraries must be this nvcc's own, whichever toolkit the environment's CUDA_HOME names.
-# Only folders that hold one are used: the others of a conda environment would hide the system's.
-TOOLKIT := $(abspath $(dir $(realpath $(shell command -v $(lastword $(NVCC)))))..)
+# It is asked where it lives, since the command may be a script or ccache that starts it elsewhere.
+NVCC_HOME := $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.. _HERE_=//p')
+NVCC_PROGRAM := $(or $(NVCC_HOME:%=%/nvcc),$(shell command -v $(lastword $(NVCC))))
+TOOLKIT := $(abspath $(dir $(realpath $(NVCC_PROGRAM)))..)
+# Only folders that hold CUDA's are used: the others of a conda environment would hide the system's.
 TOOLKIT_ROOTS := $(wildcard $(TOOLKIT)/targets/*) $(TOOLKIT) $(TOOLKIT)/extras/CUPTI
 # Debian's toolkit lives in /usr, which the compiler and the loader search anyway.
 toolkit_folder_of = $(filter-out /usr/include /usr/lib /usr/lib64,$(patsubst %/,%,$(dir $(firstword \

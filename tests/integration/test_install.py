@@ -226,6 +226,18 @@ def test_another_toolkit_in_cuda_home_is_not_mixed_with_that_of_nvcc(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
+def test_the_toolkit_is_found_behind_a_script_that_starts_nvcc(tmp_path):
+    script = tmp_path / "bin/nvcc"
+    script.parent.mkdir()
+    script.write_text(f'#!/bin/sh\nexec {shlex.quote(shutil.which("nvcc"))} "$@"\n')
+    script.chmod(0o755)
+    includes_cuda_and_cupti = tmp_path / "obj/kernels/runner/cuda/tracing.o"
+    run("make", f"BUILD={tmp_path}", f"NVCC={script}", includes_cuda_and_cupti, cwd=ROOT)
+    through_script = cuda_commands(tmp_path, f"NVCC={script}").stdout
+    assert through_script.replace(str(script), "nvcc") == cuda_commands(tmp_path, "NVCC=nvcc").stdout
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
 def test_another_toolkit_or_other_gpus_rebuild_what_was_built(tmp_path):
     def compiles(*args):
         target = tmp_path / "obj/kernels/base/order.o"
