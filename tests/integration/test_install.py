@@ -234,7 +234,8 @@ def test_the_toolkit_is_found_behind_a_script_that_starts_nvcc(tmp_path):
     includes_cuda_and_cupti = tmp_path / "obj/kernels/runner/cuda/tracing.o"
     run("make", f"BUILD={tmp_path}", f"NVCC={script}", includes_cuda_and_cupti, cwd=ROOT)
     through_script = cuda_commands(tmp_path, f"NVCC={script}").stdout
-    assert through_script.replace(str(script), "nvcc") == cuda_commands(tmp_path, "NVCC=nvcc").stdout
+    directly = cuda_commands(tmp_path, "NVCC=nvcc").stdout
+    assert through_script.replace(str(script), "nvcc") == directly
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
