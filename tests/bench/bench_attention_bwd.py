@@ -4,17 +4,9 @@ import statistics
 import sys
 
 from support.cases import Result
-from support.peer_table import Row, Target, bench, report, rows_of
+from support.peer_table import Row, bench, report, rows_of, speedup_at_least
 
 SCOPE = "deterministic, d = 128, 4096 tokens and up"
-
-
-def speedup_at_least(rows: list[Row], speedup: float) -> Target:
-    wanted = f"{SCOPE}: {speedup:g} × deterministic flash"
-    if not (speedups := [row.speedup for row in rows if row.speedup]):
-        return Target(wanted, "no peer ran", None)
-    measured = f"least {min(speedups):.2f} × over {len(speedups)} shapes"
-    return Target(wanted, measured, min(speedups) >= speedup)
 
 
 def ratios_to_cudnn(rows: list[Row], results: list[Result]) -> list[float]:
@@ -34,7 +26,7 @@ def summarise(results: list[Result]) -> bool:
         row for row in ordered if row.peers and row.params["d"] == 128 and row.params["sq"] >= 4096
     ]
     print("Deterministic:\n")
-    held = report(ordered, [speedup_at_least(long, 2.0)])
+    held = report(ordered, [speedup_at_least(long, 2.0, SCOPE)])
     if ratios := ratios_to_cudnn(long, results):
         mean = statistics.geometric_mean(ratios)
         print(f"Geomean, {SCOPE}: {mean:.2f} × cuDNN without determinism.\n")

@@ -3,7 +3,7 @@
 import sys
 
 from support.cases import Result
-from support.peer_table import Row, Target, bench, report, rows_of
+from support.peer_table import Row, Target, bench, each_at_least, report, rows_of, speedup_at_least
 
 LONG = 16384
 SPEEDUP = 1.4
@@ -11,21 +11,12 @@ SPEEDUP = 1.4
 PUBLISHED_TFLOP_PER_S = 1060
 
 
-def each_at_least(wanted: str, figures: list[float], least: float, unit: str) -> Target:
-    if not figures:
-        return Target(wanted, "no such shape", None)
-    reached = sum(figure >= least for figure in figures)
-    measured = f"least {min(figures):.4g} {unit}; reached at {reached} of {len(figures)} shapes"
-    return Target(wanted, measured, reached == len(figures))
-
-
 def targets(long: list[Row]) -> list[Target]:
-    speedups = [row.speedup for row in long if row.speedup]
     rates = [row.tuned["tflop_per_s"] for row in long]
     return [
-        each_at_least(f"{SPEEDUP} × the peer from {LONG} tokens up", speedups, SPEEDUP, "×"),
+        speedup_at_least(long, SPEEDUP, f"{LONG} tokens and up"),
         each_at_least(
-            f"{PUBLISHED_TFLOP_PER_S} TFLOP/s there", rates, PUBLISHED_TFLOP_PER_S, "TFLOP/s"
+            f"{PUBLISHED_TFLOP_PER_S} TFLOP/s there", rates, PUBLISHED_TFLOP_PER_S, "{:.0f} TFLOP/s"
         ),
     ]
 

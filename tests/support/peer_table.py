@@ -83,6 +83,22 @@ def _scoped(scope: str, wanted: str) -> str:
     return f"{scope}: {wanted}" if scope else wanted
 
 
+def each_at_least(wanted: str, figures: Sequence[float], least: float, shown: str) -> Target:
+    """`shown` is the format of one figure."""
+    if not figures:
+        return Target(wanted, "no such shape", None)
+    reached = sum(figure >= least for figure in figures)
+    measured = f"least {shown.format(min(figures))}; reached at {reached} of {len(figures)} shapes"
+    return Target(wanted, measured, reached == len(figures))
+
+
+def speedup_at_least(rows: Iterable[Row], speedup: float, scope: str = "") -> Target:
+    wanted = _scoped(scope, f"{speedup:g} × the best peer at each shape")
+    if not (speedups := _speedups(rows)):
+        return Target(wanted, "no peer ran", None)
+    return each_at_least(wanted, speedups, speedup, "{:.2f} ×")
+
+
 def share_at_least(
     rows: Iterable[Row], share: float, scope: str = "", least_bytes: float = LARGE_BYTES
 ) -> Target:
@@ -90,11 +106,7 @@ def share_at_least(
     where = f" from {least_bytes / 1e6:g} MB up" if least_bytes else ""
     wanted = _scoped(scope, f"{share:.0%} of the limit{where}")
     shares = [row.tuned["share_of_limit"] for row in rows if row.tuned["bytes"] >= least_bytes]
-    if not shares:
-        return Target(wanted, "no such shape", None)
-    reached = sum(each >= share for each in shares)
-    measured = f"least {min(shares):.1%}; reached at {reached} of {len(shares)} shapes"
-    return Target(wanted, measured, reached == len(shares))
+    return each_at_least(wanted, shares, share, "{:.1%}")
 
 
 def geomean_at_least(rows: Sequence[Row], speedup: float, scope: str = "") -> Target:
