@@ -306,3 +306,39 @@ def test_a_log_below_json_is_left_out_aloud_unless_results_follow_it(service):
 def test_the_letter_case_of_flashinfers_columns_splits_no_series(service):
     body = "ROUTINE,MEDIAN_TIME,Page Size\nmm,0.5,16\n"
     assert pick(read(service, body), "params", "median_ns") == [({"page_size": 16}, 5e5)]
+
+
+def warnings(service, body, **query):
+    return " ".join(send(service, body, **query)[1].expect(201).json["warnings"])
+
+
+FLASHINFER = "routine,median_time,backend,m,split_k,host_ms,Remarks\nmm,0.5,cudnn,8,2,0.75,ok\n"
+
+
+def test_what_becomes_of_an_unknown_column_of_flashinfer_is_said(service):
+    assert pick(read(service, FLASHINFER), "params", "extra_info") == [
+        ({"m": 8, "split_k": 2, "remarks": "ok"}, {"host_ms": "0.75"})
+    ]
+    said = warnings(service, FLASHINFER)
+    assert '"split_k" is taken as a param' in said
+    assert '"Remarks" is taken as a param' in said
+    assert '"host_ms" is kept in extra_info' in said
+    assert warnings(service, "routine,median_time,m,unused\nmm,0.5,8,\n") == ""
+
+
+@pytest.mark.parametrize(
+    ("named", "params"),
+    [("none", {"m": 8}), ("split_k,host_ms", {"m": 8, "split_k": 2, "host_ms": 0.75})],
+)
+def test_params_says_which_unknown_columns_of_flashinfer_are_params(service, named, params):
+    assert pick(read(service, FLASHINFER, params=named), "params") == [(params,)]
+
+
+def test_the_backend_that_flashinfer_chose_splits_no_series(service):
+    body = "routine,median_time,backend,resolved_backend\ndecode,0.5,auto,fa3\n"
+    body += "allreduce_fusion,1,a,a_oneshot\nallreduce_fusion,2,a,a_twoshot\n"
+    assert pick(read(service, body), "params", "extra_info") == [
+        ({}, {"resolved_backend": "fa3"}),
+        ({"resolved_backend": "a_oneshot"}, None),
+        ({"resolved_backend": "a_twoshot"}, None),
+    ]

@@ -26,7 +26,7 @@ static const cli_option options[] = {
     {.name = "time", .value = "TIME", .help = "when they were measured (default now)"},
     {.name = "unit", .value = "UNIT", .help = "of figures that have none, such as ms or GB/s"},
     {.name = "better", .value = "WAY", .help = "lower or higher, where the unit does not tell"},
-    {.name = "params", .value = "A,B", .help = "the columns that are params, in a Triton table"},
+    {.name = "params", .value = "A,B", .help = "the columns that are params, where unclear"},
     {.name = "format", .value = "ID", .help = "the format (default: found from the content)"},
     {0},
 };

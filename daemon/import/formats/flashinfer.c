@@ -1,41 +1,52 @@
-/* The CSV of FlashInfer's benchmark script. Times are milliseconds. Its columns come and go, so
- * every one that is not known here is a param. */
+/* The CSV of FlashInfer's benchmark script. Times are milliseconds. Its columns come and go, and
+ * people add their own, so what becomes of one that is not known here is always said. */
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "import/reader.h"
+#include "import/units.h"
 
 static bool is_header(const table_row *row)
 {
     return table_column(row, "routine") >= 0 && table_column(row, "median_time") >= 0;
 }
 
-static bool is_param(const char *name, const char *cell)
+/* The params of its versions from July 2025 to August 2026. */
+static const char PARAMS[] =
+    "activation_type,alignment,ar_backend,avg_actual_seq_len,batch_size,bias,cache_steps,causal,"
+    "cold_l2_cache,cute_dsl_impl,cutlass_variant,dim,dit_mode,do_shuffle,dstate,dt_softplus,"
+    "enable_pdl,ep_rank,ep_size,eps,filter_apply_order,fp4_mode,gated_act,global_scale,"
+    "group_size,has_initial_state,has_z,head_dim,head_dim_ckv,head_dim_kpe,head_dim_qk,"
+    "head_dim_vo,head_size,hidden_size,input_dtype,inter_dp_size,inter_tp_size,interleave,"
+    "intermediate_size,is_sf_swizzled_layout,is_var_seq,k,kda_variant_policy,kv_dtype,kv_layout,"
+    "layout_code,local_bs,local_dp_size,local_expert_offset,local_num_experts,local_tp_size,m,"
+    "max_k_tiles,max_len,max_num_tokens,max_seq_len,min_p,mma_sm,mode_name,n,n_group,ngroups,"
+    "nheads,no_rope_dim,num_experts,num_heads,num_k_heads,num_kv_heads,num_q_heads,num_qo_heads,"
+    "num_rows,num_speculate_tokens,num_tokens,num_v_heads,op_name,out_dtype,packed,page_size,"
+    "pattern,pool_mode,ppf,pph,ppw,q_dtype,quant_dtype,quantized_input,random_actual_seq_len,"
+    "rope_scale,rope_theta,rotary_dim,routed_scaling_factor,routing_method,s_kv,s_qo,scale,"
+    "scale_major_mode,seq_len,sf_layout,sf_vec_size,sm_count,state_dtype,state_layout,"
+    "temperature,tile_size,tile_tokens_dim,top_k,top_p,topk,topk_group,total_kv,total_q,"
+    "tp_rank,tp_size,update_state,use_128x4_sf_layout,use_global_scale,use_nvfp4,use_qk_l2norm,"
+    "use_routing_bias,use_routing_scales_on_input,use_shuffled_weight,vocab_size,weight_dtype,"
+    "weight_layout";
+
+/* What is read by name, and options of the run that leave the time as it is. */
+static const char OTHERS[] =
+    "routine,median_time,std_time,tflops,tb_per_sec,backend,refcheck,allow_output_mismatch,"
+    "random_seed,generate_repro_command,repro_command";
+
+static bool is_listed(const char *name, const char *names)
 {
-    static const char *const others[] = {"",
-                                         "routine",
-                                         "median_time",
-                                         "std_time",
-                                         "tflops",
-                                         "tb_per_sec",
-                                         "backend",
-                                         "refcheck",
-                                         "allow_output_mismatch",
-                                         "random_seed",
-                                         "case_tag",
-                                         "generate_repro_command",
-                                         "repro_command"};
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        if (table_same_name(name, others[i]))
-            return false;
-    }
-    /* These change how the time is taken, so they split a series; but only where they are on. */
-    if (table_same_name(name, "use_cupti") || table_same_name(name, "no_cuda_graph"))
-        return strcasecmp(cell, "true") == 0;
-    return !table_is_missing(cell);
+    char *copy = text_dup(names), *rest = copy;
+    const char *listed;
+    while ((listed = strsep(&rest, ",")) && !table_same_name(listed, name))
+        continue;
+    const bool found = listed != NULL;
+    free(copy);
+    return found;
 }
 
 /* One version writes tile_tokens_dim before routing_method and leaves it out of the header. The
@@ -60,20 +71,75 @@ static char *as_written(const char *name)
     return key;
 }
 
-static void add_params(const table *rows, const table_row *row, int unnamed, cJSON *result)
+/* Only the name decides, since the cells could tell another story in the next file. */
+static bool names_a_measurement(const char *key)
+{
+    char *unit = unit_in_name(key);
+    const bool measured = (unit_in_ns(unit) > 0 && unit[1]) ||
+                          text_equal(unit_better(unit), "higher") || text_ends_with(key, "_time") ||
+                          text_ends_with(key, "latency");
+    free(unit);
+    return measured;
+}
+
+/* In doubt it is a param, or else the different cases of a newer version would share a series. */
+static bool is_new_param(import_job *job, const char *name, const char *key)
+{
+    const char *names = import_use_default(job, DEFAULT_PARAMS);
+    if (names ? is_listed(name, names) : !names_a_measurement(key)) {
+        if (!names)
+            import_warn(job,
+                        "the unknown column \"%.60s\" is taken as a param, so each of its values "
+                        "makes a series; if it is not one, give `params` with the unknown columns "
+                        "that are, or \"none\"",
+                        name);
+        return true;
+    }
+    import_warn(job,
+                "the unknown column \"%.60s\" is kept in extra_info; if it is a param, name it "
+                "in `params`",
+                name);
+    return false;
+}
+
+static bool is_param(import_job *job, const char *name, const char *key, const cJSON *result)
+{
+    /* These say what the library chose, and a slower choice must show in the same series. But
+     * nothing else tells the one-shot and two-shot rows of an all-reduce apart. */
+    if (is_listed(name, "resolved_backend,kda_variant"))
+        return text_equal(json_string(result, "operator"), "allreduce_fusion");
+    return is_listed(name, PARAMS) || is_new_param(job, name, key);
+}
+
+static void add_cell(import_job *job, const table *rows, const char *name, const char *cell,
+                     cJSON *result)
+{
+    char *key = as_written(name);
+    if (table_same_name(name, "case_tag")) {
+        import_set_text(result, "label", cell);
+    } else if (is_listed(name, "use_cupti,no_cuda_graph")) {
+        /* These change how the time is taken, so they split a series where they are on. */
+        if (strcasecmp(cell, "true") == 0)
+            import_set_param(result, key, cell);
+    } else if (!is_listed(name, OTHERS)) {
+        if (is_param(job, name, key, result))
+            import_set_cell_param(result, key, rows,
+                                  cell + (text_starts_with(cell, "torch.") ? 6 : 0));
+        else
+            json_set_string(json_object_at(result, "extra_info"), key, cell);
+    }
+    free(key);
+}
+
+static void add_cells(import_job *job, const table *rows, const table_row *row, int unnamed,
+                      cJSON *result)
 {
     for (int i = 0; i < (int)row->count; i++) {
-        const char *cell = row->cells[i];
         const char *name = i == unnamed
                                ? "tile_tokens_dim"
                                : table_cell(table_header(rows), i - (unnamed >= 0 && i > unnamed));
-        if (table_same_name(name, "case_tag") && !table_is_missing(cell))
-            import_set_text(result, "label", cell);
-        if (!is_param(name, cell))
-            continue;
-        char *key = as_written(name);
-        import_set_cell_param(result, key, rows, cell + (text_starts_with(cell, "torch.") ? 6 : 0));
-        free(key);
+        if (*name && !table_is_missing(row->cells[i]))
+            add_cell(job, rows, name, row->cells[i], result);
     }
 }
 
@@ -96,7 +162,7 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
             job, "the header lacks tile_tokens_dim, so the later columns were moved back by one");
     cJSON *result = import_result(table_cell(row, table_column(header, "routine")),
                                   table_cell(row, table_column(header, "backend")));
-    add_params(rows, row, unnamed, result);
+    add_cells(job, rows, row, unnamed, result);
     import_set_figure(result, NULL, time, "ms");
     if (tflops > 0)
         json_set_number(result, "tflop_per_s", tflops);
