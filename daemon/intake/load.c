@@ -224,8 +224,26 @@ static hex_text digest_of(const hex_text *body, const import_defaults *given, co
     return digest;
 }
 
+/* M and m may be two params, and Triton and triton two impls, so they are not merged. */
+static void warn_of_letter_case(loader *load)
+{
+    char *new_name, *old_name;
+    const int64_t count = store_import_case_twins(batch_tx(load->work), &new_name, &old_name);
+    if (!count)
+        return;
+    char *warning = text_format(
+        "letter case alone sets %" PRId64 " new series apart from earlier ones, such as `%s` from "
+        "`%s`; if they are the same, delete this import and send it with the earlier spelling",
+        count, new_name, old_name);
+    json_append_string(load->warnings, warning);
+    free(warning);
+    free(new_name);
+    free(old_name);
+}
+
 static void add_warnings(loader *load)
 {
+    warn_of_letter_case(load);
     char *known = text_format("%" PRId64 " of the results are here already, in the same runs, and "
                               "were not added again",
                               load->known);

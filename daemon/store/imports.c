@@ -77,6 +77,31 @@ int64_t store_import_series(store_tx *tx, const cJSON *identity, const cJSON *re
     return series;
 }
 
+#define NEW_SERIES "NOT visible AND id IN (SELECT series FROM pending_series)"
+#define SERIES_NAME                                                                                \
+    "substr(operator, 1, 80) || ' ' || substr(impl || ' ' || params_json, 1, 160)"                 \
+    " || rtrim(' ' || substr(metric || ' ' || device, 1, 80))"
+
+/* search_text is a series' whole name in lower case. It has no index, so the project's series are
+ * read once, and only where the import has made new ones. */
+int64_t store_import_case_twins(store_tx *tx, char **new_name, char **old_name)
+{
+    sqlite3_stmt *query = db_query(
+        tx, "SELECT count(*) OVER (), max(iif(visible, NULL, name)), max(iif(visible, name, NULL))"
+            " FROM (SELECT visible, search_text, params_json, " SERIES_NAME " AS name FROM series"
+            "  WHERE project IN (SELECT project FROM series WHERE " NEW_SERIES ")"
+            "  AND search_text IN (SELECT search_text FROM series WHERE " NEW_SERIES ")"
+            "  AND (visible OR id IN (SELECT series FROM pending_series)))"
+            " GROUP BY search_text, lower(params_json) HAVING min(visible) < max(visible) LIMIT 1");
+    if (!db_next(tx, query))
+        return 0;
+    const int64_t count = sqlite3_column_int64(query, 0);
+    *new_name = text_dup(db_column_text(query, 1));
+    *old_name = text_dup(db_column_text(query, 2));
+    db_done(query);
+    return count;
+}
+
 void store_import_count(store_tx *tx, int64_t after_result)
 {
     db_exec(

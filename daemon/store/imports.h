@@ -27,6 +27,10 @@ void store_import_end_run(store_tx *tx, int64_t id, const char *state, const cha
 /* As store_series_for(), and notes that the series' summary will need settling. */
 int64_t store_import_series(store_tx *tx, const cJSON *identity, const cJSON *result);
 
+/* Of the import's new series, how many differ from a shown one only in letter case. If any do, the
+ * caller frees the names that are given of one such pair. Call it before store_import_show(). */
+int64_t store_import_case_twins(store_tx *tx, char **new_name, char **old_name);
+
 /* Counts the results that follow `after_result` in their runs. */
 void store_import_count(store_tx *tx, int64_t after_result);
 

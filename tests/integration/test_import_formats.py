@@ -342,3 +342,18 @@ def test_the_backend_that_flashinfer_chose_splits_no_series(service):
         ({"resolved_backend": "a_oneshot"}, None),
         ({"resolved_backend": "a_twoshot"}, None),
     ]
+
+
+@pytest.mark.parametrize("header", ["m,Triton (GB/s)", "M,TRITON (GB/s)", "M,Triton (GB/S)"])
+def test_a_series_that_is_new_only_in_letter_case_is_pointed_out(service, header):
+    path = f"imports?project={next(PROJECTS)}&operator=mm"
+    assert service.post(path, "M,Triton (GB/s)\n1,0.5\n2,0.5\n")["warnings"] == []
+    (warning,) = service.post(path, f"{header}\n1,0.25\n2,0.25\n3,0.25\n")["warnings"]
+    assert "letter case alone sets 2 new series apart" in warning
+    assert 'from `mm Triton {"M":1} GB/s`' in warning
+
+
+def test_names_of_one_file_may_differ_only_in_letter_case(service):
+    path = f"imports?project={next(PROJECTS)}&operator=mm"
+    for rows in ("1,2,0.5,0.25\n", "1,2,0.75,0.25\n2,1,0.5,0.25\n"):
+        assert service.post(path, "M,m,a (ms),A (ms)\n" + rows)["warnings"] == []
