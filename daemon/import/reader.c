@@ -176,18 +176,24 @@ char *import_operator_of_file(import_job *job)
     return stem;
 }
 
-bool import_can_read(import_job *job, const char *metric, const char *unit)
+bool import_knows_unit(const import_job *job, const char *unit)
 {
     if (!unit)
         unit = given(job, DEFAULT_UNIT);
-    if (unit && (unit_better(unit) || given(job, DEFAULT_BETTER)))
+    return unit && (unit_better(unit) || given(job, DEFAULT_BETTER));
+}
+
+bool import_can_read(import_job *job, const char *metric, const char *unit)
+{
+    if (import_knows_unit(job, unit))
         return true;
     kb_error cause;
     error_set(&cause, ERROR_INVALID,
-              unit ? "the file does not say whether a lower or a higher \"%.200s\" is better; give "
-                     "`better`"
-                   : "the file does not say the unit of \"%.200s\"; give `unit`, and `better` "
-                     "(lower or higher)",
+              unit || given(job, DEFAULT_UNIT)
+                  ? "the file does not say whether a lower or a higher \"%.200s\" is better; give "
+                    "`better`"
+                  : "the file does not say the unit of \"%.200s\"; give `unit`, and `better` "
+                    "(lower or higher)",
               metric);
     if (!job->first_left_out.kind)
         job->first_left_out = cause;

@@ -89,8 +89,9 @@ void import_add_flag(cJSON *result, const char *code, const char *message);
 /* The operator of a file that does not name it. The caller frees it. */
 char *import_operator_of_file(import_job *job);
 
-/* Whether a figure's unit and direction are known. Where not, the figure is reported as left out,
- * and if nothing else is found in the file that becomes the error. */
+/* Whether a figure's unit and direction are known. Where not, the second reports the figure as left
+ * out, and if nothing else is found in the file that becomes the error. */
+bool import_knows_unit(const import_job *job, const char *unit);
 bool import_can_read(import_job *job, const char *metric, const char *unit);
 
 /* Each takes `result`. The first hands it over at once. The second holds it back, and of those

@@ -96,7 +96,15 @@ static bool split_delimited(table *rows, bool one_line)
     return rows->row_ended;
 }
 
-/* Each run of dashes is a column, and the dashes count characters rather than bytes. */
+/* Whether a column can end at `at`, where the gap between two runs of dashes begins at `gap`. */
+static bool is_in_gap(const char *at, const char *end, const char *gap)
+{
+    return at == end ||
+           (*at == ' ' && (gap[1] != ' ' || at + 1 == end || at[1] == ' ' || at[-1] == ' '));
+}
+
+/* Each run of dashes is a column, and the dashes count characters rather than bytes. A line that
+ * runs through a gap, as a log's does, is a single cell: cut up, it could pass for figures. */
 static void split_aligned(table *rows)
 {
     const char *at = rows->cursor.at, *end = at + lines_length(&rows->cursor), *cell = at;
@@ -106,7 +114,14 @@ static void split_aligned(table *rows)
     for (; at < end && dash + 1 < last; dash++) {
         for (at++; at < end && (*at & 0xC0) == 0x80;)
             at++;
-        if (dash[0] == '-' && dash[1] == ' ') {
+        if (dash[0] != '-' || dash[1] != ' ')
+            continue;
+        if (!is_in_gap(at, end, dash + 1)) {
+            clear_row(&rows->row);
+            cell = rows->cursor.at;
+            break;
+        }
+        if (at < end) {
             add_cell((void *)cell, (size_t)(at - cell), rows);
             cell = at;
         }
@@ -231,13 +246,18 @@ static decimal_mark survey_decimal_mark(table *rows)
     return votes[MARK_COMMA] ? MARK_EITHER : MARK_NONE;
 }
 
+static bool is_dashes(const line_cursor *line)
+{
+    return lines_start_with(line, "--") || lines_start_with(line, " --");
+}
+
 static bool may_split_by(table *rows, line_cursor line, char delimiter)
 {
     if (delimiter != ALIGNED)
         return memchr(line.at, delimiter, lines_length(&line)) != NULL;
     lines_advance(&line);
     rows->dashes = line;
-    return lines_start_with(&line, "--") || lines_start_with(&line, " --");
+    return is_dashes(&line);
 }
 
 table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
@@ -293,6 +313,13 @@ line_cursor table_above(const table *rows)
 size_t table_line(const table *rows)
 {
     return rows->line;
+}
+
+bool table_is_above_dashes(const table *rows)
+{
+    const line_cursor *next = &rows->cursor;
+    return rows->delimiter == ALIGNED && is_dashes(next) &&
+           memmem(next->at, lines_length(next), "-  -", 4);
 }
 
 bool table_same_name(const char *a, const char *b)

@@ -28,6 +28,9 @@ const table_row *table_next(table *rows);
 bool table_check(const table *rows, kb_error *err);
 void table_rewind(table *rows);
 
+/* Whether the row last read is the header of another aligned table. */
+bool table_is_above_dashes(const table *rows);
+
 /* How many comments and totals were passed over so far. */
 size_t table_remarks(const table *rows, size_t *first_line);
 

@@ -357,3 +357,48 @@ def test_names_of_one_file_may_differ_only_in_letter_case(service):
     path = f"imports?project={next(PROJECTS)}&operator=mm"
     for rows in ("1,2,0.5,0.25\n", "1,2,0.75,0.25\n2,1,0.5,0.25\n"):
         assert service.post(path, "M,m,a (ms),A (ms)\n" + rows)["warnings"] == []
+
+
+CONSOLE = "  x_val    a-latency\n-------  -----------\n      1          0.5\n"
+NCU_LONG = "ID,Process ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,7,k,Duration,ns,5\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (CONSOLE + CONSOLE.replace("a-", "b-"), "line 4: another table"),
+        (CONSOLE + "  (M, N)    b-spills\n--------  ----------\n", "line 4: another table"),
+        ("x_val;a-latency\n1;0.5\nx_val;b-latency\n1;0.25\n", "line 3: another table"),
+        (NCU_LONG + NCU_LONG.replace("Name,M", "Name,CC,M").replace("k,", "k,9,"), "line 3: a pro"),
+    ],
+)
+def test_a_second_table_is_not_read_under_the_header_of_the_first(service, body, words):
+    assert words in refusal(service, body)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["100%|██████████| 4/4", "Done in 3 s", "    0.5", "         second line", "   123456789.5"],
+)
+def test_other_lines_in_the_console_table_of_tritonbench_are_no_inputs(service, line):
+    body = f"{CONSOLE}{line}\n      2         0.25\n"
+    assert pick(read(service, body), "params", "median_ns") == [
+        ({"x_val": 1}, 5e5),
+        ({"x_val": 2}, 2.5e5),
+    ]
+    assert "line 4" in warnings(service, body)
+
+
+def test_an_accuracy_is_kept_beside_columns_that_are_left_out(service):
+    body = "x_val;a-accuracy;a-snr;a-determinism\n1;0.0;3.5;pass\n"
+    assert pick(read(service, body), "metric", "verdict") == [("accuracy", "mismatch")]
+
+
+def test_a_config_of_tritonbench_is_no_figure_whatever_the_unit(service):
+    table = "x_val;a-latency;a-best_config\n1;0.5;{'BLOCK_M': 64}\n"
+    cells = {
+        "tritonbench_f[x_1-a]_latency": 0.5,
+        "tritonbench_f[x_1-a]_best_config-BLOCK_M": 64,
+    }
+    for body in (table, cells):
+        assert pick(read(service, body, unit="ms"), "impl", "median_ns") == [("a", 5e5)]

@@ -104,6 +104,9 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
     layout at = layout_of(table_header(rows));
     at.incomplete = has_errors(job, table_above(rows));
     for (const table_row *row; at.value >= 0 && (row = table_next(rows));) {
+        if (is_header(row))
+            return error_set(err, ERROR_INVALID,
+                             "a profile with other columns begins here; send it on its own");
         if (row->count <= (size_t)at.kernel || text_starts_with(row->cells[0], "==")) {
             import_warn(job, "line %zu is no row of the table and was left out: %.200s",
                         table_line(rows), row->cells[0]);

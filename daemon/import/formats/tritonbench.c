@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "import/units.h"
+#include "util/words.h"
 
 static bool is_metric(const char *metric, const char *name)
 {
@@ -95,6 +96,38 @@ static double figure_in(const table *rows, const char *cell)
     return value;
 }
 
+static char *unit_of(const char *metric)
+{
+    if (is_metric(metric, "latency") || is_metric(metric, "walltime") ||
+        is_metric(metric, "compile_time") || is_metric(metric, "cuda_time"))
+        return text_dup("ms");
+    if (is_metric(metric, "gpu_peak_mem") || is_metric(metric, "cpu_peak_mem"))
+        return text_dup("GB");
+    if (is_metric(metric, "mem_footprint_compression_ratio"))
+        return text_dup("x");
+    return is_metric(metric, "accuracy") ? text_dup("share") : unit_in_name(metric);
+}
+
+/* Columns of text, paths or dicts. In the JSON, each key of a dict follows after another dash. */
+static bool is_description(const char *heading)
+{
+    for (const char *const *name = WORDS("-best_config", "-compile_time_by_stage", "-determinism",
+                                         "-kernel_source_hash", "-ncu_rep", "-nsys_rep");
+         *name; name++) {
+        if (strcasestr(heading, *name))
+            return true;
+    }
+    return text_ends_with(heading, "_trace");
+}
+
+static bool gives_results(const import_job *job, const table_row *header, size_t column)
+{
+    char *unit = unit_of(metric_of(header, column));
+    const bool known = import_knows_unit(job, unit) && !is_description(header->cells[column]);
+    free(unit);
+    return known;
+}
+
 /* What the other cells of this impl say about the one in `column`. */
 typedef struct {
     const char *failure;
@@ -109,7 +142,8 @@ static bool tells_of_failure(const char *cell)
     return !table_is_missing(cell) && *rest && !unit_better(rest);
 }
 
-static impl_outcome outcome_of(const table *rows, const table_row *row, size_t column)
+static impl_outcome outcome_of(const import_job *job, const table *rows, const table_row *row,
+                               size_t column)
 {
     const table_row *header = table_header(rows);
     impl_outcome outcome = {.accuracy = NAN};
@@ -122,8 +156,8 @@ static impl_outcome outcome_of(const table *rows, const table_row *row, size_t c
         has_number |= !isnan(value);
         if (is_metric(metric_of(header, i), "accuracy"))
             outcome.accuracy = value;
-        else
-            outcome.has_figures = true;
+        else if (!outcome.has_figures)
+            outcome.has_figures = gives_results(job, header, i);
         if (!outcome.failure && tells_of_failure(cell))
             outcome.failure = cell;
     }
@@ -147,24 +181,16 @@ static void set_outcome(cJSON *result, const impl_outcome *outcome)
         import_set_accuracy(result, outcome->accuracy == 1);
 }
 
-static char *unit_of(const char *metric)
-{
-    if (is_metric(metric, "latency") || is_metric(metric, "walltime") ||
-        is_metric(metric, "compile_time") || is_metric(metric, "cuda_time"))
-        return text_dup("ms");
-    if (is_metric(metric, "gpu_peak_mem") || is_metric(metric, "cpu_peak_mem"))
-        return text_dup("GB");
-    if (is_metric(metric, "mem_footprint_compression_ratio"))
-        return text_dup("x");
-    return is_metric(metric, "accuracy") ? text_dup("share") : unit_in_name(metric);
-}
-
 static bool read_cell(import_job *job, const table *rows, const table_row *row, size_t column,
                       const cJSON *input, kb_error *err)
 {
     const char *name = table_header(rows)->cells[column],
                *metric = metric_of(table_header(rows), column);
-    const impl_outcome outcome = outcome_of(rows, row, column);
+    if (is_description(name)) {
+        import_warn(job, "configs, traces and other columns that hold no figure were left out");
+        return true;
+    }
+    const impl_outcome outcome = outcome_of(job, rows, row, column);
     const bool is_accuracy = is_metric(metric, "accuracy"), is_time = is_metric(metric, "latency");
     char *unit = unit_of(metric);
     double value = figure_in(rows, table_cell(row, (int)column));
@@ -184,6 +210,16 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
     return ok;
 }
 
+/* Not a total, a line of a log, or the rest of a message that the console table has wrapped. */
+static bool is_input(const table *rows, const table_row *row, const char *title)
+{
+    bool is_something = *title;
+    for (size_t i = 0; !is_something && i < row->count; i++)
+        is_something = !isnan(figure_in(rows, row->cells[i]));
+    return is_something && row->count > 1 && !table_same_name(title, "average") &&
+           !table_same_name(title, "hashes");
+}
+
 static bool read_row(import_job *job, const table *rows, const table_row *row,
                      const char *operator_name, kb_error *err)
 {
@@ -192,7 +228,11 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
     while (metric_of(header, (size_t)first_input))
         first_input++;
     const char *title = table_cell(row, first_input);
-    if (table_same_name(title, "average") || table_same_name(title, "hashes") || row->count == 1) {
+    if (is_header(row) || table_is_above_dashes(rows))
+        return error_set(err, ERROR_INVALID,
+                         "another table begins here, and nothing names its operator; send each "
+                         "table as a file of its own, as --output-dir writes them");
+    if (!is_input(rows, row, title)) {
         import_warn(job, "line %zu (%.40s) is no input and was left out", table_line(rows), title);
         return true;
     }
