@@ -402,3 +402,24 @@ def test_a_config_of_tritonbench_is_no_figure_whatever_the_unit(service):
     }
     for body in (table, cells):
         assert pick(read(service, body, unit="ms"), "impl", "median_ns") == [("a", 5e5)]
+
+
+def test_an_operator_that_a_nightly_run_of_tritonbench_lost_is_an_error(service):
+    cells = {"mm_fwd-pass": 0, "add_fwd[x_1-a]_latency": 0.5, "add_fwd-pass": 1}
+    body = {"metrics": {f"tritonbench_{key}": value for key, value in cells.items()}}
+    assert pick(read(service, body), "operator", "status") == [
+        ("mm_fwd", "error"),
+        ("add_fwd", "measured"),
+    ]
+
+
+def test_the_v3_records_of_tritonbench_keep_their_inputs_and_failures(service):
+    def record(name, shape, value):
+        metric = {"name": name, "benchmark_values": [value], "extra_info": {"input_shape": shape}}
+        return {"model": {"name": "mm", "type": "tritonbench-oss"}, "metric": metric}
+
+    body = [record("latency", "(1, 2)", 0.5), record("tflops", "(3, 4)", 0.0)]
+    assert pick(read(service, body), "params", "median_ns", "status") == [
+        ({"input_shape": "(1, 2)"}, 5e5, "measured"),
+        ({"input_shape": "(3, 4)"}, None, "error"),
+    ]

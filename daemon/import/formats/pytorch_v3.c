@@ -9,6 +9,8 @@
 #include "import/reader.h"
 #include "import/units.h"
 
+#define FAILED_RUN "the run failed, which the file marks with 0"
+
 enum { MAX_JOINED_VALUES = 50000, PASSED = 1, FAILED = 2 };
 
 static bool is_json(const cJSON *first)
@@ -31,6 +33,9 @@ static cJSON *case_of(const import_job *job, const cJSON *record, const char *im
     import_set_text(result, "branch", json_string(record, "head_branch"));
     import_set_param(result, "mode", json_string(benchmark, "mode"));
     import_set_param(result, "dtype", json_string(benchmark, "dtype"));
+    import_set_param(
+        result, "input_shape",
+        json_string(json_get(json_get(record, "metric"), "extra_info"), "input_shape"));
     return result;
 }
 
@@ -50,6 +55,11 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
     const cJSON *metric = json_get(record, "metric");
     const char *stated =
         json_string(json_string(metric, "unit") ? metric : json_get(metric, "extra_info"), "unit");
+    /* tritonbench names no unit, and writes 0 in place of a failure's message. */
+    const bool by_tritonbench =
+        text_equal(json_string(json_get(record, "model"), "type"), "tritonbench-oss");
+    if (by_tritonbench && !stated && text_equal(measure, "latency"))
+        stated = "ms";
     char *unit = stated ? text_dup(stated) : unit_in_name(measure);
     const bool known = import_can_read(job, measure, unit);
     const bool is_time =
@@ -58,6 +68,8 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
     free(unit);
     if (isnan(value))
         import_set_error(result, "its value is not a number");
+    else if (by_tritonbench && value == 0)
+        import_set_error(result, FAILED_RUN);
     return known;
 }
 
@@ -127,7 +139,7 @@ static void keep_value(import_job *job, cJSON *result, const cJSON *record, cons
     } else if (set_figure(job, result, record, measure, value)) {
         *note_on(job, "figure", result) = 1;
         if (value == 0)
-            import_set_error(result, "the run failed, which the file marks with 0");
+            import_set_error(result, FAILED_RUN);
     } else {
         cJSON_Delete(result);
         return;

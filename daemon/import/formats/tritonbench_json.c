@@ -7,6 +7,7 @@
 
 #define PREFIX "tritonbench_"
 #define INPUT_MARK "[x_"
+#define PASS_MARK "-pass"
 
 /* Places in a key. `impl` is NULL for the key of an average, or any other that is no cell's. */
 typedef struct {
@@ -31,7 +32,8 @@ static const cJSON *cells_of(const cJSON *root)
 static bool is_json(const cJSON *first)
 {
     const cJSON *cell = cells_of(first)->child;
-    return cell && text_starts_with(cell->string, PREFIX) && strchr(cell->string, '[');
+    return cell && text_starts_with(cell->string, PREFIX) &&
+           (strchr(cell->string, '[') || text_ends_with(cell->string, PASS_MARK));
 }
 
 static void append_quoted(text_buffer *line, const char *text, size_t length)
@@ -85,6 +87,18 @@ static bool read_row(import_job *job, const cJSON **cell, key_parts parts, kb_er
     return ok || error_prefix(err, "%.200s", key);
 }
 
+/* In a nightly run, "tritonbench_NAME-pass": 0 is all that is left of an operator that crashed. */
+static bool read_pass(import_job *job, const cJSON *cell, kb_error *err)
+{
+    if (import_number(cell) != 0)
+        return true;
+    const char *name = cell->string + strlen(PREFIX);
+    cJSON *result = import_result(NULL, NULL);
+    json_set_format(result, "operator", "%.*s", (int)(strlen(name) - strlen(PASS_MARK)), name);
+    import_set_error(result, "tritonbench failed to run this operator");
+    return import_emit(job, result, err);
+}
+
 static bool read_json(import_job *job, cJSON *root, kb_error *err)
 {
     for (const cJSON *cell = cells_of(root)->child; cell;) {
@@ -96,7 +110,10 @@ static bool read_json(import_job *job, cJSON *root, kb_error *err)
                 return false;
             continue;
         }
-        import_warn(job, "averages, and entries that are no impl's figure, were left out");
+        if (!text_starts_with(cell->string, PREFIX) || !text_ends_with(cell->string, PASS_MARK))
+            import_warn(job, "averages, and entries that are no impl's figure, were left out");
+        else if (!read_pass(job, cell, err))
+            return false;
         cell = cell->next;
     }
     return true;
