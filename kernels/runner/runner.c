@@ -170,13 +170,20 @@ static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error 
     return error_set(err, ERROR_INVALID, "unknown request \"%s\"", name);
 }
 
+static runner this_runner;
+
+void runner_start_over(void)
+{
+    cJSON_Delete(this_runner.device.software);
+    this_runner = (runner){0};
+}
+
 const char *kb_runner_answer(const char *request)
 {
-    static runner self;
     static char *answer;
     kb_error err;
     cJSON *parsed = json_parse(request), *reply = cJSON_CreateObject();
-    if (!dispatch(&self, parsed, reply, &err)) {
+    if (!dispatch(&this_runner, parsed, reply, &err)) {
         cJSON_Delete(reply);
         reply = cJSON_CreateObject();
         json_set_string(reply, "error", err.message);

@@ -19,3 +19,7 @@ RUNNER_EXPORT const char *kb_runner_add(const kb_plugin *plugin);
 
 /* NULL if unknown. It lasts until the next plug-in is added. */
 RUNNER_EXPORT const kb_operator *kb_runner_operator(const char *name);
+
+/* Back to before hello, between cases; plug-ins stay. It is for the fuzzer and is not exported,
+ * since only the host can be opened twice. */
+void runner_start_over(void);
