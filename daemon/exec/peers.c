@@ -11,10 +11,12 @@
 #include "util/paths.h"
 
 #define DECORATOR "\n@kbench.peer("
+/* For sscanf: a name that the runner would take, and its quotes. */
+#define QUOTED_NAME " \"%64[A-Za-z0-9_.-]\""
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
-static cJSON *files; /* {OPERATOR: {IMPL: {"path", "on_host"}}} */
+static cJSON *files; /* as peers_scan() fills it */
 
 /* Whether the decorator that starts at `at` has "host" among its kinds. */
 static bool names_host(const char *at)
@@ -24,18 +26,27 @@ static bool names_host(const char *at)
     return host && (!next || host < next) && (!function || host < function);
 }
 
+void peers_scan(cJSON *found, const char *text, const char *path)
+{
+    for (const char *at = text; (at = strstr(at, DECORATOR)) != NULL; at++) {
+        char operator_name[65], impl_name[65];
+        int length = 0; /* sscanf's count does not say whether the last quote was there. */
+        if (sscanf(at, DECORATOR QUOTED_NAME " ," QUOTED_NAME "%n", operator_name, impl_name,
+                   &length) != 2 ||
+            length == 0)
+            continue;
+        cJSON *peer = json_object_at(json_object_at(found, operator_name), impl_name);
+        json_set_string(peer, "path", path);
+        json_set_bool(peer, "on_host", names_host(at));
+    }
+}
+
 static void scan_file(const char *path)
 {
     kb_error err;
     char *text = file_read_text(path, MAX_FILE_BYTES, &err);
-    for (const char *at = text; at && (at = strstr(at, DECORATOR)) != NULL; at++) {
-        char operator_name[65], impl_name[65];
-        if (sscanf(at, DECORATOR " \"%64[^\"]\" , \"%64[^\"]\"", operator_name, impl_name) != 2)
-            continue;
-        cJSON *peer = json_object_at(json_object_at(files, operator_name), impl_name);
-        json_set_string(peer, "path", path);
-        json_set_bool(peer, "on_host", names_host(at));
-    }
+    if (text)
+        peers_scan(files, text, path);
     free(text);
 }
 

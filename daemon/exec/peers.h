@@ -12,3 +12,6 @@ bool peers_describe(cJSON *operators, kb_error *err);
 /* The file that declares this impl, which the caller frees; NULL if it is no peer, or none for
  * this kind of device. */
 char *peers_file(const char *operator_name, const char *impl_name, const char *kind);
+
+/* Adds those that one file's text declares to `found`: {OPERATOR: {IMPL: {"path", "on_host"}}}. */
+void peers_scan(cJSON *found, const char *text, const char *path);

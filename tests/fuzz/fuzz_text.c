@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "compare/report.h"
 #include "config/config.h"
+#include "exec/peers.h"
 #include "fuzz/fuzz.h"
 #include "import/dates.h"
 #include "import/numbers.h"
@@ -102,6 +103,28 @@ static void quote(char *text, kb_error *err)
     free(clean);
 }
 
+static void require_quoted(const char *text, const char *name)
+{
+    char *quoted = text_format("\"%s\"", name);
+    fuzz_require(strstr(text, quoted) != NULL, "the file does not have this name");
+    free(quoted);
+}
+
+static void read_peers(char *text, kb_error *err)
+{
+    (void)err;
+    cJSON *found = cJSON_CreateObject();
+    peers_scan(found, text, "peers.py");
+    fuzz_check_json(found);
+    const cJSON *op, *peer;
+    cJSON_ArrayForEach (op, found) {
+        require_quoted(text, op->string);
+        cJSON_ArrayForEach (peer, op)
+            require_quoted(text, peer->string);
+    }
+    cJSON_Delete(found);
+}
+
 /* In place of the real table, whose commands would act on their arguments. */
 static cli_command only_command;
 const cli_command *const cli_commands[] = {&only_command, NULL};
@@ -146,9 +169,9 @@ static const struct {
     char key;
     void (*read)(char *text, kb_error *err);
 } parsers[] = {
-    {'c', read_cron},     {'h', read_hours},        {'t', read_time},
-    {'q', read_quantity}, {'a', read_address},      {'f', read_filter},
-    {'m', quote},         {'-', read_command_line}, {'d', detect},
+    {'c', read_cron},    {'h', read_hours},  {'t', read_time}, {'q', read_quantity},
+    {'a', read_address}, {'f', read_filter}, {'m', quote},     {'-', read_command_line},
+    {'d', detect},       {'p', read_peers},
 };
 
 void fuzz_one(char *bytes, size_t size)
