@@ -68,6 +68,7 @@ KB_FUNCTION void step_value(const steps *s, int64_t unit)
     const int64_t values = (int64_t)shape->hv * shape->dv, row = unit / values;
     const int64_t slot = (int64_t)kb_load(&s->idx, row);
     history past;
+    past.first_key = 0; /* The first token sets it, which GCC does not always see. */
     past.first_state = (slot * values + unit % values) * shape->dk;
     for (int done = 0; done < s->mtp.t; done++) {
         const int64_t value = (row * s->mtp.t + done) * values + unit % values;
