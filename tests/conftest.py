@@ -5,7 +5,12 @@ import itertools
 
 import pytest
 
-from support import Service
+from support import Service, sanitizer
+
+
+def pytest_collection_finish():
+    """By now xdist has started its workers, which do need this process's sanitizer."""
+    sanitizer.spare_children()
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import BUILD, ROOT
+from support import BUILD, ROOT, sanitizer
 
 TESTS = ROOT / "tests"
 CORES = min(len(os.sched_getaffinity(0)), 8)
@@ -21,6 +21,8 @@ UNIT_TIMEOUT_S = 300
 LEAST_NODE = (18, 18)
 # pytest's status when a folder has no tests.
 NO_TESTS = 5
+# A test file that has this calls operators in its own process.
+LOADS_OPERATORS = "from support.reference import"
 
 
 @dataclass
@@ -68,10 +70,10 @@ def read_junit(report: Path) -> Tally:
     return tally
 
 
-def run_unit_program(name: str) -> Tally:
+def run_unit_program(name: str, env: dict[str, str]) -> Tally:
     done = subprocess.run(
         ["timeout", str(UNIT_TIMEOUT_S), BUILD / "tests" / name],
-        env=os.environ | {"CMOCKA_MESSAGE_OUTPUT": "TAP"},
+        env=os.environ | env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
@@ -86,8 +88,11 @@ def run_unit(_scratch: Path) -> Tally:
     total = Tally()
     names = sorted(source.stem for source in (TESTS / "unit").rglob("test_*.c"))
     names += sorted(f"replay_{folder.name}" for folder in (TESTS / "fuzz/inputs").iterdir())
+    env = {"CMOCKA_MESSAGE_OUTPUT": "TAP"}
+    if sanitizer.name():
+        env["KBENCHD_PYTHON"] = sanitizer.python(sys.executable)
     with ThreadPoolExecutor(CORES) as pool:
-        for tally in pool.map(run_unit_program, names):
+        for tally in pool.map(lambda name: run_unit_program(name, env), names):
             total.add(tally)
     return total
 
@@ -101,15 +106,30 @@ def python_with(modules: str) -> str | None:
     return None
 
 
+def pytest_sessions(python: str, folder: str) -> list[tuple[str, list[str]]]:
+    """An interpreter and its paths for each. Only tests that need it run inside a sanitizer."""
+    whole = f"tests/{folder}"
+    files = sorted(Path(whole).glob("test_*.py"))
+    inside = [str(path) for path in files if LOADS_OPERATORS in path.read_text("utf-8")]
+    if not (inside and sanitizer.name()):
+        return [(python, [whole])]
+    outside = [whole, *(f"--ignore={path}" for path in inside)]
+    return [(python, outside), (sanitizer.python(python), inside)]
+
+
 def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
     with_xdist = python_with("xdist, jsonschema") if parallel else None
     python = with_xdist or python_with("pytest")
     if not python:
         return Tally(failed=[f"{folder}: pytest is not installed"])
-    report = scratch / f"{folder}.xml"
-    command = [python, "-m", "pytest", "-q", "-rN", f"--junitxml={report}", f"tests/{folder}"]
-    status = subprocess.call(command + (["-n", str(CORES)] if with_xdist else []))
-    return read_junit(report).ended_with(0 if status == NO_TESTS else status, folder)
+    total, failure = Tally(), 0
+    for number, (interpreter, paths) in enumerate(pytest_sessions(python, folder)):
+        report = scratch / f"{folder}-{number}.xml"
+        command = [interpreter, "-m", "pytest", "-q", "-rN", f"--junitxml={report}", *paths]
+        status = subprocess.call(command + (["-n", str(CORES)] if with_xdist else []))
+        failure = failure or (0 if status == NO_TESTS else status)
+        total.add(read_junit(report))
+    return total.ended_with(failure, folder)
 
 
 def run_browser(scratch: Path) -> Tally:

@@ -16,11 +16,6 @@ from support.runner import Runner, flags, torch_python
 
 QUICK = {"sample_time_s": 0.002}
 
-pytestmark = pytest.mark.skipif(
-    bool(re.search(rb"__[at]san_init", (BUILD / "lib/kbenchd/libkbench.so").read_bytes())),
-    reason="Python cannot load a runner that was built with a sanitizer",
-)
-
 
 def test_python_impls_get_the_runners_checks_and_say_what_they_did():
     with Runner("host", [PLANTED]) as runner:

@@ -6,12 +6,11 @@ import itertools
 import json
 import math
 import random
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import SkipTest
 
 from . import kbench_abi as abi
+from . import sanitizer
 from .command import BUILD
 
 
@@ -22,8 +21,8 @@ class RefusedError(Exception):
 @functools.cache
 def _load(operator: str) -> Any:
     path = BUILD / "lib/kbenchd/operators" / f"{operator}.so"
-    if re.search(rb"__[at]san_init", path.read_bytes()):
-        raise SkipTest("Python cannot load a plug-in that was built with a sanitizer")
+    if sanitizer.name() and not sanitizer.is_in_this_process():
+        raise AssertionError("this Python lacks the build's sanitizer: see tests/run.py")
     return abi.Plugin.in_dll(c.CDLL(str(path)), "kbench_plugin")
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from . import sanitizer
 from .command import BUILD, PATIENCE_S, environment
 
 RUNNER = BUILD / "lib/kbenchd/kbench-runner"
@@ -18,7 +19,8 @@ PYTHON_RUNNER = BUILD / "lib/kbenchd/python/kbench_runner.py"
 def torch_python() -> str:
     """The interpreter that has PyTorch: this one, or the system's, where set-up puts it."""
     probe = "import importlib.util as u; raise SystemExit(not u.find_spec('torch'))"
-    return "/usr/bin/python3" if subprocess.call([sys.executable, "-c", probe]) else sys.executable
+    lacks_torch = subprocess.call([sys.executable, "-c", probe])
+    return sanitizer.python("/usr/bin/python3" if lacks_torch else sys.executable)
 
 
 class Runner:

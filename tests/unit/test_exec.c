@@ -58,9 +58,6 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
 static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **state)
 {
     (void)state;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* Python cannot load a runner that was built with a sanitizer. */
-#endif
     char folder[] = "/tmp/kbenchd-test-XXXXXX";
     assert_non_null(mkdtemp(folder));
     char *path = text_format("%s/mine.py", folder), *cache = text_format("%s/cache", folder);
