@@ -5,6 +5,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +13,11 @@ from support import Service, kbenchd, usage
 from support.nights import Result, alerts, lines, load, result
 
 NIGHTS = 10
-REPEATS = 7
+SIZES = (1000, 10000)
+REPEATS = 15
 MOST_GROWTH = 12
+
+Timing = Callable[[], float]
 
 
 def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
@@ -34,44 +38,54 @@ def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
     return results
 
 
-def median_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
+def cpu_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
     """CPU time, since on a busy machine only the short runs escape being interrupted."""
-    times = []
-    for _ in range(REPEATS):
-        start = cpu_s()
-        action()
-        times.append(1e3 * (cpu_s() - start))
-    return statistics.median(times)
+    start = cpu_s()
+    action()
+    return 1e3 * (cpu_s() - start)
 
 
-def measure(folder: Path, cases: int) -> dict[str, float]:
+def prepare(stack: ExitStack, cases: int) -> dict[str, Timing]:
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    service = stack.enter_context(Service(folder / "service"))
     draw = random.Random(1)
     nights = [night_of(night, cases, draw) for night in range(NIGHTS)]
-    with Service(folder) as service:
-        *_, base, head = (load(service, night)[0] for night in nights)
-        alerts(service)
-
-        def ask(query: str) -> None:
-            service.request("GET", f"compare?base_run={base}&head_run={head}{query}").expect(200)
-
-        times = {
-            name: median_ms(partial(ask, query), partial(usage.cpu_s, service))
-            for name, query in [("service, every case", ""), ("service, worst 100", "&limit=100")]
-        }
+    *_, base, head = (load(service, night)[0] for night in nights)
+    alerts(service)
     files = [folder / "base.jsonl", folder / "head.jsonl"]
     for file, night in zip(files, nights[-2:], strict=True):
         file.write_text(lines(night))
-    from_files = median_ms(lambda: kbenchd("compare", *files, status=0), usage.children_cpu_s)
-    return times | {"two files": from_files}
+
+    def asking(query: str) -> Timing:
+        path = f"compare?base_run={base}&head_run={head}{query}"
+        return partial(
+            cpu_ms, lambda: service.request("GET", path).expect(200), partial(usage.cpu_s, service)
+        )
+
+    return {
+        "service, every case": asking(""),
+        "service, worst 100": asking("&limit=100"),
+        "two files": partial(
+            cpu_ms, lambda: kbenchd("compare", *files, status=0), usage.children_cpu_s
+        ),
+    }
+
+
+def growth_holds(name: str, small: Timing, large: Timing) -> bool:
+    """The sizes take turns, so that a machine whose speed wanders slows both alike."""
+    pairs = [(small(), large()) for _ in range(REPEATS)]
+    small_ms, large_ms = map(statistics.median, zip(*pairs, strict=True))
+    growth = statistics.median(after / before for before, after in pairs)
+    print(f"| {name} | {small_ms:.0f} ms | {large_ms:.0f} ms | {growth:.1f} |")
+    return growth <= MOST_GROWTH
 
 
 def main() -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (measure(Path(folder, str(cases)), cases) for cases in (1000, 10000))
-    print("| compare, CPU time | 1,000 cases | 10,000 cases | growth |\n|---|--:|--:|--:|")
-    for name, ms in small.items():
-        print(f"| {name} | {ms:.0f} ms | {large[name]:.0f} ms | {large[name] / ms:.1f} |")
-    return any(large[name] > MOST_GROWTH * ms for name, ms in small.items())
+    with ExitStack() as stack:
+        small, large = (prepare(stack, cases) for cases in SIZES)
+        print("| compare, CPU time | 1,000 cases | 10,000 cases | growth |\n|---|--:|--:|--:|")
+        held = [growth_holds(name, small[name], large[name]) for name in small]
+    return not all(held)
 
 
 if __name__ == "__main__":
