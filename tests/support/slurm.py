@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import os
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -40,6 +41,15 @@ class Cluster:
     def clear(self) -> None:
         self.run("scancel", "--quiet", "--user=root")
         self.await_empty()
+
+    def end_step_daemons(self) -> None:
+        """They detach from slurmd, and can outlive the cluster."""
+        ours = f"SLURM_CONF={self.env['SLURM_CONF']}".encode()
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_step_daemon = (process / "comm").read_bytes() == b"slurmstepd\n"
+                if is_step_daemon and ours in (process / "environ").read_bytes().split(b"\0"):
+                    os.kill(int(process.name), signal.SIGKILL)
 
     def set_partition(self, state: str) -> None:
         """Jobs wait while it is DOWN."""
@@ -130,6 +140,7 @@ def running_cluster() -> Iterator[Cluster]:
         wait_until((folder / "munge.sock").exists, "munged to listen")
         stack.enter_context(cluster.controller)
         cluster.controller.enter_context(cluster.daemon("slurmctld", "-D", "-c"))
+        stack.callback(cluster.end_step_daemons)
         stack.enter_context(cluster.daemon("slurmd", "-D", "-N", "n1"))
         wait_until(lambda: cluster.run("sinfo", "-hpgpu", "-o%T") == "idle\n", "the node")
         stack.callback(cluster.clear)
