@@ -31,6 +31,11 @@ static bool is_allowed(const import_job *job, const import_format *format)
     return !job->defaults->format || text_equal(job->defaults->format, format->id);
 }
 
+static bool is_first_with_its_id(size_t format)
+{
+    return format == 0 || !text_equal(formats[format]->id, formats[format - 1]->id);
+}
+
 static bool check_defaults(const import_defaults *defaults, kb_error *err)
 {
     int64_t time_ms;
@@ -47,7 +52,7 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
         if (text_equal(defaults->format, formats[i]->id))
             return true;
-        if (i == 0 || !text_equal(formats[i]->id, formats[i - 1]->id))
+        if (is_first_with_its_id(i))
             name_search_offer(&search, formats[i]->id);
     }
     return !defaults->format || name_search_fail(&search, "format", ERROR_INVALID, err);
@@ -171,7 +176,7 @@ static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *er
         return error_set(err, ERROR_INVALID, "this is not a file of %s", job->defaults->format);
     text_buffer known = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (i == 0 || !text_equal(formats[i]->id, formats[i - 1]->id))
+        if (is_first_with_its_id(i))
             text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
     }
     error_set(err, ERROR_INVALID,

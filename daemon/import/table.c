@@ -334,6 +334,13 @@ bool table_same_name(const char *a, const char *b)
     }
 }
 
+const char *table_name_among(const char *name, const char *const *names)
+{
+    while (*names && !table_same_name(name, *names))
+        names++;
+    return *names;
+}
+
 int table_column(const table_row *header, const char *name)
 {
     for (size_t i = 0; i < header->count; i++) {

@@ -39,6 +39,9 @@ size_t table_remarks(const table *rows, size_t *first_line);
 int table_column(const table_row *header, const char *name);
 bool table_same_name(const char *a, const char *b);
 
+/* The first of `names` that is the same name by that rule, or NULL. They end with NULL. */
+const char *table_name_among(const char *name, const char *const *names);
+
 const char *table_cell(const table_row *row, int column); /* "" where there is none */
 size_t table_width(const table_row *row);                 /* without empty cells at the end */
 

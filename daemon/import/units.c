@@ -127,3 +127,8 @@ char *unit_in_name(const char *name)
                ? text_dup(word)
                : NULL;
 }
+
+bool unit_marks_figures(const char *unit)
+{
+    return (unit_in_ns(unit) > 0 && unit[1]) || text_equal(unit_better(unit), "higher");
+}

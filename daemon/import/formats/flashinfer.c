@@ -7,37 +7,45 @@
 
 #include "import/reader.h"
 #include "import/units.h"
+#include "util/words.h"
 
 static bool is_header(const table_row *row)
 {
     return table_column(row, "routine") >= 0 && table_column(row, "median_time") >= 0;
 }
 
+// clang-format off
 /* The params of its versions from July 2025 to August 2026. */
-static const char PARAMS[] =
-    "activation_type,alignment,ar_backend,avg_actual_seq_len,batch_size,bias,cache_steps,causal,"
-    "cold_l2_cache,cute_dsl_impl,cutlass_variant,dim,dit_mode,do_shuffle,dstate,dt_softplus,"
-    "enable_pdl,ep_rank,ep_size,eps,filter_apply_order,fp4_mode,gated_act,global_scale,"
-    "group_size,has_initial_state,has_z,head_dim,head_dim_ckv,head_dim_kpe,head_dim_qk,"
-    "head_dim_vo,head_size,hidden_size,input_dtype,inter_dp_size,inter_tp_size,interleave,"
-    "intermediate_size,is_sf_swizzled_layout,is_var_seq,k,kda_variant_policy,kv_dtype,kv_layout,"
-    "layout_code,local_bs,local_dp_size,local_expert_offset,local_num_experts,local_tp_size,m,"
-    "max_k_tiles,max_len,max_num_tokens,max_seq_len,min_p,mma_sm,mode_name,n,n_group,ngroups,"
-    "nheads,no_rope_dim,num_experts,num_heads,num_k_heads,num_kv_heads,num_q_heads,num_qo_heads,"
-    "num_rows,num_speculate_tokens,num_tokens,num_v_heads,op_name,out_dtype,packed,page_size,"
-    "pattern,pool_mode,ppf,pph,ppw,q_dtype,quant_dtype,quantized_input,random_actual_seq_len,"
-    "rope_scale,rope_theta,rotary_dim,routed_scaling_factor,routing_method,s_kv,s_qo,scale,"
-    "scale_major_mode,seq_len,sf_layout,sf_vec_size,sm_count,state_dtype,state_layout,"
-    "temperature,tile_size,tile_tokens_dim,top_k,top_p,topk,topk_group,total_kv,total_q,"
-    "tp_rank,tp_size,update_state,use_128x4_sf_layout,use_global_scale,use_nvfp4,use_qk_l2norm,"
-    "use_routing_bias,use_routing_scales_on_input,use_shuffled_weight,vocab_size,weight_dtype,"
-    "weight_layout";
+static const char *const PARAMS[] = {
+    "activation_type", "alignment", "ar_backend", "avg_actual_seq_len", "batch_size", "bias",
+    "cache_steps", "causal", "cold_l2_cache", "cute_dsl_impl", "cutlass_variant", "dim", "dit_mode",
+    "do_shuffle", "dstate", "dt_softplus", "enable_pdl", "ep_rank", "ep_size", "eps",
+    "filter_apply_order", "fp4_mode", "gated_act", "global_scale", "group_size",
+    "has_initial_state", "has_z", "head_dim", "head_dim_ckv", "head_dim_kpe", "head_dim_qk",
+    "head_dim_vo", "head_size", "hidden_size", "input_dtype", "inter_dp_size", "inter_tp_size",
+    "interleave", "intermediate_size", "is_sf_swizzled_layout", "is_var_seq", "k",
+    "kda_variant_policy", "kv_dtype", "kv_layout", "layout_code", "local_bs", "local_dp_size",
+    "local_expert_offset", "local_num_experts", "local_tp_size", "m", "max_k_tiles", "max_len",
+    "max_num_tokens", "max_seq_len", "min_p", "mma_sm", "mode_name", "n", "n_group", "ngroups",
+    "nheads", "no_rope_dim", "num_experts", "num_heads", "num_k_heads", "num_kv_heads",
+    "num_q_heads", "num_qo_heads", "num_rows", "num_speculate_tokens", "num_tokens", "num_v_heads",
+    "op_name", "out_dtype", "packed", "page_size", "pattern", "pool_mode", "ppf", "pph", "ppw",
+    "q_dtype", "quant_dtype", "quantized_input", "random_actual_seq_len", "rope_scale",
+    "rope_theta", "rotary_dim", "routed_scaling_factor", "routing_method", "s_kv", "s_qo", "scale",
+    "scale_major_mode", "seq_len", "sf_layout", "sf_vec_size", "sm_count", "state_dtype",
+    "state_layout", "temperature", "tile_size", "tile_tokens_dim", "top_k", "top_p", "topk",
+    "topk_group", "total_kv", "total_q", "tp_rank", "tp_size", "update_state",
+    "use_128x4_sf_layout", "use_global_scale", "use_nvfp4", "use_qk_l2norm", "use_routing_bias",
+    "use_routing_scales_on_input", "use_shuffled_weight", "vocab_size", "weight_dtype",
+    "weight_layout", NULL};
 
 /* What is read by name, and options of the run that leave the time as it is. */
-static const char OTHERS[] =
-    "routine,median_time,std_time,tflops,tb_per_sec,backend,refcheck,allow_output_mismatch,"
-    "random_seed,generate_repro_command,repro_command";
+static const char *const OTHERS[] = {
+    "routine", "median_time", "std_time", "tflops", "tb_per_sec", "backend", "refcheck",
+    "allow_output_mismatch", "random_seed", "generate_repro_command", "repro_command", NULL};
+// clang-format on
 
+/* `names` is the uploader's list, with commas. */
 static bool is_listed(const char *name, const char *names)
 {
     char *copy = text_dup(names), *rest = copy;
@@ -75,9 +83,8 @@ static char *as_written(const char *name)
 static bool names_a_measurement(const char *key)
 {
     char *unit = unit_in_name(key);
-    const bool measured = (unit_in_ns(unit) > 0 && unit[1]) ||
-                          text_equal(unit_better(unit), "higher") || text_ends_with(key, "_time") ||
-                          text_ends_with(key, "latency");
+    const bool measured =
+        unit_marks_figures(unit) || text_ends_with(key, "_time") || text_ends_with(key, "latency");
     free(unit);
     return measured;
 }
@@ -106,9 +113,9 @@ static bool is_param(import_job *job, const char *name, const char *key, const c
 {
     /* These say what the library chose, and a slower choice must show in the same series. But
      * nothing else tells the one-shot and two-shot rows of an all-reduce apart. */
-    if (is_listed(name, "resolved_backend,kda_variant"))
+    if (table_name_among(name, WORDS("resolved_backend", "kda_variant")))
         return text_equal(json_string(result, "operator"), "allreduce_fusion");
-    return is_listed(name, PARAMS) || is_new_param(job, name, key);
+    return table_name_among(name, PARAMS) || is_new_param(job, name, key);
 }
 
 static void add_cell(import_job *job, const table *rows, const char *name, const char *cell,
@@ -117,11 +124,11 @@ static void add_cell(import_job *job, const table *rows, const char *name, const
     char *key = as_written(name);
     if (table_same_name(name, "case_tag")) {
         import_set_text(result, "label", cell);
-    } else if (is_listed(name, "use_cupti,no_cuda_graph")) {
+    } else if (table_name_among(name, WORDS("use_cupti", "no_cuda_graph"))) {
         /* These change how the time is taken, so they split a series where they are on. */
         if (strcasecmp(cell, "true") == 0)
             import_set_param(result, key, cell);
-    } else if (!is_listed(name, OTHERS)) {
+    } else if (!table_name_among(name, OTHERS)) {
         if (is_param(job, name, key, result))
             import_set_cell_param(result, key, rows,
                                   cell + (text_starts_with(cell, "torch.") ? 6 : 0));

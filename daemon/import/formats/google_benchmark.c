@@ -68,12 +68,9 @@ static const char *own_field(const char *name)
                                          "repetition_index",
                                          "threads",
                                          "bytes_per_second",
-                                         "items_per_second"};
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (table_same_name(name, fields[i]))
-            return fields[i];
-    }
-    return NULL;
+                                         "items_per_second",
+                                         NULL};
+    return table_name_among(name, fields);
 }
 
 static cJSON *row_as_json(const table *rows, const table_row *row)

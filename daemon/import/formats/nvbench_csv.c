@@ -15,15 +15,12 @@ static bool is_header(const table_row *row)
 
 static bool is_own_column(const char *name)
 {
-    for (const char *const *own =
-             WORDS("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
-                   "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
-                   "L2HitRate", "Clock Rate", "Clock Scaling");
-         *own; own++) {
-        if (table_same_name(name, *own))
-            return true;
-    }
-    return strcasestr(name, "(pow2)") || strcasestr(name, "sec)") || strcasestr(name, "(bytes)");
+    const char *const *own =
+        WORDS("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
+              "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
+              "L2HitRate", "Clock Rate", "Clock Scaling");
+    return table_name_among(name, own) || strcasestr(name, "(pow2)") || strcasestr(name, "sec)") ||
+           strcasestr(name, "(bytes)");
 }
 
 static void add_params(import_job *job, const table *rows, const table_row *row, cJSON *result)

@@ -152,12 +152,11 @@ static bool mark_params(import_job *job, table *rows, column_use *columns, size_
     return true;
 }
 
-/* People's own tables have "time_ms" beside "tflops", which one `unit` cannot serve. Only times and
- * rates count, since an impl may well be called "split_s" or "persistent_blocks". */
+/* People's own tables have "time_ms" beside "tflops", which one `unit` cannot serve. */
 static void take_unit_from_name(import_job *job, column_use *column)
 {
     char *unit = unit_in_name(column->name);
-    if ((unit_in_ns(unit) > 0 && unit[1]) || text_equal(unit_better(unit), "higher")) {
+    if (unit_marks_figures(unit)) {
         import_warn(job, "the column \"%.80s\" is taken to be in %.40s", column->name, unit);
         column->unit = unit;
     } else {
