@@ -40,16 +40,15 @@ static void tell_repeats_apart(reading *r, cJSON *result)
     json_set(identity, "metric", json_copy(json_get(result, "metric")));
     char *key = json_print(identity);
     cJSON_Delete(identity);
-    const size_t before = index_get(&r->seen, key),
-                 occurrence = before == INDEX_NONE ? 1 : before + 1;
-    index_put(&r->seen, key, occurrence);
+    const int64_t occurrence = ++*index_at(&r->seen, key);
+    free(key);
     if (occurrence == 2)
         child_watch_note(&r->setting->watch,
                          "a case of %.200s was reported more than once; the param `occurrence` "
                          "tells the later ones apart",
                          name);
     if (occurrence > 1)
-        json_set_integer(json_object_at(result, "params"), "occurrence", (int64_t)occurrence);
+        json_set_integer(json_object_at(result, "params"), "occurrence", occurrence);
 }
 
 static bool take_row(void *context, cJSON *row, kb_error *err)
