@@ -9,6 +9,7 @@
  *
  * In a third warpgroup one thread loads, and one for each of the two sends its results out. Only
  * those senders ever wait for another block. */
+#include "common/exp2.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/ordered_sum.cuh"
 #include "common/hopper/tma.cuh"
@@ -245,12 +246,6 @@ template <int WIDTH> struct block {
         }
     };
 
-    static __device__ __forceinline__ float power_of_two(float exponent)
-    {
-        asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
-        return exponent;
-    }
-
     __device__ __forceinline__ void start_scores(float (&scores)[SCORES],
                                                  const panel<BLOCK_KEYS> *keys, int half,
                                                  const panel<TILE_ROWS> *queries)
@@ -331,7 +326,7 @@ template <int WIDTH> struct block {
             hide(mask, first_query, first_key, p);
 #pragma unroll
         for (int i = 0; i < SCORES; i++)
-            p[i] = power_of_two(p[i] * args.scale_log2 - lse.of_score(i));
+            p[i] = quick_exp2(p[i] * args.scale_log2 - lse.of_score(i));
 
         const column_terms delta(terms[stage].delta);
         pin(p);

@@ -7,6 +7,7 @@
 #ifndef SDPA_FP8_SOFTMAX_CUH
 #define SDPA_FP8_SOFTMAX_CUH
 
+#include "common/exp2.cuh"
 #include "common/hopper/wgmma_e4m3.cuh"
 #include "common/lanes.cuh"
 #include "geometry.h"
@@ -17,13 +18,6 @@ constexpr int SCORES = STAGE_KEYS / 2, STAGE_SLABS = STAGE_KEYS / SLAB_BYTES;
 __device__ __forceinline__ constexpr int row_of_sum(int i)
 {
     return i / 2 % 2;
-}
-
-__device__ __forceinline__ float quick_exp2(float x)
-{
-    float power;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
-    return power;
 }
 
 /* `query` is that of the thread's first row, and `first_key` the tile's. */

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/exp2.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
@@ -144,9 +145,7 @@ template <typename T> struct lane_steps {
 /* What is left, at a token whose da is `to`, of one whose da is `from`. */
 __device__ __forceinline__ float decay(float from, float to)
 {
-    float power;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"((to - from) * float(M_LOG2E)));
-    return power;
+    return quick_exp2((to - from) * float(M_LOG2E));
 }
 
 /* The weights of two tokens at a later one. */
