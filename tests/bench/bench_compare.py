@@ -38,11 +38,11 @@ def night_of(night: int, cases: int, draw: random.Random) -> list[Result]:
     return results
 
 
-def cpu_ms(action: Callable[[], object], cpu_s: Callable[[], float]) -> float:
+def command_cpu_ms(files: list[Path]) -> float:
     """CPU time, since on a busy machine only the short runs escape being interrupted."""
-    start = cpu_s()
-    action()
-    return 1e3 * (cpu_s() - start)
+    start = usage.children_cpu_s()
+    kbenchd("compare", *files, status=0)
+    return 1e3 * (usage.children_cpu_s() - start)
 
 
 def prepare(stack: ExitStack, cases: int) -> dict[str, Timing]:
@@ -55,19 +55,11 @@ def prepare(stack: ExitStack, cases: int) -> dict[str, Timing]:
     files = [folder / "base.jsonl", folder / "head.jsonl"]
     for file, night in zip(files, nights[-2:], strict=True):
         file.write_text(lines(night))
-
-    def asking(query: str) -> Timing:
-        path = f"compare?base_run={base}&head_run={head}{query}"
-        return partial(
-            cpu_ms, lambda: service.request("GET", path).expect(200), partial(usage.cpu_s, service)
-        )
-
+    path = f"compare?base_run={base}&head_run={head}"
     return {
-        "service, every case": asking(""),
-        "service, worst 100": asking("&limit=100"),
-        "two files": partial(
-            cpu_ms, lambda: kbenchd("compare", *files, status=0), usage.children_cpu_s
-        ),
+        "service, every case": partial(usage.request_cpu_ms, service, path),
+        "service, worst 100": partial(usage.request_cpu_ms, service, f"{path}&limit=100"),
+        "two files": partial(command_cpu_ms, files),
     }
 
 

@@ -54,17 +54,11 @@ def target(service: Service, request: str) -> str:
     return request.format(head=head["id"], base=base["id"], middle=last["id"] // 2)
 
 
-def cpu_ms(service: Service, path: str) -> float:
-    start = usage.cpu_s(service)
-    service.request("GET", path).expect(200)
-    return 1e3 * (usage.cpu_s(service) - start)
-
-
 def holds(small: Service, large: Service, request: str) -> bool:
     asked = [(service, target(service, request)) for service in (small, large)]
     rounds: list[list[float]] = []
     while len(rounds) < LEAST_ROUNDS or sum(map(sum, rounds)) < LEAST_MS:
-        rounds.append([cpu_ms(*each) for each in asked])
+        rounds.append([usage.request_cpu_ms(*each) for each in asked])
     few, many = map(statistics.median, zip(*rounds, strict=True))
     held = many <= MOST_GROWTH * few
     print(f"| `{request}` | {few:.2f} | {many:.2f} | {many / few:.2f}{'' if held else ' MISSED'} |")

@@ -1,6 +1,5 @@
 #include "fuzz/scratch.h"
 
-#include <ftw.h>
 #include <glob.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/outside.h"
 #include "store/tokens.h"
+#include "support/folder.h"
 #include "util/file.h"
 
 enum { USES = 300, MAX_FIXTURE_BYTES = 16 << 20 };
@@ -69,17 +69,11 @@ const service *scratch_open(void)
     return &svc;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 void scratch_close(void)
 {
     store_close(svc.db);
     if (svc.data_folder)
-        nftw(svc.data_folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        remove_folder(svc.data_folder);
     free(svc.data_folder);
     svc.db = NULL;
     svc.data_folder = NULL;

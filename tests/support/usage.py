@@ -25,6 +25,12 @@ def cpu_s(service: Service) -> float:
     return _schedstat(service, 0) / 1e9
 
 
+def request_cpu_ms(service: Service, path: str) -> float:
+    start = cpu_s(service)
+    service.request("GET", path).expect(200)
+    return 1e3 * (cpu_s(service) - start)
+
+
 def children_cpu_s() -> float:
     """Of the commands that this process has run to their end."""
     used = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -5,13 +5,13 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "exec/executor.h"
+#include "support/folder.h"
 #include "util/words.h"
 
 /* It counts, in the cache, the processes that have loaded it. */
@@ -49,12 +49,6 @@ static int64_t loads_in_a_fresh_runner(executor *ex)
     return loads;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
-{
-    (void)info, (void)type, (void)place;
-    return remove(path);
-}
-
 static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **state)
 {
     (void)state;
@@ -80,7 +74,7 @@ static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **stat
     assert_int_equal(loads_in_a_fresh_runner(ex), 2);
 
     executor_free(ex);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_folder(folder);
     free(path);
     free(cache);
 }

@@ -1,4 +1,3 @@
-#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -14,6 +13,7 @@
 #include "store/results.h"
 #include "store/runs.h"
 #include "suite/catalog.h"
+#include "support/folder.h"
 
 static char folder[64];
 
@@ -24,16 +24,10 @@ static int open_store(void **state)
     return !*state;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 static int close_store(void **state)
 {
     store_close(*state);
-    return nftw(folder, remove_entry, 4, FTW_DEPTH);
+    return remove_folder(folder);
 }
 
 static const char OLD_NAMES[] = "{\"operator\":\"mm\",\"impl\":\"fast\",\"params\":{\"n\":1}}";

@@ -1,4 +1,3 @@
-#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -11,6 +10,7 @@
 #include "store/results.h"
 #include "store/runs.h"
 #include "store/series.h"
+#include "support/folder.h"
 
 static char folder[64];
 static store *db;
@@ -23,17 +23,11 @@ static int open_store(void **state)
     return !db;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 static int close_store(void **state)
 {
     const bool ok = store_end(*state, &(kb_error){0});
     store_close(db);
-    return nftw(folder, remove_entry, 4, FTW_DEPTH) || !ok;
+    return remove_folder(folder) || !ok;
 }
 
 static void add(store_tx *tx, store_new_run run, double median_ns, const char *verdict)
