@@ -33,14 +33,6 @@ inputs inputs_of(const kb_call *call)
             static_cast<float *>(call->tensors[LSE].data)};
 }
 
-__device__ __forceinline__ double warp_sum(double value)
-{
-#pragma unroll
-    for (int distance = 1; distance < WARP_SIZE; distance *= 2)
-        value += __shfl_xor_sync(ALL_LANES, value, distance);
-    return value;
-}
-
 /* A lane's COLUMNS of a row of OUTPUT, which is a gradient or O. */
 template <int OUTPUT, int COLUMNS> struct row_sums {
     double sums[COLUMNS] = {}, total_p = 0;
@@ -67,10 +59,10 @@ template <int OUTPUT, int COLUMNS> struct row_sums {
             term[c] = OUTPUT == GRAD_Q ? k : OUTPUT == GRAD_K ? q : OUTPUT == GRAD_V ? dout : v;
         }
         const double lse = in.lse[lse_index(s, query.batch, query.token, query.head)];
-        double weight = exp(s->scale * warp_sum(score) - lse);
+        double weight = exp(s->scale * lane_sum<WARP_SIZE>(score) - lse);
         total_p += weight;
         if constexpr (OUTPUT == GRAD_Q || OUTPUT == GRAD_K)
-            weight *= s->scale * warp_sum(surplus);
+            weight *= s->scale * lane_sum<WARP_SIZE>(surplus);
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++)
             sums[c] += weight * term[c];
@@ -144,7 +136,8 @@ static __global__ void __launch_bounds__(THREADS)
     const bool has_column = threadIdx.x < s.dv;
     const double o = has_column ? __bfloat162float(in.o[index * s.dv + threadIdx.x]) : 0;
     __shared__ double squares[WARPS][2];
-    const double errors = warp_sum(has_column ? (o - sum) * (o - sum) : 0), sizes = warp_sum(o * o);
+    const double errors = lane_sum<WARP_SIZE>(has_column ? (o - sum) * (o - sum) : 0),
+                 sizes = lane_sum<WARP_SIZE>(o * o);
     if (threadIdx.x % WARP_SIZE == 0) {
         squares[threadIdx.x / WARP_SIZE][0] = errors;
         squares[threadIdx.x / WARP_SIZE][1] = sizes;

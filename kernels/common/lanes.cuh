@@ -7,7 +7,7 @@ constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
 
 /* Gives each lane the sum over its group of LANES neighbours, a power of two. The order of the
  * additions is fixed, so the sum repeats bit for bit and is the same in the whole group. */
-template <int LANES> __device__ __forceinline__ float lane_sum(float value)
+template <int LANES, typename T> __device__ __forceinline__ T lane_sum(T value)
 {
     static_assert(LANES <= WARP_SIZE);
 #pragma unroll

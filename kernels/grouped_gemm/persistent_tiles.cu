@@ -208,7 +208,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     __device__ __forceinline__ void start(const product_args &args)
     {
         if (threadIdx.x == 0) {
-            ring.init_with_one_fence(1, CLUSTER * WARPS);
+            ring.init(1, CLUSTER * WARPS);
         } else if (threadIdx.x == WARP_THREADS) {
             asm volatile("prefetch.global.L2 [%0];" ::"l"(args.offsets));
             prefetch_map(args.a);

@@ -26,12 +26,17 @@ __device__ __forceinline__ void sync_threads(int id, int threads)
 struct mbarrier {
     uint64_t state;
 
-    /* By one thread, before a __syncthreads(). */
-    __device__ __forceinline__ void init(int arrivals)
+    __device__ __forceinline__ void init_unfenced(int arrivals)
     {
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
                      "r"(arrivals)
                      : "memory");
+    }
+
+    /* By one thread, before a __syncthreads(). */
+    __device__ __forceinline__ void init(int arrivals)
+    {
+        init_unfenced(arrivals);
         fence_for_async_reads();
     }
 
@@ -64,24 +69,13 @@ struct mbarrier {
 template <int STAGES> struct stage_ring {
     mbarrier full[STAGES], empty[STAGES];
 
+    /* One fence serves all: one after each barrier shows in a short kernel's time. */
     __device__ __forceinline__ void init(int producer_arrivals, int consumer_arrivals)
     {
         for (int stage = 0; stage < STAGES; stage++) {
-            full[stage].init(producer_arrivals);
-            empty[stage].init(consumer_arrivals);
+            full[stage].init_unfenced(producer_arrivals);
+            empty[stage].init_unfenced(consumer_arrivals);
         }
-    }
-
-    /* As init(), for a kernel so short that a fence after each barrier shows in its time. */
-    __device__ __forceinline__ void init_with_one_fence(int producer_arrivals,
-                                                        int consumer_arrivals)
-    {
-        for (int stage = 0; stage < STAGES; stage++)
-            asm volatile(
-                "mbarrier.init.shared::cta.b64 [%0], %1;\n"
-                "mbarrier.init.shared::cta.b64 [%2], %3;" ::"r"(shared_address(&full[stage])),
-                "r"(producer_arrivals), "r"(shared_address(&empty[stage])), "r"(consumer_arrivals)
-                : "memory");
         fence_for_async_reads();
     }
 
