@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,9 @@ PLANTED = {
 }
 # An impl that is there to show the skip for want of shared memory.
 TOO_LARGE = "nine_stages"
+# The runner's own kernels would take most of the time, so they are watched under one operator.
+RUNNER_KERNELS = ["fill_elements", "draw_elements", "scan_elements", "compare_block"]
+WATCHES_THE_RUNNER = "rewrite"
 CLEAN = re.compile(r"ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazards")
 # Such as that the tool has lost track of barriers, which its summary may not count.
 DOUBT = re.compile(r"^=+ (Warning|Error)", re.MULTILINE)
@@ -133,6 +136,11 @@ def check_planted(sanitizer: Sanitizer, operator: Any) -> tuple[str, list[str]]:
 
 def check(sanitizer: Sanitizer, operator: Any) -> bool:
     started = time.monotonic()
+    if operator["name"] != WATCHES_THE_RUNNER:
+        skips = [
+            word for name in RUNNER_KERNELS for word in ("--kernel-name-exclude", f"kns={name}")
+        ]
+        sanitizer = replace(sanitizer, more_options=sanitizer.more_options + skips)
     how = check_planted if operator["name"] == "faulty" else check_operator
     summary, complaints = how(sanitizer, operator)
     heading = f"{'FAILED' if complaints else 'ok'}: {sanitizer.tool} {operator['name']}: {summary}"

@@ -348,7 +348,7 @@ template <int WIDTH> struct block {
         start_key_gradient(grad_v, p_rounded, dout[stage]);
         hand_over(ds_full);
         wait_for_products<1>(grad_k);
-        q_ring.release(step);
+        q_ring.release_by_each_lane(step);
     }
 
     __device__ __forceinline__ void compute_item(const backward_args &args, int half, int tiles,
@@ -357,7 +357,7 @@ template <int WIDTH> struct block {
         const work_item &item = items[at.item % 2];
         const int last_tile = same_in_warp(item.last_tile);
         const int first_key = same_in_warp(item.key_block) * BLOCK_KEYS + half * TILE_ROWS;
-        item_ring.release(at.item);
+        item_ring.release_by_each_lane(at.item);
         float grad_k[SUMS] = {}, grad_v[SUMS] = {};
         key_ring.wait_until_full(at.item);
 #pragma unroll 1
@@ -408,9 +408,9 @@ template <int WIDTH> struct block {
     __device__ __forceinline__ void run(const backward_args &args)
     {
         if (threadIdx.x == 0) {
-            item_ring.init(1, 2 * GROUP_WARPS + 2);
+            item_ring.init(1, 2 * WARPGROUP_THREADS + 2);
             key_ring.init(1, 2 * GROUP_WARPS);
-            q_ring.init(1, 2 * GROUP_WARPS);
+            q_ring.init(1, 2 * WARPGROUP_THREADS);
             dout_ring.init(1, 2 * GROUP_WARPS);
             ds_ring.init(2 * GROUP_WARPS, GROUP_WARPS);
             for (stage_ring<1> &ring : outbox_rings)

@@ -143,7 +143,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
             multiply<bf16>(state, corrections[j], down_rows(from.k, j));
         commit_products();
         wait_for_products(state);
-        ring.release(step);
+        ring.release_by_each_lane(step);
     }
 
     __device__ __forceinline__ void consume(const passing_args &args, int strip)
@@ -163,7 +163,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
     __device__ __forceinline__ void run(const passing_args &args)
     {
         if (threadIdx.x == 0)
-            ring.init(1 + WARP_THREADS, STRIPS * 4);
+            ring.init(1 + WARP_THREADS, STRIPS * WARPGROUP_THREADS);
         __syncthreads();
         const int warpgroup = warpgroup_index();
         if (warpgroup == STRIPS) {

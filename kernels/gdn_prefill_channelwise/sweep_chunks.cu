@@ -223,7 +223,7 @@ struct block {
             /* Waited for at the end of the turn instead, ptxas serialises the next products. */
             wait_for_products(state);
             if (chunk > 0)
-                ring.release(chunk - 1);
+                ring.release_by_each_lane(chunk - 1);
             read_state(from, state, sums);
             start_mixing(from, values, sums);
             own.load<CHUNK>(args.v + first + CHUNK * s.dv, tokens - CHUNK, values);
@@ -238,7 +238,7 @@ struct block {
     __device__ __forceinline__ void run(const prefill_args &args)
     {
         if (threadIdx.x == 0)
-            ring.init(1 + WARPGROUP_THREADS, WARPGROUP_THREADS / WARP_THREADS);
+            ring.init(1 + WARPGROUP_THREADS, WARPGROUP_THREADS);
         __syncthreads();
         const int strips = args.shape.dv / CHUNKED_STRIP, sequence = int(blockIdx.x) / strips;
         const int warpgroup = warpgroup_index();

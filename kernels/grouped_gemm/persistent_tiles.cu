@@ -120,6 +120,17 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             ring.release(step);
     }
 
+    /* Read by the lane that releases this block's stage, as Compute Sanitizer requires. */
+    __device__ __forceinline__ tile_place place_of(uint32_t step) const
+    {
+        const int reader = int(blockIdx.x % CLUSTER);
+        tile_place at = {};
+        if (int(threadIdx.x % WARP_THREADS) == reader)
+            at = places[step % STAGES];
+        const auto shared = [=](int own) { return __shfl_sync(0xFFFFFFFFU, own, reader); };
+        return {shared(at.row), shared(at.column), shared(at.matrix), shared(at.rows)};
+    }
+
     __device__ __forceinline__ void start_products(int warpgroup, uint32_t step, bool add,
                                                    float (&sums)[COLUMNS / 2])
     {
@@ -172,7 +183,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         tile_place finished = {};
         for (uint32_t first = 0;; first += args.steps) {
             ring.wait_until_full(first);
-            const tile_place current = places[first % STAGES];
+            const tile_place current = place_of(first);
             if (__any_sync(0xFFFFFFFFU, current.rows == NO_TILE))
                 break;
             start_products(warpgroup, first, false, sums);

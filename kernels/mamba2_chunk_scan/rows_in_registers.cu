@@ -182,7 +182,7 @@ __device__ __forceinline__ void consume(const scan_args &args, scan_memory &memo
         const resident_rows<LONG_BAND> long_rows(memory, step, warp);
         const resident_rows<SHORT_BAND> short_rows(memory, step, warp);
         for (int part = 0; part < RESIDENT_STEPS; part++)
-            memory.ring.release(step++);
+            memory.ring.release_by_each_lane(step++);
 
         for (int head = v.first_head; head < v.end_head; head += args.schedule.team_blocks) {
             float sums[TILE_P / 2];
@@ -190,7 +190,7 @@ __device__ __forceinline__ void consume(const scan_args &args, scan_memory &memo
             sum_band<T>(sums, long_rows, memory, step % STAGES, warp);
             store_band<T>(args, memory, sums, LONG_BAND, v.chunk, head);
             sum_band<T>(sums, short_rows, memory, step % STAGES, warp);
-            memory.ring.release(step++);
+            memory.ring.release_by_each_lane(step++);
             store_band<T>(args, memory, sums, SHORT_BAND, v.chunk, head);
         }
     });
@@ -204,7 +204,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     if constexpr (HOPPER_CODE) {
         scan_memory &memory = shared_memory_as<scan_memory>();
         if (threadIdx.x == 0)
-            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS);
+            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS * WARP_THREADS);
         __syncthreads();
         const int warpgroup = warpgroup_index();
         if (warpgroup == 0) {

@@ -87,7 +87,7 @@ __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &m
             multiply<T>(sums, x[i], down_rows(memory.bm, first + i), first + i > 0);
         commit_products();
     }
-    memory.ring.release(step);
+    memory.ring.release_by_each_lane(step);
     wait_for_products(sums);
     store_sums<T>(memory.outgoing[warp], sums, [&](int i) {
         store_box(args.states, &memory.outgoing[warp][i], i * PANEL_HALVES, first_row, tile);
@@ -128,7 +128,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     if constexpr (HOPPER_CODE) {
         state_memory &memory = shared_memory_as<state_memory>();
         if (threadIdx.x == 0) {
-            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS / 2);
+            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS / 2 * WARP_THREADS);
             memory.bm_full.init(1);
         }
         __syncthreads();

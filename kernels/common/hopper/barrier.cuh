@@ -98,6 +98,13 @@ template <int STAGES> struct stage_ring {
         if (threadIdx.x % 32 == 0)
             empty[step % STAGES].arrive();
     }
+
+    /* For a stage that the lanes read with their own loads, where each counts as an arrival.
+     * Compute Sanitizer does not see that one lane can speak for the others. */
+    __device__ __forceinline__ void release_by_each_lane(uint32_t step)
+    {
+        empty[step % STAGES].arrive();
+    }
 };
 
 #endif
