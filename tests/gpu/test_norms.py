@@ -42,7 +42,7 @@ def test_tuned_passes_with_every_layout_where_rows_end_inside_a_warp():
 
 
 def test_tuned_passes_with_one_row_and_with_many_rounds_of_rows():
-    sizes = [(1, 1024), (1, 20000), (40001, 64), (5003, 1536), (1201, 9000), (601, 32768)]
+    sizes = [(1, 1024), (1, 20000), (40001, 64), (5003, 1536), (1201, 9000), (701, 32768)]
     shapes = [{"m": m, "n": n} for m, n in sizes]
     assert failures_on_hopper(measure("cuda", *everywhere("tuned", shapes, DTYPES[:2]))) == []
 

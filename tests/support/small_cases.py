@@ -77,10 +77,11 @@ EDGES: dict[str, list[Params]] = {
     ],
 }
 
-# A state past twice the size of L2 is prefetched. That is too slow for racecheck, and adds no race.
+# Large tensors are prefetched. That is too slow for racecheck, and adds no race.
 _LARGE: Params = {"batch": 67, "dtype": "bf16", "l2norm": True}
 PREFETCHED: dict[str, list[Params]] = {
     "gdn_decode": [_LARGE],
+    "rms_norm": [{"m": 1290, "n": 16392, "dtype": "bf16"}],
     "gdn_mtp": [_LARGE | {"t": 2, "indices": "padded", "update_state": True}],
 }
 

@@ -25,6 +25,7 @@ template <typename T> struct backward_args {
     uint32_t m, row_chunks, strip_chunks; /* m * row_chunks fits too */
     uint32_t rows_ahead;                  /* how far L2 is asked to read ahead; 0 for not at all */
     float per_n;
+    bool evict_first;
 };
 
 /* Which chunks of a row are a thread's: those from `first` on, a warp's width apart. */
@@ -57,13 +58,14 @@ template <typename T, bool CENTRED> struct row_inputs {
             return;
         const uint32_t at = row * args.row_chunks + columns.first;
         const chunk *xs = args.x + at, *dys = args.dy + at;
+        const uint64_t policy = l2_policy(args.evict_first);
         /* Otherwise the compiler works out each address anew. */
         asm volatile("" : "+l"(xs), "+l"(dys));
 #pragma unroll
         for (int i = 0; i < THREAD_CHUNKS<T>; i++)
             if (columns.has(i)) {
-                x[i] = load_once(xs + i * WARP_SIZE);
-                dy[i] = load_once(dys + i * WARP_SIZE);
+                x[i] = load_once(xs + i * WARP_SIZE, policy);
+                dy[i] = load_once(dys + i * WARP_SIZE, policy);
             }
         rstd = __ldg(args.rstd + row);
         mu = CENTRED ? __ldg(args.mu + row) : 0;

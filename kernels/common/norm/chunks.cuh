@@ -46,13 +46,23 @@ template <typename T> __device__ __forceinline__ chunk narrow_chunk(const widene
     return {narrow_word(v, 0), narrow_word(v, 1), narrow_word(v, 2), narrow_word(v, 3)};
 }
 
-/* For data that is read once: it leaves L1 to the weights. */
-__device__ __forceinline__ chunk load_once(const chunk *from)
+/* What L2 does with the lines that a load brings in. */
+__device__ __forceinline__ uint64_t l2_policy(bool evict_first)
+{
+    uint64_t first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+    return evict_first ? first : normal;
+}
+
+/* For data that is read once: it leaves L1 to the weights. Without a policy, such a load is as slow
+ * on large tensors as with evict_first. */
+__device__ __forceinline__ chunk load_once(const chunk *from, uint64_t policy)
 {
     chunk c;
-    asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
                  : "=r"(c.x), "=r"(c.y), "=r"(c.z), "=r"(c.w)
-                 : "l"(from));
+                 : "l"(from), "l"(policy));
     return c;
 }
 

@@ -17,6 +17,7 @@ struct forward_args {
     int m, row_chunks;
     int rows_ahead; /* how far L2 is asked to read ahead; 0 for not at all */
     float n, eps;
+    bool evict_first;
 };
 
 using warp_sums = float[FORWARD_MAX_THREADS / WARP_SIZE];
@@ -102,6 +103,7 @@ static __global__ void __launch_bounds__(FORWARD_MAX_THREADS) norm_forward(const
     const int end = row < args.m ? args.row_chunks : 0;
     const auto column = [](int i) { return int(threadIdx.x + i * blockDim.x); };
 
+    const uint64_t policy = l2_policy(args.evict_first);
     chunk x[CHUNKS] = {}, w[CHUNKS], bias[CHUNKS];
     const auto load_weights = [&](int i) {
         w[i] = __ldg(args.w + column(i));
@@ -110,7 +112,7 @@ static __global__ void __launch_bounds__(FORWARD_MAX_THREADS) norm_forward(const
 #pragma unroll
     for (int i = 0; i < CHUNKS; i++)
         if (column(i) < end)
-            x[i] = load_once(args.x + first + column(i));
+            x[i] = load_once(args.x + first + column(i), policy);
 #pragma unroll
     for (int i = 0; i < CHUNKS; i++)
         if (EARLY_WEIGHTS && column(i) < end)

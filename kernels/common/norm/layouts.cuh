@@ -14,6 +14,13 @@ inline int row_chunks_of(const norm_shape &shape)
     return int(shape.n * kb_dtype_bytes(shape.dtype) / sizeof(chunk));
 }
 
+/* Then the inputs should make room for it. A larger output streams up to a tenth faster if they
+ * do not. */
+inline bool output_fits_l2(const norm_shape &shape)
+{
+    return int64_t(shape.m) * row_chunks_of(shape) * int64_t(sizeof(chunk)) < 40 * MIB;
+}
+
 inline int whole_warps(int threads)
 {
     return divide_up(threads, WARP_SIZE) * WARP_SIZE;
@@ -29,12 +36,11 @@ struct forward_layout {
 inline int forward_chunks(const norm_shape &shape, bool centred)
 {
     const int row_chunks = row_chunks_of(shape);
-    const bool is_fp32 = shape.dtype == KB_F32;
     if (!centred)
-        return row_chunks <= 512 ? 2 : row_chunks <= (is_fp32 ? 2048 : 4096) ? 4 : 8;
+        return row_chunks <= 512 ? 2 : row_chunks <= 2048 ? 4 : 8;
     if (shape.n <= 1024)
         return row_chunks <= 64 ? 2 : row_chunks <= 128 ? 4 : 8;
-    return row_chunks <= 512 ? 2 : row_chunks <= 1024 ? 4 : 8;
+    return row_chunks <= 640 ? 2 : row_chunks <= 1024 ? 4 : 8;
 }
 
 /* An SM holds so few long rows that DRAM would idle while they are summed. */
@@ -46,21 +52,23 @@ inline forward_layout forward_layout_of(const norm_shape &shape, bool centred)
     return {.chunks = chunks,
             .row_threads = threads,
             .block_rows = threads == WARP_SIZE ? 8 : divide_up(96, threads),
-            .rows_ahead = is_long ? int(5 * MIB / (row_chunks * sizeof(chunk))) : 0};
+            .rows_ahead = is_long ? int(4 * MIB / (row_chunks * sizeof(chunk))) : 0};
 }
 
 struct backward_layout {
     int cluster_blocks, team_threads, teams, rows_ahead;
 };
 
+/* In 16 bits, the one row that a team has on its way is too few bytes to keep DRAM busy. */
 inline backward_layout backward_layout_with(const norm_shape &shape, int cluster_blocks)
 {
+    const bool prefetches = shape.dtype != KB_F32 && !output_fits_l2(shape);
     const int threads = whole_warps(divide_up(shape.n, cluster_blocks * THREAD_COLUMNS));
     const int teams = BACKWARD_MAX_THREADS / threads;
     return {.cluster_blocks = cluster_blocks,
             .team_threads = threads,
             .teams = teams < MAX_TEAMS ? teams : MAX_TEAMS,
-            .rows_ahead = 0};
+            .rows_ahead = prefetches ? int(MIB / (row_chunks_of(shape) * sizeof(chunk))) : 0};
 }
 
 /* Clusters of two halve the partial sums. Larger ones leave some SMs unused, so they are only for

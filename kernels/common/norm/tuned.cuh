@@ -39,7 +39,8 @@ template <typename T> static cudaError_t launch_forward(kb_call *call, const nor
                                .row_chunks = row_chunks_of(shape),
                                .rows_ahead = layout.rows_ahead,
                                .n = float(shape.n),
-                               .eps = float(shape.eps)};
+                               .eps = float(shape.eps),
+                               .evict_first = output_fits_l2(shape)};
     const auto kernel = layout.chunks == 2   ? norm_forward<T, CENTRED, 2>
                         : layout.chunks == 4 ? norm_forward<T, CENTRED, 4>
                                              : norm_forward<T, CENTRED, FORWARD_MAX_CHUNKS>;
@@ -66,7 +67,8 @@ static backward_args<T> backward_args_of(const kb_call *call, const norm_shape &
             .row_chunks = uint32_t(row_chunks_of(shape)),
             .strip_chunks = uint32_t(divide_up(row_chunks_of(shape), layout.cluster_blocks)),
             .rows_ahead = uint32_t(layout.rows_ahead),
-            .per_n = 1 / float(shape.n)};
+            .per_n = 1 / float(shape.n),
+            .evict_first = output_fits_l2(shape)};
 }
 
 /* All blocks meet at the end, so the launch is cooperative, with no more than fit at once. */
