@@ -136,10 +136,10 @@ template <typename T, int WIDTH, int HEADS> static kb_status launch(kb_call *cal
 
 template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
-    constexpr int WIDEST = 16 / sizeof(T);
-    if (call->params[D].integer / 2 % WIDEST != 0)
+    /* In 16 bits too: twice the threads gain more than loads of 16 bytes would. */
+    if (call->params[D].integer / 2 % VECTOR != 0)
         return launch<T, 1, 4>(call);
-    return launch<T, WIDEST, 2>(call);
+    return launch<T, VECTOR, 2>(call);
 }
 
 kb_status rope_heads_per_thread(kb_call *call)
