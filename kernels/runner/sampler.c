@@ -17,7 +17,6 @@
 #define ENOUGH_SHORT_SAMPLES 100
 #define ENOUGH_SAMPLED_NS 2e6
 #define MOST_SAMPLES 5000
-#define LARGEST_BATCH 256
 #define MOST_SPOILED_BATCHES 3
 #define MOST_THROTTLE_RETAKES 5
 #define FIRST_COOL_DOWN_US 10000
@@ -67,7 +66,7 @@ static size_t next_batch_size(const sampler *self, double time_cap_ns)
         return 0;
     const double wanted = lacking > 0 ? lacking : count / 2;
     const double affordable = (time_cap_ns - self->spent_ns) / self->cost_per_sample_ns;
-    const double room = fmin(LARGEST_BATCH, MOST_SAMPLES - count);
+    const double room = fmin((double)self->clock->largest_batch, MOST_SAMPLES - count);
     return (size_t)fmax(fmax(0, FEWEST_SAMPLES - count), fmin(fmin(wanted, affordable), room));
 }
 
@@ -112,7 +111,7 @@ static void keep_batch(sampler *self, const sample *batch, size_t count)
 
 static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
 {
-    sample batch[LARGEST_BATCH];
+    sample batch[TIMER_LARGEST_BATCH];
     batch_report report = {0};
     const int64_t start_ns = clock_monotonic_ns();
     if (!self->clock->take(batch, count, &report, out))

@@ -5,6 +5,8 @@
 #include "runner/outcome.h"
 #include "runner/settings.h"
 
+#define TIMER_LARGEST_BATCH 256
+
 typedef struct {
     bool (*launch)(void *context, outcome *out);
     void (*reset)(void *context); /* puts in-place tensors back and poisons the outputs */
@@ -37,6 +39,7 @@ typedef struct {
 
     double (*tick_ns)(void);
     void (*close)(void);
+    size_t largest_batch; /* of the samples in one `take`, up to TIMER_LARGEST_BATCH */
 } timer;
 
 extern const timer host_timer, cupti_timer;

@@ -15,6 +15,7 @@ from support.runner import Runner
 PROCESSES = 8
 MIB = 1 << 20
 KB_CUDA = 2
+BRIEF_S = 0.015
 
 # Operator, impl, its one param, and the bytes of its one tensor.
 CASES = [("spin", "simple", {"ns": 2000}, 8)] + [
@@ -96,6 +97,10 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
     launch = launcher(operator, impl, *params.values(), tensor)
     whole_cases = []
 
+    def briefly() -> tuple[float, float]:
+        result = runner.result(operator, impl, params, sample_time_s=BRIEF_S)
+        return result["median_ns"], result["sampling_ns"]
+
     def ours() -> tuple[float, float]:
         start = time.perf_counter_ns()
         result = runner.result(operator, impl, params)
@@ -107,11 +112,14 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
         return do_bench(launch, return_mode="median") * 1e6, time.perf_counter_ns() - start
 
     (figure, apart, wall), (their_figure, their_apart, their_wall) = repeat(ours), repeat(theirs)
+    _, brief_apart, brief_wall = repeat(briefly)
     held = wall <= their_wall / 5 and apart <= their_apart
+    brief_held = brief_wall <= their_wall / 5 and brief_apart <= their_apart
     print(
         f"{label(operator, params):28} {figure / 1e3:8.2f} µs {apart:6.2%} {wall / 1e6:5.1f} ms "
         f"({statistics.median(whole_cases) / 1e6:5.1f} with checks) | {their_figure / 1e3:8.2f} µs "
-        f"{their_apart:6.2%} {their_wall / 1e6:5.1f} ms  {judge(held)}"
+        f"{their_apart:6.2%} {their_wall / 1e6:5.1f} ms  {judge(held)} | "
+        f"{brief_apart:6.2%} {brief_wall / 1e6:5.1f} ms  {judge(brief_held)}"
     )
 
 
@@ -133,7 +141,10 @@ def main() -> None:
         exactness(runner)
     repeatability()
     if importlib.util.find_spec("triton") and importlib.util.find_spec("torch"):
-        print("\nfigure, spread and wall time: kbenchd | do_bench (target: a fifth of its time)")
+        print(
+            "\nfigure, spread and wall time: kbenchd | do_bench (target: a fifth of its time) "
+            f"| kbenchd with a sample_time_s of {BRIEF_S}"
+        )
         with Runner("cuda") as runner:
             for case in CASES:
                 beside_do_bench(runner, *case)

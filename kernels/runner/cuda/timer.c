@@ -12,6 +12,8 @@
 #define LONG_LAUNCH_NS 300000
 #define HOLD_NS 10000
 #define LONGEST_HOLD_NS 20e6
+/* On an H200, CUPTI adds 60 ns more to the later samples of a longer batch. */
+#define LARGEST_BATCH 20
 
 static struct {
     const workload *work;
@@ -64,7 +66,8 @@ static bool open_timer(const workload *work, const settings *how, outcome *out)
     return warm_up(out) && (!how->graph || capture_graph(work, &self.graph, out));
 }
 
-static bool impl_keeps_lines_in_l2(void)
+/* Hopper sets some aside by default, and a load with evict_last can use it. */
+static bool l2_can_keep_lines(void)
 {
     size_t set_aside_bytes = 0;
     if (cudaDeviceGetLimit(&set_aside_bytes, cudaLimitPersistingL2CacheSize) != cudaSuccess)
@@ -125,7 +128,7 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
     if (!finish(out))
         return false;
     tracing_collect(&self.batch); /* Those of checks and warm-up. */
-    const bool persisting = impl_keeps_lines_in_l2();
+    const bool persisting = l2_can_keep_lines();
     for (size_t i = 0; i < count; i++)
         if (!enqueue_sample(persisting, out))
             return false;
@@ -218,4 +221,4 @@ static void close_timer(void)
     memset(&self, 0, sizeof self);
 }
 
-const timer cupti_timer = {open_timer, take, keep, report, tick_ns, close_timer};
+const timer cupti_timer = {open_timer, take, keep, report, tick_ns, close_timer, LARGEST_BATCH};

@@ -59,4 +59,5 @@ static void close_timer(void)
     timed = NULL;
 }
 
-const timer host_timer = {open_timer, take, keep, report, tick_ns, close_timer};
+const timer host_timer = {open_timer,         take, keep, report, tick_ns, close_timer,
+                          TIMER_LARGEST_BATCH};

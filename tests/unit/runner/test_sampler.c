@@ -56,8 +56,11 @@ static double tick_ns(void)
 
 static outcome play(script wanted, double time_cap_ns)
 {
-    static const timer scripted = {
-        .take = take, .keep = keep, .report = report, .tick_ns = tick_ns};
+    static const timer scripted = {.take = take,
+                                   .keep = keep,
+                                   .report = report,
+                                   .tick_ns = tick_ns,
+                                   .largest_batch = TIMER_LARGEST_BATCH};
     playing = wanted;
     batches_taken = 0;
     outcome out = outcome_new();
