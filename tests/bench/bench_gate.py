@@ -12,83 +12,103 @@ from typing import Any
 from support import Service, has_gpu, kbenchd
 from support.repository import Repository
 
-# Each slowed gate tries all of these, to spare starts of the runner. 25 to 70 µs on an H200.
-SLOWED = [n << 20 for n in (8, 10, 12, 16, 24)]
-OTHERS = [n << 16 for n in (1, 4, 16, 32, 64)]
-HOST_SIZES = [100 * n for n in range(50, 70)]
+# Each slowed gate tries all of these, to spare starts of the runner.
+SLOWED = [mib << 20 for mib in (40, 42, 44, 46, 48, 50, 52, 56, 60, 64)]
+BRIEF_S = 0.02  # a twelfth of the default, which is quicker and only adds noise
+HOST_SIZES = [400 * n for n in range(50, 70)]
 SUITE = {
     "benchmarks": [
-        {"operator": "axpy", "devices": ["cuda"], "params": {"n": OTHERS + SLOWED}},
+        {
+            "operator": "rewrite",
+            "devices": ["cuda"],
+            "impls": ["gpu"],
+            "params": {"bytes": SLOWED},
+            "sample_time_s": BRIEF_S,
+        },
         {
             "operator": "gdn_decode",
             "devices": ["cuda"],
             "impls": ["tuned"],
             "params": {"batch": [1, 4, 16, 32, 64], "layout": ["vk", "kv"]},
+            "sample_time_s": BRIEF_S,
         },
         {
-            "operator": "axpy",
+            "operator": "rewrite",
             "devices": ["host"],
-            "params": {"n": HOST_SIZES},
+            "impls": ["cpu"],
+            "params": {"bytes": HOST_SIZES},
             "sample_time_s": 0.002,
             "min_change": "20%",  # a shared CPU only shows that this script works
         },
     ]
 }
 
-# Bound by memory. Every block is resident from the start, and idles for a share of its own time.
-GPU = """#include "axpy.h"
+# Impls of the built-in `rewrite`, whose reference runs on the GPU and so costs little.
+# Every block is resident from the start, and idles for a share of its own time.
+GPU = """#include <kbench.h>
 #include "slowdown.h"
 
-static __global__ void axpy(int64_t n, float a, const float *x, const float *y, float *out,
-                            float idle)
+static __global__ void negate(float4 *buffer, int64_t count, float idle)
 {
     const long long start = clock64();
-    for (int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
-        out[i] = a * x[i] + y[i];
+    const int64_t step = gridDim.x * blockDim.x;
+    for (int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += step) {
+        const float4 v = buffer[i];
+        buffer[i] = {-v.x, -v.y, -v.z, -v.w};
+    }
     const long long now = clock64(), end = now + (long long)(idle * (now - start));
     while (clock64() < end)
         continue;
 }
 
-kb_status axpy_on_gpu(kb_call *call)
+extern "C" kb_status negate_on_gpu(kb_call *call)
 {
-    const int64_t n = call->params[PARAM_N].integer;
-    int sms = 0;
-    cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);
-    axpy<<<sms, 1024, 0, (cudaStream_t)call->stream>>>(
-        n, (float)call->params[PARAM_A].real, (const float *)call->tensors[TENSOR_X].data,
-        (const float *)call->tensors[TENSOR_Y].data, (float *)call->tensors[TENSOR_OUT].data,
-        n >= FIRST_SLOWED ? SLOWDOWN : 0);
+    negate<<<call->device->sm_count, 1024, 0, (cudaStream_t)call->stream>>>(
+        (float4 *)call->tensors[0].data, call->params[0].integer / sizeof(float4), SLOWDOWN);
     return cudaGetLastError() == cudaSuccess ? KB_OK : kb_fail(call, KB_FAILED, "no launch");
 }
 """
-CPU = """#include "axpy.h"
+CPU = """#include <kbench.h>
 #include "slowdown.h"
 
-kb_status axpy_on_cpu(kb_call *call)
+static kb_status negate_on_cpu(kb_call *call)
 {
-    const int64_t n = call->params[PARAM_N].integer;
-    const float a = (float)call->params[PARAM_A].real;
-    const float *x = call->tensors[TENSOR_X].data, *y = call->tensors[TENSOR_Y].data;
-    volatile float *out = call->tensors[TENSOR_OUT].data;
-    const int64_t again = n >= FIRST_SLOWED_ON_HOST ? (int64_t)(n * SLOWDOWN) : 0;
-    for (int64_t i = 0; i < n + again; i++)
-        out[i % n] = a * x[i % n] + y[i % n];
+    const int64_t bytes = call->params[0].integer, n = bytes / (int64_t)sizeof(float);
+    volatile float *buffer = call->tensors[0].data;
+    const int64_t more = bytes >= FIRST_SLOWED_ON_HOST ? (int64_t)(n * SLOWDOWN) : 0;
+    for (int64_t i = 0; i < n + more; i++)
+        buffer[i % n] *= i < n ? -1 : 1;
     return KB_OK;
 }
+
+#define IMPL(own_name, kind, function)                                                  \\
+    &(const kb_impl){.size = sizeof(kb_impl), .operator_name = "rewrite", .name = own_name, \\
+                     .kinds = kind, .deterministic = true, .launch = function}
+
+#ifdef WITH_CUDA
+kb_status negate_on_gpu(kb_call *call);
+#else
+#define negate_on_gpu NULL
+#endif
+static const kb_impl *const impls[] = {IMPL("cpu", KB_HOST, negate_on_cpu),
+                                       IMPL("gpu", KB_CUDA, negate_on_gpu), NULL};
+static const kb_operator *const operators[] = {NULL};
+KB_PLUGIN(operators, impls);
 """
 
 
 def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
     """With the tags base, same and slow. Each has its library, so measuring needs no compiler."""
     kbenchd("new", folder, status=0)
+    for starter in [folder / "operator.c", folder / "axpy.h", *folder.glob("suites/*")]:
+        starter.unlink()
     repo = Repository(folder)
     (folder / ".gitignore").write_text("*.o\n")
     (folder / "gpu.cu").write_text(GPU)
     (folder / "cpu.c").write_text(CPU)
     for tag, share in ("base", 0), ("same", 0), ("slow", slowdown):
         (folder / "slowdown.h").write_text(
-            f"#define SLOWDOWN {share:f}f\n#define FIRST_SLOWED {SLOWED[0]}\n"
+            f"#define SLOWDOWN {share:f}f\n"
             f"#define FIRST_SLOWED_ON_HOST {HOST_SIZES[-len(SLOWED)]}\n"
         )
         subprocess.run(["make", "-sB", *([] if gpu else ["NVCC="])], cwd=folder, check=True)
@@ -117,17 +137,26 @@ def gates(service: Service, device: str, head: str, count: int) -> list[Any]:
     return reports
 
 
+def describe(items: list[Any]) -> str:
+    times_us = [item["base"]["value"] / 1000 for item in items]
+    attempts = statistics.mean(item["attempts"] for item in items)
+    return f"  cases of {min(times_us):.1f} to {max(times_us):.1f} µs, {attempts:.2f} attempts each"
+
+
 def measure(service: Service, device: str, count: int) -> bool:
     sizes = HOST_SIZES[-len(SLOWED) :] if device == "host" else SLOWED
-    failed = sum(report["gate"] != "pass" for report in gates(service, device, "same", count))
+    equal = gates(service, device, "same", count)
+    failed = sum(report["gate"] != "pass" for report in equal)
     print(f"equal code: {failed} of {count} gates did not pass (target: at most 1 in 100)")
+    print(describe([item for report in equal for item in report["items"]]))
     reports = gates(service, device, "slow", -(-count // len(sizes)))
-    slowed = [i for r in reports for i in r["items"] if i["params"].get("n") in sizes]
+    slowed = [i for r in reports for i in r["items"] if i["params"].get("bytes") in sizes]
     caught = sum(item["change"] == "regressed" for item in slowed)
     ratio = statistics.median(item["ratio"] for item in slowed)
     print(
         f"slowed by a median {ratio - 1:.2%}: {caught} of {len(slowed)} cases caught (target: 95%)"
     )
+    print(describe(slowed))
     return failed <= count // 100 and caught >= 0.95 * len(slowed)
 
 
