@@ -169,17 +169,16 @@ static bool take_pools_device(executor *ex, const cJSON *opened, kb_error *err)
     return remote_check_model(pool, opened, err);
 }
 
-static runner_status open_device(executor *ex, kb_error *err)
+static runner_status begin_opening(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
     if (dev->problem[0]) {
         error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
         return RUNNER_REFUSED;
     }
-    runner_status status = start_runner(ex, err);
+    const runner_status status = start_runner(ex, err);
     if (status != RUNNER_REPLIED)
         return status;
-    cJSON *reply = NULL;
     cJSON *request = runner_request("open");
     json_set_string(request, "kind", dev->kind);
     if (dev->uuid[0])
@@ -188,16 +187,30 @@ static runner_status open_device(executor *ex, kb_error *err)
         json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
     if (ex->profiling)
         json_set_string(request, "use", "profiling");
-    status = call(ex, request, OPEN_TIMEOUT_S, &reply, err);
-    if (status == RUNNER_REPLIED && remote_is_pool(dev->remote) &&
-        !take_pools_device(ex, json_get(reply, "device"), err)) {
-        stop_runner(ex);
+    runner_send(ex->current, request);
+    cJSON_Delete(request);
+    return status;
+}
+
+static runner_status finish_opening(executor *ex, kb_error *err)
+{
+    cJSON *reply = NULL;
+    runner_status status = runner_receive(ex->current, OPEN_TIMEOUT_S, &reply, err);
+    if (status == RUNNER_REPLIED && remote_is_pool(ex->dev->remote) &&
+        !take_pools_device(ex, json_get(reply, "device"), err))
         status = RUNNER_REFUSED;
-    }
+    if (status != RUNNER_REPLIED)
+        stop_runner(ex);
     cJSON_Delete(ex->software);
     ex->software = json_copy(json_get(reply, "software"));
     cJSON_Delete(reply);
     return status;
+}
+
+static runner_status open_device(executor *ex, kb_error *err)
+{
+    const runner_status status = begin_opening(ex, err);
+    return status == RUNNER_REPLIED ? finish_opening(ex, err) : status;
 }
 
 cJSON *executor_probe(executor *ex, kb_error *err)
@@ -340,6 +353,22 @@ static void look_for_peer(executor *ex, const cJSON *bench_case)
     free(ex->peers);
     ex->peers = peers_file(json_string(bench_case, "operator"), json_string(bench_case, "impl"),
                            ex->dev->kind);
+}
+
+void executor_open_both(executor *first, executor *second, const cJSON *bench_case)
+{
+    if (first->current || second->current || first->interrupted)
+        return;
+    executor *const both[] = {first, second};
+    kb_error ignored;
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        look_for_peer(both[i], bench_case);
+        if (begin_opening(both[i], &ignored) != RUNNER_REPLIED)
+            break;
+    }
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        if (both[i]->current)
+            finish_opening(both[i], &ignored);
 }
 
 /* The device may be fine: only a peer needs Python. */

@@ -28,6 +28,10 @@ void executor_set_code(executor *ex, const runner_code *code);
  * `project`, `commit`, `branch` and `time`. */
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
 
+/* If neither has a runner, starts both for the case that is to come. Whatever goes wrong is left
+ * for executor_run() to meet again and report. */
+void executor_open_both(executor *first, executor *second, const cJSON *bench_case);
+
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.
  * False, with the cause in `err`, if it was not launched. */

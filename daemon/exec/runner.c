@@ -309,6 +309,22 @@ runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJS
     return status;
 }
 
+void runner_send(runner *r, const cJSON *request)
+{
+    char *text = json_print(request), *line = text_format("%s\n", text);
+    const char *unsent = line;
+    /* Its pipe is empty, and so takes a short line whole unless the runner has died. */
+    wait_and_send(r, &unsent, EXIT_GRACE_MS);
+    free(line);
+    free(text);
+}
+
+runner_status runner_receive(runner *r, double timeout_s, cJSON **reply, kb_error *err)
+{
+    *reply = NULL;
+    return exchange(r, "", timeout_s, reply, err);
+}
+
 void runner_await_end(runner *r, double timeout_s)
 {
     const int64_t deadline_ns = clock_monotonic_ns() + (int64_t)(timeout_s * 1e9);

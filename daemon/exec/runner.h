@@ -49,6 +49,10 @@ bool runner_is_ready(runner *r);
 runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
                           kb_error *err);
 
+/* runner_call() in two halves, for a request under 4 KiB, so that two runners can work at once. */
+void runner_send(runner *r, const cJSON *request);
+runner_status runner_receive(runner *r, double timeout_s, cJSON **reply, kb_error *err);
+
 /* The first call: says hello, and refuses a runner of another version. */
 runner_status runner_greet(runner *r, cJSON **reply, kb_error *err);
 

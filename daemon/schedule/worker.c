@@ -159,6 +159,8 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     executor *other = station_executor(w->stations[is_base ? SIDE_HEAD : SIDE_BASE]);
     if (case_is_script(pending->definition))
         executor_release(other);
+    else if (pending->side[0]) /* A side that has the GPU to itself can be 2% off the other. */
+        executor_open_both(station_executor(own), other, pending->definition);
     const executor_status status = station_run(own, pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          text_equal(json_string((*results)->child, "reason"), "memory");

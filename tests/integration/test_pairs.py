@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support import wait_until
+from support import json_lines, wait_until
 from support.gated import HOST, Barrier, script, scripted_project, times
 
 
@@ -93,6 +93,23 @@ def test_a_slow_attempt_that_does_not_repeat_is_no_regression(service, repo, tmp
     }
     order = [(r["attempt"], r["side"]) for r in service.results(run["id"]) if r["operator"] == "a"]
     assert order == [(1, "base"), (1, "head"), (2, "head"), (2, "base")]
+
+
+def test_neither_side_is_measured_before_both_have_their_runners(serve, repo, tmp_path):
+    talk = tmp_path / "requests"
+    recorder = [
+        "sh",
+        "-c",
+        f'while read -r line; do echo "$line" >> {talk}; echo "$line"; done | "$0"',
+    ]
+    device = {"id": "host", "kind": "host", "launcher": recorder}
+    service = serve(config={"devices": [device], "projects": [repo.project()]})
+    spin = {"operator": "spin", "params": {"ns": 50_000}, "sample_time_s": 0.001}
+    repo.commit("Spin", {"suites/s.json": {"benchmarks": [spin]}})
+    repo.commit("Change nothing", {"README": ""})
+    gate(service, merge_base=True)
+    requests = [line["request"] for line in json_lines(talk.read_text())]
+    assert requests[: requests.index("prepare")].count("open") == 2
 
 
 def test_one_small_case_that_slows_or_vanishes_decides_whatever_the_rest_do(service, repo):
