@@ -1,6 +1,7 @@
 """PyTorch over the runner's memory and stream. Nothing here imports it before a tensor is due."""
 
 import ctypes
+import functools
 import gc
 import importlib.util
 import sys
@@ -81,8 +82,17 @@ def release_cached_blocks() -> None:
         loaded.cuda.empty_cache()
 
 
+@functools.lru_cache(maxsize=1)
+def _spare_modules_from_collection(_count: int) -> None:
+    """Visiting all of PyTorch would take longer than a case. Cached, so it runs when they grow."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
 def release_memory() -> None:
     """Only between cases: a graph may refer to cuBLAS's workspace."""
+    _spare_modules_from_collection(len(sys.modules))
     gc.collect()
     if (loaded := torch_on_gpu()) and loaded.cuda.is_initialized():
         loaded._C._cuda_clearCublasWorkspaces()
