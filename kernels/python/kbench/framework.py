@@ -84,19 +84,20 @@ def release_cached_blocks() -> None:
 
 @functools.lru_cache(maxsize=1)
 def _spare_modules_from_collection(_count: int) -> None:
-    """Visiting all of PyTorch would take longer than a case. Cached, so it runs when they grow."""
-    gc.unfreeze()
-    gc.collect()
+    """Visiting what Dynamo imports takes longer than a case. Cached, so it runs when they grow."""
     gc.freeze()
 
 
 def release_memory() -> None:
     """Only between cases: a graph may refer to cuBLAS's workspace."""
-    _spare_modules_from_collection(len(sys.modules))
     gc.collect()
+    held_bytes = 0
     if (loaded := torch_on_gpu()) and loaded.cuda.is_initialized():
         loaded._C._cuda_clearCublasWorkspaces()
+        held_bytes = loaded.cuda.memory_allocated()
     release_cached_blocks()
+    if held_bytes < 2**20:  # A tensor that is spared now might never be freed.
+        _spare_modules_from_collection(len(sys.modules))
 
 
 def forget_compiled() -> None:
