@@ -355,20 +355,37 @@ static void look_for_peer(executor *ex, const cJSON *bench_case)
                            ex->dev->kind);
 }
 
-void executor_open_both(executor *first, executor *second, const cJSON *bench_case)
+static bool needs_no_runner(const executor *ex, const cJSON *bench_case)
 {
-    if (first->current || second->current || first->interrupted)
+    return json_string(bench_case, "unsupported") && !ex->peers;
+}
+
+void executor_open_both(executor *own, executor *other, const cJSON *bench_case)
+{
+    look_for_peer(own, bench_case);
+    look_for_peer(other, bench_case);
+    if (other->current || own->interrupted || needs_no_runner(own, bench_case))
         return;
-    executor *const both[] = {first, second};
     kb_error ignored;
-    for (size_t i = 0; i < COUNT_OF(both); i++) {
-        look_for_peer(both[i], bench_case);
-        if (begin_opening(both[i], &ignored) != RUNNER_REPLIED)
-            break;
-    }
-    for (size_t i = 0; i < COUNT_OF(both); i++)
-        if (both[i]->current)
-            finish_opening(both[i], &ignored);
+    const bool own_is_new = !own->current;
+    if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)
+        return;
+    const bool other_began = begin_opening(other, &ignored) == RUNNER_REPLIED;
+    if (own_is_new)
+        finish_opening(own, &ignored);
+    if (other_began)
+        finish_opening(other, &ignored);
+}
+
+/* After a peer's runner has refused: it may be the device that cannot be had, and not Python. */
+static bool opens_without_python(executor *ex)
+{
+    char *peers = ex->peers;
+    kb_error ignored;
+    ex->peers = NULL;
+    const runner_status status = open_device(ex, &ignored);
+    ex->peers = peers;
+    return status != RUNNER_REFUSED;
 }
 
 /* The device may be fine: only a peer needs Python. */
@@ -387,15 +404,16 @@ static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
 {
     if (ex->interrupted)
         return cancelled(ex, bench_case);
-    const char *unsupported = json_string(bench_case, "unsupported");
-    if (unsupported && !ex->peers)
-        return (attempt){.result = result_skipped(bench_case, ex->dev, "unsupported", unsupported)};
+    if (needs_no_runner(ex, bench_case))
+        return (attempt){.result = result_skipped(bench_case, ex->dev, "unsupported",
+                                                  json_string(bench_case, "unsupported"))};
     const runner_status status = ensure_runner(ex, err);
     if (status == RUNNER_REPLIED)
         return prepare_and_measure(ex, bench_case);
     if (status == RUNNER_INTERRUPTED)
         return cancelled(ex, bench_case);
-    if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code))
+    if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&
+        (status != RUNNER_REFUSED || opens_without_python(ex)))
         return peer_without_python(ex, bench_case, status, err);
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
     const char *refusal = device_is_gpu(ex->dev) ? "cuda_error" : "exception";

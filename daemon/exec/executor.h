@@ -28,9 +28,9 @@ void executor_set_code(executor *ex, const runner_code *code);
  * `project`, `commit`, `branch` and `time`. */
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
 
-/* If neither has a runner, starts both for the case that is to come. Whatever goes wrong is left
- * for executor_run() to meet again and report. */
-void executor_open_both(executor *first, executor *second, const cJSON *bench_case);
+/* Before `own` runs this case: if `other` has no runner, starts one, and that of `own` meanwhile.
+ * Whatever goes wrong is left for executor_run() to meet again and report. */
+void executor_open_both(executor *own, executor *other, const cJSON *bench_case);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.

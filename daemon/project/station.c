@@ -87,6 +87,12 @@ bool station_use(station *st, const checkout *co, const char *cache_root, bool r
            project_remove_folder(co->project, st->cache_folder, err);
 }
 
+void station_open_both(station *own, station *other, const cJSON *bench_case)
+{
+    if (!own->to_send && !other->to_send)
+        executor_open_both(own->ex, other->ex, bench_case);
+}
+
 static executor_status run_here_or_there(station *st, const cJSON *bench_case, cJSON *results,
                                          kb_error *err)
 {

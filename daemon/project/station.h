@@ -16,6 +16,9 @@ void station_free(station *st); /* accepts NULL */
 bool station_use(station *st, const checkout *co, const char *cache_root, bool retune,
                  kb_error *err);
 
+/* As executor_open_both(), once both have their code where it runs. */
+void station_open_both(station *own, station *other, const cJSON *bench_case);
+
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
 executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err);
 

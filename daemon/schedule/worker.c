@@ -156,11 +156,12 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
 {
     const bool is_base = text_equal(pending->side, "base");
     station *own = w->stations[is_base ? SIDE_BASE : SIDE_HEAD];
-    executor *other = station_executor(w->stations[is_base ? SIDE_HEAD : SIDE_BASE]);
+    station *opposite = w->stations[is_base ? SIDE_HEAD : SIDE_BASE];
+    executor *other = station_executor(opposite);
     if (case_is_script(pending->definition))
         executor_release(other);
     else if (pending->side[0]) /* A side that has the GPU to itself can be 2% off the other. */
-        executor_open_both(station_executor(own), other, pending->definition);
+        station_open_both(own, opposite, pending->definition);
     const executor_status status = station_run(own, pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          text_equal(json_string((*results)->child, "reason"), "memory");

@@ -6,6 +6,7 @@ import pytest
 
 from support import json_lines, wait_until
 from support.gated import HOST, Barrier, script, scripted_project, times
+from support.runner import torch_python
 
 
 @pytest.fixture
@@ -95,21 +96,41 @@ def test_a_slow_attempt_that_does_not_repeat_is_no_regression(service, repo, tmp
     assert order == [(1, "base"), (1, "head"), (2, "head"), (2, "base")]
 
 
-def test_neither_side_is_measured_before_both_have_their_runners(serve, repo, tmp_path):
-    talk = tmp_path / "requests"
-    recorder = [
-        "sh",
-        "-c",
-        f'while read -r line; do echo "$line" >> {talk}; echo "$line"; done | "$0"',
-    ]
-    device = {"id": "host", "kind": "host", "launcher": recorder}
-    service = serve(config={"devices": [device], "projects": [repo.project()]})
-    spin = {"operator": "spin", "params": {"ns": 50_000}, "sample_time_s": 0.001}
-    repo.commit("Spin", {"suites/s.json": {"benchmarks": [spin]}})
+def gate_of_equal_code(serve, repo, launcher, benchmarks):
+    device = {"id": "host", "kind": "host", "launcher": ["sh", "-c", launcher]}
+    service = serve(
+        config={"devices": [device], "projects": [repo.project()]},
+        env={"KBENCHD_PYTHON": torch_python()},
+    )
+    brief = [each | {"sample_time_s": 0.001, "min_change": "90%"} for each in benchmarks]
+    repo.commit("Measure kernels", {"suites/s.json": {"benchmarks": brief}})
     repo.commit("Change nothing", {"README": ""})
-    gate(service, merge_base=True)
-    requests = [line["request"] for line in json_lines(talk.read_text())]
-    assert requests[: requests.index("prepare")].count("open") == 2
+    run, _ = gate(service, merge_base=True)
+    return service.results(run["id"])
+
+
+def test_no_side_is_measured_while_the_other_has_no_runner_even_after_a_crash(
+    serve, repo, tmp_path
+):
+    talk = tmp_path / "requests"
+    relay = f'while read -r line; do echo "$line" >> {talk}; echo "$line"; done'
+    recorder = f'mkfifo {talk}.$$; exec 3<&0; {relay} <&3 > {talk}.$$ & exec "$0" < {talk}.$$'
+    spins = [{"operator": "spin", "params": {"ns": ns}} for ns in (50_000, 60_000)]
+    crash = {"operator": "faulty", "impls": ["crash"]}
+    gate_of_equal_code(serve, repo, recorder, [spins[0], crash, spins[1]])
+    steps = [line["request"] for line in json_lines(talk.read_text())]
+    steps = [step for step in steps if step in ("open", "prepare")]
+    both_spin, each_crashes = ["open"] * 2 + ["prepare"] * 2, ["prepare", "open", "prepare"]
+    assert steps[:10] == [*both_spin, *each_crashes, "open", "prepare", "prepare"]
+
+
+def test_sides_take_turns_at_a_device_that_only_one_can_open_even_for_a_peer(serve, repo, tmp_path):
+    """The launcher stands in for a GPU in exclusive mode."""
+    refuse = 'read -r _; echo \'{"error": "the device is busy"}\'; cat > /dev/null'
+    exclusive = f'exec 9> {tmp_path}/lock; if flock -n 9; then exec "$0" "$@"; else {refuse}; fi'
+    rope = {"operator": "rope", "impls": ["torch"], "params": {"t": 8, "d": 8}}
+    results = gate_of_equal_code(serve, repo, exclusive, [rope])
+    assert {(r["side"], r.get("verdict")) for r in results} == {("base", "pass"), ("head", "pass")}
 
 
 def test_one_small_case_that_slows_or_vanishes_decides_whatever_the_rest_do(service, repo):
