@@ -363,9 +363,9 @@ static bool needs_no_runner(const executor *ex, const cJSON *bench_case)
 void executor_open_both(executor *own, executor *other, const cJSON *bench_case)
 {
     look_for_peer(own, bench_case);
-    look_for_peer(other, bench_case);
     if (other->current || own->interrupted || needs_no_runner(own, bench_case))
         return;
+    look_for_peer(other, bench_case);
     kb_error ignored;
     const bool own_is_new = !own->current;
     if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)

@@ -298,25 +298,30 @@ static runner_status exchange(runner *r, const char *unsent, double timeout_s, c
     }
 }
 
+static char *line_of(const cJSON *request)
+{
+    char *text = json_print(request), *line = text_format("%s\n", text);
+    free(text);
+    return line;
+}
+
 runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
                           kb_error *err)
 {
     *reply = NULL;
-    char *text = json_print(request), *line = text_format("%s\n", text);
+    char *line = line_of(request);
     const runner_status status = exchange(r, line, timeout_s, reply, err);
     free(line);
-    free(text);
     return status;
 }
 
 void runner_send(runner *r, const cJSON *request)
 {
-    char *text = json_print(request), *line = text_format("%s\n", text);
+    char *line = line_of(request);
     const char *unsent = line;
     /* Its pipe is empty, and so takes a short line whole unless the runner has died. */
     wait_and_send(r, &unsent, EXIT_GRACE_MS);
     free(line);
-    free(text);
 }
 
 runner_status runner_receive(runner *r, double timeout_s, cJSON **reply, kb_error *err)
