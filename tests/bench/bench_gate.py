@@ -1,28 +1,31 @@
 """Real gates of a real git project: how often equal code fails, and a small slowdown is caught."""
 
 import argparse
+import itertools
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from support import Service, has_gpu, kbenchd
 from support.repository import Repository
 
-# Each slowed gate tries all of these, to spare starts of the runner.
-SLOWED = [mib << 20 for mib in (40, 42, 44, 46, 48, 50, 52, 56, 60, 64)]
-BRIEF_S = 0.02  # a twelfth of the default, which is quicker and only adds noise
+GPU_SIZES = [mib << 20 for mib in (40, 42, 44, 46, 48, 50, 52, 56, 60, 64)]
 HOST_SIZES = [400 * n for n in range(50, 70)]
+# The tag of each slowed commit, and the one size that it slows on either kind of device.
+SLOWED = {f"slow{i}": (size, HOST_SIZES[i]) for i, size in enumerate(GPU_SIZES)}
+BRIEF_S = 0.02  # a twelfth of the default, which is quicker and only adds noise
 SUITE = {
     "benchmarks": [
         {
             "operator": "rewrite",
             "devices": ["cuda"],
             "impls": ["gpu"],
-            "params": {"bytes": SLOWED},
+            "params": {"bytes": GPU_SIZES},
             "sample_time_s": BRIEF_S,
         },
         {
@@ -63,8 +66,9 @@ static __global__ void negate(float4 *buffer, int64_t count, float idle)
 
 extern "C" kb_status negate_on_gpu(kb_call *call)
 {
+    const int64_t bytes = call->params[0].integer;
     negate<<<call->device->sm_count, 1024, 0, (cudaStream_t)call->stream>>>(
-        (float4 *)call->tensors[0].data, call->params[0].integer / sizeof(float4), SLOWDOWN);
+        (float4 *)call->tensors[0].data, bytes / sizeof(float4), SLOWDOWN(bytes));
     return cudaGetLastError() == cudaSuccess ? KB_OK : kb_fail(call, KB_FAILED, "no launch");
 }
 """
@@ -75,7 +79,7 @@ static kb_status negate_on_cpu(kb_call *call)
 {
     const int64_t bytes = call->params[0].integer, n = bytes / (int64_t)sizeof(float);
     volatile float *buffer = call->tensors[0].data;
-    const int64_t more = bytes >= FIRST_SLOWED_ON_HOST ? (int64_t)(n * SLOWDOWN) : 0;
+    const int64_t more = (int64_t)(n * SLOWDOWN(bytes));
     for (int64_t i = 0; i < n + more; i++)
         buffer[i % n] *= i < n ? -1 : 1;
     return KB_OK;
@@ -98,7 +102,7 @@ KB_PLUGIN(operators, impls);
 
 
 def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
-    """With the tags base, same and slow. Each has its library, so measuring needs no compiler."""
+    """Each tag has its library, so measuring needs no compiler."""
     kbenchd("new", folder, status=0)
     for starter in [folder / "operator.c", folder / "axpy.h", *folder.glob("suites/*")]:
         starter.unlink()
@@ -106,10 +110,9 @@ def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
     (folder / ".gitignore").write_text("*.o\n")
     (folder / "gpu.cu").write_text(GPU)
     (folder / "cpu.c").write_text(CPU)
-    for tag, share in ("base", 0), ("same", 0), ("slow", slowdown):
+    for tag, (on_gpu, on_host) in {"base": (0, 0), "same": (0, 0), **SLOWED}.items():
         (folder / "slowdown.h").write_text(
-            f"#define SLOWDOWN {share:f}f\n"
-            f"#define FIRST_SLOWED_ON_HOST {HOST_SIZES[-len(SLOWED)]}\n"
+            f"#define SLOWDOWN(n) ((n) == {on_gpu} || (n) == {on_host} ? {slowdown:f}f : 0)\n"
         )
         subprocess.run(["make", "-sB", *([] if gpu else ["NVCC="])], cwd=folder, check=True)
         repo.commit(
@@ -118,51 +121,70 @@ def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
         repo.git("tag", tag)
 
 
-def gates(service: Service, device: str, head: str, count: int) -> list[Any]:
-    reports = []
-    for i in range(count):
-        start = time.monotonic()
-        run = service.run("gate", timeout_s=1800, device=device, commit=head, base="base")
-        report = service.get("compare", run=run["id"])
-        if run["state"] != "done" or report["geomean_cases"] < 20:
-            sys.exit(
-                f"the gate did not measure its cases: {report['reasons']} {run.get('message')}"
-            )
-        most = max(item["attempts"] for item in report["items"])
-        print(
-            f"{head} {i + 1}: {report['gate']}, {most} rounds, {time.monotonic() - start:.1f} s",
-            flush=True,
-        )
-        reports.append(report)
-    return reports
+@dataclass
+class Gate:
+    verdict: str
+    seconds: float
+    slowed: list[Any]  # the report's items
+    others: list[Any]
+
+    @property
+    def rounds(self) -> int:
+        return int(max(item["attempts"] for item in self.slowed + self.others))
+
+    @property
+    def caught(self) -> bool:
+        return self.verdict == "fail" and [i["change"] for i in self.slowed] == ["regressed"]
 
 
-def describe(items: list[Any]) -> str:
+def run_gate(service: Service, device: str, head: str) -> Gate:
+    start = time.monotonic()
+    run = service.run("gate", timeout_s=1800, device=device, commit=head, base="base")
+    report = service.get("compare", run=run["id"])
+    if run["state"] != "done" or report["geomean_cases"] < 20:
+        sys.exit(f"the gate did not measure its cases: {report['reasons']} {run.get('message')}")
+    gate = Gate(report["gate"], time.monotonic() - start, [], [])
+    for item in report["items"]:
+        is_slowed = item["params"].get("bytes") in SLOWED.get(head, ())
+        (gate.slowed if is_slowed else gate.others).append(item)
+    print(f"{head}: {gate.verdict}, {gate.rounds} rounds, {gate.seconds:.1f} s", flush=True)
+    return gate
+
+
+def describe(gates: list[Gate], items: list[Any]) -> None:
     times_us = [item["base"]["value"] / 1000 for item in items]
-    attempts = statistics.mean(item["attempts"] for item in items)
-    return f"  cases of {min(times_us):.1f} to {max(times_us):.1f} µs, {attempts:.2f} attempts each"
+    print(
+        f"  cases of {min(times_us):.1f} to {max(times_us):.1f} µs,"
+        f" {statistics.mean(item['attempts'] for item in items):.2f} attempts each;"
+        f" {statistics.mean(gate.rounds for gate in gates):.1f} rounds"
+        f" and {statistics.mean(gate.seconds for gate in gates):.1f} s a gate"
+    )
+    others = [item for gate in gates for item in gate.others]
+    changed = sum(item["change"] != "unchanged" for item in others)
+    print(f"  {changed} of {len(others)} cases of equal code were not called unchanged")
 
 
 def measure(service: Service, device: str, count: int) -> bool:
-    sizes = HOST_SIZES[-len(SLOWED) :] if device == "host" else SLOWED
-    equal = gates(service, device, "same", count)
-    failed = sum(report["gate"] != "pass" for report in equal)
+    equal, slowed = [], []
+    for head in itertools.islice(itertools.cycle(SLOWED), count):
+        slowed.append(run_gate(service, device, head))
+        equal.append(run_gate(service, device, "same"))
+
+    failed = sum(gate.verdict != "pass" for gate in equal)
     print(f"equal code: {failed} of {count} gates did not pass (target: at most 1 in 100)")
-    print(describe([item for report in equal for item in report["items"]]))
-    reports = gates(service, device, "slow", -(-count // len(sizes)))
-    slowed = [i for r in reports for i in r["items"] if i["params"].get("bytes") in sizes]
-    caught = sum(item["change"] == "regressed" for item in slowed)
-    ratio = statistics.median(item["ratio"] for item in slowed)
-    print(
-        f"slowed by a median {ratio - 1:.2%}: {caught} of {len(slowed)} cases caught (target: 95%)"
-    )
-    print(describe(slowed))
-    return failed <= count // 100 and caught >= 0.95 * len(slowed)
+    describe(equal, [item for gate in equal for item in gate.others])
+
+    caught = sum(gate.caught for gate in slowed)
+    items = [item for gate in slowed for item in gate.slowed]
+    change = statistics.median(item["ratio"] for item in items) - 1
+    print(f"one case {change:.2%} slower: {caught} of {count} gates caught it (target: 95%)")
+    describe(slowed, items)
+    return failed <= count // 100 and caught >= 0.95 * count
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gates", type=int, default=100, help="of equal code; and slowed cases")
+    parser.add_argument("--gates", type=int, default=100, help="of equal code, and as many slowed")
     parser.add_argument("--device", help="by default the first GPU")
     parser.add_argument("--slowdown", type=float, default=2, help="percent, for a new project")
     parser.add_argument("--project", type=Path, help="keep the project here, or use the one here")
