@@ -16,12 +16,7 @@ static __global__ void __launch_bounds__(THREADS) gdn_lanes_per_row(const step_a
     float *const tile = args.state + at.state + (first_d * size.dk + first_c);
 
     float4 state[ROWS][VECTORS] = {};
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-#pragma unroll
-        for (int i = 0; i < VECTORS; i++)
-            if (size.has_value(first_d + row) && size.has_key(first_c + i * STEP))
-                state[row][i] = load_vector(tile + row * size.dk + i * STEP);
+    load_tile<STEP>(state, tile, size, first_c, first_d);
     const auto keys = load_keys<VECTORS, STEP>(args, size, at, first_c);
     T v[ROWS] = {};
 #pragma unroll

@@ -49,12 +49,7 @@ static __global__ void __launch_bounds__(THREADS) gdn_token_by_token(const mtp_a
     float *const tile = args.state + at.state + (first_d * size.dk + first_c);
 
     float4 state[ROWS][VECTORS] = {};
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-#pragma unroll
-        for (int i = 0; i < VECTORS; i++)
-            if (size.has_value(first_d + row) && size.has_key(first_c + i * STEP))
-                state[row][i] = load_vector(tile + row * size.dk + i * STEP);
+    load_tile<STEP>(state, tile, size, first_c, first_d);
     prefetch_later_slot<TILE_DV * SIZE>(args, size);
     const auto *token = stager.stage(args);
 

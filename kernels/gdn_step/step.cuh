@@ -176,6 +176,19 @@ load_keys(const step_args<T> &args, head_sizes<SIZE> size, head_offsets at, int 
     return keys;
 }
 
+/* A lane's part of ROWS rows in the layout vk. What lies past the head's sizes is left as it is. */
+template <int STEP, int ROWS, int VECTORS, int SIZE>
+__device__ __forceinline__ void load_tile(float4 (&state)[ROWS][VECTORS], const float *tile,
+                                          head_sizes<SIZE> size, int first_c, int first_d)
+{
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+#pragma unroll
+        for (int i = 0; i < VECTORS; i++)
+            if (size.has_value(first_d + row) && size.has_key(first_c + i * STEP))
+                state[row][i] = load_vector(tile + row * size.dk + i * STEP);
+}
+
 struct key_products {
     float qq, kk, qk;
 };
