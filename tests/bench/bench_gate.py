@@ -19,32 +19,6 @@ HOST_SIZES = [400 * n for n in range(50, 70)]
 # The tag of each slowed commit, and the one size that it slows on either kind of device.
 SLOWED = {f"slow{i}": (size, HOST_SIZES[i]) for i, size in enumerate(GPU_SIZES)}
 BRIEF_S = 0.02  # a twelfth of the default, which is quicker and only adds noise
-SUITE = {
-    "benchmarks": [
-        {
-            "operator": "rewrite",
-            "devices": ["cuda"],
-            "impls": ["gpu"],
-            "params": {"bytes": GPU_SIZES},
-            "sample_time_s": BRIEF_S,
-        },
-        {
-            "operator": "gdn_decode",
-            "devices": ["cuda"],
-            "impls": ["tuned"],
-            "params": {"batch": [1, 4, 16, 32, 64], "layout": ["vk", "kv"]},
-            "sample_time_s": BRIEF_S,
-        },
-        {
-            "operator": "rewrite",
-            "devices": ["host"],
-            "impls": ["cpu"],
-            "params": {"bytes": HOST_SIZES},
-            "sample_time_s": 0.002,
-            "min_change": "20%",  # a shared CPU only shows that this script works
-        },
-    ]
-}
 
 # Impls of the built-in `rewrite`, whose reference runs on the GPU and so costs little.
 # Every block is resident from the start, and idles for a share of its own time.
@@ -101,7 +75,36 @@ KB_PLUGIN(operators, impls);
 """
 
 
-def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
+def suite(sample_time_s: float) -> object:
+    return {
+        "benchmarks": [
+            {
+                "operator": "rewrite",
+                "devices": ["cuda"],
+                "impls": ["gpu"],
+                "params": {"bytes": GPU_SIZES},
+                "sample_time_s": sample_time_s,
+            },
+            {
+                "operator": "gdn_decode",
+                "devices": ["cuda"],
+                "impls": ["tuned"],
+                "params": {"batch": [1, 4, 16, 32, 64], "layout": ["vk", "kv"]},
+                "sample_time_s": sample_time_s,
+            },
+            {
+                "operator": "rewrite",
+                "devices": ["host"],
+                "impls": ["cpu"],
+                "params": {"bytes": HOST_SIZES},
+                "sample_time_s": 0.002,
+                "min_change": "20%",  # a shared CPU only shows that this script works
+            },
+        ]
+    }
+
+
+def make_project(folder: Path, slowdown: float, sample_time_s: float, gpu: bool) -> None:
     """Each tag has its library, so measuring needs no compiler."""
     kbenchd("new", folder, status=0)
     for starter in [folder / "operator.c", folder / "axpy.h", *folder.glob("suites/*")]:
@@ -115,14 +118,15 @@ def make_project(folder: Path, slowdown: float, gpu: bool) -> None:
             f"#define SLOWDOWN(n) ((n) == {on_gpu} || (n) == {on_host} ? {slowdown:f}f : 0)\n"
         )
         subprocess.run(["make", "-sB", *([] if gpu else ["NVCC="])], cwd=folder, check=True)
-        repo.commit(
-            tag, {"kbench.json": {"plugins": ["build/kernels.so"]}, "suites/gate.json": SUITE}
-        )
+        manifest = {"plugins": ["build/kernels.so"]}
+        repo.commit(tag, {"kbench.json": manifest, "suites/gate.json": suite(sample_time_s)})
         repo.git("tag", tag)
 
 
 @dataclass
 class Gate:
+    head: str
+    run: int
     verdict: str
     seconds: float
     slowed: list[Any]  # the report's items
@@ -137,16 +141,19 @@ class Gate:
         return self.verdict == "fail" and [i["change"] for i in self.slowed] == ["regressed"]
 
 
+def is_slowed(head: str, case: Any) -> bool:
+    return case["params"].get("bytes") in SLOWED.get(head, ())
+
+
 def run_gate(service: Service, device: str, head: str) -> Gate:
     start = time.monotonic()
     run = service.run("gate", timeout_s=1800, device=device, commit=head, base="base")
     report = service.get("compare", run=run["id"])
     if run["state"] != "done" or report["geomean_cases"] < 20:
         sys.exit(f"the gate did not measure its cases: {report['reasons']} {run.get('message')}")
-    gate = Gate(report["gate"], time.monotonic() - start, [], [])
+    gate = Gate(head, run["id"], report["gate"], time.monotonic() - start, [], [])
     for item in report["items"]:
-        is_slowed = item["params"].get("bytes") in SLOWED.get(head, ())
-        (gate.slowed if is_slowed else gate.others).append(item)
+        (gate.slowed if is_slowed(head, item) else gate.others).append(item)
     print(f"{head}: {gate.verdict}, {gate.rounds} rounds, {gate.seconds:.1f} s", flush=True)
     return gate
 
@@ -164,11 +171,30 @@ def describe(gates: list[Gate], items: list[Any]) -> None:
     print(f"  {changed} of {len(others)} cases of equal code were not called unchanged")
 
 
-def measure(service: Service, device: str, count: int) -> bool:
+def reading(result: Any) -> str:
+    """The level and its error in ns, as daemon/compare/pooled.c takes them."""
+    middle = result["quantiles_ns"][2:-2]
+    level = (sum(middle) - (middle[0] + middle[-1]) / 2) / (len(middle) - 1)
+    return f"{level:.0f} {(result['ci_high_ns'] - result['ci_low_ns']) / (2 * 1.96):.0f}"
+
+
+def write_noise(path: Path, runs: list[tuple[str, list[Any]]]) -> None:
+    """Only first attempts of equal code, since a case gets later ones for having been noisy."""
+    readings: dict[str, list[str]] = {}
+    for head, results in runs:
+        for result in sorted(results, key=lambda result: result["side"]):
+            if result["attempt"] == 1 and not is_slowed(head, result):
+                readings.setdefault(str(result["params"]), []).append(reading(result))
+    path.write_text("".join(" ".join(case) + "\n" for case in readings.values()))
+
+
+def measure(service: Service, device: str, count: int, noise: Path | None) -> bool:
     equal, slowed = [], []
     for head in itertools.islice(itertools.cycle(SLOWED), count):
         slowed.append(run_gate(service, device, head))
         equal.append(run_gate(service, device, "same"))
+    if noise:
+        write_noise(noise, [(gate.head, service.results(gate.run)) for gate in equal + slowed])
 
     failed = sum(gate.verdict != "pass" for gate in equal)
     print(f"equal code: {failed} of {count} gates did not pass (target: at most 1 in 100)")
@@ -187,7 +213,9 @@ def main() -> int:
     parser.add_argument("--gates", type=int, default=100, help="of equal code, and as many slowed")
     parser.add_argument("--device", help="by default the first GPU")
     parser.add_argument("--slowdown", type=float, default=2, help="percent, for a new project")
+    parser.add_argument("--sample-time", type=float, default=BRIEF_S, help="for a new project")
     parser.add_argument("--project", type=Path, help="keep the project here, or use the one here")
+    parser.add_argument("--noise", type=Path, help="write the input of bench_gate_simulated here")
     options = parser.parse_args()
     if not options.device and not options.project and not has_gpu():
         print("skipped: no GPU; try --device host --slowdown 50 --gates 5")
@@ -195,13 +223,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.project or Path(scratch) / "lib").resolve()
         if not folder.exists():
-            make_project(folder, options.slowdown / 100, gpu=options.device != "host")
+            gpu = options.device != "host"
+            make_project(folder, options.slowdown / 100, options.sample_time, gpu)
         if options.gates == 0:
             return 0
         config = {"projects": [{"name": "lib", "repository": str(folder)}]}
         with Service(Path(scratch) / "service", config=config) as service:
             gpus = [dev["id"] for dev in service.items("devices") if dev["kind"] == "cuda"]
-            return 0 if measure(service, options.device or gpus[0], options.gates) else 1
+            held = measure(service, options.device or gpus[0], options.gates, options.noise)
+    return 0 if held else 1
 
 
 if __name__ == "__main__":
