@@ -3,11 +3,14 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "compare/attempts.h"
+#include "util/file.h"
 
 enum { TICK_NS = 32, MOST_KERNELS = 100, MOST_ATTEMPTS = 1000, SLOWED_CASES = 10000 };
+enum { MOST_BYTES = 16 << 20 };
 
 /* From `bench_gate.py --noise`. A line is a case, with four numbers for each gate:
  * the base's level and error, then the head's, in ns. */
@@ -48,23 +51,22 @@ static bool read_kernel(char *line, kernel *k)
     while (k->count < MOST_ATTEMPTS && read_side(&line, &next.sides[SIDE_BASE]) &&
            read_side(&line, &next.sides[SIDE_HEAD]))
         k->attempts[k->count++] = next;
-    return k->count > 0 && *line == '\n';
+    return k->count > 0 && !*line;
 }
 
 static bool read_noise(const char *path)
 {
-    FILE *file = fopen(path, "r");
-    if (!file) {
-        perror(path);
+    kb_error err;
+    char *text = file_read_text(path, MOST_BYTES, &err);
+    if (!text) {
+        fprintf(stderr, "%s\n", err.message);
         return false;
     }
-    char *line = NULL;
-    size_t capacity = 0;
     bool ok = true;
-    while (ok && getline(&line, &capacity, file) > 0)
-        ok = kernel_count++ < MOST_KERNELS && read_kernel(line, &kernels[kernel_count - 1]);
-    free(line);
-    fclose(file);
+    for (char *rest = text; ok && rest && *rest; kernel_count++)
+        ok =
+            kernel_count < MOST_KERNELS && read_kernel(strsep(&rest, "\n"), &kernels[kernel_count]);
+    free(text);
     if (ok && kernel_count > 0)
         return true;
     fprintf(stderr, "%s:%zu: expected up to %d lines of up to %d groups of four numbers\n", path,
