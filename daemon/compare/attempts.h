@@ -36,14 +36,22 @@ typedef struct {
 } attempt_rules;
 
 typedef struct {
-    bool settled;         /* else it needs another attempt */
-    int direction;        /* 1 where the head's figure is surely higher, -1 lower, else 0 */
-    size_t used;          /* attempts */
-    size_t shown[SIDES];  /* the attempt that stands for each side */
-    size_t head_failures; /* errors and skips of a head that was good more often */
-    bool head_lost;       /* the head is not good, and the base fared differently */
-    bool noisy;           /* it may have changed, but no number of attempts allowed could tell */
-    bool throttled;       /* it looks changed, but only in throttled attempts */
+    bool settled;  /* else it needs another attempt */
+    int direction; /* 1 where the head's figure is surely higher, -1 lower, else 0 */
+    size_t used;   /* attempts */
+    /* The attempt that stands for each side. For a broken head, one in which it failed. */
+    size_t shown[SIDES];
+    bool head_lost; /* the head is not good, and the base fared differently */
+
+    /* Each of these makes the gate inconclusive. */
+    bool slowdown_possible; /* undecided, and a slowdown of 5% (or `least`) is not ruled out */
+    bool errors_on_both;    /* errors recurred, and both sides had them */
+    bool throttled;         /* it looks changed, but only in throttled attempts */
+
+    /* These are only notes. */
+    bool noisy;           /* undecided after all attempts; also set with `slowdown_possible` */
+    size_t head_failures; /* errors and skips that did not count against the head */
+    size_t base_failures; /* the same for the base */
 } attempt_verdict;
 
 attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
