@@ -23,7 +23,7 @@ struct remote {
     char uuid[96], program[PATH_MAX];
     word_list launcher_env;
     agent keeper;
-    bool held, unreachable;
+    bool held, unreachable, launcher_failed;
     slurm_name name; /* of the latest Slurm job */
     bool may_be_left;
     double waited_s;
@@ -169,7 +169,7 @@ bool remote_release(remote *far)
         return true;
     const bool submitted = far->keeper.started;
     agent_stop(&far->keeper);
-    far->held = far->unreachable = false;
+    far->held = far->unreachable = far->launcher_failed = false;
     kb_error err;
     /* srun exits with 0 even where it could not tell the controller that the job is over. */
     if (submitted && remote_is_pool(far) && !slurm_cancel(far->name.text, &err)) {
@@ -192,22 +192,18 @@ static bool ask_keeper(remote *far, const child_watch *watch, kb_error *err)
     return !far->unreachable;
 }
 
-/* Each process has a connection of its own, which may break alone. Later lines quote its output. */
-static bool blames_launcher(const char *failure)
+void remote_note_exit(remote *far, int exit_status)
 {
-    char *sign = text_format("exited with status %d", REMOTE_LAUNCHER_FAILED);
-    const bool found = failure && memmem(failure, strcspn(failure, "\n"), sign, strlen(sign));
-    free(sign);
-    return found;
+    if (remote_is_box(far) && exit_status == REMOTE_LAUNCHER_FAILED)
+        far->launcher_failed = true;
 }
 
 bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err)
 {
-    if (remote_is_box(far) && blames_launcher(failure)) {
-        char *copy = text_dup(failure);
-        error_set(err, ERROR_UNAVAILABLE, "the launcher failed: %s", copy);
-        free(copy);
-        return false;
+    if (far->launcher_failed) {
+        far->launcher_failed = false;
+        return error_set(err, ERROR_UNAVAILABLE, "the launcher failed: %s",
+                         failure ? failure : "a connection broke");
     }
     if (remote_is_box(far))
         return ask_keeper(far, watch, err) ||
@@ -284,4 +280,16 @@ bool remote_wrap(const remote *far, child_options *how, word_list *words, kb_err
     how->input_file = input_file;
     words_free(&command);
     return true;
+}
+
+child_result remote_run(remote *far, const char *name, child_options how, double timeout_s,
+                        const child_watch *watch, text_buffer *output, kb_error *err)
+{
+    word_list words = {0};
+    const child_result ended = remote_wrap(far, &how, &words, err)
+                                   ? child_run(name, &how, timeout_s, watch, output, err)
+                                   : CHILD_RESULT_NOT_STARTED;
+    words_free(&words);
+    remote_note_exit(far, ended.exit_status);
+    return ended;
 }

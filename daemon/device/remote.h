@@ -31,6 +31,10 @@ bool remote_release(remote *far);
 /* Whether it is known to be lost, without asking. Accepts NULL. */
 bool remote_has_ended(const remote *far);
 
+/* Takes the exit status of a process that remote_wrap() made. Each has a connection of its own,
+ * which may break alone; the next remote_confirm() then says so. Accepts NULL. */
+void remote_note_exit(remote *far, int exit_status);
+
 /* Asks whether it is still ours, which tells a case's own failure from the machine's.
  * `failure` is the message about a process there, or NULL; it may be that of `err`. */
 bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err);
@@ -54,3 +58,7 @@ char *remote_lib_path(const remote *far, const char *local_path);
 /* Changes `how` so that its command runs there, with its variables and in its folder. It then
  * borrows from `words`, which the caller frees. With a NULL `far` it does nothing. */
 bool remote_wrap(const remote *far, child_options *how, word_list *words, kb_error *err);
+
+/* child_run() there, or here if `far` is NULL. */
+child_result remote_run(remote *far, const char *name, child_options how, double timeout_s,
+                        const child_watch *watch, text_buffer *output, kb_error *err);

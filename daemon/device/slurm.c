@@ -49,8 +49,8 @@ static bool ask(const char *const *argv, const child_watch *watch, text_buffer *
                 kb_error *err)
 {
     return child_run(argv[0], &(child_options){.argv = argv}, COMMAND_TIMEOUT_S,
-                     &(child_watch){.interrupt_fd = watch->interrupt_fd}, output,
-                     err) == CHILD_SUCCEEDED;
+                     &(child_watch){.interrupt_fd = watch->interrupt_fd}, output, err)
+               .outcome == CHILD_SUCCEEDED;
 }
 
 static bool tells_of_outage(const char *message)

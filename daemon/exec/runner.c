@@ -30,6 +30,7 @@ enum {
 struct runner {
     child_process child;
     const runner_code *code;
+    remote *remote;
     int interrupt_fd;
     runner_log_fn *log;
     void *log_context;
@@ -113,6 +114,7 @@ runner *runner_start(const runner_options *options, kb_error *err)
     const runner_code *code = options->code ? options->code : &built_in;
     runner *r = alloc_zeroed(1, sizeof *r);
     *r = (runner){.code = code,
+                  .remote = options->remote,
                   .python = options->python || runner_needs_python(code),
                   .retune = options->retune,
                   .profiled = options->profiled,
@@ -185,8 +187,9 @@ static runner_status died(runner *r, kb_error *err)
 {
     const int status = end_process(r, EXIT_GRACE_MS);
     explain(r, child_describe_status(status), err);
-    const bool absent = !r->greeted && WIFEXITED(status) && WEXITSTATUS(status) == STATUS_NOT_FOUND;
-    return absent ? RUNNER_ABSENT : RUNNER_CRASHED;
+    const int exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    remote_note_exit(r->remote, exit_status);
+    return !r->greeted && exit_status == STATUS_NOT_FOUND ? RUNNER_ABSENT : RUNNER_CRASHED;
 }
 
 static runner_status broke_protocol(runner *r, const char *how, kb_error *err)

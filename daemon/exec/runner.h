@@ -10,7 +10,7 @@ typedef void runner_log_fn(void *context, const char *line);
 
 typedef struct {
     const char *const *launcher; /* an argv prefix that ends with NULL; or NULL */
-    const remote *remote;        /* where it runs, which must be held; NULL for here */
+    remote *remote;              /* where it runs, which must be held; NULL for here */
     const char *const *env;      /* see child_options */
     int interrupt_fd;            /* a call ends once this polls readable; -1 for none */
     runner_log_fn *log;          /* may be NULL */

@@ -67,8 +67,8 @@ static bool other_user_can_read(const char *user, const char *path)
     kb_error ignored;
     return user && child_find_user(user, &account, &ignored) && account.uid != 0 &&
            child_run("test", &(child_options){.argv = WORDS("test", "-r", path), .user = user},
-                     PROBE_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL,
-                     &ignored) == CHILD_SUCCEEDED;
+                     PROBE_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL, &ignored)
+                   .outcome == CHILD_SUCCEEDED;
 }
 
 /* What a build prints reaches the run's log and its pull request. */

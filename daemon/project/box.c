@@ -18,6 +18,7 @@ enum { FILE_WORK_TIMEOUT_S = 600 };
 
 /* The status for a failure that is not the commit's, as with container runtimes. */
 #define BOX_FAULT "125"
+enum { BOX_FAULT_STATUS = 125 };
 
 /* Every script gets what varies as arguments, and none as part of its text. */
 #define IS_BUILT "[ -d \"$build\" ] && [ \"$(cat \"$build.built\" 2>/dev/null)\" = \"$mark\" ]"
@@ -48,25 +49,14 @@ static const char build_script[] =
 static const char take_script[] =
     "if [ -f \"./$1\" ]; then echo " ANSWER " && cat \"./$1\" && rm -f \"./$1\"; fi";
 
-static child_outcome run_there(const char *name, const remote *box, child_options how,
-                               double timeout_s, const child_watch *watch, text_buffer *output,
-                               kb_error *err)
-{
-    word_list words = {0};
-    const child_outcome outcome = remote_wrap(box, &how, &words, err)
-                                      ? child_run(name, &how, timeout_s, watch, output, err)
-                                      : CHILD_FAILED;
-    words_free(&words);
-    return outcome;
-}
-
 /* Leaves in `answer` what follows the ANSWER line, and sets `*answered` if there is one. */
-static bool ask(const remote *box, child_options how, const child_watch *watch, text_buffer *answer,
+static bool ask(remote *box, child_options how, const child_watch *watch, text_buffer *answer,
                 bool *answered, kb_error *err)
 {
     text_buffer output = {0};
-    const bool ok = run_there("file work on the box", box, how, FILE_WORK_TIMEOUT_S, watch, &output,
-                              err) == CHILD_SUCCEEDED;
+    const bool ok =
+        remote_run(box, "file work on the box", how, FILE_WORK_TIMEOUT_S, watch, &output, err)
+            .outcome == CHILD_SUCCEEDED;
     const size_t length = strlen(ANSWER "\n");
     const char *at = output.data ? memmem(output.data, output.length, ANSWER "\n", length) : NULL;
     *answered = at != NULL;
@@ -110,16 +100,18 @@ static box_status send_and_build(const checkout *built, const char *mark, const 
     const child_options pack = {.argv = WORDS("tar", "-c", "--exclude=.git", "-f", archive, "."),
                                 .directory = sources};
     box_status status = BOX_FAILED;
-    if (child_run("tar", &pack, FILE_WORK_TIMEOUT_S, watch, NULL, err) == CHILD_SUCCEEDED) {
+    if (child_run("tar", &pack, FILE_WORK_TIMEOUT_S, watch, NULL, err).outcome == CHILD_SUCCEEDED) {
         child_watch_note(watch, "building %.12s on %s", strrchr(sources, '/') + 1,
                          json_string(remote_report(built->box), "node"));
         word_list argv = {0}, env = {0};
         words_add_all(&argv, WORDS("sh", "-c", build_script, "sh", built->folder, mark));
         const double timeout_s = checkout_add_build(built, watch, &argv, &env);
         const child_options how = {.argv = argv.items, .env = env.items, .input_file = archive};
-        if (run_there("the build", built->box, how, timeout_s, watch, NULL, err) == CHILD_SUCCEEDED)
+        const child_result ended =
+            remote_run(built->box, "the build", how, timeout_s, watch, NULL, err);
+        if (ended.outcome == CHILD_SUCCEEDED)
             status = BOX_READY;
-        else if (!text_starts_with(err->message, "the build exited with status " BOX_FAULT))
+        else if (ended.exit_status != BOX_FAULT_STATUS)
             status = BOX_BUILD_FAILED;
         words_free(&argv);
         words_free(&env);
@@ -145,8 +137,8 @@ static box_status ensure_build(const checkout *built, const child_watch *watch, 
     return status;
 }
 
-box_status box_open(checkout *built, const remote *box, const checkout *sources,
-                    const child_watch *watch, kb_error *err)
+box_status box_open(checkout *built, remote *box, const checkout *sources, const child_watch *watch,
+                    kb_error *err)
 {
     *built = (checkout){
         .project = sources->project, .manifest = sources->manifest, .box = box, .sources = sources};

@@ -16,8 +16,8 @@ typedef enum {
 
 /* Sends and builds `sources`, unless that was done already, and describes the outcome in `*built`,
  * which borrows from them. Call box_close() either way. */
-box_status box_open(checkout *built, const remote *box, const checkout *sources,
-                    const child_watch *watch, kb_error *err);
+box_status box_open(checkout *built, remote *box, const checkout *sources, const child_watch *watch,
+                    kb_error *err);
 void box_close(checkout *built); /* accepts one that is all zero */
 
 char *box_cache_root(const checkout *built); /* the caller frees it */

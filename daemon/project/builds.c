@@ -43,8 +43,8 @@ git_repo project_home_repo(const project_home *home, const child_watch *watch)
 static bool run_tool(const char *const *argv, const char *user, kb_error *err)
 {
     return child_run(argv[0], &(child_options){.argv = argv, .directory = "/", .user = user},
-                     FILE_WORK_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL,
-                     err) == CHILD_SUCCEEDED;
+                     FILE_WORK_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL, err)
+               .outcome == CHILD_SUCCEEDED;
 }
 
 /* `chown -R` follows no link. */

@@ -165,8 +165,9 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
     const double timeout_s = checkout_add_build(co, watch, &argv, &env);
     const child_options how = {
         .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
-    const bool ok = argv.count == 0 ||
-                    child_run("the build", &how, timeout_s, watch, NULL, err) == CHILD_SUCCEEDED;
+    const bool ok =
+        argv.count == 0 ||
+        child_run("the build", &how, timeout_s, watch, NULL, err).outcome == CHILD_SUCCEEDED;
     words_free(&env);
     words_free(&argv);
     return ok;

@@ -17,7 +17,7 @@ typedef struct checkout {
     document *manifest; /* NULL for the built-in operators */
     word_list plugins;
     bool is_unbuilt;                /* a commit's files and no others, for a box to build */
-    const remote *box;              /* where its paths are (project/box.h); NULL for this machine */
+    remote *box;                    /* where its paths are (project/box.h); NULL for this machine */
     const struct checkout *sources; /* what that box was sent */
 } checkout;
 

@@ -46,8 +46,9 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
     char *name = text_format("git %s", arguments[0]);
     text_buffer output = {0};
     const child_options options = {.argv = argv.items, .env = env.items, .directory = folder};
-    const bool ok = child_run(name, &options, quiet ? LOCAL_TIMEOUT_S : NETWORK_TIMEOUT_S, &watch,
-                              &output, err) == CHILD_SUCCEEDED;
+    const bool ok =
+        child_run(name, &options, quiet ? LOCAL_TIMEOUT_S : NETWORK_TIMEOUT_S, &watch, &output, err)
+            .outcome == CHILD_SUCCEEDED;
     free(name);
     words_free(&argv);
     words_free(&env);

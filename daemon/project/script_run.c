@@ -173,7 +173,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
 {
     const script_setting *setting = r->setting;
     const config_project *project = setting->co->project;
-    word_list argv = {0}, env = {0}, wrapped = {0};
+    word_list argv = {0}, env = {0};
     add_env(setting, lines_name, &env);
     words_add_all(&argv, setting->dev->launcher);
     words_add_all(&argv, project->launcher.items);
@@ -186,16 +186,14 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         words_add(&argv, word->valuestring);
-    child_options how = {.argv = argv.items,
-                         .env = env.items,
-                         .directory = setting->co->folder,
-                         .user = project->user};
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = setting->co->folder,
+                               .user = project->user};
     const child_outcome outcome =
-        remote_wrap(setting->dev->remote, &how, &wrapped, err)
-            ? child_run("the script", &how, json_number(r->bench_case, "timeout_s", 0),
-                        &setting->watch, output, err)
-            : CHILD_FAILED;
-    words_free(&wrapped);
+        remote_run(setting->dev->remote, "the script", how,
+                   json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err)
+            .outcome;
     words_free(&argv);
     words_free(&env);
     return outcome;
@@ -235,8 +233,10 @@ static child_outcome run_and_read(reading *r, kb_error *err)
 
 bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results)
 {
-    static const char *const reasons[] = {
-        [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
+    static const char *const reasons[] = {[CHILD_NOT_STARTED] = "exception",
+                                          [CHILD_FAILED] = "exception",
+                                          [CHILD_CRASHED] = "crash",
+                                          [CHILD_TIMED_OUT] = "timeout"};
     const device_info *dev = setting->dev;
     reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0, {0}};
     kb_error err;

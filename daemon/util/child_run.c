@@ -120,14 +120,14 @@ static void explain(const running *r, const char *name, char *what, kb_error *er
     free(what);
 }
 
-child_outcome child_run(const char *name, const child_options *options, double timeout_s,
-                        const child_watch *watch, text_buffer *output, kb_error *err)
+child_result child_run(const char *name, const child_options *options, double timeout_s,
+                       const child_watch *watch, text_buffer *output, kb_error *err)
 {
     /* A pipe holds 1 MiB at most, but a process that left the group may go on writing to it. */
     enum { LAST_READS = 16 };
     running r = {.watch = watch, .output = output};
     if (!child_start(&r.child, options, err))
-        return CHILD_FAILED;
+        return CHILD_RESULT_NOT_STARTED;
     child_close_input(&r.child);
     child_outcome outcome = watch_until_end(&r, timeout_s);
     const int status = child_stop(&r.child, 0);
@@ -138,6 +138,9 @@ child_outcome child_run(const char *name, const child_options *options, double t
         free(r.partial[i].data);
     }
     child_close(&r.child);
+    const int exit_status = outcome != CHILD_SUCCEEDED ? -1
+                            : WIFSIGNALED(status)      ? CHILD_STATUS_SIGNALLED + WTERMSIG(status)
+                                                       : WEXITSTATUS(status);
     if (outcome == CHILD_INTERRUPTED) {
         error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
     } else if (outcome == CHILD_TIMED_OUT) {
@@ -148,5 +151,5 @@ child_outcome child_run(const char *name, const child_options *options, double t
         explain(&r, name, child_describe_status(status), err);
         outcome = WIFSIGNALED(status) ? CHILD_CRASHED : CHILD_FAILED;
     }
-    return outcome;
+    return (child_result){outcome, exit_status};
 }

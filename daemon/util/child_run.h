@@ -20,14 +20,23 @@ bool child_watch_interrupted(const child_watch *watch, int wait_ms);
 
 typedef enum {
     CHILD_SUCCEEDED,
-    CHILD_FAILED,  /* it exited with another status than 0, or could not start */
+    CHILD_NOT_STARTED,
+    CHILD_FAILED,  /* it exited with another status than 0, or printed too much */
     CHILD_CRASHED, /* a signal killed it */
     CHILD_TIMED_OUT,
     CHILD_INTERRUPTED,
 } child_outcome;
 
+typedef struct {
+    child_outcome outcome;
+    int exit_status; /* as a shell gives it: 128 + N for signal N; -1 unless it ended by itself */
+} child_result;
+
+#define CHILD_RESULT_NOT_STARTED ((child_result){CHILD_NOT_STARTED, -1})
+enum { CHILD_STATUS_SIGNALLED = 128 };
+
 /* Its input is empty. Its stdout goes to `output`, or to the log where that is NULL. Nothing of its
  * process group is left afterwards. Unless it succeeds, `err` says what became of `name` and
  * quotes its first error and its last lines. */
-child_outcome child_run(const char *name, const child_options *options, double timeout_s,
-                        const child_watch *watch, text_buffer *output, kb_error *err);
+child_result child_run(const char *name, const child_options *options, double timeout_s,
+                       const child_watch *watch, text_buffer *output, kb_error *err);
