@@ -27,6 +27,14 @@ static void examine(store_tx *tx, const series_history *history, int64_t series_
     free(rows.items);
 }
 
+/* Counts a project's series once for each batch. `counts` maps project names to their counts. */
+static int64_t series_count_of(store_tx *tx, cJSON *counts, const char *project)
+{
+    if (!json_get(counts, project))
+        json_set_integer(counts, project, store_series_count(tx, project));
+    return json_integer(counts, project, 0);
+}
+
 /* Takes the series after `*after`, and leaves that 0 where there were none. */
 static bool analyse_batch(store *db, int64_t *after, kb_error *err)
 {
@@ -34,16 +42,19 @@ static bool analyse_batch(store *db, int64_t *after, kb_error *err)
     change_list saves = {0};
     size_t count = 0;
     store_tx *tx = store_read(db);
-    const int64_t series_count = store_series_count(tx);
+    cJSON *series_counts = cJSON_CreateObject();
     for (; count < SERIES_AT_A_TIME && saves.count < ROWS_AT_A_TIME; count++) {
         done[count] =
             store_history_next(tx, count ? done[count - 1].series : *after, WINDOW_POINTS);
         if (!done[count].series)
             break;
-        examine(tx, &done[count], series_count, &saves);
+        examine(tx, &done[count], series_count_of(tx, series_counts, done[count].project), &saves);
         free(done[count].points);
+        free(done[count].project);
         done[count].points = NULL;
+        done[count].project = NULL;
     }
+    cJSON_Delete(series_counts);
     *after = count ? done[count - 1].series : 0;
     bool ok = store_end(tx, err);
     if (ok && count) {
@@ -179,7 +190,7 @@ static bool regroup(store *db, const char *project, wakeup *stop, kb_error *err)
 {
     store_tx *tx = store_read(db);
     change_list changes = store_changes_to_group(tx, project);
-    const int64_t series_count = store_series_count(tx);
+    const int64_t series_count = store_series_count(tx, project);
     bool ok = store_end(tx, err);
     change_groups groups = grouping_of(&changes, series_count);
     regrouping work = {.db = db, .project = project};

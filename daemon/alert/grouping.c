@@ -10,8 +10,9 @@
 #include "base/text.h"
 #include "util/index.h"
 
-/* Changes that each might be chance are none when this many, and one series in a hundred, agree. */
-enum { FEWEST_AGREEING = 3, SERIES_FOR_EACH_AGREEING = 100 };
+/* A change that is not significant alone still raises an alert if at least 3 series, and 1% of the
+ * project's, change at the same commit. */
+enum { MIN_AGREEING = 3, SERIES_FOR_EACH_AGREEING = 100 };
 
 static bool came_with_commit(const series_change *change)
 {
@@ -113,7 +114,7 @@ static size_t gather(change_group *group, candidate *left, size_t count, int64_t
         agreeing += is_where(&change->first, group->lead);
     }
     group->deserves_alert |=
-        agreeing >= FEWEST_AGREEING && (int64_t)agreeing * SERIES_FOR_EACH_AGREEING >= series_count;
+        agreeing >= MIN_AGREEING && (int64_t)agreeing * SERIES_FOR_EACH_AGREEING >= series_count;
     return kept;
 }
 

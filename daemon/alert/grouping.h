@@ -18,6 +18,6 @@ typedef struct {
     const series_change **members;
 } change_groups;
 
-/* Withdrawn changes and recoveries are in no group. */
+/* Withdrawn changes and recoveries are in no group. `series_count` is the project's. */
 change_groups grouping_of(const change_list *changes, int64_t series_count);
 void grouping_free(change_groups *groups);

@@ -120,12 +120,12 @@ static void read_absence(store_tx *tx, series_history *history)
 
 series_history store_history_next(store_tx *tx, int64_t after, size_t most)
 {
-    sqlite3_stmt *query = db_query(
-        tx,
-        "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
-        " s.points, s.latest_result, a.points, a.latest_result, " SERIES_IS_PLANTED READY_SERIES
-        " AND c.series > ? ORDER BY c.series LIMIT 1",
-        db_int(after));
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT s.id, c.revision, s.better = 'higher', r.job IS NULL,"
+                 " s.points, s.latest_result, a.points, a.latest_result, " SERIES_IS_PLANTED
+                 ", s.project" READY_SERIES " AND c.series > ? ORDER BY c.series LIMIT 1",
+                 db_int(after));
     if (!db_next(tx, query))
         return (series_history){0};
     series_history history = {.series = sqlite3_column_int64(query, 0),
@@ -136,7 +136,8 @@ series_history store_history_next(store_tx *tx, int64_t after, size_t most)
                               .latest_result = sqlite3_column_int64(query, 5),
                               .analysed_points = sqlite3_column_int64(query, 6),
                               .analysed_result = sqlite3_column_int64(query, 7),
-                              .planted = sqlite3_column_int(query, 8)};
+                              .planted = sqlite3_column_int(query, 8),
+                              .project = text_dup(db_column_text(query, 9))};
     db_done(query);
     read_points(tx, &history, most);
     read_settings(tx, &history);
@@ -155,9 +156,10 @@ void store_history_analysed(store_tx *tx, const series_history *history)
             db_int(history->revision));
 }
 
-int64_t store_series_count(store_tx *tx)
+int64_t store_series_count(store_tx *tx, const char *project)
 {
-    return db_first_int(tx, db_query(tx, "SELECT count(*) FROM series"));
+    return db_first_int(
+        tx, db_query(tx, "SELECT count(*) FROM series WHERE project = ?", db_text(project)));
 }
 
 int64_t store_analysis_pending(store_tx *tx)

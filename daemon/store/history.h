@@ -25,6 +25,7 @@ typedef struct {
 
 typedef struct {
     int64_t series, revision;
+    char *project;         /* the caller frees it */
     history_point *points; /* of the default branch, oldest first; the caller frees them */
     size_t count;
     bool truncated, retired, higher_is_better;
@@ -39,7 +40,7 @@ typedef struct {
 series_history store_history_next(store_tx *tx, int64_t after, size_t most);
 void store_history_analysed(store_tx *tx, const series_history *history);
 
-int64_t store_series_count(store_tx *tx);
+int64_t store_series_count(store_tx *tx, const char *project);
 int64_t store_analysis_pending(store_tx *tx); /* 0 once alerts reflect every job that has ended */
 
 typedef enum { ALERT_REGRESSION, ALERT_IMPROVEMENT, ALERT_BROKEN, ALERT_MISSING } alert_kind;
