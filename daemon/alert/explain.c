@@ -88,18 +88,21 @@ static void name_cause(cJSON *explanation, const comparison *compared, const ser
 
 cJSON *explain_group(store_tx *tx, const change_group *group)
 {
+    /* Shares of a tolerance are not the series' figures, and no baseline's time explains them. */
+    const bool of_figures = group->lead->kind != ALERT_ACCURACY;
     cJSON *base = cJSON_CreateArray(), *head = cJSON_CreateArray();
     for (size_t i = 0; i < group->count && i < MOST_SERIES; i++) {
         const series_change *member = group->members[i];
-        add_result(tx, base, member->last_good_result, member->before);
-        add_result(tx, head, member->result, member->after);
+        add_result(tx, base, member->last_good_result, of_figures ? member->before : NAN);
+        add_result(tx, head, member->result, of_figures ? member->after : NAN);
     }
     comparison *compared =
         compare_results(&(compare_input){.base = base, .head = head, .by_series = true});
     cJSON *explanation = cJSON_CreateObject();
     if (group->lead->drift)
         json_set_bool(explanation, "drift", true);
-    name_cause(explanation, compared, group->lead);
+    if (of_figures)
+        name_cause(explanation, compared, group->lead);
     json_set(explanation, "differences", most_widespread(compared));
     comparison_free(compared);
     cJSON_Delete(base);

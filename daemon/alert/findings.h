@@ -3,7 +3,7 @@
 
 #include "store/history.h"
 
-/* Its changes of level and of outcome. `series_count` is how many series its project has. */
+/* Its changes of level, outcome and accuracy. `series_count` is how many series its project has. */
 change_list findings_in(const series_history *history, int64_t series_count);
 
 /* The rows to save so that `known` becomes `found`. A change that has moved keeps its id and its

@@ -84,8 +84,8 @@ int64_t config_github_poll_ms(const cJSON *github)
 
 static bool check_filters(const document *doc, const cJSON *node, kb_error *err)
 {
-    static const char *const topics[] = {"regression", "improvement", "broken",
-                                         "missing",    "failed_run",  NULL};
+    static const char *const topics[] = {"regression", "improvement", "broken", "missing",
+                                         "accuracy",   "failed_run",  NULL};
     const cJSON *about = json_get(node, "about"), *names = json_get(node, "projects"), *item;
     if ((about && !about->child) || (names && !names->child))
         return document_error(doc, about && !about->child ? about : names, err,

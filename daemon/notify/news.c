@@ -40,6 +40,10 @@ static void append_series(text_buffer *text, const cJSON *series)
         append_level(text, json_number(series, "after", 0), unit);
         text_appendf(text, " (%+.1f%%)", 100 * (json_number(series, "ratio", 1) - 1));
     }
+    if (json_get(series, "tolerance_used_after"))
+        text_appendf(text, ": %.3g%% → %.3g%% of its tolerance",
+                     100 * json_number(series, "tolerance_used_before", 0),
+                     100 * json_number(series, "tolerance_used_after", 0));
     free(label);
 }
 

@@ -22,8 +22,11 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 #define CHANGE_COLUMNS                                                                             \
     " c.result, c.run, runs.commit_id AS [commit], runs.history_time_ms AS time_ms,"               \
     " runs.time_ms AS run_time_ms, nullif(c.last_good_result, 0) AS last_good_result,"             \
-    " c.level_before AS before,"                                                                   \
-    " c.level_after AS after, c.level_after / c.level_before AS ratio,"                            \
+    " iif(c.kind = 'accuracy', NULL, c.level_before) AS before,"                                   \
+    " iif(c.kind = 'accuracy', NULL, c.level_after) AS after,"                                     \
+    " iif(c.kind = 'accuracy', NULL, c.level_after / c.level_before) AS ratio,"                    \
+    " iif(c.kind = 'accuracy', c.level_before, NULL) AS tolerance_used_before,"                    \
+    " iif(c.kind = 'accuracy', c.level_after, NULL) AS tolerance_used_after,"                      \
     " iif(c.drift, 'true', NULL) AS drift_json, c.ended"
 
 /* A withdrawn alert still shows the series that it was about. */
@@ -32,7 +35,8 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
     " AND c.stands = (SELECT max(stands) FROM changes WHERE alert = ?1)"
 #define WORST_FIRST                                                                                \
     " ORDER BY c.ended IS NOT NULL,"                                                               \
-    " max(c.level_after / c.level_before, c.level_before / c.level_after) DESC, c.series"
+    " iif(c.kind = 'accuracy', c.level_after,"                                                     \
+    " max(c.level_after / c.level_before, c.level_before / c.level_after)) DESC, c.series"
 
 static cJSON *read_series(store_tx *tx, int64_t id, int64_t skip, int count)
 {

@@ -19,7 +19,8 @@ enum { PLACE_COLUMNS = 5 };
     " LEFT JOIN analysed_series a ON a.series = s.id WHERE NOT EXISTS"                             \
     " (SELECT 1 FROM jobs WHERE id = r.job AND state IN ('queued', 'running'))"
 
-const char *const alert_kind_names[] = {"regression", "improvement", "broken", "missing"};
+const char *const alert_kind_names[] = {"regression", "improvement", "broken", "missing",
+                                        "accuracy"};
 static const char *const end_names[] = {NULL, "returned", "retired", "withdrawn"};
 
 int history_place_order(const history_place *a, const history_place *b)
@@ -62,7 +63,7 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
                     "'unchecked')"
                     "  THEN ?6 ELSE ?7 END,"
                     " iif(p.status = 'error', (SELECT j.state = 'failed' FROM results r"
-                    "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0)"
+                    "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0), p.tolerance_used"
                     " FROM series s CROSS JOIN projects ON name = s.project"
                     " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
                     " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
@@ -74,8 +75,11 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
     while (db_next(tx, query)) {
         const point_kind kind = sqlite3_column_int(query, PLACE_COLUMNS + 2);
         history->points[history->count++] =
-            (history_point){place_at(query, 0), sqlite3_column_int64(query, PLACE_COLUMNS), kind,
+            (history_point){place_at(query, 0),
+                            sqlite3_column_int64(query, PLACE_COLUMNS),
+                            kind,
                             kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 1) : NAN,
+                            kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 4) : NAN,
                             sqlite3_column_int(query, PLACE_COLUMNS + 3)};
     }
     history->truncated = history->count == most;
@@ -114,7 +118,7 @@ static void read_absence(store_tx *tx, series_history *history)
     history->retired = sqlite3_column_int(query, PLACE_COLUMNS);
     if (!history->retired)
         history->points[history->count++] =
-            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN, false};
+            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN, NAN, false};
     db_done(query);
 }
 

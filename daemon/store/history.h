@@ -19,8 +19,9 @@ typedef struct {
     history_place place;
     int64_t result; /* 0 for a run that should have had the series and did not */
     point_kind kind;
-    double value;    /* NaN unless it is good and was not throttled */
-    bool job_failed; /* it is an error because its whole job failed */
+    double value;          /* NaN unless it is good and was not throttled */
+    double tolerance_used; /* NaN unless it is good and gave the share */
+    bool job_failed;       /* it is an error because its whole job failed */
 } history_point;
 
 typedef struct {
@@ -43,7 +44,13 @@ void store_history_analysed(store_tx *tx, const series_history *history);
 int64_t store_series_count(store_tx *tx, const char *project);
 int64_t store_analysis_pending(store_tx *tx); /* 0 once alerts reflect every job that has ended */
 
-typedef enum { ALERT_REGRESSION, ALERT_IMPROVEMENT, ALERT_BROKEN, ALERT_MISSING } alert_kind;
+typedef enum {
+    ALERT_REGRESSION,
+    ALERT_IMPROVEMENT,
+    ALERT_BROKEN,
+    ALERT_MISSING,
+    ALERT_ACCURACY
+} alert_kind;
 extern const char *const alert_kind_names[];
 
 typedef enum { ENDED_NOT, ENDED_RETURNED, ENDED_RETIRED, ENDED_WITHDRAWN } change_end;
@@ -54,7 +61,7 @@ typedef struct {
     alert_kind kind;
     history_place earliest, last_good, first, latest;
     int64_t last_good_result, result;
-    double before, after;
+    double before, after; /* levels; for ALERT_ACCURACY, shares of the tolerance */
     bool drift, sure, recovery, news, dirty;
     change_end ended;
 } series_change;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/accuracy.h"
 #include "store/db.h"
 #include "store/results.h"
 #include "store/series.h"
@@ -61,12 +62,21 @@ static int64_t share_kernels(store_tx *tx, const cJSON *result, cJSON *detail)
     return id;
 }
 
+/* Trends read only the result's own share, which an import may have given for each output alone. */
+static void summarize_accuracy(cJSON *accuracy)
+{
+    const double used = accuracy_tolerance_used(accuracy);
+    if (used > json_number(accuracy, "tolerance_used", -INFINITY))
+        json_set_number(accuracy, "tolerance_used", used);
+}
+
 int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
                             const cJSON *result)
 {
     cJSON *detail = json_copy(result);
     for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(detail, KEPT_ELSEWHERE[i]);
+    summarize_accuracy(json_get(detail, "accuracy"));
     const int64_t kernels = share_kernels(tx, result, detail);
     const int64_t software = share(tx, json_get(result, "software"));
     const int64_t limits = share(tx, json_get(result, "limits"));
@@ -95,7 +105,7 @@ static void insert_point(store_tx *tx, int64_t id, const cJSON *result)
             " SELECT series, branch, history_time_ms, commit_depth, time_ms, results.id, run,"
             " status, reason, verdict, value, ci_low, ci_high, ?"
             " FROM results JOIN runs ON runs.id = run WHERE results.id = ?",
-            db_real(json_number(json_get(result, "accuracy"), "tolerance_used", NAN)), db_int(id));
+            db_real(accuracy_tolerance_used(json_get(result, "accuracy"))), db_int(id));
 }
 
 static void count_in_run(store_tx *tx, int64_t run, const cJSON *result)

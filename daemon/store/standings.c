@@ -76,6 +76,7 @@ cJSON *store_open_alert_counts(store_tx *tx, const char *project)
                      "SELECT count(*) FILTER (WHERE kind = 'broken') AS broken,"
                      " count(*) FILTER (WHERE kind = 'regression') AS regression,"
                      " count(*) FILTER (WHERE kind = 'missing') AS missing,"
+                     " count(*) FILTER (WHERE kind = 'accuracy') AS accuracy,"
                      " count(*) FILTER (WHERE kind = 'improvement') AS improvement"
                      " FROM alerts WHERE state = 'open' AND project = coalesce(?, project)",
                      db_text(project)));

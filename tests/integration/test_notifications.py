@@ -81,6 +81,18 @@ def test_slack_hears_of_an_alert_once_with_names_as_text_and_a_link(notify, remo
     assert link == f"<https://bench.example.org/gpu/#/alerts/{alert['id']}|Open in kbenchd>"
 
 
+def test_slack_hears_of_lost_accuracy_with_both_shares(notify, remote):
+    service = notify(SLACK | {"about": ["accuracy"]})
+    start = datetime.now(UTC) - timedelta(days=2)
+    for night, share in enumerate([0.005, 0.9]):
+        accuracy = {"tolerance_used": share}
+        nights.load(service, [nights.result(night, 1, 1e4, start, accuracy=accuracy)])
+    settled(service)
+    (request,) = remote.requests
+    assert "accuracy alert" in request.json["text"]
+    assert "0.5% → 90% of its tolerance" in request.json["text"]
+
+
 def test_a_long_message_is_cut_between_entities(notify, remote):
     service = notify(SLACK)
     regress(service, operator="&" * 200, impl="<" * 200, device=">" * 100)

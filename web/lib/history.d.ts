@@ -18,7 +18,7 @@ type OutcomeCounts = Record<
   "good" | "failed" | "error" | "skipped" | "absent" | "throttled" | "planted",
   number
 >;
-type AlertKind = "broken" | "regression" | "missing" | "improvement";
+type AlertKind = "broken" | "regression" | "accuracy" | "missing" | "improvement";
 type Gate = "pass" | "fail" | "inconclusive";
 
 interface Speedup {
@@ -160,6 +160,8 @@ interface Change {
   before?: number;
   after?: number;
   ratio?: number;
+  tolerance_used_before?: number;
+  tolerance_used_after?: number;
   drift?: boolean;
   ended?: string;
   alert?: number;

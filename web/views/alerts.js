@@ -1,21 +1,22 @@
 // An alert in brief: which shape, which commit, and why.
 
 import { el } from "../lib/dom.js";
-import { ABSENT, formatCount, formatValue, isFigure } from "../lib/format.js";
+import { ABSENT, formatCount, formatPercent, formatValue, isFigure } from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, LOOKS, outcomeBadge } from "./badges.js";
-import { changeView, differencesView, kindBadge, lookOf } from "./change.js";
+import { changeView, differencesView, kindBadge, lookOf, toleranceUsedText } from "./change.js";
 import { describedCommitView } from "./commit.js";
 import { caseView } from "./links.js";
 import { ageView } from "./time.js";
 
 /** Worst first. @type {AlertKind[]} */
-export const ALERT_KINDS = ["broken", "regression", "missing", "improvement"];
+export const ALERT_KINDS = ["broken", "regression", "accuracy", "missing", "improvement"];
 
 const VERBS = {
   broken: "broke",
   regression: "got worse",
+  accuracy: "lost accuracy",
   missing: "stopped reporting",
   improvement: "improved",
 };
@@ -34,15 +35,19 @@ export function alertTitle({ kind, series_count, worst, drift }) {
 
 /** What became of one series. @param {AlertSeries} member */
 export function effectView(member) {
-  const { status, ratio, after } = member;
+  const { status, ratio, after, tolerance_used_after: used } = member;
+  if (isFigure(used)) return badge("flag", `${formatPercent(used)} of tolerance`);
   if (isFigure(after)) return changeView(ratio, member);
   const outcome = { ...member, status: status ?? "absent" };
   return member.throttled && isGood(outcome) ? badge("flag", "throttled") : outcomeBadge(outcome);
 }
 
 /** @param {AlertSeries} member */
-export const levelsText = ({ before, after, unit }) =>
-  isFigure(after) ? `${formatValue(before, unit)} → ${formatValue(after, unit)}` : ABSENT;
+export function levelsText(member) {
+  const { before, after, unit } = member;
+  if (isFigure(after)) return `${formatValue(before, unit)} → ${formatValue(after, unit)}`;
+  return toleranceUsedText(member) || ABSENT;
+}
 
 /** @param {Alert} alert */
 export const stateView = ({ state, resolution }) =>

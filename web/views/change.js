@@ -1,7 +1,14 @@
 // Changes, and what else differed. A sign and a word go with every colour.
 
 import { el } from "../lib/dom.js";
-import { ABSENT, formatAny, formatBytes, formatChange, isFigure } from "../lib/format.js";
+import {
+  ABSENT,
+  formatAny,
+  formatBytes,
+  formatChange,
+  formatPercent,
+  isFigure,
+} from "../lib/format.js";
 import { badge } from "./badges.js";
 
 /** @param {number} ratio after over before @param {Measure} measure */
@@ -21,11 +28,16 @@ export function changeView(ratio, measure, real = true) {
   );
 }
 
+/** For a change in accuracy. @param {Partial<Change>} change */
+export const toleranceUsedText = ({ tolerance_used_before: before, tolerance_used_after: after }) =>
+  isFigure(after) && `${formatPercent(before)} → ${formatPercent(after)} of tolerance`;
+
 /** Alerts' kinds, comparisons' changes, and gates. @type {Record<string, keyof typeof import("./badges.js").LOOKS>} */
 const LOOK_OF = {
   broken: "failed",
   regression: "worse",
   regressed: "worse",
+  accuracy: "flag",
   missing: "skipped",
   improvement: "better",
   improved: "better",

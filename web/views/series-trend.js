@@ -12,7 +12,7 @@ import {
 import { isGood } from "../lib/outcome.js";
 import { href, navigate } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
-import { changeView, differencesView, kindBadge } from "./change.js";
+import { changeView, differencesView, kindBadge, toleranceUsedText } from "./change.js";
 import { commitView, describedCommitView } from "./commit.js";
 import { figureView, uncertaintyView } from "./figure.js";
 import { stacking, tableView } from "./layout.js";
@@ -103,9 +103,10 @@ export const seriesTrendView = ({ lines, timeline, unit, ...rest }) =>
   });
 
 /** @param {Change} change @param {Series} series */
-const changeText = ({ kind, before, after, ratio, drift, ended }, series) => [
+const changeText = ({ kind, before, after, ratio, drift, ended, ...change }, series) => [
   kind === "broken" && "It began to fail",
   kind === "missing" && "It stopped being measured",
+  toleranceUsedText(change),
   isFigure(after) && [
     changeView(ratio, series),
     ` ${formatValue(before, series.unit)} → ${formatValue(after, series.unit)}`,

@@ -42,7 +42,7 @@ function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, l
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
   const last = runs.length > 1 ? "last runs" : "last run";
   const bad = counts.failed + counts.error;
-  const open = alerts.broken + alerts.regression + alerts.missing;
+  const open = alerts.broken + alerts.regression + alerts.accuracy + alerts.missing;
   const broke = runs.reduce((sum, { planted = 0 }) => sum - planted, total("broken"));
   const repeats = open ? [] : runs.filter(isRepeat);
   const wavered = repeats.reduce((sum, run) => sum + run.counts.regressed, 0);

@@ -15,8 +15,8 @@ static bool read_filter(const http_request *req, store_alert_filter *filter, kb_
                                    .commit = request_query(req, "commit")};
     return request_choice(req, "state", "open acknowledged expected invalid resolved",
                           &filter->state, err) &&
-           request_choice(req, "kind", "regression improvement broken missing", &filter->kind,
-                          err) &&
+           request_choice(req, "kind", "regression improvement broken missing accuracy",
+                          &filter->kind, err) &&
            request_integer(req, "series", 1, INT64_MAX, &filter->series, err);
 }
 

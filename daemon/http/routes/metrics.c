@@ -65,7 +65,8 @@ static void write_runs(exposition *out, store_tx *tx)
 
 static void write_alerts(exposition *out, store_tx *tx)
 {
-    static const char *const kinds[] = {"regression", "improvement", "broken", "missing"};
+    static const char *const kinds[] = {"regression", "improvement", "broken", "missing",
+                                        "accuracy"};
     static const char *const states[] = {"open", "acknowledged", "expected", "invalid", "resolved"};
     cJSON *alerts = store_tally_alerts(tx);
     exposition_gauge(out, "kbenchd_alerts", "Alerts about changes in history.");
