@@ -285,6 +285,33 @@ cJSON *git_commits_between(const git_repo *repo, const char *after, const char *
                     '\n', err);
 }
 
+/* `tip_words` come before --ignore-missing, so that a tip that git cannot read is an error. */
+static cJSON *list_against(const git_repo *repo, const char *const *tip_words,
+                           const cJSON *former_tips, kb_error *err)
+{
+    word_list arguments = {0};
+    words_add(&arguments, "rev-list");
+    words_add_all(&arguments, tip_words);
+    words_add_all(&arguments, WORDS("--not", "--ignore-missing"));
+    words_add_json(&arguments, former_tips);
+    words_add(&arguments, "--");
+    cJSON *commits = ask_list(repo, arguments.items, '\n', err);
+    words_free(&arguments);
+    return commits;
+}
+
+cJSON *git_commits_lost(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                        kb_error *err)
+{
+    return list_against(repo, WORDS("--not", tip), former_tips, err);
+}
+
+cJSON *git_commits_gained(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                          kb_error *err)
+{
+    return list_against(repo, WORDS(tip), former_tips, err);
+}
+
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
                          kb_error *err)
 {

@@ -61,6 +61,12 @@ bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found,
 /* Along the first parents of `up_to`, which is included, those that `after` lacks; oldest first. */
 cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,
                            kb_error *err);
+/* Where a branch has moved to `tip` from the commits in the array `former_tips`: the commits that
+ * it has lost, and those that it has gained. Former tips that the copy lacks are ignored. */
+cJSON *git_commits_lost(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                        kb_error *err);
+cJSON *git_commits_gained(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                          kb_error *err);
 /* Files and submodules that differ; a renamed one under both its names. */
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
                          kb_error *err);

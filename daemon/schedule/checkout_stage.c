@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "schedule/abandon.h"
 #include "schedule/follow.h"
+#include "schedule/force_push.h"
 #include "schedule/request.h"
 #include "schedule/stagehand.h"
 #include "store/pairs.h"
@@ -190,6 +191,9 @@ static bool fetch_and_place(stagehand *hand, const cJSON *orders, bool poll_is_d
         else
             follow_note_failure(hand, now.failure.message);
     }
+    if (ok && now.branches)
+        force_push_reconcile(hand, now.default_branch,
+                             json_string(now.branches, now.default_branch));
     cJSON_Delete(now.branches);
     free(now.default_branch);
     return ok;

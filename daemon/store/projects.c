@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "store/db.h"
+#include "store/dropped_commits.h"
 #include "store/series.h"
 
 #define SELECT_ORDERS                                                                              \
     "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref, r.only_json,"       \
     " r.commit_id AS [commit], r.base_commit_id AS base FROM runs r"
 #define IS_OPEN "state IN ('queued', 'running')"
+#define IS_ON_BRANCH_OF_NEW "+r.branch IN (new.branch, " LEFT_BRANCH("new.branch") ")"
 #define IS_REPORTED_BY(script)                                                                     \
     "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
 
@@ -111,7 +113,7 @@ cJSON *store_runs_waiting_before(store_tx *tx, int64_t run)
                                 " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
                                 " AND r.fetch_ref IS new.fetch_ref"
                                 " AND r.request_json -> 'base' IS new.request_json -> 'base'"
-                                " AND +r.project = new.project AND +r.branch = new.branch"
+                                " AND +r.project = new.project AND " IS_ON_BRANCH_OF_NEW
                                 " AND r.suite = new.suite AND r.filter IS new.filter"
                                 " AND r.request_json -> 'device' IS new.request_json -> 'device'",
                                 db_int(run)));

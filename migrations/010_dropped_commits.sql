@@ -1,0 +1,16 @@
+-- The tip of a project's default branch at the last fetch.
+CREATE TABLE branch_tips (
+    project   TEXT NOT NULL,
+    branch    TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    PRIMARY KEY (project, branch)
+) STRICT, WITHOUT ROWID;
+
+-- Commits that the branch once held and that its tip no longer leads to. Their history runs are
+-- filed under the branch "(left BRANCH)".
+CREATE TABLE dropped_commits (
+    project   TEXT NOT NULL,
+    branch    TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    PRIMARY KEY (project, branch, commit_id)
+) STRICT, WITHOUT ROWID;
