@@ -35,6 +35,23 @@ browserTest(
 );
 
 browserTest(
+  "lost accuracy is an alert that shows shares of the tolerance, not times",
+  {},
+  async ({ page, service, open }) => {
+    const sloppy = (m, ago) => m === 16 && ago < 4 && { accuracy: { tolerance_used: 0.9 } };
+    await service.load(nightly(gemm(sloppy)));
+    await open("/");
+    await page.getByRole("heading", { name: "1 alert needs triage" }).waitFor();
+    await link(page, "1 series of gemm lost accuracy").click();
+    await heading(page, /lost accuracy/);
+    assert.match(await textOf(rowOf(page, "m=16")), /25% → 90% of tolerance/);
+    await link(rowOf(page, "m=16"), /gemm/).click();
+    await page.getByRole("link", { name: "Alert 1, open" }).waitFor();
+    assert.match(await textOf(rowOf(page, "Alert 1, open")), /accuracy 25% → 90% of tolerance/);
+  },
+);
+
+browserTest(
   "the overview is not green after an unattended run that failed with nothing measured",
   {
     settings: {
