@@ -11,19 +11,13 @@ enum { MAX_FORMER_TIPS = 10000 };
 /* In these queries ?1 is the project and ?2 the branch. */
 #define OF_BRANCH(branch) db_text((branch)->project), db_text((branch)->name)
 
-/* An import may abbreviate its commit to 7 digits or more. The range lets an index find it. */
-#define RUN_IS_OF_DROPPED_COMMIT                                                                   \
-    " d.project = ?1 AND d.branch = ?2 AND +r.project = ?1 AND r.visible"                          \
-    " AND r.purpose = 'history' AND r.commit_id BETWEEN substr(d.commit_id, 1, 7) AND d.commit_id" \
-    " AND d.commit_id BETWEEN r.commit_id AND r.commit_id || 'g'"
-
 /* The runs whose ids are in the array ?1, and the key of each of their points. */
 #define MOVED_RUNS "(SELECT id FROM runs WHERE visible AND id IN (SELECT value FROM json_each(?1)))"
 #define MOVED_POINTS                                                                               \
     " (series, branch, history_time_ms, commit_depth, run_time_ms, result) IN"                     \
     " (SELECT series, branch, history_time_ms, commit_depth, time_ms, results.id"                  \
     "  FROM runs CROSS JOIN results ON run = runs.id WHERE runs.id IN " MOVED_RUNS ")"
-#define NEW_BRANCH "iif(?3, " LEFT_BRANCH("?2") ", ?2)"
+#define BRANCH_OR_LEFT "iif(?3, " LEFT_BRANCH("?2") ", ?2)"
 
 static cJSON *first_array(store_tx *tx, sqlite3_stmt *query)
 {
@@ -62,35 +56,39 @@ void store_branch_tip_set(store_tx *tx, const store_branch *branch, const char *
     db_exec(tx, "REPLACE INTO branch_tips VALUES (?1, ?2, ?3)", OF_BRANCH(branch), db_text(tip));
     const cJSON *commit;
     cJSON_ArrayForEach (commit, lost)
-        db_exec(tx, "INSERT OR IGNORE INTO dropped_commits VALUES (?1, ?2, ?3)", OF_BRANCH(branch),
+        db_exec(tx, "REPLACE INTO dropped_commits VALUES (?1, ?2, ?3, 0)", OF_BRANCH(branch),
                 db_text(commit->valuestring));
     cJSON_ArrayForEach (commit, gained)
-        db_exec(tx, "DELETE FROM dropped_commits WHERE (project, branch, commit_id) = (?1, ?2, ?3)",
+        db_exec(tx,
+                "UPDATE dropped_commits SET regained = 1"
+                " WHERE (project, branch, commit_id) = (?1, ?2, ?3)",
                 OF_BRANCH(branch), db_text(commit->valuestring));
 }
 
 bool store_branch_has_dropped_commits(store_tx *tx, const store_branch *branch)
 {
-    return db_first_int(
-        tx, db_query(tx, "SELECT 1 FROM dropped_commits WHERE project = ?1 AND branch = ?2 LIMIT 1",
-                     OF_BRANCH(branch)));
+    return db_first_int(tx,
+                        db_query(tx,
+                                 "SELECT 1 FROM dropped_commits WHERE project = ?1 AND branch = ?2"
+                                 " AND NOT regained LIMIT 1",
+                                 OF_BRANCH(branch)));
 }
 
 /* The newest leave first and the oldest return first, so that no trend has a gap meanwhile. */
 cJSON *store_runs_to_move(store_tx *tx, const store_branch *branch, run_move move)
 {
-    static const char leaving[] =
-        "SELECT json_group_array(id) FROM (SELECT r.id FROM dropped_commits d"
-        " CROSS JOIN runs r INDEXED BY runs_by_commit"
-        " WHERE r.branch = ?2 AND" RUN_IS_OF_DROPPED_COMMIT
-        " GROUP BY r.id ORDER BY r.history_time_ms DESC, r.commit_depth DESC)";
-    static const char returning[] =
-        "SELECT json_group_array(id) FROM (SELECT id FROM runs r WHERE +project = ?1 AND visible"
-        " AND purpose = 'history' AND commit_id IS NOT NULL"
-        " AND NOT EXISTS (SELECT 1 FROM dropped_commits d WHERE" RUN_IS_OF_DROPPED_COMMIT ")"
-        " AND branch = " LEFT_BRANCH("?2") " ORDER BY history_time_ms, commit_depth)";
-    return first_array(tx,
-                       db_query(tx, move == RUNS_LEAVE ? leaving : returning, OF_BRANCH(branch)));
+    /* An import may abbreviate its commit to 7 digits or more. The range lets an index find it. */
+    return first_array(
+        tx,
+        db_query(tx,
+                 "SELECT json_group_array(id) FROM (SELECT r.id FROM dropped_commits d"
+                 " CROSS JOIN runs r INDEXED BY runs_by_commit"
+                 " WHERE d.project = ?1 AND d.branch = ?2 AND d.regained = ?3"
+                 " AND r.commit_id BETWEEN substr(d.commit_id, 1, 7) AND d.commit_id"
+                 " AND instr(d.commit_id, r.commit_id) = 1 AND r.project = ?1 AND r.visible"
+                 " AND r.purpose = 'history' AND r.branch = " BRANCH_OR_LEFT " GROUP BY r.id"
+                 " ORDER BY iif(?3, 1, -1) * r.history_time_ms, iif(?3, 1, -1) * r.commit_depth)",
+                 OF_BRANCH(branch), db_int(move == RUNS_RETURN)));
 }
 
 void store_runs_move(store_tx *tx, const store_branch *branch, run_move move, const cJSON *runs)
@@ -103,8 +101,9 @@ void store_runs_move(store_tx *tx, const store_branch *branch, run_move move, co
                                  "SELECT series, count(*) AS count FROM points WHERE" MOVED_POINTS
                                  " GROUP BY 1",
                                  ids));
-    db_exec(tx, "UPDATE points SET branch = " NEW_BRANCH " WHERE" MOVED_POINTS, ids, name, leave);
-    db_exec(tx, "UPDATE runs SET branch = " NEW_BRANCH " WHERE id IN " MOVED_RUNS, ids, name,
+    db_exec(tx, "UPDATE points SET branch = " BRANCH_OR_LEFT " WHERE" MOVED_POINTS, ids, name,
+            leave);
+    db_exec(tx, "UPDATE runs SET branch = " BRANCH_OR_LEFT " WHERE id IN " MOVED_RUNS, ids, name,
             leave);
 
     /* A series is no longer absent, or retired, on the evidence of a run that has left. */

@@ -93,9 +93,11 @@ def test_late_results_of_a_dropped_commit_leave_and_those_of_unknown_commits_sta
     imported = {"project": "lib", "operator": "imported"}
     load(service, [imported | {"commit": dropped[:8], "median_ns": 1}])
     load(service, [imported | {"commit": "f" * 40, "median_ns": 2}])
+    load(service, [imported | {"commit": "e" * 40, "median_ns": 3, "branch": "(left main)"}])
     measure(service, commit=dropped, branch="main")
     wait_until(lambda: trend(service, 2) == [2], "the import to leave")
-    assert trend(service) == [100, 100]
+    measure(service)
+    assert (trend(service), trend(service, 2)) == ([100, 100, 100], [2])
 
 
 def test_commits_dropped_before_any_tip_was_recorded_leave_too(serve, repo):
