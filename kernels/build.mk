@@ -114,15 +114,21 @@ $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(LIB_DIR) -lkbench '-Wl,-rpath,$$ORIGIN' -o $@
 
 # What a Python process needs to host the runner, and each operator's peers.
-PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/kbench/*.py) \
+PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/*/*.py) \
     kernels/python/kbench/py.typed
 $(LIB_DIR)/python/%: kernels/python/%
 	@install -D -m 644 $< $@
+
+PYTHON_STARTERS := $(addprefix $(LIB_DIR)/python/startup/,run bin/python bin/python3)
+$(LIB_DIR)/python/startup/run: kernels/python/startup/run
+	@install -D -m 755 $< $@
+$(filter-out %/run,$(PYTHON_STARTERS)): kernels/python/startup/bin/python
+	@install -D -m 755 $< $@
 
 $(LIB_DIR)/peers/%.py: kernels/%/peers.py
 	@install -D -m 644 $< $@
 
 LIB_FILES := $(OPERATOR_PLUGINS) $(LIB_DIR)/libkbench.so $(LIB_DIR)/kbench-runner \
-    $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) \
+    $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) $(PYTHON_STARTERS) \
     $(patsubst kernels/%/peers.py,$(LIB_DIR)/peers/%.py,$(wildcard kernels/*/peers.py))
 all: $(LIB_FILES)

@@ -12,6 +12,7 @@
 #include "base/version.h"
 #include "exec/described.h"
 #include "exec/peers.h"
+#include "exec/python_env.h"
 #include "util/child.h"
 #include "util/paths.h"
 #include "util/words.h"
@@ -130,6 +131,8 @@ runner *runner_start(const runner_options *options, kb_error *err)
     words_add_all(&argv, r->python ? WORDS(runner_python(code), "-u", path) : WORDS(path));
     words_add_all(&env, code->env);
     words_add_all(&env, options->env);
+    if (r->python)
+        python_env_add(code, options->remote, &env);
     child_options how = {
         .argv = argv.items, .env = env.items, .directory = code->directory, .user = code->user};
     if (!remote_wrap(options->remote, &how, &wrapped, err) || !child_start(&r->child, &how, err)) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "exec/python_env.h"
 #include "exec/runner.h"
 #include "util/names.h"
 #include "util/paths.h"
@@ -17,6 +18,7 @@ static const document_field manifest_fields[] = {
     {"build", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
     {"build_timeout_s", DOCUMENT_NUMBER, false},
     {"plugins", DOCUMENT_STRINGS, false},
+    {"python_path", DOCUMENT_STRINGS, false},
     {"suites", DOCUMENT_STRING, false},
     {0},
 };
@@ -49,6 +51,13 @@ bool checkout_check_manifest(const document *manifest, kb_error *err)
         if (!text_ends_with(plugin->valuestring, ".so") &&
             !text_ends_with(plugin->valuestring, ".py"))
             return document_error(manifest, plugin, err, "a plug-in is a .so or a .py file");
+    }
+    const cJSON *folder;
+    cJSON_ArrayForEach (folder, json_get(root, "python_path")) {
+        if (!check_path(manifest, folder, err))
+            return false;
+        if (strchr(folder->valuestring, ':'))
+            return document_error(manifest, folder, err, "must be one folder, with no colon");
     }
     return check_path(manifest, json_get(root, "suites"), err);
 }
@@ -124,7 +133,7 @@ char *checkout_find(const char *start)
     return NULL;
 }
 
-void checkout_add_env(const checkout *co, word_list *env)
+void checkout_add_env(const checkout *co, const remote *far, word_list *env)
 {
     const config_project *project = co->project;
     const char *slash = project->python ? strrchr(project->python, '/') : NULL,
@@ -132,6 +141,8 @@ void checkout_add_env(const checkout *co, word_list *env)
     if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
         words_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
     words_add_all(env, project->env.items);
+    const runner_code code = checkout_code(co);
+    python_env_add(&code, far, env);
 }
 
 double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
@@ -153,7 +164,7 @@ double checkout_add_build(const checkout *co, const child_watch *watch, word_lis
                co->box ? json_string(remote_report(co->box), "share") : share);
     /* A build does not wait its turn for a GPU, so it must not disturb one. */
     words_add(env, "CUDA_VISIBLE_DEVICES=");
-    checkout_add_env(co, env);
+    checkout_add_env(co, co->box, env);
     free(share);
     free(line);
     return json_number(root, "build_timeout_s", DEFAULT_BUILD_TIMEOUT_S);
@@ -176,11 +187,13 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
 runner_code checkout_code(const checkout *co)
 {
     const config_project *project = co->project;
+    const cJSON *root = co->manifest ? document_root(co->manifest) : NULL;
     return (runner_code){.plugins = co->plugins.items,
                          .python = project->python,
                          .env = project->env.items,
                          .launcher = project->launcher.items,
                          .directory = co->manifest ? co->folder : NULL,
+                         .python_path = json_get(root, "python_path"),
                          .user = project->user};
 }
 

@@ -41,9 +41,9 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
 double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
                           word_list *env);
 
-/* Adds what every build and script of it gets: the project's `env`, and a PATH that starts with
- * the folder of its `python`. */
-void checkout_add_env(const checkout *co, word_list *env);
+/* Adds what every build and script of it gets: the project's `env`, a PATH that starts with the
+ * folder of its `python`, and its `python_path`. `far` is where that runs, or NULL for here. */
+void checkout_add_env(const checkout *co, const remote *far, word_list *env);
 
 runner_code checkout_code(const checkout *co); /* borrows from it */
 

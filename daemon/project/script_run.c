@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "exec/python_env.h"
 #include "exec/result.h"
 #include "exec/runner.h"
 #include "import/import.h"
@@ -14,7 +15,9 @@
 #include "suite/suite.h"
 #include "util/digest.h"
 #include "util/index.h"
-#include "util/paths.h"
+
+/* After the name of the KBENCH_RESULTS file, this names the KBENCH_IMPORT_ERRORS file. */
+#define IMPORT_ERRORS_SUFFIX ".imports"
 
 typedef struct {
     const script_setting *setting;
@@ -128,13 +131,37 @@ static bool claim_file(const reading *r, script_claim *claim, const char *name, 
     return removed;
 }
 
+/* Reads and removes a file that the script need not have written. */
+static bool take_optional_file(const reading *r, const char *name, text_buffer *bytes,
+                               kb_error *err)
+{
+    const bool ok = read_file(r, name, bytes, err) || err->kind == ERROR_NOT_FOUND;
+    if (!r->setting->co->box)
+        script_file_remove(r->setting->co->folder, name);
+    return ok;
+}
+
+/* Fails if any Python of the script imported another copy of the checkout's code. */
+static bool check_imports(const reading *r, const char *lines_name, kb_error *err)
+{
+    char *name = text_format("%s" IMPORT_ERRORS_SUFFIX, lines_name);
+    text_buffer errors = {0};
+    bool ok = take_optional_file(r, name, &errors, err);
+    if (ok && errors.length > 0) {
+        char *first = text_clean_utf8(errors.data, strcspn(errors.data, "\n"));
+        ok = error_set(err, ERROR_INVALID, "%s", first);
+        free(first);
+    }
+    free(errors.data);
+    free(name);
+    return ok;
+}
+
 /* Whole lines stand even if the script died later. */
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
     text_buffer lines = {0};
-    bool ok = read_file(r, name, &lines, err) || err->kind == ERROR_NOT_FOUND;
-    if (!r->setting->co->box)
-        script_file_remove(r->setting->co->folder, name);
+    bool ok = take_optional_file(r, name, &lines, err);
     const char *last_end = lines.length ? memrchr(lines.data, '\n', lines.length) : NULL;
     if (last_end && last_end[1]) {
         cJSON *last = json_parse(last_end + 1);
@@ -150,10 +177,8 @@ static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 static void add_env(const script_setting *setting, const char *lines_name, word_list *env)
 {
     const checkout *co = setting->co;
-    checkout_add_env(co, env);
-    char *ours = paths_lib("python"), *package = remote_lib_path(setting->dev->remote, ours);
-    const char *own_path = json_string(json_get(co->project->node, "env"), "PYTHONPATH");
-    words_set(env, "PYTHONPATH", "%s%s%s", package, own_path ? ":" : "", own_path ? own_path : "");
+    checkout_add_env(co, setting->dev->remote, env);
+    words_set(env, "KBENCH_IMPORT_ERRORS", "%s/%s" IMPORT_ERRORS_SUFFIX, co->folder, lines_name);
     words_set(env, "PYTHONUNBUFFERED", "1");
     words_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
     words_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
@@ -164,8 +189,6 @@ static void add_env(const script_setting *setting, const char *lines_name, word_
         words_set(env, "TRITON_CACHE_AUTOTUNING", "1");
         words_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
     }
-    free(package);
-    free(ours);
 }
 
 static child_outcome execute(const reading *r, const char *lines_name, text_buffer *output,
@@ -177,12 +200,11 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     add_env(setting, lines_name, &env);
     words_add_all(&argv, setting->dev->launcher);
     words_add_all(&argv, project->launcher.items);
-    /* `env` looks the program up in the project's PATH, and not in ours. */
-    words_add(&argv, "env");
+    const runner_code code = checkout_code(setting->co);
+    python_env_add_starter(&code, setting->dev->remote, &argv);
     const cJSON *program = json_get(r->script, "command")->child;
     const bool is_python =
         text_equal(program->valuestring, "python") || text_equal(program->valuestring, "python3");
-    const runner_code code = checkout_code(setting->co);
     words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         words_add(&argv, word->valuestring);
@@ -223,6 +245,16 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     if (outcome == CHILD_SUCCEEDED && !read) {
         *err = unreadable;
         outcome = CHILD_FAILED;
+    }
+    kb_error wrong_copy;
+    if (!check_imports(r, lines_name, &wrong_copy) && outcome != CHILD_INTERRUPTED) {
+        while (r->results->child)
+            cJSON_DeleteItemFromArray(r->results, 0);
+        /* Where the file cannot be read, the script's own failure says more. */
+        if (outcome == CHILD_SUCCEEDED || wrong_copy.kind == ERROR_INVALID) {
+            *err = wrong_copy;
+            outcome = CHILD_FAILED;
+        }
     }
     if (from_file)
         script_file_release(&claim);

@@ -25,7 +25,8 @@ class Installation:
         command = shlex.join([sys.executable, "-IS", __file__, str(real), str(self.stalls)])
         runner.write_text(f"#!/bin/sh\nexec {command}\n")
         runner.chmod(0o755)
-        shutil.copytree(build / "share/kbenchd/include", folder / "share/kbenchd/include")
+        for part in ("share/kbenchd/include", "lib/kbenchd/python"):
+            shutil.copytree(build / part, folder / part)
         self.binary = Path(shutil.copy(build / "kbenchd", folder / "bin"))
 
     def stalled(self) -> list[int]:

@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+import kbench_imports
+
 from . import declare, library
 from .errors import Error, explain
 from .impl_steps import ImplSteps
@@ -34,7 +36,8 @@ def _set_up_caches(folder: str | None, retune: bool) -> None:
 
 
 def _execute(path: Path, name: str) -> None:
-    spec = importlib.util.spec_from_file_location(name, path)
+    loader = kbench_imports.UncachedLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec and spec.loader
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
@@ -47,8 +50,10 @@ def _import_plugin(path: Path) -> None:
     root = path.parent
     while (root / "__init__.py").exists():
         root = root.parent
-    # First, since the checkout is to be measured and not an installed copy of it.
-    sys.path[:0] = [str(root), os.getcwd()]
+    if guard := kbench_imports.install():
+        guard.add_plugin_folder(str(root))
+    else:
+        sys.path.insert(0, str(root))
     parts = path.relative_to(root).with_suffix("").parts
     name = ".".join(parts).removesuffix(".__init__")
     spec = None
@@ -85,6 +90,17 @@ class Host:
     def __init__(self) -> None:
         self.loaded_peers: set[str] = set()
         self.reply = ctypes.create_string_buffer(1)
+        self.guard = kbench_imports.install()
+        if self.guard:
+            # Plug-ins must load, so that their cases are known and each can carry the error.
+            self.guard.raises = False
+
+    def import_error(self) -> dict[str, Any] | None:
+        """A refusal, if this process has imported another copy of the checkout's code."""
+        if not self.guard:
+            return None
+        self.guard.check_loaded()
+        return {"error": self.guard.errors[0]} if self.guard.errors else None
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         reply = library.ask(request | {"plugins": []})
@@ -118,13 +134,17 @@ class Host:
 
     def answer(self, line: bytes) -> int:
         handlers = {"hello": self.hello, "open": self.open, "prepare": self.prepare}
+        name = None
         try:
             request = json.loads(line)
-            reply = handlers.get(request.get("request"), library.ask)(request)
+            name = request.get("request")
+            reply = handlers.get(name, library.ask)(request)
         except Error as error:
             reply = {"error": str(error)}
         except BaseException as error:
             reply = {"error": explain(error, _MOST_ERROR_BYTES)}
+        if name in ("prepare", "measure", "profile") or "error" in reply:
+            reply = self.import_error() or reply
         sys.stdout.flush()
         self.reply = ctypes.create_string_buffer(json.dumps(reply).encode())
         return ctypes.addressof(self.reply)

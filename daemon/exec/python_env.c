@@ -1,0 +1,47 @@
+#include "exec/python_env.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/paths.h"
+
+#define DEFAULT_PYTHON_PATH ".:src"
+
+static void add_checkout(const runner_code *code, word_list *env)
+{
+    text_buffer folders = {0};
+    const cJSON *folder;
+    cJSON_ArrayForEach (folder, code->python_path)
+        text_appendf(&folders, "%s%s", folders.length ? ":" : "", folder->valuestring);
+    const char *named = folders.data ? folders.data : "";
+    words_set(env, "KBENCH_PYTHON_PATH", "%s", code->python_path ? named : DEFAULT_PYTHON_PATH);
+    words_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
+    free(folders.data);
+}
+
+void python_env_add(const runner_code *code, const remote *far, word_list *env)
+{
+    char *ours = paths_lib("python"), *package = remote_lib_path(far, ours);
+    text_buffer path = {0};
+    if (code->directory) {
+        add_checkout(code, env);
+        text_appendf(&path, "%s/startup:", package);
+    }
+    text_appendf(&path, "%s", package);
+    for (const char *const *entry = code->env; entry && *entry; entry++) {
+        if (text_starts_with(*entry, "PYTHONPATH="))
+            text_appendf(&path, ":%s", strchr(*entry, '=') + 1);
+    }
+    words_set(env, "PYTHONPATH", "%s", path.data);
+    free(path.data);
+    free(package);
+    free(ours);
+}
+
+void python_env_add_starter(const runner_code *code, const remote *far, word_list *argv)
+{
+    char *ours = paths_lib("python/startup/run"), *starter = remote_lib_path(far, ours);
+    words_add(argv, code->directory ? starter : "env");
+    free(starter);
+    free(ours);
+}

@@ -1,0 +1,15 @@
+/* python_env.h: the variables that make any Python import kbench and the checkout's own code.
+ * kernels/python/kbench_imports.py acts on them. */
+#pragma once
+
+#include "device/remote.h"
+#include "exec/code.h"
+#include "util/words.h"
+
+/* Sets them in `env`, for a process that runs on `far`, or here if that is NULL. A PYTHONPATH in
+ * `code->env` is kept, after ours. */
+void python_env_add(const runner_code *code, const remote *far, word_list *env);
+
+/* Adds the word that goes before a script's command. It looks the program up in the script's PATH,
+ * and in a checkout it restores our part of a PYTHONPATH that a launcher or the script replaces. */
+void python_env_add_starter(const runner_code *code, const remote *far, word_list *argv);

@@ -1,0 +1,31 @@
+"""kbenchd puts this folder first on PYTHONPATH, so that every Python that a project starts runs it.
+
+It hides any other sitecustomize, and therefore runs that one too.
+"""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+
+def _run(name: str, folders: "list[str]") -> None:
+    spec = PathFinder.find_spec(name, folders)
+    if spec and spec.loader:
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+
+
+def _start() -> None:
+    here = os.path.dirname(__file__)
+    sys.path[:] = others = [folder for folder in sys.path if folder != here]
+    _run("kbench_imports", [os.path.dirname(here)])
+    guard = sys.modules["kbench_imports"].install()
+    try:
+        _run("sitecustomize", others)
+    finally:
+        if guard:
+            guard.go_first()
+
+
+_start()
