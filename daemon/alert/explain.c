@@ -13,7 +13,8 @@ enum { MOST_SERIES = 4000, MOST_DIFFERENCES = 12, MOST_TALLIED = 200 };
 cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
 {
     cJSON *base = store_brief_result(tx, last_good), *head = store_brief_result(tx, first_bad);
-    cJSON *differences = differences_between(base, head);
+    const bench_result before = result_read(base), after = result_read(head);
+    cJSON *differences = differences_between(&before, &after);
     cJSON_Delete(base);
     cJSON_Delete(head);
     return differences;

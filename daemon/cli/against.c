@@ -106,15 +106,15 @@ static bool was_run_on(const cJSON *head, const char *device)
 }
 
 /* Every case of a suite has a result here, so one without has left it. A script's may be lost. */
-static compare_absence why_absent(void *context, const cJSON *result, bool from_head)
+static compare_absence why_absent(void *context, const bench_result *result, bool from_head)
 {
     const local_side *local = context;
     if (!from_head)
         return ABSENT_UNEXPLAINED;
-    if (!case_matches(result, local->filter) ||
-        !was_run_on(local->head, json_string(result, "device")))
+    if (!case_matches(result->detail, local->filter) ||
+        !was_run_on(local->head, result->key.device))
         return ABSENT_LEFT_OUT;
-    return json_string(result, "script") ? ABSENT_UNEXPLAINED : ABSENT_RETIRED;
+    return json_string(result->detail, "script") ? ABSENT_UNEXPLAINED : ABSENT_RETIRED;
 }
 
 exit_status against_report(const service_figures *base, const cJSON *head, const char *filter,

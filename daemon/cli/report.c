@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "cli/table.h"
 #include "exec/result.h"
+#include "model/result.h"
 #include "suite/case.h"
 
 static const table_column columns[] = {
@@ -130,11 +131,12 @@ static void print_device(report *rep)
 
 void report_add(report *rep, const cJSON *result)
 {
-    const bool measured = text_equal(json_string(result, "status"), "measured");
-    rep->good += result_is_good(result);
-    rep->failed += result_is_bad(result) && measured;
-    rep->errors += result_is_bad(result) && !measured;
-    rep->skipped += !result_is_good(result) && !result_is_bad(result);
+    const result_outcome outcome = result_read(result).outcome;
+    const outcome_kind kind = outcome_kind_of(outcome);
+    rep->good += kind == OUTCOME_GOOD;
+    rep->failed += kind == OUTCOME_BAD && outcome.status == STATUS_MEASURED;
+    rep->errors += kind == OUTCOME_BAD && outcome.status != STATUS_MEASURED;
+    rep->skipped += kind == OUTCOME_NONE;
     if (rep->as_json) {
         char *line = json_print(result);
         puts(line);

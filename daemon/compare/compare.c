@@ -1,106 +1,138 @@
-/* Pairs the two sides, and sums up what became of the cases. */
+/* Pairs the two sides, has each case judged, and sums the cases up for the gate. */
 #include "compare/compare.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
-#include "compare/figure.h"
+#include "base/text.h"
 #include "compare/judge.h"
+#include "suite/case.h"
 #include "util/index.h"
 
 const char *const compare_change_names[CHANGE_KINDS] = {
     "broken", "regressed", "missing", "improved", "fixed", "new", "retired", "unchanged"};
-const char *const compare_gate_names[] = {"pass", "fail", "inconclusive"};
 
-static const char *const SERIES[] = {"operator", "impl", "device", "timing",
-                                     "metric",   "unit", "better", NULL};
-static const char *const ON_DEVICE[] = {"operator", "impl", "device", "metric", NULL};
-static const char *const ANYWHERE[] = {"operator", "impl", "metric", NULL};
-static const char *const ANY_IMPL[] = {"operator", "device", "timing", "metric", NULL};
+enum { SAME_SERIES = KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC | KEY_UNIT };
 
-const cJSON *compare_case_result(const compare_case *item)
+const bench_result *compare_case_result(const compare_case *item)
 {
     return item->head ? item->head : item->base;
 }
 
-static void pair_side(comparison *compared, text_index *seen, const compare_input *input, bool head)
+bool compare_case_has(const compare_case *item, compare_holdup holdup)
 {
-    const cJSON *result, *side = head ? input->head : input->base;
-    cJSON_ArrayForEach (result, side) {
-        char *key = input->by_series ? text_format("%" PRId64, json_integer(result, "series", 0))
-                                     : figure_key(result, SERIES);
-        size_t at = index_get(seen, key);
-        if (at == INDEX_NONE) {
-            at = compared->count++;
-            compared->cases[at].order = at;
-            index_put(seen, key, at);
-        } else {
-            free(key);
-        }
-        *(head ? &compared->cases[at].head : &compared->cases[at].base) = result;
-    }
+    return item->holdups >> holdup & 1;
 }
 
-/* Links cases that each side has, but in series that cannot be held against each other. */
-static void find_counterparts(comparison *compared, const char *const *fields)
+bool compare_case_is_acceptable(const compare_case *item)
+{
+    return item->change != CHANGE_BROKEN && !compare_case_has(item, HOLDUP_MISSING) &&
+           (item->change == CHANGE_REGRESSED || item->holdups);
+}
+
+gate_outcome compare_case_gate(const compare_case *item)
+{
+    if (item->accepted)
+        return GATE_PASS;
+    if (item->change == CHANGE_BROKEN || item->change == CHANGE_REGRESSED)
+        return GATE_FAIL;
+    return item->holdups ? GATE_INCONCLUSIVE : GATE_PASS;
+}
+
+static void pair_sides(comparison *compared, const compare_input *input)
+{
+    text_index seen = {0};
+    bench_result *result = compared->results;
+    for (int is_head = 0; is_head < 2; is_head++) {
+        const cJSON *json, *side = is_head ? input->head : input->base;
+        cJSON_ArrayForEach (json, side) {
+            *result = result_read(json);
+            char *key = input->by_series ? text_format("%" PRId64, result->series)
+                                         : series_key_text(&result->key, SAME_SERIES);
+            size_t at = index_get(&seen, key);
+            if (at == INDEX_NONE) {
+                at = compared->count++;
+                compared->cases[at].order = at;
+                index_put(&seen, key, at);
+            } else {
+                free(key);
+            }
+            *(is_head ? &compared->cases[at].head : &compared->cases[at].base) = result++;
+        }
+    }
+    index_free(&seen);
+}
+
+static bool is_unmatched(const compare_case *item)
+{
+    return !(item->base && item->head) && !item->counterpart && !item->renamed;
+}
+
+static void link_as_counterparts(compare_case *before, compare_case *after)
+{
+    before->counterpart = after->head;
+    after->counterpart = before->base;
+}
+
+static void link_as_renamed(compare_case *before, compare_case *after)
+{
+    before->renamed = after->head;
+    after->renamed = before->base;
+}
+
+/* Links each case that only the base has to one that only the head has, if they agree in `parts`.
+ */
+static void link_unmatched(comparison *compared, unsigned parts,
+                           void (*link)(compare_case *before, compare_case *after))
 {
     text_index heads = {0};
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
-        if (!item->base && !item->counterpart)
-            index_put(&heads, figure_key(item->head, fields), i);
+        if (item->head && is_unmatched(item))
+            index_put(&heads, series_key_text(&item->head->key, parts), i);
     }
     for (size_t i = 0; heads.count && i < compared->count; i++) {
         compare_case *item = &compared->cases[i];
-        if (item->head || item->counterpart)
+        if (!item->base || !is_unmatched(item))
             continue;
-        const size_t at = index_take(&heads, figure_key(item->base, fields));
-        if (at != INDEX_NONE) {
-            item->counterpart = compared->cases[at].head;
-            compared->cases[at].counterpart = item->base;
-        }
+        const size_t at = index_take(&heads, series_key_text(&item->base->key, parts));
+        if (at != INDEX_NONE)
+            link(item, &compared->cases[at]);
     }
     index_free(&heads);
 }
 
-static bool differs_in(const compare_case *item, const char *field)
-{
-    return item->counterpart && !text_equal(json_string(compare_case_result(item), field),
-                                            json_string(item->counterpart, field));
-}
-
 static void judge_all(comparison *compared, const compare_input *input)
 {
-    size_t tests = 0, kept = 0;
     for (size_t i = 0; i < compared->count; i++)
-        tests += figure_outcome(compared->cases[i].base) == OUTCOME_GOOD &&
-                 figure_outcome(compared->cases[i].head) == OUTCOME_GOOD;
-    const double z = significance_z((double)tests);
+        compared->good_pairs += result_kind(compared->cases[i].base) == OUTCOME_GOOD &&
+                                result_kind(compared->cases[i].head) == OUTCOME_GOOD;
+    const judge_context context = {.input = input,
+                                   .z = significance_z((double)compared->good_pairs),
+                                   .nothing_compared = !compared->good_pairs};
+    size_t kept = 0;
     for (size_t i = 0; i < compared->count; i++) {
         compare_case item = compared->cases[i];
         compare_absence absence = ABSENT_UNEXPLAINED;
-        if (!(item.base && item.head) && !item.counterpart && input->why_absent)
+        if (is_unmatched(&item) && input->why_absent)
             absence = input->why_absent(input->context, compare_case_result(&item), !item.head);
         if (absence == ABSENT_LEFT_OUT) {
             compared->left_out++;
             continue;
         }
-        judge_case(&item, input, z);
-        if (item.change == CHANGE_MISSING && absence == ABSENT_RETIRED)
-            item.change = CHANGE_RETIRED;
+        judge_case(&item, absence == ABSENT_RETIRED, &context);
         compared->cases[kept++] = item;
     }
     compared->count = kept;
 }
 
-static char *impl_key(const cJSON *result, const char *impl)
+static char *key_of_impl(const bench_result *result, const char *impl)
 {
-    char *shape = figure_key(result, ANY_IMPL), *key = text_format("%s%s", shape, impl);
-    free(shape);
-    return key;
+    series_key key = result->key;
+    key.impl = impl;
+    return series_key_text(&key, SAME_SERIES);
 }
 
 /* A baseline is code that did not change, so what moves it as far moves everything. */
@@ -110,16 +142,15 @@ static void hold_against_baselines(comparison *compared)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < compared->count; i++) {
             compare_case *item = &compared->cases[i];
-            const char *impl = json_string(item->head, "impl");
-            const char *baseline = json_string(item->head, "baseline");
-            if (!baseline || !impl || isnan(item->worsening))
+            if (isnan(item->worsening) || !item->head->baseline || !item->head->key.impl)
                 continue;
-            item->has_baseline = !text_equal(impl, baseline);
+            const char *baseline = item->head->baseline;
+            item->has_baseline = !text_equal(item->head->key.impl, baseline);
             if (pass == 0 && !item->has_baseline && item->worsening != 0)
-                index_put(&baselines, impl_key(item->head, impl), i);
+                index_put(&baselines, key_of_impl(item->head, baseline), i);
             if (pass == 0 || !item->has_baseline || item->worsening == 0)
                 continue;
-            const size_t at = index_take(&baselines, impl_key(item->head, baseline));
+            const size_t at = index_take(&baselines, key_of_impl(item->head, baseline));
             item->moved_with_baseline =
                 at != INDEX_NONE &&
                 fabs(compared->cases[at].worsening - item->worsening) <= fabs(item->worsening) / 3;
@@ -128,20 +159,31 @@ static void hold_against_baselines(comparison *compared)
     index_free(&baselines);
 }
 
+static void apply_acceptances(comparison *compared, const cJSON *acceptances)
+{
+    for (compare_case *item = compared->cases; item < compared->cases + compared->count; item++) {
+        const cJSON *acceptance;
+        cJSON_ArrayForEach (acceptance, acceptances) {
+            if (!item->accepted && compare_case_is_acceptable(item) &&
+                case_matches(compare_case_result(item)->detail, json_string(acceptance, "filter")))
+                item->accepted = acceptance;
+        }
+    }
+}
+
 static double severity(const compare_case *item)
 {
-    if (item->accepted)
-        return -INFINITY;
-    if (item->change == CHANGE_UNCHANGED && (item->loosened || item->throttled))
-        return INFINITY;
     if (isnan(item->worsening))
         return item->change == CHANGE_UNCHANGED ? -INFINITY : INFINITY;
     return item->change == CHANGE_IMPROVED ? -item->worsening : item->worsening;
 }
 
+/* The cases that decide the gate lead, so that a report which is cut short still has them. */
 static int worst_first(const void *left, const void *right)
 {
     const compare_case *a = left, *b = right;
+    if (compare_case_gate(a) != compare_case_gate(b))
+        return compare_case_gate(a) > compare_case_gate(b) ? -1 : 1;
     if (a->change != b->change)
         return a->change < b->change ? -1 : 1;
     if (severity(a) != severity(b))
@@ -149,72 +191,53 @@ static int worst_first(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static void count_case(comparison *compared, const compare_case *item)
+static void sum_up(comparison *compared)
 {
-    const bool lost = item->change == CHANGE_MISSING, moved = differs_in(item, "device");
-    compared->counts[item->change]++;
-    compared->good_pairs += !isnan(item->min_change);
-    compared->noisy += item->noisy;
-    compared->loosened += item->loosened;
-    compared->accepted += item->accepted != NULL;
-    if (item->pooled) {
-        compared->unsettled += !item->pooled->verdict.settled;
-        compared->intermittent += item->pooled->verdict.head_failures > 0;
-    }
-    compared->throttled += item->throttled && !(item->worsening < 0);
-    compared->other_device += lost && moved;
-    compared->other_timing += lost && !moved && differs_in(item, "timing");
-    compared->other_unit += lost && !moved && item->counterpart && !differs_in(item, "timing");
-    compared->environment += item->moved_with_baseline && item->change != CHANGE_UNCHANGED;
-}
-
-void comparison_settle(comparison *compared)
-{
-    *compared = (comparison){.cases = compared->cases,
-                             .count = compared->count,
-                             .left_out = compared->left_out,
-                             .untouched = compared->untouched};
-    qsort(compared->cases, compared->count, sizeof *compared->cases, worst_first);
+    gate_evidence evidence = {.progress = compared->progress, .vouched_for = compared->good_pairs};
     double sum = 0;
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
-        count_case(compared, item);
+        compared->counts[item->change]++;
+        evidence.failed += compare_case_gate(item) == GATE_FAIL;
+        evidence.inconclusive += compare_case_gate(item) == GATE_INCONCLUSIVE;
+        evidence.vouched_for += item->accepted != NULL;
         if (!isnan(item->worsening)) {
             sum += item->worsening;
             compared->geomean_cases++;
         }
     }
+    if (!compared->count)
+        evidence.vouched_for += compared->untouched;
     compared->geomean_ratio =
         compared->geomean_cases ? exp(sum / (double)compared->geomean_cases) : NAN;
-    const bool nothing_to_measure = compared->untouched && !compared->count;
-    if (compared->counts[CHANGE_REGRESSED] > compared->accepted || compared->counts[CHANGE_BROKEN])
-        compared->gate = GATE_FAIL;
-    else if (compared->counts[CHANGE_MISSING] || compared->loosened ||
-             (!compared->good_pairs && !nothing_to_measure) || compared->unsettled ||
-             compared->throttled)
-        compared->gate = GATE_INCONCLUSIVE;
+    compared->verdict = gate_judge(evidence);
 }
 
 comparison *compare_results(const compare_input *input)
 {
     comparison *compared = alloc_zeroed(1, sizeof *compared);
-    const size_t most = (size_t)cJSON_GetArraySize(input->base) + cJSON_GetArraySize(input->head);
-    compared->cases = alloc_zeroed(most + 1, sizeof *compared->cases);
-    text_index seen = {0};
-    pair_side(compared, &seen, input, false);
-    pair_side(compared, &seen, input, true);
-    index_free(&seen);
-    find_counterparts(compared, ON_DEVICE);
-    find_counterparts(compared, ANYWHERE);
+    const size_t count = (size_t)cJSON_GetArraySize(input->base) + cJSON_GetArraySize(input->head);
+    *compared = (comparison){.results = alloc_zeroed(count + 1, sizeof *compared->results),
+                             .cases = alloc_zeroed(count + 1, sizeof *compared->cases),
+                             .untouched = input->untouched,
+                             .progress = input->progress};
+    pair_sides(compared, input);
+    link_unmatched(compared, KEY_CASE | KEY_METRIC | KEY_DEVICE, link_as_counterparts);
+    link_unmatched(compared, KEY_CASE | KEY_METRIC, link_as_counterparts);
     judge_all(compared, input);
+    link_unmatched(compared, SAME_SERIES & ~KEY_OPERATOR, link_as_renamed);
     hold_against_baselines(compared);
-    comparison_settle(compared);
+    apply_acceptances(compared, input->acceptances);
+    qsort(compared->cases, compared->count, sizeof *compared->cases, worst_first);
+    sum_up(compared);
     return compared;
 }
 
 void comparison_free(comparison *compared)
 {
-    if (compared)
+    if (compared) {
         free(compared->cases);
+        free(compared->results);
+    }
     free(compared);
 }

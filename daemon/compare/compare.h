@@ -2,9 +2,10 @@
  * runs and commits share it. A comparison borrows its results; comparison_free() accepts NULL. */
 #pragma once
 
-#include "base/json.h"
 #include "compare/pooled.h"
 #include "compare/significance.h"
+#include "model/gate.h"
+#include "model/result.h"
 
 /* Worst first. */
 typedef enum {
@@ -21,9 +22,21 @@ typedef enum {
 
 extern const char *const compare_change_names[CHANGE_KINDS];
 
-typedef enum { GATE_PASS, GATE_FAIL, GATE_INCONCLUSIVE } compare_gate;
-
-extern const char *const compare_gate_names[];
+/* What keeps a case from being shown right and no slower. Each makes the gate inconclusive. */
+typedef enum {
+    HOLDUP_MISSING,
+    HOLDUP_OTHER_TIMING,
+    HOLDUP_OTHER_DEVICE,
+    HOLDUP_OTHER_UNIT,
+    HOLDUP_FAILS_ON_BOTH,
+    HOLDUP_LOOSENED_TOLERANCE,
+    HOLDUP_GAINED_FLAG,
+    HOLDUP_THROTTLED,
+    HOLDUP_UNSETTLED,
+    HOLDUP_MAYBE_SLOWER,
+    HOLDUP_NO_BASE,
+    HOLDUP_KINDS,
+} compare_holdup;
 
 typedef enum { ABSENT_UNEXPLAINED, ABSENT_RETIRED, ABSENT_LEFT_OUT } compare_absence;
 
@@ -34,47 +47,62 @@ typedef struct {
     bool by_series;
     double min_change; /* above 0, it takes the place of each result's own */
 
-    /* Either may be NULL. `why_absent` is asked about a result that only one side has. */
-    run_noise (*noise)(void *context, const cJSON *result);
-    compare_absence (*why_absent)(void *context, const cJSON *result, bool from_head);
+    /* Either may be NULL. `noise` must leave the head's own figures out of what it returns.
+     * `why_absent` is asked about a result that only one side has. */
+    run_noise (*noise)(void *context, const bench_result *base, const bench_result *head);
+    compare_absence (*why_absent)(void *context, const bench_result *result, bool from_head);
     void *context;
 
     const pooled_cases *pooled; /* where given, its verdicts take the place of thresholds */
+    const cJSON *acceptances;   /* see store_pair_acceptances(); or NULL */
+    gate_progress progress;
+    size_t untouched; /* cases not measured, as the change does not touch their `paths` */
 } compare_input;
 
 typedef struct {
-    const cJSON *base, *head; /* one may be NULL */
-    const cJSON *counterpart; /* the other side's result of this case, where it is not comparable */
+    const bench_result *base, *head; /* one may be NULL */
+    /* The other side's result of this case, where its timing, device or unit differs. */
+    const bench_result *counterpart;
+    /* The other side's result of a case that differs from this one only in its operator. */
+    const bench_result *renamed;
+    const pooled_case *pooled; /* or NULL */
     compare_change change;
+    unsigned holdups;       /* a bit for each compare_holdup */
+    unsigned gained_flags;  /* a bit for each result_flag behind HOLDUP_GAINED_FLAG */
+    const cJSON *accepted;  /* a person's `reason`, `by` and `time`; or NULL */
     double ratio;           /* head over base; NaN unless both are good */
     double worsening;       /* see figure_worsening() */
-    double min_change;      /* as a share of the base */
+    double min_change;      /* as a share of the base; NaN unless both are good */
     double threshold;       /* the share that it had to exceed; NaN if it is under `min_change` */
     const char *noise_from; /* "history", "interval" or "default", with a threshold */
-    const pooled_case *pooled; /* or NULL */
-    const cJSON *accepted;     /* for a regression that was intended: `reason`, `by` and `time` */
-    bool loosened;             /* the head's tolerance is wider */
-    bool throttled;            /* it would have changed, but the slower side was throttled */
-    bool noisy;                /* it may have changed, but its noise could hide that */
+    double tolerance_used[SIDES]; /* NaN where it is not known */
+    bool less_accurate;           /* it still passes, but uses much more of its tolerance */
+    bool throttled;               /* throttling keeps its figures from being compared */
+    bool noisy;                   /* it may have changed, but its noise could hide that */
     bool has_baseline, moved_with_baseline;
     size_t order;
 } compare_case;
 
 typedef struct {
-    compare_case *cases; /* worst first */
+    bench_result *results; /* of both sides, which the cases point to */
+    compare_case *cases;   /* worst first */
     size_t count, counts[CHANGE_KINDS];
-    size_t good_pairs, geomean_cases, left_out, loosened, throttled, other_timing, other_device,
-        other_unit, environment, accepted, unsettled, noisy, intermittent;
-    size_t untouched;     /* cases whose `paths` the change does not touch */
+    size_t good_pairs, geomean_cases, left_out, untouched;
     double geomean_ratio; /* above 1 is worse; NaN without cases */
-    compare_gate gate;
-    const char *unfinished; /* why a paired run's cases do not tell the whole story; or NULL */
+    gate_progress progress;
+    gate_verdict verdict;
 } comparison;
 
 comparison *compare_results(const compare_input *input);
 void comparison_free(comparison *compared);
 
-/* Sorts the cases and works out the counts and the gate, again after a caller changed a case. */
-void comparison_settle(comparison *compared);
+const bench_result *compare_case_result(const compare_case *item); /* the head, or else the base */
 
-const cJSON *compare_case_result(const compare_case *item); /* the head, or else the base */
+bool compare_case_has(const compare_case *item, compare_holdup holdup);
+
+/* What the case alone would make of the gate. */
+gate_outcome compare_case_gate(const compare_case *item);
+
+/* Whether a person may accept it: anything that keeps a gate from passing, but for a case that
+ * broke or went missing. Those are mended, or taken out of the suite. */
+bool compare_case_is_acceptable(const compare_case *item);

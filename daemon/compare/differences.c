@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "compare/figure.h"
 
 enum { MOST_DIFFERENCES = 24, MOST_NAMES = 8, SHOWN_BYTES = 80 };
 
@@ -180,16 +179,20 @@ cJSON *differences_of_software(const cJSON *base, const cJSON *head)
     return list;
 }
 
-cJSON *differences_between(const cJSON *base, const cJSON *head)
+cJSON *differences_between(const bench_result *base_result, const bench_result *head_result)
 {
     cJSON *list = cJSON_CreateArray();
+    if (!base_result || !head_result)
+        return list;
+    const cJSON *base = base_result->detail, *head = head_result->detail;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const cJSON *before = json_get(base, parts[i].field),
                     *after = json_get(head, parts[i].field);
         /* What one side did not record is not known to differ. */
         if (!before || !after || cJSON_Compare(before, after, true))
             continue;
-        cJSON *parsed[] = {figure_part(base, parts[i].field), figure_part(head, parts[i].field)};
+        cJSON *parsed[] = {result_copy_detail(base_result, parts[i].field),
+                           result_copy_detail(head_result, parts[i].field)};
         if (parts[i].add)
             parts[i].add(list, parsed[0], parsed[1]);
         else
@@ -198,7 +201,7 @@ cJSON *differences_between(const cJSON *base, const cJSON *head)
         cJSON_Delete(parsed[1]);
     }
     drop_own_version(list);
-    if (json_number(base, "min_change", 0) != json_number(head, "min_change", 0))
+    if (base_result->min_change != head_result->min_change)
         add(list, "min_change", json_get(base, "min_change"), json_get(head, "min_change"));
     return list;
 }

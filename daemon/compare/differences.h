@@ -1,11 +1,11 @@
 /* differences.h: what else differs between two results, which is often why the figure does. */
 #pragma once
 
-#include "base/json.h"
+#include "model/result.h"
 
 /* A list of {"what", "base", "head"}, with "kernel" where it concerns one. The caller frees it.
- * `kernels`, `software` and `conditions` may be raw JSON, which is parsed only if it differs. */
-cJSON *differences_between(const cJSON *base, const cJSON *head);
+ * It is empty if either is NULL. Raw JSON in their detail is parsed only if it differs. */
+cJSON *differences_between(const bench_result *base, const bench_result *head);
 
 /* The same for two `software` objects alone. */
 cJSON *differences_of_software(const cJSON *base, const cJSON *head);

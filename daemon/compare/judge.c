@@ -2,72 +2,52 @@
 
 #include <math.h>
 
-#include "base/alloc.h"
-#include "compare/figure.h"
+#include "base/text.h"
+#include "compare/threshold.h"
+#include "compare/tolerances.h"
 #include "detect/detect.h"
-#include "util/throttling.h"
+#include "model/accuracy.h"
 
-static const double UNKNOWN_NOISE_CHANGE = 0.05;
+/* Keeps a figure that sits exactly on a limit from falling to either side by rounding. */
+static const double ROUNDING = 1e-9;
 
-/* One process keeps its addresses, clocks and neighbours, so its interval misses all that changes
- * with them. Without history it is widened, and a spread between processes is added. */
-static const double INTERVAL_WIDENING = 2, BETWEEN_PROCESSES = 0.005;
+/* The power cap can set in before a case on one night and after it on the next. On an H200 that
+ * moved one matrix product by 13%. */
+static const double MAX_BY_POWER_CAP = 0.2;
 
-/* A lopsided interval from a disturbed machine, widened, could excuse any slowdown at all. */
-static const double UNMISTAKABLE_GAP = 2;
+/* With one of these, the head is no longer timed or checked for the same work as the base. */
+static const unsigned SUSPECT_FLAGS =
+    1U << FLAG_UNTIMED_SETUP | 1U << FLAG_PARTIAL_OUTPUTS | 1U << FLAG_OWN_TOLERANCE;
 
-enum { LEAST_HISTORY = 8, LEAST_HINT = 4 };
-
-static const compare_change outcomes[3][3] = {
+/* By the base's outcome, and then the head's. */
+static const compare_change changes[3][3] = {
     [OUTCOME_GOOD] = {CHANGE_UNCHANGED, CHANGE_BROKEN, CHANGE_MISSING},
     [OUTCOME_BAD] = {CHANGE_FIXED, CHANGE_UNCHANGED, CHANGE_UNCHANGED},
     [OUTCOME_NONE] = {CHANGE_NEW, CHANGE_BROKEN, CHANGE_UNCHANGED},
 };
 
-static double smallest_change(const compare_case *item, const compare_input *input)
+static void hold_up_if(compare_case *item, bool condition, compare_holdup holdup)
 {
-    const double wanted = input->min_change > 0
-                              ? input->min_change
-                              : json_number(item->head, "min_change", DETECT_DEFAULTS.min_change);
-    const double base = json_number(item->base, "median_ns", 0);
-    const double tick =
-        fmax(json_number(item->base, "tick_ns", 0), json_number(item->head, "tick_ns", 0));
-    return base > 0 ? fmax(wanted, 2 * tick / base) : wanted;
+    item->holdups |= condition ? 1U << holdup : 0;
 }
 
-static double error_share(const cJSON *result)
+static double min_change_of(const bench_result *result)
 {
-    return fabs(figure_standard_error(result) / figure_value(result));
+    return result->min_change > 0 ? result->min_change : DETECT_DEFAULTS.min_change;
 }
 
-/* As the logarithm of a ratio. fmax() passes over the NaN of a side without an interval. */
-static double noise_bound(compare_case *item, run_noise history, double z)
+/* The stricter side's settings apply, so that a head cannot excuse itself. */
+static double smallest_change(const compare_case *item, double asked_for)
 {
-    const double base = error_share(item->base), head = error_share(item->head);
-    if (history.points >= LEAST_HISTORY) {
-        item->noise_from = "history";
-        const double spread = significance_widen(z, history.points) * history.share;
-        return hypot(fmax(spread, z * base), fmax(spread, z * head));
-    }
-    const double hint = history.points >= LEAST_HINT ? z * M_SQRT2 * history.share : 0;
-    const double within = INTERVAL_WIDENING * hypot(fmax(base, 0), fmax(head, 0));
-    const double bound = fmax(hint, z * hypot(within, M_SQRT2 * BETWEEN_PROCESSES));
-    /* A CPU is shared, so on a wall clock an interval says nothing of the next process. */
-    if (isfinite(base + head) && !text_equal(json_string(item->head, "timing"), "wall")) {
-        item->noise_from = "interval";
-        return bound;
-    }
-    item->noise_from = "default";
-    return fmax(log1p(UNKNOWN_NOISE_CHANGE), fmax(hint, z * within));
+    const bench_result *base = item->base, *head = item->head;
+    const double wanted =
+        asked_for > 0 ? asked_for : fmin(min_change_of(base), min_change_of(head));
+    return base->value > 0 ? fmax(wanted, 2 * fmin(base->tick, head->tick) / base->value) : wanted;
 }
 
-/* The power cap can set in before a case on one night and after it on the next. On an H200 that
- * moved one matrix product by 13%. */
-static const double MOST_BY_POWER_CAP = 0.2;
-
-static bool is_capped(const cJSON *result)
+static bool is_power_capped(const bench_result *result)
 {
-    cJSON *conditions = figure_part(result, "conditions");
+    cJSON *conditions = result_copy_detail(result, "conditions");
     const cJSON *reason;
     bool capped = false;
     cJSON_ArrayForEach (reason, json_get(conditions, "throttle_reasons"))
@@ -76,112 +56,139 @@ static bool is_capped(const cJSON *result)
     return capped;
 }
 
-static bool throttling_explains(const cJSON *slower, const cJSON *faster, double size)
+static bool throttling_explains(const bench_result *worse, const bench_result *better, double size)
 {
-    return throttling_spoiled(slower) ||
-           (size <= log1p(MOST_BY_POWER_CAP) && is_capped(slower) && !is_capped(faster));
+    return worse->throttled ||
+           (size <= log1p(MAX_BY_POWER_CAP) && is_power_capped(worse) && !is_power_capped(better));
 }
 
-static void judge_figures(compare_case *item, const compare_input *input, double z)
+static void set_ratio(compare_case *item, double base, double head)
 {
-    const double base = figure_value(item->base), head = figure_value(item->head);
-    const bool higher = figure_higher_is_better(item->head);
     item->ratio = base != 0 ? head / base : head == 0 ? 1 : NAN;
-    item->worsening = figure_worsening(base, head, higher);
-    item->min_change = smallest_change(item, input);
-    const double distance = fabs(head - base);
-    if (!(distance > 0) || distance < item->min_change * fabs(base) * (1 - 1e-9))
+    item->worsening = figure_worsening(base, head, item->head->key.higher_is_better);
+}
+
+/* As the logarithm of a ratio. Reaching or crossing zero is further than any ratio. */
+static double size_of_change(double base, double head)
+{
+    return base * head > 0 ? fabs(log(head / base)) : INFINITY;
+}
+
+static void judge_unpaired(compare_case *item, const judge_context *context)
+{
+    const compare_input *input = context->input;
+    const bench_result *base = item->base, *head = item->head;
+    set_ratio(item, base->value, head->value);
+    item->min_change = smallest_change(item, input->min_change);
+    const double distance = fabs(head->value - base->value);
+    if (!(distance > 0) || distance < item->min_change * fabs(base->value) * (1 - ROUNDING))
         return;
 
     const run_noise history =
-        input->noise ? input->noise(input->context, item->head) : (run_noise){0};
-    const double size = isnan(item->worsening) ? distance / fabs(base) : fabs(item->worsening);
-    const double gap = head > base ? figure_gap_between_intervals(item->base, item->head)
-                                   : figure_gap_between_intervals(item->head, item->base);
-    double bound = noise_bound(item, history, z);
-    if (gap > UNMISTAKABLE_GAP && history.points < LEAST_HISTORY)
-        bound = fmin(bound, size - log(gap / UNMISTAKABLE_GAP));
-    item->threshold = fmax(item->min_change, expm1(bound));
-    if (size <= bound * (1 + 1e-9)) {
-        item->noisy = size > log1p(UNKNOWN_NOISE_CHANGE) * (1 + 1e-9);
+        input->noise ? input->noise(input->context, base, head) : (run_noise){0};
+    const noise_threshold noise = threshold_between(base, head, history, context->z);
+    const double size = size_of_change(base->value, head->value);
+    const bool worse = (head->value > base->value) != head->key.higher_is_better;
+    item->threshold = fmax(item->min_change, expm1(noise.log_ratio));
+    item->noise_from = noise.source;
+    if (size <= noise.log_ratio * (1 + ROUNDING)) {
+        item->noisy = size > log1p(THRESHOLD_DEFAULT) * (1 + ROUNDING);
+        hold_up_if(item, item->noisy && worse, HOLDUP_MAYBE_SLOWER);
         return;
     }
-    const bool worse = (head > base) != higher;
-    item->throttled = worse ? throttling_explains(item->head, item->base, size)
-                            : throttling_explains(item->base, item->head, size);
+    item->throttled =
+        worse ? throttling_explains(head, base, size) : throttling_explains(base, head, size);
+    hold_up_if(item, item->throttled && worse, HOLDUP_THROTTLED);
     if (!item->throttled)
         item->change = worse ? CHANGE_REGRESSED : CHANGE_IMPROVED;
 }
 
-static void take_verdict(compare_case *item)
+static void judge_paired(compare_case *item)
 {
     const pooled_case *pooled = item->pooled;
-    const double base = pooled->levels[SIDE_BASE], head = pooled->levels[SIDE_HEAD];
-    item->ratio = base != 0 ? head / base : head == 0 ? 1 : NAN;
-    item->worsening = figure_worsening(base, head, pooled->higher_is_better);
+    set_ratio(item, pooled->levels[SIDE_BASE], pooled->levels[SIDE_HEAD]);
     item->min_change = pooled->rules.least;
     item->throttled = pooled->verdict.throttled;
+    hold_up_if(item, item->throttled, HOLDUP_THROTTLED);
     if (pooled->verdict.direction)
         item->change = (pooled->verdict.direction > 0) != pooled->higher_is_better
                            ? CHANGE_REGRESSED
                            : CHANGE_IMPROVED;
 }
 
-static bool is_wider(const cJSON *base, const cJSON *head)
+static void judge_figures(compare_case *item, const judge_context *context)
 {
-    static const char *const bounds[] = {"rtol", "atol", "norm"};
-    /* An element's bound is atol + rtol * |ref|: one of the two may stand alone. */
-    const bool by_element[] = {json_get(base, "rtol") || json_get(base, "atol"),
-                               json_get(head, "rtol") || json_get(head, "atol")};
-    for (size_t i = 0; i < COUNT_OF(bounds); i++) {
-        const bool is_norm = text_equal(bounds[i], "norm");
-        if (json_number(head, bounds[i], !is_norm && by_element[1] ? 0 : INFINITY) >
-            json_number(base, bounds[i], !is_norm && by_element[0] ? 0 : INFINITY))
-            return true;
+    if (item->pooled) {
+        judge_paired(item);
+        return;
     }
-    return false;
+    judge_unpaired(item, context);
+    /* A throttled base is slower than its code, and so could hide a slowdown of any size. */
+    if (item->base->throttled && item->change != CHANGE_REGRESSED) {
+        item->throttled = true;
+        hold_up_if(item, true, HOLDUP_THROTTLED);
+    }
 }
 
-static bool any_is_wider(const cJSON *base_outputs, const cJSON *head_outputs)
+static void judge_checks(compare_case *item)
 {
-    const cJSON *before, *after;
-    cJSON_ArrayForEach (before, base_outputs) {
-        cJSON_ArrayForEach (after, head_outputs) {
-            if (text_equal(json_string(before, "name"), json_string(after, "name")) &&
-                is_wider(json_get(before, "tolerance"), json_get(after, "tolerance")))
-                return true;
-        }
-    }
-    return false;
-}
-
-static bool loosens_tolerance(const cJSON *base, const cJSON *head)
-{
+    cJSON *before = result_copy_detail(item->base, "accuracy");
+    cJSON *after = result_copy_detail(item->head, "accuracy");
     /* No tolerance is as wide as having dropped the reference. */
-    if (text_equal(json_string(head, "verdict"), "unchecked") &&
-        text_equal(json_string(base, "verdict"), "pass") && json_get(base, "accuracy"))
-        return true;
-    cJSON *before = figure_part(base, "accuracy"), *after = figure_part(head, "accuracy");
-    const bool wider = any_is_wider(json_get(before, "outputs"), json_get(after, "outputs"));
+    const bool unchecked = item->head->outcome.verdict == VERDICT_UNCHECKED &&
+                           item->base->outcome.verdict != VERDICT_UNCHECKED && before;
+    hold_up_if(item, unchecked || tolerances_are_wider(before, after), HOLDUP_LOOSENED_TOLERANCE);
+    item->tolerance_used[SIDE_BASE] = accuracy_tolerance_used(before);
+    item->tolerance_used[SIDE_HEAD] = accuracy_tolerance_used(after);
+    item->less_accurate =
+        accuracy_has_worsened(item->tolerance_used[SIDE_BASE], item->tolerance_used[SIDE_HEAD]);
     cJSON_Delete(before);
     cJSON_Delete(after);
-    return wider;
+
+    item->gained_flags = item->head->flags & ~item->base->flags & SUSPECT_FLAGS;
+    hold_up_if(item, item->gained_flags, HOLDUP_GAINED_FLAG);
+    if (item->gained_flags && item->change == CHANGE_IMPROVED)
+        item->change = CHANGE_UNCHANGED;
 }
 
-void judge_case(compare_case *item, const compare_input *input, double z)
+static compare_holdup why_missing(const compare_case *item)
 {
-    const outcome_kind base = figure_outcome(item->base), head = figure_outcome(item->head);
-    item->change = outcomes[base][head];
+    if (!item->counterpart)
+        return HOLDUP_MISSING;
+    const series_key *ours = &item->base->key, *theirs = &item->counterpart->key;
+    if (!text_equal(ours->device, theirs->device))
+        return HOLDUP_OTHER_DEVICE;
+    return text_equal(ours->timing, theirs->timing) ? HOLDUP_OTHER_UNIT : HOLDUP_OTHER_TIMING;
+}
+
+void judge_case(compare_case *item, bool retired, const judge_context *context)
+{
+    const outcome_kind base = result_kind(item->base), head = result_kind(item->head);
+    item->change = changes[base][head];
     item->ratio = item->worsening = item->min_change = item->threshold = NAN;
-    item->loosened = loosens_tolerance(item->base, item->head);
-    if (input->pooled)
-        item->pooled =
-            pooled_find(input->pooled, json_integer(compare_case_result(item), "series", 0));
-    item->noisy = item->pooled && item->pooled->verdict.noisy;
-    if (base != OUTCOME_GOOD || head != OUTCOME_GOOD)
-        return;
-    if (item->pooled)
-        take_verdict(item);
-    else
-        judge_figures(item, input, z);
+    item->tolerance_used[SIDE_BASE] = item->tolerance_used[SIDE_HEAD] = NAN;
+    if (context->input->pooled)
+        item->pooled = pooled_find(context->input->pooled, compare_case_result(item)->series);
+    if (item->pooled) {
+        const attempt_verdict *verdict = &item->pooled->verdict;
+        item->noisy = verdict->noisy;
+        hold_up_if(item, !verdict->settled, HOLDUP_UNSETTLED);
+        hold_up_if(item, verdict->slowdown_possible, HOLDUP_MAYBE_SLOWER);
+        hold_up_if(item, verdict->errors_on_both, HOLDUP_FAILS_ON_BOTH);
+    }
+    if (base == OUTCOME_GOOD && head == OUTCOME_GOOD)
+        judge_figures(item, context);
+    else if (base == OUTCOME_BAD && head == OUTCOME_BAD)
+        hold_up_if(item, !item->head->planted, HOLDUP_FAILS_ON_BOTH);
+    else if (item->change == CHANGE_MISSING && retired)
+        item->change = CHANGE_RETIRED;
+    else if (item->change == CHANGE_MISSING)
+        hold_up_if(item, true, why_missing(item));
+    else if (head == OUTCOME_GOOD && !item->counterpart)
+        hold_up_if(item,
+                   context->nothing_compared ||
+                       (item->base && outcome_is_cut_short(item->base->outcome)),
+                   HOLDUP_NO_BASE);
+    if (head == OUTCOME_GOOD && item->base && item->base->outcome.status == STATUS_MEASURED)
+        judge_checks(item);
 }

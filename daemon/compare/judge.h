@@ -3,5 +3,12 @@
 
 #include "compare/compare.h"
 
-/* Fills in a case from its `base` and `head`. `z` is from significance_z(). */
-void judge_case(compare_case *item, const compare_input *input, double z);
+typedef struct {
+    const compare_input *input;
+    double z;              /* from significance_z(), for the whole comparison */
+    bool nothing_compared; /* no case is good on both sides */
+} judge_context;
+
+/* Fills in a case from its `base`, `head` and `counterpart`. `retired` says that the head's suite
+ * no longer has the case. */
+void judge_case(compare_case *item, bool retired, const judge_context *context);

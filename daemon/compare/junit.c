@@ -47,12 +47,9 @@ static void add_test(junit_suite *suite, const char *group, const char *name, co
 
 static const char *element_for(const cJSON *item)
 {
-    const char *change = json_string(item, "change");
-    if (text_equal(change, "broken") ||
-        (text_equal(change, "regressed") && !json_get(item, "accepted")))
-        return "failure";
-    if (text_equal(change, "missing") || json_get(item, "tolerance_loosened"))
-        return "error";
+    const char *change = json_string(item, "change"), *gate = json_string(item, "gate");
+    if (gate)
+        return text_equal(gate, "fail") ? "failure" : "error";
     const bool judged = cJSON_IsNumber(json_get(item, "ratio")) || text_equal(change, "new") ||
                         text_equal(change, "fixed");
     return judged && !json_get(item, "noisy") && !json_get(item, "throttled") ? NULL : "skipped";

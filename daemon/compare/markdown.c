@@ -28,12 +28,13 @@ static char *row_text(const cJSON *item)
 {
     text_buffer row = {0};
     const char *change = json_string(item, "change"), *metric = json_string(item, "metric");
-    const bool fails = text_equal(change, "broken") || text_equal(change, "regressed");
-    const char *bold = fails && !json_get(item, "accepted") ? "**" : "";
+    const char *gate = json_string(item, "gate"), *bold = text_equal(gate, "fail") ? "**" : "";
     char *label = case_label(item), *ratio = compare_ratio_text(item),
          *why = compare_why_text(item);
     text_appendf(&row, "| %s%s%s%s | ", bold, change, bold,
-                 json_get(item, "accepted") ? ", accepted" : "");
+                 json_get(item, "accepted")         ? ", accepted"
+                 : text_equal(gate, "inconclusive") ? ", inconclusive"
+                                                    : "");
     append_cell(&row, metric ? text_format("%s (%s)", label, metric) : text_dup(label), NAME_BYTES);
     append_cell(&row, text_dup(json_string(item, "device")), SIDE_BYTES);
     append_cell(&row, compare_side_text(item, "base"), SIDE_BYTES);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "compare/figure.h"
+#include "base/text.h"
 #include "compare/report.h"
 #include "compare/speedup.h"
 #include "compare/stored.h"
@@ -27,7 +27,6 @@ typedef struct {
     overview_row *rows;
     text_index by_key;
     text_index by_result; /* the row of each latest result */
-    text_index planted;   /* those latest results that are meant to fail */
 } overview_table;
 
 static const char *const ROW_FIELDS[] = {"project", "operator", "device", "metric", "better", NULL};
@@ -40,7 +39,7 @@ static char *id_key(const cJSON *object, const char *field)
 static char *row_key(const cJSON *item)
 {
     cJSON *names = cJSON_CreateObject();
-    figure_copy_fields(names, item, (const char *const[]){"project", "operator", "device", NULL});
+    json_copy_fields(names, item, (const char *const[]){"project", "operator", "device", NULL});
     json_set_string(names, "metric", json_string(item, "metric"));
     char *key = json_print(names);
     cJSON_Delete(names);
@@ -54,14 +53,16 @@ static void count_one(cJSON *counts, const char *key)
 
 static const char *outcome_of(const cJSON *standing)
 {
-    const char *status = json_string(standing, "status");
+    const bench_result result = result_read(standing);
     if (json_get(standing, "absent"))
         return "absent";
-    if (figure_outcome(standing) == OUTCOME_GOOD)
-        return json_get(standing, "throttled") ? "throttled" : "good";
-    if (figure_outcome(standing) == OUTCOME_BAD && json_get(standing, "planted"))
-        return "planted";
-    return text_equal(status, "measured") ? "failed" : status;
+    if (result_kind(&result) == OUTCOME_GOOD)
+        return result.throttled ? "throttled" : "good";
+    if (result_kind(&result) == OUTCOME_NONE)
+        return "skipped";
+    return result.planted                             ? "planted"
+           : result.outcome.status == STATUS_MEASURED ? "failed"
+                                                      : "error";
 }
 
 static void count_outcome(cJSON *holder, const cJSON *standing)
@@ -96,14 +97,12 @@ static void add_standing(overview_table *table, const cJSON *standing)
         at = table->by_key.count;
         index_put(&table->by_key, row_key(standing), at);
         table->rows[at].json = cJSON_CreateObject();
-        figure_copy_fields(table->rows[at].json, standing, ROW_FIELDS);
+        json_copy_fields(table->rows[at].json, standing, ROW_FIELDS);
     }
     overview_row *row = &table->rows[at];
     row->members = alloc_grow((void *)row->members, row->count, &row->capacity, sizeof(cJSON *));
     row->members[row->count++] = standing;
     index_put(&table->by_result, id_key(standing, "result"), at);
-    if (json_get(standing, "planted"))
-        index_put(&table->planted, id_key(standing, "result"), at);
     count_outcome(row->json, standing);
     keep_newest_time(row->json, standing);
     if (json_get(standing, "alert"))
@@ -223,19 +222,19 @@ static void offer_speedup(cJSON *row, const cJSON *group)
                          json_integer(held, "cases", 0) - json_integer(held, "left_out", 0);
     const bool better = json_number(group, "geomean", 0) > json_number(held, "geomean", 0);
     if (json_integer(group, "cases", 0) && (more > 0 || (more == 0 && better)))
-        figure_copy_fields(json_set(row, "speedup", cJSON_CreateObject()), group, fields);
+        json_copy_fields(json_set(row, "speedup", cJSON_CreateObject()), group, fields);
 }
 
 static void tally_changes(const overview_table *table, const comparison *compared, cJSON *run)
 {
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
-        if (item->change == CHANGE_BROKEN &&
-            index_take(&table->planted, id_key(item->head, "id")) != INDEX_NONE)
+        if (item->change == CHANGE_BROKEN && item->head->planted)
             count_one(run, "planted");
-        const size_t at = index_take(&table->by_result, id_key(item->head, "id"));
-        if (at == INDEX_NONE ||
-            (item->change != CHANGE_REGRESSED && item->change != CHANGE_IMPROVED))
+        if (item->change != CHANGE_REGRESSED && item->change != CHANGE_IMPROVED)
+            continue;
+        const size_t at = index_take(&table->by_result, text_format("%" PRId64, item->head->id));
+        if (at == INDEX_NONE)
             continue;
         cJSON *row = table->rows[at].json;
         count_one(row, compare_change_names[item->change]);
@@ -243,23 +242,38 @@ static void tally_changes(const overview_table *table, const comparison *compare
         if (item->change == CHANGE_IMPROVED || fabs(log(item->ratio)) <= fabs(log(worst)))
             continue;
         cJSON *named = json_set(row, "worst", cJSON_CreateObject());
-        figure_copy_fields(named, item->head, (const char *const[]){"series", NULL});
+        json_set_integer(named, "series", item->head->series);
         json_set_number(named, "ratio", item->ratio);
     }
+}
+
+/* Measuring a slow commit again must not make it pass, so a rerun is also held against the commit
+ * before, and the worse verdict stands. */
+static stored_comparison compare_with_earlier(store_tx *tx, cJSON *run)
+{
+    const store_side head = {.run = json_integer(run, "run", 0)};
+    const store_side previous = {.run = json_integer(run, "previous_run", 0)};
+    const store_side other_commit = {.run = json_integer(run, "previous_commit_run", 0)};
+    cJSON_DeleteItemFromObjectCaseSensitive(run, "previous_commit_run");
+    stored_comparison stored = compare_stored(tx, &previous, &head, 0);
+    if (!other_commit.run || other_commit.run == previous.run)
+        return stored;
+    stored_comparison across = compare_stored(tx, &other_commit, &head, 0);
+    const bool worse = across.compared->verdict.outcome > stored.compared->verdict.outcome;
+    if (worse)
+        json_set_integer(run, "previous_run", other_commit.run);
+    stored_comparison_free(worse ? &stored : &across);
+    return worse ? across : stored;
 }
 
 static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
 {
     static const char *const fields[] = {"gate",          "reasons",       "counts",
                                          "geomean_ratio", "geomean_cases", NULL};
-    const store_side base = {.run = json_integer(run, "previous_run", 0)};
-    const store_side head = {.run = json_integer(run, "run", 0)};
-    if (!base.run)
-        return;
-    stored_comparison stored = compare_stored(tx, &base, &head, 0);
+    stored_comparison stored = compare_with_earlier(tx, run);
     if (store_ok(tx)) {
         cJSON *report = compare_json(stored.compared, &(compare_view){.limit = 1});
-        figure_copy_fields(run, report, fields);
+        json_copy_fields(run, report, fields);
         cJSON_Delete(report);
         const char *commit = json_string(stored.base_runs->child, "commit");
         if (commit)
@@ -352,7 +366,6 @@ cJSON *overview_read(store_tx *tx, const char *project)
         json_append(items, table.rows[i].json);
     index_free(&table.by_key);
     index_free(&table.by_result);
-    index_free(&table.planted);
     free(table.rows);
     return body;
 }

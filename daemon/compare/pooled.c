@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "compare/figure.h"
 #include "detect/detect.h"
+#include "model/result.h"
 #include "store/pairs.h"
 
 /* The attempts of one series in one job, as they are read. */
@@ -24,7 +24,8 @@ static reading_kind kind_of(const store_attempt *row)
 {
     if (text_equal(row->reason, "busy") || text_equal(row->reason, "cancelled"))
         return READING_CUT_SHORT;
-    const outcome_kind outcome = figure_outcome_of(row->status, row->verdict);
+    const outcome_kind outcome =
+        outcome_kind_of(outcome_parse(row->status, row->reason, row->verdict));
     if (outcome == OUTCOME_BAD)
         return text_equal(row->status, "measured") ? READING_WRONG : READING_ERROR;
     return outcome == OUTCOME_GOOD ? READING_GOOD : READING_NONE;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "compare/differences.h"
-#include "compare/figure.h"
+#include "compare/notes.h"
 #include "suite/case.h"
 #include "util/csv_writer.h"
 #include "util/names.h"
@@ -46,36 +46,18 @@ static void set_if_known(cJSON *object, const char *key, double number)
         json_set_number(object, key, number);
 }
 
-static void set_side(cJSON *item, const char *side, const cJSON *result)
+static void set_side(cJSON *item, const char *side, const bench_result *result)
 {
     static const char *const fields[] = {"status", "reason", "verdict", NULL};
     if (!result)
         return;
     cJSON *out = json_object_at(item, side);
-    set_if_known(out, "result", json_number(result, "id", NAN));
-    figure_copy_fields(out, result, fields);
-    set_if_known(out, "value", figure_value(result));
-    if (figure_outcome(result) != OUTCOME_GOOD)
-        figure_copy_fields(out, result, (const char *const[]){"message", NULL});
-}
-
-static const char *note_for(const compare_case *item)
-{
-    if (item->counterpart)
-        return "the two sides were not measured alike, so they are not compared";
-    if (item->loosened)
-        return "the head loosened the tolerance";
-    if (item->pooled && !item->pooled->verdict.settled)
-        return "it has not been measured often enough to tell";
-    if (item->noisy)
-        return "it may have changed, but is too noisy to tell";
-    if (item->pooled && item->pooled->verdict.head_failures)
-        return "the head failed in some attempts, and was good in most";
-    if (item->throttled)
-        return "the slower side was throttled, so the change is not judged";
-    if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
-        return "its baseline moved as much: the environment changed rather than the code";
-    return NULL;
+    if (result->id)
+        json_set_integer(out, "result", result->id);
+    json_copy_fields(out, result->detail, fields);
+    set_if_known(out, "value", result->value);
+    if (result_kind(result) != OUTCOME_GOOD)
+        json_copy_fields(out, result->detail, (const char *const[]){"message", NULL});
 }
 
 static void set_pooled(cJSON *out, const compare_case *item)
@@ -87,13 +69,21 @@ static void set_pooled(cJSON *out, const compare_case *item)
     json_set_number(json_get(out, "head"), "value", item->pooled->levels[SIDE_HEAD]);
 }
 
+static void set_if_true(cJSON *object, const char *key, bool value)
+{
+    if (value)
+        json_set_bool(object, key, true);
+}
+
 static cJSON *case_json(const compare_case *item)
 {
     static const char *const names[] = {"series", "operator", "impl", "params", "device",
                                         "timing", "metric",   "unit", "better", NULL};
     cJSON *out = cJSON_CreateObject();
-    figure_copy_fields(out, compare_case_result(item), names);
+    json_copy_fields(out, compare_case_result(item)->detail, names);
     json_set_string(out, "change", compare_change_names[item->change]);
+    if (compare_case_gate(item) != GATE_PASS)
+        json_set_string(out, "gate", gate_outcome_names[compare_case_gate(item)]);
     json_set(out, "ratio", isfinite(item->ratio) ? cJSON_CreateNumber(item->ratio) : NULL);
     set_side(out, "base", item->base);
     set_side(out, "head", item->head);
@@ -101,76 +91,40 @@ static cJSON *case_json(const compare_case *item)
         set_pooled(out, item);
     if (item->accepted)
         json_set(out, "accepted", json_copy(item->accepted));
+    set_if_true(out, "acceptable",
+                item->pooled && !item->accepted && compare_case_is_acceptable(item));
     set_if_known(out, "min_change", item->min_change);
     set_if_known(out, "threshold", item->threshold);
     if (item->noise_from)
         json_set_string(out, "noise_from", item->noise_from);
-    if (item->loosened)
-        json_set_bool(out, "tolerance_loosened", true);
-    if (item->noisy)
-        json_set_bool(out, "noisy", true);
-    if (item->throttled)
-        json_set_bool(out, "throttled", true);
-    if (item->moved_with_baseline && item->change != CHANGE_UNCHANGED)
+    set_if_true(out, "tolerance_loosened", compare_case_has(item, HOLDUP_LOOSENED_TOLERANCE));
+    set_if_true(out, "noisy", item->noisy);
+    set_if_true(out, "throttled", item->throttled);
+    if (notes_blame_environment(item))
         json_set_string(out, "cause", "environment");
-    if (note_for(item))
-        json_set_string(out, "note", note_for(item));
+    char *note = notes_for_case(item);
+    if (note)
+        json_set_string(out, "note", note);
+    free(note);
     json_set(out, "differences",
              differences_between(item->base ? item->base : item->counterpart,
                                  item->head ? item->head : item->counterpart));
     return out;
 }
 
-static void add_sentence(cJSON *list, size_t count, const char *rest)
-{
-    if (!count)
-        return;
-    char *text = text_format("%zu %s %s", count, count == 1 ? "case" : "cases", rest);
-    json_append_string(list, text);
-    free(text);
-}
-
-static void add_reasons(cJSON *report, const comparison *compared)
-{
-    cJSON *reasons = json_array_at(report, "reasons"), *notes = json_array_at(report, "notes");
-    const size_t unlike = compared->other_timing + compared->other_device + compared->other_unit;
-    if (compared->unfinished)
-        json_append_string(reasons, compared->unfinished);
-    add_sentence(reasons, compared->counts[CHANGE_BROKEN], "broke");
-    add_sentence(reasons, compared->counts[CHANGE_REGRESSED] - compared->accepted, "regressed");
-    add_sentence(reasons, compared->counts[CHANGE_MISSING] - unlike, "went missing");
-    add_sentence(reasons, compared->other_timing, "had different timing methods on the two sides");
-    add_sentence(reasons, compared->other_device, "ran on different device models");
-    add_sentence(reasons, compared->other_unit, "had different units on the two sides");
-    add_sentence(reasons, compared->loosened, "had a tolerance loosened by the head");
-    add_sentence(reasons, compared->throttled, "ran slower while throttled; measure again");
-    add_sentence(reasons, compared->unfinished ? 0 : compared->unsettled,
-                 "could not be measured often enough");
-    if (!compared->good_pairs && !compared->unfinished && compared->gate != GATE_PASS)
-        json_append_string(reasons, "no case is good on both sides");
-    add_sentence(notes, compared->accepted, "regressed, which was accepted");
-    add_sentence(notes, compared->noisy, "may have changed, but with too much noise to tell");
-    add_sentence(notes, compared->intermittent, "failed now and then on the head");
-    add_sentence(notes, compared->untouched,
-                 "not measured, for `paths` that the change does not touch");
-    add_sentence(notes, compared->environment,
-                 "moved as much as the baseline: the environment changed rather than the code");
-    add_sentence(notes, compared->left_out, "left out of one side by its filter or its devices");
-}
-
 static bool is_in_view(const compare_case *item, const compare_view *view)
 {
-    if (view->notable && item->change == CHANGE_UNCHANGED && !note_for(item))
-        return false;
     return (!view->changes || view->changes >> item->change & 1) &&
-           (!view->filter || case_matches(compare_case_result(item), view->filter));
+           (!view->filter || case_matches(compare_case_result(item)->detail, view->filter));
 }
 
 cJSON *compare_json(const comparison *compared, const compare_view *view)
 {
     cJSON *report = cJSON_CreateObject();
-    json_set_string(report, "gate", compare_gate_names[compared->gate]);
-    add_reasons(report, compared);
+    json_set_string(report, "gate", gate_outcome_names[compared->verdict.outcome]);
+    set_if_true(report, "could_not_run", compared->verdict.could_not_run);
+    json_set(report, "reasons", notes_reasons(compared));
+    json_set(report, "notes", notes_remarks(compared));
     json_set_number(report, "geomean_ratio", compared->geomean_ratio);
     json_set_integer(report, "geomean_cases", (int64_t)compared->geomean_cases);
     cJSON *counts = json_object_at(report, "counts");
@@ -201,8 +155,9 @@ char *compare_side_text(const cJSON *item, const char *side)
     const char *status = json_string(result, "status"), *reason = json_string(result, "reason");
     if (!status)
         return text_dup("absent");
-    if (figure_outcome(result) == OUTCOME_GOOD)
-        return text_dup(quantity_text(figure_value(result), json_string(item, "unit")).text);
+    const bench_result typed = result_read(result);
+    if (result_kind(&typed) == OUTCOME_GOOD)
+        return text_dup(quantity_text(typed.value, json_string(item, "unit")).text);
     if (text_equal(status, "measured"))
         return text_dup(json_string(result, "verdict"));
     return reason ? text_format("%s (%s)", status, reason) : text_dup(status);
@@ -227,14 +182,15 @@ char *compare_why_text(const cJSON *item)
 {
     text_buffer out = {0};
     const char *note = json_string(item, "note");
-    if (!note)
-        note = json_string(json_get(item, "head"), "message");
+    const char *message = json_string(json_get(item, "head"), "message");
     const cJSON *accepted = json_get(item, "accepted");
     if (accepted)
         text_appendf(&out, "accepted by %s: %s", json_string(accepted, "by"),
                      json_string(accepted, "reason"));
     if (note)
         text_appendf(&out, "%s%s", out.length ? "; " : "", note);
+    if (message)
+        text_appendf(&out, "%s%s", out.length ? "; " : "", message);
     const cJSON *difference, *differences = json_get(item, "differences");
     int shown = 0;
     cJSON_ArrayForEach (difference, differences) {
@@ -270,11 +226,11 @@ char *compare_counts_text(const cJSON *report)
 char *compare_csv(const cJSON *report)
 {
     static const char *const columns[] = {
-        "series",      "operator",    "impl",         "params",      "device",
-        "timing",      "metric",      "unit",         "better",      "change",
-        "ratio",       "base.value",  "head.value",   "base.status", "base.verdict",
-        "base.reason", "head.status", "head.verdict", "head.reason", "min_change",
-        "threshold",   "noise_from",  "note",         "differences", NULL};
+        "series",      "operator",    "impl",         "params",      "device",      "timing",
+        "metric",      "unit",        "better",       "change",      "ratio",       "base.value",
+        "head.value",  "base.status", "base.verdict", "base.reason", "head.status", "head.verdict",
+        "head.reason", "min_change",  "threshold",    "noise_from",  "note",        "differences",
+        "gate",        NULL};
     text_buffer out = {0};
     csv_write_header(&out, columns);
     const cJSON *item;

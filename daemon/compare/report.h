@@ -11,7 +11,6 @@ typedef struct {
     unsigned changes;   /* a bit for each compare_change; 0 for all */
     const char *filter; /* as for case_matches() */
     size_t skip, limit; /* a limit of 0 is none */
-    bool notable;       /* only those that changed or that hold up the gate */
 } compare_view;
 
 /* Reads a list such as "regressed,broken". */

@@ -13,9 +13,12 @@ double significance_z(double tests);
 double significance_widen(double z, size_t points);
 
 typedef struct {
-    double share;  /* the standard deviation from run to run, over the level */
-    size_t points; /* that it rests on; 0 where nothing is known */
+    double share;    /* the standard deviation from run to run, over the level */
+    double mode_gap; /* where it keeps jumping between two levels, the log of their ratio; or 0 */
+    size_t points;   /* that it rests on; 0 where nothing is known */
 } run_noise;
 
-/* The noise within a level of these values, oldest first, with NaN for a gap. */
+enum { NOISE_MAX_POINTS = 30 };
+
+/* The noise of up to NOISE_MAX_POINTS values, in order. Steps and rare outliers are left out. */
 run_noise significance_noise(const double *values, size_t count);

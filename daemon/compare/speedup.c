@@ -4,57 +4,63 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "compare/figure.h"
+#include "base/text.h"
+#include "model/result.h"
 #include "util/index.h"
-#include "util/throttling.h"
 
-static char *key_of(const cJSON *result, const char *impl)
+static char *key_of(const bench_result *result, const char *impl)
 {
-    static const char *const fields[] = {"project", "operator", "device", "timing", "metric", NULL};
-    char *shape = figure_key(result, fields), *key = text_format("%s%s", shape, impl ? impl : "");
-    free(shape);
-    return key;
+    series_key key = result->key;
+    key.impl = impl;
+    return series_key_text(&key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
 }
 
-static cJSON *case_json(const cJSON *result, const char *baseline, const cJSON *other)
+static double good_value(const bench_result *result)
+{
+    return result_kind(result) == OUTCOME_GOOD ? result->value : NAN;
+}
+
+/* `other` is the baseline's result, or NULL. */
+static cJSON *case_json(const bench_result *result, const char *baseline, const bench_result *other)
 {
     static const char *const fields[] = {"series", "project", "operator", "impl", "params",
                                          "device", "timing",  "metric",   "unit", "better",
                                          "status", "reason",  "verdict",  NULL};
     cJSON *item = cJSON_CreateObject();
-    figure_copy_fields(item, result, fields);
+    json_copy_fields(item, result->detail, fields);
     json_set_string(item, "baseline", baseline);
-    if (json_get(other, "series"))
-        json_set_integer(item, "baseline_series", json_integer(other, "series", 0));
-    const double value = figure_outcome(result) == OUTCOME_GOOD ? figure_value(result) : NAN;
-    const double theirs = figure_outcome(other) == OUTCOME_GOOD ? figure_value(other) : NAN;
+    if (other && other->series)
+        json_set_integer(item, "baseline_series", other->series);
+    const double value = good_value(result), theirs = good_value(other);
     json_set_number(item, "value", value);
     json_set_number(item, "baseline_value", theirs);
-    const double speedup = exp(figure_worsening(value, theirs, figure_higher_is_better(result)));
-    const bool throttled = throttling_spoiled(result) || throttling_spoiled(other);
-    json_set_number(item, "speedup", throttled ? NAN : speedup);
+    const double speedup = exp(figure_worsening(value, theirs, result->key.higher_is_better));
+    json_set_number(item, "speedup",
+                    !other || other->throttled || result->throttled ? NAN : speedup);
     return item;
 }
 
 cJSON *speedup_cases(const cJSON *results, const char *baseline)
 {
-    const cJSON **all = alloc_zeroed((size_t)cJSON_GetArraySize(results) + 1, sizeof *all), *result;
+    bench_result *all = alloc_zeroed((size_t)cJSON_GetArraySize(results) + 1, sizeof *all);
     text_index by_name = {0};
     size_t count = 0;
-    cJSON_ArrayForEach (result, results) {
-        index_put(&by_name, key_of(result, json_string(result, "impl")), count);
-        all[count++] = result;
+    const cJSON *json;
+    cJSON_ArrayForEach (json, results) {
+        all[count] = result_read(json);
+        index_put(&by_name, key_of(&all[count], all[count].key.impl), count);
+        count++;
     }
     cJSON *cases = cJSON_CreateArray();
-    cJSON_ArrayForEach (result, results) {
-        const char *wanted = baseline ? baseline : json_string(result, "baseline");
-        if (!wanted || text_equal(wanted, json_string(result, "impl")))
+    for (const bench_result *result = all; result < all + count; result++) {
+        const char *wanted = baseline ? baseline : result->baseline;
+        if (!wanted || text_equal(wanted, result->key.impl))
             continue;
         const size_t at = index_take(&by_name, key_of(result, wanted));
-        json_append(cases, case_json(result, wanted, at == INDEX_NONE ? NULL : all[at]));
+        json_append(cases, case_json(result, wanted, at == INDEX_NONE ? NULL : &all[at]));
     }
     index_free(&by_name);
-    free((void *)all);
+    free(all);
     return cases;
 }
 
@@ -84,7 +90,7 @@ cJSON *speedup_groups(const cJSON *cases)
     const cJSON *item;
     cJSON_ArrayForEach (item, cases) {
         cJSON *names = cJSON_CreateObject();
-        figure_copy_fields(names, item, fields);
+        json_copy_fields(names, item, fields);
         size_t at = index_take(&by_name, json_print(names));
         if (at == INDEX_NONE) {
             at = by_name.count;

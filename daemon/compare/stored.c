@@ -8,7 +8,7 @@
 #include "store/pairs.h"
 #include "suite/case.h"
 
-enum { MOST_RECENT = 64, RUNS_NAMED = 20 };
+enum { RUNS_NAMED = 20 };
 
 typedef struct {
     store_tx *tx;
@@ -16,18 +16,11 @@ typedef struct {
     bool head_is_one_run;
 } knowledge;
 
-static run_noise noise_of(void *context, const cJSON *result)
+static run_noise noise_of(void *context, const bench_result *base, const bench_result *head)
 {
     const knowledge *known = context;
-    cJSON *recent = store_series_recent(known->tx, json_integer(result, "series", 0));
-    double values[MOST_RECENT];
-    size_t count = 0;
-    const cJSON *value;
-    cJSON_ArrayForEach (value, recent) {
-        if (cJSON_IsNumber(value) && count < MOST_RECENT)
-            values[count++] = value->valuedouble;
-    }
-    cJSON_Delete(recent);
+    double values[NOISE_MAX_POINTS];
+    const size_t count = store_values_before(known->tx, base, head, values, NOISE_MAX_POINTS);
     return significance_noise(values, count);
 }
 
@@ -43,41 +36,28 @@ static bool lists(const cJSON *list, const char *text)
 
 /* Every case of a finished job has a result, so one without was not in its suite. An import has
  * no jobs, and does not say why a case is absent. */
-static compare_absence why_absent(void *context, const cJSON *result, bool from_head)
+static compare_absence why_absent(void *context, const bench_result *result, bool from_head)
 {
     const knowledge *known = context;
     const cJSON *run, *runs = from_head ? known->stored->head_runs : known->stored->base_runs;
-    const pooled_case *pooled =
-        pooled_find(&known->stored->pooled, json_integer(result, "series", 0));
+    const pooled_case *pooled = pooled_find(&known->stored->pooled, result->series);
     if (pooled)
         return from_head && !pooled->rules.planned[SIDE_HEAD] ? ABSENT_RETIRED : ABSENT_UNEXPLAINED;
-    const char *device = json_string(result, "device");
+    const char *device = result->key.device;
     bool asked_for = false;
     cJSON_ArrayForEach (run, runs) {
         const cJSON *devices = json_get(run, "devices");
         if (json_integer(run, "partial", 0) ||
             (cJSON_GetArraySize(devices) && !lists(devices, device)) ||
-            !case_matches(result, json_string(run, "filter")))
+            !case_matches(result->detail, json_string(run, "filter")))
             continue;
         asked_for = true;
         if (from_head && lists(json_get(run, "finished_devices"), device) &&
             (known->head_is_one_run ||
-             text_equal(json_string(run, "suite"), json_string(result, "suite"))))
+             text_equal(json_string(run, "suite"), json_string(result->detail, "suite"))))
             return ABSENT_RETIRED;
     }
     return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
-}
-
-static void apply_acceptances(comparison *compared, const cJSON *acceptances)
-{
-    for (compare_case *item = compared->cases; item < compared->cases + compared->count; item++) {
-        const cJSON *accepted;
-        cJSON_ArrayForEach (accepted, acceptances) {
-            if (item->change == CHANGE_REGRESSED && !item->accepted &&
-                case_matches(item->head, json_string(accepted, "filter")))
-                item->accepted = accepted;
-        }
-    }
 }
 
 static cJSON *results_shown(store_tx *tx, const pooled_cases *pooled, int side)
@@ -91,22 +71,11 @@ static cJSON *results_shown(store_tx *tx, const pooled_cases *pooled, int side)
     return results;
 }
 
-static void account_for_run(comparison *compared, const cJSON *pair)
+static gate_progress progress_of(const cJSON *pair)
 {
-    compared->untouched = (size_t)json_integer(pair, "untouched", 0);
-    comparison_settle(compared);
-    const char *unbuilt = json_string(pair, "unbuilt_side"), *state = json_string(pair, "state");
-    compared->unfinished = text_equal(unbuilt, "head")      ? "the head does not build"
-                           : unbuilt                        ? "the base does not build"
-                           : text_equal(state, "failed")    ? "the run failed"
-                           : text_equal(state, "cancelled") ? "the run was cancelled"
-                           : !text_equal(state, "done")     ? "the run has not ended"
-                           : json_integer(pair, "cut_short", 0)
-                               ? "somebody else was using the device"
-                               : NULL;
-    const bool has_failed = text_equal(state, "done") && compared->gate == GATE_FAIL;
-    if (compared->unfinished && !has_failed)
-        compared->gate = text_equal(unbuilt, "head") ? GATE_FAIL : GATE_INCONCLUSIVE;
+    return pair ? gate_progress_of(json_string(pair, "state"), json_string(pair, "unbuilt_side"),
+                                   json_integer(pair, "cut_short", 0))
+                : PROGRESS_COMPLETE;
 }
 
 stored_comparison compare_stored(store_tx *tx, const store_side *base, const store_side *head,
@@ -140,11 +109,11 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
         .why_absent = why_absent,
         .context = &known,
         .pooled = &stored.pooled,
+        .acceptances = stored.acceptances,
+        .progress = progress_of(stored.pair),
+        .untouched = (size_t)json_integer(stored.pair, "untouched", 0),
     };
     stored.compared = compare_results(&input);
-    apply_acceptances(stored.compared, stored.acceptances);
-    if (stored.pair)
-        account_for_run(stored.compared, stored.pair);
     return stored;
 }
 

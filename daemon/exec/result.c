@@ -46,18 +46,6 @@ void result_add_flag(cJSON *result, const char *code, const char *message)
     json_set_string(flag, "message", message);
 }
 
-bool result_is_good(const cJSON *result)
-{
-    const char *verdict = json_string(result, "verdict");
-    return text_equal(json_string(result, "status"), "measured") &&
-           (text_equal(verdict, "pass") || text_equal(verdict, "unchecked"));
-}
-
-bool result_is_bad(const cJSON *result)
-{
-    return !result_is_good(result) && !text_equal(json_string(result, "status"), "skipped");
-}
-
 text_quantity result_figure_text(const cJSON *result)
 {
     const cJSON *time = json_get(result, "median_ns"), *value = json_get(result, "value");

@@ -1,4 +1,4 @@
-/* result.h: results (docs/results.md) as the daemon words and judges them. */
+/* result.h: results (docs/results.md) as the daemon makes and words them. */
 #pragma once
 
 #include "base/json.h"
@@ -15,9 +15,6 @@ cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char 
                     const char *message);
 
 void result_add_flag(cJSON *result, const char *code, const char *message);
-
-bool result_is_good(const cJSON *result); /* measured, and `pass` or `unchecked` */
-bool result_is_bad(const cJSON *result);  /* an error or a failed verdict */
 
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */
 char *result_summary(const cJSON *result);

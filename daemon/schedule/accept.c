@@ -14,14 +14,17 @@ static void check_acceptable(store_tx *tx, int64_t run, const char *filter)
     bool found = false;
     for (size_t i = 0; i < stored.compared->count; i++) {
         const compare_case *item = &stored.compared->cases[i];
-        found |= item->change == CHANGE_REGRESSED && case_matches(item->head, filter);
+        found |= compare_case_is_acceptable(item) &&
+                 case_matches(compare_case_result(item)->detail, filter);
     }
     if (!text_equal(json_string(stored.pair, "purpose"), "gate") ||
         !text_equal(json_string(stored.pair, "state"), "done"))
         store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " is not a gate that is done", run);
     else if (!found)
-        store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " has no regressed case%s", run,
-                   filter ? " that matches the filter" : "");
+        store_fail(tx, ERROR_CONFLICT,
+                   "run %" PRId64
+                   " has nothing to accept%s; a case that broke or went missing cannot be accepted",
+                   run, filter ? " among the cases that match the filter" : "");
     stored_comparison_free(&stored);
 }
 
@@ -31,8 +34,7 @@ bool run_accept(const service *svc, int64_t run, const char *filter, const char 
     store_tx *tx = store_write(svc->db);
     check_acceptable(tx, run, filter);
     store_pair_accept(tx, run, filter, reason, by_whom);
-    store_log_line(tx, run, "%s accepted the slowdown of %s", by_whom,
-                   filter ? filter : "every case");
+    store_log_line(tx, run, "%s accepted %s", by_whom, filter ? filter : "every case");
     pairing_record_gate(tx, run);
     if (!store_end(tx, err))
         return false;

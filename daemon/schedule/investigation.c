@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "compare/figure.h"
+#include "base/text.h"
 #include "schedule/pairing.h"
 
 enum { MOST_RETRIES = 2, CANDIDATES_NAMED = 20 };
@@ -45,16 +45,15 @@ void investigation_begin(const investigation *inv, const cJSON *subjects)
         investigation_end(inv, "dropped", "The alert has no case left to measure.");
         return;
     }
-    figure_copy_fields(inv->search, worst,
-                       (const char *const[]){"suite", "device", "device_id", NULL});
+    json_copy_fields(inv->search, worst,
+                     (const char *const[]){"suite", "device", "device_id", NULL});
     cJSON *kept = json_array_at(inv->search, "subjects");
     cJSON_ArrayForEach (subject, subjects) {
         if (!text_equal(json_string(subject, "suite"), json_string(worst, "suite")) ||
             !text_equal(json_string(subject, "device"), json_string(worst, "device")))
             continue;
         cJSON *brief = json_append(kept, cJSON_CreateObject());
-        figure_copy_fields(brief, subject,
-                           (const char *const[]){"series", "before", "after", NULL});
+        json_copy_fields(brief, subject, (const char *const[]){"series", "before", "after", NULL});
         char *key =
             pairing_key(json_get(subject, "definition"), json_string(subject, "device_kind"));
         json_set_string(brief, "key", key);
@@ -71,7 +70,7 @@ static const compare_case *find_case(const stored_comparison *run, int64_t serie
 {
     for (size_t i = 0; i < run->compared->count; i++) {
         const compare_case *item = &run->compared->cases[i];
-        if (json_integer(item->head, "series", 0) == series)
+        if (item->head && item->head->series == series)
             return item->pooled && !isnan(item->min_change) && item->pooled->verdict.settled ? item
                                                                                              : NULL;
     }
@@ -96,7 +95,7 @@ static int count_regressed(const investigation *inv, const stored_comparison *ru
 
 static void end_unmeasured(const investigation *inv, const stored_comparison *run)
 {
-    const char *why = run->compared->unfinished;
+    const char *why = run->compared->verdict.unfinished;
     investigation_end(inv, "failed", "The two commits could not be compared: %s.",
                       why ? why : "the case is not good on both");
 }
@@ -112,8 +111,8 @@ static void explain_no_difference(const investigation *inv, const stored_compari
     const double before = json_number(subject, "before", NAN),
                  after = json_number(subject, "after", NAN);
     /* 0 is the old level and 1 the new. */
-    const double good = (figure_value(item->base) - before) / (after - before);
-    const double bad = (figure_value(item->head) - before) / (after - before);
+    const double good = (item->base->value - before) / (after - before);
+    const double bad = (item->head->value - before) / (after - before);
     const bool alike =
         item->change == CHANGE_UNCHANGED && !item->throttled && !item->pooled->verdict.noisy;
     if (alike && fmax(good, bad) < 1.0 / 3)
@@ -160,7 +159,7 @@ static void name_culprit(const investigation *inv, const stored_comparison *run)
     const int explained = count_regressed(inv, run, &worst);
     const int low = place_of(inv, "last_good"), high = place_of(inv, "first_bad");
     const char *commit = commit_at(inv, high);
-    if (!explained && run->compared->unfinished) {
+    if (!explained && run->compared->verdict.unfinished) {
         end_unmeasured(inv, run);
         return;
     }
@@ -258,7 +257,7 @@ void investigation_learn(const investigation *inv, const stored_comparison *last
     const char *state = json_string(inv->finding, "state");
     const int64_t retries = json_integer(inv->search, "retries", 0);
     const bool by_mishap =
-        last_run->compared->unfinished && !json_get(last_run->pair, "unbuilt_side");
+        last_run->compared->verdict.unfinished && !json_get(last_run->pair, "unbuilt_side");
     const bool again = by_mishap && retries < MOST_RETRIES;
     json_set_integer(inv->search, "retries", again ? retries + 1 : 0);
     if (!last_run->pair || text_equal(json_string(last_run->pair, "state"), "cancelled"))

@@ -127,7 +127,7 @@ void pairing_record_gate(store_tx *tx, int64_t run)
     cJSON *pair = store_pair_get(tx, run);
     if (text_equal(json_string(pair, "state"), "done")) {
         stored_comparison stored = compare_paired_run(tx, run);
-        store_pair_set_gate(tx, run, compare_gate_names[stored.compared->gate]);
+        store_pair_set_gate(tx, run, gate_outcome_names[stored.compared->verdict.outcome]);
         stored_comparison_free(&stored);
     }
     cJSON_Delete(pair);

@@ -16,7 +16,7 @@ static void count_again(store_tx *tx, const store_job *job)
         "UPDATE runs SET (measured, skipped, errors, failed_verdicts) = (SELECT"
         "  count(*) FILTER (WHERE status = 'measured'),"
         "  count(*) FILTER (WHERE status = 'skipped'), count(*) FILTER (WHERE status = 'error'),"
-        "  count(*) FILTER (WHERE verdict NOT IN ('pass', 'unchecked'))"
+        "  count(*) FILTER (WHERE verdict_has_failed(verdict))"
         " FROM results WHERE run = ?1) WHERE id = ?1",
         db_int(job->run));
 }

@@ -109,7 +109,7 @@ void store_import_count(store_tx *tx, int64_t after_result)
         "UPDATE runs SET measured = measured + m, skipped = skipped + s, errors = errors + e,"
         " failed_verdicts = failed_verdicts + f FROM (SELECT run, sum(status = 'measured') AS m,"
         "  sum(status = 'skipped') AS s, sum(status = 'error') AS e,"
-        "  sum(coalesce(verdict, 'pass') NOT IN ('pass', 'unchecked')) AS f"
+        "  sum(verdict_has_failed(verdict)) AS f"
         "  FROM results NOT INDEXED WHERE id > ? GROUP BY run) WHERE runs.id = run",
         db_int(after_result));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/result.h"
 #include "store/db.h"
 #include "store/thin.h"
 
@@ -12,17 +13,6 @@
     ", 'true', NULL) AS throttled_json, p.status,"                                                 \
     " p.reason, p.verdict, p.value, p.ci_low, p.ci_high, p.tolerance_used"
 #define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
-
-static bool is_good(const char *status, const char *verdict)
-{
-    return text_equal(status, "measured") &&
-           (!verdict || text_equal(verdict, "pass") || text_equal(verdict, "unchecked"));
-}
-
-bool store_point_is_good(const cJSON *point)
-{
-    return is_good(json_string(point, "status"), json_string(point, "verdict"));
-}
 
 static db_filter select_range(const char *columns, const store_point_range *range)
 {
@@ -72,14 +62,16 @@ static thin_point *read_for_thinning(store_tx *tx, const store_point_range *rang
 {
     thin_point *points = NULL;
     size_t capacity = 0;
-    sqlite3_stmt *query = query_range(tx, "SELECT p.status, p.verdict, p.value", range);
+    sqlite3_stmt *query = query_range(tx, "SELECT p.status, p.reason, p.verdict, p.value", range);
     while (db_next(tx, query)) {
-        const char *status = db_column_text(query, 0);
-        const thin_kind other = text_equal(status, "skipped") ? THIN_SKIPPED : THIN_BAD;
+        const outcome_kind kind = outcome_kind_of(outcome_parse(
+            db_column_text(query, 0), db_column_text(query, 1), db_column_text(query, 2)));
         points = alloc_grow(points, *count, &capacity, sizeof *points);
         points[(*count)++] = (thin_point){
-            .kind = is_good(status, db_column_text(query, 1)) ? THIN_GOOD : other,
-            .value = sqlite3_column_double(query, 2),
+            .kind = kind == OUTCOME_GOOD  ? THIN_GOOD
+                    : kind == OUTCOME_BAD ? THIN_BAD
+                                          : THIN_SKIPPED,
+            .value = sqlite3_column_double(query, 3),
         };
     }
     return points;

@@ -29,6 +29,3 @@ cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int ma
 
 /* The last `count` points of the default branch. */
 cJSON *store_points_latest(store_tx *tx, int64_t series, int count);
-
-/* Measured, and passed or unchecked. */
-bool store_point_is_good(const cJSON *point);

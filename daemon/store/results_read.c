@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/result.h"
 #include "store/db.h"
 #include "store/results.h"
 #include "store/runs.h"
@@ -188,8 +189,7 @@ static result_search plan_search(store_tx *tx, const store_result_filter *asked,
         .by_series =
             asked->project || asked->operator_name || asked->impl || is_model || asked->search,
         .unmeasured = asked->status && !text_equal(asked->status, "measured"),
-        .failed = asked->verdict && !text_equal(asked->verdict, "pass") &&
-                  !text_equal(asked->verdict, "unchecked"),
+        .failed = verdict_has_failed(outcome_parse(NULL, NULL, asked->verdict).verdict),
     };
 }
 

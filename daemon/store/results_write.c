@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "model/accuracy.h"
+#include "model/result.h"
 #include "store/db.h"
 #include "store/results.h"
 #include "store/series.h"
@@ -17,19 +18,6 @@ static const char *const KEPT_ELSEWHERE[] = {
     "device_id",  "status",      "reason",   "verdict", "median_ns", "value",   "ci_low_ns",
     "ci_high_ns", "ci_low",      "ci_high",  "kernels", "software",  "limits",  "identity",
 };
-
-typedef struct {
-    double value, ci_low, ci_high;
-} figures;
-
-static figures figures_of(const cJSON *result)
-{
-    return (figures){
-        .value = json_number(result, "median_ns", json_number(result, "value", NAN)),
-        .ci_low = json_number(result, "ci_low_ns", json_number(result, "ci_low", NAN)),
-        .ci_high = json_number(result, "ci_high_ns", json_number(result, "ci_high", NAN)),
-    };
-}
 
 static int64_t share(store_tx *tx, const cJSON *part)
 {
@@ -81,7 +69,7 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
     const int64_t software = share(tx, json_get(result, "software"));
     const int64_t limits = share(tx, json_get(result, "limits"));
     char *detail_text = detail->child ? json_print(detail) : NULL;
-    const figures figure = figures_of(result);
+    const bench_result figure = result_read(result);
     db_exec(tx,
             "INSERT INTO results (run, job, series, side, attempt, device_id, status, reason,"
             " verdict, value, ci_low, ci_high, kernels, software, limits, detail_json)"
@@ -110,14 +98,13 @@ static void insert_point(store_tx *tx, int64_t id, const cJSON *result)
 
 static void count_in_run(store_tx *tx, int64_t run, const cJSON *result)
 {
-    db_exec(
-        tx,
-        "UPDATE runs SET measured = measured + (?1 = 'measured'),"
-        " skipped = skipped + (?1 = 'skipped'), errors = errors + (?1 = 'error'),"
-        " failed_verdicts = failed_verdicts + (coalesce(?2, 'pass') NOT IN ('pass', 'unchecked'))"
-        " WHERE id = ?3",
-        db_text(json_string(result, "status")), db_text(json_string(result, "verdict")),
-        db_int(run));
+    db_exec(tx,
+            "UPDATE runs SET measured = measured + (?1 = 'measured'),"
+            " skipped = skipped + (?1 = 'skipped'), errors = errors + (?1 = 'error'),"
+            " failed_verdicts = failed_verdicts + verdict_has_failed(?2)"
+            " WHERE id = ?3",
+            db_text(json_string(result, "status")), db_text(json_string(result, "verdict")),
+            db_int(run));
 }
 
 store_added_result store_result_add(store_tx *tx, const store_result_origin *origin,

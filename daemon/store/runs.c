@@ -11,8 +11,7 @@
 #define SELECT_RUNS                                                                                \
     "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
     " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
-    " iif(unbuilt_side = 'head', 'fail', iif(purpose <> 'history'"                                 \
-    "  AND state IN ('failed', 'cancelled'), 'inconclusive', gate)) AS gate,"                      \
+    " iif(purpose = 'history', gate, run_gate(state, unbuilt_side, gate)) AS gate,"                \
     " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \
     " 0 AS [counts.cases],"                                                                        \
     " measured AS [counts.measured], skipped AS [counts.skipped], errors AS [counts.error],"       \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/result.h"
 #include "store/db.h"
 #include "store/points.h"
 
@@ -26,7 +27,8 @@ static void rewrite_summary(store_tx *tx, int64_t id, int64_t added_points)
     cJSON *recent = json_array_at(summary, "recent");
     const cJSON *point, *latest = NULL;
     cJSON_ArrayForEach (point, points) {
-        const bool counts = store_point_is_good(point) && !json_bool(point, "throttled", false);
+        const bench_result typed = result_read(point);
+        const bool counts = result_kind(&typed) == OUTCOME_GOOD && !typed.throttled;
         cJSON *value = counts ? json_copy(json_get(point, "value")) : NULL;
         json_append(recent, value ? value : cJSON_CreateNull());
         latest = point;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "store/db.h"
+#include "store/functions.h"
+#include "store/points.h"
 #include "store/runs.h"
 
 #define SELECT_BRIEF                                                                               \
@@ -15,7 +17,7 @@
     " nullif(r.detail_json -> 'conditions', 'null'), nullif(r.detail_json -> 'config', 'null'),"   \
     " nullif(r.detail_json -> 'accuracy', 'null'), r.throttled,"                                   \
     " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message', "        \
-    "'$.flags')"
+    "'$.flags'), r.run, " SERIES_IS_PLANTED
 #define WITH_RUN_AND_SERIES                                                                        \
     " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series"
 
@@ -27,7 +29,7 @@ static const char *const RAW_PARTS[] = {"kernels", "software", "conditions", "co
 static const char *const DETAILS[] = {"tick_ns", "min_change", "baseline", "message", "flags"};
 static const char *const FIGURES[2][3] = {{"value", "ci_low", "ci_high"},
                                           {"median_ns", "ci_low_ns", "ci_high_ns"}};
-enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL };
+enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL, RUN, PLANTED };
 
 static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int column)
 {
@@ -67,6 +69,9 @@ static cJSON *brief_result(sqlite3_stmt *row)
             cJSON_AddItemToObjectCS(result, DETAILS[i], detail);
     }
     cJSON_Delete(details);
+    add_column(result, "run", row, RUN);
+    if (sqlite3_column_int(row, PLANTED))
+        json_set_bool(result, "planted", true);
     return result;
 }
 
@@ -169,12 +174,35 @@ cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
     return brief_results(tx, db_filter_query(tx, &query));
 }
 
-cJSON *store_series_recent(store_tx *tx, int64_t series)
+#define PLACE_OF(run) run ".history_time_ms, " run ".commit_depth, " run ".time_ms"
+
+size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
+                           double *values, size_t capacity)
 {
-    char *text =
-        db_first_text(tx, db_query(tx, "SELECT summary_json -> 'recent' FROM series WHERE id = ?",
-                                   db_int(series)));
-    cJSON *recent = text ? json_parse(text) : NULL;
-    free(text);
-    return recent;
+    sqlite3_stmt *query = db_query(
+        tx,
+        "WITH sides AS MATERIALIZED (SELECT nullif(h.commit_id, b.commit_id) AS head_commit,"
+        "  iif(h.commit_id <> b.commit_id AND (" PLACE_OF("h") ") > (" PLACE_OF(
+            "b") "),"
+                 "      h.id, b.id) AS last_run FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3)"
+                 " SELECT p.value FROM points p CROSS JOIN runs ON runs.id = p.run WHERE p.series "
+                 "= ?1"
+                 " AND p.branch = (SELECT default_branch FROM series JOIN projects ON name = "
+                 "project"
+                 "  WHERE series.id = ?1)"
+                 " AND (p.history_time_ms, p.commit_depth, p.run_time_ms)"
+                 "  <= (SELECT " PLACE_OF(
+                     "l") " FROM sides JOIN runs l ON l.id = last_run)"
+                          " AND runs.visible AND p.run <> ?3"
+                          " AND NOT coalesce(runs.commit_id = (SELECT head_commit FROM sides), 0)"
+                          " AND " SQL_IS_GOOD(
+                              "p") " AND NOT " POINT_IS_THROTTLED
+                                   " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, "
+                                   "p.run_time_ms DESC, p.result DESC"
+                                   " LIMIT ?4",
+        db_int(base->series), db_int(base->run), db_int(head->run), db_int((int64_t)capacity));
+    size_t count = 0;
+    while (db_next(tx, query))
+        values[count++] = sqlite3_column_double(query, 0);
+    return count;
 }

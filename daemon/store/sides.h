@@ -3,6 +3,7 @@
  * `conditions` unless they tell of throttling. */
 #pragma once
 
+#include "model/result.h"
 #include "store/series.h"
 
 /* One run, or else every run of a commit. */
@@ -26,5 +27,8 @@ cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter);
 
 cJSON *store_brief_result(store_tx *tx, int64_t id); /* NULL where there is none */
 
-/* The values of a series' last points, as its summary has them. */
-cJSON *store_series_recent(store_tx *tx, int64_t series);
+/* The history that tells a comparison's noise: the last good values of the series on the default
+ * branch, newest first, up to the later of the two results. The head's commit is left out. Where
+ * both have one commit or none, the history ends at the base. Returns how many there are. */
+size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
+                           double *values, size_t capacity);

@@ -5,12 +5,10 @@
 
 #include "base/alloc.h"
 #include "store/db.h"
+#include "store/functions.h"
 #include "store/points.h"
 
-#define GOOD(point)                                                                                \
-    point ".status = 'measured' AND " point ".value > 0"                                           \
-          " AND coalesce(" point ".verdict, 'pass') IN ('pass', 'unchecked')"                      \
-          " AND NOT " THROTTLED_POINT(point)
+#define GOOD(point) SQL_IS_GOOD(point) " AND " point ".value > 0 AND NOT " THROTTLED_POINT(point)
 
 enum { ORDER_COLUMNS = 4 };
 

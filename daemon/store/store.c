@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "store/db.h"
 #include "store/file.h"
+#include "store/functions.h"
 #include "store/migrate.h"
 #include "util/paths.h"
 
@@ -73,6 +74,7 @@ static void connect_once(store *db, store_tx *tx)
         sqlite3_busy_handler(tx->connection, retry_each_millisecond, NULL);
     else
         sqlite3_busy_timeout(tx->connection, DB_BUSY_TIMEOUT_MS);
+    db_add_functions(tx);
     /* FULL: what has been acknowledged survives a power cut too. */
     db_script(tx, tx == &db->writer ? "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
                                       "PRAGMA journal_size_limit = 16777216"

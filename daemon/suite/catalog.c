@@ -142,23 +142,6 @@ bool catalog_same_value(const cJSON *a, const cJSON *b)
     return cJSON_Compare(a, b, true);
 }
 
-static int by_key(const void *a, const void *b)
-{
-    return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
-}
-
-static void sort_keys(cJSON *object)
-{
-    const size_t count = (size_t)cJSON_GetArraySize(object);
-    cJSON **members = alloc_zeroed(count + 1, sizeof(cJSON *));
-    for (size_t i = 0; i < count; i++)
-        members[i] = cJSON_DetachItemViaPointer(object, object->child);
-    qsort((void *)members, count, sizeof(cJSON *), by_key);
-    for (size_t i = 0; i < count; i++)
-        json_append(object, members[i]); /* A member keeps its key. */
-    free((void *)members);
-}
-
 cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
 {
     const cJSON *value, *param;
@@ -186,7 +169,7 @@ cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
             return NULL;
         }
     }
-    sort_keys(resolved);
+    json_sort_keys(resolved);
     return resolved;
 }
 
@@ -222,6 +205,6 @@ cJSON *catalog_identity(const catalog *cat, const char *operator_name, const cha
         if (!earlier || !catalog_same_value(earlier, value))
             json_set(kept, value->string, json_copy(value));
     }
-    sort_keys(kept);
+    json_sort_keys(kept);
     return identity;
 }

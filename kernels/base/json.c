@@ -190,3 +190,29 @@ void json_merge(cJSON *object, const cJSON *from)
     for (const cJSON *member = from->child; member; member = member->next)
         json_set(object, member->string, json_copy(member));
 }
+
+void json_copy_fields(cJSON *object, const cJSON *from, const char *const *keys)
+{
+    for (; *keys; keys++) {
+        const cJSON *value = json_get(from, *keys);
+        if (value && !cJSON_IsNull(value))
+            cJSON_AddItemToObjectCS(object, *keys, json_copy(value));
+    }
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
+}
+
+void json_sort_keys(cJSON *object)
+{
+    const size_t count = (size_t)cJSON_GetArraySize(object);
+    cJSON **members = alloc_zeroed(count + 1, sizeof(cJSON *));
+    for (size_t i = 0; i < count; i++)
+        members[i] = cJSON_DetachItemViaPointer(object, object->child);
+    qsort((void *)members, count, sizeof(cJSON *), by_key);
+    for (size_t i = 0; i < count; i++)
+        json_append(object, members[i]); /* A member keeps its key. */
+    free((void *)members);
+}

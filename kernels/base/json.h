@@ -42,3 +42,8 @@ void json_append_string(cJSON *array, const char *text);
 
 /* Copies every member of `from` into `object`. */
 void json_merge(cJSON *object, const cJSON *from);
+
+/* Copies those of `keys` that `from` has. They are string constants, and end with NULL. */
+void json_copy_fields(cJSON *object, const cJSON *from, const char *const *keys);
+
+void json_sort_keys(cJSON *object);

@@ -12,6 +12,7 @@ GOOD = {"ns": 1000}
 WRONG = {"ns": 100, "verdict": "mismatch"}
 CRASH = {"ns": None, "status": "error", "reason": "crash"}
 SKIP = {"ns": None, "status": "skipped", "reason": "memory"}
+CANCELLED = {"ns": None, "status": "skipped", "reason": "cancelled"}
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
@@ -58,7 +59,9 @@ def tight(night, n, ns, **more):
         (GOOD, SKIP, "missing", "inconclusive"),
         (GOOD, None, "missing", "inconclusive"),
         (WRONG, GOOD, "fixed", "pass"),
-        (CRASH, WRONG, "unchanged", "pass"),
+        (CRASH, WRONG, "unchanged", "inconclusive"),
+        (WRONG, WRONG, "unchanged", "inconclusive"),
+        (CANCELLED, GOOD, "new", "inconclusive"),
         (CRASH, SKIP, "unchanged", "pass"),
         (WRONG, None, "unchanged", "pass"),
         (SKIP, GOOD, "new", "pass"),
@@ -123,9 +126,10 @@ def test_a_change_must_exceed_noise_the_least_change_and_two_ticks(report, make,
     }
 
 
-def test_a_wide_interval_excuses_what_a_narrow_one_does_not(report):
+def test_a_slowdown_within_a_wide_interval_is_inconclusive(report):
     head = result(1, 1, 1100, ci_low_ns=950, ci_high_ns=1250)
-    assert changes(report([tight(0, 1, 1000)], [head])) == {1: "unchanged"}
+    found = report([tight(0, 1, 1000)], [head])
+    assert (changes(found), found["gate"]) == ({1: "unchanged"}, "inconclusive")
 
 
 def test_no_interval_is_wide_enough_to_excuse_a_slowdown_far_beyond_it(report):
@@ -196,6 +200,54 @@ def test_a_loosened_tolerance_is_inconclusive(report, tolerance, gate):
         for each in ({"rtol": 0.1, "norm": 0.1}, tolerance)
     )
     assert report(base, head)["gate"] == gate
+
+
+def test_a_head_that_checks_fewer_outputs_is_inconclusive(report):
+    def side(*names):
+        outputs = [{"name": name, "tolerance": {"norm": 0.1}} for name in names]
+        return [result(0, 1, 1000, accuracy={"outputs": outputs})]
+
+    assert report(side("y", "state"), side("y"))["gate"] == "inconclusive"
+    assert report(side("y"), side("y", "state"))["gate"] == "pass"
+
+
+@pytest.mark.parametrize("excuse", [{"min_change": 0.9}, {"tick_ns": 1000}])
+def test_a_head_cannot_raise_its_own_threshold(report, excuse):
+    assert report([tight(0, 1, 1000)], [tight(1, 1, 1500, **excuse)])["gate"] == "fail"
+    assert report([tight(0, 1, 1000, **excuse)], [tight(1, 1, 1500)])["gate"] == "fail"
+
+
+@pytest.mark.parametrize("code", ["untimed_setup", "partial_outputs", "own_tolerance"])
+def test_a_head_that_gains_a_suspect_flag_is_inconclusive_and_never_improved(report, code):
+    flags = [{"code": code, "message": "so it is"}]
+    found = report([tight(0, 1, 1000)], [tight(1, 1, 100, flags=flags)])
+    assert (found["gate"], changes(found)) == ("inconclusive", {1: "unchanged"})
+    assert code in found["items"][0]["note"]
+    assert report([tight(0, 1, 1000)], [tight(1, 1, 2000, flags=flags)])["gate"] == "fail"
+    both = report([tight(0, 1, 1000, flags=flags)], [tight(1, 1, 100, flags=flags)])
+    assert (both["gate"], changes(both)) == ("pass", {1: "improved"})
+
+
+def test_a_throttled_base_cannot_vouch_for_the_head(report):
+    base = result(0, 1, 1300, flags=[{"code": "throttled", "message": "too hot"}])
+    assert report([base], [result(1, 1, 1300)])["gate"] == "inconclusive"
+    assert report([base], [result(1, 1, 2000)])["gate"] == "fail"
+
+
+def test_a_new_case_that_matches_a_lost_one_may_have_been_renamed(report):
+    base = [result(0, 1, 1000), result(0, 2, 1000), result(0, 3, 1000)]
+    head = [result(1, 1, 1000), result(1, 2, 3000, operator="matmul"), result(1, 4, 10)]
+    notes = {(i["change"], i["params"]["n"]): i.get("note") for i in report(base, head)["items"]}
+    hint = "it may have been renamed from gemm (1.00 µs) to matmul (3.00 µs)"
+    assert {case for case, note in notes.items() if note == hint} == {("new", 2), ("missing", 2)}
+
+
+@pytest.mark.parametrize(("before", "after", "noted"), [(0.005, 0.9, True), (0.01, 0.4, False)])
+def test_a_case_that_nears_its_tolerance_passes_with_a_note(report, before, after, noted):
+    base, head = ([result(0, 1, 10, accuracy={"tolerance_used": it})] for it in (before, after))
+    found = report(base, head)
+    assert (found["gate"], bool(found["notes"])) == ("pass", noted)
+    assert ("90% of its tolerance, up from 0.5%" in found["items"][0].get("note", "")) == noted
 
 
 def test_a_head_that_no_longer_checks_its_answers_is_inconclusive(report):
@@ -282,7 +334,9 @@ def test_history_sets_each_case_its_own_threshold(service):
     found = service.get("compare", base="c0030", head="c0040")
     assert changes(found) == {1: "regressed", 2: "unchanged"}
     assert {item["noise_from"] for item in found["items"]} == {"history"}
-    assert service.get("compare", base="c0030", head="c0040", min_change="3%")["gate"] == "pass"
+    for min_change, gate in ("3%", "inconclusive"), ("9%", "pass"):
+        found = service.get("compare", base="c0030", head="c0040", min_change=min_change)
+        assert found["gate"] == gate
     assert "regressed" in service.client("compare", "c0030", "c0040", status=1).stdout
 
 

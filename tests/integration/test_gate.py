@@ -118,7 +118,7 @@ def test_an_accepted_slowdown_passes_with_its_reason_and_only_at_that_commit(ser
     finish(start(service, command), 1)
 
 
-def test_a_loosened_tolerance_is_shown_and_does_not_pass(service, repo):
+def test_a_loosened_tolerance_is_shown_and_passes_only_once_accepted(service, repo):
     def suite(**settings):
         benchmark = {"operator": "faulty", "impls": ["correct"], "min_change": "90%", **settings}
         return {"suites/s.json": {"benchmarks": [benchmark | {"sample_time_s": 0.01}]}}
@@ -129,6 +129,8 @@ def test_a_loosened_tolerance_is_shown_and_does_not_pass(service, repo):
     assert "loosened" in output
     assert "0.4" in output
     assert junit(service.folder / "j.xml") == {"gate": ["error"], "faulty/correct": ["error"]}
+    accept = ["--accept", "bf16 sums now"]
+    assert "bf16 sums" in finish(start(service, [*GATE, "topic", "--base", base, *accept]), 0)
 
 
 def test_bad_usage_is_refused_before_a_run_starts(service):

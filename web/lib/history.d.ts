@@ -128,6 +128,7 @@ interface ComparedCase extends Case, Measure {
   series?: number;
   device?: string;
   change: string;
+  gate?: "fail" | "inconclusive";
   ratio: number | null;
   base?: ComparedSide;
   head?: ComparedSide;

@@ -71,9 +71,9 @@ const reachOf = (items) =>
   Math.min(Math.max(1.1, ...items.map(({ ratio }) => (ratio ? Math.max(ratio, 1 / ratio) : 1))), 2);
 
 /** @param {ComparedCase} item */
-const causeView = ({ differences, cause, note }) => [
+const causeView = ({ differences, cause }) => [
   differencesView(differences),
-  cause && el("small", { class: "muted", title: note }, "its baseline moved as much"),
+  cause && el("small", { class: "muted" }, "its baseline moved as much"),
 ];
 
 /** @param {ComparedCase} item @param {number} reach */
@@ -90,8 +90,10 @@ function ratioView(item, reach) {
 const columnsFor = (items) => [
   {
     title: "Verdict",
-    cell: ({ change }) =>
-      change === "unchanged" ? el("span", { class: "muted" }, change) : kindBadge(change),
+    cell: ({ change, gate }) => {
+      if (change !== "unchanged") return kindBadge(change);
+      return gate ? kindBadge(gate) : el("span", { class: "muted" }, change);
+    },
   },
   { title: "Case", style: "wide case", cell: caseView },
   { title: "Device", style: "muted", cell: ({ device }) => device },
@@ -106,8 +108,8 @@ const columnsFor = (items) => [
 ];
 
 /** @param {ComparedCase} item */
-const notesOf = ({ note, cause, head, accepted }) =>
-  [accepted && `Accepted by ${accepted.by}: ${accepted.reason}`, !cause && note, head?.message]
+const notesOf = ({ note, head, accepted }) =>
+  [accepted && `Accepted by ${accepted.by}: ${accepted.reason}`, note, head?.message]
     .filter(Boolean)
     .map((text) => el("p", {}, text));
 

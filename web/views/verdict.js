@@ -47,6 +47,7 @@ function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, l
   const repeats = open ? [] : runs.filter(isRepeat);
   const wavered = repeats.reduce((sum, run) => sum + run.counts.regressed, 0);
   const regressed = total("regressed") - wavered;
+  const undecided = runs.some(({ gate }) => gate !== "pass");
   const changes = [
     broke > 0 && `${formatCount(broke, "case")} broke`,
     regressed > 0 && `${formatCount(regressed, "case")} regressed`,
@@ -76,7 +77,7 @@ function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, l
       "flag",
       `${formatCount(wavered, "case")} got worse at the same commit: the machine changed, not the code`,
     ],
-    [runs.some(({ gate }) => gate !== "pass"), "flag", `The ${last} could not be fully judged`],
+    [!bad && undecided, "flag", `The ${last} could not be fully judged`],
     [open, "flag", `${formatCount(open, "alert needs", "alerts need")} triage`],
     [
       bad,

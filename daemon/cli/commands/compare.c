@@ -7,7 +7,6 @@
 #include "cli/command.h"
 #include "cli/comparison.h"
 #include "client/client.h"
-#include "compare/figure.h"
 #include "compare/report.h"
 #include "config/config.h"
 #include "import/import.h"
@@ -55,7 +54,7 @@ static cJSON *brief_copy(cJSON *result)
         "device_id", "flags",     "conditions", "config",  "accuracy", NULL};
     static const char *const as_text[] = {"kernels", "software"};
     cJSON *brief = cJSON_CreateObject();
-    figure_copy_fields(brief, result, kept);
+    json_copy_fields(brief, result, kept);
     cJSON *kernel;
     cJSON_ArrayForEach (kernel, json_get(result, "kernels"))
         cJSON_DeleteItemFromObjectCaseSensitive(kernel, "median_ns");

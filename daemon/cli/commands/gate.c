@@ -13,7 +13,7 @@
 static const cli_option options[] = {
     {.name = "head", .value = "REF", .help = "the commit, tag or branch to judge"},
     RUN_FLAGS,
-    {.name = "accept", .value = "REASON", .help = "let regressed cases pass, as intended"},
+    {.name = "accept", .value = "REASON", .help = "let regressed and inconclusive cases pass"},
     {.name = "accept-filter", .value = "TEXT", .help = "only those that match"},
     {.name = "format", .value = "NAME", .help = "table (default), markdown, csv or json"},
     {.name = "all", .help = "list unchanged cases however many there are"},
@@ -84,8 +84,7 @@ static bool needs_accepting(const cJSON *report, const char *filter)
 {
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(report, "items")) {
-        if (text_equal(json_string(item, "change"), "regressed") && !json_get(item, "accepted") &&
-            case_matches(item, filter))
+        if (json_bool(item, "acceptable", false) && case_matches(item, filter))
             return true;
     }
     return false;
@@ -132,7 +131,7 @@ static exit_status show(const cli_args *args, const cJSON *run, const cJSON *rep
     const exit_status status = comparison_print(report, style);
     if (status != EXIT_UNUSABLE && !write_files(args, report, &err))
         return cli_fail(&err);
-    return text_equal(state, "failed") && status != EXIT_FAILED ? EXIT_UNUSABLE : status;
+    return json_bool(report, "could_not_run", false) ? EXIT_UNUSABLE : status;
 }
 
 static exit_status gate(const cli_args *args)

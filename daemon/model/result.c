@@ -1,0 +1,119 @@
+#include "model/result.h"
+
+#include <math.h>
+
+#include "model/enum_names.h"
+
+static const char *const status_names[] = {NULL, "measured", "skipped", "error"};
+
+static const char *const verdict_names[VERDICT_OTHER] = {
+    NULL,        "pass",      "unchecked", "out_of_bounds",   "input_modified",
+    "unwritten", "nonfinite", "mismatch",  "nondeterministic"};
+
+static const char *const reason_names[REASON_OTHER] = {
+    NULL,    "memory",  "shared_memory", "unsupported", "busy",  "cancelled", "machine",
+    "crash", "timeout", "exception",     "cuda_error",  "build", "timer"};
+
+const char *const result_flag_names[FLAG_KINDS] = {"throttled", "too_fast", "untimed_setup",
+                                                   "partial_outputs", "own_tolerance"};
+
+result_outcome outcome_parse(const char *status, const char *reason, const char *verdict)
+{
+    return (result_outcome){ENUM_FIND(status_names, status, STATUS_ERROR),
+                            ENUM_FIND(reason_names, reason, REASON_OTHER),
+                            ENUM_FIND(verdict_names, verdict, VERDICT_OTHER)};
+}
+
+bool verdict_has_failed(result_verdict verdict)
+{
+    return verdict != VERDICT_NONE && verdict != VERDICT_PASS && verdict != VERDICT_UNCHECKED;
+}
+
+outcome_kind outcome_kind_of(result_outcome outcome)
+{
+    if (outcome.status == STATUS_NONE || outcome.status == STATUS_SKIPPED)
+        return OUTCOME_NONE;
+    return outcome.status == STATUS_MEASURED && !verdict_has_failed(outcome.verdict) ? OUTCOME_GOOD
+                                                                                     : OUTCOME_BAD;
+}
+
+bool outcome_is_cut_short(result_outcome outcome)
+{
+    return outcome.status == STATUS_SKIPPED &&
+           (outcome.reason == REASON_BUSY || outcome.reason == REASON_CANCELLED ||
+            outcome.reason == REASON_MACHINE);
+}
+
+static double time_or_value(const cJSON *json, const char *as_time, const char *as_value)
+{
+    const double time = json_number(json, as_time, NAN);
+    return isnan(time) ? json_number(json, as_value, NAN) : time;
+}
+
+static unsigned read_flags(const cJSON *json)
+{
+    unsigned flags = 0;
+    const cJSON *flag;
+    cJSON_ArrayForEach (flag, json_get(json, "flags")) {
+        const int known = ENUM_FIND(result_flag_names, json_string(flag, "code"), FLAG_KINDS);
+        flags |= known < FLAG_KINDS ? 1U << known : 0;
+    }
+    return flags;
+}
+
+static bool has_throttle_reason(const cJSON *json)
+{
+    const cJSON *reason;
+    cJSON_ArrayForEach (reason, json_get(json_get(json, "conditions"), "throttle_reasons")) {
+        if (!text_equal(cJSON_GetStringValue(reason), "power_cap"))
+            return true;
+    }
+    return false;
+}
+
+bench_result result_read(const cJSON *json)
+{
+    const unsigned flags = read_flags(json);
+    return (bench_result){
+        .id = json_integer(json, "id", 0),
+        .series = json_integer(json, "series", 0),
+        .run = json_integer(json, "run", 0),
+        .key = series_key_read(json),
+        .outcome = outcome_parse(json_string(json, "status"), json_string(json, "reason"),
+                                 json_string(json, "verdict")),
+        .value = time_or_value(json, "median_ns", "value"),
+        .ci_low = time_or_value(json, "ci_low_ns", "ci_low"),
+        .ci_high = time_or_value(json, "ci_high_ns", "ci_high"),
+        .tick = json_get(json, "median_ns") ? json_number(json, "tick_ns", 0) : 0,
+        .min_change = json_number(json, "min_change", 0),
+        .baseline = json_string(json, "baseline"),
+        .flags = flags,
+        .throttled = (flags >> FLAG_THROTTLED & 1) || has_throttle_reason(json) ||
+                     json_bool(json, "throttled", false),
+        .planted = json_bool(json, "planted", false),
+        .detail = json,
+    };
+}
+
+outcome_kind result_kind(const bench_result *result)
+{
+    return result ? outcome_kind_of(result->outcome) : OUTCOME_NONE;
+}
+
+double result_relative_error(const bench_result *result)
+{
+    return fabs((result->ci_high - result->ci_low) / (2 * 1.96 * result->value));
+}
+
+cJSON *result_copy_detail(const bench_result *result, const char *key)
+{
+    const cJSON *part = result ? json_get(result->detail, key) : NULL;
+    return cJSON_IsRaw(part) ? json_parse(part->valuestring) : json_copy(part);
+}
+
+double figure_worsening(double before, double after, bool higher_is_better)
+{
+    if (!(before > 0 && after > 0))
+        return NAN;
+    return higher_is_better ? log(before / after) : log(after / before);
+}

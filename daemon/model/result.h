@@ -1,0 +1,97 @@
+/* result.h: what happened to one case (docs/results.md), and the one rule for whether that is good.
+ * Everything here is pure. */
+#pragma once
+
+#include "model/series_key.h"
+
+typedef enum { STATUS_NONE, STATUS_MEASURED, STATUS_SKIPPED, STATUS_ERROR } result_status;
+
+typedef enum {
+    VERDICT_NONE,
+    VERDICT_PASS,
+    VERDICT_UNCHECKED,
+    VERDICT_OUT_OF_BOUNDS,
+    VERDICT_INPUT_MODIFIED,
+    VERDICT_UNWRITTEN,
+    VERDICT_NONFINITE,
+    VERDICT_MISMATCH,
+    VERDICT_NONDETERMINISTIC,
+    VERDICT_OTHER, /* a word that this release does not know, which counts as a failure */
+} result_verdict;
+
+typedef enum {
+    REASON_NONE,
+    REASON_MEMORY,
+    REASON_SHARED_MEMORY,
+    REASON_UNSUPPORTED,
+    REASON_BUSY,
+    REASON_CANCELLED,
+    REASON_MACHINE,
+    REASON_CRASH,
+    REASON_TIMEOUT,
+    REASON_EXCEPTION,
+    REASON_CUDA_ERROR,
+    REASON_BUILD,
+    REASON_TIMER,
+    REASON_OTHER, /* an import may give any word */
+} result_reason;
+
+/* The flags that code decides on. The others stay in the detail. */
+typedef enum {
+    FLAG_THROTTLED,
+    FLAG_TOO_FAST,
+    FLAG_UNTIMED_SETUP,
+    FLAG_PARTIAL_OUTPUTS,
+    FLAG_OWN_TOLERANCE,
+    FLAG_KINDS,
+} result_flag;
+
+extern const char *const result_flag_names[FLAG_KINDS];
+
+typedef struct {
+    result_status status;
+    result_reason reason;
+    result_verdict verdict;
+} result_outcome;
+
+result_outcome outcome_parse(const char *status, const char *reason, const char *verdict);
+
+typedef enum {
+    OUTCOME_GOOD, /* measured, and its answer was right or had no reference */
+    OUTCOME_BAD,  /* an error, or a wrong answer */
+    OUTCOME_NONE, /* skipped or absent */
+} outcome_kind;
+
+outcome_kind outcome_kind_of(result_outcome outcome);
+
+/* Whether the case never had its turn, so that the outcome says nothing about the code. */
+bool outcome_is_cut_short(result_outcome outcome);
+
+bool verdict_has_failed(result_verdict verdict);
+
+typedef struct {
+    int64_t id, series, run; /* 0 unless it comes from a service */
+    series_key key;
+    result_outcome outcome;
+    double value, ci_low, ci_high; /* in the key's unit; NaN where there is none */
+    double tick;                   /* the timer's resolution in that unit, or 0 */
+    double min_change;             /* the suite's setting as a share, or 0 for the default */
+    const char *baseline;          /* the impl that its speed-up is measured against, or NULL */
+    unsigned flags;                /* a bit for each result_flag */
+    bool throttled;                /* measured on a slowed GPU. A steady power cap is not that */
+    bool planted;                  /* it is meant to fail, as in `selftest` */
+    const cJSON *detail;           /* the whole result, which the fields above borrow from */
+} bench_result;
+
+bench_result result_read(const cJSON *json);
+
+outcome_kind result_kind(const bench_result *result); /* NULL is an absent result */
+
+/* The standard error that the 95% interval stands for, as a share of the value; or NaN. */
+double result_relative_error(const bench_result *result);
+
+/* A parsed copy of a field of the detail, which the store may have left as raw JSON; or NULL. */
+cJSON *result_copy_detail(const bench_result *result, const char *key);
+
+/* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
+double figure_worsening(double before, double after, bool higher_is_better);

@@ -1,0 +1,31 @@
+/* series_key.h: the names that tell one series from another. */
+#pragma once
+
+#include "base/json.h"
+
+/* Everything is borrowed. A name that a result does not have is NULL. */
+typedef struct {
+    const char *project, *operator_name, *impl, *device, *timing;
+    const char *metric, *unit; /* both NULL for a time in nanoseconds */
+    const cJSON *params;
+    bool higher_is_better;
+} series_key;
+
+typedef enum {
+    KEY_PROJECT = 1 << 0,
+    KEY_OPERATOR = 1 << 1,
+    KEY_IMPL = 1 << 2,
+    KEY_PARAMS = 1 << 3,
+    KEY_DEVICE = 1 << 4,
+    KEY_TIMING = 1 << 5,
+    KEY_METRIC = 1 << 6,
+    KEY_UNIT = 1 << 7, /* and the direction */
+    KEY_CASE = KEY_OPERATOR | KEY_IMPL | KEY_PARAMS,
+} series_key_part;
+
+/* From a result, or any object with a result's names. */
+series_key series_key_read(const cJSON *object);
+
+/* A text that is equal for keys that agree in `parts`, for use in a map. The order of the params
+ * does not matter. The caller frees it. */
+char *series_key_text(const series_key *key, unsigned parts);

@@ -1,0 +1,15 @@
+/* functions.h: the model's rules as SQL functions, so that no query restates them.
+ *
+ *   is_good(status, reason, verdict)        0 or 1
+ *   verdict_has_failed(verdict)             0 or 1
+ *   run_gate(state, unbuilt_side, gate)     a paired run's verdict, or NULL until it has ended
+ *
+ * The schema must not use them, or other programs could not read the database. */
+#pragma once
+
+#include "store/store.h"
+
+/* For queries on a table or alias with a result's `status`, `reason` and `verdict`. */
+#define SQL_IS_GOOD(table) "is_good(" table ".status, " table ".reason, " table ".verdict)"
+
+void db_add_functions(store_tx *tx);
