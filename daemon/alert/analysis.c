@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "alert/confirmed.h"
 #include "alert/explain.h"
 #include "alert/findings.h"
 #include "base/clock.h"
@@ -19,6 +20,9 @@ static void examine(store_tx *tx, const series_history *history, int64_t series_
     const int64_t from_ms = history->truncated ? history->points[0].place.time_ms : INT64_MIN;
     change_list known = store_changes_of_series(tx, history->series, from_ms);
     change_list found = findings_in(history, series_count);
+    confirmation_list confirmed = store_confirmations_of_series(tx, history->series);
+    confirmed_merge(history, &confirmed, &found);
+    free(confirmed.items);
     change_list rows = findings_reconcile(history, &known, &found, clock_epoch_ms());
     for (size_t i = 0; i < rows.count; i++)
         change_list_add(saves, rows.items[i]);

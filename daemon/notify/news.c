@@ -56,15 +56,19 @@ static char *alert_text(const cJSON *alert, const char *event)
                  json_integer(alert, "id", 0), event, json_integer(alert, "series_count", 0));
     if (commit)
         text_appendf(&text, " at %.*s", strlen(commit) >= 40 ? 12 : (int)strlen(commit), commit);
+    if (json_string(alert, "cause"))
+        text_appendf(&text, " (%s)", json_string(alert, "cause"));
     if (text_equal(event, "resolved"))
         return text_take(&text);
     const char *found = json_string(json_get(alert, "investigation"), "summary");
-    if (found && text_equal(event, "investigated"))
+    const bool says_found = found && text_equal(event, "investigated");
+    if (says_found)
         text_appendf(&text, "\n%s", found);
     const cJSON *worst = json_get(alert, "worst"), *series;
     cJSON_ArrayForEach (series, worst)
         append_series(&text, series);
-    if (why)
+    const char *outcome = json_string(json_get(alert, "investigation"), "outcome");
+    if (why && !(says_found && text_equal(outcome, "environment")))
         text_appendf(&text, "\n%s", why);
     return text_take(&text);
 }

@@ -94,6 +94,8 @@ static bool fail_unbuilt(stagehand *hand, int64_t run, const char *side, kb_erro
 static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
 {
     run_output_flush(&hand->output);
+    if (!sides->paired)
+        run_plan_keep_only(sides->head, sides->only);
     store_tx *tx = store_write(hand->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         if (text_equal(job.stage, "build"))

@@ -21,30 +21,39 @@ void investigation_end(const investigation *inv, const char *outcome, const char
     free(summary);
 }
 
-/* `series` is the one subject to measure, or 0 for all. */
-static void ask_for_run(const investigation *inv, const char *state, const char *base,
-                        const char *head, int64_t series)
+void investigation_ask_for_run(cJSON *search, const char *purpose, const char *base,
+                               const char *head, int64_t series)
 {
-    cJSON *next = json_set(inv->search, "next", cJSON_CreateObject());
-    json_set_string(inv->finding, "state", state);
-    json_set_string(next, "purpose", text_equal(state, "confirming") ? "confirm" : "bisect");
-    json_set_string(next, "base", base);
-    json_set_string(next, "commit", head);
-    const cJSON *subject, *subjects = json_get(inv->search, "subjects");
+    cJSON *next = json_set(search, "next", cJSON_CreateObject());
+    json_set_string(next, "purpose", purpose);
+    if (base)
+        json_set_string(next, "base", base);
+    if (head)
+        json_set_string(next, "commit", head);
+    const cJSON *subject, *subjects = json_get(search, "subjects");
     cJSON_ArrayForEach (subject, subjects) {
         if (!series || json_integer(subject, "series", 0) == series)
             json_append_string(json_array_at(next, "only"), json_string(subject, "key"));
     }
 }
 
+static void ask_for_run(const investigation *inv, const char *state, const char *base,
+                        const char *head, int64_t series)
+{
+    json_set_string(inv->finding, "state", state);
+    investigation_ask_for_run(inv->search, text_equal(state, "confirming") ? "confirm" : "bisect",
+                              base, head, series);
+}
+
 /* A run has one suite and one device, so the worst series chooses which others come along. */
-void investigation_begin(const investigation *inv, const cJSON *subjects)
+int64_t investigation_begin(const investigation *inv, const cJSON *subjects)
 {
     const cJSON *worst = cJSON_GetArrayItem(subjects, 0), *subject;
     if (!worst) {
         investigation_end(inv, "dropped", "The alert has no case left to measure.");
-        return;
+        return 0;
     }
+    int64_t paired_run = json_integer(worst, "paired_run", 0);
     json_copy_fields(inv->search, worst,
                      (const char *const[]){"suite", "device", "device_id", NULL});
     cJSON *kept = json_array_at(inv->search, "subjects");
@@ -52,6 +61,8 @@ void investigation_begin(const investigation *inv, const cJSON *subjects)
         if (!text_equal(json_string(subject, "suite"), json_string(worst, "suite")) ||
             !text_equal(json_string(subject, "device"), json_string(worst, "device")))
             continue;
+        if (json_integer(subject, "paired_run", 0) != paired_run)
+            paired_run = 0;
         cJSON *brief = json_append(kept, cJSON_CreateObject());
         json_copy_fields(brief, subject, (const char *const[]){"series", "before", "after", NULL});
         char *key =
@@ -63,6 +74,7 @@ void investigation_begin(const investigation *inv, const cJSON *subjects)
     json_set_string(inv->finding, "summary",
                     "The last good commit and the first bad one are being measured in turns.");
     ask_for_run(inv, "confirming", inv->good, inv->bad, 0);
+    return paired_run;
 }
 
 /* NULL unless it was good on both sides. */
@@ -70,11 +82,49 @@ static const compare_case *find_case(const stored_comparison *run, int64_t serie
 {
     for (size_t i = 0; i < run->compared->count; i++) {
         const compare_case *item = &run->compared->cases[i];
-        if (item->head && item->head->series == series)
-            return item->pooled && !isnan(item->min_change) && item->pooled->verdict.settled ? item
-                                                                                             : NULL;
+        if (!item->head || item->head->series != series)
+            continue;
+        const bool settled = item->pooled ? item->pooled->verdict.settled : !run->pair;
+        return settled && !isnan(item->min_change) ? item : NULL;
     }
     return NULL;
+}
+
+const compare_case *investigation_find_case(const stored_comparison *run, const cJSON *subject)
+{
+    return find_case(run, json_integer(subject, "series", 0));
+}
+
+void investigation_note_confirmed(cJSON *search, const cJSON *subject, double ratio, bool paired)
+{
+    cJSON *confirmed = json_append(json_array_at(search, "confirmed"), cJSON_CreateObject());
+    json_set_integer(confirmed, "series", json_integer(subject, "series", 0));
+    json_set_number(confirmed, "ratio", ratio);
+    json_set_bool(confirmed, "paired", paired);
+}
+
+void investigation_note_regressed(cJSON *search, const stored_comparison *run)
+{
+    const cJSON *subject, *subjects = json_get(search, "subjects");
+    cJSON_ArrayForEach (subject, subjects) {
+        const compare_case *item = investigation_find_case(run, subject);
+        if (item && item->change == CHANGE_REGRESSED)
+            investigation_note_confirmed(search, subject, item->ratio, true);
+    }
+}
+
+investigation_level investigation_level_of(const compare_case *item, const cJSON *subject)
+{
+    if (item->change != CHANGE_UNCHANGED || item->throttled || item->pooled->verdict.noisy)
+        return LEVEL_UNCLEAR;
+    const double before = json_number(subject, "before", NAN),
+                 after = json_number(subject, "after", NAN);
+    /* 0 is the old level and 1 the new. */
+    const double good = (item->base->value - before) / (after - before);
+    const double bad = (item->head->value - before) / (after - before);
+    return fmax(good, bad) < 1.0 / 3   ? LEVEL_OLD
+           : fmin(good, bad) > 2.0 / 3 ? LEVEL_NEW
+                                       : LEVEL_UNCLEAR;
 }
 
 /* Gives how many subjects regressed, and the worst of them. */
@@ -108,18 +158,12 @@ static void explain_no_difference(const investigation *inv, const stored_compari
         end_unmeasured(inv, run);
         return;
     }
-    const double before = json_number(subject, "before", NAN),
-                 after = json_number(subject, "after", NAN);
-    /* 0 is the old level and 1 the new. */
-    const double good = (item->base->value - before) / (after - before);
-    const double bad = (item->head->value - before) / (after - before);
-    const bool alike =
-        item->change == CHANGE_UNCHANGED && !item->throttled && !item->pooled->verdict.noisy;
-    if (alike && fmax(good, bad) < 1.0 / 3)
+    const investigation_level level = investigation_level_of(item, subject);
+    if (level == LEVEL_OLD)
         investigation_end(
             inv, "noise",
             "Both commits now measure at the old level: it was noise, or has passed.");
-    else if (alike && fmin(good, bad) > 2.0 / 3)
+    else if (level == LEVEL_NEW)
         investigation_end(
             inv, "environment",
             "Both commits now measure at the new level: the environment changed, not the code.");
@@ -218,6 +262,7 @@ static void learn_from_confirming(const investigation *inv, const stored_compari
         explain_no_difference(inv, run);
         return;
     }
+    investigation_note_regressed(inv->search, run);
     json_set_number(inv->finding, "ratio", worst->ratio);
     json_set_integer(inv->search, "lead", worst->pooled->series);
     json_set_number(inv->search, "worsening", worst->worsening);
@@ -252,14 +297,23 @@ static void learn_from_bisecting(const investigation *inv, const stored_comparis
     narrow_down(inv);
 }
 
+bool investigation_had_mishap(const stored_comparison *run)
+{
+    return run->compared->verdict.unfinished && !json_get(run->pair, "unbuilt_side");
+}
+
+bool investigation_retries(cJSON *search, bool by_mishap)
+{
+    const int64_t retries = json_integer(search, "retries", 0);
+    const bool again = by_mishap && retries < MOST_RETRIES;
+    json_set_integer(search, "retries", again ? retries + 1 : 0);
+    return again;
+}
+
 void investigation_learn(const investigation *inv, const stored_comparison *last_run)
 {
     const char *state = json_string(inv->finding, "state");
-    const int64_t retries = json_integer(inv->search, "retries", 0);
-    const bool by_mishap =
-        last_run->compared->verdict.unfinished && !json_get(last_run->pair, "unbuilt_side");
-    const bool again = by_mishap && retries < MOST_RETRIES;
-    json_set_integer(inv->search, "retries", again ? retries + 1 : 0);
+    const bool again = investigation_retries(inv->search, investigation_had_mishap(last_run));
     if (!last_run->pair || text_equal(json_string(last_run->pair, "state"), "cancelled"))
         investigation_end(inv, "cancelled", "One of its runs was cancelled.");
     else if (again)

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "schedule/pairing.h"
 #include "schedule/request.h"
 #include "suite/folder.h"
+#include "util/index.h"
 #include "util/names.h"
 #include "util/paths.h"
 
@@ -95,6 +97,37 @@ run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err)
         return choose_devices(svc, request, err);
     error_prefix(err, "suite");
     return NULL;
+}
+
+static void keep_cases(const planned_job *job, const text_index *wanted)
+{
+    for (cJSON *definition = job->cases->child, *next; definition; definition = next) {
+        next = definition->next;
+        if (index_take(wanted, pairing_key(definition, job->where.device->kind)) == INDEX_NONE)
+            cJSON_Delete(cJSON_DetachItemViaPointer(job->cases, definition));
+    }
+}
+
+void run_plan_keep_only(run_plan *plan, const cJSON *keys)
+{
+    if (!plan || !keys)
+        return;
+    text_index wanted = {0};
+    const cJSON *key;
+    cJSON_ArrayForEach (key, keys)
+        index_put(&wanted, text_dup(key->valuestring), 0);
+    const size_t planned = plan->job_count;
+    plan->job_count = 0;
+    for (size_t i = 0; i < planned; i++) {
+        const planned_job job = plan->jobs[i];
+        if (job.cases)
+            keep_cases(&job, &wanted);
+        if (job.cases && !job.cases->child)
+            cJSON_Delete(job.cases);
+        else
+            plan->jobs[plan->job_count++] = job;
+    }
+    index_free(&wanted);
 }
 
 void run_plan_free(run_plan *plan)

@@ -22,4 +22,8 @@ run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err);
 run_plan *run_plan_for_suite(const service *svc, const suite *s, const cJSON *request,
                              const repeat_origin *origin, kb_error *err);
 
+/* Drops the cases whose pairing_key() is not in the array `keys`, and the jobs left with none,
+ * which may be all. Does nothing where either is NULL, or for jobs that have no cases yet. */
+void run_plan_keep_only(run_plan *plan, const cJSON *keys);
+
 void run_plan_free(run_plan *plan); /* accepts NULL */

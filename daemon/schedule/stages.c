@@ -33,8 +33,8 @@ static bool start_project(stages *all, const service *svc, const config_project 
     const project_home home = project_home_of(project, svc->data_folder);
     if (!project_home_prepare(&home, err) || !check_follows(svc, project, err))
         return error_prefix(err, "the project \"%s\"", project->name);
-    for (size_t i = 0; project->repository && i < COUNT_OF(turns); i++) {
-        if (turns[i] == investigate_turn && !json_bool(project->node, "bisect", true))
+    for (size_t i = 0; i < COUNT_OF(turns); i++) {
+        if (turns[i] != investigate_turn && !project->repository)
             continue;
         if (!(all->hands[all->count++] = stagehand_start(svc, project, turns[i], err)))
             return false;

@@ -1,6 +1,7 @@
 /* stages.h: for each git project, the two threads that take its runs through the stages before the
  * device. One fetches and the other builds, so a long build does not delay a look at the
- * repository. A third confirms and bisects its regressions. */
+ * repository. A third confirms and bisects its regressions; the built-in project has only that
+ * one. */
 #pragma once
 
 #include "schedule/service.h"

@@ -9,6 +9,7 @@
  * note of `parent`, the alert that its series leave, unless that is 0. */
 int64_t store_alert_open(store_tx *tx, const char *project, const series_change *lead,
                          int64_t parent);
+/* Moves it to `lead`, unless a paired run has confirmed one of its series where it is. */
 void store_alert_place(store_tx *tx, int64_t id, const series_change *lead,
                        const cJSON *explanation);
 void store_change_assign(store_tx *tx, int64_t change, int64_t alert); /* 0 for none */

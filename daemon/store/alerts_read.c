@@ -11,13 +11,23 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 #define INVESTIGATION                                                                              \
     " (SELECT finding_json FROM investigations WHERE alert = alerts.id"                            \
     "  AND good_commit = last_good_commit AND bad_commit = commit_id)"
+#define CONFIRMATIONS                                                                              \
+    " (SELECT 1 FROM changes member CROSS JOIN confirmations f USING (series, run)"                \
+    "  WHERE member.alert = alerts.id AND member.stands"
+/* What paired runs showed outranks what the history suggests. */
+#define CAUSE                                                                                      \
+    " CASE WHEN" INVESTIGATION " ->> 'outcome' = 'environment' THEN 'environment'"                 \
+    " WHEN EXISTS" CONFIRMATIONS " AND f.paired) THEN NULL"                                        \
+    " WHEN EXISTS" CONFIRMATIONS " AND (SELECT base_commit_id FROM runs"                           \
+    "  WHERE id = f.confirmed_by) IS NOT NULL) THEN 'environment'"                                 \
+    " ELSE explanation_json ->> 'cause' END"
 #define SELECT_ALERTS                                                                              \
     "SELECT id, project, kind, state, resolution, merged_into, commit_id AS [commit], run,"        \
     " time_ms, (SELECT subject FROM runs WHERE id = run) AS subject,"                              \
     " (SELECT author FROM runs WHERE id = run) AS author, last_good_commit, last_good_run, note,"  \
     " triaged_by, triaged_time_ms, created_time_ms,"                                               \
     " iif(announced IS NULL, 'false', 'true') AS news_json, explanation_json," INVESTIGATION       \
-    " AS investigation_json FROM alerts"
+    " AS investigation_json," CAUSE " AS cause FROM alerts"
 
 #define CHANGE_COLUMNS                                                                             \
     " c.result, c.run, runs.commit_id AS [commit], runs.history_time_ms AS time_ms,"               \
@@ -67,14 +77,31 @@ static void name_culprit(cJSON *alert)
     }
 }
 
-static void complete(store_tx *tx, cJSON *alert)
+/* A change that the environment caused is no author's doing. */
+static void add_explanation(cJSON *alert)
 {
-    const int64_t id = json_integer(alert, "id", 0);
     cJSON *explanation = cJSON_DetachItemFromObjectCaseSensitive(alert, "explanation");
+    const char *cause = json_string(alert, "cause");
+    if (!text_equal(cause, json_string(explanation, "cause"))) {
+        cJSON_DeleteItemFromObjectCaseSensitive(explanation, "cause");
+        cJSON_DeleteItemFromObjectCaseSensitive(explanation, "why");
+        if (cause)
+            json_set_string(alert, "why",
+                            "the last good commit now measures the same as this one: the "
+                            "environment changed rather than the code");
+    }
+    if (cause)
+        cJSON_DeleteItemFromObjectCaseSensitive(alert, "author");
     if (explanation)
         json_merge(alert, explanation);
     cJSON_Delete(explanation);
+}
+
+static void complete(store_tx *tx, cJSON *alert)
+{
+    const int64_t id = json_integer(alert, "id", 0);
     name_culprit(alert);
+    add_explanation(alert);
     cJSON *series = json_array_at(alert, "series");
     int64_t count = 0, ended = 0;
     sqlite3_stmt *query = db_query(
@@ -158,7 +185,9 @@ cJSON *store_series_changes(store_tx *tx, int64_t series, int64_t from_ms, int64
     return db_all_json(
         tx, db_query(tx,
                      "SELECT c.kind, iif(c.stands, c.alert, NULL) AS alert,"
-                     " iif(c.stands, a.state, NULL) AS state, runs.subject," CHANGE_COLUMNS
+                     " iif(c.stands, a.state, NULL) AS state, (SELECT" CAUSE
+                     " FROM alerts WHERE id = c.alert AND c.stands) AS cause,"
+                     " runs.subject," CHANGE_COLUMNS
                      " FROM changes c CROSS JOIN runs ON runs.id = c.run"
                      " LEFT JOIN alerts a ON a.id = c.alert WHERE c.series = ?"
                      " AND c.ended IS NOT 'withdrawn' AND runs.history_time_ms BETWEEN ? AND ?"

@@ -31,9 +31,12 @@ void store_alert_place(store_tx *tx, int64_t id, const series_change *lead,
     db_exec(tx,
             "UPDATE alerts SET (run, commit_id, time_ms) ="
             " (SELECT id, commit_id, history_time_ms FROM runs WHERE id = ?),"
-            " (last_good_run, last_good_commit) = (SELECT id, commit_id FROM runs WHERE id = ?),"
-            " explanation_json = ? WHERE id = ?",
-            db_int(lead->first.run), db_int(lead->last_good.run), db_text(text), db_int(id));
+            " (last_good_run, last_good_commit) = (SELECT id, commit_id FROM runs WHERE id = ?)"
+            " WHERE id = ? AND NOT EXISTS (SELECT 1 FROM changes c CROSS JOIN confirmations f"
+            "  USING (series, run, last_good_run) WHERE c.alert = alerts.id AND c.stands AND paired"
+            "  AND (c.run, c.last_good_run) = (alerts.run, alerts.last_good_run))",
+            db_int(lead->first.run), db_int(lead->last_good.run), db_int(id));
+    db_exec(tx, "UPDATE alerts SET explanation_json = ? WHERE id = ?", db_text(text), db_int(id));
     free(text);
 }
 

@@ -31,13 +31,13 @@ void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_i
 
 cJSON *store_pair_get(store_tx *tx, int64_t run)
 {
-    return db_first_json(
-        tx, db_query(tx,
-                     "SELECT id, state, purpose, message, unbuilt_side, untouched,"
-                     " (SELECT count(*) FROM results WHERE run = runs.id"
-                     "  AND reason IN ('busy', 'cancelled')) AS cut_short FROM runs"
-                     " WHERE id = ? AND (purpose <> 'history' OR base_commit_id IS NOT NULL)",
-                     db_int(run)));
+    return db_first_json(tx,
+                         db_query(tx,
+                                  "SELECT id, state, purpose, message, unbuilt_side, untouched,"
+                                  " (SELECT count(*) FROM results WHERE run = runs.id"
+                                  "  AND reason IN ('busy', 'cancelled')) AS cut_short FROM runs"
+                                  " WHERE id = ? AND " RUN_IS_PAIRED,
+                                  db_int(run)));
 }
 
 void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys)

@@ -3,6 +3,12 @@
 
 #include "store/jobs.h"
 
+/* For the store's queries on `runs`. A run's base commit is unknown until it is checked out, and
+ * an import may have none. The service also confirms regressions with runs that have no base. */
+#define RUN_IS_PAIRED                                                                              \
+    "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
+    " AND NOT (source = 'alert' AND request_json -> 'base' IS NULL)))"
+
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);
 void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side);

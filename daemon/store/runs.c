@@ -6,12 +6,13 @@
 #include "base/clock.h"
 #include "store/db.h"
 #include "store/jobs.h"
+#include "store/pairs.h"
 #include "util/digest.h"
 
 #define SELECT_RUNS                                                                                \
     "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
     " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
-    " iif(purpose = 'history', gate, run_gate(state, unbuilt_side, gate)) AS gate,"                \
+    " iif(" RUN_IS_PAIRED ", run_gate(state, unbuilt_side, gate), gate) AS gate,"                  \
     " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \
     " 0 AS [counts.cases],"                                                                        \
     " measured AS [counts.measured], skipped AS [counts.skipped], errors AS [counts.error],"       \

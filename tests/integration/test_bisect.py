@@ -72,6 +72,9 @@ def test_the_alert_names_the_slow_commit_of_16_although_one_does_not_build(servi
     alert_id = alert_after_nights(service, repo)
     service.kill()
     service.start()
+    investigated(service, alert_id)
+    nights(service, repo, 2)  # Enough for detection to find the same change.
+    assert [a["id"] for a in service.get("alerts", wait=25)["items"]] == [alert_id]
     alert = investigated(service, alert_id)
     found = alert["investigation"]
     assert (found["outcome"], found["skipped"]) == ("commit", [commits[7]])
@@ -130,7 +133,7 @@ def test_a_project_can_do_without(service, repo):
 
 
 def test_a_slowdown_that_neither_commit_has_any_more_was_noise(service, repo, tmp_path):
-    # Only the history runs, which end before the alert can be raised, are slow.
+    # Only the first run of each commit is slow, so no recheck confirms it, but detection sees it.
     mark = tmp_path / "seen"
     once = f"$(f={mark}$(git rev-parse HEAD); [ -e $f ] && echo 1000 || echo 1200; : > $f)"
     repo.commit("Unlucky", times(a=once))

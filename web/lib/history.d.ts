@@ -167,6 +167,7 @@ interface Change {
   ended?: string;
   alert?: number;
   state?: string;
+  cause?: string;
 }
 
 interface AlertSeries extends Case, Measure, Change, Partial<Outcome> {
@@ -191,6 +192,7 @@ interface Alert extends Commit {
   series_ended: number;
   drift?: boolean;
   investigation?: { summary: string; runs: number[]; commit?: string; candidates?: string[] };
+  cause?: string;
   why?: string;
   differences?: Difference[];
   worst: AlertSeries[];

@@ -3,7 +3,14 @@ import { el } from "../lib/dom.js";
 import { formatCount, formatDateTime } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
-import { alertTitle, causeView, effectView, levelsText, stateView } from "../views/alerts.js";
+import {
+  alertTitle,
+  causeBadge,
+  causeView,
+  effectView,
+  levelsText,
+  stateView,
+} from "../views/alerts.js";
 import { differencesView, kindBadge } from "../views/change.js";
 import { commitView, describedCommitView } from "../views/commit.js";
 import { submit } from "../views/controls.js";
@@ -131,7 +138,10 @@ function originView(alert) {
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
       time && line("Dated", formatDateTime(time)),
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),
-      line("Also changed", cause.length > 0 ? cause : "Nothing that the results record."),
+      line(
+        alert.cause ? "Why" : "Also changed",
+        cause.length > 0 ? cause : "Nothing that the results record.",
+      ),
     ),
   );
 }
@@ -168,7 +178,7 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
   const content = [
     trailView([["Alerts", href("/alerts")]]),
     titleView(
-      [alertTitle(alert), " ", kindBadge(alert.kind), stateView(alert)],
+      [alertTitle(alert), " ", kindBadge(alert.kind), causeBadge(alert), stateView(alert)],
       [`Alert ${id} of ${alert.project}, raised `, ageView(alert.created_time)],
       run &&
         last_good_run &&

@@ -54,6 +54,9 @@ export const stateView = ({ state, resolution }) =>
   badge("plain", resolution ? `${state}: ${resolution}` : state);
 
 /** @param {Alert} alert */
+export const causeBadge = ({ cause }) => cause && badge("plain", cause);
+
+/** @param {Alert} alert */
 export const causeView = ({ why, differences, series_count }) => [
   why && el("p", {}, why[0].toUpperCase() + why.slice(1), "."),
   differencesView(differences, series_count),
@@ -84,10 +87,17 @@ function alertCard(alert, seriesShown) {
         { class: "row" },
         kindBadge(kind),
         el("h3", {}, el("a", { href: to }, alertTitle(alert))),
+        causeBadge(alert),
         state !== "open" && stateView(alert),
         time && el("span", { class: "muted" }, ageView(time)),
       ),
-      alert.commit && el("p", {}, alert.drift && "Near ", describedCommitView(alert)),
+      alert.commit &&
+        el(
+          "p",
+          {},
+          alert.drift ? "Near " : alert.cause && "First seen at ",
+          describedCommitView(alert),
+        ),
       causeView(alert),
       note && el("p", { class: "quote" }, note),
     ),

@@ -28,10 +28,10 @@ const EVENTS_LISTED = 40;
 const marksOf = ({ changes, software, notes }) => [
   ...changes
     .filter(({ kind }) => kind === "regression" || kind === "improvement")
-    .map(({ kind, time, result, ratio, drift }) => ({
+    .map(({ kind, time, result, ratio, drift, cause }) => ({
       time,
       result,
-      label: `${drift ? "drift " : ""}${isFigure(ratio) ? formatChange(ratio) : kind}`,
+      label: `${drift ? "drift " : ""}${isFigure(ratio) ? formatChange(ratio) : kind}${cause ? ` ${cause}` : ""}`,
       tone: kind === "regression" ? "bad" : "good",
     }))
     .reverse(),
@@ -112,6 +112,7 @@ const changeText = ({ kind, before, after, ratio, drift, ended, ...change }, ser
     ` ${formatValue(before, series.unit)} → ${formatValue(after, series.unit)}`,
   ],
   drift && ", gradually",
+  change.cause && `, from the ${change.cause}`,
   ended &&
     el(
       "span",

@@ -1,0 +1,24 @@
+/* confirmations.h: regressions that were measured again and found to be real. Detection is redone
+ * from a series' points each time; these are kept, and added to what it finds. */
+#pragma once
+
+#include <stddef.h>
+
+#include "store/store.h"
+
+typedef struct {
+    int64_t last_good_run, run;
+    bool paired;  /* the two commits differed in a paired run */
+    double ratio; /* the new level over the old one, or NaN */
+} confirmation;
+
+typedef struct {
+    confirmation *items; /* oldest first; the caller frees them */
+    size_t count;
+} confirmation_list;
+
+confirmation_list store_confirmations_of_series(store_tx *tx, int64_t series);
+
+/* Records that the run `confirmed_by` confirmed it, and lists the series for analysis. A paired
+ * confirmation is never replaced. */
+void store_confirmation_add(store_tx *tx, int64_t series, confirmation found, int64_t confirmed_by);
