@@ -110,6 +110,52 @@ def _share_most_modules(first: str, second: str) -> bool:
     return bool(one & other) and 2 * len(one & other) >= len(one | other)
 
 
+def _normalized(name: str) -> str:
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
+def _read(file: str) -> str:
+    try:
+        with open(file, encoding="utf-8", errors="replace") as opened:
+            return opened.read()
+    except OSError:
+        return ""
+
+
+def _declared_names(project: str) -> dict[str, str]:
+    """The distribution's name, with the file that declares it; empty if that is computed."""
+    import re
+
+    patterns = {
+        "pyproject.toml": r"(?ms)^\[(?:project|tool\.poetry)\].*?^name\s*=\s*[\"']([\w.-]+)",
+        "setup.cfg": r"(?m)^name\s*=\s*([\w.-]+)",
+        "setup.py": r"\bsetup\(\s*name\s*=\s*[\"']([\w.-]+)",
+    }
+    for name, pattern in patterns.items():
+        found = re.search(pattern, _read(join(project, name)))
+        if found:
+            return {_normalized(found[1]): join(project, name)}
+    return {}
+
+
+def _distribution_of(file: str) -> tuple[list[str], list[str]]:
+    """The names of the wheel or source tree that `file` is part of, and its packages' folders."""
+    folder = dirname(os.path.abspath(file))
+    while folder != os.sep and basename(folder) not in _INSTALL_FOLDERS:
+        if not _PROJECT_FILES.isdisjoint(_list(folder)):
+            parents = [folder, *(join(folder, name) for name in _SOURCE_FOLDERS)]
+            packages = [join(parent, name) for parent in parents for name in _list(parent)]
+            return list(_declared_names(folder)), packages
+        folder = dirname(folder)
+    for info in _list(folder):
+        record = _read(join(folder, info, "RECORD")) if info.endswith(".dist-info") else ""
+        if f"\n{os.path.relpath(file, folder)}," in f"\n{record}":
+            tops = {line.partition("/")[0] for line in record.splitlines()}
+            packages = [join(folder, top) for top in sorted(tops)]
+            return [_normalized(info.partition("-")[0])], packages
+    return [], []
+
+
 class Checkout:
     """Which modules a checkout holds, also outside its `python_path`."""
 
@@ -135,6 +181,11 @@ class Checkout:
             if "." not in name and name not in _UNSEARCHED_FOLDERS | _COMMON_NAMES:
                 self._search(join(folder, name), depth + 1)
 
+    def _find_projects(self) -> list[str]:
+        if not self._projects:
+            self._search(self.root, 0)
+        return self._projects
+
     def _same_file_in_clone(self, file: str) -> str | None:
         """Our file at the same place, where `file` is in another checkout of the project."""
         folder = dirname(os.path.abspath(file))
@@ -154,9 +205,7 @@ class Checkout:
             # A folder that lacks its __init__.py loses to an installed package, wherever that is.
             if _is_package(file) and _share_most_modules(join(folder, name, ""), file):
                 yield join(folder, name)
-        if not self._projects:
-            self._search(self.root, 0)
-        for project in self._projects:
+        for project in self._find_projects():
             own = _find_file(name, project)
             # A single file beside setup.py is usually a script.
             yield own if own and (_is_package(own) or "." in name) else None
@@ -170,6 +219,21 @@ class Checkout:
     def own_copy(self, name: str, file: str) -> str | None:
         """The checkout's file for the module `name`, if `file` is a copy of that."""
         return next(filter(None, self._candidates(name, file)), None)
+
+    def source_of(self, extension: str) -> str | None:
+        """For an extension module outside any package: our file that shows it to be built from
+        another copy of this project."""
+        names, packages = _distribution_of(extension)
+        for folder in packages:
+            init = join(folder, "__init__.py")
+            own = isfile(init) and self.own_copy(basename(folder), init)
+            if own:
+                return own
+        for project in self._find_projects():
+            for name, file in _declared_names(project).items():
+                if name in names:
+                    return file
+        return None
 
 
 class _ReportingLoader:
@@ -240,6 +304,12 @@ class Guard:
             return (
                 f"{name} was imported from {file}, but its package is the checkout's "
                 f"{dirname(parent)}: have the build put it there"
+            )
+        source = not parent and file.endswith(".so") and self.checkout.source_of(file)
+        if source:
+            return (
+                f"{name} was imported from {file}, which was built from another copy of {source}: "
+                'have the build put it in a folder of "python_path"'
             )
         return None
 

@@ -314,6 +314,20 @@ def test_a_compiled_part_comes_from_the_commits_build_or_is_an_error(machine):
     assert machine.run(compiled(3000) | {"kbench.json": in_place}) == 3000
 
 
+@pytest.mark.parametrize("options", [[], ["-e"]], ids=["wheel", "editable"])
+def test_an_extension_beside_the_package_belongs_to_its_project(machine, options):
+    """As flash_attn has flash_attn_2_cuda, of which the checkout holds only the sources."""
+    files = compiled(7) | {"setup.py": SETUP.replace("mylib._C", "_C")}
+    files["src/mylib/__init__.py"] = "from _C import NS"
+    machine.pip(*options, write(machine.other, files))
+    [other] = (machine.other / "src" if options else machine.site).glob("_C*.so")
+    direct = {"bench/b.py": "from _C import NS" + REPORT}
+    assert machine.run(direct) == 7, "to another project it is a dependency"
+    only_extension = direct | {"setup.py": files["setup.py"]}
+    assert_names(machine.run(only_extension), other, machine.tree / "setup.py")
+    assert_names(machine.run(files | {"setup.py": ""}), other, machine.tree / "src/mylib")
+
+
 @pytest.mark.parametrize(("folder", "is_on_path"), [("src", True), ("python", False)])
 def test_a_gate_whose_builds_install_into_one_environment_tells_its_sides_apart(
     serve, machine, folder, is_on_path
