@@ -236,6 +236,13 @@ class Checkout:
         return None
 
 
+def _compiled_elsewhere(name: str, file: str, source: str) -> str:
+    return (
+        f"{name} was imported from {file}, which may come from another version of {source}: "
+        'have the build put it in a folder of "python_path"'
+    )
+
+
 class _ReportingLoader:
     """Reports when the module is loaded, since find_spec() alone runs none of its code."""
 
@@ -306,25 +313,28 @@ class Guard:
                 f"{dirname(parent)}: have the build put it there"
             )
         source = not parent and file.endswith(".so") and self.checkout.source_of(file)
-        if source:
-            return (
-                f"{name} was imported from {file}, which was built from another copy of {source}: "
-                'have the build put it in a folder of "python_path"'
-            )
-        return None
+        return _compiled_elsewhere(name, file, source) if source else None
 
     def _error_for_installed(self, name: str, file: str) -> str | None:
         """A virtual environment inside a work tree may hold an earlier version."""
-        if not _is_installed(os.path.relpath(file, self.checkout.root)) or not file.endswith(".py"):
+        checkout = self.checkout
+        if not _is_installed(os.path.relpath(file, checkout.root)):
             return None
         top = name.partition(".")[0]
         package = _file_of(_loaded_spec(top))
-        if package and not self.checkout.own_copy(top, package):
+        source = checkout.own_copy(top, package) if package else None
+        if package and not source:
             return None
-        own = self.checkout.own_copy(name, file)
-        if not own or _have_same_bytes(own, file):
+        if file.endswith(".py"):
+            own = checkout.own_copy(name, file)
+            if not own or _have_same_bytes(own, file):
+                return None
+            return f"{name} was imported from {file}, which differs from the checkout's {own}"
+        # Nothing shows what it was compiled from, so python_path must vouch for it.
+        if any(_is_installed(p) and _is_within(file, p) for p in checkout.python_path):
             return None
-        return f"{name} was imported from {file}, which differs from the checkout's {own}"
+        source = source or checkout.source_of(file)
+        return _compiled_elsewhere(name, file, source) if source else None
 
     @staticmethod
     def _is_namespace_portion(name: str, file: str) -> bool:

@@ -328,6 +328,16 @@ def test_an_extension_beside_the_package_belongs_to_its_project(machine, options
     assert_names(machine.run(files | {"setup.py": ""}), other, machine.tree / "src/mylib")
 
 
+def test_what_was_compiled_into_a_work_trees_environment_counts_only_if_named(machine):
+    inside = ".venv/lib/site-packages"
+    files = compiled(7) | {"src/mylib/__init__.py": "from _C import NS"}
+    write(machine.other, files | {"setup.py": SETUP.replace("mylib._C", "_C")})
+    machine.pip("--target", machine.tree / inside, machine.other)
+    write(machine.site, {"inside.pth": str(machine.tree / inside)})
+    assert_names(machine.run(files), machine.tree / inside / "_C", machine.tree / "src/mylib")
+    assert machine.run({"kbench.json": {"python_path": [inside]}}) == 7
+
+
 @pytest.mark.parametrize(("folder", "is_on_path"), [("src", True), ("python", False)])
 def test_a_gate_whose_builds_install_into_one_environment_tells_its_sides_apart(
     serve, machine, folder, is_on_path
