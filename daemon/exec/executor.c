@@ -416,11 +416,8 @@ static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
         (status != RUNNER_REFUSED || opens_without_python(ex)))
         return peer_without_python(ex, bench_case, status, err);
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
-    const char *refusal = device_is_gpu(ex->dev) ? "cuda_error" : "exception";
     return (attempt){.status = EXECUTOR_NO_DEVICE,
-                     .result =
-                         result_error(bench_case, ex->dev,
-                                      status == RUNNER_REFUSED ? refusal : "crash", err->message)};
+                     .result = result_skipped(bench_case, ex->dev, "machine", err->message)};
 }
 
 executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err)

@@ -39,6 +39,13 @@ cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char 
     return unmeasured(result_new(bench_case, dev), "error", reason, message);
 }
 
+cJSON *result_stopped(const cJSON *bench_case, const device_info *dev, const char *reason,
+                      const char *message)
+{
+    return text_equal(reason, "machine") ? result_skipped(bench_case, dev, reason, message)
+                                         : result_error(bench_case, dev, reason, message);
+}
+
 void result_add_flag(cJSON *result, const char *code, const char *message)
 {
     cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());

@@ -14,6 +14,11 @@ cJSON *result_skipped(const cJSON *bench_case, const device_info *dev, const cha
 cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char *reason,
                     const char *message);
 
+/* For a case that a failure kept from running: a skip for the reason "machine", which says nothing
+ * of the commit, and an error for any other. */
+cJSON *result_stopped(const cJSON *bench_case, const device_info *dev, const char *reason,
+                      const char *message);
+
 void result_add_flag(cJSON *result, const char *code, const char *message);
 
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */

@@ -7,6 +7,7 @@
 
 #include "base/version.h"
 #include "project/builds.h"
+#include "project/machine_check.h"
 #include "util/digest.h"
 
 enum { FILE_WORK_TIMEOUT_S = 600 };
@@ -109,10 +110,13 @@ static box_status send_and_build(const checkout *built, const char *mark, const 
         const child_options how = {.argv = argv.items, .env = env.items, .input_file = archive};
         const child_result ended =
             remote_run(built->box, "the build", how, timeout_s, watch, NULL, err);
-        if (ended.outcome == CHILD_SUCCEEDED)
+        if (ended.outcome == CHILD_SUCCEEDED) {
             status = BOX_READY;
-        else if (ended.exit_status != BOX_FAULT_STATUS)
-            status = BOX_BUILD_FAILED;
+        } else if (ended.exit_status != BOX_FAULT_STATUS &&
+                   ended.exit_status != REMOTE_LAUNCHER_FAILED) {
+            machine_classify_build(built, ended, watch, err);
+            status = err->kind == ERROR_INVALID ? BOX_BUILD_FAILED : BOX_FAILED;
+        }
         words_free(&argv);
         words_free(&env);
     }

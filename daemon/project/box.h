@@ -10,8 +10,8 @@
 
 typedef enum {
     BOX_READY,
-    BOX_FAILED,
-    BOX_BUILD_FAILED,
+    BOX_FAILED,       /* the box or the way to it is at fault */
+    BOX_BUILD_FAILED, /* the commit is */
 } box_status;
 
 /* Sends and builds `sources`, unless that was done already, and describes the outcome in `*built`,

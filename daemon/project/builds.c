@@ -136,6 +136,8 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     }
     if (dir)
         closedir(dir);
+    if (!co)
+        err->kind = access(folder, R_OK | X_OK) == 0 ? ERROR_INVALID : ERROR_UNAVAILABLE;
     return co;
 }
 
@@ -184,17 +186,25 @@ static bool remove_build(const project_home *home, const char *commit, kb_error 
     return ok;
 }
 
+/* No code of the commit runs here, so only the machine or the network can make it fail. */
+static bool check_out(const project_home *home, const char *commit, const char *folder,
+                      const child_watch *watch, kb_error *err)
+{
+    const git_repo repo = project_home_repo(home, watch);
+    /* Git never runs in the folder once the project's own code has. */
+    if (paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
+        git_checkout(&repo, commit, folder, err) && hand_over(home->project, folder, true, err))
+        return true;
+    err->kind = ERROR_UNAVAILABLE;
+    return error_prefix(err, "cannot check out %.12s in %s", commit, home->builds);
+}
+
 static bool make_build(const project_home *home, const char *commit, const child_watch *watch,
                        kb_error *err)
 {
-    const git_repo repo = project_home_repo(home, watch);
     char *folder = folder_of(home, commit);
-    /* Git never runs in the folder once the project's own code has. */
-    checkout *co = paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
-                           git_checkout(&repo, commit, folder, err) &&
-                           hand_over(home->project, folder, true, err)
-                       ? open_checked(home, folder, err)
-                       : NULL;
+    checkout *co =
+        check_out(home, commit, folder, watch, err) ? open_checked(home, folder, err) : NULL;
     const bool ok =
         co && (home->unbuilt || checkout_build(co, watch, err)) && mark_built(home, commit, err);
     if (!ok)
@@ -212,7 +222,10 @@ checkout *build_ensure(const project_home *home, const char *commit, const child
         child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", commit);
     if (co || !make_build(home, commit, watch, err))
         return co;
-    return build_open(home, commit, err);
+    co = build_open(home, commit, err);
+    if (!co && err->kind == ERROR_NOT_FOUND) /* the folder went away just now */
+        err->kind = ERROR_UNAVAILABLE;
+    return co;
 }
 
 static bool is_listed(const cJSON *commits, const char *commit)

@@ -35,7 +35,9 @@ bool project_home_prepare(const project_home *home, kb_error *err);
 git_repo project_home_repo(const project_home *home, const child_watch *watch); /* borrows */
 
 /* Checks out and builds a commit, unless that was done already with the project's present
- * settings. A build that fails is removed. The caller frees each checkout. */
+ * settings. A build that fails is removed. The caller frees each checkout. A failure is
+ * ERROR_INVALID where the commit is at fault, and ERROR_UNAVAILABLE where the machine or the
+ * network is. */
 checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
                        kb_error *err);
 

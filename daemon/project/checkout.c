@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "exec/python_env.h"
 #include "exec/runner.h"
+#include "project/machine_check.h"
 #include "util/names.h"
 #include "util/paths.h"
 
@@ -176,9 +177,12 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
     const double timeout_s = checkout_add_build(co, watch, &argv, &env);
     const child_options how = {
         .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
-    const bool ok =
-        argv.count == 0 ||
-        child_run("the build", &how, timeout_s, watch, NULL, err).outcome == CHILD_SUCCEEDED;
+    const child_result ended = argv.count == 0
+                                   ? (child_result){CHILD_SUCCEEDED, 0}
+                                   : child_run("the build", &how, timeout_s, watch, NULL, err);
+    const bool ok = ended.outcome == CHILD_SUCCEEDED;
+    if (!ok)
+        machine_classify_build(co, ended, watch, err);
     words_free(&env);
     words_free(&argv);
     return ok;
@@ -197,6 +201,20 @@ runner_code checkout_code(const checkout *co)
                          .user = project->user};
 }
 
+static bool starts_without_plugins(runner_options options)
+{
+    runner_code bare = *options.code;
+    bare.plugins = NULL;
+    bare.python_path = &(cJSON){.type = cJSON_Array}; /* none of the commit's modules either */
+    options.python = runner_needs_python(options.code);
+    options.code = &bare;
+    options.log = NULL;
+    catalog *cat = runner_describe_with(&options, &(kb_error){0});
+    const bool started = cat != NULL;
+    catalog_free(cat);
+    return started;
+}
+
 catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err)
 {
     const runner_code code = checkout_code(co);
@@ -206,5 +224,9 @@ catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_erro
                                     .log = watch->log,
                                     .log_context = watch->log_context,
                                     .code = &code};
-    return runner_describe_with(&options, err);
+    catalog *cat = runner_describe_with(&options, err);
+    if (!cat)
+        err->kind = co->plugins.count > 0 && starts_without_plugins(options) ? ERROR_INVALID
+                                                                             : ERROR_UNAVAILABLE;
+    return cat;
 }

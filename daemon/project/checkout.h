@@ -34,7 +34,8 @@ char *checkout_find(const char *start);
 
 bool checkout_check_manifest(const document *manifest, kb_error *err);
 
-/* Runs its build command, if it has one, as the project's user and behind its launcher. */
+/* Runs its build command, if it has one, as the project's user and behind its launcher. A failure
+ * is ERROR_INVALID where the project is at fault, and ERROR_UNAVAILABLE where the machine is. */
 bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err);
 
 /* Adds that command, if there is one, and its variables. Gives its time limit. */
@@ -47,5 +48,6 @@ void checkout_add_env(const checkout *co, const remote *far, word_list *env);
 
 runner_code checkout_code(const checkout *co); /* borrows from it */
 
-/* The built-in operators and those of its plug-ins, which must have been built. */
+/* The built-in operators and those of its plug-ins, which must have been built. The kinds of
+ * error are those of checkout_build(). */
 catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err);

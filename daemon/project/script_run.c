@@ -9,6 +9,7 @@
 #include "exec/runner.h"
 #include "import/import.h"
 #include "project/box.h"
+#include "project/machine_check.h"
 #include "project/script_file.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
@@ -191,6 +192,12 @@ static void add_env(const script_setting *setting, const char *lines_name, word_
     }
 }
 
+static bool is_python(const cJSON *script)
+{
+    const char *program = json_get(script, "command")->child->valuestring;
+    return text_equal(program, "python") || text_equal(program, "python3");
+}
+
 static child_outcome execute(const reading *r, const char *lines_name, text_buffer *output,
                              kb_error *err)
 {
@@ -203,9 +210,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     const runner_code code = checkout_code(setting->co);
     python_env_add_starter(&code, setting->dev->remote, &argv);
     const cJSON *program = json_get(r->script, "command")->child;
-    const bool is_python =
-        text_equal(program->valuestring, "python") || text_equal(program->valuestring, "python3");
-    words_add(&argv, is_python ? runner_python(&code) : program->valuestring);
+    words_add(&argv, is_python(r->script) ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         words_add(&argv, word->valuestring);
     const child_options how = {.argv = argv.items,
@@ -263,28 +268,40 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     return outcome;
 }
 
-bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results)
+static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error *failure)
 {
-    static const char *const reasons[] = {[CHILD_NOT_STARTED] = "exception",
-                                          [CHILD_FAILED] = "exception",
-                                          [CHILD_CRASHED] = "crash",
-                                          [CHILD_TIMED_OUT] = "timeout"};
+    const script_setting *setting = r->setting;
+    const runner_code code = checkout_code(setting->co);
+    const char *python = is_python(r->script) ? runner_python(&code) : NULL;
+    return outcome == CHILD_NOT_STARTED ||
+           !machine_check(setting->co, setting->dev, python, &setting->watch, failure);
+}
+
+executor_status script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results,
+                           kb_error *err)
+{
+    static const char *const reasons[] = {
+        [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
     const device_info *dev = setting->dev;
     reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0, {0}};
-    kb_error err;
-    child_outcome outcome = CHILD_FAILED;
+    child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
     else if (dev->problem[0])
-        error_set(&err, ERROR_UNAVAILABLE, "%s", dev->problem);
+        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
     else if (setting->co->box && !setting->co->manifest)
-        error_set(&err, ERROR_INVALID, "on another box, a script must belong to a project");
+        error_set(err, ERROR_INVALID, "on another box, a script must belong to a project");
     else
-        outcome = run_and_read(&r, &err);
-    if (outcome == CHILD_INTERRUPTED)
-        json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
-    else if (outcome != CHILD_SUCCEEDED)
-        json_append(results, result_error(bench_case, dev, reasons[outcome], err.message));
+        outcome = run_and_read(&r, err);
     index_free(&r.seen);
-    return outcome != CHILD_INTERRUPTED;
+    if (outcome == CHILD_SUCCEEDED)
+        return EXECUTOR_DONE;
+    const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);
+    if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&setting->watch, 0)) {
+        json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
+        return EXECUTOR_INTERRUPTED;
+    }
+    json_append(results, result_stopped(bench_case, dev, by_machine ? "machine" : reasons[outcome],
+                                        err->message));
+    return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "exec/executor.h"
 #include "project/checkout.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
 } script_setting;
 
 /* Appends to `results` what the script reported. If it failed or reported nothing, an error that
- * carries the case's own name comes last; so there is always at least one. False if it was
- * interrupted, and the last is then a `cancelled` skip. */
-bool script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results);
+ * carries the case's own name comes last; so there is always at least one. That last is a skip for
+ * EXECUTOR_INTERRUPTED, and for EXECUTOR_NO_DEVICE, where the machine is at fault and `err` says
+ * how. */
+executor_status script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results,
+                           kb_error *err);

@@ -98,7 +98,7 @@ static executor_status run_here_or_there(station *st, const cJSON *bench_case, c
 {
     if (case_is_script(bench_case)) {
         executor_release(st->ex); /* the script gets the whole device */
-        return script_run(&st->setting, bench_case, results) ? EXECUTOR_DONE : EXECUTOR_INTERRUPTED;
+        return script_run(&st->setting, bench_case, results, err);
     }
     cJSON *result = NULL;
     const executor_status status = executor_run(st->ex, bench_case, &result, err);
@@ -106,25 +106,25 @@ static executor_status run_here_or_there(station *st, const cJSON *bench_case, c
     return status;
 }
 
-/* Holds the device and gets the code there. Gives NULL, or the reason of an error result. */
+/* Holds the device and gets the code there. Gives NULL, or the reason for result_stopped(). */
 static const char *move_in(station *st, kb_error *err)
 {
     remote *far = st->setting.dev->remote;
     const child_watch *watch = &st->setting.watch;
     if (child_watch_interrupted(watch, 0) || !remote_acquire(far, NULL, watch, err))
-        return "exception";
+        return "machine";
     if (!st->to_send)
         return NULL;
     set_code(st, NULL, NULL);
     box_close(&st->on_box);
     const box_status status = box_open(&st->on_box, far, st->to_send, watch, err);
     if (status != BOX_READY)
-        return status == BOX_BUILD_FAILED ? "build" : "exception";
+        return status == BOX_BUILD_FAILED ? "build" : "machine";
     char *cache_root = box_cache_root(&st->on_box);
     set_code(st, &st->on_box, cache_root);
     free(cache_root);
     if (st->retune && !box_remove(&st->on_box, st->cache_folder, watch, err))
-        return "exception";
+        return "machine";
     st->to_send = NULL;
     return NULL;
 }
@@ -146,13 +146,14 @@ static executor_status run_elsewhere(station *st, const cJSON *bench_case, cJSON
     const char *reason = move_in(st, err);
     executor_status status = EXECUTOR_NO_DEVICE;
     if (reason)
-        json_append(results, result_error(bench_case, dev, reason, err->message));
+        json_append(results, result_stopped(bench_case, dev, reason, err->message));
     else
         status = run_here_or_there(st, bench_case, results, err);
     const cJSON *last = cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1);
     const bool in_doubt =
         status != EXECUTOR_INTERRUPTED &&
-        (case_is_script(bench_case) || text_equal(json_string(last, "status"), "error"));
+        (case_is_script(bench_case) || text_equal(json_string(last, "status"), "error") ||
+         text_equal(json_string(last, "reason"), "machine"));
     const bool lost = in_doubt && remote_is_held(dev->remote) &&
                       !child_watch_interrupted(watch, 0) &&
                       !remote_confirm(dev->remote, json_string(last, "message"), watch, err);
@@ -166,7 +167,7 @@ static executor_status run_elsewhere(station *st, const cJSON *bench_case, cJSON
     child_watch_note(watch, "%s", err->message);
     if (st->losses >= MOST_LOSSES)
         error_prefix(err, "one case was cut short %d times in a row", st->losses);
-    return replace_results(results, result_error(bench_case, dev, "exception", err->message),
+    return replace_results(results, result_skipped(bench_case, dev, "machine", err->message),
                            st->losses >= MOST_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }
 

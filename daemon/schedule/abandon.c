@@ -37,7 +37,7 @@ void job_fail(store_tx *tx, const store_job *job, const char *reason, const char
 {
     if (store_job_get(tx, job->id).ended)
         return;
-    finish_remaining(tx, job, result_error, reason, message);
+    finish_remaining(tx, job, result_stopped, reason, message);
     store_job_end(tx, job, "failed", message);
     store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
     log_warning("run %" PRId64 ": job %" PRId64 " failed: %s", job->run, job->id, message);
@@ -126,7 +126,7 @@ bool queue_recover(const service *svc, kb_error *err)
             config_project_find(&svc->cfg->projects, json_string(order, "project"), &(kb_error){0});
         cJSON_Delete(order);
         if (!has_project) {
-            job_fail(tx, &job, "exception", "the service restarted without this run's project");
+            job_fail(tx, &job, "machine", "the service restarted without this run's project");
             continue;
         }
         if (has_device(svc->devices, &job)) {
@@ -136,7 +136,7 @@ bool queue_recover(const service *svc, kb_error *err)
         }
         char *message = text_format("the service restarted without the device \"%s\"",
                                     job.target_device_id[0] ? job.target_device_id : job.device);
-        job_fail(tx, &job, "exception", message);
+        job_fail(tx, &job, "machine", message);
         free(message);
     }
     return store_end(tx, err);

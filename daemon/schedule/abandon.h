@@ -4,7 +4,8 @@
 #include "schedule/service.h"
 #include "store/jobs.h"
 
-/* Gives each remaining case an error for `reason`, and ends the job as `failed`. */
+/* Gives each remaining case an error for `reason`, or a skip for "machine", and ends the job
+ * as `failed`. */
 void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message);
 
 /* Skips each remaining case as `busy`, which leaves the job `done`. */

@@ -30,7 +30,7 @@ static sites sites_of(const device_list *devices, const cJSON *request)
 
 /* Over a connection of its own, since the device's is its worker's. */
 static catalog *describe_on_box(const device_info *dev, const checkout *sources,
-                                const child_watch *watch, bool *is_commits_fault, kb_error *err)
+                                const child_watch *watch, kb_error *err)
 {
     remote *box = remote_new(remote_settings(dev->remote), "");
     checkout built = {0};
@@ -38,27 +38,24 @@ static catalog *describe_on_box(const device_info *dev, const checkout *sources,
                                   ? box_open(&built, box, sources, watch, err)
                                   : BOX_FAILED;
     catalog *cat = status == BOX_READY ? checkout_describe(&built, watch, err) : NULL;
-    if (!cat && (status == BOX_FAILED || !remote_confirm(box, err->message, watch, err))) {
-        *is_commits_fault = false;
+    if (!cat && (status == BOX_FAILED || !remote_confirm(box, err->message, watch, err)))
         err->kind = ERROR_UNAVAILABLE;
-    }
     box_close(&built);
     remote_free(box);
     return cat;
 }
 
 bool build_site_build(stagehand *hand, const cJSON *request, const char *commit,
-                      built_commit *built, bool *is_commits_fault, kb_error *err)
+                      built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(hand->svc->devices, request);
     const child_watch *watch = &hand->watch;
     const project_home sources = project_home_for_boxes(&hand->home);
     *built = (built_commit){0};
-    *is_commits_fault = true;
     if (needed.box && !(built->co = build_ensure(&sources, commit, watch, err)))
         return false;
     if (needed.box && !needed.here) {
-        built->operators = describe_on_box(needed.box, built->co, watch, is_commits_fault, err);
+        built->operators = describe_on_box(needed.box, built->co, watch, err);
     } else {
         checkout_free(built->co);
         built->co = build_ensure(&hand->home, commit, watch, err);

@@ -9,7 +9,7 @@ typedef struct {
     catalog *operators;
 } built_commit;
 
-/* The caller frees both fields, also on failure. `*is_commits_fault` is cleared where a failure
- * says nothing of the commit, as when the box cannot be reached. */
+/* The caller frees both fields, also on failure. A failure is ERROR_INVALID where the commit is
+ * at fault, and ERROR_UNAVAILABLE where the machine or the network is. */
 bool build_site_build(stagehand *hand, const cJSON *request, const char *commit,
-                      built_commit *built, bool *is_commits_fault, kb_error *err);
+                      built_commit *built, kb_error *err);

@@ -1,13 +1,13 @@
 /* The stage `build`: builds a run's commit, and gives its jobs the cases of that commit's suite. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "project/repeat.h"
 #include "schedule/build_site.h"
 #include "schedule/pairing.h"
 #include "schedule/plan.h"
 #include "schedule/stagehand.h"
-#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "suite/folder.h"
@@ -15,25 +15,31 @@
 static suite *load_suite(const checkout *co, const char *name, const catalog *cat, kb_error *err)
 {
     suite *s = suite_folder_find(co->suites_folder, name, cat, err);
-    if (!s)
-        error_prefix(err, "cannot load the suite");
-    return s;
+    if (s)
+        return s;
+    /* A whole checkout that lacks the folder is the commit's doing. */
+    if (access(co->suites_folder, F_OK) != 0 && access(co->folder, F_OK) == 0)
+        err->kind = ERROR_INVALID;
+    error_prefix(err, "cannot load the suite");
+    return NULL;
 }
 
-/* The cases of each job of the run, in a plan; or NULL. `*is_commits_fault` tells a commit that is
- * broken from a request for something that it does not have. */
+/* The cases of each job of the run, in a plan; or NULL, with one of three kinds of error:
+ *   ERROR_INVALID      the commit is broken
+ *   ERROR_NOT_FOUND    it is sound, but lacks the suite or the cases that were asked for
+ *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
 static run_plan *build_and_plan(stagehand *hand, const cJSON *order, const char *commit,
-                                bool *is_commits_fault, kb_error *err)
+                                kb_error *err)
 {
     const cJSON *request = json_get(order, "request");
     built_commit built;
-    suite *s = NULL;
-    if (build_site_build(hand, request, commit, &built, is_commits_fault, err)) {
-        s = load_suite(built.co, json_string(request, "suite"), built.operators, err);
-        *is_commits_fault = !s && err->kind != ERROR_NOT_FOUND;
-    }
+    suite *s = build_site_build(hand, request, commit, &built, err)
+                   ? load_suite(built.co, json_string(request, "suite"), built.operators, err)
+                   : NULL;
     const repeat_origin origin = {.suite = json_string(request, "suite"), .commit = commit};
     run_plan *plan = s ? run_plan_for_suite(hand->svc, s, request, &origin, err) : NULL;
+    if (s && !plan)
+        err->kind = ERROR_NOT_FOUND;
     suite_free(s);
     catalog_free(built.operators);
     checkout_free(built.co);
@@ -81,14 +87,17 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
         store_job_end(tx, job, "done", NULL);
 }
 
-static bool fail_unbuilt(stagehand *hand, int64_t run, const char *side, kb_error *cause)
+/* `cause` is from build_and_plan(). `side` is NULL for a run that is not paired. */
+static bool fail_run(stagehand *hand, int64_t run, const char *side, kb_error *cause)
 {
-    if (child_watch_interrupted(&hand->watch, 0))
-        return true;
-    store_tx *tx = store_write(hand->svc->db);
-    store_pair_set_unbuilt(tx, run, side);
-    error_prefix(cause, "%s", side);
-    return stagehand_commit(hand, tx, 0) && stagehand_fail(hand, run, cause->message, false);
+    const bool is_broken = cause->kind == ERROR_INVALID;
+    if (side && cause->kind != ERROR_NOT_FOUND)
+        error_prefix(cause, "%s", side);
+    return stagehand_fail(hand, run,
+                          (stage_failure){.message = cause->message,
+                                          .is_build_error = is_broken,
+                                          .unbuilt_side = is_broken ? side : NULL,
+                                          .carry_over = !side && cause->kind != ERROR_NOT_FOUND});
 }
 
 static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
@@ -112,27 +121,22 @@ static bool build_run(stagehand *hand, const cJSON *order)
     if (!stagehand_take_up(hand, run))
         return true;
     kb_error err;
-    bool is_commits_fault = false;
     const char *base = json_string(order, "base");
     run_sides sides = {.paired = base != NULL, .only = json_get(order, "only")};
-    sides.head = build_and_plan(hand, order, json_string(order, "commit"), &is_commits_fault, &err);
-    if (!sides.head && base && is_commits_fault)
-        return fail_unbuilt(hand, run, "head", &err);
+    sides.head = build_and_plan(hand, order, json_string(order, "commit"), &err);
     if (!sides.head)
-        return stagehand_fail(hand, run, err.message, is_commits_fault);
-    if (base)
-        sides.base = build_and_plan(hand, order, base, &is_commits_fault, &err);
-    /* A base that could not be had must not pass for one that lacks the suite. */
-    if (base && !sides.base && !is_commits_fault && err.kind == ERROR_UNAVAILABLE) {
-        run_plan_free(sides.head);
-        return stagehand_fail(hand, run, err.message, false);
-    }
-    if (base && !sides.base && !is_commits_fault)
+        return fail_run(hand, run, base ? "head" : NULL, &err);
+    if (base && !(sides.base = build_and_plan(hand, order, base, &err))) {
+        /* A base that could not be had must not pass for one that lacks the suite. */
+        if (err.kind != ERROR_NOT_FOUND) {
+            run_plan_free(sides.head);
+            return fail_run(hand, run, "base", &err);
+        }
         child_watch_note(&hand->watch, "base: %s", err.message);
+    }
     if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
         sides.touched = touched_new(&hand->repo, base, json_string(order, "commit"));
-    const bool ok =
-        is_commits_fault ? fail_unbuilt(hand, run, "base", &err) : release_jobs(hand, run, &sides);
+    const bool ok = release_jobs(hand, run, &sides);
     touched_free(sides.touched);
     run_plan_free(sides.base);
     run_plan_free(sides.head);

@@ -33,23 +33,26 @@ static char *choose_default_branch(const stagehand *hand, const cJSON *branches,
     return head ? head : text_dup("main");
 }
 
-static void fetch(stagehand *hand, fetched *now)
+/* False where the store fails. */
+static bool fetch(stagehand *hand, fetched *now)
 {
     const char *name = hand->home.project->name;
     if (git_fetch(&hand->repo, &now->failure))
         now->branches = git_branches(&hand->repo, &now->failure);
     if (!now->branches)
-        return;
+        return true;
     store_tx *tx = store_read(hand->svc->db);
     char *so_far = store_default_branch(tx, name);
-    store_end(tx, &now->failure);
+    bool ok = stagehand_commit(hand, tx, 0);
     now->default_branch = choose_default_branch(hand, now->branches, so_far);
-    if (!text_equal(now->default_branch, so_far) && !child_watch_interrupted(&hand->watch, 0)) {
+    if (ok && !text_equal(now->default_branch, so_far) &&
+        !child_watch_interrupted(&hand->watch, 0)) {
         tx = store_write(hand->svc->db);
         store_default_branch_set(tx, name, now->default_branch);
-        stagehand_commit(hand, tx, 0);
+        ok = stagehand_commit(hand, tx, 0);
     }
     free(so_far);
+    return ok;
 }
 
 /* Where the request names no branch. One that was never merged must not enter the default
@@ -153,7 +156,7 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
     if (!stagehand_take_up(hand, run))
         return true;
     if (!now->branches)
-        return stagehand_fail(hand, run, now->failure.message, false);
+        return stagehand_fail(hand, run, (stage_failure){.message = now->failure.message});
     const cJSON *request = json_get(order, "request");
     const char *named_branch = json_string(request, "branch"),
                *ref = json_string(request, "commit");
@@ -165,7 +168,7 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
     if (!find_head(hand, order, ref, &id, &err) ||
         !find_base(hand, now, request, &id, &base, &err) ||
         !git_describe(&hand->repo, id.text, &commit, &err))
-        return stagehand_fail(hand, run, err.message, false);
+        return stagehand_fail(hand, run, (stage_failure){.message = err.message});
     char *branch = named_branch ? text_dup(named_branch) : branch_of(hand, now, ref, id.text);
     /* An interrupted git answers no to every question. */
     const bool interrupted = child_watch_interrupted(&hand->watch, 0);
@@ -180,12 +183,11 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
 static bool fetch_and_place(stagehand *hand, const cJSON *orders, bool poll_is_due)
 {
     fetched now = {0};
-    fetch(hand, &now);
-    bool ok = true;
+    bool ok = fetch(hand, &now);
     const cJSON *order;
     cJSON_ArrayForEach (order, orders)
         ok = ok && place_run(hand, &now, order);
-    if (stagehand_take_up(hand, 0) && poll_is_due) {
+    if (stagehand_take_up(hand, 0) && ok && poll_is_due) {
         if (now.branches)
             follow_branches(hand, now.branches, now.default_branch);
         else

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "schedule/pairing.h"
@@ -145,9 +146,10 @@ static int count_regressed(const investigation *inv, const stored_comparison *ru
 
 static void end_unmeasured(const investigation *inv, const stored_comparison *run)
 {
-    const char *why = run->compared->verdict.unfinished;
-    investigation_end(inv, "failed", "The two commits could not be compared: %s.",
-                      why ? why : "the case is not good on both");
+    const char *why = run->compared->verdict.unfinished, *cause = json_string(run->pair, "message");
+    investigation_end(inv, "failed", "The two commits could not be compared: %s%s%.*s.",
+                      why ? why : "the case is not good on both", cause ? ": " : "",
+                      cause ? (int)strcspn(cause, "\n") : 0, cause ? cause : "");
 }
 
 static void explain_no_difference(const investigation *inv, const stored_comparison *run)
@@ -285,6 +287,12 @@ static void learn_from_bisecting(const investigation *inv, const stored_comparis
 {
     const compare_case *item = find_case(run, json_integer(inv->search, "lead", 0));
     const int tried = place_of(inv, "tried");
+    /* Only the commit's own fault is a reason to step over it. */
+    if (run->compared->verdict.unfinished &&
+        !text_equal(json_string(run->pair, "unbuilt_side"), "head")) {
+        end_unmeasured(inv, run);
+        return;
+    }
     if (!item || item->throttled) {
         json_append_string(json_array_at(inv->finding, "skipped"), commit_at(inv, tried));
     } else {

@@ -69,8 +69,8 @@ static int store_absent(storing *s, const device_info *dev, const cJSON *failure
     cJSON_ArrayForEach (definition, earlier) {
         if (!is_first_of_its_series(s, definition))
             continue;
-        cJSON *result = failure ? result_error(definition, dev, json_string(failure, "reason"),
-                                               json_string(failure, "message"))
+        cJSON *result = failure ? result_stopped(definition, dev, json_string(failure, "reason"),
+                                                 json_string(failure, "message"))
                                 : result_skipped(definition, dev, "unsupported",
                                                  "the script reported this last time, but not now");
         case_annotate(definition, result);

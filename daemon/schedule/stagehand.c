@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "schedule/abandon.h"
 #include "schedule/submit.h"
+#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/runs.h"
 #include "util/log.h"
@@ -64,20 +65,22 @@ static void add_earlier_cases(store_tx *tx, const store_job *job)
     cJSON_Delete(cases);
 }
 
-bool stagehand_fail(stagehand *hand, int64_t run, const char *message, bool carry_over)
+bool stagehand_fail(stagehand *hand, int64_t run, stage_failure failure)
 {
     run_output_flush(&hand->output);
     if (child_watch_interrupted(&hand->watch, 0))
         return true;
     store_tx *tx = store_write(hand->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        if (carry_over && job.cases == 0)
+        if (failure.unbuilt_side)
+            store_pair_set_unbuilt(tx, run, failure.unbuilt_side);
+        if (failure.carry_over && job.cases == 0)
             add_earlier_cases(tx, &job);
-        job_fail(tx, &job, "build", message);
+        job_fail(tx, &job, failure.is_build_error ? "build" : "machine", failure.message);
     }
     if (!stagehand_commit(hand, tx, run))
         return false;
-    log_warning("run %" PRId64 " failed: %s", run, message);
+    log_warning("run %" PRId64 " failed: %s", run, failure.message);
     events_publish(hand->svc->events, (service_event){.kinds = EVENT_RESULT_STORED, .run = run});
     return true;
 }

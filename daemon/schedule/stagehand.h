@@ -38,10 +38,16 @@ void stagehand_stop(stagehand *hand); /* and frees it; accepts NULL */
  * is stopping. */
 bool stagehand_take_up(stagehand *hand, int64_t run);
 
-/* Fails the run's jobs, unless the cause was an interrupt. With `carry_over`, each first gets the
- * cases that its suite had before, so that their series show the failure. False where the store
- * fails. */
-bool stagehand_fail(stagehand *hand, int64_t run, const char *message, bool carry_over);
+typedef struct {
+    const char *message;
+    bool is_build_error;      /* the commit's own; otherwise the run could not run */
+    const char *unbuilt_side; /* of a paired run with a build error: "head" or "base" */
+    bool carry_over; /* each job first gets its suite's earlier cases, so that their series show it
+                      */
+} stage_failure;
+
+/* Fails the run's jobs, unless the cause was an interrupt. False where the store fails. */
+bool stagehand_fail(stagehand *hand, int64_t run, stage_failure failure);
 
 /* Ends the transaction and announces the run, unless that is 0. A failure is logged. */
 bool stagehand_commit(stagehand *hand, store_tx *tx, int64_t run);

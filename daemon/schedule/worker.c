@@ -122,7 +122,10 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
     const bool added =
         is_script ? script_results_store(tx, &w->job, &step->pending, w->dev, results) : id != 0;
     if (failure)
-        job_fail(tx, &w->job, json_string(results->child, "reason"), failure);
+        job_fail(
+            tx, &w->job,
+            json_string(cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1), "reason"),
+            failure);
     const bool stored = store_end(tx, err);
     if (stored && added)
         publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
@@ -204,7 +207,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     const store_job *job = &w->job;
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
-        job_fail(tx, job, "exception", failure);
+        job_fail(tx, job, "machine", failure);
     } else if (step->kind == STEP_YIELD) {
         store_job_requeue(tx, job);
         store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
@@ -333,7 +336,7 @@ static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
         store_job_requeue(tx, &w->job);
         store_log_line(tx, w->job.run, "%s any more", cause->message);
     } else {
-        job_fail(tx, &w->job, "build", cause->message);
+        job_fail(tx, &w->job, "machine", cause->message);
     }
     if (!store_end(tx, err))
         return false;

@@ -58,7 +58,7 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
         "SELECT " PLACE(
             "runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
                     " CASE WHEN p.status = 'skipped' THEN CASE p.reason WHEN 'busy' THEN ?3"
-                    "   WHEN 'cancelled' THEN ?4 ELSE ?5 END"
+                    "   WHEN 'machine' THEN ?3 WHEN 'cancelled' THEN ?4 ELSE ?5 END"
                     "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', "
                     "'unchecked')"
                     "  THEN ?6 ELSE ?7 END,"

@@ -1,12 +1,14 @@
 """From a regression in a git project's history to its cause."""
 
 import json
+import shutil
 
 import pytest
 
 from support import wait_until, write_json
 from support.gated import HOST, script, scripted_project, times
 from support.loopback import Loopback
+from support.repository import Repository
 
 NIGHTS = 12
 
@@ -139,3 +141,16 @@ def test_a_slowdown_that_neither_commit_has_any_more_was_noise(service, repo, tm
     repo.commit("Unlucky", times(a=once))
     found = investigated(service, alert_after_nights(service, repo))["investigation"]
     assert found["outcome"] == "noise"
+
+
+def test_a_commit_that_the_machine_cannot_check_out_is_not_stepped_over(service, repo, tmp_path):
+    part = Repository(tmp_path / "part")
+    part.commit("Start")
+    repo.git("submodule", "add", "../part", "part")
+    repo.commit("Add a submodule")
+    repo.git("rm", "-qf", "part")
+    repo.commit("Slow down", times(a=1200))
+    shutil.rmtree(part.folder)
+    found = investigated(service, alert_after_nights(service, repo))["investigation"]
+    assert (found["outcome"], found.get("skipped")) == ("failed", None)
+    assert "git submodule" in found["summary"]

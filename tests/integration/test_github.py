@@ -150,6 +150,17 @@ def test_a_huge_report_is_cut_to_fit_and_a_failed_build_fails(start, github, rep
     assert len(report) > 30000
 
 
+def test_a_submodule_that_cannot_be_fetched_is_an_error_and_no_failure(start, github, repo):
+    part = Repository(repo.folder.parent / "part")
+    part.commit("Start")
+    repo.git("submodule", "add", "../part", "part")
+    repo.commit("Add a submodule")
+    head = push(github, repo, {})
+    part.folder.rename(part.folder.with_name("away"))
+    told(start(), github, head, "error")
+    assert "git submodule" in github.own_comments()[0]["body"]
+
+
 def test_drafts_and_stale_pull_requests_wait_and_every_page_is_read(start, github, repo):
     push(github, repo, {}, 1, draft=True)
     push(github, repo, {}, 2, updated_at=stamp(-30 * 86400))

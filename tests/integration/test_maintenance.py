@@ -189,7 +189,7 @@ def test_a_gpu_that_vanishes_in_a_job_fails_it_while_the_other_goes_on(serve, tm
     for result in service.results(run["id"]):
         statuses[result["device_id"]].append(result["status"])
     assert statuses == {
-        "a": ["measured", "error", "error", "error"],
+        "a": ["measured", "error", "skipped", "skipped"],
         "b": ["measured", "error", "measured", "measured"],
     }
     assert service.run("spins", device="b")["counts"]["measured"] == 3

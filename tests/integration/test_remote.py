@@ -154,6 +154,21 @@ def test_a_gate_runs_there_a_broken_build_says_why_and_old_builds_go(box):
     assert not all(build.exists() for build in builds)
 
 
+def test_a_build_that_loses_its_connection_or_its_folder_is_not_the_heads_fault(box):
+    repo = scripted_project(box.here / "lib")
+    base = repo.git("rev-parse", "HEAD")
+    service = box.serve(projects=[repo.project()])
+    # Above the build's own shell are the build script, the agent and its session of sshd.
+    parent = "$(cut -d' ' -f4 /proc/{}/stat)"
+    cut = f"kill -9 {parent.format(parent.format('$PPID'))}; sleep 600"
+    for build in (cut, 'rm -r "$PWD"; exit 1'):
+        repo.commit("Innocent", {"kbench.json": {"build": build}})
+        run = service.run("s", project="lib", base=base)
+        assert (run["state"], run["gate"]) == ("failed", "inconclusive")
+    repo.commit("Break", {"kbench.json": {"build": "exit 1"}})
+    assert service.run("s", project="lib", base=base)["gate"] == "fail"
+
+
 def test_a_job_waits_while_somebody_else_has_the_gpu(box):
     box.nvml.show(Gpu("GPU-a", processes=1))
     service = box.serve()

@@ -125,7 +125,7 @@ def test_a_job_that_cannot_start_fails_with_a_result_for_each_case(serve):
     run = service.run("three", device="all")
     assert run["state"] == "failed"
     assert "/no/such/launcher" in run["message"]
-    assert (run["counts"]["measured"], run["counts"]["error"]) == (3, 3)
+    assert (run["counts"]["measured"], run["counts"]["skipped"]) == (3, 3)
     service.client("trigger", "three", "--device", "bad", "--wait", status=2)
 
 

@@ -78,7 +78,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     kb_error err;
     char *failure = NULL; /* the reason of every case, once the device cannot be opened */
     if (!station_use(st, run->local->co, run->local->cache_root, run->retune, &err))
-        failure = note_failure(run, "exception", &err);
+        failure = note_failure(run, "machine", &err);
     for (const cJSON *bench_case = cases->child; bench_case; bench_case = bench_case->next) {
         run->done++;
         /* Nobody is reading any more, as after `| head`. */
@@ -91,7 +91,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
             failure ? EXECUTOR_NO_DEVICE : station_run_alone(st, bench_case, &results, &err);
         if (failure) {
             results = cJSON_CreateArray();
-            json_append(results, result_error(bench_case, dev, failure, err.message));
+            json_append(results, result_stopped(bench_case, dev, failure, err.message));
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, json_string(results->child, "reason"), &err);
         }
