@@ -139,6 +139,23 @@ def test_scripts_get_their_words_unchanged_and_their_files_come_back(box):
     assert (result["operator"], result.get("median_ns")) == ("GPU-b", 5), result
 
 
+def test_python_there_imports_the_commits_own_code_or_is_an_error(box):
+    other = write_json(box.folder.parent / "other/mylib/__init__.py", "NS = 7")
+    program = """import mylib; print('{"operator": "a", "median_ns": %d}' % mylib.NS)"""
+    script = {"name": "s", "command": ["sh", "-c", 'python3 -c "$0"', program], "results": "-"}
+    repo = Repository(box.here / "lib")
+    files = {"suites/s.json": {"benchmarks": [script]}, "python/mylib/__init__.py": "NS = 1000"}
+    commit = repo.commit("Start", files | {"kbench.json": {}})
+    service = box.serve(projects=[repo.project(env={"PYTHONPATH": str(other.parents[1])})])
+    [result] = service.results(service.run("s", project="lib")["id"])
+    assert str(other) in result["message"]
+    assert f"{box.folder}/lib/builds/{commit}/python/mylib" in result["message"]
+    manifest = {"python_path": ["python"], "build": "python3 -c 'import mylib'"}
+    repo.commit("Name the folder", {"kbench.json": manifest})
+    [result] = service.results(service.run("s", project="lib")["id"])
+    assert result.get("median_ns") == 1000, result
+
+
 def test_a_gate_runs_there_a_broken_build_says_why_and_old_builds_go(box):
     repo = scripted_project(box.here / "lib")
     base = repo.git("rev-parse", "HEAD")
