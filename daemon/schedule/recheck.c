@@ -43,15 +43,15 @@ static bool was_steady(const cJSON *earlier, double before, double after)
 
 static void add_subject(store_tx *tx, cJSON *due, const compare_case *item, bool paired)
 {
-    const int64_t series = item->head->series;
     const double before = item->base->value, after = item->head->value;
-    cJSON *found = store_recheck_case(tx, json_integer(due, "job", 0), series, EARLIER_FIGURES);
+    cJSON *found =
+        store_recheck_case(tx, json_integer(due, "job", 0), item->head->id, EARLIER_FIGURES);
     const bool steady = was_steady(json_get(found, "earlier"), before, after);
     if (found && (paired || steady)) {
         cJSON *subject =
             json_append(json_array_at(json_get(due, "search"), "subjects"), cJSON_CreateObject());
         char *key = pairing_key(json_get(found, "definition"), json_string(due, "device_kind"));
-        json_set_integer(subject, "series", series);
+        json_set_integer(subject, "series", item->head->series);
         json_set_number(subject, "before", before);
         json_set_number(subject, "after", after);
         json_set_bool(subject, "steady", steady);

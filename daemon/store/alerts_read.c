@@ -16,8 +16,8 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
     "  WHERE member.alert = alerts.id AND member.stands"
 /* What paired runs showed outranks what the history suggests. */
 #define CAUSE                                                                                      \
-    " CASE WHEN" INVESTIGATION " ->> 'outcome' = 'environment' THEN 'environment'"                 \
-    " WHEN EXISTS" CONFIRMATIONS " AND f.paired) THEN NULL"                                        \
+    " CASE WHEN EXISTS" CONFIRMATIONS " AND f.paired) THEN NULL"                                   \
+    " WHEN" INVESTIGATION " ->> 'outcome' = 'environment' THEN 'environment'"                      \
     " WHEN EXISTS" CONFIRMATIONS " AND (SELECT base_commit_id FROM runs"                           \
     "  WHERE id = f.confirmed_by) IS NOT NULL) THEN 'environment'"                                 \
     " ELSE explanation_json ->> 'cause' END"

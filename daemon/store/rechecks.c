@@ -52,14 +52,14 @@ cJSON *store_recheck_next_base(store_tx *tx, int64_t job, int64_t before_run)
                      db_int(job), db_int_or_null(before_run)));
 }
 
-cJSON *store_recheck_case(store_tx *tx, int64_t job, int64_t series, int count)
+cJSON *store_recheck_case(store_tx *tx, int64_t job, int64_t result, int count)
 {
     return db_first_json(
         tx, db_query(tx,
                      "SELECT k.case_json AS definition_json,"
                      " (SELECT json_group_array(value) FROM (SELECT p.value" EARLIER_POINTS
-                     " LIMIT ?3)) AS earlier_json" JOB_RESULTS " WHERE j.id = ?1 AND r.series = ?2",
-                     db_int(job), db_int(series), db_int(count)));
+                     " LIMIT ?3)) AS earlier_json" JOB_RESULTS " WHERE j.id = ?1 AND k.result = ?2",
+                     db_int(job), db_int(result), db_int(count)));
 }
 
 void store_recheck_save(store_tx *tx, const cJSON *due, int64_t run)

@@ -14,9 +14,9 @@ cJSON *store_recheck_due(store_tx *tx, const char *project);
  * A result that was measured after a later commit's is left out: that one was already checked. */
 cJSON *store_recheck_next_base(store_tx *tx, int64_t job, int64_t before_run);
 
-/* The job's case of that series, or NULL: its `definition`, and the up to `count` usable figures
- * that came `earlier`. */
-cJSON *store_recheck_case(store_tx *tx, int64_t job, int64_t series, int count);
+/* The job's case that gave `result`, or NULL: its `definition`, and the up to `count` usable
+ * figures that came `earlier`. */
+cJSON *store_recheck_case(store_tx *tx, int64_t job, int64_t result, int count);
 
 /* `due` as above, brought up to date; `run` is the one to wait for, or 0. With no `last_good_run`,
  * the recheck is over. */

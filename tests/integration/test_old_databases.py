@@ -40,3 +40,19 @@ def test_an_old_database_reads_the_same_and_its_queue_goes_on(tmp_path, fixture)
         (alert,) = service.items("alerts")
         assert f"c{SLOWER_FROM}" in json.dumps(alert)
     database.assert_sound(path)
+
+
+def test_a_regression_that_was_confirmed_before_the_upgrade_is_not_withdrawn(tmp_path):
+    service = Service(tmp_path, {"devices": [DEVICE]}, suites={})
+    path = database.load(service.data / "kbenchd.db", (FOLDER / "schema-9.sql").read_text())
+    finding = json.dumps({"state": "done", "outcome": "gradual", "ratio": 1.5, "runs": []})
+    for sql in (
+        f"INSERT INTO investigations VALUES (1, 'c13', 'c14', NULL, 1, '{finding}', '{{}}')",
+        # Only the first slow point stays slow, which is too few for detection.
+        "UPDATE points SET value = 1001 WHERE series = 3 AND run > 15",
+        "REPLACE INTO changed_series VALUES (3, 1)",
+    ):
+        database.query(path, sql)
+    with service:
+        (alert,) = service.get("alerts", wait=25)["items"]
+        assert (alert["commit"], alert["resolution"]) == ("c14", "returned")
