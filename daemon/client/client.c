@@ -13,6 +13,7 @@
 enum {
     TIMEOUT_MS = 10 * 60 * 1000,
     MAX_REPLY_BYTES = 256 << 20,
+    CANCEL_TIMEOUT_MS = 5000, /* CI kills a job a few seconds after its first signal */
     RETRY_FOR_S = 60,
     RETRY_PAUSE_US = 250 * 1000,
 };
@@ -20,6 +21,7 @@ enum {
 struct api_client {
     char *url, *authorization;
     bool has_answered;
+    const volatile sig_atomic_t *stop; /* or NULL */
 };
 
 api_client *client_new(const char *url)
@@ -42,6 +44,16 @@ void client_free(api_client *client)
     free(client->url);
     free(client->authorization);
     free(client);
+}
+
+void client_cancel_on(api_client *client, const volatile sig_atomic_t *stop)
+{
+    client->stop = stop;
+}
+
+static bool is_stopping(const api_client *client)
+{
+    return client->stop && *client->stop;
 }
 
 static bool fail_as_service_says(const api_client *client, const transfer_reply *reply,
@@ -100,7 +112,8 @@ bool client_send(api_client *client, const client_request *request, transfer_rep
     const bool repeatable = text_equal(request->method, "GET") || request->idempotency_key;
     int64_t give_up_ns = 0;
     while (!send_once(client, request, reply, err)) {
-        if (err->kind != ERROR_UNAVAILABLE || !repeatable || !client->has_answered)
+        if (err->kind != ERROR_UNAVAILABLE || !repeatable || !client->has_answered ||
+            is_stopping(client))
             return false;
         if (!give_up_ns) {
             fprintf(stderr, "%s; trying again for up to %d s\n", err->message, RETRY_FOR_S);
@@ -163,11 +176,35 @@ bool client_each(api_client *client, const char *path, void (*visit)(void *, con
     return true;
 }
 
+static bool has_ended(const cJSON *run)
+{
+    const char *state = json_string(run, "state");
+    return !text_equal(state, "queued") && !text_equal(state, "running");
+}
+
+/* Gives the run, which may have ended by itself meanwhile. */
+static cJSON *cancel_run(api_client *client, int64_t id, kb_error *err)
+{
+    char *path = text_format("runs/%" PRId64, id), *cancel = text_format("%s/cancel", path);
+    cJSON *run = send_for_json(
+        client, &(client_request){"POST", cancel, "{}", 2, .timeout_ms = CANCEL_TIMEOUT_MS}, err);
+    if (!run && err->kind != ERROR_UNAVAILABLE)
+        run = client_get(client, path, &(kb_error){0});
+    free(cancel);
+    free(path);
+    if (run && has_ended(run))
+        return run;
+    cJSON_Delete(run);
+    error_prefix(err, "run %" PRId64 " could not be cancelled", id);
+    return NULL;
+}
+
 cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err)
 {
     char path[64], shown[128] = "", line[128];
     snprintf(path, sizeof path, "runs/%" PRId64 "?wait=1", id);
-    for (cJSON *run; (run = client_get(client, path, err)); cJSON_Delete(run)) {
+    for (cJSON *run; !is_stopping(client) && (run = client_get(client, path, err));
+         cJSON_Delete(run)) {
         const char *state = json_string(run, "state");
         const cJSON *progress = json_get(run, "progress");
         snprintf(line, sizeof line, "run %" PRId64 ": %s, %" PRId64 " of %" PRId64 " cases", id,
@@ -176,8 +213,8 @@ cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err)
         if (!text_equal(line, shown))
             fprintf(stderr, "%s\n", line);
         text_copy(shown, sizeof shown, line);
-        if (!text_equal(state, "queued") && !text_equal(state, "running"))
+        if (has_ended(run))
             return run;
     }
-    return NULL;
+    return is_stopping(client) ? cancel_run(client, id, err) : NULL;
 }

@@ -1,6 +1,8 @@
 /* client.h: a kbenchd service's API, for the commands that are its clients. One thread uses one. */
 #pragma once
 
+#include <signal.h>
+
 #include "client/transfer.h"
 
 typedef struct api_client api_client;
@@ -32,6 +34,10 @@ cJSON *client_post(api_client *client, const char *path, const cJSON *body,
 /* Calls `visit` with every item of a list, over all its pages. */
 bool client_each(api_client *client, const char *path, void (*visit)(void *, const cJSON *),
                  void *context, kb_error *err);
+
+/* Once a signal handler has set `*stop`, no request is tried again, and client_wait_for_run()
+ * cancels its run. */
+void client_cancel_on(api_client *client, const volatile sig_atomic_t *stop);
 
 /* The run once it has ended, with its progress shown on stderr meanwhile. */
 cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err);

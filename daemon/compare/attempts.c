@@ -5,17 +5,24 @@
 
 #include "compare/significance.h"
 
-enum { FEWEST_FOR_T = 4, FEWEST_FOR_MEDIAN = 6, MOST_THROTTLED = 3 };
+enum { MIN_FOR_T = 4, MIN_FOR_MEDIAN = 6, MIN_THROTTLED = 3 };
+
+/* An error earns RETRIES more attempts. They end early for a side that failed in each of the first
+ * MIN_ALWAYS_FAILING, since every failure may cost a whole timeout. */
+enum { RETRIES = 10, MIN_ALWAYS_FAILING = 5 };
+
+/* A case passes only once a slowdown of this share, or of its least change, is ruled out. */
+static const double MAX_UNSEEN_SLOWDOWN = 0.05;
 
 /* The share of its wealth that the sign test stakes on each attempt. */
 static const double STAKE = 0.9;
 
 /* Figures that a timer has rounded can agree exactly by chance. As a share of the least change. */
-static const double LEAST_SPREAD = 0.05;
+static const double MIN_SPREAD = 0.05;
 
 typedef struct {
     double shift; /* the logarithm of head over base */
-    double error;
+    double error; /* 0 unless both sides have an interval */
     size_t attempt;
 } paired_shift;
 
@@ -36,7 +43,8 @@ static paired_shift shift_of(const paired_attempt *attempts, size_t at)
     const double shift = base->level > 0 && head->level > 0 ? log(head->level / base->level)
                          : size > 0                         ? 2 * (head->level - base->level) / size
                                                             : 0;
-    return (paired_shift){shift, hypot(base->error, head->error), at};
+    const bool has_intervals = base->error > 0 && head->error > 0;
+    return (paired_shift){shift, has_intervals ? hypot(base->error, head->error) : 0, at};
 }
 
 static bool reaches(double shift, double least)
@@ -52,7 +60,7 @@ static int by_shift(const void *left, const void *right)
     return (a->attempt > b->attempt) - (a->attempt < b->attempt);
 }
 
-/* Of two middle ones, that which claims less. */
+/* For an even count, the middle one that is nearer to no change. */
 static paired_shift median_of(const paired_shift *shifts, size_t count)
 {
     paired_shift sorted[ATTEMPTS_MOST];
@@ -75,127 +83,306 @@ static mean_shift mean_of(const paired_shift *shifts, size_t count, double least
     const double n = (double)count, mean = sum / n;
     for (size_t i = 0; i < count; i++)
         squares += (shifts[i].shift - mean) * (shifts[i].shift - mean);
-    return (mean_shift){mean, fmax(sqrt(squares / (n - 1)), LEAST_SPREAD * least) / sqrt(n)};
+    return (mean_shift){mean, fmax(sqrt(squares / (n - 1)), MIN_SPREAD * least) / sqrt(n)};
 }
 
 /* Student's test. It has half of the chance of a false alarm, shared among all looks at all cases.
  */
 static bool mean_is_sure(mean_shift found, size_t count, int direction, double cases)
 {
-    const double looks = ATTEMPTS_MOST - FEWEST_FOR_T;
-    return count >= FEWEST_FOR_T &&
+    const double looks = ATTEMPTS_MOST - MIN_FOR_T;
+    return count >= MIN_FOR_T &&
            direction * found.mean >
                significance_widen(significance_z(2 * looks * cases), count) * found.error;
 }
 
-/* A sign test, which one wild attempt cannot blind. It bets on each sign in turn. With equal code
- * the bets are fair, so wealth ever reaches W with a chance of 1 / W at most (Ville's inequality).
- * Each direction has a quarter of the chance of a false alarm. */
-static bool signs_are_sure(const paired_shift *shifts, size_t count, int direction, double cases)
+static int side_of(double shift, double bound)
+{
+    return (shift > bound) - (shift < bound);
+}
+
+/* A sign test, which one outlier cannot blind. It bets that each shift in turn lies in `direction`
+ * from `bound`. If their median is `bound` the bets are fair, so the wealth that this returns ever
+ * reaches W with a chance of at most 1 / W (Ville's inequality). */
+static double bet_on_signs(const paired_shift *shifts, size_t count, int direction, double bound)
 {
     double wealth = 1;
     for (size_t i = 0; i < count; i++)
-        wealth *= 1 + STAKE * direction * ((shifts[i].shift > 0) - (shifts[i].shift < 0));
-    return wealth >= 4 * cases / SIGNIFICANCE_FALSE_ALARMS;
+        wealth *= 1 + STAKE * direction * side_of(shifts[i].shift, bound);
+    return wealth;
 }
 
-static bool is_plainly_alike(paired_shift one, double least)
+/* Each direction has a quarter of the chance of a false alarm. */
+static bool signs_are_sure(const paired_shift *shifts, size_t count, int direction, double cases)
 {
-    return fabs(one.shift) < least / 2 && fabs(one.shift) + 2 * one.error < least;
+    return bet_on_signs(shifts, count, direction, 0) >= 4 * cases / SIGNIFICANCE_FALSE_ALARMS;
 }
 
-/* The first shift only picks the case out. It was picked for being large, so it is no evidence. */
+static int worse_direction(const attempt_rules *rules)
+{
+    return rules->higher_is_better ? -1 : 1;
+}
+
+/* The size of the shift that makes the figure worse by `share`. None can fall by more than all. */
+static double size_of_worsening(double share, const attempt_rules *rules)
+{
+    return rules->higher_is_better ? -log1p(-fmin(share, 0.99)) : log1p(share);
+}
+
+/* By Student's test or by signs. The head's noise only ever makes this harder to show. The last
+ * look is taken once, so it need not share its chance of a mistake with the others. */
+static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
+                                  const attempt_rules *rules, bool is_last_look)
+{
+    if (count < 2)
+        return false;
+    const int worse = worse_direction(rules);
+    const double bar = size_of_worsening(fmax(MAX_UNSEEN_SLOWDOWN, rules->least), rules);
+    const double z = significance_z(is_last_look ? 1 : ATTEMPTS_MOST);
+    const mean_shift found = mean_of(shifts, count, log1p(rules->least));
+    if (worse * found.mean + significance_widen(z, count) * found.error < bar ||
+        bet_on_signs(shifts + 1, count - 1, -worse, worse * bar) >= 1 / SIGNIFICANCE_FALSE_ALARMS)
+        return true;
+    int lead = 0;
+    for (size_t i = 0; i < count; i++)
+        lead -= side_of(worse * shifts[i].shift, bar);
+    return is_last_look && lead > z * sqrt((double)count);
+}
+
+/* Whether the difference is clearly under the least change. `middle` is the shifts' median. */
+static bool are_alike(const paired_shift *shifts, size_t count, paired_shift middle,
+                      const attempt_rules *rules)
+{
+    const double least = size_of_worsening(rules->least, rules), size = fabs(middle.shift);
+    if (count == 1)
+        return size < least / 2 && size + 2 * middle.error < least;
+    const mean_shift found = mean_of(shifts, count, least);
+    return fabs(found.mean) + 2 * found.error < least ||
+           (count >= MIN_FOR_MEDIAN && size < least / 2);
+}
+
+static void show(attempt_verdict *verdict, paired_shift middle)
+{
+    verdict->shown[SIDE_BASE] = verdict->shown[SIDE_HEAD] = middle.attempt;
+}
+
+/* The first shift was picked for being large, so it is no evidence of a change. It does show how
+ * far attempts can differ, so it counts against ruling out a slowdown. */
 static void judge_shifts(const paired_shift *shifts, size_t count, const attempt_rules *rules,
                          attempt_verdict *verdict)
 {
-    const paired_shift *fresh = shifts + 1;
-    const size_t n = count - 1;
-    const paired_shift middle = n ? median_of(fresh, n) : shifts[0];
-    verdict->shown[SIDE_BASE] = verdict->shown[SIDE_HEAD] = middle.attempt;
-    verdict->noisy = reaches(middle.shift, rules->least);
-    if (n < 2) {
-        verdict->settled = is_plainly_alike(middle, rules->least);
+    if (count == 1) {
+        show(verdict, shifts[0]);
+        verdict->settled = shifts[0].error > 0 && are_alike(shifts, 1, shifts[0], rules);
         return;
     }
-    const mean_shift found = mean_of(fresh, n, rules->least);
+    const paired_shift *fresh = shifts + 1;
+    const size_t n = count - 1;
+    const paired_shift middle = median_of(fresh, n);
     const int direction = middle.shift > 0 ? 1 : -1;
-    if (!verdict->noisy) {
-        verdict->settled = fabs(found.mean) + 2 * found.error < rules->least ||
-                           (n >= FEWEST_FOR_MEDIAN && fabs(middle.shift) < rules->least / 2);
-    } else if (mean_is_sure(found, n, direction, rules->cases) ||
-               signs_are_sure(fresh, n, direction, rules->cases)) {
+    show(verdict, middle);
+    if (!reaches(middle.shift, rules->least)) {
+        verdict->settled = are_alike(fresh, n, middle, rules) &&
+                           slowdown_is_ruled_out(shifts, count, rules, false);
+    } else if (n > 1 &&
+               (mean_is_sure(mean_of(fresh, n, rules->least), n, direction, rules->cases) ||
+                signs_are_sure(fresh, n, direction, rules->cases))) {
         verdict->settled = true;
-        verdict->noisy = false;
         verdict->direction = direction;
     }
+}
+
+typedef struct {
+    paired_shift items[ATTEMPTS_MOST];
+    size_t count;
+} shift_list;
+
+/* The attempts that were good on both sides. */
+typedef struct {
+    shift_list clean, throttled;
+    shift_list unflattering; /* all but those in which only the base was throttled */
+} good_attempts;
+
+static void collect_good(const paired_attempt *attempts, size_t count, good_attempts *good)
+{
+    good->clean.count = good->throttled.count = good->unflattering.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const side_reading *base = &attempts[i].sides[SIDE_BASE],
+                           *head = &attempts[i].sides[SIDE_HEAD];
+        if (base->kind != READING_GOOD || head->kind != READING_GOOD)
+            continue;
+        const paired_shift shift = shift_of(attempts, i);
+        shift_list *list = base->throttled || head->throttled ? &good->throttled : &good->clean;
+        list->items[list->count++] = shift;
+        if (head->throttled || !base->throttled)
+            good->unflattering.items[good->unflattering.count++] = shift;
+    }
+}
+
+/* On a device that is mostly throttled no change is ever called real. */
+static void judge_throttled(const good_attempts *good, const attempt_rules *rules,
+                            attempt_verdict *verdict)
+{
+    const shift_list *fair = &good->unflattering;
+    const paired_shift middle = median_of(good->throttled.items, good->throttled.count);
+    const bool looks_changed = reaches(middle.shift, rules->least);
+    show(verdict, middle);
+    verdict->throttled = looks_changed && worse_direction(rules) * middle.shift > 0;
+    verdict->settled =
+        verdict->throttled || slowdown_is_ruled_out(fair->items, fair->count, rules, false);
+    verdict->noisy = verdict->settled && looks_changed && !verdict->throttled;
 }
 
 static void judge_figures(const paired_attempt *attempts, const attempt_rules *rules,
                           attempt_verdict *verdict)
 {
-    paired_shift shifts[ATTEMPTS_MOST], throttled[ATTEMPTS_MOST];
-    size_t count = 0, throttled_count = 0;
-    for (size_t i = 0; i < verdict->used; i++) {
-        const side_reading *base = &attempts[i].sides[SIDE_BASE],
-                           *head = &attempts[i].sides[SIDE_HEAD];
-        verdict->head_failures += head->kind != READING_GOOD;
-        if (base->kind != READING_GOOD || head->kind != READING_GOOD)
-            continue;
-        if (base->throttled || head->throttled)
-            throttled[throttled_count++] = shift_of(attempts, i);
-        else
-            shifts[count++] = shift_of(attempts, i);
-    }
-    if (count)
-        judge_shifts(shifts, count, rules, verdict);
-    if (verdict->settled || throttled_count < MOST_THROTTLED || throttled_count <= count)
+    good_attempts good;
+    collect_good(attempts, verdict->used, &good);
+    if (good.clean.count)
+        judge_shifts(good.clean.items, good.clean.count, rules, verdict);
+    const bool mostly_throttled =
+        good.throttled.count >= MIN_THROTTLED && good.throttled.count > good.clean.count;
+    if (!verdict->settled && mostly_throttled)
+        judge_throttled(&good, rules, verdict);
+    if (verdict->settled || verdict->used < ATTEMPTS_MOST)
         return;
-    const paired_shift middle = median_of(throttled, throttled_count);
-    verdict->shown[SIDE_BASE] = verdict->shown[SIDE_HEAD] = middle.attempt;
-    verdict->throttled = verdict->noisy || reaches(middle.shift, rules->least);
-    verdict->settled = true;
-    verdict->noisy = false;
+    const shift_list *evidence = mostly_throttled ? &good.unflattering : &good.clean;
+    verdict->noisy = true;
+    verdict->slowdown_possible =
+        !slowdown_is_ruled_out(evidence->items, evidence->count, rules, true);
 }
 
 typedef struct {
-    reading_kind kind;
-    size_t shown;
-    bool tied;
-} side_standing;
+    size_t count;
+    size_t last; /* the attempt */
+} occurrences;
 
-/* A wrong answer is never chance, so once is enough. An error or a skip must be the rule. */
-static side_standing standing_of(const paired_attempt *attempts, size_t count, int side)
+typedef struct {
+    occurrences good, skips, wrong, faults, errors; /* errors include faults */
+} side_record;
+
+static bool is_error(reading_kind kind)
 {
-    size_t good = 0, last_good = 0, last_other = 0;
+    return kind == READING_ERROR || kind == READING_FAULT;
+}
+
+bool attempts_is_failure(reading_kind kind)
+{
+    return is_error(kind) || kind == READING_WRONG;
+}
+
+static side_record record_of(const paired_attempt *attempts, size_t count, int side)
+{
+    side_record record = {0};
     for (size_t i = 0; i < count; i++) {
         const reading_kind kind = attempts[i].sides[side].kind;
-        if (kind == READING_WRONG)
-            return (side_standing){kind, i, false};
-        good += kind == READING_GOOD;
-        *(kind == READING_GOOD ? &last_good : &last_other) = i;
+        occurrences *seen = kind == READING_GOOD    ? &record.good
+                            : kind == READING_WRONG ? &record.wrong
+                            : is_error(kind)        ? &record.errors
+                                                    : &record.skips;
+        *seen = (occurrences){seen->count + 1, i};
+        if (kind == READING_FAULT)
+            record.faults = (occurrences){record.faults.count + 1, i};
     }
-    const size_t shown = 2 * good > count ? last_good : last_other;
-    return (side_standing){attempts[shown].sides[side].kind, shown, 2 * good == count};
+    return record;
+}
+
+static size_t worst_attempt(const side_record *side)
+{
+    return side->wrong.count    ? side->wrong.last
+           : side->faults.count ? side->faults.last
+                                : side->errors.last;
+}
+
+/* A base that was ever good is shown as good: else a flaky base would pass any head as `fixed`. */
+static size_t best_attempt(const side_record *side)
+{
+    return side->good.count    ? side->good.last
+           : side->wrong.count ? side->wrong.last
+           : side->skips.count ? side->skips.last
+                               : side->errors.last;
+}
+
+typedef struct {
+    size_t count;
+    side_record base, head;
+    size_t with_errors; /* attempts, on either side */
+    bool retried;       /* no attempt is still owed to an error */
+} case_record;
+
+static case_record case_record_of(const paired_attempt *attempts, size_t count)
+{
+    case_record record = {count, record_of(attempts, count, SIDE_BASE),
+                          record_of(attempts, count, SIDE_HEAD), 0, true};
+    for (size_t i = 0; i < count; i++) {
+        const side_reading *sides = attempts[i].sides;
+        if ((is_error(sides[SIDE_BASE].kind) || is_error(sides[SIDE_HEAD].kind)) &&
+            record.with_errors++ == 0)
+            record.retried = count > i + RETRIES;
+    }
+    record.retried |= count >= MIN_ALWAYS_FAILING &&
+                      (record.base.errors.count == count || record.head.errors.count == count);
+    return record;
+}
+
+/* The retries show whether the base fails too, and so whether the head is to blame. */
+static void judge_failing_head(const case_record *record, const attempt_rules *rules,
+                               attempt_verdict *verdict)
+{
+    const side_record *base = &record->base, *head = &record->head;
+    const bool base_failed = base->errors.count || base->wrong.count;
+    const bool newly_wrong = head->wrong.count && !base->wrong.count;
+    verdict->errors_on_both = base_failed && !(newly_wrong && base->good.count);
+    verdict->head_lost = !verdict->errors_on_both;
+    verdict->shown[SIDE_HEAD] = worst_attempt(head);
+    verdict->shown[SIDE_BASE] = verdict->errors_on_both ? worst_attempt(base) : best_attempt(base);
+    if (newly_wrong || !rules->planned[SIDE_BASE])
+        verdict->settled = record->count > 1;
+    else
+        verdict->settled = base_failed || record->retried;
+}
+
+/* For a head that has had one error at most. A skip counts where it is the rule. */
+static void judge_working_head(const paired_attempt *attempts, const case_record *record,
+                               const attempt_rules *rules, attempt_verdict *verdict)
+{
+    const side_record *base = &record->base, *head = &record->head;
+    const bool head_is_good = head->good.count > head->skips.count;
+    verdict->shown[SIDE_BASE] = best_attempt(base);
+    verdict->shown[SIDE_HEAD] =
+        head->skips.count && !head_is_good ? head->skips.last : best_attempt(head);
+    verdict->head_failures = head_is_good ? record->count - head->good.count : 0;
+    verdict->base_failures = base->good.count ? record->count - base->good.count : 0;
+    const reading_kind base_kind = attempts[verdict->shown[SIDE_BASE]].sides[SIDE_BASE].kind,
+                       head_kind = attempts[verdict->shown[SIDE_HEAD]].sides[SIDE_HEAD].kind;
+    verdict->head_lost = !head_is_good && head_kind != base_kind;
+    if (head_is_good && base->good.count)
+        judge_figures(attempts, rules, verdict);
+    else if (record->count == 1)
+        verdict->settled = base_kind == head_kind || !rules->planned[SIDE_BASE];
+    else
+        verdict->settled = head->good.count != head->skips.count;
+    verdict->settled = (verdict->settled && record->retried) || !rules->planned[SIDE_HEAD];
 }
 
 static attempt_verdict judge_first(const paired_attempt *attempts, size_t count,
                                    const attempt_rules *rules)
 {
-    const side_standing base = standing_of(attempts, count, SIDE_BASE),
-                        head = standing_of(attempts, count, SIDE_HEAD);
-    attempt_verdict verdict = {.used = count,
-                               .shown = {[SIDE_BASE] = base.shown, [SIDE_HEAD] = head.shown}};
-    const bool head_is_bad = head.kind == READING_ERROR || head.kind == READING_WRONG;
-    const bool one_sided = !rules->planned[SIDE_BASE] || !rules->planned[SIDE_HEAD];
-    if (base.kind == READING_GOOD && head.kind == READING_GOOD)
-        judge_figures(attempts, rules, &verdict);
-    else if (count == 1)
-        verdict.settled = base.kind == head.kind || (one_sided && !head_is_bad);
-    else
-        verdict.settled = !base.tied && !head.tied;
-    verdict.head_lost = head.kind != READING_GOOD && head.kind != base.kind;
+    const case_record record = case_record_of(attempts, count);
+    const side_record *base = &record.base, *head = &record.head;
+    attempt_verdict verdict = {.used = count};
+    /* A fault or a wrong answer is never chance, so once is enough. Other errors must recur. */
+    const bool head_errs = head->faults.count || (head->errors.count && record.with_errors > 1);
+    if (head_errs || (head->wrong.count && !base->wrong.count)) {
+        judge_failing_head(&record, rules, &verdict);
+    } else if (head->wrong.count) {
+        verdict.shown[SIDE_BASE] = base->wrong.last;
+        verdict.shown[SIDE_HEAD] = head->wrong.last;
+        verdict.settled = true;
+    } else {
+        judge_working_head(attempts, &record, rules, &verdict);
+    }
     verdict.settled |= count == ATTEMPTS_MOST;
-    verdict.noisy &= count == ATTEMPTS_MOST;
     return verdict;
 }
 
@@ -203,11 +390,14 @@ attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
                                const attempt_rules *rules)
 {
     attempt_verdict verdict = {0};
-    for (size_t i = 0; i < count && !verdict.settled; i++) {
-        if (attempts[i].sides[SIDE_BASE].kind == READING_CUT_SHORT ||
-            attempts[i].sides[SIDE_HEAD].kind == READING_CUT_SHORT)
+    for (size_t i = 0; i < count; i++) {
+        const reading_kind base = attempts[i].sides[SIDE_BASE].kind,
+                           head = attempts[i].sides[SIDE_HEAD].kind;
+        if (base == READING_CUT_SHORT || head == READING_CUT_SHORT)
             break;
-        verdict = judge_first(attempts, i + 1, rules);
+        /* A script runs again for the sake of its other cases, and may then fail in this one. */
+        if (!verdict.settled || attempts_is_failure(head))
+            verdict = judge_first(attempts, i + 1, rules);
     }
     return verdict;
 }

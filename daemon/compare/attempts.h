@@ -1,6 +1,6 @@
-/* attempts.h: what the attempts of a paired run say of one case, and whether they say enough. It
- * is pure, and stops at the first attempt that settles the case, so the scheduler and every later
- * report agree. docs/gate.md has the method. */
+/* attempts.h: the verdict on one case of a paired run, and whether it needs more attempts. It is
+ * pure, and stops at the first attempt that settles the case, so the scheduler and every later
+ * report agree. Only a later failure reopens the case. docs/gate.md has the method. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +14,7 @@ typedef enum {
     READING_NONE, /* skipped or absent */
     READING_GOOD,
     READING_ERROR,
+    READING_FAULT,     /* a CUDA fault or a crash */
     READING_WRONG,     /* it failed its verdict */
     READING_CUT_SHORT, /* by a cancel or a busy device */
 } reading_kind;
@@ -33,6 +34,7 @@ typedef struct {
     bool planned[SIDES]; /* that side's suite has the case */
     double least;        /* the least change that matters, as a share */
     double cases;        /* in the whole run, which share one chance of a false alarm */
+    bool higher_is_better;
 } attempt_rules;
 
 typedef struct {
@@ -53,6 +55,8 @@ typedef struct {
     size_t head_failures; /* errors and skips that did not count against the head */
     size_t base_failures; /* the same for the base */
 } attempt_verdict;
+
+bool attempts_is_failure(reading_kind kind); /* an error, a fault or a wrong answer */
 
 attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
                                const attempt_rules *rules);

@@ -174,7 +174,11 @@ void judge_case(compare_case *item, bool retired, const judge_context *context)
         item->noisy = verdict->noisy;
         hold_up_if(item, !verdict->settled, HOLDUP_UNSETTLED);
         hold_up_if(item, verdict->slowdown_possible, HOLDUP_MAYBE_SLOWER);
-        hold_up_if(item, verdict->errors_on_both, HOLDUP_FAILS_ON_BOTH);
+        if (verdict->errors_on_both) {
+            /* A script's error may be in a series of its own, which leaves this side absent. */
+            item->change = CHANGE_UNCHANGED;
+            hold_up_if(item, !compare_case_result(item)->planted, HOLDUP_FAILS_ON_BOTH);
+        }
     }
     if (base == OUTCOME_GOOD && head == OUTCOME_GOOD)
         judge_figures(item, context);

@@ -9,26 +9,36 @@
 #include "model/result.h"
 #include "store/pairs.h"
 
-/* The attempts of one series in one job, as they are read. */
+/* The attempts of one series in one job, by their number less one. */
+typedef struct {
+    pooled_case item;
+    paired_attempt attempts[ATTEMPTS_MOST];
+    int64_t results[ATTEMPTS_MOST][SIDES];
+    int last_attempt;
+    bool has_least[SIDES];
+    bool is_script; /* the series of a script itself, which has only errors and skips */
+} series_attempts;
+
 typedef struct {
     pooled_cases done;
     size_t capacity;
-    pooled_case now;
-    paired_attempt attempts[ATTEMPTS_MOST];
-    int64_t results[ATTEMPTS_MOST][SIDES];
-    size_t count;
-    int number; /* of the last of them */
+    series_attempts now;
+    series_attempts *scripts; /* they are read first, and judged last */
+    size_t script_count, script_capacity;
 } pooling;
 
 static reading_kind kind_of(const store_attempt *row)
 {
-    if (text_equal(row->reason, "busy") || text_equal(row->reason, "cancelled"))
+    const result_outcome outcome = outcome_parse(row->status, row->reason, row->verdict);
+    if (outcome_is_cut_short(outcome))
         return READING_CUT_SHORT;
-    const outcome_kind outcome =
-        outcome_kind_of(outcome_parse(row->status, row->reason, row->verdict));
-    if (outcome == OUTCOME_BAD)
-        return text_equal(row->status, "measured") ? READING_WRONG : READING_ERROR;
-    return outcome == OUTCOME_GOOD ? READING_GOOD : READING_NONE;
+    const outcome_kind kind = outcome_kind_of(outcome);
+    if (kind != OUTCOME_BAD)
+        return kind == OUTCOME_GOOD ? READING_GOOD : READING_NONE;
+    if (outcome.status == STATUS_MEASURED)
+        return READING_WRONG;
+    const bool fatal = outcome.reason == REASON_CRASH || outcome.reason == REASON_CUDA_ERROR;
+    return fatal ? READING_FAULT : READING_ERROR;
 }
 
 static side_reading reading_of(const store_attempt *row)
@@ -48,19 +58,97 @@ static side_reading reading_of(const store_attempt *row)
     return reading;
 }
 
+/* Leaves out the attempts that say nothing of the series. */
+static pooled_case judge_series(const series_attempts *series)
+{
+    paired_attempt attempts[ATTEMPTS_MOST] = {0};
+    const int64_t *results[ATTEMPTS_MOST] = {series->results[0]};
+    size_t count = 0;
+    for (int i = 0; i < series->last_attempt; i++) {
+        const side_reading *sides = series->attempts[i].sides;
+        if (sides[SIDE_BASE].kind == READING_NONE && sides[SIDE_HEAD].kind == READING_NONE &&
+            !series->results[i][SIDE_BASE] && !series->results[i][SIDE_HEAD])
+            continue;
+        results[count] = series->results[i];
+        attempts[count++] = series->attempts[i];
+    }
+    pooled_case item = series->item;
+    item.verdict = attempts_judge(attempts, count, &item.rules);
+    for (int side = 0; side < SIDES; side++) {
+        item.results[side] = results[item.verdict.shown[side]][side];
+        item.levels[side] = attempts[item.verdict.shown[side]].sides[side].level;
+    }
+    return item;
+}
+
+static void add_case(pooling *p, pooled_case item)
+{
+    p->done.cases = alloc_grow(p->done.cases, p->done.count, &p->capacity, sizeof item);
+    p->done.cases[p->done.count++] = item;
+}
+
+static bool shares_pair(const pooled_case *item, const pooled_case *script)
+{
+    const int64_t pair = script->pairs[script->pairs[SIDE_HEAD] ? SIDE_HEAD : SIDE_BASE];
+    return item->pairs[SIDE_HEAD] == pair || item->pairs[SIDE_BASE] == pair;
+}
+
+/* A case that is absent because its script failed has that error, and was not skipped. */
+static void share_attempts(series_attempts *series, series_attempts *script)
+{
+    for (int i = 0; i < series->last_attempt; i++) {
+        for (int side = 0; side < SIDES; side++) {
+            const reading_kind kind = script->attempts[i].sides[side].kind;
+            if (!series->results[i][side] && attempts_is_failure(kind))
+                series->attempts[i].sides[side].kind = kind;
+        }
+    }
+    if (script->last_attempt < series->last_attempt)
+        script->last_attempt = series->last_attempt;
+}
+
 static void finish_series(pooling *p)
 {
-    if (!p->count)
+    if (!p->now.last_attempt)
         return;
-    pooled_case *item = &p->now;
-    item->verdict = attempts_judge(p->attempts, p->count, &item->rules);
-    for (int side = 0; side < SIDES; side++) {
-        item->results[side] = p->results[item->verdict.shown[side]][side];
-        item->levels[side] = p->attempts[item->verdict.shown[side]].sides[side].level;
+    if (p->now.is_script) {
+        p->scripts = alloc_grow(p->scripts, p->script_count, &p->script_capacity, sizeof p->now);
+        p->scripts[p->script_count++] = p->now;
+        return;
     }
-    p->done.cases = alloc_grow(p->done.cases, p->done.count, &p->capacity, sizeof *item);
-    p->done.cases[p->done.count++] = *item;
-    p->count = 0;
+    for (size_t i = 0; i < p->script_count; i++) {
+        if (shares_pair(&p->now.item, &p->scripts[i].item))
+            share_attempts(&p->now, &p->scripts[i]);
+    }
+    add_case(p, judge_series(&p->now));
+}
+
+/* A script has no result of its own in the attempts in which it worked. Where those prevail it is
+ * no case, and its errors become a note on the cases that it reported. */
+static void finish_script(pooling *p, series_attempts *script)
+{
+    for (int i = 0; i < script->last_attempt; i++) {
+        for (int side = 0; side < SIDES; side++) {
+            if (!script->results[i][side] && script->item.rules.planned[side])
+                script->attempts[i].sides[side].kind = READING_GOOD;
+        }
+    }
+    script->item.rules.least = DETECT_DEFAULTS.min_change;
+    const pooled_case judged = judge_series(script);
+    if (!judged.verdict.settled || judged.results[SIDE_BASE] || judged.results[SIDE_HEAD]) {
+        add_case(p, judged);
+        return;
+    }
+    for (size_t i = 0; i < p->done.count; i++) {
+        attempt_verdict *verdict = &p->done.cases[i].verdict;
+        if (!shares_pair(&p->done.cases[i], &judged) || verdict->head_lost ||
+            verdict->errors_on_both)
+            continue;
+        if (!verdict->head_failures)
+            verdict->head_failures = judged.verdict.head_failures;
+        if (!verdict->base_failures)
+            verdict->base_failures = judged.verdict.base_failures;
+    }
 }
 
 /* The stricter side's counts, so that a change cannot excuse itself. */
@@ -74,30 +162,42 @@ static void take_least_change(attempt_rules *rules, const store_attempt *row)
 static void add_row(void *context, const store_attempt *row)
 {
     pooling *p = context;
-    if (row->series != p->now.series || row->job != p->now.job) {
+    series_attempts *now = &p->now;
+    if (row->attempt < 1 || row->attempt > ATTEMPTS_MOST)
+        return;
+    if (row->series != now->item.series || row->job != now->item.job) {
         finish_series(p);
-        p->now = (pooled_case){
-            .series = row->series,
-            .job = row->job,
-            .higher_is_better = row->higher_is_better,
-            .rules = {{[SIDE_HEAD] = row->head_planned, [SIDE_BASE] = row->base_planned},
-                      .cases = (double)row->cases}};
+        const attempt_rules rules = {
+            {[SIDE_HEAD] = row->head_planned, [SIDE_BASE] = row->base_planned},
+            .cases = (double)row->cases,
+            .higher_is_better = row->higher_is_better};
+        *now = (series_attempts){.item = {.series = row->series,
+                                          .job = row->job,
+                                          .higher_is_better = row->higher_is_better,
+                                          .rules = rules},
+                                 .is_script = row->is_script};
     }
-    if (!p->count || row->attempt != p->number) {
-        if (p->count == ATTEMPTS_MOST)
-            return;
-        p->number = row->attempt;
-        p->attempts[p->count] = (paired_attempt){0};
-        p->results[p->count][SIDE_BASE] = p->results[p->count][SIDE_HEAD] = 0;
-        p->count++;
+    const int side = row->is_base ? SIDE_BASE : SIDE_HEAD, at = row->attempt - 1;
+    /* A failure outlives a voided attempt: see store_half_pair_reopen(). */
+    if (attempts_is_failure(now->attempts[at].sides[side].kind))
+        return;
+    now->last_attempt = row->attempt;
+    now->attempts[at].sides[side] = reading_of(row);
+    now->results[at][side] = row->result;
+    now->item.pairs[side] = row->pair;
+    /* Only each side's first figure: a later one must not move the bar under a settled verdict. */
+    if (text_equal(row->status, "measured") && !now->has_least[side]) {
+        take_least_change(&now->item.rules, row);
+        now->has_least[side] = true;
     }
-    const int side = row->is_base ? SIDE_BASE : SIDE_HEAD;
-    p->attempts[p->count - 1].sides[side] = reading_of(row);
-    p->results[p->count - 1][side] = row->result;
-    p->now.pairs[side] = row->pair;
-    /* Later attempts must not move the bar under a verdict that has been reached. */
-    if (text_equal(row->status, "measured") && (p->count == 1 || p->now.rules.least == 0))
-        take_least_change(&p->now.rules, row);
+}
+
+static int by_series_and_job(const void *left, const void *right)
+{
+    const pooled_case *a = left, *b = right;
+    if (a->series != b->series)
+        return a->series < b->series ? -1 : 1;
+    return (a->job > b->job) - (a->job < b->job);
 }
 
 pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job)
@@ -105,6 +205,11 @@ pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job)
     pooling p = {0};
     store_pair_each_attempt(tx, run, job, add_row, &p);
     finish_series(&p);
+    for (size_t i = 0; i < p.script_count; i++)
+        finish_script(&p, &p.scripts[i]);
+    free(p.scripts);
+    if (p.done.count)
+        qsort(p.done.cases, p.done.count, sizeof *p.done.cases, by_series_and_job);
     return p.done;
 }
 
@@ -112,8 +217,11 @@ static int badness(const pooled_case *item)
 {
     const attempt_verdict *verdict = &item->verdict;
     if (verdict->direction == (item->higher_is_better ? -1 : 1) || verdict->head_lost)
+        return 3;
+    if (!verdict->settled || verdict->throttled || verdict->slowdown_possible ||
+        verdict->errors_on_both)
         return 2;
-    return !verdict->settled || verdict->throttled || verdict->noisy;
+    return verdict->noisy || verdict->head_failures || verdict->base_failures;
 }
 
 pooled_cases pooled_of_run(store_tx *tx, int64_t run)

@@ -1,8 +1,6 @@
 #include "schedule/reach.h"
 
 #include "store/allocations.h"
-#include "store/half_pair.h"
-#include "store/run_log.h"
 #include "util/log.h"
 
 bool reach_is_needed(const reach *to)
@@ -33,11 +31,6 @@ static bool record_submission(reach *to, const store_job *job, kb_error *err)
     const slurm_name name = slurm_new_name();
     store_tx *tx = store_write(to->svc->db);
     store_allocation_submit(tx, name.text, job->id, to->dev->id);
-    /* The next GPU may be another one, and a ratio across two would mean nothing. */
-    if (store_half_pair_reopen(tx, job))
-        store_log_line(tx, job->run,
-                       "a pair was half measured in the last allocation, so both "
-                       "sides are measured in the next");
     if (!store_end(tx, err))
         return false;
     to->name = name;

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "exec/result.h"
+#include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
 #include "store/series.h"
@@ -61,10 +62,13 @@ static bool is_the_scripts_own(const cJSON *result)
     return text_equal(json_string(result, "timing"), CASE_SCRIPT_TIMING);
 }
 
-/* Gives how many there were. */
+/* Stores a result for each case that the script reported before but not now. Gives their number. */
 static int store_absent(storing *s, const device_info *dev, const cJSON *failure)
 {
     cJSON *earlier = store_earlier_cases(s->tx, s->job, s->name), *definition;
+    const int64_t pair = json_integer(s->pending->definition, "pair", 0);
+    if (failure && pair)
+        store_pair_add_reported(s->tx, s->job, pair, earlier);
     int count = 0;
     cJSON_ArrayForEach (definition, earlier) {
         if (!is_first_of_its_series(s, definition))

@@ -15,6 +15,7 @@
 #include "schedule/run_output.h"
 #include "schedule/script_results.h"
 #include "schedule/sharing.h"
+#include "store/half_pair.h"
 #include "store/pairs.h"
 #include "store/projects.h"
 #include "store/run_log.h"
@@ -226,15 +227,25 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     return true;
 }
 
+/* The device may have changed during an interruption, so a ratio across one would mean nothing. */
+static void void_half_attempt(worker *w, store_tx *tx)
+{
+    w->memory.half_pair = 0;
+    if (store_half_pair_reopen(tx, &w->job))
+        store_log_line(tx, w->job.run,
+                       "an attempt was interrupted between its sides, so both are measured again");
+}
+
 /* For a device that is not on this machine. Gives false where it cannot be had. */
 static bool reach_device(worker *w, kb_error *err)
 {
     const child_watch *watch = station_watch(w->stations[SIDE_HEAD]);
     end_runners(w);
-    const reach_status status = reach_acquire(&w->way, &w->job, watch, err);
+    store_tx *tx = store_write(w->svc->db);
+    void_half_attempt(w, tx);
+    const reach_status status =
+        store_end(tx, err) ? reach_acquire(&w->way, &w->job, watch, err) : REACH_STORE_FAILED;
     run_output_flush(&w->output);
-    if (remote_is_pool(w->dev->remote))
-        w->memory.half_pair = 0;
     if (status == REACH_STORE_FAILED)
         wait_for_store(w, err);
     w->in_use = is_in_use(w, 0);
@@ -295,8 +306,10 @@ static unsigned start_job(worker *w, store_tx *tx)
     const store_job *job = &w->job;
     store_job_start(tx, job, w->dev->id);
     store_pair_pin_job(tx, job, w->dev->id);
+    void_half_attempt(w, tx);
+    const store_job now = store_job_get(tx, job->id);
     store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
-                   job->id, w->dev->id, job->cases_done + 1, job->cases);
+                   job->id, w->dev->id, now.cases_done + 1, now.cases);
     log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
     return EVENT_RUN_CHANGED;
 }

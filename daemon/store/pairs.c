@@ -83,6 +83,17 @@ void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attem
     cJSON_Delete(row);
 }
 
+void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases)
+{
+    sqlite3_stmt *query = db_query(tx,
+                                   "SELECT case_json FROM cases WHERE job = ?"
+                                   " AND case_json ->> 'pair' = ? AND case_json ->> 'reported'"
+                                   " GROUP BY case_json ORDER BY min(id)",
+                                   db_int(job->id), db_int(pair));
+    while (db_next(tx, query))
+        json_append(cases, json_parse(db_column_text(query, 0)));
+}
+
 int store_pair_last_attempt(store_tx *tx, const store_job *job)
 {
     return (int)db_first_int(
@@ -101,11 +112,12 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " SELECT r.series, r.job, r.id, p.id, sized.cases, r.attempt, r.side = 'base',"
         " p.base_json IS NOT NULL, p.head_json IS NOT NULL, s.better = 'higher', r.throttled,"
         " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"
-        " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns')"
+        " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns'),"
+        " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
         " CROSS JOIN planned_pairs p ON p.id = c.case_json ->> 'pair'"
-        " ORDER BY r.series, r.job, r.attempt, r.id",
+        " ORDER BY is_script DESC, r.series, r.job, r.attempt, r.id",
         db_int(run), db_int(job));
     while (db_next(tx, query)) {
         const char *text = db_column_text(query, 16);
@@ -122,6 +134,7 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
             .head_planned = sqlite3_column_int(query, 8),
             .higher_is_better = sqlite3_column_int(query, 9),
             .throttled = sqlite3_column_int(query, 10),
+            .is_script = sqlite3_column_int(query, 17),
             .status = db_column_text(query, 11),
             .reason = db_column_text(query, 12),
             .verdict = db_column_text(query, 13),

@@ -30,6 +30,9 @@ int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, c
 /* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one. */
 void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt);
 
+/* Adds to `cases` those that the pair's script has reported so far, on either side. */
+void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
+
 int store_pair_last_attempt(store_tx *tx, const store_job *job); /* 0 unless it is paired */
 
 /* One result of a paired run. Pointers are borrowed, and numbers 0 where they are not known. */
@@ -38,12 +41,14 @@ typedef struct {
     int64_t cases; /* the series of its job's first attempt, times the run's jobs */
     int attempt;
     bool is_base, base_planned, head_planned, higher_is_better, throttled;
+    bool is_script; /* the result of a script itself, not one that it reported */
     const char *status, *reason, *verdict;
     double value, interval, tick, min_change;
     const cJSON *quantiles;
 } store_attempt;
 
-/* In the order of series, job and attempt. A `job` of 0 means all. */
+/* Scripts' own results first, then in the order of series, job and attempt. A `job` of 0 means all.
+ */
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context);
 

@@ -1,4 +1,4 @@
-/* How often the gate's method accuses equal code, and catches a 2% slowdown, in simulated gates of
+/* How often the gate's method passes equal code, and catches a 2% slowdown, in simulated gates of
  * 20 to 10,000 cases. The verdicts are the service's own, of attempts drawn from real gates. */
 #include <math.h>
 #include <stdio.h>
@@ -96,7 +96,8 @@ static paired_attempt draw_attempt(size_t k, const world *w, bool head_first, do
 
 static attempt_verdict settle(size_t k, const world *w, int cases, double factor)
 {
-    const attempt_rules rules = {{true, true}, fmax(0.01, 2 * TICK_NS / time_ns(k)), cases};
+    const attempt_rules rules = {
+        {true, true}, .least = fmax(0.01, 2 * TICK_NS / time_ns(k)), .cases = cases};
     paired_attempt attempts[ATTEMPTS_MOST];
     attempt_verdict verdict = {0};
     for (size_t i = 0; !verdict.settled; i++) {
@@ -108,26 +109,28 @@ static attempt_verdict settle(size_t k, const world *w, int cases, double factor
     return verdict;
 }
 
-/* Gives the share of gates that failed. */
-static double try_equal_code(const world *w, int cases, int gates)
+/* Whether at most 1 gate in 100 failed, and with measured noise 99 in 100 passed. */
+static bool try_equal_code(const world *w, int cases, int gates)
 {
-    int failed = 0;
+    int failed = 0, inconclusive = 0;
     double attempts = 0, rounds = 0;
     for (int gate = 0; gate < gates; gate++) {
-        bool accused = false;
+        bool accused = false, doubted = false;
         size_t most = 0;
         for (int i = 0; i < cases; i++) {
             const attempt_verdict verdict = settle((size_t)i % kernel_count, w, cases, 1);
             accused |= verdict.direction > 0;
+            doubted |= verdict.slowdown_possible;
             attempts += (double)verdict.used;
             most = verdict.used > most ? verdict.used : most;
         }
         failed += accused;
+        inconclusive += doubted && !accused;
         rounds += (double)most;
     }
-    printf("| %s | %d | %d of %d | %.2f | %.1f ", w->name, cases, failed, gates,
+    printf("| %s | %d | %d of %d | %d | %.2f | %.1f ", w->name, cases, failed, gates, inconclusive,
            attempts / cases / gates, rounds / gates);
-    return (double)failed / gates;
+    return 100 * (failed + (w->has_targets ? inconclusive : 0)) <= gates;
 }
 
 /* Gives the share caught, for the kernel of 20 µs or more where that is least. */
@@ -161,11 +164,12 @@ int main(int argc, char **argv)
     if (!read_noise(argc > 1 ? argv[1] : NOISE_FILE))
         return 2;
     bool held = true;
-    puts("| noise | cases | equal code failed | attempts per case | rounds | 2% caught | at worst "
+    puts("| noise | cases | equal code failed | inconclusive | attempts per case | rounds | 2% "
+         "caught | at worst "
          "| its attempts |");
     for (const world *w = WORLDS; w < WORLDS + COUNT_OF(WORLDS); w++) {
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-            held &= try_equal_code(w, sizes[i][0], sizes[i][1]) <= 0.01;
+            held &= try_equal_code(w, sizes[i][0], sizes[i][1]);
             held &= try_slowdown(w, sizes[i][0]) >= 0.95 || !w->has_targets;
             fflush(stdout);
         }

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -95,6 +96,27 @@ def test_a_restart_of_the_service_starts_no_second_run(service, repo, tmp_path, 
     service.start()
     assert "1 case regressed" in finish(process, 1)
     assert len(service.items("runs")) == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_cancels_the_run(service, repo, tmp_path, number):
+    barrier = Barrier(tmp_path)
+    process = start(service, [*GATE, repo.commit("Hang", times(a=barrier.then(1000)))])
+    barrier.await_arrival()
+    process.send_signal(number)
+    assert "the run was cancelled" in finish(process, 3)
+    assert [run["state"] for run in service.items("runs")] == ["cancelled"]
+
+
+def test_a_signal_ends_the_wait_for_a_service_that_is_gone(service, repo, tmp_path):
+    barrier = Barrier(tmp_path)
+    process = start(service, [*GATE, repo.commit("Hang", times(a=barrier.then(1000)))])
+    barrier.await_arrival()
+    assert process.stdout.readline().startswith("run ")
+    service.kill()
+    barrier.open()
+    process.terminate()
+    assert "could not be cancelled" in finish(process, 2)
 
 
 def test_an_accepted_slowdown_passes_with_its_reason_and_only_at_that_commit(service, repo):

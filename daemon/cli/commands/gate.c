@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +65,23 @@ static bool build_request(const cli_args *args, cJSON *request, kb_error *err)
     return run_flags_to_request(args, cli_value(args, "head"), request, err);
 }
 
+static volatile sig_atomic_t stopping;
+
+static void stop(int signal_number)
+{
+    (void)signal_number;
+    stopping = true;
+}
+
+/* A gate that nobody waits for must not keep the GPU. A second signal ends the process at once. */
+static void cancel_on_signals(api_client *client)
+{
+    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    client_cancel_on(client, &stopping);
+}
+
 /* The run once it has ended. The key makes it safe to send the request again, and a client does
  * that only for a service that it has heard from. */
 static cJSON *run_to_its_end(api_client *client, const cli_args *args, const cJSON *request,
@@ -72,6 +90,7 @@ static cJSON *run_to_its_end(api_client *client, const cli_args *args, const cJS
     const hex_text own_key = random_uuid();
     const char *key = cli_value(args, "idempotency-key");
     cJSON *greeting = client_get(client, "runs?limit=1", err);
+    cancel_on_signals(client);
     cJSON *queued =
         greeting ? client_post(client, "runs", request, key ? key : own_key.text, err) : NULL;
     cJSON *run = queued ? client_wait_for_run(client, json_integer(queued, "id", 0), err) : NULL;

@@ -1,0 +1,137 @@
+"""What a gate makes of noise, errors and interruptions among its attempts."""
+
+from pathlib import Path
+
+import pytest
+
+from support import wait_until
+from support.gated import HOST, REPORT, Barrier, scripted_project, times
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return scripted_project(tmp_path / "lib")
+
+
+@pytest.fixture
+def service(serve, repo):
+    return serve(config={"devices": HOST, "projects": [repo.project()]})
+
+
+def counted(counter: Path) -> str:
+    """Shell that sets `n` to 1 the first time, then to 2, and so on."""
+    return f"echo >> {counter}; n=$(wc -l < {counter})"
+
+
+def suite(before: str = ":", after: str = ":", **settings: object) -> dict[str, object]:
+    command = ["sh", "-c", f"{before}; {REPORT} {after}"]
+    return {"suites/s.json": {"benchmarks": [{"name": "report", "command": command, **settings}]}}
+
+
+def failing(counter: Path, attempts: str, how: str = "exit 1") -> str:
+    return f"{counted(counter)}; case $n in {attempts}) {how};; esac"
+
+
+def gate(service) -> tuple[str, dict[str, str], int]:
+    """The outcome, each case's change, and the rounds that it took."""
+    run = service.run("s", project="lib", merge_base=True)
+    report = service.get("compare", run=run["id"])
+    assert run["gate"] == report["gate"]
+    rounds = max(result["attempt"] for result in service.results(run["id"]))
+    return report["gate"], {item["operator"]: item["change"] for item in report["items"]}, rounds
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "outcome"), [(900, 1300, "inconclusive"), (500, 1100, "pass")]
+)
+def test_a_noisy_head_passes_only_if_it_cannot_be_much_slower(
+    service, repo, tmp_path, low, high, outcome
+):
+    noisy = f"$({counted(tmp_path / 'n')}; echo $((n % 2 ? {low} : {high})))"
+    repo.commit("Add noise", times(a=noisy))
+    assert gate(service) == (outcome, {"a": "unchanged", "b": "unchanged"}, 30)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("side", ["base", "head"])
+def test_one_hiccup_of_a_script_without_history_is_a_note(service, repo, tmp_path, side, when):
+    hiccup = suite(**{when: failing(tmp_path / "n", "1")})
+    repo.commit("Base", hiccup if side == "base" else suite())
+    repo.commit("Head", hiccup if side == "head" else suite())
+    assert gate(service) == ("pass", {"a": "unchanged", "b": "unchanged"}, 11)
+    assert service.get("compare", run=service.items("runs")[0]["id"])["notes"]
+
+
+@pytest.mark.parametrize(("attempts", "how"), [("1|5|9", "exit 1"), ("2", "kill -SEGV $$")])
+def test_a_head_that_fails_again_or_crashes_once_is_broken(service, repo, tmp_path, attempts, how):
+    repo.commit("Fail at times", suite(failing(tmp_path / "n", attempts, how)))
+    assert gate(service)[:2] == ("fail", {"a": "broken", "b": "broken"})
+
+
+def test_a_head_that_crashes_once_after_it_has_reported_is_broken(service, repo, tmp_path):
+    repo.commit("Crash on exit", suite(after=failing(tmp_path / "n", "1", "kill -SEGV $$")))
+    assert gate(service)[:2] == ("fail", {"a": "unchanged", "b": "unchanged", "report": "broken"})
+
+
+def test_errors_on_both_sides_are_inconclusive(service, repo, tmp_path):
+    repo.commit("Base", suite(failing(tmp_path / "base", "1")))
+    repo.commit("Head", suite(failing(tmp_path / "head", "4")))
+    assert gate(service)[0] == "inconclusive"
+
+
+def test_an_error_of_the_base_does_not_let_the_head_set_min_change(service, repo, tmp_path):
+    repo.commit("Base", suite(failing(tmp_path / "n", "1|2")))
+    repo.commit("Head", suite(min_change="90%") | times(a=1500))
+    assert gate(service)[:2] == ("fail", {"a": "regressed", "b": "unchanged"})
+
+
+def hold_between_sides(service, barrier: Barrier) -> int:
+    """Starts a gate, and holds its device once the base has been measured. Gives the run."""
+    run = service.post("runs", {"suite": "s", "merge_base": True})["id"]
+    barrier.await_arrival()
+    service.post("devices/host/hold", {"for": "1h"})
+    barrier.open()
+    wait_until(lambda: "gives way" in service.request("GET", f"runs/{run}/log").text, "the hold")
+    assert {result["side"] for result in service.results(run)} == {"base"}
+    return run
+
+
+def figures_of_a(service, run: int) -> set[int]:
+    return {result["median_ns"] for result in service.results(run) if result["operator"] == "a"}
+
+
+def test_a_hold_between_the_sides_voids_the_attempt(service, repo, tmp_path):
+    barrier, speed = Barrier(tmp_path), tmp_path / "ns"
+    speed.write_text("1000")
+    repo.commit("Base", suite(after=f": {barrier.then(0)}") | times(a=f"$(cat {speed})"))
+    repo.commit("Head", suite())
+    run = hold_between_sides(service, barrier)
+    speed.write_text("700")
+    service.post("devices/host/release")
+    assert service.wait(run)["gate"] == "pass"
+    assert figures_of_a(service, run) == {700}
+
+
+def test_a_restart_between_the_sides_voids_the_attempt(service, repo, tmp_path):
+    barrier, speed = Barrier(tmp_path), tmp_path / "ns"
+    speed.write_text("1000")
+    repo.commit("Base", times(a=f"$(cat {speed})"))
+    repo.commit("Head", suite(before=f": {barrier.then(0)}"))
+    run = service.post("runs", {"suite": "s", "merge_base": True})["id"]
+    barrier.await_arrival()
+    service.kill()
+    speed.write_text("700")
+    barrier.open()
+    service.start()
+    assert service.wait(run)["gate"] == "pass"
+    assert figures_of_a(service, run) == {700}
+
+
+def test_a_voided_attempt_keeps_its_failure(service, repo, tmp_path):
+    barrier = Barrier(tmp_path)
+    repo.commit("Base", suite(after=f": {barrier.then(0)}; {failing(tmp_path / 'n', '1')}"))
+    repo.commit("Head", suite())
+    run = hold_between_sides(service, barrier)
+    service.post("devices/host/release")
+    assert service.wait(run)["gate"] == "pass"
+    assert [r["attempt"] for r in service.results(run) if r["status"] == "error"] == [1]
