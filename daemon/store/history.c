@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/result.h"
 #include "store/db.h"
 #include "store/points.h"
 #include "util/index.h"
@@ -50,37 +51,42 @@ static double real_at(sqlite3_stmt *row, int column)
                                                            : sqlite3_column_double(row, column);
 }
 
+static point_kind kind_of(result_outcome outcome)
+{
+    if (outcome_is_cut_short(outcome))
+        return outcome.reason == REASON_CANCELLED ? POINT_CANCELLED : POINT_BUSY;
+    const outcome_kind kind = outcome_kind_of(outcome);
+    return kind == OUTCOME_GOOD ? POINT_GOOD : kind == OUTCOME_BAD ? POINT_BAD : POINT_MISSING;
+}
+
 static void read_points(store_tx *tx, series_history *history, size_t most)
 {
+    enum { RESULT = PLACE_COLUMNS, VALUE, TOLERANCE_USED, JOB_FAILED, STATUS, REASON, VERDICT };
     history->points = alloc_zeroed(most + 1, sizeof *history->points);
+    /* clang-format off */
     sqlite3_stmt *query = db_query(
         tx,
-        "SELECT " PLACE(
-            "runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
-                    " CASE WHEN p.status = 'skipped' THEN CASE p.reason WHEN 'busy' THEN ?3"
-                    "   WHEN 'machine' THEN ?3 WHEN 'cancelled' THEN ?4 ELSE ?5 END"
-                    "  WHEN p.status = 'measured' AND coalesce(p.verdict, 'pass') IN ('pass', "
-                    "'unchecked')"
-                    "  THEN ?6 ELSE ?7 END,"
-                    " iif(p.status = 'error', (SELECT j.state = 'failed' FROM results r"
-                    "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0), p.tolerance_used"
-                    " FROM series s CROSS JOIN projects ON name = s.project"
-                    " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-                    " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
-                    " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, "
-                    "p.result DESC"
-                    " LIMIT ?2",
-        db_int(history->series), db_int((int64_t)most), db_int(POINT_BUSY), db_int(POINT_CANCELLED),
-        db_int(POINT_MISSING), db_int(POINT_GOOD), db_int(POINT_BAD));
+        "SELECT " PLACE("runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
+        " p.tolerance_used, iif(p.status = 'error', (SELECT j.state = 'failed' FROM results r"
+        "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0), p.status, p.reason, p.verdict"
+        " FROM series s CROSS JOIN projects ON name = s.project"
+        " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
+        " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ? AND runs.visible"
+        " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, p.result DESC"
+        " LIMIT ?",
+        db_int(history->series), db_int((int64_t)most));
+    /* clang-format on */
     while (db_next(tx, query)) {
-        const point_kind kind = sqlite3_column_int(query, PLACE_COLUMNS + 2);
+        const point_kind kind =
+            kind_of(outcome_parse(db_column_text(query, STATUS), db_column_text(query, REASON),
+                                  db_column_text(query, VERDICT)));
         history->points[history->count++] =
             (history_point){place_at(query, 0),
-                            sqlite3_column_int64(query, PLACE_COLUMNS),
+                            sqlite3_column_int64(query, RESULT),
                             kind,
-                            kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 1) : NAN,
-                            kind == POINT_GOOD ? real_at(query, PLACE_COLUMNS + 4) : NAN,
-                            sqlite3_column_int(query, PLACE_COLUMNS + 3)};
+                            kind == POINT_GOOD ? real_at(query, VALUE) : NAN,
+                            kind == POINT_GOOD ? real_at(query, TOLERANCE_USED) : NAN,
+                            sqlite3_column_int(query, JOB_FAILED)};
     }
     history->truncated = history->count == most;
     for (size_t i = 0; i < history->count / 2; i++) {
