@@ -193,6 +193,8 @@ void judge_case(compare_case *item, bool retired, const judge_context *context)
                    context->nothing_compared ||
                        (item->base && outcome_is_cut_short(item->base->outcome)),
                    HOLDUP_NO_BASE);
+    else if (item->head)
+        hold_up_if(item, outcome_is_cut_short(item->head->outcome), HOLDUP_UNSETTLED);
     if (head == OUTCOME_GOOD && item->base && item->base->outcome.status == STATUS_MEASURED)
         judge_checks(item);
 }

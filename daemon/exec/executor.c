@@ -394,10 +394,8 @@ static attempt peer_without_python(const executor *ex, const cJSON *bench_case,
 {
     error_prefix(fault, "a peer needs Python, and the runner did not start in %s",
                  runner_python(ex->code));
-    return (attempt){.result =
-                         status == RUNNER_ABSENT
-                             ? result_skipped(bench_case, ex->dev, "unsupported", fault->message)
-                             : result_error(bench_case, ex->dev, "crash", fault->message)};
+    const char *reason = status == RUNNER_ABSENT ? "unsupported" : "machine";
+    return (attempt){.result = result_skipped(bench_case, ex->dev, reason, fault->message)};
 }
 
 static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)

@@ -169,6 +169,17 @@ def test_a_python_that_is_gone_but_not_a_plug_in_that_raises(serve, repo, tmp_pa
     assert_could_not_run(service, str(python))
 
 
+def test_a_python_that_dies_stops_only_the_peers_and_the_gate_does_not_pass(serve, repo):
+    rope = {"operator": "rope", "impls": ["torch"], "params": {"t": 8, "d": 8}}
+    suite = {"benchmarks": [*SPIN["benchmarks"], rope]}
+    commit = repo.commit("Add a peer", {"suites/s.json": suite})
+    service = serve_steady(serve, repo, python="false")
+    assert [r.get("reason") for r in service.results(1)] == [None, "machine"]
+    assert service.get("compare", base=commit, head=commit)["gate"] == "inconclusive"
+    repo.commit("Innocent")
+    gate(service, 3)
+
+
 def test_a_commit_without_a_manifest_or_suites_is_still_to_blame(serve, repo):
     service = serve_steady(serve, repo)
     good = repo.git("rev-parse", "HEAD")
