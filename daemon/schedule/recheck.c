@@ -15,6 +15,10 @@ enum {
     MIN_STEADY_FIGURES = 3,
 };
 
+/* A busy neighbour slows a CPU by a third, for long enough to spoil several runs in a row. So
+ * plain repeats on a wall clock confirm only a slowdown of at least this factor. */
+static const double MIN_WALL_CLOCK_FACTOR = 2;
+
 static stored_comparison compare_runs(store_tx *tx, int64_t base, int64_t head)
 {
     return compare_stored(tx, &(store_side){.run = base}, &(store_side){.run = head}, 0);
@@ -41,20 +45,27 @@ static bool was_steady(const cJSON *earlier, double before, double after)
     return near >= MIN_STEADY_FIGURES && near >= cJSON_GetArraySize(earlier) - 1;
 }
 
+static bool repeats_can_confirm(const compare_case *item)
+{
+    return !text_equal(item->head->key.timing, "wall") ||
+           item->worsening >= log(MIN_WALL_CLOCK_FACTOR);
+}
+
 static void add_subject(store_tx *tx, cJSON *due, const compare_case *item, bool paired)
 {
     const double before = item->base->value, after = item->head->value;
     cJSON *found =
         store_recheck_case(tx, json_integer(due, "job", 0), item->head->id, EARLIER_FIGURES);
-    const bool steady = was_steady(json_get(found, "earlier"), before, after);
-    if (found && (paired || steady)) {
+    const bool by_repeats =
+        repeats_can_confirm(item) && was_steady(json_get(found, "earlier"), before, after);
+    if (found && (paired || by_repeats)) {
         cJSON *subject =
             json_append(json_array_at(json_get(due, "search"), "subjects"), cJSON_CreateObject());
         char *key = pairing_key(json_get(found, "definition"), json_string(due, "device_kind"));
         json_set_integer(subject, "series", item->head->series);
         json_set_number(subject, "before", before);
         json_set_number(subject, "after", after);
-        json_set_bool(subject, "steady", steady);
+        json_set_bool(subject, "by_repeats", by_repeats);
         json_set_string(subject, "key", key);
         free(key);
     }
@@ -106,7 +117,7 @@ static void learn_from_paired(cJSON *search, const stored_comparison *run)
     const cJSON *subject, *subjects = json_get(search, "subjects");
     cJSON_ArrayForEach (subject, subjects) {
         const compare_case *item = investigation_find_case(run, subject);
-        if (item && json_bool(subject, "steady", false) &&
+        if (item && json_bool(subject, "by_repeats", false) &&
             investigation_level_of(item, subject) == LEVEL_NEW)
             investigation_note_confirmed(
                 search, subject, item->head->value / json_number(subject, "before", NAN), false);
@@ -122,7 +133,7 @@ static void learn_from_unpaired(cJSON *due, const stored_comparison *run)
     const cJSON *subject, *subjects = json_get(search, "subjects");
     cJSON_ArrayForEach (subject, subjects) {
         const compare_case *item = investigation_find_case(run, subject);
-        if (!item || item->change != CHANGE_REGRESSED)
+        if (!item || item->change != CHANGE_REGRESSED || !repeats_can_confirm(item))
             continue;
         if (runs < UNPAIRED_RUNS)
             json_append(left, json_copy(subject));

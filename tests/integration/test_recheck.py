@@ -216,9 +216,13 @@ def test_a_slower_repeat_of_one_commit_is_measured_again_without_a_base(service,
 
 class TestBuiltInProject:
     @pytest.fixture
-    def service(self, serve, figures):
+    def timing(self):
+        return "kernel"
+
+    @pytest.fixture
+    def service(self, serve, figures, timing):
         def benchmark(name, ns):
-            line = f"""'{{"operator": "{name}", "median_ns": '{ns}'}}'"""
+            line = f"""'{{"operator": "{name}", "timing": "{timing}", "median_ns": '{ns}'}}'"""
             return {"name": name, "command": ["sh", "-c", f'echo {line} >> "$KBENCH_RESULTS"']}
 
         suite = {"benchmarks": [benchmark("a", figures.text), benchmark("b", 2000)]}
@@ -254,3 +258,13 @@ class TestBuiltInProject:
         figures.next(*odd_ns, 1000)
         self.nights(service, 2)
         assert (settle(service), len(confirming_runs(service))) == ([], runs)
+
+    @pytest.mark.parametrize(
+        ("timing", "ns", "alerts"), [("kernel", 1300, 1), ("wall", 1300, 0), ("wall", 3000, 1)]
+    )
+    def test_repeats_on_a_wall_clock_confirm_only_a_large_slowdown(
+        self, service, figures, ns, alerts
+    ):
+        figures.next(ns)
+        self.nights(service, 1)
+        assert (len(settle(service)), len(confirming_runs(service))) == (alerts, 2 * alerts)
