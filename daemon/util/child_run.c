@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -120,6 +121,14 @@ static void explain(const running *r, const char *name, char *what, kb_error *er
     free(what);
 }
 
+/* A shell whose command died of a signal exits with a status that names the signal. */
+static bool has_crashed(int status)
+{
+    const int number = WEXITSTATUS(status) - CHILD_STATUS_SIGNALLED;
+    return WIFSIGNALED(status) || number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+           number == SIGFPE || number == SIGABRT;
+}
+
 child_result child_run(const char *name, const child_options *options, double timeout_s,
                        const child_watch *watch, text_buffer *output, kb_error *err)
 {
@@ -149,7 +158,7 @@ child_result child_run(const char *name, const child_options *options, double ti
         explain(&r, name, text_format("printed over %d MiB", CHILD_MAX_OUTPUT_BYTES >> 20), err);
     } else if (status != 0) {
         explain(&r, name, child_describe_status(status), err);
-        outcome = WIFSIGNALED(status) ? CHILD_CRASHED : CHILD_FAILED;
+        outcome = has_crashed(status) ? CHILD_CRASHED : CHILD_FAILED;
     }
     return (child_result){outcome, exit_status};
 }

@@ -22,7 +22,7 @@ typedef enum {
     CHILD_SUCCEEDED,
     CHILD_NOT_STARTED,
     CHILD_FAILED,  /* it exited with another status than 0, or printed too much */
-    CHILD_CRASHED, /* a signal killed it */
+    CHILD_CRASHED, /* a signal killed it, or the command that it ran as a shell */
     CHILD_TIMED_OUT,
     CHILD_INTERRUPTED,
 } child_outcome;

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support import wait_until
+from support import BUILD, fake_runner, wait_until
+from support.fake_nvml import FakeNvml, Gpu
 from support.gated import HOST, REPORT, Barrier, scripted_project, times
 
 
@@ -62,7 +63,10 @@ def test_one_hiccup_of_a_script_without_history_is_a_note(service, repo, tmp_pat
     assert service.get("compare", run=service.items("runs")[0]["id"])["notes"]
 
 
-@pytest.mark.parametrize(("attempts", "how"), [("1|5|9", "exit 1"), ("2", "kill -SEGV $$")])
+@pytest.mark.parametrize(
+    ("attempts", "how"),
+    [("1|5|9", "exit 1"), ("2", "kill -SEGV $$"), ("2", "sh -c 'kill -SEGV $$'; exit")],
+)
 def test_a_head_that_fails_again_or_crashes_once_is_broken(service, repo, tmp_path, attempts, how):
     repo.commit("Fail at times", suite(failing(tmp_path / "n", attempts, how)))
     assert gate(service)[:2] == ("fail", {"a": "broken", "b": "broken"})
@@ -85,13 +89,17 @@ def test_an_error_of_the_base_does_not_let_the_head_set_min_change(service, repo
     assert gate(service)[:2] == ("fail", {"a": "regressed", "b": "unchanged"})
 
 
+def await_giving_way(service, run: int) -> None:
+    wait_until(lambda: "gives way" in service.request("GET", f"runs/{run}/log").text, "the log")
+
+
 def hold_between_sides(service, barrier: Barrier) -> int:
     """Starts a gate, and holds its device once the base has been measured. Gives the run."""
     run = service.post("runs", {"suite": "s", "merge_base": True})["id"]
     barrier.await_arrival()
     service.post("devices/host/hold", {"for": "1h"})
     barrier.open()
-    wait_until(lambda: "gives way" in service.request("GET", f"runs/{run}/log").text, "the hold")
+    await_giving_way(service, run)
     assert {result["side"] for result in service.results(run)} == {"base"}
     return run
 
@@ -123,6 +131,27 @@ def test_a_restart_between_the_sides_voids_the_attempt(service, repo, tmp_path):
     speed.write_text("700")
     barrier.open()
     service.start()
+    assert service.wait(run)["gate"] == "pass"
+    assert figures_of_a(service, run) == {700}
+
+
+def test_another_user_between_the_sides_voids_the_attempt(serve, repo, tmp_path):
+    driver, barrier, speed = FakeNvml(tmp_path), Barrier(tmp_path), tmp_path / "ns"
+    driver.show(Gpu("GPU-a"))
+    binary = fake_runner.install(tmp_path / "kbenchd", BUILD)
+    (tmp_path / "kbenchd/lib/kbenchd/python").symlink_to(BUILD / "lib/kbenchd/python")
+    config, builtin = {"projects": [repo.project()]}, {"s": {"benchmarks": [{"operator": "spin"}]}}
+    service = serve(config=config, suites=builtin, env=driver.env, binary=binary)
+    speed.write_text("1000")
+    repo.commit("Base", times(a=f"$(cat {speed})"))
+    repo.commit("Head", suite(before=f": {barrier.then(0)}"))
+    run = service.post("runs", {"suite": "s", "project": "lib", "merge_base": True})["id"]
+    barrier.await_arrival()
+    driver.show(Gpu("GPU-a", processes=1))
+    barrier.open()
+    await_giving_way(service, run)
+    speed.write_text("700")
+    driver.show(Gpu("GPU-a"))
     assert service.wait(run)["gate"] == "pass"
     assert figures_of_a(service, run) == {700}
 
