@@ -46,7 +46,9 @@ def trend(service):
 
 
 def ended_run_of(service, commit):
-    runs = wait_until(lambda: service.items("runs", commit=commit), f"a run of {commit}")
+    runs = wait_until(
+        lambda: service.items("runs", commit=commit, purpose="history"), f"a run of {commit}"
+    )
     return service.wait(runs[0]["id"])
 
 
@@ -127,7 +129,8 @@ def test_submodules_are_checked_out(serve, repo, tmp_path):
 def test_a_commit_is_built_once_and_old_builds_are_removed(serve, repo, tmp_path):
     tally = tmp_path / "tally"
     first = repo.commit("a", FILES | {"kbench.json": {"build": f"cat ns >> {tally}"}})
-    service = serve_project(serve, repo, keep_builds=2)
+    # A run that confirms a slowdown would use the older builds again.
+    service = serve_project(serve, repo, keep_builds=2, bisect=False)
     run(service)
     run(service.restart())
     assert tally.read_text() == "100"
