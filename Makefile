@@ -6,7 +6,8 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 # CI sets WERROR=-Werror; a user's newer compiler should warn, not stop.
 WERROR ?=
-COMMON_FLAGS = -std=c17 -D_GNU_SOURCE -pthread $(WARNINGS) $(WERROR) -Ikernels -Ikernels/include
+COMMON_FLAGS = -std=c17 -D_GNU_SOURCE -pthread $(WARNINGS) $(WERROR) \
+    -Ikernels -Ikernels/include -Ikernels/operators
 
 # The build folder has the shape of an installation, so the daemon finds its parts the same way.
 LIB_DIR := $(BUILD)/lib/kbenchd

@@ -12,7 +12,7 @@ CUDA_ARCHS ?= 80 90a
 NVCCFLAGS ?= -O3 -lineinfo
 
 KERNEL_FLAGS = -fPIC -fvisibility=hidden
-OPERATOR_DIRS := $(patsubst %/operator.c,%,$(wildcard kernels/*/operator.c))
+OPERATOR_DIRS := $(patsubst %/operator.c,%,$(wildcard kernels/operators/*/operator.c))
 BASE_OBJECTS := $(patsubst %.c,$(OBJ)/%.o,$(wildcard kernels/base/*.c))
 RUNNER_SOURCES := $(filter-out %/main.c,$(wildcard kernels/runner/*.c kernels/runner/host/*.c))
 
@@ -53,8 +53,8 @@ CUDA_LIBS := $(addprefix -L,$(CUDA_LIB_DIRS)) -lcudart_static -lstdc++ -lrt -ldl
 COMPILE_CUDA = $(NVCC) -std=c++20 $(NVCCFLAGS) $(if $(WERROR),-Werror all-warnings) \
     $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS)) \
-    -DKB_WITH_CUDA -Ikernels -Ikernels/include $(addprefix -Xcompiler ,$(KERNEL_FLAGS) -Wall) \
-    -MMD -MP -x cu
+    -DKB_WITH_CUDA -Ikernels -Ikernels/include -Ikernels/operators \
+    $(addprefix -Xcompiler ,$(KERNEL_FLAGS) -Wall) -MMD -MP -x cu
 COMPILE_MATH = $(COMPILE_CUDA)
 RUNNER_SOURCES += $(wildcard kernels/runner/cuda/*.c kernels/runner/cuda/*.cu)
 else
@@ -63,7 +63,7 @@ endif
 COMPILE_KERNEL_C = $(CC) $(COMMON_FLAGS) $(CUDA_FLAGS) $(CFLAGS) $(KERNEL_FLAGS) -MMD -MP
 
 RUNNER_OBJECTS := $(patsubst %,$(OBJ)/%.o,$(basename $(RUNNER_SOURCES)))
-OPERATOR_PLUGINS := $(patsubst kernels/%,$(LIB_DIR)/operators/%.so,$(OPERATOR_DIRS))
+OPERATOR_PLUGINS := $(patsubst kernels/%,$(LIB_DIR)/%.so,$(OPERATOR_DIRS))
 
 # Installing or removing the toolkit, or naming other GPUs, must rebuild what depends on it.
 TOOLKIT_STAMP := $(OBJ)/toolkit-$(or $(NVCC_VERSION),none)-$(subst $() ,-,$(CUDA_ARCHS))
@@ -98,7 +98,7 @@ operator_objects = $(patsubst %,$(OBJ)/%.o, \
     $(patsubst %.c,%.float,$(wildcard $1/math.c)))
 
 .SECONDEXPANSION:
-$(LIB_DIR)/operators/%.so: $$(call operator_objects,kernels/$$*)
+$(LIB_DIR)/operators/%.so: $$(call operator_objects,kernels/operators/$$*)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $^ $(CUDA_LIBS) -lm -o $@
 
@@ -125,10 +125,11 @@ $(LIB_DIR)/python/startup/run: kernels/python/startup/run
 $(filter-out %/run,$(PYTHON_STARTERS)): kernels/python/startup/bin/python
 	@install -D -m 755 $< $@
 
-$(LIB_DIR)/peers/%.py: kernels/%/peers.py
+$(LIB_DIR)/peers/%.py: kernels/operators/%/peers.py
 	@install -D -m 644 $< $@
 
 LIB_FILES := $(OPERATOR_PLUGINS) $(LIB_DIR)/libkbench.so $(LIB_DIR)/kbench-runner \
     $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) $(PYTHON_STARTERS) \
-    $(patsubst kernels/%/peers.py,$(LIB_DIR)/peers/%.py,$(wildcard kernels/*/peers.py))
+    $(patsubst kernels/operators/%/peers.py,$(LIB_DIR)/peers/%.py, \
+        $(wildcard kernels/operators/*/peers.py))
 all: $(LIB_FILES)

@@ -117,7 +117,7 @@ def check_that_the_parts_for_kernel_authors_work(user):
     probe = "from kbench import library; print(library.load()._name)"
     loaded = run(sys.executable, "-B", "-c", probe, PYTHONPATH=python, cwd=user.home).stdout
     assert loaded.strip() == str(user.prefix / "lib/kbenchd/libkbench.so")
-    peers = {f"{path.parent.name}.py" for path in ROOT.glob("kernels/*/peers.py")}
+    peers = {f"{path.parent.name}.py" for path in ROOT.glob("kernels/operators/*/peers.py")}
     assert files_under(user.prefix / "lib/kbenchd/peers") == peers
 
 

@@ -196,7 +196,7 @@ def test_kbenchd_lists_every_peer_that_the_shipped_files_declare(tmp_path):
         "for path in sys.argv[1:]: runpy.run_path(path)\n"
         "print(json.dumps([{'operator': i.operator, 'impls': [i.name]} for i in new_impls]))"
     )
-    files = sorted(ROOT.glob("kernels/*/peers.py"))
+    files = sorted(ROOT.glob("kernels/operators/*/peers.py"))
     benchmarks = json.loads(python("-c", script, *files).stdout)
     assert len(benchmarks) >= len(files)
     kbenchd(

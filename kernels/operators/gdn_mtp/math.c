@@ -1,8 +1,8 @@
 /* The gated delta rule, token after token. A unit is one value index of one head of one sequence.
  * It has no room for its dk elements of the state, so it keeps what each token did to them and
  * replays that on the pool's value whenever it needs one. */
+#include "common/gdn_step/rule.h"
 #include "gdn_mtp.h"
-#include "gdn_step/rule.h"
 
 typedef struct {
     gdn_inputs in;

@@ -7,10 +7,10 @@
 #ifndef GDN_STEP_CUH
 #define GDN_STEP_CUH
 
+#include "common/gdn_step/step.h"
 #include "common/lanes.cuh"
 #include "common/prefetch.cuh"
 #include "common/vectors.cuh"
-#include "gdn_step/step.h"
 #include "kbench_math.h"
 
 static_assert(GDN_TUNED_MULTIPLE == VECTOR);

@@ -2,7 +2,7 @@
 #ifndef GDN_STEP_KEYS_H
 #define GDN_STEP_KEYS_H
 
-#include "gdn_step/step.h"
+#include "common/gdn_step/step.h"
 #include "kbench_math.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* gdn_mtp: params, tensors, counts and impls. docs/operators/gdn_mtp.md has the formulas. */
+#include "common/gdn_step/plan.h"
 #include "gdn_mtp.h"
-#include "gdn_step/plan.h"
 
 static const kb_param params[PARAM_COUNT + 1] = {
     GDN_PARAMS,

@@ -3,8 +3,8 @@
  * all of dk. It cuts the strip into bands of ROWS, and a thread holds one vector's width of a band
  * in registers from its one read to its one write. The first COLUMNS threads each own a column:
  * they alone work out the gates, add up the bands' sums and hand the update back. */
+#include "common/gdn_step/step.cuh"
 #include "gdn_decode.h"
-#include "gdn_step/step.cuh"
 
 constexpr int ROWS = 8;
 

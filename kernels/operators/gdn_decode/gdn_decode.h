@@ -2,7 +2,7 @@
 #ifndef GDN_DECODE_H
 #define GDN_DECODE_H
 
-#include "gdn_step/step.h"
+#include "common/gdn_step/step.h"
 
 KB_EXTERN kb_status gdn_decode_draw(kb_call *call);
 KB_EXTERN kb_status gdn_decode_reference(kb_call *call);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "common/declare.h"
-#include "gdn_step/step.h"
+#include "common/gdn_step/step.h"
 
 /* All but LAYOUT. The limits keep batch * hv under 2^31, and each within a grid's sides. */
 #define GDN_PARAMS                                                                                 \

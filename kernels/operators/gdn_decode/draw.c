@@ -1,6 +1,6 @@
 /* The keys are all that needs reworking. */
+#include "common/gdn_step/keys.h"
 #include "gdn_decode.h"
-#include "gdn_step/keys.h"
 
 kb_status gdn_decode_draw(kb_call *call)
 {

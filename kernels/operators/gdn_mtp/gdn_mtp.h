@@ -3,7 +3,7 @@
 #ifndef GDN_MTP_H
 #define GDN_MTP_H
 
-#include "gdn_step/step.h"
+#include "common/gdn_step/step.h"
 
 /* In the order of the tables in operator.c. STATE is the pool. */
 enum { TOKENS = STEP_PARAMS, SLOTS, CACHE_STATES, UPDATE_STATE, INDICES, PARAM_COUNT };

@@ -1,6 +1,6 @@
 /* gdn_decode: params, tensors, counts and impls. docs/operators/gdn_decode.md has the formulas. */
+#include "common/gdn_step/plan.h"
 #include "gdn_decode.h"
-#include "gdn_step/plan.h"
 
 static const kb_param params[STEP_PARAMS + 1] = {
     GDN_PARAMS,

@@ -4,8 +4,8 @@
 #ifndef GDN_MTP_TOKENS_CUH
 #define GDN_MTP_TOKENS_CUH
 
+#include "common/gdn_step/step.cuh"
 #include "gdn_mtp.h"
-#include "gdn_step/step.cuh"
 
 template <typename T> struct mtp_args : step_args<T> {
     const int32_t *idx;

@@ -1,6 +1,6 @@
 /* Gives each sequence a slot of its own, and the keys their length. */
+#include "common/gdn_step/keys.h"
 #include "gdn_mtp.h"
-#include "gdn_step/keys.h"
 
 typedef struct {
     kb_view idx;

@@ -1,7 +1,7 @@
 /* The gated delta rule as the obvious loop. A unit is one value index of one head: no other
  * reads or writes its dk elements of the state. */
+#include "common/gdn_step/rule.h"
 #include "gdn_decode.h"
-#include "gdn_step/rule.h"
 
 typedef struct {
     gdn_inputs in;

@@ -2,8 +2,8 @@
  * A row of the state (one value index, all of dk) lies in the registers of LANES neighbouring
  * lanes from its one read to its one write, so its sums are shuffles and there is no barrier.
  * Every warp works out the head's gates and lengths for itself while its rows are on their way. */
+#include "common/gdn_step/step.cuh"
 #include "gdn_decode.h"
-#include "gdn_step/step.cuh"
 
 template <typename T, int SIZE, int MAX_DK, int THREADS, int LANES, int ROWS, bool PREFETCH>
 static __global__ void __launch_bounds__(THREADS) gdn_lanes_per_row(const step_args<T> args)
