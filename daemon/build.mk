@@ -11,7 +11,7 @@ DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))
 MIGRATION_FILES := $(foreach file,$(sort $(wildcard migrations/*.sql)),$(notdir $(file))=$(file))
 OPENAPI_FILES := $(foreach file,$(sort $(wildcard daemon/http/openapi/*.jsonc)),$(file)=$(file))
-STARTER := daemon/project/starter
+STARTER := daemon/cli/starter
 STARTER_FILES := .gitignore=$(STARTER)/gitignore.in suites/smoke.jsonc=$(STARTER)/smoke.jsonc.in \
     $(foreach name,kbench.json README.md Makefile axpy.h operator.c cpu.c gpu.cu,$(name)=$(STARTER)/$(name).in)
 embedded_paths = $(foreach pair,$1,$(lastword $(subst =, ,$(pair))))

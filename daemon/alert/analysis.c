@@ -8,8 +8,8 @@
 #include "alert/findings.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "store/absences.h"
-#include "store/alerts.h"
+#include "store/alerts/absences.h"
+#include "store/alerts/alerts.h"
 #include "util/index.h"
 
 enum { WINDOW_POINTS = 2000, SERIES_AT_A_TIME = 100, ROWS_AT_A_TIME = 1000 };

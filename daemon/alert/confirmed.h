@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "store/confirmations.h"
-#include "store/history.h"
+#include "store/alerts/confirmations.h"
+#include "store/alerts/history.h"
 
 /* Each confirmed regression ends up in `found` exactly once, and is sure. One that a paired run
  * confirmed lies between the two runs whose commits were paired, wherever detection would put it.

@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
-#include "compare/significance.h"
-#include "detect/detect.h"
 #include "model/accuracy.h"
+#include "stats/changepoint/detect.h"
+#include "stats/significance.h"
 
 enum {
     FARTHEST_SLIP = 8,   /* points by which noise may have moved a change */

@@ -1,7 +1,7 @@
 /* findings.h: what happened to one series, and how that differs from what was known. Pure. */
 #pragma once
 
-#include "store/history.h"
+#include "store/alerts/history.h"
 
 /* Its changes of level, outcome and accuracy. `series_count` is how many series its project has. */
 change_list findings_in(const series_history *history, int64_t series_count);

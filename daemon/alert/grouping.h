@@ -1,7 +1,7 @@
 /* grouping.h: which changes of many series are one event, and which alert that is. Pure. */
 #pragma once
 
-#include "store/history.h"
+#include "store/alerts/history.h"
 
 typedef struct {
     const series_change **members; /* borrowed */

@@ -4,7 +4,7 @@
 
 #include "alert/analysis.h"
 #include "base/alloc.h"
-#include "store/history.h"
+#include "store/alerts/history.h"
 #include "util/log.h"
 #include "util/thread.h"
 

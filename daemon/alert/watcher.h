@@ -2,7 +2,7 @@
  * and publishes EVENT_ALERTS_CHANGED each time that it has caught up. */
 #pragma once
 
-#include "schedule/service.h"
+#include "service/service.h"
 
 typedef struct alert_watcher alert_watcher;
 

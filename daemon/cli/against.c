@@ -5,7 +5,7 @@
 
 #include "cli/comparison.h"
 #include "client/client.h"
-#include "compare/report.h"
+#include "report/report.h"
 #include "suite/case.h"
 #include "util/iso_time.h"
 

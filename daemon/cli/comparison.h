@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "compare/report.h"
+#include "report/report.h"
 
 typedef struct {
     const char *format; /* table, markdown, csv or json */

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "project/git.h"
 #include "suite/folder.h"
 #include "util/build_info.h"
+#include "util/git.h"
 #include "util/iso_time.h"
 
 void local_print_line(void *context, const char *line)

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "compare/pooled.h"
-#include "compare/significance.h"
 #include "model/gate.h"
 #include "model/result.h"
+#include "stats/significance.h"
 
 /* Worst first. */
 typedef enum {

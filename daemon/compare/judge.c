@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "compare/threshold.h"
 #include "compare/tolerances.h"
-#include "detect/detect.h"
 #include "model/accuracy.h"
+#include "stats/changepoint/detect.h"
 
 /* Keeps a figure that sits exactly on a limit from falling to either side by rounding. */
 static const double ROUNDING = 1e-9;

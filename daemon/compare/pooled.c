@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "detect/detect.h"
 #include "model/result.h"
-#include "store/pairs.h"
+#include "stats/changepoint/detect.h"
+#include "store/runs/pairs.h"
 
 /* The attempts of one series in one job, by their number less one. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "store/pairs.h"
+#include "store/runs/pairs.h"
 #include "suite/case.h"
 
 enum { RUNS_NAMED = 20 };

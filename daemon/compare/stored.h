@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/compare.h"
-#include "store/sides.h"
+#include "store/results/sides.h"
 
 typedef struct {
     comparison *compared;

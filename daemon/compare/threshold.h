@@ -1,8 +1,8 @@
 /* threshold.h: how far two figures of an unpaired comparison may differ by noise alone. */
 #pragma once
 
-#include "compare/significance.h"
 #include "model/result.h"
+#include "stats/significance.h"
 
 /* The change that counts where nothing is known of the noise, and that noise never excuses. */
 #define THRESHOLD_DEFAULT 0.05

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "schedule/events.h"
+#include "service/events.h"
 
 enum { FEED_KEPT_EVENTS = 4096, FEED_MAX_FOLLOWERS = 128 };
 

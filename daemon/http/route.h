@@ -5,14 +5,14 @@
 
 #include "base/text.h"
 #include "http/feed.h"
-#include "intake/intake.h"
 #include "notify/notifier.h"
-#include "schedule/pace.h"
-#include "schedule/service.h"
-#include "schedule/timetable.h"
-#include "schedule/trimmer.h"
-#include "store/results.h"
-#include "store/tokens.h"
+#include "queue/pace.h"
+#include "queue/timetable.h"
+#include "service/intake.h"
+#include "service/service.h"
+#include "service/trimmer.h"
+#include "store/auth/tokens.h"
+#include "store/results/results.h"
 
 #define API_ROOT "/api/v1/"
 

@@ -4,7 +4,7 @@
 #include <microhttpd.h>
 
 #include "base/error.h"
-#include "schedule/events.h"
+#include "service/events.h"
 
 enum { WAITERS_MAX = 256 };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "client/transfer.h"
-#include "schedule/service.h"
-#include "store/deliveries.h"
+#include "service/service.h"
+#include "store/notify/deliveries.h"
 #include "util/wakeup.h"
 
 /* How an exchange with the other side went wrong. */

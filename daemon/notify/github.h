@@ -2,7 +2,7 @@
 #pragma once
 
 #include "notify/destination.h"
-#include "store/pull_requests.h"
+#include "store/notify/pull_requests.h"
 
 /* github_pulls.c: starts a gate for each pull request that should have one. */
 bool github_look(destination *to, setback *failure);

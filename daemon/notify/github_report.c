@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/report.h"
 #include "compare/stored.h"
 #include "notify/github.h"
-#include "store/runs.h"
+#include "report/report.h"
+#include "store/runs/runs.h"
 #include "util/markdown.h"
 
 enum { LONGEST_DESCRIPTION = 140, LONGEST_MESSAGE = 4000, MOST_ROWS = 2000 };

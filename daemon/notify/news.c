@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "notify/destination.h"
-#include "store/alerts.h"
-#include "store/runs.h"
+#include "store/alerts/alerts.h"
+#include "store/runs/runs.h"
 #include "suite/case.h"
 
 #define ALERT_BOOKMARK "alert_news"

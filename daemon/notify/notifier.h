@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "schedule/service.h"
+#include "service/service.h"
 
 typedef struct notifier notifier;
 

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "detect/detect.h"
+#include "stats/changepoint/detect.h"
 
 enum { SHORTEST = 1000, LONGEST = 100000 };
 

@@ -2,11 +2,11 @@
  * a project's manifest and a request for a run. */
 #include <stdlib.h>
 
+#include "exec/checkout.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/outside.h"
-#include "project/checkout.h"
-#include "schedule/request.h"
-#include "schedule/timetable.h"
+#include "queue/request.h"
+#include "queue/timetable.h"
 #include "suite/case.h"
 #include "suite/suite.h"
 

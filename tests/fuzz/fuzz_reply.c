@@ -4,20 +4,20 @@
 #include <string.h>
 
 #include "client/client.h"
-#include "compare/report.h"
 #include "compare/stored.h"
 #include "device/slurm.h"
+#include "exec/box.h"
 #include "exec/executor.h"
 #include "exec/result.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/outside.h"
 #include "fuzz/scratch.h"
 #include "notify/destination.h"
-#include "project/box.h"
-#include "project/git.h"
-#include "store/results.h"
-#include "store/runs.h"
+#include "report/report.h"
+#include "store/results/results.h"
+#include "store/runs/runs.h"
 #include "suite/suite.h"
+#include "util/git.h"
 
 static const service *svc;
 

@@ -8,7 +8,7 @@
 
 #include "fuzz/fuzz.h"
 #include "fuzz/outside.h"
-#include "store/tokens.h"
+#include "store/auth/tokens.h"
 #include "support/folder.h"
 #include "util/file.h"
 

@@ -2,7 +2,7 @@
  * as the newest in tests/fixtures/. A process has one at a time. */
 #pragma once
 
-#include "schedule/service.h"
+#include "service/service.h"
 
 /* Its projects are `builtin` and `lib`, and its devices `cpu`, `pool` and `box`. */
 const service *scratch_open(void);

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "detect/detect.h"
+#include "stats/changepoint/detect.h"
 
 enum { ROOM = 600, SEEDS = 20 };
 

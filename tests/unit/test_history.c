@@ -7,11 +7,11 @@
 #include <cmocka.h>
 
 #include "alert/analysis.h"
-#include "compare/significance.h"
 #include "compare/stored.h"
-#include "store/alerts.h"
-#include "store/results.h"
-#include "store/runs.h"
+#include "stats/significance.h"
+#include "store/alerts/alerts.h"
+#include "store/results/results.h"
+#include "store/runs/runs.h"
 #include "suite/catalog.h"
 #include "support/folder.h"
 

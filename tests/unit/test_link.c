@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "project/link.h"
+#include "util/link.h"
 
 static void each_spelling_of_a_remote_leads_to_the_same_page(void **state)
 {

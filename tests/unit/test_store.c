@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "store/points.h"
-#include "store/results.h"
-#include "store/runs.h"
-#include "store/series.h"
+#include "store/results/points.h"
+#include "store/results/results.h"
+#include "store/results/series.h"
+#include "store/runs/runs.h"
 #include "support/folder.h"
 
 static char folder[64];

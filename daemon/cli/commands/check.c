@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/local.h"
 #include "cli/setup.h"
-#include "schedule/request.h"
+#include "queue/request.h"
 #include "suite/folder.h"
 
 static bool print_case_counts(const setup *here, const char *path, const suite *s, kb_error *err)

@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "cli/comparison.h"
 #include "client/client.h"
-#include "compare/report.h"
 #include "config/config.h"
 #include "import/import.h"
+#include "report/report.h"
 #include "suite/case.h"
 #include "util/file.h"
 

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "detect/detect.h"
+#include "stats/changepoint/detect.h"
 #include "util/file.h"
 
 enum { MAX_INPUT_BYTES = 1 << 30 };

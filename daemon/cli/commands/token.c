@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "cli/command.h"
 #include "cli/table.h"
-#include "store/tokens.h"
+#include "store/auth/tokens.h"
 #include "util/digest.h"
 #include "util/names.h"
 

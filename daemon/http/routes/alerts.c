@@ -1,4 +1,4 @@
-#include "store/alerts.h"
+#include "store/alerts/alerts.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/report.h"
 #include "compare/stored.h"
+#include "gate/accept.h"
 #include "http/route.h"
-#include "schedule/accept.h"
-#include "store/runs.h"
+#include "report/report.h"
+#include "store/runs/runs.h"
 
 enum { LEAST_ROW_BYTES = 30, MOST_LINK_BYTES = 500, MAX_TEXT_BYTES = 1000 };
 

@@ -1,4 +1,4 @@
-#include "store/deliveries.h"
+#include "store/notify/deliveries.h"
 
 #include "http/route.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "http/route.h"
-#include "schedule/sharing.h"
-#include "store/holds.h"
+#include "queue/sharing.h"
+#include "store/runs/holds.h"
 #include "util/log.h"
 #include "util/quantity.h"
 

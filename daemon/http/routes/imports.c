@@ -1,8 +1,8 @@
-#include "store/imports.h"
+#include "store/results/imports.h"
 
 #include "base/alloc.h"
 #include "http/route.h"
-#include "store/results.h"
+#include "store/results/results.h"
 
 enum { LONGEST_WAIT_S = 24 * 3600 };
 #define MAX_IMPORT_BYTES ((size_t)32 << 30)

@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/version.h"
 #include "http/route.h"
-#include "schedule/sharing.h"
-#include "store/history.h"
-#include "store/tallies.h"
+#include "queue/sharing.h"
+#include "store/alerts/history.h"
+#include "store/runs/tallies.h"
 #include "util/build_info.h"
 #include "util/exposition.h"
 

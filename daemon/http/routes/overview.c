@@ -1,8 +1,8 @@
 /* What the dashboard's first two pages show, each in one request. */
-#include "compare/overview.h"
+#include "report/overview.h"
 
 #include "http/route.h"
-#include "store/standings.h"
+#include "store/results/standings.h"
 #include "suite/case.h"
 
 /* One page of `items`, with their `total` and the members of `rest`. Takes both. */

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "http/route.h"
-#include "project/link.h"
-#include "store/tallies.h"
+#include "store/runs/tallies.h"
+#include "util/link.h"
 
 static bool list_projects(const http_api *api, http_request *req, kb_error *err)
 {

@@ -1,4 +1,4 @@
-#include "store/results.h"
+#include "store/results/results.h"
 
 #include <stdlib.h>
 

@@ -1,14 +1,14 @@
-#include "store/runs.h"
+#include "store/runs/runs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "http/route.h"
-#include "schedule/abandon.h"
-#include "schedule/request.h"
-#include "schedule/submit.h"
-#include "store/run_log.h"
+#include "queue/abandon.h"
+#include "queue/request.h"
+#include "queue/submit.h"
+#include "store/runs/run_log.h"
 
 enum { MAX_WAIT_S = 300, MAX_KEY_BYTES = 255 };
 

@@ -1,7 +1,7 @@
-#include "store/series.h"
+#include "store/results/series.h"
 
 #include "http/route.h"
-#include "store/points.h"
+#include "store/results/points.h"
 
 enum { MIN_POINTS = 5, DEFAULT_POINTS = 1000, MAX_POINTS = 10000 };
 

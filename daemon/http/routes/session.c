@@ -1,7 +1,7 @@
 /* Whether the service is up, and who is asking. */
 #include "base/version.h"
 #include "http/route.h"
-#include "store/runs.h"
+#include "store/runs/runs.h"
 
 static bool get_health(const http_api *api, http_request *req, kb_error *err)
 {

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "compare/speedup.h"
 #include "http/route.h"
-#include "store/sides.h"
-#include "store/speedups.h"
+#include "report/speedup.h"
+#include "store/results/sides.h"
+#include "store/results/speedups.h"
 
 enum { DEFAULT_RUNS = 90, MOST_RUNS = 1000, MOST_TREND_POINTS = 250000 };
 

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "compare/differences.h"
 #include "http/route.h"
-#include "store/alerts.h"
-#include "store/notes.h"
-#include "store/series.h"
+#include "store/alerts/alerts.h"
+#include "store/alerts/notes.h"
+#include "store/results/series.h"
 #include "util/iso_time.h"
 
 enum { MOST_TEXT_BYTES = 2000, MOST_NOTES = 1000 };

@@ -1,0 +1,284 @@
+#include "exec/builds.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "util/digest.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/paths.h"
+
+enum { FILE_WORK_TIMEOUT_S = 600 };
+
+project_home project_home_of(const config_project *project, const char *data_folder)
+{
+    project_home home = {.project = project};
+    const char *name = project->name;
+    snprintf(home.repository, PATH_MAX, "%s/projects/%s/repository.git", data_folder, name);
+    snprintf(home.builds, PATH_MAX, "%s/projects/%s/builds", data_folder, name);
+    snprintf(home.cache, PATH_MAX, "%s/projects/%s/cache", data_folder, name);
+    return home;
+}
+
+project_home project_home_for_boxes(const project_home *home)
+{
+    project_home sources = *home;
+    snprintf(sources.builds, PATH_MAX, "%.*s.sources", PATH_MAX - 16, home->builds);
+    sources.unbuilt = true;
+    return sources;
+}
+
+git_repo project_home_repo(const project_home *home, const child_watch *watch)
+{
+    return (git_repo){home->repository, home->project->repository, *watch};
+}
+
+static bool run_tool(const char *const *argv, const char *user, kb_error *err)
+{
+    return child_run(argv[0], &(child_options){.argv = argv, .directory = "/", .user = user},
+                     FILE_WORK_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL, err)
+               .outcome == CHILD_SUCCEEDED;
+}
+
+/* `chown -R` follows no link. */
+static bool hand_over(const config_project *project, const char *folder, bool whole, kb_error *err)
+{
+    child_account account;
+    if (!project->user || !child_find_user(project->user, &account, err))
+        return !project->user;
+    char *owner = text_format("%u:%u", account.uid, account.gid);
+    const bool ok = run_tool(WORDS("chown", whole ? "-hR" : "-h", owner, "--", folder), NULL, err);
+    free(owner);
+    return ok;
+}
+
+bool project_home_prepare(const project_home *home, kb_error *err)
+{
+    const config_project *project = home->project;
+    if ((project->repository && !paths_make_folder(home->builds, err)) ||
+        !paths_make_folder(home->cache, err))
+        return false;
+    if (!project->user)
+        return true;
+    char *runner = paths_lib("kbench-runner");
+    const bool ok = hand_over(project, home->cache, false, err) &&
+                    run_tool(WORDS("ls", "-d", "--", home->cache, runner), project->user, err);
+    free(runner);
+    return ok || error_prefix(err, "cannot run as \"%s\"", project->user);
+}
+
+bool project_remove_folder(const config_project *project, const char *folder, kb_error *err)
+{
+    if (access(folder, F_OK) != 0)
+        return true;
+    /* Some build tools leave folders read-only. */
+    run_tool(WORDS("chmod", "-R", "u+rwX", "--", folder), project->user, err);
+    return run_tool(WORDS("rm", "-rf", "--one-file-system", "--", folder), NULL, err);
+}
+
+hex_text build_settings_digest(const config_project *project)
+{
+    static const char *const keys[] = {"python", "env", "launcher", "user"};
+    cJSON *settings = cJSON_CreateObject();
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_set(settings, keys[i], json_copy(json_get(project->node, keys[i])));
+    char *text = json_print(settings);
+    const hex_text digest = digest_text(text);
+    free(text);
+    cJSON_Delete(settings);
+    return digest;
+}
+
+static char *folder_of(const project_home *home, const char *commit)
+{
+    return text_format("%s/%s", home->builds, commit);
+}
+
+static char *mark_of(const project_home *home, const char *commit)
+{
+    return text_format("%s/%s.built", home->builds, commit);
+}
+
+/* The service reads these files with its own rights, and quotes them in errors. */
+static bool check_own_file(const char *folder, const char *parent, const char *name, kb_error *err)
+{
+    char *path = text_format("%s/%s", parent, name), *real = realpath(path, NULL);
+    char *top = realpath(folder, NULL);
+    struct stat status;
+    const bool ok =
+        !real || (top && text_starts_with(real, top) && strchr("/", real[strlen(top)]) &&
+                  stat(real, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)));
+    free(top);
+    free(real);
+    free(path);
+    return ok || error_set(err, ERROR_INVALID, "%s is not a plain file inside the project", name);
+}
+
+static checkout *open_checked(const project_home *home, const char *folder, kb_error *err)
+{
+    checkout *co = check_own_file(folder, folder, MANIFEST_NAME, err)
+                       ? checkout_open(home->project, folder, err)
+                       : NULL;
+    DIR *dir = co ? opendir(co->suites_folder) : NULL;
+    for (const struct dirent *entry; co && dir && (entry = readdir(dir));) {
+        if (strcasestr(entry->d_name, ".json") &&
+            !check_own_file(folder, co->suites_folder, entry->d_name, err)) {
+            checkout_free(co);
+            co = NULL;
+        }
+    }
+    if (dir)
+        closedir(dir);
+    if (!co)
+        err->kind = access(folder, R_OK | X_OK) == 0 ? ERROR_INVALID : ERROR_UNAVAILABLE;
+    return co;
+}
+
+checkout *build_open(const project_home *home, const char *commit, kb_error *err)
+{
+    char *mark = mark_of(home, commit), *folder = folder_of(home, commit);
+    char *digest = file_read_text(mark, sizeof(hex_text), err);
+    checkout *co = NULL;
+    if (text_equal(digest, build_settings_digest(home->project).text) &&
+        access(folder, F_OK) == 0) {
+        utimensat(AT_FDCWD, mark, NULL, 0);
+        co = open_checked(home, folder, err);
+        if (co)
+            co->is_unbuilt = home->unbuilt;
+    } else {
+        error_set(err, ERROR_NOT_FOUND, "there is no build of %.12s", commit);
+    }
+    free(digest);
+    free(folder);
+    free(mark);
+    return co;
+}
+
+static bool mark_built(const project_home *home, const char *commit, kb_error *err)
+{
+    char *mark = mark_of(home, commit);
+    FILE *file = fopen(mark, "we");
+    if (file) {
+        /* After a power cut the mark must not vouch for files that never reached the disk. */
+        syncfs(fileno(file));
+        fputs(build_settings_digest(home->project).text, file);
+    }
+    const bool ok = (file && fclose(file) == 0) ||
+                    error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", mark, strerror(errno));
+    free(mark);
+    return ok;
+}
+
+static bool remove_build(const project_home *home, const char *commit, kb_error *err)
+{
+    char *mark = mark_of(home, commit), *folder = folder_of(home, commit);
+    unlink(mark);
+    const bool ok = project_remove_folder(home->project, folder, err);
+    free(folder);
+    free(mark);
+    return ok;
+}
+
+/* No code of the commit runs here, so only the machine or the network can make it fail. */
+static bool check_out(const project_home *home, const char *commit, const char *folder,
+                      const child_watch *watch, kb_error *err)
+{
+    const git_repo repo = project_home_repo(home, watch);
+    /* Git never runs in the folder once the project's own code has. */
+    if (paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
+        git_checkout(&repo, commit, folder, err) && hand_over(home->project, folder, true, err))
+        return true;
+    err->kind = ERROR_UNAVAILABLE;
+    return error_prefix(err, "cannot check out %.12s in %s", commit, home->builds);
+}
+
+static bool make_build(const project_home *home, const char *commit, const child_watch *watch,
+                       kb_error *err)
+{
+    char *folder = folder_of(home, commit);
+    checkout *co =
+        check_out(home, commit, folder, watch, err) ? open_checked(home, folder, err) : NULL;
+    const bool ok =
+        co && (home->unbuilt || checkout_build(co, watch, err)) && mark_built(home, commit, err);
+    if (!ok)
+        remove_build(home, commit, &(kb_error){0});
+    checkout_free(co);
+    free(folder);
+    return ok;
+}
+
+checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
+                       kb_error *err)
+{
+    checkout *co = build_open(home, commit, err);
+    if (!home->unbuilt)
+        child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", commit);
+    if (co || !make_build(home, commit, watch, err))
+        return co;
+    co = build_open(home, commit, err);
+    if (!co && err->kind == ERROR_NOT_FOUND) /* the folder went away just now */
+        err->kind = ERROR_UNAVAILABLE;
+    return co;
+}
+
+static bool is_listed(const cJSON *commits, const char *commit)
+{
+    const cJSON *listed;
+    cJSON_ArrayForEach (listed, commits) {
+        if (text_equal(listed->valuestring, commit))
+            return true;
+    }
+    return false;
+}
+
+/* 0 for one that was cut short. */
+static int64_t last_used_ns(const project_home *home, const char *commit)
+{
+    char *mark = mark_of(home, commit);
+    struct stat status = {0};
+    stat(mark, &status);
+    free(mark);
+    return status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+}
+
+/* Gives how many builds there are. `stalest` stays empty where all are in use. */
+static int find_stalest(const project_home *home, const cJSON *in_use, git_hash *stalest)
+{
+    DIR *dir = opendir(home->builds);
+    int count = 0;
+    int64_t stalest_ns = INT64_MAX;
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        if (strchr(entry->d_name, '.'))
+            continue;
+        count++;
+        const int64_t used_ns = last_used_ns(home, entry->d_name);
+        if (used_ns < stalest_ns && !is_listed(in_use, entry->d_name)) {
+            stalest_ns = used_ns;
+            text_copy(stalest->text, sizeof stalest->text, entry->d_name);
+        }
+    }
+    if (dir)
+        closedir(dir);
+    return count;
+}
+
+void builds_trim(const project_home *home, const cJSON *in_use)
+{
+    for (;;) {
+        git_hash stalest = {{0}};
+        kb_error err;
+        if (find_stalest(home, in_use, &stalest) <= home->project->keep_builds || !stalest.text[0])
+            return;
+        if (!remove_build(home, stalest.text, &err)) {
+            log_warning("%s: cannot remove an old build: %s", home->project->name, err.message);
+            return;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+/* builds.h: what the service keeps of a project, under DATA/projects/NAME:
+ *
+ *   repository.git       the copy of its repository
+ *   builds/COMMIT        a commit, checked out and built
+ *   builds/COMMIT.built  says that the build is whole; its time is that of the last use
+ *   builds.sources/      the same for other boxes, checked out but not built
+ *   cache/MODEL          what Triton and Inductor compiled and tuned
+ *
+ * One thread for each project makes and removes builds; any may open them. */
+#pragma once
+
+#include <limits.h>
+
+#include "exec/checkout.h"
+#include "util/digest.h"
+#include "util/git.h"
+
+typedef struct {
+    const config_project *project;
+    char repository[PATH_MAX], builds[PATH_MAX], cache[PATH_MAX];
+    bool unbuilt; /* its builds are only checked out */
+} project_home;
+
+project_home project_home_of(const config_project *project, const char *data_folder);
+
+/* The same, with the sources that other boxes build for themselves in place of its builds. */
+project_home project_home_for_boxes(const project_home *home);
+
+/* Of all that a build depends on, as far as the configuration tells. */
+hex_text build_settings_digest(const config_project *project);
+
+/* Makes its folders, and checks that its `user` exists and can be used. */
+bool project_home_prepare(const project_home *home, kb_error *err);
+
+git_repo project_home_repo(const project_home *home, const child_watch *watch); /* borrows */
+
+/* Checks out and builds a commit, unless that was done already with the project's present
+ * settings. A build that fails is removed. The caller frees each checkout. A failure is
+ * ERROR_INVALID where the commit is at fault, and ERROR_UNAVAILABLE where the machine or the
+ * network is. */
+checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
+                       kb_error *err);
+
+/* One that exists; ERROR_NOT_FOUND where it must be built first. */
+checkout *build_open(const project_home *home, const char *commit, kb_error *err);
+
+/* Removes those used longest ago until `keep_builds` are left, but none in the array `in_use`. */
+void builds_trim(const project_home *home, const cJSON *in_use);
+
+/* Removes a folder that the project's code has written in. */
+bool project_remove_folder(const config_project *project, const char *folder, kb_error *err);

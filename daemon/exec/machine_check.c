@@ -1,0 +1,54 @@
+#include "exec/machine_check.h"
+
+#include <signal.h>
+
+enum { CHECK_TIMEOUT_S = 120 };
+
+/* Compilers and linkers delete what they could not finish, so a disk that was full has some room
+ * again. Writing, unlike statvfs(), also meets quotas and sees a container's own mounts. */
+#define MIN_FREE_BYTES "33554432"
+
+static const char check_script[] =
+    "PATH=$PATH:/usr/bin:/bin\n"
+    "for folder in \"$PWD\" \"${TMPDIR:-/tmp}\"; do\n"
+    "    [ -w \"$folder\" ] || continue\n"
+    "    file=$(mktemp \"$folder/.kbench-XXXXXX\") || exit\n"
+    "    { rm \"$file\" && head -c " MIN_FREE_BYTES " /dev/zero; } >\"$file\" ||\n"
+    "        { echo \"cannot write " MIN_FREE_BYTES " bytes in $folder\"; exit 1; }\n"
+    "done\n"
+    "[ $# = 0 ] || exec \"$1\" -c ''\n";
+
+bool machine_check(const checkout *co, const device_info *dev, const char *python,
+                   const child_watch *watch, kb_error *failure)
+{
+    word_list argv = {0}, env = {0};
+    words_add_all(&argv, dev ? dev->launcher : NULL);
+    words_add_all(&argv, co->project->launcher.items);
+    words_add_all(&argv, WORDS("sh", "-c", check_script, "sh"));
+    if (python)
+        words_add(&argv, python);
+    words_add_all(&env, co->project->env.items);
+    words_set(&env, "CUDA_VISIBLE_DEVICES", "%s", "");
+    const child_options how = {
+        .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
+    kb_error cause;
+    const child_result ended =
+        remote_run(dev ? dev->remote : co->box, "a check of the machine", how, CHECK_TIMEOUT_S,
+                   &(child_watch){.interrupt_fd = watch->interrupt_fd}, NULL, &cause);
+    words_free(&env);
+    words_free(&argv);
+    return ended.outcome == CHILD_SUCCEEDED ||
+           error_set(failure, ERROR_UNAVAILABLE, "%s\nbefore that, %s", cause.message,
+                     failure->message);
+}
+
+void machine_classify_build(const checkout *co, child_result ended, const child_watch *watch,
+                            kb_error *failure)
+{
+    /* We send SIGKILL only at the time limit, so this one is the OOM killer's or an operator's. */
+    const bool was_killed = ended.exit_status == CHILD_STATUS_SIGNALLED + SIGKILL;
+    const bool is_the_commits = ended.outcome != CHILD_NOT_STARTED &&
+                                ended.outcome != CHILD_INTERRUPTED && !was_killed &&
+                                machine_check(co, NULL, NULL, watch, failure);
+    failure->kind = is_the_commits ? ERROR_INVALID : ERROR_UNAVAILABLE;
+}

@@ -1,0 +1,307 @@
+#include "exec/script_run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "exec/box.h"
+#include "exec/machine_check.h"
+#include "exec/python_env.h"
+#include "exec/result.h"
+#include "exec/runner.h"
+#include "exec/script_file.h"
+#include "import/import.h"
+#include "suite/case.h"
+#include "suite/catalog.h"
+#include "suite/suite.h"
+#include "util/digest.h"
+#include "util/index.h"
+
+/* After the name of the KBENCH_RESULTS file, this names the KBENCH_IMPORT_ERRORS file. */
+#define IMPORT_ERRORS_SUFFIX ".imports"
+
+typedef struct {
+    const script_setting *setting;
+    const cJSON *bench_case, *script;
+    cJSON *results;
+    size_t count;
+    text_index seen; /* how often each series has been reported */
+} reading;
+
+/* The run says whose and when a result is, whatever the file does. */
+static const char *const fields_of_the_run[] = {
+    "id",      "run",    "run_uuid", "job",  "series",  "project", "commit",  "commit_time",
+    "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
+};
+
+/* A loop that leaves its size out of the params would else have only its last figure compared. */
+static void tell_repeats_apart(reading *r, cJSON *result)
+{
+    const char *name = json_string(result, "operator");
+    cJSON *identity =
+        catalog_identity(NULL, name, json_string(result, "impl"), json_get(result, "params"));
+    json_set(identity, "timing", json_copy(json_get(result, "timing")));
+    json_set(identity, "metric", json_copy(json_get(result, "metric")));
+    char *key = json_print(identity);
+    cJSON_Delete(identity);
+    const int64_t occurrence = ++*index_at(&r->seen, key);
+    free(key);
+    if (occurrence == 2)
+        child_watch_note(&r->setting->watch,
+                         "a case of %.200s was reported more than once; the param `occurrence` "
+                         "tells the later ones apart",
+                         name);
+    if (occurrence > 1)
+        json_set_integer(json_object_at(result, "params"), "occurrence", occurrence);
+}
+
+static bool take_row(void *context, cJSON *row, kb_error *err)
+{
+    reading *r = context;
+    if (++r->count > SUITE_MAX_CASES)
+        return error_set(err, ERROR_TOO_LARGE, "the limit is %d results", SUITE_MAX_CASES);
+    cJSON *result = json_append(r->results, json_copy(row));
+    for (size_t i = 0; i < COUNT_OF(fields_of_the_run); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(result, fields_of_the_run[i]);
+    json_set_string(result, "device", r->setting->dev->model);
+    json_set_string(result, "device_id", r->setting->dev->id);
+    tell_repeats_apart(r, result);
+    return true;
+}
+
+static char *join_with_commas(const cJSON *names)
+{
+    text_buffer joined = {0};
+    const cJSON *name;
+    cJSON_ArrayForEach (name, names)
+        text_appendf(&joined, "%s%s", joined.length ? "," : "", name->valuestring);
+    return joined.data;
+}
+
+/* All of the file's results, or none. `file` is NULL for the lines of KBENCH_RESULTS. */
+static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
+{
+    const cJSON *hints = file ? r->script : NULL;
+    const char *table_name = json_string(hints, "table_name");
+    char *params = join_with_commas(json_get(hints, "params"));
+    const import_defaults defaults = {
+        .project = r->setting->co->project->name,
+        .device = r->setting->dev->model,
+        .operator= json_string(hints, "operator"),
+        .unit = json_string(hints, "unit"),
+        .better = json_string(hints, "better"),
+        .format = json_string(hints, "format"),
+        .params = params,
+        .name = table_name ? table_name : json_string(r->script, "name"),
+    };
+    const int before = cJSON_GetArraySize(r->results);
+    cJSON *warnings = cJSON_CreateArray();
+    const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row,
+                                r, warnings, err);
+    for (const cJSON *warning = warnings->child; warning; warning = warning->next)
+        child_watch_note(&r->setting->watch, "%s: %s", defaults.name, warning->valuestring);
+    while (!ok && cJSON_GetArrayItem(r->results, before))
+        cJSON_DeleteItemFromArray(r->results, before);
+    cJSON_Delete(warnings);
+    free(params);
+    return ok || error_prefix(err, "cannot read %s",
+                              !file                   ? "the file that KBENCH_RESULTS names"
+                              : text_equal(file, "-") ? "the script's output"
+                                                      : file);
+}
+
+static bool read_file(const reading *r, const char *name, text_buffer *bytes, kb_error *err)
+{
+    const checkout *co = r->setting->co;
+    return co->box ? box_take_file(co, name, bytes, &r->setting->watch, err)
+                   : script_file_read(co->folder, name, bytes, err);
+}
+
+/* A box's scripts take turns by a lock on the sources here, which must stay as they are. */
+static bool claim_file(const reading *r, script_claim *claim, const char *name, kb_error *err)
+{
+    const checkout *co = r->setting->co;
+    const child_watch *watch = &r->setting->watch;
+    if (!co->box)
+        return script_file_claim(claim, co->folder, name, watch, err);
+    if (!script_file_claim(claim, co->sources->folder, ".kbench-no-file", watch, err))
+        return false;
+    const bool removed = box_remove(co, name, watch, err);
+    if (!removed)
+        script_file_release(claim);
+    return removed;
+}
+
+/* Reads and removes a file that the script need not have written. */
+static bool take_optional_file(const reading *r, const char *name, text_buffer *bytes,
+                               kb_error *err)
+{
+    const bool ok = read_file(r, name, bytes, err) || err->kind == ERROR_NOT_FOUND;
+    if (!r->setting->co->box)
+        script_file_remove(r->setting->co->folder, name);
+    return ok;
+}
+
+/* Fails if any Python of the script imported another copy of the checkout's code. */
+static bool check_imports(const reading *r, const char *lines_name, kb_error *err)
+{
+    char *name = text_format("%s" IMPORT_ERRORS_SUFFIX, lines_name);
+    text_buffer errors = {0};
+    bool ok = take_optional_file(r, name, &errors, err);
+    if (ok && errors.length > 0) {
+        char *first = text_clean_utf8(errors.data, strcspn(errors.data, "\n"));
+        ok = error_set(err, ERROR_INVALID, "%s", first);
+        free(first);
+    }
+    free(errors.data);
+    free(name);
+    return ok;
+}
+
+/* Whole lines stand even if the script died later. */
+static bool read_reported_lines(reading *r, const char *name, kb_error *err)
+{
+    text_buffer lines = {0};
+    bool ok = take_optional_file(r, name, &lines, err);
+    const char *last_end = lines.length ? memrchr(lines.data, '\n', lines.length) : NULL;
+    if (last_end && last_end[1]) {
+        cJSON *last = json_parse(last_end + 1);
+        lines.length = last ? lines.length : (size_t)(last_end + 1 - lines.data);
+        lines.data[lines.length] = '\0';
+        cJSON_Delete(last);
+    }
+    ok = ok && (lines.length == 0 || read_rows(r, NULL, &lines, err));
+    free(lines.data);
+    return ok;
+}
+
+static void add_env(const script_setting *setting, const char *lines_name, word_list *env)
+{
+    const checkout *co = setting->co;
+    checkout_add_env(co, setting->dev->remote, env);
+    words_set(env, "KBENCH_IMPORT_ERRORS", "%s/%s" IMPORT_ERRORS_SUFFIX, co->folder, lines_name);
+    words_set(env, "PYTHONUNBUFFERED", "1");
+    words_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
+    words_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
+    if (setting->dev->uuid[0] || !device_is_gpu(setting->dev))
+        words_set(env, "CUDA_VISIBLE_DEVICES", "%s", setting->dev->uuid);
+    if (setting->cache_folder) {
+        words_set(env, "TRITON_CACHE_DIR", "%s/triton", setting->cache_folder);
+        words_set(env, "TRITON_CACHE_AUTOTUNING", "1");
+        words_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
+    }
+}
+
+static bool is_python(const cJSON *script)
+{
+    const char *program = json_get(script, "command")->child->valuestring;
+    return text_equal(program, "python") || text_equal(program, "python3");
+}
+
+static child_outcome execute(const reading *r, const char *lines_name, text_buffer *output,
+                             kb_error *err)
+{
+    const script_setting *setting = r->setting;
+    const config_project *project = setting->co->project;
+    word_list argv = {0}, env = {0};
+    add_env(setting, lines_name, &env);
+    words_add_all(&argv, setting->dev->launcher);
+    words_add_all(&argv, project->launcher.items);
+    const runner_code code = checkout_code(setting->co);
+    python_env_add_starter(&code, setting->dev->remote, &argv);
+    const cJSON *program = json_get(r->script, "command")->child;
+    words_add(&argv, is_python(r->script) ? runner_python(&code) : program->valuestring);
+    for (const cJSON *word = program->next; word; word = word->next)
+        words_add(&argv, word->valuestring);
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = setting->co->folder,
+                               .user = project->user};
+    const child_outcome outcome =
+        remote_run(setting->dev->remote, "the script", how,
+                   json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err)
+            .outcome;
+    words_free(&argv);
+    words_free(&env);
+    return outcome;
+}
+
+static child_outcome run_and_read(reading *r, kb_error *err)
+{
+    const char *file = json_string(r->script, "results");
+    const bool from_output = text_equal(file, "-"), from_file = file && !from_output;
+    script_claim claim = {0};
+    if (from_file && !claim_file(r, &claim, file, err))
+        return child_watch_interrupted(&r->setting->watch, 0) ? CHILD_INTERRUPTED : CHILD_FAILED;
+    char *lines_name = text_format(".kbench-%s.jsonl", random_uuid().text);
+    text_buffer bytes = {0};
+    child_outcome outcome = execute(r, lines_name, from_output ? &bytes : NULL, err);
+
+    kb_error unreadable;
+    bool read = read_reported_lines(r, lines_name, &unreadable);
+    /* A file that a failing script left may end in half a number. */
+    if (read && file && outcome == CHILD_SUCCEEDED)
+        read = (from_output || read_file(r, file, &bytes, &unreadable)) &&
+               read_rows(r, file, &bytes, &unreadable);
+    if (read && r->count == 0)
+        read = error_set(&unreadable, ERROR_INVALID,
+                         "the script reported nothing: name its file under \"results\", or call "
+                         "kbench.bench()");
+    if (outcome == CHILD_SUCCEEDED && !read) {
+        *err = unreadable;
+        outcome = CHILD_FAILED;
+    }
+    kb_error wrong_copy;
+    if (!check_imports(r, lines_name, &wrong_copy) && outcome != CHILD_INTERRUPTED) {
+        while (r->results->child)
+            cJSON_DeleteItemFromArray(r->results, 0);
+        /* Where the file cannot be read, the script's own failure says more. */
+        if (outcome == CHILD_SUCCEEDED || wrong_copy.kind == ERROR_INVALID) {
+            *err = wrong_copy;
+            outcome = CHILD_FAILED;
+        }
+    }
+    if (from_file)
+        script_file_release(&claim);
+    free(bytes.data);
+    free(lines_name);
+    return outcome;
+}
+
+static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error *failure)
+{
+    const script_setting *setting = r->setting;
+    const runner_code code = checkout_code(setting->co);
+    const char *python = is_python(r->script) ? runner_python(&code) : NULL;
+    return outcome == CHILD_NOT_STARTED ||
+           !machine_check(setting->co, setting->dev, python, &setting->watch, failure);
+}
+
+executor_status script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results,
+                           kb_error *err)
+{
+    static const char *const reasons[] = {
+        [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
+    const device_info *dev = setting->dev;
+    reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0, {0}};
+    child_outcome outcome = CHILD_NOT_STARTED;
+    if (child_watch_interrupted(&setting->watch, 0))
+        outcome = CHILD_INTERRUPTED;
+    else if (dev->problem[0])
+        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
+    else if (setting->co->box && !setting->co->manifest)
+        error_set(err, ERROR_INVALID, "on another box, a script must belong to a project");
+    else
+        outcome = run_and_read(&r, err);
+    index_free(&r.seen);
+    if (outcome == CHILD_SUCCEEDED)
+        return EXECUTOR_DONE;
+    const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);
+    if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&setting->watch, 0)) {
+        json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
+        return EXECUTOR_INTERRUPTED;
+    }
+    json_append(results, result_stopped(bench_case, dev, by_machine ? "machine" : reasons[outcome],
+                                        err->message));
+    return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
+}

@@ -1,0 +1,20 @@
+/* script_run.h: runs a script benchmark on a device, and reads what it reports. */
+#pragma once
+
+#include "device/device.h"
+#include "exec/checkout.h"
+#include "exec/executor.h"
+
+typedef struct {
+    const checkout *co;
+    const device_info *dev;
+    const char *cache_folder; /* for Triton and Inductor; or NULL */
+    child_watch watch;
+} script_setting;
+
+/* Appends to `results` what the script reported. If it failed or reported nothing, an error that
+ * carries the case's own name comes last; so there is always at least one. That last is a skip for
+ * EXECUTOR_INTERRUPTED, and for EXECUTOR_NO_DEVICE, where the machine is at fault and `err` says
+ * how. */
+executor_status script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results,
+                           kb_error *err);

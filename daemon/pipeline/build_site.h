@@ -1,0 +1,15 @@
+/* build_site.h: builds a commit where a run's devices need it: here, for this machine and Slurm's
+ * nodes, or on a box, which gets the sources. */
+#pragma once
+
+#include "pipeline/stagehand.h"
+
+typedef struct {
+    checkout *co; /* has the commit's suites */
+    catalog *operators;
+} built_commit;
+
+/* The caller frees both fields, also on failure. A failure is ERROR_INVALID where the commit is
+ * at fault, and ERROR_UNAVAILABLE where the machine or the network is. */
+bool build_site_build(stagehand *hand, const cJSON *request, const char *commit,
+                      built_commit *built, kb_error *err);

@@ -1,0 +1,168 @@
+/* The stage `build`: builds a run's commit, and gives its jobs the cases of that commit's suite. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "exec/repeat.h"
+#include "gate/pairing.h"
+#include "pipeline/build_site.h"
+#include "pipeline/stagehand.h"
+#include "queue/plan.h"
+#include "store/runs/projects.h"
+#include "store/runs/run_log.h"
+#include "suite/folder.h"
+
+static suite *load_suite(const checkout *co, const char *name, const catalog *cat, kb_error *err)
+{
+    suite *s = suite_folder_find(co->suites_folder, name, cat, err);
+    if (s)
+        return s;
+    /* A whole checkout that lacks the folder is the commit's doing. */
+    if (access(co->suites_folder, F_OK) != 0 && access(co->folder, F_OK) == 0)
+        err->kind = ERROR_INVALID;
+    error_prefix(err, "cannot load the suite");
+    return NULL;
+}
+
+/* The cases of each job of the run, in a plan; or NULL, with one of three kinds of error:
+ *   ERROR_INVALID      the commit is broken
+ *   ERROR_NOT_FOUND    it is sound, but lacks the suite or the cases that were asked for
+ *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
+static run_plan *build_and_plan(stagehand *hand, const cJSON *order, const char *commit,
+                                kb_error *err)
+{
+    const cJSON *request = json_get(order, "request");
+    built_commit built;
+    suite *s = build_site_build(hand, request, commit, &built, err)
+                   ? load_suite(built.co, json_string(request, "suite"), built.operators, err)
+                   : NULL;
+    const repeat_origin origin = {.suite = json_string(request, "suite"), .commit = commit};
+    run_plan *plan = s ? run_plan_for_suite(hand->svc, s, request, &origin, err) : NULL;
+    if (s && !plan)
+        err->kind = ERROR_NOT_FOUND;
+    suite_free(s);
+    catalog_free(built.operators);
+    checkout_free(built.co);
+    return plan;
+}
+
+static const cJSON *cases_for(const run_plan *plan, const store_job *job)
+{
+    for (size_t i = 0; plan && i < plan->job_count; i++) {
+        const device_choice *where = &plan->jobs[i].where;
+        if (job->target_device_id[0]
+                ? text_equal(where->device->id, job->target_device_id)
+                : where->any_of_model && text_equal(where->device->model, job->device))
+            return plan->jobs[i].cases;
+    }
+    return NULL;
+}
+
+typedef struct {
+    bool paired;
+    run_plan *head, *base; /* the base has none where it lacks the suite or the cases asked for */
+    const cJSON *only;
+    touched_files *touched;
+} run_sides;
+
+/* A job that has cases already came back because its build was lost. */
+static void release_job(store_tx *tx, const store_job *job, const run_sides *sides)
+{
+    const char *device = job->target_device_id[0] ? job->target_device_id : job->device;
+    store_job_set_stage(tx, job, "measure");
+    if (job->cases > 0)
+        return;
+    const cJSON *cases = cases_for(sides->head, job), *definition;
+    if (sides->paired) {
+        pairing_add_first(
+            tx, job,
+            &(pairing_cases){cases_for(sides->base, job), cases, sides->only, sides->touched});
+    } else {
+        cJSON_ArrayForEach (definition, cases)
+            store_case_add(tx, job->id, definition, NULL, 0);
+    }
+    const int64_t count = store_job_get(tx, job->id).cases;
+    store_log_line(tx, job->run, "queued %" PRId64 " cases for %s", count, device);
+    if (count == 0)
+        store_job_end(tx, job, "done", NULL);
+}
+
+/* `cause` is from build_and_plan(). `side` is NULL for a run that is not paired. */
+static bool fail_run(stagehand *hand, int64_t run, const char *side, kb_error *cause)
+{
+    const bool is_broken = cause->kind == ERROR_INVALID;
+    if (side && cause->kind != ERROR_NOT_FOUND)
+        error_prefix(cause, "%s", side);
+    return stagehand_fail(hand, run,
+                          (stage_failure){.message = cause->message,
+                                          .is_build_error = is_broken,
+                                          .unbuilt_side = is_broken ? side : NULL,
+                                          .carry_over = !side && cause->kind != ERROR_NOT_FOUND});
+}
+
+static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
+{
+    run_output_flush(&hand->output);
+    if (!sides->paired)
+        run_plan_keep_only(sides->head, sides->only);
+    store_tx *tx = store_write(hand->svc->db);
+    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
+        if (text_equal(job.stage, "build"))
+            release_job(tx, &job, sides);
+    }
+    pairing_record_gate(tx, run);
+    return stagehand_commit(hand, tx, run);
+}
+
+/* False where the store fails. */
+static bool build_run(stagehand *hand, const cJSON *order)
+{
+    const int64_t run = json_integer(order, "id", 0);
+    if (!stagehand_take_up(hand, run))
+        return true;
+    kb_error err;
+    const char *base = json_string(order, "base");
+    run_sides sides = {.paired = base != NULL, .only = json_get(order, "only")};
+    sides.head = build_and_plan(hand, order, json_string(order, "commit"), &err);
+    if (!sides.head)
+        return fail_run(hand, run, base ? "head" : NULL, &err);
+    if (base && !(sides.base = build_and_plan(hand, order, base, &err))) {
+        /* A base that could not be had must not pass for one that lacks the suite. */
+        if (err.kind != ERROR_NOT_FOUND) {
+            run_plan_free(sides.head);
+            return fail_run(hand, run, "base", &err);
+        }
+        child_watch_note(&hand->watch, "base: %s", err.message);
+    }
+    if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
+        sides.touched = touched_new(&hand->repo, base, json_string(order, "commit"));
+    const bool ok = release_jobs(hand, run, &sides);
+    touched_free(sides.touched);
+    run_plan_free(sides.base);
+    run_plan_free(sides.head);
+    return ok;
+}
+
+int64_t build_turn(stagehand *hand)
+{
+    const config_project *project = hand->home.project;
+    store_tx *tx = store_read(hand->svc->db);
+    const int64_t run = store_run_to_build(tx, project->name, project->keep_builds);
+    cJSON *order = store_run_order(tx, run), *in_use = store_commits_in_use(tx, project->name);
+    bool ok = stagehand_commit(hand, tx, 0);
+    if (ok && order)
+        json_append_string(in_use, json_string(order, "commit"));
+    if (ok && json_string(order, "base"))
+        json_append_string(in_use, json_string(order, "base"));
+    const project_home sources = project_home_for_boxes(&hand->home);
+    if (ok) {
+        builds_trim(&hand->home, in_use);
+        builds_trim(&sources, in_use);
+    }
+    ok = ok && (!order || build_run(hand, order));
+    cJSON_Delete(in_use);
+    cJSON_Delete(order);
+    if (!ok)
+        return STAGEHAND_RETRY_MS;
+    return run ? 0 : WAKEUP_FOREVER;
+}

@@ -1,0 +1,221 @@
+/* The stage `checkout`: fetches, and finds the commit and the branch that each new run means. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "pipeline/follow.h"
+#include "pipeline/force_push.h"
+#include "pipeline/stagehand.h"
+#include "queue/abandon.h"
+#include "queue/request.h"
+#include "store/runs/pairs.h"
+#include "store/runs/projects.h"
+#include "store/runs/run_log.h"
+
+/* For a commit that only a tag leads to, which must stay out of every branch's history. */
+#define NO_BRANCH "(no branch)"
+
+/* The repository as of the last fetch. */
+typedef struct {
+    cJSON *branches; /* NULL where they could not be fetched */
+    char *default_branch;
+    kb_error failure;
+} fetched;
+
+static char *choose_default_branch(const stagehand *hand, const cJSON *branches, const char *so_far)
+{
+    const char *configured = hand->home.project->default_branch;
+    if (configured || json_get(branches, "main"))
+        return text_dup(configured ? configured : "main");
+    if (so_far && json_get(branches, so_far))
+        return text_dup(so_far);
+    char *head = git_remote_head(&hand->repo);
+    return head ? head : text_dup("main");
+}
+
+/* False where the store fails. */
+static bool fetch(stagehand *hand, fetched *now)
+{
+    const char *name = hand->home.project->name;
+    if (git_fetch(&hand->repo, &now->failure))
+        now->branches = git_branches(&hand->repo, &now->failure);
+    if (!now->branches)
+        return true;
+    store_tx *tx = store_read(hand->svc->db);
+    char *so_far = store_default_branch(tx, name);
+    bool ok = stagehand_commit(hand, tx, 0);
+    now->default_branch = choose_default_branch(hand, now->branches, so_far);
+    if (ok && !text_equal(now->default_branch, so_far) &&
+        !child_watch_interrupted(&hand->watch, 0)) {
+        tx = store_write(hand->svc->db);
+        store_default_branch_set(tx, name, now->default_branch);
+        ok = stagehand_commit(hand, tx, 0);
+    }
+    free(so_far);
+    return ok;
+}
+
+/* Where the request names no branch. One that was never merged must not enter the default
+ * branch's trends. The caller frees it. */
+static char *branch_of(const stagehand *hand, const fetched *now, const char *ref,
+                       const char *commit)
+{
+    if (json_get(now->branches, ref))
+        return text_dup(ref);
+    const char *default_tip = json_string(now->branches, now->default_branch);
+    if (default_tip && git_is_ancestor(&hand->repo, commit, default_tip))
+        return text_dup(now->default_branch);
+    cJSON *holders = git_branches_containing(&hand->repo, commit, &(kb_error){0});
+    char *branch = text_dup(holders && holders->child ? holders->child->valuestring : NO_BRANCH);
+    cJSON_Delete(holders);
+    return branch;
+}
+
+static bool is_replaceable(const cJSON *older, bool on_default_branch)
+{
+    const bool wanted_the_tip = !json_get(json_get(older, "request"), "commit");
+    return wanted_the_tip ||
+           (!on_default_branch && !text_equal(json_string(older, "source"), FOLLOW_SOURCE));
+}
+
+/* `run` is at the tip of its branch. */
+static void replace_older_runs(stagehand *hand, int64_t run, bool on_default_branch)
+{
+    store_tx *tx = store_read(hand->svc->db);
+    cJSON *waiting = store_runs_waiting_before(tx, run);
+    store_end(tx, &(kb_error){0});
+    const cJSON *older;
+    cJSON_ArrayForEach (older, waiting) {
+        if (is_replaceable(older, on_default_branch))
+            run_replace(hand->svc, json_integer(older, "id", 0), run);
+    }
+    cJSON_Delete(waiting);
+}
+
+static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit,
+                          const char *branch, const git_hash *base)
+{
+    const store_commit known = {.id = commit->id.text,
+                                .branch = branch,
+                                .subject = commit->subject,
+                                .author = commit->author,
+                                .time_ms = commit->time_ms,
+                                .history_time_ms = commit->history_time_ms,
+                                .depth = commit->depth};
+    store_tx *tx = store_write(hand->svc->db);
+    store_run_set_commit(tx, run, &known);
+    store_log_line(tx, run, "commit %.12s on %s: %s", known.id, branch, known.subject);
+    if (base->text[0]) {
+        store_pair_set_base(tx, run, base->text);
+        store_log_line(tx, run, "base %.12s", base->text);
+    }
+    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;)
+        store_job_set_stage(tx, &job, "build");
+    return stagehand_commit(hand, tx, run);
+}
+
+static bool find_own(stagehand *hand, const char *ref, git_hash *found, kb_error *err)
+{
+    return git_resolve(&hand->repo, ref, found, err) &&
+           git_check_not_foreign(&hand->repo, found->text, err);
+}
+
+static bool find_head(stagehand *hand, const cJSON *order, const char *ref, git_hash *found,
+                      kb_error *err)
+{
+    const char *foreign = json_string(order, "fetch_ref");
+    if (!foreign)
+        return find_own(hand, ref, found, err);
+    return git_fetch_foreign(&hand->repo, foreign, err) &&
+           git_resolve(&hand->repo, ref, found, err);
+}
+
+/* Leaves `base` empty for a run that is not paired. */
+static bool find_base(stagehand *hand, const fetched *now, const cJSON *request,
+                      const git_hash *head, git_hash *base, kb_error *err)
+{
+    if (!run_request_is_paired(request))
+        return true;
+    const char *ref = json_string(request, "base");
+    if (!find_own(hand, ref ? ref : now->default_branch, base, err))
+        return error_prefix(err, "base");
+    if (!json_bool(request, "merge_base", false))
+        return true;
+    const git_hash target = *base;
+    if (!git_merge_base(&hand->repo, head->text, target.text, base, err))
+        return false;
+    /* A head that has been merged is its own merge base, and would pass whatever it changed. */
+    return !text_equal(base->text, head->text) ||
+           git_first_parent(&hand->repo, head->text, base, err);
+}
+
+/* False where the store fails. */
+static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
+{
+    const int64_t run = json_integer(order, "id", 0);
+    if (!stagehand_take_up(hand, run))
+        return true;
+    if (!now->branches)
+        return stagehand_fail(hand, run, (stage_failure){.message = now->failure.message});
+    const cJSON *request = json_get(order, "request");
+    const char *named_branch = json_string(request, "branch"),
+               *ref = json_string(request, "commit");
+    if (!ref)
+        ref = named_branch ? named_branch : now->default_branch;
+    kb_error err;
+    git_hash id, base = {{0}};
+    git_commit commit;
+    if (!find_head(hand, order, ref, &id, &err) ||
+        !find_base(hand, now, request, &id, &base, &err) ||
+        !git_describe(&hand->repo, id.text, &commit, &err))
+        return stagehand_fail(hand, run, (stage_failure){.message = err.message});
+    char *branch = named_branch ? text_dup(named_branch) : branch_of(hand, now, ref, id.text);
+    /* An interrupted git answers no to every question. */
+    const bool interrupted = child_watch_interrupted(&hand->watch, 0);
+    const bool ok = interrupted || record_commit(hand, run, &commit, branch, &base);
+    if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
+        replace_older_runs(hand, run, text_equal(branch, now->default_branch));
+    free(branch);
+    return ok;
+}
+
+/* Only runs that were queued before the fetch began are placed by it. */
+static bool fetch_and_place(stagehand *hand, const cJSON *orders, bool poll_is_due)
+{
+    fetched now = {0};
+    bool ok = fetch(hand, &now);
+    const cJSON *order;
+    cJSON_ArrayForEach (order, orders)
+        ok = ok && place_run(hand, &now, order);
+    if (stagehand_take_up(hand, 0) && ok && poll_is_due) {
+        if (now.branches)
+            follow_branches(hand, now.branches, now.default_branch);
+        else
+            follow_note_failure(hand, now.failure.message);
+    }
+    if (ok && now.branches)
+        force_push_reconcile(hand, now.default_branch,
+                             json_string(now.branches, now.default_branch));
+    cJSON_Delete(now.branches);
+    free(now.default_branch);
+    return ok;
+}
+
+int64_t checkout_turn(stagehand *hand)
+{
+    const config_project *project = hand->home.project;
+    store_tx *tx = store_read(hand->svc->db);
+    cJSON *orders = store_runs_to_check_out(tx, project->name);
+    bool ok = stagehand_commit(hand, tx, 0);
+    const bool poll_is_due =
+        project->follow_count > 0 && clock_monotonic_ns() >= hand->next_poll_ns;
+    if (ok && (poll_is_due || cJSON_GetArraySize(orders) > 0))
+        ok = fetch_and_place(hand, orders, poll_is_due);
+    cJSON_Delete(orders);
+    if (!ok || project->follow_count == 0)
+        return ok ? WAKEUP_FOREVER : STAGEHAND_RETRY_MS;
+    if (poll_is_due)
+        hand->next_poll_ns = clock_monotonic_ns() + project->poll_ms * 1000000;
+    const int64_t left_ns = hand->next_poll_ns - clock_monotonic_ns();
+    return left_ns > 0 ? left_ns / 1000000 + 1 : 0;
+}

@@ -1,0 +1,14 @@
+/* follow.h: queues runs for what is new on the branches that a project follows. */
+#pragma once
+
+#include "pipeline/stagehand.h"
+
+#define FOLLOW_SOURCE "follow"
+
+enum { FOLLOW_MAX_COMMITS = 200 }; /* at a time, on one branch; the newest are taken */
+
+/* `branches` is from git_branches(), just after a fetch. */
+void follow_branches(stagehand *hand, const cJSON *branches, const char *default_branch);
+
+/* After a fetch that failed. An outage that lasts becomes one failed run, so that people see it. */
+void follow_note_failure(stagehand *hand, const char *message);

@@ -1,0 +1,141 @@
+#include "queue/plan.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "gate/pairing.h"
+#include "queue/request.h"
+#include "suite/folder.h"
+#include "util/index.h"
+#include "util/names.h"
+#include "util/paths.h"
+
+/* A job for each device that the request names, with no cases yet. */
+static run_plan *choose_devices(const service *svc, const cJSON *request, kb_error *err)
+{
+    size_t count = 0;
+    device_choice *choices = device_select(svc->devices, json_get(request, "device"), &count, err);
+    if (!choices)
+        return NULL;
+    run_plan *plan = alloc_zeroed(1, sizeof *plan);
+    plan->jobs = alloc_zeroed(count, sizeof *plan->jobs);
+    for (; plan->job_count < count; plan->job_count++)
+        plan->jobs[plan->job_count].where = choices[plan->job_count];
+    free(choices);
+    return plan;
+}
+
+/* Drops the jobs that get no case. */
+static bool add_cases(run_plan *plan, const suite *s, const char *filter,
+                      const repeat_origin *origin, kb_error *err)
+{
+    const size_t chosen = plan->job_count;
+    plan->job_count = 0;
+    for (size_t i = 0; i < chosen; i++) {
+        const device_choice where = plan->jobs[i].where;
+        const device_info *dev = where.device;
+        const suite_target target = {.kind = dev->kind, .id = dev->id, .model = dev->model};
+        cJSON *cases = suite_expand(s, &target, filter, err);
+        if (!cases)
+            return false;
+        repeat_add_commands(cases, origin, dev);
+        if (cases->child)
+            plan->jobs[plan->job_count++] = (planned_job){where, cases};
+        else
+            cJSON_Delete(cases);
+    }
+    if (plan->job_count > 0)
+        return true;
+    if (filter)
+        return error_set(err, ERROR_INVALID,
+                         "no case of the suite \"%s\" matches the filter \"%s\"", suite_name(s),
+                         filter);
+    return error_set(err, ERROR_INVALID, "the suite \"%s\" has no case for the chosen devices",
+                     suite_name(s));
+}
+
+run_plan *run_plan_for_suite(const service *svc, const suite *s, const cJSON *request,
+                             const repeat_origin *origin, kb_error *err)
+{
+    run_plan *plan = choose_devices(svc, request, err);
+    if (!plan || add_cases(plan, s, json_string(request, "filter"), origin, err))
+        return plan;
+    run_plan_free(plan);
+    return NULL;
+}
+
+static run_plan *plan_builtin(const service *svc, const cJSON *request, kb_error *err)
+{
+    const char *name = json_string(request, "suite");
+    suite *s = suite_folder_find(svc->suites_folder, name, svc->operators, err);
+    if (!s)
+        return NULL;
+    char *shipped = paths_share("suites"), *absolute = realpath(svc->suites_folder, NULL);
+    const char *const elsewhere[] = {"--suites", absolute, NULL};
+    const repeat_origin origin = {
+        .suite = name,
+        .options = absolute && !text_equal(shipped, svc->suites_folder) ? elsewhere : NULL};
+    run_plan *plan = run_plan_for_suite(svc, s, request, &origin, err);
+    free(absolute);
+    free(shipped);
+    suite_free(s);
+    return plan;
+}
+
+run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err)
+{
+    if (run_request_is_builtin(request) && run_request_is_paired(request)) {
+        error_set(err, ERROR_INVALID,
+                  "base: name a git project; the built-in operators exist at one commit only");
+        return NULL;
+    }
+    if (run_request_is_builtin(request))
+        return plan_builtin(svc, request, err);
+    if (!config_project_find(&svc->cfg->projects, json_string(request, "project"), err))
+        return NULL;
+    if (name_check(json_string(request, "suite"), err))
+        return choose_devices(svc, request, err);
+    error_prefix(err, "suite");
+    return NULL;
+}
+
+static void keep_cases(const planned_job *job, const text_index *wanted)
+{
+    for (cJSON *definition = job->cases->child, *next; definition; definition = next) {
+        next = definition->next;
+        if (index_take(wanted, pairing_key(definition, job->where.device->kind)) == INDEX_NONE)
+            cJSON_Delete(cJSON_DetachItemViaPointer(job->cases, definition));
+    }
+}
+
+void run_plan_keep_only(run_plan *plan, const cJSON *keys)
+{
+    if (!plan || !keys)
+        return;
+    text_index wanted = {0};
+    const cJSON *key;
+    cJSON_ArrayForEach (key, keys)
+        index_put(&wanted, text_dup(key->valuestring), 0);
+    const size_t planned = plan->job_count;
+    plan->job_count = 0;
+    for (size_t i = 0; i < planned; i++) {
+        const planned_job job = plan->jobs[i];
+        if (job.cases)
+            keep_cases(&job, &wanted);
+        if (job.cases && !job.cases->child)
+            cJSON_Delete(job.cases);
+        else
+            plan->jobs[plan->job_count++] = job;
+    }
+    index_free(&wanted);
+}
+
+void run_plan_free(run_plan *plan)
+{
+    if (!plan)
+        return;
+    for (size_t i = 0; i < plan->job_count; i++)
+        cJSON_Delete(plan->jobs[i].cases);
+    free(plan->jobs);
+    free(plan);
+}

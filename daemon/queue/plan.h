@@ -1,0 +1,29 @@
+/* plan.h: turns a request into jobs and their cases. Planning is the slow half of queueing a run,
+ * so it happens before the store's writer is taken. */
+#pragma once
+
+#include "exec/repeat.h"
+#include "service/service.h"
+#include "suite/suite.h"
+
+typedef struct {
+    device_choice where;
+    cJSON *cases; /* NULL for a git project, until its commit is built */
+} planned_job;
+
+typedef struct {
+    planned_job *jobs; /* at least one, and none with an empty list of cases */
+    size_t job_count;
+} run_plan;
+
+/* `request` has passed run_request_check(). The suite is read from its file anew. */
+run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err);
+/* The same with a suite at hand, as a git project's is once its commit is built. */
+run_plan *run_plan_for_suite(const service *svc, const suite *s, const cJSON *request,
+                             const repeat_origin *origin, kb_error *err);
+
+/* Drops the cases whose pairing_key() is not in the array `keys`, and the jobs left with none,
+ * which may be all. Does nothing where either is NULL, or for jobs that have no cases yet. */
+void run_plan_keep_only(run_plan *plan, const cJSON *keys);
+
+void run_plan_free(run_plan *plan); /* accepts NULL */

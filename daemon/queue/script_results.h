@@ -1,0 +1,12 @@
+/* script_results.h: stores what a script benchmark gave. Its one case is replaced by a case for
+ * each result, so that from then on they count like any others. */
+#pragma once
+
+#include "device/device.h"
+#include "store/runs/jobs.h"
+
+/* `results` is from station_run(). Each series that the script reported last time and lacks now
+ * gets the script's error, or a skip if it had none. In a paired job the error also goes to the
+ * series of its other attempts. False if the case had a result already. */
+bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
+                          const device_info *dev, const cJSON *results);

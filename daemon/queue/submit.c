@@ -1,0 +1,158 @@
+#include "queue/submit.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "queue/request.h"
+#include "store/runs/idempotency.h"
+#include "store/runs/jobs.h"
+#include "store/runs/pairs.h"
+#include "store/runs/run_log.h"
+#include "store/runs/runs.h"
+#include "util/build_info.h"
+
+enum { SHORTEST_HASH = 7 };
+
+static const char *purpose_of(const run_submission *submission)
+{
+    if (submission->purpose)
+        return submission->purpose;
+    return run_request_is_paired(submission->request) ? "gate" : "history";
+}
+
+static int priority_of(const run_submission *submission)
+{
+    const bool is_gate = text_equal(purpose_of(submission), "gate");
+    if (!is_gate && !text_equal(purpose_of(submission), "history"))
+        return PRIORITY_IDLE;
+    return (int)json_integer(submission->request, "priority", is_gate ? PRIORITY_GATE : 0);
+}
+
+static int64_t add_run(store_tx *tx, const run_submission *submission)
+{
+    const cJSON *request = submission->request;
+    const char *commit = json_string(request, "commit");
+    const bool builtin = run_request_is_builtin(request);
+    const bool own_commit = builtin && (!commit || (strlen(commit) >= SHORTEST_HASH &&
+                                                    text_starts_with(this_build.commit, commit)));
+    const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
+    const store_new_run run = {
+        .purpose = purpose_of(submission),
+        .project = builtin ? BUILTIN_PROJECT : json_string(request, "project"),
+        .source = submission->source,
+        .requested_by = submission->requested_by,
+        .suite = json_string(request, "suite"),
+        .filter = json_string(request, "filter"),
+        .branch = json_string(request, "branch"),
+        .commit = own_commit ? this_build.commit : label,
+        .commit_time_ms = own_commit ? this_build.commit_time_ms : 0,
+        .request = request,
+    };
+    return store_run_add(tx, &run);
+}
+
+static void add_job(store_tx *tx, int64_t run, int priority, const planned_job *planned)
+{
+    const device_info *dev = planned->where.device;
+    const store_new_job job = {
+        .run = run,
+        .stage = planned->cases ? "measure" : "checkout",
+        .priority = priority,
+        .device = dev->model,
+        .device_kind = dev->kind,
+        .target_device_id = planned->where.any_of_model ? NULL : dev->id,
+    };
+    const int64_t id = store_job_add(tx, &job);
+    if (!planned->cases)
+        return;
+    const cJSON *definition;
+    cJSON_ArrayForEach (definition, planned->cases)
+        store_case_add(tx, id, definition, NULL, 0);
+    store_log_line(tx, run, "queued %d cases for %s", cJSON_GetArraySize(planned->cases),
+                   job.target_device_id ? job.target_device_id : job.device);
+}
+
+int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_plan *plan)
+{
+    if (store_queue_length(tx) + (int64_t)plan->job_count > QUEUE_MAX_JOBS)
+        store_fail(tx, ERROR_UNAVAILABLE, "the queue is full: it holds up to %d jobs",
+                   QUEUE_MAX_JOBS);
+    const int64_t run = add_run(tx, submission);
+    if (submission->fetch_ref)
+        store_pair_set_fetch_ref(tx, run, submission->fetch_ref);
+    if (submission->only)
+        store_pair_set_only(tx, run, submission->only);
+    for (size_t i = 0; i < plan->job_count; i++)
+        add_job(tx, run, priority_of(submission), &plan->jobs[i]);
+    return run;
+}
+
+int64_t run_record_failure(store_tx *tx, const run_submission *submission, const char *message)
+{
+    const int64_t run = add_run(tx, submission);
+    store_run_fail(tx, run, message);
+    store_log_line(tx, run, "failed: %s", message);
+    return run;
+}
+
+void run_announce(const service *svc, int64_t run)
+{
+    events_publish(svc->events,
+                   (service_event){.kinds = EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED, .run = run});
+}
+
+static int64_t submit(const service *svc, const run_submission *submission, kb_error *err)
+{
+    const char *key = submission->idempotency_key;
+    const hex_text digest = run_request_digest(submission->request);
+
+    /* A repeat gets its run even if the suite has since been broken or removed. */
+    store_tx *tx = store_read(svc->db);
+    int64_t run = store_idempotency_find(tx, key, digest.text);
+    if (!store_end(tx, err))
+        return 0;
+    if (run)
+        return run;
+
+    run_plan *plan = run_plan_new(svc, submission->request, err);
+    if (!plan)
+        return 0;
+    tx = store_write(svc->db);
+    run = store_idempotency_find(tx, key, digest.text); /* its twin may have got here first */
+    if (!run) {
+        run = run_enqueue(tx, submission, plan);
+        if (key)
+            store_idempotency_add(tx, key, digest.text, run);
+    }
+    const bool stored = store_end(tx, err);
+    run_plan_free(plan);
+    if (!stored)
+        return 0;
+    run_announce(svc, run);
+    return run;
+}
+
+static const char *only_git_project(const config_projects *projects)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < projects->count; i++) {
+        if (projects->items[i].repository && found)
+            return NULL;
+        if (projects->items[i].repository)
+            found = projects->items[i].name;
+    }
+    return found;
+}
+
+int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err)
+{
+    cJSON *request = json_copy(submission->request);
+    const char *project = only_git_project(&svc->cfg->projects);
+    if (project && run_request_is_paired(request) && !json_get(request, "project"))
+        json_set_string(request, "project", project);
+    run_submission completed = *submission;
+    completed.request = request;
+    const int64_t run = submit(svc, &completed, err);
+    cJSON_Delete(request);
+    return run;
+}

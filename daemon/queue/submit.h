@@ -1,0 +1,31 @@
+/* submit.h: puts runs in the queue. Any thread may. */
+#pragma once
+
+#include "queue/plan.h"
+
+enum { QUEUE_MAX_JOBS = 10000 };
+
+/* A gate's, unless it asks for another; and one below any that a request can ask for. */
+enum { PRIORITY_GATE = 10, PRIORITY_IDLE = -1000 };
+
+typedef struct {
+    const cJSON *request;        /* has passed run_request_check() */
+    const char *source;          /* "api", "schedule", "follow" or "first-run" */
+    const char *purpose;         /* NULL for "gate" if it is paired, else "history" */
+    const char *requested_by;    /* a token's name, or NULL */
+    const char *idempotency_key; /* or NULL */
+    /* Or NULL. One more ref to fetch, such as "refs/pull/7/head". The request's `commit` may then
+     * be one that no branch or tag holds. No other run can name such a commit. */
+    const char *fetch_ref;
+    const cJSON *only; /* or NULL; the pairing_key() of each case to measure */
+} run_submission;
+
+/* Plans, stores and announces a run. Gives its id, or 0 with `err` set. */
+int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err);
+
+/* The steps of the above, for a caller with more to write in the same transaction. */
+int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_plan *plan);
+void run_announce(const service *svc, int64_t run);
+
+/* Records a run that could not be planned, where nobody is waiting to be told why. */
+int64_t run_record_failure(store_tx *tx, const run_submission *submission, const char *message);

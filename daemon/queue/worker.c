@@ -1,0 +1,448 @@
+#include "queue/worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "exec/result.h"
+#include "exec/station.h"
+#include "gate/pairing.h"
+#include "queue/abandon.h"
+#include "queue/job_code.h"
+#include "queue/pick.h"
+#include "queue/reach.h"
+#include "queue/run_output.h"
+#include "queue/script_results.h"
+#include "queue/sharing.h"
+#include "store/runs/half_pair.h"
+#include "store/runs/pairs.h"
+#include "store/runs/projects.h"
+#include "store/runs/run_log.h"
+#include "suite/case.h"
+#include "util/log.h"
+#include "util/thread.h"
+#include "util/wakeup.h"
+
+enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
+/* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
+enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
+
+typedef struct {
+    const service *svc;
+    const device_info *dev;
+    station *stations[SIDES];
+    pthread_t thread;
+    wakeup wake;
+    pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
+    int64_t armed_run;
+    /* The rest is the worker's thread's alone. */
+    store_job job;
+    pick_memory memory;
+    reach way;
+    bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
+    int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
+    int64_t waiting_job;   /* whose log says so already */
+    run_output output;
+} worker;
+
+struct workers {
+    worker *items;
+    size_t count;
+};
+
+static void publish(worker *w, unsigned kinds, int64_t result)
+{
+    events_publish(w->svc->events, (service_event){kinds, w->job.run, result});
+}
+
+/* Waits out a store that is failing, as on a full disk. False if the service stops meanwhile. */
+static bool wait_for_store(worker *w, const kb_error *err)
+{
+    log_error("%s: %s; trying again", w->dev->id, err->message);
+    return wakeup_wait(&w->wake, STORE_RETRY_MS);
+}
+
+static void interrupt_stations(worker *w)
+{
+    for (int side = 0; side < SIDES; side++)
+        station_interrupt(w->stations[side]);
+}
+
+static void end_runners(worker *w)
+{
+    for (int side = 0; side < SIDES; side++)
+        executor_release(station_executor(w->stations[side]));
+}
+
+static void on_event(void *context, const service_event *event)
+{
+    worker *w = context;
+    if (event->kinds & EVENT_QUEUE_CHANGED)
+        wakeup_signal(&w->wake);
+    pthread_mutex_lock(&w->interrupt_mutex);
+    if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == w->armed_run)
+        interrupt_stations(w);
+    pthread_mutex_unlock(&w->interrupt_mutex);
+}
+
+/* Comes before the next case is read from the store. So a cancel either shows in that read or
+ * interrupts the case. False once the service is stopping. */
+static bool arm(worker *w)
+{
+    pthread_mutex_lock(&w->interrupt_mutex);
+    const bool going_on = !wakeup_stopped(&w->wake);
+    w->armed_run = w->job.run;
+    for (int side = 0; going_on && side < SIDES; side++)
+        station_resume(w->stations[side]);
+    pthread_mutex_unlock(&w->interrupt_mutex);
+    return going_on;
+}
+
+static int64_t store_result(worker *w, store_tx *tx, const job_step *step, const cJSON *result)
+{
+    char *label = case_label(result), *summary = result_summary(result);
+    const char *message = json_string(result, "message");
+    const int64_t id = store_case_finish(tx, &w->job, &step->pending, result);
+    if (id)
+        store_log_line(tx, w->job.run, "%s [%" PRId64 "/%" PRId64 "] %s: %s%s%s", w->dev->id,
+                       step->cases_done + 1, step->cases, label, summary, message ? ": " : "",
+                       message ? message : "");
+    free(summary);
+    free(label);
+    return id;
+}
+
+/* `failure` is set where the job cannot go on. */
+static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
+                          const char *failure, kb_error *err)
+{
+    const bool is_script = case_is_script(step->pending.definition);
+    store_tx *tx = store_write(w->svc->db);
+    const int64_t id = is_script ? 0 : store_result(w, tx, step, results->child);
+    const bool added =
+        is_script ? script_results_store(tx, &w->job, &step->pending, w->dev, results) : id != 0;
+    if (failure)
+        job_fail(
+            tx, &w->job,
+            json_string(cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1), "reason"),
+            failure);
+    const bool stored = store_end(tx, err);
+    if (stored && added)
+        publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
+    return stored;
+}
+
+static bool is_in_use(const worker *w, int own_runners)
+{
+    return device_ask_in_use(w->dev, own_runners, station_watch(w->stations[SIDE_HEAD]));
+}
+
+/* What looks like somebody else may be a child of our runner, so ask again without the runner. */
+static bool find_somebody_else(worker *w)
+{
+    int ours = 0;
+    for (int side = 0; side < SIDES; side++)
+        ours += executor_runner_alive(station_executor(w->stations[side]));
+    if (!is_in_use(w, ours))
+        return false;
+    end_runners(w);
+    w->in_use = is_in_use(w, 0);
+    for (int side = 0; w->in_use && side < SIDES; side++)
+        executor_forget_limits(station_executor(w->stations[side]));
+    return w->in_use;
+}
+
+/* The other side's runner holds some memory and, on a GPU in exclusive mode, the only context. A
+ * case that may have lacked either is run again alone. */
+static executor_status run_case(worker *w, const store_case *pending, cJSON **results,
+                                kb_error *cause)
+{
+    const bool is_base = text_equal(pending->side, "base");
+    station *own = w->stations[is_base ? SIDE_BASE : SIDE_HEAD];
+    station *opposite = w->stations[is_base ? SIDE_HEAD : SIDE_BASE];
+    executor *other = station_executor(opposite);
+    if (case_is_script(pending->definition))
+        executor_release(other);
+    else if (pending->side[0]) /* A side that has the GPU to itself can be 2% off the other. */
+        station_open_both(own, opposite, pending->definition);
+    const executor_status status = station_run(own, pending->definition, results, cause);
+    const bool crowded = status == EXECUTOR_NO_DEVICE ||
+                         text_equal(json_string((*results)->child, "reason"), "memory");
+    if (!crowded || !executor_runner_alive(other))
+        return status;
+    cJSON_Delete(*results);
+    executor_release(other);
+    return station_run(own, pending->definition, results, cause);
+}
+
+/* Gives false only for a result that the store will never take. */
+static bool measure(worker *w, const job_step *step, kb_error *err)
+{
+    cJSON *results = NULL;
+    kb_error cause;
+    const int64_t start_ns = clock_monotonic_ns();
+    const executor_status status = run_case(w, &step->pending, &results, &cause);
+    pick_remember(&w->memory, step, clock_monotonic_ns() - start_ns);
+    run_output_flush(&w->output);
+    const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
+    /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
+    const bool stands =
+        status != EXECUTOR_INTERRUPTED && status != EXECUTOR_LOST && !find_somebody_else(w);
+    if (stands)
+        w->busy_since_ms = 0;
+    bool ok = true;
+    while (stands && !store_outcome(w, step, results, failure, err)) {
+        ok = err->kind == ERROR_UNAVAILABLE;
+        if (!ok || !wait_for_store(w, err))
+            break;
+    }
+    cJSON_Delete(results);
+    return ok;
+}
+
+/* `failure`, where set, decides in place of the step. `*kept` tells that a paired job has another
+ * attempt to make. */
+static bool let_go(worker *w, const job_step *step, const char *failure, bool *kept, kb_error *err)
+{
+    const store_job *job = &w->job;
+    store_tx *tx = store_write(w->svc->db);
+    if (failure) {
+        job_fail(tx, job, "machine", failure);
+    } else if (step->kind == STEP_YIELD) {
+        store_job_requeue(tx, job);
+        store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
+                       step->yields_to);
+    } else if (pairing_add_next(tx, job)) {
+        *kept = true;
+    } else {
+        store_job_end(tx, job, "done", NULL);
+        pairing_record_gate(tx, job->run);
+        store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
+        log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
+    }
+    if (!store_end(tx, err))
+        return false;
+    publish(w, EVENT_RUN_CHANGED | (step->kind == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);
+    return true;
+}
+
+/* The device may have changed during an interruption, so a ratio across one would mean nothing. */
+static void void_half_attempt(worker *w, store_tx *tx)
+{
+    w->memory.half_pair = 0;
+    if (store_half_pair_reopen(tx, &w->job))
+        store_log_line(tx, w->job.run,
+                       "an attempt was interrupted between its sides, so both are measured again");
+}
+
+/* For a device that is not on this machine. Gives false where it cannot be had. */
+static bool reach_device(worker *w, kb_error *err)
+{
+    const child_watch *watch = station_watch(w->stations[SIDE_HEAD]);
+    end_runners(w);
+    store_tx *tx = store_write(w->svc->db);
+    void_half_attempt(w, tx);
+    const reach_status status =
+        store_end(tx, err) ? reach_acquire(&w->way, &w->job, watch, err) : REACH_STORE_FAILED;
+    run_output_flush(&w->output);
+    if (status == REACH_STORE_FAILED)
+        wait_for_store(w, err);
+    w->in_use = is_in_use(w, 0);
+    return status != REACH_FAILED || child_watch_interrupted(watch, 0);
+}
+
+/* Whether the worker still has the job afterwards. */
+static bool take_step(worker *w)
+{
+    kb_error err, refusal;
+    store_tx *tx = store_read(w->svc->db);
+    job_step step = pick_step(tx, w->dev, w->job.id, &w->memory);
+    if (step.kind == STEP_MEASURE && w->in_use) {
+        step.kind = STEP_YIELD;
+        step.yields_to = "somebody else who is using it";
+    }
+    const bool known = store_end(tx, &err);
+    const bool measuring = known && step.kind == STEP_MEASURE;
+    const bool refused = measuring && !(reach_is_needed(&w->way) ? reach_device(w, &refusal)
+                                                                 : measure(w, &step, &refusal));
+    cJSON_Delete(step.pending.definition);
+    if (!known)
+        return wait_for_store(w, &err);
+    if (measuring && !refused)
+        return true;
+
+    /* The runner goes first, so that whoever sees the job end finds the device free, and so that
+     * each attempt has processes of its own. */
+    end_runners(w);
+    w->memory.half_pair = 0;
+    bool kept = false;
+    run_output_flush(&w->output);
+    if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &kept, &err))
+        return kept;
+    return wait_for_store(w, &err);
+}
+
+/* Returns what has changed, as event kinds. The job stays queued, so any idle device can take it.
+ */
+static unsigned wait_for_somebody_else(worker *w, store_tx *tx)
+{
+    const store_job *job = &w->job;
+    if (!w->busy_since_ms)
+        w->busy_since_ms = clock_epoch_ms();
+    if (sharing_wait_is_over(tx, w->svc, w->dev, job, w->busy_since_ms)) {
+        job_give_up_waiting(tx, job, w->dev);
+        return EVENT_RUN_CHANGED | EVENT_RESULT_STORED | EVENT_QUEUE_CHANGED;
+    }
+    if (w->waiting_job != job->id)
+        store_log_line(tx, job->run, "job %" PRId64 " cannot have %s: somebody else is using it",
+                       job->id, w->dev->id);
+    w->waiting_job = job->id;
+    return 0;
+}
+
+static unsigned start_job(worker *w, store_tx *tx)
+{
+    const store_job *job = &w->job;
+    store_job_start(tx, job, w->dev->id);
+    store_pair_pin_job(tx, job, w->dev->id);
+    void_half_attempt(w, tx);
+    const store_job now = store_job_get(tx, job->id);
+    store_log_line(tx, job->run, "job %" PRId64 " starts on %s at case %" PRId64 " of %" PRId64,
+                   job->id, w->dev->id, now.cases_done + 1, now.cases);
+    log_info("run %" PRId64 ": job %" PRId64 " starts on %s", job->run, job->id, w->dev->id);
+    return EVENT_RUN_CHANGED;
+}
+
+/* Sets `*sleep_ms` to 0 where the worker now has a job, and else to when it should look again. */
+static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
+{
+    w->in_use = is_in_use(w, 0);
+    store_tx *tx = store_write(w->svc->db);
+    w->job = pick_job(tx, w->dev, &w->memory);
+    const int64_t lent_until_ms = w->job.id ? sharing_lent_until_ms(tx, w->dev) : 0;
+    unsigned changes = 0;
+    if (!w->job.id || lent_until_ms) {
+        const int64_t left_ms = lent_until_ms - clock_epoch_ms();
+        w->busy_since_ms = 0;
+        *sleep_ms = !w->job.id                        ? WAKEUP_FOREVER
+                    : left_ms > LONGEST_LENT_SLEEP_MS ? LONGEST_LENT_SLEEP_MS
+                    : left_ms > 0                     ? left_ms
+                                                      : 1;
+    } else {
+        changes = w->in_use ? wait_for_somebody_else(w, tx) : start_job(w, tx);
+        *sleep_ms = w->in_use ? BUSY_POLL_MS : 0;
+    }
+    if (!store_end(tx, err))
+        return false;
+    if (changes)
+        publish(w, changes, 0);
+    return true;
+}
+
+/* Gives up a job whose code cannot be had. One whose build is gone is built again. */
+static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
+{
+    store_tx *tx = store_write(w->svc->db);
+    if (cause->kind == ERROR_NOT_FOUND) {
+        store_job_set_stage(tx, &w->job, "build");
+        store_job_requeue(tx, &w->job);
+        store_log_line(tx, w->job.run, "%s any more", cause->message);
+    } else {
+        job_fail(tx, &w->job, "machine", cause->message);
+    }
+    if (!store_end(tx, err))
+        return false;
+    publish(w, EVENT_RUN_CHANGED | EVENT_QUEUE_CHANGED | EVENT_RESULT_STORED, 0);
+    return true;
+}
+
+static void carry_out_job(worker *w)
+{
+    kb_error cause, err;
+    run_output_switch(&w->output, w->job.run);
+    checkout *code[SIDES];
+    const bool loaded = job_code_load(w->svc, &w->job, w->stations, code, &cause);
+    while (loaded && arm(w) && take_step(w))
+        continue;
+    while (!loaded && !hand_back(w, &cause, &err) && wait_for_store(w, &err))
+        continue;
+    for (int side = 0; side < SIDES; side++) {
+        station_use(w->stations[side], NULL, NULL, false, &err);
+        checkout_free(code[side]);
+    }
+    reach_release(&w->way);
+    run_output_flush(&w->output);
+}
+
+static void *work(void *context)
+{
+    worker *w = context;
+    while (!wakeup_stopped(&w->wake)) {
+        kb_error err;
+        int64_t sleep_ms = 0;
+        if (!claim_job(w, &sleep_ms, &err)) {
+            wait_for_store(w, &err);
+        } else if (sleep_ms != 0) {
+            wakeup_wait(&w->wake, reach_tidy(&w->way) ? sleep_ms : SLURM_RETRY_MS);
+        } else {
+            carry_out_job(w);
+        }
+    }
+    return NULL;
+}
+
+static void worker_destroy(worker *w)
+{
+    events_forget(w->svc->events, w);
+    for (int side = 0; side < SIDES; side++)
+        station_free(w->stations[side]);
+    pthread_mutex_destroy(&w->interrupt_mutex);
+    wakeup_destroy(&w->wake);
+}
+
+static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
+{
+    *w = (worker){.svc = svc, .dev = dev, .way = {.svc = svc, .dev = dev}, .output.db = svc->db};
+    for (int side = 0; side < SIDES; side++)
+        w->stations[side] = station_new(dev, run_output_add_line, &w->output);
+    wakeup_init(&w->wake);
+    pthread_mutex_init(&w->interrupt_mutex, NULL);
+    events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
+    if (thread_start(&w->thread, work, w, err))
+        return true;
+    worker_destroy(w);
+    return false;
+}
+
+workers *workers_start(const service *svc, kb_error *err)
+{
+    workers *all = alloc_zeroed(1, sizeof *all);
+    all->items = alloc_zeroed(svc->devices->count + 1, sizeof *all->items);
+    for (; all->count < svc->devices->count; all->count++) {
+        if (!worker_start(&all->items[all->count], svc, &svc->devices->items[all->count], err)) {
+            workers_stop(all);
+            return NULL;
+        }
+    }
+    return all;
+}
+
+void workers_stop(workers *all)
+{
+    if (!all)
+        return;
+    for (size_t i = 0; i < all->count; i++) {
+        worker *w = &all->items[i];
+        pthread_mutex_lock(&w->interrupt_mutex);
+        wakeup_stop(&w->wake);
+        interrupt_stations(w);
+        pthread_mutex_unlock(&w->interrupt_mutex);
+    }
+    for (size_t i = 0; i < all->count; i++) {
+        pthread_join(all->items[i].thread, NULL);
+        worker_destroy(&all->items[i]);
+    }
+    free(all->items);
+    free(all);
+}

@@ -1,0 +1,371 @@
+#include "report/overview.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "compare/stored.h"
+#include "report/report.h"
+#include "report/speedup.h"
+#include "store/results/standings.h"
+#include "util/index.h"
+#include "util/iso_time.h"
+
+enum { TREND_POINTS = 30, MOST_RUNS = 100, DAY_MS = 86400000 };
+
+typedef struct {
+    cJSON *json;
+    const cJSON **members; /* standings */
+    size_t count, capacity;
+} overview_row;
+
+typedef struct {
+    overview_row *rows;
+    text_index by_key;
+    text_index by_result; /* the row of each latest result */
+} overview_table;
+
+static const char *const ROW_FIELDS[] = {"project", "operator", "device", "metric", "better", NULL};
+
+static char *id_key(const cJSON *object, const char *field)
+{
+    return text_format("%" PRId64, json_integer(object, field, 0));
+}
+
+static char *row_key(const cJSON *item)
+{
+    cJSON *names = cJSON_CreateObject();
+    json_copy_fields(names, item, (const char *const[]){"project", "operator", "device", NULL});
+    json_set_string(names, "metric", json_string(item, "metric"));
+    char *key = json_print(names);
+    cJSON_Delete(names);
+    return key;
+}
+
+static void count_one(cJSON *counts, const char *key)
+{
+    json_set_integer(counts, key, json_integer(counts, key, 0) + 1);
+}
+
+static const char *outcome_of(const cJSON *standing)
+{
+    const bench_result result = result_read(standing);
+    if (json_get(standing, "absent"))
+        return "absent";
+    if (result_kind(&result) == OUTCOME_GOOD)
+        return result.throttled ? "throttled" : "good";
+    if (result_kind(&result) == OUTCOME_NONE)
+        return "skipped";
+    return result.planted                             ? "planted"
+           : result.outcome.status == STATUS_MEASURED ? "failed"
+                                                      : "error";
+}
+
+static void count_outcome(cJSON *holder, const cJSON *standing)
+{
+    static const char *const kinds[] = {"good",      "failed",  "error", "skipped",
+                                        "throttled", "planted", "absent"};
+    cJSON *counts = json_object_at(holder, "counts");
+    for (size_t i = 0; i < COUNT_OF(kinds) && !json_get(counts, "absent"); i++)
+        json_set_integer(counts, kinds[i], 0);
+    if (standing)
+        count_one(counts, outcome_of(standing));
+}
+
+static int64_t time_of(const cJSON *item)
+{
+    int64_t time_ms = 0;
+    if (json_string(item, "time"))
+        iso_time_parse(json_string(item, "time"), &time_ms, &(kb_error){0});
+    return time_ms;
+}
+
+static void keep_newest_time(cJSON *holder, const cJSON *standing)
+{
+    if (!json_get(holder, "time") || time_of(standing) > time_of(holder))
+        json_set_string(holder, "time", json_string(standing, "time"));
+}
+
+static void add_standing(overview_table *table, const cJSON *standing)
+{
+    size_t at = index_take(&table->by_key, row_key(standing));
+    if (at == INDEX_NONE) {
+        at = table->by_key.count;
+        index_put(&table->by_key, row_key(standing), at);
+        table->rows[at].json = cJSON_CreateObject();
+        json_copy_fields(table->rows[at].json, standing, ROW_FIELDS);
+    }
+    overview_row *row = &table->rows[at];
+    row->members = alloc_grow((void *)row->members, row->count, &row->capacity, sizeof(cJSON *));
+    row->members[row->count++] = standing;
+    index_put(&table->by_result, id_key(standing, "result"), at);
+    count_outcome(row->json, standing);
+    keep_newest_time(row->json, standing);
+    if (json_get(standing, "alert"))
+        count_one(row->json, "series_alerted");
+}
+
+void overview_round(cJSON *numbers)
+{
+    cJSON *number;
+    cJSON_ArrayForEach (number, numbers) {
+        char text[32];
+        if (!cJSON_IsNumber(number))
+            continue;
+        snprintf(text, sizeof text, "%.5g", number->valuedouble);
+        cJSON_SetNumberHelper(number, strtod(text, NULL));
+    }
+}
+
+/* A column for each case and a row for each of its last results. Baselines are left out, since
+ * they would halve every change of the impls that are held against them. */
+static double *recent_values(const overview_row *row, size_t *depth)
+{
+    text_index baselines = {0};
+    for (size_t i = 0; i < row->count; i++) {
+        const char *baseline = json_string(row->members[i], "baseline");
+        if (baseline && !text_equal(baseline, json_string(row->members[i], "impl")))
+            index_put(&baselines, text_dup(baseline), i);
+    }
+    double *values = alloc_zeroed(TREND_POINTS * row->count, sizeof *values);
+    for (size_t i = 0; i < TREND_POINTS * row->count; i++)
+        values[i] = NAN;
+    for (size_t i = 0; i < row->count; i++) {
+        const char *impl = json_string(row->members[i], "impl");
+        const cJSON *recent = json_get(row->members[i], "recent"), *value;
+        const size_t count = (size_t)cJSON_GetArraySize(recent);
+        if ((impl && index_get(&baselines, impl) != INDEX_NONE) || count > TREND_POINTS ||
+            json_get(row->members[i], "absent"))
+            continue;
+        size_t step = TREND_POINTS - count;
+        cJSON_ArrayForEach (value, recent) {
+            const bool usable = cJSON_IsNumber(value) && value->valuedouble > 0;
+            values[step++ * row->count + i] = usable ? value->valuedouble : NAN;
+        }
+        *depth = count > *depth ? count : *depth;
+    }
+    index_free(&baselines);
+    return values;
+}
+
+/* The geomean of after / before, over the cases that are good at both. */
+static void set_change(cJSON *row, const char *key, const double *before, const double *after,
+                       size_t count)
+{
+    double log_sum = 0;
+    int64_t cases = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double ratio = after[i] / before[i];
+        cases += !isnan(ratio);
+        log_sum += isnan(ratio) ? 0 : log(ratio);
+    }
+    if (!cases)
+        return;
+    json_set_number(json_object_at(row, key), "ratio", exp(log_sum / (double)cases));
+    json_set_integer(json_object_at(row, key), "cases", cases);
+}
+
+static void add_trend(const overview_row *row)
+{
+    size_t depth = 0;
+    double *values = recent_values(row, &depth), level = NAN;
+    const double *first = values + (TREND_POINTS - depth) * row->count;
+    const double *last = values + (TREND_POINTS - 1) * row->count;
+    speedup_point trend[TREND_POINTS];
+    speedup_trend(first, depth, row->count, trend);
+    for (size_t i = 0; i < depth; i++)
+        level = isnan(trend[i].geomean) ? level : trend[i].geomean;
+    cJSON *shown = json_array_at(row->json, "trend");
+    bool later = false;
+    for (size_t i = depth; i-- > 0; later = later || trend[i].cases) {
+        /* A step that shares no case with the later ones cannot be put on their scale. */
+        const bool linked = trend[i].common_cases || (trend[i].cases && !later);
+        cJSON_InsertItemInArray(
+            shown, 0, linked ? cJSON_CreateNumber(trend[i].geomean / level) : cJSON_CreateNull());
+        if (!linked && trend[i].cases)
+            break;
+    }
+    overview_round(shown);
+    if (depth > 1)
+        set_change(row->json, "change", last - row->count, last, row->count);
+    if (depth > 2)
+        set_change(row->json, "trend_change", first, last, row->count);
+    free(values);
+}
+
+cJSON *overview_add_speedups(cJSON *standings)
+{
+    cJSON *cases = speedup_cases(standings, NULL), *groups = speedup_groups(cases), *standing;
+    const cJSON *item = cases->child; /* they are in the same order */
+    cJSON_ArrayForEach (standing, standings) {
+        if (!item || json_integer(item, "series", 0) != json_integer(standing, "series", 0))
+            continue;
+        if (isfinite(json_number(item, "speedup", NAN)))
+            json_set_number(standing, "speedup", json_number(item, "speedup", NAN));
+        item = item->next;
+    }
+    cJSON_Delete(cases);
+    return groups;
+}
+
+/* The impl with the most cases, and of those the best: one that has lost its slow shapes must
+ * not take the lead by that. */
+static void offer_speedup(cJSON *row, const cJSON *group)
+{
+    static const char *const fields[] = {"impl", "baseline", "geomean", "cases", "left_out", NULL};
+    const cJSON *held = json_get(row, "speedup");
+    const int64_t more = json_integer(group, "cases", 0) + json_integer(group, "left_out", 0) -
+                         json_integer(held, "cases", 0) - json_integer(held, "left_out", 0);
+    const bool better = json_number(group, "geomean", 0) > json_number(held, "geomean", 0);
+    if (json_integer(group, "cases", 0) && (more > 0 || (more == 0 && better)))
+        json_copy_fields(json_set(row, "speedup", cJSON_CreateObject()), group, fields);
+}
+
+static void tally_changes(const overview_table *table, const comparison *compared, cJSON *run)
+{
+    for (size_t i = 0; i < compared->count; i++) {
+        const compare_case *item = &compared->cases[i];
+        if (item->change == CHANGE_BROKEN && item->head->planted)
+            count_one(run, "planted");
+        if (item->change != CHANGE_REGRESSED && item->change != CHANGE_IMPROVED)
+            continue;
+        const size_t at = index_take(&table->by_result, text_format("%" PRId64, item->head->id));
+        if (at == INDEX_NONE)
+            continue;
+        cJSON *row = table->rows[at].json;
+        count_one(row, compare_change_names[item->change]);
+        const double worst = json_number(json_get(row, "worst"), "ratio", 1);
+        if (item->change == CHANGE_IMPROVED || fabs(log(item->ratio)) <= fabs(log(worst)))
+            continue;
+        cJSON *named = json_set(row, "worst", cJSON_CreateObject());
+        json_set_integer(named, "series", item->head->series);
+        json_set_number(named, "ratio", item->ratio);
+    }
+}
+
+/* Measuring a slow commit again must not make it pass, so a rerun is also held against the commit
+ * before, and the worse verdict stands. */
+static stored_comparison compare_with_earlier(store_tx *tx, cJSON *run)
+{
+    const store_side head = {.run = json_integer(run, "run", 0)};
+    const store_side previous = {.run = json_integer(run, "previous_run", 0)};
+    const store_side other_commit = {.run = json_integer(run, "previous_commit_run", 0)};
+    cJSON_DeleteItemFromObjectCaseSensitive(run, "previous_commit_run");
+    stored_comparison stored = compare_stored(tx, &previous, &head, 0);
+    if (!other_commit.run || other_commit.run == previous.run)
+        return stored;
+    stored_comparison across = compare_stored(tx, &other_commit, &head, 0);
+    const bool worse = across.compared->verdict.outcome > stored.compared->verdict.outcome;
+    if (worse)
+        json_set_integer(run, "previous_run", other_commit.run);
+    stored_comparison_free(worse ? &stored : &across);
+    return worse ? across : stored;
+}
+
+static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
+{
+    static const char *const fields[] = {"gate",          "reasons",       "counts",
+                                         "geomean_ratio", "geomean_cases", NULL};
+    stored_comparison stored = compare_with_earlier(tx, run);
+    if (store_ok(tx)) {
+        cJSON *report = compare_json(stored.compared, &(compare_view){.limit = 1});
+        json_copy_fields(run, report, fields);
+        cJSON_Delete(report);
+        const char *commit = json_string(stored.base_runs->child, "commit");
+        if (commit)
+            json_set_string(run, "previous_commit", commit);
+        tally_changes(table, stored.compared, run);
+    }
+    stored_comparison_free(&stored);
+}
+
+static void add_runs(store_tx *tx, const cJSON *standings, cJSON *body)
+{
+    cJSON *runs = json_array_at(body, "runs");
+    const int64_t since_ms = time_of(body) - DAY_MS;
+    text_index seen = {0};
+    size_t count = 0;
+    const cJSON *standing;
+    cJSON_ArrayForEach (standing, standings) {
+        if (json_get(standing, "absent") ||
+            index_take(&seen, id_key(standing, "run")) != INDEX_NONE ||
+            time_of(standing) <= since_ms)
+            continue;
+        cJSON *run = store_run_with_previous(tx, json_integer(standing, "run", 0),
+                                             json_integer(standing, "series", 0));
+        /* A new series knows of no earlier run, so the next one is asked too. */
+        const bool settled = !run || json_get(run, "previous_run");
+        if (settled)
+            index_put(&seen, id_key(standing, "run"), 0);
+        if (settled && run && ++count <= MOST_RUNS)
+            json_append(runs, run);
+        else
+            cJSON_Delete(run);
+    }
+    json_set_integer(body, "runs_left_out", count > MOST_RUNS ? (int64_t)(count - MOST_RUNS) : 0);
+    index_free(&seen);
+}
+
+static int urgency(const cJSON *row)
+{
+    const cJSON *counts = json_get(row, "counts");
+    if (json_integer(counts, "failed", 0) || json_integer(counts, "error", 0))
+        return 3;
+    if (json_get(row, "regressed"))
+        return 2;
+    return json_get(row, "series_alerted") || json_integer(counts, "absent", 0) ||
+           json_integer(counts, "throttled", 0);
+}
+
+static int most_urgent_first(const void *left, const void *right)
+{
+    const cJSON *a = ((const overview_row *)left)->json, *b = ((const overview_row *)right)->json;
+    int order = urgency(b) - urgency(a);
+    for (const char *const *field = ROW_FIELDS; *field && !order; field++) {
+        const char *ours = json_string(a, *field), *theirs = json_string(b, *field);
+        order = strverscmp(ours ? ours : "", theirs ? theirs : "");
+    }
+    return order;
+}
+
+cJSON *overview_read(store_tx *tx, const char *project)
+{
+    cJSON *standings = store_standings(tx, &(store_series_filter){.project = project}, NULL);
+    cJSON *body = cJSON_CreateObject(), *speedups = overview_add_speedups(standings);
+    overview_table table = {
+        .rows = alloc_zeroed((size_t)cJSON_GetArraySize(standings) + 1, sizeof *table.rows)};
+    const cJSON *item;
+    count_outcome(body, NULL);
+    cJSON_ArrayForEach (item, standings) {
+        add_standing(&table, item);
+        count_outcome(body, item);
+        keep_newest_time(body, item);
+    }
+    cJSON_ArrayForEach (item, speedups)
+        offer_speedup(table.rows[index_take(&table.by_key, row_key(item))].json, item);
+    add_runs(tx, standings, body);
+    for (size_t i = 0; i < table.by_key.count; i++) {
+        add_trend(&table.rows[i]);
+        free((void *)table.rows[i].members);
+    }
+    /* Judging a run takes as much memory again, so these go first. */
+    cJSON_Delete(speedups);
+    cJSON_Delete(standings);
+    cJSON *run, *runs = json_get(body, "runs");
+    cJSON_ArrayForEach (run, runs)
+        judge_run(tx, &table, run);
+    json_set(body, "open_alerts", store_open_alert_counts(tx, project));
+
+    qsort(table.rows, table.by_key.count, sizeof *table.rows, most_urgent_first);
+    cJSON *items = json_array_at(body, "items");
+    for (size_t i = 0; i < table.by_key.count; i++)
+        json_append(items, table.rows[i].json);
+    index_free(&table.by_key);
+    index_free(&table.by_result);
+    free(table.rows);
+    return body;
+}

@@ -1,0 +1,148 @@
+#include "report/speedup.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/result.h"
+#include "util/index.h"
+
+static char *key_of(const bench_result *result, const char *impl)
+{
+    series_key key = result->key;
+    key.impl = impl;
+    return series_key_text(&key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
+}
+
+static double good_value(const bench_result *result)
+{
+    return result_kind(result) == OUTCOME_GOOD ? result->value : NAN;
+}
+
+/* `other` is the baseline's result, or NULL. */
+static cJSON *case_json(const bench_result *result, const char *baseline, const bench_result *other)
+{
+    static const char *const fields[] = {"series", "project", "operator", "impl", "params",
+                                         "device", "timing",  "metric",   "unit", "better",
+                                         "status", "reason",  "verdict",  NULL};
+    cJSON *item = cJSON_CreateObject();
+    json_copy_fields(item, result->detail, fields);
+    json_set_string(item, "baseline", baseline);
+    if (other && other->series)
+        json_set_integer(item, "baseline_series", other->series);
+    const double value = good_value(result), theirs = good_value(other);
+    json_set_number(item, "value", value);
+    json_set_number(item, "baseline_value", theirs);
+    const double speedup = exp(figure_worsening(value, theirs, result->key.higher_is_better));
+    json_set_number(item, "speedup",
+                    !other || other->throttled || result->throttled ? NAN : speedup);
+    return item;
+}
+
+cJSON *speedup_cases(const cJSON *results, const char *baseline)
+{
+    bench_result *all = alloc_zeroed((size_t)cJSON_GetArraySize(results) + 1, sizeof *all);
+    text_index by_name = {0};
+    size_t count = 0;
+    const cJSON *json;
+    cJSON_ArrayForEach (json, results) {
+        all[count] = result_read(json);
+        index_put(&by_name, key_of(&all[count], all[count].key.impl), count);
+        count++;
+    }
+    cJSON *cases = cJSON_CreateArray();
+    for (const bench_result *result = all; result < all + count; result++) {
+        const char *wanted = baseline ? baseline : result->baseline;
+        if (!wanted || text_equal(wanted, result->key.impl))
+            continue;
+        const size_t at = index_take(&by_name, key_of(result, wanted));
+        json_append(cases, case_json(result, wanted, at == INDEX_NONE ? NULL : &all[at]));
+    }
+    index_free(&by_name);
+    free(all);
+    return cases;
+}
+
+typedef struct {
+    cJSON *json;
+    double log_sum, least, most;
+    size_t cases, left_out;
+} speedup_group;
+
+static cJSON *finish_group(const speedup_group *group)
+{
+    json_set_number(group->json, "geomean",
+                    group->cases ? exp(group->log_sum / (double)group->cases) : NAN);
+    json_set_number(group->json, "min", group->least);
+    json_set_number(group->json, "max", group->most);
+    json_set_integer(group->json, "cases", (int64_t)group->cases);
+    json_set_integer(group->json, "left_out", (int64_t)group->left_out);
+    return group->json;
+}
+
+cJSON *speedup_groups(const cJSON *cases)
+{
+    static const char *const fields[] = {"project", "operator", "impl",   "baseline",
+                                         "device",  "timing",   "metric", NULL};
+    speedup_group *groups = alloc_zeroed((size_t)cJSON_GetArraySize(cases) + 1, sizeof *groups);
+    text_index by_name = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, cases) {
+        cJSON *names = cJSON_CreateObject();
+        json_copy_fields(names, item, fields);
+        size_t at = index_take(&by_name, json_print(names));
+        if (at == INDEX_NONE) {
+            at = by_name.count;
+            index_put(&by_name, json_print(names), at);
+            groups[at] = (speedup_group){.json = json_copy(names), .least = NAN, .most = NAN};
+        }
+        cJSON_Delete(names);
+        speedup_group *group = &groups[at];
+        const double speedup = json_number(item, "speedup", NAN);
+        *(isnan(speedup) ? &group->left_out : &group->cases) += 1;
+        group->log_sum += isnan(speedup) ? 0 : log(speedup);
+        group->least = fmin(group->least, speedup);
+        group->most = fmax(group->most, speedup);
+    }
+    cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; i < by_name.count; i++)
+        json_append(list, finish_group(&groups[i]));
+    index_free(&by_name);
+    free(groups);
+    return list;
+}
+
+/* Each case is held against the nearest later run that has it, so one that misses a night while
+ * it changes is still counted. */
+void speedup_trend(const double *values, size_t runs, size_t cases, speedup_point *trend)
+{
+    double *offsets = alloc_zeroed(cases + 1, sizeof *offsets); /* from the geomean, as logs */
+    for (size_t i = 0; i < cases; i++)
+        offsets[i] = NAN;
+    for (size_t run = runs; run-- > 0;) {
+        const double *row = values + run * cases;
+        speedup_point point = {0};
+        double plain = 0, linked = 0;
+        for (size_t i = 0; i < cases; i++) {
+            if (isnan(row[i]))
+                continue;
+            point.cases++;
+            plain += log(row[i]);
+            if (!isnan(offsets[i])) {
+                point.common_cases++;
+                linked += log(row[i]) - offsets[i];
+            }
+        }
+        const double level = point.common_cases ? linked / (double)point.common_cases
+                             : point.cases      ? plain / (double)point.cases
+                                                : NAN;
+        for (size_t i = 0; i < cases; i++) {
+            if (!isnan(row[i]))
+                offsets[i] = log(row[i]) - level;
+        }
+        point.geomean = exp(level);
+        trend[run] = point;
+    }
+    free(offsets);
+}

@@ -1,0 +1,113 @@
+#include "store/results/points.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "model/result.h"
+#include "stats/thin.h"
+#include "store/db.h"
+
+#define SELECT_POINTS                                                                              \
+    "SELECT p.result, p.run, p.history_time_ms AS time_ms, p.run_time_ms,"                         \
+    " runs.commit_id AS [commit], iif(" POINT_IS_THROTTLED                                         \
+    ", 'true', NULL) AS throttled_json, p.status,"                                                 \
+    " p.reason, p.verdict, p.value, p.ci_low, p.ci_high, p.tolerance_used"
+#define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
+
+static db_filter select_range(const char *columns, const store_point_range *range)
+{
+    db_filter query = {0};
+    db_filter_sql(&query, columns);
+    db_filter_add(&query,
+                  " FROM points p CROSS JOIN runs ON runs.id = p.run"
+                  " WHERE runs.visible AND p.series = ?",
+                  db_int(range->series));
+    if (range->branch)
+        db_filter_add(&query, " AND p.branch = ?", db_text(range->branch));
+    else
+        db_filter_add(&query,
+                      " AND p.branch = (SELECT default_branch FROM series"
+                      " JOIN projects ON name = project WHERE series.id = ?)",
+                      db_int(range->series));
+    db_filter_add(&query, " AND p.history_time_ms <= ?", db_int(range->to_ms));
+    return query;
+}
+
+static void start_at_from(db_filter *query, const store_point_range *range)
+{
+    db_filter_add(query, " AND p.history_time_ms >= ?", db_int(range->from_ms));
+}
+
+cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page)
+{
+    db_filter query = select_range(SELECT_POINTS, range);
+    db_filter_add(&query,
+                  " AND (" POINT_KEY ") > (SELECT history_time_ms, commit_depth, time_ms,"
+                  " results.id FROM results JOIN runs ON runs.id = run WHERE results.id = ?)",
+                  db_int_or_null(page->after));
+    start_at_from(&query, range);
+    db_filter_sql(&query, " ORDER BY " POINT_KEY);
+    return db_filter_page(tx, &query, page);
+}
+
+static sqlite3_stmt *query_range(store_tx *tx, const char *columns, const store_point_range *range)
+{
+    db_filter query = select_range(columns, range);
+    start_at_from(&query, range);
+    db_filter_sql(&query, " ORDER BY " POINT_KEY);
+    return db_filter_query(tx, &query);
+}
+
+static thin_point *read_for_thinning(store_tx *tx, const store_point_range *range, size_t *count)
+{
+    thin_point *points = NULL;
+    size_t capacity = 0;
+    sqlite3_stmt *query = query_range(tx, "SELECT p.status, p.reason, p.verdict, p.value", range);
+    while (db_next(tx, query)) {
+        const outcome_kind kind = outcome_kind_of(outcome_parse(
+            db_column_text(query, 0), db_column_text(query, 1), db_column_text(query, 2)));
+        points = alloc_grow(points, *count, &capacity, sizeof *points);
+        points[(*count)++] = (thin_point){
+            .kind = kind == OUTCOME_GOOD  ? THIN_GOOD
+                    : kind == OUTCOME_BAD ? THIN_BAD
+                                          : THIN_SKIPPED,
+            .value = sqlite3_column_double(query, 3),
+        };
+    }
+    return points;
+}
+
+cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int max_points,
+                            int64_t *total)
+{
+    size_t count = 0;
+    thin_point *points = read_for_thinning(tx, range, &count);
+    thin_points(points, count, (size_t)max_points);
+
+    /* The second pass sees the same snapshot, and builds JSON only for what is kept. */
+    cJSON *kept = cJSON_CreateArray();
+    sqlite3_stmt *query = query_range(tx, SELECT_POINTS, range);
+    for (size_t i = 0; i < count && db_next(tx, query); i++) {
+        if (points[i].keep)
+            json_append(kept, db_row_json(query));
+    }
+    db_done(query);
+    free(points);
+    *total = (int64_t)count;
+    return kept;
+}
+
+cJSON *store_points_latest(store_tx *tx, int64_t series, int count)
+{
+    const store_point_range everything = {.series = series, .to_ms = INT64_MAX};
+    db_filter filter = select_range(SELECT_POINTS, &everything);
+    db_filter_add(&filter,
+                  " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC,"
+                  " p.result DESC LIMIT ?",
+                  db_int(count));
+    sqlite3_stmt *query = db_filter_query(tx, &filter);
+    cJSON *points = cJSON_CreateArray();
+    while (db_next(tx, query))
+        cJSON_InsertItemInArray(points, 0, db_row_json(query));
+    return points;
+}

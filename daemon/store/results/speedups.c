@@ -1,0 +1,106 @@
+#include "store/results/speedups.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "store/db.h"
+#include "store/functions.h"
+#include "store/results/points.h"
+
+#define GOOD(point) SQL_IS_GOOD(point) " AND " point ".value > 0 AND NOT " THROTTLED_POINT(point)
+
+enum { ORDER_COLUMNS = 4 };
+
+typedef struct {
+    int64_t order[ORDER_COLUMNS]; /* of history; the last is the run */
+    size_t column;
+    double speedup;
+} speedup_cell;
+
+typedef struct {
+    speedup_cell *items;
+    size_t count, capacity;
+} cell_list;
+
+static void read_case(store_tx *tx, const cJSON *item, size_t column, size_t most, cell_list *cells)
+{
+    sqlite3_stmt *query = db_query(
+        tx,
+        "SELECT p.history_time_ms, p.commit_depth, p.run_time_ms, p.run,"
+        " (SELECT iif(s.better = 'higher', p.value / b.value, b.value / p.value) FROM points b"
+        "  WHERE (b.series, b.branch, b.history_time_ms, b.commit_depth, b.run_time_ms, b.run)"
+        "   = (?2, p.branch, p.history_time_ms, p.commit_depth, p.run_time_ms, p.run)"
+        "  AND " GOOD("p") " AND " GOOD(
+            "b") ")"
+                 " FROM series s CROSS JOIN projects ON name = s.project"
+                 " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
+                 " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
+                 " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC LIMIT "
+                 "?3",
+        db_int(json_integer(item, "series", 0)), db_int(json_integer(item, "baseline_series", 0)),
+        db_int((int64_t)most));
+    while (db_next(tx, query)) {
+        speedup_cell cell = {.column = column, .speedup = NAN};
+        for (int i = 0; i < ORDER_COLUMNS; i++)
+            cell.order[i] = sqlite3_column_int64(query, i);
+        if (sqlite3_column_type(query, ORDER_COLUMNS) != SQLITE_NULL)
+            cell.speedup = sqlite3_column_double(query, ORDER_COLUMNS);
+        cells->items = alloc_grow(cells->items, cells->count, &cells->capacity, sizeof cell);
+        cells->items[cells->count++] = cell;
+    }
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+    const speedup_cell *a = left, *b = right;
+    for (int i = 0; i < ORDER_COLUMNS; i++) {
+        if (a->order[i] != b->order[i])
+            return a->order[i] < b->order[i] ? -1 : 1;
+    }
+    return 0;
+}
+
+static bool starts_run(const cell_list *cells, size_t at)
+{
+    return at == 0 || oldest_first(&cells->items[at - 1], &cells->items[at]) != 0;
+}
+
+store_speedups store_speedups_read(store_tx *tx, const cJSON *cases, size_t most_runs)
+{
+    store_speedups table = {.runs = cJSON_CreateArray()};
+    cell_list cells = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, cases)
+        read_case(tx, item, table.case_count++, most_runs, &cells);
+    if (cells.count)
+        qsort(cells.items, cells.count, sizeof *cells.items, oldest_first);
+    size_t first = cells.count;
+    while (first > 0 && table.run_count < most_runs)
+        table.run_count += starts_run(&cells, --first);
+
+    table.values = alloc_zeroed(table.run_count * table.case_count + 1, sizeof *table.values);
+    for (size_t i = 0; i < table.run_count * table.case_count; i++)
+        table.values[i] = NAN;
+    for (size_t i = first, rows = 0; i < cells.count; i++) {
+        const speedup_cell *cell = &cells.items[i];
+        if (starts_run(&cells, i)) {
+            rows++;
+            cJSON *run = db_first_json(
+                tx, db_query(tx,
+                             "SELECT id AS run, history_time_ms AS time_ms, time_ms AS run_time_ms,"
+                             " commit_id AS [commit] FROM runs WHERE id = ?",
+                             db_int(cell->order[ORDER_COLUMNS - 1])));
+            json_append(table.runs, run ? run : cJSON_CreateObject());
+        }
+        table.values[(rows - 1) * table.case_count + cell->column] = cell->speedup;
+    }
+    free(cells.items);
+    return table;
+}
+
+void store_speedups_free(store_speedups *table)
+{
+    cJSON_Delete(table->runs);
+    free(table->values);
+}

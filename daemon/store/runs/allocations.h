@@ -1,0 +1,15 @@
+/* allocations.h: the Slurm jobs that our jobs have asked for, known by their names. */
+#pragma once
+
+#include "store/runs/jobs.h"
+
+void store_allocation_submit(store_tx *tx, const char *name, int64_t job, const char *device_id);
+void store_allocation_grant(store_tx *tx, const char *name, const char *slurm_job,
+                            const char *node);
+void store_allocation_end(store_tx *tx, const char *name);
+
+cJSON *store_allocations_open(store_tx *tx); /* those not known to have ended, each with `name` */
+cJSON *store_allocations_of_job(store_tx *tx, int64_t job); /* as the API shows them */
+
+/* The one that the device is waiting for or working in, likewise; or NULL. */
+cJSON *store_allocation_of_device(store_tx *tx, const char *device_id);

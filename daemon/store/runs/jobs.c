@@ -1,0 +1,188 @@
+#include "store/runs/jobs.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "store/db.h"
+#include "store/results/results.h"
+#include "store/runs/allocations.h"
+#include "store/runs/runs.h"
+
+#define IS_OPEN "state IN ('queued', 'running')"
+#define PURPOSE "(SELECT purpose FROM runs WHERE id = run)"
+#define SELECT_JOB                                                                                 \
+    "SELECT id, run, priority, NOT " IS_OPEN ", cases, cases_done, stage, device,"                 \
+    " coalesce(target_device_id, ''), device_kind, " PURPOSE " FROM jobs"
+/* ?1 is a device's id and ?2 its model. A job for "pool" is one for "pool:0" too. */
+#define WAITS_FOR_DEVICE                                                                           \
+    "state = 'queued' AND stage = 'measure'"                                                       \
+    " AND iif(target_device_id IS NULL, device = ?2,"                                              \
+    " instr(?1 || ':', target_device_id || ':') = 1)"
+
+int64_t store_job_add(store_tx *tx, const store_new_job *job)
+{
+    db_exec(tx,
+            "INSERT INTO jobs (run, state, stage, priority, device, device_kind, target_device_id)"
+            " VALUES (?, 'queued', ?, ?, ?, ?, ?)",
+            db_int(job->run), db_text(job->stage), db_int(job->priority), db_text(job->device),
+            db_text(job->device_kind), db_text(job->target_device_id));
+    return db_inserted_id(tx);
+}
+
+void store_case_add(store_tx *tx, int64_t job, const cJSON *definition, const char *side,
+                    int attempt)
+{
+    char *text = json_print(definition);
+    db_exec(tx, "INSERT INTO cases (job, side, attempt, case_json) VALUES (?, ?, ?, ?)",
+            db_int(job), db_text(side), db_int_or_null(attempt), db_text(text));
+    db_exec(tx, "UPDATE jobs SET cases = cases + 1 WHERE id = ?", db_int(job));
+    free(text);
+}
+
+static store_job first_job(store_tx *tx, sqlite3_stmt *query)
+{
+    store_job job = {0};
+    if (!db_next(tx, query))
+        return job;
+    job.id = sqlite3_column_int64(query, 0);
+    job.run = sqlite3_column_int64(query, 1);
+    job.priority = sqlite3_column_int(query, 2);
+    job.ended = sqlite3_column_int(query, 3);
+    job.cases = sqlite3_column_int64(query, 4);
+    job.cases_done = sqlite3_column_int64(query, 5);
+    text_copy(job.stage, sizeof job.stage, db_column_text(query, 6));
+    text_copy(job.device, sizeof job.device, db_column_text(query, 7));
+    text_copy(job.target_device_id, sizeof job.target_device_id, db_column_text(query, 8));
+    text_copy(job.device_kind, sizeof job.device_kind, db_column_text(query, 9));
+    text_copy(job.purpose, sizeof job.purpose, db_column_text(query, 10));
+    db_done(query);
+    return job;
+}
+
+store_job store_job_get(store_tx *tx, int64_t id)
+{
+    return first_job(tx, db_query(tx, SELECT_JOB " WHERE id = ?", db_int(id)));
+}
+
+int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job)
+{
+    return db_first_int(tx,
+                        db_query(tx, "SELECT time_ms FROM runs WHERE id = ?", db_int(job->run)));
+}
+
+store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model,
+                             const char *purpose)
+{
+    return first_job(tx,
+                     db_query(tx,
+                              SELECT_JOB " WHERE " WAITS_FOR_DEVICE " AND (?3 IS NULL OR " PURPOSE
+                                         " = ?3) ORDER BY priority DESC, id LIMIT 1",
+                              db_text(device_id), db_text(model), db_text(purpose)));
+}
+
+store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id)
+{
+    db_filter query = {0};
+    db_filter_add(&query, SELECT_JOB " WHERE " IS_OPEN " AND id > ?", db_int(after_id));
+    db_filter_add(&query, " AND run = ?", db_int_or_null(run));
+    db_filter_sql(&query, " ORDER BY id LIMIT 1");
+    return first_job(tx, db_filter_query(tx, &query));
+}
+
+void store_job_start(store_tx *tx, const store_job *job, const char *device_id)
+{
+    db_exec(tx,
+            "UPDATE jobs SET state = 'running', device_id = ?,"
+            " started_time_ms = coalesce(started_time_ms, ?) WHERE id = ? AND " IS_OPEN,
+            db_text(device_id), db_int(clock_epoch_ms()), db_int(job->id));
+    store_run_settle(tx, job->run);
+}
+
+void store_job_requeue(store_tx *tx, const store_job *job)
+{
+    db_exec(tx, "UPDATE jobs SET state = 'queued' WHERE id = ? AND " IS_OPEN, db_int(job->id));
+    store_run_settle(tx, job->run);
+}
+
+void store_job_end(store_tx *tx, const store_job *job, const char *state, const char *message)
+{
+    db_exec(tx,
+            "UPDATE jobs SET state = ?, message = ?, finished_time_ms = ?"
+            " WHERE id = ? AND " IS_OPEN,
+            db_text(state), db_text(message), db_int(clock_epoch_ms()), db_int(job->id));
+    store_run_settle(tx, job->run);
+}
+
+store_case store_case_next(store_tx *tx, int64_t job)
+{
+    store_case pending = {0};
+    sqlite3_stmt *query = db_query(tx,
+                                   "SELECT id, coalesce(side, ''), attempt, case_json FROM cases"
+                                   " WHERE job = ? AND result IS NULL ORDER BY id LIMIT 1",
+                                   db_int(job));
+    if (!db_next(tx, query))
+        return pending;
+    pending.id = sqlite3_column_int64(query, 0);
+    text_copy(pending.side, sizeof pending.side, db_column_text(query, 1));
+    pending.attempt = sqlite3_column_int(query, 2);
+    pending.definition = json_parse(db_column_text(query, 3));
+    db_done(query);
+    return pending;
+}
+
+int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *pending,
+                          const cJSON *result)
+{
+    if (!db_first_int(tx, db_query(tx, "SELECT 1 FROM cases WHERE id = ? AND result IS NULL",
+                                   db_int(pending->id))))
+        return 0;
+    const store_result_origin origin = {.run = job->run,
+                                        .job = job->id,
+                                        .side = pending->side[0] ? pending->side : NULL,
+                                        .attempt = pending->attempt,
+                                        .identity = json_get(pending->definition, "identity")};
+    const int64_t id = store_result_add(tx, &origin, result).id;
+    db_exec(tx, "UPDATE cases SET result = ? WHERE id = ?", db_int(id), db_int(pending->id));
+    db_exec(tx, "UPDATE jobs SET cases_done = cases_done + 1 WHERE id = ?", db_int(job->id));
+    return id;
+}
+
+cJSON *store_job_list(store_tx *tx, int64_t run)
+{
+    cJSON *jobs = db_all_json(
+        tx, db_query(tx,
+                     "SELECT id, state, stage, priority, device,"
+                     " coalesce(device_id, target_device_id) AS device_id, message,"
+                     " started_time_ms, finished_time_ms, cases_done AS [progress.done],"
+                     " cases AS [progress.total],"
+                     " (SELECT json_object('operator', case_json -> 'operator',"
+                     "   'impl', case_json -> 'impl', 'params', case_json -> 'params')"
+                     "  FROM cases WHERE job = jobs.id AND result IS NULL AND state = 'running'"
+                     "  ORDER BY id LIMIT 1) AS case_json"
+                     " FROM jobs WHERE run = ? ORDER BY id",
+                     db_int(run)));
+    for (cJSON *job = jobs ? jobs->child : NULL; job; job = job->next) {
+        cJSON *allocations = store_allocations_of_job(tx, json_integer(job, "id", 0));
+        if (cJSON_GetArraySize(allocations) > 0)
+            json_set(job, "allocations", allocations);
+        else
+            cJSON_Delete(allocations);
+    }
+    return jobs;
+}
+
+int64_t store_queue_length(store_tx *tx)
+{
+    return db_first_int(tx, db_query(tx, "SELECT count(*) FROM jobs WHERE state = 'queued'"));
+}
+
+cJSON *store_device_activity(store_tx *tx, const char *device_id, const char *model)
+{
+    /* An aggregate gives a row even where the device has no job. */
+    return db_first_json(
+        tx, db_query(tx,
+                     "SELECT iif(count(*), 'running', 'idle') AS state, run, id AS job,"
+                     " (SELECT count(*) FROM jobs WHERE " WAITS_FOR_DEVICE ") AS queue"
+                     " FROM jobs WHERE state = 'running' AND device_id = ?1",
+                     db_text(device_id), db_text(model)));
+}

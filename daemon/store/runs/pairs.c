@@ -1,0 +1,171 @@
+#include "store/runs/pairs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "store/db.h"
+
+void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref)
+{
+    db_exec(tx, "UPDATE runs SET fetch_ref = ? WHERE id = ?", db_text(ref), db_int(run));
+}
+
+void store_pair_set_base(store_tx *tx, int64_t run, const char *commit)
+{
+    db_exec(tx, "UPDATE runs SET base_commit_id = ? WHERE id = ?", db_text(commit), db_int(run));
+}
+
+void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side)
+{
+    db_exec(tx, "UPDATE runs SET unbuilt_side = ? WHERE id = ?", db_text(side), db_int(run));
+}
+
+void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id)
+{
+    db_exec(tx,
+            "UPDATE jobs SET target_device_id = ? WHERE id = ?"
+            " AND (SELECT base_commit_id FROM runs WHERE id = run) IS NOT NULL",
+            db_text(device_id), db_int(job->id));
+}
+
+cJSON *store_pair_get(store_tx *tx, int64_t run)
+{
+    return db_first_json(tx,
+                         db_query(tx,
+                                  "SELECT id, state, purpose, message, unbuilt_side, untouched,"
+                                  " (SELECT count(*) FROM results WHERE run = runs.id"
+                                  "  AND reason IN ('busy', 'cancelled')) AS cut_short FROM runs"
+                                  " WHERE id = ? AND " RUN_IS_PAIRED,
+                                  db_int(run)));
+}
+
+void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys)
+{
+    char *text = json_print(keys);
+    db_exec(tx, "UPDATE runs SET only_json = ? WHERE id = ?", db_text(text), db_int(run));
+    free(text);
+}
+
+void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases)
+{
+    db_exec(tx, "UPDATE runs SET untouched = coalesce(untouched, 0) + ? WHERE id = ?",
+            db_int(cases), db_int(run));
+}
+
+void store_pair_set_gate(store_tx *tx, int64_t run, const char *gate)
+{
+    db_exec(tx, "UPDATE runs SET gate = ? WHERE id = ?", db_text(gate), db_int(run));
+}
+
+int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head)
+{
+    char *base_text = base ? json_print(base) : NULL, *head_text = head ? json_print(head) : NULL;
+    db_exec(tx, "INSERT INTO planned_pairs (job, base_json, head_json) VALUES (?, ?, ?)",
+            db_int(job->id), db_text(base_text), db_text(head_text));
+    free(head_text);
+    free(base_text);
+    return db_inserted_id(tx);
+}
+
+void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt)
+{
+    cJSON *row = db_first_json(
+        tx, db_query(tx,
+                     "SELECT job, iif(? = 'base', base_json, head_json) AS definition_json"
+                     " FROM planned_pairs WHERE id = ?",
+                     db_text(side), db_int(pair)));
+    cJSON *definition = json_get(row, "definition");
+    if (definition) {
+        json_set_integer(definition, "pair", pair);
+        store_case_add(tx, json_integer(row, "job", 0), definition, side, attempt);
+    }
+    cJSON_Delete(row);
+}
+
+void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases)
+{
+    sqlite3_stmt *query = db_query(tx,
+                                   "SELECT case_json FROM cases WHERE job = ?"
+                                   " AND case_json ->> 'pair' = ? AND case_json ->> 'reported'"
+                                   " GROUP BY case_json ORDER BY min(id)",
+                                   db_int(job->id), db_int(pair));
+    while (db_next(tx, query))
+        json_append(cases, json_parse(db_column_text(query, 0)));
+}
+
+int store_pair_last_attempt(store_tx *tx, const store_job *job)
+{
+    return (int)db_first_int(
+        tx, db_query(tx, "SELECT max(attempt) FROM cases WHERE job = ?", db_int(job->id)));
+}
+
+void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
+                             void (*visit)(void *context, const store_attempt *row), void *context)
+{
+    sqlite3_stmt *query = db_query(
+        tx,
+        "WITH sized AS MATERIALIZED (SELECT id, (SELECT count(*) FROM jobs WHERE run = ?1)"
+        "  * (SELECT max(count(DISTINCT series), 1) FROM results"
+        "     WHERE run = ?1 AND job = jobs.id AND attempt = 1) AS cases"
+        "  FROM jobs WHERE run = ?1 AND ?2 IN (0, id))"
+        " SELECT r.series, r.job, r.id, p.id, sized.cases, r.attempt, r.side = 'base',"
+        " p.base_json IS NOT NULL, p.head_json IS NOT NULL, s.better = 'higher', r.throttled,"
+        " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"
+        " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns'),"
+        " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script"
+        " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
+        " CROSS JOIN series s ON s.id = r.series"
+        " CROSS JOIN planned_pairs p ON p.id = c.case_json ->> 'pair'"
+        " ORDER BY is_script DESC, r.series, r.job, r.attempt, r.id",
+        db_int(run), db_int(job));
+    while (db_next(tx, query)) {
+        const char *text = db_column_text(query, 16);
+        cJSON *details = text ? json_parse(text) : NULL;
+        const store_attempt row = {
+            .series = sqlite3_column_int64(query, 0),
+            .job = sqlite3_column_int64(query, 1),
+            .result = sqlite3_column_int64(query, 2),
+            .pair = sqlite3_column_int64(query, 3),
+            .cases = sqlite3_column_int64(query, 4),
+            .attempt = sqlite3_column_int(query, 5),
+            .is_base = sqlite3_column_int(query, 6),
+            .base_planned = sqlite3_column_int(query, 7),
+            .head_planned = sqlite3_column_int(query, 8),
+            .higher_is_better = sqlite3_column_int(query, 9),
+            .throttled = sqlite3_column_int(query, 10),
+            .is_script = sqlite3_column_int(query, 17),
+            .status = db_column_text(query, 11),
+            .reason = db_column_text(query, 12),
+            .verdict = db_column_text(query, 13),
+            .value = sqlite3_column_double(query, 14),
+            .interval = sqlite3_column_double(query, 15),
+            .tick = fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(details, 0)), 0),
+            .min_change = fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(details, 1)), 0),
+            .quantiles = cJSON_GetArrayItem(details, 2),
+        };
+        visit(context, &row);
+        cJSON_Delete(details);
+    }
+}
+
+void store_pair_accept(store_tx *tx, int64_t run, const char *filter, const char *reason,
+                       const char *by)
+{
+    db_exec(tx,
+            "INSERT INTO accepted_slowdowns (run, filter, reason, accepted_by, time_ms)"
+            " VALUES (?, ?, ?, ?, ?)",
+            db_int(run), db_text(filter), db_text(reason), db_text(by), db_int(clock_epoch_ms()));
+}
+
+cJSON *store_pair_acceptances(store_tx *tx, int64_t run)
+{
+    return db_all_json(
+        tx, db_query(tx,
+                     "SELECT a.reason, a.accepted_by AS [by], a.time_ms, a.filter FROM runs own"
+                     " CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
+                     " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
+                     " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
+                     " AND (twin.id = own.id OR a.time_ms <= own.time_ms) ORDER BY a.id DESC",
+                     db_int(run)));
+}

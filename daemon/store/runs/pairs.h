@@ -1,0 +1,59 @@
+/* pairs.h: what the store keeps of paired runs beyond what every run has. */
+#pragma once
+
+#include "store/runs/jobs.h"
+
+/* For the store's queries on `runs`. A run's base commit is unknown until it is checked out, and
+ * an import may have none. The service also confirms regressions with runs that have no base. */
+#define RUN_IS_PAIRED                                                                              \
+    "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
+    " AND NOT (source = 'alert' AND request_json -> 'base' IS NULL)))"
+
+void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
+void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);
+void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side);
+
+/* If the job is a paired run's, only this device may take it from now on. */
+void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id);
+
+/* `id`, `state`, `purpose`, `message`, `unbuilt_side`, `untouched`, and how many of its cases were
+ * `cut_short` by a busy device or a cancel. NULL unless it is a paired run. */
+cJSON *store_pair_get(store_tx *tx, int64_t run);
+
+void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys);
+void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases);
+void store_pair_set_gate(store_tx *tx, int64_t run, const char *gate);
+
+/* Keeps a case as each side has it, either of which may be NULL, and gives the pair's id. */
+int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head);
+
+/* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one. */
+void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt);
+
+/* Adds to `cases` those that the pair's script has reported so far, on either side. */
+void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
+
+int store_pair_last_attempt(store_tx *tx, const store_job *job); /* 0 unless it is paired */
+
+/* One result of a paired run. Pointers are borrowed, and numbers 0 where they are not known. */
+typedef struct {
+    int64_t series, job, result, pair;
+    int64_t cases; /* the series of its job's first attempt, times the run's jobs */
+    int attempt;
+    bool is_base, base_planned, head_planned, higher_is_better, throttled;
+    bool is_script; /* the result of a script itself, not one that it reported */
+    const char *status, *reason, *verdict;
+    double value, interval, tick, min_change;
+    const cJSON *quantiles;
+} store_attempt;
+
+/* Scripts' own results first, then in the order of series, job and attempt. A `job` of 0 means all.
+ */
+void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
+                             void (*visit)(void *context, const store_attempt *row), void *context);
+
+void store_pair_accept(store_tx *tx, int64_t run, const char *filter, const char *reason,
+                       const char *by);
+
+/* Those that hold for the run, newest first: `reason`, `by`, `time` and any `filter`. */
+cJSON *store_pair_acceptances(store_tx *tx, int64_t run);

@@ -1,0 +1,188 @@
+#include "store/runs/projects.h"
+
+#include <stdlib.h>
+
+#include "store/db.h"
+#include "store/results/dropped_commits.h"
+#include "store/results/series.h"
+
+#define SELECT_ORDERS                                                                              \
+    "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref, r.only_json,"       \
+    " r.commit_id AS [commit], r.base_commit_id AS base FROM runs r"
+#define IS_OPEN "state IN ('queued', 'running')"
+#define IS_ON_BRANCH_OF_NEW "+r.branch IN (new.branch, " LEFT_BRANCH("new.branch") ")"
+#define IS_REPORTED_BY(script)                                                                     \
+    "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
+
+char *store_default_branch(store_tx *tx, const char *project)
+{
+    return db_first_text(
+        tx, db_query(tx, "SELECT default_branch FROM projects WHERE name = ?", db_text(project)));
+}
+
+void store_default_branch_set(store_tx *tx, const char *project, const char *branch)
+{
+    if (!db_exec(tx,
+                 "INSERT INTO projects (name, default_branch) VALUES (?1, ?2) ON CONFLICT"
+                 " DO UPDATE SET default_branch = ?2 WHERE default_branch <> ?2",
+                 db_text(project), db_text(branch)))
+        return;
+    db_exec(tx,
+            "UPDATE series SET points = 0, latest_result = NULL,"
+            " summary_json = '{\"points\":0,\"recent\":[]}' WHERE project = ?",
+            db_text(project));
+    cJSON *counts = db_all_json(
+        tx, db_query(tx,
+                     "SELECT id, (SELECT count(*) FROM points p WHERE p.series = series.id"
+                     " AND branch = ?) AS count FROM series WHERE project = ? AND visible",
+                     db_text(branch), db_text(project)));
+    const cJSON *series;
+    cJSON_ArrayForEach (series, counts)
+        store_series_refresh(tx, json_integer(series, "id", 0), json_integer(series, "count", 0));
+    cJSON_Delete(counts);
+}
+
+char *store_followed_commit(store_tx *tx, const char *key, const char *branch)
+{
+    return db_first_text(
+        tx, db_query(tx, "SELECT commit_id FROM followed_branches WHERE key = ? AND branch = ?",
+                     db_text(key), db_text(branch)));
+}
+
+void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
+                               const char *commit)
+{
+    db_exec(tx,
+            "INSERT OR REPLACE INTO followed_branches (key, branch, commit_id) VALUES (?, ?, ?)",
+            db_text(key), db_text(branch), db_text(commit));
+}
+
+cJSON *store_runs_to_check_out(store_tx *tx, const char *project)
+{
+    return db_all_json(tx, db_query(tx,
+                                    SELECT_ORDERS
+                                    " WHERE +project = ? AND id IN (SELECT run FROM jobs"
+                                    " WHERE state = 'queued' AND stage = 'checkout') ORDER BY id",
+                                    db_text(project)));
+}
+
+cJSON *store_run_order(store_tx *tx, int64_t run)
+{
+    return db_first_json(tx, db_query(tx, SELECT_ORDERS " WHERE id = ?", db_int(run)));
+}
+
+int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead)
+{
+    return db_first_int(
+        tx, db_query(tx,
+                     "WITH built AS MATERIALIZED (SELECT commit_id, device, priority FROM runs"
+                     "  JOIN jobs ON run = runs.id WHERE runs." IS_OPEN " AND jobs." IS_OPEN
+                     "  AND +project = ?1 AND stage = 'measure')"
+                     " SELECT r.id FROM jobs j CROSS JOIN runs r ON r.id = j.run"
+                     " WHERE j.state = 'queued' AND j.stage = 'build' AND r.project = ?1"
+                     " AND (SELECT count(DISTINCT commit_id) FROM built b WHERE b.device = j.device"
+                     "  AND b.priority >= j.priority AND b.commit_id <> r.commit_id) < ?2"
+                     " ORDER BY j.priority DESC, j.id LIMIT 1",
+                     db_text(project), db_int(most_ahead)));
+}
+
+void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit)
+{
+    db_exec(
+        tx,
+        "UPDATE runs SET commit_id = ?, branch = ?, subject = ?, author = ?, commit_time_ms = ?,"
+        " history_time_ms = coalesce(?, time_ms), commit_depth = ? WHERE id = ?",
+        db_text(commit->id), db_text(commit->branch), db_text(commit->subject),
+        db_text(commit->author), db_int_or_null(commit->time_ms),
+        db_int_or_null(commit->history_time_ms), db_int(commit->depth), db_int(run));
+}
+
+void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage)
+{
+    db_exec(tx, "UPDATE jobs SET stage = ? WHERE id = ? AND " IS_OPEN, db_text(stage),
+            db_int(job->id));
+}
+
+cJSON *store_runs_waiting_before(store_tx *tx, int64_t run)
+{
+    return db_all_json(tx,
+                       db_query(tx,
+                                SELECT_ORDERS
+                                " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
+                                " AND r.id < new.id AND r.commit_id <> new.commit_id"
+                                " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
+                                " AND r.fetch_ref IS new.fetch_ref"
+                                " AND r.request_json -> 'base' IS new.request_json -> 'base'"
+                                " AND +r.project = new.project AND " IS_ON_BRANCH_OF_NEW
+                                " AND r.suite = new.suite AND r.filter IS new.filter"
+                                " AND r.request_json -> 'device' IS new.request_json -> 'device'",
+                                db_int(run)));
+}
+
+/* The first column of each row, parsed as JSON. */
+static cJSON *all_values(store_tx *tx, sqlite3_stmt *query)
+{
+    cJSON *values = cJSON_CreateArray();
+    while (db_next(tx, query))
+        json_append(values, json_parse(db_column_text(query, 0)));
+    return values;
+}
+
+cJSON *store_commits_in_use(store_tx *tx, const char *project)
+{
+    return all_values(
+        tx, db_query(tx,
+                     "SELECT DISTINCT json_quote(side.value) FROM runs,"
+                     " json_each(json_array(commit_id, base_commit_id)) side WHERE " IS_OPEN
+                     " AND +project = ? AND side.value IS NOT NULL AND EXISTS (SELECT 1 FROM jobs"
+                     "  WHERE run = runs.id AND (stage = 'measure' OR cases > 0))",
+                     db_text(project)));
+}
+
+static int64_t earlier_job(store_tx *tx, const store_job *job, const char *script, bool own_branch)
+{
+    /* The inner limit keeps a script that has never worked from scanning its whole history. */
+    return db_first_int(
+        tx,
+        db_query(tx,
+                 "SELECT id FROM (SELECT j.id FROM runs now JOIN projects p ON p.name = now.project"
+                 "  CROSS JOIN runs r ON r.project = now.project AND r.suite = now.suite"
+                 "   AND r.branch = iif(?4, now.branch, p.default_branch)"
+                 "  CROSS JOIN jobs j ON j.run = r.id"
+                 "  WHERE now.id = ?1 AND r.id <> ?1 AND r.purpose = 'history'"
+                 "  AND r.filter IS now.filter AND j.device = ?2 AND j.state = 'done'"
+                 "  AND (r.history_time_ms, r.commit_depth)"
+                 "   <= (now.history_time_ms, now.commit_depth)"
+                 "  ORDER BY r.id DESC LIMIT 50) earlier"
+                 " WHERE EXISTS (SELECT 1 FROM cases WHERE job = earlier.id"
+                 "  AND (?3 IS NULL OR " IS_REPORTED_BY("?3") ")) LIMIT 1",
+                 db_int(job->run), db_text(job->device), db_text(script), db_int(own_branch)));
+}
+
+cJSON *store_earlier_cases(store_tx *tx, const store_job *job, const char *script)
+{
+    int64_t earlier = earlier_job(tx, job, script, true);
+    if (!earlier)
+        earlier = earlier_job(tx, job, script, false);
+    return all_values(tx, db_query(tx,
+                                   "SELECT case_json FROM cases WHERE job = ?1"
+                                   " AND coalesce(case_json ->> 'reported', 1)"
+                                   " AND (?2 IS NULL OR " IS_REPORTED_BY("?2") ") ORDER BY id",
+                                   db_int(earlier), db_text(script)));
+}
+
+bool store_case_remove(store_tx *tx, const store_job *job, const store_case *pending)
+{
+    return db_exec(tx, "DELETE FROM cases WHERE id = ? AND result IS NULL", db_int(pending->id)) &&
+           db_exec(tx, "UPDATE jobs SET cases = cases - 1 WHERE id = ?", db_int(job->id));
+}
+
+void store_case_add_finished(store_tx *tx, const store_job *job, const store_case *like,
+                             const cJSON *definition, const cJSON *result)
+{
+    store_case added = *like;
+    store_case_add(tx, job->id, definition, like->side[0] ? like->side : NULL, like->attempt);
+    added.id = db_inserted_id(tx);
+    added.definition = (cJSON *)definition;
+    store_case_finish(tx, job, &added, result);
+}

@@ -1,0 +1,50 @@
+/* projects.h: git projects, and their runs on the way to a device. Each job of such a run is in the
+ * stage `checkout` until its commit is known, then `build`, and has cases only from `measure` on.
+ */
+#pragma once
+
+#include "store/runs/jobs.h"
+
+char *store_default_branch(store_tx *tx, const char *project); /* NULL for an unknown project */
+
+/* Series' summaries follow the default branch, so a change rewrites them. */
+void store_default_branch_set(store_tx *tx, const char *project, const char *branch);
+
+char *store_followed_commit(store_tx *tx, const char *key, const char *branch); /* or NULL */
+void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
+                               const char *commit);
+
+/* An array of the project's runs that are in the stage `checkout`, oldest first, and one such run:
+ * `id`, `project`, `source`, `purpose`, `request`, any `fetch_ref` and, once they are known,
+ * `commit` and any `base`. */
+cJSON *store_runs_to_check_out(store_tx *tx, const char *project);
+cJSON *store_run_order(store_tx *tx, int64_t run);
+
+/* The run to build next, or 0. One waits while `most_ahead` other commits are built and ahead of it
+ * in its device's queue, which bounds the builds that must be kept. */
+int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead);
+
+typedef struct {
+    const char *id, *branch, *subject, *author;
+    int64_t time_ms, history_time_ms, depth;
+} store_commit;
+
+void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit);
+void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage);
+
+/* Like store_runs_to_check_out(): the earlier history or gate runs that ask for the same work as
+ * `run` at another commit of its branch, and have not had a device yet. */
+cJSON *store_runs_waiting_before(store_tx *tx, int64_t run);
+
+cJSON *store_commits_in_use(store_tx *tx, const char *project); /* an array, of both sides */
+
+/* The definitions of the cases that the same work had before this job's place in history: on its
+ * branch, else on the default one. With a `script`, only those that it reported. */
+cJSON *store_earlier_cases(store_tx *tx, const store_job *job, const char *script);
+
+/* Takes a case that has no result out of its job; false if it has one. */
+bool store_case_remove(store_tx *tx, const store_job *job, const store_case *pending);
+
+/* Adds a case, with the side and attempt of `like`, together with its result. */
+void store_case_add_finished(store_tx *tx, const store_job *job, const store_case *like,
+                             const cJSON *definition, const cJSON *result);

@@ -1,0 +1,368 @@
+#include "util/git.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "util/digest.h"
+#include "util/iso_time.h"
+#include "util/words.h"
+
+enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, SHORTEST_HASH = 4, MAX_REF_BYTES = 255 };
+
+#define FOREIGN_REFS "refs/foreign"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
+/* What git needs to reach a server, and no build or benchmark gets. */
+static const char *const transport_variables[] = {
+    "SSH_AUTH_SOCK",     "GIT_SSH",        "GIT_SSH_COMMAND", "GIT_ASKPASS",
+    "GIT_CONFIG_GLOBAL", "GIT_SSL_CAINFO", "SSL_CERT_FILE",   "http_proxy",
+    "https_proxy",       "HTTPS_PROXY",    "no_proxy",        "NO_PROXY",
+};
+
+/* Gives what it printed, which the caller frees; or NULL. `quiet` keeps it out of the log. */
+static char *run_git(const git_repo *repo, const char *folder, const char *const *arguments,
+                     bool quiet, size_t *length, kb_error *err)
+{
+    word_list argv = {0}, env = {0};
+    /* A commit that a forced push has dropped may still be the base of a comparison. */
+    words_add_all(&argv, WORDS("git", "-c", "gc.pruneExpire=never", "-c", "gc.autoDetach=false",
+                               "-c", "log.showSignature=false", "-c", "core.hooksPath=/dev/null"));
+    /* Only a repository on this machine may name others on it as submodules. */
+    if (repo->url && (repo->url[0] == '/' || text_starts_with(repo->url, "file://")))
+        words_add_all(&argv, WORDS("-c", "protocol.file.allow=always"));
+    words_add_all(&argv, arguments);
+    words_add_all(&env, WORDS("GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"));
+    for (size_t i = 0; i < COUNT_OF(transport_variables); i++) {
+        const char *value = getenv(transport_variables[i]);
+        if (value)
+            words_addf(&env, "%s=%s", transport_variables[i], value);
+    }
+    child_watch watch = repo->watch;
+    if (quiet)
+        watch.log = NULL;
+    char *name = text_format("git %s", arguments[0]);
+    text_buffer output = {0};
+    const child_options options = {.argv = argv.items, .env = env.items, .directory = folder};
+    const bool ok =
+        child_run(name, &options, quiet ? LOCAL_TIMEOUT_S : NETWORK_TIMEOUT_S, &watch, &output, err)
+            .outcome == CHILD_SUCCEEDED;
+    free(name);
+    words_free(&argv);
+    words_free(&env);
+    if (length)
+        *length = output.length;
+    if (ok)
+        return text_take(&output);
+    free(output.data);
+    return NULL;
+}
+
+static char *ask(const git_repo *repo, const char *const *arguments, kb_error *err)
+{
+    return run_git(repo, repo->folder, arguments, true, NULL, err);
+}
+
+static bool act(const git_repo *repo, const char *folder, const char *const *arguments,
+                kb_error *err)
+{
+    char *output = run_git(repo, folder, arguments, false, NULL, err);
+    const bool ok = output != NULL;
+    free(output);
+    return ok;
+}
+
+/* The records that git printed, each ended by `separator`. */
+static cJSON *ask_list(const git_repo *repo, const char *const *arguments, char separator,
+                       kb_error *err)
+{
+    size_t length = 0;
+    char *output = run_git(repo, repo->folder, arguments, true, &length, err);
+    if (!output)
+        return NULL;
+    cJSON *list = cJSON_CreateArray();
+    for (char *at = output, *end; at < output + length; at = end + 1) {
+        end = strchrnul(at, separator);
+        *end = '\0';
+        json_append_string(list, at);
+    }
+    free(output);
+    return list;
+}
+
+static bool ask_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
+                     kb_error *err)
+{
+    char *output = ask(repo, arguments, err);
+    if (!output)
+        return false;
+    output[strspn(output, HEX_DIGITS)] = '\0';
+    text_copy(found->text, sizeof found->text, output);
+    free(output);
+    return true;
+}
+
+bool git_is_plain_ref(const char *ref)
+{
+    for (const char *at = ref; *at; at++) {
+        if ((unsigned char)*at <= ' ' || strchr("~^:?*[\\\x7f", *at))
+            return false;
+    }
+    return *ref && *ref != '-' && strlen(ref) <= MAX_REF_BYTES && !strstr(ref, "..") &&
+           !strstr(ref, "@{");
+}
+
+bool git_fetch(const git_repo *repo, kb_error *err)
+{
+    char *objects = text_format("%s/objects", repo->folder);
+    const bool exists = access(objects, F_OK) == 0;
+    free(objects);
+    return (exists || act(repo, NULL, WORDS("init", "-q", "--bare", "--", repo->folder), err)) &&
+           act(repo, repo->folder,
+               WORDS("fetch", "-q", "--prune", "--no-recurse-submodules", "--", repo->url,
+                     "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
+               err);
+}
+
+bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
+{
+    if (!git_is_plain_ref(ref) || !text_starts_with(ref, "refs/"))
+        return error_set(err, ERROR_INVALID, "\"%s\" is not the full name of a ref", ref);
+    /* A name of its own each time, so that a commit stays foreign after a forced push drops it. */
+    char *refspec = text_format("%s:" FOREIGN_REFS "/%s", ref, random_uuid().text);
+    const bool ok =
+        act(repo, repo->folder,
+            WORDS("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--", repo->url, refspec),
+            err);
+    free(refspec);
+    return ok;
+}
+
+bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *err)
+{
+    /* Sorted by name backwards, branches and tags come before the foreign refs. */
+    char *holder = ask(repo,
+                       WORDS("for-each-ref", "--count=1", "--sort=-refname", "--format=%(refname)",
+                             "--contains", commit, "refs/tags", "refs/heads", FOREIGN_REFS),
+                       err);
+    const bool ok = holder && (!text_starts_with(holder, FOREIGN_REFS) ||
+                               error_set(err, ERROR_FORBIDDEN,
+                                         "%.12s is only in a pull request, and in no branch or tag "
+                                         "of the repository",
+                                         commit));
+    free(holder);
+    return ok;
+}
+
+cJSON *git_branches(const git_repo *repo, kb_error *err)
+{
+    cJSON *lines = ask_list(
+        repo, WORDS("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"),
+        '\n', err);
+    if (!lines)
+        return NULL;
+    cJSON *branches = cJSON_CreateObject();
+    for (const cJSON *line = lines->child; line; line = line->next) {
+        char *space = strchr(line->valuestring, ' ');
+        if (!space)
+            continue;
+        *space = '\0';
+        cJSON_AddStringToObject(branches, space + 1, line->valuestring);
+    }
+    cJSON_Delete(lines);
+    return branches;
+}
+
+char *git_remote_head(const git_repo *repo)
+{
+    static const char prefix[] = "ref: refs/heads/";
+    char *output =
+        ask(repo, WORDS("ls-remote", "--symref", "--", repo->url, "HEAD"), &(kb_error){0});
+    char *branch = NULL;
+    if (output && text_starts_with(output, prefix)) {
+        output[strcspn(output, "\t\n")] = '\0';
+        branch = text_dup(output + strlen(prefix));
+    }
+    free(output);
+    return branch;
+}
+
+/* `show-ref --verify` takes a name as it stands, where rev-parse would interpret it. */
+static bool find_named(const git_repo *repo, const char *kind, const char *name, git_hash *found)
+{
+    char *full = text_format("refs/%s/%s", kind, name);
+    const bool ok =
+        ask_hash(repo, WORDS("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
+    free(full);
+    return ok;
+}
+
+bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_error *err)
+{
+    git_hash object = {{0}};
+    if (git_is_plain_ref(ref) && !find_named(repo, "heads", ref, &object) &&
+        !find_named(repo, "tags", ref, &object) && strlen(ref) >= SHORTEST_HASH &&
+        strlen(ref) < sizeof object.text && !ref[strspn(ref, HEX_DIGITS)])
+        text_copy(object.text, sizeof object.text, ref);
+    char *peeled = text_format("%s^{commit}", object.text);
+    const bool ok =
+        object.text[0] && ask_hash(repo, WORDS("rev-parse", "--verify", peeled), found, err);
+    free(peeled);
+    return ok ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "\"%s\" is no branch or tag of the repository, nor one commit of theirs", ref);
+}
+
+static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error *err)
+{
+    /* One commit dated far ahead must not drag all its descendants there. */
+    const int64_t latest_ms = clock_epoch_ms() + INT64_C(86400000);
+    char *times =
+        ask(repo, WORDS("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
+    if (!times)
+        return false;
+    char *rest = NULL;
+    for (char *line = strtok_r(times, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        const double time_ms = 1000 * strtod(line, NULL);
+        if (time_ms > (double)commit->history_time_ms && time_ms <= (double)latest_ms)
+            commit->history_time_ms = (int64_t)time_ms;
+        if (commit->depth++ == 0 && time_ms < 1e14)
+            commit->time_ms = (int64_t)time_ms;
+    }
+    free(times);
+    return true;
+}
+
+bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err)
+{
+    cJSON *lines =
+        ask_list(repo, WORDS("log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%s", commit, "--"),
+                 '\n', err);
+    if (!lines)
+        return false;
+    *described = (git_commit){0};
+    const struct {
+        char *text;
+        size_t capacity;
+    } fields[] = {{described->id.text, sizeof described->id.text},
+                  {described->author, sizeof described->author},
+                  {described->subject, sizeof described->subject}};
+    const cJSON *line = lines->child;
+    for (size_t i = 0; line && i < COUNT_OF(fields); i++, line = line->next)
+        text_copy(fields[i].text, fields[i].capacity, line->valuestring);
+    cJSON_Delete(lines);
+    return place_in_history(repo, described, err);
+}
+
+bool git_is_ancestor(const git_repo *repo, const char *commit, const char *of_commit)
+{
+    return ask_hash(repo, WORDS("merge-base", "--is-ancestor", commit, of_commit), &(git_hash){{0}},
+                    &(kb_error){0});
+}
+
+bool git_merge_base(const git_repo *repo, const char *commit, const char *other_commit,
+                    git_hash *found, kb_error *err)
+{
+    return ask_hash(repo, WORDS("merge-base", commit, other_commit), found, err) ||
+           error_prefix(err, "%.12s and %.12s have no merge base", commit, other_commit);
+}
+
+bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found, kb_error *err)
+{
+    char *parent = text_format("%s^", commit);
+    const bool ok = ask_hash(repo, WORDS("rev-parse", "--verify", parent), found, err);
+    free(parent);
+    return ok || error_set(err, ERROR_NOT_FOUND, "%.12s has no parent to be compared with", commit);
+}
+
+cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,
+                           kb_error *err)
+{
+    return ask_list(repo,
+                    WORDS("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"),
+                    '\n', err);
+}
+
+/* `tip_words` come before --ignore-missing, so that a tip that git cannot read is an error. */
+static cJSON *list_against(const git_repo *repo, const char *const *tip_words,
+                           const cJSON *former_tips, kb_error *err)
+{
+    word_list arguments = {0};
+    words_add(&arguments, "rev-list");
+    words_add_all(&arguments, tip_words);
+    words_add_all(&arguments, WORDS("--not", "--ignore-missing"));
+    words_add_json(&arguments, former_tips);
+    words_add(&arguments, "--");
+    cJSON *commits = ask_list(repo, arguments.items, '\n', err);
+    words_free(&arguments);
+    return commits;
+}
+
+cJSON *git_commits_lost(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                        kb_error *err)
+{
+    return list_against(repo, WORDS("--not", tip), former_tips, err);
+}
+
+cJSON *git_commits_gained(const git_repo *repo, const cJSON *former_tips, const char *tip,
+                          kb_error *err)
+{
+    return list_against(repo, WORDS(tip), former_tips, err);
+}
+
+cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
+                         kb_error *err)
+{
+    return ask_list(
+        repo,
+        WORDS("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, other_commit, "--"),
+        '\0', err);
+}
+
+cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err)
+{
+    return ask_list(repo, WORDS("ls-tree", "-r", "-z", "--name-only", commit), '\0', err);
+}
+
+cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err)
+{
+    return ask_list(
+        repo,
+        WORDS("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads"),
+        '\n', err);
+}
+
+bool git_checkout(const git_repo *repo, const char *commit, const char *folder, kb_error *err)
+{
+    char *modules = text_format("%s/.gitmodules", folder);
+    /* A submodule's relative URL starts from `origin`. */
+    const bool ok = act(repo, NULL,
+                        WORDS("clone", "-q", "--shared", "--no-checkout", "--origin=origin", "--",
+                              repo->folder, folder),
+                        err) &&
+                    act(repo, folder, WORDS("config", "--", "remote.origin.url", repo->url), err) &&
+                    act(repo, folder, WORDS("checkout", "-q", "--detach", commit), err) &&
+                    (access(modules, F_OK) != 0 ||
+                     act(repo, folder, WORDS("submodule", "update", "--init", "--recursive"), err));
+    free(modules);
+    return ok;
+}
+
+void git_describe_work_tree(const char *folder, cJSON *origin)
+{
+    const git_repo repo = {.folder = folder, .watch.interrupt_fd = -1};
+    kb_error ignored;
+    git_commit head;
+    if (!git_describe(&repo, "HEAD", &head, &ignored))
+        return;
+    char *changes = ask(&repo, WORDS("status", "--porcelain", "--untracked-files=no"), &ignored);
+    cJSON *branch = ask_list(&repo, WORDS("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
+    json_set_format(origin, "commit", "%s%s", head.id.text, !changes || *changes ? "-dirty" : "");
+    json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
+    if (branch && branch->child)
+        json_set_string(origin, "branch", branch->child->valuestring);
+    cJSON_Delete(branch);
+    free(changes);
+}
