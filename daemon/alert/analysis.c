@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "store/alerts/absences.h"
 #include "store/alerts/alerts.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 enum { WINDOW_POINTS = 2000, SERIES_AT_A_TIME = 100, ROWS_AT_A_TIME = 1000 };
 

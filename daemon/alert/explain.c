@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "compare/compare.h"
 #include "compare/differences.h"
-#include "store/results/sides.h"
+#include "store/results/compare_rows.h"
 
 enum { MOST_SERIES = 4000, MOST_DIFFERENCES = 12, MOST_TALLIED = 200 };
 

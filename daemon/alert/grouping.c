@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 /* A change that is not significant alone still raises an alert if at least 3 series, and 1% of the
  * project's, change at the same commit. */

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "cli/table.h"
 #include "suite/case.h"
-#include "util/document.h"
+#include "util/jsonc.h"
 
 enum { CASES_ON_A_SCREEN = 40 };
 

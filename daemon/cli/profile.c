@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "exec/station.h"
+#include "exec/case_runner.h"
 #include "suite/case.h"
 
 /* Cases that differ only in how they are timed are one to a profiler. */

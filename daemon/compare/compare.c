@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "compare/judge.h"
 #include "suite/case.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 const char *const compare_change_names[CHANGE_KINDS] = {
     "broken", "regressed", "missing", "improved", "fixed", "new", "retired", "unchanged"};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/compare.h"
-#include "store/results/sides.h"
+#include "store/results/compare_rows.h"
 
 typedef struct {
     comparison *compared;

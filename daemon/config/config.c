@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "config/outside.h"
+#include "config/integrations.h"
 #include "config/request_fields.h"
 #include "util/cron.h"
 #include "util/names.h"

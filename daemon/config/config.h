@@ -2,10 +2,10 @@
  * may share it. All that it points to ends with it. config_free() accepts NULL. */
 #pragma once
 
-#include "config/elsewhere.h"
 #include "config/projects.h"
-#include "util/document.h"
+#include "config/remote_device.h"
 #include "util/hours.h"
+#include "util/jsonc.h"
 
 #define CONFIG_DEFAULT_LISTEN "127.0.0.1:8470"
 

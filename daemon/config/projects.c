@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "config/outside.h"
+#include "config/integrations.h"
 #include "config/request_fields.h"
 #include "util/names.h"
 #include "util/quantity.h"

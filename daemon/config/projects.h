@@ -1,8 +1,8 @@
 /* projects.h: the configuration's `projects` (docs/projects.md), checked. */
 #pragma once
 
-#include "util/document.h"
-#include "util/words.h"
+#include "util/jsonc.h"
+#include "util/strv.h"
 
 #define BUILTIN_PROJECT "builtin"
 

@@ -2,7 +2,7 @@
  * POST runs and schedules have them all. A followed branch has those that say what to measure. */
 #pragma once
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 /* clang-format off */
 #define REQUEST_WORK_FIELDS                                                                        \

@@ -2,7 +2,7 @@
  * anew for each use, so that it can be rotated, and no message ever holds it. */
 #pragma once
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 bool secret_check(const document *doc, const cJSON *node, kb_error *err); /* NULL is fine */
 

@@ -8,7 +8,7 @@
 #include "base/machine.h"
 #include "base/nvml.h"
 #include "base/text.h"
-#include "device/elsewhere.h"
+#include "device/remote_device.h"
 
 /* The GPUs that this process may use, or why there are none. */
 typedef struct {

@@ -1,9 +1,9 @@
 /* slurm.h: what we ask of Slurm's commands. */
 #pragma once
 
-#include "config/elsewhere.h"
+#include "config/remote_device.h"
 #include "util/child_run.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 typedef struct {
     char text[48];

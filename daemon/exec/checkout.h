@@ -16,8 +16,8 @@ typedef struct checkout {
     char *suites_folder;
     document *manifest; /* NULL for the built-in operators */
     word_list plugins;
-    bool is_unbuilt;                /* a commit's files and no others, for a box to build */
-    remote *box;                    /* where its paths are (exec/box.h); NULL for this machine */
+    bool is_unbuilt; /* a commit's files and no others, for a box to build */
+    remote *box;     /* where its paths are (exec/ssh_build.h); NULL for this machine */
     const struct checkout *sources; /* what that box was sent */
 } checkout;
 

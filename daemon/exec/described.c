@@ -1,6 +1,6 @@
 #include "exec/described.h"
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 #define VALUE_TYPES (DOCUMENT_NUMBER | DOCUMENT_BOOL | DOCUMENT_STRING | DOCUMENT_ARRAY)
 

@@ -4,7 +4,7 @@
 
 #include "device/remote.h"
 #include "exec/code.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 /* Sets them in `env`, for a process that runs on `far`, or here if that is NULL. A PYTHONPATH in
  * `code->env` is kept, after ours. */

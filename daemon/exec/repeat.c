@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "suite/case.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 static char *command_for(const cJSON *bench_case, const repeat_origin *origin,
                          const device_info *dev)

@@ -15,7 +15,7 @@
 #include "exec/python_env.h"
 #include "util/child.h"
 #include "util/paths.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 enum {
     MAX_REPLY_BYTES = 16 << 20,

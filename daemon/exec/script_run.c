@@ -4,18 +4,18 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "exec/box.h"
 #include "exec/machine_check.h"
 #include "exec/python_env.h"
 #include "exec/result.h"
 #include "exec/runner.h"
 #include "exec/script_file.h"
+#include "exec/ssh_build.h"
 #include "import/import.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
 #include "suite/suite.h"
 #include "util/digest.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 /* After the name of the KBENCH_RESULTS file, this names the KBENCH_IMPORT_ERRORS file. */
 #define IMPORT_ERRORS_SUFFIX ".imports"

@@ -8,7 +8,7 @@
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
 #include "suite/case.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 char *pairing_key(const cJSON *definition, const char *device_kind)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gate/investigation.h"
+#include "gate/bisect.h"
 #include "gate/pairing.h"
 #include "store/alerts/investigations.h"
 #include "store/alerts/rechecks.h"

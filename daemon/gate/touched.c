@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "exec/checkout.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 struct touched_files {
     cJSON *changed, *present;

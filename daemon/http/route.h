@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "http/feed.h"
 #include "notify/notifier.h"
-#include "queue/pace.h"
-#include "queue/timetable.h"
-#include "service/intake.h"
+#include "queue/eta.h"
+#include "queue/scheduler.h"
+#include "service/import_queue.h"
 #include "service/service.h"
 #include "service/trimmer.h"
 #include "store/auth/tokens.h"
@@ -51,8 +51,8 @@ typedef struct {
     /* Takes the body piece by piece, in place of request_body(); or NULL. */
     bool (*receive)(const http_api *api, http_request *req, const char *bytes, size_t size,
                     kb_error *err);
-    /* It may read every series, so its handler runs as heavy.h says. That must not wait or stream,
-     * and its answer must depend on the path and query alone. */
+    /* It may read every series, so its handler runs as report_queue.h says. That must not wait or
+     * stream, and its answer must depend on the path and query alone. */
     bool is_heavy;
 } http_route;
 

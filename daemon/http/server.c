@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "http/connections.h"
 #include "http/exchange.h"
-#include "http/heavy.h"
+#include "http/report_queue.h"
 #include "http/waiters.h"
 #include "util/wakeup.h"
 

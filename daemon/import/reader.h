@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/import.h"
 #include "import/table.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 typedef struct import_job import_job;
 

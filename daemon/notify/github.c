@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "notify/github_api.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 static const char *context_of(const destination *to)
 {

@@ -6,13 +6,13 @@
 #include "config/request_fields.h"
 #include "notify/github.h"
 #include "notify/github_api.h"
-#include "queue/abandon.h"
+#include "queue/cancel.h"
 #include "queue/request.h"
 #include "queue/submit.h"
 #include "util/child.h"
 #include "util/iso_time.h"
 #include "util/log.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 #define COMMAND "/kbench run"
 #define STALE_MS (7 * INT64_C(86400000))

@@ -4,15 +4,15 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "config/outside.h"
+#include "config/integrations.h"
 #include "config/secret.h"
-#include "notify/courier.h"
 #include "notify/news.h"
+#include "notify/sender.h"
 #include "util/child_run.h"
 #include "util/digest.h"
 #include "util/log.h"
+#include "util/strv.h"
 #include "util/thread.h"
-#include "util/words.h"
 
 enum { STORE_RETRY_MS = 2000, PROBE_TIMEOUT_S = 30 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "exec/box.h"
+#include "exec/ssh_build.h"
 
 typedef struct {
     bool here;

@@ -2,7 +2,7 @@
  * nodes, or on a box, which gets the sources. */
 #pragma once
 
-#include "pipeline/stagehand.h"
+#include "pipeline/stage_thread.h"
 
 typedef struct {
     checkout *co; /* has the commit's suites */

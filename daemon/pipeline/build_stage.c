@@ -6,7 +6,7 @@
 #include "exec/repeat.h"
 #include "gate/pairing.h"
 #include "pipeline/build_site.h"
-#include "pipeline/stagehand.h"
+#include "pipeline/stage_thread.h"
 #include "queue/plan.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"

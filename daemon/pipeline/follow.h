@@ -1,7 +1,7 @@
 /* follow.h: queues runs for what is new on the branches that a project follows. */
 #pragma once
 
-#include "pipeline/stagehand.h"
+#include "pipeline/stage_thread.h"
 
 #define FOLLOW_SOURCE "follow"
 

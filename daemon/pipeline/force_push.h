@@ -2,7 +2,7 @@
  * Private to this folder. */
 #pragma once
 
-#include "pipeline/stagehand.h"
+#include "pipeline/stage_thread.h"
 
 /* Call it after each fetch, with the default branch's name and its `tip`, which is NULL if the
  * repository has no such branch. Whatever git or the store fails at is left for the next call. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "pipeline/stagehand.h"
+#include "pipeline/stage_thread.h"
 #include "queue/request.h"
 #include "store/runs/projects.h"
 

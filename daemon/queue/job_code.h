@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/attempts.h"
-#include "exec/station.h"
+#include "exec/case_runner.h"
 #include "service/service.h"
 #include "store/runs/jobs.h"
 

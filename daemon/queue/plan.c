@@ -6,9 +6,9 @@
 #include "gate/pairing.h"
 #include "queue/request.h"
 #include "suite/folder.h"
-#include "util/index.h"
 #include "util/names.h"
 #include "util/paths.h"
+#include "util/strmap.h"
 
 /* A job for each device that the request names, with no cases yet. */
 static run_plan *choose_devices(const service *svc, const cJSON *request, kb_error *err)

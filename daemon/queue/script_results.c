@@ -10,7 +10,7 @@
 #include "store/runs/run_log.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 typedef struct {
     store_tx *tx;

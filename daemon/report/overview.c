@@ -11,9 +11,9 @@
 #include "compare/stored.h"
 #include "report/report.h"
 #include "report/speedup.h"
-#include "store/results/standings.h"
-#include "util/index.h"
+#include "store/results/series_latest.h"
 #include "util/iso_time.h"
+#include "util/strmap.h"
 
 enum { TREND_POINTS = 30, MOST_RUNS = 100, DAY_MS = 86400000 };
 

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "model/result.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 static char *key_of(const bench_result *result, const char *impl)
 {

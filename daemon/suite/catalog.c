@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "util/document.h"
+#include "util/jsonc.h"
 #include "util/names.h"
 
 struct catalog {

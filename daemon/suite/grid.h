@@ -1,7 +1,7 @@
 /* grid.h: a benchmark's `shapes` crossed with its `params`. Private to this folder. */
 #pragma once
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 /* Whether `node` lists several values of the param, which for an int_list takes nested lists. */
 bool grid_is_list(const cJSON *param, const cJSON *node);

@@ -9,7 +9,7 @@
 #include "suite/suite.h"
 #include "util/names.h"
 #include "util/paths.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 enum { DEFAULT_TIMEOUT_S = 1800 };
 

@@ -1,7 +1,7 @@
 /* script.h: a benchmark that is a command of the user's own. Private to this folder. */
 #pragma once
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 bool script_is_benchmark(const cJSON *node);
 bool script_check(const document *doc, const cJSON *node, kb_error *err);

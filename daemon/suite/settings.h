@@ -1,7 +1,7 @@
 /* settings.h: the keys that a benchmark and its rules both have. Private to this folder. */
 #pragma once
 
-#include "util/document.h"
+#include "util/jsonc.h"
 
 /* Rows for a table of document_field. */
 /* clang-format off */

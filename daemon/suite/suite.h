@@ -3,7 +3,7 @@
 #pragma once
 
 #include "suite/catalog.h"
-#include "util/document.h"
+#include "util/jsonc.h"
 
 enum { SUITE_MAX_CASES = 100000 };
 

@@ -14,7 +14,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 /* A process that is stuck in the GPU's driver outlives SIGKILL, and must not take us with it. */
 enum { KILL_WAIT_MS = 10000, FALLBACK_POLL_MS = 10 };

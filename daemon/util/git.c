@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "util/digest.h"
 #include "util/iso_time.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, SHORTEST_HASH = 4, MAX_REF_BYTES = 255 };
 

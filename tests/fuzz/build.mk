@@ -15,7 +15,7 @@ FUZZ_WRAPPED := child_start child_has_ended child_stop child_close usleep \
 FUZZ_WRAPPED_request := $(FUZZ_WRAPPED) respond_stream MHD_lookup_connection_value \
     MHD_get_connection_values_n MHD_create_response_from_buffer
 FUZZ_WRAPPED_runner := registry_load_built_in dlopen dlerror machine_free_bytes
-FUZZ_PARTS := $(FUZZ_OBJ)/outside.o $(FUZZ_OBJ)/scratch.o $(OBJ)/libdaemon.a
+FUZZ_PARTS := $(FUZZ_OBJ)/fakes.o $(FUZZ_OBJ)/scratch.o $(OBJ)/libdaemon.a
 FUZZ_PARTS_runner := $(RUNNER_OBJECTS) $(BASE_OBJECTS)
 FUZZ_LIBS_runner = $(CUDA_LIBS) -lstdc++ -lcjson -ldl -lm -pthread
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "exec/checkout.h"
+#include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
-#include "fuzz/outside.h"
 #include "queue/request.h"
-#include "queue/timetable.h"
+#include "queue/scheduler.h"
 #include "suite/case.h"
 #include "suite/suite.h"
 

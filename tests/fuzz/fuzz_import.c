@@ -5,7 +5,7 @@
 
 #include "fuzz/fuzz.h"
 #include "import/import.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 /* What import.h promises of each result. */
 static bool check_result(void *context, cJSON *result, kb_error *err)

@@ -1,16 +1,16 @@
 /* What other programs tell the daemon. The first byte picks a row of `speakers`, and the rest is
- * their script: see outside.h. */
+ * their script: see fakes.h. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/client.h"
 #include "compare/stored.h"
 #include "device/slurm.h"
-#include "exec/box.h"
 #include "exec/executor.h"
 #include "exec/result.h"
+#include "exec/ssh_build.h"
+#include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
-#include "fuzz/outside.h"
 #include "fuzz/scratch.h"
 #include "notify/destination.h"
 #include "report/report.h"

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
-#include "fuzz/outside.h"
 #include "store/auth/tokens.h"
 #include "support/folder.h"
 #include "util/file.h"

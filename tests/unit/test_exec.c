@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "exec/executor.h"
 #include "support/folder.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 /* It counts, in the cache, the processes that have loaded it. */
 static const char plugin[] =

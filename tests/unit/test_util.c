@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "util/child.h"
-#include "util/document.h"
 #include "util/iso_time.h"
+#include "util/jsonc.h"
 #include "util/quantity.h"
 
 static kb_error err;

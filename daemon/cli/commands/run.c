@@ -8,9 +8,9 @@
 #include "cli/local.h"
 #include "cli/profile.h"
 #include "cli/report.h"
+#include "exec/case_runner.h"
 #include "exec/repeat.h"
 #include "exec/result.h"
-#include "exec/station.h"
 #include "suite/case.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "http/route.h"
-#include "queue/sharing.h"
+#include "queue/availability.h"
 #include "store/runs/holds.h"
 #include "util/log.h"
 #include "util/quantity.h"

@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/version.h"
 #include "http/route.h"
-#include "queue/sharing.h"
+#include "queue/availability.h"
 #include "store/alerts/history.h"
-#include "store/runs/tallies.h"
+#include "store/runs/metrics.h"
 #include "util/build_info.h"
 #include "util/exposition.h"
 

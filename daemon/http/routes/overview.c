@@ -2,7 +2,7 @@
 #include "report/overview.h"
 
 #include "http/route.h"
-#include "store/results/standings.h"
+#include "store/results/series_latest.h"
 #include "suite/case.h"
 
 /* One page of `items`, with their `total` and the members of `rest`. Takes both. */

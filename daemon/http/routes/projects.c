@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "http/route.h"
-#include "store/runs/tallies.h"
-#include "util/link.h"
+#include "store/runs/metrics.h"
+#include "util/commit_link.h"
 
 static bool list_projects(const http_api *api, http_request *req, kb_error *err)
 {

@@ -1,6 +1,6 @@
 /* What the devices will do: now, next, and by schedule. */
 #include "http/route.h"
-#include "store/runs/tallies.h"
+#include "store/runs/metrics.h"
 
 static bool list_queue(const http_api *api, http_request *req, kb_error *err)
 {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "http/route.h"
-#include "queue/abandon.h"
+#include "queue/cancel.h"
 #include "queue/request.h"
 #include "queue/submit.h"
 #include "store/runs/run_log.h"

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "http/route.h"
 #include "report/speedup.h"
-#include "store/results/sides.h"
+#include "store/results/compare_rows.h"
 #include "store/results/speedups.h"
 
 enum { DEFAULT_RUNS = 90, MOST_RUNS = 1000, MOST_TREND_POINTS = 250000 };

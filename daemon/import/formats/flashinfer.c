@@ -7,7 +7,7 @@
 
 #include "import/reader.h"
 #include "import/units.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 static bool is_header(const table_row *row)
 {

@@ -6,7 +6,7 @@
 
 #include "import/reader.h"
 #include "import/units.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 /* The column called `word`, with or without a unit in brackets after it. */
 static int column_of(const table_row *header, const char *word)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "import/formats/nvbench.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 static bool is_header(const table_row *row)
 {

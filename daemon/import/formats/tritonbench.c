@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "import/units.h"
-#include "util/words.h"
+#include "util/strv.h"
 
 static bool is_metric(const char *metric, const char *name)
 {

@@ -7,7 +7,7 @@
 #include "model/result.h"
 #include "store/db.h"
 #include "store/results/points.h"
-#include "util/index.h"
+#include "util/strmap.h"
 
 #define PLACE(run)                                                                                 \
     run ".history_time_ms, " run ".commit_depth, " run ".time_ms, " run ".id, " run ".commit_id"

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "model/result.h"
-#include "stats/thin.h"
+#include "stats/downsample.h"
 #include "store/db.h"
 
 #define SELECT_POINTS                                                                              \

@@ -23,7 +23,7 @@ typedef struct {
 /* Every point, a page at a time. The page's key is a point's result. */
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);
 
-/* At most `max_points`, chosen as thin.h says. `total` is how many the range has. */
+/* At most `max_points`, chosen as downsample.h says. `total` is how many the range has. */
 cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int max_points,
                             int64_t *total);
 

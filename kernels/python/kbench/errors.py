@@ -56,7 +56,7 @@ def encode(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-# The first exception that was neither a refusal nor a lack of memory, for a guest to raise again.
+# The first exception that was neither a refusal nor a lack of memory, for bench() to raise again.
 failures: list[BaseException] = []
 
 

@@ -1,0 +1,15 @@
+/* remote_device.h: a device's `slurm` and `remote` keys (docs/remote.md), checked. */
+#pragma once
+
+#include "util/jsonc.h"
+
+/* It borrows from the document. All zero for a device of this machine. */
+typedef struct {
+    const cJSON *slurm, *remote; /* at most one of them */
+    const char *kbenchd;         /* where it is installed there; NULL where not given */
+    int jobs;                    /* how many a pool runs at once */
+    int64_t time_limit_ms;       /* of each allocation; 0 for the partition's default */
+} config_elsewhere;
+
+bool config_elsewhere_read(config_elsewhere *where, const document *doc, const cJSON *device,
+                           kb_error *err);

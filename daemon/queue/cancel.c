@@ -1,0 +1,143 @@
+#include "queue/cancel.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "exec/result.h"
+#include "gate/pairing.h"
+#include "store/runs/projects.h"
+#include "store/runs/run_log.h"
+#include "store/runs/runs.h"
+#include "suite/case.h"
+#include "util/log.h"
+
+typedef cJSON *result_maker(const cJSON *bench_case, const device_info *dev, const char *reason,
+                            const char *message);
+
+static void finish_remaining(store_tx *tx, const store_job *job, result_maker *make,
+                             const char *reason, const char *message)
+{
+    /* The device as the job remembers it: it may be gone, or never have been chosen. */
+    device_info dev = {.kind = job->device_kind};
+    text_copy(dev.id, sizeof dev.id, job->target_device_id);
+    text_copy(dev.model, sizeof dev.model, job->device);
+    for (store_case pending; (pending = store_case_next(tx, job->id)).id;) {
+        cJSON *result = make(pending.definition, &dev, reason, message);
+        case_annotate(pending.definition, result);
+        if (!dev.id[0])
+            cJSON_DeleteItemFromObjectCaseSensitive(result, "device_id");
+        store_case_finish(tx, job, &pending, result);
+        cJSON_Delete(result);
+        cJSON_Delete(pending.definition);
+    }
+}
+
+void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message)
+{
+    if (store_job_get(tx, job->id).ended)
+        return;
+    finish_remaining(tx, job, result_stopped, reason, message);
+    store_job_end(tx, job, "failed", message);
+    store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
+    log_warning("run %" PRId64 ": job %" PRId64 " failed: %s", job->run, job->id, message);
+}
+
+void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev)
+{
+    char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
+    finish_remaining(tx, job, result_skipped, "busy", message);
+    store_job_end(tx, job, "done", message);
+    pairing_record_gate(tx, job->run);
+    store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
+    free(message);
+}
+
+static void refuse_unless_cancelled(store_tx *tx, int64_t id)
+{
+    cJSON *run = store_run_get(tx, id);
+    const char *state = json_string(run, "state");
+    if (run && !text_equal(state, "cancelled"))
+        store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " has already ended as %s", id, state);
+    cJSON_Delete(run);
+}
+
+/* Ends the transaction. `why` may be NULL. */
+static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const char *why,
+                        kb_error *err)
+{
+    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
+        finish_remaining(tx, &job, result_skipped, "cancelled",
+                         why ? why : "the run was cancelled");
+        store_job_end(tx, &job, "cancelled", why);
+    }
+    if (!store_end(tx, err))
+        return false;
+    const unsigned kinds = EVENT_RUN_CANCELLED | EVENT_RUN_CHANGED | EVENT_RESULT_STORED;
+    events_publish(svc->events, (service_event){.kinds = kinds, .run = run});
+    return true;
+}
+
+bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err)
+{
+    store_tx *tx = store_write(svc->db);
+    if (store_run_has_ended(tx, run)) {
+        refuse_unless_cancelled(tx, run);
+        return store_end(tx, err);
+    }
+    store_log_line(tx, run, "cancelled by %s", by_whom);
+    return cancel_jobs(svc, tx, run, NULL, err);
+}
+
+void run_replace(const service *svc, int64_t run, int64_t by_run)
+{
+    kb_error ignored; /* a run that stays is only measured */
+    char *why = text_format("replaced by run %" PRId64 ", of a newer push", by_run);
+    store_tx *tx = store_write(svc->db);
+    cJSON *now = store_run_get(tx, run);
+    if (text_equal(json_string(now, "state"), "queued")) {
+        store_log_line(tx, run, "%s", why);
+        cancel_jobs(svc, tx, run, why, &ignored);
+    } else {
+        store_end(tx, &ignored);
+    }
+    cJSON_Delete(now);
+    free(why);
+}
+
+static bool has_device(const device_list *devices, const store_job *job)
+{
+    if (job->target_device_id[0])
+        return device_find(devices, job->target_device_id) ||
+               device_find_group(devices, job->target_device_id);
+    for (size_t i = 0; i < devices->count; i++) {
+        if (!devices->items[i].problem[0] && text_equal(devices->items[i].model, job->device))
+            return true;
+    }
+    return false;
+}
+
+bool queue_recover(const service *svc, kb_error *err)
+{
+    store_tx *tx = store_write(svc->db);
+    for (store_job job = {0}; (job = store_job_next_open(tx, 0, job.id)).id;) {
+        cJSON *order = store_run_order(tx, job.run);
+        const bool has_project =
+            config_project_find(&svc->cfg->projects, json_string(order, "project"), &(kb_error){0});
+        cJSON_Delete(order);
+        if (!has_project) {
+            job_fail(tx, &job, "machine", "the service restarted without this run's project");
+            continue;
+        }
+        if (has_device(svc->devices, &job)) {
+            store_job_requeue(tx, &job);
+            store_log_line(tx, job.run, "the service restarted; job %" PRId64 " is queued", job.id);
+            continue;
+        }
+        char *message = text_format("the service restarted without the device \"%s\"",
+                                    job.target_device_id[0] ? job.target_device_id : job.device);
+        job_fail(tx, &job, "machine", message);
+        free(message);
+    }
+    return store_end(tx, err);
+}

@@ -1,0 +1,68 @@
+#include "queue/policy.h"
+
+#include "base/text.h"
+#include "queue/availability.h"
+
+const char *pick_model_served(const device_info *dev)
+{
+    return dev->problem[0] ? NULL : dev->model;
+}
+
+/* History gets this much time for each unit that gates take while it waits. */
+static const double HISTORY_SHARE = 0.25;
+
+store_job pick_job(store_tx *tx, const device_info *dev, const pick_memory *memory)
+{
+    const store_job first = store_job_next_for(tx, dev->id, pick_model_served(dev), NULL);
+    if (!text_equal(first.purpose, "gate") || memory->owed_ns <= 0)
+        return first;
+    const store_job owed = store_job_next_for(tx, dev->id, pick_model_served(dev), "history");
+    return owed.id ? owed : first;
+}
+
+static job_step give_way(job_step step, const char *to)
+{
+    cJSON_Delete(step.pending.definition);
+    return (job_step){STEP_YIELD, .yields_to = to};
+}
+
+job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const pick_memory *memory)
+{
+    const store_job job = store_job_get(tx, job_id);
+    if (!job.id || job.ended)
+        return (job_step){.kind = STEP_LEAVE};
+    job_step step = {STEP_MEASURE, .pending = store_case_next(tx, job_id),
+                     .cases_done = job.cases_done, .cases = job.cases};
+    if (!step.pending.id)
+        return (job_step){.kind = STEP_FINISH};
+
+    const char *model = pick_model_served(dev);
+    const store_job rival = store_job_next_for(tx, dev->id, model, NULL);
+    const bool outranked = rival.id && rival.priority > job.priority;
+    const bool has_its_turn = outranked && memory->owed_ns > 0 &&
+                              text_equal(rival.purpose, "gate") &&
+                              text_equal(job.purpose, "history");
+    const bool within_pair = memory->half_pair == json_integer(step.pending.definition, "pair", -1);
+    /* A paired job stays inside its allocation. */
+    const bool stays =
+        step.pending.side[0] && remote_is_pool(dev->remote) && remote_is_held(dev->remote);
+    if (outranked && !has_its_turn && !within_pair && !stays)
+        return give_way(step, "one of higher priority");
+    if (sharing_lent_until_ms(tx, dev))
+        return give_way(step, "a hold, or the end of its allowed hours");
+    if (has_its_turn)
+        step.owes = -1;
+    else if (text_equal(job.purpose, "gate") &&
+             store_job_next_for(tx, dev->id, model, "history").id)
+        step.owes = HISTORY_SHARE;
+    return step;
+}
+
+void pick_remember(pick_memory *memory, const job_step *step, int64_t took_ns)
+{
+    const int64_t pair = json_integer(step->pending.definition, "pair", 0);
+    memory->half_pair = pair == memory->half_pair ? 0 : pair;
+    /* Where nobody is waiting for anybody, nothing is owed. */
+    memory->owed_ns =
+        step->owes == 0 ? 0 : memory->owed_ns + (int64_t)(step->owes * (double)took_ns);
+}

@@ -1,0 +1,39 @@
+/* policy.h: what a device does next. All of the queue's policy is here; worker.c only carries it
+ * out. */
+#pragma once
+
+#include "device/device.h"
+#include "store/runs/jobs.h"
+
+/* What a device remembers from case to case. Start from {0}. */
+typedef struct {
+    int64_t owed_ns;   /* to the history jobs that gates have kept waiting */
+    int64_t half_pair; /* the pair of which it has just measured one side; else 0 */
+} pick_memory;
+
+/* The queued job that the device should take now, if any. */
+store_job pick_job(store_tx *tx, const device_info *dev, const pick_memory *memory);
+
+typedef enum {
+    STEP_MEASURE, /* `pending` is the case, and the caller frees its definition */
+    STEP_YIELD,   /* the job goes back in the queue, to carry on later or elsewhere */
+    STEP_FINISH,  /* every case has its result */
+    STEP_LEAVE,   /* somebody else has ended the job */
+} step_kind;
+
+typedef struct {
+    step_kind kind;
+    const char *yields_to; /* for the log */
+    store_case pending;
+    int64_t cases_done, cases;
+    double owes; /* the share of this case's time that adds to `owed_ns` */
+} job_step;
+
+/* Asked before every case of the job that the device has. */
+job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const pick_memory *memory);
+
+/* Told after every case that was measured. */
+void pick_remember(pick_memory *memory, const job_step *step, int64_t took_ns);
+
+/* The model whose jobs the device takes; NULL where it takes only those that name it. */
+const char *pick_model_served(const device_info *dev);

@@ -1,0 +1,20 @@
+/* scheduler.h: queues the configuration's schedules when their times come. A time missed while
+ * the service was down runs once, and one that comes while the last run is open is let pass. */
+#pragma once
+
+#include "service/service.h"
+
+typedef struct timetable timetable;
+
+/* Checks every schedule; an error gives its place in the configuration. */
+timetable *timetable_new(const service *svc, kb_error *err);
+
+/* Queues what was missed before it returns, then goes on in a thread. */
+bool timetable_start(timetable *table, kb_error *err);
+void timetable_free(timetable *table); /* stops it first; accepts NULL */
+
+/* Any thread. Every schedule, as GET schedules shows them. */
+cJSON *timetable_list(const timetable *table);
+
+/* Any thread. `cron`, `time_zone` and `next_time` for each schedule of the built-in suite. */
+cJSON *timetable_describe(const timetable *table, const char *suite_name);

@@ -1,0 +1,18 @@
+/* import_load.h: puts one uploaded file into the store, all or nothing. */
+#pragma once
+
+#include "import/import.h"
+#include "service/batch.h"
+#include "service/spool.h"
+#include "suite/catalog.h"
+
+typedef struct {
+    const spool *file;
+    import_defaults defaults;
+    const char *requested_by;
+    const catalog *builtin;
+} load_request;
+
+/* The import's id, or 0. Its runs are shown by the transaction that `work` is left in, if any.
+ * Either way the caller goes on with batch_tidy(). */
+int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_error *err);

@@ -1,0 +1,10 @@
+/* retention.h: a thread that applies keep_logs and keep_distributions, at the start and then every
+ * hour. With neither set, it ends at once. */
+#pragma once
+
+#include "service/service.h"
+
+typedef struct sweeper sweeper;
+
+sweeper *sweeper_start(const service *svc, kb_error *err);
+void sweeper_stop(sweeper *s); /* frees it; accepts NULL */

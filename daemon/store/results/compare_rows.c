@@ -1,0 +1,209 @@
+#include "store/results/compare_rows.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "store/db.h"
+#include "store/functions.h"
+#include "store/results/points.h"
+#include "store/runs/runs.h"
+
+#define SELECT_BRIEF                                                                               \
+    "SELECT r.id, r.series, s.project, s.operator, nullif(s.impl, ''), nullif(s.device, ''),"      \
+    " nullif(s.timing, ''), r.status, r.reason, r.verdict, r.device_id, runs.suite, s.metric,"     \
+    " s.unit, s.better, r.value, r.ci_low, r.ci_high, s.params_json,"                              \
+    " (SELECT part_json FROM shared_parts WHERE id = r.kernels),"                                  \
+    " (SELECT part_json FROM shared_parts WHERE id = r.software),"                                 \
+    " nullif(r.detail_json -> 'conditions', 'null'), nullif(r.detail_json -> 'config', 'null'),"   \
+    " nullif(r.detail_json -> 'accuracy', 'null'), r.throttled,"                                   \
+    " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message', "        \
+    "'$.flags'), r.run, " SERIES_IS_PLANTED
+#define WITH_RUN_AND_SERIES                                                                        \
+    " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series"
+
+/* The keys of those columns and of the details, in their order. */
+static const char *const COLUMNS[] = {"id",        "series", "project", "operator", "impl",
+                                      "device",    "timing", "status",  "reason",   "verdict",
+                                      "device_id", "suite",  "metric",  "unit",     "better"};
+static const char *const RAW_PARTS[] = {"kernels", "software", "conditions", "config", "accuracy"};
+static const char *const DETAILS[] = {"tick_ns", "min_change", "baseline", "message", "flags"};
+static const char *const FIGURES[2][3] = {{"value", "ci_low", "ci_high"},
+                                          {"median_ns", "ci_low_ns", "ci_high_ns"}};
+enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL, RUN, PLANTED };
+
+static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int column)
+{
+    const int type = sqlite3_column_type(row, column);
+    if (type == SQLITE_NULL)
+        return;
+    const char *text = type == SQLITE_TEXT ? db_column_text(row, column) : NULL;
+    cJSON_AddItemToObjectCS(result, key,
+                            !text ? cJSON_CreateNumber(sqlite3_column_double(row, column))
+                            : column < PARAMS  ? cJSON_CreateString(text)
+                            : column == PARAMS ? json_parse(text)
+                                               : cJSON_CreateRaw(text));
+}
+
+/* db_row_json() would take most of the time of a large comparison. */
+static cJSON *brief_result(sqlite3_stmt *row)
+{
+    cJSON *result = cJSON_CreateObject();
+    const bool is_time = text_equal(db_column_text(row, METRIC), "time");
+    for (int i = 0; i < (is_time ? METRIC : VALUE); i++)
+        add_column(result, COLUMNS[i], row, i);
+    for (int i = 0; i < 3; i++)
+        add_column(result, FIGURES[is_time][i], row, VALUE + i);
+    add_column(result, "params", row, PARAMS);
+    for (int i = 0; i < THROTTLED - FIRST_RAW_PART; i++)
+        add_column(result, RAW_PARTS[i], row, FIRST_RAW_PART + i);
+    const cJSON *conditions = json_get(result, "conditions");
+    if (conditions && sqlite3_column_int(row, THROTTLED))
+        json_set(result, "conditions", json_parse(conditions->valuestring));
+    const char *text = db_column_text(row, DETAIL);
+    cJSON *details = text ? json_parse(text) : NULL;
+    for (size_t i = 0; details && details->child; i++) {
+        cJSON *detail = cJSON_DetachItemViaPointer(details, details->child);
+        if (cJSON_IsNull(detail))
+            cJSON_Delete(detail);
+        else
+            cJSON_AddItemToObjectCS(result, DETAILS[i], detail);
+    }
+    cJSON_Delete(details);
+    add_column(result, "run", row, RUN);
+    if (sqlite3_column_int(row, PLANTED))
+        json_set_bool(result, "planted", true);
+    return result;
+}
+
+static cJSON *brief_results(store_tx *tx, sqlite3_stmt *query)
+{
+    cJSON *results = cJSON_CreateArray();
+    while (db_next(tx, query))
+        json_append(results, brief_result(query));
+    return results;
+}
+
+cJSON *store_brief_result(store_tx *tx, int64_t id)
+{
+    sqlite3_stmt *query = db_query(
+        tx, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES " WHERE r.id = ?", db_int(id));
+    cJSON *result = db_next(tx, query) ? brief_result(query) : NULL;
+    db_done(query);
+    return result;
+}
+
+static void add_side(db_filter *query, const store_side *side, const char *commit)
+{
+    db_filter_sql(query, " WHERE runs.visible");
+    db_filter_add(query, " AND runs.id = ?", db_int_or_null(side->run));
+    db_filter_add(query, " AND runs.commit_id = ?", db_text(commit));
+    db_filter_add(query, " AND runs.project = ?", db_text(side->project));
+}
+
+static void check_runs(store_tx *tx, const cJSON *runs, const store_side *side)
+{
+    const char *in = side->project ? " in the project " : "", *project = *in ? side->project : "";
+    if (!runs->child && side->run)
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64 "%s%s", side->run, in, project);
+    else if (!runs->child)
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run of the commit \"%s\"%s%s", side->commit,
+                   in, project);
+    const cJSON *run;
+    cJSON_ArrayForEach (run, runs) {
+        const char *first = json_string(runs->child, "project");
+        if (!text_equal(json_string(run, "project"), first))
+            store_fail(tx, ERROR_INVALID, "the commit \"%s\" is in both %s and %s; give a project",
+                       side->commit, first, json_string(run, "project"));
+    }
+}
+
+#define JOB_DEVICES                                                                                \
+    "SELECT json_group_array(coalesce((SELECT model FROM device_aliases WHERE alias = device),"    \
+    " device)) FROM jobs WHERE run = runs.id"
+
+cJSON *store_side_runs(store_tx *tx, const store_side *side)
+{
+    char *commit = store_commit_resolve(tx, side->project, side->commit);
+    db_filter query = {0};
+    db_filter_add(&query,
+                  "SELECT id, project, iif(?, coalesce(base_commit_id, commit_id), commit_id)"
+                  " AS [commit], base_commit_id AS base, suite, filter,"
+                  " only_json IS NOT NULL OR untouched > 0 AS partial, (" JOB_DEVICES
+                  ") AS devices_json,"
+                  " (" JOB_DEVICES " AND state = 'done') AS finished_devices_json FROM runs",
+                  db_int(side->base_of_pair));
+    add_side(&query, side, commit);
+    db_filter_sql(&query, " ORDER BY time_ms DESC, id DESC");
+    cJSON *runs = db_all_json(tx, db_filter_query(tx, &query));
+    check_runs(tx, runs, side);
+    free(commit);
+    return runs;
+}
+
+cJSON *store_side_results(store_tx *tx, const store_side *side)
+{
+    char *commit = store_commit_resolve(tx, side->project, side->commit);
+    db_filter query = {0};
+    db_filter_sql(&query,
+                  SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES
+                               " WHERE r.id IN (SELECT id FROM (SELECT results.id,"
+                               " row_number() OVER (PARTITION BY series"
+                               "  ORDER BY coalesce(reason, '') IN ('cancelled', 'machine'),"
+                               " time_ms DESC, results.id DESC) AS age"
+                               " FROM runs CROSS JOIN results ON run = runs.id");
+    add_side(&query, side, commit);
+    db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id",
+                  db_text(side->base_of_pair ? "head" : "base"));
+    cJSON *results = brief_results(tx, db_filter_query(tx, &query));
+    free(commit);
+    return results;
+}
+
+cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
+{
+    db_filter query = {0};
+    db_filter_sql(&query,
+                  SELECT_BRIEF " FROM series s CROSS JOIN results r"
+                               " ON r.id = s.latest_result CROSS JOIN runs ON runs.id = r.run"
+                               " WHERE s.visible AND NOT EXISTS (SELECT 1 FROM absences a"
+                               " WHERE a.series = s.id AND a.last_result = r.id AND retired)");
+    db_filter_add(&query, " AND s.project = ?", db_text(filter->project));
+    db_filter_add(&query, " AND s.operator = ?", db_text(filter->operator_name));
+    db_filter_add(&query, " AND s.impl = ?", db_text(filter->impl));
+    db_filter_add(&query, " AND s.device = ?", db_text(filter->device));
+    db_filter_sql(&query, " ORDER BY s.id");
+    return brief_results(tx, db_filter_query(tx, &query));
+}
+
+#define PLACE_OF(run) run ".history_time_ms, " run ".commit_depth, " run ".time_ms"
+
+size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
+                           double *values, size_t capacity)
+{
+    sqlite3_stmt *query = db_query(
+        tx,
+        "WITH sides AS MATERIALIZED (SELECT nullif(h.commit_id, b.commit_id) AS head_commit,"
+        "  iif(h.commit_id <> b.commit_id AND (" PLACE_OF("h") ") > (" PLACE_OF(
+            "b") "),"
+                 "      h.id, b.id) AS last_run FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3)"
+                 " SELECT p.value FROM points p CROSS JOIN runs ON runs.id = p.run WHERE p.series "
+                 "= ?1"
+                 " AND p.branch = (SELECT default_branch FROM series JOIN projects ON name = "
+                 "project"
+                 "  WHERE series.id = ?1)"
+                 " AND (p.history_time_ms, p.commit_depth, p.run_time_ms)"
+                 "  <= (SELECT " PLACE_OF(
+                     "l") " FROM sides JOIN runs l ON l.id = last_run)"
+                          " AND runs.visible AND p.run <> ?3"
+                          " AND NOT coalesce(runs.commit_id = (SELECT head_commit FROM sides), 0)"
+                          " AND " SQL_IS_GOOD(
+                              "p") " AND NOT " POINT_IS_THROTTLED
+                                   " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, "
+                                   "p.run_time_ms DESC, p.result DESC"
+                                   " LIMIT ?4",
+        db_int(base->series), db_int(base->run), db_int(head->run), db_int((int64_t)capacity));
+    size_t count = 0;
+    while (db_next(tx, query))
+        values[count++] = sqlite3_column_double(query, 0);
+    return count;
+}

@@ -1,0 +1,34 @@
+/* compare_rows.h: results in bulk, with no more of each than comparing needs. Each has the `suite`
+ * of its run. To spare memory, `kernels`, `software`, `config` and `accuracy` are raw JSON, and so
+ * are `conditions` unless they tell of throttling. */
+#pragma once
+
+#include "model/result.h"
+#include "store/results/series.h"
+
+/* One run, or else every run of a commit. */
+typedef struct {
+    int64_t run;
+    bool base_of_pair;   /* with `run`: the base side of a paired run, in place of its head */
+    const char *commit;  /* or a prefix */
+    const char *project; /* may be NULL where that leaves no doubt */
+} store_side;
+
+/* Newest first: `id`, `project`, `commit`, `base`, `suite`, `filter`, and its jobs' `devices` and
+ * `finished_devices`. It is `partial` if it chose among its suite's cases by more than a filter.
+ * Fails the transaction where there is none. */
+cJSON *store_side_runs(store_tx *tx, const store_side *side);
+
+/* The newest result of each series. */
+cJSON *store_side_results(store_tx *tx, const store_side *side);
+
+/* The last result on the default branch of each series that is not retired. No `search`. */
+cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter);
+
+cJSON *store_brief_result(store_tx *tx, int64_t id); /* NULL where there is none */
+
+/* The history that tells a comparison's noise: the last good values of the series on the default
+ * branch, newest first, up to the later of the two results. The head's commit is left out. Where
+ * both have one commit or none, the history ends at the base. Returns how many there are. */
+size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
+                           double *values, size_t capacity);

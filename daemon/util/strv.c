@@ -1,0 +1,89 @@
+#include "util/strv.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
+
+void words_addf(word_list *list, const char *format, ...)
+{
+    if (list->count + 2 > list->capacity) {
+        list->capacity = 2 * list->count + 8;
+        list->items =
+            (const char **)alloc_resize((void *)list->items, list->capacity, sizeof(char *));
+    }
+    va_list args;
+    va_start(args, format);
+    list->items[list->count++] = text_vformat(format, args);
+    va_end(args);
+    list->items[list->count] = NULL;
+}
+
+void words_add(word_list *list, const char *word)
+{
+    words_addf(list, "%s", word);
+}
+
+void words_add_all(word_list *list, const char *const *words)
+{
+    for (; words && *words; words++)
+        words_add(list, *words);
+}
+
+void words_add_json(word_list *list, const cJSON *strings)
+{
+    const cJSON *word;
+    cJSON_ArrayForEach (word, strings)
+        words_add(list, word->valuestring);
+}
+
+void words_set(word_list *env, const char *name, const char *format, ...)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < env->count; i++) {
+        if (text_starts_with(env->items[i], name) && env->items[i][strlen(name)] == '=')
+            free((void *)env->items[i]);
+        else
+            env->items[kept++] = env->items[i];
+    }
+    env->count = kept;
+    va_list args;
+    va_start(args, format);
+    char *value = text_vformat(format, args);
+    va_end(args);
+    words_addf(env, "%s=%s", name, value);
+    free(value);
+}
+
+void words_free(word_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free((void *)list->items[i]);
+    free((void *)list->items);
+    *list = (word_list){0};
+}
+
+static void append_quoted(text_buffer *line, const char *word)
+{
+    text_append(line, "'", 1);
+    for (; *word; word++)
+        text_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    text_append(line, "'", 1);
+}
+
+char *words_quote(const char *const *words)
+{
+    text_buffer line = {0};
+    for (; *words; words++) {
+        if (line.length > 0)
+            text_append(&line, " ", 1);
+        if (**words && !(*words)[strspn(*words, PLAIN_IN_SHELL)])
+            text_append(&line, *words, strlen(*words));
+        else
+            append_quoted(&line, *words);
+    }
+    return text_take(&line);
+}

@@ -1,0 +1,253 @@
+"""kbench.bench: the runner inside the user's own process."""
+
+import contextlib
+import itertools
+import json
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from . import abi, errors, framework, library
+from .declare import ImplDeclaration, OperatorDeclaration, Output, Tolerance
+from .errors import Error
+from .impl_steps import ImplSteps
+from .operator_steps import OperatorSteps
+
+_CACHES = ("cold", "cold-dirty", "warm")
+_serials = itertools.count()
+_opened: dict[str, Any] = {}
+_kinds_built: list[str] = []
+
+
+def _default_kind() -> str:
+    if assigned := os.environ.get("KBENCH_DEVICE"):
+        return assigned
+    if "torch" in sys.modules:
+        return "cuda" if framework.torch_on_gpu() else "host"
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") != "" and Path("/dev/nvidiactl").exists()
+    return "cuda" if visible else "host"
+
+
+def _open(kind: str | None) -> dict[str, Any]:
+    if not _kinds_built:
+        hello = library.ask({"request": "hello", "protocol": library.PROTOCOL})
+        if hello["version"] != library.VERSION:
+            raise Error(f"this is kbench {library.VERSION}, but kbenchd is {hello['version']}")
+        _kinds_built.extend(hello["kinds"])
+    kind = kind or _opened.get("kind") or _default_kind()
+    torch = framework.torch_on_gpu() if kind == "cuda" else None
+    if torch:
+        torch.cuda.synchronize()  # It also makes PyTorch's GPU this thread's.
+    index = torch.cuda.current_device() if torch else 0
+    if not _opened:
+        _opened.update(library.ask({"request": "open", "kind": kind, "use": "guest"})["device"])
+        _opened["index"] = index
+    if (kind, index) != (_opened["kind"], _opened["index"]):
+        raise Error(f"one process measures on one device, and this one began on {_opened['model']}")
+    return _opened
+
+
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, tuple | list) else [value]
+
+
+class _Subject:
+    """The user's function and tensors. The runner keeps it for good, so it can let go of them."""
+
+    def __init__(self, fn: Callable[[], object], outputs: object, restore: object) -> None:
+        self.fn = fn
+        self.outputs = _as_list(outputs)
+        self.expected: list[Any] = []
+        if not all(map(framework.is_tensor, self.outputs + _as_list(restore))):
+            raise Error("outputs and restore take PyTorch tensors")
+        self.copies = [(tensor, tensor.detach().clone()) for tensor in _as_list(restore)]
+        restored = {tensor.data_ptr() for tensor, _ in self.copies}
+        self.poisoned = [tensor for tensor in self.outputs if tensor.data_ptr() not in restored]
+
+    def restore(self) -> None:
+        for target, source in self.copies:
+            framework.overwrite(target, source)
+
+    def answers(self) -> list[Any]:
+        returned = self.fn()
+        return (self.outputs or _as_list(returned)) if self.expected else []
+
+    def declare_outputs(self, reference: object, tolerance: Tolerance | None) -> dict[str, Output]:
+        """Runs the reference, and the function once, to learn the dtypes that it answers in."""
+        if reference is not None:
+            expected = _as_list(reference() if callable(reference) else reference)
+            if not expected or not all(map(framework.is_tensor, expected)):
+                raise Error("the reference must be a tensor or several, or return them")
+            self.expected = [tensor.detach().clone() for tensor in expected]
+            self.restore()
+        answers = self.answers()
+        if len(answers) != len(self.expected) or not all(map(framework.is_tensor, answers)):
+            raise Error(
+                f"the reference has {len(self.expected)} tensors: return as many from the "
+                "function, or name those that it writes in outputs="
+            )
+        declared = {}
+        for i, (got, wanted) in enumerate(zip(answers, self.expected, strict=True)):
+            if got.shape != wanted.shape:
+                raise Error(f"output {i} is {list(got.shape)}, the reference {list(wanted.shape)}")
+            if got.is_cuda and _opened["kind"] == "host":
+                raise Error('a wall clock cannot time a GPU: leave out device="host"')
+            declared[f"out{i}"] = Output(
+                *got.shape,
+                dtype="uint8" if str(got.dtype) == "torch.bool" else got.dtype,
+                tolerance=tolerance,
+                may_be_infinite=wanted.is_floating_point() and bool(wanted.float().isinf().any()),
+            )
+        return declared
+
+    def let_go(self) -> None:
+        self.restore()
+        self.fn = lambda: None
+        self.outputs, self.expected, self.copies, self.poisoned = [], [], [], []
+
+
+class _GuestSteps(ImplSteps):
+    def __init__(self, operator_name: str, subject: _Subject) -> None:
+        super().__init__(ImplDeclaration(operator_name, "guest", subject.answers))
+        self.subject = subject
+
+    def reset(self, call: Any) -> None:
+        super().reset(call)
+        self.subject.restore()
+        for tensor in self.subject.poisoned:  # An answer from an earlier call must not pass.
+            tensor.data.fill_(float("nan") if tensor.is_floating_point() else 0x5A)
+
+    def report(self, call: Any) -> int:
+        self.declared.function = self.subject.fn  # Its packages are the ones in use.
+        return super().report(call)
+
+    def release(self, _: Any) -> None:
+        """What PyTorch has cached and compiled is the script's own."""
+        self.forget()
+        self.declared.function = self.subject.answers
+        del self.case
+
+
+@contextlib.contextmanager
+def _own_stream_afterwards() -> Iterator[None]:
+    torch = framework.torch_on_gpu() if _opened["kind"] == "cuda" else None
+    with contextlib.ExitStack() as undo:
+        if torch:
+            undo.callback(torch.cuda.set_stream, torch.cuda.current_stream())
+            torch.cuda.synchronize()
+        yield
+
+
+def _measure(
+    subject: _Subject, declared: OperatorDeclaration, settings: dict[str, Any]
+) -> dict[str, Any]:
+    library.add([OperatorSteps(declared).to_abi()], [_GuestSteps(declared.name, subject).to_abi()])
+    case = {"operator": declared.name, "impl": "guest", "params": {}, "settings": settings}
+    with _own_stream_afterwards():
+        reply = library.ask({"request": "prepare", **case})
+        if reply.get("ready"):
+            reply = library.ask({"request": "measure"})
+    outcome: dict[str, Any] = reply["result"]
+    return outcome
+
+
+def _unmeasured(error: BaseException) -> dict[str, Any]:
+    skips = {abi.KB_UNSUPPORTED: "unsupported", abi.KB_OUT_OF_MEMORY: "memory"}
+    reason = skips.get(errors.status_of(error))
+    message = errors.explain(error, 8192)
+    return {
+        "status": "skipped" if reason else "error",
+        "reason": reason or "exception",
+        "message": message,
+    }
+
+
+def _identity(name: str, impl: str, params: Mapping[str, object]) -> dict[str, Any]:
+    if not (isinstance(name, str) and name and isinstance(impl, str) and impl):
+        raise Error("name and impl must be text that is not empty")
+
+    def convert(value: Any) -> object:
+        if isinstance(value, os.PathLike) or type(value).__name__ == "dtype":
+            return str(value).removeprefix("torch.")
+        if getattr(value, "shape", None) == ():
+            return value.item()
+        raise TypeError(f"a {type(value).__name__} cannot identify a series")
+
+    try:
+        plain = json.loads(json.dumps(dict(params), default=convert, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise Error(f"params: {error}") from None
+    return {"operator": name, "impl": impl, "params": plain}
+
+
+def _publish(result: dict[str, Any]) -> None:
+    if path := os.environ.get("KBENCH_RESULTS"):
+        with open(path, "ab", buffering=0) as results:  # One write, so that a line stays whole.
+            results.write(json.dumps(result).encode() + b"\n")
+
+
+def bench(
+    fn: Callable[[], object],
+    name: str,
+    params: Mapping[str, object] | None = None,
+    *,
+    reference: object = None,
+    impl: str = "default",
+    tolerance: Tolerance | None = None,
+    outputs: Sequence[Any] = (),
+    restore: Sequence[Any] = (),
+    bytes: float = 0,
+    flops: float = 0,
+    graph: bool = False,
+    cache: Literal["cold", "cold-dirty", "warm"] = "cold",
+    sample_time_s: float = 0.25,
+    device: Literal["cuda", "host"] | None = None,
+) -> dict[str, Any]:
+    """Times `fn()`, checks its answer against `reference`, and returns the result.
+
+    The result is also appended to the file that KBENCH_RESULTS names. A wrong answer warns, a skip
+    has no time, and an error is raised.
+    """
+    result = _identity(name, impl, params or {})
+    if cache not in _CACHES:
+        raise Error(f"cache is one of {', '.join(_CACHES)}, not {cache!r}")
+    if not 0 < sample_time_s < float("inf"):
+        raise Error("sample_time_s must be above 0")
+    if reference is None and (tolerance or len(outputs)):
+        raise Error("tolerance and outputs need a reference")
+    opened = _open(device)
+    timing = "wall" if opened["kind"] == "host" else f"cupti-{cache}{'-graph' if graph else ''}"
+    result |= {"device": opened["model"], "timing": timing}
+
+    subject = _Subject(fn, outputs, restore)
+    expected = None if reference is None else lambda: subject.expected
+    try:
+        start_ns = time.monotonic_ns()
+        tensors = subject.declare_outputs(reference, tolerance)
+        first_call_ns = time.monotonic_ns() - start_ns
+        operator_name = f"kbench.bench.{next(_serials)}"
+        declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
+        settings = {"graph": bool(graph), "cache": cache, "sample_time_s": sample_time_s}
+        result |= _measure(subject, declared, settings)
+        if "prepare_ns" in result:
+            result["prepare_ns"] += first_call_ns
+    except Exception as error:
+        result |= _unmeasured(error)
+        errors.failures.append(error)
+    cause = errors.failures[0] if errors.failures else None
+    errors.failures.clear()
+    try:
+        if cause is None or isinstance(cause, Exception):
+            _publish(result)
+        if result["status"] == "error":
+            raise cause or Error(result["message"])
+    finally:
+        subject.let_go()
+    if result.get("verdict") not in ("pass", "unchecked"):
+        what = result.get("verdict", "skipped")
+        warnings.warn(f"{name} {result['params']}: {what}: {result['message']}", stacklevel=2)
+    return result
