@@ -103,16 +103,16 @@ static char *alert_key(int64_t alert)
     return text_format("%" PRId64, alert);
 }
 
-static bool has(const text_index *alerts, int64_t alert)
+static bool has(const strmap *alerts, int64_t alert)
 {
-    return index_take(alerts, alert_key(alert)) != INDEX_NONE;
+    return strmap_take(alerts, alert_key(alert)) != STRMAP_NONE;
 }
 
 typedef struct {
     store *db;
     const char *project;
-    text_index touched;    /* alerts that gain, lose or have a changed member */
-    text_index carried_on; /* alerts that are some group's, or have been merged into one */
+    strmap touched;    /* alerts that gain, lose or have a changed member */
+    strmap carried_on; /* alerts that are some group's, or have been merged into one */
 } regrouping;
 
 static bool needs_writing(const regrouping *work, const change_group *group)
@@ -128,7 +128,7 @@ static void move_member(regrouping *work, store_tx *tx, const series_change *mem
     store_change_assign(tx, member->id, alert);
     if (member->alert && alert && !has(&work->carried_on, member->alert)) {
         store_alert_merge(tx, member->alert, alert);
-        index_put(&work->carried_on, alert_key(member->alert), 0);
+        strmap_put(&work->carried_on, alert_key(member->alert), 0);
     }
 }
 
@@ -161,14 +161,14 @@ static void note_alerts(regrouping *work, const change_list *changes, const chan
 {
     for (size_t i = 0; i < changes->count; i++) {
         if (changes->items[i].dirty && changes->items[i].alert)
-            index_put(&work->touched, alert_key(changes->items[i].alert), 0);
+            strmap_put(&work->touched, alert_key(changes->items[i].alert), 0);
     }
     for (const change_group *at = groups->items; at < groups->items + groups->count; at++) {
         if (at->alert)
-            index_put(&work->carried_on, alert_key(at->alert), 0);
+            strmap_put(&work->carried_on, alert_key(at->alert), 0);
         for (size_t i = 0; i < at->count; i++) {
             if (at->members[i]->alert && at->members[i]->alert != at->alert)
-                index_put(&work->touched, alert_key(at->members[i]->alert), 0);
+                strmap_put(&work->touched, alert_key(at->members[i]->alert), 0);
         }
     }
 }
@@ -176,17 +176,17 @@ static void note_alerts(regrouping *work, const change_list *changes, const chan
 /* Settles the alerts that lost members after they were written, or that have none left. */
 static bool finish(regrouping *work, const change_list *changes, kb_error *err)
 {
-    text_index settled = {0};
+    strmap settled = {0};
     store_tx *tx = store_write(work->db);
     for (size_t i = 0; i < changes->count; i++) {
         const int64_t alert = changes->items[i].alert;
         if (alert && has(&work->touched, alert) && !has(&settled, alert)) {
             store_alert_settle(tx, alert);
-            index_put(&settled, alert_key(alert), 0);
+            strmap_put(&settled, alert_key(alert), 0);
         }
     }
     store_project_grouped(tx, work->project);
-    index_free(&settled);
+    strmap_free(&settled);
     return store_end(tx, err);
 }
 
@@ -202,8 +202,8 @@ static bool regroup(store *db, const char *project, wakeup *stop, kb_error *err)
     for (size_t i = 0; ok && i < groups.count && !wakeup_stopped(stop); i++)
         ok = !needs_writing(&work, &groups.items[i]) || write_group(&work, &groups.items[i], err);
     ok = ok && (wakeup_stopped(stop) || finish(&work, &changes, err));
-    index_free(&work.touched);
-    index_free(&work.carried_on);
+    strmap_free(&work.touched);
+    strmap_free(&work.carried_on);
     grouping_free(&groups);
     free(changes.items);
     return ok;

@@ -31,7 +31,7 @@ static void add_result(store_tx *tx, cJSON *results, int64_t id, double level)
 }
 
 /* One entry for each thing that differs, with the first series' values as its example. */
-static void tally(cJSON *tallies, const cJSON *differences)
+static void tally(cJSON *counts_by_kind, const cJSON *differences)
 {
     const cJSON *difference;
     cJSON *counted = cJSON_CreateObject();
@@ -40,9 +40,9 @@ static void tally(cJSON *tallies, const cJSON *differences)
         if (json_get(counted, what))
             continue;
         json_set_bool(counted, what, true);
-        cJSON *entry = json_get(tallies, what);
-        if (!entry && cJSON_GetArraySize(tallies) < MOST_TALLIED)
-            entry = json_set(tallies, what, json_copy(difference));
+        cJSON *entry = json_get(counts_by_kind, what);
+        if (!entry && cJSON_GetArraySize(counts_by_kind) < MOST_TALLIED)
+            entry = json_set(counts_by_kind, what, json_copy(difference));
         if (entry)
             json_set_integer(entry, "series_count", json_integer(entry, "series_count", 0) + 1);
     }
@@ -51,21 +51,21 @@ static void tally(cJSON *tallies, const cJSON *differences)
 
 static cJSON *most_widespread(const comparison *compared)
 {
-    cJSON *tallies = cJSON_CreateObject(), *list = cJSON_CreateArray();
+    cJSON *counts_by_kind = cJSON_CreateObject(), *list = cJSON_CreateArray();
     for (size_t i = 0; i < compared->count; i++) {
         cJSON *differences = differences_between(compared->cases[i].base, compared->cases[i].head);
-        tally(tallies, differences);
+        tally(counts_by_kind, differences);
         cJSON_Delete(differences);
     }
-    for (int i = 0; i < MOST_DIFFERENCES && tallies->child; i++) {
-        cJSON *best = tallies->child, *entry;
-        cJSON_ArrayForEach (entry, tallies) {
+    for (int i = 0; i < MOST_DIFFERENCES && counts_by_kind->child; i++) {
+        cJSON *best = counts_by_kind->child, *entry;
+        cJSON_ArrayForEach (entry, counts_by_kind) {
             if (json_integer(entry, "series_count", 0) > json_integer(best, "series_count", 0))
                 best = entry;
         }
-        json_append(list, cJSON_DetachItemViaPointer(tallies, best));
+        json_append(list, cJSON_DetachItemViaPointer(counts_by_kind, best));
     }
-    cJSON_Delete(tallies);
+    cJSON_Delete(counts_by_kind);
     return list;
 }
 

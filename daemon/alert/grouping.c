@@ -77,13 +77,13 @@ static candidate *list_candidates(const change_list *changes, size_t *count)
     candidate *all = alloc_zeroed(changes->count + 1, sizeof *all);
     size_t *votes = alloc_zeroed(changes->count + 1, sizeof *votes);
     size_t *place = alloc_zeroed(changes->count + 1, sizeof *place);
-    text_index places = {0};
+    strmap places = {0};
     for (const series_change *at = changes->items; at != changes->items + changes->count; at++) {
         if (at->ended == ENDED_WITHDRAWN || at->recovery)
             continue;
-        place[*count] = index_take(&places, place_key(at));
-        if (place[*count] == INDEX_NONE)
-            index_put(&places, place_key(at), place[*count] = *count);
+        place[*count] = strmap_take(&places, place_key(at));
+        if (place[*count] == STRMAP_NONE)
+            strmap_put(&places, place_key(at), place[*count] = *count);
         /* A change whose place is beyond doubt counts twice. */
         votes[place[*count]] +=
             1 + (at->earliest.run == at->last_good.run && at->latest.run == at->first.run);
@@ -92,7 +92,7 @@ static candidate *list_candidates(const change_list *changes, size_t *count)
     for (size_t i = 0; i < *count; i++)
         all[i].votes = votes[place[i]];
     qsort(all, *count, sizeof *all, strongest_first);
-    index_free(&places);
+    strmap_free(&places);
     free(place);
     free(votes);
     return all;
@@ -157,19 +157,19 @@ static void inherit_alerts(change_groups *groups, size_t member_count)
         }
     }
     qsort(claims, count, sizeof *claims, best_claim_first);
-    text_index taken = {0};
+    strmap taken = {0};
     for (const claim *at = claims; at < claims + count; at++) {
         change_group *group = &groups->items[at->group];
         if (group->alert)
             continue;
-        if (index_take(&taken, text_format("%" PRId64, at->alert)) == INDEX_NONE) {
-            index_put(&taken, text_format("%" PRId64, at->alert), at->group);
+        if (strmap_take(&taken, text_format("%" PRId64, at->alert)) == STRMAP_NONE) {
+            strmap_put(&taken, text_format("%" PRId64, at->alert), at->group);
             group->alert = at->alert;
         } else if (!group->parent) {
             group->parent = at->alert;
         }
     }
-    index_free(&taken);
+    strmap_free(&taken);
     free(claims);
 }
 

@@ -14,7 +14,7 @@ bool comparison_check_format(const char *format, kb_error *err)
 {
     static const char *const formats[] = {"table", "markdown", "csv", "json", NULL};
     cJSON *node = cJSON_CreateString(format);
-    const bool known = document_check_choice(NULL, node, "format", formats, err);
+    const bool known = jsonc_check_choice(NULL, node, "format", formats, err);
     cJSON_Delete(node);
     return known;
 }

@@ -38,7 +38,7 @@ static char *name_of(const checkout *co)
 {
     if (!co->manifest)
         return text_dup(BUILTIN_PROJECT);
-    const char *declared = json_string(document_root(co->manifest), "name");
+    const char *declared = json_string(jsonc_root(co->manifest), "name");
     return text_dup(declared ? declared : strrchr(co->folder, '/') + 1);
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     config_project settings; /* the configuration's for a project of this name, with our options */
     char *name, *python;
-    char *cache_root; /* for station_use() */
+    char *cache_root; /* for case_runner_use() */
     checkout *co;
     const catalog *cat; /* from local_describe() on */
     catalog *own_cat;

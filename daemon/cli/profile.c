@@ -36,16 +36,16 @@ static bool launch(const local_project *local, const device_info *dev, const cJS
                    const char *const *profiler, kb_error *err)
 {
     config_project settings = local->settings;
-    settings.launcher = (word_list){0};
-    words_add_all(&settings.launcher, local->settings.launcher.items);
-    words_add_all(&settings.launcher, profiler);
+    settings.launcher = (strv){0};
+    strv_add_all(&settings.launcher, local->settings.launcher.items);
+    strv_add_all(&settings.launcher, profiler);
     checkout co = *local->co;
     co.project = &settings;
-    station *st = station_new(dev, local_print_line, NULL);
-    const bool ok = station_use(st, &co, local->cache_root, false, err) &&
-                    executor_profile(station_executor(st), bench_case, err);
-    station_free(st);
-    words_free(&settings.launcher);
+    case_runner *cr = case_runner_new(dev, local_print_line, NULL);
+    const bool ok = case_runner_use(cr, &co, local->cache_root, false, err) &&
+                    executor_profile(case_runner_executor(cr), bench_case, err);
+    case_runner_free(cr);
+    strv_free(&settings.launcher);
     return ok;
 }
 
@@ -60,16 +60,16 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
         error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
         return cli_fail(&err);
     }
-    if (remote_is_box(choices->device->remote)) {
+    if (remote_is_ssh_host(choices->device->remote)) {
         error_set(&err, ERROR_INVALID, "to profile on another box, run this command there");
         return cli_fail(&err);
     }
     char *report = report_path(bench_case),
          *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
     const char *const *words = profiler
-                                   ? WORDS("sh", "-c", line, "sh")
-                                   : WORDS("ncu", "--profile-from-start", "off", "--clock-control",
-                                           "none", "--set", "full", "-f", "-o", report);
+                                   ? STRV("sh", "-c", line, "sh")
+                                   : STRV("ncu", "--profile-from-start", "off", "--clock-control",
+                                          "none", "--set", "full", "-f", "-o", report);
     const bool ok = launch(local, choices->device, bench_case, words, &err);
     if (ok && !profiler)
         puts(report);

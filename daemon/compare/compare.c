@@ -43,7 +43,7 @@ gate_outcome compare_case_gate(const compare_case *item)
 
 static void pair_sides(comparison *compared, const compare_input *input)
 {
-    text_index seen = {0};
+    strmap seen = {0};
     bench_result *result = compared->results;
     for (int is_head = 0; is_head < 2; is_head++) {
         const cJSON *json, *side = is_head ? input->head : input->base;
@@ -51,18 +51,18 @@ static void pair_sides(comparison *compared, const compare_input *input)
             *result = result_read(json);
             char *key = input->by_series ? text_format("%" PRId64, result->series)
                                          : series_key_text(&result->key, SAME_SERIES);
-            size_t at = index_get(&seen, key);
-            if (at == INDEX_NONE) {
+            size_t at = strmap_get(&seen, key);
+            if (at == STRMAP_NONE) {
                 at = compared->count++;
                 compared->cases[at].order = at;
-                index_put(&seen, key, at);
+                strmap_put(&seen, key, at);
             } else {
                 free(key);
             }
             *(is_head ? &compared->cases[at].head : &compared->cases[at].base) = result++;
         }
     }
-    index_free(&seen);
+    strmap_free(&seen);
 }
 
 static bool is_unmatched(const compare_case *item)
@@ -87,21 +87,21 @@ static void link_as_renamed(compare_case *before, compare_case *after)
 static void link_unmatched(comparison *compared, unsigned parts,
                            void (*link)(compare_case *before, compare_case *after))
 {
-    text_index heads = {0};
+    strmap heads = {0};
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
         if (item->head && is_unmatched(item))
-            index_put(&heads, series_key_text(&item->head->key, parts), i);
+            strmap_put(&heads, series_key_text(&item->head->key, parts), i);
     }
     for (size_t i = 0; heads.count && i < compared->count; i++) {
         compare_case *item = &compared->cases[i];
         if (!item->base || !is_unmatched(item))
             continue;
-        const size_t at = index_take(&heads, series_key_text(&item->base->key, parts));
-        if (at != INDEX_NONE)
+        const size_t at = strmap_take(&heads, series_key_text(&item->base->key, parts));
+        if (at != STRMAP_NONE)
             link(item, &compared->cases[at]);
     }
-    index_free(&heads);
+    strmap_free(&heads);
 }
 
 static void judge_all(comparison *compared, const compare_input *input)
@@ -138,7 +138,7 @@ static char *key_of_impl(const bench_result *result, const char *impl)
 /* A baseline is code that did not change, so what moves it as far moves everything. */
 static void hold_against_baselines(comparison *compared)
 {
-    text_index baselines = {0};
+    strmap baselines = {0};
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < compared->count; i++) {
             compare_case *item = &compared->cases[i];
@@ -147,16 +147,16 @@ static void hold_against_baselines(comparison *compared)
             const char *baseline = item->head->baseline;
             item->has_baseline = !text_equal(item->head->key.impl, baseline);
             if (pass == 0 && !item->has_baseline && item->worsening != 0)
-                index_put(&baselines, key_of_impl(item->head, baseline), i);
+                strmap_put(&baselines, key_of_impl(item->head, baseline), i);
             if (pass == 0 || !item->has_baseline || item->worsening == 0)
                 continue;
-            const size_t at = index_take(&baselines, key_of_impl(item->head, baseline));
+            const size_t at = strmap_take(&baselines, key_of_impl(item->head, baseline));
             item->moved_with_baseline =
-                at != INDEX_NONE &&
+                at != STRMAP_NONE &&
                 fabs(compared->cases[at].worsening - item->worsening) <= fabs(item->worsening) / 3;
         }
     }
-    index_free(&baselines);
+    strmap_free(&baselines);
 }
 
 static void apply_acceptances(comparison *compared, const cJSON *acceptances)

@@ -14,38 +14,38 @@
 enum { MAX_DEVICES = 256, MAX_SCHEDULES = 1024, LAST_PORT = 65535 };
 enum { DEFAULT_BUSY_WAIT_MS = 60 * 60 * 1000, MAX_RESIDENT_PROCESSES = 1000 };
 
-static const document_field config_fields[] = {
-    {"listen", DOCUMENT_STRING, false},
-    {"reads", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_ARRAY, false},
-    {"busy_wait", DOCUMENT_STRING, false},
-    {"schedules", DOCUMENT_ARRAY, false},
-    {"public_url", DOCUMENT_STRING, false},
-    {"notifications", DOCUMENT_ARRAY, false},
-    {"projects", DOCUMENT_ARRAY, false},
-    {"device_aliases", DOCUMENT_OBJECT, false},
-    {"keep_logs", DOCUMENT_STRING, false},
-    {"keep_distributions", DOCUMENT_STRING, false},
+static const jsonc_field config_fields[] = {
+    {"listen", JSONC_STRING, false},
+    {"reads", JSONC_STRING, false},
+    {"devices", JSONC_ARRAY, false},
+    {"busy_wait", JSONC_STRING, false},
+    {"schedules", JSONC_ARRAY, false},
+    {"public_url", JSONC_STRING, false},
+    {"notifications", JSONC_ARRAY, false},
+    {"projects", JSONC_ARRAY, false},
+    {"device_aliases", JSONC_OBJECT, false},
+    {"keep_logs", JSONC_STRING, false},
+    {"keep_distributions", JSONC_STRING, false},
     {0},
 };
 
-static const document_field device_fields[] = {
-    {"id", DOCUMENT_STRING, true},
-    {"kind", DOCUMENT_STRING, true},
-    {"uuid", DOCUMENT_STRING, false},
-    {"model", DOCUMENT_STRING, false},
-    {"memory_limit", DOCUMENT_STRING | DOCUMENT_INTEGER, false},
-    {"launcher", DOCUMENT_STRINGS, false},
-    {"allowed_hours", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
-    {"resident_processes", DOCUMENT_INTEGER, false},
-    {"slurm", DOCUMENT_OBJECT, false},
-    {"remote", DOCUMENT_OBJECT, false},
+static const jsonc_field device_fields[] = {
+    {"id", JSONC_STRING, true},
+    {"kind", JSONC_STRING, true},
+    {"uuid", JSONC_STRING, false},
+    {"model", JSONC_STRING, false},
+    {"memory_limit", JSONC_STRING | JSONC_INTEGER, false},
+    {"launcher", JSONC_STRINGS, false},
+    {"allowed_hours", JSONC_STRING | JSONC_STRINGS, false},
+    {"resident_processes", JSONC_INTEGER, false},
+    {"slurm", JSONC_OBJECT, false},
+    {"remote", JSONC_OBJECT, false},
     {0},
 };
 
-static const document_field schedule_fields[] = {
-    {"cron", DOCUMENT_STRING, true},
-    {"time_zone", DOCUMENT_STRING, false},
+static const jsonc_field schedule_fields[] = {
+    {"cron", JSONC_STRING, true},
+    {"time_zone", JSONC_STRING, false},
     REQUEST_FIELDS,
     {0},
 };
@@ -72,50 +72,49 @@ bool config_parse_listen(const char *text, listen_address *address, kb_error *er
     return true;
 }
 
-static bool check_length(const document *doc, const cJSON *node, size_t most, kb_error *err)
+static bool check_length(const jsonc *doc, const cJSON *node, size_t most, kb_error *err)
 {
     return !node || (node->valuestring[0] && strlen(node->valuestring) <= most) ||
-           document_error(doc, node, err, "must be 1 to %zu bytes long", most);
+           jsonc_error(doc, node, err, "must be 1 to %zu bytes long", most);
 }
 
-static bool check_device(const document *doc, const cJSON *node, kb_error *err)
+static bool check_device(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     static const char *const kinds[] = {"cuda", "host", NULL};
-    if (!document_check_object(doc, node, device_fields, err) ||
-        !document_check_choice(doc, json_get(node, "kind"), "kind", kinds, err))
+    if (!jsonc_check_object(doc, node, device_fields, err) ||
+        !jsonc_check_choice(doc, json_get(node, "kind"), "kind", kinds, err))
         return false;
     const cJSON *id = json_get(node, "id"), *uuid = json_get(node, "uuid");
     if (!name_check(id->valuestring, err))
-        return document_locate(doc, id, err);
+        return jsonc_locate(doc, id, err);
     if (text_equal(id->valuestring, "all"))
-        return document_error(doc, id, err, "\"all\" means every device, so it cannot be an id");
+        return jsonc_error(doc, id, err, "\"all\" means every device, so it cannot be an id");
     if (uuid && text_equal(json_string(node, "kind"), "host"))
-        return document_error(doc, uuid, err, "only a cuda device has a UUID");
+        return jsonc_error(doc, uuid, err, "only a cuda device has a UUID");
     if (uuid && !text_starts_with(uuid->valuestring, "GPU-") &&
         !text_starts_with(uuid->valuestring, "MIG-"))
-        return document_error(doc, uuid, err,
-                              "a UUID starts with GPU-; `kbenchd doctor` lists them");
+        return jsonc_error(doc, uuid, err, "a UUID starts with GPU-; `kbenchd doctor` lists them");
     const cJSON *launcher = json_get(node, "launcher");
     return check_length(doc, uuid, 95, err) &&
            check_length(doc, json_get(node, "model"), 127, err) &&
            check_length(doc, launcher ? launcher->child : NULL, 4095, err);
 }
 
-static bool read_sharing(const document *doc, config_device *dev, kb_error *err)
+static bool read_sharing(const jsonc *doc, config_device *dev, kb_error *err)
 {
     const cJSON *hours = json_get(dev->node, "allowed_hours");
     const bool is_list = cJSON_IsArray(hours);
     if (is_list && !hours->child)
-        return document_error(doc, hours, err, "lists no hours; leave it out to allow all");
+        return jsonc_error(doc, hours, err, "lists no hours; leave it out to allow all");
     for (const cJSON *one = is_list ? hours->child : hours; one; one = is_list ? one->next : NULL) {
         if (!hours_add(&dev->allowed_hours, one->valuestring, err))
-            return document_locate(doc, one, err);
+            return jsonc_locate(doc, one, err);
     }
     const cJSON *resident = json_get(dev->node, "resident_processes");
     if (resident && !text_equal(dev->kind, "cuda"))
-        return document_error(doc, resident, err, "applies only to a cuda device");
+        return jsonc_error(doc, resident, err, "applies only to a cuda device");
     if (resident && (resident->valueint < 0 || resident->valueint > MAX_RESIDENT_PROCESSES))
-        return document_error(doc, resident, err, "must be from 0 to %d", MAX_RESIDENT_PROCESSES);
+        return jsonc_error(doc, resident, err, "must be from 0 to %d", MAX_RESIDENT_PROCESSES);
     dev->resident_processes = resident ? resident->valueint : 0;
     return true;
 }
@@ -137,33 +136,32 @@ static bool read_device(config *cfg, const cJSON *node, kb_error *err)
     size_t count = 0;
     for (const cJSON *word = launcher ? launcher->child : NULL; word; word = word->next)
         dev->launcher[count++] = word->valuestring;
-    if (limit && !document_size(cfg->doc, limit, &dev->memory_limit_bytes, err))
+    if (limit && !jsonc_size(cfg->doc, limit, &dev->memory_limit_bytes, err))
         return false;
     if (limit && dev->memory_limit_bytes == 0)
-        return document_error(cfg->doc, limit, err,
-                              "must be above zero; leave it out for no limit");
+        return jsonc_error(cfg->doc, limit, err, "must be above zero; leave it out for no limit");
     for (const config_device *other = cfg->devices; other < dev; other++) {
         if (text_equal(other->id, dev->id))
-            return document_error(cfg->doc, json_get(node, "id"), err, "\"%s\" is used twice",
-                                  dev->id);
+            return jsonc_error(cfg->doc, json_get(node, "id"), err, "\"%s\" is used twice",
+                               dev->id);
         if (dev->uuid && text_equal(other->uuid, dev->uuid))
-            return document_error(cfg->doc, json_get(node, "uuid"), err,
-                                  "this GPU is already the device \"%s\"", other->id);
+            return jsonc_error(cfg->doc, json_get(node, "uuid"), err,
+                               "this GPU is already the device \"%s\"", other->id);
     }
     return read_sharing(cfg->doc, dev, err) &&
-           config_elsewhere_read(&dev->elsewhere, cfg->doc, node, err);
+           config_remote_device_read(&dev->remote_device, cfg->doc, node, err);
 }
 
 static bool read_schedule(config *cfg, const cJSON *node, kb_error *err)
 {
-    if (!document_check_object(cfg->doc, node, schedule_fields, err))
+    if (!jsonc_check_object(cfg->doc, node, schedule_fields, err))
         return false;
     if (!cron_parse(json_string(node, "cron"), &(cron_spec){0}, err))
-        return document_locate(cfg->doc, json_get(node, "cron"), err);
+        return jsonc_locate(cfg->doc, json_get(node, "cron"), err);
     if (!cron_parse_zone(json_string(node, "time_zone"), &(cron_zone){0}, err))
-        return document_locate(cfg->doc, json_get(node, "time_zone"), err);
+        return jsonc_locate(cfg->doc, json_get(node, "time_zone"), err);
     if (!config_project_find(&cfg->projects, json_string(node, "project"), err))
-        return document_locate(cfg->doc, json_get(node, "project"), err);
+        return jsonc_locate(cfg->doc, json_get(node, "project"), err);
     config_schedule *schedule = &cfg->schedules[cfg->schedule_count++];
     *schedule = (config_schedule){
         .suite = json_string(node, "suite"),
@@ -182,20 +180,20 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
     const cJSON *alias;
     cfg->device_aliases = json_get(root, "device_aliases");
     cJSON_ArrayForEach (alias, cfg->device_aliases) {
-        if (!document_check_type(cfg->doc, alias, DOCUMENT_STRING, err))
+        if (!jsonc_check_type(cfg->doc, alias, JSONC_STRING, err))
             return false;
         if (!*alias->valuestring || json_get(cfg->device_aliases, alias->valuestring))
-            return document_error(cfg->doc, alias, err, "must be a model that is no alias itself");
+            return jsonc_error(cfg->doc, alias, err, "must be a model that is no alias itself");
     }
     return true;
 }
 
-static bool read_age(const document *doc, const cJSON *node, int64_t *age_ms, kb_error *err)
+static bool read_age(const jsonc *doc, const cJSON *node, int64_t *age_ms, kb_error *err)
 {
     if (node && !quantity_parse_duration(node->valuestring, age_ms, err))
-        return document_locate(doc, node, err);
+        return jsonc_locate(doc, node, err);
     return !node || *age_ms > 0 ||
-           document_error(doc, node, err, "must be above zero; leave it out to keep them for ever");
+           jsonc_error(doc, node, err, "must be above zero; leave it out to keep them for ever");
 }
 
 bool config_check_reads(const char *text, kb_error *err)
@@ -206,8 +204,7 @@ bool config_check_reads(const char *text, kb_error *err)
 
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
-    if (!document_check_object(cfg->doc, root, config_fields, err) ||
-        !read_aliases(cfg, root, err) ||
+    if (!jsonc_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err) ||
         !read_age(cfg->doc, json_get(root, "keep_logs"), &cfg->keep_logs_ms, err) ||
         !read_age(cfg->doc, json_get(root, "keep_distributions"), &cfg->keep_distributions_ms,
                   err) ||
@@ -221,21 +218,21 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
     const cJSON *listen = json_get(root, "listen"), *devices = json_get(root, "devices"),
                 *schedules = json_get(root, "schedules");
     if (listen && !config_parse_listen(listen->valuestring, &(listen_address){0}, err))
-        return document_locate(cfg->doc, listen, err);
+        return jsonc_locate(cfg->doc, listen, err);
     if (listen)
         cfg->listen = listen->valuestring;
     cfg->reads = json_string(root, "reads");
     if (!config_check_reads(cfg->reads, err))
-        return document_locate(cfg->doc, json_get(root, "reads"), err);
+        return jsonc_locate(cfg->doc, json_get(root, "reads"), err);
     const cJSON *busy_wait = json_get(root, "busy_wait");
     if (busy_wait && !quantity_parse_duration(busy_wait->valuestring, &cfg->busy_wait_ms, err))
-        return document_locate(cfg->doc, busy_wait, err);
+        return jsonc_locate(cfg->doc, busy_wait, err);
 
     const int device_count = cJSON_GetArraySize(devices);
     if (devices && (device_count == 0 || device_count > MAX_DEVICES))
-        return document_error(cfg->doc, devices, err,
-                              "must list 1 to %d devices; leave it out for all that are found",
-                              MAX_DEVICES);
+        return jsonc_error(cfg->doc, devices, err,
+                           "must list 1 to %d devices; leave it out for all that are found",
+                           MAX_DEVICES);
     cfg->devices = alloc_zeroed((size_t)device_count + 1, sizeof *cfg->devices);
     for (const cJSON *node = devices ? devices->child : NULL; node; node = node->next) {
         if (!read_device(cfg, node, err))
@@ -244,7 +241,7 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 
     const int schedule_count = cJSON_GetArraySize(schedules);
     if (schedule_count > MAX_SCHEDULES)
-        return document_error(cfg->doc, schedules, err, "the limit is %d schedules", MAX_SCHEDULES);
+        return jsonc_error(cfg->doc, schedules, err, "the limit is %d schedules", MAX_SCHEDULES);
     cfg->schedules = alloc_zeroed((size_t)schedule_count + 1, sizeof *cfg->schedules);
     for (const cJSON *node = schedules ? schedules->child : NULL; node; node = node->next) {
         if (!read_schedule(cfg, node, err))
@@ -253,12 +250,12 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
     return true;
 }
 
-config *config_from_document(document *doc, kb_error *err)
+config *config_from_jsonc(jsonc *doc, kb_error *err)
 {
     config *cfg = alloc_zeroed(1, sizeof *cfg);
     *cfg =
         (config){.doc = doc, .listen = CONFIG_DEFAULT_LISTEN, .busy_wait_ms = DEFAULT_BUSY_WAIT_MS};
-    if (read_all(cfg, document_root(doc), err))
+    if (read_all(cfg, jsonc_root(doc), err))
         return cfg;
     config_free(cfg);
     return NULL;
@@ -266,8 +263,8 @@ config *config_from_document(document *doc, kb_error *err)
 
 config *config_read(const char *path, kb_error *err)
 {
-    document *doc = path ? document_read(path, err) : document_parse("defaults", "{}", 2, err);
-    return doc ? config_from_document(doc, err) : NULL;
+    jsonc *doc = path ? jsonc_read(path, err) : jsonc_parse("defaults", "{}", 2, err);
+    return doc ? config_from_jsonc(doc, err) : NULL;
 }
 
 void config_free(config *cfg)
@@ -281,6 +278,6 @@ void config_free(config *cfg)
     config_projects_free(&cfg->projects);
     free(cfg->devices);
     free(cfg->schedules);
-    document_free(cfg->doc);
+    jsonc_free(cfg->doc);
     free(cfg);
 }

@@ -14,21 +14,21 @@ typedef struct {
     const char *uuid, *model;   /* NULL where not given */
     int64_t memory_limit_bytes; /* 0 for none */
     const char **launcher;      /* ends with NULL, and may be empty */
-    config_elsewhere elsewhere;
+    config_remote_device remote_device;
     weekly_hours allowed_hours;
     int resident_processes; /* that are always on the GPU, and are not somebody using it */
-    const cJSON *node;      /* for document_error() */
+    const cJSON *node;      /* for jsonc_error() */
 } config_device;
 
 typedef struct {
     const char *suite, *cron;
     const char *time_zone; /* NULL where not given */
     cJSON *request;        /* the body of its POST runs: all but `cron` and `time_zone` */
-    const cJSON *node;     /* the raw object, for document_error() */
+    const cJSON *node;     /* the raw object, for jsonc_error() */
 } config_schedule;
 
 typedef struct {
-    document *doc;
+    jsonc *doc;
     const char *listen;     /* never NULL */
     const char *reads;      /* "public" or "private"; or NULL */
     config_device *devices; /* none means all that are found */
@@ -43,8 +43,8 @@ typedef struct {
     const cJSON *notifications; /* checked; or NULL */
 } config;
 
-config *config_read(const char *path, kb_error *err);       /* a NULL path gives the defaults */
-config *config_from_document(document *doc, kb_error *err); /* takes `doc`, even on failure */
+config *config_read(const char *path, kb_error *err); /* a NULL path gives the defaults */
+config *config_from_jsonc(jsonc *doc, kb_error *err); /* takes `doc`, even on failure */
 void config_free(config *cfg);
 
 bool config_check_reads(const char *text, kb_error *err); /* accepts NULL */

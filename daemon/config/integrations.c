@@ -11,19 +11,19 @@
 enum { MAX_NOTIFICATIONS = 32, MAX_URL_BYTES = 400, SHORTEST_POLL_MS = 1000 };
 
 /* Any type gets past the table, so that secret_check() can say what to write instead. */
-#define SECRET_TYPES (DOCUMENT_OBJECT | DOCUMENT_STRING)
+#define SECRET_TYPES (JSONC_OBJECT | JSONC_STRING)
 
-bool config_check_url(const document *doc, const cJSON *node, kb_error *err)
+bool config_check_url(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     if (!node)
         return true;
     const char *url = node->valuestring;
     const bool is_web = text_starts_with(url, "https://") || text_starts_with(url, "http://");
     return (is_web && strlen(url) <= MAX_URL_BYTES && !strpbrk(url, "@?#<>|() \t\n")) ||
-           document_error(doc, node, err,
-                          "must be an http or https URL of up to %d bytes, with no credentials, "
-                          "query or fragment",
-                          MAX_URL_BYTES);
+           jsonc_error(doc, node, err,
+                       "must be an http or https URL of up to %d bytes, with no credentials, "
+                       "query or fragment",
+                       MAX_URL_BYTES);
 }
 
 static bool is_owner_and_name(const char *text)
@@ -36,39 +36,39 @@ static bool is_owner_and_name(const char *text)
            !name[strspn(name, allowed)];
 }
 
-static bool check_poll(const document *doc, const cJSON *github, kb_error *err)
+static bool check_poll(const jsonc *doc, const cJSON *github, kb_error *err)
 {
     const cJSON *poll = json_get(github, "poll");
     int64_t poll_ms = GITHUB_DEFAULT_POLL_MS;
     if (cJSON_IsString(poll) && !quantity_parse_duration(poll->valuestring, &poll_ms, err))
-        return document_locate(doc, poll, err);
+        return jsonc_locate(doc, poll, err);
     if (poll_ms < SHORTEST_POLL_MS)
-        return document_error(doc, poll, err, "must be at least 1s");
+        return jsonc_error(doc, poll, err, "must be at least 1s");
     return !cJSON_IsFalse(poll) || json_get(github, "webhook_secret") ||
-           document_error(doc, poll, err, "without polling it needs a webhook_secret");
+           jsonc_error(doc, poll, err, "without polling it needs a webhook_secret");
 }
 
-bool config_check_github(const document *doc, const cJSON *node, kb_error *err)
+bool config_check_github(const jsonc *doc, const cJSON *node, kb_error *err)
 {
-    static const document_field fields[] = {
-        {"repository", DOCUMENT_STRING, true},
+    static const jsonc_field fields[] = {
+        {"repository", JSONC_STRING, true},
         {"token", SECRET_TYPES, true},
         {"webhook_secret", SECRET_TYPES, false},
-        {"api_url", DOCUMENT_STRING, false},
-        {"poll", DOCUMENT_STRING | DOCUMENT_BOOL, false},
-        {"context", DOCUMENT_STRING, false},
+        {"api_url", JSONC_STRING, false},
+        {"poll", JSONC_STRING | JSONC_BOOL, false},
+        {"context", JSONC_STRING, false},
         REQUEST_WORK_FIELDS,
         {0},
     };
     if (!node)
         return true;
-    if (!document_check_object(doc, node, fields, err))
+    if (!jsonc_check_object(doc, node, fields, err))
         return false;
     const cJSON *repository = json_get(node, "repository"), *context = json_get(node, "context");
     if (!is_owner_and_name(repository->valuestring))
-        return document_error(doc, repository, err, "must be OWNER/NAME");
+        return jsonc_error(doc, repository, err, "must be OWNER/NAME");
     if (context && !name_check(context->valuestring, err))
-        return document_locate(doc, context, err);
+        return jsonc_locate(doc, context, err);
     return secret_check(doc, json_get(node, "token"), err) &&
            secret_check(doc, json_get(node, "webhook_secret"), err) &&
            config_check_url(doc, json_get(node, "api_url"), err) && check_poll(doc, node, err);
@@ -82,63 +82,63 @@ int64_t config_github_poll_ms(const cJSON *github)
     return poll_ms;
 }
 
-static bool check_filters(const document *doc, const cJSON *node, kb_error *err)
+static bool check_filters(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     static const char *const topics[] = {"regression", "improvement", "broken", "missing",
                                          "accuracy",   "failed_run",  NULL};
     const cJSON *about = json_get(node, "about"), *names = json_get(node, "projects"), *item;
     if ((about && !about->child) || (names && !names->child))
-        return document_error(doc, about && !about->child ? about : names, err,
-                              "is empty, so nothing would be sent; leave it out for all");
+        return jsonc_error(doc, about && !about->child ? about : names, err,
+                           "is empty, so nothing would be sent; leave it out for all");
     cJSON_ArrayForEach (item, about)
-        if (!document_check_choice(doc, item, "topic", topics, err))
+        if (!jsonc_check_choice(doc, item, "topic", topics, err))
             return false;
     cJSON_ArrayForEach (item, names)
         if (!name_check(item->valuestring, err))
-            return document_locate(doc, item, err);
+            return jsonc_locate(doc, item, err);
     return true;
 }
 
-static bool check_notification(const document *doc, const cJSON *node, kb_error *err)
+static bool check_notification(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     static const char *const kinds[] = {"slack", "webhook", NULL};
-    static const document_field fields[] = {
-        {"name", DOCUMENT_STRING, true},
-        {"kind", DOCUMENT_STRING, true},
+    static const jsonc_field fields[] = {
+        {"name", JSONC_STRING, true},
+        {"kind", JSONC_STRING, true},
         {"url", SECRET_TYPES, true},
         {"secret", SECRET_TYPES, false},
-        {"about", DOCUMENT_STRINGS, false},
-        {"projects", DOCUMENT_STRINGS, false},
+        {"about", JSONC_STRINGS, false},
+        {"projects", JSONC_STRINGS, false},
         {0},
     };
-    if (!document_check_object(doc, node, fields, err) ||
-        !document_check_choice(doc, json_get(node, "kind"), "kind", kinds, err))
+    if (!jsonc_check_object(doc, node, fields, err) ||
+        !jsonc_check_choice(doc, json_get(node, "kind"), "kind", kinds, err))
         return false;
     if (!name_check(json_string(node, "name"), err))
-        return document_locate(doc, json_get(node, "name"), err);
+        return jsonc_locate(doc, json_get(node, "name"), err);
     const cJSON *url = json_get(node, "url"), *secret = json_get(node, "secret");
     const bool slack = text_equal(json_string(node, "kind"), "slack");
     if (slack && secret)
-        return document_error(doc, secret, err, "Slack takes none: its URL is the secret");
+        return jsonc_error(doc, secret, err, "Slack takes none: its URL is the secret");
     if (!slack && !secret)
-        return document_error(doc, node, err, "a webhook needs a \"secret\" to sign with");
+        return jsonc_error(doc, node, err, "a webhook needs a \"secret\" to sign with");
     const bool url_is_plain = !slack && cJSON_IsString(url);
     return (url_is_plain ? config_check_url(doc, url, err) : secret_check(doc, url, err)) &&
            secret_check(doc, secret, err) && check_filters(doc, node, err);
 }
 
-bool config_check_notifications(const document *doc, const cJSON *list, kb_error *err)
+bool config_check_notifications(const jsonc *doc, const cJSON *list, kb_error *err)
 {
     if (cJSON_GetArraySize(list) > MAX_NOTIFICATIONS)
-        return document_error(doc, list, err, "the limit is %d notifications", MAX_NOTIFICATIONS);
+        return jsonc_error(doc, list, err, "the limit is %d notifications", MAX_NOTIFICATIONS);
     const cJSON *node;
     cJSON_ArrayForEach (node, list) {
         if (!check_notification(doc, node, err))
             return false;
         for (const cJSON *earlier = list->child; earlier != node; earlier = earlier->next)
             if (text_equal(json_string(earlier, "name"), json_string(node, "name")))
-                return document_error(doc, json_get(node, "name"), err, "\"%s\" is used twice",
-                                      json_string(node, "name"));
+                return jsonc_error(doc, json_get(node, "name"), err, "\"%s\" is used twice",
+                                   json_string(node, "name"));
     }
     return true;
 }

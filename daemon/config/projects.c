@@ -20,81 +20,80 @@ enum {
 
 /* clang-format off */
 #define MACHINE_FIELDS                                                                             \
-    {"name", DOCUMENT_STRING, true},                                                               \
-    {"python", DOCUMENT_STRING, false},                                                            \
-    {"env", DOCUMENT_OBJECT, false},                                                               \
-    {"launcher", DOCUMENT_STRINGS, false},                                                         \
-    {"user", DOCUMENT_STRING, false}
+    {"name", JSONC_STRING, true},                                                               \
+    {"python", JSONC_STRING, false},                                                            \
+    {"env", JSONC_OBJECT, false},                                                               \
+    {"launcher", JSONC_STRINGS, false},                                                         \
+    {"user", JSONC_STRING, false}
 /* clang-format on */
 
-static const document_field builtin_fields[] = {MACHINE_FIELDS, {0}};
+static const jsonc_field builtin_fields[] = {MACHINE_FIELDS, {0}};
 
-static const document_field project_fields[] = {
+static const jsonc_field project_fields[] = {
     MACHINE_FIELDS,
-    {"repository", DOCUMENT_STRING, true},
-    {"default_branch", DOCUMENT_STRING, false},
-    {"bisect", DOCUMENT_BOOL, false},
-    {"keep_builds", DOCUMENT_INTEGER, false},
-    {"poll", DOCUMENT_STRING, false},
-    {"follow", DOCUMENT_ARRAY, false},
-    {"github", DOCUMENT_OBJECT, false},
+    {"repository", JSONC_STRING, true},
+    {"default_branch", JSONC_STRING, false},
+    {"bisect", JSONC_BOOL, false},
+    {"keep_builds", JSONC_INTEGER, false},
+    {"poll", JSONC_STRING, false},
+    {"follow", JSONC_ARRAY, false},
+    {"github", JSONC_OBJECT, false},
     {0},
 };
 
-static const document_field follow_fields[] = {
-    {"branch", DOCUMENT_STRING, false},
-    {"commits", DOCUMENT_STRING, false},
+static const jsonc_field follow_fields[] = {
+    {"branch", JSONC_STRING, false},
+    {"commits", JSONC_STRING, false},
     REQUEST_WORK_FIELDS,
     {0},
 };
 
-static bool check_no_empty_string(const document *doc, const cJSON *object, kb_error *err)
+static bool check_no_empty_string(const jsonc *doc, const cJSON *object, kb_error *err)
 {
     for (const cJSON *member = object->child; member; member = member->next) {
         if (cJSON_IsString(member) && !member->valuestring[0])
-            return document_error(doc, member, err, "cannot be empty");
+            return jsonc_error(doc, member, err, "cannot be empty");
     }
     return true;
 }
 
-static bool check_repository(const document *doc, const cJSON *node, kb_error *err)
+static bool check_repository(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     const char *url = node->valuestring, *scheme_end = strstr(url, "://");
     if (url[0] != '/' && (url[0] == '-' || url[strcspn(url, ":/")] != ':'))
-        return document_error(doc, node, err, "must be an absolute path or a git URL");
+        return jsonc_error(doc, node, err, "must be an absolute path or a git URL");
     if (!scheme_end || !text_starts_with(url, "http"))
         return true;
     const char *host = scheme_end + strlen("://");
     return host[strcspn(host, "@/")] != '@' ||
-           document_error(doc, node, err,
-                          "credentials in a URL would reach logs and builds; give the service's "
-                          "user an SSH key or a git credential helper");
+           jsonc_error(doc, node, err,
+                       "credentials in a URL would reach logs and builds; give the service's "
+                       "user an SSH key or a git credential helper");
 }
 
-static bool read_env(config_project *project, const document *doc, kb_error *err)
+static bool read_env(config_project *project, const jsonc *doc, kb_error *err)
 {
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
     const cJSON *variable;
     cJSON_ArrayForEach (variable, json_get(project->node, "env")) {
         const char *name = variable->string;
-        if (!document_check_type(doc, variable, DOCUMENT_STRING, err))
+        if (!jsonc_check_type(doc, variable, JSONC_STRING, err))
             return false;
         if (!*name || name[strspn(name, letters)])
-            return document_error(doc, variable, err, "a name has only letters, digits and \"_\"");
+            return jsonc_error(doc, variable, err, "a name has only letters, digits and \"_\"");
         if (text_equal(name, "CUDA_VISIBLE_DEVICES"))
-            return document_error(doc, variable, err, "kbenchd sets this to the GPU of each job");
-        words_addf(&project->env, "%s=%s", name, variable->valuestring);
+            return jsonc_error(doc, variable, err, "kbenchd sets this to the GPU of each job");
+        strv_addf(&project->env, "%s=%s", name, variable->valuestring);
     }
     return true;
 }
 
-static bool read_follow(config_project *project, const document *doc, const cJSON *node,
-                        kb_error *err)
+static bool read_follow(config_project *project, const jsonc *doc, const cJSON *node, kb_error *err)
 {
     const cJSON *commits = json_get(node, "commits");
-    if (!document_check_object(doc, node, follow_fields, err) ||
+    if (!jsonc_check_object(doc, node, follow_fields, err) ||
         !check_no_empty_string(doc, node, err) ||
-        (commits && !document_check_choice(doc, commits, "choice", WORDS("each", "newest"), err)))
+        (commits && !jsonc_check_choice(doc, commits, "choice", STRV("each", "newest"), err)))
         return false;
     cJSON *request = json_copy(node);
     cJSON_DeleteItemFromObjectCaseSensitive(request, "branch");
@@ -108,19 +107,19 @@ static bool read_follow(config_project *project, const document *doc, const cJSO
     return true;
 }
 
-static bool read_following(config_project *project, const document *doc, kb_error *err)
+static bool read_following(config_project *project, const jsonc *doc, kb_error *err)
 {
     const cJSON *poll = json_get(project->node, "poll"), *list = json_get(project->node, "follow");
     const int count = cJSON_GetArraySize(list);
     project->poll_ms = DEFAULT_POLL_MS;
     if (poll && !quantity_parse_duration(poll->valuestring, &project->poll_ms, err))
-        return document_locate(doc, poll, err);
+        return jsonc_locate(doc, poll, err);
     if (project->poll_ms < SHORTEST_POLL_MS)
-        return document_error(doc, poll, err, "must be at least 1s");
+        return jsonc_error(doc, poll, err, "must be at least 1s");
     if (poll && count == 0)
-        return document_error(doc, poll, err, "has no effect unless `follow` names a branch");
+        return jsonc_error(doc, poll, err, "has no effect unless `follow` names a branch");
     if (count > MAX_FOLLOWS)
-        return document_error(doc, list, err, "the limit is %d entries", MAX_FOLLOWS);
+        return jsonc_error(doc, list, err, "the limit is %d entries", MAX_FOLLOWS);
     project->follows = alloc_zeroed((size_t)count + 1, sizeof *project->follows);
     const cJSON *node;
     cJSON_ArrayForEach (node, list) {
@@ -130,51 +129,51 @@ static bool read_following(config_project *project, const document *doc, kb_erro
     return true;
 }
 
-static bool read_settings(config_project *project, const document *doc, kb_error *err)
+static bool read_settings(config_project *project, const jsonc *doc, kb_error *err)
 {
     const cJSON *node = project->node, *repository = json_get(node, "repository");
     project->repository = json_string(node, "repository");
     project->default_branch = json_string(node, "default_branch");
     project->python = json_string(node, "python");
     project->user = json_string(node, "user");
-    words_add_json(&project->launcher, json_get(node, "launcher"));
+    strv_add_json(&project->launcher, json_get(node, "launcher"));
     if (project->python && project->python[0] != '/' && strchr(project->python, '/'))
-        return document_error(doc, json_get(node, "python"), err,
-                              "must be an absolute path, or a name to look up in PATH");
+        return jsonc_error(doc, json_get(node, "python"), err,
+                           "must be an absolute path, or a name to look up in PATH");
     const int64_t kept = json_integer(node, "keep_builds", DEFAULT_KEPT_BUILDS);
     if (kept < 1 || kept > MAX_KEPT_BUILDS)
-        return document_error(doc, json_get(node, "keep_builds"), err, "must be from 1 to %d",
-                              MAX_KEPT_BUILDS);
+        return jsonc_error(doc, json_get(node, "keep_builds"), err, "must be from 1 to %d",
+                           MAX_KEPT_BUILDS);
     project->keep_builds = (int)kept;
     return (!repository || check_repository(doc, repository, err)) && read_env(project, doc, err) &&
            read_following(project, doc, err) &&
            config_check_github(doc, json_get(node, "github"), err);
 }
 
-static bool read_project(config_projects *projects, const document *doc, const cJSON *node,
+static bool read_project(config_projects *projects, const jsonc *doc, const cJSON *node,
                          kb_error *err)
 {
     const char *name = json_string(node, "name");
     const bool builtin = text_equal(name, BUILTIN_PROJECT);
-    if (!document_check_object(doc, node, builtin ? builtin_fields : project_fields, err) ||
+    if (!jsonc_check_object(doc, node, builtin ? builtin_fields : project_fields, err) ||
         !check_no_empty_string(doc, node, err))
         return false;
     if (!name_check(name, err))
-        return document_locate(doc, json_get(node, "name"), err);
+        return jsonc_locate(doc, json_get(node, "name"), err);
     const config_project *earlier = config_project_find(projects, name, &(kb_error){0});
     if (earlier && earlier->node)
-        return document_error(doc, json_get(node, "name"), err, "\"%s\" is used twice", name);
+        return jsonc_error(doc, json_get(node, "name"), err, "\"%s\" is used twice", name);
     config_project *project = &projects->items[builtin ? 0 : projects->count++];
     *project = (config_project){.name = name, .node = node};
     return read_settings(project, doc, err);
 }
 
-bool config_projects_read(config_projects *projects, const document *doc, const cJSON *list,
+bool config_projects_read(config_projects *projects, const jsonc *doc, const cJSON *list,
                           kb_error *err)
 {
     const int count = cJSON_GetArraySize(list);
     if (count > MAX_PROJECTS)
-        return document_error(doc, list, err, "the limit is %d projects", MAX_PROJECTS);
+        return jsonc_error(doc, list, err, "the limit is %d projects", MAX_PROJECTS);
     projects->items = alloc_zeroed((size_t)count + 1, sizeof *projects->items);
     projects->items[projects->count++].name = BUILTIN_PROJECT;
     const cJSON *node;
@@ -192,8 +191,8 @@ void config_projects_free(config_projects *projects)
         for (size_t j = 0; j < project->follow_count; j++)
             cJSON_Delete(project->follows[j].request);
         free(project->follows);
-        words_free(&project->env);
-        words_free(&project->launcher);
+        strv_free(&project->env);
+        strv_free(&project->launcher);
     }
     free(projects->items);
 }

@@ -17,12 +17,12 @@ typedef struct {
     const char *name;
     const char *repository;                     /* NULL for `builtin` alone */
     const char *default_branch, *python, *user; /* NULL where not given */
-    word_list env, launcher;                    /* `env` holds "NAME=value" */
+    strv env, launcher;                         /* `env` holds "NAME=value" */
     int keep_builds;
     int64_t poll_ms;
     config_follow *follows;
     size_t follow_count;
-    const cJSON *node; /* for document_error(); NULL for an unlisted `builtin` */
+    const cJSON *node; /* for jsonc_error(); NULL for an unlisted `builtin` */
 } config_project;
 
 /* `builtin` is always there, and first. It borrows from the document. */
@@ -32,7 +32,7 @@ typedef struct {
 } config_projects;
 
 /* `list` may be NULL. Call config_projects_free() either way. */
-bool config_projects_read(config_projects *projects, const document *doc, const cJSON *list,
+bool config_projects_read(config_projects *projects, const jsonc *doc, const cJSON *list,
                           kb_error *err);
 void config_projects_free(config_projects *projects);
 

@@ -9,7 +9,7 @@ typedef struct {
     const char *kbenchd;         /* where it is installed there; NULL where not given */
     int jobs;                    /* how many a pool runs at once */
     int64_t time_limit_ms;       /* of each allocation; 0 for the partition's default */
-} config_elsewhere;
+} config_remote_device;
 
-bool config_elsewhere_read(config_elsewhere *where, const document *doc, const cJSON *device,
-                           kb_error *err);
+bool config_remote_device_read(config_remote_device *where, const jsonc *doc, const cJSON *device,
+                               kb_error *err);

@@ -1,4 +1,4 @@
-/* request_fields.h: the fields of a request for a run, as rows for a table of document_field.
+/* request_fields.h: the fields of a request for a run, as rows for a table of jsonc_field.
  * POST runs and schedules have them all. A followed branch has those that say what to measure. */
 #pragma once
 
@@ -6,18 +6,18 @@
 
 /* clang-format off */
 #define REQUEST_WORK_FIELDS                                                                        \
-    {"suite", DOCUMENT_STRING, true},                                                              \
-    {"device", DOCUMENT_STRING | DOCUMENT_STRINGS, false},                                         \
-    {"filter", DOCUMENT_STRING, false},                                                            \
-    {"priority", DOCUMENT_INTEGER, false},                                                         \
-    {"retune", DOCUMENT_BOOL, false}
+    {"suite", JSONC_STRING, true},                                                              \
+    {"device", JSONC_STRING | JSONC_STRINGS, false},                                         \
+    {"filter", JSONC_STRING, false},                                                            \
+    {"priority", JSONC_INTEGER, false},                                                         \
+    {"retune", JSONC_BOOL, false}
 
 #define REQUEST_FIELDS                                                                             \
     REQUEST_WORK_FIELDS,                                                                           \
-    {"project", DOCUMENT_STRING, false},                                                           \
-    {"commit", DOCUMENT_STRING, false},                                                            \
-    {"branch", DOCUMENT_STRING, false},                                                            \
-    {"base", DOCUMENT_STRING, false},                                                              \
-    {"merge_base", DOCUMENT_BOOL, false},                                                          \
-    {"ignore_paths", DOCUMENT_BOOL, false}
+    {"project", JSONC_STRING, false},                                                           \
+    {"commit", JSONC_STRING, false},                                                            \
+    {"branch", JSONC_STRING, false},                                                            \
+    {"base", JSONC_STRING, false},                                                              \
+    {"merge_base", JSONC_BOOL, false},                                                          \
+    {"ignore_paths", JSONC_BOOL, false}
 /* clang-format on */

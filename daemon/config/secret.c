@@ -9,26 +9,25 @@
 
 enum { MAX_SECRET_BYTES = 8192 };
 
-bool secret_check(const document *doc, const cJSON *node, kb_error *err)
+bool secret_check(const jsonc *doc, const cJSON *node, kb_error *err)
 {
-    static const document_field fields[] = {
-        {"file", DOCUMENT_STRING, false},
-        {"env", DOCUMENT_STRING, false},
+    static const jsonc_field fields[] = {
+        {"file", JSONC_STRING, false},
+        {"env", JSONC_STRING, false},
         {0},
     };
     if (!node)
         return true;
     if (!cJSON_IsObject(node) || cJSON_GetArraySize(node) != 1)
-        return document_error(doc, node, err,
-                              "a secret is named, not written here: give {\"file\": PATH} or "
-                              "{\"env\": NAME}");
-    if (!document_check_object(doc, node, fields, err))
+        return jsonc_error(doc, node, err,
+                           "a secret is named, not written here: give {\"file\": PATH} or "
+                           "{\"env\": NAME}");
+    if (!jsonc_check_object(doc, node, fields, err))
         return false;
     const char *variable = json_string(node, "env");
     return !variable || !child_inherits(variable) ||
-           document_error(doc, node, err,
-                          "builds and runners inherit %s; put SECRET or TOKEN in its name",
-                          variable);
+           jsonc_error(doc, node, err,
+                       "builds and runners inherit %s; put SECRET or TOKEN in its name", variable);
 }
 
 char *secret_read(const cJSON *node, kb_error *err)

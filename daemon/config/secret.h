@@ -4,7 +4,7 @@
 
 #include "util/jsonc.h"
 
-bool secret_check(const document *doc, const cJSON *node, kb_error *err); /* NULL is fine */
+bool secret_check(const jsonc *doc, const cJSON *node, kb_error *err); /* NULL is fine */
 
 /* Without the blanks around it; the caller frees it. NULL where it is absent or empty. */
 char *secret_read(const cJSON *node, kb_error *err);

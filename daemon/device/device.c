@@ -154,7 +154,7 @@ static void expand_last(device_list *list, const config_device *wanted, bool cud
                   "impls; install the same build on both machines");
     size_t count = 0;
     device_info *found =
-        elsewhere_expand(wanted, &entry, &list->groups[list->group_count++], &count);
+        remote_device_expand(wanted, &entry, &list->groups[list->group_count++], &count);
     list->items = alloc_resize(list->items, list->count + count + more, sizeof *list->items);
     memcpy(list->items + list->count, found, count * sizeof *found);
     list->count += count;
@@ -174,7 +174,7 @@ device_list *device_discover(const config *cfg, bool cuda_built)
         dev->launcher = wanted->launcher;
         dev->allowed_hours = wanted->allowed_hours;
         dev->resident_processes = wanted->resident_processes;
-        if (wanted->elsewhere.slurm || wanted->elsewhere.remote) {
+        if (wanted->remote_device.slurm || wanted->remote_device.remote) {
             expand_last(list, wanted, cuda_built, cfg->device_count);
             continue;
         }

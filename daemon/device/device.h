@@ -17,7 +17,7 @@ typedef struct device_info {
     weekly_hours allowed_hours;
     int resident_processes;
     remote *remote;                  /* NULL on this machine; for the thread that runs its cases */
-    const struct device_info *group; /* stands for any device of its pool or box; or NULL */
+    const struct device_info *group; /* stands for any device of its pool or SSH host; or NULL */
 } device_info;
 
 typedef struct {
@@ -40,10 +40,11 @@ const device_info *device_find_group(const device_list *list, const char *id); /
 int64_t device_free_bytes(const device_info *dev);
 
 /* Whether the driver shows somebody besides our `own_runners` on this GPU. Processes are counted,
- * not named, because in a container their ids are not ours. For a box it is what was last seen. */
+ * not named, because in a container their ids are not ours. For an SSH host it is what was last
+ * seen. */
 bool device_is_in_use(const device_info *dev, int own_runners);
 
-/* The same for the thread that runs its cases, which can ask a box. */
+/* The same for the thread that runs its cases, which can ask an SSH host. */
 bool device_ask_in_use(const device_info *dev, int own_runners, const child_watch *watch);
 
 /* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,

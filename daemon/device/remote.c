@@ -21,7 +21,7 @@ enum { SIGNAL_SPREAD_MS = 200 };
 struct remote {
     const config_device *wanted;
     char uuid[96], program[PATH_MAX];
-    word_list launcher_env;
+    strv launcher_env;
     agent keeper;
     bool held, unreachable, launcher_failed;
     slurm_name name; /* of the latest Slurm job */
@@ -35,11 +35,12 @@ remote *remote_new(const config_device *wanted, const char *uuid)
     remote *far = alloc_zeroed(1, sizeof *far);
     far->wanted = wanted;
     text_copy(far->uuid, sizeof far->uuid, uuid);
-    const char *program = wanted->elsewhere.kbenchd;
-    if (program || remote_is_box(far) || readlink("/proc/self/exe", far->program, PATH_MAX - 1) < 0)
+    const char *program = wanted->remote_device.kbenchd;
+    if (program || remote_is_ssh_host(far) ||
+        readlink("/proc/self/exe", far->program, PATH_MAX - 1) < 0)
         text_copy(far->program, sizeof far->program, program ? program : "kbenchd");
-    if (remote_is_box(far) && getenv("SSH_AUTH_SOCK"))
-        words_addf(&far->launcher_env, "SSH_AUTH_SOCK=%s", getenv("SSH_AUTH_SOCK"));
+    if (remote_is_ssh_host(far) && getenv("SSH_AUTH_SOCK"))
+        strv_addf(&far->launcher_env, "SSH_AUTH_SOCK=%s", getenv("SSH_AUTH_SOCK"));
     return far;
 }
 
@@ -48,18 +49,18 @@ void remote_free(remote *far)
     if (!far)
         return;
     remote_release(far);
-    words_free(&far->launcher_env);
+    strv_free(&far->launcher_env);
     free(far);
 }
 
 bool remote_is_pool(const remote *far)
 {
-    return far && far->wanted->elsewhere.slurm;
+    return far && far->wanted->remote_device.slurm;
 }
 
-bool remote_is_box(const remote *far)
+bool remote_is_ssh_host(const remote *far)
 {
-    return far && far->wanted->elsewhere.remote;
+    return far && far->wanted->remote_device.remote;
 }
 
 bool remote_is_held(const remote *far)
@@ -102,17 +103,17 @@ bool remote_check_model(const remote *far, const cJSON *device, kb_error *err)
                      model, json_string(remote_report(far), "node"), far->wanted->model);
 }
 
-/* srun takes words as they are. A box's launcher takes one line for a shell, as ssh does. */
-static child_options launch(const remote *far, word_list *argv, const char *const *command)
+/* srun takes words as they are. An SSH host's launcher takes one line for a shell, as ssh does. */
+static child_options launch(const remote *far, strv *argv, const char *const *command)
 {
     if (remote_is_pool(far)) {
-        words_add_all(argv, command);
+        strv_add_all(argv, command);
     } else {
-        char *line = words_quote(command);
+        char *line = strv_quote(command);
         /* Left alone, ssh would outlive a service that is killed, and so would its command. */
-        words_add_all(argv, WORDS("/proc/self/exe", "agent", "--launcher", "--"));
-        words_add_json(argv, json_get(far->wanted->elsewhere.remote, "launcher"));
-        words_addf(argv, "exec %s", line);
+        strv_add_all(argv, STRV("/proc/self/exe", "agent", "--launcher", "--"));
+        strv_add_json(argv, json_get(far->wanted->remote_device.remote, "launcher"));
+        strv_addf(argv, "exec %s", line);
         free(line);
     }
     return (child_options){.argv = argv->items, .env = far->launcher_env.items, .relays = true};
@@ -120,7 +121,7 @@ static child_options launch(const remote *far, word_list *argv, const char *cons
 
 static bool check_report(const remote *far, kb_error *err)
 {
-    for (const char *const *key = WORDS("node", "lib", "share", "directory"); *key; key++) {
+    for (const char *const *key = STRV("node", "lib", "share", "directory"); *key; key++) {
         if (!json_string(remote_report(far), *key))
             return error_set(err, ERROR_UNAVAILABLE, "kbenchd there did not give its %s", *key);
     }
@@ -135,21 +136,21 @@ bool remote_acquire(remote *far, const char *name, const child_watch *watch, kb_
 {
     if (far->held)
         return true;
-    word_list argv = {0};
+    strv argv = {0};
     const bool pool = remote_is_pool(far);
     if (pool) {
         far->name = slurm_new_name();
         far->may_be_left = false;
         if (name)
             text_copy(far->name.text, sizeof far->name.text, name);
-        slurm_add_allocation(&argv, &far->wanted->elsewhere, far->name.text);
+        slurm_add_allocation(&argv, &far->wanted->remote_device, far->name.text);
         child_watch_note(watch, "waiting in Slurm's queue as %s", far->name.text);
     }
-    const child_options how = launch(far, &argv, WORDS(far->program, "agent"));
+    const child_options how = launch(far, &argv, STRV(far->program, "agent"));
     const int64_t start_ns = clock_monotonic_ns();
     far->held = agent_start(&far->keeper, &how, pool ? 0 : CONNECT_TIMEOUT_S, watch, err) &&
                 check_report(far, err);
-    words_free(&argv);
+    strv_free(&argv);
     const double waited_ns = (double)(clock_monotonic_ns() - start_ns);
     far->waited_s = round(waited_ns / 1e6) / 1e3;
     if (far->held && pool)
@@ -194,7 +195,7 @@ static bool ask_keeper(remote *far, const child_watch *watch, kb_error *err)
 
 void remote_note_exit(remote *far, int exit_status)
 {
-    if (remote_is_box(far) && exit_status == REMOTE_LAUNCHER_FAILED)
+    if (remote_is_ssh_host(far) && exit_status == REMOTE_LAUNCHER_FAILED)
         far->launcher_failed = true;
 }
 
@@ -205,7 +206,7 @@ bool remote_confirm(remote *far, const char *failure, const child_watch *watch, 
         return error_set(err, ERROR_UNAVAILABLE, "the launcher failed: %s",
                          failure ? failure : "a connection broke");
     }
-    if (remote_is_box(far))
+    if (remote_is_ssh_host(far))
         return ask_keeper(far, watch, err) ||
                error_prefix(err, "%s was lost", json_string(remote_report(far), "node"));
     const bool never_started = slurm_is_blamed_by(failure);
@@ -256,7 +257,7 @@ char *remote_lib_path(const remote *far, const char *local_path)
     return path;
 }
 
-bool remote_wrap(const remote *far, child_options *how, word_list *words, kb_error *err)
+bool remote_wrap(const remote *far, child_options *how, strv *words, kb_error *err)
 {
     if (!far)
         return true;
@@ -265,31 +266,31 @@ bool remote_wrap(const remote *far, child_options *how, word_list *words, kb_err
                          "a project with a \"user\" runs only on this machine: on \"%s\" its code "
                          "would have the service's account",
                          far->wanted->id);
-    word_list command = {0};
-    words_add_all(&command, WORDS(far->program, "agent"));
+    strv command = {0};
+    strv_add_all(&command, STRV(far->program, "agent"));
     if (how->directory)
-        words_addf(&command, "--directory=%s", how->directory);
+        strv_addf(&command, "--directory=%s", how->directory);
     for (const char *const *entry = how->env; entry && *entry; entry++)
-        words_addf(&command, "--env=%s", *entry);
-    words_add(&command, "--");
-    words_add_all(&command, how->argv);
+        strv_addf(&command, "--env=%s", *entry);
+    strv_add(&command, "--");
+    strv_add_all(&command, how->argv);
     if (remote_is_pool(far))
         slurm_add_step(words, json_string(remote_report(far), "slurm_job"));
     const char *input_file = how->input_file;
     *how = launch(far, words, command.items);
     how->input_file = input_file;
-    words_free(&command);
+    strv_free(&command);
     return true;
 }
 
 child_result remote_run(remote *far, const char *name, child_options how, double timeout_s,
                         const child_watch *watch, text_buffer *output, kb_error *err)
 {
-    word_list words = {0};
+    strv words = {0};
     const child_result ended = remote_wrap(far, &how, &words, err)
                                    ? child_run(name, &how, timeout_s, watch, output, err)
                                    : CHILD_RESULT_NOT_STARTED;
-    words_free(&words);
+    strv_free(&words);
     remote_note_exit(far, ended.exit_status);
     return ended;
 }

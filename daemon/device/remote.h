@@ -1,6 +1,6 @@
-/* remote.h: the way to a device that is not on this machine: a place in a Slurm pool, or another
- * box. While it is held, an agent there keeps the allocation or the connection, and commands can
- * run beside it. One thread uses it, but any may ask what kind it is, and for its settings. */
+/* remote.h: the way to a device that is not on this machine: a place in a Slurm pool, or an
+ * SSH host. While it is held, an agent there keeps the allocation or the connection, and commands
+ * can run beside it. One thread uses it, but any may ask what kind it is, and for its settings. */
 #pragma once
 
 #include "config/config.h"
@@ -10,13 +10,13 @@ enum { REMOTE_LAUNCHER_FAILED = 255 }; /* ssh's exit status for a failure of its
 
 typedef struct remote remote;
 
-/* `wanted` must outlive it. `uuid` names a box's GPU, and is otherwise empty. */
+/* `wanted` must outlive it. `uuid` names an SSH host's GPU, and is otherwise empty. */
 remote *remote_new(const config_device *wanted, const char *uuid);
 void remote_free(remote *far); /* accepts NULL; releases it */
 
 /* Each accepts NULL, which is a device of this machine. */
 bool remote_is_pool(const remote *far);
-bool remote_is_box(const remote *far);
+bool remote_is_ssh_host(const remote *far);
 bool remote_is_held(const remote *far); /* until it is released, even if it has been lost */
 
 const config_device *remote_settings(const remote *far);
@@ -39,7 +39,8 @@ void remote_note_exit(remote *far, int exit_status);
  * `failure` is the message about a process there, or NULL; it may be that of `err`. */
 bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err);
 
-/* Asks whether a box's GPU has somebody on it besides our `own_runners`; false if not known. */
+/* Asks whether an SSH host's GPU has somebody on it besides our `own_runners`; false if not known.
+ */
 bool remote_ask_in_use(remote *far, int own_runners, const child_watch *watch);
 bool remote_was_in_use(const remote *far); /* any thread: the answer, while it is fresh */
 
@@ -57,7 +58,7 @@ char *remote_lib_path(const remote *far, const char *local_path);
 
 /* Changes `how` so that its command runs there, with its variables and in its folder. It then
  * borrows from `words`, which the caller frees. With a NULL `far` it does nothing. */
-bool remote_wrap(const remote *far, child_options *how, word_list *words, kb_error *err);
+bool remote_wrap(const remote *far, child_options *how, strv *words, kb_error *err);
 
 /* child_run() there, or here if `far` is NULL. */
 child_result remote_run(remote *far, const char *name, child_options how, double timeout_s,

@@ -18,8 +18,9 @@ static device_info *copies_of(const device_info *entry, size_t count)
     return items;
 }
 
-/* A box with a problem stays listed, as one device. */
-static device_info *ask_box(const config_device *wanted, const device_info *entry, size_t *count)
+/* An SSH host with a problem stays listed, as one device. */
+static device_info *ask_ssh_host(const config_device *wanted, const device_info *entry,
+                                 size_t *count)
 {
     kb_error err;
     remote *far = remote_new(wanted, entry->uuid);
@@ -68,18 +69,19 @@ static bool is_group(const device_info *items, size_t count, const device_info *
     return !text_equal(items->id, entry->id);
 }
 
-device_info *elsewhere_expand(const config_device *wanted, const device_info *entry,
-                              device_info *group, size_t *count)
+device_info *remote_device_expand(const config_device *wanted, const device_info *entry,
+                                  device_info *group, size_t *count)
 {
     const bool is_described = wanted->model && (wanted->uuid || !device_is_gpu(entry));
     device_info *items;
-    *count = wanted->elsewhere.slurm && !entry->problem[0] ? (size_t)wanted->elsewhere.jobs : 1;
-    if (wanted->elsewhere.slurm || is_described || entry->problem[0]) {
+    *count =
+        wanted->remote_device.slurm && !entry->problem[0] ? (size_t)wanted->remote_device.jobs : 1;
+    if (wanted->remote_device.slurm || is_described || entry->problem[0]) {
         items = copies_of(entry, *count);
         for (size_t i = 0; *count > 1 && i < *count; i++)
             number(&items[i], entry, i);
     } else {
-        items = ask_box(wanted, entry, count);
+        items = ask_ssh_host(wanted, entry, count);
     }
     const bool grouped = is_group(items, *count, entry);
     if (grouped) {

@@ -7,5 +7,5 @@
 /* Gives an array of at least one, which the caller frees; each owns its `remote`. `entry` is the
  * entry as a device of its own. Where they are several of one model, `*group` is set to what asks
  * for any of them, and owns a `remote` too; else its `remote` stays NULL. */
-device_info *elsewhere_expand(const config_device *wanted, const device_info *entry,
-                              device_info *group, size_t *count);
+device_info *remote_device_expand(const config_device *wanted, const device_info *entry,
+                                  device_info *group, size_t *count);

@@ -108,7 +108,7 @@ static bool choose_wanted(selection *chosen, const cJSON *wanted, kb_error *err)
 {
     if (!wanted || cJSON_IsNull(wanted))
         return choose_default(chosen, err);
-    if (!document_check_type(NULL, wanted, DOCUMENT_STRING | DOCUMENT_STRINGS, err))
+    if (!jsonc_check_type(NULL, wanted, JSONC_STRING | JSONC_STRINGS, err))
         return false;
     if (cJSON_IsString(wanted))
         return choose_named(chosen, wanted->valuestring, err);

@@ -20,29 +20,29 @@ slurm_name slurm_new_name(void)
 }
 
 /* The node need not have our working folder. */
-static void add_one_task(word_list *argv)
+static void add_one_task(strv *argv)
 {
-    words_add_all(argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--chdir=/"));
+    strv_add_all(argv, STRV("srun", "--nodes=1", "--ntasks=1", "--chdir=/"));
 }
 
-void slurm_add_allocation(word_list *argv, const config_elsewhere *pool, const char *name)
+void slurm_add_allocation(strv *argv, const config_remote_device *pool, const char *name)
 {
     add_one_task(argv);
-    words_addf(argv, "--job-name=%s", name);
-    for (const char *const *key = WORDS("partition", "gres"); *key; key++) {
+    strv_addf(argv, "--job-name=%s", name);
+    for (const char *const *key = STRV("partition", "gres"); *key; key++) {
         if (json_string(pool->slurm, *key))
-            words_addf(argv, "--%s=%s", *key, json_string(pool->slurm, *key));
+            strv_addf(argv, "--%s=%s", *key, json_string(pool->slurm, *key));
     }
     if (pool->time_limit_ms)
-        words_addf(argv, "--time=%" PRId64, pool->time_limit_ms / 60000);
-    words_add_json(argv, json_get(pool->slurm, "options"));
+        strv_addf(argv, "--time=%" PRId64, pool->time_limit_ms / 60000);
+    strv_add_json(argv, json_get(pool->slurm, "options"));
 }
 
-void slurm_add_step(word_list *argv, const char *job_id)
+void slurm_add_step(strv *argv, const char *job_id)
 {
     add_one_task(argv);
-    words_addf(argv, "--jobid=%s", job_id);
-    words_add_all(argv, WORDS("--overlap", "--quiet"));
+    strv_addf(argv, "--jobid=%s", job_id);
+    strv_add_all(argv, STRV("--overlap", "--quiet"));
 }
 
 static bool ask(const char *const *argv, const child_watch *watch, text_buffer *output,
@@ -77,7 +77,7 @@ static bool ask_patiently(const char *const *argv, const child_watch *watch, tex
 
 void slurm_await_controller(const child_watch *watch)
 {
-    ask_patiently(WORDS("squeue", "--noheader", "--me"), watch, NULL, &(kb_error){0});
+    ask_patiently(STRV("squeue", "--noheader", "--me"), watch, NULL, &(kb_error){0});
 }
 
 bool slurm_is_blamed_by(const char *failure)
@@ -86,22 +86,22 @@ bool slurm_is_blamed_by(const char *failure)
                        strstr(failure, "srun: error: Unable to create step"));
 }
 
-bool slurm_check_pool(const config_elsewhere *pool, kb_error *err)
+bool slurm_check_pool(const config_remote_device *pool, kb_error *err)
 {
-    word_list argv = {0};
+    strv argv = {0};
     slurm_add_allocation(&argv, pool, slurm_new_name().text);
-    words_add_all(&argv, WORDS("--test-only", "true"));
+    strv_add_all(&argv, STRV("--test-only", "true"));
     const bool ok = ask(argv.items, &unwatched, NULL, err);
-    words_free(&argv);
+    strv_free(&argv);
     return ok;
 }
 
 bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err)
 {
     text_buffer output = {0};
-    const bool answered = ask_patiently(
-        WORDS("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
-        &output, err);
+    const bool answered =
+        ask_patiently(STRV("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id),
+                      watch, &output, err);
     char *state = text_take(&output);
     state[strcspn(state, "\n")] = '\0';
     const bool running =
@@ -114,5 +114,5 @@ bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error
 
 bool slurm_cancel(const char *name, kb_error *err)
 {
-    return ask(WORDS("scancel", "--quiet", "--name", name), &unwatched, NULL, err);
+    return ask(STRV("scancel", "--quiet", "--name", name), &unwatched, NULL, err);
 }

@@ -13,11 +13,11 @@ slurm_name slurm_new_name(void); /* one that no other job has */
 
 /* Each adds the words that go before a command: to run it in a new allocation, which ends with it;
  * and to run it in one that exists, beside whatever else does. */
-void slurm_add_allocation(word_list *argv, const config_elsewhere *pool, const char *name);
-void slurm_add_step(word_list *argv, const char *job_id);
+void slurm_add_allocation(strv *argv, const config_remote_device *pool, const char *name);
+void slurm_add_step(strv *argv, const char *job_id);
 
 /* Whether Slurm would take the pool's jobs. It submits none. */
-bool slurm_check_pool(const config_elsewhere *pool, kb_error *err);
+bool slurm_check_pool(const config_remote_device *pool, kb_error *err);
 
 /* Waits out a controller that is down, as for a restart, until a limit or an interrupt. */
 void slurm_await_controller(const child_watch *watch);

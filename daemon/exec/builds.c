@@ -27,7 +27,7 @@ project_home project_home_of(const config_project *project, const char *data_fol
     return home;
 }
 
-project_home project_home_for_boxes(const project_home *home)
+project_home project_home_for_ssh_hosts(const project_home *home)
 {
     project_home sources = *home;
     snprintf(sources.builds, PATH_MAX, "%.*s.sources", PATH_MAX - 16, home->builds);
@@ -54,7 +54,7 @@ static bool hand_over(const config_project *project, const char *folder, bool wh
     if (!project->user || !child_find_user(project->user, &account, err))
         return !project->user;
     char *owner = text_format("%u:%u", account.uid, account.gid);
-    const bool ok = run_tool(WORDS("chown", whole ? "-hR" : "-h", owner, "--", folder), NULL, err);
+    const bool ok = run_tool(STRV("chown", whole ? "-hR" : "-h", owner, "--", folder), NULL, err);
     free(owner);
     return ok;
 }
@@ -69,7 +69,7 @@ bool project_home_prepare(const project_home *home, kb_error *err)
         return true;
     char *runner = paths_lib("kbench-runner");
     const bool ok = hand_over(project, home->cache, false, err) &&
-                    run_tool(WORDS("ls", "-d", "--", home->cache, runner), project->user, err);
+                    run_tool(STRV("ls", "-d", "--", home->cache, runner), project->user, err);
     free(runner);
     return ok || error_prefix(err, "cannot run as \"%s\"", project->user);
 }
@@ -79,8 +79,8 @@ bool project_remove_folder(const config_project *project, const char *folder, kb
     if (access(folder, F_OK) != 0)
         return true;
     /* Some build tools leave folders read-only. */
-    run_tool(WORDS("chmod", "-R", "u+rwX", "--", folder), project->user, err);
-    return run_tool(WORDS("rm", "-rf", "--one-file-system", "--", folder), NULL, err);
+    run_tool(STRV("chmod", "-R", "u+rwX", "--", folder), project->user, err);
+    return run_tool(STRV("rm", "-rf", "--one-file-system", "--", folder), NULL, err);
 }
 
 hex_text build_settings_digest(const config_project *project)

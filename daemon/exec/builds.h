@@ -3,7 +3,7 @@
  *   repository.git       the copy of its repository
  *   builds/COMMIT        a commit, checked out and built
  *   builds/COMMIT.built  says that the build is whole; its time is that of the last use
- *   builds.sources/      the same for other boxes, checked out but not built
+ *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
  *
  * One thread for each project makes and removes builds; any may open them. */
@@ -23,8 +23,8 @@ typedef struct {
 
 project_home project_home_of(const config_project *project, const char *data_folder);
 
-/* The same, with the sources that other boxes build for themselves in place of its builds. */
-project_home project_home_for_boxes(const project_home *home);
+/* The same, with the sources that SSH hosts build for themselves in place of its builds. */
+project_home project_home_for_ssh_hosts(const project_home *home);
 
 /* Of all that a build depends on, as far as the configuration tells. */
 hex_text build_settings_digest(const config_project *project);

@@ -16,35 +16,35 @@
 /* A case that never fits in an allocation, or brings its node down, must not be tried for ever. */
 enum { MOST_LOSSES = 5 };
 
-struct station {
+struct case_runner {
     executor *ex;
     script_setting setting;
     runner_code code;
     char *cache_folder;
-    const checkout *to_send; /* until the device's box has built it, as `on_box` */
-    checkout on_box;
+    const checkout *to_send; /* until the device's SSH host has built it, as `on_ssh_host` */
+    checkout on_ssh_host;
     bool retune;
     int losses; /* of the device, in a row */
 };
 
-station *station_new(const device_info *dev, runner_log_fn *log, void *log_context)
+case_runner *case_runner_new(const device_info *dev, runner_log_fn *log, void *log_context)
 {
-    station *st = alloc_zeroed(1, sizeof *st);
-    st->ex = executor_new(dev, log, log_context);
-    st->setting = (script_setting){
+    case_runner *cr = alloc_zeroed(1, sizeof *cr);
+    cr->ex = executor_new(dev, log, log_context);
+    cr->setting = (script_setting){
         .dev = dev, .watch = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), log, log_context}};
-    return st;
+    return cr;
 }
 
-void station_free(station *st)
+void case_runner_free(case_runner *cr)
 {
-    if (!st)
+    if (!cr)
         return;
-    executor_free(st->ex);
-    box_close(&st->on_box);
-    close(st->setting.watch.interrupt_fd);
-    free(st->cache_folder);
-    free(st);
+    executor_free(cr->ex);
+    ssh_build_close(&cr->on_ssh_host);
+    close(cr->setting.watch.interrupt_fd);
+    free(cr->cache_folder);
+    free(cr);
 }
 
 static char *cache_folder_of(const char *root, const device_info *dev)
@@ -55,77 +55,77 @@ static char *cache_folder_of(const char *root, const device_info *dev)
     return folder;
 }
 
-static void set_code(station *st, const checkout *co, const char *cache_root)
+static void set_code(case_runner *cr, const checkout *co, const char *cache_root)
 {
-    executor_set_code(st->ex, NULL);
-    free(st->cache_folder);
-    st->cache_folder = co && cache_root ? cache_folder_of(cache_root, st->setting.dev) : NULL;
-    st->setting.co = co;
-    st->setting.cache_folder = st->cache_folder;
+    executor_set_code(cr->ex, NULL);
+    free(cr->cache_folder);
+    cr->cache_folder = co && cache_root ? cache_folder_of(cache_root, cr->setting.dev) : NULL;
+    cr->setting.co = co;
+    cr->setting.cache_folder = cr->cache_folder;
     if (!co)
         return;
-    st->code = checkout_code(co);
-    st->code.cache_directory = st->cache_folder;
-    executor_set_code(st->ex, &st->code);
+    cr->code = checkout_code(co);
+    cr->code.cache_directory = cr->cache_folder;
+    executor_set_code(cr->ex, &cr->code);
 }
 
-bool station_use(station *st, const checkout *co, const char *cache_root, bool retune,
-                 kb_error *err)
+bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root, bool retune,
+                     kb_error *err)
 {
-    const bool on_box = remote_is_box(st->setting.dev->remote);
+    const bool on_ssh_host = remote_is_ssh_host(cr->setting.dev->remote);
     /* A node sees the shared folder that a link leads to, and not the link. */
     char *shared =
-        cache_root && remote_is_pool(st->setting.dev->remote) ? realpath(cache_root, NULL) : NULL;
-    set_code(st, on_box ? NULL : co, shared ? shared : cache_root);
+        cache_root && remote_is_pool(cr->setting.dev->remote) ? realpath(cache_root, NULL) : NULL;
+    set_code(cr, on_ssh_host ? NULL : co, shared ? shared : cache_root);
     free(shared);
-    box_close(&st->on_box);
-    st->to_send = on_box ? co : NULL;
-    st->retune = retune;
-    st->losses = 0;
+    ssh_build_close(&cr->on_ssh_host);
+    cr->to_send = on_ssh_host ? co : NULL;
+    cr->retune = retune;
+    cr->losses = 0;
     /* Here and not in the runner, as scripts use the folder too. */
-    return !retune || !st->cache_folder ||
-           project_remove_folder(co->project, st->cache_folder, err);
+    return !retune || !cr->cache_folder ||
+           project_remove_folder(co->project, cr->cache_folder, err);
 }
 
-void station_open_both(station *own, station *other, const cJSON *bench_case)
+void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *bench_case)
 {
     if (!own->to_send && !other->to_send)
         executor_open_both(own->ex, other->ex, bench_case);
 }
 
-static executor_status run_here_or_there(station *st, const cJSON *bench_case, cJSON *results,
+static executor_status run_here_or_there(case_runner *cr, const cJSON *bench_case, cJSON *results,
                                          kb_error *err)
 {
     if (case_is_script(bench_case)) {
-        executor_release(st->ex); /* the script gets the whole device */
-        return script_run(&st->setting, bench_case, results, err);
+        executor_release(cr->ex); /* the script gets the whole device */
+        return script_run(&cr->setting, bench_case, results, err);
     }
     cJSON *result = NULL;
-    const executor_status status = executor_run(st->ex, bench_case, &result, err);
+    const executor_status status = executor_run(cr->ex, bench_case, &result, err);
     json_append(results, result);
     return status;
 }
 
 /* Holds the device and gets the code there. Gives NULL, or the reason for result_stopped(). */
-static const char *move_in(station *st, kb_error *err)
+static const char *move_in(case_runner *cr, kb_error *err)
 {
-    remote *far = st->setting.dev->remote;
-    const child_watch *watch = &st->setting.watch;
+    remote *far = cr->setting.dev->remote;
+    const child_watch *watch = &cr->setting.watch;
     if (child_watch_interrupted(watch, 0) || !remote_acquire(far, NULL, watch, err))
         return "machine";
-    if (!st->to_send)
+    if (!cr->to_send)
         return NULL;
-    set_code(st, NULL, NULL);
-    box_close(&st->on_box);
-    const box_status status = box_open(&st->on_box, far, st->to_send, watch, err);
-    if (status != BOX_READY)
-        return status == BOX_BUILD_FAILED ? "build" : "machine";
-    char *cache_root = box_cache_root(&st->on_box);
-    set_code(st, &st->on_box, cache_root);
+    set_code(cr, NULL, NULL);
+    ssh_build_close(&cr->on_ssh_host);
+    const ssh_build_status status = ssh_build_open(&cr->on_ssh_host, far, cr->to_send, watch, err);
+    if (status != SSH_BUILD_READY)
+        return status == SSH_BUILD_COMMAND_FAILED ? "build" : "machine";
+    char *cache_root = ssh_build_cache_root(&cr->on_ssh_host);
+    set_code(cr, &cr->on_ssh_host, cache_root);
     free(cache_root);
-    if (st->retune && !box_remove(&st->on_box, st->cache_folder, watch, err))
+    if (cr->retune && !ssh_build_remove(&cr->on_ssh_host, cr->cache_folder, watch, err))
         return "machine";
-    st->to_send = NULL;
+    cr->to_send = NULL;
     return NULL;
 }
 
@@ -138,17 +138,17 @@ static executor_status replace_results(cJSON *results, cJSON *result, executor_s
 }
 
 /* An error may be the machine's and not the case's; and a script that Slurm ends may exit 0. */
-static executor_status run_elsewhere(station *st, const cJSON *bench_case, cJSON *results,
-                                     kb_error *err)
+static executor_status run_remotely(case_runner *cr, const cJSON *bench_case, cJSON *results,
+                                    kb_error *err)
 {
-    const device_info *dev = st->setting.dev;
-    const child_watch *watch = &st->setting.watch;
-    const char *reason = move_in(st, err);
+    const device_info *dev = cr->setting.dev;
+    const child_watch *watch = &cr->setting.watch;
+    const char *reason = move_in(cr, err);
     executor_status status = EXECUTOR_NO_DEVICE;
     if (reason)
         json_append(results, result_stopped(bench_case, dev, reason, err->message));
     else
-        status = run_here_or_there(st, bench_case, results, err);
+        status = run_here_or_there(cr, bench_case, results, err);
     const cJSON *last = cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1);
     const bool in_doubt =
         status != EXECUTOR_INTERRUPTED &&
@@ -161,69 +161,70 @@ static executor_status run_elsewhere(station *st, const cJSON *bench_case, cJSON
         return replace_results(
             results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"),
             EXECUTOR_INTERRUPTED);
-    st->losses = lost ? st->losses + 1 : 0;
+    cr->losses = lost ? cr->losses + 1 : 0;
     if (!lost)
         return status;
     child_watch_note(watch, "%s", err->message);
-    if (st->losses >= MOST_LOSSES)
-        error_prefix(err, "one case was cut short %d times in a row", st->losses);
+    if (cr->losses >= MOST_LOSSES)
+        error_prefix(err, "one case was cut short %d times in a row", cr->losses);
     return replace_results(results, result_skipped(bench_case, dev, "machine", err->message),
-                           st->losses >= MOST_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
+                           cr->losses >= MOST_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }
 
-executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err)
+executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON **results,
+                                kb_error *err)
 {
-    const device_info *dev = st->setting.dev;
+    const device_info *dev = cr->setting.dev;
     *results = cJSON_CreateArray();
-    const executor_status status = dev->remote ? run_elsewhere(st, bench_case, *results, err)
-                                               : run_here_or_there(st, bench_case, *results, err);
+    const executor_status status = dev->remote ? run_remotely(cr, bench_case, *results, err)
+                                               : run_here_or_there(cr, bench_case, *results, err);
     cJSON *result;
     cJSON_ArrayForEach (result, *results) {
         case_annotate(bench_case, result);
         if (!remote_is_held(dev->remote))
             continue;
         cJSON *placement = json_set(result, "placement", remote_placement(dev->remote));
-        if (*executor_gpu_uuid(st->ex))
-            json_set_string(placement, "uuid", executor_gpu_uuid(st->ex));
+        if (*executor_gpu_uuid(cr->ex))
+            json_set_string(placement, "uuid", executor_gpu_uuid(cr->ex));
     }
     return status;
 }
 
-executor_status station_run_alone(station *st, const cJSON *bench_case, cJSON **results,
-                                  kb_error *err)
+executor_status case_runner_run_alone(case_runner *cr, const cJSON *bench_case, cJSON **results,
+                                      kb_error *err)
 {
     executor_status status;
-    while ((status = station_run(st, bench_case, results, err)) == EXECUTOR_LOST) {
+    while ((status = case_runner_run(cr, bench_case, results, err)) == EXECUTOR_LOST) {
         cJSON_Delete(*results);
-        executor_release(st->ex);
-        remote_release(st->setting.dev->remote);
+        executor_release(cr->ex);
+        remote_release(cr->setting.dev->remote);
     }
     return status;
 }
 
-const device_info *station_device(const station *st)
+const device_info *case_runner_device(const case_runner *cr)
 {
-    return st->setting.dev;
+    return cr->setting.dev;
 }
 
-const child_watch *station_watch(const station *st)
+const child_watch *case_runner_watch(const case_runner *cr)
 {
-    return &st->setting.watch;
+    return &cr->setting.watch;
 }
 
-executor *station_executor(const station *st)
+executor *case_runner_executor(const case_runner *cr)
 {
-    return st->ex;
+    return cr->ex;
 }
 
-void station_interrupt(station *st)
+void case_runner_interrupt(case_runner *cr)
 {
-    executor_interrupt(st->ex);
-    eventfd_write(st->setting.watch.interrupt_fd, 1);
+    executor_interrupt(cr->ex);
+    eventfd_write(cr->setting.watch.interrupt_fd, 1);
 }
 
-void station_resume(station *st)
+void case_runner_resume(case_runner *cr)
 {
-    executor_resume(st->ex);
-    eventfd_read(st->setting.watch.interrupt_fd, &(eventfd_t){0});
+    executor_resume(cr->ex);
+    eventfd_read(cr->setting.watch.interrupt_fd, &(eventfd_t){0});
 }

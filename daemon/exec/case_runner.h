@@ -5,30 +5,31 @@
 #include "exec/checkout.h"
 #include "exec/executor.h"
 
-typedef struct station station;
+typedef struct case_runner case_runner;
 
-station *station_new(const device_info *dev, runner_log_fn *log, void *log_context);
-void station_free(station *st); /* accepts NULL */
+case_runner *case_runner_new(const device_info *dev, runner_log_fn *log, void *log_context);
+void case_runner_free(case_runner *cr); /* accepts NULL */
 
 /* Says whose the next cases are, and ends the runner of the last ones. `co` is borrowed until the
  * next such call, and may be NULL to let go of it. `cache_root`, which may be NULL, gets a folder
  * of compiled and tuned kernels for the device's model; `retune` empties that. */
-bool station_use(station *st, const checkout *co, const char *cache_root, bool retune,
-                 kb_error *err);
+bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root, bool retune,
+                     kb_error *err);
 
 /* As executor_open_both(), once both have their code where it runs. */
-void station_open_both(station *own, station *other, const cJSON *bench_case);
+void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *bench_case);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
-executor_status station_run(station *st, const cJSON *bench_case, cJSON **results, kb_error *err);
+executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON **results,
+                                kb_error *err);
 
 /* The same where nothing else uses the device: after EXECUTOR_LOST it tries again by itself. */
-executor_status station_run_alone(station *st, const cJSON *bench_case, cJSON **results,
-                                  kb_error *err);
+executor_status case_runner_run_alone(case_runner *cr, const cJSON *bench_case, cJSON **results,
+                                      kb_error *err);
 
-executor *station_executor(const station *st);
-const device_info *station_device(const station *st);
-const child_watch *station_watch(const station *st); /* its log and its interrupt */
+executor *case_runner_executor(const case_runner *cr);
+const device_info *case_runner_device(const case_runner *cr);
+const child_watch *case_runner_watch(const case_runner *cr); /* its log and its interrupt */
 
-void station_interrupt(station *st); /* any thread, or a signal handler */
-void station_resume(station *st);
+void case_runner_interrupt(case_runner *cr); /* any thread, or a signal handler */
+void case_runner_resume(case_runner *cr);

@@ -14,51 +14,50 @@
 
 enum { DEFAULT_BUILD_TIMEOUT_S = 1800, LONGEST_BUILD_S = 86400 };
 
-static const document_field manifest_fields[] = {
-    {"name", DOCUMENT_STRING, false},
-    {"build", DOCUMENT_STRING | DOCUMENT_STRINGS, false},
-    {"build_timeout_s", DOCUMENT_NUMBER, false},
-    {"plugins", DOCUMENT_STRINGS, false},
-    {"python_path", DOCUMENT_STRINGS, false},
-    {"suites", DOCUMENT_STRING, false},
+static const jsonc_field manifest_fields[] = {
+    {"name", JSONC_STRING, false},
+    {"build", JSONC_STRING | JSONC_STRINGS, false},
+    {"build_timeout_s", JSONC_NUMBER, false},
+    {"plugins", JSONC_STRINGS, false},
+    {"python_path", JSONC_STRINGS, false},
+    {"suites", JSONC_STRING, false},
     {0},
 };
 
-static bool check_path(const document *doc, const cJSON *node, kb_error *err)
+static bool check_path(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     return !node || paths_stays_inside(node->valuestring) ||
-           document_error(doc, node, err, "must be a path inside the project");
+           jsonc_error(doc, node, err, "must be a path inside the project");
 }
 
-bool checkout_check_manifest(const document *manifest, kb_error *err)
+bool checkout_check_manifest(const jsonc *manifest, kb_error *err)
 {
-    const cJSON *root = document_root(manifest), *plugin;
-    if (!document_check_object(manifest, root, manifest_fields, err))
+    const cJSON *root = jsonc_root(manifest), *plugin;
+    if (!jsonc_check_object(manifest, root, manifest_fields, err))
         return false;
     const cJSON *name = json_get(root, "name"), *build = json_get(root, "build"),
                 *limit = json_get(root, "build_timeout_s");
     if (name && !name_check(name->valuestring, err))
-        return document_locate(manifest, name, err);
+        return jsonc_locate(manifest, name, err);
     if (cJSON_IsArray(build) && !build->child)
-        return document_error(manifest, build, err, "is empty; leave it out for no build");
+        return jsonc_error(manifest, build, err, "is empty; leave it out for no build");
     if (limit && !build)
-        return document_error(manifest, limit, err, "has no effect without \"build\"");
+        return jsonc_error(manifest, limit, err, "has no effect without \"build\"");
     if (limit && (limit->valuedouble <= 0 || limit->valuedouble > LONGEST_BUILD_S))
-        return document_error(manifest, limit, err, "must be above 0 and at most %d",
-                              LONGEST_BUILD_S);
+        return jsonc_error(manifest, limit, err, "must be above 0 and at most %d", LONGEST_BUILD_S);
     cJSON_ArrayForEach (plugin, json_get(root, "plugins")) {
         if (!check_path(manifest, plugin, err))
             return false;
         if (!text_ends_with(plugin->valuestring, ".so") &&
             !text_ends_with(plugin->valuestring, ".py"))
-            return document_error(manifest, plugin, err, "a plug-in is a .so or a .py file");
+            return jsonc_error(manifest, plugin, err, "a plug-in is a .so or a .py file");
     }
     const cJSON *folder;
     cJSON_ArrayForEach (folder, json_get(root, "python_path")) {
         if (!check_path(manifest, folder, err))
             return false;
         if (strchr(folder->valuestring, ':'))
-            return document_error(manifest, folder, err, "must be one folder, with no colon");
+            return jsonc_error(manifest, folder, err, "must be one folder, with no colon");
     }
     return check_path(manifest, json_get(root, "suites"), err);
 }
@@ -82,17 +81,17 @@ checkout *checkout_open(const config_project *project, const char *folder, kb_er
         error_set(err, ERROR_INVALID,
                   "the project has no " MANIFEST_NAME " at its top; `kbenchd new` writes a sample");
     else
-        co->manifest = document_read(path, err);
+        co->manifest = jsonc_read(path, err);
     free(path);
     if (!co->manifest || !checkout_check_manifest(co->manifest, err)) {
         checkout_free(co);
         return NULL;
     }
-    const cJSON *root = document_root(co->manifest), *plugin;
+    const cJSON *root = jsonc_root(co->manifest), *plugin;
     const char *suites = json_string(root, "suites");
     co->suites_folder = text_format("%s/%s", co->folder, suites ? suites : "suites");
     cJSON_ArrayForEach (plugin, json_get(root, "plugins"))
-        words_addf(&co->plugins, "%s/%s", co->folder, plugin->valuestring);
+        strv_addf(&co->plugins, "%s/%s", co->folder, plugin->valuestring);
     return co;
 }
 
@@ -100,8 +99,8 @@ void checkout_free(checkout *co)
 {
     if (!co)
         return;
-    words_free(&co->plugins);
-    document_free(co->manifest);
+    strv_free(&co->plugins);
+    jsonc_free(co->manifest);
     free(co->suites_folder);
     free(co->folder);
     free(co);
@@ -134,38 +133,38 @@ char *checkout_find(const char *start)
     return NULL;
 }
 
-void checkout_add_env(const checkout *co, const remote *far, word_list *env)
+void checkout_add_env(const checkout *co, const remote *far, strv *env)
 {
     const config_project *project = co->project;
     const char *slash = project->python ? strrchr(project->python, '/') : NULL,
-               *path = co->box ? json_string(remote_report(co->box), "path") : getenv("PATH");
+               *path =
+                   co->ssh_host ? json_string(remote_report(co->ssh_host), "path") : getenv("PATH");
     if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
-        words_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
-    words_add_all(env, project->env.items);
+        strv_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
+    strv_add_all(env, project->env.items);
     const runner_code code = checkout_code(co);
     python_env_add(&code, far, env);
 }
 
-double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
-                          word_list *env)
+double checkout_add_build(const checkout *co, const child_watch *watch, strv *argv, strv *env)
 {
-    const cJSON *root = co->manifest ? document_root(co->manifest) : NULL;
+    const cJSON *root = co->manifest ? jsonc_root(co->manifest) : NULL;
     const cJSON *build = json_get(root, "build");
     if (!build)
         return DEFAULT_BUILD_TIMEOUT_S;
-    word_list words = {0};
-    words_add_json(&words, build);
-    char *line = cJSON_IsString(build) ? text_dup(build->valuestring) : words_quote(words.items);
-    words_free(&words);
+    strv words = {0};
+    strv_add_json(&words, build);
+    char *line = cJSON_IsString(build) ? text_dup(build->valuestring) : strv_quote(words.items);
+    strv_free(&words);
     child_watch_note(watch, "$ %s", line);
-    words_add_all(argv, co->project->launcher.items);
-    words_add_all(argv, WORDS("sh", "-c", line));
+    strv_add_all(argv, co->project->launcher.items);
+    strv_add_all(argv, STRV("sh", "-c", line));
     char *share = paths_share("");
-    words_addf(env, "KBENCH_INCLUDE=%sinclude",
-               co->box ? json_string(remote_report(co->box), "share") : share);
+    strv_addf(env, "KBENCH_INCLUDE=%sinclude",
+              co->ssh_host ? json_string(remote_report(co->ssh_host), "share") : share);
     /* A build does not wait its turn for a GPU, so it must not disturb one. */
-    words_add(env, "CUDA_VISIBLE_DEVICES=");
-    checkout_add_env(co, co->box, env);
+    strv_add(env, "CUDA_VISIBLE_DEVICES=");
+    checkout_add_env(co, co->ssh_host, env);
     free(share);
     free(line);
     return json_number(root, "build_timeout_s", DEFAULT_BUILD_TIMEOUT_S);
@@ -173,7 +172,7 @@ double checkout_add_build(const checkout *co, const child_watch *watch, word_lis
 
 bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
 {
-    word_list argv = {0}, env = {0};
+    strv argv = {0}, env = {0};
     const double timeout_s = checkout_add_build(co, watch, &argv, &env);
     const child_options how = {
         .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
@@ -183,15 +182,15 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
     const bool ok = ended.outcome == CHILD_SUCCEEDED;
     if (!ok)
         machine_classify_build(co, ended, watch, err);
-    words_free(&env);
-    words_free(&argv);
+    strv_free(&env);
+    strv_free(&argv);
     return ok;
 }
 
 runner_code checkout_code(const checkout *co)
 {
     const config_project *project = co->project;
-    const cJSON *root = co->manifest ? document_root(co->manifest) : NULL;
+    const cJSON *root = co->manifest ? jsonc_root(co->manifest) : NULL;
     return (runner_code){.plugins = co->plugins.items,
                          .python = project->python,
                          .env = project->env.items,
@@ -218,8 +217,8 @@ static bool starts_without_plugins(runner_options options)
 catalog *checkout_describe(const checkout *co, const child_watch *watch, kb_error *err)
 {
     const runner_code code = checkout_code(co);
-    const runner_options options = {.remote = co->box,
-                                    .env = WORDS("CUDA_VISIBLE_DEVICES="),
+    const runner_options options = {.remote = co->ssh_host,
+                                    .env = STRV("CUDA_VISIBLE_DEVICES="),
                                     .interrupt_fd = watch->interrupt_fd,
                                     .log = watch->log,
                                     .log_context = watch->log_context,

@@ -14,11 +14,11 @@ typedef struct checkout {
     const config_project *project; /* borrowed */
     char *folder;                  /* where builds and scripts run; absolute */
     char *suites_folder;
-    document *manifest; /* NULL for the built-in operators */
-    word_list plugins;
-    bool is_unbuilt; /* a commit's files and no others, for a box to build */
-    remote *box;     /* where its paths are (exec/ssh_build.h); NULL for this machine */
-    const struct checkout *sources; /* what that box was sent */
+    jsonc *manifest; /* NULL for the built-in operators */
+    strv plugins;
+    bool is_unbuilt;  /* a commit's files and no others, for an SSH host to build */
+    remote *ssh_host; /* where its paths are (exec/ssh_build.h); NULL for this machine */
+    const struct checkout *sources; /* what that SSH host was sent */
 } checkout;
 
 checkout *checkout_open(const config_project *project, const char *folder, kb_error *err);
@@ -32,19 +32,18 @@ void checkout_free(checkout *co); /* accepts NULL */
  */
 char *checkout_find(const char *start);
 
-bool checkout_check_manifest(const document *manifest, kb_error *err);
+bool checkout_check_manifest(const jsonc *manifest, kb_error *err);
 
 /* Runs its build command, if it has one, as the project's user and behind its launcher. A failure
  * is ERROR_INVALID where the project is at fault, and ERROR_UNAVAILABLE where the machine is. */
 bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err);
 
 /* Adds that command, if there is one, and its variables. Gives its time limit. */
-double checkout_add_build(const checkout *co, const child_watch *watch, word_list *argv,
-                          word_list *env);
+double checkout_add_build(const checkout *co, const child_watch *watch, strv *argv, strv *env);
 
 /* Adds what every build and script of it gets: the project's `env`, a PATH that starts with the
  * folder of its `python`, and its `python_path`. `far` is where that runs, or NULL for here. */
-void checkout_add_env(const checkout *co, const remote *far, word_list *env);
+void checkout_add_env(const checkout *co, const remote *far, strv *env);
 
 runner_code checkout_code(const checkout *co); /* borrows from it */
 

@@ -2,44 +2,44 @@
 
 #include "util/jsonc.h"
 
-#define VALUE_TYPES (DOCUMENT_NUMBER | DOCUMENT_BOOL | DOCUMENT_STRING | DOCUMENT_ARRAY)
+#define VALUE_TYPES (JSONC_NUMBER | JSONC_BOOL | JSONC_STRING | JSONC_ARRAY)
 
-static const document_field operator_fields[] = {
-    {"name", DOCUMENT_STRING, true},
-    {"summary", DOCUMENT_STRING, false},
-    {"renamed_from", DOCUMENT_STRING, false},
-    {"tensors", DOCUMENT_STRINGS, true},
-    {"params", DOCUMENT_ARRAY, true},
-    {"impls", DOCUMENT_ARRAY, true},
+static const jsonc_field operator_fields[] = {
+    {"name", JSONC_STRING, true},
+    {"summary", JSONC_STRING, false},
+    {"renamed_from", JSONC_STRING, false},
+    {"tensors", JSONC_STRINGS, true},
+    {"params", JSONC_ARRAY, true},
+    {"impls", JSONC_ARRAY, true},
     {0},
 };
 
-static const document_field param_fields[] = {
-    {"name", DOCUMENT_STRING, true},
-    {"type", DOCUMENT_STRING, true},
-    {"summary", DOCUMENT_STRING, false},
+static const jsonc_field param_fields[] = {
+    {"name", JSONC_STRING, true},
+    {"type", JSONC_STRING, true},
+    {"summary", JSONC_STRING, false},
     {"default", VALUE_TYPES, false},
     {"earlier", VALUE_TYPES, false},
-    {"optional", DOCUMENT_BOOL, false},
-    {"choices", DOCUMENT_STRINGS, false},
+    {"optional", JSONC_BOOL, false},
+    {"choices", JSONC_STRINGS, false},
     /* An infinite limit is printed as null. */
-    {"min", DOCUMENT_NUMBER | DOCUMENT_NULL, false},
-    {"max", DOCUMENT_NUMBER | DOCUMENT_NULL, false},
+    {"min", JSONC_NUMBER | JSONC_NULL, false},
+    {"max", JSONC_NUMBER | JSONC_NULL, false},
     {0},
 };
 
-static const document_field impl_fields[] = {
-    {"name", DOCUMENT_STRING, true},
-    {"kinds", DOCUMENT_STRINGS, true},
-    {"deterministic", DOCUMENT_BOOL, false},
-    {"renamed_from", DOCUMENT_STRING, false},
+static const jsonc_field impl_fields[] = {
+    {"name", JSONC_STRING, true},
+    {"kinds", JSONC_STRINGS, true},
+    {"deterministic", JSONC_BOOL, false},
+    {"renamed_from", JSONC_STRING, false},
     {0},
 };
 
-static bool check_each(const cJSON *list, const document_field *fields, kb_error *err)
+static bool check_each(const cJSON *list, const jsonc_field *fields, kb_error *err)
 {
     for (const cJSON *item = list->child; item; item = item->next)
-        if (!document_check_object(NULL, item, fields, err))
+        if (!jsonc_check_object(NULL, item, fields, err))
             return false;
     return true;
 }

@@ -217,7 +217,7 @@ cJSON *executor_probe(executor *ex, kb_error *err)
 {
     const remote *far = ex->dev->remote;
     if (remote_is_pool(far) && !ex->dev->problem[0]
-            ? !slurm_check_pool(&remote_settings(far)->elsewhere, err)
+            ? !slurm_check_pool(&remote_settings(far)->remote_device, err)
             : !ex->current && open_device(ex, err) != RUNNER_REPLIED)
         return NULL;
     return ex->software ? json_copy(ex->software) : cJSON_CreateObject();

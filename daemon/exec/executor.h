@@ -17,7 +17,8 @@ typedef enum {
     EXECUTOR_DONE,        /* the case has its result, good or bad */
     EXECUTOR_INTERRUPTED, /* the result is a `cancelled` skip; drop it to run the case later */
     EXECUTOR_NO_DEVICE,   /* the device cannot be opened: `err` and the skipped result say why */
-    EXECUTOR_LOST, /* its allocation or its box went away: drop the result and run the case again */
+    EXECUTOR_LOST, /* its allocation or its SSH host went away: drop the result and run the case
+                      again */
 } executor_status;
 
 /* Says whose code the next cases are, and ends the runner of the last ones. NULL, as at first, is

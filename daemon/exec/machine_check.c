@@ -21,22 +21,22 @@ static const char check_script[] =
 bool machine_check(const checkout *co, const device_info *dev, const char *python,
                    const child_watch *watch, kb_error *failure)
 {
-    word_list argv = {0}, env = {0};
-    words_add_all(&argv, dev ? dev->launcher : NULL);
-    words_add_all(&argv, co->project->launcher.items);
-    words_add_all(&argv, WORDS("sh", "-c", check_script, "sh"));
+    strv argv = {0}, env = {0};
+    strv_add_all(&argv, dev ? dev->launcher : NULL);
+    strv_add_all(&argv, co->project->launcher.items);
+    strv_add_all(&argv, STRV("sh", "-c", check_script, "sh"));
     if (python)
-        words_add(&argv, python);
-    words_add_all(&env, co->project->env.items);
-    words_set(&env, "CUDA_VISIBLE_DEVICES", "%s", "");
+        strv_add(&argv, python);
+    strv_add_all(&env, co->project->env.items);
+    strv_set(&env, "CUDA_VISIBLE_DEVICES", "%s", "");
     const child_options how = {
         .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
     kb_error cause;
     const child_result ended =
-        remote_run(dev ? dev->remote : co->box, "a check of the machine", how, CHECK_TIMEOUT_S,
+        remote_run(dev ? dev->remote : co->ssh_host, "a check of the machine", how, CHECK_TIMEOUT_S,
                    &(child_watch){.interrupt_fd = watch->interrupt_fd}, NULL, &cause);
-    words_free(&env);
-    words_free(&argv);
+    strv_free(&env);
+    strv_free(&argv);
     return ended.outcome == CHILD_SUCCEEDED ||
            error_set(failure, ERROR_UNAVAILABLE, "%s\nbefore that, %s", cause.message,
                      failure->message);

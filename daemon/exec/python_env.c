@@ -7,19 +7,19 @@
 
 #define DEFAULT_PYTHON_PATH ".:src"
 
-static void add_checkout(const runner_code *code, word_list *env)
+static void add_checkout(const runner_code *code, strv *env)
 {
     text_buffer folders = {0};
     const cJSON *folder;
     cJSON_ArrayForEach (folder, code->python_path)
         text_appendf(&folders, "%s%s", folders.length ? ":" : "", folder->valuestring);
     const char *named = folders.data ? folders.data : "";
-    words_set(env, "KBENCH_PYTHON_PATH", "%s", code->python_path ? named : DEFAULT_PYTHON_PATH);
-    words_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
+    strv_set(env, "KBENCH_PYTHON_PATH", "%s", code->python_path ? named : DEFAULT_PYTHON_PATH);
+    strv_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
     free(folders.data);
 }
 
-void python_env_add(const runner_code *code, const remote *far, word_list *env)
+void python_env_add(const runner_code *code, const remote *far, strv *env)
 {
     char *ours = paths_lib("python"), *package = remote_lib_path(far, ours);
     text_buffer path = {0};
@@ -32,16 +32,16 @@ void python_env_add(const runner_code *code, const remote *far, word_list *env)
         if (text_starts_with(*entry, "PYTHONPATH="))
             text_appendf(&path, ":%s", strchr(*entry, '=') + 1);
     }
-    words_set(env, "PYTHONPATH", "%s", path.data);
+    strv_set(env, "PYTHONPATH", "%s", path.data);
     free(path.data);
     free(package);
     free(ours);
 }
 
-void python_env_add_starter(const runner_code *code, const remote *far, word_list *argv)
+void python_env_add_starter(const runner_code *code, const remote *far, strv *argv)
 {
     char *ours = paths_lib("python/startup/run"), *starter = remote_lib_path(far, ours);
-    words_add(argv, code->directory ? starter : "env");
+    strv_add(argv, code->directory ? starter : "env");
     free(starter);
     free(ours);
 }

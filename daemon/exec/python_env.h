@@ -8,8 +8,8 @@
 
 /* Sets them in `env`, for a process that runs on `far`, or here if that is NULL. A PYTHONPATH in
  * `code->env` is kept, after ours. */
-void python_env_add(const runner_code *code, const remote *far, word_list *env);
+void python_env_add(const runner_code *code, const remote *far, strv *env);
 
 /* Adds the word that goes before a script's command. It looks the program up in the script's PATH,
  * and in a checkout it restores our part of a PYTHONPATH that a launcher or the script replaces. */
-void python_env_add_starter(const runner_code *code, const remote *far, word_list *argv);
+void python_env_add_starter(const runner_code *code, const remote *far, strv *argv);

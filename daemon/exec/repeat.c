@@ -9,14 +9,14 @@ static char *command_for(const cJSON *bench_case, const repeat_origin *origin,
                          const device_info *dev)
 {
     char *params = case_params_text(bench_case);
-    word_list words = {0};
-    words_add_all(&words, WORDS("kbenchd", "run", origin->suite));
-    words_add_all(&words, origin->options);
-    words_add_all(&words, WORDS("--device", device_is_gpu(dev) ? dev->model : "host", "--filter"));
-    words_addf(&words, "operator=%s impl=%s%s%s", json_string(bench_case, "operator"),
-               json_string(bench_case, "impl"), *params ? " " : "", params);
-    char *command = words_quote(words.items);
-    words_free(&words);
+    strv words = {0};
+    strv_add_all(&words, STRV("kbenchd", "run", origin->suite));
+    strv_add_all(&words, origin->options);
+    strv_add_all(&words, STRV("--device", device_is_gpu(dev) ? dev->model : "host", "--filter"));
+    strv_addf(&words, "operator=%s impl=%s%s%s", json_string(bench_case, "operator"),
+              json_string(bench_case, "impl"), *params ? " " : "", params);
+    char *command = strv_quote(words.items);
+    strv_free(&words);
     free(params);
     return command;
 }

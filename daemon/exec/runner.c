@@ -125,12 +125,12 @@ runner *runner_start(const runner_options *options, kb_error *err)
 
     char *ours = paths_lib(r->python ? "python/kbench_runner.py" : "kbench-runner"),
          *path = remote_lib_path(options->remote, ours);
-    word_list argv = {0}, env = {0}, wrapped = {0};
-    words_add_all(&argv, options->launcher);
-    words_add_all(&argv, code->launcher);
-    words_add_all(&argv, r->python ? WORDS(runner_python(code), "-u", path) : WORDS(path));
-    words_add_all(&env, code->env);
-    words_add_all(&env, options->env);
+    strv argv = {0}, env = {0}, wrapped = {0};
+    strv_add_all(&argv, options->launcher);
+    strv_add_all(&argv, code->launcher);
+    strv_add_all(&argv, r->python ? STRV(runner_python(code), "-u", path) : STRV(path));
+    strv_add_all(&env, code->env);
+    strv_add_all(&env, options->env);
     if (r->python)
         python_env_add(code, options->remote, &env);
     child_options how = {
@@ -141,9 +141,9 @@ runner *runner_start(const runner_options *options, kb_error *err)
     }
     free(path);
     free(ours);
-    words_free(&wrapped);
-    words_free(&argv);
-    words_free(&env);
+    strv_free(&wrapped);
+    strv_free(&argv);
+    strv_free(&env);
     return r;
 }
 

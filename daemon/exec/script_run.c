@@ -25,7 +25,7 @@ typedef struct {
     const cJSON *bench_case, *script;
     cJSON *results;
     size_t count;
-    text_index seen; /* how often each series has been reported */
+    strmap seen; /* how often each series has been reported */
 } reading;
 
 /* The run says whose and when a result is, whatever the file does. */
@@ -44,7 +44,7 @@ static void tell_repeats_apart(reading *r, cJSON *result)
     json_set(identity, "metric", json_copy(json_get(result, "metric")));
     char *key = json_print(identity);
     cJSON_Delete(identity);
-    const int64_t occurrence = ++*index_at(&r->seen, key);
+    const int64_t occurrence = ++*strmap_at(&r->seen, key);
     free(key);
     if (occurrence == 2)
         child_watch_note(&r->setting->watch,
@@ -113,20 +113,20 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
 static bool read_file(const reading *r, const char *name, text_buffer *bytes, kb_error *err)
 {
     const checkout *co = r->setting->co;
-    return co->box ? box_take_file(co, name, bytes, &r->setting->watch, err)
-                   : script_file_read(co->folder, name, bytes, err);
+    return co->ssh_host ? ssh_build_take_file(co, name, bytes, &r->setting->watch, err)
+                        : script_file_read(co->folder, name, bytes, err);
 }
 
-/* A box's scripts take turns by a lock on the sources here, which must stay as they are. */
+/* An SSH host's scripts take turns by a lock on the sources here, which must stay as they are. */
 static bool claim_file(const reading *r, script_claim *claim, const char *name, kb_error *err)
 {
     const checkout *co = r->setting->co;
     const child_watch *watch = &r->setting->watch;
-    if (!co->box)
+    if (!co->ssh_host)
         return script_file_claim(claim, co->folder, name, watch, err);
     if (!script_file_claim(claim, co->sources->folder, ".kbench-no-file", watch, err))
         return false;
-    const bool removed = box_remove(co, name, watch, err);
+    const bool removed = ssh_build_remove(co, name, watch, err);
     if (!removed)
         script_file_release(claim);
     return removed;
@@ -137,7 +137,7 @@ static bool take_optional_file(const reading *r, const char *name, text_buffer *
                                kb_error *err)
 {
     const bool ok = read_file(r, name, bytes, err) || err->kind == ERROR_NOT_FOUND;
-    if (!r->setting->co->box)
+    if (!r->setting->co->ssh_host)
         script_file_remove(r->setting->co->folder, name);
     return ok;
 }
@@ -175,20 +175,20 @@ static bool read_reported_lines(reading *r, const char *name, kb_error *err)
     return ok;
 }
 
-static void add_env(const script_setting *setting, const char *lines_name, word_list *env)
+static void add_env(const script_setting *setting, const char *lines_name, strv *env)
 {
     const checkout *co = setting->co;
     checkout_add_env(co, setting->dev->remote, env);
-    words_set(env, "KBENCH_IMPORT_ERRORS", "%s/%s" IMPORT_ERRORS_SUFFIX, co->folder, lines_name);
-    words_set(env, "PYTHONUNBUFFERED", "1");
-    words_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
-    words_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
+    strv_set(env, "KBENCH_IMPORT_ERRORS", "%s/%s" IMPORT_ERRORS_SUFFIX, co->folder, lines_name);
+    strv_set(env, "PYTHONUNBUFFERED", "1");
+    strv_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
+    strv_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
     if (setting->dev->uuid[0] || !device_is_gpu(setting->dev))
-        words_set(env, "CUDA_VISIBLE_DEVICES", "%s", setting->dev->uuid);
+        strv_set(env, "CUDA_VISIBLE_DEVICES", "%s", setting->dev->uuid);
     if (setting->cache_folder) {
-        words_set(env, "TRITON_CACHE_DIR", "%s/triton", setting->cache_folder);
-        words_set(env, "TRITON_CACHE_AUTOTUNING", "1");
-        words_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
+        strv_set(env, "TRITON_CACHE_DIR", "%s/triton", setting->cache_folder);
+        strv_set(env, "TRITON_CACHE_AUTOTUNING", "1");
+        strv_set(env, "TORCHINDUCTOR_CACHE_DIR", "%s/inductor", setting->cache_folder);
     }
 }
 
@@ -203,16 +203,16 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
 {
     const script_setting *setting = r->setting;
     const config_project *project = setting->co->project;
-    word_list argv = {0}, env = {0};
+    strv argv = {0}, env = {0};
     add_env(setting, lines_name, &env);
-    words_add_all(&argv, setting->dev->launcher);
-    words_add_all(&argv, project->launcher.items);
+    strv_add_all(&argv, setting->dev->launcher);
+    strv_add_all(&argv, project->launcher.items);
     const runner_code code = checkout_code(setting->co);
     python_env_add_starter(&code, setting->dev->remote, &argv);
     const cJSON *program = json_get(r->script, "command")->child;
-    words_add(&argv, is_python(r->script) ? runner_python(&code) : program->valuestring);
+    strv_add(&argv, is_python(r->script) ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
-        words_add(&argv, word->valuestring);
+        strv_add(&argv, word->valuestring);
     const child_options how = {.argv = argv.items,
                                .env = env.items,
                                .directory = setting->co->folder,
@@ -221,8 +221,8 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
         remote_run(setting->dev->remote, "the script", how,
                    json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err)
             .outcome;
-    words_free(&argv);
-    words_free(&env);
+    strv_free(&argv);
+    strv_free(&env);
     return outcome;
 }
 
@@ -289,11 +289,11 @@ executor_status script_run(const script_setting *setting, const cJSON *bench_cas
         outcome = CHILD_INTERRUPTED;
     else if (dev->problem[0])
         error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
-    else if (setting->co->box && !setting->co->manifest)
+    else if (setting->co->ssh_host && !setting->co->manifest)
         error_set(err, ERROR_INVALID, "on another box, a script must belong to a project");
     else
         outcome = run_and_read(&r, err);
-    index_free(&r.seen);
+    strmap_free(&r.seen);
     if (outcome == CHILD_SUCCEEDED)
         return EXECUTOR_DONE;
     const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);

@@ -18,8 +18,8 @@ enum { FILE_WORK_TIMEOUT_S = 600 };
 #define ANSWER "kbenchd-answers"
 
 /* The status for a failure that is not the commit's, as with container runtimes. */
-#define BOX_FAULT "125"
-enum { BOX_FAULT_STATUS = 125 };
+#define SSH_HOST_FAULT "125"
+enum { SSH_HOST_FAULT_STATUS = 125 };
 
 /* Every script gets what varies as arguments, and none as part of its text. */
 #define IS_BUILT "[ -d \"$build\" ] && [ \"$(cat \"$build.built\" 2>/dev/null)\" = \"$mark\" ]"
@@ -38,25 +38,26 @@ static const char look_script[] =
     "build=$wanted\n"
     "if " IS_BUILT "; then echo " ANSWER "; fi\n";
 
-/* Its input is the sources. The lock makes a box's GPUs wait for one build. */
+/* Its input is the sources. The lock makes an SSH host's GPUs wait for one build. */
 static const char build_script[] =
     "build=$1 mark=$2; shift 2\n"
-    "exec 9>\"$build.lock\" && flock 9 || exit " BOX_FAULT "\n"
+    "exec 9>\"$build.lock\" && flock 9 || exit " SSH_HOST_FAULT "\n"
     "if " IS_BUILT "; then exit 0; fi\n" REMOVE_BUILD "\n"
-    "mkdir \"$build\" && cd \"$build\" && tar -x -m --no-same-owner -f - || exit " BOX_FAULT "\n"
+    "mkdir \"$build\" && cd \"$build\" && tar -x -m --no-same-owner -f - || exit " SSH_HOST_FAULT
+    "\n"
     "\"$@\" </dev/null 9>&- || exit\n"
-    "sync -f . && echo \"$mark\" >\"$build.built\" || exit " BOX_FAULT "\n";
+    "sync -f . && echo \"$mark\" >\"$build.built\" || exit " SSH_HOST_FAULT "\n";
 
 static const char take_script[] =
     "if [ -f \"./$1\" ]; then echo " ANSWER " && cat \"./$1\" && rm -f \"./$1\"; fi";
 
 /* Leaves in `answer` what follows the ANSWER line, and sets `*answered` if there is one. */
-static bool ask(remote *box, child_options how, const child_watch *watch, text_buffer *answer,
+static bool ask(remote *ssh_host, child_options how, const child_watch *watch, text_buffer *answer,
                 bool *answered, kb_error *err)
 {
     text_buffer output = {0};
     const bool ok =
-        remote_run(box, "file work on the box", how, FILE_WORK_TIMEOUT_S, watch, &output, err)
+        remote_run(ssh_host, "file work on the box", how, FILE_WORK_TIMEOUT_S, watch, &output, err)
             .outcome == CHILD_SUCCEEDED;
     const size_t length = strlen(ANSWER "\n");
     const char *at = output.data ? memmem(output.data, output.length, ANSWER "\n", length) : NULL;
@@ -67,12 +68,12 @@ static bool ask(remote *box, child_options how, const child_watch *watch, text_b
     return ok;
 }
 
-static char *project_folder(const remote *box, const config_project *project)
+static char *project_folder(const remote *ssh_host, const config_project *project)
 {
-    const char *folder = json_string(remote_settings(box)->elsewhere.remote, "folder");
+    const char *folder = json_string(remote_settings(ssh_host)->remote_device.remote, "folder");
     if (folder && folder[0] == '/')
         return text_format("%s/%s", folder, project->name);
-    return text_format("%s/%s/%s", json_string(remote_report(box), "directory"),
+    return text_format("%s/%s/%s", json_string(remote_report(ssh_host), "directory"),
                        folder ? folder : DEFAULT_FOLDER, project->name);
 }
 
@@ -93,104 +94,108 @@ static char *kept_commits(const checkout *sources)
     return kept.data;
 }
 
-static box_status send_and_build(const checkout *built, const char *mark, const child_watch *watch,
-                                 kb_error *err)
+static ssh_build_status send_and_build(const checkout *built, const char *mark,
+                                       const child_watch *watch, kb_error *err)
 {
     const char *sources = built->sources->folder;
     char *archive = text_format("%s.%s.tar", sources, random_uuid().text);
-    const child_options pack = {.argv = WORDS("tar", "-c", "--exclude=.git", "-f", archive, "."),
+    const child_options pack = {.argv = STRV("tar", "-c", "--exclude=.git", "-f", archive, "."),
                                 .directory = sources};
-    box_status status = BOX_FAILED;
+    ssh_build_status status = SSH_BUILD_HOST_FAILED;
     if (child_run("tar", &pack, FILE_WORK_TIMEOUT_S, watch, NULL, err).outcome == CHILD_SUCCEEDED) {
         child_watch_note(watch, "building %.12s on %s", strrchr(sources, '/') + 1,
-                         json_string(remote_report(built->box), "node"));
-        word_list argv = {0}, env = {0};
-        words_add_all(&argv, WORDS("sh", "-c", build_script, "sh", built->folder, mark));
+                         json_string(remote_report(built->ssh_host), "node"));
+        strv argv = {0}, env = {0};
+        strv_add_all(&argv, STRV("sh", "-c", build_script, "sh", built->folder, mark));
         const double timeout_s = checkout_add_build(built, watch, &argv, &env);
         const child_options how = {.argv = argv.items, .env = env.items, .input_file = archive};
         const child_result ended =
-            remote_run(built->box, "the build", how, timeout_s, watch, NULL, err);
+            remote_run(built->ssh_host, "the build", how, timeout_s, watch, NULL, err);
         if (ended.outcome == CHILD_SUCCEEDED) {
-            status = BOX_READY;
-        } else if (ended.exit_status != BOX_FAULT_STATUS &&
+            status = SSH_BUILD_READY;
+        } else if (ended.exit_status != SSH_HOST_FAULT_STATUS &&
                    ended.exit_status != REMOTE_LAUNCHER_FAILED) {
             machine_classify_build(built, ended, watch, err);
-            status = err->kind == ERROR_INVALID ? BOX_BUILD_FAILED : BOX_FAILED;
+            status = err->kind == ERROR_INVALID ? SSH_BUILD_COMMAND_FAILED : SSH_BUILD_HOST_FAILED;
         }
-        words_free(&argv);
-        words_free(&env);
+        strv_free(&argv);
+        strv_free(&env);
     }
     unlink(archive);
     free(archive);
     return status;
 }
 
-static box_status ensure_build(const checkout *built, const child_watch *watch, kb_error *err)
+static ssh_build_status ensure_build(const checkout *built, const child_watch *watch, kb_error *err)
 {
     char *mark = text_format("%s %s", KBENCHD_VERSION, build_settings_digest(built->project).text),
          *kept = kept_commits(built->sources);
     const child_options look = {.argv =
-                                    WORDS("sh", "-c", look_script, "sh", built->folder, mark, kept),
+                                    STRV("sh", "-c", look_script, "sh", built->folder, mark, kept),
                                 .user = built->project->user};
     bool is_built = false;
-    box_status status = BOX_FAILED;
-    if (ask(built->box, look, watch, NULL, &is_built, err))
-        status = is_built ? BOX_READY : send_and_build(built, mark, watch, err);
+    ssh_build_status status = SSH_BUILD_HOST_FAILED;
+    if (ask(built->ssh_host, look, watch, NULL, &is_built, err))
+        status = is_built ? SSH_BUILD_READY : send_and_build(built, mark, watch, err);
     free(kept);
     free(mark);
     return status;
 }
 
-box_status box_open(checkout *built, remote *box, const checkout *sources, const child_watch *watch,
-                    kb_error *err)
+ssh_build_status ssh_build_open(checkout *built, remote *ssh_host, const checkout *sources,
+                                const child_watch *watch, kb_error *err)
 {
-    *built = (checkout){
-        .project = sources->project, .manifest = sources->manifest, .box = box, .sources = sources};
+    *built = (checkout){.project = sources->project,
+                        .manifest = sources->manifest,
+                        .ssh_host = ssh_host,
+                        .sources = sources};
     if (!sources->manifest)
-        return BOX_READY;
+        return SSH_BUILD_READY;
     if (!sources->is_unbuilt) {
         error_set(err, ERROR_INVALID,
                   "a work tree is measured on the machine that has it; for \"%s\", commit it and "
                   "use `kbenchd trigger`",
-                  remote_settings(box)->id);
-        return BOX_FAILED;
+                  remote_settings(ssh_host)->id);
+        return SSH_BUILD_HOST_FAILED;
     }
-    char *top = project_folder(box, sources->project);
+    char *top = project_folder(ssh_host, sources->project);
     built->folder = text_format("%s/builds%s", top, strrchr(sources->folder, '/'));
     free(top);
     for (size_t i = 0; i < sources->plugins.count; i++)
-        words_addf(&built->plugins, "%s%s", built->folder,
-                   sources->plugins.items[i] + strlen(sources->folder));
+        strv_addf(&built->plugins, "%s%s", built->folder,
+                  sources->plugins.items[i] + strlen(sources->folder));
     return ensure_build(built, watch, err);
 }
 
-void box_close(checkout *built)
+void ssh_build_close(checkout *built)
 {
-    words_free(&built->plugins);
+    strv_free(&built->plugins);
     free(built->folder);
     *built = (checkout){0};
 }
 
-char *box_cache_root(const checkout *built)
+char *ssh_build_cache_root(const checkout *built)
 {
-    char *top = project_folder(built->box, built->project), *root = text_format("%s/cache", top);
+    char *top = project_folder(built->ssh_host, built->project),
+         *root = text_format("%s/cache", top);
     free(top);
     return root;
 }
 
-bool box_remove(const checkout *built, const char *path, const child_watch *watch, kb_error *err)
+bool ssh_build_remove(const checkout *built, const char *path, const child_watch *watch,
+                      kb_error *err)
 {
-    const child_options how = {.argv = WORDS("rm", path[0] == '/' ? "-rf" : "-f", "--", path),
+    const child_options how = {.argv = STRV("rm", path[0] == '/' ? "-rf" : "-f", "--", path),
                                .directory = built->folder};
-    return ask(built->box, how, watch, NULL, &(bool){false}, err);
+    return ask(built->ssh_host, how, watch, NULL, &(bool){false}, err);
 }
 
-bool box_take_file(const checkout *built, const char *path, text_buffer *bytes,
-                   const child_watch *watch, kb_error *err)
+bool ssh_build_take_file(const checkout *built, const char *path, text_buffer *bytes,
+                         const child_watch *watch, kb_error *err)
 {
-    const child_options how = {.argv = WORDS("sh", "-c", take_script, "sh", path),
+    const child_options how = {.argv = STRV("sh", "-c", take_script, "sh", path),
                                .directory = built->folder};
     bool exists = false;
-    return ask(built->box, how, watch, bytes, &exists, err) &&
+    return ask(built->ssh_host, how, watch, bytes, &exists, err) &&
            (exists || error_set(err, ERROR_NOT_FOUND, "the script did not write %s", path));
 }

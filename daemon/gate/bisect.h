@@ -10,16 +10,16 @@ typedef struct {
     const git_repo *repo;
     const char *good, *bad;
     cJSON *finding, *search;
-} investigation;
+} bisection;
 
 /* After each of these, either the finding has an `outcome`, or the search has the `next` run: its
  * `purpose`, `commit`, `base` and `only`. `subjects` is from store_investigation_subjects().
  * The search may also list the series that were `confirmed`: `series`, `ratio` and `paired`.
- * investigation_begin() gives a finished run that can stand for the `next` one, or 0. */
-int64_t investigation_begin(const investigation *inv, const cJSON *subjects);
-void investigation_learn(const investigation *inv, const stored_comparison *last_run);
+ * bisect_begin() gives a finished run that can stand for the `next` one, or 0. */
+int64_t bisect_begin(const bisection *bis, const cJSON *subjects);
+void bisect_learn(const bisection *bis, const stored_comparison *last_run);
 
-void investigation_end(const investigation *inv, const char *outcome, const char *format, ...)
+void bisect_end(const bisection *bis, const char *outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The rest is shared with recheck.c. A search has `subjects`, each with a `series`, its pairing

@@ -44,14 +44,14 @@ typedef struct {
     store_tx *tx;
     const store_job *job;
     const pairing_cases *cases;
-    text_index only;
+    strmap only;
     int64_t untouched;
 } planning;
 
 static void plan_pair(planning *p, const cJSON *base, const cJSON *head)
 {
     if (p->cases->only &&
-        index_take(&p->only, pairing_key(head ? head : base, p->job->device_kind)) == INDEX_NONE)
+        strmap_take(&p->only, pairing_key(head ? head : base, p->job->device_kind)) == STRMAP_NONE)
         return;
     const cJSON *paths = json_get(head, "paths");
     if (p->cases->touched && base && paths && covers(base, head) && covers(head, base) &&
@@ -66,19 +66,19 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
     planning p = {tx, job, cases, {0}, 0};
     const cJSON *key, *definition;
     cJSON_ArrayForEach (key, cases->only)
-        index_put(&p.only, text_dup(key->valuestring), 0);
+        strmap_put(&p.only, text_dup(key->valuestring), 0);
     const cJSON **bases =
         (const cJSON **)alloc_zeroed((size_t)cJSON_GetArraySize(cases->base) + 1, sizeof *bases);
-    text_index places = {0};
+    strmap places = {0};
     size_t count = 0;
     cJSON_ArrayForEach (definition, cases->base) {
-        index_put(&places, pairing_key(definition, job->device_kind), count);
+        strmap_put(&places, pairing_key(definition, job->device_kind), count);
         bases[count++] = definition;
     }
     cJSON_ArrayForEach (definition, cases->head) {
-        const size_t at = index_take(&places, pairing_key(definition, job->device_kind));
-        plan_pair(&p, at == INDEX_NONE ? NULL : bases[at], definition);
-        if (at != INDEX_NONE)
+        const size_t at = strmap_take(&places, pairing_key(definition, job->device_kind));
+        plan_pair(&p, at == STRMAP_NONE ? NULL : bases[at], definition);
+        if (at != STRMAP_NONE)
             bases[at] = NULL;
     }
     for (size_t i = 0; i < count; i++) {
@@ -90,8 +90,8 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
         store_log_line(tx, job->run, "the change touches no path of %" PRId64 " cases",
                        p.untouched);
     }
-    index_free(&places);
-    index_free(&p.only);
+    strmap_free(&places);
+    strmap_free(&p.only);
     free((void *)bases);
 }
 
@@ -101,23 +101,23 @@ bool pairing_add_next(store_tx *tx, const store_job *job)
     if (attempt == 1 || attempt > ATTEMPTS_MOST || store_job_get(tx, job->id).ended)
         return false;
     pooled_cases pooled = pooled_of_job(tx, job->run, job->id);
-    text_index added = {0}; /* the rows of a script share a pair */
+    strmap added = {0}; /* the rows of a script share a pair */
     size_t unsettled = 0;
     for (const pooled_case *item = pooled.cases; item && item < pooled.cases + pooled.count;
          item++) {
         unsettled += !item->verdict.settled;
         for (int side = 0; !item->verdict.settled && side < SIDES; side++) {
             char *key = text_format("%" PRId64, item->pairs[side]);
-            if (item->pairs[side] && index_get(&added, key) == INDEX_NONE)
+            if (item->pairs[side] && strmap_get(&added, key) == STRMAP_NONE)
                 add_attempt(tx, item->pairs[side], attempt);
-            index_put(&added, key, 0);
+            strmap_put(&added, key, 0);
         }
     }
     if (unsettled)
         store_log_line(tx, job->run,
                        "attempt %d, in fresh processes: %zu of %zu cases may have changed", attempt,
                        unsettled, pooled.count);
-    index_free(&added);
+    strmap_free(&added);
     free(pooled.cases);
     return unsettled > 0;
 }

@@ -10,7 +10,7 @@
 
 struct touched_files {
     cJSON *changed, *present;
-    text_index answers; /* by pattern */
+    strmap answers; /* by pattern */
 };
 
 /* A star matches slashes too, so two stars and their slash are one star. */
@@ -55,7 +55,7 @@ void touched_free(touched_files *touched)
         return;
     cJSON_Delete(touched->changed);
     cJSON_Delete(touched->present);
-    index_free(&touched->answers);
+    strmap_free(&touched->answers);
     free(touched);
 }
 
@@ -63,12 +63,12 @@ bool touched_any(touched_files *touched, const cJSON *patterns)
 {
     const cJSON *given;
     cJSON_ArrayForEach (given, patterns) {
-        size_t answer = index_get(&touched->answers, given->valuestring);
-        if (answer == INDEX_NONE) {
+        size_t answer = strmap_get(&touched->answers, given->valuestring);
+        if (answer == STRMAP_NONE) {
             char *pattern = simplified(given->valuestring);
             answer =
                 matches_any(pattern, touched->changed) || !matches_any(pattern, touched->present);
-            index_put(&touched->answers, text_dup(given->valuestring), answer);
+            strmap_put(&touched->answers, text_dup(given->valuestring), answer);
             free(pattern);
         }
         if (answer)

@@ -7,7 +7,7 @@
 #include "http/route.h"
 #include "http/waiters.h"
 
-typedef struct heavy_answer heavy_answer;
+typedef struct report_answer report_answer;
 
 struct http_request {
     struct MHD_Connection *connection;
@@ -37,7 +37,7 @@ struct http_request {
     unsigned status;
     struct MHD_Response *response;
     cJSON *headers;
-    heavy_answer *heavy_answer; /* in place of those three */
+    report_answer *report_answer; /* in place of those three */
 };
 
 /* Sets the route and the path's parameters. */

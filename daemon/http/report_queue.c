@@ -8,7 +8,7 @@
 #include "util/thread.h"
 #include "util/wakeup.h"
 
-struct heavy_answer {
+struct report_answer {
     unsigned status;
     struct MHD_Response *response;
     atomic_size_t holders;
@@ -24,7 +24,7 @@ typedef struct {
     size_t count, capacity;
 } turn_list;
 
-struct heavy_queue {
+struct report_queue {
     const http_api *api;
     pthread_t thread;
     wakeup wake;
@@ -57,7 +57,7 @@ static char *address_of(const http_request *req)
 }
 
 /* The first that waits, and all others with its address. */
-static turn_list take_alike(heavy_queue *queue)
+static turn_list take_alike(report_queue *queue)
 {
     turn_list taken = {0}, *waiting = &queue->waiting;
     pthread_mutex_lock(&queue->mutex);
@@ -78,25 +78,25 @@ static bool refuse_for_stopping(kb_error *err)
     return error_set(err, ERROR_UNAVAILABLE, "the service is stopping; send this again later");
 }
 
-static heavy_answer *make_answer(heavy_queue *queue, http_request *req)
+static report_answer *make_answer(report_queue *queue, http_request *req)
 {
     kb_error err = {0};
     if (!(wakeup_stopped(&queue->wake) ? refuse_for_stopping(&err)
                                        : req->route->handler(queue->api, req, &err)))
         respond_error(req, &err);
-    heavy_answer *answer = alloc_zeroed(1, sizeof *answer);
+    report_answer *answer = alloc_zeroed(1, sizeof *answer);
     answer->status = req->status;
     answer->response = response_take(req);
     return answer;
 }
 
-static void answer_all(heavy_queue *queue)
+static void answer_all(report_queue *queue)
 {
     for (turn_list taken; (taken = take_alike(queue)).items;) {
-        heavy_answer *answer = make_answer(queue, taken.items[0].req);
+        report_answer *answer = make_answer(queue, taken.items[0].req);
         answer->holders = taken.count;
         for (size_t i = 0; i < taken.count; i++) {
-            taken.items[i].req->heavy_answer = answer;
+            taken.items[i].req->report_answer = answer;
             MHD_resume_connection(taken.items[i].req->connection);
             free(taken.items[i].address);
         }
@@ -106,23 +106,23 @@ static void answer_all(heavy_queue *queue)
 
 static void *serve_turns(void *context)
 {
-    heavy_queue *queue = context;
+    report_queue *queue = context;
     while (wakeup_wait(&queue->wake, WAKEUP_FOREVER))
         answer_all(queue);
     answer_all(queue);
     return NULL;
 }
 
-bool heavy_submit(heavy_queue *queue, http_request *req, kb_error *err)
+bool report_queue_submit(report_queue *queue, http_request *req, kb_error *err)
 {
     bool ok = true;
     pthread_mutex_lock(&queue->mutex);
     if (queue->closed) {
         ok = refuse_for_stopping(err);
-    } else if (queue->waiting.count >= HEAVY_MAX_WAITING && !req->token.may_write) {
+    } else if (queue->waiting.count >= REPORT_QUEUE_MAX_WAITING && !req->token.may_write) {
         ok = error_set(err, ERROR_UNAVAILABLE,
                        "%d overviews and comparisons are waiting already; try again",
-                       HEAVY_MAX_WAITING);
+                       REPORT_QUEUE_MAX_WAITING);
     } else {
         add_turn(&queue->waiting, (turn){req, address_of(req)});
         MHD_suspend_connection(req->connection);
@@ -132,13 +132,13 @@ bool heavy_submit(heavy_queue *queue, http_request *req, kb_error *err)
     return ok;
 }
 
-enum MHD_Result heavy_answer_send(const http_request *req)
+enum MHD_Result report_answer_send(const http_request *req)
 {
-    const heavy_answer *answer = req->heavy_answer;
+    const report_answer *answer = req->report_answer;
     return MHD_queue_response(req->connection, answer->status, answer->response);
 }
 
-void heavy_answer_release(heavy_answer *answer)
+void report_answer_release(report_answer *answer)
 {
     if (!answer || --answer->holders > 0)
         return;
@@ -146,19 +146,19 @@ void heavy_answer_release(heavy_answer *answer)
     free(answer);
 }
 
-heavy_queue *heavy_start(const http_api *api, kb_error *err)
+report_queue *report_queue_start(const http_api *api, kb_error *err)
 {
-    heavy_queue *queue = alloc_zeroed(1, sizeof *queue);
+    report_queue *queue = alloc_zeroed(1, sizeof *queue);
     queue->api = api;
     pthread_mutex_init(&queue->mutex, NULL);
     wakeup_init(&queue->wake);
     if (thread_start(&queue->thread, serve_turns, queue, err))
         return queue;
-    heavy_free(queue);
+    report_queue_free(queue);
     return NULL;
 }
 
-void heavy_stop(heavy_queue *queue)
+void report_queue_stop(report_queue *queue)
 {
     if (!queue)
         return;
@@ -169,7 +169,7 @@ void heavy_stop(heavy_queue *queue)
     pthread_join(queue->thread, NULL);
 }
 
-void heavy_free(heavy_queue *queue)
+void report_queue_free(report_queue *queue)
 {
     if (!queue)
         return;

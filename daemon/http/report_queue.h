@@ -5,18 +5,18 @@
 
 #include "http/exchange.h"
 
-enum { HEAVY_MAX_WAITING = 128 }; /* a request with a write token is taken regardless */
+enum { REPORT_QUEUE_MAX_WAITING = 128 }; /* a request with a write token is taken regardless */
 
-typedef struct heavy_queue heavy_queue;
+typedef struct report_queue report_queue;
 
-heavy_queue *heavy_start(const http_api *api, kb_error *err);
+report_queue *report_queue_start(const http_api *api, kb_error *err);
 
 /* The first answers all that wait, and refuses later ones. Both accept NULL. */
-void heavy_stop(heavy_queue *queue);
-void heavy_free(heavy_queue *queue);
+void report_queue_stop(report_queue *queue);
+void report_queue_free(report_queue *queue);
 
-/* Suspends the connection until the request has its `heavy_answer`. */
-bool heavy_submit(heavy_queue *queue, http_request *req, kb_error *err);
+/* Suspends the connection until the request has its `report_answer`. */
+bool report_queue_submit(report_queue *queue, http_request *req, kb_error *err);
 
-enum MHD_Result heavy_answer_send(const http_request *req);
-void heavy_answer_release(heavy_answer *answer); /* accepts NULL */
+enum MHD_Result report_answer_send(const http_request *req);
+void report_answer_release(report_answer *answer); /* accepts NULL */

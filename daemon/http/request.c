@@ -57,10 +57,10 @@ void *request_kept(const http_request *req)
     return req->kept;
 }
 
-document *request_document(const http_request *req, kb_error *err)
+jsonc *request_jsonc(const http_request *req, kb_error *err)
 {
     if (req->body.length > 0)
-        return document_parse("body", req->body.data, req->body.length, err);
+        return jsonc_parse("body", req->body.data, req->body.length, err);
     error_set(err, ERROR_INVALID, "this needs a JSON object as its body");
     return NULL;
 }

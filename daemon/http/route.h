@@ -18,13 +18,13 @@
 
 typedef struct {
     const service *svc;
-    const timetable *schedules;
+    const scheduler *schedules;
     const char *web_folder; /* NULL for the files built in */
-    intake *imports;
+    import_queue *imports;
     notifier *notifications;
     trimmer *memory;
     event_feed *feed; /* the server makes this and the next */
-    pace_tracker *pace;
+    eta_tracker *eta;
     const char *banner; /* or NULL */
     bool private_reads; /* SCOPE_READ needs a token */
 } http_api;
@@ -53,7 +53,7 @@ typedef struct {
                     kb_error *err);
     /* It may read every series, so its handler runs as report_queue.h says. That must not wait or
      * stream, and its answer must depend on the path and query alone. */
-    bool is_heavy;
+    bool is_report;
 } http_route;
 
 #define PAGE_FIELDS "limit cursor"
@@ -78,7 +78,7 @@ void request_keep(http_request *req, void *state, void (*release)(void *));
 void *request_kept(const http_request *req);
 
 /* The body as JSON; the caller frees it. */
-document *request_document(const http_request *req, kb_error *err);
+jsonc *request_jsonc(const http_request *req, kb_error *err);
 
 /* Each reads a query field, and leaves `*value` alone where it is absent. */
 bool request_integer(const http_request *req, const char *field, int64_t min, int64_t max,

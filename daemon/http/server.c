@@ -31,7 +31,7 @@ struct http_server {
     const char *const *allowed_hosts;
     struct MHD_Daemon *daemon;
     waiters *waiting, *idle_streams; /* apart, so that neither can crowd out the other */
-    heavy_queue *heavy;
+    report_queue *reports;
     connections *open;
     atomic_int unanswered_waiters, rationed_waiters;
     atomic_size_t rationed_bytes;
@@ -113,22 +113,22 @@ static enum MHD_Result receive(http_server *server, http_request *req, const cha
     return req->received_bytes > body_limit(req) + MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
-static enum MHD_Result dispatch_heavy(http_server *server, http_request *req)
+static enum MHD_Result dispatch_report(http_server *server, http_request *req)
 {
     kb_error err;
     /* It cannot be closed while it is suspended. */
-    connections_touch(server->open, req->connection, !req->heavy_answer || req->token.may_write);
-    if (req->heavy_answer)
-        return heavy_answer_send(req);
+    connections_touch(server->open, req->connection, !req->report_answer || req->token.may_write);
+    if (req->report_answer)
+        return report_answer_send(req);
     server->unanswered_waiters++;
     req->has_waited = true;
-    return heavy_submit(server->heavy, req, &err) ? MHD_YES : send_error(req, &err);
+    return report_queue_submit(server->reports, req, &err) ? MHD_YES : send_error(req, &err);
 }
 
 static enum MHD_Result dispatch(http_server *server, http_request *req)
 {
-    if (req->route->is_heavy)
-        return dispatch_heavy(server, req);
+    if (req->route->is_report)
+        return dispatch_report(server, req);
     for (;;) {
         kb_error err = {0};
         const uint64_t epoch = waiters_epoch(server->waiting);
@@ -206,7 +206,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     connections_touch(server->open, connection, false);
     if (req->kept)
         req->release_kept(req->kept);
-    heavy_answer_release(req->heavy_answer);
+    report_answer_release(req->report_answer);
     cJSON_Delete(req->headers);
     drop_body(server, req);
     free(req);
@@ -224,10 +224,10 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
     server->open = connections_new();
     wakeup_init(&server->waiter_answered);
     server->api.feed = feed_new(api->svc->events);
-    server->api.pace = pace_new(api->svc->events);
+    server->api.eta = eta_new(api->svc->events);
     if ((server->waiting = waiters_new(api->svc->events, err)) &&
         (server->idle_streams = waiters_new(api->svc->events, err)) &&
-        (server->heavy = heavy_start(&server->api, err))) {
+        (server->reports = report_queue_start(&server->api, err))) {
         // clang-format off
         server->daemon = MHD_start_daemon(
             MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -252,7 +252,7 @@ void http_server_stop(http_server *server)
 {
     if (!server)
         return;
-    heavy_stop(server->heavy);
+    report_queue_stop(server->reports);
     if (server->daemon) {
         waiters_close(server->waiting);
         waiters_close(server->idle_streams);
@@ -261,11 +261,11 @@ void http_server_stop(http_server *server)
             wakeup_wait(&server->waiter_answered, DRAIN_MS);
         MHD_stop_daemon(server->daemon);
     }
-    heavy_free(server->heavy);
+    report_queue_free(server->reports);
     waiters_free(server->waiting);
     waiters_free(server->idle_streams);
     connections_free(server->open);
-    pace_free(server->api.pace);
+    eta_free(server->api.eta);
     feed_free(server->api.feed);
     wakeup_destroy(&server->waiter_answered);
     free(server);

@@ -30,7 +30,7 @@ static hex_text case_key(const cJSON *result)
 /* Two rows that differ only in something that the file leaves out must not share a series. */
 static void tell_repeats_apart(import_job *job, cJSON *result)
 {
-    const int64_t occurrence = ++*index_at(&job->seen, case_key(result).text);
+    const int64_t occurrence = ++*strmap_at(&job->seen, case_key(result).text);
     if (occurrence == 1)
         return;
     json_set_integer(json_get(result, "params"), "occurrence", occurrence);
@@ -77,7 +77,7 @@ bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
                !json_get(result, "metric")) {
         import_set_figure(result, "time", NAN, "ns");
     }
-    int64_t *number = index_at(&job->group_index, case_key(result).text);
+    int64_t *number = strmap_at(&job->group_index, case_key(result).text);
     if (!*number) {
         job->groups =
             alloc_grow(job->groups, job->group_count, &job->group_capacity, sizeof *job->groups);
@@ -126,5 +126,5 @@ void import_drop_samples(import_job *job)
     free(job->groups);
     job->groups = NULL;
     job->group_count = job->group_capacity = job->held_bytes = 0;
-    index_free(&job->group_index);
+    strmap_free(&job->group_index);
 }

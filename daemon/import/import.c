@@ -252,8 +252,8 @@ bool import_examine(const char *bytes, size_t length, const import_defaults *def
     }
     import_drop_samples(&job);
     cJSON_Delete(job.kept);
-    index_free(&job.names);
-    index_free(&job.seen);
+    strmap_free(&job.names);
+    strmap_free(&job.seen);
     return ok;
 }
 

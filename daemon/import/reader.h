@@ -32,8 +32,8 @@ typedef struct {
 struct import_job {
     const import_defaults *defaults;
     const import_format *format;
-    cJSON *kept;      /* an array in which a format may keep things until it finishes */
-    text_index names; /* the format's own too */
+    cJSON *kept;  /* an array in which a format may keep things until it finishes */
+    strmap names; /* the format's own too */
 
     import_visitor visit;
     void *context;
@@ -41,7 +41,7 @@ struct import_job {
     size_t emitted, held_bytes;
     unsigned used_defaults;
     kb_error first_left_out;
-    text_index seen, group_index;
+    strmap seen, group_index;
     import_group *groups;
     size_t group_count, group_capacity;
 };

@@ -14,7 +14,7 @@ static bool is_stopping(void *context)
 }
 
 bool destination_exchange(destination *to, transfer_request request, transfer_reply *reply,
-                          setback *failure)
+                          send_error *failure)
 {
     request.timeout_ms = TIMEOUT_MS;
     request.max_reply_bytes = MAX_REPLY_BYTES;
@@ -35,7 +35,7 @@ static int64_t asked_wait_ms(const transfer_reply *reply)
     return 1000 * (seconds < 0 ? 0 : seconds > LONGEST_WAIT_S ? LONGEST_WAIT_S : seconds);
 }
 
-bool destination_refused(const transfer_reply *reply, const char *detail, setback *failure)
+bool destination_refused(const transfer_reply *reply, const char *detail, send_error *failure)
 {
     const long status = reply->status;
     const bool passing = status == 408 || status == 429 || status >= 500;

@@ -11,17 +11,17 @@
 typedef struct {
     kb_error error;  /* ERROR_UNAVAILABLE where trying again may help */
     int64_t wait_ms; /* the least that the other side asks us to stay away; or 0 */
-} setback;
+} send_error;
 
 typedef struct destination destination;
 
 typedef struct {
     const char *name;
     const char *const *secret_keys; /* those of its settings that name a secret; ends with NULL */
-    bool (*deliver)(destination *to, const store_delivery *delivery, setback *failure);
+    bool (*deliver)(destination *to, const store_delivery *delivery, send_error *failure);
 
     /* Optional: reads from the other side, when it is time to poll or it has nudged us. */
-    bool (*look)(destination *to, setback *failure);
+    bool (*look)(destination *to, send_error *failure);
     /* Optional: turns changes in the store into deliveries, and talks to nobody. */
     bool (*tend)(destination *to, kb_error *err);
 } destination_kind;
@@ -41,10 +41,10 @@ struct destination {
 
 /* One request, which ends early if the service stops. False only where no reply came. */
 bool destination_exchange(destination *to, transfer_request request, transfer_reply *reply,
-                          setback *failure);
+                          send_error *failure);
 
 /* Words a status other than success, with `detail` unless that is NULL, and returns false. */
-bool destination_refused(const transfer_reply *reply, const char *detail, setback *failure);
+bool destination_refused(const transfer_reply *reply, const char *detail, send_error *failure);
 
 /* The dashboard's page for `id`, such as "runs"; NULL without a public_url. The caller frees it. */
 char *destination_link(const service *svc, const char *pages, int64_t id);

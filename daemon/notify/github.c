@@ -13,7 +13,7 @@ static const char *context_of(const destination *to)
     return context ? context : "kbenchd";
 }
 
-static bool send_status(destination *to, const cJSON *payload, setback *failure)
+static bool send_status(destination *to, const cJSON *payload, send_error *failure)
 {
     cJSON *status = json_copy(json_get(payload, "status"));
     json_set_string(status, "context", context_of(to));
@@ -28,7 +28,7 @@ static bool send_status(destination *to, const cJSON *payload, setback *failure)
 /* Finds a comment whose id was lost, as after a POST that timed out. Anybody can write the marker,
  * so the author must be us. An app's token has no user, and writes as a bot. */
 static bool find_own_comment(destination *to, int64_t number, const char *marker, int64_t *id,
-                             setback *failure)
+                             send_error *failure)
 {
     github_reply me, comments;
     if (!github_call(to, "GET", text_dup("/user"), NULL, &me, failure) &&
@@ -36,7 +36,7 @@ static bool find_own_comment(destination *to, int64_t number, const char *marker
         return false;
     const bool listed =
         github_list(to, text_format("issues/%" PRId64 "/comments?per_page=100", number),
-                    WORDS("id", "body", "user.login", "user.type"), &comments, failure);
+                    STRV("id", "body", "user.login", "user.type"), &comments, failure);
     const char *login = json_string(me.body, "login");
     const cJSON *comment;
     cJSON_ArrayForEach (comment, comments.body) {
@@ -53,7 +53,7 @@ static bool find_own_comment(destination *to, int64_t number, const char *marker
 
 /* Edits the comment `*id`, or posts one and sets that. Clears it where the comment is gone. */
 static bool write_comment(destination *to, int64_t number, int64_t *id, const char *text,
-                          setback *failure)
+                          send_error *failure)
 {
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "body", text);
@@ -67,7 +67,7 @@ static bool write_comment(destination *to, int64_t number, int64_t *id, const ch
     return written;
 }
 
-static bool send_comment(destination *to, const cJSON *payload, setback *failure)
+static bool send_comment(destination *to, const cJSON *payload, send_error *failure)
 {
     const char *project = to->project->name;
     store_tx *tx = store_read(to->svc->db);
@@ -92,7 +92,7 @@ static bool send_comment(destination *to, const cJSON *payload, setback *failure
     return store_end(tx, &failure->error);
 }
 
-static bool deliver(destination *to, const store_delivery *delivery, setback *failure)
+static bool deliver(destination *to, const store_delivery *delivery, send_error *failure)
 {
     const cJSON *payload = delivery->payload;
     return json_get(payload, "status") ? send_status(to, payload, failure)

@@ -5,7 +5,7 @@
 #include "store/notify/pull_requests.h"
 
 /* github_pulls.c: starts a gate for each pull request that should have one. */
-bool github_look(destination *to, setback *failure);
+bool github_look(destination *to, send_error *failure);
 
 /* github_report.c: what a pull request is told. These only write to the outbox. */
 void github_queue_status(store_tx *tx, const destination *to, const store_pull *pull,

@@ -28,7 +28,7 @@ static char *url_of(const destination *to, char *path)
 }
 
 /* The token goes nowhere but to the configured scheme, host and port. */
-static bool check_own_host(const destination *to, const char *url, setback *failure)
+static bool check_own_host(const destination *to, const char *url, send_error *failure)
 {
     const char *root = api_root(to), *host = strstr(root, "://") + strlen("://");
     const size_t origin = (size_t)(host - root) + strcspn(host, "/");
@@ -44,7 +44,7 @@ static int64_t reply_time_ms(const transfer_reply *reply)
 }
 
 /* A rate limit shows as 403 or 429, and says how long to wait in one of two ways, or in none. */
-static bool refuse(const transfer_reply *reply, const char *token, setback *failure)
+static bool refuse(const transfer_reply *reply, const char *token, send_error *failure)
 {
     cJSON *body = json_parse(reply->body);
     const char *message = json_string(body, "message");
@@ -76,7 +76,7 @@ static const char *redirection(const transfer_reply *reply)
 
 /* Takes `url`. `reply` needs freeing either way. */
 static bool exchange(destination *to, const char *method, char *url, const char *body,
-                     transfer_reply *reply, setback *failure)
+                     transfer_reply *reply, send_error *failure)
 {
     *reply = (transfer_reply){0};
     char *token = secret_read(json_get(to->settings, "token"), &failure->error);
@@ -103,7 +103,7 @@ static bool exchange(destination *to, const char *method, char *url, const char 
 }
 
 bool github_call(destination *to, const char *method, char *path, cJSON *body, github_reply *reply,
-                 setback *failure)
+                 send_error *failure)
 {
     char *text = body ? json_print(body) : NULL;
     transfer_reply raw;
@@ -134,7 +134,7 @@ static const cJSON *nested_member(const cJSON *object, const char *path)
     return json_get(object, path);
 }
 
-static bool collect(const char *page, const char *const *members, cJSON *items, setback *failure)
+static bool collect(const char *page, const char *const *members, cJSON *items, send_error *failure)
 {
     cJSON *parsed = json_parse(page);
     const bool is_list = cJSON_IsArray(parsed);
@@ -148,7 +148,7 @@ static bool collect(const char *page, const char *const *members, cJSON *items, 
 }
 
 bool github_list(destination *to, char *path, const char *const *members, github_reply *reply,
-                 setback *failure)
+                 send_error *failure)
 {
     *reply = (github_reply){.body = cJSON_CreateArray()};
     char *url = url_of(to, path);

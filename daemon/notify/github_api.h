@@ -12,9 +12,9 @@ typedef struct {
 /* A `path` that starts with a slash is under the API's root, and any other under the repository.
  * Each takes `path`, and `body` unless that is NULL. */
 bool github_call(destination *to, const char *method, char *path, cJSON *body, github_reply *reply,
-                 setback *failure);
+                 send_error *failure);
 
 /* Every page of a list as one array, of whose items only the named members are kept; "a.b" names
  * one inside another, and is kept under that key. The time is that of the last page. */
 bool github_list(destination *to, char *path, const char *const *members, github_reply *reply,
-                 setback *failure);
+                 send_error *failure);

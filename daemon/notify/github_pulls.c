@@ -61,9 +61,9 @@ static bool save(const pull_request *pull, store_tx *tx, kb_error *err)
 
 static cJSON *gate_request(const pull_request *pull)
 {
-    static const document_field fields[] = {REQUEST_WORK_FIELDS, {0}};
+    static const jsonc_field fields[] = {REQUEST_WORK_FIELDS, {0}};
     cJSON *request = cJSON_CreateObject();
-    for (const document_field *field = fields; field->key; field++)
+    for (const jsonc_field *field = fields; field->key; field++)
         if (json_get(pull->to->settings, field->key))
             json_set(request, field->key, json_copy(json_get(pull->to->settings, field->key)));
     json_set_string(request, "project", pull->to->project->name);
@@ -210,7 +210,7 @@ static char *command_argument(const cJSON *comment)
     return text_format("%.*s", (int)strcspn(rest, " \t\r\n"), rest);
 }
 
-static bool may_write(destination *to, const char *login, bool *allowed, setback *failure)
+static bool may_write(destination *to, const char *login, bool *allowed, send_error *failure)
 {
     char *escaped = transfer_escape(login);
     github_reply reply;
@@ -225,7 +225,8 @@ static bool may_write(destination *to, const char *login, bool *allowed, setback
 
 /* The commit must be the one that they saw: named in full, since a prefix can be forged, or else
  * known to have been the head since before the comment. */
-static bool obey(pull_request *pull, const cJSON *comment, const char *argument, setback *failure)
+static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
+                 send_error *failure)
 {
     const char *login = json_string(comment, "user.login");
     bool allowed = false;
@@ -265,7 +266,7 @@ static bool save_bookmark(const destination *to, const comment_bookmark *mark, k
 }
 
 static bool read_commands(destination *to, const cJSON *comments, const cJSON *pulls,
-                          comment_bookmark *mark, setback *failure)
+                          comment_bookmark *mark, send_error *failure)
 {
     const cJSON *comment;
     cJSON_ArrayForEach (comment, comments) {
@@ -289,7 +290,7 @@ static bool read_commands(destination *to, const cJSON *comments, const cJSON *p
 
 /* Comments are listed first: a head that is the same afterwards was the head when they were made.
  */
-static bool look_since(destination *to, comment_bookmark *mark, setback *failure)
+static bool look_since(destination *to, comment_bookmark *mark, send_error *failure)
 {
     github_reply comments = {0}, pulls = {0};
     bool ok =
@@ -297,11 +298,11 @@ static bool look_since(destination *to, comment_bookmark *mark, setback *failure
         github_list(to,
                     text_format("issues/comments?sort=created&direction=asc&per_page=100&since=%s",
                                 iso_time_format(mark->time_ms).text),
-                    WORDS("id", "body", "user.login", "issue_url", "created_at", "updated_at"),
+                    STRV("id", "body", "user.login", "issue_url", "created_at", "updated_at"),
                     &comments, failure);
     ok = ok && github_list(to, text_dup("pulls?state=open&direction=asc&per_page=100"),
-                           WORDS("number", "draft", "updated_at", "head.sha", "head.repo.id",
-                                 "base.ref", "base.repo.id"),
+                           STRV("number", "draft", "updated_at", "head.sha", "head.repo.id",
+                                "base.ref", "base.repo.id"),
                            &pulls, failure);
     if (ok && !mark->time_ms) { /* Commands from before the first look are not for us. */
         mark->time_ms = pulls.time_ms;
@@ -316,7 +317,7 @@ static bool look_since(destination *to, comment_bookmark *mark, setback *failure
     return ok;
 }
 
-bool github_look(destination *to, setback *failure)
+bool github_look(destination *to, send_error *failure)
 {
     comment_bookmark mark = {.id_name = text_format("%s comment", to->name),
                              .time_name = text_format("%s comment time", to->name)};

@@ -66,7 +66,7 @@ static bool other_user_can_read(const char *user, const char *path)
     child_account account;
     kb_error ignored;
     return user && child_find_user(user, &account, &ignored) && account.uid != 0 &&
-           child_run("test", &(child_options){.argv = WORDS("test", "-r", path), .user = user},
+           child_run("test", &(child_options){.argv = STRV("test", "-r", path), .user = user},
                      PROBE_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL, &ignored)
                    .outcome == CHILD_SUCCEEDED;
 }
@@ -94,7 +94,7 @@ static bool check_secrets(const destination *to, kb_error *err)
             secret && check_hidden_from_projects(to->svc->cfg, json_string(named, "file"), err);
         free(secret);
         if (!ok)
-            return document_locate(to->svc->cfg->doc, named, err);
+            return jsonc_locate(to->svc->cfg->doc, named, err);
     }
     return true;
 }
@@ -159,7 +159,7 @@ notifier *notifier_start(const service *svc, kb_error *err)
         ok = check_secrets(&self->destinations[i], err);
     ok = ok && forget_other_destinations(self, err);
     for (size_t i = 0; ok && i < self->count; i++)
-        ok = start_thread(self, courier_run, &self->destinations[i], err);
+        ok = start_thread(self, sender_run, &self->destinations[i], err);
     if (ok && start_thread(self, file_news, self, err))
         return self;
     notifier_stop(self);

@@ -19,14 +19,14 @@ typedef struct {
     int64_t quiet_until_ms; /* the other side has asked for this */
     int64_t next_write_ms, next_look_ms;
     int64_t failed_looks;
-} courier;
+} sender;
 
 static int64_t later(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
 
-static int64_t back_off(courier *self, int64_t earlier_failures, const setback *failure)
+static int64_t back_off(sender *self, int64_t earlier_failures, const send_error *failure)
 {
     const int64_t now_ms = clock_epoch_ms();
     const int64_t doublings = earlier_failures < MOST_DOUBLINGS ? earlier_failures : MOST_DOUBLINGS;
@@ -34,10 +34,10 @@ static int64_t back_off(courier *self, int64_t earlier_failures, const setback *
     return later(self->quiet_until_ms, now_ms + ((int64_t)FIRST_BACKOFF_MS << doublings));
 }
 
-static bool look(courier *self, kb_error *err)
+static bool look(sender *self, kb_error *err)
 {
     destination *to = self->to;
-    setback failure = {0};
+    send_error failure = {0};
     const bool looked = to->kind->look(to, &failure);
     if (wakeup_stopped(&to->wake))
         return true;
@@ -53,10 +53,10 @@ static bool look(courier *self, kb_error *err)
     return store_end(tx, err);
 }
 
-static bool attempt(courier *self, const store_delivery *delivery, kb_error *err)
+static bool attempt(sender *self, const store_delivery *delivery, kb_error *err)
 {
     destination *to = self->to;
-    setback failure = {0};
+    send_error failure = {0};
     const bool delivered = to->kind->deliver(to, delivery, &failure);
     if (!delivered && wakeup_stopped(&to->wake))
         return true; /* It goes again after the next start. */
@@ -75,7 +75,7 @@ static bool attempt(courier *self, const store_delivery *delivery, kb_error *err
 }
 
 /* Does at most one exchange, and sets when there may be more to do. */
-static bool take_turn(courier *self, int64_t *next_ms, kb_error *err)
+static bool take_turn(sender *self, int64_t *next_ms, kb_error *err)
 {
     destination *to = self->to;
     if (to->kind->tend && !to->kind->tend(to, err))
@@ -96,9 +96,9 @@ static bool take_turn(courier *self, int64_t *next_ms, kb_error *err)
     return ok;
 }
 
-void *courier_run(void *to)
+void *sender_run(void *to)
 {
-    courier self = {.to = to};
+    sender self = {.to = to};
     self.next_look_ms = self.to->kind->look ? 0 : NEVER;
     int64_t wait_ms = 0;
     do {

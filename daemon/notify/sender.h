@@ -3,4 +3,4 @@
 
 #include "notify/destination.h"
 
-void *courier_run(void *to); /* until the destination's wakeup is stopped */
+void *sender_run(void *to); /* until the destination's wakeup is stopped */

@@ -49,7 +49,7 @@ static const char *error_word(const transfer_reply *reply)
                                                                                      : NULL;
 }
 
-static bool deliver(destination *to, const store_delivery *delivery, setback *failure)
+static bool deliver(destination *to, const store_delivery *delivery, send_error *failure)
 {
     char *url = secret_read(json_get(to->settings, "url"), &failure->error);
     if (!url)

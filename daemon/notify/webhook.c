@@ -7,7 +7,7 @@
 #include "util/digest.h"
 
 static bool post(destination *to, const char *url, const char *secret,
-                 const store_delivery *delivery, setback *failure)
+                 const store_delivery *delivery, send_error *failure)
 {
     /* The id is inside what is signed, so a receiver can refuse a replay. */
     json_set_string(delivery->payload, "id", delivery->uuid);
@@ -25,7 +25,7 @@ static bool post(destination *to, const char *url, const char *secret,
     return delivered;
 }
 
-static bool deliver(destination *to, const store_delivery *delivery, setback *failure)
+static bool deliver(destination *to, const store_delivery *delivery, send_error *failure)
 {
     const cJSON *named = json_get(to->settings, "url");
     char *url =

@@ -6,7 +6,7 @@
 
 typedef struct {
     bool here;
-    const device_info *box; /* the first that the run may use; or NULL */
+    const device_info *ssh_host; /* the first that the run may use; or NULL */
 } sites;
 
 static sites sites_of(const device_list *devices, const cJSON *request)
@@ -19,9 +19,9 @@ static sites sites_of(const device_list *devices, const cJSON *request)
         for (size_t i = 0; i < count; i++) {
             if (!device_may_take(dev, &choices[i]))
                 continue;
-            found.here |= !remote_is_box(dev->remote);
-            if (remote_is_box(dev->remote) && !found.box)
-                found.box = dev;
+            found.here |= !remote_is_ssh_host(dev->remote);
+            if (remote_is_ssh_host(dev->remote) && !found.ssh_host)
+                found.ssh_host = dev;
         }
     }
     free(choices);
@@ -29,36 +29,37 @@ static sites sites_of(const device_list *devices, const cJSON *request)
 }
 
 /* Over a connection of its own, since the device's is its worker's. */
-static catalog *describe_on_box(const device_info *dev, const checkout *sources,
-                                const child_watch *watch, kb_error *err)
+static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sources,
+                                     const child_watch *watch, kb_error *err)
 {
-    remote *box = remote_new(remote_settings(dev->remote), "");
+    remote *ssh_host = remote_new(remote_settings(dev->remote), "");
     checkout built = {0};
-    const box_status status = remote_acquire(box, NULL, watch, err)
-                                  ? box_open(&built, box, sources, watch, err)
-                                  : BOX_FAILED;
-    catalog *cat = status == BOX_READY ? checkout_describe(&built, watch, err) : NULL;
-    if (!cat && (status == BOX_FAILED || !remote_confirm(box, err->message, watch, err)))
+    const ssh_build_status status = remote_acquire(ssh_host, NULL, watch, err)
+                                        ? ssh_build_open(&built, ssh_host, sources, watch, err)
+                                        : SSH_BUILD_HOST_FAILED;
+    catalog *cat = status == SSH_BUILD_READY ? checkout_describe(&built, watch, err) : NULL;
+    if (!cat &&
+        (status == SSH_BUILD_HOST_FAILED || !remote_confirm(ssh_host, err->message, watch, err)))
         err->kind = ERROR_UNAVAILABLE;
-    box_close(&built);
-    remote_free(box);
+    ssh_build_close(&built);
+    remote_free(ssh_host);
     return cat;
 }
 
-bool build_site_build(stagehand *hand, const cJSON *request, const char *commit,
+bool build_site_build(stage_thread *self, const cJSON *request, const char *commit,
                       built_commit *built, kb_error *err)
 {
-    const sites needed = sites_of(hand->svc->devices, request);
-    const child_watch *watch = &hand->watch;
-    const project_home sources = project_home_for_boxes(&hand->home);
+    const sites needed = sites_of(self->svc->devices, request);
+    const child_watch *watch = &self->watch;
+    const project_home sources = project_home_for_ssh_hosts(&self->home);
     *built = (built_commit){0};
-    if (needed.box && !(built->co = build_ensure(&sources, commit, watch, err)))
+    if (needed.ssh_host && !(built->co = build_ensure(&sources, commit, watch, err)))
         return false;
-    if (needed.box && !needed.here) {
-        built->operators = describe_on_box(needed.box, built->co, watch, err);
+    if (needed.ssh_host && !needed.here) {
+        built->operators = describe_on_ssh_host(needed.ssh_host, built->co, watch, err);
     } else {
         checkout_free(built->co);
-        built->co = build_ensure(&hand->home, commit, watch, err);
+        built->co = build_ensure(&self->home, commit, watch, err);
         built->operators = built->co ? checkout_describe(built->co, watch, err) : NULL;
     }
     return built->operators != NULL;

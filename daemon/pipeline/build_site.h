@@ -1,5 +1,5 @@
 /* build_site.h: builds a commit where a run's devices need it: here, for this machine and Slurm's
- * nodes, or on a box, which gets the sources. */
+ * nodes, or on an SSH host, which gets the sources. */
 #pragma once
 
 #include "pipeline/stage_thread.h"
@@ -11,5 +11,5 @@ typedef struct {
 
 /* The caller frees both fields, also on failure. A failure is ERROR_INVALID where the commit is
  * at fault, and ERROR_UNAVAILABLE where the machine or the network is. */
-bool build_site_build(stagehand *hand, const cJSON *request, const char *commit,
+bool build_site_build(stage_thread *self, const cJSON *request, const char *commit,
                       built_commit *built, kb_error *err);

@@ -28,16 +28,16 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
  *   ERROR_INVALID      the commit is broken
  *   ERROR_NOT_FOUND    it is sound, but lacks the suite or the cases that were asked for
  *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
-static run_plan *build_and_plan(stagehand *hand, const cJSON *order, const char *commit,
+static run_plan *build_and_plan(stage_thread *self, const cJSON *order, const char *commit,
                                 kb_error *err)
 {
     const cJSON *request = json_get(order, "request");
     built_commit built;
-    suite *s = build_site_build(hand, request, commit, &built, err)
+    suite *s = build_site_build(self, request, commit, &built, err)
                    ? load_suite(built.co, json_string(request, "suite"), built.operators, err)
                    : NULL;
     const repeat_origin origin = {.suite = json_string(request, "suite"), .commit = commit};
-    run_plan *plan = s ? run_plan_for_suite(hand->svc, s, request, &origin, err) : NULL;
+    run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;
     suite_free(s);
@@ -88,81 +88,82 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
 }
 
 /* `cause` is from build_and_plan(). `side` is NULL for a run that is not paired. */
-static bool fail_run(stagehand *hand, int64_t run, const char *side, kb_error *cause)
+static bool fail_run(stage_thread *self, int64_t run, const char *side, kb_error *cause)
 {
     const bool is_broken = cause->kind == ERROR_INVALID;
     if (side && cause->kind != ERROR_NOT_FOUND)
         error_prefix(cause, "%s", side);
-    return stagehand_fail(hand, run,
-                          (stage_failure){.message = cause->message,
-                                          .is_build_error = is_broken,
-                                          .unbuilt_side = is_broken ? side : NULL,
-                                          .carry_over = !side && cause->kind != ERROR_NOT_FOUND});
+    return stage_thread_fail(
+        self, run,
+        (stage_failure){.message = cause->message,
+                        .is_build_error = is_broken,
+                        .unbuilt_side = is_broken ? side : NULL,
+                        .carry_over = !side && cause->kind != ERROR_NOT_FOUND});
 }
 
-static bool release_jobs(stagehand *hand, int64_t run, const run_sides *sides)
+static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides)
 {
-    run_output_flush(&hand->output);
+    run_output_flush(&self->output);
     if (!sides->paired)
         run_plan_keep_only(sides->head, sides->only);
-    store_tx *tx = store_write(hand->svc->db);
+    store_tx *tx = store_write(self->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         if (text_equal(job.stage, "build"))
             release_job(tx, &job, sides);
     }
     pairing_record_gate(tx, run);
-    return stagehand_commit(hand, tx, run);
+    return stage_thread_commit(self, tx, run);
 }
 
 /* False where the store fails. */
-static bool build_run(stagehand *hand, const cJSON *order)
+static bool build_run(stage_thread *self, const cJSON *order)
 {
     const int64_t run = json_integer(order, "id", 0);
-    if (!stagehand_take_up(hand, run))
+    if (!stage_thread_take_up(self, run))
         return true;
     kb_error err;
     const char *base = json_string(order, "base");
     run_sides sides = {.paired = base != NULL, .only = json_get(order, "only")};
-    sides.head = build_and_plan(hand, order, json_string(order, "commit"), &err);
+    sides.head = build_and_plan(self, order, json_string(order, "commit"), &err);
     if (!sides.head)
-        return fail_run(hand, run, base ? "head" : NULL, &err);
-    if (base && !(sides.base = build_and_plan(hand, order, base, &err))) {
+        return fail_run(self, run, base ? "head" : NULL, &err);
+    if (base && !(sides.base = build_and_plan(self, order, base, &err))) {
         /* A base that could not be had must not pass for one that lacks the suite. */
         if (err.kind != ERROR_NOT_FOUND) {
             run_plan_free(sides.head);
-            return fail_run(hand, run, "base", &err);
+            return fail_run(self, run, "base", &err);
         }
-        child_watch_note(&hand->watch, "base: %s", err.message);
+        child_watch_note(&self->watch, "base: %s", err.message);
     }
     if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
-        sides.touched = touched_new(&hand->repo, base, json_string(order, "commit"));
-    const bool ok = release_jobs(hand, run, &sides);
+        sides.touched = touched_new(&self->repo, base, json_string(order, "commit"));
+    const bool ok = release_jobs(self, run, &sides);
     touched_free(sides.touched);
     run_plan_free(sides.base);
     run_plan_free(sides.head);
     return ok;
 }
 
-int64_t build_turn(stagehand *hand)
+int64_t build_turn(stage_thread *self)
 {
-    const config_project *project = hand->home.project;
-    store_tx *tx = store_read(hand->svc->db);
+    const config_project *project = self->home.project;
+    store_tx *tx = store_read(self->svc->db);
     const int64_t run = store_run_to_build(tx, project->name, project->keep_builds);
     cJSON *order = store_run_order(tx, run), *in_use = store_commits_in_use(tx, project->name);
-    bool ok = stagehand_commit(hand, tx, 0);
+    bool ok = stage_thread_commit(self, tx, 0);
     if (ok && order)
         json_append_string(in_use, json_string(order, "commit"));
     if (ok && json_string(order, "base"))
         json_append_string(in_use, json_string(order, "base"));
-    const project_home sources = project_home_for_boxes(&hand->home);
+    const project_home sources = project_home_for_ssh_hosts(&self->home);
     if (ok) {
-        builds_trim(&hand->home, in_use);
+        builds_trim(&self->home, in_use);
         builds_trim(&sources, in_use);
     }
-    ok = ok && (!order || build_run(hand, order));
+    ok = ok && (!order || build_run(self, order));
     cJSON_Delete(in_use);
     cJSON_Delete(order);
     if (!ok)
-        return STAGEHAND_RETRY_MS;
+        return STAGE_THREAD_RETRY_MS;
     return run ? 0 : WAKEUP_FOREVER;
 }

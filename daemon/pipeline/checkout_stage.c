@@ -22,34 +22,35 @@ typedef struct {
     kb_error failure;
 } fetched;
 
-static char *choose_default_branch(const stagehand *hand, const cJSON *branches, const char *so_far)
+static char *choose_default_branch(const stage_thread *self, const cJSON *branches,
+                                   const char *so_far)
 {
-    const char *configured = hand->home.project->default_branch;
+    const char *configured = self->home.project->default_branch;
     if (configured || json_get(branches, "main"))
         return text_dup(configured ? configured : "main");
     if (so_far && json_get(branches, so_far))
         return text_dup(so_far);
-    char *head = git_remote_head(&hand->repo);
+    char *head = git_remote_head(&self->repo);
     return head ? head : text_dup("main");
 }
 
 /* False where the store fails. */
-static bool fetch(stagehand *hand, fetched *now)
+static bool fetch(stage_thread *self, fetched *now)
 {
-    const char *name = hand->home.project->name;
-    if (git_fetch(&hand->repo, &now->failure))
-        now->branches = git_branches(&hand->repo, &now->failure);
+    const char *name = self->home.project->name;
+    if (git_fetch(&self->repo, &now->failure))
+        now->branches = git_branches(&self->repo, &now->failure);
     if (!now->branches)
         return true;
-    store_tx *tx = store_read(hand->svc->db);
+    store_tx *tx = store_read(self->svc->db);
     char *so_far = store_default_branch(tx, name);
-    bool ok = stagehand_commit(hand, tx, 0);
-    now->default_branch = choose_default_branch(hand, now->branches, so_far);
+    bool ok = stage_thread_commit(self, tx, 0);
+    now->default_branch = choose_default_branch(self, now->branches, so_far);
     if (ok && !text_equal(now->default_branch, so_far) &&
-        !child_watch_interrupted(&hand->watch, 0)) {
-        tx = store_write(hand->svc->db);
+        !child_watch_interrupted(&self->watch, 0)) {
+        tx = store_write(self->svc->db);
         store_default_branch_set(tx, name, now->default_branch);
-        ok = stagehand_commit(hand, tx, 0);
+        ok = stage_thread_commit(self, tx, 0);
     }
     free(so_far);
     return ok;
@@ -57,15 +58,15 @@ static bool fetch(stagehand *hand, fetched *now)
 
 /* Where the request names no branch. One that was never merged must not enter the default
  * branch's trends. The caller frees it. */
-static char *branch_of(const stagehand *hand, const fetched *now, const char *ref,
+static char *branch_of(const stage_thread *self, const fetched *now, const char *ref,
                        const char *commit)
 {
     if (json_get(now->branches, ref))
         return text_dup(ref);
     const char *default_tip = json_string(now->branches, now->default_branch);
-    if (default_tip && git_is_ancestor(&hand->repo, commit, default_tip))
+    if (default_tip && git_is_ancestor(&self->repo, commit, default_tip))
         return text_dup(now->default_branch);
-    cJSON *holders = git_branches_containing(&hand->repo, commit, &(kb_error){0});
+    cJSON *holders = git_branches_containing(&self->repo, commit, &(kb_error){0});
     char *branch = text_dup(holders && holders->child ? holders->child->valuestring : NO_BRANCH);
     cJSON_Delete(holders);
     return branch;
@@ -79,20 +80,20 @@ static bool is_replaceable(const cJSON *older, bool on_default_branch)
 }
 
 /* `run` is at the tip of its branch. */
-static void replace_older_runs(stagehand *hand, int64_t run, bool on_default_branch)
+static void replace_older_runs(stage_thread *self, int64_t run, bool on_default_branch)
 {
-    store_tx *tx = store_read(hand->svc->db);
+    store_tx *tx = store_read(self->svc->db);
     cJSON *waiting = store_runs_waiting_before(tx, run);
     store_end(tx, &(kb_error){0});
     const cJSON *older;
     cJSON_ArrayForEach (older, waiting) {
         if (is_replaceable(older, on_default_branch))
-            run_replace(hand->svc, json_integer(older, "id", 0), run);
+            run_replace(self->svc, json_integer(older, "id", 0), run);
     }
     cJSON_Delete(waiting);
 }
 
-static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit,
+static bool record_commit(stage_thread *self, int64_t run, const git_commit *commit,
                           const char *branch, const git_hash *base)
 {
     const store_commit known = {.id = commit->id.text,
@@ -102,7 +103,7 @@ static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit
                                 .time_ms = commit->time_ms,
                                 .history_time_ms = commit->history_time_ms,
                                 .depth = commit->depth};
-    store_tx *tx = store_write(hand->svc->db);
+    store_tx *tx = store_write(self->svc->db);
     store_run_set_commit(tx, run, &known);
     store_log_line(tx, run, "commit %.12s on %s: %s", known.id, branch, known.subject);
     if (base->text[0]) {
@@ -111,52 +112,52 @@ static bool record_commit(stagehand *hand, int64_t run, const git_commit *commit
     }
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;)
         store_job_set_stage(tx, &job, "build");
-    return stagehand_commit(hand, tx, run);
+    return stage_thread_commit(self, tx, run);
 }
 
-static bool find_own(stagehand *hand, const char *ref, git_hash *found, kb_error *err)
+static bool find_own(stage_thread *self, const char *ref, git_hash *found, kb_error *err)
 {
-    return git_resolve(&hand->repo, ref, found, err) &&
-           git_check_not_foreign(&hand->repo, found->text, err);
+    return git_resolve(&self->repo, ref, found, err) &&
+           git_check_not_foreign(&self->repo, found->text, err);
 }
 
-static bool find_head(stagehand *hand, const cJSON *order, const char *ref, git_hash *found,
+static bool find_head(stage_thread *self, const cJSON *order, const char *ref, git_hash *found,
                       kb_error *err)
 {
     const char *foreign = json_string(order, "fetch_ref");
     if (!foreign)
-        return find_own(hand, ref, found, err);
-    return git_fetch_foreign(&hand->repo, foreign, err) &&
-           git_resolve(&hand->repo, ref, found, err);
+        return find_own(self, ref, found, err);
+    return git_fetch_foreign(&self->repo, foreign, err) &&
+           git_resolve(&self->repo, ref, found, err);
 }
 
 /* Leaves `base` empty for a run that is not paired. */
-static bool find_base(stagehand *hand, const fetched *now, const cJSON *request,
+static bool find_base(stage_thread *self, const fetched *now, const cJSON *request,
                       const git_hash *head, git_hash *base, kb_error *err)
 {
     if (!run_request_is_paired(request))
         return true;
     const char *ref = json_string(request, "base");
-    if (!find_own(hand, ref ? ref : now->default_branch, base, err))
+    if (!find_own(self, ref ? ref : now->default_branch, base, err))
         return error_prefix(err, "base");
     if (!json_bool(request, "merge_base", false))
         return true;
     const git_hash target = *base;
-    if (!git_merge_base(&hand->repo, head->text, target.text, base, err))
+    if (!git_merge_base(&self->repo, head->text, target.text, base, err))
         return false;
     /* A head that has been merged is its own merge base, and would pass whatever it changed. */
     return !text_equal(base->text, head->text) ||
-           git_first_parent(&hand->repo, head->text, base, err);
+           git_first_parent(&self->repo, head->text, base, err);
 }
 
 /* False where the store fails. */
-static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
+static bool place_run(stage_thread *self, const fetched *now, const cJSON *order)
 {
     const int64_t run = json_integer(order, "id", 0);
-    if (!stagehand_take_up(hand, run))
+    if (!stage_thread_take_up(self, run))
         return true;
     if (!now->branches)
-        return stagehand_fail(hand, run, (stage_failure){.message = now->failure.message});
+        return stage_thread_fail(self, run, (stage_failure){.message = now->failure.message});
     const cJSON *request = json_get(order, "request");
     const char *named_branch = json_string(request, "branch"),
                *ref = json_string(request, "commit");
@@ -165,57 +166,57 @@ static bool place_run(stagehand *hand, const fetched *now, const cJSON *order)
     kb_error err;
     git_hash id, base = {{0}};
     git_commit commit;
-    if (!find_head(hand, order, ref, &id, &err) ||
-        !find_base(hand, now, request, &id, &base, &err) ||
-        !git_describe(&hand->repo, id.text, &commit, &err))
-        return stagehand_fail(hand, run, (stage_failure){.message = err.message});
-    char *branch = named_branch ? text_dup(named_branch) : branch_of(hand, now, ref, id.text);
+    if (!find_head(self, order, ref, &id, &err) ||
+        !find_base(self, now, request, &id, &base, &err) ||
+        !git_describe(&self->repo, id.text, &commit, &err))
+        return stage_thread_fail(self, run, (stage_failure){.message = err.message});
+    char *branch = named_branch ? text_dup(named_branch) : branch_of(self, now, ref, id.text);
     /* An interrupted git answers no to every question. */
-    const bool interrupted = child_watch_interrupted(&hand->watch, 0);
-    const bool ok = interrupted || record_commit(hand, run, &commit, branch, &base);
+    const bool interrupted = child_watch_interrupted(&self->watch, 0);
+    const bool ok = interrupted || record_commit(self, run, &commit, branch, &base);
     if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
-        replace_older_runs(hand, run, text_equal(branch, now->default_branch));
+        replace_older_runs(self, run, text_equal(branch, now->default_branch));
     free(branch);
     return ok;
 }
 
 /* Only runs that were queued before the fetch began are placed by it. */
-static bool fetch_and_place(stagehand *hand, const cJSON *orders, bool poll_is_due)
+static bool fetch_and_place(stage_thread *self, const cJSON *orders, bool poll_is_due)
 {
     fetched now = {0};
-    bool ok = fetch(hand, &now);
+    bool ok = fetch(self, &now);
     const cJSON *order;
     cJSON_ArrayForEach (order, orders)
-        ok = ok && place_run(hand, &now, order);
-    if (stagehand_take_up(hand, 0) && ok && poll_is_due) {
+        ok = ok && place_run(self, &now, order);
+    if (stage_thread_take_up(self, 0) && ok && poll_is_due) {
         if (now.branches)
-            follow_branches(hand, now.branches, now.default_branch);
+            follow_branches(self, now.branches, now.default_branch);
         else
-            follow_note_failure(hand, now.failure.message);
+            follow_note_failure(self, now.failure.message);
     }
     if (ok && now.branches)
-        force_push_reconcile(hand, now.default_branch,
+        force_push_reconcile(self, now.default_branch,
                              json_string(now.branches, now.default_branch));
     cJSON_Delete(now.branches);
     free(now.default_branch);
     return ok;
 }
 
-int64_t checkout_turn(stagehand *hand)
+int64_t checkout_turn(stage_thread *self)
 {
-    const config_project *project = hand->home.project;
-    store_tx *tx = store_read(hand->svc->db);
+    const config_project *project = self->home.project;
+    store_tx *tx = store_read(self->svc->db);
     cJSON *orders = store_runs_to_check_out(tx, project->name);
-    bool ok = stagehand_commit(hand, tx, 0);
+    bool ok = stage_thread_commit(self, tx, 0);
     const bool poll_is_due =
-        project->follow_count > 0 && clock_monotonic_ns() >= hand->next_poll_ns;
+        project->follow_count > 0 && clock_monotonic_ns() >= self->next_poll_ns;
     if (ok && (poll_is_due || cJSON_GetArraySize(orders) > 0))
-        ok = fetch_and_place(hand, orders, poll_is_due);
+        ok = fetch_and_place(self, orders, poll_is_due);
     cJSON_Delete(orders);
     if (!ok || project->follow_count == 0)
-        return ok ? WAKEUP_FOREVER : STAGEHAND_RETRY_MS;
+        return ok ? WAKEUP_FOREVER : STAGE_THREAD_RETRY_MS;
     if (poll_is_due)
-        hand->next_poll_ns = clock_monotonic_ns() + project->poll_ms * 1000000;
-    const int64_t left_ns = hand->next_poll_ns - clock_monotonic_ns();
+        self->next_poll_ns = clock_monotonic_ns() + project->poll_ms * 1000000;
+    const int64_t left_ns = self->next_poll_ns - clock_monotonic_ns();
     return left_ns > 0 ? left_ns / 1000000 + 1 : 0;
 }

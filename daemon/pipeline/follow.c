@@ -11,10 +11,10 @@
 enum { POLLS_IN_AN_OUTAGE = 3 };
 
 /* Oldest first. Only the tip where the branch is new to us, or has moved back. */
-static cJSON *new_commits(const stagehand *hand, const char *last, const cJSON *branch)
+static cJSON *new_commits(const stage_thread *self, const char *last, const cJSON *branch)
 {
     const char *tip = branch->valuestring;
-    cJSON *commits = last ? git_commits_between(&hand->repo, last, tip, &(kb_error){0}) : NULL;
+    cJSON *commits = last ? git_commits_between(&self->repo, last, tip, &(kb_error){0}) : NULL;
     if (!commits)
         commits = cJSON_CreateArray();
     if (!commits->child)
@@ -22,14 +22,14 @@ static cJSON *new_commits(const stagehand *hand, const char *last, const cJSON *
     int excess = cJSON_GetArraySize(commits) - FOLLOW_MAX_COMMITS;
     if (excess > 0)
         log_warning("%s: %s has gained more than %d commits; the oldest %d are not measured",
-                    hand->home.project->name, branch->string, FOLLOW_MAX_COMMITS, excess);
+                    self->home.project->name, branch->string, FOLLOW_MAX_COMMITS, excess);
     for (; excess > 0; excess--)
         cJSON_DeleteItemFromArray(commits, 0);
     return commits;
 }
 
 /* The run and the note of its commit are stored together, so a crash gives both or neither. */
-static bool queue_commit(stagehand *hand, const config_follow *follow, const char *key,
+static bool queue_commit(stage_thread *self, const config_follow *follow, const char *key,
                          const char *branch, const char *commit)
 {
     cJSON *request = json_copy(follow->request);
@@ -39,37 +39,37 @@ static bool queue_commit(stagehand *hand, const config_follow *follow, const cha
         json_set_string(request, "commit", commit);
     const run_submission submission = {.request = request, .source = FOLLOW_SOURCE};
     kb_error refusal;
-    run_plan *plan = run_plan_new(hand->svc, request, &refusal);
-    store_tx *tx = store_write(hand->svc->db);
+    run_plan *plan = run_plan_new(self->svc, request, &refusal);
+    store_tx *tx = store_write(self->svc->db);
     const int64_t run = plan ? run_enqueue(tx, &submission, plan)
                              : run_record_failure(tx, &submission, refusal.message);
     store_followed_commit_set(tx, key, branch, commit);
-    const bool stored = stagehand_commit(hand, tx, run);
+    const bool stored = stage_thread_commit(self, tx, run);
     run_plan_free(plan);
     cJSON_Delete(request);
     return stored;
 }
 
-static void follow_branch(stagehand *hand, const config_follow *follow, const cJSON *branch)
+static void follow_branch(stage_thread *self, const config_follow *follow, const cJSON *branch)
 {
     const hex_text key = run_request_digest(follow->request);
-    store_tx *tx = store_read(hand->svc->db);
+    store_tx *tx = store_read(self->svc->db);
     char *last = store_followed_commit(tx, key.text, branch->string);
-    if (stagehand_commit(hand, tx, 0) && !text_equal(last, branch->valuestring)) {
-        cJSON *commits = new_commits(hand, follow->each_commit ? last : NULL, branch);
+    if (stage_thread_commit(self, tx, 0) && !text_equal(last, branch->valuestring)) {
+        cJSON *commits = new_commits(self, follow->each_commit ? last : NULL, branch);
         const cJSON *commit = commits->child;
-        while (commit && !child_watch_interrupted(&hand->watch, 0) &&
-               queue_commit(hand, follow, key.text, branch->string, commit->valuestring))
+        while (commit && !child_watch_interrupted(&self->watch, 0) &&
+               queue_commit(self, follow, key.text, branch->string, commit->valuestring))
             commit = commit->next;
         cJSON_Delete(commits);
     }
     free(last);
 }
 
-void follow_branches(stagehand *hand, const cJSON *branches, const char *default_branch)
+void follow_branches(stage_thread *self, const cJSON *branches, const char *default_branch)
 {
-    const config_project *project = hand->home.project;
-    hand->failed_polls = 0;
+    const config_project *project = self->home.project;
+    self->failed_polls = 0;
     for (size_t i = 0; i < project->follow_count; i++) {
         const config_follow *follow = &project->follows[i];
         const char *pattern = follow->branch ? follow->branch : default_branch;
@@ -77,27 +77,27 @@ void follow_branches(stagehand *hand, const cJSON *branches, const char *default
         for (const cJSON *branch = branches->child; branch; branch = branch->next) {
             if (fnmatch(pattern, branch->string, 0) != 0)
                 continue;
-            follow_branch(hand, follow, branch);
+            follow_branch(self, follow, branch);
             matched = true;
         }
-        if (!matched && hand->next_poll_ns == 0)
+        if (!matched && self->next_poll_ns == 0)
             log_warning("%s: no branch matches \"%s\" yet", project->name, pattern);
     }
 }
 
-void follow_note_failure(stagehand *hand, const char *message)
+void follow_note_failure(stage_thread *self, const char *message)
 {
-    const config_project *project = hand->home.project;
-    if (hand->failed_polls == POLLS_IN_AN_OUTAGE)
+    const config_project *project = self->home.project;
+    if (self->failed_polls == POLLS_IN_AN_OUTAGE)
         return;
     log_warning("%s: %s", project->name, message);
-    if (++hand->failed_polls < POLLS_IN_AN_OUTAGE)
+    if (++self->failed_polls < POLLS_IN_AN_OUTAGE)
         return;
     const run_submission submission = {.request = project->follows[0].request,
                                        .source = FOLLOW_SOURCE};
     char *why = text_format("cannot look for new commits: %s", message);
-    store_tx *tx = store_write(hand->svc->db);
-    if (!stagehand_commit(hand, tx, run_record_failure(tx, &submission, why)))
-        hand->failed_polls--;
+    store_tx *tx = store_write(self->svc->db);
+    if (!stage_thread_commit(self, tx, run_record_failure(tx, &submission, why)))
+        self->failed_polls--;
     free(why);
 }

@@ -8,7 +8,7 @@
 enum { FOLLOW_MAX_COMMITS = 200 }; /* at a time, on one branch; the newest are taken */
 
 /* `branches` is from git_branches(), just after a fetch. */
-void follow_branches(stagehand *hand, const cJSON *branches, const char *default_branch);
+void follow_branches(stage_thread *self, const cJSON *branches, const char *default_branch);
 
 /* After a fetch that failed. An outage that lasts becomes one failed run, so that people see it. */
-void follow_note_failure(stagehand *hand, const char *message);
+void follow_note_failure(stage_thread *self, const char *message);

@@ -16,40 +16,40 @@
 
 static void on_event(void *context, const service_event *event)
 {
-    stagehand *hand = context;
-    wakeup_signal(&hand->wake);
-    pthread_mutex_lock(&hand->mutex);
-    if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == hand->run)
-        eventfd_write(hand->watch.interrupt_fd, 1);
-    pthread_mutex_unlock(&hand->mutex);
+    stage_thread *self = context;
+    wakeup_signal(&self->wake);
+    pthread_mutex_lock(&self->mutex);
+    if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == self->run)
+        eventfd_write(self->watch.interrupt_fd, 1);
+    pthread_mutex_unlock(&self->mutex);
 }
 
-bool stagehand_take_up(stagehand *hand, int64_t run)
+bool stage_thread_take_up(stage_thread *self, int64_t run)
 {
-    run_output_switch(&hand->output, run);
-    pthread_mutex_lock(&hand->mutex);
-    const bool going_on = !wakeup_stopped(&hand->wake);
-    hand->run = run;
+    run_output_switch(&self->output, run);
+    pthread_mutex_lock(&self->mutex);
+    const bool going_on = !wakeup_stopped(&self->wake);
+    self->run = run;
     if (going_on)
-        eventfd_read(hand->watch.interrupt_fd, &(eventfd_t){0});
-    pthread_mutex_unlock(&hand->mutex);
+        eventfd_read(self->watch.interrupt_fd, &(eventfd_t){0});
+    pthread_mutex_unlock(&self->mutex);
     if (!going_on || !run)
         return going_on;
-    store_tx *tx = store_read(hand->svc->db);
+    store_tx *tx = store_read(self->svc->db);
     const bool ended = store_run_has_ended(tx, run);
     store_end(tx, &(kb_error){0});
     return !ended;
 }
 
-bool stagehand_commit(stagehand *hand, store_tx *tx, int64_t run)
+bool stage_thread_commit(stage_thread *self, store_tx *tx, int64_t run)
 {
     kb_error err;
     if (!store_end(tx, &err)) {
-        log_error("%s: %s; trying again", hand->home.project->name, err.message);
+        log_error("%s: %s; trying again", self->home.project->name, err.message);
         return false;
     }
     if (run)
-        run_announce(hand->svc, run);
+        run_announce(self->svc, run);
     return true;
 }
 
@@ -65,12 +65,12 @@ static void add_earlier_cases(store_tx *tx, const store_job *job)
     cJSON_Delete(cases);
 }
 
-bool stagehand_fail(stagehand *hand, int64_t run, stage_failure failure)
+bool stage_thread_fail(stage_thread *self, int64_t run, stage_failure failure)
 {
-    run_output_flush(&hand->output);
-    if (child_watch_interrupted(&hand->watch, 0))
+    run_output_flush(&self->output);
+    if (child_watch_interrupted(&self->watch, 0))
         return true;
-    store_tx *tx = store_write(hand->svc->db);
+    store_tx *tx = store_write(self->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         if (failure.unbuilt_side)
             store_pair_set_unbuilt(tx, run, failure.unbuilt_side);
@@ -78,64 +78,64 @@ bool stagehand_fail(stagehand *hand, int64_t run, stage_failure failure)
             add_earlier_cases(tx, &job);
         job_fail(tx, &job, failure.is_build_error ? "build" : "machine", failure.message);
     }
-    if (!stagehand_commit(hand, tx, run))
+    if (!stage_thread_commit(self, tx, run))
         return false;
     log_warning("run %" PRId64 " failed: %s", run, failure.message);
-    events_publish(hand->svc->events, (service_event){.kinds = EVENT_RESULT_STORED, .run = run});
+    events_publish(self->svc->events, (service_event){.kinds = EVENT_RESULT_STORED, .run = run});
     return true;
 }
 
 static void *work(void *context)
 {
-    stagehand *hand = context;
-    while (stagehand_take_up(hand, 0)) {
-        const int64_t sleep_ms = hand->turn(hand);
+    stage_thread *self = context;
+    while (stage_thread_take_up(self, 0)) {
+        const int64_t sleep_ms = self->turn(self);
         if (sleep_ms != 0)
-            wakeup_wait(&hand->wake, sleep_ms);
+            wakeup_wait(&self->wake, sleep_ms);
     }
     return NULL;
 }
 
-static void destroy(stagehand *hand)
+static void destroy(stage_thread *self)
 {
-    events_forget(hand->svc->events, hand);
-    close(hand->watch.interrupt_fd);
-    pthread_mutex_destroy(&hand->mutex);
-    wakeup_destroy(&hand->wake);
-    free(hand);
+    events_forget(self->svc->events, self);
+    close(self->watch.interrupt_fd);
+    pthread_mutex_destroy(&self->mutex);
+    wakeup_destroy(&self->wake);
+    free(self);
 }
 
-stagehand *stagehand_start(const service *svc, const config_project *project, stagehand_turn *turn,
-                           kb_error *err)
+stage_thread *stage_thread_start(const service *svc, const config_project *project,
+                                 stage_thread_turn *turn, kb_error *err)
 {
-    stagehand *hand = alloc_zeroed(1, sizeof *hand);
-    hand->svc = svc;
-    hand->turn = turn;
-    hand->home = project_home_of(project, svc->data_folder);
-    hand->output = (run_output){.db = svc->db};
-    hand->watch =
-        (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), run_output_add_line, &hand->output};
-    hand->repo = project_home_repo(&hand->home, &hand->watch);
-    wakeup_init(&hand->wake);
-    pthread_mutex_init(&hand->mutex, NULL);
+    stage_thread *self = alloc_zeroed(1, sizeof *self);
+    self->svc = svc;
+    self->turn = turn;
+    self->home = project_home_of(project, svc->data_folder);
+    self->output = (run_output){.db = svc->db};
+    self->watch =
+        (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), run_output_add_line, &self->output};
+    self->repo = project_home_repo(&self->home, &self->watch);
+    wakeup_init(&self->wake);
+    pthread_mutex_init(&self->mutex, NULL);
     events_listen(svc->events,
                   EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED |
                       EVENT_ALERTS_CHANGED,
-                  on_event, hand);
-    if (thread_start(&hand->thread, work, hand, err))
-        return hand;
-    destroy(hand);
+                  on_event, self);
+    if (thread_start(&self->thread, work, self, err))
+        return self;
+    destroy(self);
     return NULL;
 }
 
-void stagehand_stop(stagehand *hand)
+void stage_thread_stop(stage_thread *self)
 {
-    if (!hand)
+    if (!self)
         return;
-    pthread_mutex_lock(&hand->mutex);
-    wakeup_stop(&hand->wake);
-    eventfd_write(hand->watch.interrupt_fd, 1);
-    pthread_mutex_unlock(&hand->mutex);
-    pthread_join(hand->thread, NULL);
-    destroy(hand);
+    pthread_mutex_lock(&self->mutex);
+    wakeup_stop(&self->wake);
+    eventfd_write(self->watch.interrupt_fd, 1);
+    pthread_mutex_unlock(&self->mutex);
+    pthread_join(self->thread, NULL);
+    destroy(self);
 }

@@ -8,12 +8,12 @@
 #include "service/service.h"
 #include "util/wakeup.h"
 
-typedef struct stagehand stagehand;
+typedef struct stage_thread stage_thread;
 
 /* Does what there is to do, and gives how long to sleep: 0, a time, or WAKEUP_FOREVER. */
-typedef int64_t stagehand_turn(stagehand *hand);
+typedef int64_t stage_thread_turn(stage_thread *self);
 
-struct stagehand {
+struct stage_thread {
     const service *svc;
     project_home home;
     child_watch watch; /* logs to the run that it has taken up */
@@ -21,22 +21,22 @@ struct stagehand {
     git_repo repo;
     int64_t next_poll_ns; /* for the turn's own use */
     int failed_polls;     /* in a row */
-    stagehand_turn *turn;
+    stage_thread_turn *turn;
     pthread_t thread;
     wakeup wake;
     pthread_mutex_t mutex; /* guards `run`, and orders interrupts with taking up a run */
     int64_t run;
 };
 
-enum { STAGEHAND_RETRY_MS = 2000 };
+enum { STAGE_THREAD_RETRY_MS = 2000 };
 
-stagehand *stagehand_start(const service *svc, const config_project *project, stagehand_turn *turn,
-                           kb_error *err);
-void stagehand_stop(stagehand *hand); /* and frees it; accepts NULL */
+stage_thread *stage_thread_start(const service *svc, const config_project *project,
+                                 stage_thread_turn *turn, kb_error *err);
+void stage_thread_stop(stage_thread *self); /* and frees it; accepts NULL */
 
 /* Says which run the next work is for, or 0 for none. False if that run has ended or the service
  * is stopping. */
-bool stagehand_take_up(stagehand *hand, int64_t run);
+bool stage_thread_take_up(stage_thread *self, int64_t run);
 
 typedef struct {
     const char *message;
@@ -47,11 +47,11 @@ typedef struct {
 } stage_failure;
 
 /* Fails the run's jobs, unless the cause was an interrupt. False where the store fails. */
-bool stagehand_fail(stagehand *hand, int64_t run, stage_failure failure);
+bool stage_thread_fail(stage_thread *self, int64_t run, stage_failure failure);
 
 /* Ends the transaction and announces the run, unless that is 0. A failure is logged. */
-bool stagehand_commit(stagehand *hand, store_tx *tx, int64_t run);
+bool stage_thread_commit(stage_thread *self, store_tx *tx, int64_t run);
 
-int64_t checkout_turn(stagehand *hand);    /* fetches, follows branches and finds runs' commits */
-int64_t build_turn(stagehand *hand);       /* builds, and expands the suite */
-int64_t investigate_turn(stagehand *hand); /* confirms and bisects regressions */
+int64_t checkout_turn(stage_thread *self); /* fetches, follows branches and finds runs' commits */
+int64_t build_turn(stage_thread *self);    /* builds, and expands the suite */
+int64_t bisect_turn(stage_thread *self);   /* confirms and bisects regressions */

@@ -7,10 +7,10 @@
 #include "queue/request.h"
 #include "store/runs/projects.h"
 
-static stagehand_turn *const turns[] = {checkout_turn, build_turn, investigate_turn};
+static stage_thread_turn *const turns[] = {checkout_turn, build_turn, bisect_turn};
 
 struct stages {
-    stagehand **hands;
+    stage_thread **hands;
     size_t count;
 };
 
@@ -34,9 +34,9 @@ static bool start_project(stages *all, const service *svc, const config_project 
     if (!project_home_prepare(&home, err) || !check_follows(svc, project, err))
         return error_prefix(err, "the project \"%s\"", project->name);
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
-        if (turns[i] != investigate_turn && !project->repository)
+        if (turns[i] != bisect_turn && !project->repository)
             continue;
-        if (!(all->hands[all->count++] = stagehand_start(svc, project, turns[i], err)))
+        if (!(all->hands[all->count++] = stage_thread_start(svc, project, turns[i], err)))
             return false;
     }
     return true;
@@ -46,7 +46,8 @@ stages *stages_start(const service *svc, kb_error *err)
 {
     const config_projects *projects = &svc->cfg->projects;
     stages *all = alloc_zeroed(1, sizeof *all);
-    all->hands = (stagehand **)alloc_zeroed(COUNT_OF(turns) * projects->count, sizeof(stagehand *));
+    all->hands =
+        (stage_thread **)alloc_zeroed(COUNT_OF(turns) * projects->count, sizeof(stage_thread *));
     for (size_t i = 0; i < projects->count; i++) {
         if (!start_project(all, svc, &projects->items[i], err)) {
             stages_stop(all);
@@ -61,7 +62,7 @@ void stages_stop(stages *all)
     if (!all)
         return;
     for (size_t i = 0; i < all->count; i++)
-        stagehand_stop(all->hands[i]);
+        stage_thread_stop(all->hands[i]);
     free((void *)all->hands);
     free(all);
 }

@@ -16,14 +16,14 @@ typedef struct {
     int64_t first_ns, latest_ns; /* when they came */
 } stretch;
 
-struct pace_tracker {
+struct eta_tracker {
     event_bus *events;
     pthread_mutex_t mutex;
     stretch stretches[TRACKED_RUNS];
 };
 
 /* The run's stretch, or else the one that has been quiet for longest. */
-static stretch *find_stretch(pace_tracker *tracker, int64_t run)
+static stretch *find_stretch(eta_tracker *tracker, int64_t run)
 {
     stretch *stalest = tracker->stretches;
     for (stretch *s = tracker->stretches; s < tracker->stretches + TRACKED_RUNS; s++) {
@@ -37,7 +37,7 @@ static stretch *find_stretch(pace_tracker *tracker, int64_t run)
 
 static void on_event(void *context, const service_event *event)
 {
-    pace_tracker *tracker = context;
+    eta_tracker *tracker = context;
     const int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&tracker->mutex);
     stretch *s = find_stretch(tracker, event->run);
@@ -55,16 +55,16 @@ static void on_event(void *context, const service_event *event)
     pthread_mutex_unlock(&tracker->mutex);
 }
 
-pace_tracker *pace_new(event_bus *events)
+eta_tracker *eta_new(event_bus *events)
 {
-    pace_tracker *tracker = alloc_zeroed(1, sizeof *tracker);
+    eta_tracker *tracker = alloc_zeroed(1, sizeof *tracker);
     tracker->events = events;
     pthread_mutex_init(&tracker->mutex, NULL);
     events_listen(events, EVENT_RUN_CHANGED | EVENT_RESULT_STORED, on_event, tracker);
     return tracker;
 }
 
-void pace_free(pace_tracker *tracker)
+void eta_free(eta_tracker *tracker)
 {
     if (!tracker)
         return;
@@ -83,7 +83,7 @@ static bool has_waiting_job(const cJSON *run)
     return false;
 }
 
-void pace_estimate(pace_tracker *tracker, cJSON *run)
+void eta_estimate(eta_tracker *tracker, cJSON *run)
 {
     if (!text_equal(json_string(run, "state"), "running") || has_waiting_job(run))
         return;

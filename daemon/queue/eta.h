@@ -6,11 +6,11 @@
 #include "base/json.h"
 #include "service/events.h"
 
-typedef struct pace_tracker pace_tracker;
+typedef struct eta_tracker eta_tracker;
 
-pace_tracker *pace_new(event_bus *events);
-void pace_free(pace_tracker *tracker); /* accepts NULL */
+eta_tracker *eta_new(event_bus *events);
+void eta_free(eta_tracker *tracker); /* accepts NULL */
 
 /* Sets `remaining_s` in a run as the API shows it, unless one of its jobs is waiting or too few
  * results have come to tell. Accepts a NULL run. */
-void pace_estimate(pace_tracker *tracker, cJSON *run);
+void eta_estimate(eta_tracker *tracker, cJSON *run);

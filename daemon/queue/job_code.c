@@ -4,15 +4,15 @@
 #include "store/runs/projects.h"
 
 static bool load(const service *svc, const store_job *job, const cJSON *order,
-                 station *const stations[SIDES], checkout *code[SIDES], kb_error *err)
+                 case_runner *const case_runners[SIDES], checkout *code[SIDES], kb_error *err)
 {
     const config_project *project =
         config_project_find(&svc->cfg->projects, json_string(order, "project"), err);
     if (!project)
         return false;
     project_home home = project_home_of(project, svc->data_folder);
-    if (remote_is_box(station_device(stations[SIDE_HEAD])->remote))
-        home = project_home_for_boxes(&home);
+    if (remote_is_ssh_host(case_runner_device(case_runners[SIDE_HEAD])->remote))
+        home = project_home_for_ssh_hosts(&home);
     code[SIDE_HEAD] = project->repository
                           ? build_open(&home, json_string(order, "commit"), err)
                           : checkout_builtin(project, svc->suites_folder, svc->suites_folder);
@@ -20,22 +20,22 @@ static bool load(const service *svc, const store_job *job, const cJSON *order,
     const bool retune =
         json_bool(json_get(order, "request"), "retune", false) && job->cases_done == 0;
     if (!code[SIDE_HEAD] ||
-        !station_use(stations[SIDE_HEAD], code[SIDE_HEAD], home.cache, retune, err))
+        !case_runner_use(case_runners[SIDE_HEAD], code[SIDE_HEAD], home.cache, retune, err))
         return false;
     if (!json_string(order, "base"))
         return true;
     code[SIDE_BASE] = build_open(&home, json_string(order, "base"), err);
     return code[SIDE_BASE] &&
-           station_use(stations[SIDE_BASE], code[SIDE_BASE], home.cache, false, err);
+           case_runner_use(case_runners[SIDE_BASE], code[SIDE_BASE], home.cache, false, err);
 }
 
-bool job_code_load(const service *svc, const store_job *job, station *const stations[SIDES],
+bool job_code_load(const service *svc, const store_job *job, case_runner *const case_runners[SIDES],
                    checkout *code[SIDES], kb_error *err)
 {
     code[SIDE_HEAD] = code[SIDE_BASE] = NULL;
     store_tx *tx = store_read(svc->db);
     cJSON *order = store_run_order(tx, job->run);
-    const bool ok = store_end(tx, err) && load(svc, job, order, stations, code, err);
+    const bool ok = store_end(tx, err) && load(svc, job, order, case_runners, code, err);
     cJSON_Delete(order);
     return ok;
 }

@@ -71,10 +71,10 @@ static run_plan *plan_builtin(const service *svc, const cJSON *request, kb_error
     if (!s)
         return NULL;
     char *shipped = paths_share("suites"), *absolute = realpath(svc->suites_folder, NULL);
-    const char *const elsewhere[] = {"--suites", absolute, NULL};
+    const char *const suites_option[] = {"--suites", absolute, NULL};
     const repeat_origin origin = {
         .suite = name,
-        .options = absolute && !text_equal(shipped, svc->suites_folder) ? elsewhere : NULL};
+        .options = absolute && !text_equal(shipped, svc->suites_folder) ? suites_option : NULL};
     run_plan *plan = run_plan_for_suite(svc, s, request, &origin, err);
     free(absolute);
     free(shipped);
@@ -99,11 +99,11 @@ run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err)
     return NULL;
 }
 
-static void keep_cases(const planned_job *job, const text_index *wanted)
+static void keep_cases(const planned_job *job, const strmap *wanted)
 {
     for (cJSON *definition = job->cases->child, *next; definition; definition = next) {
         next = definition->next;
-        if (index_take(wanted, pairing_key(definition, job->where.device->kind)) == INDEX_NONE)
+        if (strmap_take(wanted, pairing_key(definition, job->where.device->kind)) == STRMAP_NONE)
             cJSON_Delete(cJSON_DetachItemViaPointer(job->cases, definition));
     }
 }
@@ -112,10 +112,10 @@ void run_plan_keep_only(run_plan *plan, const cJSON *keys)
 {
     if (!plan || !keys)
         return;
-    text_index wanted = {0};
+    strmap wanted = {0};
     const cJSON *key;
     cJSON_ArrayForEach (key, keys)
-        index_put(&wanted, text_dup(key->valuestring), 0);
+        strmap_put(&wanted, text_dup(key->valuestring), 0);
     const size_t planned = plan->job_count;
     plan->job_count = 0;
     for (size_t i = 0; i < planned; i++) {
@@ -127,7 +127,7 @@ void run_plan_keep_only(run_plan *plan, const cJSON *keys)
         else
             plan->jobs[plan->job_count++] = job;
     }
-    index_free(&wanted);
+    strmap_free(&wanted);
 }
 
 void run_plan_free(run_plan *plan)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "queue/availability.h"
 
-const char *pick_model_served(const device_info *dev)
+const char *policy_model_served(const device_info *dev)
 {
     return dev->problem[0] ? NULL : dev->model;
 }
@@ -11,12 +11,12 @@ const char *pick_model_served(const device_info *dev)
 /* History gets this much time for each unit that gates take while it waits. */
 static const double HISTORY_SHARE = 0.25;
 
-store_job pick_job(store_tx *tx, const device_info *dev, const pick_memory *memory)
+store_job policy_next_job(store_tx *tx, const device_info *dev, const policy_memory *memory)
 {
-    const store_job first = store_job_next_for(tx, dev->id, pick_model_served(dev), NULL);
+    const store_job first = store_job_next_for(tx, dev->id, policy_model_served(dev), NULL);
     if (!text_equal(first.purpose, "gate") || memory->owed_ns <= 0)
         return first;
-    const store_job owed = store_job_next_for(tx, dev->id, pick_model_served(dev), "history");
+    const store_job owed = store_job_next_for(tx, dev->id, policy_model_served(dev), "history");
     return owed.id ? owed : first;
 }
 
@@ -26,7 +26,8 @@ static job_step give_way(job_step step, const char *to)
     return (job_step){STEP_YIELD, .yields_to = to};
 }
 
-job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const pick_memory *memory)
+job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
+                          const policy_memory *memory)
 {
     const store_job job = store_job_get(tx, job_id);
     if (!job.id || job.ended)
@@ -36,7 +37,7 @@ job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const p
     if (!step.pending.id)
         return (job_step){.kind = STEP_FINISH};
 
-    const char *model = pick_model_served(dev);
+    const char *model = policy_model_served(dev);
     const store_job rival = store_job_next_for(tx, dev->id, model, NULL);
     const bool outranked = rival.id && rival.priority > job.priority;
     const bool has_its_turn = outranked && memory->owed_ns > 0 &&
@@ -48,7 +49,7 @@ job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const p
         step.pending.side[0] && remote_is_pool(dev->remote) && remote_is_held(dev->remote);
     if (outranked && !has_its_turn && !within_pair && !stays)
         return give_way(step, "one of higher priority");
-    if (sharing_lent_until_ms(tx, dev))
+    if (availability_lent_until_ms(tx, dev))
         return give_way(step, "a hold, or the end of its allowed hours");
     if (has_its_turn)
         step.owes = -1;
@@ -58,7 +59,7 @@ job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const p
     return step;
 }
 
-void pick_remember(pick_memory *memory, const job_step *step, int64_t took_ns)
+void policy_remember(policy_memory *memory, const job_step *step, int64_t took_ns)
 {
     const int64_t pair = json_integer(step->pending.definition, "pair", 0);
     memory->half_pair = pair == memory->half_pair ? 0 : pair;

@@ -9,10 +9,10 @@
 typedef struct {
     int64_t owed_ns;   /* to the history jobs that gates have kept waiting */
     int64_t half_pair; /* the pair of which it has just measured one side; else 0 */
-} pick_memory;
+} policy_memory;
 
 /* The queued job that the device should take now, if any. */
-store_job pick_job(store_tx *tx, const device_info *dev, const pick_memory *memory);
+store_job policy_next_job(store_tx *tx, const device_info *dev, const policy_memory *memory);
 
 typedef enum {
     STEP_MEASURE, /* `pending` is the case, and the caller frees its definition */
@@ -30,10 +30,11 @@ typedef struct {
 } job_step;
 
 /* Asked before every case of the job that the device has. */
-job_step pick_step(store_tx *tx, const device_info *dev, int64_t job_id, const pick_memory *memory);
+job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
+                          const policy_memory *memory);
 
 /* Told after every case that was measured. */
-void pick_remember(pick_memory *memory, const job_step *step, int64_t took_ns);
+void policy_remember(policy_memory *memory, const job_step *step, int64_t took_ns);
 
 /* The model whose jobs the device takes; NULL where it takes only those that name it. */
-const char *pick_model_served(const device_info *dev);
+const char *policy_model_served(const device_info *dev);

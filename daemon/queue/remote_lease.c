@@ -3,9 +3,9 @@
 #include "store/runs/allocations.h"
 #include "util/log.h"
 
-bool reach_is_needed(const reach *to)
+bool remote_lease_is_needed(const remote_lease *lease)
 {
-    const remote *far = to->dev->remote;
+    const remote *far = lease->dev->remote;
     return far && (!remote_is_held(far) || remote_has_ended(far));
 }
 
@@ -17,60 +17,62 @@ static void record_end(const service *svc, const char *name)
     store_end(tx, &(kb_error){0});
 }
 
-void reach_release(reach *to)
+void remote_lease_release(remote_lease *lease)
 {
-    if (to->name.text[0] && remote_release(to->dev->remote))
-        record_end(to->svc, to->name.text);
-    else if (to->name.text[0])
-        to->is_tidy = false;
-    to->name.text[0] = '\0';
+    if (lease->name.text[0] && remote_release(lease->dev->remote))
+        record_end(lease->svc, lease->name.text);
+    else if (lease->name.text[0])
+        lease->is_tidy = false;
+    lease->name.text[0] = '\0';
 }
 
-static bool record_submission(reach *to, const store_job *job, kb_error *err)
+static bool record_submission(remote_lease *lease, const store_job *job, kb_error *err)
 {
     const slurm_name name = slurm_new_name();
-    store_tx *tx = store_write(to->svc->db);
-    store_allocation_submit(tx, name.text, job->id, to->dev->id);
+    store_tx *tx = store_write(lease->svc->db);
+    store_allocation_submit(tx, name.text, job->id, lease->dev->id);
     if (!store_end(tx, err))
         return false;
-    to->name = name;
-    events_publish(to->svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = job->run});
+    lease->name = name;
+    events_publish(lease->svc->events,
+                   (service_event){.kinds = EVENT_RUN_CHANGED, .run = job->run});
     return true;
 }
 
-static void record_grant(const reach *to, const store_job *job)
+static void record_grant(const remote_lease *lease, const store_job *job)
 {
-    const cJSON *report = remote_report(to->dev->remote);
-    store_tx *tx = store_write(to->svc->db);
-    store_allocation_grant(tx, to->name.text, json_string(report, "slurm_job"),
+    const cJSON *report = remote_report(lease->dev->remote);
+    store_tx *tx = store_write(lease->svc->db);
+    store_allocation_grant(tx, lease->name.text, json_string(report, "slurm_job"),
                            json_string(report, "node"));
     if (store_end(tx, &(kb_error){0}))
-        events_publish(to->svc->events,
+        events_publish(lease->svc->events,
                        (service_event){.kinds = EVENT_RUN_CHANGED, .run = job->run});
 }
 
-reach_status reach_acquire(reach *to, const store_job *job, const child_watch *watch, kb_error *err)
+remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *job,
+                                         const child_watch *watch, kb_error *err)
 {
-    remote *far = to->dev->remote;
-    if (remote_is_box(far)) {
+    remote *far = lease->dev->remote;
+    if (remote_is_ssh_host(far)) {
         remote_release(far);
-        return remote_acquire(far, NULL, watch, err) ? REACH_HELD : REACH_FAILED;
+        return remote_acquire(far, NULL, watch, err) ? REMOTE_LEASE_HELD : REMOTE_LEASE_FAILED;
     }
     if (remote_is_held(far))
         child_watch_note(watch, "the allocation has ended; the job goes on in a new one");
-    reach_release(to);
+    remote_lease_release(lease);
     slurm_await_controller(watch);
     if (child_watch_interrupted(watch, 0)) {
         error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
-        return REACH_FAILED;
+        return REMOTE_LEASE_FAILED;
     }
-    reach_tidy(to); /* what is left may hold the very GPU that we would wait for */
-    if (!record_submission(to, job, err))
-        return REACH_STORE_FAILED;
-    if (!remote_acquire(far, to->name.text, watch, err))
-        return REACH_FAILED;
-    record_grant(to, job);
-    return REACH_HELD;
+    remote_lease_tidy(lease); /* what is left may hold the very GPU that we would wait for */
+    if (!record_submission(lease, job, err))
+        return REMOTE_LEASE_STORE_FAILED;
+    if (!remote_acquire(far, lease->name.text, watch, err))
+        return REMOTE_LEASE_FAILED;
+    record_grant(lease, job);
+    return REMOTE_LEASE_HELD;
 }
 
 /* Cancels the open allocations of one device, or with NULL of all. */
@@ -96,16 +98,16 @@ static bool sweep(const service *svc, const char *device_id, bool *swept, kb_err
     return ok;
 }
 
-bool reach_tidy(reach *to)
+bool remote_lease_tidy(remote_lease *lease)
 {
-    if (!remote_is_pool(to->dev->remote))
+    if (!remote_is_pool(lease->dev->remote))
         return true;
-    if (!to->is_tidy)
-        sweep(to->svc, to->dev->id, &to->is_tidy, &(kb_error){0});
-    return to->is_tidy;
+    if (!lease->is_tidy)
+        sweep(lease->svc, lease->dev->id, &lease->is_tidy, &(kb_error){0});
+    return lease->is_tidy;
 }
 
-bool reach_sweep(const service *svc, kb_error *err)
+bool remote_lease_sweep(const service *svc, kb_error *err)
 {
     return sweep(svc, NULL, &(bool){false}, err);
 }

@@ -12,27 +12,28 @@ typedef struct {
     const device_info *dev;
     slurm_name name; /* of the allocation in hand */
     bool is_tidy;    /* no earlier one is left in Slurm */
-} reach;
+} remote_lease;
 
-/* Whether reach_acquire() must come before the next case. */
-bool reach_is_needed(const reach *to);
+/* Whether remote_lease_acquire() must come before the next case. */
+bool remote_lease_is_needed(const remote_lease *lease);
 
 typedef enum {
-    REACH_HELD,
-    REACH_STORE_FAILED, /* nothing was asked for */
-    REACH_FAILED,       /* or it was interrupted */
-} reach_status;
+    REMOTE_LEASE_HELD,
+    REMOTE_LEASE_STORE_FAILED, /* nothing was asked for */
+    REMOTE_LEASE_FAILED,       /* or it was interrupted */
+} remote_lease_status;
 
 /* The job's next case may be another one afterwards. */
-reach_status reach_acquire(reach *to, const store_job *job, const child_watch *watch,
-                           kb_error *err);
+remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *job,
+                                         const child_watch *watch, kb_error *err);
 
-/* Ends a pool's allocation. A box stays connected, which tells when others have left its GPU. */
-void reach_release(reach *to);
+/* Ends a pool's allocation. An SSH host stays connected, which tells when others have left its GPU.
+ */
+void remote_lease_release(remote_lease *lease);
 
 /* Between allocations: cancels those that could not be while Slurm was out of reach. False while
  * any is left. */
-bool reach_tidy(reach *to);
+bool remote_lease_tidy(remote_lease *lease);
 
 /* At the start: cancels what an earlier service has left in Slurm. */
-bool reach_sweep(const service *svc, kb_error *err);
+bool remote_lease_sweep(const service *svc, kb_error *err);

@@ -6,7 +6,7 @@
 
 /* Checks all that does not depend on the suite's file or on the configuration. `doc` gives errors
  * their place, and may be NULL. */
-bool run_request_check(const document *doc, const cJSON *request, kb_error *err);
+bool run_request_check(const jsonc *doc, const cJSON *request, kb_error *err);
 
 bool run_request_is_builtin(const cJSON *request); /* else it names a project */
 

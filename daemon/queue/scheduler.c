@@ -26,27 +26,27 @@ typedef struct {
     cron_zone zone;
     hex_text key;
     int64_t due_ms;
-} timetable_entry;
+} scheduler_entry;
 
-struct timetable {
+struct scheduler {
     const service *svc;
-    timetable_entry *entries;
+    scheduler_entry *entries;
     size_t count;
     wakeup wake;
     pthread_t thread;
     bool started;
 };
 
-static bool read_entry(timetable_entry *entry, const document *doc, const config_schedule *schedule,
+static bool read_entry(scheduler_entry *entry, const jsonc *doc, const config_schedule *schedule,
                        kb_error *err)
 {
     entry->configured = schedule;
     if (!cron_parse(schedule->cron, &entry->spec, err))
-        return document_locate(doc, json_get(schedule->node, "cron"), err);
+        return jsonc_locate(doc, json_get(schedule->node, "cron"), err);
     if (!cron_parse_zone(schedule->time_zone, &entry->zone, err))
-        return document_locate(doc, json_get(schedule->node, "time_zone"), err);
+        return jsonc_locate(doc, json_get(schedule->node, "time_zone"), err);
     if (!run_request_check(NULL, schedule->request, err))
-        return document_locate(doc, schedule->node, err);
+        return jsonc_locate(doc, schedule->node, err);
     char *name = text_format("%s\n%d\n%s", schedule->cron, (int)entry->zone,
                              run_request_digest(schedule->request).text);
     entry->key = digest_text(name);
@@ -54,17 +54,17 @@ static bool read_entry(timetable_entry *entry, const document *doc, const config
     return true;
 }
 
-timetable *timetable_new(const service *svc, kb_error *err)
+scheduler *scheduler_new(const service *svc, kb_error *err)
 {
     tzset();
-    timetable *table = alloc_zeroed(1, sizeof *table);
+    scheduler *table = alloc_zeroed(1, sizeof *table);
     table->svc = svc;
     table->count = svc->cfg->schedule_count;
     table->entries = alloc_zeroed(table->count + 1, sizeof *table->entries);
     wakeup_init(&table->wake);
     for (size_t i = 0; i < table->count; i++) {
         if (!read_entry(&table->entries[i], svc->cfg->doc, &svc->cfg->schedules[i], err)) {
-            timetable_free(table);
+            scheduler_free(table);
             return NULL;
         }
     }
@@ -73,7 +73,7 @@ timetable *timetable_new(const service *svc, kb_error *err)
 
 /* The run and the note that its time is handled commit together, so a crash gives both or neither.
  */
-static bool fire(const service *svc, const timetable_entry *entry, int64_t now_ms, kb_error *err)
+static bool fire(const service *svc, const scheduler_entry *entry, int64_t now_ms, kb_error *err)
 {
     const run_submission submission = {.request = entry->configured->request, .source = "schedule"};
     kb_error refusal;
@@ -98,11 +98,11 @@ static bool fire(const service *svc, const timetable_entry *entry, int64_t now_m
 }
 
 /* Gives how long to sleep afterwards. */
-static int64_t fire_all_due(timetable *table)
+static int64_t fire_all_due(scheduler *table)
 {
     int64_t sleep_ms = LONGEST_SLEEP_MS;
     for (size_t i = 0; i < table->count; i++) {
-        timetable_entry *entry = &table->entries[i];
+        scheduler_entry *entry = &table->entries[i];
         const int64_t now_ms = clock_epoch_ms();
         kb_error err;
         if (entry->due_ms <= now_ms) {
@@ -120,18 +120,18 @@ static int64_t fire_all_due(timetable *table)
 
 static void *keep_time(void *context)
 {
-    timetable *table = context;
+    scheduler *table = context;
     while (wakeup_wait(&table->wake, fire_all_due(table)))
         continue;
     return NULL;
 }
 
-static bool load_due_times(timetable *table, kb_error *err)
+static bool load_due_times(scheduler *table, kb_error *err)
 {
     cJSON *keys = cJSON_CreateArray();
     store_tx *tx = store_write(table->svc->db);
     for (size_t i = 0; i < table->count; i++) {
-        timetable_entry *entry = &table->entries[i];
+        scheduler_entry *entry = &table->entries[i];
         int64_t handled_ms = store_schedule_get(tx, entry->key.text).handled_time_ms;
         if (!handled_ms) {
             handled_ms = clock_epoch_ms();
@@ -146,7 +146,7 @@ static bool load_due_times(timetable *table, kb_error *err)
 }
 
 /* A suite can be mended while the service runs, so this does not stop it. */
-static void warn_of_unplannable(const timetable *table)
+static void warn_of_unplannable(const scheduler *table)
 {
     for (size_t i = 0; i < table->count; i++) {
         const config_schedule *schedule = table->entries[i].configured;
@@ -158,7 +158,7 @@ static void warn_of_unplannable(const timetable *table)
     }
 }
 
-bool timetable_start(timetable *table, kb_error *err)
+bool scheduler_start(scheduler *table, kb_error *err)
 {
     if (!load_due_times(table, err))
         return false;
@@ -170,7 +170,7 @@ bool timetable_start(timetable *table, kb_error *err)
     return table->started;
 }
 
-void timetable_free(timetable *table)
+void scheduler_free(scheduler *table)
 {
     if (!table)
         return;
@@ -182,7 +182,7 @@ void timetable_free(timetable *table)
     free(table);
 }
 
-static cJSON *describe_times(const timetable_entry *entry)
+static cJSON *describe_times(const scheduler_entry *entry)
 {
     const int64_t next_ms = cron_next_ms(&entry->spec, entry->zone, clock_epoch_ms());
     cJSON *schedule = cJSON_CreateObject();
@@ -209,7 +209,7 @@ static cJSON *devices_that_could_run(const device_list *devices, const cJSON *re
     return ids;
 }
 
-cJSON *timetable_list(const timetable *table)
+cJSON *scheduler_list(const scheduler *table)
 {
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
@@ -224,11 +224,11 @@ cJSON *timetable_list(const timetable *table)
     return schedules;
 }
 
-cJSON *timetable_describe(const timetable *table, const char *suite_name)
+cJSON *scheduler_describe(const scheduler *table, const char *suite_name)
 {
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
-        const timetable_entry *entry = &table->entries[i];
+        const scheduler_entry *entry = &table->entries[i];
         if (text_equal(entry->configured->suite, suite_name) &&
             run_request_is_builtin(entry->configured->request))
             json_append(schedules, describe_times(entry));

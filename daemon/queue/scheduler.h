@@ -4,17 +4,17 @@
 
 #include "service/service.h"
 
-typedef struct timetable timetable;
+typedef struct scheduler scheduler;
 
 /* Checks every schedule; an error gives its place in the configuration. */
-timetable *timetable_new(const service *svc, kb_error *err);
+scheduler *scheduler_new(const service *svc, kb_error *err);
 
 /* Queues what was missed before it returns, then goes on in a thread. */
-bool timetable_start(timetable *table, kb_error *err);
-void timetable_free(timetable *table); /* stops it first; accepts NULL */
+bool scheduler_start(scheduler *table, kb_error *err);
+void scheduler_free(scheduler *table); /* stops it first; accepts NULL */
 
 /* Any thread. Every schedule, as GET schedules shows them. */
-cJSON *timetable_list(const timetable *table);
+cJSON *scheduler_list(const scheduler *table);
 
 /* Any thread. `cron`, `time_zone` and `next_time` for each schedule of the built-in suite. */
-cJSON *timetable_describe(const timetable *table, const char *suite_name);
+cJSON *scheduler_describe(const scheduler *table, const char *suite_name);

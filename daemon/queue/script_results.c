@@ -17,7 +17,7 @@ typedef struct {
     const store_job *job;
     const store_case *pending;
     const char *name;
-    text_index seen; /* series */
+    strmap seen; /* series */
 } storing;
 
 static bool is_first_of_its_series(storing *s, const cJSON *definition)
@@ -27,8 +27,8 @@ static bool is_first_of_its_series(storing *s, const cJSON *definition)
     char *key = text_format("%s %s %s", identity, case_timing(definition, "").text,
                             metric ? metric : "time");
     free(identity);
-    const bool first = index_get(&s->seen, key) == INDEX_NONE;
-    index_put(&s->seen, key, 0);
+    const bool first = strmap_get(&s->seen, key) == STRMAP_NONE;
+    strmap_put(&s->seen, key, 0);
     return first;
 }
 
@@ -123,6 +123,6 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
                    s.name, count, absent, failure ? "; " : "",
                    failure ? json_string(failure, "message") : "");
     cJSON_Delete(refusal);
-    index_free(&s.seen);
+    strmap_free(&s.seen);
     return true;
 }

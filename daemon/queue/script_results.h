@@ -5,7 +5,7 @@
 #include "device/device.h"
 #include "store/runs/jobs.h"
 
-/* `results` is from station_run(). Each series that the script reported last time and lacks now
+/* `results` is from case_runner_run(). Each series that the script reported last time and lacks now
  * gets the script's error, or a skip if it had none. In a paired job the error also goes to the
  * series of its other attempts. False if the case had a result already. */
 bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,

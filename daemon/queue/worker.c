@@ -31,15 +31,15 @@ enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
 typedef struct {
     const service *svc;
     const device_info *dev;
-    station *stations[SIDES];
+    case_runner *case_runners[SIDES];
     pthread_t thread;
     wakeup wake;
     pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
     int64_t armed_run;
     /* The rest is the worker's thread's alone. */
     store_job job;
-    pick_memory memory;
-    reach way;
+    policy_memory memory;
+    remote_lease lease;
     bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
     int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
     int64_t waiting_job;   /* whose log says so already */
@@ -63,16 +63,16 @@ static bool wait_for_store(worker *w, const kb_error *err)
     return wakeup_wait(&w->wake, STORE_RETRY_MS);
 }
 
-static void interrupt_stations(worker *w)
+static void interrupt_case_runners(worker *w)
 {
     for (int side = 0; side < SIDES; side++)
-        station_interrupt(w->stations[side]);
+        case_runner_interrupt(w->case_runners[side]);
 }
 
 static void end_runners(worker *w)
 {
     for (int side = 0; side < SIDES; side++)
-        executor_release(station_executor(w->stations[side]));
+        executor_release(case_runner_executor(w->case_runners[side]));
 }
 
 static void on_event(void *context, const service_event *event)
@@ -82,7 +82,7 @@ static void on_event(void *context, const service_event *event)
         wakeup_signal(&w->wake);
     pthread_mutex_lock(&w->interrupt_mutex);
     if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == w->armed_run)
-        interrupt_stations(w);
+        interrupt_case_runners(w);
     pthread_mutex_unlock(&w->interrupt_mutex);
 }
 
@@ -94,7 +94,7 @@ static bool arm(worker *w)
     const bool going_on = !wakeup_stopped(&w->wake);
     w->armed_run = w->job.run;
     for (int side = 0; going_on && side < SIDES; side++)
-        station_resume(w->stations[side]);
+        case_runner_resume(w->case_runners[side]);
     pthread_mutex_unlock(&w->interrupt_mutex);
     return going_on;
 }
@@ -135,7 +135,7 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
 
 static bool is_in_use(const worker *w, int own_runners)
 {
-    return device_ask_in_use(w->dev, own_runners, station_watch(w->stations[SIDE_HEAD]));
+    return device_ask_in_use(w->dev, own_runners, case_runner_watch(w->case_runners[SIDE_HEAD]));
 }
 
 /* What looks like somebody else may be a child of our runner, so ask again without the runner. */
@@ -143,13 +143,13 @@ static bool find_somebody_else(worker *w)
 {
     int ours = 0;
     for (int side = 0; side < SIDES; side++)
-        ours += executor_runner_alive(station_executor(w->stations[side]));
+        ours += executor_runner_alive(case_runner_executor(w->case_runners[side]));
     if (!is_in_use(w, ours))
         return false;
     end_runners(w);
     w->in_use = is_in_use(w, 0);
     for (int side = 0; w->in_use && side < SIDES; side++)
-        executor_forget_limits(station_executor(w->stations[side]));
+        executor_forget_limits(case_runner_executor(w->case_runners[side]));
     return w->in_use;
 }
 
@@ -159,21 +159,21 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
                                 kb_error *cause)
 {
     const bool is_base = text_equal(pending->side, "base");
-    station *own = w->stations[is_base ? SIDE_BASE : SIDE_HEAD];
-    station *opposite = w->stations[is_base ? SIDE_HEAD : SIDE_BASE];
-    executor *other = station_executor(opposite);
+    case_runner *own = w->case_runners[is_base ? SIDE_BASE : SIDE_HEAD];
+    case_runner *opposite = w->case_runners[is_base ? SIDE_HEAD : SIDE_BASE];
+    executor *other = case_runner_executor(opposite);
     if (case_is_script(pending->definition))
         executor_release(other);
     else if (pending->side[0]) /* A side that has the GPU to itself can be 2% off the other. */
-        station_open_both(own, opposite, pending->definition);
-    const executor_status status = station_run(own, pending->definition, results, cause);
+        case_runner_open_both(own, opposite, pending->definition);
+    const executor_status status = case_runner_run(own, pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          text_equal(json_string((*results)->child, "reason"), "memory");
     if (!crowded || !executor_runner_alive(other))
         return status;
     cJSON_Delete(*results);
     executor_release(other);
-    return station_run(own, pending->definition, results, cause);
+    return case_runner_run(own, pending->definition, results, cause);
 }
 
 /* Gives false only for a result that the store will never take. */
@@ -183,7 +183,7 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     kb_error cause;
     const int64_t start_ns = clock_monotonic_ns();
     const executor_status status = run_case(w, &step->pending, &results, &cause);
-    pick_remember(&w->memory, step, clock_monotonic_ns() - start_ns);
+    policy_remember(&w->memory, step, clock_monotonic_ns() - start_ns);
     run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
     /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
@@ -239,17 +239,18 @@ static void void_half_attempt(worker *w, store_tx *tx)
 /* For a device that is not on this machine. Gives false where it cannot be had. */
 static bool reach_device(worker *w, kb_error *err)
 {
-    const child_watch *watch = station_watch(w->stations[SIDE_HEAD]);
+    const child_watch *watch = case_runner_watch(w->case_runners[SIDE_HEAD]);
     end_runners(w);
     store_tx *tx = store_write(w->svc->db);
     void_half_attempt(w, tx);
-    const reach_status status =
-        store_end(tx, err) ? reach_acquire(&w->way, &w->job, watch, err) : REACH_STORE_FAILED;
+    const remote_lease_status status = store_end(tx, err)
+                                           ? remote_lease_acquire(&w->lease, &w->job, watch, err)
+                                           : REMOTE_LEASE_STORE_FAILED;
     run_output_flush(&w->output);
-    if (status == REACH_STORE_FAILED)
+    if (status == REMOTE_LEASE_STORE_FAILED)
         wait_for_store(w, err);
     w->in_use = is_in_use(w, 0);
-    return status != REACH_FAILED || child_watch_interrupted(watch, 0);
+    return status != REMOTE_LEASE_FAILED || child_watch_interrupted(watch, 0);
 }
 
 /* Whether the worker still has the job afterwards. */
@@ -257,15 +258,16 @@ static bool take_step(worker *w)
 {
     kb_error err, refusal;
     store_tx *tx = store_read(w->svc->db);
-    job_step step = pick_step(tx, w->dev, w->job.id, &w->memory);
+    job_step step = policy_next_step(tx, w->dev, w->job.id, &w->memory);
     if (step.kind == STEP_MEASURE && w->in_use) {
         step.kind = STEP_YIELD;
         step.yields_to = "somebody else who is using it";
     }
     const bool known = store_end(tx, &err);
     const bool measuring = known && step.kind == STEP_MEASURE;
-    const bool refused = measuring && !(reach_is_needed(&w->way) ? reach_device(w, &refusal)
-                                                                 : measure(w, &step, &refusal));
+    const bool refused =
+        measuring && !(remote_lease_is_needed(&w->lease) ? reach_device(w, &refusal)
+                                                         : measure(w, &step, &refusal));
     cJSON_Delete(step.pending.definition);
     if (!known)
         return wait_for_store(w, &err);
@@ -290,7 +292,7 @@ static unsigned wait_for_somebody_else(worker *w, store_tx *tx)
     const store_job *job = &w->job;
     if (!w->busy_since_ms)
         w->busy_since_ms = clock_epoch_ms();
-    if (sharing_wait_is_over(tx, w->svc, w->dev, job, w->busy_since_ms)) {
+    if (availability_wait_is_over(tx, w->svc, w->dev, job, w->busy_since_ms)) {
         job_give_up_waiting(tx, job, w->dev);
         return EVENT_RUN_CHANGED | EVENT_RESULT_STORED | EVENT_QUEUE_CHANGED;
     }
@@ -319,8 +321,8 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
 {
     w->in_use = is_in_use(w, 0);
     store_tx *tx = store_write(w->svc->db);
-    w->job = pick_job(tx, w->dev, &w->memory);
-    const int64_t lent_until_ms = w->job.id ? sharing_lent_until_ms(tx, w->dev) : 0;
+    w->job = policy_next_job(tx, w->dev, &w->memory);
+    const int64_t lent_until_ms = w->job.id ? availability_lent_until_ms(tx, w->dev) : 0;
     unsigned changes = 0;
     if (!w->job.id || lent_until_ms) {
         const int64_t left_ms = lent_until_ms - clock_epoch_ms();
@@ -362,16 +364,16 @@ static void carry_out_job(worker *w)
     kb_error cause, err;
     run_output_switch(&w->output, w->job.run);
     checkout *code[SIDES];
-    const bool loaded = job_code_load(w->svc, &w->job, w->stations, code, &cause);
+    const bool loaded = job_code_load(w->svc, &w->job, w->case_runners, code, &cause);
     while (loaded && arm(w) && take_step(w))
         continue;
     while (!loaded && !hand_back(w, &cause, &err) && wait_for_store(w, &err))
         continue;
     for (int side = 0; side < SIDES; side++) {
-        station_use(w->stations[side], NULL, NULL, false, &err);
+        case_runner_use(w->case_runners[side], NULL, NULL, false, &err);
         checkout_free(code[side]);
     }
-    reach_release(&w->way);
+    remote_lease_release(&w->lease);
     run_output_flush(&w->output);
 }
 
@@ -384,7 +386,7 @@ static void *work(void *context)
         if (!claim_job(w, &sleep_ms, &err)) {
             wait_for_store(w, &err);
         } else if (sleep_ms != 0) {
-            wakeup_wait(&w->wake, reach_tidy(&w->way) ? sleep_ms : SLURM_RETRY_MS);
+            wakeup_wait(&w->wake, remote_lease_tidy(&w->lease) ? sleep_ms : SLURM_RETRY_MS);
         } else {
             carry_out_job(w);
         }
@@ -396,16 +398,16 @@ static void worker_destroy(worker *w)
 {
     events_forget(w->svc->events, w);
     for (int side = 0; side < SIDES; side++)
-        station_free(w->stations[side]);
+        case_runner_free(w->case_runners[side]);
     pthread_mutex_destroy(&w->interrupt_mutex);
     wakeup_destroy(&w->wake);
 }
 
 static bool worker_start(worker *w, const service *svc, const device_info *dev, kb_error *err)
 {
-    *w = (worker){.svc = svc, .dev = dev, .way = {.svc = svc, .dev = dev}, .output.db = svc->db};
+    *w = (worker){.svc = svc, .dev = dev, .lease = {.svc = svc, .dev = dev}, .output.db = svc->db};
     for (int side = 0; side < SIDES; side++)
-        w->stations[side] = station_new(dev, run_output_add_line, &w->output);
+        w->case_runners[side] = case_runner_new(dev, run_output_add_line, &w->output);
     wakeup_init(&w->wake);
     pthread_mutex_init(&w->interrupt_mutex, NULL);
     events_listen(svc->events, EVENT_QUEUE_CHANGED | EVENT_RUN_CANCELLED, on_event, w);
@@ -436,7 +438,7 @@ void workers_stop(workers *all)
         worker *w = &all->items[i];
         pthread_mutex_lock(&w->interrupt_mutex);
         wakeup_stop(&w->wake);
-        interrupt_stations(w);
+        interrupt_case_runners(w);
         pthread_mutex_unlock(&w->interrupt_mutex);
     }
     for (size_t i = 0; i < all->count; i++) {

@@ -19,14 +19,14 @@ enum { TREND_POINTS = 30, MOST_RUNS = 100, DAY_MS = 86400000 };
 
 typedef struct {
     cJSON *json;
-    const cJSON **members; /* standings */
+    const cJSON **members; /* from store_series_latest() */
     size_t count, capacity;
 } overview_row;
 
 typedef struct {
     overview_row *rows;
-    text_index by_key;
-    text_index by_result; /* the row of each latest result */
+    strmap by_key;
+    strmap by_result; /* the row of each latest result */
 } overview_table;
 
 static const char *const ROW_FIELDS[] = {"project", "operator", "device", "metric", "better", NULL};
@@ -92,17 +92,17 @@ static void keep_newest_time(cJSON *holder, const cJSON *standing)
 
 static void add_standing(overview_table *table, const cJSON *standing)
 {
-    size_t at = index_take(&table->by_key, row_key(standing));
-    if (at == INDEX_NONE) {
+    size_t at = strmap_take(&table->by_key, row_key(standing));
+    if (at == STRMAP_NONE) {
         at = table->by_key.count;
-        index_put(&table->by_key, row_key(standing), at);
+        strmap_put(&table->by_key, row_key(standing), at);
         table->rows[at].json = cJSON_CreateObject();
         json_copy_fields(table->rows[at].json, standing, ROW_FIELDS);
     }
     overview_row *row = &table->rows[at];
     row->members = alloc_grow((void *)row->members, row->count, &row->capacity, sizeof(cJSON *));
     row->members[row->count++] = standing;
-    index_put(&table->by_result, id_key(standing, "result"), at);
+    strmap_put(&table->by_result, id_key(standing, "result"), at);
     count_outcome(row->json, standing);
     keep_newest_time(row->json, standing);
     if (json_get(standing, "alert"))
@@ -125,11 +125,11 @@ void overview_round(cJSON *numbers)
  * they would halve every change of the impls that are held against them. */
 static double *recent_values(const overview_row *row, size_t *depth)
 {
-    text_index baselines = {0};
+    strmap baselines = {0};
     for (size_t i = 0; i < row->count; i++) {
         const char *baseline = json_string(row->members[i], "baseline");
         if (baseline && !text_equal(baseline, json_string(row->members[i], "impl")))
-            index_put(&baselines, text_dup(baseline), i);
+            strmap_put(&baselines, text_dup(baseline), i);
     }
     double *values = alloc_zeroed(TREND_POINTS * row->count, sizeof *values);
     for (size_t i = 0; i < TREND_POINTS * row->count; i++)
@@ -138,7 +138,7 @@ static double *recent_values(const overview_row *row, size_t *depth)
         const char *impl = json_string(row->members[i], "impl");
         const cJSON *recent = json_get(row->members[i], "recent"), *value;
         const size_t count = (size_t)cJSON_GetArraySize(recent);
-        if ((impl && index_get(&baselines, impl) != INDEX_NONE) || count > TREND_POINTS ||
+        if ((impl && strmap_get(&baselines, impl) != STRMAP_NONE) || count > TREND_POINTS ||
             json_get(row->members[i], "absent"))
             continue;
         size_t step = TREND_POINTS - count;
@@ -148,7 +148,7 @@ static double *recent_values(const overview_row *row, size_t *depth)
         }
         *depth = count > *depth ? count : *depth;
     }
-    index_free(&baselines);
+    strmap_free(&baselines);
     return values;
 }
 
@@ -197,11 +197,11 @@ static void add_trend(const overview_row *row)
     free(values);
 }
 
-cJSON *overview_add_speedups(cJSON *standings)
+cJSON *overview_add_speedups(cJSON *series_latest)
 {
-    cJSON *cases = speedup_cases(standings, NULL), *groups = speedup_groups(cases), *standing;
+    cJSON *cases = speedup_cases(series_latest, NULL), *groups = speedup_groups(cases), *standing;
     const cJSON *item = cases->child; /* they are in the same order */
-    cJSON_ArrayForEach (standing, standings) {
+    cJSON_ArrayForEach (standing, series_latest) {
         if (!item || json_integer(item, "series", 0) != json_integer(standing, "series", 0))
             continue;
         if (isfinite(json_number(item, "speedup", NAN)))
@@ -233,8 +233,8 @@ static void tally_changes(const overview_table *table, const comparison *compare
             count_one(run, "planted");
         if (item->change != CHANGE_REGRESSED && item->change != CHANGE_IMPROVED)
             continue;
-        const size_t at = index_take(&table->by_result, text_format("%" PRId64, item->head->id));
-        if (at == INDEX_NONE)
+        const size_t at = strmap_take(&table->by_result, text_format("%" PRId64, item->head->id));
+        if (at == STRMAP_NONE)
             continue;
         cJSON *row = table->rows[at].json;
         count_one(row, compare_change_names[item->change]);
@@ -283,16 +283,16 @@ static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
     stored_comparison_free(&stored);
 }
 
-static void add_runs(store_tx *tx, const cJSON *standings, cJSON *body)
+static void add_runs(store_tx *tx, const cJSON *series_latest, cJSON *body)
 {
     cJSON *runs = json_array_at(body, "runs");
     const int64_t since_ms = time_of(body) - DAY_MS;
-    text_index seen = {0};
+    strmap seen = {0};
     size_t count = 0;
     const cJSON *standing;
-    cJSON_ArrayForEach (standing, standings) {
+    cJSON_ArrayForEach (standing, series_latest) {
         if (json_get(standing, "absent") ||
-            index_take(&seen, id_key(standing, "run")) != INDEX_NONE ||
+            strmap_take(&seen, id_key(standing, "run")) != STRMAP_NONE ||
             time_of(standing) <= since_ms)
             continue;
         cJSON *run = store_run_with_previous(tx, json_integer(standing, "run", 0),
@@ -300,14 +300,14 @@ static void add_runs(store_tx *tx, const cJSON *standings, cJSON *body)
         /* A new series knows of no earlier run, so the next one is asked too. */
         const bool settled = !run || json_get(run, "previous_run");
         if (settled)
-            index_put(&seen, id_key(standing, "run"), 0);
+            strmap_put(&seen, id_key(standing, "run"), 0);
         if (settled && run && ++count <= MOST_RUNS)
             json_append(runs, run);
         else
             cJSON_Delete(run);
     }
     json_set_integer(body, "runs_left_out", count > MOST_RUNS ? (int64_t)(count - MOST_RUNS) : 0);
-    index_free(&seen);
+    strmap_free(&seen);
 }
 
 static int urgency(const cJSON *row)
@@ -334,27 +334,28 @@ static int most_urgent_first(const void *left, const void *right)
 
 cJSON *overview_read(store_tx *tx, const char *project)
 {
-    cJSON *standings = store_standings(tx, &(store_series_filter){.project = project}, NULL);
-    cJSON *body = cJSON_CreateObject(), *speedups = overview_add_speedups(standings);
+    cJSON *series_latest =
+        store_series_latest(tx, &(store_series_filter){.project = project}, NULL);
+    cJSON *body = cJSON_CreateObject(), *speedups = overview_add_speedups(series_latest);
     overview_table table = {
-        .rows = alloc_zeroed((size_t)cJSON_GetArraySize(standings) + 1, sizeof *table.rows)};
+        .rows = alloc_zeroed((size_t)cJSON_GetArraySize(series_latest) + 1, sizeof *table.rows)};
     const cJSON *item;
     count_outcome(body, NULL);
-    cJSON_ArrayForEach (item, standings) {
+    cJSON_ArrayForEach (item, series_latest) {
         add_standing(&table, item);
         count_outcome(body, item);
         keep_newest_time(body, item);
     }
     cJSON_ArrayForEach (item, speedups)
-        offer_speedup(table.rows[index_take(&table.by_key, row_key(item))].json, item);
-    add_runs(tx, standings, body);
+        offer_speedup(table.rows[strmap_take(&table.by_key, row_key(item))].json, item);
+    add_runs(tx, series_latest, body);
     for (size_t i = 0; i < table.by_key.count; i++) {
         add_trend(&table.rows[i]);
         free((void *)table.rows[i].members);
     }
     /* Judging a run takes as much memory again, so these go first. */
     cJSON_Delete(speedups);
-    cJSON_Delete(standings);
+    cJSON_Delete(series_latest);
     cJSON *run, *runs = json_get(body, "runs");
     cJSON_ArrayForEach (run, runs)
         judge_run(tx, &table, run);
@@ -364,8 +365,8 @@ cJSON *overview_read(store_tx *tx, const char *project)
     cJSON *items = json_array_at(body, "items");
     for (size_t i = 0; i < table.by_key.count; i++)
         json_append(items, table.rows[i].json);
-    index_free(&table.by_key);
-    index_free(&table.by_result);
+    strmap_free(&table.by_key);
+    strmap_free(&table.by_result);
     free(table.rows);
     return body;
 }

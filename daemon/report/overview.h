@@ -8,8 +8,8 @@
  * A NULL project means all. The caller frees the answer. */
 cJSON *overview_read(store_tx *tx, const char *project);
 
-/* Gives each of store_standings() its `speedup`, and returns their geomeans for each impl. */
-cJSON *overview_add_speedups(cJSON *standings);
+/* Gives each of store_series_latest() its `speedup`, and returns their geomeans for each impl. */
+cJSON *overview_add_speedups(cJSON *series_latest);
 
 /* Rounds an array's numbers to five digits, which is all that a sparkline can use. */
 void overview_round(cJSON *numbers);

@@ -43,12 +43,12 @@ static cJSON *case_json(const bench_result *result, const char *baseline, const 
 cJSON *speedup_cases(const cJSON *results, const char *baseline)
 {
     bench_result *all = alloc_zeroed((size_t)cJSON_GetArraySize(results) + 1, sizeof *all);
-    text_index by_name = {0};
+    strmap by_name = {0};
     size_t count = 0;
     const cJSON *json;
     cJSON_ArrayForEach (json, results) {
         all[count] = result_read(json);
-        index_put(&by_name, key_of(&all[count], all[count].key.impl), count);
+        strmap_put(&by_name, key_of(&all[count], all[count].key.impl), count);
         count++;
     }
     cJSON *cases = cJSON_CreateArray();
@@ -56,10 +56,10 @@ cJSON *speedup_cases(const cJSON *results, const char *baseline)
         const char *wanted = baseline ? baseline : result->baseline;
         if (!wanted || text_equal(wanted, result->key.impl))
             continue;
-        const size_t at = index_take(&by_name, key_of(result, wanted));
-        json_append(cases, case_json(result, wanted, at == INDEX_NONE ? NULL : &all[at]));
+        const size_t at = strmap_take(&by_name, key_of(result, wanted));
+        json_append(cases, case_json(result, wanted, at == STRMAP_NONE ? NULL : &all[at]));
     }
-    index_free(&by_name);
+    strmap_free(&by_name);
     free(all);
     return cases;
 }
@@ -86,15 +86,15 @@ cJSON *speedup_groups(const cJSON *cases)
     static const char *const fields[] = {"project", "operator", "impl",   "baseline",
                                          "device",  "timing",   "metric", NULL};
     speedup_group *groups = alloc_zeroed((size_t)cJSON_GetArraySize(cases) + 1, sizeof *groups);
-    text_index by_name = {0};
+    strmap by_name = {0};
     const cJSON *item;
     cJSON_ArrayForEach (item, cases) {
         cJSON *names = cJSON_CreateObject();
         json_copy_fields(names, item, fields);
-        size_t at = index_take(&by_name, json_print(names));
-        if (at == INDEX_NONE) {
+        size_t at = strmap_take(&by_name, json_print(names));
+        if (at == STRMAP_NONE) {
             at = by_name.count;
-            index_put(&by_name, json_print(names), at);
+            strmap_put(&by_name, json_print(names), at);
             groups[at] = (speedup_group){.json = json_copy(names), .least = NAN, .most = NAN};
         }
         cJSON_Delete(names);
@@ -108,7 +108,7 @@ cJSON *speedup_groups(const cJSON *cases)
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < by_name.count; i++)
         json_append(list, finish_group(&groups[i]));
-    index_free(&by_name);
+    strmap_free(&by_name);
     free(groups);
     return list;
 }

@@ -24,7 +24,7 @@ typedef struct {
     bool uncounted;
     char other_branch[128];
     /* Only shortcuts: the store can answer for either once it has been cleared. */
-    text_index series_ids, run_ids;
+    strmap series_ids, run_ids;
     text_buffer key;
     cJSON *warnings;
 } loader;
@@ -42,11 +42,11 @@ static void start_key(loader *load, const cJSON *result, const char *const *fiel
         add_to_key(load, json_string(result, *fields));
 }
 
-static int64_t *remembered(text_index *index, const char *key)
+static int64_t *remembered(strmap *index, const char *key)
 {
     if (index->bytes > MAX_INDEX_BYTES)
-        index_free(index);
-    return index_at(index, key);
+        strmap_free(index);
+    return strmap_at(index, key);
 }
 
 static cJSON *identity_of(const loader *load, const cJSON *result)
@@ -308,8 +308,8 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         store_fail(work->tx, ERROR_INVALID, "rolled back");
         batch_end(work, &(kb_error){0});
     }
-    index_free(&load.series_ids);
-    index_free(&load.run_ids);
+    strmap_free(&load.series_ids);
+    strmap_free(&load.run_ids);
     free(load.key.data);
     cJSON_Delete(load.warnings);
     return id;

@@ -13,33 +13,34 @@
 
 enum { RETRY_MS = 1000 };
 
-struct intake {
+struct import_queue {
     const service *svc;
     char *folder;
     pthread_t thread;
     wakeup wake;
     bool untidy;           /* tidying failed, as on a full disk; the thread's own */
     pthread_mutex_t mutex; /* guards the queue */
-    intake_task *queue;
+    import_queue_task *queue;
     atomic_bool stopping;
 };
 
-intake_task *intake_task_new(const intake *tasks, intake_task_kind kind, kb_error *err)
+import_queue_task *import_queue_task_new(const import_queue *tasks, import_queue_task_kind kind,
+                                         kb_error *err)
 {
-    intake_task *task = alloc_zeroed(1, sizeof *task);
+    import_queue_task *task = alloc_zeroed(1, sizeof *task);
     task->kind = kind;
     task->file.fd = -1;
     task->fields = cJSON_CreateObject();
     task->holders = 1;
     if (kind != TASK_IMPORT || spool_open(&task->file, tasks->folder, err))
         return task;
-    intake_task_release(task);
+    import_queue_task_release(task);
     return NULL;
 }
 
-void intake_task_release(void *held)
+void import_queue_task_release(void *held)
 {
-    intake_task *task = held;
+    import_queue_task *task = held;
     if (--task->holders > 0)
         return;
     spool_close(&task->file);
@@ -47,12 +48,12 @@ void intake_task_release(void *held)
     free(task);
 }
 
-bool intake_has_ended(const intake_task *task)
+bool import_queue_has_ended(const import_queue_task *task)
 {
     return task->ended;
 }
 
-static bool import_file(const intake *tasks, batch *work, intake_task *task)
+static bool import_file(const import_queue *tasks, batch *work, import_queue_task *task)
 {
     const cJSON *fields = task->fields;
     const load_request request = {.file = &task->file,
@@ -84,7 +85,7 @@ static bool commit_change(batch *work, kb_error *err)
     return store_end(tx, err);
 }
 
-static void tidy(intake *tasks, batch *work)
+static void tidy(import_queue *tasks, batch *work)
 {
     kb_error err;
     const bool logged = tasks->untidy;
@@ -93,7 +94,7 @@ static void tidy(intake *tasks, batch *work)
         log_error("tidying up after an import or a deletion: %s; trying again", err.message);
 }
 
-static void carry_out(intake *tasks, intake_task *task)
+static void carry_out(import_queue *tasks, import_queue_task *task)
 {
     batch work = {.db = tasks->svc->db, .stopping = &tasks->stopping};
     store_import_use_cache(batch_tx(&work), true);
@@ -112,42 +113,42 @@ static void carry_out(intake *tasks, intake_task *task)
     batch_end(&work, &(kb_error){0});
 }
 
-static intake_task *next_task(intake *tasks)
+static import_queue_task *next_task(import_queue *tasks)
 {
     pthread_mutex_lock(&tasks->mutex);
-    intake_task *task = tasks->queue;
+    import_queue_task *task = tasks->queue;
     if (task)
         tasks->queue = task->next;
     pthread_mutex_unlock(&tasks->mutex);
     return task;
 }
 
-static void publish_change(const intake *tasks)
+static void publish_change(const import_queue *tasks)
 {
     events_publish(tasks->svc->events,
                    (service_event){.kinds = EVENT_RUN_CHANGED | EVENT_RESULT_STORED});
 }
 
-static void catch_up(intake *tasks)
+static void catch_up(import_queue *tasks)
 {
     tidy(tasks, &(batch){.db = tasks->svc->db, .stopping = &tasks->stopping});
     if (!tasks->untidy)
         publish_change(tasks);
 }
 
-static void carry_out_all(intake *tasks)
+static void carry_out_all(import_queue *tasks)
 {
-    for (intake_task *task; (task = next_task(tasks));) {
+    for (import_queue_task *task; (task = next_task(tasks));) {
         carry_out(tasks, task);
         task->ended = true;
-        intake_task_release(task);
+        import_queue_task_release(task);
         publish_change(tasks);
     }
 }
 
 static void *serve_tasks(void *context)
 {
-    intake *tasks = context;
+    import_queue *tasks = context;
     catch_up(tasks);
     while (wakeup_wait(&tasks->wake, tasks->untidy ? RETRY_MS : WAKEUP_FOREVER)) {
         if (tasks->untidy)
@@ -158,7 +159,7 @@ static void *serve_tasks(void *context)
     return NULL;
 }
 
-void intake_submit(intake *tasks, intake_task *task)
+void import_queue_submit(import_queue *tasks, import_queue_task *task)
 {
     task->submitted = true;
     pthread_mutex_lock(&tasks->mutex);
@@ -167,7 +168,7 @@ void intake_submit(intake *tasks, intake_task *task)
                   "the service is stopping; send this again later");
         task->ended = true;
     } else {
-        intake_task **last = &tasks->queue;
+        import_queue_task **last = &tasks->queue;
         while (*last)
             last = &(*last)->next;
         *last = task;
@@ -177,20 +178,20 @@ void intake_submit(intake *tasks, intake_task *task)
     pthread_mutex_unlock(&tasks->mutex);
 }
 
-intake *intake_start(const service *svc, const char *folder, kb_error *err)
+import_queue *import_queue_start(const service *svc, const char *folder, kb_error *err)
 {
-    intake *tasks = alloc_zeroed(1, sizeof *tasks);
+    import_queue *tasks = alloc_zeroed(1, sizeof *tasks);
     tasks->svc = svc;
     tasks->folder = text_dup(folder);
     pthread_mutex_init(&tasks->mutex, NULL);
     wakeup_init(&tasks->wake);
     if (thread_start(&tasks->thread, serve_tasks, tasks, err))
         return tasks;
-    intake_free(tasks);
+    import_queue_free(tasks);
     return NULL;
 }
 
-void intake_stop(intake *tasks)
+void import_queue_stop(import_queue *tasks)
 {
     if (!tasks)
         return;
@@ -201,7 +202,7 @@ void intake_stop(intake *tasks)
     pthread_join(tasks->thread, NULL);
 }
 
-void intake_free(intake *tasks)
+void import_queue_free(import_queue *tasks)
 {
     if (!tasks)
         return;

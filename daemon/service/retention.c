@@ -11,13 +11,13 @@
 
 enum { PERIOD_MS = 60 * 60 * 1000, TRANSACTION_NS = 50 * 1000 * 1000 };
 
-struct sweeper {
+struct retention_thread {
     const service *svc;
     pthread_t thread;
     wakeup wake;
 };
 
-static void sweep(sweeper *s, const char *setting, int64_t keep_ms,
+static void sweep(retention_thread *s, const char *setting, int64_t keep_ms,
                   bool (*expire)(store_tx *tx, store_expiry *expiry))
 {
     store_expiry expiry = {.ended_before_ms = clock_epoch_ms() - keep_ms};
@@ -37,7 +37,7 @@ static void sweep(sweeper *s, const char *setting, int64_t keep_ms,
 
 static void *sweep_hourly(void *context)
 {
-    sweeper *s = context;
+    retention_thread *s = context;
     const config *cfg = s->svc->cfg;
     do {
         sweep(s, "keep_logs", cfg->keep_logs_ms, store_expire_log);
@@ -46,9 +46,9 @@ static void *sweep_hourly(void *context)
     return NULL;
 }
 
-sweeper *sweeper_start(const service *svc, kb_error *err)
+retention_thread *retention_start(const service *svc, kb_error *err)
 {
-    sweeper *s = alloc_zeroed(1, sizeof *s);
+    retention_thread *s = alloc_zeroed(1, sizeof *s);
     s->svc = svc;
     wakeup_init(&s->wake);
     if (thread_start(&s->thread, sweep_hourly, s, err))
@@ -58,7 +58,7 @@ sweeper *sweeper_start(const service *svc, kb_error *err)
     return NULL;
 }
 
-void sweeper_stop(sweeper *s)
+void retention_stop(retention_thread *s)
 {
     if (!s)
         return;

@@ -4,7 +4,7 @@
 
 #include "service/service.h"
 
-typedef struct sweeper sweeper;
+typedef struct retention_thread retention_thread;
 
-sweeper *sweeper_start(const service *svc, kb_error *err);
-void sweeper_stop(sweeper *s); /* frees it; accepts NULL */
+retention_thread *retention_start(const service *svc, kb_error *err);
+void retention_stop(retention_thread *s); /* frees it; accepts NULL */

@@ -2,11 +2,11 @@
 
 enum { KEPT_PER_STRETCH = 3 };
 
-static void thin_stretch(thin_point *begin, const thin_point *end)
+static void downsample_stretch(downsample_point *begin, const downsample_point *end)
 {
-    thin_point *lowest = NULL, *highest = NULL, *worst = NULL;
-    for (thin_point *point = begin; point < end; point++) {
-        if (point->kind != THIN_GOOD) {
+    downsample_point *lowest = NULL, *highest = NULL, *worst = NULL;
+    for (downsample_point *point = begin; point < end; point++) {
+        if (point->kind != DOWNSAMPLE_GOOD) {
             if (!worst || point->kind > worst->kind)
                 worst = point;
             continue;
@@ -22,7 +22,7 @@ static void thin_stretch(thin_point *begin, const thin_point *end)
         worst->keep = true;
 }
 
-void thin_points(thin_point *points, size_t count, size_t max_points)
+void downsample_points(downsample_point *points, size_t count, size_t max_points)
 {
     for (size_t i = 0; i < count; i++)
         points[i].keep = count <= max_points || i == 0 || i == count - 1;
@@ -30,5 +30,5 @@ void thin_points(thin_point *points, size_t count, size_t max_points)
         return;
     const size_t stretches = (max_points - 2) / KEPT_PER_STRETCH;
     for (size_t i = 0; i < stretches; i++)
-        thin_stretch(points + count * i / stretches, points + count * (i + 1) / stretches);
+        downsample_stretch(points + count * i / stretches, points + count * (i + 1) / stretches);
 }

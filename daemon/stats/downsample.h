@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef enum { THIN_GOOD, THIN_SKIPPED, THIN_BAD } thin_kind;
+typedef enum { DOWNSAMPLE_GOOD, DOWNSAMPLE_SKIPPED, DOWNSAMPLE_BAD } downsample_kind;
 
 typedef struct {
     double value; /* of a good point */
-    thin_kind kind;
+    downsample_kind kind;
     bool keep; /* out */
-} thin_point;
+} downsample_point;
 
 /* Keeps at most `max_points`, which is 5 or more: the first, the last, and from each stretch the
  * lowest and the highest good point and one bad point, or failing that one skipped. */
-void thin_points(thin_point *points, size_t count, size_t max_points);
+void downsample_points(downsample_point *points, size_t count, size_t max_points);

@@ -10,14 +10,14 @@
 
 enum { MAX_RULES = 256 };
 
-static const document_field benchmark_fields[] = {
-    {"operator", DOCUMENT_STRING, true},
-    {"impls", DOCUMENT_STRINGS, false},
-    {"devices", DOCUMENT_STRINGS, false},
-    {"paths", DOCUMENT_STRINGS, false},
-    {"params", DOCUMENT_OBJECT, false},
-    {"shapes", DOCUMENT_ARRAY, false},
-    {"rules", DOCUMENT_ARRAY, false},
+static const jsonc_field benchmark_fields[] = {
+    {"operator", JSONC_STRING, true},
+    {"impls", JSONC_STRINGS, false},
+    {"devices", JSONC_STRINGS, false},
+    {"paths", JSONC_STRINGS, false},
+    {"params", JSONC_OBJECT, false},
+    {"shapes", JSONC_ARRAY, false},
+    {"rules", JSONC_ARRAY, false},
     SETTINGS_FIELDS,
     {0},
 };
@@ -37,7 +37,7 @@ static void add_impl(benchmark *bench, const cJSON *described, bool named, bool 
         (benchmark_impl){json_string(described, "name"), described, named, implied};
 }
 
-static bool read_impls(benchmark *bench, const document *doc, kb_error *err)
+static bool read_impls(benchmark *bench, const jsonc *doc, kb_error *err)
 {
     const cJSON *all = json_get(bench->op, "impls"), *names = json_get(bench->node, "impls"), *impl;
     bench->impls = alloc_zeroed((size_t)cJSON_GetArraySize(all) + 1, sizeof *bench->impls);
@@ -49,66 +49,65 @@ static bool read_impls(benchmark *bench, const document *doc, kb_error *err)
     for (const cJSON *name = names->child; name; name = name->next) {
         impl = catalog_impl(bench->op, name->valuestring, err);
         if (!impl)
-            return document_locate(doc, name, err);
+            return jsonc_locate(doc, name, err);
         if (has_impl(bench, name->valuestring))
-            return document_error(doc, name, err, "\"%s\" is listed twice", name->valuestring);
+            return jsonc_error(doc, name, err, "\"%s\" is listed twice", name->valuestring);
         add_impl(bench, impl, true, false);
     }
     const char *baseline = json_string(bench->node, "baseline");
     if (baseline && !has_impl(bench, baseline))
         add_impl(bench, catalog_impl(bench->op, baseline, NULL), true, true);
     return names->child ||
-           document_error(doc, names, err, "an empty list gives no case; leave it out for all");
+           jsonc_error(doc, names, err, "an empty list gives no case; leave it out for all");
 }
 
-static bool check_rules(const benchmark *bench, const document *doc, kb_error *err)
+static bool check_rules(const benchmark *bench, const jsonc *doc, kb_error *err)
 {
     const cJSON *rules = json_get(bench->node, "rules"), *rule;
     if (cJSON_GetArraySize(rules) > MAX_RULES)
-        return document_error(doc, rules, err, "the limit is %d rules", MAX_RULES);
+        return jsonc_error(doc, rules, err, "the limit is %d rules", MAX_RULES);
     cJSON_ArrayForEach (rule, rules) {
         if (!rule_check(doc, rule, bench->op, err))
             return false;
         const cJSON *baseline = json_get(rule, "baseline");
         if (baseline && !has_impl(bench, baseline->valuestring))
-            return document_error(doc, baseline, err, "\"%s\" is not among this benchmark's impls",
-                                  baseline->valuestring);
+            return jsonc_error(doc, baseline, err, "\"%s\" is not among this benchmark's impls",
+                               baseline->valuestring);
     }
     return true;
 }
 
-static bool check_paths(const document *doc, const cJSON *paths, kb_error *err)
+static bool check_paths(const jsonc *doc, const cJSON *paths, kb_error *err)
 {
     if (paths && !paths->child)
-        return document_error(doc, paths, err,
-                              "with an empty list no gate would measure it; leave it out for all");
+        return jsonc_error(doc, paths, err,
+                           "with an empty list no gate would measure it; leave it out for all");
     const cJSON *path;
     cJSON_ArrayForEach (path, paths) {
         if (!path->valuestring[0] || !paths_stays_inside(path->valuestring))
-            return document_error(doc, path, err, "must be a path inside the project");
+            return jsonc_error(doc, path, err, "must be a path inside the project");
     }
     return true;
 }
 
-bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, const catalog *cat,
+bool benchmark_read(benchmark *bench, const jsonc *doc, const cJSON *node, const catalog *cat,
                     kb_error *err)
 {
     const bool is_script = script_is_benchmark(node);
     if (is_script ? !script_check(doc, node, err)
-                  : !document_check_object(doc, node, benchmark_fields, err))
+                  : !jsonc_check_object(doc, node, benchmark_fields, err))
         return false;
     bench->node = node;
     const cJSON *devices = json_get(node, "devices");
     if (devices && !devices->child)
-        return document_error(doc, devices, err,
-                              "an empty list gives no case; leave it out for all");
+        return jsonc_error(doc, devices, err, "an empty list gives no case; leave it out for all");
     if (!check_paths(doc, json_get(node, "paths"), err))
         return false;
     if (is_script)
         return true;
     bench->op = catalog_operator(cat, json_string(node, "operator"), err);
     if (!bench->op)
-        return document_locate(doc, json_get(node, "operator"), err);
+        return jsonc_locate(doc, json_get(node, "operator"), err);
     return settings_check(doc, node, bench->op, err) && read_impls(bench, doc, err) &&
            grid_check(doc, node, bench->op, err) && check_rules(bench, doc, err);
 }
@@ -158,7 +157,7 @@ static bool drop_matched_rules(void *context, const cJSON *params)
     return kept > 0;
 }
 
-bool benchmark_check_rules_match(const benchmark *bench, const document *doc, kb_error *err)
+bool benchmark_check_rules_match(const benchmark *bench, const jsonc *doc, kb_error *err)
 {
     rule_search search = {.bench = bench};
     const cJSON *rule;
@@ -166,5 +165,5 @@ bool benchmark_check_rules_match(const benchmark *bench, const document *doc, kb
         search.rules[search.count++] = rule;
     grid_walk(bench->node, bench->op, drop_matched_rules, &search);
     return search.count == 0 ||
-           document_error(doc, search.rules[0], err, "this rule matches no case of its benchmark");
+           jsonc_error(doc, search.rules[0], err, "this rule matches no case of its benchmark");
 }

@@ -17,7 +17,7 @@ typedef struct {
 } benchmark;
 
 struct suite {
-    document *doc;
+    jsonc *doc;
     const catalog *cat;
     char *name;
     benchmark *benchmarks;
@@ -25,9 +25,9 @@ struct suite {
     cJSON *operators, *device_names;
 };
 
-bool benchmark_read(benchmark *bench, const document *doc, const cJSON *node, const catalog *cat,
+bool benchmark_read(benchmark *bench, const jsonc *doc, const cJSON *node, const catalog *cat,
                     kb_error *err);
 
 /* These two visit every case, so check the number of cases first. */
-bool benchmark_check_rules_match(const benchmark *bench, const document *doc, kb_error *err);
+bool benchmark_check_rules_match(const benchmark *bench, const jsonc *doc, kb_error *err);
 bool suite_check_duplicates(const suite *s, const suite_target *target, kb_error *err);

@@ -97,7 +97,7 @@ static bool has_type(const cJSON *value, unsigned types, kb_error *err)
     /* Without its key, since the caller names the place. */
     cJSON unnamed = *value;
     unnamed.string = NULL;
-    return document_check_type(NULL, &unnamed, types, err);
+    return jsonc_check_type(NULL, &unnamed, types, err);
 }
 
 static bool check_number(const cJSON *param, const cJSON *value, unsigned type, kb_error *err)
@@ -117,18 +117,18 @@ bool catalog_check_value(const cJSON *param, const cJSON *value, kb_error *err)
 {
     const char *type = json_string(param, "type");
     if (text_equal(type, "bool"))
-        return has_type(value, DOCUMENT_BOOL, err);
+        return has_type(value, JSONC_BOOL, err);
     if (text_equal(type, "choice"))
-        return has_type(value, DOCUMENT_STRING, err) &&
+        return has_type(value, JSONC_STRING, err) &&
                find_named(json_get(param, "choices"), value->valuestring, "choice", err);
     if (text_equal(type, "float"))
-        return check_number(param, value, DOCUMENT_NUMBER, err);
+        return check_number(param, value, JSONC_NUMBER, err);
     if (!text_equal(type, "int_list"))
-        return check_number(param, value, DOCUMENT_INTEGER, err);
-    if (!has_type(value, DOCUMENT_ARRAY, err))
+        return check_number(param, value, JSONC_INTEGER, err);
+    if (!has_type(value, JSONC_ARRAY, err))
         return false;
     for (const cJSON *entry = value->child; entry; entry = entry->next) {
-        if (!check_number(param, entry, DOCUMENT_INTEGER, err))
+        if (!check_number(param, entry, JSONC_INTEGER, err))
             return false;
     }
     return value->child || error_set(err, ERROR_INVALID, "must have at least one entry");

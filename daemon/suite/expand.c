@@ -67,11 +67,11 @@ static bool claim_series(expansion *x, const cJSON *built)
 static bool refuse_duplicate(const expansion *x, const cJSON *built)
 {
     char *label = case_label(built);
-    document_error(x->s->doc, x->bench->node, x->err, "the case %s occurs twice%s", label,
-                   text_equal(x->timing_kind, "host")
-                       ? " on the host, where \"graph\" and \"cache\" make no difference; give one "
-                         "of them \"devices\": [\"cuda\"]"
-                       : "");
+    jsonc_error(x->s->doc, x->bench->node, x->err, "the case %s occurs twice%s", label,
+                text_equal(x->timing_kind, "host")
+                    ? " on the host, where \"graph\" and \"cache\" make no difference; give one "
+                      "of them \"devices\": [\"cuda\"]"
+                    : "");
     free(label);
     return false;
 }
@@ -111,12 +111,11 @@ static bool visit_row(void *context, const cJSON *params)
 
 static bool visit_script(expansion *x)
 {
-    cJSON *built = script_case(x->bench->node, json_get(document_root(x->s->doc), "benchmarks"));
-    const bool ok =
-        x->cases || claim_series(x, built) ||
-        document_error(x->s->doc, x->bench->node, x->err,
-                       "another script is called \"%s\" too; give each its own \"name\"",
-                       json_string(built, "operator"));
+    cJSON *built = script_case(x->bench->node, json_get(jsonc_root(x->s->doc), "benchmarks"));
+    const bool ok = x->cases || claim_series(x, built) ||
+                    jsonc_error(x->s->doc, x->bench->node, x->err,
+                                "another script is called \"%s\" too; give each its own \"name\"",
+                                json_string(built, "operator"));
     if (x->cases && case_matches(built, x->filter))
         json_append(x->cases, built);
     else

@@ -34,12 +34,12 @@ static void add_file(listing *found, const char *folder, const char *file_name)
         free(path);
         return;
     }
-    document *doc = document_read(path, &(kb_error){0});
-    const char *declared = doc ? json_string(document_root(doc), "name") : NULL;
+    jsonc *doc = jsonc_read(path, &(kb_error){0});
+    const char *declared = doc ? json_string(jsonc_root(doc), "name") : NULL;
     char *stem = suite_name_from_path(path);
     found->files = alloc_grow(found->files, found->count, &found->capacity, sizeof(suite_file));
     found->files[found->count++] = (suite_file){path, stem, text_dup(declared ? declared : stem)};
-    document_free(doc);
+    jsonc_free(doc);
 }
 
 static int by_name(const void *a, const void *b)

@@ -9,24 +9,24 @@ bool grid_is_list(const cJSON *param, const cJSON *node)
            (!text_equal(json_string(param, "type"), "int_list") || cJSON_IsArray(node->child));
 }
 
-bool grid_check_values(const document *doc, const cJSON *param, const cJSON *node, kb_error *err)
+bool grid_check_values(const jsonc *doc, const cJSON *param, const cJSON *node, kb_error *err)
 {
     if (!grid_is_list(param, node))
-        return catalog_check_value(param, node, err) || document_locate(doc, node, err);
+        return catalog_check_value(param, node, err) || jsonc_locate(doc, node, err);
     for (const cJSON *value = node->child; value; value = value->next) {
         if (!catalog_check_value(param, value, err))
-            return document_locate(doc, value, err);
+            return jsonc_locate(doc, value, err);
     }
-    return node->child || document_error(doc, node, err, "an empty list matches no case");
+    return node->child || jsonc_error(doc, node, err, "an empty list matches no case");
 }
 
-static bool check_params(const document *doc, const cJSON *params, const cJSON *op, kb_error *err)
+static bool check_params(const jsonc *doc, const cJSON *params, const cJSON *op, kb_error *err)
 {
     const cJSON *node;
     cJSON_ArrayForEach (node, params) {
         const cJSON *param = catalog_param(op, node->string, err);
         if (!param)
-            return document_locate(doc, node, err);
+            return jsonc_locate(doc, node, err);
         if (!grid_check_values(doc, param, node, err))
             return false;
     }
@@ -34,19 +34,19 @@ static bool check_params(const document *doc, const cJSON *params, const cJSON *
 }
 
 /* `shape` is NULL where the benchmark has none; `place` is what to blame for a missing param. */
-static bool check_row(const document *doc, const cJSON *place, const cJSON *shape,
-                      const cJSON *params, const cJSON *op, kb_error *err)
+static bool check_row(const jsonc *doc, const cJSON *place, const cJSON *shape, const cJSON *params,
+                      const cJSON *op, kb_error *err)
 {
     const cJSON *node;
     cJSON_ArrayForEach (node, shape) {
         const cJSON *param = catalog_param(op, node->string, err);
         if (param && json_get(params, node->string))
-            return document_error(doc, node, err, "is set in \"params\" too");
+            return jsonc_error(doc, node, err, "is set in \"params\" too");
         if (param && grid_is_list(param, node))
-            return document_error(doc, node, err,
-                                  "a shape has one value for each param; lists go in \"params\"");
+            return jsonc_error(doc, node, err,
+                               "a shape has one value for each param; lists go in \"params\"");
         if (!param || !catalog_check_value(param, node, err))
-            return document_locate(doc, node, err);
+            return jsonc_locate(doc, node, err);
     }
     cJSON *first = shape ? json_copy(shape) : cJSON_CreateObject();
     cJSON_ArrayForEach (node, params) {
@@ -54,13 +54,13 @@ static bool check_row(const document *doc, const cJSON *place, const cJSON *shap
         json_set(first, node->string, json_copy(listed ? node->child : node));
     }
     cJSON *resolved = catalog_resolve(op, first, err);
-    const bool ok = resolved || document_locate(doc, place, err);
+    const bool ok = resolved || jsonc_locate(doc, place, err);
     cJSON_Delete(resolved);
     cJSON_Delete(first);
     return ok;
 }
 
-bool grid_check(const document *doc, const cJSON *benchmark, const cJSON *op, kb_error *err)
+bool grid_check(const jsonc *doc, const cJSON *benchmark, const cJSON *op, kb_error *err)
 {
     const cJSON *params = json_get(benchmark, "params"), *shapes = json_get(benchmark, "shapes");
     if (!check_params(doc, params, op, err))
@@ -68,11 +68,11 @@ bool grid_check(const document *doc, const cJSON *benchmark, const cJSON *op, kb
     if (!shapes)
         return check_row(doc, benchmark, NULL, params, op, err);
     for (const cJSON *shape = shapes->child; shape; shape = shape->next) {
-        if (!document_check_type(doc, shape, DOCUMENT_OBJECT, err) ||
+        if (!jsonc_check_type(doc, shape, JSONC_OBJECT, err) ||
             !check_row(doc, shape, shape, params, op, err))
             return false;
     }
-    return shapes->child || document_error(doc, shapes, err, "an empty list gives no case");
+    return shapes->child || jsonc_error(doc, shapes, err, "an empty list gives no case");
 }
 
 double grid_row_count(const cJSON *benchmark, const cJSON *op)

@@ -6,22 +6,22 @@
 #include "suite/grid.h"
 #include "suite/settings.h"
 
-#define ANY_VALUE (DOCUMENT_STRING | DOCUMENT_NUMBER | DOCUMENT_BOOL | DOCUMENT_ARRAY)
+#define ANY_VALUE (JSONC_STRING | JSONC_NUMBER | JSONC_BOOL | JSONC_ARRAY)
 
-static const document_field rule_fields[] = {
-    {"when", DOCUMENT_OBJECT, false},
-    {"why", DOCUMENT_STRING, false},
+static const jsonc_field rule_fields[] = {
+    {"when", JSONC_OBJECT, false},
+    {"why", JSONC_STRING, false},
     SETTINGS_FIELDS,
     {0},
 };
 
-static const document_field comparisons[] = {
+static const jsonc_field comparisons[] = {
     {"==", ANY_VALUE, false},
     {"!=", ANY_VALUE, false},
-    {"<", DOCUMENT_NUMBER, false},
-    {"<=", DOCUMENT_NUMBER, false},
-    {">", DOCUMENT_NUMBER, false},
-    {">=", DOCUMENT_NUMBER, false},
+    {"<", JSONC_NUMBER, false},
+    {"<=", JSONC_NUMBER, false},
+    {">", JSONC_NUMBER, false},
+    {">=", JSONC_NUMBER, false},
     {0},
 };
 
@@ -30,21 +30,21 @@ static bool is_equality(const cJSON *comparison)
     return comparison->string[0] == '=' || comparison->string[0] == '!';
 }
 
-static bool check_name(const document *doc, const char *key, const cJSON *name, const cJSON *op,
+static bool check_name(const jsonc *doc, const char *key, const cJSON *name, const cJSON *op,
                        kb_error *err)
 {
     return text_equal(key, "device") || catalog_impl(op, name->valuestring, err) ||
-           document_locate(doc, name, err);
+           jsonc_locate(doc, name, err);
 }
 
 /* `node` is what the param, `impl` or `device` under `key` is to equal: a value, or a list. */
-static bool check_values(const document *doc, const char *key, const cJSON *node, const cJSON *op,
+static bool check_values(const jsonc *doc, const char *key, const cJSON *node, const cJSON *op,
                          kb_error *err)
 {
     const cJSON *param = catalog_param(op, key, NULL);
     if (param)
         return grid_check_values(doc, param, node, err);
-    if (!document_check_type(doc, node, DOCUMENT_STRING | DOCUMENT_STRINGS, err))
+    if (!jsonc_check_type(doc, node, JSONC_STRING | JSONC_STRINGS, err))
         return false;
     if (cJSON_IsString(node))
         return check_name(doc, key, node, op, err);
@@ -52,37 +52,37 @@ static bool check_values(const document *doc, const char *key, const cJSON *node
         if (!check_name(doc, key, name, op, err))
             return false;
     }
-    return node->child || document_error(doc, node, err, "an empty list matches no case");
+    return node->child || jsonc_error(doc, node, err, "an empty list matches no case");
 }
 
-static bool check_condition(const document *doc, const cJSON *condition, const cJSON *op,
+static bool check_condition(const jsonc *doc, const cJSON *condition, const cJSON *op,
                             kb_error *err)
 {
     const char *key = condition->string;
     const cJSON *param = catalog_param(op, key, err);
     if (!param && !text_equal(key, "impl") && !text_equal(key, "device")) {
         const kb_error unknown = *err;
-        return document_error(doc, condition, err, "%s A rule can also match impl and device.",
-                              unknown.message);
+        return jsonc_error(doc, condition, err, "%s A rule can also match impl and device.",
+                           unknown.message);
     }
     if (!cJSON_IsObject(condition))
         return check_values(doc, key, condition, op, err);
-    if (!document_check_object(doc, condition, comparisons, err))
+    if (!jsonc_check_object(doc, condition, comparisons, err))
         return false;
     const char *type = json_string(param, "type");
     for (const cJSON *comparison = condition->child; comparison; comparison = comparison->next) {
         if (is_equality(comparison) && !check_values(doc, key, comparison, op, err))
             return false;
         if (!is_equality(comparison) && !text_equal(type, "int") && !text_equal(type, "float"))
-            return document_error(doc, comparison, err, "\"%s\" is not a number", key);
+            return jsonc_error(doc, comparison, err, "\"%s\" is not a number", key);
     }
     return condition->child ||
-           document_error(doc, condition, err, "needs one of ==, !=, <, <=, > and >=");
+           jsonc_error(doc, condition, err, "needs one of ==, !=, <, <=, > and >=");
 }
 
-bool rule_check(const document *doc, const cJSON *rule, const cJSON *op, kb_error *err)
+bool rule_check(const jsonc *doc, const cJSON *rule, const cJSON *op, kb_error *err)
 {
-    if (!document_check_object(doc, rule, rule_fields, err) || !settings_check(doc, rule, op, err))
+    if (!jsonc_check_object(doc, rule, rule_fields, err) || !settings_check(doc, rule, op, err))
         return false;
     const cJSON *when = json_get(rule, "when"), *condition;
     cJSON_ArrayForEach (condition, when) {
@@ -90,7 +90,7 @@ bool rule_check(const document *doc, const cJSON *rule, const cJSON *op, kb_erro
             return false;
     }
     return cJSON_GetArraySize(rule) > (when ? 1 : 0) ||
-           document_error(doc, rule, err, "this rule sets nothing");
+           jsonc_error(doc, rule, err, "this rule sets nothing");
 }
 
 bool suite_target_is(const suite_target *target, const char *name)

@@ -3,7 +3,7 @@
 
 #include "suite/suite.h"
 
-bool rule_check(const document *doc, const cJSON *rule, const cJSON *op, kb_error *err);
+bool rule_check(const jsonc *doc, const cJSON *rule, const cJSON *op, kb_error *err);
 
 /* With a NULL target, conditions on the device are taken to hold. */
 bool rule_matches(const cJSON *rule, const cJSON *op, const char *impl, const cJSON *params,

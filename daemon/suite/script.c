@@ -13,19 +13,19 @@
 
 enum { DEFAULT_TIMEOUT_S = 1800 };
 
-static const document_field script_fields[] = {
-    {"command", DOCUMENT_STRINGS, true},
-    {"results", DOCUMENT_STRING, false},
-    {"name", DOCUMENT_STRING, false},
-    {"devices", DOCUMENT_STRINGS, false},
-    {"timeout_s", DOCUMENT_NUMBER, false},
-    {"min_change", DOCUMENT_STRING | DOCUMENT_NUMBER, false},
-    {"operator", DOCUMENT_STRING, false},
-    {"format", DOCUMENT_STRING, false},
-    {"unit", DOCUMENT_STRING, false},
-    {"better", DOCUMENT_STRING, false},
-    {"params", DOCUMENT_STRINGS, false},
-    {"paths", DOCUMENT_STRINGS, false},
+static const jsonc_field script_fields[] = {
+    {"command", JSONC_STRINGS, true},
+    {"results", JSONC_STRING, false},
+    {"name", JSONC_STRING, false},
+    {"devices", JSONC_STRINGS, false},
+    {"timeout_s", JSONC_NUMBER, false},
+    {"min_change", JSONC_STRING | JSONC_NUMBER, false},
+    {"operator", JSONC_STRING, false},
+    {"format", JSONC_STRING, false},
+    {"unit", JSONC_STRING, false},
+    {"better", JSONC_STRING, false},
+    {"params", JSONC_STRINGS, false},
+    {"paths", JSONC_STRINGS, false},
     {0},
 };
 
@@ -51,35 +51,34 @@ static char *name_of(const cJSON *node)
     return suite_name_from_path(program->valuestring);
 }
 
-static bool check_name(const document *doc, const cJSON *node, kb_error *err)
+static bool check_name(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     char *name = name_of(node);
     const bool ok = name_check(name, err);
     free(name);
     if (!ok && !json_get(node, "name"))
-        return document_error(doc, node, err, "its command makes no name, so give it a \"name\"");
-    return ok || document_locate(doc, json_get(node, "name"), err);
+        return jsonc_error(doc, node, err, "its command makes no name, so give it a \"name\"");
+    return ok || jsonc_locate(doc, json_get(node, "name"), err);
 }
 
-bool script_check(const document *doc, const cJSON *node, kb_error *err)
+bool script_check(const jsonc *doc, const cJSON *node, kb_error *err)
 {
-    if (!document_check_object(doc, node, script_fields, err))
+    if (!jsonc_check_object(doc, node, script_fields, err))
         return false;
     const cJSON *command = json_get(node, "command"), *results = json_get(node, "results"),
                 *better = json_get(node, "better");
     if (!command->child || !command->child->valuestring[0])
-        return document_error(doc, command, err,
-                              "needs a program, as in [\"python\", \"bench.py\"]");
+        return jsonc_error(doc, command, err, "needs a program, as in [\"python\", \"bench.py\"]");
     if (results && !paths_stays_inside(results->valuestring))
-        return document_error(doc, results, err,
-                              "must be a path inside the project, or \"-\" for standard output");
+        return jsonc_error(doc, results, err,
+                           "must be a path inside the project, or \"-\" for standard output");
     for (size_t i = 0; !results && i < COUNT_OF(reading_keys); i++) {
         if (json_get(node, reading_keys[i]))
-            return document_error(doc, json_get(node, reading_keys[i]), err,
-                                  "has no effect without \"results\"");
+            return jsonc_error(doc, json_get(node, reading_keys[i]), err,
+                               "has no effect without \"results\"");
     }
     return (!better ||
-            document_check_choice(doc, better, "direction", WORDS("lower", "higher"), err)) &&
+            jsonc_check_choice(doc, better, "direction", STRV("lower", "higher"), err)) &&
            check_name(doc, node, err) && settings_check(doc, node, NULL, err);
 }
 
@@ -97,8 +96,7 @@ static bool file_tells_it_apart(const cJSON *node, const cJSON *benchmarks)
     const char *file = json_string(node, "results");
     if (!file)
         return false;
-    for (const char *const *stem = WORDS("-", "out", "output", "result", "results"); *stem;
-         stem++) {
+    for (const char *const *stem = STRV("-", "out", "output", "result", "results"); *stem; stem++) {
         if (has_stem(file, *stem))
             return false;
     }

@@ -4,7 +4,7 @@
 #include "util/jsonc.h"
 
 bool script_is_benchmark(const cJSON *node);
-bool script_check(const document *doc, const cJSON *node, kb_error *err);
+bool script_check(const jsonc *doc, const cJSON *node, kb_error *err);
 
 /* Its one case (see case.h), which the caller frees. `node` is one of `benchmarks`. */
 cJSON *script_case(const cJSON *node, const cJSON *benchmarks);

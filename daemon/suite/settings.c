@@ -22,22 +22,22 @@ static const struct {
     {"repeats", 1, 1000, true},
 };
 
-static const document_field bound_fields[] = {
-    {"rtol", DOCUMENT_NUMBER, false},
-    {"atol", DOCUMENT_NUMBER, false},
-    {"norm", DOCUMENT_NUMBER, false},
+static const jsonc_field bound_fields[] = {
+    {"rtol", JSONC_NUMBER, false},
+    {"atol", JSONC_NUMBER, false},
+    {"norm", JSONC_NUMBER, false},
     {0},
 };
 
-static bool check_bounds(const document *doc, const cJSON *bounds, kb_error *err)
+static bool check_bounds(const jsonc *doc, const cJSON *bounds, kb_error *err)
 {
-    if (!document_check_object(doc, bounds, bound_fields, err))
+    if (!jsonc_check_object(doc, bounds, bound_fields, err))
         return false;
     for (const cJSON *bound = bounds->child; bound; bound = bound->next) {
         if (bound->valuedouble < 0)
-            return document_error(doc, bound, err, "cannot be negative");
+            return jsonc_error(doc, bound, err, "cannot be negative");
     }
-    return bounds->child || document_error(doc, bounds, err, "needs rtol, atol or norm");
+    return bounds->child || jsonc_error(doc, bounds, err, "needs rtol, atol or norm");
 }
 
 static bool is_by_output(const cJSON *tolerance)
@@ -45,20 +45,20 @@ static bool is_by_output(const cJSON *tolerance)
     return cJSON_IsObject(tolerance->child);
 }
 
-static bool check_tolerance(const document *doc, const cJSON *tolerance, const cJSON *op,
+static bool check_tolerance(const jsonc *doc, const cJSON *tolerance, const cJSON *op,
                             kb_error *err)
 {
     for (const cJSON *entry = tolerance->child; entry; entry = entry->next) {
         if ((bool)cJSON_IsObject(entry) != is_by_output(tolerance))
-            return document_error(doc, entry, err,
-                                  "give either rtol, atol and norm, or outputs by name, where "
-                                  "\"*\" stands for all the others");
+            return jsonc_error(doc, entry, err,
+                               "give either rtol, atol and norm, or outputs by name, where "
+                               "\"*\" stands for all the others");
     }
     if (!is_by_output(tolerance))
         return check_bounds(doc, tolerance, err);
     for (const cJSON *entry = tolerance->child; entry; entry = entry->next) {
         if (!text_equal(entry->string, "*") && !catalog_has_output(op, entry->string, err))
-            return document_locate(doc, entry, err);
+            return jsonc_locate(doc, entry, err);
         if (!check_bounds(doc, entry, err))
             return false;
     }
@@ -76,36 +76,36 @@ static double fraction_of(const cJSON *node)
                                                                                : NAN;
 }
 
-static bool check_min_change(const document *doc, const cJSON *node, kb_error *err)
+static bool check_min_change(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     /* A bare 2 is refused, as it may have meant 2%. */
     const double fraction = fraction_of(node), limit = cJSON_IsNumber(node) ? 1 : 100;
     return (fraction > 0 && fraction < limit) ||
-           document_error(doc, node, err,
-                          "must be a percentage above zero, such as \"2%%\", or a fraction "
-                          "between 0 and 1, such as 0.02");
+           jsonc_error(doc, node, err,
+                       "must be a percentage above zero, such as \"2%%\", or a fraction "
+                       "between 0 and 1, such as 0.02");
 }
 
-bool settings_check(const document *doc, const cJSON *node, const cJSON *op, kb_error *err)
+bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_error *err)
 {
     static const char *const cache_modes[] = {"cold", "cold-dirty", "warm", NULL};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const cJSON *value = json_get(node, numbers[i].key);
         if (value &&
             (value->valuedouble < numbers[i].least || value->valuedouble > numbers[i].most))
-            return document_error(doc, value, err, "must be from %g to %g, got %g",
-                                  numbers[i].least, numbers[i].most, value->valuedouble);
+            return jsonc_error(doc, value, err, "must be from %g to %g, got %g", numbers[i].least,
+                               numbers[i].most, value->valuedouble);
     }
     const cJSON *baseline = json_get(node, "baseline"), *cache = json_get(node, "cache"),
                 *memory = json_get(node, "min_free_memory"),
                 *tolerance = json_get(node, "tolerance");
     if (baseline && !catalog_impl(op, baseline->valuestring, err))
-        return document_locate(doc, baseline, err);
+        return jsonc_locate(doc, baseline, err);
     const cJSON *min_change = json_get(node, "min_change");
     int64_t bytes;
     return (!min_change || check_min_change(doc, min_change, err)) &&
-           (!cache || document_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
-           (!memory || document_size(doc, memory, &bytes, err)) &&
+           (!cache || jsonc_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
+           (!memory || jsonc_size(doc, memory, &bytes, err)) &&
            (!tolerance || check_tolerance(doc, tolerance, op, err));
 }
 
@@ -151,7 +151,7 @@ void settings_apply(cJSON *bench_case, const cJSON *node)
     const cJSON *memory = json_get(node, "min_free_memory"),
                 *tolerance = json_get(node, "tolerance");
     int64_t bytes;
-    if (memory && document_size(NULL, memory, &bytes, &(kb_error){0}))
+    if (memory && jsonc_size(NULL, memory, &bytes, &(kb_error){0}))
         json_set_integer(settings, "min_free_bytes", bytes);
     if (tolerance)
         apply_tolerance(settings, tolerance);

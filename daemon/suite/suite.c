@@ -10,10 +10,10 @@
 
 enum { MAX_DEVICE_NAMES = 64 };
 
-static const document_field suite_fields[] = {
-    {"name", DOCUMENT_STRING, false},
-    {"description", DOCUMENT_STRING, false},
-    {"benchmarks", DOCUMENT_ARRAY, true},
+static const jsonc_field suite_fields[] = {
+    {"name", JSONC_STRING, false},
+    {"description", JSONC_STRING, false},
+    {"benchmarks", JSONC_ARRAY, true},
     {0},
 };
 
@@ -33,8 +33,8 @@ static bool collect_device_names(suite *s, const cJSON *node, kb_error *err)
     if (name && !text_equal(name, "cuda") && !text_equal(name, "host"))
         add_once(s->device_names, name);
     if (cJSON_GetArraySize(s->device_names) > MAX_DEVICE_NAMES)
-        return document_error(s->doc, node, err, "a suite can name at most %d devices",
-                              MAX_DEVICE_NAMES);
+        return jsonc_error(s->doc, node, err, "a suite can name at most %d devices",
+                           MAX_DEVICE_NAMES);
     const cJSON *member;
     cJSON_ArrayForEach (member, node) {
         if (!collect_device_names(s, member, err))
@@ -58,7 +58,7 @@ static bool collect_names(suite *s, const benchmark *bench, kb_error *err)
 static bool read_benchmarks(suite *s, const cJSON *list, kb_error *err)
 {
     if (!list->child)
-        return document_error(s->doc, list, err, "a suite needs at least one benchmark");
+        return jsonc_error(s->doc, list, err, "a suite needs at least one benchmark");
     s->benchmarks = alloc_zeroed((size_t)cJSON_GetArraySize(list), sizeof *s->benchmarks);
     double cases = 0;
     for (const cJSON *node = list->child; node; node = node->next) {
@@ -67,9 +67,9 @@ static bool read_benchmarks(suite *s, const cJSON *list, kb_error *err)
             return false;
         cases += bench->op ? grid_row_count(node, bench->op) * (double)bench->impl_count : 1;
         if (cases > SUITE_MAX_CASES)
-            return document_error(s->doc, node, err,
-                                  "this brings the suite to %.15g cases; the limit is %d", cases,
-                                  SUITE_MAX_CASES);
+            return jsonc_error(s->doc, node, err,
+                               "this brings the suite to %.15g cases; the limit is %d", cases,
+                               SUITE_MAX_CASES);
     }
     return true;
 }
@@ -86,16 +86,16 @@ static bool check_cases(const suite *s, kb_error *err)
 
 static bool read_suite(suite *s, const char *fallback_name, kb_error *err)
 {
-    const cJSON *root = document_root(s->doc), *name = json_get(root, "name");
-    if (!document_check_object(s->doc, root, suite_fields, err))
+    const cJSON *root = jsonc_root(s->doc), *name = json_get(root, "name");
+    if (!jsonc_check_object(s->doc, root, suite_fields, err))
         return false;
     if (name && !name_check(name->valuestring, err))
-        return document_locate(s->doc, name, err);
+        return jsonc_locate(s->doc, name, err);
     s->name = text_dup(name ? name->valuestring : fallback_name);
     return read_benchmarks(s, json_get(root, "benchmarks"), err) && check_cases(s, err);
 }
 
-suite *suite_from_document(document *doc, const char *name, const catalog *cat, kb_error *err)
+suite *suite_from_jsonc(jsonc *doc, const char *name, const catalog *cat, kb_error *err)
 {
     suite *s = alloc_zeroed(1, sizeof *s);
     *s = (suite){.doc = doc,
@@ -119,9 +119,9 @@ char *suite_name_from_path(const char *path)
 
 suite *suite_read(const char *path, const catalog *cat, kb_error *err)
 {
-    document *doc = document_read(path, err);
+    jsonc *doc = jsonc_read(path, err);
     char *name = suite_name_from_path(path);
-    suite *s = doc ? suite_from_document(doc, name, cat, err) : NULL;
+    suite *s = doc ? suite_from_jsonc(doc, name, cat, err) : NULL;
     free(name);
     return s;
 }
@@ -136,7 +136,7 @@ void suite_free(suite *s)
     free(s->name);
     cJSON_Delete(s->operators);
     cJSON_Delete(s->device_names);
-    document_free(s->doc);
+    jsonc_free(s->doc);
     free(s);
 }
 
@@ -147,7 +147,7 @@ const char *suite_name(const suite *s)
 
 const char *suite_description(const suite *s)
 {
-    return json_string(document_root(s->doc), "description");
+    return json_string(jsonc_root(s->doc), "description");
 }
 
 const cJSON *suite_operators(const suite *s)

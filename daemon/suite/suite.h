@@ -12,7 +12,7 @@ typedef struct suite suite;
 suite *suite_read(const char *path, const catalog *cat, kb_error *err);
 
 /* Takes `doc`, even on failure. `name` serves where the suite gives none. */
-suite *suite_from_document(document *doc, const char *name, const catalog *cat, kb_error *err);
+suite *suite_from_jsonc(jsonc *doc, const char *name, const catalog *cat, kb_error *err);
 void suite_free(suite *s);
 
 char *suite_name_from_path(const char *path); /* the file without its ending; the caller frees it */

@@ -169,23 +169,23 @@ static bool start_as_user(child_process *child, const child_options *options, kb
     child_account account = {0};
     if (!child_find_user(options->user, &account, err))
         return false;
-    word_list argv = {0};
-    words_add(&argv, "setpriv");
-    words_addf(&argv, "--reuid=%u", account.uid);
-    words_addf(&argv, "--regid=%u", account.gid);
-    words_add_all(&argv, WORDS("--init-groups", "--inh-caps=-all", "--no-new-privs", "--", "env"));
+    strv argv = {0};
+    strv_add(&argv, "setpriv");
+    strv_addf(&argv, "--reuid=%u", account.uid);
+    strv_addf(&argv, "--regid=%u", account.gid);
+    strv_add_all(&argv, STRV("--init-groups", "--inh-caps=-all", "--no-new-privs", "--", "env"));
     for (char **entry = environ; *entry; entry++) {
         if (text_starts_with(*entry, "XDG_"))
-            words_addf(&argv, "--unset=%.*s", (int)strcspn(*entry, "="), *entry);
+            strv_addf(&argv, "--unset=%.*s", (int)strcspn(*entry, "="), *entry);
     }
-    words_addf(&argv, "HOME=%s", account.home);
-    words_addf(&argv, "USER=%s", options->user);
-    words_addf(&argv, "LOGNAME=%s", options->user);
-    words_add_all(&argv, options->env);
-    words_add_all(&argv, options->argv);
+    strv_addf(&argv, "HOME=%s", account.home);
+    strv_addf(&argv, "USER=%s", options->user);
+    strv_addf(&argv, "LOGNAME=%s", options->user);
+    strv_add_all(&argv, options->env);
+    strv_add_all(&argv, options->argv);
     const bool started =
         start(child, &(child_options){.argv = argv.items, .directory = options->directory}, err);
-    words_free(&argv);
+    strv_free(&argv);
     return started;
 }
 

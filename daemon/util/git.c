@@ -26,19 +26,19 @@ static const char *const transport_variables[] = {
 static char *run_git(const git_repo *repo, const char *folder, const char *const *arguments,
                      bool quiet, size_t *length, kb_error *err)
 {
-    word_list argv = {0}, env = {0};
+    strv argv = {0}, env = {0};
     /* A commit that a forced push has dropped may still be the base of a comparison. */
-    words_add_all(&argv, WORDS("git", "-c", "gc.pruneExpire=never", "-c", "gc.autoDetach=false",
-                               "-c", "log.showSignature=false", "-c", "core.hooksPath=/dev/null"));
+    strv_add_all(&argv, STRV("git", "-c", "gc.pruneExpire=never", "-c", "gc.autoDetach=false", "-c",
+                             "log.showSignature=false", "-c", "core.hooksPath=/dev/null"));
     /* Only a repository on this machine may name others on it as submodules. */
     if (repo->url && (repo->url[0] == '/' || text_starts_with(repo->url, "file://")))
-        words_add_all(&argv, WORDS("-c", "protocol.file.allow=always"));
-    words_add_all(&argv, arguments);
-    words_add_all(&env, WORDS("GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"));
+        strv_add_all(&argv, STRV("-c", "protocol.file.allow=always"));
+    strv_add_all(&argv, arguments);
+    strv_add_all(&env, STRV("GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"));
     for (size_t i = 0; i < COUNT_OF(transport_variables); i++) {
         const char *value = getenv(transport_variables[i]);
         if (value)
-            words_addf(&env, "%s=%s", transport_variables[i], value);
+            strv_addf(&env, "%s=%s", transport_variables[i], value);
     }
     child_watch watch = repo->watch;
     if (quiet)
@@ -50,8 +50,8 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
         child_run(name, &options, quiet ? LOCAL_TIMEOUT_S : NETWORK_TIMEOUT_S, &watch, &output, err)
             .outcome == CHILD_SUCCEEDED;
     free(name);
-    words_free(&argv);
-    words_free(&env);
+    strv_free(&argv);
+    strv_free(&env);
     if (length)
         *length = output.length;
     if (ok)
@@ -119,10 +119,10 @@ bool git_fetch(const git_repo *repo, kb_error *err)
     char *objects = text_format("%s/objects", repo->folder);
     const bool exists = access(objects, F_OK) == 0;
     free(objects);
-    return (exists || act(repo, NULL, WORDS("init", "-q", "--bare", "--", repo->folder), err)) &&
+    return (exists || act(repo, NULL, STRV("init", "-q", "--bare", "--", repo->folder), err)) &&
            act(repo, repo->folder,
-               WORDS("fetch", "-q", "--prune", "--no-recurse-submodules", "--", repo->url,
-                     "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
+               STRV("fetch", "-q", "--prune", "--no-recurse-submodules", "--", repo->url,
+                    "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
                err);
 }
 
@@ -132,10 +132,9 @@ bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
         return error_set(err, ERROR_INVALID, "\"%s\" is not the full name of a ref", ref);
     /* A name of its own each time, so that a commit stays foreign after a forced push drops it. */
     char *refspec = text_format("%s:" FOREIGN_REFS "/%s", ref, random_uuid().text);
-    const bool ok =
-        act(repo, repo->folder,
-            WORDS("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--", repo->url, refspec),
-            err);
+    const bool ok = act(
+        repo, repo->folder,
+        STRV("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--", repo->url, refspec), err);
     free(refspec);
     return ok;
 }
@@ -144,8 +143,8 @@ bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *e
 {
     /* Sorted by name backwards, branches and tags come before the foreign refs. */
     char *holder = ask(repo,
-                       WORDS("for-each-ref", "--count=1", "--sort=-refname", "--format=%(refname)",
-                             "--contains", commit, "refs/tags", "refs/heads", FOREIGN_REFS),
+                       STRV("for-each-ref", "--count=1", "--sort=-refname", "--format=%(refname)",
+                            "--contains", commit, "refs/tags", "refs/heads", FOREIGN_REFS),
                        err);
     const bool ok = holder && (!text_starts_with(holder, FOREIGN_REFS) ||
                                error_set(err, ERROR_FORBIDDEN,
@@ -159,7 +158,7 @@ bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *e
 cJSON *git_branches(const git_repo *repo, kb_error *err)
 {
     cJSON *lines = ask_list(
-        repo, WORDS("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"),
+        repo, STRV("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"),
         '\n', err);
     if (!lines)
         return NULL;
@@ -179,7 +178,7 @@ char *git_remote_head(const git_repo *repo)
 {
     static const char prefix[] = "ref: refs/heads/";
     char *output =
-        ask(repo, WORDS("ls-remote", "--symref", "--", repo->url, "HEAD"), &(kb_error){0});
+        ask(repo, STRV("ls-remote", "--symref", "--", repo->url, "HEAD"), &(kb_error){0});
     char *branch = NULL;
     if (output && text_starts_with(output, prefix)) {
         output[strcspn(output, "\t\n")] = '\0';
@@ -194,7 +193,7 @@ static bool find_named(const git_repo *repo, const char *kind, const char *name,
 {
     char *full = text_format("refs/%s/%s", kind, name);
     const bool ok =
-        ask_hash(repo, WORDS("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
+        ask_hash(repo, STRV("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
     free(full);
     return ok;
 }
@@ -208,7 +207,7 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
         text_copy(object.text, sizeof object.text, ref);
     char *peeled = text_format("%s^{commit}", object.text);
     const bool ok =
-        object.text[0] && ask_hash(repo, WORDS("rev-parse", "--verify", peeled), found, err);
+        object.text[0] && ask_hash(repo, STRV("rev-parse", "--verify", peeled), found, err);
     free(peeled);
     return ok ||
            error_set(err, ERROR_NOT_FOUND,
@@ -220,7 +219,7 @@ static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error 
     /* One commit dated far ahead must not drag all its descendants there. */
     const int64_t latest_ms = clock_epoch_ms() + INT64_C(86400000);
     char *times =
-        ask(repo, WORDS("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
+        ask(repo, STRV("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
     if (!times)
         return false;
     char *rest = NULL;
@@ -238,7 +237,7 @@ static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error 
 bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err)
 {
     cJSON *lines =
-        ask_list(repo, WORDS("log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%s", commit, "--"),
+        ask_list(repo, STRV("log", "-1", "--encoding=UTF-8", "--format=%H%n%an%n%s", commit, "--"),
                  '\n', err);
     if (!lines)
         return false;
@@ -258,21 +257,21 @@ bool git_describe(const git_repo *repo, const char *commit, git_commit *describe
 
 bool git_is_ancestor(const git_repo *repo, const char *commit, const char *of_commit)
 {
-    return ask_hash(repo, WORDS("merge-base", "--is-ancestor", commit, of_commit), &(git_hash){{0}},
+    return ask_hash(repo, STRV("merge-base", "--is-ancestor", commit, of_commit), &(git_hash){{0}},
                     &(kb_error){0});
 }
 
 bool git_merge_base(const git_repo *repo, const char *commit, const char *other_commit,
                     git_hash *found, kb_error *err)
 {
-    return ask_hash(repo, WORDS("merge-base", commit, other_commit), found, err) ||
+    return ask_hash(repo, STRV("merge-base", commit, other_commit), found, err) ||
            error_prefix(err, "%.12s and %.12s have no merge base", commit, other_commit);
 }
 
 bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found, kb_error *err)
 {
     char *parent = text_format("%s^", commit);
-    const bool ok = ask_hash(repo, WORDS("rev-parse", "--verify", parent), found, err);
+    const bool ok = ask_hash(repo, STRV("rev-parse", "--verify", parent), found, err);
     free(parent);
     return ok || error_set(err, ERROR_NOT_FOUND, "%.12s has no parent to be compared with", commit);
 }
@@ -281,7 +280,7 @@ cJSON *git_commits_between(const git_repo *repo, const char *after, const char *
                            kb_error *err)
 {
     return ask_list(repo,
-                    WORDS("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"),
+                    STRV("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"),
                     '\n', err);
 }
 
@@ -289,27 +288,27 @@ cJSON *git_commits_between(const git_repo *repo, const char *after, const char *
 static cJSON *list_against(const git_repo *repo, const char *const *tip_words,
                            const cJSON *former_tips, kb_error *err)
 {
-    word_list arguments = {0};
-    words_add(&arguments, "rev-list");
-    words_add_all(&arguments, tip_words);
-    words_add_all(&arguments, WORDS("--not", "--ignore-missing"));
-    words_add_json(&arguments, former_tips);
-    words_add(&arguments, "--");
+    strv arguments = {0};
+    strv_add(&arguments, "rev-list");
+    strv_add_all(&arguments, tip_words);
+    strv_add_all(&arguments, STRV("--not", "--ignore-missing"));
+    strv_add_json(&arguments, former_tips);
+    strv_add(&arguments, "--");
     cJSON *commits = ask_list(repo, arguments.items, '\n', err);
-    words_free(&arguments);
+    strv_free(&arguments);
     return commits;
 }
 
 cJSON *git_commits_lost(const git_repo *repo, const cJSON *former_tips, const char *tip,
                         kb_error *err)
 {
-    return list_against(repo, WORDS("--not", tip), former_tips, err);
+    return list_against(repo, STRV("--not", tip), former_tips, err);
 }
 
 cJSON *git_commits_gained(const git_repo *repo, const cJSON *former_tips, const char *tip,
                           kb_error *err)
 {
-    return list_against(repo, WORDS(tip), former_tips, err);
+    return list_against(repo, STRV(tip), former_tips, err);
 }
 
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
@@ -317,20 +316,20 @@ cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *o
 {
     return ask_list(
         repo,
-        WORDS("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, other_commit, "--"),
+        STRV("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, other_commit, "--"),
         '\0', err);
 }
 
 cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err)
 {
-    return ask_list(repo, WORDS("ls-tree", "-r", "-z", "--name-only", commit), '\0', err);
+    return ask_list(repo, STRV("ls-tree", "-r", "-z", "--name-only", commit), '\0', err);
 }
 
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err)
 {
     return ask_list(
         repo,
-        WORDS("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads"),
+        STRV("for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, "refs/heads"),
         '\n', err);
 }
 
@@ -339,13 +338,13 @@ bool git_checkout(const git_repo *repo, const char *commit, const char *folder, 
     char *modules = text_format("%s/.gitmodules", folder);
     /* A submodule's relative URL starts from `origin`. */
     const bool ok = act(repo, NULL,
-                        WORDS("clone", "-q", "--shared", "--no-checkout", "--origin=origin", "--",
-                              repo->folder, folder),
+                        STRV("clone", "-q", "--shared", "--no-checkout", "--origin=origin", "--",
+                             repo->folder, folder),
                         err) &&
-                    act(repo, folder, WORDS("config", "--", "remote.origin.url", repo->url), err) &&
-                    act(repo, folder, WORDS("checkout", "-q", "--detach", commit), err) &&
+                    act(repo, folder, STRV("config", "--", "remote.origin.url", repo->url), err) &&
+                    act(repo, folder, STRV("checkout", "-q", "--detach", commit), err) &&
                     (access(modules, F_OK) != 0 ||
-                     act(repo, folder, WORDS("submodule", "update", "--init", "--recursive"), err));
+                     act(repo, folder, STRV("submodule", "update", "--init", "--recursive"), err));
     free(modules);
     return ok;
 }
@@ -357,8 +356,8 @@ void git_describe_work_tree(const char *folder, cJSON *origin)
     git_commit head;
     if (!git_describe(&repo, "HEAD", &head, &ignored))
         return;
-    char *changes = ask(&repo, WORDS("status", "--porcelain", "--untracked-files=no"), &ignored);
-    cJSON *branch = ask_list(&repo, WORDS("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
+    char *changes = ask(&repo, STRV("status", "--porcelain", "--untracked-files=no"), &ignored);
+    cJSON *branch = ask_list(&repo, STRV("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
     json_set_format(origin, "commit", "%s%s", head.id.text, !changes || *changes ? "-dirty" : "");
     json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
     if (branch && branch->child)

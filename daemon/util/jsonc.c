@@ -21,7 +21,7 @@ typedef struct {
     uint32_t offset; /* of its key, or lacking one of its value */
 } place;
 
-struct document {
+struct jsonc {
     char *name, *text;
     cJSON *root;
     place *places;
@@ -29,14 +29,14 @@ struct document {
 };
 
 typedef struct {
-    document *doc;
+    jsonc *doc;
     const char *at;
     int depth;
     uint32_t current; /* the innermost list or object that is open */
     kb_error *err;
 } parser;
 
-static void append_path(text_buffer *path, const document *doc, uint32_t index)
+static void append_path(text_buffer *path, const jsonc *doc, uint32_t index)
 {
     if (index == NO_PARENT || doc->places[index].parent == NO_PARENT)
         return;
@@ -48,7 +48,7 @@ static void append_path(text_buffer *path, const document *doc, uint32_t index)
         text_appendf(path, "[%u]", here->index);
 }
 
-static bool locate(const document *doc, uint32_t index, size_t offset, kb_error *err)
+static bool locate(const jsonc *doc, uint32_t index, size_t offset, kb_error *err)
 {
     text_buffer path = {0};
     append_path(&path, doc, index);
@@ -59,7 +59,7 @@ static bool locate(const document *doc, uint32_t index, size_t offset, kb_error 
     return error_prefix(err, "%s:%zu:%zu", doc->name, at.line, at.column);
 }
 
-bool document_locate(const document *doc, const cJSON *node, kb_error *err)
+bool jsonc_locate(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     for (uint32_t i = 0; doc && i < doc->count; i++) {
         if (doc->places[i].node == node)
@@ -203,7 +203,7 @@ static bool parse_members(parser *p, cJSON *container);
 static bool parse_value(parser *p, cJSON *parent, const char *key, uint32_t index,
                         const char *start)
 {
-    document *doc = p->doc;
+    jsonc *doc = p->doc;
     if (doc->count == MAX_VALUES) {
         error_set(p->err, ERROR_TOO_LARGE, "more than the limit of %d values", MAX_VALUES);
         return fail(p, start, NULL);
@@ -222,9 +222,9 @@ static bool parse_value(parser *p, cJSON *parent, const char *key, uint32_t inde
     doc->places[doc->count++] = (place){value, outer, index, (uint32_t)(start - doc->text)};
     if (!cJSON_IsObject(value) && !cJSON_IsArray(value))
         return true;
-    if (++p->depth > DOCUMENT_MAX_DEPTH) {
+    if (++p->depth > JSONC_MAX_DEPTH) {
         p->current = NO_PARENT;
-        error_set(p->err, ERROR_INVALID, "nested deeper than the limit of %d", DOCUMENT_MAX_DEPTH);
+        error_set(p->err, ERROR_INVALID, "nested deeper than the limit of %d", JSONC_MAX_DEPTH);
         return fail(p, start, NULL);
     }
     p->current = (uint32_t)doc->count - 1;
@@ -280,41 +280,41 @@ static bool parse_members(parser *p, cJSON *container)
 }
 
 /* Takes `text`, which is NULL where it could not be read. */
-static document *parse_text(const char *name, char *text, kb_error *err)
+static jsonc *parse_text(const char *name, char *text, kb_error *err)
 {
     if (!text)
         return NULL;
-    document *doc = alloc_zeroed(1, sizeof *doc);
+    jsonc *doc = alloc_zeroed(1, sizeof *doc);
     doc->name = text_dup(name);
     doc->text = text;
     parser p = {.doc = doc, .at = text, .current = NO_PARENT, .err = err};
     if (skip_blanks(&p) && parse_value(&p, NULL, NULL, 0, p.at) && skip_blanks(&p) &&
         (!*p.at || expected(&p, "nothing more")))
         return doc;
-    document_free(doc);
+    jsonc_free(doc);
     return NULL;
 }
 
-document *document_read(const char *path, kb_error *err)
+jsonc *jsonc_read(const char *path, kb_error *err)
 {
-    return parse_text(path, file_read_text(path, DOCUMENT_MAX_BYTES, err), err);
+    return parse_text(path, file_read_text(path, JSONC_MAX_BYTES, err), err);
 }
 
-document *document_parse(const char *name, const char *bytes, size_t length, kb_error *err)
+jsonc *jsonc_parse(const char *name, const char *bytes, size_t length, kb_error *err)
 {
-    if (length <= DOCUMENT_MAX_BYTES)
+    if (length <= JSONC_MAX_BYTES)
         return parse_text(name, file_decode_text(name, bytes, length, err), err);
     error_set(err, ERROR_TOO_LARGE, "%s: larger than the limit of %s", name,
-              text_size(DOCUMENT_MAX_BYTES).text);
+              text_size(JSONC_MAX_BYTES).text);
     return NULL;
 }
 
-const cJSON *document_root(const document *doc)
+const cJSON *jsonc_root(const jsonc *doc)
 {
     return doc->root;
 }
 
-void document_free(document *doc)
+void jsonc_free(jsonc *doc)
 {
     if (!doc)
         return;

@@ -12,13 +12,13 @@ typedef struct {
     char key[];
 } index_entry;
 
-struct index_slot {
+struct strmap_slot {
     index_entry *entry;
     uint64_t hash;
 };
 
 /* FNV-1a, with its high half folded into the low bits that pick a slot. */
-uint64_t index_hash(const char *text)
+uint64_t strmap_hash(const char *text)
 {
     if (!text)
         return 0;
@@ -28,67 +28,67 @@ uint64_t index_hash(const char *text)
     return hash ^ hash >> 32;
 }
 
-static struct index_slot *slot_for(const text_index *index, const char *key, uint64_t hash)
+static struct strmap_slot *slot_for(const strmap *map, const char *key, uint64_t hash)
 {
     for (size_t at = hash;; at++) {
-        struct index_slot *slot = &index->slots[at & (index->capacity - 1)];
+        struct strmap_slot *slot = &map->slots[at & (map->capacity - 1)];
         if (!slot->entry || (slot->hash == hash && strcmp(slot->entry->key, key) == 0))
             return slot;
     }
 }
 
-static void grow(text_index *index)
+static void grow(strmap *map)
 {
-    const text_index old = *index;
-    index->capacity = old.capacity ? 2 * old.capacity : 64;
-    index->slots = alloc_zeroed(index->capacity, sizeof *index->slots);
+    const strmap old = *map;
+    map->capacity = old.capacity ? 2 * old.capacity : 64;
+    map->slots = alloc_zeroed(map->capacity, sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].entry)
-            *slot_for(index, old.slots[i].entry->key, old.slots[i].hash) = old.slots[i];
+            *slot_for(map, old.slots[i].entry->key, old.slots[i].hash) = old.slots[i];
     }
-    index->bytes += (index->capacity - old.capacity) * sizeof *index->slots;
+    map->bytes += (map->capacity - old.capacity) * sizeof *map->slots;
     free(old.slots);
 }
 
-int64_t *index_at(text_index *index, const char *key)
+int64_t *strmap_at(strmap *map, const char *key)
 {
-    if (2 * index->count >= index->capacity)
-        grow(index);
-    const uint64_t hash = index_hash(key);
-    struct index_slot *slot = slot_for(index, key, hash);
+    if (2 * map->count >= map->capacity)
+        grow(map);
+    const uint64_t hash = strmap_hash(key);
+    struct strmap_slot *slot = slot_for(map, key, hash);
     if (!slot->entry) {
         const size_t key_bytes = strlen(key) + 1, bytes = sizeof *slot->entry + key_bytes;
-        *slot = (struct index_slot){alloc_zeroed(1, bytes), hash};
+        *slot = (struct strmap_slot){alloc_zeroed(1, bytes), hash};
         memcpy(slot->entry->key, key, key_bytes);
-        index->count++;
-        index->bytes += bytes + MALLOC_OVERHEAD_BYTES;
+        map->count++;
+        map->bytes += bytes + MALLOC_OVERHEAD_BYTES;
     }
     return &slot->entry->number;
 }
 
-void index_put(text_index *index, char *key, size_t item)
+void strmap_put(strmap *map, char *key, size_t item)
 {
-    *index_at(index, key) = (int64_t)item;
+    *strmap_at(map, key) = (int64_t)item;
     free(key);
 }
 
-size_t index_get(const text_index *index, const char *key)
+size_t strmap_get(const strmap *map, const char *key)
 {
-    const struct index_slot *slot = index->count ? slot_for(index, key, index_hash(key)) : NULL;
-    return slot && slot->entry ? (size_t)slot->entry->number : INDEX_NONE;
+    const struct strmap_slot *slot = map->count ? slot_for(map, key, strmap_hash(key)) : NULL;
+    return slot && slot->entry ? (size_t)slot->entry->number : STRMAP_NONE;
 }
 
-size_t index_take(const text_index *index, char *key)
+size_t strmap_take(const strmap *map, char *key)
 {
-    const size_t item = index_get(index, key);
+    const size_t item = strmap_get(map, key);
     free(key);
     return item;
 }
 
-void index_free(text_index *index)
+void strmap_free(strmap *map)
 {
-    for (size_t i = 0; i < index->capacity; i++)
-        free(index->slots[i].entry);
-    free(index->slots);
-    *index = (text_index){0};
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map->slots[i].entry);
+    free(map->slots);
+    *map = (strmap){0};
 }

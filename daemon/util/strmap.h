@@ -4,20 +4,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define INDEX_NONE SIZE_MAX
+#define STRMAP_NONE SIZE_MAX
 
 typedef struct {
-    struct index_slot *slots;
+    struct strmap_slot *slots;
     size_t count, capacity;
     size_t bytes; /* about how much memory it holds */
-} text_index;
+} strmap;
 
-/* The number under `key`, which starts as 0. It stays where it is until the index is freed. */
-int64_t *index_at(text_index *index, const char *key);
+/* The number under `key`, which starts as 0. It stays where it is until the map is freed. */
+int64_t *strmap_at(strmap *map, const char *key);
 
-void index_put(text_index *index, char *key, size_t item); /* takes `key` */
-size_t index_take(const text_index *index, char *key);     /* frees `key`; or INDEX_NONE */
-size_t index_get(const text_index *index, const char *key);
-void index_free(text_index *index); /* leaves it empty and usable */
+void strmap_put(strmap *map, char *key, size_t item); /* takes `key` */
+size_t strmap_take(const strmap *map, char *key);     /* frees `key`; or STRMAP_NONE */
+size_t strmap_get(const strmap *map, const char *key);
+void strmap_free(strmap *map); /* leaves it empty and usable */
 
-uint64_t index_hash(const char *text); /* 0 for NULL */
+uint64_t strmap_hash(const char *text); /* 0 for NULL */

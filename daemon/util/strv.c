@@ -8,7 +8,7 @@
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
 
-void words_addf(word_list *list, const char *format, ...)
+void strv_addf(strv *list, const char *format, ...)
 {
     if (list->count + 2 > list->capacity) {
         list->capacity = 2 * list->count + 8;
@@ -22,25 +22,25 @@ void words_addf(word_list *list, const char *format, ...)
     list->items[list->count] = NULL;
 }
 
-void words_add(word_list *list, const char *word)
+void strv_add(strv *list, const char *word)
 {
-    words_addf(list, "%s", word);
+    strv_addf(list, "%s", word);
 }
 
-void words_add_all(word_list *list, const char *const *words)
+void strv_add_all(strv *list, const char *const *words)
 {
     for (; words && *words; words++)
-        words_add(list, *words);
+        strv_add(list, *words);
 }
 
-void words_add_json(word_list *list, const cJSON *strings)
+void strv_add_json(strv *list, const cJSON *strings)
 {
     const cJSON *word;
     cJSON_ArrayForEach (word, strings)
-        words_add(list, word->valuestring);
+        strv_add(list, word->valuestring);
 }
 
-void words_set(word_list *env, const char *name, const char *format, ...)
+void strv_set(strv *env, const char *name, const char *format, ...)
 {
     size_t kept = 0;
     for (size_t i = 0; i < env->count; i++) {
@@ -54,16 +54,16 @@ void words_set(word_list *env, const char *name, const char *format, ...)
     va_start(args, format);
     char *value = text_vformat(format, args);
     va_end(args);
-    words_addf(env, "%s=%s", name, value);
+    strv_addf(env, "%s=%s", name, value);
     free(value);
 }
 
-void words_free(word_list *list)
+void strv_free(strv *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free((void *)list->items[i]);
     free((void *)list->items);
-    *list = (word_list){0};
+    *list = (strv){0};
 }
 
 static void append_quoted(text_buffer *line, const char *word)
@@ -74,7 +74,7 @@ static void append_quoted(text_buffer *line, const char *word)
     text_append(line, "'", 1);
 }
 
-char *words_quote(const char *const *words)
+char *strv_quote(const char *const *words)
 {
     text_buffer line = {0};
     for (; *words; words++) {

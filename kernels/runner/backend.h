@@ -10,12 +10,12 @@ typedef enum {
     USE_TIMING,
     USE_PROFILING,  /* CUPTI is left to a profiler, so nothing can be timed */
     USE_SANITIZING, /* likewise, and tensors have no guards, in which a stray read would be legal */
-    USE_GUEST,      /* timing in a user's own process, which goes on whatever a case did */
+    USE_IN_PROCESS, /* timing in a user's own process, which goes on whatever a case did */
 } device_use;
 
 static inline bool device_use_has_timer(device_use use)
 {
-    return use == USE_TIMING || use == USE_GUEST;
+    return use == USE_TIMING || use == USE_IN_PROCESS;
 }
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
     bool (*calibrate)(cJSON *limits, int64_t free_bytes, kb_error *err);
     bool (*finish)(kb_error *err); /* waits for all work, on every stream */
 
-    /* Optional. A guest is in the way of nothing between cases. */
+    /* Optional. An in-process runner is in the way of nothing between cases. */
     bool (*resume)(kb_error *err);
     void (*rest)(void);
     void (*profile)(bool on); /* optional: tells a profiler where to look */

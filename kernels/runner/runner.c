@@ -56,7 +56,7 @@ static bool open_device(runner *self, const cJSON *request, cJSON *reply, kb_err
     const char *named = json_string(request, "use");
     const device_use use = text_equal(named, "profiling")    ? USE_PROFILING
                            : text_equal(named, "sanitizing") ? USE_SANITIZING
-                           : text_equal(named, "guest")      ? USE_GUEST
+                           : text_equal(named, "guest")      ? USE_IN_PROCESS
                                                              : USE_TIMING;
     if (!device_open(&self->device, json_string(request, "kind"), json_string(request, "uuid"),
                      json_integer(request, "memory_limit_bytes", 0), use, err))
@@ -75,16 +75,16 @@ static bool calibrate(runner *self, const cJSON *request, cJSON *reply, kb_error
                                       err);
 }
 
-static void rest_if_guest(const device *opened)
+static void rest_if_in_process(const device *opened)
 {
-    if (opened->opened.use == USE_GUEST && opened->backend->rest)
+    if (opened->opened.use == USE_IN_PROCESS && opened->backend->rest)
         opened->backend->rest();
 }
 
 static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     const backend *on = self->device.backend;
-    if (self->device.opened.use == USE_GUEST && on->resume && !on->resume(err))
+    if (self->device.opened.use == USE_IN_PROCESS && on->resume && !on->resume(err))
         return false;
     outcome out = outcome_new();
     self->prepared = trial_prepare(&self->device, request, &out);
@@ -94,7 +94,7 @@ static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *
         self->stage = STAGE_PREPARED;
     } else {
         outcome_move_into(&out, reply);
-        rest_if_guest(&self->device);
+        rest_if_in_process(&self->device);
     }
     return true;
 }
@@ -105,7 +105,7 @@ static void end_case(runner *self, outcome *out, cJSON *reply)
     self->prepared = NULL;
     self->stage = STAGE_OPEN;
     outcome_move_into(out, reply);
-    rest_if_guest(&self->device);
+    rest_if_in_process(&self->device);
 }
 
 static bool measure(runner *self, const cJSON *request, cJSON *reply, kb_error *err)

@@ -380,8 +380,8 @@ void trial_release(trial *self, outcome *out)
         json_set_integer(out->result, "free_bytes", self->free_bytes);
     }
     /* A process that is about to go may be broken, and cleaning up could cost the result. */
-    const bool guest = self->device->opened.use == USE_GUEST;
-    const bool doomed = !guest && (out->restart || out->retry != RETRY_NONE);
+    const bool in_process = self->device->opened.use == USE_IN_PROCESS;
+    const bool doomed = !in_process && (out->restart || out->retry != RETRY_NONE);
     if (self->prepared && !doomed && self->entry->impl.release)
         self->entry->impl.release(&self->call);
     if (self->allocating && !doomed) {

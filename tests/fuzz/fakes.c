@@ -43,14 +43,14 @@ static struct {
     long status;
 } exchange;
 
-void outside_play(const char *script, size_t size)
+void fakes_play(const char *script, size_t size)
 {
     signal(SIGPIPE, SIG_IGN);
     script_at = script;
     script_end = script ? script + size : NULL;
 }
 
-catalog *outside_describe_built_in(void)
+catalog *fakes_describe_built_in(void)
 {
     kb_error err = {0};
     is_real = true;

@@ -8,7 +8,7 @@
 
 #include "suite/catalog.h"
 
-void outside_play(const char *script, size_t size); /* borrows it; NULL ends the script */
+void fakes_play(const char *script, size_t size); /* borrows it; NULL ends the script */
 
 /* Asks the real runner, which is the one command that is ever started. */
-catalog *outside_describe_built_in(void);
+catalog *fakes_describe_built_in(void);

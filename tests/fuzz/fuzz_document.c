@@ -22,12 +22,12 @@ static void expand(const suite *s, const char *kind)
     cJSON_Delete(cases);
 }
 
-static void read_suite(document *doc)
+static void read_suite(jsonc *doc)
 {
     static catalog *built_in;
-    built_in = built_in ? built_in : outside_describe_built_in();
+    built_in = built_in ? built_in : fakes_describe_built_in();
     kb_error err = {0};
-    suite *s = suite_from_document(doc, "input", built_in, &err);
+    suite *s = suite_from_jsonc(doc, "input", built_in, &err);
     if (fuzz_accepted(s != NULL, &err)) {
         expand(s, "host");
         expand(s, "cuda");
@@ -35,15 +35,15 @@ static void read_suite(document *doc)
     suite_free(s);
 }
 
-static void read_config(document *doc)
+static void read_config(jsonc *doc)
 {
     kb_error err = {0};
-    const service svc = {.cfg = config_from_document(doc, &err)};
+    const service svc = {.cfg = config_from_jsonc(doc, &err)};
     if (!fuzz_accepted(svc.cfg != NULL, &err))
         return;
-    timetable *schedules = timetable_new(&svc, &err);
+    scheduler *schedules = scheduler_new(&svc, &err);
     fuzz_accepted(schedules != NULL, &err);
-    timetable_free(schedules);
+    scheduler_free(schedules);
     device_list_free(device_discover(svc.cfg, false));
     config_free(svc.cfg);
 }
@@ -51,13 +51,13 @@ static void read_config(document *doc)
 void fuzz_one(char *bytes, size_t size)
 {
     kb_error err = {0};
-    document *doc = document_parse("input", bytes, size, &err);
+    jsonc *doc = jsonc_parse("input", bytes, size, &err);
     if (!fuzz_accepted(doc != NULL, &err))
         return;
-    fuzz_check_json(document_root(doc));
+    fuzz_check_json(jsonc_root(doc));
     fuzz_accepted(checkout_check_manifest(doc, &err), &err);
-    if (fuzz_accepted(run_request_check(doc, document_root(doc), &err), &err))
-        run_request_digest(document_root(doc));
+    if (fuzz_accepted(run_request_check(doc, jsonc_root(doc), &err), &err))
+        run_request_digest(jsonc_root(doc));
     read_suite(doc);
-    read_config(document_parse("input", bytes, size, &err));
+    read_config(jsonc_parse("input", bytes, size, &err));
 }

@@ -12,8 +12,7 @@ static bool check_result(void *context, cJSON *result, kb_error *err)
 {
     (void)context, (void)err;
     fuzz_check_json(result);
-    for (const char *const *key =
-             WORDS("project", "operator", "impl", "device", "timing", "status");
+    for (const char *const *key = STRV("project", "operator", "impl", "device", "timing", "status");
          *key; key++)
         fuzz_require(json_string(result, *key) != NULL, "a result lacks a name");
     fuzz_require(cJSON_IsObject(json_get(result, "params")), "a result has no params");

@@ -104,7 +104,7 @@ static void hear_catalog(void)
     catalog *cat = runner_describe(&err);
     if (!fuzz_accepted(cat != NULL, &err))
         return;
-    suite *s = suite_from_document(document_parse("s", text, strlen(text), &err), "s", cat, &err);
+    suite *s = suite_from_jsonc(jsonc_parse("s", text, strlen(text), &err), "s", cat, &err);
     if (fuzz_accepted(s != NULL, &err))
         cJSON_Delete(suite_expand(s, &(suite_target){"host", "cpu", "CPU"}, NULL, &err));
     suite_free(s);
@@ -118,10 +118,10 @@ static void hear_agent(const device_info *dev)
         cJSON_Delete(remote_placement(dev->remote));
         run_case(dev);
     }
-    if (remote_is_box(dev->remote) && remote_is_held(dev->remote)) {
+    if (remote_is_ssh_host(dev->remote) && remote_is_held(dev->remote)) {
         text_buffer file = {0};
-        const checkout built = {.box = dev->remote};
-        fuzz_accepted(box_take_file(&built, "file", &file, &watch, &err), &err);
+        const checkout built = {.ssh_host = dev->remote};
+        fuzz_accepted(ssh_build_take_file(&built, "file", &file, &watch, &err), &err);
         free(file.data);
         if (fuzz_accepted(remote_confirm(dev->remote, err.message, &watch, &err), &err))
             cJSON_Delete(remote_placement(dev->remote));
@@ -129,7 +129,7 @@ static void hear_agent(const device_info *dev)
     remote_release(dev->remote);
 }
 
-static void hear_box(void)
+static void hear_ssh_host(void)
 {
     hear_agent(device_find(svc->devices, "box"));
 }
@@ -171,7 +171,7 @@ static void hear_destination(const destination_kind *kind)
     /* Bookmarks go by the name, so a new one makes each input start afresh. */
     destination to = {kind, svc, text_format("to %u", count++), settings,
                       .project = config_project_find(&svc->cfg->projects, "lib", &(kb_error){0})};
-    setback failure = {0};
+    send_error failure = {0};
     for (int looks = 0; kind->look && looks < 2; looks++)
         fuzz_accepted(kind->look(&to, &failure), &failure.error);
     fuzz_accepted(kind->deliver(&to, &delivery, &failure), &failure.error);
@@ -210,7 +210,7 @@ static const struct {
     char key;
     void (*hear)(void);
 } speakers[] = {
-    {'r', hear_runner}, {'c', hear_catalog}, {'b', hear_box},      {'p', hear_pool},
+    {'r', hear_runner}, {'c', hear_catalog}, {'b', hear_ssh_host}, {'p', hear_pool},
     {'g', hear_git},    {'h', hear_github},  {'w', hear_webhooks}, {'k', hear_service},
 };
 
@@ -220,8 +220,8 @@ void fuzz_one(char *bytes, size_t size)
     for (size_t i = 0; size > 0 && i < COUNT_OF(speakers); i++) {
         if (bytes[0] != speakers[i].key)
             continue;
-        outside_play(bytes + 1, size - 1);
+        fakes_play(bytes + 1, size - 1);
         speakers[i].hear();
-        outside_play(NULL, 0);
+        fakes_play(NULL, 0);
     }
 }

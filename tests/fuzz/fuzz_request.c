@@ -71,22 +71,22 @@ static void start(void)
     kb_error err = {0};
     const service *svc = scratch_open();
     api = (http_api){.svc = svc,
-                     .schedules = timetable_new(svc, &err),
+                     .schedules = scheduler_new(svc, &err),
                      .feed = feed_new(svc->events),
-                     .pace = pace_new(svc->events),
+                     .eta = eta_new(svc->events),
                      .notifications = notifier_start(svc, &err),
-                     .imports = intake_start(svc, svc->data_folder, &err)};
+                     .imports = import_queue_start(svc, svc->data_folder, &err)};
     fuzz_require(api.schedules && api.notifications && api.imports, err.message);
 }
 
 static void stop(void)
 {
-    intake_stop(api.imports);
-    intake_free(api.imports);
+    import_queue_stop(api.imports);
+    import_queue_free(api.imports);
     notifier_stop(api.notifications);
-    pace_free(api.pace);
+    eta_free(api.eta);
     feed_free(api.feed);
-    timetable_free((timetable *)api.schedules);
+    scheduler_free((scheduler *)api.schedules);
     scratch_close();
 }
 
@@ -114,7 +114,7 @@ static const char *read_head(char *text, http_request *req)
 
 static bool answer(http_request *req, const char *body, kb_error *err)
 {
-    const char *const *hosts = WORDS("bench.example");
+    const char *const *hosts = STRV("bench.example");
     if (!access_check_host(req, hosts, err) || !access_check_origin(req, hosts, err) ||
         !router_match(req, err) || !access_check_token(req, req->db, err) ||
         !request_check_query(req, err))
@@ -125,9 +125,9 @@ static bool answer(http_request *req, const char *body, kb_error *err)
         text_append(&req->body, body, strlen(body));
     if (req->route->handler(&api, req, err))
         return true;
-    if (req->release_kept != intake_task_release)
+    if (req->release_kept != import_queue_task_release)
         return false;
-    while (!intake_has_ended(req->kept))
+    while (!import_queue_has_ended(req->kept))
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     return req->route->handler(&api, req, err);
 }

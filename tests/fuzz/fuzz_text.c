@@ -99,7 +99,7 @@ static void quote(char *text, kb_error *err)
     char *markdown = text_take(&out);
     fuzz_check_utf8(markdown);
     free(markdown);
-    free(words_quote(WORDS(clean)));
+    free(strv_quote(STRV(clean)));
     free(clean);
 }
 

@@ -43,9 +43,9 @@ static void load_fixture(const char *folder)
 static void configure(void)
 {
     kb_error err = {0};
-    document *doc = document_parse("settings", settings, strlen(settings), &err);
-    fuzz_require(doc && (svc.cfg = config_from_document(doc, &err)), err.message);
-    svc.operators = outside_describe_built_in();
+    jsonc *doc = jsonc_parse("settings", settings, strlen(settings), &err);
+    fuzz_require(doc && (svc.cfg = config_from_jsonc(doc, &err)), err.message);
+    svc.operators = fakes_describe_built_in();
     svc.devices = device_discover(svc.cfg, false);
     svc.suites_folder = text_dup("suites");
     svc.events = event_bus_new();

@@ -4,7 +4,7 @@
 
 #include "service/service.h"
 
-/* Its projects are `builtin` and `lib`, and its devices `cpu`, `pool` and `box`. */
+/* Its projects are `builtin` and `lib`, and its devices `cpu`, `pool` and `ssh_host`. */
 const service *scratch_open(void);
 void scratch_close(void);
 

@@ -13,7 +13,7 @@ from support.command import PATIENCE_S, kbenchd, wait_until
 HOST_ONLY = {"devices": [{"id": "host", "kind": "host"}]}
 MAX_CONNECTIONS = 640
 READER_WAITERS = 192
-HEAVY_WAITING = 128
+REPORT_QUEUE_MAX_WAITING = 128
 MIB = 1 << 20
 
 
@@ -181,7 +181,7 @@ def test_readers_that_wait_leave_room_for_a_writer(serve, connect):
 def test_overviews_take_turns_up_to_a_limit_and_those_that_wait_hear_of_a_stop(service, connect):
     nights.load(service, nights.history(range(2), range(1500), lambda *_: 1))
     request = "GET /api/v1/overview?limit={} HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    waiting = [connect(service, request.format(1 + n)) for n in range(3 * HEAVY_WAITING)]
+    waiting = [connect(service, request.format(1 + n)) for n in range(3 * REPORT_QUEUE_MAX_WAITING)]
 
     def replies(sockets):
         return b"".join(one.recv(MIB, socket.MSG_PEEK) for one in sockets)

@@ -60,8 +60,8 @@ static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **stat
     fputs(plugin, file);
     fclose(file);
 
-    runner_code code = {.plugins = WORDS("mine.py"),
-                        .env = WORDS("WORD=given"),
+    runner_code code = {.plugins = STRV("mine.py"),
+                        .env = STRV("WORD=given"),
                         .directory = folder,
                         .cache_directory = cache};
     executor *ex = executor_new(&host, NULL, NULL);
@@ -93,7 +93,7 @@ static void a_profiler_may_share_the_runners_output_and_report_at_the_end(void *
     (void)state;
     kb_error err;
     text_buffer log = {0};
-    const runner_code code = {.launcher = WORDS("sh", "-c", profiler, "sh")};
+    const runner_code code = {.launcher = STRV("sh", "-c", profiler, "sh")};
     executor *ex = executor_new(&host, keep_line, &log);
     executor_set_code(ex, &code);
     cJSON *known = case_of("spin", "simple"), *unknown = case_of("spin", "other");

@@ -66,7 +66,7 @@ static void history_follows_commit_time_and_has_only_visible_history_runs(void *
     cJSON_Delete(series);
 }
 
-static void thinning_keeps_the_ends_the_extremes_and_a_failure(void **state)
+static void downsampling_keeps_the_ends_the_extremes_and_a_failure(void **state)
 {
     store_tx *tx = *state;
     unsigned seed = 3;
@@ -82,7 +82,7 @@ static void thinning_keeps_the_ends_the_extremes_and_a_failure(void **state)
     for (int max_points = 5; max_points < 500; max_points += 1 + rand_r(&seed) % 40) {
         int64_t total = 0;
         int landmarks = 0;
-        cJSON *points = store_points_thinned(tx, &all, max_points, &total), *point;
+        cJSON *points = store_points_downsampled(tx, &all, max_points, &total), *point;
         cJSON_ArrayForEach (point, points) {
             const int64_t id = json_integer(point, "result", 0);
             landmarks += id == 1 || id == 500 || (id >= 77 && id <= 79);
@@ -99,7 +99,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(
             history_follows_commit_time_and_has_only_visible_history_runs, open_store, close_store),
-        cmocka_unit_test_setup_teardown(thinning_keeps_the_ends_the_extremes_and_a_failure,
+        cmocka_unit_test_setup_teardown(downsampling_keeps_the_ends_the_extremes_and_a_failure,
                                         open_store, close_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

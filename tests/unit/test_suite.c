@@ -27,10 +27,10 @@ static char *requoted(char *text)
 static cJSON *expand(const char *keys, const suite_target *target)
 {
     char *text = requoted(text_format("{'benchmarks': [{'operator': 'op', %s}]}", keys));
-    document *doc = document_parse("f", text, strlen(text), &err);
+    jsonc *doc = jsonc_parse("f", text, strlen(text), &err);
     free(text);
     assert_non_null(doc);
-    suite *s = suite_from_document(doc, "f", cat, &err);
+    suite *s = suite_from_jsonc(doc, "f", cat, &err);
     cJSON *cases = s ? suite_expand(s, target, NULL, &err) : NULL;
     suite_free(s);
     return cases;

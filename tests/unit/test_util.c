@@ -31,7 +31,7 @@ static void a_syntax_error_gives_its_line_column_and_path(void **state)
         {"{} {}", "f:1:4: expected nothing more, found `{`"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        assert_null(document_parse("f", cases[i][0], strlen(cases[i][0]), &err));
+        assert_null(jsonc_parse("f", cases[i][0], strlen(cases[i][0]), &err));
         assert_string_equal(err.message, cases[i][1]);
     }
 }
@@ -45,14 +45,14 @@ static void a_damaged_document_is_refused_or_reads_as_cjson_reads_it(void **stat
         char text[] = "{\"a\": [1.5e3, -2, true, null], \"b\": {\"c\": \"x\\u00e9//\\\\\"}}";
         for (int i = 0; i < 2; i++)
             text[rand_r(&seed) % (sizeof text - 1)] = alphabet[rand_r(&seed) % strlen(alphabet)];
-        document *doc = document_parse("f", text, sizeof text - 1, &err);
+        jsonc *doc = jsonc_parse("f", text, sizeof text - 1, &err);
         cJSON *peer = json_parse(text);
         if (!doc)
             assert_true(text_starts_with(err.message, "f:"));
         if (doc && peer && ++compared)
-            assert_true(cJSON_Compare(document_root(doc), peer, true));
+            assert_true(cJSON_Compare(jsonc_root(doc), peer, true));
         cJSON_Delete(peer);
-        document_free(doc);
+        jsonc_free(doc);
     }
     assert_true(compared > 100);
 }

@@ -116,14 +116,14 @@ const notesOf = ({ note, head, accepted }) =>
 /** The most widespread, each with one case's values. @param {ComparedCase[]} items */
 function summedDifferences(items) {
   /** @type {Map<string, Difference & { series_count: number }>} */
-  const tallies = new Map();
+  const countsByKind = new Map();
   for (const { differences } of items)
     for (const difference of new Map(differences.map((one) => [one.what, one])).values()) {
-      const tally = tallies.get(difference.what) ?? { ...difference, series_count: 0 };
+      const tally = countsByKind.get(difference.what) ?? { ...difference, series_count: 0 };
       tally.series_count++;
-      tallies.set(difference.what, tally);
+      countsByKind.set(difference.what, tally);
     }
-  const sorted = [...tallies.values()].sort((a, b) => b.series_count - a.series_count);
+  const sorted = [...countsByKind.values()].sort((a, b) => b.series_count - a.series_count);
   return sorted.slice(0, DIFFERENCES_SUMMED);
 }
 

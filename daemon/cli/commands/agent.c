@@ -1,4 +1,4 @@
-/* The far end of device/remote.h: what a service starts on a Slurm node or on another box. */
+/* The far end of device/remote.h: what a service starts on a Slurm node or on an SSH host. */
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -80,9 +80,9 @@ static _Noreturn void become_command(const cli_args *args, const sigset_t *block
         fprintf(stderr, "this machine cannot enter %s: %s\n", directory, strerror(errno));
         _exit(STATUS_CANNOT_START);
     }
-    word_list argv = {0};
+    strv argv = {0};
     for (size_t i = 0; cli_operand(args, i); i++)
-        words_add(&argv, cli_operand(args, i));
+        strv_add(&argv, cli_operand(args, i));
     execvp(argv.items[0], (char *const *)argv.items);
     const int cause = errno;
     fprintf(stderr, "cannot start %s: %s\n", argv.items[0], strerror(cause));

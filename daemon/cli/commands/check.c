@@ -38,15 +38,15 @@ static bool print_case_counts(const setup *here, const char *path, const suite *
 }
 
 /* A project's suite may use the operators of its plug-ins, as they were last built. */
-static bool check_suite(const setup *here, const char *path, document *doc, kb_error *err)
+static bool check_suite(const setup *here, const char *path, jsonc *doc, kb_error *err)
 {
     char *name = suite_name_from_path(path);
     local_project local;
     suite *s = NULL;
     if (local_open(&local, here, path, NULL, err) && local_describe(&local, here, err))
-        s = suite_from_document(doc, name, local.cat, err);
+        s = suite_from_jsonc(doc, name, local.cat, err);
     else
-        document_free(doc);
+        jsonc_free(doc);
     if (s)
         setup_note_unknown_devices(here, s);
     const bool ok = s && print_case_counts(here, path, s, err);
@@ -56,13 +56,13 @@ static bool check_suite(const setup *here, const char *path, document *doc, kb_e
     return ok;
 }
 
-static bool check_manifest(const char *path, document *doc, kb_error *err)
+static bool check_manifest(const char *path, jsonc *doc, kb_error *err)
 {
     const bool ok = checkout_check_manifest(doc, err);
     if (ok)
         printf("%s: ok; project, plug-ins: %d\n", path,
-               cJSON_GetArraySize(json_get(document_root(doc), "plugins")));
-    document_free(doc);
+               cJSON_GetArraySize(json_get(jsonc_root(doc), "plugins")));
+    jsonc_free(doc);
     return ok;
 }
 
@@ -75,7 +75,7 @@ static bool check_builtin_suite(const setup *here, const config *cfg, const cJSO
     suite *s = suite_folder_find(here->suites, json_string(node, "suite"), here->cat, err);
     const bool found = s != NULL;
     suite_free(s);
-    return found || document_locate(cfg->doc, json_get(node, "suite"), err);
+    return found || jsonc_locate(cfg->doc, json_get(node, "suite"), err);
 }
 
 /* `node` is the schedule or followed branch that makes the request. */
@@ -83,13 +83,13 @@ static bool check_request(const config *cfg, const device_list *devices, const c
                           const cJSON *request, kb_error *err)
 {
     if (!run_request_check(NULL, request, err))
-        return document_locate(cfg->doc, node, err);
+        return jsonc_locate(cfg->doc, node, err);
     const cJSON *wanted = json_get(node, "device");
     if (!wanted)
         return true;
     size_t count;
     device_choice *choices = device_select(devices, wanted, &count, err);
-    const bool ok = choices || document_locate(cfg->doc, wanted, err);
+    const bool ok = choices || jsonc_locate(cfg->doc, wanted, err);
     free(choices);
     return ok;
 }
@@ -109,9 +109,9 @@ static bool check_project(const config *cfg, const device_list *devices,
     return true;
 }
 
-static bool check_config(const setup *here, const char *path, document *doc, kb_error *err)
+static bool check_config(const setup *here, const char *path, jsonc *doc, kb_error *err)
 {
-    config *cfg = config_from_document(doc, err);
+    config *cfg = config_from_jsonc(doc, err);
     if (!cfg)
         return false;
     device_list *devices = device_discover(cfg, catalog_has_kind(here->cat, "cuda"));
@@ -147,14 +147,14 @@ static bool is_suite(const cJSON *root)
 
 static bool check_file(const setup *here, const char *path, kb_error *err)
 {
-    document *doc = document_read(path, err);
+    jsonc *doc = jsonc_read(path, err);
     if (!doc)
         return false;
     const char *slash = strrchr(path, '/');
     if (text_equal(slash ? slash + 1 : path, MANIFEST_NAME))
         return check_manifest(path, doc, err);
-    return is_suite(document_root(doc)) ? check_suite(here, path, doc, err)
-                                        : check_config(here, path, doc, err);
+    return is_suite(jsonc_root(doc)) ? check_suite(here, path, doc, err)
+                                     : check_config(here, path, doc, err);
 }
 
 static exit_status check_files(const cli_args *args)

@@ -10,7 +10,7 @@
 
 enum { POLL_US = 200000 };
 
-/* It goes into a path. One of a pool's or a box's devices has ":N" after the name. */
+/* It goes into a path. One of a pool's or an SSH host's devices has ":N" after the name. */
 static bool check_device_id(const char *id, kb_error *err)
 {
     const char *colon = strrchr(id, ':');

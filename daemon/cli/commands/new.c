@@ -59,7 +59,7 @@ static bool write_file(const char *folder, const embedded_file *source, const ch
 
 static void print_next_steps(const char *folder, const char *name)
 {
-    char *absolute = realpath(folder, NULL), *quoted = words_quote(WORDS(folder));
+    char *absolute = realpath(folder, NULL), *quoted = strv_quote(STRV(folder));
     cJSON *path = cJSON_CreateString(absolute ? absolute : folder);
     char *repository = json_print(path);
     printf("Wrote the project %s. To measure it now:\n\n  cd %s\n  kbenchd run smoke\n\n"

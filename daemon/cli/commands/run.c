@@ -23,7 +23,7 @@ typedef struct {
     bool device_failed;
 } progress;
 
-static station *_Atomic active;
+static case_runner *_Atomic active;
 static volatile sig_atomic_t stopping;
 static int stop_fd = -1; /* polls readable once `stopping` is set */
 
@@ -32,9 +32,9 @@ static void stop(int signal_number)
     (void)signal_number;
     stopping = true;
     eventfd_write(stop_fd, 1);
-    station *st = active;
-    if (st)
-        station_interrupt(st);
+    case_runner *cr = active;
+    if (cr)
+        case_runner_interrupt(cr);
 }
 
 /* A second signal ends the process at once. */
@@ -73,11 +73,11 @@ static char *note_failure(progress *run, const char *reason, const kb_error *err
 
 static void run_job(progress *run, const device_info *dev, const cJSON *cases)
 {
-    station *st = station_new(dev, local_print_line, NULL);
-    active = st;
+    case_runner *cr = case_runner_new(dev, local_print_line, NULL);
+    active = cr;
     kb_error err;
     char *failure = NULL; /* the reason of every case, once the device cannot be opened */
-    if (!station_use(st, run->local->co, run->local->cache_root, run->retune, &err))
+    if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
         failure = note_failure(run, "machine", &err);
     for (const cJSON *bench_case = cases->child; bench_case; bench_case = bench_case->next) {
         run->done++;
@@ -85,17 +85,17 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         if (ferror(stdout))
             stopping = true;
         if (stopping)
-            station_interrupt(st);
+            case_runner_interrupt(cr);
         cJSON *results = NULL;
         const executor_status status =
-            failure ? EXECUTOR_NO_DEVICE : station_run_alone(st, bench_case, &results, &err);
+            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, bench_case, &results, &err);
         if (failure) {
             results = cJSON_CreateArray();
             json_append(results, result_stopped(bench_case, dev, failure, err.message));
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, json_string(results->child, "reason"), &err);
         }
-        const bool shared = device_is_in_use(dev, executor_runner_alive(station_executor(st)));
+        const bool shared = device_is_in_use(dev, executor_runner_alive(case_runner_executor(cr)));
         for (cJSON *result = results->child; result; result = result->next) {
             if (shared)
                 result_add_flag(result, "shared_gpu", "another process is using this GPU");
@@ -104,19 +104,19 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         cJSON_Delete(results);
     }
     active = NULL;
-    station_free(st);
+    case_runner_free(cr);
     remote_release(dev->remote);
     free(failure);
 }
 
 /* What else a result's command needs to find the same code and devices. */
-static word_list repeated_options(const cli_args *args)
+static strv repeated_options(const cli_args *args)
 {
-    word_list words = {0};
-    for (const char *const *name = WORDS("config", "suites", "python"); *name; name++) {
+    strv words = {0};
+    for (const char *const *name = STRV("config", "suites", "python"); *name; name++) {
         if (cli_value(args, *name)) {
-            words_addf(&words, "--%s", *name);
-            words_add(&words, cli_value(args, *name));
+            strv_addf(&words, "--%s", *name);
+            strv_add(&words, cli_value(args, *name));
         }
     }
     return words;
@@ -135,10 +135,10 @@ static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t cou
             cJSON_Delete(jobs);
             return NULL;
         }
-        word_list repeated = repeated_options(args);
+        strv repeated = repeated_options(args);
         repeat_add_commands(cases, &(repeat_origin){cli_operand(args, 0), NULL, repeated.items},
                             choices[i].device);
-        words_free(&repeated);
+        strv_free(&repeated);
         const int case_count = cJSON_GetArraySize(json_append(jobs, cases));
         fprintf(stderr, "%s: %d case%s%s on %s (%s)\n", suite_name(s), case_count,
                 case_count == 1 ? "" : "s", filter ? " matching the filter" : "", target.model,
@@ -217,7 +217,7 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
 static bool check_options(const cli_args *args, kb_error *err)
 {
     const bool profiling = cli_flag(args, "profile") || cli_value(args, "profiler");
-    for (const char *const *name = WORDS("json", "retune"); profiling && *name; name++) {
+    for (const char *const *name = STRV("json", "retune"); profiling && *name; name++) {
         if (cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
     }

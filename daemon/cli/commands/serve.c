@@ -54,17 +54,17 @@ static const cli_option options[] = {
 /* In the order in which they start. What has not started is NULL. */
 typedef struct {
     service svc;
-    timetable *schedules;
+    scheduler *schedules;
     char *first_token;
     http_listener listener;
     trimmer *memory;
     alert_watcher *watcher;
-    sweeper *retention;
+    retention_thread *retention;
     stages *project_stages;
     workers *device_workers;
     const char **allowed_hosts;
     http_server *server;
-    intake *imports;
+    import_queue *imports;
     notifier *notifications;
 } service_parts;
 
@@ -86,7 +86,7 @@ static bool read_settings(service_parts *parts, const cli_args *args, listen_add
         return error_prefix(err, "--reads");
     svc->suites_folder = suites ? text_dup(suites) : paths_share("suites");
     if (!(svc->cfg = config_read(cli_value(args, "config"), err)) ||
-        !(parts->schedules = timetable_new(svc, err)) ||
+        !(parts->schedules = scheduler_new(svc, err)) ||
         !config_parse_listen(listen ? listen : svc->cfg->listen, address, err) ||
         !check_folder("suites", svc->suites_folder, err) ||
         (web && !check_folder("web-dir", web, err)) || !(svc->operators = runner_describe(err)))
@@ -164,7 +164,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     svc->data_folder = alloc_checked(realpath(data, NULL));
     log_what_was_found(svc);
     if (!(parts->memory = trimmer_start(svc, err)) ||
-        !(parts->imports = intake_start(svc, data, err)) ||
+        !(parts->imports = import_queue_start(svc, data, err)) ||
         !(parts->notifications = notifier_start(svc, err)))
         return false;
     const http_api api = {svc,
@@ -175,11 +175,11 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
                           .memory = parts->memory,
                           .private_reads = settle_private_reads(parts, args),
                           .banner = cli_value(args, "banner")};
-    return reach_sweep(svc, err) && queue_recover(svc, err) &&
+    return remote_lease_sweep(svc, err) && queue_recover(svc, err) &&
            queue_first_run(svc, cli_value(args, "first-run"), err) &&
-           timetable_start(parts->schedules, err) &&
+           scheduler_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
-           (parts->retention = sweeper_start(svc, err)) &&
+           (parts->retention = retention_start(svc, err)) &&
            (parts->project_stages = stages_start(svc, err)) &&
            (parts->device_workers = workers_start(svc, err)) &&
            (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
@@ -188,15 +188,15 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
 static void stop(service_parts *parts)
 {
     workers_stop(parts->device_workers);
-    intake_stop(parts->imports);
+    import_queue_stop(parts->imports);
     stages_stop(parts->project_stages);
     http_server_stop(parts->server);
-    sweeper_stop(parts->retention);
+    retention_stop(parts->retention);
     alert_watcher_stop(parts->watcher);
     notifier_stop(parts->notifications);
     trimmer_stop(parts->memory);
-    intake_free(parts->imports);
-    timetable_free(parts->schedules);
+    import_queue_free(parts->imports);
+    scheduler_free(parts->schedules);
     free(parts->allowed_hosts);
     free(parts->first_token);
     store_close(parts->svc.db);

@@ -43,29 +43,29 @@ static bool get_alert(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);
 }
 
-static bool check_triage(const document *doc, kb_error *err)
+static bool check_triage(const jsonc *doc, kb_error *err)
 {
-    static const document_field fields[] = {
-        {"state", DOCUMENT_STRING, false}, {"note", DOCUMENT_STRING | DOCUMENT_NULL, false}, {0}};
+    static const jsonc_field fields[] = {
+        {"state", JSONC_STRING, false}, {"note", JSONC_STRING | JSONC_NULL, false}, {0}};
     static const char *const states[] = {"open",    "acknowledged", "expected",
                                          "invalid", "resolved",     NULL};
-    const cJSON *body = document_root(doc), *state = json_get(body, "state");
+    const cJSON *body = jsonc_root(doc), *state = json_get(body, "state");
     const char *note = json_string(body, "note");
-    if (!document_check_object(doc, body, fields, err) ||
-        (state && !document_check_choice(doc, state, "state", states, err)))
+    if (!jsonc_check_object(doc, body, fields, err) ||
+        (state && !jsonc_check_choice(doc, state, "state", states, err)))
         return false;
     if (note && strlen(note) > MOST_NOTE_BYTES)
-        return document_error(doc, json_get(body, "note"), err, "may have up to %d bytes",
-                              MOST_NOTE_BYTES);
-    return body->child || document_error(doc, body, err, "give a state, a note or both");
+        return jsonc_error(doc, json_get(body, "note"), err, "may have up to %d bytes",
+                           MOST_NOTE_BYTES);
+    return body->child || jsonc_error(doc, body, err, "give a state, a note or both");
 }
 
 static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
 {
-    document *doc = request_document(req, err);
+    jsonc *doc = request_jsonc(req, err);
     bool ok = doc && check_triage(doc, err);
     if (ok) {
-        const cJSON *body = document_root(doc);
+        const cJSON *body = jsonc_root(doc);
         const char *note = cJSON_IsNull(json_get(body, "note")) ? "" : json_string(body, "note");
         store_tx *tx = store_write(api->svc->db);
         store_alert_triage(tx, request_id(req), json_string(body, "state"), note,
@@ -74,7 +74,7 @@ static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
     }
     if (ok)
         events_publish(api->svc->events, (service_event){.kinds = EVENT_ALERTS_CHANGED});
-    document_free(doc);
+    jsonc_free(doc);
     return ok;
 }
 

@@ -12,7 +12,7 @@ static bool list_suites(const http_api *api, http_request *req, kb_error *err)
         return false;
     cJSON_ArrayForEach (item, items) {
         json_set_string(item, "project", BUILTIN_PROJECT);
-        json_set(item, "schedules", timetable_describe(api->schedules, json_string(item, "name")));
+        json_set(item, "schedules", scheduler_describe(api->schedules, json_string(item, "name")));
     }
     return respond_json(req, 200, page_json_of_all(items, &page));
 }

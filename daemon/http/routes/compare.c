@@ -110,30 +110,30 @@ static bool get_compare(const http_api *api, http_request *req, kb_error *err)
     return report && respond(req, &asked, report);
 }
 
-static bool check_acceptance(const document *body, kb_error *err)
+static bool check_acceptance(const jsonc *body, kb_error *err)
 {
-    static const document_field fields[] = {
-        {"reason", DOCUMENT_STRING, true}, {"filter", DOCUMENT_STRING, false}, {0}};
-    if (!document_check_object(body, document_root(body), fields, err))
+    static const jsonc_field fields[] = {
+        {"reason", JSONC_STRING, true}, {"filter", JSONC_STRING, false}, {0}};
+    if (!jsonc_check_object(body, jsonc_root(body), fields, err))
         return false;
     const cJSON *field;
-    cJSON_ArrayForEach (field, document_root(body)) {
+    cJSON_ArrayForEach (field, jsonc_root(body)) {
         const char *text = field->valuestring;
         if (!text[strspn(text, " \t\r\n")] || strlen(text) > MAX_TEXT_BYTES)
-            return document_error(body, field, err, "must say something, in up to %d bytes",
-                                  MAX_TEXT_BYTES);
+            return jsonc_error(body, field, err, "must say something, in up to %d bytes",
+                               MAX_TEXT_BYTES);
     }
     return true;
 }
 
 static bool accept_slowdown(const http_api *api, http_request *req, kb_error *err)
 {
-    document *body = request_document(req, err);
+    jsonc *body = request_jsonc(req, err);
     const bool ok =
         body && check_acceptance(body, err) &&
-        run_accept(api->svc, request_id(req), json_string(document_root(body), "filter"),
-                   json_string(document_root(body), "reason"), request_token(req)->name, err);
-    document_free(body);
+        run_accept(api->svc, request_id(req), json_string(jsonc_root(body), "filter"),
+                   json_string(jsonc_root(body), "reason"), request_token(req)->name, err);
+    jsonc_free(body);
     if (!ok)
         return false;
     store_tx *tx = store_read(api->svc->db);
@@ -144,7 +144,7 @@ const http_route compare_routes[] = {
     {"GET", API_ROOT "compare", get_compare, SCOPE_READ, "Compare two runs or two commits",
      .query = "base head base_run head_run run project min_change change q format max_bytes "
               "link " PAGE_FIELDS,
-     .is_heavy = true},
+     .is_report = true},
     {"POST", API_ROOT "runs/{id}/accept", accept_slowdown, SCOPE_WRITE,
      "Accept a gate's slowdown as intended", .query = ""},
     {0},

@@ -18,7 +18,7 @@ static bool list_devices(const http_api *api, http_request *req, kb_error *err)
     cJSON *items = cJSON_CreateArray();
     store_tx *tx = store_read(api->svc->db);
     for (size_t i = 0; i < devices->count; i++)
-        json_append(items, sharing_describe_device(tx, &devices->items[i]));
+        json_append(items, availability_describe_device(tx, &devices->items[i]));
     cJSON *body = page_json_of_all(items, &page);
     if (devices->no_gpu_reason[0])
         json_set_string(body, "no_gpu", devices->no_gpu_reason);
@@ -40,7 +40,7 @@ static bool get_device(const http_api *api, http_request *req, kb_error *err)
     if (!dev)
         return false;
     store_tx *tx = store_read(api->svc->db);
-    return respond_from_store(req, 200, tx, sharing_describe_device(tx, dev), err);
+    return respond_from_store(req, 200, tx, availability_describe_device(tx, dev), err);
 }
 
 static bool commit_hold(const http_api *api, http_request *req, store_tx *tx, kb_error *err)
@@ -51,34 +51,34 @@ static bool commit_hold(const http_api *api, http_request *req, store_tx *tx, kb
     return get_device(api, req, err);
 }
 
-static bool read_hold(const document *body, int64_t *duration_ms, kb_error *err)
+static bool read_hold(const jsonc *body, int64_t *duration_ms, kb_error *err)
 {
-    static const document_field fields[] = {
-        {"for", DOCUMENT_STRING, true},
-        {"reason", DOCUMENT_STRING, false},
+    static const jsonc_field fields[] = {
+        {"for", JSONC_STRING, true},
+        {"reason", JSONC_STRING, false},
         {0},
     };
-    const cJSON *root = document_root(body);
-    if (!document_check_object(body, root, fields, err))
+    const cJSON *root = jsonc_root(body);
+    if (!jsonc_check_object(body, root, fields, err))
         return false;
     const cJSON *duration = json_get(root, "for"), *reason = json_get(root, "reason");
     if (!quantity_parse_duration(duration->valuestring, duration_ms, err))
-        return document_locate(body, duration, err);
+        return jsonc_locate(body, duration, err);
     if (*duration_ms <= 0 || *duration_ms > LONGEST_HOLD_DAYS * INT64_C(86400000))
-        return document_error(body, duration, err, "must be above zero and at most %d days",
-                              LONGEST_HOLD_DAYS);
+        return jsonc_error(body, duration, err, "must be above zero and at most %d days",
+                           LONGEST_HOLD_DAYS);
     return !reason || strlen(reason->valuestring) <= LONGEST_REASON_BYTES ||
-           document_error(body, reason, err, "the limit is %d bytes", LONGEST_REASON_BYTES);
+           jsonc_error(body, reason, err, "the limit is %d bytes", LONGEST_REASON_BYTES);
 }
 
 static bool hold_device(const http_api *api, http_request *req, kb_error *err)
 {
     const device_info *dev = named_device(api, req, err);
-    document *body = dev ? request_document(req, err) : NULL;
+    jsonc *body = dev ? request_jsonc(req, err) : NULL;
     int64_t duration_ms = 0;
     bool ok = body && read_hold(body, &duration_ms, err);
     if (ok) {
-        const cJSON *hold = document_root(body);
+        const cJSON *hold = jsonc_root(body);
         const char *held_by = request_token(req)->name;
         log_info("%s: held by %s for %s", dev->id, held_by, json_string(hold, "for"));
         store_tx *tx = store_write(api->svc->db);
@@ -86,7 +86,7 @@ static bool hold_device(const http_api *api, http_request *req, kb_error *err)
                        json_string(hold, "reason"));
         ok = commit_hold(api, req, tx, err);
     }
-    document_free(body);
+    jsonc_free(body);
     return ok;
 }
 

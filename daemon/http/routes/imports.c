@@ -7,23 +7,23 @@
 enum { LONGEST_WAIT_S = 24 * 3600 };
 #define MAX_IMPORT_BYTES ((size_t)32 << 30)
 
-static intake_task *task_of(const http_api *api, http_request *req, intake_task_kind kind,
-                            kb_error *err)
+static import_queue_task *task_of(const http_api *api, http_request *req,
+                                  import_queue_task_kind kind, kb_error *err)
 {
-    intake_task *task = request_kept(req);
-    if (!task && (task = intake_task_new(api->imports, kind, err)))
-        request_keep(req, task, intake_task_release);
+    import_queue_task *task = request_kept(req);
+    if (!task && (task = import_queue_task_new(api->imports, kind, err)))
+        request_keep(req, task, import_queue_task_release);
     return task;
 }
 
 static bool receive_file(const http_api *api, http_request *req, const char *bytes, size_t size,
                          kb_error *err)
 {
-    intake_task *task = task_of(api, req, TASK_IMPORT, err);
+    import_queue_task *task = task_of(api, req, TASK_IMPORT, err);
     return task && spool_append(&task->file, bytes, size, err);
 }
 
-static void submit(const http_api *api, const http_request *req, intake_task *task)
+static void submit(const http_api *api, const http_request *req, import_queue_task *task)
 {
     static const char *const fields[] = {"project", "operator", "commit", "branch",
                                          "device",  "time",     "unit",   "better",
@@ -35,19 +35,19 @@ static void submit(const http_api *api, const http_request *req, intake_task *ta
     }
     json_set_string(task->fields, "requested_by", request_token(req)->name);
     task->id = request_id(req);
-    intake_submit(api->imports, task);
+    import_queue_submit(api->imports, task);
 }
 
 /* Called again after each event, until the task has ended. */
-static bool see_through(const http_api *api, http_request *req, intake_task_kind kind,
+static bool see_through(const http_api *api, http_request *req, import_queue_task_kind kind,
                         kb_error *err)
 {
-    intake_task *task = task_of(api, req, kind, err);
+    import_queue_task *task = task_of(api, req, kind, err);
     if (!task)
         return false;
     if (!task->submitted)
         submit(api, req, task);
-    if (!intake_has_ended(task))
+    if (!import_queue_has_ended(task))
         return request_wait(req, EVENT_RUN_CHANGED, LONGEST_WAIT_S) ||
                error_set(err, ERROR_UNAVAILABLE, "this has not ended yet; send it again later");
     if (task->error.kind) {

@@ -37,7 +37,7 @@ static double total(const cJSON *rows, const char *field, const char *state, con
 
 static void write_queue(exposition *out, store_tx *tx)
 {
-    cJSON *jobs = store_tally_open_jobs(tx);
+    cJSON *jobs = store_metrics_open_jobs(tx);
     exposition_gauge(out, "kbenchd_jobs", "Jobs that have not ended.");
     exposition_sample(out, total(jobs, "value", "queued", NULL), "state", "queued");
     exposition_sample(out, total(jobs, "value", "running", NULL), "state", "running");
@@ -53,7 +53,7 @@ static void write_runs(exposition *out, store_tx *tx)
 {
     static const char *const states[] = {"queued", "running", "done", "failed", "cancelled"};
     static const char *const outcomes[] = {"good", "failed", "error", "skipped"};
-    cJSON *runs = store_tally_runs(tx);
+    cJSON *runs = store_metrics_runs(tx);
     exposition_gauge(out, "kbenchd_runs", "Stored runs, imported ones too.");
     for (size_t i = 0; i < COUNT_OF(states); i++)
         exposition_sample(out, total(runs, "value", states[i], NULL), "state", states[i]);
@@ -68,7 +68,7 @@ static void write_alerts(exposition *out, store_tx *tx)
     static const char *const kinds[] = {"regression", "improvement", "broken", "missing",
                                         "accuracy"};
     static const char *const states[] = {"open", "acknowledged", "expected", "invalid", "resolved"};
-    cJSON *alerts = store_tally_alerts(tx);
+    cJSON *alerts = store_metrics_alerts(tx);
     exposition_gauge(out, "kbenchd_alerts", "Alerts about changes in history.");
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
         for (size_t s = 0; s < COUNT_OF(states); s++)
@@ -108,7 +108,7 @@ static void write_devices(exposition *out, store_tx *tx, const device_list *list
     };
     cJSON *devices = cJSON_CreateArray();
     for (size_t i = 0; i < list->count; i++)
-        json_append(devices, sharing_describe_device(tx, &list->items[i]));
+        json_append(devices, availability_describe_device(tx, &list->items[i]));
     if (store_ok(tx))
         write_device_states(out, devices);
     for (const field_metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
@@ -122,15 +122,15 @@ static void write_devices(exposition *out, store_tx *tx, const device_list *list
 }
 
 /* One member for each suite, however many schedules name it. */
-static cJSON *tally_schedules(store_tx *tx, const timetable *table)
+static cJSON *tally_schedules(store_tx *tx, const scheduler *table)
 {
-    cJSON *schedules = timetable_list(table), *suites = cJSON_CreateObject();
+    cJSON *schedules = scheduler_list(table), *suites = cJSON_CreateObject();
     const cJSON *schedule;
     cJSON_ArrayForEach (schedule, schedules) {
         const char *project = json_string(schedule, "project");
         const char *suite = json_string(schedule, "suite");
         char *key = text_format("%s\n%s", project, suite);
-        cJSON *tally = store_tally_scheduled(tx, project, suite);
+        cJSON *tally = store_metrics_scheduled(tx, project, suite);
         if (tally) {
             json_set_string(tally, "project", project);
             json_set_string(tally, "suite", suite);
@@ -142,7 +142,7 @@ static cJSON *tally_schedules(store_tx *tx, const timetable *table)
     return suites;
 }
 
-static void write_schedules(exposition *out, store_tx *tx, const timetable *table)
+static void write_schedules(exposition *out, store_tx *tx, const scheduler *table)
 {
     static const field_metric metrics[] = {
         {"done_s", "kbenchd_schedule_last_done_timestamp_seconds",

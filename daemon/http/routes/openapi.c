@@ -63,37 +63,37 @@ static void add_tag(api_writer *w, const char *name, const char *description)
 
 static void read_fragment(api_writer *w, const embedded_file *file)
 {
-    static const document_field keys[] = {
-        {"tag", DOCUMENT_STRING, true},      {"description", DOCUMENT_STRING, false},
-        {"routes", DOCUMENT_OBJECT, true},   {"fields", DOCUMENT_OBJECT, false},
-        {"schemas", DOCUMENT_OBJECT, false}, {0}};
-    static const document_field route_keys[] = {{"description", DOCUMENT_STRING, false},
-                                                {"query", DOCUMENT_OBJECT, false},
-                                                {"headers", DOCUMENT_OBJECT, false},
-                                                {"body", DOCUMENT_STRING | DOCUMENT_OBJECT, false},
-                                                {"replies", DOCUMENT_OBJECT, true},
-                                                {"example", DOCUMENT_OBJECT, false},
-                                                {0}};
+    static const jsonc_field keys[] = {
+        {"tag", JSONC_STRING, true},      {"description", JSONC_STRING, false},
+        {"routes", JSONC_OBJECT, true},   {"fields", JSONC_OBJECT, false},
+        {"schemas", JSONC_OBJECT, false}, {0}};
+    static const jsonc_field route_keys[] = {{"description", JSONC_STRING, false},
+                                             {"query", JSONC_OBJECT, false},
+                                             {"headers", JSONC_OBJECT, false},
+                                             {"body", JSONC_STRING | JSONC_OBJECT, false},
+                                             {"replies", JSONC_OBJECT, true},
+                                             {"example", JSONC_OBJECT, false},
+                                             {0}};
     kb_error err;
-    document *doc = document_parse(file->name, file->data, file->size, &err);
-    if (!doc || !document_check_object(doc, document_root(doc), keys, &err)) {
+    jsonc *doc = jsonc_parse(file->name, file->data, file->size, &err);
+    if (!doc || !jsonc_check_object(doc, jsonc_root(doc), keys, &err)) {
         note_gap(w, "%s", err.message);
-        document_free(doc);
+        jsonc_free(doc);
         return;
     }
-    const cJSON *root = document_root(doc), *routes = json_get(root, "routes"), *route;
+    const cJSON *root = jsonc_root(doc), *routes = json_get(root, "routes"), *route;
     add_tag(w, json_string(root, "tag"), json_string(root, "description"));
     add_schemas(w, json_get(root, "schemas"));
     if (json_get(root, "fields"))
         json_merge(w->fields, json_get(root, "fields"));
     cJSON_ArrayForEach (route, routes) {
-        if (document_check_object(doc, route, route_keys, &err))
+        if (jsonc_check_object(doc, route, route_keys, &err))
             json_set_string(json_set(w->routes, route->string, json_copy(route)), "tag",
                             json_string(root, "tag"));
         else
             note_gap(w, "%s", err.message);
     }
-    document_free(doc);
+    jsonc_free(doc);
 }
 
 static void move_member(cJSON *to, cJSON *from, const char *key)

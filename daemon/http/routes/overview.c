@@ -28,12 +28,12 @@ static bool get_overview(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, paged_with(items, &page, overview), err);
 }
 
-static void keep_matching(cJSON *standings, const char *filter)
+static void keep_matching(cJSON *series_latest, const char *filter)
 {
-    for (cJSON *item = standings->child, *next; filter && item; item = next) {
+    for (cJSON *item = series_latest->child, *next; filter && item; item = next) {
         next = item->next;
         if (!case_matches(item, filter))
-            cJSON_Delete(cJSON_DetachItemViaPointer(standings, item));
+            cJSON_Delete(cJSON_DetachItemViaPointer(series_latest, item));
     }
 }
 
@@ -48,12 +48,12 @@ static bool list_cases(const http_api *api, http_request *req, kb_error *err)
     if (!filter.operator_name)
         return error_set(err, ERROR_INVALID, "operator: is required");
     store_tx *tx = store_read(api->svc->db);
-    cJSON *standings = store_standings(tx, &filter, request_query(req, "metric"));
+    cJSON *series_latest = store_series_latest(tx, &filter, request_query(req, "metric"));
     cJSON *rest = cJSON_CreateObject(), *item;
-    json_set(rest, "speedups", overview_add_speedups(standings));
+    json_set(rest, "speedups", overview_add_speedups(series_latest));
     json_set(rest, "groups", store_operator_groups(tx, filter.operator_name));
-    keep_matching(standings, request_query(req, "q"));
-    cJSON *body = paged_with(standings, &page, rest), *items = json_get(body, "items");
+    keep_matching(series_latest, request_query(req, "q"));
+    cJSON *body = paged_with(series_latest, &page, rest), *items = json_get(body, "items");
     cJSON_ArrayForEach (item, items)
         overview_round(json_get(item, "recent"));
     return respond_from_store(req, 200, tx, body, err);
@@ -62,9 +62,9 @@ static bool list_cases(const http_api *api, http_request *req, kb_error *err)
 const http_route overview_routes[] = {
     {"GET", API_ROOT "overview", get_overview, SCOPE_READ,
      "Sum up each operator on each device, and judge the latest runs",
-     .query = "project " PAGE_FIELDS, .is_heavy = true},
+     .query = "project " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "overview/cases", list_cases, SCOPE_READ,
      "List an operator's cases with their latest figures",
-     .query = "operator project device metric q " PAGE_FIELDS, .is_heavy = true},
+     .query = "operator project device metric q " PAGE_FIELDS, .is_report = true},
     {0},
 };

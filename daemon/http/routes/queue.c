@@ -16,7 +16,7 @@ static bool list_schedules(const http_api *api, http_request *req, kb_error *err
 {
     store_page page;
     return request_page(req, &page, err) &&
-           respond_json(req, 200, page_json_of_all(timetable_list(api->schedules), &page));
+           respond_json(req, 200, page_json_of_all(scheduler_list(api->schedules), &page));
 }
 
 const http_route queue_routes[] = {

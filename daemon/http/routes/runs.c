@@ -17,7 +17,7 @@ static bool respond_with_run(const http_api *api, http_request *req, unsigned st
 {
     store_tx *tx = store_read(api->svc->db);
     cJSON *run = store_run_get(tx, id);
-    pace_estimate(api->pace, run);
+    eta_estimate(api->eta, run);
     return respond_from_store(req, status, tx, run, err);
 }
 
@@ -27,17 +27,17 @@ static bool post_run(const http_api *api, http_request *req, kb_error *err)
     if (key && (!*key || strlen(key) > MAX_KEY_BYTES))
         return error_set(err, ERROR_INVALID, "Idempotency-Key: must have 1 to %d bytes",
                          MAX_KEY_BYTES);
-    document *body = request_document(req, err);
+    jsonc *body = request_jsonc(req, err);
     if (!body)
         return false;
-    const run_submission submission = {.request = document_root(body),
+    const run_submission submission = {.request = jsonc_root(body),
                                        .source = "api",
                                        .requested_by = request_token(req)->name,
                                        .idempotency_key = key};
     const int64_t id = run_request_check(body, submission.request, err)
                            ? run_submit(api->svc, &submission, err)
                            : 0;
-    document_free(body);
+    jsonc_free(body);
     if (!id)
         return false;
     char *location =
@@ -61,7 +61,7 @@ static bool list_runs(const http_api *api, http_request *req, kb_error *err)
     store_tx *tx = store_read(api->svc->db);
     cJSON *runs = store_run_list(tx, &filter, &page), *run;
     cJSON_ArrayForEach (run, runs)
-        pace_estimate(api->pace, run);
+        eta_estimate(api->eta, run);
     return respond_from_store(req, 200, tx, page_json(runs, &page), err);
 }
 
@@ -78,12 +78,12 @@ static bool get_run(const http_api *api, http_request *req, kb_error *err)
 
 static bool check_no_fields(const http_request *req, kb_error *err)
 {
-    static const document_field none[] = {{0}};
+    static const jsonc_field none[] = {{0}};
     if (request_body(req)->length == 0)
         return true;
-    document *body = request_document(req, err);
-    const bool ok = body && document_check_object(body, document_root(body), none, err);
-    document_free(body);
+    jsonc *body = request_jsonc(req, err);
+    const bool ok = body && jsonc_check_object(body, jsonc_root(body), none, err);
+    jsonc_free(body);
     return ok;
 }
 

@@ -45,7 +45,7 @@ static bool list_points(const http_api *api, http_request *req, kb_error *err)
         return respond_from_store(req, 200, tx, page_json(points, &page), err);
     }
     int64_t total = 0;
-    cJSON *body = page_json(store_points_thinned(tx, &range, (int)max_points, &total), NULL);
+    cJSON *body = page_json(store_points_downsampled(tx, &range, (int)max_points, &total), NULL);
     json_set_integer(body, "total", total);
     json_set_bool(body, "thinned", total > max_points);
     return respond_from_store(req, 200, tx, body, err);

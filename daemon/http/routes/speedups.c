@@ -117,10 +117,11 @@ static bool get_history(const http_api *api, http_request *req, kb_error *err)
 const http_route speedups_routes[] = {
     {"GET", API_ROOT "speedups", list_groups, SCOPE_READ,
      "List each impl's geomean speed-up over its baseline",
-     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_heavy = true},
+     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "speedups/cases", list_cases, SCOPE_READ, "List speed-ups case by case",
-     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_heavy = true},
+     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "speedups/history", get_history, SCOPE_READ,
-     "Follow one geomean speed-up over time", .query = GROUP_FIELDS "max_points", .is_heavy = true},
+     "Follow one geomean speed-up over time", .query = GROUP_FIELDS "max_points",
+     .is_report = true},
     {0},
 };

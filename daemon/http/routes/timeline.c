@@ -11,17 +11,17 @@
 
 enum { MOST_TEXT_BYTES = 2000, MOST_NOTES = 1000 };
 
-static bool read_note(const document *doc, store_new_note *note, kb_error *err)
+static bool read_note(const jsonc *doc, store_new_note *note, kb_error *err)
 {
-    static const document_field fields[] = {{"text", DOCUMENT_STRING, true},
-                                            {"time", DOCUMENT_STRING, false},
-                                            {"commit", DOCUMENT_STRING, false},
-                                            {"project", DOCUMENT_STRING, false},
-                                            {"device", DOCUMENT_STRING, false},
-                                            {"operator", DOCUMENT_STRING, false},
-                                            {0}};
-    const cJSON *body = document_root(doc), *time = json_get(body, "time");
-    if (!document_check_object(doc, body, fields, err))
+    static const jsonc_field fields[] = {{"text", JSONC_STRING, true},
+                                         {"time", JSONC_STRING, false},
+                                         {"commit", JSONC_STRING, false},
+                                         {"project", JSONC_STRING, false},
+                                         {"device", JSONC_STRING, false},
+                                         {"operator", JSONC_STRING, false},
+                                         {0}};
+    const cJSON *body = jsonc_root(doc), *time = json_get(body, "time");
+    if (!jsonc_check_object(doc, body, fields, err))
         return false;
     *note = (store_new_note){.text = json_string(body, "text"),
                              .time_ms = clock_epoch_ms(),
@@ -30,25 +30,25 @@ static bool read_note(const document *doc, store_new_note *note, kb_error *err)
                              .device = json_string(body, "device"),
                              .operator_name = json_string(body, "operator")};
     if (!*note->text || strlen(note->text) > MOST_TEXT_BYTES)
-        return document_error(doc, json_get(body, "text"), err, "must have 1 to %d bytes",
-                              MOST_TEXT_BYTES);
+        return jsonc_error(doc, json_get(body, "text"), err, "must have 1 to %d bytes",
+                           MOST_TEXT_BYTES);
     if (time && note->commit)
-        return document_error(doc, time, err, "give a time or a commit, not both");
+        return jsonc_error(doc, time, err, "give a time or a commit, not both");
     return !time || iso_time_parse(time->valuestring, &note->time_ms, err) ||
-           document_locate(doc, time, err);
+           jsonc_locate(doc, time, err);
 }
 
 static bool post_note(const http_api *api, http_request *req, kb_error *err)
 {
     store_new_note note;
-    document *doc = request_document(req, err);
+    jsonc *doc = request_jsonc(req, err);
     bool ok = doc && read_note(doc, &note, err);
     if (ok) {
         note.author = request_token(req)->name;
         store_tx *tx = store_write(api->svc->db);
         ok = respond_from_store(req, 201, tx, store_note_get(tx, store_note_add(tx, &note)), err);
     }
-    document_free(doc);
+    jsonc_free(doc);
     return ok;
 }
 

@@ -113,7 +113,7 @@ static bool is_param(import_job *job, const char *name, const char *key, const c
 {
     /* These say what the library chose, and a slower choice must show in the same series. But
      * nothing else tells the one-shot and two-shot rows of an all-reduce apart. */
-    if (table_name_among(name, WORDS("resolved_backend", "kda_variant")))
+    if (table_name_among(name, STRV("resolved_backend", "kda_variant")))
         return text_equal(json_string(result, "operator"), "allreduce_fusion");
     return table_name_among(name, PARAMS) || is_new_param(job, name, key);
 }
@@ -124,7 +124,7 @@ static void add_cell(import_job *job, const table *rows, const char *name, const
     char *key = as_written(name);
     if (table_same_name(name, "case_tag")) {
         import_set_text(result, "label", cell);
-    } else if (table_name_among(name, WORDS("use_cupti", "no_cuda_graph"))) {
+    } else if (table_name_among(name, STRV("use_cupti", "no_cuda_graph"))) {
         /* These change how the time is taken, so they split a series where they are on. */
         if (strcasecmp(cell, "true") == 0)
             import_set_param(result, key, cell);

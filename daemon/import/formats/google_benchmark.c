@@ -14,7 +14,7 @@ enum { MAX_ROWS = 50000, HAS_SAMPLES = 1, HAS_MEDIAN = 2, HAS_STDDEV = 4, SHARES
 static bool keep(import_job *job, cJSON *row, kb_error *err)
 {
     json_append(job->kept, row);
-    if (++*index_at(&job->names, "") > MAX_ROWS)
+    if (++*strmap_at(&job->names, "") > MAX_ROWS)
         return error_set(err, ERROR_TOO_LARGE, "the file may have up to %d rows", MAX_ROWS);
     return json_string(row, "name") || error_set(err, ERROR_INVALID, "a benchmark has no name");
 }
@@ -109,7 +109,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
 static int64_t *note_on(import_job *job, const char *kind, const char *name, size_t length)
 {
     char *key = text_format("%s %.*s", kind, (int)length, name);
-    int64_t *note = index_at(&job->names, key);
+    int64_t *note = strmap_at(&job->names, key);
     free(key);
     return note;
 }

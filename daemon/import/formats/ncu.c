@@ -68,7 +68,7 @@ static bool is_first_duration(import_job *job, const layout *at, const table_row
     char *launch =
         text_format("%s %s %s %s", table_cell(row, at->process), table_cell(row, at->id),
                     table_cell(row, at->grid), digest_text(table_cell(row, at->kernel)).text);
-    const bool first = at->metric < 0 || at->id < 0 || ++*index_at(&job->names, launch) == 1;
+    const bool first = at->metric < 0 || at->id < 0 || ++*strmap_at(&job->names, launch) == 1;
     free(launch);
     return first;
 }

@@ -110,8 +110,8 @@ static bool read_launch(import_job *job, const table *rows, const table_row *row
         return true;
     }
     cJSON *result = import_result(table_cell(row, first_column(header, NAMES)), NULL);
-    add_extent_of(result, "grid", rows, row, WORDS("GrdX", "GrdY", "GrdZ"));
-    add_extent_of(result, "block", rows, row, WORDS("BlkX", "BlkY", "BlkZ"));
+    add_extent_of(result, "grid", rows, row, STRV("GrdX", "GrdY", "GrdZ"));
+    add_extent_of(result, "block", rows, row, STRV("BlkX", "BlkY", "BlkZ"));
     add_device(result, table_cell(row, column_of(header, "Device")));
     import_set_figure(result, "time", time, unit);
     if (isnan(time))

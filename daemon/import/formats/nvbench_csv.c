@@ -16,9 +16,9 @@ static bool is_header(const table_row *row)
 static bool is_own_column(const char *name)
 {
     const char *const *own =
-        WORDS("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
-              "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
-              "L2HitRate", "Clock Rate", "Clock Scaling");
+        STRV("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
+             "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
+             "L2HitRate", "Clock Rate", "Clock Scaling");
     return table_name_among(name, own) || strcasestr(name, "(pow2)") || strcasestr(name, "sec)") ||
            strcasestr(name, "(bytes)");
 }
@@ -56,10 +56,10 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
     const table_row *header = table_header(rows);
     double cold, warm, samples, bandwidth;
     if (!table_check_width(rows, row, (size_t)table_column(header, "Skipped") + 1, err) ||
-        !first_figure(rows, row, WORDS("GPU Time (sec)", "CPU Time (sec)"), &cold, err) ||
-        !first_figure(rows, row, WORDS("Batch GPU (sec)"), &warm, err) ||
-        !first_figure(rows, row, WORDS("Samples"), &samples, err) ||
-        !first_figure(rows, row, WORDS("GlobalMem BW (bytes/sec)"), &bandwidth, err))
+        !first_figure(rows, row, STRV("GPU Time (sec)", "CPU Time (sec)"), &cold, err) ||
+        !first_figure(rows, row, STRV("Batch GPU (sec)"), &warm, err) ||
+        !first_figure(rows, row, STRV("Samples"), &samples, err) ||
+        !first_figure(rows, row, STRV("GlobalMem BW (bytes/sec)"), &bandwidth, err))
         return false;
     cJSON *result = import_result(table_cell(row, table_column(header, "Benchmark")), NULL);
     import_set_text(result, "device", table_cell(row, table_column(header, "Device Name")));

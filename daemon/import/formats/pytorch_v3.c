@@ -120,7 +120,7 @@ static int64_t *note_on(import_job *job, const char *kind, const cJSON *result)
     char *name = json_print(json_get(result, "operator")),
          *impl = json_print(json_get(result, "impl"));
     char *key = text_format("%s %s%s%s%s", kind, name, impl, device, params);
-    int64_t *note = index_at(&job->names, key);
+    int64_t *note = strmap_at(&job->names, key);
     free(key);
     free(impl);
     free(name);
@@ -154,7 +154,7 @@ static bool read_shapes(import_job *job, const cJSON *record, const cJSON *value
     if (cJSON_GetArraySize(shapes) != cJSON_GetArraySize(values))
         return error_set(err, ERROR_INVALID, "%.200s has %d values for %d shapes", metric,
                          cJSON_GetArraySize(values), cJSON_GetArraySize(shapes));
-    if ((*index_at(&job->names, "") += cJSON_GetArraySize(values)) > MAX_JOINED_VALUES)
+    if ((*strmap_at(&job->names, "") += cJSON_GetArraySize(values)) > MAX_JOINED_VALUES)
         return error_set(err, ERROR_TOO_LARGE, "the file may have up to %d values with a shape",
                          MAX_JOINED_VALUES);
     const size_t length = impl_length(metric);

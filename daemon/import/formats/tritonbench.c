@@ -111,8 +111,8 @@ static char *unit_of(const char *metric)
 /* Columns of text, paths or dicts. In the JSON, each key of a dict follows after another dash. */
 static bool is_description(const char *heading)
 {
-    for (const char *const *name = WORDS("-best_config", "-compile_time_by_stage", "-determinism",
-                                         "-kernel_source_hash", "-ncu_rep", "-nsys_rep");
+    for (const char *const *name = STRV("-best_config", "-compile_time_by_stage", "-determinism",
+                                        "-kernel_source_hash", "-ncu_rep", "-nsys_rep");
          *name; name++) {
         if (strcasestr(heading, *name))
             return true;

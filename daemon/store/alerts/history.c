@@ -42,7 +42,7 @@ static history_place place_at(sqlite3_stmt *row, int column)
     return (history_place){sqlite3_column_int64(row, column), sqlite3_column_int64(row, column + 1),
                            sqlite3_column_int64(row, column + 2),
                            sqlite3_column_int64(row, column + 3),
-                           index_hash(db_column_text(row, column + 4))};
+                           strmap_hash(db_column_text(row, column + 4))};
 }
 
 static double real_at(sqlite3_stmt *row, int column)

@@ -58,31 +58,32 @@ static sqlite3_stmt *query_range(store_tx *tx, const char *columns, const store_
     return db_filter_query(tx, &query);
 }
 
-static thin_point *read_for_thinning(store_tx *tx, const store_point_range *range, size_t *count)
+static downsample_point *read_for_downsampling(store_tx *tx, const store_point_range *range,
+                                               size_t *count)
 {
-    thin_point *points = NULL;
+    downsample_point *points = NULL;
     size_t capacity = 0;
     sqlite3_stmt *query = query_range(tx, "SELECT p.status, p.reason, p.verdict, p.value", range);
     while (db_next(tx, query)) {
         const outcome_kind kind = outcome_kind_of(outcome_parse(
             db_column_text(query, 0), db_column_text(query, 1), db_column_text(query, 2)));
         points = alloc_grow(points, *count, &capacity, sizeof *points);
-        points[(*count)++] = (thin_point){
-            .kind = kind == OUTCOME_GOOD  ? THIN_GOOD
-                    : kind == OUTCOME_BAD ? THIN_BAD
-                                          : THIN_SKIPPED,
+        points[(*count)++] = (downsample_point){
+            .kind = kind == OUTCOME_GOOD  ? DOWNSAMPLE_GOOD
+                    : kind == OUTCOME_BAD ? DOWNSAMPLE_BAD
+                                          : DOWNSAMPLE_SKIPPED,
             .value = sqlite3_column_double(query, 3),
         };
     }
     return points;
 }
 
-cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int max_points,
-                            int64_t *total)
+cJSON *store_points_downsampled(store_tx *tx, const store_point_range *range, int max_points,
+                                int64_t *total)
 {
     size_t count = 0;
-    thin_point *points = read_for_thinning(tx, range, &count);
-    thin_points(points, count, (size_t)max_points);
+    downsample_point *points = read_for_downsampling(tx, range, &count);
+    downsample_points(points, count, (size_t)max_points);
 
     /* The second pass sees the same snapshot, and builds JSON only for what is kept. */
     cJSON *kept = cJSON_CreateArray();

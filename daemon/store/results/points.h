@@ -24,8 +24,8 @@ typedef struct {
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page);
 
 /* At most `max_points`, chosen as downsample.h says. `total` is how many the range has. */
-cJSON *store_points_thinned(store_tx *tx, const store_point_range *range, int max_points,
-                            int64_t *total);
+cJSON *store_points_downsampled(store_tx *tx, const store_point_range *range, int max_points,
+                                int64_t *total);
 
 /* The last `count` points of the default branch. */
 cJSON *store_points_latest(store_tx *tx, int64_t series, int count);

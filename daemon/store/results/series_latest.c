@@ -9,7 +9,7 @@ enum { MOST_NAMES = 1000 };
     "EXISTS (SELECT 1 FROM absences WHERE series = s.id AND last_result = s.latest_result"         \
     " AND retired)"
 
-#define SELECT_STANDINGS                                                                           \
+#define SELECT_SERIES_LATEST                                                                       \
     "SELECT s.id AS series, s.project, s.operator, nullif(s.impl, '') AS impl, s.params_json,"     \
     " nullif(s.device, '') AS device, nullif(s.timing, '') AS timing, s.metric, s.unit, s.better," \
     " r.id AS result, r.run, runs.time_ms, r.status, r.reason, r.verdict,"                         \
@@ -29,10 +29,10 @@ enum { MOST_NAMES = 1000 };
     " LEFT JOIN absences a ON a.series = s.id AND a.last_result = r.id"                            \
     " WHERE s.visible AND runs.visible AND a.retired IS NOT 1"
 
-cJSON *store_standings(store_tx *tx, const store_series_filter *filter, const char *metric)
+cJSON *store_series_latest(store_tx *tx, const store_series_filter *filter, const char *metric)
 {
     db_filter query = {0};
-    db_filter_sql(&query, SELECT_STANDINGS);
+    db_filter_sql(&query, SELECT_SERIES_LATEST);
     db_filter_add(&query, " AND s.project = ?", db_text(filter->project));
     db_filter_add(&query, " AND s.operator = ?", db_text(filter->operator_name));
     db_filter_add(&query, " AND s.device = ?", db_text(filter->device));

@@ -6,7 +6,7 @@
 /* One item for each series with a point on its default branch, other than retired ones, ordered
  * so that the impls of a shape are together. One that has stopped reporting is `absent`, and has
  * no figures. Of the filter, only the project, operator and device apply. */
-cJSON *store_standings(store_tx *tx, const store_series_filter *filter, const char *metric);
+cJSON *store_series_latest(store_tx *tx, const store_series_filter *filter, const char *metric);
 
 /* The projects, devices and metrics in which an operator has series, and how many. */
 cJSON *store_operator_groups(store_tx *tx, const char *operator_name);

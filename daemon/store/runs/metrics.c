@@ -26,7 +26,7 @@ cJSON *store_queue_list(store_tx *tx, store_page *page)
     return jobs;
 }
 
-cJSON *store_tally_open_jobs(store_tx *tx)
+cJSON *store_metrics_open_jobs(store_tx *tx)
 {
     return db_all_json(
         tx, db_query(tx,
@@ -36,7 +36,7 @@ cJSON *store_tally_open_jobs(store_tx *tx)
                      db_int(clock_epoch_ms())));
 }
 
-cJSON *store_tally_runs(store_tx *tx)
+cJSON *store_metrics_runs(store_tx *tx)
 {
     return db_all_json(
         tx, db_query(tx, "SELECT state, count(*) AS value, sum(measured - failed_verdicts) AS good,"
@@ -44,13 +44,13 @@ cJSON *store_tally_runs(store_tx *tx)
                          " sum(skipped) AS skipped FROM runs WHERE visible GROUP BY state"));
 }
 
-cJSON *store_tally_alerts(store_tx *tx)
+cJSON *store_metrics_alerts(store_tx *tx)
 {
     return db_all_json(tx, db_query(tx, "SELECT kind, state, count(*) AS value FROM alerts"
                                         " WHERE merged_into IS NULL GROUP BY kind, state"));
 }
 
-cJSON *store_tally_scheduled(store_tx *tx, const char *project, const char *suite)
+cJSON *store_metrics_scheduled(store_tx *tx, const char *project, const char *suite)
 {
 #define SCHEDULED " FROM runs WHERE project = ?1 AND suite = ?2 AND source = 'schedule' AND visible"
     return db_first_json(

@@ -110,7 +110,7 @@ class _Subject:
         self.outputs, self.expected, self.copies, self.poisoned = [], [], [], []
 
 
-class _GuestSteps(ImplSteps):
+class _InProcessSteps(ImplSteps):
     def __init__(self, operator_name: str, subject: _Subject) -> None:
         super().__init__(ImplDeclaration(operator_name, "guest", subject.answers))
         self.subject = subject
@@ -145,7 +145,9 @@ def _own_stream_afterwards() -> Iterator[None]:
 def _measure(
     subject: _Subject, declared: OperatorDeclaration, settings: dict[str, Any]
 ) -> dict[str, Any]:
-    library.add([OperatorSteps(declared).to_abi()], [_GuestSteps(declared.name, subject).to_abi()])
+    library.add(
+        [OperatorSteps(declared).to_abi()], [_InProcessSteps(declared.name, subject).to_abi()]
+    )
     case = {"operator": declared.name, "impl": "guest", "params": {}, "settings": settings}
     with _own_stream_afterwards():
         reply = library.ask({"request": "prepare", **case})

@@ -52,7 +52,7 @@ static bool find_gpu(const char *uuid, kb_error *err)
 static void read_properties(backend_device *opened)
 {
     struct cudaDeviceProp properties = {0};
-    int current = 0; /* A guest's host may have chosen another than the first. */
+    int current = 0; /* An in-process runner's host may have chosen another than the first. */
     gpu_note(cudaGetDevice(&current));
     gpu_note(cudaGetDeviceProperties(&properties, current));
     text_copy(opened->model, sizeof opened->model, properties.name);

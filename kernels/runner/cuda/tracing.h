@@ -1,5 +1,5 @@
 /* tracing.h: CUPTI's activity records. A runner starts tracing once and leaves it on, since
- * restarting it has given graphs wrong correlation ids. Only a guest stops it. */
+ * restarting it has given graphs wrong correlation ids. Only an in-process runner stops it. */
 #pragma once
 
 #include "base/error.h"
