@@ -18,7 +18,7 @@ TESTS = ROOT / "tests"
 CORES = min(len(os.sched_getaffinity(0)), 8)
 UNIT_TIMEOUT_S = 300
 # Ubuntu 22.04 ships an older one.
-LEAST_NODE = (18, 18)
+MIN_NODE = (18, 18)
 # pytest's status when a folder has no tests.
 NO_TESTS = 5
 # A test file that has this calls operators in its own process.
@@ -134,10 +134,8 @@ def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
 
 def run_browser(scratch: Path) -> Tally:
     version = subprocess.check_output(["node", "--version"], text=True).strip()
-    if tuple(map(int, re.findall(r"\d+", version))) < LEAST_NODE:
-        why = (
-            f"tests/browser - needs Node.js {LEAST_NODE[0]}.{LEAST_NODE[1]}, and this is {version}"
-        )
+    if tuple(map(int, re.findall(r"\d+", version))) < MIN_NODE:
+        why = f"tests/browser - needs Node.js {MIN_NODE[0]}.{MIN_NODE[1]}, and this is {version}"
         return Tally(failed=[why]) if os.environ.get("CI") else Tally(skipped=[why])
     report = scratch / "browser.tap"
     report.touch()

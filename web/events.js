@@ -11,8 +11,8 @@ import { getToken } from "./lib/session.js";
 const GREETING_MS = 5000;
 const SILENCE_MS = 40_000; // over two heartbeats
 const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 60_000;
-const LEAST_GAP_MS = 400; // between two loads, however fast events come
+const MAX_RETRY_MS = 60_000;
+const MIN_GAP_MS = 400; // between two loads, however fast events come
 const QUIET_POLL_MS = 5000; // for what has no event, such as free memory
 
 /** @type {Set<(event: ServiceEvent | null) => void>} null means that anything may have changed */
@@ -81,7 +81,7 @@ async function follow(signal) {
   for (let retryMs = FIRST_RETRY_MS; !signal.aborted;) {
     await readStream(signal).catch(() => {}); // pages poll meanwhile, and report what fails then
     if (signal.aborted) return;
-    retryMs = connected ? FIRST_RETRY_MS : Math.min(retryMs * 2, LONGEST_RETRY_MS);
+    retryMs = connected ? FIRST_RETRY_MS : Math.min(retryMs * 2, MAX_RETRY_MS);
     setConnected(false);
     await pause(retryMs, signal);
   }
@@ -124,8 +124,8 @@ export function eventWaiter(signal, names, onlyRun) {
   if (!following) start();
 
   return async (/** @type {number} */ pollMs) => {
-    await pause(LEAST_GAP_MS, signal);
-    await pause((connected ? Math.max(pollMs, QUIET_POLL_MS) : pollMs) - LEAST_GAP_MS, news.signal);
+    await pause(MIN_GAP_MS, signal);
+    await pause((connected ? Math.max(pollMs, QUIET_POLL_MS) : pollMs) - MIN_GAP_MS, news.signal);
     news = new AbortController();
   };
 }

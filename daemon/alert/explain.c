@@ -8,7 +8,7 @@
 #include "compare/differences.h"
 #include "store/results/compare_rows.h"
 
-enum { MOST_SERIES = 4000, MOST_DIFFERENCES = 12, MOST_TALLIED = 200 };
+enum { MAX_SERIES = 4000, MAX_DIFFERENCES = 12, MAX_TALLIED = 200 };
 
 cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
 {
@@ -41,7 +41,7 @@ static void tally(cJSON *counts_by_kind, const cJSON *differences)
             continue;
         json_set_bool(counted, what, true);
         cJSON *entry = json_get(counts_by_kind, what);
-        if (!entry && cJSON_GetArraySize(counts_by_kind) < MOST_TALLIED)
+        if (!entry && cJSON_GetArraySize(counts_by_kind) < MAX_TALLIED)
             entry = json_set(counts_by_kind, what, json_copy(difference));
         if (entry)
             json_set_integer(entry, "series_count", json_integer(entry, "series_count", 0) + 1);
@@ -57,7 +57,7 @@ static cJSON *most_widespread(const comparison *compared)
         tally(counts_by_kind, differences);
         cJSON_Delete(differences);
     }
-    for (int i = 0; i < MOST_DIFFERENCES && counts_by_kind->child; i++) {
+    for (int i = 0; i < MAX_DIFFERENCES && counts_by_kind->child; i++) {
         cJSON *best = counts_by_kind->child, *entry;
         cJSON_ArrayForEach (entry, counts_by_kind) {
             if (json_integer(entry, "series_count", 0) > json_integer(best, "series_count", 0))
@@ -92,7 +92,7 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
     /* Shares of a tolerance are not the series' figures, and no baseline's time explains them. */
     const bool of_figures = group->lead->kind != ALERT_ACCURACY;
     cJSON *base = cJSON_CreateArray(), *head = cJSON_CreateArray();
-    for (size_t i = 0; i < group->count && i < MOST_SERIES; i++) {
+    for (size_t i = 0; i < group->count && i < MAX_SERIES; i++) {
         const series_change *member = group->members[i];
         add_result(tx, base, member->last_good_result, of_figures ? member->before : NAN);
         add_result(tx, head, member->result, of_figures ? member->after : NAN);

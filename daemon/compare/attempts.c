@@ -63,7 +63,7 @@ static int by_shift(const void *left, const void *right)
 /* For an even count, the middle one that is nearer to no change. */
 static paired_shift median_of(const paired_shift *shifts, size_t count)
 {
-    paired_shift sorted[ATTEMPTS_MOST];
+    paired_shift sorted[MAX_ATTEMPTS];
     for (size_t i = 0; i < count; i++)
         sorted[i] = shifts[i];
     qsort(sorted, count, sizeof *sorted, by_shift);
@@ -90,7 +90,7 @@ static mean_shift mean_of(const paired_shift *shifts, size_t count, double least
  */
 static bool mean_is_sure(mean_shift found, size_t count, int direction, double cases)
 {
-    const double looks = ATTEMPTS_MOST - MIN_FOR_T;
+    const double looks = MAX_ATTEMPTS - MIN_FOR_T;
     return count >= MIN_FOR_T &&
            direction * found.mean >
                significance_widen(significance_z(2 * looks * cases), count) * found.error;
@@ -138,7 +138,7 @@ static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
         return false;
     const int worse = worse_direction(rules);
     const double bar = size_of_worsening(fmax(MAX_UNSEEN_SLOWDOWN, rules->least), rules);
-    const double z = significance_z(is_last_look ? 1 : ATTEMPTS_MOST);
+    const double z = significance_z(is_last_look ? 1 : MAX_ATTEMPTS);
     const mean_shift found = mean_of(shifts, count, log1p(rules->least));
     if (worse * found.mean + significance_widen(z, count) * found.error < bar ||
         bet_on_signs(shifts + 1, count - 1, -worse, worse * bar) >= 1 / SIGNIFICANCE_FALSE_ALARMS)
@@ -193,7 +193,7 @@ static void judge_shifts(const paired_shift *shifts, size_t count, const attempt
 }
 
 typedef struct {
-    paired_shift items[ATTEMPTS_MOST];
+    paired_shift items[MAX_ATTEMPTS];
     size_t count;
 } shift_list;
 
@@ -244,7 +244,7 @@ static void judge_figures(const paired_attempt *attempts, const attempt_rules *r
         good.throttled.count >= MIN_THROTTLED && good.throttled.count > good.clean.count;
     if (!verdict->settled && mostly_throttled)
         judge_throttled(&good, rules, verdict);
-    if (verdict->settled || verdict->used < ATTEMPTS_MOST)
+    if (verdict->settled || verdict->used < MAX_ATTEMPTS)
         return;
     const shift_list *evidence = mostly_throttled ? &good.unflattering : &good.clean;
     verdict->noisy = true;
@@ -382,7 +382,7 @@ static attempt_verdict judge_first(const paired_attempt *attempts, size_t count,
     } else {
         judge_working_head(attempts, &record, rules, &verdict);
     }
-    verdict.settled |= count == ATTEMPTS_MOST;
+    verdict.settled |= count == MAX_ATTEMPTS;
     return verdict;
 }
 

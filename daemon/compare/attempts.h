@@ -8,7 +8,7 @@
 
 enum { SIDE_HEAD, SIDE_BASE, SIDES }; /* a run that is not paired has only a head */
 
-enum { ATTEMPTS_MOST = 30 };
+enum { MAX_ATTEMPTS = 30 };
 
 typedef enum {
     READING_NONE, /* skipped or absent */

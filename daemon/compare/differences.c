@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-enum { MOST_DIFFERENCES = 24, MOST_NAMES = 8, SHOWN_BYTES = 80 };
+enum { MAX_DIFFERENCES = 24, MAX_NAMES = 8, SHOWN_BYTES = 80 };
 
 /* Clocks wander by a step or two, which explains nothing. */
 static const double CLOCK_CHANGE = 0.01;
@@ -14,7 +14,7 @@ static const double CLOCK_CHANGE = 0.01;
 static cJSON *add(cJSON *list, const char *what, const cJSON *base, const cJSON *head)
 {
     if ((!base && !head) || cJSON_Compare(base, head, true) ||
-        cJSON_GetArraySize(list) >= MOST_DIFFERENCES)
+        cJSON_GetArraySize(list) >= MAX_DIFFERENCES)
         return NULL;
     cJSON *difference = json_append(list, cJSON_CreateObject());
     json_set_string(difference, "what", what);
@@ -56,9 +56,9 @@ static cJSON *kernel_names(const cJSON *kernels)
 
 static void shorten(cJSON *names)
 {
-    const int extra = cJSON_GetArraySize(names) - MOST_NAMES;
+    const int extra = cJSON_GetArraySize(names) - MAX_NAMES;
     for (int i = 0; i < extra; i++)
-        cJSON_DeleteItemFromArray(names, MOST_NAMES);
+        cJSON_DeleteItemFromArray(names, MAX_NAMES);
     if (extra > 0) {
         char *rest = text_format("and %d more", extra);
         json_append_string(names, rest);

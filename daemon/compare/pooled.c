@@ -12,8 +12,8 @@
 /* The attempts of one series in one job, by their number less one. */
 typedef struct {
     pooled_case item;
-    paired_attempt attempts[ATTEMPTS_MOST];
-    int64_t results[ATTEMPTS_MOST][SIDES];
+    paired_attempt attempts[MAX_ATTEMPTS];
+    int64_t results[MAX_ATTEMPTS][SIDES];
     int last_attempt;
     bool has_least[SIDES];
     bool is_script; /* the series of a script itself, which has only errors and skips */
@@ -61,8 +61,8 @@ static side_reading reading_of(const store_attempt *row)
 /* Leaves out the attempts that say nothing of the series. */
 static pooled_case judge_series(const series_attempts *series)
 {
-    paired_attempt attempts[ATTEMPTS_MOST] = {0};
-    const int64_t *results[ATTEMPTS_MOST] = {series->results[0]};
+    paired_attempt attempts[MAX_ATTEMPTS] = {0};
+    const int64_t *results[MAX_ATTEMPTS] = {series->results[0]};
     size_t count = 0;
     for (int i = 0; i < series->last_attempt; i++) {
         const side_reading *sides = series->attempts[i].sides;
@@ -152,7 +152,7 @@ static void finish_script(pooling *p, series_attempts *script)
 }
 
 /* The stricter side's counts, so that a change cannot excuse itself. */
-static void take_least_change(attempt_rules *rules, const store_attempt *row)
+static void take_min_change(attempt_rules *rules, const store_attempt *row)
 {
     const double wanted = row->min_change > 0 ? row->min_change : DETECT_DEFAULTS.min_change;
     const double least = fmax(wanted, row->value > 0 ? 2 * row->tick / row->value : 0);
@@ -163,7 +163,7 @@ static void add_row(void *context, const store_attempt *row)
 {
     pooling *p = context;
     series_attempts *now = &p->now;
-    if (row->attempt < 1 || row->attempt > ATTEMPTS_MOST)
+    if (row->attempt < 1 || row->attempt > MAX_ATTEMPTS)
         return;
     if (row->series != now->item.series || row->job != now->item.job) {
         finish_series(p);
@@ -187,7 +187,7 @@ static void add_row(void *context, const store_attempt *row)
     now->item.pairs[side] = row->pair;
     /* Only each side's first figure: a later one must not move the bar under a settled verdict. */
     if (text_equal(row->status, "measured") && !now->has_least[side]) {
-        take_least_change(&now->item.rules, row);
+        take_min_change(&now->item.rules, row);
         now->has_least[side] = true;
     }
 }

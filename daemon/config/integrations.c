@@ -8,7 +8,7 @@
 #include "util/names.h"
 #include "util/quantity.h"
 
-enum { MAX_NOTIFICATIONS = 32, MAX_URL_BYTES = 400, SHORTEST_POLL_MS = 1000 };
+enum { MAX_NOTIFICATIONS = 32, MAX_URL_BYTES = 400, MIN_POLL_MS = 1000 };
 
 /* Any type gets past the table, so that secret_check() can say what to write instead. */
 #define SECRET_TYPES (JSONC_OBJECT | JSONC_STRING)
@@ -42,7 +42,7 @@ static bool check_poll(const jsonc *doc, const cJSON *github, kb_error *err)
     int64_t poll_ms = GITHUB_DEFAULT_POLL_MS;
     if (cJSON_IsString(poll) && !quantity_parse_duration(poll->valuestring, &poll_ms, err))
         return jsonc_locate(doc, poll, err);
-    if (poll_ms < SHORTEST_POLL_MS)
+    if (poll_ms < MIN_POLL_MS)
         return jsonc_error(doc, poll, err, "must be at least 1s");
     return !cJSON_IsFalse(poll) || json_get(github, "webhook_secret") ||
            jsonc_error(doc, poll, err, "without polling it needs a webhook_secret");

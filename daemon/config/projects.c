@@ -15,7 +15,7 @@ enum {
     DEFAULT_KEPT_BUILDS = 8,
     MAX_KEPT_BUILDS = 1000,
     DEFAULT_POLL_MS = 60000,
-    SHORTEST_POLL_MS = 1000,
+    MIN_POLL_MS = 1000,
 };
 
 /* clang-format off */
@@ -114,7 +114,7 @@ static bool read_following(config_project *project, const jsonc *doc, kb_error *
     project->poll_ms = DEFAULT_POLL_MS;
     if (poll && !quantity_parse_duration(poll->valuestring, &project->poll_ms, err))
         return jsonc_locate(doc, poll, err);
-    if (project->poll_ms < SHORTEST_POLL_MS)
+    if (project->poll_ms < MIN_POLL_MS)
         return jsonc_error(doc, poll, err, "must be at least 1s");
     if (poll && count == 0)
         return jsonc_error(doc, poll, err, "has no effect unless `follow` names a branch");

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "util/digest.h"
 
-enum { COMMAND_TIMEOUT_S = 30, LONGEST_OUTAGE_MINUTES = 30, ASK_AGAIN_MS = 1000 };
+enum { COMMAND_TIMEOUT_S = 30, MAX_OUTAGE_MINUTES = 30, ASK_AGAIN_MS = 1000 };
 
 static const child_watch unwatched = {.interrupt_fd = -1};
 
@@ -62,13 +62,13 @@ static bool tells_of_outage(const char *message)
 static bool ask_patiently(const char *const *argv, const child_watch *watch, text_buffer *output,
                           kb_error *err)
 {
-    const int64_t end_ns = clock_monotonic_ns() + LONGEST_OUTAGE_MINUTES * INT64_C(60000000000);
+    const int64_t end_ns = clock_monotonic_ns() + MAX_OUTAGE_MINUTES * INT64_C(60000000000);
     for (bool first = true; !ask(argv, watch, output, err); first = false) {
         if (!tells_of_outage(err->message) || clock_monotonic_ns() > end_ns)
             return false;
         if (first)
             child_watch_note(watch, "Slurm's controller does not answer; waiting up to %d minutes",
-                             LONGEST_OUTAGE_MINUTES);
+                             MAX_OUTAGE_MINUTES);
         if (child_watch_interrupted(watch, ASK_AGAIN_MS))
             return false;
     }

@@ -14,7 +14,7 @@
 #include "suite/case.h"
 
 /* A case that never fits in an allocation, or brings its node down, must not be tried for ever. */
-enum { MOST_LOSSES = 5 };
+enum { MAX_LOSSES = 5 };
 
 struct case_runner {
     executor *ex;
@@ -165,10 +165,10 @@ static executor_status run_remotely(case_runner *cr, const cJSON *bench_case, cJ
     if (!lost)
         return status;
     child_watch_note(watch, "%s", err->message);
-    if (cr->losses >= MOST_LOSSES)
+    if (cr->losses >= MAX_LOSSES)
         error_prefix(err, "one case was cut short %d times in a row", cr->losses);
     return replace_results(results, result_skipped(bench_case, dev, "machine", err->message),
-                           cr->losses >= MOST_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
+                           cr->losses >= MAX_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }
 
 executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON **results,

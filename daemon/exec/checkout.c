@@ -12,7 +12,7 @@
 #include "util/names.h"
 #include "util/paths.h"
 
-enum { DEFAULT_BUILD_TIMEOUT_S = 1800, LONGEST_BUILD_S = 86400 };
+enum { DEFAULT_BUILD_TIMEOUT_S = 1800, MAX_BUILD_S = 86400 };
 
 static const jsonc_field manifest_fields[] = {
     {"name", JSONC_STRING, false},
@@ -43,8 +43,8 @@ bool checkout_check_manifest(const jsonc *manifest, kb_error *err)
         return jsonc_error(manifest, build, err, "is empty; leave it out for no build");
     if (limit && !build)
         return jsonc_error(manifest, limit, err, "has no effect without \"build\"");
-    if (limit && (limit->valuedouble <= 0 || limit->valuedouble > LONGEST_BUILD_S))
-        return jsonc_error(manifest, limit, err, "must be above 0 and at most %d", LONGEST_BUILD_S);
+    if (limit && (limit->valuedouble <= 0 || limit->valuedouble > MAX_BUILD_S))
+        return jsonc_error(manifest, limit, err, "must be above 0 and at most %d", MAX_BUILD_S);
     cJSON_ArrayForEach (plugin, json_get(root, "plugins")) {
         if (!check_path(manifest, plugin, err))
             return false;

@@ -262,8 +262,8 @@ static bool wait_and_send(runner *r, const char **unsent, int64_t left_ms)
         {.fd = r->child.error, .events = POLLIN},
         {.fd = r->child.exit_fd, .events = POLLIN},
     };
-    const int64_t most_ms = r->child.exit_fd >= 0 ? INT32_MAX : FALLBACK_POLL_MS;
-    poll(fds, COUNT_OF(fds), (int)(left_ms < most_ms ? left_ms : most_ms));
+    const int64_t max_ms = r->child.exit_fd >= 0 ? INT32_MAX : FALLBACK_POLL_MS;
+    poll(fds, COUNT_OF(fds), (int)(left_ms < max_ms ? left_ms : max_ms));
     if (fds[1].revents) {
         const ssize_t count = write(r->child.input, *unsent, strlen(*unsent));
         if (count > 0)

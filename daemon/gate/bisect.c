@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "gate/pairing.h"
 
-enum { MOST_RETRIES = 2, CANDIDATES_NAMED = 20 };
+enum { MAX_RETRIES = 2, CANDIDATES_NAMED = 20 };
 
 void bisect_end(const bisection *bis, const char *outcome, const char *format, ...)
 {
@@ -312,7 +312,7 @@ bool investigation_had_mishap(const stored_comparison *run)
 bool investigation_retries(cJSON *search, bool by_mishap)
 {
     const int64_t retries = json_integer(search, "retries", 0);
-    const bool again = by_mishap && retries < MOST_RETRIES;
+    const bool again = by_mishap && retries < MAX_RETRIES;
     json_set_integer(search, "retries", again ? retries + 1 : 0);
     return again;
 }

@@ -98,7 +98,7 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
 bool pairing_add_next(store_tx *tx, const store_job *job)
 {
     const int attempt = store_pair_last_attempt(tx, job) + 1;
-    if (attempt == 1 || attempt > ATTEMPTS_MOST || store_job_get(tx, job->id).ended)
+    if (attempt == 1 || attempt > MAX_ATTEMPTS || store_job_get(tx, job->id).ended)
         return false;
     pooled_cases pooled = pooled_of_job(tx, job->run, job->id);
     strmap added = {0}; /* the rows of a script share a pair */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "util/iso_time.h"
 
-enum { TIMEOUT_MS = 30000, MAX_REPLY_BYTES = 16 << 20, LONGEST_WAIT_S = 86400 };
+enum { TIMEOUT_MS = 30000, MAX_REPLY_BYTES = 16 << 20, MAX_WAIT_S = 86400 };
 
 static bool is_stopping(void *context)
 {
@@ -32,7 +32,7 @@ static int64_t asked_wait_ms(const transfer_reply *reply)
     const int64_t date_ms = http_date_ms(header);
     const int64_t seconds =
         date_ms ? (date_ms - clock_epoch_ms()) / 1000 + 1 : strtoll(header, NULL, 10);
-    return 1000 * (seconds < 0 ? 0 : seconds > LONGEST_WAIT_S ? LONGEST_WAIT_S : seconds);
+    return 1000 * (seconds < 0 ? 0 : seconds > MAX_WAIT_S ? MAX_WAIT_S : seconds);
 }
 
 bool destination_refused(const transfer_reply *reply, const char *detail, send_error *failure)

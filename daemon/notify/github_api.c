@@ -8,7 +8,7 @@
 #include "config/secret.h"
 #include "util/iso_time.h"
 
-enum { MOST_REDIRECTS = 3, MOST_PAGES = 100, LIMIT_WAIT_MS = 60000, LONGEST_LIMIT_MS = 3600000 };
+enum { MAX_REDIRECTS = 3, MAX_PAGES = 100, LIMIT_WAIT_MS = 60000, MAX_LIMIT_MS = 3600000 };
 
 static const char *api_root(const destination *to)
 {
@@ -63,7 +63,7 @@ static bool refuse(const transfer_reply *reply, const char *token, send_error *f
     const double left_ms =
         used_up && reset ? fmax(0, 1e3 * strtod(reset, NULL) - (double)reply_time_ms(reply)) : -1;
     failure->wait_ms =
-        left_ms >= 0 && left_ms <= LONGEST_LIMIT_MS ? (int64_t)left_ms + 1000 : LIMIT_WAIT_MS;
+        left_ms >= 0 && left_ms <= MAX_LIMIT_MS ? (int64_t)left_ms + 1000 : LIMIT_WAIT_MS;
     return false;
 }
 
@@ -89,7 +89,7 @@ static bool exchange(destination *to, const char *method, char *url, const char 
         const transfer_request request = {method, url, headers, body,
                                           .body_bytes = body ? strlen(body) : 0};
         ok = check_own_host(to, url, failure) && destination_exchange(to, request, reply, failure);
-        if (!ok || !redirection(reply) || hops == MOST_REDIRECTS)
+        if (!ok || !redirection(reply) || hops == MAX_REDIRECTS)
             break;
         free(url);
         url = text_dup(redirection(reply));
@@ -153,7 +153,7 @@ bool github_list(destination *to, char *path, const char *const *members, github
     *reply = (github_reply){.body = cJSON_CreateArray()};
     char *url = url_of(to, path);
     bool ok = true;
-    for (int page = 0; ok && url && page < MOST_PAGES; page++) {
+    for (int page = 0; ok && url && page < MAX_PAGES; page++) {
         transfer_reply raw;
         ok = exchange(to, "GET", url, NULL, &raw, failure) &&
              collect(raw.body, members, reply->body, failure);
@@ -163,7 +163,7 @@ bool github_list(destination *to, char *path, const char *const *members, github
         transfer_reply_free(&raw);
     }
     if (url)
-        ok = error_set(&failure->error, ERROR_INVALID, "a list has more than %d pages", MOST_PAGES);
+        ok = error_set(&failure->error, ERROR_INVALID, "a list has more than %d pages", MAX_PAGES);
     free(url);
     if (!ok) {
         cJSON_Delete(reply->body);

@@ -9,12 +9,12 @@
 #include "store/runs/runs.h"
 #include "util/markdown.h"
 
-enum { LONGEST_DESCRIPTION = 140, LONGEST_MESSAGE = 4000, MOST_ROWS = 2000 };
+enum { MAX_DESCRIPTION_LENGTH = 140, MAX_MESSAGE_LENGTH = 4000, MAX_ROWS = 2000 };
 
 /* GitHub refuses a longer description, and one with a character of four bytes. */
 static void set_description(cJSON *status, const char *text)
 {
-    char fitting[LONGEST_DESCRIPTION + 1];
+    char fitting[MAX_DESCRIPTION_LENGTH + 1];
     text_copy(fitting, sizeof fitting, text);
     fitting[strcspn(fitting, "\n\xF0\xF1\xF2\xF3\xF4")] = '\0';
     json_set_string(status, "description", fitting);
@@ -67,7 +67,7 @@ static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t
         compare_stored(tx, &(store_side){run, .base_of_pair = true}, &(store_side){.run = run}, 0);
     verdict_text text = {0};
     if (store_ok(tx)) {
-        cJSON *report = compare_json(stored.compared, &(compare_view){.limit = MOST_ROWS});
+        cJSON *report = compare_json(stored.compared, &(compare_view){.limit = MAX_ROWS});
         compare_stored_describe(&stored, report);
         const char *gate = json_string(report, "gate");
         char *counts = compare_counts_text(report), *link = destination_link(to->svc, "runs", run);
@@ -91,7 +91,7 @@ static verdict_text word_unfinished(const store_pull *pull, const cJSON *run)
     text_buffer comment = {0};
     text_appendf(&comment, "Run %" PRId64 " of %s %s, so nothing was compared.\n\n", pull->run,
                  pull->head, what);
-    markdown_append_code(&comment, message, LONGEST_MESSAGE);
+    markdown_append_code(&comment, message, MAX_MESSAGE_LENGTH);
     const bool head_is_to_blame = text_equal(json_string(run, "gate"), "fail");
     return (verdict_text){head_is_to_blame ? "failure" : "error", text_format("the run %s", what),
                           text_take(&comment)};

@@ -9,7 +9,7 @@
 enum {
     GAP_MS = 1000, /* Slack and GitHub both ask for about one write a second */
     FIRST_BACKOFF_MS = 1000,
-    MOST_DOUBLINGS = 11,
+    MAX_DOUBLINGS = 11,
     STORE_RETRY_MS = 2000,
 };
 #define NEVER INT64_MAX
@@ -29,7 +29,7 @@ static int64_t later(int64_t a, int64_t b)
 static int64_t back_off(sender *self, int64_t earlier_failures, const send_error *failure)
 {
     const int64_t now_ms = clock_epoch_ms();
-    const int64_t doublings = earlier_failures < MOST_DOUBLINGS ? earlier_failures : MOST_DOUBLINGS;
+    const int64_t doublings = earlier_failures < MAX_DOUBLINGS ? earlier_failures : MAX_DOUBLINGS;
     self->quiet_until_ms = now_ms + failure->wait_ms;
     return later(self->quiet_until_ms, now_ms + ((int64_t)FIRST_BACKOFF_MS << doublings));
 }

@@ -6,7 +6,7 @@
 #include "notify/destination.h"
 
 /* Slack may split a message near 4,000 characters, and escaping can make one five times longer. */
-enum { MAX_PLAIN_BYTES = 2500, MAX_ESCAPED_BYTES = 3400, LONGEST_ERROR_WORD = 60 };
+enum { MAX_PLAIN_BYTES = 2500, MAX_ESCAPED_BYTES = 3400, MAX_ERROR_WORD_LENGTH = 60 };
 
 static char *escape(const char *text)
 {
@@ -45,8 +45,9 @@ static char *message_body(const cJSON *news)
 static const char *error_word(const transfer_reply *reply)
 {
     const size_t length = strspn(reply->body, "abcdefghijklmnopqrstuvwxyz_");
-    return length > 0 && length == reply->body_bytes && length <= LONGEST_ERROR_WORD ? reply->body
-                                                                                     : NULL;
+    return length > 0 && length == reply->body_bytes && length <= MAX_ERROR_WORD_LENGTH
+               ? reply->body
+               : NULL;
 }
 
 static bool deliver(destination *to, const store_delivery *delivery, send_error *failure)

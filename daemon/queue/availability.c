@@ -8,7 +8,7 @@
 #include "util/iso_time.h"
 
 /* A runner of ours that has just been killed can stay in the driver's list for a moment. */
-enum { SHORTEST_WAIT_MS = 1000 };
+enum { MIN_WAIT_MS = 1000 };
 
 int64_t availability_lent_until_ms(store_tx *tx, const device_info *dev)
 {
@@ -59,7 +59,7 @@ bool availability_wait_is_over(store_tx *tx, const service *svc, const device_in
     const int64_t queued_ms = store_job_queued_time_ms(tx, job);
     const int64_t waited_ms =
         clock_epoch_ms() - (queued_ms > busy_since_ms ? queued_ms : busy_since_ms);
-    if (waited_ms < svc->cfg->busy_wait_ms || waited_ms < SHORTEST_WAIT_MS)
+    if (waited_ms < svc->cfg->busy_wait_ms || waited_ms < MIN_WAIT_MS)
         return false;
     for (size_t i = 0; !job->target_device_id[0] && i < svc->devices->count; i++) {
         const device_info *other = &svc->devices->items[i];

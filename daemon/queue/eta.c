@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { TRACKED_RUNS = 256, LEAST_RESULTS = 3 };
+enum { TRACKED_RUNS = 256, MIN_RESULTS = 3 };
 
 typedef struct {
     int64_t run;
@@ -91,7 +91,7 @@ void eta_estimate(eta_tracker *tracker, cJSON *run)
     pthread_mutex_lock(&tracker->mutex);
     const stretch s = *find_stretch(tracker, id);
     pthread_mutex_unlock(&tracker->mutex);
-    if (s.run != id || s.results < LEAST_RESULTS)
+    if (s.run != id || s.results < MIN_RESULTS)
         return;
     const cJSON *progress = json_get(run, "progress");
     const double left = json_number(progress, "total", 0) - json_number(progress, "done", 0);

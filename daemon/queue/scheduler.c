@@ -18,7 +18,7 @@
 #include "util/wakeup.h"
 
 /* Sleep is on the monotonic clock, which misses a suspended machine and a clock that was set. */
-enum { LONGEST_SLEEP_MS = 15 * 60 * 1000, RETRY_MS = 30 * 1000 };
+enum { MAX_SLEEP_MS = 15 * 60 * 1000, RETRY_MS = 30 * 1000 };
 
 typedef struct {
     const config_schedule *configured;
@@ -100,7 +100,7 @@ static bool fire(const service *svc, const scheduler_entry *entry, int64_t now_m
 /* Gives how long to sleep afterwards. */
 static int64_t fire_all_due(scheduler *table)
 {
-    int64_t sleep_ms = LONGEST_SLEEP_MS;
+    int64_t sleep_ms = MAX_SLEEP_MS;
     for (size_t i = 0; i < table->count; i++) {
         scheduler_entry *entry = &table->entries[i];
         const int64_t now_ms = clock_epoch_ms();

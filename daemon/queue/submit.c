@@ -11,7 +11,7 @@
 #include "store/runs/runs.h"
 #include "util/build_info.h"
 
-enum { SHORTEST_HASH = 7 };
+enum { MIN_HASH_LENGTH = 7 };
 
 static const char *purpose_of(const run_submission *submission)
 {
@@ -33,7 +33,7 @@ static int64_t add_run(store_tx *tx, const run_submission *submission)
     const cJSON *request = submission->request;
     const char *commit = json_string(request, "commit");
     const bool builtin = run_request_is_builtin(request);
-    const bool own_commit = builtin && (!commit || (strlen(commit) >= SHORTEST_HASH &&
+    const bool own_commit = builtin && (!commit || (strlen(commit) >= MIN_HASH_LENGTH &&
                                                     text_starts_with(this_build.commit, commit)));
     const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
     const store_new_run run = {

@@ -26,7 +26,7 @@
 
 enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
 /* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
-enum { BUSY_POLL_MS = 500, LONGEST_LENT_SLEEP_MS = 60000 };
+enum { BUSY_POLL_MS = 500, MAX_LENT_SLEEP_MS = 60000 };
 
 typedef struct {
     const service *svc;
@@ -327,10 +327,10 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
     if (!w->job.id || lent_until_ms) {
         const int64_t left_ms = lent_until_ms - clock_epoch_ms();
         w->busy_since_ms = 0;
-        *sleep_ms = !w->job.id                        ? WAKEUP_FOREVER
-                    : left_ms > LONGEST_LENT_SLEEP_MS ? LONGEST_LENT_SLEEP_MS
-                    : left_ms > 0                     ? left_ms
-                                                      : 1;
+        *sleep_ms = !w->job.id                    ? WAKEUP_FOREVER
+                    : left_ms > MAX_LENT_SLEEP_MS ? MAX_LENT_SLEEP_MS
+                    : left_ms > 0                 ? left_ms
+                                                  : 1;
     } else {
         changes = w->in_use ? wait_for_somebody_else(w, tx) : start_job(w, tx);
         *sleep_ms = w->in_use ? BUSY_POLL_MS : 0;

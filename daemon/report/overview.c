@@ -15,7 +15,7 @@
 #include "util/iso_time.h"
 #include "util/strmap.h"
 
-enum { TREND_POINTS = 30, MOST_RUNS = 100, DAY_MS = 86400000 };
+enum { TREND_POINTS = 30, MAX_RUNS = 100, DAY_MS = 86400000 };
 
 typedef struct {
     cJSON *json;
@@ -301,12 +301,12 @@ static void add_runs(store_tx *tx, const cJSON *series_latest, cJSON *body)
         const bool settled = !run || json_get(run, "previous_run");
         if (settled)
             strmap_put(&seen, id_key(standing, "run"), 0);
-        if (settled && run && ++count <= MOST_RUNS)
+        if (settled && run && ++count <= MAX_RUNS)
             json_append(runs, run);
         else
             cJSON_Delete(run);
     }
-    json_set_integer(body, "runs_left_out", count > MOST_RUNS ? (int64_t)(count - MOST_RUNS) : 0);
+    json_set_integer(body, "runs_left_out", count > MAX_RUNS ? (int64_t)(count - MAX_RUNS) : 0);
     strmap_free(&seen);
 }
 

@@ -29,7 +29,7 @@ char *compare_why_text(const cJSON *item);                    /* its note and di
 char *compare_counts_text(const cJSON *report);
 
 /* GitHub refuses a comment of more than 65,536 characters; this leaves room to add to it. */
-enum { MARKDOWN_DEFAULT_BYTES = 60000, MARKDOWN_LEAST_BYTES = 4000, MARKDOWN_MOST_BYTES = 1000000 };
+enum { MARKDOWN_DEFAULT_BYTES = 60000, MARKDOWN_MIN_BYTES = 4000, MARKDOWN_MAX_BYTES = 1000000 };
 
 typedef struct {
     size_t max_bytes; /* 0 for the default */

@@ -143,7 +143,7 @@ bool cron_parse_zone(const char *text, cron_zone *zone, kb_error *err)
 }
 
 /* Below, times are minutes since 1970. A `wall` time counts them as the zone's clocks show them. */
-enum { HOUR = 60, DAY = 24 * HOUR, LONGEST_REPEAT = 3 * HOUR };
+enum { HOUR = 60, DAY = 24 * HOUR, MAX_REPEAT_MINUTES = 3 * HOUR };
 
 static int64_t wall_at(cron_zone zone, int64_t minute)
 {
@@ -181,7 +181,7 @@ int64_t cron_next_ms(const cron_spec *spec, cron_zone zone, int64_t after_ms)
 {
     const int64_t now = after_ms / 60000;
     int64_t latest_shown = 0; /* later than the present, just after the clocks went back */
-    for (int64_t minute = now - LONGEST_REPEAT; minute <= now; minute++) {
+    for (int64_t minute = now - MAX_REPEAT_MINUTES; minute <= now; minute++) {
         if (wall_at(zone, minute) > latest_shown)
             latest_shown = wall_at(zone, minute);
     }
@@ -192,7 +192,7 @@ int64_t cron_next_ms(const cron_spec *spec, cron_zone zone, int64_t after_ms)
         if (wall >= wanted ||
             (every_hour && has(spec->minutes, (int)(wall % HOUR)) && date_matches(spec, wall)))
             return minute * 60000;
-        if (minute > now + LONGEST_REPEAT && wanted - wall > 3 * DAY)
+        if (minute > now + MAX_REPEAT_MINUTES && wanted - wall > 3 * DAY)
             minute += wanted - wall - 2 * DAY; /* no zone's offset changes by more than this */
     }
 }

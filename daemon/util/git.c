@@ -10,7 +10,7 @@
 #include "util/iso_time.h"
 #include "util/strv.h"
 
-enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, SHORTEST_HASH = 4, MAX_REF_BYTES = 255 };
+enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, MIN_HASH_LENGTH = 4, MAX_REF_BYTES = 255 };
 
 #define FOREIGN_REFS "refs/foreign"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -202,7 +202,7 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
 {
     git_hash object = {{0}};
     if (git_is_plain_ref(ref) && !find_named(repo, "heads", ref, &object) &&
-        !find_named(repo, "tags", ref, &object) && strlen(ref) >= SHORTEST_HASH &&
+        !find_named(repo, "tags", ref, &object) && strlen(ref) >= MIN_HASH_LENGTH &&
         strlen(ref) < sizeof object.text && !ref[strspn(ref, HEX_DIGITS)])
         text_copy(object.text, sizeof object.text, ref);
     char *peeled = text_format("%s^{commit}", object.text);

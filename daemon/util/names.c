@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 96, LONGEST_NAME = 63 };
+enum { MAX_COMPARED_LENGTH = 96, MAX_NAME_LENGTH = 63 };
 
 static size_t least(size_t a, size_t b)
 {
@@ -19,8 +19,8 @@ static bool same_letter(char a, char b)
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring letter case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    const size_t rows = strnlen(a, LONGEST_COMPARED), columns = strnlen(b, LONGEST_COMPARED);
-    unsigned char cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1] = {{0}};
+    const size_t rows = strnlen(a, MAX_COMPARED_LENGTH), columns = strnlen(b, MAX_COMPARED_LENGTH);
+    unsigned char cost[MAX_COMPARED_LENGTH + 1][MAX_COMPARED_LENGTH + 1] = {{0}};
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             size_t best = i + j;
@@ -69,11 +69,11 @@ bool name_search_fail(const name_search *search, const char *what, kb_error_kind
 
 bool name_check(const char *name, kb_error *err)
 {
-    bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= LONGEST_NAME;
+    bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= MAX_NAME_LENGTH;
     for (const char *at = name; valid && *at; at++)
         valid = isalnum((unsigned char)*at) || strchr("_-.", *at);
     return valid || error_set(err, ERROR_INVALID,
                               "a name is 1 to %d letters, digits, '_', '-' and '.', and starts "
                               "with a letter or digit",
-                              LONGEST_NAME);
+                              MAX_NAME_LENGTH);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LARGEST_QUANTITY 0x1p53 /* what JSON carries exactly */
+#define MAX_QUANTITY 0x1p53 /* what JSON carries exactly */
 
 typedef struct {
     const char *name;
@@ -45,7 +45,7 @@ static bool read_term(const char **at, const unit_size *units, double *total)
 
 static bool store(const char *text, double total, int64_t *value, kb_error *err)
 {
-    if (total > LARGEST_QUANTITY)
+    if (total > MAX_QUANTITY)
         return error_set(err, ERROR_INVALID, "\"%.40s\" is too large", text);
     *value = llround(total);
     return true;

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-#define LARGEST_EXACT_INTEGER 9007199254740992.0
+#define MAX_EXACT_INTEGER 9007199254740992.0
 
 cJSON *json_parse(const char *text)
 {
@@ -20,7 +20,7 @@ cJSON *json_parse(const char *text)
 static void print_number(text_buffer *out, double number)
 {
     char digits[32] = "null";
-    if (fabs(number) <= LARGEST_EXACT_INTEGER && number == floor(number)) {
+    if (fabs(number) <= MAX_EXACT_INTEGER && number == floor(number)) {
         snprintf(digits, sizeof digits, "%lld", (long long)number);
     } else if (isfinite(number)) {
         for (int precision = 15; precision <= 17; precision++) {
@@ -95,7 +95,7 @@ double json_number(const cJSON *object, const char *key, double fallback)
 
 bool json_is_integer(const cJSON *value)
 {
-    return value && cJSON_IsNumber(value) && fabs(value->valuedouble) <= LARGEST_EXACT_INTEGER &&
+    return value && cJSON_IsNumber(value) && fabs(value->valuedouble) <= MAX_EXACT_INTEGER &&
            value->valuedouble == floor(value->valuedouble);
 }
 

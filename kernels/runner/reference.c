@@ -18,10 +18,10 @@ struct reference {
     size_t block_count;
 };
 
-size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MOST_SLICE_RUNS])
+size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MAX_SLICE_RUNS])
 {
     const int64_t wanted = (int64_t)fmax(2, ceil(share * (double)slices));
-    const int64_t run_count = wanted < MOST_SLICE_RUNS ? wanted : MOST_SLICE_RUNS;
+    const int64_t run_count = wanted < MAX_SLICE_RUNS ? wanted : MAX_SLICE_RUNS;
     const int64_t length = (wanted + run_count - 1) / run_count;
     if (length * run_count >= slices) {
         runs[0] = (kb_range){0, slices};
@@ -124,7 +124,7 @@ bool reference_compare(reference *self, int output, double share, accuracy *judg
     for (int dim = 0; dim < declared->rank; dim++)
         *(dim < declared->slice_rank ? &slices : &slice_elements) *= declared->shape[dim];
 
-    kb_range runs[MOST_SLICE_RUNS];
+    kb_range runs[MAX_SLICE_RUNS];
     const size_t run_count = slice_elements > 0 ? reference_choose_slices(slices, share, runs) : 0;
     self->block_count = 0;
     for (size_t i = 0; i < run_count; i++) {

@@ -4,11 +4,11 @@
 #include "runner/accuracy.h"
 #include "runner/operands.h"
 
-#define MOST_SLICE_RUNS 16
+#define MAX_SLICE_RUNS 16
 
 /* Spreads `share` of the slices evenly, in runs that include the first and the last slice.
  * Returns how many runs. */
-size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MOST_SLICE_RUNS]);
+size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MAX_SLICE_RUNS]);
 
 bool reference_is_available(const operands *memory);
 

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "runner/params.h"
 
-#define LONGEST_NAME 64
+#define MAX_NAME_LENGTH 64
 
 static kb_operator *operators;
 static size_t operator_count, operator_capacity;
@@ -49,11 +49,11 @@ static bool check_name(const char *what, const char *name, kb_error *err)
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
     const size_t length = name ? strlen(name) : 0;
-    if (length > 0 && length <= LONGEST_NAME && strspn(name, allowed) == length)
+    if (length > 0 && length <= MAX_NAME_LENGTH && strspn(name, allowed) == length)
         return true;
     return error_set(err, ERROR_INVALID,
                      "%s name \"%s\" must be 1 to %d letters, digits, '_', '.' or '-'", what,
-                     name ? name : "", LONGEST_NAME);
+                     name ? name : "", MAX_NAME_LENGTH);
 }
 
 /* Copies a struct that starts with its size, leaving zero in what an older header did not have. */

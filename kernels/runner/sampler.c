@@ -12,19 +12,19 @@
 #include "base/text.h"
 
 #define WANTED_PRECISION 0.0025
-#define FEWEST_SAMPLES 6  /* what a 95% interval takes, even past the time cap */
+#define MIN_SAMPLES 6     /* what a 95% interval takes, even past the time cap */
 #define ENOUGH_SAMPLES 20 /* before a narrow interval is believed */
 #define ENOUGH_SHORT_SAMPLES 100
 #define ENOUGH_SAMPLED_NS 2e6
-#define MOST_SAMPLES 5000
-#define MOST_SPOILED_BATCHES 3
-#define MOST_THROTTLE_RETAKES 5
+#define MAX_SAMPLES 5000
+#define MAX_SPOILED_BATCHES 3
+#define MAX_THROTTLE_RETAKES 5
 #define FIRST_COOL_DOWN_US 10000
 #define QUANTILE_STEPS 20
 
 typedef struct {
     const timer *clock;
-    double spans[MOST_SAMPLES], busy[MOST_SAMPLES]; /* each kept sorted, so they do not pair up */
+    double spans[MAX_SAMPLES], busy[MAX_SAMPLES]; /* each kept sorted, so they do not pair up */
     size_t count, retaken_count;
     int spoiled_batches, throttle_retakes;
     unsigned throttle_reasons; /* of the samples kept */
@@ -66,8 +66,8 @@ static size_t next_batch_size(const sampler *self, double time_cap_ns)
         return 0;
     const double wanted = lacking > 0 ? lacking : count / 2;
     const double affordable = (time_cap_ns - self->spent_ns) / self->cost_per_sample_ns;
-    const double room = fmin((double)self->clock->largest_batch, MOST_SAMPLES - count);
-    return (size_t)fmax(fmax(0, FEWEST_SAMPLES - count), fmin(fmin(wanted, affordable), room));
+    const double room = fmin((double)self->clock->largest_batch, MAX_SAMPLES - count);
+    return (size_t)fmax(fmax(0, MIN_SAMPLES - count), fmin(fmin(wanted, affordable), room));
 }
 
 static void forget_samples(sampler *self)
@@ -87,7 +87,7 @@ static bool accept_throttling(sampler *self, unsigned reasons)
     const bool changed = self->count > 0 && (reasons ^ self->throttle_reasons) & NVML_POWER_CAP;
     if (!slowed && !changed)
         return true;
-    if (self->throttle_retakes == MOST_THROTTLE_RETAKES) {
+    if (self->throttle_retakes == MAX_THROTTLE_RETAKES) {
         self->unsteady = true;
         return true;
     }
@@ -111,7 +111,7 @@ static void keep_batch(sampler *self, const sample *batch, size_t count)
 
 static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
 {
-    sample batch[TIMER_LARGEST_BATCH];
+    sample batch[TIMER_MAX_BATCH];
     batch_report report = {0};
     const int64_t start_ns = clock_monotonic_ns();
     if (!self->clock->take(batch, count, &report, out))
@@ -121,7 +121,7 @@ static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
     if (!keep)
         return true;
 
-    if (report.spoiled && ++self->spoiled_batches > MOST_SPOILED_BATCHES) {
+    if (report.spoiled && ++self->spoiled_batches > MAX_SPOILED_BATCHES) {
         out->retry = RETRY_SAME;
         return outcome_error(out, "timer", "%s", report.spoiled);
     }
@@ -157,7 +157,7 @@ static void report_throttling(const sampler *self, outcome *out)
                          (int64_t)self->retaken_count);
     if (self->unsteady)
         outcome_flag(out, "throttled", "the GPU was still throttled after %d more tries",
-                     MOST_THROTTLE_RETAKES);
+                     MAX_THROTTLE_RETAKES);
 }
 
 static void report_samples(sampler *self, outcome *out)

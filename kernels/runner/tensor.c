@@ -1,7 +1,7 @@
 #include "runner/tensor.h"
 
 #define GUARD_BYTES 65536
-#define MOST_ELEMENTS 0x1p56
+#define MAX_ELEMENTS 0x1p56
 
 bool tensor_is_read(const kb_tensor *declared)
 {
@@ -87,7 +87,7 @@ bool tensor_lay_out(kb_tensor *declared, kb_error *err)
     /* Past the cap it will be skipped for memory; the cap only keeps the arithmetic defined. */
     double stride = 1;
     for (int dim = declared->rank - 1; dim >= 0; dim--) {
-        declared->strides[dim] = (int64_t)fmin(stride, MOST_ELEMENTS);
+        declared->strides[dim] = (int64_t)fmin(stride, MAX_ELEMENTS);
         stride *= (double)declared->shape[dim];
     }
     return true;

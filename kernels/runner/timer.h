@@ -5,7 +5,7 @@
 #include "runner/outcome.h"
 #include "runner/settings.h"
 
-#define TIMER_LARGEST_BATCH 256
+#define TIMER_MAX_BATCH 256
 
 typedef struct {
     bool (*launch)(void *context, outcome *out);
@@ -39,7 +39,7 @@ typedef struct {
 
     double (*tick_ns)(void);
     void (*close)(void);
-    size_t largest_batch; /* of the samples in one `take`, up to TIMER_LARGEST_BATCH */
+    size_t largest_batch; /* of the samples in one `take`, up to TIMER_MAX_BATCH */
 } timer;
 
 extern const timer host_timer, cupti_timer;

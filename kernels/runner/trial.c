@@ -14,7 +14,7 @@
 
 /* Code loaded on first use and the driver's own tables stay below this. */
 #define LEAK_BYTES ((int64_t)32 << 20)
-#define MOST_LIBRARY_BYTES ((int64_t)4 << 30)
+#define MAX_LIBRARY_BYTES ((int64_t)4 << 30)
 
 enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
 
@@ -367,7 +367,7 @@ static void account_for_memory(trial *self, outcome *out)
                      text_size((double)leaked_bytes).text);
     out->restart |= leaked_bytes >= LEAK_BYTES ||
                     on->retained_bytes - on->library_bytes >= LEAK_BYTES ||
-                    on->library_bytes >= MOST_LIBRARY_BYTES;
+                    on->library_bytes >= MAX_LIBRARY_BYTES;
 }
 
 /* What is left to the end of the process stays reachable, so a leak checker can tell it apart. */

@@ -15,7 +15,7 @@ from support.nights import Result, alerts, lines, load, result
 NIGHTS = 10
 SIZES = (1000, 10000)
 REPEATS = 15
-MOST_GROWTH = 12
+MAX_GROWTH = 12
 
 Timing = Callable[[], float]
 
@@ -69,7 +69,7 @@ def growth_holds(name: str, small: Timing, large: Timing) -> bool:
     small_ms, large_ms = map(statistics.median, zip(*pairs, strict=True))
     growth = statistics.median(after / before for before, after in pairs)
     print(f"| {name} | {small_ms:.0f} ms | {large_ms:.0f} ms | {growth:.1f} |")
-    return growth <= MOST_GROWTH
+    return growth <= MAX_GROWTH
 
 
 def main() -> int:

@@ -8,10 +8,10 @@
 #include "base/alloc.h"
 #include "stats/changepoint/detect.h"
 
-enum { SHORTEST = 1000, LONGEST = 100000 };
+enum { MIN_LENGTH = 1000, MAX_LENGTH = 100000 };
 
 /* A quadratic method would give 100. */
-static const double MOST_GROWTH = 4;
+static const double MAX_GROWTH = 4;
 
 typedef struct {
     const char *name;
@@ -20,7 +20,7 @@ typedef struct {
 } shape;
 
 static const shape shapes[] = {
-    {"no change", LONGEST, 0, 0},
+    {"no change", MAX_LENGTH, 0, 0},
     {"a step every 50", 50, 0, 0},
     {"correlated, a step every 500", 500, 0.7, 0},
     {"two modes, a step every 500", 500, 0, 0.3},
@@ -29,8 +29,8 @@ static const shape shapes[] = {
 static double *generate(const shape *s)
 {
     unsigned short seed[3] = {1, 2, 3};
-    double *values = alloc_zeroed(LONGEST, sizeof *values), noise = 0;
-    for (size_t t = 0; t < LONGEST; t++) {
+    double *values = alloc_zeroed(MAX_LENGTH, sizeof *values), noise = 0;
+    for (size_t t = 0; t < MAX_LENGTH; t++) {
         const double radius = sqrt(-2 * log(1 - erand48(seed)));
         noise = s->memory * noise + 0.5 * radius * cos(2 * M_PI * erand48(seed));
         const double level = t / s->level_points % 2 ? 105 : 100;
@@ -43,9 +43,9 @@ static double *generate(const shape *s)
 static double us_per_point(const double *values, size_t length)
 {
     const clock_t start = clock();
-    for (size_t from = 0, found; from < LONGEST; from += length)
+    for (size_t from = 0, found; from < MAX_LENGTH; from += length)
         free(detect_changes(values + from, length, DETECT_DEFAULTS, &found));
-    return (double)(clock() - start) / CLOCKS_PER_SEC * 1e6 / LONGEST;
+    return (double)(clock() - start) / CLOCKS_PER_SEC * 1e6 / MAX_LENGTH;
 }
 
 int main(void)
@@ -55,10 +55,10 @@ int main(void)
            "growth");
     for (const shape *s = shapes; s < shapes + COUNT_OF(shapes); s++) {
         double *values = generate(s);
-        const double first = us_per_point(values, SHORTEST);
-        const double middle = us_per_point(values, 10 * SHORTEST);
-        const double last = us_per_point(values, LONGEST);
-        const bool linear = last <= MOST_GROWTH * first;
+        const double first = us_per_point(values, MIN_LENGTH);
+        const double middle = us_per_point(values, 10 * MIN_LENGTH);
+        const double last = us_per_point(values, MAX_LENGTH);
+        const bool linear = last <= MAX_GROWTH * first;
         printf("%-30s %9.2f %9.2f %9.2f %8.2fx%s\n", s->name, first, middle, last, last / first,
                linear ? "" : "  FAILED: far from linear");
         status |= !linear;

@@ -9,15 +9,15 @@
 #include "compare/attempts.h"
 #include "util/file.h"
 
-enum { TICK_NS = 32, MOST_KERNELS = 100, MOST_ATTEMPTS = 1000, SLOWED_CASES = 10000 };
-enum { MOST_BYTES = 16 << 20 };
+enum { TICK_NS = 32, MAX_KERNELS = 100, MAX_RECORDED_ATTEMPTS = 1000, SLOWED_CASES = 10000 };
+enum { MAX_BYTES = 16 << 20 };
 
 /* From `bench_gate.py --noise`. A line is a case, with four numbers for each gate:
  * the base's level and error, then the head's, in ns. */
 static const char NOISE_FILE[] = "tests/bench/gate_noise_h200.txt";
 
 typedef struct {
-    paired_attempt attempts[MOST_ATTEMPTS];
+    paired_attempt attempts[MAX_RECORDED_ATTEMPTS];
     size_t count;
 } kernel;
 
@@ -35,7 +35,7 @@ static const world WORLDS[] = {
 };
 
 static unsigned short seed[3] = {1, 2, 3};
-static kernel kernels[MOST_KERNELS];
+static kernel kernels[MAX_KERNELS];
 static size_t kernel_count;
 
 static bool read_side(char **at, side_reading *side)
@@ -48,7 +48,7 @@ static bool read_side(char **at, side_reading *side)
 static bool read_kernel(char *line, kernel *k)
 {
     paired_attempt next;
-    while (k->count < MOST_ATTEMPTS && read_side(&line, &next.sides[SIDE_BASE]) &&
+    while (k->count < MAX_RECORDED_ATTEMPTS && read_side(&line, &next.sides[SIDE_BASE]) &&
            read_side(&line, &next.sides[SIDE_HEAD]))
         k->attempts[k->count++] = next;
     return k->count > 0 && !*line;
@@ -57,20 +57,19 @@ static bool read_kernel(char *line, kernel *k)
 static bool read_noise(const char *path)
 {
     kb_error err;
-    char *text = file_read_text(path, MOST_BYTES, &err);
+    char *text = file_read_text(path, MAX_BYTES, &err);
     if (!text) {
         fprintf(stderr, "%s\n", err.message);
         return false;
     }
     bool ok = true;
     for (char *rest = text; ok && rest && *rest; kernel_count++)
-        ok =
-            kernel_count < MOST_KERNELS && read_kernel(strsep(&rest, "\n"), &kernels[kernel_count]);
+        ok = kernel_count < MAX_KERNELS && read_kernel(strsep(&rest, "\n"), &kernels[kernel_count]);
     free(text);
     if (ok && kernel_count > 0)
         return true;
     fprintf(stderr, "%s:%zu: expected up to %d lines of up to %d groups of four numbers\n", path,
-            kernel_count, MOST_KERNELS, MOST_ATTEMPTS);
+            kernel_count, MAX_KERNELS, MAX_RECORDED_ATTEMPTS);
     return false;
 }
 
@@ -98,12 +97,12 @@ static attempt_verdict settle(size_t k, const world *w, int cases, double factor
 {
     const attempt_rules rules = {
         {true, true}, .least = fmax(0.01, 2 * TICK_NS / time_ns(k)), .cases = cases};
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     attempt_verdict verdict = {0};
     for (size_t i = 0; !verdict.settled; i++) {
         attempts[i] = draw_attempt(k, w, i % 2 == 1, factor);
         /* The first attempt that settles it counts, so there is no need to ask after each. */
-        if (((i + 1) & i) == 0 || i + 1 == ATTEMPTS_MOST)
+        if (((i + 1) & i) == 0 || i + 1 == MAX_ATTEMPTS)
             verdict = attempts_judge(attempts, i + 1, &rules);
     }
     return verdict;

@@ -14,8 +14,8 @@ from support import Service, large_history, usage
 from support.large_history import DEVICE, NIGHTS, commit
 
 FEW_NIGHTS = 10
-LEAST_ROUNDS, LEAST_MS = 7, 200  # a quick request is repeated more often
-MOST_GROWTH = 2
+MIN_ROUNDS, MIN_MS = 7, 200  # a quick request is repeated more often
+MAX_GROWTH = 2
 
 # {head} and {base} are the last two runs, and {middle} a result halfway through the history.
 REQUESTS = [
@@ -57,10 +57,10 @@ def target(service: Service, request: str) -> str:
 def holds(small: Service, large: Service, request: str) -> bool:
     asked = [(service, target(service, request)) for service in (small, large)]
     rounds: list[list[float]] = []
-    while len(rounds) < LEAST_ROUNDS or sum(map(sum, rounds)) < LEAST_MS:
+    while len(rounds) < MIN_ROUNDS or sum(map(sum, rounds)) < MIN_MS:
         rounds.append([usage.request_cpu_ms(*each) for each in asked])
     few, many = map(statistics.median, zip(*rounds, strict=True))
-    held = many <= MOST_GROWTH * few
+    held = many <= MAX_GROWTH * few
     print(f"| `{request}` | {few:.2f} | {many:.2f} | {many / few:.2f}{'' if held else ' MISSED'} |")
     return held
 

@@ -13,8 +13,8 @@ from support import Service, usage
 
 RUNS = 1000
 WATCH_S = 65  # a timer of a minute would be seen
-MOST_MB, MOST_GAIN_MB = 30, 1
-MOST_NEW_DESCRIPTORS = 14  # two for each reader that may yet connect; a leak would be 1,000
+MAX_MB, MAX_GAIN_MB = 30, 1
+MAX_NEW_DESCRIPTORS = 14  # two for each reader that may yet connect; a leak would be 1,000
 
 CONFIG = {"schedules": [{"suite": "spins", "device": "host", "cron": "0 3 29 2 *"}]}
 SUITE = {"name": "spins", "benchmarks": [{"operator": "spin", "params": {"ns": [1000, 2000]}}]}
@@ -44,8 +44,8 @@ def main() -> int:
     gain_mb, descriptors, threads = (
         late - early for early, late in zip(rows[1], rows[2], strict=True)
     )
-    grew = gain_mb >= MOST_GAIN_MB or descriptors > MOST_NEW_DESCRIPTORS or threads > 0
-    return grew or rows[2][0] >= MOST_MB or wakeups > 0
+    grew = gain_mb >= MAX_GAIN_MB or descriptors > MAX_NEW_DESCRIPTORS or threads > 0
+    return grew or rows[2][0] >= MAX_MB or wakeups > 0
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from support.large_history import SERIES, commit
 CLIENTS = 64
 IMPORTED_NIGHTS = 10
 RUNS = 7
-MOST_MB, MOST_IDLE_MB, MOST_MOVE = 200, 30, 0.005
+MAX_MB, MAX_IDLE_MB, MAX_MOVE = 200, 30, 0.005
 
 # Long enough that one tick of the timer is far below the bound.
 ON_GPU = [
@@ -117,7 +117,7 @@ def timings_hold(quiet: Timings, loaded: Timings) -> bool:
         alone, beside = statistics.median(figures), statistics.median(loaded[case])
         moves.append(beside / alone - 1)
         print(f"{case}: {alone:.0f} ns quiet, {beside:.0f} ns under load, {moves[-1]:+.2%}")
-    return max(map(abs, moves)) < MOST_MOVE
+    return max(map(abs, moves)) < MAX_MOVE
 
 
 def main() -> int:
@@ -139,7 +139,7 @@ def main() -> int:
         usage.come_to_rest(service)
         peak_mb, idle_mb = usage.memory_mb(service, "VmHWM"), usage.memory_mb(service)
     print(f"Memory: {peak_mb:.0f} MB at the peak, {idle_mb:.1f} MB when idle again.")
-    return not (timings_hold(quiet, loaded) and peak_mb < MOST_MB and idle_mb < MOST_IDLE_MB)
+    return not (timings_hold(quiet, loaded) and peak_mb < MAX_MB and idle_mb < MAX_IDLE_MB)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import { ROOT } from "./service.mjs";
 
 const POINTS = 1000;
 const BUDGET_BYTES = 500_000;
-const MOST_REQUESTS = 15;
+const MAX_REQUESTS = 15;
 const database = process.env.KBENCHD_DATABASE;
 
 const shownHistory = () =>
@@ -60,7 +60,7 @@ browserTest(
       const requests = new Set(asked.map(({ name }) => name)).size;
       t.diagnostic(`${address}: ${requests} requests, ${Math.round(bytes / 1000)} KB`);
       assert.ok(bytes > 500 && bytes < BUDGET_BYTES, `${address} asked for ${bytes} bytes`);
-      assert.ok(requests <= MOST_REQUESTS, `${address} made ${requests} requests`);
+      assert.ok(requests <= MAX_REQUESTS, `${address} made ${requests} requests`);
     }
   },
 );

@@ -25,7 +25,7 @@ __typeof__(curl_easy_perform) __wrap_curl_easy_perform;
 __typeof__(usleep) __wrap_usleep;
 
 /* A child that is watched this often without a request speaks unasked, as an agent does. */
-enum { PATIENCE = 4, MOST_CHILDREN = 8 };
+enum { PATIENCE = 4, MAX_CHILDREN = 8 };
 /* Far above any that the kernel gives out, so a signal for a stand-in could reach no process. */
 enum { FIRST_PID = 1 << 30 };
 
@@ -35,7 +35,7 @@ static bool is_real;
 static struct {
     int input, output, error, idle, status;
     bool taken, ended;
-} children[MOST_CHILDREN];
+} children[MAX_CHILDREN];
 
 static struct {
     curl_write_callback on_body, on_header;
@@ -100,7 +100,7 @@ bool __wrap_child_start(child_process *child, const child_options *options, kb_e
         return __real_child_start(child, options, err);
     int slot = 0;
     while (children[slot].taken)
-        fuzz_require(++slot < MOST_CHILDREN, "children have leaked");
+        fuzz_require(++slot < MAX_CHILDREN, "children have leaked");
     memset(&children[slot], 0, sizeof children[slot]);
     children[slot].taken = true;
     /* /dev/null always polls readable, so nobody ever waits. */

@@ -9,13 +9,13 @@
 #include "fuzz/scratch.h"
 #include "http/exchange.h"
 
-enum { MOST_VALUES = 32, MOST_PIECES = 4 };
+enum { MAX_VALUES = 32, MAX_PIECES = 4 };
 
 static http_api api;
 static struct {
     enum MHD_ValueKind kind;
     const char *key, *value;
-} values[MOST_VALUES];
+} values[MAX_VALUES];
 static size_t value_count;
 
 // NOLINTBEGIN(*-reserved-identifier,*-identifier-naming,cert-dcl*)
@@ -59,7 +59,7 @@ struct MHD_Response *__wrap_MHD_create_response_from_buffer(size_t size, void *b
 bool __wrap_respond_stream(http_request *req, const char *content_type, http_stream stream)
 {
     text_buffer body = {0};
-    for (int i = 0; i < MOST_PIECES && stream.next(stream.state, &body) == STREAM_MORE; i++)
+    for (int i = 0; i < MAX_PIECES && stream.next(stream.state, &body) == STREAM_MORE; i++)
         continue;
     stream.free(stream.state);
     return respond_text(req, 200, content_type, text_take(&body));
@@ -92,7 +92,7 @@ static void stop(void)
 
 static void add_value(enum MHD_ValueKind kind, const char *key, const char *value)
 {
-    if (value_count < MOST_VALUES)
+    if (value_count < MAX_VALUES)
         values[value_count++] = (__typeof__(values[0])){kind, key, value};
 }
 

@@ -15,7 +15,7 @@
 
 /* The free memory has room for a few tensors with guards. The ordinary `open` asks for no guards.
  */
-enum { MOST_REQUESTS = 3, FREE_BYTES = 512 << 10, MEMORY_LIMIT_BYTES = 96 << 10 };
+enum { MAX_REQUESTS = 3, FREE_BYTES = 512 << 10, MEMORY_LIMIT_BYTES = 96 << 10 };
 
 static cJSON *ask(const char *request)
 {
@@ -98,9 +98,9 @@ int64_t __wrap_machine_free_bytes(void)
 void fuzz_one(char *bytes, size_t size)
 {
     (void)size;
-    const char *requests[MOST_REQUESTS];
+    const char *requests[MAX_REQUESTS];
     size_t count = 0;
-    while (bytes && count < MOST_REQUESTS)
+    while (bytes && count < MAX_REQUESTS)
         requests[count++] = strsep(&bytes, "\f");
 
     runner_start_over();

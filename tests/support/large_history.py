@@ -26,7 +26,7 @@ SPARKLINE_NIGHTS = 31
 IMPLS = ["tuned", "triton", "simple", "library"]
 DEVICE = "NVIDIA H100 80GB HBM3"
 LAST_NIGHT = datetime(2026, 1, 1, tzinfo=UTC)
-LONGEST_IMPORT_S = 3600
+MAX_IMPORT_S = 3600
 
 
 def commit(ago: int) -> str:
@@ -119,11 +119,11 @@ def write(path: Path, agos: Iterable[int], chosen: Iterable[int] = range(SERIES)
 
 def import_file(service: Service, path: Path) -> None:
     env = {"KBENCHD_URL": service.url, "KBENCHD_TOKEN": service.token}
-    kbenchd("import", path, status=0, env=env, timeout_s=LONGEST_IMPORT_S)
+    kbenchd("import", path, status=0, env=env, timeout_s=MAX_IMPORT_S)
 
 
 def wait_for_analysis(service: Service) -> None:
-    deadline = time.monotonic() + LONGEST_IMPORT_S
+    deadline = time.monotonic() + MAX_IMPORT_S
     while service.get("alerts", limit=1, wait=60)["pending"]:
         if time.monotonic() > deadline:
             raise AssertionError(f"the analysis did not catch up\n{service.stderr}")

@@ -100,12 +100,12 @@ def speedup_at_least(rows: Iterable[Row], speedup: float, scope: str = "") -> Ta
 
 
 def share_at_least(
-    rows: Iterable[Row], share: float, scope: str = "", least_bytes: float = LARGE_BYTES
+    rows: Iterable[Row], share: float, scope: str = "", min_bytes: float = LARGE_BYTES
 ) -> Target:
-    """Of the device's measured limit, at every shape that moves `least_bytes` or more."""
-    where = f" from {least_bytes / 1e6:g} MB up" if least_bytes else ""
+    """Of the device's measured limit, at every shape that moves `min_bytes` or more."""
+    where = f" from {min_bytes / 1e6:g} MB up" if min_bytes else ""
     wanted = _scoped(scope, f"{share:.0%} of the limit{where}")
-    shares = [row.tuned["share_of_limit"] for row in rows if row.tuned["bytes"] >= least_bytes]
+    shares = [row.tuned["share_of_limit"] for row in rows if row.tuned["bytes"] >= min_bytes]
     return each_at_least(wanted, shares, share, "{:.1%}")
 
 

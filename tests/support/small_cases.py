@@ -12,7 +12,7 @@ from .command import ROOT
 Params = dict[str, Any]
 
 # Each shape runs with this many of the combinations of its operator's choices and switches.
-MOST_VARIANTS = 6
+MAX_VARIANTS = 6
 
 _STEP: list[Params] = [
     {"batch": 3, "h": 1, "hv": 2} | size
@@ -112,7 +112,7 @@ def variants(operator: Any, shape: Params) -> list[Params]:
         if param["type"] in ("choice", "bool") and param["name"] not in ("inputs", *shape)
     }
     every = cross(choices)
-    chosen = random.Random(str(shape)).sample(every, min(len(every), MOST_VARIANTS))
+    chosen = random.Random(str(shape)).sample(every, min(len(every), MAX_VARIANTS))
     return [shape | each for each in chosen]
 
 

@@ -19,7 +19,7 @@ static paired_attempt timed(double base, double head)
 
 static void fill(paired_attempt *attempts, paired_attempt each)
 {
-    for (int i = 0; i < ATTEMPTS_MOST; i++)
+    for (int i = 0; i < MAX_ATTEMPTS; i++)
         attempts[i] = each;
 }
 
@@ -33,7 +33,7 @@ static paired_attempt with_intervals(paired_attempt attempt)
 static attempt_verdict judge_by(const paired_attempt *attempts, const attempt_rules *rules)
 {
     attempt_verdict verdict = {0};
-    for (size_t count = 1; count <= ATTEMPTS_MOST && !verdict.settled; count++)
+    for (size_t count = 1; count <= MAX_ATTEMPTS && !verdict.settled; count++)
         verdict = attempts_judge(attempts, count, rules);
     return verdict;
 }
@@ -69,7 +69,7 @@ static double normal(unsigned short seed[3])
 static void even_a_huge_change_counts_only_after_fresh_attempts(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill(attempts, timed(100, 500));
     assert_false(attempts_judge(attempts, 4, &RULES).settled);
     assert_int_equal(judge(attempts).direction, 1);
@@ -83,7 +83,7 @@ static void even_a_huge_change_counts_only_after_fresh_attempts(void **state)
 static void one_wild_attempt_does_not_hide_a_slowdown(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill(attempts, timed(100, 102));
     attempts[2] = timed(300, 102);
     assert_int_equal(judge(attempts).direction, 1);
@@ -93,8 +93,8 @@ static void one_wild_attempt_does_not_hide_a_slowdown(void **state)
 static void going_second_is_not_a_regression(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
-    for (int i = 0; i < ATTEMPTS_MOST; i++)
+    paired_attempt attempts[MAX_ATTEMPTS];
+    for (int i = 0; i < MAX_ATTEMPTS; i++)
         attempts[i] = i % 2 ? timed(110, 100) : timed(100, 110);
     assert_int_equal(judge(attempts).direction, 0);
     assert_true(judge(attempts).noisy);
@@ -103,7 +103,7 @@ static void going_second_is_not_a_regression(void **state)
 static void throttling_is_measured_again_and_never_a_regression(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST], throttled = timed(100, 150);
+    paired_attempt attempts[MAX_ATTEMPTS], throttled = timed(100, 150);
     throttled.sides[SIDE_HEAD].throttled = true;
     fill(attempts, throttled);
     assert_true(judge(attempts).throttled);
@@ -116,7 +116,7 @@ static void throttling_is_measured_again_and_never_a_regression(void **state)
 static void a_throttled_base_does_not_hide_a_slower_head(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST], both_slow = with_intervals(timed(150, 150));
+    paired_attempt attempts[MAX_ATTEMPTS], both_slow = with_intervals(timed(150, 150));
     both_slow.sides[SIDE_BASE].throttled = true;
     fill(attempts, both_slow);
     assert_int_equal(outcome_of(attempts), INCONCLUSIVE);
@@ -130,7 +130,7 @@ static void a_throttled_base_does_not_hide_a_slower_head(void **state)
 static void one_attempt_settles_a_case_only_with_both_intervals(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill(attempts, with_intervals(timed(100, 100)));
     assert_int_equal(judge(attempts).used, 1);
     attempts[0].sides[SIDE_HEAD].error = 0;
@@ -140,7 +140,7 @@ static void one_attempt_settles_a_case_only_with_both_intervals(void **state)
 static void one_lucky_attempt_does_not_clear_a_head_that_was_slow(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill(attempts, with_intervals(timed(100, 120)));
     attempts[1] = with_intervals(timed(100, 100));
     assert_int_equal(outcome_of(attempts), FAIL);
@@ -148,14 +148,14 @@ static void one_lucky_attempt_does_not_clear_a_head_that_was_slow(void **state)
 
 static void fill_alternating(paired_attempt *attempts, double low, double high)
 {
-    for (int i = 0; i < ATTEMPTS_MOST; i++)
+    for (int i = 0; i < MAX_ATTEMPTS; i++)
         attempts[i] = timed(100, i % 2 ? low : high);
 }
 
 static void an_undecided_case_passes_only_if_five_percent_is_ruled_out(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill_alternating(attempts, 97, 104);
     assert_true(judge(attempts).noisy);
     assert_int_equal(outcome_of(attempts), PASS);
@@ -208,7 +208,7 @@ static void an_error_earns_ten_attempts_and_counts_if_it_recurs(void **state)
         {"w", "f", INCONCLUSIVE, 1, 0, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        paired_attempt attempts[ATTEMPTS_MOST];
+        paired_attempt attempts[MAX_ATTEMPTS];
         fill_failing(attempts, cases[i].base, cases[i].head);
         const attempt_verdict verdict = judge(attempts);
         if (outcome_of(attempts) != cases[i].wanted || verdict.used != cases[i].used ||
@@ -225,7 +225,7 @@ static void an_error_earns_ten_attempts_and_counts_if_it_recurs(void **state)
 static void a_fault_reopens_a_settled_case_and_a_cancel_leaves_one_open(void **state)
 {
     (void)state;
-    paired_attempt attempts[ATTEMPTS_MOST];
+    paired_attempt attempts[MAX_ATTEMPTS];
     fill_failing(attempts, "", "....f");
     assert_int_equal(judge(attempts).used, 2);
     assert_true(attempts_judge(attempts, 5, &RULES).head_lost);
@@ -238,9 +238,9 @@ static void a_flaky_base_does_not_excuse_a_slower_head(void **state)
     (void)state;
     static const char *const bases[] = {"ee.ee.ee.ee", "w", "s.sss"};
     for (size_t i = 0; i < COUNT_OF(bases); i++) {
-        paired_attempt attempts[ATTEMPTS_MOST];
+        paired_attempt attempts[MAX_ATTEMPTS];
         fill_failing(attempts, bases[i], "");
-        for (int k = 0; k < ATTEMPTS_MOST; k++)
+        for (int k = 0; k < MAX_ATTEMPTS; k++)
             attempts[k].sides[SIDE_HEAD].level = 300;
         assert_int_equal(outcome_of(attempts), FAIL);
     }
@@ -251,7 +251,7 @@ static void a_flaky_base_does_not_excuse_a_slower_head(void **state)
 static void fill_noisy(paired_attempt *attempts, const attempt_rules *rules, double factor,
                        double noise, bool has_intervals, unsigned short seed[3])
 {
-    for (int i = 0; i < ATTEMPTS_MOST; i++) {
+    for (int i = 0; i < MAX_ATTEMPTS; i++) {
         const double worse = factor * exp(noise * normal(seed));
         attempts[i] = timed(100 * exp(0.002 * normal(seed)),
                             rules->higher_is_better ? 100 / worse : 100 * worse);
@@ -271,7 +271,7 @@ static void a_slower_head_is_never_judged_more_kindly(void **state)
         const attempt_rules rules = {{true, true}, 0.01, trial % 3 ? 20 : 10000, trial / 5 % 2};
         outcome before = INCONCLUSIVE;
         for (size_t i = 0; i < COUNT_OF(SLOWDOWNS); i++) {
-            paired_attempt attempts[ATTEMPTS_MOST];
+            paired_attempt attempts[MAX_ATTEMPTS];
             fill_noisy(attempts, &rules, SLOWDOWNS[i], noise, trial / 10 % 2,
                        (unsigned short[]){trial, 2, 3});
             const outcome now = outcome_by(attempts, &rules);
@@ -293,7 +293,7 @@ static void a_head_cannot_hide_a_slowdown_in_its_own_noise(void **state)
     for (const double *noise = (const double[]){0.05, 0.15, 0.5, 0}; *noise > 0; noise++) {
         int passed = 0;
         for (int trial = 0; trial < TRIALS; trial++) {
-            paired_attempt attempts[ATTEMPTS_MOST];
+            paired_attempt attempts[MAX_ATTEMPTS];
             fill_noisy(attempts, &RULES, SLOWDOWNS[trial % 3], *noise, trial % 2, seed);
             passed += outcome_of(attempts) == PASS;
         }
@@ -307,9 +307,9 @@ static void one_more_fault_of_the_head_never_passes(void **state)
     (void)state;
     unsigned short seed[3] = {5, 6, 7};
     for (int trial = 0; trial < 1000; trial++) {
-        paired_attempt attempts[ATTEMPTS_MOST];
+        paired_attempt attempts[MAX_ATTEMPTS];
         fill(attempts, timed(100, 100));
-        for (int i = 0; i < ATTEMPTS_MOST * SIDES; i++) {
+        for (int i = 0; i < MAX_ATTEMPTS * SIDES; i++) {
             if (erand48(seed) < 0.2)
                 attempts[i / SIDES].sides[i % SIDES].kind =
                     (reading_kind)(erand48(seed) * READING_CUT_SHORT);
@@ -341,10 +341,10 @@ static void equal_code_fails_under_one_gate_in_a_hundred_however_noisy(void **st
     int accused = 0;
     for (int i = 0; i < GATES * (int)RULES.cases; i++) {
         const double noise = i % 2 ? 0.03 : 0.3;
-        paired_attempt attempts[ATTEMPTS_MOST];
-        for (int k = 0; k < ATTEMPTS_MOST; k++)
+        paired_attempt attempts[MAX_ATTEMPTS];
+        for (int k = 0; k < MAX_ATTEMPTS; k++)
             attempts[k] = timed(100, 100 * exp(noise * normal(seed)));
-        const attempt_verdict verdict = attempts_judge(attempts, ATTEMPTS_MOST, &RULES);
+        const attempt_verdict verdict = attempts_judge(attempts, MAX_ATTEMPTS, &RULES);
         assert_true(verdict.settled);
         accused += verdict.direction > 0;
     }

@@ -62,9 +62,9 @@ def roofline(case: Case) -> tuple[float, float, str]:
     memory_ns = size_bytes / case.device.tb_per_s / 1e3
     compute_ns = flops / case.device.tflop_per_s / 1e3
     share, launch_ns = case.operator.impls[case.impl]
-    least_ns = max(memory_ns, compute_ns)
-    usual_ns = (least_ns / share + launch_ns) * case.draw(case.params).uniform(1, 1.07)
-    return least_ns, usual_ns, "memory" if memory_ns > compute_ns else "compute"
+    min_ns = max(memory_ns, compute_ns)
+    usual_ns = (min_ns / share + launch_ns) * case.draw(case.params).uniform(1, 1.07)
+    return min_ns, usual_ns, "memory" if memory_ns > compute_ns else "compute"
 
 
 def accuracy(used: float) -> Result:
@@ -82,7 +82,7 @@ def accuracy(used: float) -> Result:
     return {"checked_share": 1, "tolerance_used": round(used, 3), "outputs": [output]}
 
 
-def figures(case: Case, median_ns: float, least_ns: float, spread: float) -> Result:
+def figures(case: Case, median_ns: float, min_ns: float, spread: float) -> Result:
     size_bytes, flops = case.operator.cost(**case.params)
     places = [-2.2, *(0.55 * math.log(k / (20 - k)) for k in range(1, 20)), 4.5]
     return {
@@ -93,14 +93,14 @@ def figures(case: Case, median_ns: float, least_ns: float, spread: float) -> Res
         "quantiles_ns": [round(median_ns * (1 + 3 * spread * place)) for place in places],
         "tb_per_s": round(size_bytes / median_ns / 1e3, 4),
         "tflop_per_s": round(flops / median_ns / 1e3, 4),
-        "share_of_limit": round(least_ns / median_ns, 4),
+        "share_of_limit": round(min_ns / median_ns, 4),
     }
 
 
 def measure(
     case: Case, night: int, usual: tuple[float, float, str], noise: random.Random
 ) -> Result:
-    least_ns, median_ns, bound = usual
+    min_ns, median_ns, bound = usual
     kernel = {"registers": 64, "shared_bytes": 16384, "local_bytes": 0}
     used = 0.18
     notes: Result = {}
@@ -122,7 +122,7 @@ def measure(
     launch = {"kind": "kernel", "name": name, "grid": [528, 1, 1], "block": [256, 1, 1]}
     return {
         "verdict": "pass" if used <= 1 else "mismatch",
-        **figures(case, median_ns, least_ns, noise.uniform(0.003, 0.006)),
+        **figures(case, median_ns, min_ns, noise.uniform(0.003, 0.006)),
         "bound": bound,
         "accuracy": accuracy(used),
         "kernels": [launch | kernel | {"median_ns": round(median_ns)}],

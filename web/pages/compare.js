@@ -25,7 +25,7 @@ import { ageView } from "../views/time.js";
 const PAGE_SIZE = 100;
 const RUNS_OFFERED = 60;
 const RUNS_LISTED = 15;
-const LONGEST_LINK = 500;
+const MAX_LINK_LENGTH = 500;
 
 /** @typedef {Run & Commit} CommittedRun */
 
@@ -193,7 +193,7 @@ async function comparisonView(query, signal) {
     ];
 
   const sides = await Promise.all([describe(answer.base, signal), describe(answer.head, signal)]);
-  const link = location.href.length <= LONGEST_LINK ? location.href : null;
+  const link = location.href.length <= MAX_LINK_LENGTH ? location.href : null;
   const exports = el(
     "div",
     { class: "row end" },

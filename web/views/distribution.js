@@ -6,7 +6,7 @@ import { formatChange, formatTime } from "../lib/format.js";
 const [WIDTH, HEIGHT, MARGIN, FOOT] = [560, 168, 34, 128];
 const BINS = 48;
 // The axis spans at least this share of the median on each side, so that a tight result looks so.
-const LEAST_REACH = 0.02;
+const MIN_REACH = 0.02;
 /** Places in `quantiles_ns`. */
 const QUANTILES = { Least: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Greatest: 20 };
 
@@ -31,10 +31,9 @@ export function binShares(quantiles, low, high) {
 export function distributionView(quantiles_ns) {
   const [median, greatest] = [quantiles_ns[10], quantiles_ns[20]];
   // One slow sample would squeeze the rest into a single bar.
-  const reach = Math.max(2 * (quantiles_ns[19] - quantiles_ns[1]), median * LEAST_REACH) || 1;
-  const low = Math.max(Math.min(quantiles_ns[0], median * (1 - LEAST_REACH)), median - reach);
-  const high =
-    Math.min(Math.max(greatest * 1.001, median * (1 + LEAST_REACH)), median + reach) || 1;
+  const reach = Math.max(2 * (quantiles_ns[19] - quantiles_ns[1]), median * MIN_REACH) || 1;
+  const low = Math.max(Math.min(quantiles_ns[0], median * (1 - MIN_REACH)), median - reach);
+  const high = Math.min(Math.max(greatest * 1.001, median * (1 + MIN_REACH)), median + reach) || 1;
   const shares = binShares(quantiles_ns, low, high);
   const [tallest, step] = [Math.max(...shares), (WIDTH - 2 * MARGIN) / BINS];
   /** @param {number} value */

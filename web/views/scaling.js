@@ -20,7 +20,7 @@ import { logTicks, valuesOf } from "./scaling-data.js";
 
 const [WIDTH, HEIGHT] = [420, 270];
 const BOX = { left: 84, right: WIDTH - 20, top: 24, bottom: HEIGHT - 42 };
-const LEAST_LABEL_GAP = 44;
+const MIN_LABEL_GAP = 44;
 const LINE_STYLES = 6;
 const MARKERS = [
   "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
@@ -132,7 +132,7 @@ function chartView(lines, param, quantity) {
   const up = valueScale(figures, quantity.field);
   let lastLabel = -Infinity;
   const labels = across.xs.map((x, at) => {
-    if (x - lastLabel < LEAST_LABEL_GAP) return null;
+    if (x - lastLabel < MIN_LABEL_GAP) return null;
     lastLabel = x;
     return svg("text", { x, y: BOX.bottom + 18, class: "middle" }, shortLabel(across.values[at]));
   });

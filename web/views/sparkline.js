@@ -4,7 +4,7 @@ import { formatInterval, isFigure } from "../lib/format.js";
 const HEIGHT = 24;
 const MARGIN = 3;
 // The height stands for at least this share of the value, so that noise looks flat.
-const LEAST_SPAN = 0.12;
+const MIN_SPAN = 0.12;
 
 /**
  * The line breaks where a point is not good, and a tick at the foot marks the place.
@@ -14,7 +14,7 @@ const LEAST_SPAN = 0.12;
 export function sparklineView(values, unit, { width = 132, label } = {}) {
   const figures = values.filter(isFigure);
   const [low, high] = [Math.min(...figures), Math.max(...figures)];
-  const span = Math.max(high - low, Math.abs(high) * LEAST_SPAN) || 1;
+  const span = Math.max(high - low, Math.abs(high) * MIN_SPAN) || 1;
   const step = Math.min(12, (width - 2 * MARGIN) / Math.max(values.length - 1, 1));
   /** @param {number} index */
   const x = (index) => width - MARGIN - (values.length - 1 - index) * step;

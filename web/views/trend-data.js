@@ -5,11 +5,11 @@ import { isGood } from "../lib/outcome.js";
 
 // The axis spans at least this share of the value, so that noise does not look like a change and
 // three significant digits tell its labels apart.
-const LEAST_SPAN = 0.08;
+const MIN_SPAN = 0.08;
 const HEADROOM = 0.12;
 const DAY_MS = 86_400_000;
 // A line breaks at a pause that is both this long and this many times its usual one.
-const LEAST_PAUSE_MS = 4 * DAY_MS;
+const MIN_PAUSE_MS = 4 * DAY_MS;
 const PAUSE_FACTOR = 4;
 
 /**
@@ -21,7 +21,7 @@ const PAUSE_FACTOR = 4;
 function longestUsualPause(times) {
   const pauses = times.slice(1).map((time, index) => time - times[index]);
   const usual = pauses.sort((a, b) => a - b)[Math.floor((pauses.length - 1) * 0.9)];
-  return Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * usual);
+  return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * usual);
 }
 
 /** @param {Point[][]} lines */
@@ -107,7 +107,7 @@ export function placeOf({ slots, xs, byTime, range }, mark) {
 /** @param {number | null} low @param {number | null} high @returns {[number, number]} */
 export function valueRange(low, high) {
   if (!isFigure(low) || !isFigure(high)) return [0, 1];
-  const span = Math.max((high - low) * (1 + 2 * HEADROOM), Math.abs(high) * LEAST_SPAN) || 1;
+  const span = Math.max((high - low) * (1 + 2 * HEADROOM), Math.abs(high) * MIN_SPAN) || 1;
   const foot = (low + high - span) / 2;
   const floored = low >= 0 ? Math.max(foot, 0) : foot;
   return [floored, floored + span];

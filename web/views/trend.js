@@ -25,10 +25,10 @@ import { historyAxis, lineFor, mountPlot, valueAxis } from "./trend-plot.js";
  * @property {AbortSignal} signal destroys the charts
  */
 
-const LEAST_DRAG_PX = 6;
+const MIN_DRAG_PX = 6;
 const RIGHT_MARGIN_PX = 20;
 // One wrong answer can use its tolerance a million times over, which would flatten all the rest.
-const MOST_TOLERANCE_DRAWN = 2;
+const MAX_TOLERANCE_DRAWN = 2;
 let chartsMade = 0;
 
 /** @param {uPlot} chart @param {(index: number) => void} onClick a press that is not a drag */
@@ -36,7 +36,7 @@ function listenForClicks(chart, onClick) {
   let pressedAt = NaN;
   chart.over.addEventListener("mousedown", (event) => (pressedAt = event.clientX));
   chart.over.addEventListener("mouseup", (event) => {
-    const still = event.button === 0 && Math.abs(event.clientX - pressedAt) < LEAST_DRAG_PX;
+    const still = event.button === 0 && Math.abs(event.clientX - pressedAt) < MIN_DRAG_PX;
     if (still && isFigure(chart.cursor.idx)) onClick(chart.cursor.idx);
   });
 }
@@ -51,7 +51,7 @@ const zoomer =
       point && xs[index] >= from && xs[index] <= to ? [point] : [],
     );
     chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width >= LEAST_DRAG_PX && chosen.length > 0) onZoom?.(chosen);
+    if (width >= MIN_DRAG_PX && chosen.length > 0) onZoom?.(chosen);
   };
 
 /** @param {Trend} trend @param {Layout} layout @param {Options["cursor"]} cursor @param {number} axisPx */
@@ -88,13 +88,13 @@ function mainPlot({ lines, format, marks = [], level, short, signal }, layout, c
 
 /** @param {number} share */
 const toleranceLabel = (share) =>
-  `${share < MOST_TOLERANCE_DRAWN ? "" : "≥"}${formatPercent(share)}`;
+  `${share < MAX_TOLERANCE_DRAWN ? "" : "≥"}${formatPercent(share)}`;
 
 /** @param {Trend} trend @param {Layout} layout @param {Options["cursor"]} cursor @param {number} axisPx */
 function accuracyPlot({ lines, signal }, layout, cursor, axisPx) {
   const used = lines.map((_, line) =>
     columnOf(layout.slots, line, "tolerance_used").map(
-      (share) => share && Math.min(share, MOST_TOLERANCE_DRAWN),
+      (share) => share && Math.min(share, MAX_TOLERANCE_DRAWN),
     ),
   );
   if (!used.some((column) => column.some(isFigure))) return null;

@@ -13,7 +13,7 @@
 #include "suite/case.h"
 #include "util/file.h"
 
-enum { MOST_FILE_BYTES = 512 << 20, LONGEST_RUN_ID = 6 };
+enum { MAX_FILE_BYTES = 512 << 20, MAX_RUN_ID_LENGTH = 6 };
 
 static const cli_option options[] = {
     {.name = "url",
@@ -89,7 +89,7 @@ static bool read_side(const cli_args *args, const char *path, const char *name, 
                                       .better = cli_value(args, "better"),
                                       .params = cli_value(args, "params"),
                                       .name = name};
-    char *text = file_read_text(path, MOST_FILE_BYTES, err);
+    char *text = file_read_text(path, MAX_FILE_BYTES, err);
     if (!text)
         return false;
     cJSON *warnings = cJSON_CreateArray();
@@ -149,7 +149,7 @@ static void add_side(text_buffer *path, const char *by_commit, const char *by_ru
     else if (text_starts_with(word, "commit:"))
         add_field(path, by_commit, word + strlen("commit:"));
     else
-        add_field(path, !word[digits] && digits <= LONGEST_RUN_ID ? by_run : by_commit, word);
+        add_field(path, !word[digits] && digits <= MAX_RUN_ID_LENGTH ? by_run : by_commit, word);
 }
 
 static cJSON *compare_on_service(const cli_args *args, kb_error *err)
@@ -200,10 +200,10 @@ static bool read_style(const cli_args *args, comparison_style *style, kb_error *
         return true;
     char *end;
     style->markdown.max_bytes = strtoul(max_bytes, &end, 10);
-    if (*end || style->markdown.max_bytes < MARKDOWN_LEAST_BYTES ||
-        style->markdown.max_bytes > MARKDOWN_MOST_BYTES)
+    if (*end || style->markdown.max_bytes < MARKDOWN_MIN_BYTES ||
+        style->markdown.max_bytes > MARKDOWN_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "--max-bytes must be from %d to %d, got \"%s\"",
-                         MARKDOWN_LEAST_BYTES, MARKDOWN_MOST_BYTES, max_bytes);
+                         MARKDOWN_MIN_BYTES, MARKDOWN_MAX_BYTES, max_bytes);
     return text_equal(style->format, "markdown") ||
            error_set(err, ERROR_INVALID, "--max-bytes goes only with --format markdown");
 }

@@ -5,7 +5,7 @@
 #include "alert/explain.h"
 #include "http/route.h"
 
-enum { MOST_WAIT_S = 300, MOST_NOTE_BYTES = 10000 };
+enum { MAX_WAIT_S = 300, MAX_NOTE_BYTES = 10000 };
 
 static bool read_filter(const http_request *req, store_alert_filter *filter, kb_error *err)
 {
@@ -26,7 +26,7 @@ static bool list_alerts(const http_api *api, http_request *req, kb_error *err)
     store_page page;
     double wait_s = 0;
     if (!read_filter(req, &filter, err) || !request_page(req, &page, err) ||
-        !request_number(req, "wait", 0, MOST_WAIT_S, &wait_s, err))
+        !request_number(req, "wait", 0, MAX_WAIT_S, &wait_s, err))
         return false;
     store_tx *tx = store_read(api->svc->db);
     const int64_t pending = store_analysis_pending(tx);
@@ -54,9 +54,9 @@ static bool check_triage(const jsonc *doc, kb_error *err)
     if (!jsonc_check_object(doc, body, fields, err) ||
         (state && !jsonc_check_choice(doc, state, "state", states, err)))
         return false;
-    if (note && strlen(note) > MOST_NOTE_BYTES)
+    if (note && strlen(note) > MAX_NOTE_BYTES)
         return jsonc_error(doc, json_get(body, "note"), err, "may have up to %d bytes",
-                           MOST_NOTE_BYTES);
+                           MAX_NOTE_BYTES);
     return body->child || jsonc_error(doc, body, err, "give a state, a note or both");
 }
 

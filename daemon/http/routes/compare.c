@@ -7,7 +7,7 @@
 #include "report/report.h"
 #include "store/runs/runs.h"
 
-enum { LEAST_ROW_BYTES = 30, MOST_LINK_BYTES = 500, MAX_TEXT_BYTES = 1000 };
+enum { MIN_ROW_BYTES = 30, MAX_LINK_BYTES = 500, MAX_TEXT_BYTES = 1000 };
 
 typedef struct {
     store_side base, head;
@@ -40,8 +40,7 @@ static bool read_view(const http_request *req, compare_request *asked, kb_error 
     const char *changes = request_query(req, "change"), *link = request_query(req, "link");
     if (!request_choice(req, "format", "json markdown csv", &asked->format, err) ||
         !request_page(req, &page, err) ||
-        !request_integer(req, "max_bytes", MARKDOWN_LEAST_BYTES, MARKDOWN_MOST_BYTES, &max_bytes,
-                         err))
+        !request_integer(req, "max_bytes", MARKDOWN_MIN_BYTES, MARKDOWN_MAX_BYTES, &max_bytes, err))
         return false;
     if (changes && !compare_parse_changes(changes, &asked->view.changes, err))
         return false;
@@ -51,14 +50,14 @@ static bool read_view(const http_request *req, compare_request *asked, kb_error 
         return error_set(err, ERROR_INVALID, "limit and cursor go only with format=json");
     if (!markdown && (link || request_query(req, "max_bytes")))
         return error_set(err, ERROR_INVALID, "max_bytes and link go only with format=markdown");
-    if (link && (strlen(link) > MOST_LINK_BYTES ||
+    if (link && (strlen(link) > MAX_LINK_BYTES ||
                  !(text_starts_with(link, "https://") || text_starts_with(link, "http://"))))
         return error_set(err, ERROR_INVALID, "link: must be an http or https URL of up to %d bytes",
-                         MOST_LINK_BYTES);
+                         MAX_LINK_BYTES);
     asked->markdown = (markdown_options){(size_t)max_bytes, link};
     asked->view.filter = request_query(req, "q");
     asked->view.skip = (size_t)page.after;
-    asked->view.limit = (size_t)(markdown ? max_bytes / LEAST_ROW_BYTES : paged ? page.limit : 0);
+    asked->view.limit = (size_t)(markdown ? max_bytes / MIN_ROW_BYTES : paged ? page.limit : 0);
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "util/log.h"
 #include "util/quantity.h"
 
-enum { LONGEST_HOLD_DAYS = 366, LONGEST_REASON_BYTES = 1000 };
+enum { MAX_HOLD_DAYS = 366, MAX_REASON_BYTES = 1000 };
 
 static bool list_devices(const http_api *api, http_request *req, kb_error *err)
 {
@@ -64,11 +64,11 @@ static bool read_hold(const jsonc *body, int64_t *duration_ms, kb_error *err)
     const cJSON *duration = json_get(root, "for"), *reason = json_get(root, "reason");
     if (!quantity_parse_duration(duration->valuestring, duration_ms, err))
         return jsonc_locate(body, duration, err);
-    if (*duration_ms <= 0 || *duration_ms > LONGEST_HOLD_DAYS * INT64_C(86400000))
+    if (*duration_ms <= 0 || *duration_ms > MAX_HOLD_DAYS * INT64_C(86400000))
         return jsonc_error(body, duration, err, "must be above zero and at most %d days",
-                           LONGEST_HOLD_DAYS);
-    return !reason || strlen(reason->valuestring) <= LONGEST_REASON_BYTES ||
-           jsonc_error(body, reason, err, "the limit is %d bytes", LONGEST_REASON_BYTES);
+                           MAX_HOLD_DAYS);
+    return !reason || strlen(reason->valuestring) <= MAX_REASON_BYTES ||
+           jsonc_error(body, reason, err, "the limit is %d bytes", MAX_REASON_BYTES);
 }
 
 static bool hold_device(const http_api *api, http_request *req, kb_error *err)

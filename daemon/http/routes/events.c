@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "http/route.h"
 
-enum { DEFAULT_HEARTBEAT_S = 15, LONGEST_HEARTBEAT_S = 30, RECONNECT_MS = 2000 };
+enum { DEFAULT_HEARTBEAT_S = 15, MAX_HEARTBEAT_S = 30, RECONNECT_MS = 2000 };
 
 /* A change of several kinds is sent in this order, so a run ends after its last result. */
 static const struct {
@@ -130,7 +130,7 @@ static bool get_events(const http_api *api, http_request *req, kb_error *err)
     int64_t run = 0;
     double heartbeat_s = DEFAULT_HEARTBEAT_S;
     if (!request_integer(req, "run", 1, INT64_MAX, &run, err) ||
-        !request_number(req, "heartbeat", 1, LONGEST_HEARTBEAT_S, &heartbeat_s, err) ||
+        !request_number(req, "heartbeat", 1, MAX_HEARTBEAT_S, &heartbeat_s, err) ||
         !feed_join(api->feed, err))
         return false;
     follower *f = alloc_zeroed(1, sizeof *f);

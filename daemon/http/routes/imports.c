@@ -4,7 +4,7 @@
 #include "http/route.h"
 #include "store/results/results.h"
 
-enum { LONGEST_WAIT_S = 24 * 3600 };
+enum { MAX_WAIT_S = 24 * 3600 };
 #define MAX_IMPORT_BYTES ((size_t)32 << 30)
 
 static import_queue_task *task_of(const http_api *api, http_request *req,
@@ -48,7 +48,7 @@ static bool see_through(const http_api *api, http_request *req, import_queue_tas
     if (!task->submitted)
         submit(api, req, task);
     if (!import_queue_has_ended(task))
-        return request_wait(req, EVENT_RUN_CHANGED, LONGEST_WAIT_S) ||
+        return request_wait(req, EVENT_RUN_CHANGED, MAX_WAIT_S) ||
                error_set(err, ERROR_UNAVAILABLE, "this has not ended yet; send it again later");
     if (task->error.kind) {
         *err = task->error;

@@ -6,7 +6,7 @@
 #include "store/results/compare_rows.h"
 #include "store/results/speedups.h"
 
-enum { DEFAULT_RUNS = 90, MOST_RUNS = 1000, MOST_TREND_POINTS = 250000 };
+enum { DEFAULT_RUNS = 90, MAX_RUNS = 1000, MAX_TREND_POINTS = 250000 };
 
 static void keep_matching(cJSON *cases, const http_request *req)
 {
@@ -89,7 +89,7 @@ static cJSON *trend_json(const store_speedups *table)
 static bool get_history(const http_api *api, http_request *req, kb_error *err)
 {
     int64_t runs = DEFAULT_RUNS;
-    if (!request_integer(req, "max_points", 1, MOST_RUNS, &runs, err))
+    if (!request_integer(req, "max_points", 1, MAX_RUNS, &runs, err))
         return false;
     store_tx *tx = store_read(api->svc->db);
     cJSON *cases = read_cases(tx, req), *groups = speedup_groups(cases);
@@ -99,11 +99,11 @@ static bool get_history(const http_api *api, http_request *req, kb_error *err)
                    "%d items of GET speedups match; give the operator, impl, device and timing of "
                    "one",
                    cJSON_GetArraySize(groups));
-    if (count * runs > MOST_TREND_POINTS && request_query(req, "max_points"))
+    if (count * runs > MAX_TREND_POINTS && request_query(req, "max_points"))
         store_fail(tx, ERROR_INVALID, "max_points: may be up to %d for these %d cases",
-                   MOST_TREND_POINTS / count, count);
-    else if (count * runs > MOST_TREND_POINTS)
-        runs = MOST_TREND_POINTS / count + 1;
+                   MAX_TREND_POINTS / count, count);
+    else if (count * runs > MAX_TREND_POINTS)
+        runs = MAX_TREND_POINTS / count + 1;
     store_speedups table = store_speedups_read(tx, cases, (size_t)runs);
     cJSON *body = page_json(trend_json(&table), NULL);
     store_speedups_free(&table);

@@ -9,7 +9,7 @@
 #include "store/results/series.h"
 #include "util/iso_time.h"
 
-enum { MOST_TEXT_BYTES = 2000, MOST_NOTES = 1000 };
+enum { MAX_TEXT_BYTES = 2000, MAX_NOTES = 1000 };
 
 static bool read_note(const jsonc *doc, store_new_note *note, kb_error *err)
 {
@@ -29,9 +29,9 @@ static bool read_note(const jsonc *doc, store_new_note *note, kb_error *err)
                              .project = json_string(body, "project"),
                              .device = json_string(body, "device"),
                              .operator_name = json_string(body, "operator")};
-    if (!*note->text || strlen(note->text) > MOST_TEXT_BYTES)
+    if (!*note->text || strlen(note->text) > MAX_TEXT_BYTES)
         return jsonc_error(doc, json_get(body, "text"), err, "must have 1 to %d bytes",
-                           MOST_TEXT_BYTES);
+                           MAX_TEXT_BYTES);
     if (time && note->commit)
         return jsonc_error(doc, time, err, "give a time or a commit, not both");
     return !time || iso_time_parse(time->valuestring, &note->time_ms, err) ||
@@ -101,7 +101,7 @@ static bool get_timeline(const http_api *api, http_request *req, kb_error *err)
     filter.operator_name = json_string(series, "operator");
     filter.device = json_get(series, "device") ? json_string(series, "device") : "";
     json_set(body, "changes", store_series_changes(tx, id, filter.from_ms, filter.to_ms));
-    json_set(body, "notes", store_note_list(tx, &filter, &(store_page){.limit = MOST_NOTES}));
+    json_set(body, "notes", store_note_list(tx, &filter, &(store_page){.limit = MAX_NOTES}));
     json_set(body, "software", software_marks(tx, id, &filter));
     cJSON_Delete(series);
     return respond_from_store(req, 200, tx, body, err);

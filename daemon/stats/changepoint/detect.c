@@ -11,10 +11,10 @@ enum { ENOUGH_FOR_NOISE = 12 };
 
 /* Enough points make any shift significant, but one well inside the noise can be neither dated
  * nor reproduced. It counts all the same where it is plain in the sharper of two modes. */
-static const double LEAST_STRENGTH = 0.6, PLAIN_SIGMAS = 2;
+static const double MIN_STRENGTH = 0.6, PLAIN_SIGMAS = 2;
 /* A coarser grid than this share of the level is no timer's: one notch of it may well matter. */
 static const double COARSEST_SEEN_TICK = 0.04;
-static const double MOST_STRENGTH = 1000;
+static const double MAX_STRENGTH = 1000;
 
 typedef struct {
     history h;
@@ -63,7 +63,7 @@ static double deviation_at(const analysis *a, size_t t)
 }
 
 /* The smallest change from this level, at this point, that is worth reporting. */
-static double least_change(const analysis *a, double before, size_t t)
+static double min_change_at(const analysis *a, double before, size_t t)
 {
     /* Levels on a grid seen in the data are two ticks apart where they round to that. */
     const bool fine_grid = a->h.seen_tick <= COARSEST_SEEN_TICK * fabs(before);
@@ -71,7 +71,7 @@ static double least_change(const analysis *a, double before, size_t t)
         fmax(2 * a->options.tick / fabs(a->h.unit), fine_grid ? 1.5 * a->h.seen_tick : 0);
     const noise_model *noise = &a->fit.noise;
     const double sharper_mode = noise_deviation(noise, t) * fmin(noise->width[1], 1);
-    const double buried = fmin(LEAST_STRENGTH * deviation_at(a, t), PLAIN_SIGMAS * sharper_mode);
+    const double buried = fmin(MIN_STRENGTH * deviation_at(a, t), PLAIN_SIGMAS * sharper_mode);
     const double of_noise = buried * (a->h.logarithmic ? before : 1);
     return fmax(fmax(a->options.min_change * fabs(before), ticks) * (1 - 1e-9), of_noise);
 }
@@ -79,10 +79,10 @@ static double least_change(const analysis *a, double before, size_t t)
 static bool report(analysis *a, detect_kind kind, size_t index, size_t end, double before,
                    double after)
 {
-    if (fabs(after - before) < least_change(a, before, index))
+    if (fabs(after - before) < min_change_at(a, before, index))
         return false;
     const double size = a->h.logarithmic ? log(after) - log(before) : after - before;
-    const double strength = fmin(fabs(size) / deviation_at(a, index), MOST_STRENGTH);
+    const double strength = fmin(fabs(size) / deviation_at(a, index), MAX_STRENGTH);
     a->changes = alloc_grow(a->changes, a->count, &a->capacity, sizeof *a->changes);
     a->changes[a->count++] = (detect_change){kind, index, end, before, after, strength};
     return true;
@@ -92,7 +92,7 @@ static bool report(analysis *a, detect_kind kind, size_t index, size_t end, doub
 static size_t departure(const analysis *a, const piece *p)
 {
     const double before = level_at(a, p, p->from);
-    const double least = least_change(a, before, p->from) / (a->h.logarithmic ? before : 1);
+    const double least = min_change_at(a, before, p->from) / (a->h.logarithmic ? before : 1);
     const double points = fmax(least, deviation_at(a, p->from)) / fabs(p->slope);
     return p->from + (size_t)fmax(1, fmin(ceil(points), (double)(p->to - p->from) / 2));
 }
@@ -127,7 +127,7 @@ static void find_changes(analysis *a)
         else if (p->jumps)
             reported = report(a, DETECT_STEP, p->from, p->from, before, level);
 
-        const double moved = fabs(level - settled), least = least_change(a, settled, p->from);
+        const double moved = fabs(level - settled), least = min_change_at(a, settled, p->from);
         if (moved < least / 2)
             creeping_from = 0;
         else if (!creeping_from)
@@ -194,7 +194,7 @@ static void measure_noise(const analysis *a, size_t first, double level, detect_
         if (p->sloping || (new_piece && t < first))
             mean = level_at(a, p, t);
         levels += new_piece && t < first;
-        if (is_outlier(a, p, t) && a->h.count >= 2 * SHORTEST_LEVEL)
+        if (is_outlier(a, p, t) && a->h.count >= 2 * MIN_LEVEL_LENGTH)
             continue;
         const double error = a->h.value[t] - mean;
         squares += pow(a->h.logarithmic ? error / mean * level : error, 2);

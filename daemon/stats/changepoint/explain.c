@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "stats/changepoint/model.h"
 
-enum { MOST_ROUNDS = 6 };
+enum { MAX_ROUNDS = 6 };
 
 /* Changes are expected as if this many had been seen among so many points, of this size. */
 static const double PRIOR_CHANGES = 0.15, PRIOR_POINTS = 15, PRIOR_JUMP_SIGMAS = 6;
@@ -88,7 +88,7 @@ static void try_kind(const history *h, noise_kind kind, change_prior prior, expl
         if (round > 0)
             keep_if_cheaper(h, &e, best);
         const bool settled = e.line.count == pieces_before && e.cost > cost_before - 2;
-        if (settled || round + 1 == MOST_ROUNDS)
+        if (settled || round + 1 == MAX_ROUNDS)
             break;
         fits = noise_refit(h, &e.line, kind, &e.noise);
         prior = prior_from(h, &e);

@@ -8,7 +8,7 @@
 static const double SIGMA_PER_TICK = 0.4;
 /* Structure this far under the smallest change worth reporting is not worth explaining. */
 static const double SIGMA_PER_MIN_CHANGE = 0.1;
-static const double LEAST_SIGMA = 1e-9;
+static const double MIN_SIGMA = 1e-9;
 
 /* A tick shows as a visit to the next value that is too short to be a level. Flat levels alone are
  * no evidence: the one step of a series without noise would pass for its tick. */
@@ -30,7 +30,7 @@ static double find_tick(const double *value, size_t count)
             return 0;
         const bool returns = (t + 1 < count && value[t + 1] == value[t - 1]) ||
                              (t + 2 < count && value[t + 2] == value[t - 1]);
-        flickers += round(ticks) == 1 && (returns || t < SHORTEST_LEVEL);
+        flickers += round(ticks) == 1 && (returns || t < MIN_LEVEL_LENGTH);
     }
     return flickers ? tick : 0;
 }
@@ -56,7 +56,7 @@ history history_new(const double *values, size_t count, detect_options options)
         .index = alloc_zeroed(count + 1, sizeof *h.index),
         .value = alloc_zeroed(count + 1, sizeof *h.value),
         .y = alloc_zeroed(count + 1, sizeof *h.y),
-        .least_sigma = alloc_zeroed(count + 1, sizeof *h.least_sigma),
+        .min_sigma = alloc_zeroed(count + 1, sizeof *h.min_sigma),
     };
     for (size_t i = 0; i < count; i++) {
         if (isfinite(values[i])) {
@@ -74,7 +74,7 @@ history history_new(const double *values, size_t count, detect_options options)
         h.y[t] = h.logarithmic ? log(h.value[t]) : h.value[t];
         const double of_tick = SIGMA_PER_TICK * fmin(h.logarithmic ? tick / h.value[t] : tick, 1);
         const double of_change = SIGMA_PER_MIN_CHANGE * fmin(options.min_change, 0.1);
-        h.least_sigma[t] = fmax(fmax(of_tick, LEAST_SIGMA), h.logarithmic ? of_change : 0);
+        h.min_sigma[t] = fmax(fmax(of_tick, MIN_SIGMA), h.logarithmic ? of_change : 0);
     }
     return h;
 }
@@ -84,5 +84,5 @@ void history_free(history *h)
     free(h->index);
     free(h->value);
     free(h->y);
-    free(h->least_sigma);
+    free(h->min_sigma);
 }

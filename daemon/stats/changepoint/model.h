@@ -10,8 +10,8 @@
 #include "stats/changepoint/detect.h"
 
 enum {
-    SHORTEST_LEVEL = 3, /* points that agree; fewer are outliers, however far out */
-    SHORTEST_SLOPE = 10,
+    MIN_LEVEL_LENGTH = 3, /* points that agree; fewer are outliers, however far out */
+    MIN_SLOPE_LENGTH = 10,
 };
 
 /* A series without its gaps, on a scale where noise adds. */
@@ -20,7 +20,7 @@ typedef struct {
     size_t *index;          /* of each point among the caller's values */
     double *value;          /* the caller's, over `unit` */
     double *y;              /* the logarithm of `value` where all have one sign, or else `value` */
-    double *least_sigma;    /* noise is never taken to be less, so that ties prove nothing */
+    double *min_sigma;      /* noise is never taken to be less, so that ties prove nothing */
     double unit;            /* a power of two, negative where every value is */
     double lowest, highest; /* of `value` */
     bool logarithmic;

@@ -7,15 +7,15 @@
 
 /* Outliers are expected as if this many had been seen among so many points, of this size. */
 static const double PRIOR_OUTLIERS = 0.3, PRIOR_CALM_POINTS = 30, PRIOR_OUTLIER_SIGMAS = 5;
-static const double MOST_OUTLIER_RATE = 0.2;
+static const double MAX_OUTLIER_RATE = 0.2;
 /* Noise that lingers longer, or inherits more, cannot be told from a level that moves. */
-static const double MOST_MEMORY = 0.95, MOST_INHERITED_VARIANCE = 4.5;
+static const double MAX_MEMORY = 0.95, MAX_INHERITED_VARIANCE = 4.5;
 static const double GUESSED_MEMORY = 0.85, GUESSED_UPTAKE = 0.5;
 /* The less plain the noise, the less it is expected. */
 static const double MEMORY_COST = 1.5, LINGERING_COST = 1.5, MODES_COST = 1.5, LONG_VISIT_COST = 2;
 /* Nearer modes than this pass for one. */
-static const double LEAST_GAP_SIGMAS = 4;
-static const double MOST_WIDTH_RATIO = 20, PRIOR_EQUAL_POINTS = 2;
+static const double MIN_GAP_SIGMAS = 4;
+static const double MAX_WIDTH_RATIO = 20, PRIOR_EQUAL_POINTS = 2;
 
 /* Differences fall in two groups: within a mode, and across the gap. */
 static double guess_gap(const double *differences, size_t count)
@@ -33,7 +33,7 @@ static double guess_gap(const double *differences, size_t count)
     const double gap = order_quantile(sizes + within, count - within, 0.5);
     const double sigma = order_quantile(sizes, within, 0.5) / (0.6745 * M_SQRT2);
     free(sizes);
-    return gap > LEAST_GAP_SIGMAS * sigma ? gap : 0;
+    return gap > MIN_GAP_SIGMAS * sigma ? gap : 0;
 }
 
 bool noise_guess(const history *h, noise_kind kind, noise_model *noise)
@@ -77,7 +77,7 @@ static bool fit_visits(const history *h, const double *residuals, noise_model *n
         const bool next = noise_in_upper_mode(noise, t, residuals[t]);
         (next == mode ? stays : leaves)[mode]++;
         if (next != mode) {
-            brief += t - entered < SHORTEST_LEVEL;
+            brief += t - entered < MIN_LEVEL_LENGTH;
             entered = t;
         }
         mode = next;
@@ -97,15 +97,15 @@ static bool fit_modes(const history *h, const double *residuals, noise_model *no
         const double belief = noise_belief(noise, error, noise->sigma[t]);
         points[upper] += belief;
         sums[upper] += belief * residuals[t];
-        sizes[upper] += belief * fmax(fabs(error) * noise->width[upper], h->least_sigma[t] / 2) /
-                        noise->sigma[t];
+        sizes[upper] +=
+            belief * fmax(fabs(error) * noise->width[upper], h->min_sigma[t] / 2) / noise->sigma[t];
     }
     if (!fit_visits(h, residuals, noise) || fmin(points[0], points[1]) < 1)
         return false;
     const double ratio = (sizes[1] / points[1]) / (sizes[0] / points[0]);
     const double fewer = fmin(points[0], points[1]);
     const double width = pow(ratio, fewer / (fewer + PRIOR_EQUAL_POINTS));
-    noise->width[1] = fmin(fmax(width, 1 / MOST_WIDTH_RATIO), MOST_WIDTH_RATIO);
+    noise->width[1] = fmin(fmax(width, 1 / MAX_WIDTH_RATIO), MAX_WIDTH_RATIO);
     noise->gap = sums[1] / points[1] - sums[0] / points[0];
     noise->upper_cost = log(noise->width[1] * noise->leave[1] / noise->leave[0]);
     return noise->gap > 0;
@@ -145,9 +145,9 @@ static void fit_memory(const history *h, double *errors, noise_model *noise)
     noise_model trial = *noise;
     double least = INFINITY;
     for (size_t i = 0; i < COUNT_OF(spans) * COUNT_OF(shares); i++) {
-        trial.memory = pow(MOST_MEMORY, spans[i / COUNT_OF(shares)]);
+        trial.memory = pow(MAX_MEMORY, spans[i / COUNT_OF(shares)]);
         trial.uptake = trial.memory * shares[i % COUNT_OF(shares)];
-        if (noise_inherited_variance(&trial) > MOST_INHERITED_VARIANCE)
+        if (noise_inherited_variance(&trial) > MAX_INHERITED_VARIANCE)
             continue;
         const double squares = remove_memory(&trial, errors, weights, h->count, fresh);
         const double cost = (double)h->count / 2 * log(squares);
@@ -170,7 +170,7 @@ static void fit_outliers(const history *h, const double *errors, noise_model *no
         log_sizes += doubt > 0 ? doubt * log(fabs(errors[t]) / noise->sigma[t]) : 0;
     }
     const double rate = (outliers + PRIOR_OUTLIERS) / ((double)h->count + PRIOR_CALM_POINTS);
-    noise->outlier_rate = fmin(rate, MOST_OUTLIER_RATE);
+    noise->outlier_rate = fmin(rate, MAX_OUTLIER_RATE);
     noise->outlier_size = exp(log_sizes / (outliers + 1));
 }
 

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "stats/changepoint/model.h"
 
-enum { MOST_LEADING_POINTS = 7 }; /* that may be outliers, or of the wider mode */
+enum { MAX_LEADING_POINTS = 7 }; /* that may be outliers, or of the wider mode */
 #define NO_PARENT SIZE_MAX
 
 /* A track that is this much dearer than starting afresh will not catch up. */
@@ -134,7 +134,7 @@ static const track *cheapest_whole(const track_list *list)
 {
     const track *best = NULL;
     for (const track *k = list->items; k && k < list->items + list->count; k++) {
-        if (k->agreeing >= (k->sloping ? SHORTEST_SLOPE : SHORTEST_LEVEL) &&
+        if (k->agreeing >= (k->sloping ? MIN_SLOPE_LENGTH : MIN_LEVEL_LENGTH) &&
             (!best || k->cost < best->cost))
             best = k;
     }
@@ -177,7 +177,7 @@ static track continuation(search *s, const track *old, size_t t)
 static track tilted(const search *s, track k)
 {
     const size_t t = k.from, left = s->h->count - 1 - t;
-    const size_t ahead = left < SHORTEST_SLOPE ? left : SHORTEST_SLOPE;
+    const size_t ahead = left < MIN_SLOPE_LENGTH ? left : MIN_SLOPE_LENGTH;
     const double usual = USUAL_SLOPE_SIGMAS * s->noise->sigma[t];
     const double seen = ahead ? fabs(s->h->y[t + ahead] - s->h->y[t]) / (double)ahead : 0;
     const double width = fmax(usual, seen);
@@ -285,7 +285,7 @@ static void take_point(search *s, size_t t)
     advance(s, &s->sloping, limit, t);
     if (any)
         add_jumps(s, &joined, t);
-    if (t <= MOST_LEADING_POINTS || s->flat.count == 0)
+    if (t <= MAX_LEADING_POINTS || s->flat.count == 0)
         add_first_tracks(s, t);
 }
 

@@ -12,7 +12,7 @@ static const double SLIGHT_UPTAKE = 0.2;
 static size_t median_place(const history *h, const noise_model *noise, const piece *before,
                            const piece *after, double *weight, double *line_cost)
 {
-    const size_t first = before->from + SHORTEST_LEVEL, last = after->to - SHORTEST_LEVEL;
+    const size_t first = before->from + MIN_LEVEL_LENGTH, last = after->to - MIN_LEVEL_LENGTH;
     double cost = 0, least = 0, total = 0;
     for (size_t t = first; t <= last; t++) {
         weight[t] = cost;

@@ -21,7 +21,7 @@ static double rough_sigma(const history *h, const double *errors)
 {
     double sum = 0;
     for (size_t t = 0; t < h->count; t++)
-        sum += log(fmax(fabs(errors[t]), h->least_sigma[t] / 2));
+        sum += log(fmax(fabs(errors[t]), h->min_sigma[t] / 2));
     return 1.89 * exp(sum / (double)h->count);
 }
 
@@ -37,7 +37,7 @@ static void choose_rungs(const history *h, const double *errors, const noise_mod
     const double outlier_scale = noise->outlier_size * ladder[RUNGS_BELOW_USUAL];
     uint8_t cheapest = 0;
     for (size_t t = 0; t < h->count; t++) {
-        const double square = fmax(errors[t] * errors[t], pow(h->least_sigma[t], 2));
+        const double square = fmax(errors[t] * errors[t], pow(h->min_sigma[t], 2));
         const double stray = -log(noise->outlier_rate * wide_density(errors[t], outlier_scale));
         const double switched = cost[cheapest] + switch_cost;
         steps[t].cheapest = cheapest;
@@ -90,9 +90,9 @@ void spread_fit(const history *h, const double *errors, double freedom, noise_mo
         if (to < h->count && rungs[to] == rungs[from])
             continue;
         const double sigma = stretch_sigma(errors + from, to - from, noise, ladder[rungs[from]],
-                                           h->least_sigma[from] / 2);
+                                           h->min_sigma[from] / 2);
         for (size_t t = from; t < to; t++)
-            noise->sigma[t] = fmax(sigma / sqrt(freedom), h->least_sigma[t]);
+            noise->sigma[t] = fmax(sigma / sqrt(freedom), h->min_sigma[t]);
         noise->sigma_cost += from ? switch_cost : 0;
         from = to;
     }

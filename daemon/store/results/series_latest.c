@@ -3,7 +3,7 @@
 #include "store/db.h"
 #include "store/results/points.h"
 
-enum { MOST_NAMES = 1000 };
+enum { MAX_NAMES = 1000 };
 
 #define IS_RETIRED                                                                                 \
     "EXISTS (SELECT 1 FROM absences WHERE series = s.id AND last_result = s.latest_result"         \
@@ -49,7 +49,7 @@ cJSON *store_operator_groups(store_tx *tx, const char *operator_name)
                      " FROM series s WHERE operator = ? AND visible AND latest_result"
                      " AND NOT " IS_RETIRED " GROUP BY project, device, metric"
                      " ORDER BY project, metric <> 'time', metric, device LIMIT ?",
-                     db_text(operator_name), db_int(MOST_NAMES)));
+                     db_text(operator_name), db_int(MAX_NAMES)));
 }
 
 /* How far back a run of another commit is sought. A commit that has been measured this often is
@@ -97,7 +97,7 @@ cJSON *store_projects_with_series(store_tx *tx)
     sqlite3_stmt *query = db_query(tx,
                                    "SELECT name FROM projects WHERE EXISTS (SELECT 1 FROM series"
                                    " WHERE project = name AND visible) ORDER BY name LIMIT ?",
-                                   db_int(MOST_NAMES));
+                                   db_int(MAX_NAMES));
     while (db_next(tx, query))
         json_append_string(names, db_column_text(query, 0));
     return names;

@@ -66,17 +66,17 @@ static bool starts_run(const cell_list *cells, size_t at)
     return at == 0 || oldest_first(&cells->items[at - 1], &cells->items[at]) != 0;
 }
 
-store_speedups store_speedups_read(store_tx *tx, const cJSON *cases, size_t most_runs)
+store_speedups store_speedups_read(store_tx *tx, const cJSON *cases, size_t max_runs)
 {
     store_speedups table = {.runs = cJSON_CreateArray()};
     cell_list cells = {0};
     const cJSON *item;
     cJSON_ArrayForEach (item, cases)
-        read_case(tx, item, table.case_count++, most_runs, &cells);
+        read_case(tx, item, table.case_count++, max_runs, &cells);
     if (cells.count)
         qsort(cells.items, cells.count, sizeof *cells.items, oldest_first);
     size_t first = cells.count;
-    while (first > 0 && table.run_count < most_runs)
+    while (first > 0 && table.run_count < max_runs)
         table.run_count += starts_run(&cells, --first);
 
     table.values = alloc_zeroed(table.run_count * table.case_count + 1, sizeof *table.values);

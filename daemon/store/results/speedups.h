@@ -9,7 +9,7 @@ typedef struct {
     size_t run_count, case_count;
 } store_speedups;
 
-/* Each of `cases` has a `series` and may have a `baseline_series`. Reads up to `most_runs` points
+/* Each of `cases` has a `series` and may have a `baseline_series`. Reads up to `max_runs` points
  * of each. */
-store_speedups store_speedups_read(store_tx *tx, const cJSON *cases, size_t most_runs);
+store_speedups store_speedups_read(store_tx *tx, const cJSON *cases, size_t max_runs);
 void store_speedups_free(store_speedups *table);

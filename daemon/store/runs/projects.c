@@ -71,7 +71,7 @@ cJSON *store_run_order(store_tx *tx, int64_t run)
     return db_first_json(tx, db_query(tx, SELECT_ORDERS " WHERE id = ?", db_int(run)));
 }
 
-int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead)
+int64_t store_run_to_build(store_tx *tx, const char *project, int max_ahead)
 {
     return db_first_int(
         tx, db_query(tx,
@@ -83,7 +83,7 @@ int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead)
                      " AND (SELECT count(DISTINCT commit_id) FROM built b WHERE b.device = j.device"
                      "  AND b.priority >= j.priority AND b.commit_id <> r.commit_id) < ?2"
                      " ORDER BY j.priority DESC, j.id LIMIT 1",
-                     db_text(project), db_int(most_ahead)));
+                     db_text(project), db_int(max_ahead)));
 }
 
 void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit)

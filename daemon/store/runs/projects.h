@@ -20,9 +20,9 @@ void store_followed_commit_set(store_tx *tx, const char *key, const char *branch
 cJSON *store_runs_to_check_out(store_tx *tx, const char *project);
 cJSON *store_run_order(store_tx *tx, int64_t run);
 
-/* The run to build next, or 0. One waits while `most_ahead` other commits are built and ahead of it
+/* The run to build next, or 0. One waits while `max_ahead` other commits are built and ahead of it
  * in its device's queue, which bounds the builds that must be kept. */
-int64_t store_run_to_build(store_tx *tx, const char *project, int most_ahead);
+int64_t store_run_to_build(store_tx *tx, const char *project, int max_ahead);
 
 typedef struct {
     const char *id, *branch, *subject, *author;

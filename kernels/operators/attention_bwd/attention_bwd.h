@@ -10,7 +10,7 @@ enum { BATCH, HQ, HK, SQ, SK, D, DV, LEFT, RIGHT, SCALE, DETERMINISTIC, DTYPE, P
 enum { Q, K, V, O, DOUT, LSE, GRAD_Q, GRAD_K, GRAD_V, TENSOR_COUNT };
 
 /* The math holds one row of sums in each thread. */
-enum { LONGEST_ROW = 256 };
+enum { MAX_ROW_LENGTH = 256 };
 
 typedef struct {
     int32_t batch, hq, hk, group, sq, sk, d, dv; /* `group` query heads share a key head */

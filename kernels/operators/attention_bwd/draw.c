@@ -13,7 +13,7 @@ KB_FUNCTION void attend(const forward *f, int64_t row)
     const bwd_shape *s = &f->shape;
     const row_place query = place_of_row(row, s->sq, s->hq);
     const token_range keys = mask_keys_of(s->mask, query.token, 1);
-    double sums[LONGEST_ROW] = {0}, largest = -INFINITY, total = 0;
+    double sums[MAX_ROW_LENGTH] = {0}, largest = -INFINITY, total = 0;
     for (int32_t key = keys.first; key < keys.end; key++) {
         const int64_t j = key_row(s, query.batch, key, query.head / s->group);
         double score = 0;

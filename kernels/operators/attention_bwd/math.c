@@ -37,7 +37,7 @@ KB_FUNCTION void add_pair(const backward *b, row_place query, int32_t key, kb_re
 KB_FUNCTION void sum_row(const backward *b, int64_t row)
 {
     const bwd_shape *s = &b->shape;
-    kb_real sums[LONGEST_ROW] = {0};
+    kb_real sums[MAX_ROW_LENGTH] = {0};
     if (b->output == GRAD_Q) {
         const row_place query = place_of_row(row, s->sq, s->hq);
         const token_range keys = mask_keys_of(s->mask, query.token, 1);

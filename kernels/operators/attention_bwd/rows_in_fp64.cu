@@ -128,7 +128,7 @@ static __global__ void __launch_bounds__(THREADS)
     const bwd_shape &s = in.shape;
     const int64_t last = int64_t(s.batch) * s.sq * s.hq - 1;
     const int64_t index = last * blockIdx.x / (CHECKED_ROWS - 1);
-    row_sums<O, LONGEST_ROW / WARP_SIZE> row;
+    row_sums<O, MAX_ROW_LENGTH / WARP_SIZE> row;
     row.add_pairs(in, index);
     const double sum = row.gather();
 
@@ -143,7 +143,7 @@ static __global__ void __launch_bounds__(THREADS)
         squares[threadIdx.x / WARP_SIZE][1] = sizes;
     }
     __syncthreads();
-    if (threadIdx.x != LONGEST_ROW)
+    if (threadIdx.x != MAX_ROW_LENGTH)
         return;
     double room = 0;
     for (int warp = 0; warp < WARPS; warp++)
@@ -158,7 +158,7 @@ template <int OUTPUT> static kb_status launch_rows(kb_call *call)
     const kb_window *window = call->window;
     const auto kernel = max(in.shape.d, in.shape.dv) <= 4 * WARP_SIZE
                             ? attention_bwd_rows<OUTPUT, 4>
-                            : attention_bwd_rows<OUTPUT, LONGEST_ROW / WARP_SIZE>;
+                            : attention_bwd_rows<OUTPUT, MAX_ROW_LENGTH / WARP_SIZE>;
     const unsigned rows = unsigned(window->slice_count), wanted = 2 * call->device->sm_count;
     const auto stream = cudaStream_t(call->stream);
     const cudaError_t error =

@@ -43,7 +43,7 @@ typedef struct {
 
 KB_FUNCTION void orthonormalise_vector(const kb_view *w, vectors all, int64_t index)
 {
-    double own[LONGEST_VECTOR];
+    double own[MAX_VECTOR_LENGTH];
     const int64_t first = all.first + index * all.vector_stride;
     for (int64_t e = 0; e < all.length; e++)
         own[e] = kb_load(w, first + e * all.element_stride);

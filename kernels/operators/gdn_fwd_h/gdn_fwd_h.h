@@ -11,7 +11,7 @@ enum { K, W, U, G, H, TENSOR_COUNT };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
 
 /* The math and the draws hold one key's or one chunk's worth of numbers in each thread. */
-enum { LONGEST_VECTOR = 256 };
+enum { MAX_VECTOR_LENGTH = 256 };
 
 typedef struct {
     int32_t batch, heads, t, chunk, chunks, dk, dv;

@@ -30,7 +30,7 @@ KB_FUNCTION void pass_chunk(const passing *p, int64_t first, int64_t d, kb_real 
 {
     const fwd_h_shape *s = &p->shape;
     const kb_real last_g = kb_load(&p->g, first + (int64_t)(s->chunk - 1) * s->heads);
-    kb_real corrections[LONGEST_VECTOR];
+    kb_real corrections[MAX_VECTOR_LENGTH];
     for (int64_t i = 0; i < s->chunk; i++) {
         const int64_t token = first + i * s->heads;
         const kb_real recalled = dot(&p->w, token * s->dk, 1, state, s->dk);
@@ -47,7 +47,7 @@ KB_FUNCTION void follow_column(const passing *p, int64_t unit)
 {
     const fwd_h_shape *s = &p->shape;
     const int64_t d = unit % s->dv, j = unit / s->dv % s->heads, n = unit / s->dv / s->heads;
-    kb_real state[LONGEST_VECTOR] = {0};
+    kb_real state[MAX_VECTOR_LENGTH] = {0};
     for (int64_t z = 0; z < s->chunks; z++) {
         const int64_t matrix = (n * s->chunks + z) * s->heads + j;
         for (int64_t c = 0; c < s->dk; c++)

@@ -10,7 +10,7 @@ enum { BATCH, HEADS, TOKENS, DK, DV, DECAY_MIN, DECAY_MAX, OUTLIER_DECAY, INPUTS
 enum { Q, K, V, DECAY, BETA, S0, OUT, S1, TENSOR_COUNT };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
 
-enum { CHUNK = 32, LONGEST_KEY = 256 };
+enum { CHUNK = 32, MAX_KEY_LENGTH = 256 };
 
 /* A sequence is one head of one prompt. */
 typedef struct {

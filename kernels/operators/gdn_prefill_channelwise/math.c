@@ -79,7 +79,7 @@ KB_FUNCTION void store_column(const prompt *p, int64_t unit, const kb_real *stat
 KB_FUNCTION void follow_column(const prompt *p, int64_t unit)
 {
     const prefill_shape *s = &p->shape;
-    kb_real state[LONGEST_KEY] = {0};
+    kb_real state[MAX_KEY_LENGTH] = {0};
     load_column(p, unit, state);
     for (int64_t i = 0; i < s->t; i++)
         absorb_token(p, unit / s->dv * s->t + i, unit % s->dv, state);
@@ -101,7 +101,7 @@ kb_status KB_MATH(gdn_prefill_channelwise)(kb_call *call)
 KB_FUNCTION void absorb_chunk(const prompt *p, int64_t first, int64_t end, int64_t d, float *state)
 {
     const prefill_shape *s = &p->shape;
-    float g[LONGEST_KEY] = {0};
+    float g[MAX_KEY_LENGTH] = {0};
     for (int64_t token = first; token < end; token++) {
         const int64_t row = token * s->dk;
         float recalled = 0, out = 0;
@@ -125,7 +125,7 @@ KB_FUNCTION void follow_column_in_chunks(const prompt *p, int64_t unit)
 {
     const prefill_shape *s = &p->shape;
     const int64_t end = (unit / s->dv + 1) * s->t;
-    float state[LONGEST_KEY] = {0};
+    float state[MAX_KEY_LENGTH] = {0};
     load_column(p, unit, state);
     for (int64_t first = end - s->t; first < end; first += CHUNK)
         absorb_chunk(p, first, first + CHUNK < end ? first + CHUNK : end, unit % s->dv, state);

@@ -12,7 +12,8 @@ static const kb_param params[PARAM_COUNT + 1] = {
     [HEADS] = {"heads", "Heads", KB_INT, .default_json = "32", .min = 1, .max = 4096},
     [TOKENS] = {"t", "Tokens in each prompt", KB_INT, .default_json = "512", .min = 1,
                 .max = 0x1p20},
-    [DK] = {"dk", "Length of a key", KB_INT, .default_json = "128", .min = 1, .max = LONGEST_KEY},
+    [DK] = {"dk", "Length of a key", KB_INT, .default_json = "128", .min = 1,
+            .max = MAX_KEY_LENGTH},
     [DV] = {"dv", "Length of a value", KB_INT, .default_json = "128", .min = 1, .max = 4096},
     [DECAY_MIN] = {"decay_min", "Decays are drawn uniformly from this", KB_FLOAT,
                    .default_json = "0", .min = 0, .max = 1},
@@ -70,14 +71,14 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
 }
 
 /* A single chunk is unlikely to pay for the chunked form's second launch. */
-enum { LONGEST_UNCHUNKED = 32 };
+enum { MAX_UNCHUNKED_LENGTH = 32 };
 
 /* Keys that amplify the state make a chunk's triangular system ill-conditioned. */
 static bool is_chunked(const kb_call *call)
 {
     const prefill_shape s = prefill_shape_of(call);
     return call->device->compute_capability == 90 && s.dk == CHUNKED_KEY &&
-           s.dv % CHUNKED_STRIP == 0 && s.t > LONGEST_UNCHUNKED &&
+           s.dv % CHUNKED_STRIP == 0 && s.t > MAX_UNCHUNKED_LENGTH &&
            call->params[INPUTS].integer == INPUTS_NORMAL;
 }
 

@@ -11,13 +11,13 @@ import kbench
 Launch = Callable[[], tuple[Tensor, Tensor]]
 
 # A decay of zero has no logarithm, and differences of infinite sums would be NaN.
-LEAST_DECAY = 1e-30
+MIN_DECAY = 1e-30
 
 
 def in_their_layout(kernel: Callable[..., Any], case: kbench.Case) -> Launch:
     """They take tokens before heads, and log decays. Neither change is timed."""
     tensors = {name: case.tensors[name] for name in ["q", "k", "v", "beta"]}
-    tensors["g"] = case.tensors["decay"].clamp(min=LEAST_DECAY).log()
+    tensors["g"] = case.tensors["decay"].clamp(min=MIN_DECAY).log()
     call = functools.partial(
         kernel,
         **{name: tensor.transpose(1, 2).contiguous() for name, tensor in tensors.items()},

@@ -125,7 +125,7 @@ kb_status gdn_prefill_token_by_token(kb_call *call)
     const prefill_shape &s = args.shape;
     const auto kernel = s.dk <= 64    ? gdn_prefill_tokens<64>
                         : s.dk <= 128 ? gdn_prefill_tokens<128>
-                                      : gdn_prefill_tokens<LONGEST_KEY>;
+                                      : gdn_prefill_tokens<MAX_KEY_LENGTH>;
     const unsigned blocks = unsigned(s.sequences * ((s.dv + TOKEN_STRIP - 1) / TOKEN_STRIP));
     kernel<<<blocks, THREADS, 0, cudaStream_t(call->stream)>>>(args);
     return kb_cuda_status(call, cudaGetLastError());

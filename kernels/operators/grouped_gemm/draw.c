@@ -4,7 +4,7 @@
 
 typedef struct {
     kb_view offsets;
-    int32_t values[MOST_GROUPS + 1];
+    int32_t values[MAX_GROUPS + 1];
 } boundaries;
 
 KB_FUNCTION void write_offset(const boundaries *wanted, int64_t index)

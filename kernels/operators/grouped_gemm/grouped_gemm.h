@@ -12,7 +12,7 @@ enum { DTYPE_BF16, DTYPE_FP16 };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
 
 /* The draw hands all offsets to a kernel among its arguments. */
-enum { MOST_GROUPS = 512 };
+enum { MAX_GROUPS = 512 };
 
 /* Where each group begins is left out: an impl learns that from the tensor `offsets`. */
 typedef struct {

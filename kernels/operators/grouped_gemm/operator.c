@@ -7,7 +7,7 @@
 #include "grouped_gemm.h"
 
 static const kb_param params[PARAM_COUNT + 1] = {
-    [GROUPS] = {"groups", "Products", KB_INT, .default_json = "4", .min = 1, .max = MOST_GROUPS},
+    [GROUPS] = {"groups", "Products", KB_INT, .default_json = "4", .min = 1, .max = MAX_GROUPS},
     [GROUP_ROWS] = {"rows", "Rows of a in each group, or one count for all", KB_INT_LIST,
                     .default_json = "[1024]", .min = 0, .max = 0x1p21},
     [COLUMNS_OF_B] = {"n", "Columns of b and c", KB_INT, .default_json = "1024", .min = 1,

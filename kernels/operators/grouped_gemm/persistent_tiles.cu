@@ -24,7 +24,7 @@ constexpr int STEP = PANEL_HALVES, WARPGROUP_ROWS = 64, WARP_ROWS = 16;
 
 /* Inputs of up to this much for each block are fetched into L2 while the offsets are on their way.
  */
-constexpr int64_t MOST_PREFETCHED_BYTES = 64 * 1024;
+constexpr int64_t MAX_PREFETCHED_BYTES = 64 * 1024;
 
 struct prefetch_range {
     const uint8_t *data;
@@ -278,12 +278,12 @@ static kb_status launch(kb_call *call)
                          .shape = s,
                          .steps = (s.k + STEP - 1) / STEP};
 
-    const int64_t most_tiles =
+    const int64_t max_tiles =
         int64_t(s.m / layout::ROWS + s.groups) * ((s.n + COLUMNS - 1) / COLUMNS);
     const unsigned blocks =
-        CLUSTER * unsigned(std::min<int64_t>((most_tiles + CLUSTER - 1) / CLUSTER,
+        CLUSTER * unsigned(std::min<int64_t>((max_tiles + CLUSTER - 1) / CLUSTER,
                                              call->device->sm_count / CLUSTER));
-    if (2 * (kb_element_count(&a) + kb_element_count(&b)) <= blocks * MOST_PREFETCHED_BYTES) {
+    if (2 * (kb_element_count(&a) + kb_element_count(&b)) <= blocks * MAX_PREFETCHED_BYTES) {
         args.early[0] = share_among(blocks, a);
         args.early[1] = share_among(blocks, b);
     }

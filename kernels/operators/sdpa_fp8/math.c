@@ -18,7 +18,7 @@ typedef struct {
 
 /* Of some keys: the largest score, and the sums of exp(score - peak), bare and times the value. */
 typedef struct {
-    kb_real peak, total, weighted[LONGEST_HEAD];
+    kb_real peak, total, weighted[MAX_HEAD_LENGTH];
 } summary;
 
 KB_FUNCTION row row_at(const attention *a, int64_t number)
@@ -40,7 +40,7 @@ KB_FUNCTION void summarise(const attention *a, row at, int team, int teams, summ
     const sdpa_shape *s = &a->shape;
     const kb_real factor =
         (kb_real)s->scale * kb_load(&a->descale_q, 0) * kb_load(&a->descale_k, 0);
-    kb_real query[LONGEST_HEAD / LANES], peak = -INFINITY, total = 0;
+    kb_real query[MAX_HEAD_LENGTH / LANES], peak = -INFINITY, total = 0;
     for (int c = LANE; c < s->d; c += LANES) {
         query[c / LANES] = kb_load(&a->q, first_element_of(s, at) + c);
         into->weighted[c] = 0;
@@ -69,7 +69,7 @@ KB_FUNCTION void summarise(const attention *a, row at, int team, int teams, summ
 KB_FUNCTION void merge_and_store(const attention *a, row at, const summary *parts, int teams)
 {
     const sdpa_shape *s = &a->shape;
-    kb_real peak = -INFINITY, total = 0, weighted[LONGEST_HEAD / LANES] = {0};
+    kb_real peak = -INFINITY, total = 0, weighted[MAX_HEAD_LENGTH / LANES] = {0};
     for (int i = 0; i < teams; i++)
         peak = parts[i].peak > peak ? parts[i].peak : peak;
     for (int i = 0; i < teams && parts[i].total > 0; i++) {
@@ -79,7 +79,7 @@ KB_FUNCTION void merge_and_store(const attention *a, row at, const summary *part
             weighted[c / LANES] += kept * parts[i].weighted[c];
     }
     const kb_real largest_probability = total > 0 ? 1 / total : 0;
-    const double limit = a->impls_o.dtype == KB_E4M3 ? (double)LARGEST_E4M3 : HUGE_VAL;
+    const double limit = a->impls_o.dtype == KB_E4M3 ? (double)MAX_E4M3 : HUGE_VAL;
     for (int c = LANE; c < s->d; c += LANES) {
         const double value = kb_load(&a->descale_v, 0) * largest_probability * weighted[c / LANES];
         kb_store(&a->o, first_element_of(s, at) + c,
@@ -92,9 +92,9 @@ KB_FUNCTION void merge_and_store(const attention *a, row at, const summary *part
 }
 
 #ifdef __CUDACC__
-enum { TEAM_THREADS = 32, MOST_TEAMS = 32, KEYS_FOR_A_TEAM = 128 };
+enum { TEAM_THREADS = 32, MAX_TEAMS = 32, KEYS_FOR_A_TEAM = 128 };
 
-static __global__ void __launch_bounds__(TEAM_THREADS *MOST_TEAMS)
+static __global__ void __launch_bounds__(TEAM_THREADS *MAX_TEAMS)
     attend_block_per_row(const __grid_constant__ attention a, kb_range rows)
 {
     extern __shared__ summary parts[];
@@ -113,7 +113,7 @@ static kb_status attend(kb_call *call, const attention *a, kb_range rows)
 {
 #ifdef __CUDACC__
     if (call->device->kind == KB_CUDA) {
-        const int teams = min(MOST_TEAMS, 1 + sdpa_widest_row(a->shape.mask) / KEYS_FOR_A_TEAM);
+        const int teams = min(MAX_TEAMS, 1 + sdpa_widest_row(a->shape.mask) / KEYS_FOR_A_TEAM);
         attend_block_per_row<<<(unsigned)fmin((double)rows.count, 0x1p20),
                                dim3(TEAM_THREADS, teams), teams * sizeof(summary),
                                (cudaStream_t)call->stream>>>(*a, rows);

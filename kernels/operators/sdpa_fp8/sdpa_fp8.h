@@ -24,7 +24,7 @@ enum {
 };
 enum { Q, K, V, DESCALE_Q, DESCALE_K, DESCALE_V, SCALE_O, O, AMAX_O, LSE, AMAX_S, TENSOR_COUNT };
 
-enum { LONGEST_HEAD = 128, LARGEST_E4M3 = 448 };
+enum { MAX_HEAD_LENGTH = 128, MAX_E4M3 = 448 };
 
 typedef struct {
     int32_t batch, hq, hk, d;

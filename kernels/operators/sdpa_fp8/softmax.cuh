@@ -86,7 +86,7 @@ struct running_softmax {
             }
             pin(weights);
             const float largest = fmaxf(fmaxf(sums[0], sums[1]), fmaxf(sums[2], sums[3]));
-            if (!__any_sync(ALL_LANES, !lower && largest > float(LARGEST_E4M3)))
+            if (!__any_sync(ALL_LANES, !lower && largest > float(MAX_E4M3)))
                 break;
         }
         total[0] += sums[0] + sums[1];

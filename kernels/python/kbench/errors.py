@@ -33,9 +33,9 @@ def status_of(error: BaseException) -> int:
     return abi.KB_FAILED
 
 
-def explain(error: BaseException, most_bytes: int) -> str:
+def explain(error: BaseException, max_bytes: int) -> str:
     """One line that says what happened, then as much of the traceback's end as fits."""
-    summary = str(error).strip().partition("\n")[0][: most_bytes // 4]
+    summary = str(error).strip().partition("\n")[0][: max_bytes // 4]
     if isinstance(error, Unsupported):
         return summary
     if not isinstance(error, Error):
@@ -46,7 +46,7 @@ def explain(error: BaseException, most_bytes: int) -> str:
     ]
     if status_of(error) != abi.KB_FAILED or not (trace.stack or isinstance(error, SyntaxError)):
         return summary
-    room = max(most_bytes - len(encode(summary)) - 8, 1)
+    room = max(max_bytes - len(encode(summary)) - 8, 1)
     details = encode("".join(trace.format()).rstrip())
     cut = "…" if len(details) > room else ""
     return f"{summary}\n{cut}{details[-room:].decode(errors='ignore')}"

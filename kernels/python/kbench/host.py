@@ -20,7 +20,7 @@ from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
 
 _CACHES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
-_MOST_ERROR_BYTES = 900  # what the daemon keeps of a refusal
+_MAX_ERROR_BYTES = 900  # what the daemon keeps of a refusal
 
 
 def _set_up_caches(folder: str | None, retune: bool) -> None:
@@ -82,7 +82,7 @@ def _load_plugin(path: str) -> None:
         _import_plugin(Path(path).absolute())
         _register_new()
     except BaseException as error:
-        cause = explain(error, _MOST_ERROR_BYTES - len(path))
+        cause = explain(error, _MAX_ERROR_BYTES - len(path))
         raise Error(f"cannot load the plug-in {path}: {cause}") from None
 
 
@@ -142,7 +142,7 @@ class Host:
         except Error as error:
             reply = {"error": str(error)}
         except BaseException as error:
-            reply = {"error": explain(error, _MOST_ERROR_BYTES)}
+            reply = {"error": explain(error, _MAX_ERROR_BYTES)}
         if name in ("prepare", "measure", "profile") or "error" in reply:
             reply = self.import_error() or reply
         sys.stdout.flush()

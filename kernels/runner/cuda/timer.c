@@ -11,9 +11,9 @@
 #define HOST_COST_CALLS 5
 #define LONG_LAUNCH_NS 300000
 #define HOLD_NS 10000
-#define LONGEST_HOLD_NS 20e6
+#define MAX_HOLD_NS 20e6
 /* On an H200, CUPTI adds 60 ns more to the later samples of a longer batch. */
-#define LARGEST_BATCH 20
+#define MAX_BATCH 20
 
 static struct {
     const workload *work;
@@ -98,7 +98,7 @@ static bool enqueue_sample(bool persisting, outcome *out)
         launch_begin_marker(0, gpu.stream); /* A graph arrives whole. */
         gpu_note(cudaGraphLaunch(self.graph.executable, gpu.stream));
     } else {
-        const double hold_ns = self.unordered ? 0 : fmin(2 * self.host_ns, LONGEST_HOLD_NS);
+        const double hold_ns = self.unordered ? 0 : fmin(2 * self.host_ns, MAX_HOLD_NS);
         launch_begin_marker(HOLD_NS + (int64_t)hold_ns, gpu.stream);
         /* Work that waits for nothing would run into the flush, or into the next sample. */
         if (self.unordered)
@@ -221,4 +221,4 @@ static void close_timer(void)
     memset(&self, 0, sizeof self);
 }
 
-const timer cupti_timer = {open_timer, take, keep, report, tick_ns, close_timer, LARGEST_BATCH};
+const timer cupti_timer = {open_timer, take, keep, report, tick_ns, close_timer, MAX_BATCH};

@@ -14,7 +14,7 @@
 #define BUFFER_BYTES ((size_t)256 << 10)
 
 /* Checks and library code between two cases are of no interest, and must not pile up. */
-#define MOST_PENDING_RECORDS 1000000
+#define MAX_PENDING_RECORDS 1000000
 
 /* Later record types only append to these, so they serve every CUPTI from 12.0 on. */
 typedef CUpti_ActivityKernel9 kernel_record;
@@ -113,7 +113,7 @@ static void add_record(const CUpti_Activity *record)
         converted = from_memset((const memset_record *)record);
     else
         return;
-    if (pending.count == MOST_PENDING_RECORDS) {
+    if (pending.count == MAX_PENDING_RECORDS) {
         pending.dropped_count++;
         return;
     }
@@ -121,11 +121,11 @@ static void add_record(const CUpti_Activity *record)
     pending.items[pending.count++] = converted;
 }
 
-static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     *buffer = alloc_resize(NULL, BUFFER_BYTES, 1);
     *size = BUFFER_BYTES;
-    *most_records = 0;
+    *max_records = 0;
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream_id, uint8_t *buffer,

@@ -40,14 +40,14 @@ static bool calibrate(cJSON *limits, int64_t free_bytes, kb_error *err)
     if (!buffer)
         return true; /* Results then have no share of the limit. */
     memset(buffer, 1, 2 * CALIBRATION_BYTES);
-    double least_ns = INFINITY;
+    double min_ns = INFINITY;
     for (int i = 0; i < 3; i++) {
         const int64_t start_ns = clock_monotonic_ns();
         copy(buffer + CALIBRATION_BYTES, buffer, CALIBRATION_BYTES);
         __asm__ volatile("" : : "r"(buffer) : "memory"); /* Nobody reads the copy. */
-        least_ns = fmin(least_ns, (double)(clock_monotonic_ns() - start_ns));
+        min_ns = fmin(min_ns, (double)(clock_monotonic_ns() - start_ns));
     }
-    json_set_number(limits, "copy_tb_per_s", (double)(2 * CALIBRATION_BYTES) / least_ns / 1e3);
+    json_set_number(limits, "copy_tb_per_s", (double)(2 * CALIBRATION_BYTES) / min_ns / 1e3);
     free(buffer);
     return true;
 }

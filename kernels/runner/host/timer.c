@@ -43,15 +43,15 @@ static void report(outcome *out)
 /* The least step between two readings, which includes the cost of reading. */
 static double tick_ns(void)
 {
-    static int64_t least_ns = INT64_MAX;
-    for (int tries = least_ns == INT64_MAX ? 100 : 0; tries > 0; tries--) {
+    static int64_t min_ns = INT64_MAX;
+    for (int tries = min_ns == INT64_MAX ? 100 : 0; tries > 0; tries--) {
         const int64_t start_ns = clock_monotonic_ns();
         int64_t step_ns = 0;
         while (step_ns == 0)
             step_ns = clock_monotonic_ns() - start_ns;
-        least_ns = step_ns < least_ns ? step_ns : least_ns;
+        min_ns = step_ns < min_ns ? step_ns : min_ns;
     }
-    return (double)least_ns;
+    return (double)min_ns;
 }
 
 static void close_timer(void)
@@ -59,5 +59,4 @@ static void close_timer(void)
     timed = NULL;
 }
 
-const timer host_timer = {open_timer,         take, keep, report, tick_ns, close_timer,
-                          TIMER_LARGEST_BATCH};
+const timer host_timer = {open_timer, take, keep, report, tick_ns, close_timer, TIMER_MAX_BATCH};

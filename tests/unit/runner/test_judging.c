@@ -62,7 +62,7 @@ static void chosen_slices_include_both_ends_and_never_overlap(void **state)
     for (uint64_t seed = 0; seed < 2000; seed++) {
         const int64_t slices = 1 + (int64_t)(kb_random_bits(seed, 0) % (seed % 2 ? 40 : 100000));
         const double share = pow(kb_random_uniform(seed, 1), 3);
-        kb_range runs[MOST_SLICE_RUNS];
+        kb_range runs[MAX_SLICE_RUNS];
         const size_t count = reference_choose_slices(slices, share, runs);
         int64_t end = 0, total = 0;
         for (size_t i = 0; i < count; i++) {
@@ -73,7 +73,7 @@ static void chosen_slices_include_both_ends_and_never_overlap(void **state)
         assert_int_equal(runs[0].first, 0);
         assert_int_equal(end, slices);
         assert_true((double)total >= share * (double)slices);
-        assert_true((double)total <= share * (double)slices + MOST_SLICE_RUNS + 1);
+        assert_true((double)total <= share * (double)slices + MAX_SLICE_RUNS + 1);
     }
 }
 

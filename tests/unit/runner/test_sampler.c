@@ -60,7 +60,7 @@ static outcome play(script wanted, double time_cap_ns)
                                    .keep = keep,
                                    .report = report,
                                    .tick_ns = tick_ns,
-                                   .largest_batch = TIMER_LARGEST_BATCH};
+                                   .largest_batch = TIMER_MAX_BATCH};
     playing = wanted;
     batches_taken = 0;
     outcome out = outcome_new();

@@ -92,11 +92,11 @@ static inline void gdn_set_tolerances(kb_tensor *tensors, const gdn_shape *s, in
     const double fp32_slack = 1e-5;
     const double q_length = inputs == ZERO_Q ? 0 : s->l2norm ? 1 : sqrt(s->dk);
     /* Near zero fp16 has a fixed step, whatever the scale. */
-    const double least_step = tensors[OUT].dtype == KB_F16 && q_length > 0 ? 0x1p-24 : 0;
+    const double min_step = tensors[OUT].dtype == KB_F16 && q_length > 0 ? 0x1p-24 : 0;
     tensors[STATE].tolerance =
         (kb_tolerance){.rtol = fp32_slack, .atol = fp32_slack, .norm = fp32_slack};
     tensors[OUT].tolerance =
-        rounded_once(tensors[OUT].dtype, fp32_slack * s->scale * q_length + least_step);
+        rounded_once(tensors[OUT].dtype, fp32_slack * s->scale * q_length + min_step);
 }
 
 /* Ends a plan whose tensors are declared: refuses params that contradict each other, and sets the

@@ -115,8 +115,8 @@ __device__ __forceinline__ void prefetch_row(const backward_args<T> &args, uint3
 template <bool CENTRED, typename T>
 __device__ __forceinline__ void prefetch_statistics(const backward_args<T> &args)
 {
-    constexpr uint32_t MOST_ROWS = 16384;
-    if (const uint32_t bytes = min(args.m, MOST_ROWS) / VECTOR * sizeof(float4)) {
+    constexpr uint32_t MAX_ROWS = 16384;
+    if (const uint32_t bytes = min(args.m, MAX_ROWS) / VECTOR * sizeof(float4)) {
         prefetch_to_l2(args.rstd, bytes);
         if constexpr (CENTRED)
             prefetch_to_l2(args.mu, bytes);
