@@ -36,13 +36,13 @@ struct backward_args {
 };
 
 template <int WIDTH> struct block {
-    static constexpr int PANELS = WIDTH / PANEL_HALVES, SUMS = WIDTH / 2;
+    static constexpr int PANELS = WIDTH / PANEL_HALVES, ACC_COUNT = WIDTH / 2;
 
     panel<BLOCK_KEYS> k[PANELS], v[PANELS];
     panel<TILE_ROWS> q[2][PANELS], dout[2][PANELS];
     panel<BLOCK_KEYS> ds[2]; /* a row for each key */
     union outbox {
-        float4 sums[SUMS / 4][WARPGROUP_THREADS];
+        float4 acc[ACC_COUNT / 4][WARPGROUP_THREADS];
         panel<TILE_ROWS> rounded[2][PANELS]; /* grad_k, then grad_v */
     } outboxes[2];
     row_terms terms[2]; /* they come and go with q */
@@ -139,7 +139,7 @@ template <int WIDTH> struct block {
     __device__ __forceinline__ void send_share(const backward_args &args, int half, share of,
                                                progress &at)
     {
-        float *sum = args.work.sums + int64_t(of.sum) * TILE_ROWS * WIDTH;
+        float *sum = args.work.acc + int64_t(of.sum) * TILE_ROWS * WIDTH;
         int *next_turn = args.work.next_turns + of.sum;
         if (args.ordered)
             wait_for_turn(next_turn, of.turn);
@@ -250,57 +250,59 @@ template <int WIDTH> struct block {
                                                  const panel<BLOCK_KEYS> *keys, int half,
                                                  const panel<TILE_ROWS> *queries)
     {
-        begin_products();
+        wgmma_begin();
 #pragma unroll
         for (int j = 0; j < WIDTH / 16; j++)
-            multiply<bf16>(scores, along_rows(keys, j, half * TILE_ROWS), along_rows(queries, j),
-                           j > 0);
-        commit_products();
+            wgmma<bf16>(scores, along_rows(keys, j, half * TILE_ROWS), along_rows(queries, j),
+                        j > 0);
+        wgmma_commit();
     }
 
-    __device__ __forceinline__ void start_key_gradient(float (&gradient)[SUMS],
+    __device__ __forceinline__ void start_key_gradient(float (&gradient)[ACC_COUNT],
                                                        fragment (&weights)[FRAGMENTS],
                                                        const panel<TILE_ROWS> *queries)
     {
-        begin_products(gradient, weights);
+        wgmma_begin(gradient, weights);
 #pragma unroll
         for (int j = 0; j < FRAGMENTS; j++)
-            multiply<bf16>(gradient, weights[j], down_rows(queries, j));
-        commit_products();
+            wgmma<bf16>(gradient, weights[j], down_rows(queries, j));
+        wgmma_commit();
     }
 
-    __device__ __forceinline__ void start_query_gradient(float (&gradient)[SUMS], uint32_t step)
+    __device__ __forceinline__ void start_query_gradient(float (&gradient)[ACC_COUNT],
+                                                         uint32_t step)
     {
         ds_ring.wait_until_full(step);
-        begin_products();
+        wgmma_begin();
 #pragma unroll
         for (int j = 0; j < BLOCK_KEYS / 16; j++)
-            multiply<bf16>(gradient, down_rows(&ds[step % 2], j), down_rows(k, j), j > 0);
-        commit_products();
+            wgmma<bf16>(gradient, down_rows(&ds[step % 2], j), down_rows(k, j), j > 0);
+        wgmma_commit();
     }
 
-    __device__ __forceinline__ void post_share(int half, const float (&sums)[SUMS], progress &at)
+    __device__ __forceinline__ void post_share(int half, const float (&acc)[ACC_COUNT],
+                                               progress &at)
     {
         mbarrier &full = outbox_rings[half].acquire(at.sent++);
 #pragma unroll
-        for (int i = 0; i < SUMS / 4; i++)
-            outboxes[half].sums[i][threadIdx.x % WARPGROUP_THREADS] = {
-                sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+        for (int i = 0; i < ACC_COUNT / 4; i++)
+            outboxes[half].acc[i][threadIdx.x % WARPGROUP_THREADS] = {
+                acc[4 * i], acc[4 * i + 1], acc[4 * i + 2], acc[4 * i + 3]};
         hand_over(full);
     }
 
-    __device__ __forceinline__ void post_rounded(int half, float scale, float (&grad_k)[SUMS],
-                                                 const float (&grad_v)[SUMS], progress &at)
+    __device__ __forceinline__ void post_rounded(int half, float scale, float (&grad_k)[ACC_COUNT],
+                                                 const float (&grad_v)[ACC_COUNT], progress &at)
     {
 #pragma unroll
-        for (int i = 0; i < SUMS; i++)
+        for (int i = 0; i < ACC_COUNT; i++)
             grad_k[i] *= scale;
         mbarrier &full = outbox_rings[half].acquire(at.sent++);
 #pragma unroll
         for (int j = 0; j < WIDTH / 16; j++) {
-            store_fragment<UPRIGHT>(outboxes[half].rounded[0][j / 4], warp_row(), j % 4 * 16,
+            store_fragment<K_MAJOR>(outboxes[half].rounded[0][j / 4], warp_row(), j % 4 * 16,
                                     pack_fragment<bf16>(&grad_k[8 * j]));
-            store_fragment<UPRIGHT>(outboxes[half].rounded[1][j / 4], warp_row(), j % 4 * 16,
+            store_fragment<K_MAJOR>(outboxes[half].rounded[1][j / 4], warp_row(), j % 4 * 16,
                                     pack_fragment<bf16>(&grad_v[8 * j]));
         }
         hand_over(full);
@@ -308,8 +310,8 @@ template <int WIDTH> struct block {
 
     /* Meets one query tile, and leaves the product for grad_v running. */
     __device__ __forceinline__ void meet(const backward_args &args, int half, uint32_t step,
-                                         int first_query, int first_key, float (&grad_k)[SUMS],
-                                         float (&grad_v)[SUMS])
+                                         int first_query, int first_key, float (&grad_k)[ACC_COUNT],
+                                         float (&grad_v)[ACC_COUNT])
     {
         const uint32_t stage = step % 2;
         float p[SCORES], dp[SCORES];
@@ -320,7 +322,7 @@ template <int WIDTH> struct block {
         start_scores(dp, v, half, dout[stage]);
 
         const column_terms lse(terms[stage].lse);
-        wait_for_products<1>(p);
+        wgmma_wait<1>(p);
         const attention_mask &mask = args.plan.shape.mask;
         if (!mask_shows_all(mask, first_query, TILE_ROWS, first_key, TILE_ROWS))
             hide(mask, first_query, first_key, p);
@@ -331,14 +333,14 @@ template <int WIDTH> struct block {
         const column_terms delta(terms[stage].delta);
         pin(p);
         mbarrier &ds_full = ds_ring.acquire(step);
-        wait_for_products(dp);
+        wgmma_wait(dp);
 #pragma unroll
         for (int i = 0; i < SCORES; i++)
             dp[i] = p[i] * (dp[i] - delta.of_score(i));
 #pragma unroll
         for (int j = 0; j < FRAGMENTS; j++) {
             ds_rounded[j] = pack_fragment<bf16>(&dp[8 * j]);
-            store_fragment<UPRIGHT>(ds[stage], half * TILE_ROWS + warp_row(), 16 * j,
+            store_fragment<K_MAJOR>(ds[stage], half * TILE_ROWS + warp_row(), 16 * j,
                                     ds_rounded[j]);
         }
         start_key_gradient(grad_k, ds_rounded, q[stage]);
@@ -347,7 +349,7 @@ template <int WIDTH> struct block {
             p_rounded[j] = pack_fragment<bf16>(&p[8 * j]);
         start_key_gradient(grad_v, p_rounded, dout[stage]);
         hand_over(ds_full);
-        wait_for_products<1>(grad_k);
+        wgmma_wait<1>(grad_k);
         q_ring.release_by_each_lane(step);
     }
 
@@ -358,28 +360,28 @@ template <int WIDTH> struct block {
         const int last_tile = same_in_warp(item.last_tile);
         const int first_key = same_in_warp(item.key_block) * BLOCK_KEYS + half * TILE_ROWS;
         item_ring.release_by_each_lane(at.item);
-        float grad_k[SUMS] = {}, grad_v[SUMS] = {};
+        float grad_k[ACC_COUNT] = {}, grad_v[ACC_COUNT] = {};
         key_ring.wait_until_full(at.item);
 #pragma unroll 1
         for (int index = 0; index < tiles; index++, at.step++) {
             meet(args, half, at.step, (last_tile - index) * TILE_ROWS, first_key, grad_k, grad_v);
             if (index > 0 && at.step % 2 != half) {
-                float grad_q[SUMS];
+                float grad_q[ACC_COUNT];
                 start_query_gradient(grad_q, at.step - 1);
-                wait_for_products<1>(grad_v);
+                wgmma_wait<1>(grad_v);
                 dout_ring.release(at.step);
-                wait_for_products(grad_q);
+                wgmma_wait(grad_q);
                 ds_ring.release(at.step - 1);
                 post_share(half, grad_q, at);
             } else {
-                wait_for_products(grad_v);
+                wgmma_wait(grad_v);
                 dout_ring.release(at.step);
             }
         }
         if (tiles > 0 && at.step % 2 != half) {
-            float grad_q[SUMS];
+            float grad_q[ACC_COUNT];
             start_query_gradient(grad_q, at.step - 1);
-            wait_for_products(grad_q);
+            wgmma_wait(grad_q);
             ds_ring.release(at.step - 1);
             key_ring.release(at.item);
             post_share(half, grad_q, at);

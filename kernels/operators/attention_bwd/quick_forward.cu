@@ -24,14 +24,14 @@ template <int KEY, int VALUE> struct stages {
     panel<TILE_KEYS> k[2][KEY / PANEL_HALVES], v[2][VALUE / PANEL_HALVES];
 };
 
-/* sums[16 x 16] += a * the transpose of b */
-__device__ __forceinline__ void add_product(float *sums, const fragment &a, const fragment &b)
+/* acc[16 x 16] += a * the transpose of b */
+__device__ __forceinline__ void add_product(float *acc, const fragment &a, const fragment &b)
 {
 #pragma unroll
-    for (int half = 0; half < 2; half++, sums += 4)
+    for (int half = 0; half < 2; half++, acc += 4)
         asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, "
             "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+            : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
             : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]),
               "r"(b.pairs[half]), "r"(b.pairs[half + 2]));
 }
@@ -58,10 +58,10 @@ __device__ __forceinline__ void start_copy(panel<TILE_KEYS> (&to)[PANELS], const
 struct running_softmax {
     float largest = -1e30F, total = 0;
 
-    /* Turns the row's scores into weights, and rescales its sums to match. */
+    /* Turns the row's scores into weights, and rescales its accumulators to match. */
     template <int COUNT>
     __device__ __forceinline__ void absorb(int lower, float (&scores)[TILE_KEYS / 2],
-                                           float (&sums)[COUNT])
+                                           float (&acc)[COUNT])
     {
         float raised = largest;
 #pragma unroll
@@ -79,12 +79,12 @@ struct running_softmax {
         }
 #pragma unroll
         for (int i = 0; i < COUNT / 2; i++)
-            sums[i / 2 * 4 + 2 * lower + i % 2] *= kept;
+            acc[i / 2 * 4 + 2 * lower + i % 2] *= kept;
     }
 
     template <int COUNT>
     __device__ __forceinline__ void finish(const forward_args &args, row_place at, int lower,
-                                           const float (&sums)[COUNT])
+                                           const float (&acc)[COUNT])
     {
         total += __shfl_xor_sync(0xFFFFFFFFU, total, 1);
         total += __shfl_xor_sync(0xFFFFFFFFU, total, 2);
@@ -96,8 +96,8 @@ struct running_softmax {
                       query_row(s, at.batch, at.token, at.head) * COUNT + threadIdx.x % 4;
 #pragma unroll
         for (int j = 0; j < COUNT / 4; j++)
-            o[4 * j] = pack_pair<bf16>(share * sums[4 * j + 2 * lower],
-                                       share * sums[4 * j + 2 * lower + 1]);
+            o[4 * j] =
+                pack_pair<bf16>(share * acc[4 * j + 2 * lower], share * acc[4 * j + 2 * lower + 1]);
         if (threadIdx.x % 4 == 0)
             args.lse[lse_index(s, at.batch, at.token, at.head)] =
                 (largest + log2f(total)) * float(M_LN2);
@@ -131,7 +131,7 @@ static __global__ void __launch_bounds__(THREADS) attention_bwd_forward(const fo
         start_copy(tiles.v[stage], args.v, s, {batch, key, head / s.group});
     };
 
-    float sums[VALUE / 2] = {};
+    float acc[VALUE / 2] = {};
     running_softmax upper, lower;
     start_copies(0, keys.first);
     for (int key = keys.first, stage = 0; key < keys.end; key += TILE_KEYS, stage ^= 1) {
@@ -145,7 +145,7 @@ static __global__ void __launch_bounds__(THREADS) attention_bwd_forward(const fo
 #pragma unroll
             for (int j = 0; j < TILE_KEYS / 16; j++)
                 add_product(&scores[8 * j], q[c],
-                            load_fragment<UPRIGHT>(tiles.k[stage][c / 4], 16 * j, c % 4 * 16));
+                            load_fragment<K_MAJOR>(tiles.k[stage][c / 4], 16 * j, c % 4 * 16));
 #pragma unroll
         for (int i = 0; i < TILE_KEYS / 2; i++)
             scores[i] *= scale_log2;
@@ -157,19 +157,19 @@ static __global__ void __launch_bounds__(THREADS) attention_bwd_forward(const fo
                     scores[i] = -INFINITY;
             }
         }
-        upper.absorb(0, scores, sums);
-        lower.absorb(1, scores, sums);
+        upper.absorb(0, scores, acc);
+        lower.absorb(1, scores, acc);
 #pragma unroll
         for (int j = 0; j < TILE_KEYS / 16; j++) {
             const fragment weights = pack_fragment<bf16>(&scores[8 * j]);
 #pragma unroll
             for (int c = 0; c < VALUE / 16; c++)
-                add_product(&sums[8 * c], weights,
+                add_product(&acc[8 * c], weights,
                             load_fragment<TRANSPOSED>(tiles.v[stage][c / 4], 16 * j, c % 4 * 16));
         }
     }
-    upper.finish(args, {batch, query, head}, 0, sums);
-    lower.finish(args, {batch, query + 8, head}, 1, sums);
+    upper.finish(args, {batch, query, head}, 0, acc);
+    lower.finish(args, {batch, query + 8, head}, 1, acc);
 }
 
 template <int KEY, int VALUE> static kb_status launch(kb_call *call, const bwd_shape &s)

@@ -21,7 +21,7 @@ struct opening_args {
 
 struct rounding_args {
     schedule plan;
-    const float4 *sums;
+    const float4 *acc;
     uint4 *grad_q, *grad_k, *grad_v;
 };
 
@@ -97,7 +97,7 @@ static __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < 4 * ROUNDS; i++) {
         const int thread = 4 * (first_quad + i / 4 * (THREADS / PIECES)) + i % 4;
         held[i / 4][i % 4] =
-            has_shares ? args.sums[(sum * PIECES + piece) * 128 + thread] : float4{};
+            has_shares ? args.acc[(sum * PIECES + piece) * 128 + thread] : float4{};
     }
 #pragma unroll
     for (int i = 0; i < ROUNDS; i++) {
@@ -136,7 +136,7 @@ kb_status open_workspace(kb_call *call, const schedule &plan, bool ordered)
 kb_status round_sums(kb_call *call, const schedule &plan)
 {
     const kb_tensor *tensors = call->tensors;
-    const rounding_args args = {plan, reinterpret_cast<float4 *>(workspace_of(call, plan).sums),
+    const rounding_args args = {plan, reinterpret_cast<float4 *>(workspace_of(call, plan).acc),
                                 static_cast<uint4 *>(tensors[GRAD_Q].data),
                                 static_cast<uint4 *>(tensors[GRAD_K].data),
                                 static_cast<uint4 *>(tensors[GRAD_V].data)};

@@ -12,16 +12,16 @@ struct alignas(16) row_terms {
     float lse[TILE_ROWS], delta[TILE_ROWS];
 };
 
-/* Of each 16 rows, the four that a lane meets as columns of its sums lie together. */
+/* Of each 16 rows, the four that a lane meets as columns of its accumulators lie together. */
 __device__ __forceinline__ int term_slot(int row)
 {
     return row / 16 * 16 + row / 2 % 4 * 4 + row / 8 % 2 * 2 + row % 2;
 }
 
-/* A tile of sums lies as a warpgroup holds it: float4 [width / 8][thread]. */
+/* A tile of accumulators lies as a warpgroup holds it: float4 [width / 8][thread]. */
 struct workspace {
     int *next_ticket, *next_turns;
-    float *sums;
+    float *acc;
     row_terms *terms;
 };
 
@@ -34,10 +34,11 @@ inline workspace workspace_of(const kb_call *call, const schedule &plan)
             reinterpret_cast<row_terms *>(base + at.terms_offset)};
 }
 
-/* Works out the row terms and zeroes the counters; and the sums too, unless they are `ordered`. */
+/* Works out the row terms and zeroes the counters; and the accumulators too, unless they are
+ * `ordered`. */
 kb_status open_workspace(kb_call *call, const schedule &plan, bool ordered);
 
-/* Scales the sums and rounds them into the gradients. */
+/* Scales the accumulators and rounds them into the gradients. */
 kb_status round_sums(kb_call *call, const schedule &plan);
 
 #endif

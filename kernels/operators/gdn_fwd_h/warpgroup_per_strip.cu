@@ -2,10 +2,10 @@
  * that by the chain from chunk to chunk.
  *
  * A warpgroup owns a strip of 64 values of one head, and holds that part of the state transposed,
- * in fp32, as its sums. At each chunk it rounds the state into shared memory, from where the copy
- * engine stores it as h while the tensor cores read it as the operand of (w S)^T. The corrections
- * then come out in just the layout that the update's A operand needs, so they stay in registers.
- * A last warp loads k, w and u ahead, 64 tokens at a time, and works out the decays. */
+ * in fp32, as its accumulators. At each chunk it rounds the state into shared memory, from where
+ * the copy engine stores it as h while the tensor cores read it as the operand of (w S)^T. The
+ * corrections then come out in just the layout that the update's A operand needs, so they stay in
+ * registers. A last warp loads k, w and u ahead, 64 tokens at a time, and works out the decays. */
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
@@ -26,7 +26,8 @@ struct passing_args {
 /* STRIPS warpgroups share a block, and with it one copy of k and w. */
 template <int KEY, int STRIPS, int STAGES> struct block {
     static constexpr int KEY_PANELS = KEY / PANEL_HALVES;
-    /* Two warpgroups with 128 sums each have enough registers only if a third gives up its own. */
+    /* Two warpgroups with 128 accumulators each have enough registers only if a third gives up its
+     * own. */
     static constexpr bool MOVES_REGISTERS = KEY == 256 && STRIPS == 2;
     static constexpr int THREADS =
         STRIPS * WARPGROUP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
@@ -112,12 +113,12 @@ template <int KEY, int STRIPS, int STAGES> struct block {
         const decays &decay = stage_decays[step % STAGES];
         float recalled[TILE / 2];
         ring.wait_until_full(step);
-        begin_products();
+        wgmma_begin();
 #pragma unroll
         for (int j = 0; j < KEY / 16; j++)
-            multiply<bf16>(recalled, down_rows(&rounded_state[strip], j), along_rows(from.w, j),
-                           j > 0);
-        commit_products();
+            wgmma<bf16>(recalled, down_rows(&rounded_state[strip], j), along_rows(from.w, j),
+                        j > 0);
+        wgmma_commit();
 
         const float carried = starts_chunk ? decay.of_chunk : 1;
 #pragma unroll
@@ -127,7 +128,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
 #pragma unroll
         for (int j = 0; j < TILE / 16; j++)
             corrections[j] = load_fragment<TRANSPOSED>(from.u[strip], 16 * j, warp_value());
-        wait_for_products(recalled);
+        wgmma_wait(recalled);
 
 #pragma unroll
         for (int i = 0; i < TILE / 4; i++) {
@@ -137,12 +138,12 @@ template <int KEY, int STRIPS, int STAGES> struct block {
             pair = pack_pair<bf16>((u.x - recalled[2 * i]) * factor.x,
                                    (u.y - recalled[2 * i + 1]) * factor.y);
         }
-        begin_products(state, corrections);
+        wgmma_begin(state, corrections);
 #pragma unroll
         for (int j = 0; j < TILE / 16; j++)
-            multiply<bf16>(state, corrections[j], down_rows(from.k, j));
-        commit_products();
-        wait_for_products(state);
+            wgmma<bf16>(state, corrections[j], down_rows(from.k, j));
+        wgmma_commit();
+        wgmma_wait(state);
         ring.release_by_each_lane(step);
     }
 

@@ -39,9 +39,9 @@ static __device__ __forceinline__ float4 cut_to_tf32(float4 v)
 /* Returns the products with the tokens' own keys. Tensor cores round their sums towards zero, so
  * the state's small terms are added up apart. */
 template <int TILES, typename T>
-static __device__ __forceinline__ products multiply(products (&with_state)[TILES],
-                                                    const float4 (&state)[TILES][VECTORS],
-                                                    const key_pair<T> *keys)
+static __device__ __forceinline__ products mma_products(products (&with_state)[TILES],
+                                                        const float4 (&state)[TILES][VECTORS],
+                                                        const key_pair<T> *keys)
 {
     products with_keys = {}, with_rest[TILES] = {};
 #pragma unroll
@@ -147,7 +147,7 @@ static __global__ void __launch_bounds__(THREADS) gdn_products_first(const mtp_a
     const auto &own = tokens[min(quad, args.t - 1)];
 
     products with_state[TILES] = {};
-    const products with_keys = multiply(with_state, state, own.keys + lane);
+    const products with_keys = mma_products(with_state, state, own.keys + lane);
     const step_factors factor = own.factor;
     float v[TILES][2], update[TILES][2];
 #pragma unroll

@@ -2,9 +2,9 @@
  * products from chunk to chunk.
  *
  * One warpgroup owns a strip of 64 values of one sequence, and holds that part of the state
- * transposed, in fp32, as its sums. Each product's result is then laid out as the next one's A
- * operand, so the chain never leaves the registers. Two more warpgroups take turns to get a chunk's
- * B operands ready, with a thread running along the tokens of each channel. */
+ * transposed, in fp32, as its accumulators. Each product's result is then laid out as the next
+ * one's A operand, so the chain never leaves the registers. Two more warpgroups take turns to get a
+ * chunk's B operands ready, with a thread running along the tokens of each channel. */
 #include "chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
@@ -78,8 +78,8 @@ struct channel {
     }
 };
 
-/* A thread's share of a strip of a matrix of `dv` columns, as transposed sums. Its two rows of the
- * sums stand for neighbouring values, so that it moves pairs. */
+/* A thread's share of a strip of a matrix of `dv` columns, as transposed accumulators. Its two rows
+ * of the accumulators stand for neighbouring values, so that it moves pairs. */
 struct strip_share {
     int value, dv;
 
@@ -89,78 +89,78 @@ struct strip_share {
     }
 
     template <int ROWS>
-    __device__ __forceinline__ void load(const float *matrix, int rows, float *sums) const
+    __device__ __forceinline__ void load(const float *matrix, int rows, float *acc) const
     {
 #pragma unroll
         for (int i = 0; i < ROWS / 4; i++) {
             const auto *from = reinterpret_cast<const float2 *>(matrix + (row_of(i) * dv + value));
             const float2 pair = row_of(i) < rows ? __ldg(from) : float2{};
-            sums[i / 2 * 4 + i % 2] = pair.x;
-            sums[i / 2 * 4 + i % 2 + 2] = pair.y;
+            acc[i / 2 * 4 + i % 2] = pair.x;
+            acc[i / 2 * 4 + i % 2 + 2] = pair.y;
         }
     }
 
     template <int ROWS>
-    __device__ __forceinline__ void store(float *matrix, int rows, const float *sums) const
+    __device__ __forceinline__ void store(float *matrix, int rows, const float *acc) const
     {
 #pragma unroll
         for (int i = 0; i < ROWS / 4; i++)
             if (row_of(i) < rows)
                 *reinterpret_cast<float2 *>(matrix + (row_of(i) * dv + value)) = {
-                    sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + i % 2 + 2]};
+                    acc[i / 2 * 4 + i % 2], acc[i / 2 * 4 + i % 2 + 2]};
     }
 };
 
 template <int COUNT, orientation HOW>
-__device__ __forceinline__ void multiply_split(float (&sums)[COUNT], const fragment (&a)[PARTS],
-                                               operand<HOW> high, operand<HOW> low, bool add = true)
+__device__ __forceinline__ void wgmma_split(float (&acc)[COUNT], const fragment (&a)[PARTS],
+                                            operand<HOW> high, operand<HOW> low, bool add = true)
 {
-    multiply<__nv_bfloat16>(sums, a[LOW], high, add);
-    multiply<__nv_bfloat16>(sums, a[HIGH], low);
-    multiply<__nv_bfloat16>(sums, a[HIGH], high);
+    wgmma<__nv_bfloat16>(acc, a[LOW], high, add);
+    wgmma<__nv_bfloat16>(acc, a[HIGH], low);
+    wgmma<__nv_bfloat16>(acc, a[HIGH], high);
 }
 
-/* A thread has this many sums for a chunk's tokens. `sums` holds two such sets: first what the keys
- * recall, which becomes the corrections, and then the outputs. */
+/* A thread has this many accumulators for a chunk's tokens. `acc` holds two such sets: first what
+ * the keys recall, which becomes the corrections, and then the outputs. */
 constexpr int TOKEN_SUMS = CHUNK / 2;
 
 /* Also decays the state, while the tensor cores work on its copy. */
 __device__ __forceinline__ void read_state(const operands &from, float (&state)[KEY / 2],
-                                           float (&sums)[2 * TOKEN_SUMS])
+                                           float (&acc)[2 * TOKEN_SUMS])
 {
     fragment parts[KEY / 16][PARTS];
 #pragma unroll
     for (int j = 0; j < KEY / 16; j++) {
         split(&state[PIECE * j], parts[j]);
-        begin_products(parts[j]);
-        multiply_split(sums, parts[j], down_rows(&from.from_start[HIGH], j),
-                       down_rows(&from.from_start[LOW], j), j > 0);
+        wgmma_begin(parts[j]);
+        wgmma_split(acc, parts[j], down_rows(&from.from_start[HIGH], j),
+                    down_rows(&from.from_start[LOW], j), j > 0);
     }
-    commit_products();
+    wgmma_commit();
 #pragma unroll
     for (int i = 0; i < KEY / 2; i++)
         state[i] *= from.across[strip_share::row_of(i / 4 * 2 + i % 2)];
     pin(state);
-    wait_for_products(sums);
+    wgmma_wait(acc);
 }
 
 __device__ __forceinline__ void start_mixing(const operands &from, float (&values)[TOKEN_SUMS],
-                                             float (&sums)[2 * TOKEN_SUMS])
+                                             float (&acc)[2 * TOKEN_SUMS])
 {
 #pragma unroll
     for (int i = 0; i < TOKEN_SUMS; i++) {
-        values[i] -= sums[i];
-        sums[i] = 0;
+        values[i] -= acc[i];
+        acc[i] = 0;
     }
     fragment parts[2][PARTS];
     split(&values[0], parts[0]);
     split(&values[PIECE], parts[1]);
-    begin_products(sums, parts[0], parts[1]);
+    wgmma_begin(acc, parts[0], parts[1]);
 #pragma unroll
     for (int j = 0; j < 2; j++)
-        multiply_split(sums, parts[j], down_rows(&from.mix.parts[HIGH], j),
-                       down_rows(&from.mix.parts[LOW], j));
-    commit_products();
+        wgmma_split(acc, parts[j], down_rows(&from.mix.parts[HIGH], j),
+                    down_rows(&from.mix.parts[LOW], j));
+    wgmma_commit();
 }
 
 __device__ __forceinline__ void start_update(const operands &from, const float *corrections,
@@ -169,12 +169,11 @@ __device__ __forceinline__ void start_update(const operands &from, const float *
     fragment parts[2][PARTS];
     split(&corrections[0], parts[0]);
     split(&corrections[PIECE], parts[1]);
-    begin_products(state, parts[0], parts[1]);
+    wgmma_begin(state, parts[0], parts[1]);
 #pragma unroll
     for (int j = 0; j < 2; j++)
-        multiply_split(state, parts[j], along_rows(&from.to_end, j),
-                       along_rows(&from.to_end, 2 + j));
-    commit_products();
+        wgmma_split(state, parts[j], along_rows(&from.to_end, j), along_rows(&from.to_end, 2 + j));
+    wgmma_commit();
 }
 
 struct block {
@@ -218,20 +217,20 @@ struct block {
         for (int chunk = 0; chunk < s.chunks; chunk++, first += CHUNK * s.dv) {
             const operands &from = stages[chunk % STAGES];
             const int tokens = s.t - chunk * CHUNK;
-            float sums[2 * TOKEN_SUMS];
+            float acc[2 * TOKEN_SUMS];
             ring.wait_until_full(chunk);
             /* Waited for at the end of the turn instead, ptxas serialises the next products. */
-            wait_for_products(state);
+            wgmma_wait(state);
             if (chunk > 0)
                 ring.release_by_each_lane(chunk - 1);
-            read_state(from, state, sums);
-            start_mixing(from, values, sums);
+            read_state(from, state, acc);
+            start_mixing(from, values, acc);
             own.load<CHUNK>(args.v + first + CHUNK * s.dv, tokens - CHUNK, values);
-            wait_for_products(sums);
-            start_update(from, sums, state);
-            own.store<CHUNK>(args.out + first, tokens, &sums[TOKEN_SUMS]);
+            wgmma_wait(acc);
+            start_update(from, acc, state);
+            own.store<CHUNK>(args.out + first, tokens, &acc[TOKEN_SUMS]);
         }
-        wait_for_products(state);
+        wgmma_wait(state);
         own.store<KEY>(args.s1 + matrix, KEY, state);
     }
 

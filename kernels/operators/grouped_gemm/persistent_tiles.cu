@@ -43,7 +43,8 @@ struct product_args {
 template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> struct block {
     static constexpr int ROWS = WARPGROUPS * WARPGROUP_ROWS, PANELS = COLUMNS / PANEL_HALVES;
     static constexpr int WARPS = WARPGROUPS * WARPGROUP_THREADS / WARP_THREADS;
-    /* Two warpgroups with 128 sums each have enough registers only if a third gives up its own. */
+    /* Two warpgroups with 128 accumulators each have enough registers only if a third gives up its
+     * own. */
     static constexpr bool MOVES_REGISTERS = WARPGROUPS == 2;
     static constexpr int THREADS =
         WARPS * WARP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
@@ -132,24 +133,23 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     }
 
     __device__ __forceinline__ void start_products(int warpgroup, uint32_t step, bool add,
-                                                   float (&sums)[COLUMNS / 2])
+                                                   float (&acc)[COLUMNS / 2])
     {
         const operands &from = stages[step % STAGES];
-        begin_products(sums);
+        wgmma_begin(acc);
 #pragma unroll
         for (int j = 0; j < STEP / 16; j++)
-            multiply<T>(sums, along_rows(&from.a[warpgroup], j), down_rows(from.b, j),
-                        add || j > 0);
-        commit_products();
+            wgmma<T>(acc, along_rows(&from.a[warpgroup], j), down_rows(from.b, j), add || j > 0);
+        wgmma_commit();
     }
 
     /* It leaves this step's products running, and ends those of the step before. */
     __device__ __forceinline__ void add_step(int warpgroup, uint32_t step,
-                                             float (&sums)[COLUMNS / 2])
+                                             float (&acc)[COLUMNS / 2])
     {
         ring.wait_until_full(step);
-        start_products(warpgroup, step, true, sums);
-        wait_for_products<1>();
+        start_products(warpgroup, step, true, acc);
+        wgmma_wait<1>();
         release(step - 1);
     }
 
@@ -162,7 +162,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         __syncwarp();
 #pragma unroll
         for (int j = 0; j < PANEL_HALVES / 16; j++)
-            store_fragment<UPRIGHT>(through, 0, 16 * j, rounded[index * PANEL_HALVES / 16 + j]);
+            store_fragment<K_MAJOR>(through, 0, 16 * j, rounded[index * PANEL_HALVES / 16 + j]);
         __syncwarp();
         const int n = args.shape.n, row = warp * WARP_ROWS + lane / 8;
         const int column = at.column + index * PANEL_HALVES + lane % 8 * 8;
@@ -178,7 +178,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
 
     __device__ __forceinline__ void consume(const product_args &args, int warpgroup)
     {
-        float sums[COLUMNS / 2] = {};
+        float acc[COLUMNS / 2] = {};
         fragment rounded[COLUMNS / 16] = {};
         tile_place finished = {};
         for (uint32_t first = 0;; first += args.steps) {
@@ -186,7 +186,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             const tile_place current = place_of(first);
             if (__any_sync(0xFFFFFFFFU, current.rows == NO_TILE))
                 break;
-            start_products(warpgroup, first, false, sums);
+            start_products(warpgroup, first, false, acc);
             int done = 1;
 #pragma unroll
             for (int i = 0; i < PANELS; i++) {
@@ -194,13 +194,13 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
                     store_panel(args, finished, i, rounded);
 #pragma unroll 1
                 for (; done * PANELS < (i + 1) * args.steps; done++)
-                    add_step(warpgroup, first + done, sums);
+                    add_step(warpgroup, first + done, acc);
             }
-            wait_for_products(sums);
+            wgmma_wait(acc);
             release(first + args.steps - 1);
 #pragma unroll
             for (int j = 0; j < COLUMNS / 16; j++)
-                rounded[j] = pack_fragment<T>(&sums[8 * j]);
+                rounded[j] = pack_fragment<T>(&acc[8 * j]);
             finished = current;
         }
 #pragma unroll

@@ -105,7 +105,7 @@ template <int BAND> struct resident_rows {
             const int index = first_resident_panel(BAND) + i / PANEL_FRAGMENTS;
             const auto &stage = memory.stages[(step + index / STAGE_PANELS) % STAGES];
             (i < CM_FRAGMENTS ? cm[i] : cb[i - CM_FRAGMENTS]) =
-                load_fragment<UPRIGHT>(stage[index % STAGE_PANELS], warp * FRAGMENT_SIDE,
+                load_fragment<K_MAJOR>(stage[index % STAGE_PANELS], warp * FRAGMENT_SIDE,
                                        i % PANEL_FRAGMENTS * FRAGMENT_SIDE);
         }
     }
@@ -121,17 +121,18 @@ __device__ __forceinline__ fragment weigh(const resident_rows<BAND> &rows, int i
     return in_band == warp ? weigh_diagonal<T>(rows.cb[index], tables, first, row_da) : fragment{};
 }
 
-/* The sums start as cm * prev. Each batch of weights is worked out while the last multiplies. */
+/* The accumulators start as cm * prev. Each batch of weights is worked out while the last
+ * multiplies. */
 template <typename T, int BAND>
-__device__ __forceinline__ void sum_band(float (&sums)[TILE_P / 2], const resident_rows<BAND> &rows,
+__device__ __forceinline__ void sum_band(float (&acc)[TILE_P / 2], const resident_rows<BAND> &rows,
                                          const scan_memory &memory, int stage, int warp)
 {
     const panel<BAND_ROWS> *x = memory.stages[stage], *prev = x + BANDS;
-    begin_products();
+    wgmma_begin();
 #pragma unroll
     for (int i = 0; i < rows.CM_FRAGMENTS; i++)
-        multiply<T>(sums, rows.cm[i], along_rows(prev, i), i > 0);
-    commit_products();
+        wgmma<T>(acc, rows.cm[i], along_rows(prev, i), i > 0);
+    wgmma_commit();
 
     const tile_tables &tables = memory.tables[stage];
     const int row = BAND * BAND_ROWS + warp * FRAGMENT_SIDE + lane_index() / 4;
@@ -140,35 +141,35 @@ __device__ __forceinline__ void sum_band(float (&sums)[TILE_P / 2], const reside
     for (int first = 0; first < rows.CB_FRAGMENTS; first += PANEL_FRAGMENTS) {
         fragment weights[PANEL_FRAGMENTS];
         if (first > PANEL_FRAGMENTS)
-            wait_for_products<1>(); /* frees the registers of the batch before last */
+            wgmma_wait<1>(); /* frees the registers of the batch before last */
 #pragma unroll
         for (int i = 0; i < PANEL_FRAGMENTS; i++)
             weights[i] = weigh<T>(rows, first + i, warp, tables, row_da);
         if (first == 0) {
             const float of_prev[2] = {decay(0, row_da[0]), decay(0, row_da[1])};
-            wait_for_products(sums);
+            wgmma_wait(acc);
 #pragma unroll
             for (int i = 0; i < TILE_P / 2; i++)
-                sums[i] *= of_prev[i / 2 % 2];
-            pin(sums);
+                acc[i] *= of_prev[i / 2 % 2];
+            pin(acc);
         }
-        begin_products(weights);
+        wgmma_begin(weights);
 #pragma unroll
         for (int i = 0; i < PANEL_FRAGMENTS; i++)
-            multiply<T>(sums, weights[i], down_rows(x, first + i));
-        commit_products();
+            wgmma<T>(acc, weights[i], down_rows(x, first + i));
+        wgmma_commit();
     }
-    wait_for_products(sums);
+    wgmma_wait(acc);
 }
 
 template <typename T>
 __device__ __forceinline__ void store_band(const scan_args &args, scan_memory &memory,
-                                           const float (&sums)[TILE_P / 2], int band, int chunk,
+                                           const float (&acc)[TILE_P / 2], int band, int chunk,
                                            int head)
 {
     const int warp = warp_index() - STAGES, row = band * BAND_ROWS + warp % 4 * FRAGMENT_SIDE;
-    store_sums<T>(memory.outgoing[warp], sums,
-                  [&](int) { store_box(args.out, memory.outgoing[warp], 0, head, row, chunk); });
+    store_acc<T>(memory.outgoing[warp], acc,
+                 [&](int) { store_box(args.out, memory.outgoing[warp], 0, head, row, chunk); });
 }
 
 template <typename T, int LONG_BAND, int SHORT_BAND>
@@ -185,13 +186,13 @@ __device__ __forceinline__ void consume(const scan_args &args, scan_memory &memo
             memory.ring.release_by_each_lane(step++);
 
         for (int head = v.first_head; head < v.end_head; head += args.schedule.team_blocks) {
-            float sums[TILE_P / 2];
+            float acc[TILE_P / 2];
             memory.ring.wait_until_full(step);
-            sum_band<T>(sums, long_rows, memory, step % STAGES, warp);
-            store_band<T>(args, memory, sums, LONG_BAND, v.chunk, head);
-            sum_band<T>(sums, short_rows, memory, step % STAGES, warp);
+            sum_band<T>(acc, long_rows, memory, step % STAGES, warp);
+            store_band<T>(args, memory, acc, LONG_BAND, v.chunk, head);
+            sum_band<T>(acc, short_rows, memory, step % STAGES, warp);
             memory.ring.release_by_each_lane(step++);
-            store_band<T>(args, memory, sums, SHORT_BAND, v.chunk, head);
+            store_band<T>(args, memory, acc, SHORT_BAND, v.chunk, head);
         }
     });
     wait_for_stores_to_read();

@@ -73,7 +73,7 @@ __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &m
 {
     constexpr int CHUNK_FRAGMENTS = TILE_CHUNK / FRAGMENT_SIDE, BATCH_FRAGMENTS = 4;
     const int warp = warp_index() - STAGES, first_row = warp % 4 * FRAGMENT_SIDE;
-    float sums[TILE_N / 2];
+    float acc[TILE_N / 2];
     memory.ring.wait_until_full(step);
 #pragma unroll
     for (int first = 0; first < CHUNK_FRAGMENTS; first += BATCH_FRAGMENTS) {
@@ -81,15 +81,15 @@ __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &m
 #pragma unroll
         for (int i = 0; i < BATCH_FRAGMENTS; i++)
             x[i] = weighed_x<T>(memory, step % STAGES, first + i, first_row);
-        begin_products(x);
+        wgmma_begin(x);
 #pragma unroll
         for (int i = 0; i < BATCH_FRAGMENTS; i++)
-            multiply<T>(sums, x[i], down_rows(memory.bm, first + i), first + i > 0);
-        commit_products();
+            wgmma<T>(acc, x[i], down_rows(memory.bm, first + i), first + i > 0);
+        wgmma_commit();
     }
     memory.ring.release_by_each_lane(step);
-    wait_for_products(sums);
-    store_sums<T>(memory.outgoing[warp], sums, [&](int i) {
+    wgmma_wait(acc);
+    store_acc<T>(memory.outgoing[warp], acc, [&](int i) {
         store_box(args.states, &memory.outgoing[warp][i], i * PANEL_HALVES, first_row, tile);
     });
 }

@@ -1,7 +1,7 @@
 /* Bound by the tensor cores and by the exponentials, which take equally long, so they must overlap.
  *
- * A warpgroup owns 64 queries of one head and keeps their output in its sums. At each step it
- * starts the scores of the next keys and the product of the last weights with their values, and
+ * A warpgroup owns 64 queries of one head and keeps their output in its accumulators. At each step
+ * it starts the scores of the next keys and the product of the last weights with their values, and
  * weighs those scores while that product, or the other warpgroup's, runs. A pair of blocks takes
  * adjacent queries and shares each load of keys and values. Blocks stay for all their tiles, so
  * that one tile's loads run during the last one's end. */
@@ -54,7 +54,7 @@ struct tile {
 
 /* One row's share of a thread: 8 adjacent channels of each 32. */
 template <kb_dtype TYPE>
-__device__ __forceinline__ void store_row(void *o, int64_t first, const float (&sums)[HEAD / 2],
+__device__ __forceinline__ void store_row(void *o, int64_t first, const float (&acc)[HEAD / 2],
                                           int row, float factor)
 {
     using half_type = std::conditional_t<TYPE == KB_F16, __half, __nv_bfloat16>;
@@ -63,7 +63,7 @@ __device__ __forceinline__ void store_row(void *o, int64_t first, const float (&
         float x[8];
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            x[i] = factor * sums[16 * j + i / 2 * 4 + 2 * row + i % 2];
+            x[i] = factor * acc[16 * j + i / 2 * 4 + 2 * row + i % 2];
         const int64_t eight = first / 8 + 4 * j + threadIdx.x % 4;
         if constexpr (TYPE == KB_E4M3)
             static_cast<uint2 *>(o)[eight] = {pack_e4m3(x[0], x[1], x[2], x[3]),
@@ -77,8 +77,7 @@ __device__ __forceinline__ void store_row(void *o, int64_t first, const float (&
 
 /* Writes a thread's two rows, of which `query` is the first. */
 __device__ __forceinline__ void finish(const attention_args &args, const tile &at, int query,
-                                       const float (&sums)[HEAD / 2],
-                                       const running_softmax &softmax)
+                                       const float (&acc)[HEAD / 2], const running_softmax &softmax)
 {
     const float descale_v = __ldg(args.descale_v), scale_o = __ldg(args.scale_o);
     const float totals[2] = {lane_sum<4>(softmax.total[0]), lane_sum<4>(softmax.total[1])};
@@ -91,16 +90,16 @@ __device__ __forceinline__ void finish(const attention_args &args, const tile &a
         float largest = 0;
 #pragma unroll
         for (int i = 0; i < HEAD / 2; i++)
-            largest = row_of_sum(i) == row ? fmaxf(largest, fabsf(sums[i])) : largest;
+            largest = row_of_sum(i) == row ? fmaxf(largest, fabsf(acc[i])) : largest;
         amax = fmaxf(amax, largest * fabsf(to_mean));
         const int64_t first =
             ((int64_t(at.sequence) * args.mask.sq + query) * args.hq + at.head) * HEAD;
         if (args.out_dtype == KB_BF16)
-            store_row<KB_BF16>(args.o, first, sums, row, to_mean * scale_o);
+            store_row<KB_BF16>(args.o, first, acc, row, to_mean * scale_o);
         else if (args.out_dtype == KB_F16)
-            store_row<KB_F16>(args.o, first, sums, row, to_mean * scale_o);
+            store_row<KB_F16>(args.o, first, acc, row, to_mean * scale_o);
         else
-            store_row<KB_E4M3>(args.o, first, sums, row, to_mean * scale_o);
+            store_row<KB_E4M3>(args.o, first, acc, row, to_mean * scale_o);
         if (args.lse && threadIdx.x % 4 == 0)
             args.lse[(int64_t(at.sequence) * args.hq + at.head) * args.mask.sq + query] =
                 (__log2f(totals[row]) - softmax.shift[row]) * float(M_LN2);
@@ -158,18 +157,18 @@ template <int STAGES> struct block {
     {
 #pragma unroll
         for (int j = 0; j < HEAD / SLAB_BYTES; j++)
-            multiply_e4m3(scores, along_rows(&queries[round % QUERY_STAGES], j, 64 * consumer),
-                          along_rows(&stages[step % STAGES].keys, j), j > 0);
-        commit_products();
+            wgmma_e4m3(scores, along_rows(&queries[round % QUERY_STAGES], j, 64 * consumer),
+                       along_rows(&stages[step % STAGES].keys, j), j > 0);
+        wgmma_commit();
     }
 
-    __device__ __forceinline__ void
-    start_sums(float (&sums)[HEAD / 2], const fragment (&weights)[STAGE_SLABS], uint32_t step)
+    __device__ __forceinline__ void start_acc(float (&acc)[HEAD / 2],
+                                              const fragment (&weights)[STAGE_SLABS], uint32_t step)
     {
 #pragma unroll
         for (int j = 0; j < STAGE_SLABS; j++)
-            multiply_e4m3(sums, weights[j], whole_slab(stages[step % STAGES].values, j));
-        commit_products();
+            wgmma_e4m3(acc, weights[j], whole_slab(stages[step % STAGES].values, j));
+        wgmma_commit();
     }
 
     __device__ __forceinline__ void attend(const attention_args &args, const tile &at, int consumer,
@@ -178,15 +177,15 @@ template <int STAGES> struct block {
         const int first_query = at.first_query + rank() * BLOCK_QUERIES + 64 * consumer;
         const int query =
             first_query + int(threadIdx.x / WARP_THREADS % 4 * 16 + threadIdx.x % WARP_THREADS / 4);
-        float scores[SCORES], sums[HEAD / 2] = {};
+        float scores[SCORES], acc[HEAD / 2] = {};
         fragment weights[STAGE_SLABS];
         running_softmax softmax;
 
         query_ring.wait_until_full(round);
         ring.wait_until_full(step);
-        begin_products();
+        wgmma_begin();
         start_scores(scores, consumer, round, step);
-        wait_for_products(scores);
+        wgmma_wait(scores);
         if (!mask_shows_all(args.mask, first_query, 64, at.first_key, STAGE_KEYS))
             hide_masked(scores, args.mask, query, at.first_key);
         softmax.weigh(scores, factor, true, weights);
@@ -195,25 +194,25 @@ template <int STAGES> struct block {
         const auto advance = [&](fragment(&last)[STAGE_SLABS], fragment(&next)[STAGE_SLABS]) {
             key += STAGE_KEYS;
             if (key >= at.end_key) {
-                begin_products(sums, last);
-                start_sums(sums, last, step);
-                wait_for_products(sums);
+                wgmma_begin(acc, last);
+                start_acc(acc, last, step);
+                wgmma_wait(acc);
                 return false;
             }
             ring.wait_until_full(++step);
-            begin_products(sums, last);
+            wgmma_begin(acc, last);
             start_scores(scores, consumer, round, step);
-            start_sums(sums, last, step - 1);
-            wait_for_products<1>(scores);
+            start_acc(acc, last, step - 1);
+            wgmma_wait<1>(scores);
             if (!mask_shows_all(args.mask, first_query, 64, key, STAGE_KEYS))
                 hide_masked(scores, args.mask, query, key);
             const bool lowered = softmax.weigh(scores, factor, false, next);
-            wait_for_products(sums, last);
+            wgmma_wait(acc, last);
             release_in_cluster<CLUSTER>(ring, step - 1);
             if (lowered) {
 #pragma unroll
                 for (int i = 0; i < HEAD / 2; i++)
-                    sums[i] *= softmax.kept[row_of_sum(i)];
+                    acc[i] *= softmax.kept[row_of_sum(i)];
             }
             return true;
         };
@@ -224,7 +223,7 @@ template <int STAGES> struct block {
 
         query_ring.release(round);
         release_in_cluster<CLUSTER>(ring, step++);
-        finish(args, at, query, sums, softmax);
+        finish(args, at, query, acc, softmax);
     }
 
     __device__ __forceinline__ void consume(const attention_args &args, int consumer)

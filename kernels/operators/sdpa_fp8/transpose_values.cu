@@ -9,7 +9,7 @@
 
 constexpr int SLAB_THREADS = 2 * HEAD / 4, TRANSPOSING_THREADS = 256;
 
-/* Of the sums that a thread has in a row, each 8 then belong to 8 adjacent channels. */
+/* Of the accumulators that a thread has in a row, each 8 then belong to 8 adjacent channels. */
 static __device__ __forceinline__ int row_of_channel(int channel)
 {
     return channel / 32 * 32 + channel % 8 / 2 * 8 + channel % 32 / 8 * 2 + channel % 2;

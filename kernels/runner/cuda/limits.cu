@@ -49,21 +49,21 @@ double launch_fp32_limit(const kb_device *facts, float *sink, cudaStream_t strea
     return 2.0 * blocks * THREADS * FMA_CHAINS * FMA_STEPS;
 }
 
-/* In one step each warp multiplies 16 x 16 by 16 x 128, in fp16 with fp32 sums. */
+/* In one step each warp multiplies 16 x 16 by 16 x 128, in fp16 with fp32 accumulators. */
 constexpr int MMA_STEPS = 2048, MMA_COLUMNS = 128, MMA_BLOCKS_PER_SM = 2;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#define EIGHT(sums, at)                                                                            \
-    "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3]),                    \
-        "+f"(sums[at + 4]), "+f"(sums[at + 5]), "+f"(sums[at + 6]), "+f"(sums[at + 7])
+#define EIGHT(acc, at)                                                                             \
+    "+f"(acc[at]), "+f"(acc[at + 1]), "+f"(acc[at + 2]), "+f"(acc[at + 3]), "+f"(acc[at + 4]),     \
+        "+f"(acc[at + 5]), "+f"(acc[at + 6]), "+f"(acc[at + 7])
 
-static __device__ float multiply_repeatedly(const __half *tile)
+static __device__ float wgmma_repeatedly(const __half *tile)
 {
     /* Unswizzled 8 x 8 cores: 128 bytes apart along k, and 256 along n. */
     const uint64_t descriptor = (__cvta_generic_to_shared(tile) & 0x3FFFF) >> 4 |
                                 (uint64_t)(128 >> 4) << 16 | (uint64_t)(256 >> 4) << 32;
     const uint32_t a = ((const uint32_t *)tile)[threadIdx.x];
-    float sums[MMA_COLUMNS / 2] = {};
+    float acc[MMA_COLUMNS / 2] = {};
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll 8
     for (int step = 0; step < MMA_STEPS; step++)
@@ -73,29 +73,29 @@ static __device__ float multiply_repeatedly(const __half *tile)
                      "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
                      "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63},"
                      "{%64,%64,%64,%64}, %65, 1, 1, 1, 0;"
-                     : EIGHT(sums, 0), EIGHT(sums, 8), EIGHT(sums, 16), EIGHT(sums, 24),
-                       EIGHT(sums, 32), EIGHT(sums, 40), EIGHT(sums, 48), EIGHT(sums, 56)
+                     : EIGHT(acc, 0), EIGHT(acc, 8), EIGHT(acc, 16), EIGHT(acc, 24), EIGHT(acc, 32),
+                       EIGHT(acc, 40), EIGHT(acc, 48), EIGHT(acc, 56)
                      : "r"(a), "l"(descriptor));
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-    asm volatile("wgmma.wait_group.sync.aligned 0;" : EIGHT(sums, 0)::"memory");
-    return sums[0];
+    asm volatile("wgmma.wait_group.sync.aligned 0;" : EIGHT(acc, 0)::"memory");
+    return acc[0];
 }
 #else
-static __device__ float multiply_repeatedly(const __half *tile)
+static __device__ float wgmma_repeatedly(const __half *tile)
 {
     using namespace nvcuda::wmma;
     fragment<matrix_a, 16, 16, 16, __half, row_major> a;
     fragment<matrix_b, 16, 16, 16, __half, col_major> b;
-    fragment<accumulator, 16, 16, 16, float> sums[MMA_COLUMNS / 16];
+    fragment<accumulator, 16, 16, 16, float> acc[MMA_COLUMNS / 16];
     load_matrix_sync(a, tile, 16);
     load_matrix_sync(b, tile, 16);
     for (int i = 0; i < MMA_COLUMNS / 16; i++)
-        fill_fragment(sums[i], (float)i);
+        fill_fragment(acc[i], (float)i);
     for (int step = 0; step < MMA_STEPS; step++)
-        for (auto &sum : sums)
+        for (auto &sum : acc)
             mma_sync(sum, a, b, sum);
     float total = 0;
-    for (const auto &sum : sums)
+    for (const auto &sum : acc)
         for (const float part : sum.x)
             total += part;
     return total;
@@ -111,7 +111,7 @@ static __global__ void __launch_bounds__(THREADS, MMA_BLOCKS_PER_SM) mma_chains(
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
     __syncthreads();
-    const float sum = multiply_repeatedly(tile);
+    const float sum = wgmma_repeatedly(tile);
     if (sum < 0)
         *sink = sum;
 }

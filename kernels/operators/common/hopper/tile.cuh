@@ -6,7 +6,7 @@
  *
  * A fragment is a warp's 16 x 16 halves as four registers. With g = lane / 4 and t = lane % 4 they
  * hold columns 2t and 2t + 1 of row g; of row g + 8; then both again 8 columns on. Sums lie the
- * same way, so sums[8j] to sums[8j + 7] pack into fragment j of the next product's A. */
+ * same way, so acc[8j] to acc[8j + 7] pack into fragment j of the next product's A. */
 #ifndef KB_HOPPER_TILE_CUH
 #define KB_HOPPER_TILE_CUH
 
@@ -61,21 +61,21 @@ template <typename T> __device__ __forceinline__ float2 unpack_pair(uint32_t pai
         return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000U)};
 }
 
-template <typename T> __device__ __forceinline__ fragment pack_fragment(const float *sums)
+template <typename T> __device__ __forceinline__ fragment pack_fragment(const float *acc)
 {
-    return {pack_pair<T>(sums[0], sums[1]), pack_pair<T>(sums[2], sums[3]),
-            pack_pair<T>(sums[4], sums[5]), pack_pair<T>(sums[6], sums[7])};
+    return {pack_pair<T>(acc[0], acc[1]), pack_pair<T>(acc[2], acc[3]),
+            pack_pair<T>(acc[4], acc[5]), pack_pair<T>(acc[6], acc[7])};
 }
 
 /* TRANSPOSED: the fragment's rows are the panel's columns. */
-enum orientation { UPRIGHT, TRANSPOSED };
+enum orientation { K_MAJOR, TRANSPOSED };
 
 /* Of the 16 x 16 halves at (row, column) of the panel, both multiples of 16. */
 template <orientation HOW, int ROWS>
 __device__ __forceinline__ uint32_t fragment_address(const panel<ROWS> &in, int row, int column)
 {
     const int lane = int(threadIdx.x % 32), first = lane / 8 % 2, second = lane / 16;
-    const int down = HOW == UPRIGHT ? first : second, across = HOW == UPRIGHT ? second : first;
+    const int down = HOW == K_MAJOR ? first : second, across = HOW == K_MAJOR ? second : first;
     return in.piece_address(8 * down + lane % 8, column / 8 + across) +
            uint32_t(row * PANEL_ROW_BYTES);
 }
@@ -90,7 +90,7 @@ template <orientation HOW, int ROWS>
 __device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int row, int column)
 {
     fragment f;
-    if constexpr (HOW == UPRIGHT)
+    if constexpr (HOW == K_MAJOR)
         KB_LOAD_FRAGMENT("");
     else
         KB_LOAD_FRAGMENT(".trans");
@@ -107,7 +107,7 @@ __device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int r
 template <orientation HOW, int ROWS>
 __device__ __forceinline__ void store_fragment(panel<ROWS> &to, int row, int column, fragment f)
 {
-    if constexpr (HOW == UPRIGHT)
+    if constexpr (HOW == K_MAJOR)
         KB_STORE_FRAGMENT("");
     else
         KB_STORE_FRAGMENT(".trans");

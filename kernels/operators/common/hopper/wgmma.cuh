@@ -1,12 +1,12 @@
-/* wgmma.cuh: a warpgroup's asynchronous product, sums[64 x N] += A[64 x 16] * B[16 x N], in fp16 or
+/* wgmma.cuh: a warpgroup's asynchronous product, acc[64 x N] += A[64 x 16] * B[16 x N], in fp16 or
  * bf16. Warp w has rows 16w to 16w + 15, laid out as tile.cuh says, and N is twice the length of
- * `sums`. A batch is: begin_products(), multiply()..., commit_products(), wait_for_products(). */
+ * `acc`. A batch is: wgmma_begin(), wgmma()..., wgmma_commit(), wgmma_wait(). */
 #ifndef KB_HOPPER_WGMMA_CUH
 #define KB_HOPPER_WGMMA_CUH
 
 #include "tile.cuh"
 
-/* An operand in shared memory. UPRIGHT: the summed index runs along the panel's rows' bytes.
+/* An operand in shared memory. K_MAJOR: the summed index runs along the panel's rows' bytes.
  * TRANSPOSED: it runs down the rows. */
 template <orientation HOW> struct operand {
     uint64_t descriptor;
@@ -21,7 +21,7 @@ __device__ __forceinline__ uint64_t describe_swizzled(uint32_t address, uint32_t
 
 /* The `step`th 32 bytes of the rows from `row` on (a multiple of 8), across a tile's panels. */
 template <int ROWS>
-__device__ __forceinline__ operand<UPRIGHT> along_rows(const panel<ROWS> *tile, int step,
+__device__ __forceinline__ operand<K_MAJOR> along_rows(const panel<ROWS> *tile, int step,
                                                        int row = 0)
 {
     const int offset = step / 4 * int(sizeof *tile) + step % 4 * 32 + row * PANEL_ROW_BYTES;
@@ -37,11 +37,11 @@ __device__ __forceinline__ operand<TRANSPOSED> down_rows(const panel<ROWS> *tile
 }
 
 /* Keeps the compiler from moving a use of these registers across the asm statements around it. */
-template <int COUNT> __device__ __forceinline__ void pin(float (&sums)[COUNT])
+template <int COUNT> __device__ __forceinline__ void pin(float (&acc)[COUNT])
 {
 #pragma unroll
     for (int i = 0; i < COUNT; i++) /* a range-for can leave the array in local memory */
-        asm volatile("" : "+f"(sums[i])::"memory");
+        asm volatile("" : "+f"(acc[i])::"memory");
 }
 
 template <int COUNT> __device__ __forceinline__ void pin(fragment (&fragments)[COUNT])
@@ -51,22 +51,22 @@ template <int COUNT> __device__ __forceinline__ void pin(fragment (&fragments)[C
         asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4])::"memory");
 }
 
-/* Give it the sums and A fragments that ordinary code has written. */
-template <typename... Registers>
-__device__ __forceinline__ void begin_products(Registers &...written)
+/* Give it the accumulators and A fragments that ordinary code has written. */
+template <typename... Registers> __device__ __forceinline__ void wgmma_begin(Registers &...written)
 {
     (pin(written), ...);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-__device__ __forceinline__ void commit_products()
+__device__ __forceinline__ void wgmma_commit()
 {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-/* Until all but the last PENDING batches are done. Give it the sums that those have written. */
+/* Until all but the last PENDING batches are done. Give it the accumulators that those have
+ * written. */
 template <int PENDING = 0, typename... Registers>
-__device__ __forceinline__ void wait_for_products(Registers &...finished)
+__device__ __forceinline__ void wgmma_wait(Registers &...finished)
 {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
     (pin(finished), ...);
@@ -74,12 +74,12 @@ __device__ __forceinline__ void wait_for_products(Registers &...finished)
 
 /* Inline assembly has no arrays, so each width spells out its registers. */
 // clang-format off
-#define KB_SUMS_8(at) "+f"(d[at]), "+f"(d[at + 1]), "+f"(d[at + 2]), "+f"(d[at + 3]), \
+#define KB_ACC_8(at) "+f"(d[at]), "+f"(d[at + 1]), "+f"(d[at + 2]), "+f"(d[at + 3]), \
     "+f"(d[at + 4]), "+f"(d[at + 5]), "+f"(d[at + 6]), "+f"(d[at + 7])
-#define KB_SUMS_16(at) KB_SUMS_8(at), KB_SUMS_8(at + 8)
-#define KB_SUMS_32(at) KB_SUMS_16(at), KB_SUMS_16(at + 16)
-#define KB_SUMS_64(at) KB_SUMS_32(at), KB_SUMS_32(at + 32)
-#define KB_SUMS_128(at) KB_SUMS_64(at), KB_SUMS_64(at + 64)
+#define KB_ACC_16(at) KB_ACC_8(at), KB_ACC_8(at + 8)
+#define KB_ACC_32(at) KB_ACC_16(at), KB_ACC_16(at + 16)
+#define KB_ACC_64(at) KB_ACC_32(at), KB_ACC_32(at + 32)
+#define KB_ACC_128(at) KB_ACC_64(at), KB_ACC_64(at + 64)
 #define KB_TEN(t) ",%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
 #define KB_NAMES_8 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define KB_NAMES_16 KB_NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
@@ -92,34 +92,34 @@ __device__ __forceinline__ void wait_for_products(Registers &...finished)
 #define KB_WGMMA(shape, count, keep, operands, scales, ...) \
     asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %" #keep ", 0;\n" \
                  "wgmma.mma_async.sync.aligned." shape " {" KB_NAMES_##count "}, " operands \
-                 ", add, " scales ";\n}" : KB_SUMS_##count(0) : "r"(int(add)), __VA_ARGS__)
+                 ", add, " scales ";\n}" : KB_ACC_##count(0) : "r"(int(add)), __VA_ARGS__)
 
 #define KB_WGMMA_HALVES(n, ...) \
     if constexpr (std::is_same_v<T, __half>) KB_WGMMA("m64n" #n "k16.f32.f16.f16", __VA_ARGS__); \
     else KB_WGMMA("m64n" #n "k16.f32.bf16.bf16", __VA_ARGS__)
 
 /* `count` sums for a width of n; i0 to i6 are the operand numbers that follow them.
- * With `add` false the product replaces the sums. */
-#define KB_DEFINE_MULTIPLY(n, count, i0, i1, i2, i3, i4, i5, i6) \
+ * With `add` false the product replaces the accumulators. */
+#define KB_DEFINE_WGMMA(n, count, i0, i1, i2, i3, i4, i5, i6) \
     template <typename T, orientation A, orientation B> __device__ __forceinline__ \
-    void multiply(float (&d)[count], operand<A> a, operand<B> b, bool add = true) \
+    void wgmma(float (&d)[count], operand<A> a, operand<B> b, bool add = true) \
     { \
         KB_WGMMA_HALVES(n, count, i0, "%" #i1 ", %" #i2, "1, 1, %" #i3 ", %" #i4, \
                         "l"(a.descriptor), "l"(b.descriptor), "n"(int(A)), "n"(int(B))); \
     } \
     template <typename T, orientation B> __device__ __forceinline__ \
-    void multiply(float (&d)[count], const fragment &a, operand<B> b, bool add = true) \
+    void wgmma(float (&d)[count], const fragment &a, operand<B> b, bool add = true) \
     { \
         KB_WGMMA_HALVES(n, count, i0, "{%" #i1 ",%" #i2 ",%" #i3 ",%" #i4 "}, %" #i5, "1, 1, %" #i6, \
                         "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]), \
                         "l"(b.descriptor), "n"(int(B))); \
     }
 
-KB_DEFINE_MULTIPLY(16, 8, 8, 9, 10, 11, 12, 13, 14)
-KB_DEFINE_MULTIPLY(32, 16, 16, 17, 18, 19, 20, 21, 22)
-KB_DEFINE_MULTIPLY(64, 32, 32, 33, 34, 35, 36, 37, 38)
-KB_DEFINE_MULTIPLY(128, 64, 64, 65, 66, 67, 68, 69, 70)
-KB_DEFINE_MULTIPLY(256, 128, 128, 129, 130, 131, 132, 133, 134)
+KB_DEFINE_WGMMA(16, 8, 8, 9, 10, 11, 12, 13, 14)
+KB_DEFINE_WGMMA(32, 16, 16, 17, 18, 19, 20, 21, 22)
+KB_DEFINE_WGMMA(64, 32, 32, 33, 34, 35, 36, 37, 38)
+KB_DEFINE_WGMMA(128, 64, 64, 65, 66, 67, 68, 69, 70)
+KB_DEFINE_WGMMA(256, 128, 128, 129, 130, 131, 132, 133, 134)
 // clang-format on
 
 #endif

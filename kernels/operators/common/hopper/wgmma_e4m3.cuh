@@ -1,6 +1,6 @@
-/* wgmma_e4m3.cuh: sums[64 x N] += A[64 x 32] * B[32 x N] in e4m3, in batches as wgmma.cuh has them.
+/* wgmma_e4m3.cuh: acc[64 x N] += A[64 x 32] * B[32 x N] in e4m3, in batches as wgmma.cuh has them.
  * The summed index must run along the rows of both operands. The tensor cores keep only about 14
- * bits of these sums. */
+ * bits of these accumulators. */
 #ifndef KB_HOPPER_WGMMA_E4M3_CUH
 #define KB_HOPPER_WGMMA_E4M3_CUH
 
@@ -21,7 +21,7 @@ template <int ROWS> struct alignas(256) slab {
 
 /* The `step`th of these slabs in shared memory. */
 template <int ROWS>
-__device__ __forceinline__ operand<UPRIGHT> whole_slab(const slab<ROWS> *slabs, int step)
+__device__ __forceinline__ operand<K_MAJOR> whole_slab(const slab<ROWS> *slabs, int step)
 {
     constexpr uint64_t SWIZZLE_32_BYTES = 3ULL << 62, EIGHT_ROWS = 8 * SLAB_BYTES >> 4;
     const uint32_t address = (shared_address(slabs) & 0x3FFFF) >> 4;
@@ -42,9 +42,9 @@ __device__ __forceinline__ uint32_t pack_e4m3(float a, float b, float c, float d
     return packed;
 }
 
-/* 16 sums as the next product's A. A lane's register holds 4 adjacent columns of A, where its sums
- * come in pairs. So each 16 columns are in the order 0 1 8 9 2 3 10 11 4 5 12 13 6 7 14 15, and B
- * must have that order too. */
+/* 16 accumulators as the next product's A. A lane's register holds 4 adjacent columns of A, where
+ * its accumulators come in pairs. So each 16 columns are in the order 0 1 8 9 2 3 10 11 4 5 12 13 6
+ * 7 14 15, and B must have that order too. */
 __device__ __forceinline__ fragment pack_e4m3_fragment(const float *s)
 {
     return {pack_e4m3(s[0], s[1], s[4], s[5]), pack_e4m3(s[2], s[3], s[6], s[7]),
@@ -52,26 +52,26 @@ __device__ __forceinline__ fragment pack_e4m3_fragment(const float *s)
 }
 
 // clang-format off
-#define KB_SUMS_96(at) KB_SUMS_64(at), KB_SUMS_32(at + 64)
+#define KB_ACC_96(at) KB_ACC_64(at), KB_ACC_32(at + 64)
 #define KB_NAMES_96 KB_NAMES_64 ",%64,%65,%66,%67,%68,%69" KB_TEN(7) KB_TEN(8) ",%90,%91,%92,%93,%94,%95"
 
-#define KB_DEFINE_MULTIPLY_E4M3(n, count, i0, i1, i2, i3, i4, i5) \
+#define KB_DEFINE_WGMMA_E4M3(n, count, i0, i1, i2, i3, i4, i5) \
     __device__ __forceinline__ \
-    void multiply_e4m3(float (&d)[count], operand<UPRIGHT> a, operand<UPRIGHT> b, bool add = true) \
+    void wgmma_e4m3(float (&d)[count], operand<K_MAJOR> a, operand<K_MAJOR> b, bool add = true) \
     { \
         KB_WGMMA("m64n" #n "k32.f32.e4m3.e4m3", count, i0, "%" #i1 ", %" #i2, "1, 1", \
                  "l"(a.descriptor), "l"(b.descriptor)); \
     } \
     __device__ __forceinline__ \
-    void multiply_e4m3(float (&d)[count], const fragment &a, operand<UPRIGHT> b, bool add = true) \
+    void wgmma_e4m3(float (&d)[count], const fragment &a, operand<K_MAJOR> b, bool add = true) \
     { \
         KB_WGMMA("m64n" #n "k32.f32.e4m3.e4m3", count, i0, \
                  "{%" #i1 ",%" #i2 ",%" #i3 ",%" #i4 "}, %" #i5, "1, 1", "r"(a.pairs[0]), \
                  "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]), "l"(b.descriptor)); \
     }
 
-KB_DEFINE_MULTIPLY_E4M3(128, 64, 64, 65, 66, 67, 68, 69)
-KB_DEFINE_MULTIPLY_E4M3(192, 96, 96, 97, 98, 99, 100, 101)
+KB_DEFINE_WGMMA_E4M3(128, 64, 64, 65, 66, 67, 68, 69)
+KB_DEFINE_WGMMA_E4M3(192, 96, 96, 97, 98, 99, 100, 101)
 // clang-format on
 
 #endif

@@ -166,19 +166,18 @@ __device__ __forceinline__ uint32_t multiply_pairs(uint32_t a, uint32_t b, uint3
     return result;
 }
 
-/* Sends a warp's 16 rows of sums out through panels of its own, so that no warp waits for another.
- * `store(i)` issues the copy of panel i. */
+/* Sends a warp's 16 rows of accumulators out through panels of its own, so that no warp waits for
+ * another. `store(i)` issues the copy of panel i. */
 template <typename T, int PANELS, typename Store>
-__device__ __forceinline__ void store_sums(panel<FRAGMENT_SIDE> (&through)[PANELS],
-                                           const float (&sums)[PANELS * 32], Store store)
+__device__ __forceinline__ void store_acc(panel<FRAGMENT_SIDE> (&through)[PANELS],
+                                          const float (&acc)[PANELS * 32], Store store)
 {
     wait_for_stores_to_read();
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < PANELS * PANEL_FRAGMENTS; i++)
-        store_fragment<UPRIGHT>(through[i / PANEL_FRAGMENTS], 0,
-                                i % PANEL_FRAGMENTS * FRAGMENT_SIDE,
-                                pack_fragment<T>(sums + 8 * i));
+        store_fragment<K_MAJOR>(through[i / PANEL_FRAGMENTS], 0,
+                                i % PANEL_FRAGMENTS * FRAGMENT_SIDE, pack_fragment<T>(acc + 8 * i));
     fence_for_async_reads();
     __syncwarp();
     if (lane_index() == 0) {
