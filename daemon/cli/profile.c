@@ -23,16 +23,16 @@ static const cJSON *only_case(const cJSON *jobs, kb_error *err)
     return NULL;
 }
 
-static char *report_path(const cJSON *bench_case)
+static char *report_path(const cJSON *definition)
 {
     char *cwd = getcwd(NULL, 0);
     char *path = text_format("%s/%s-%s.ncu-rep", cwd ? cwd : ".",
-                             json_string(bench_case, "operator"), json_string(bench_case, "impl"));
+                             json_string(definition, "operator"), json_string(definition, "impl"));
     free(cwd);
     return path;
 }
 
-static bool launch(const local_project *local, const device_info *dev, const cJSON *bench_case,
+static bool launch(const local_project *local, const device_info *dev, const cJSON *definition,
                    const char *const *profiler, kb_error *err)
 {
     config_project settings = local->settings;
@@ -43,7 +43,7 @@ static bool launch(const local_project *local, const device_info *dev, const cJS
     co.project = &settings;
     case_runner *cr = case_runner_new(dev, local_print_line, NULL);
     const bool ok = case_runner_use(cr, &co, local->cache_root, false, err) &&
-                    executor_profile(case_runner_executor(cr), bench_case, err);
+                    executor_profile(case_runner_executor(cr), definition, err);
     case_runner_free(cr);
     strv_free(&settings.launcher);
     return ok;
@@ -53,8 +53,8 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
                          const device_choice *choices, const char *profiler)
 {
     kb_error err;
-    const cJSON *bench_case = only_case(jobs, &err);
-    if (!bench_case)
+    const cJSON *definition = only_case(jobs, &err);
+    if (!definition)
         return cli_fail(&err);
     if (!profiler && !device_is_gpu(choices->device)) {
         error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
@@ -64,13 +64,13 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
         error_set(&err, ERROR_INVALID, "to profile on another box, run this command there");
         return cli_fail(&err);
     }
-    char *report = report_path(bench_case),
+    char *report = report_path(definition),
          *line = text_format("exec %s \"$@\"", profiler ? profiler : "");
     const char *const *words = profiler
                                    ? STRV("sh", "-c", line, "sh")
                                    : STRV("ncu", "--profile-from-start", "off", "--clock-control",
                                           "none", "--set", "full", "-f", "-o", report);
-    const bool ok = launch(local, choices->device, bench_case, words, &err);
+    const bool ok = launch(local, choices->device, definition, words, &err);
     if (ok && !profiler)
         puts(report);
     free(line);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { SIDE_HEAD, SIDE_BASE, SIDES }; /* a run that is not paired has only a head */
+#include "model/run.h"
 
 enum { MAX_ATTEMPTS = 30 };
 

@@ -73,7 +73,8 @@ static cJSON *results_shown(store_tx *tx, const pooled_cases *pooled, int side)
 
 static gate_progress progress_of(const cJSON *pair)
 {
-    return pair ? gate_progress_of(json_string(pair, "state"), json_string(pair, "unbuilt_side"),
+    return pair ? gate_progress_of(run_state_parse(json_string(pair, "state")),
+                                   run_side_parse(json_string(pair, "unbuilt_side")),
                                    json_integer(pair, "cut_short", 0))
                 : PROGRESS_COMPLETE;
 }

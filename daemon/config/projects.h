@@ -1,10 +1,9 @@
 /* projects.h: the configuration's `projects` (docs/projects.md), checked. */
 #pragma once
 
+#include "model/run_request.h"
 #include "util/jsonc.h"
 #include "util/strv.h"
-
-#define BUILTIN_PROJECT "builtin"
 
 typedef struct {
     const char *branch; /* a name or a shell pattern; NULL for the default branch */

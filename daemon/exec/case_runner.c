@@ -87,21 +87,21 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
            project_remove_folder(co->project, cr->cache_folder, err);
 }
 
-void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *bench_case)
+void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *definition)
 {
     if (!own->to_send && !other->to_send)
-        executor_open_both(own->ex, other->ex, bench_case);
+        executor_open_both(own->ex, other->ex, definition);
 }
 
-static executor_status run_here_or_there(case_runner *cr, const cJSON *bench_case, cJSON *results,
+static executor_status run_here_or_there(case_runner *cr, const cJSON *definition, cJSON *results,
                                          kb_error *err)
 {
-    if (case_is_script(bench_case)) {
+    if (case_is_script(definition)) {
         executor_release(cr->ex); /* the script gets the whole device */
-        return script_run(&cr->setting, bench_case, results, err);
+        return script_run(&cr->setting, definition, results, err);
     }
     cJSON *result = NULL;
-    const executor_status status = executor_run(cr->ex, bench_case, &result, err);
+    const executor_status status = executor_run(cr->ex, definition, &result, err);
     json_append(results, result);
     return status;
 }
@@ -138,7 +138,7 @@ static executor_status replace_results(cJSON *results, cJSON *result, executor_s
 }
 
 /* An error may be the machine's and not the case's; and a script that Slurm ends may exit 0. */
-static executor_status run_remotely(case_runner *cr, const cJSON *bench_case, cJSON *results,
+static executor_status run_remotely(case_runner *cr, const cJSON *definition, cJSON *results,
                                     kb_error *err)
 {
     const device_info *dev = cr->setting.dev;
@@ -146,20 +146,20 @@ static executor_status run_remotely(case_runner *cr, const cJSON *bench_case, cJ
     const char *reason = move_in(cr, err);
     executor_status status = EXECUTOR_NO_DEVICE;
     if (reason)
-        json_append(results, result_stopped(bench_case, dev, reason, err->message));
+        json_append(results, result_stopped(definition, dev, reason, err->message));
     else
-        status = run_here_or_there(cr, bench_case, results, err);
+        status = run_here_or_there(cr, definition, results, err);
     const cJSON *last = cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1);
     const bool in_doubt =
         status != EXECUTOR_INTERRUPTED &&
-        (case_is_script(bench_case) || text_equal(json_string(last, "status"), "error") ||
+        (case_is_script(definition) || text_equal(json_string(last, "status"), "error") ||
          text_equal(json_string(last, "reason"), "machine"));
     const bool lost = in_doubt && remote_is_held(dev->remote) &&
                       !child_watch_interrupted(watch, 0) &&
                       !remote_confirm(dev->remote, json_string(last, "message"), watch, err);
     if (in_doubt && child_watch_interrupted(watch, 0))
         return replace_results(
-            results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"),
+            results, result_skipped(definition, dev, "cancelled", "the run was cancelled"),
             EXECUTOR_INTERRUPTED);
     cr->losses = lost ? cr->losses + 1 : 0;
     if (!lost)
@@ -167,20 +167,20 @@ static executor_status run_remotely(case_runner *cr, const cJSON *bench_case, cJ
     child_watch_note(watch, "%s", err->message);
     if (cr->losses >= MAX_LOSSES)
         error_prefix(err, "one case was cut short %d times in a row", cr->losses);
-    return replace_results(results, result_skipped(bench_case, dev, "machine", err->message),
+    return replace_results(results, result_skipped(definition, dev, "machine", err->message),
                            cr->losses >= MAX_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }
 
-executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON **results,
+executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON **results,
                                 kb_error *err)
 {
     const device_info *dev = cr->setting.dev;
     *results = cJSON_CreateArray();
-    const executor_status status = dev->remote ? run_remotely(cr, bench_case, *results, err)
-                                               : run_here_or_there(cr, bench_case, *results, err);
+    const executor_status status = dev->remote ? run_remotely(cr, definition, *results, err)
+                                               : run_here_or_there(cr, definition, *results, err);
     cJSON *result;
     cJSON_ArrayForEach (result, *results) {
-        case_annotate(bench_case, result);
+        case_annotate(definition, result);
         if (!remote_is_held(dev->remote))
             continue;
         cJSON *placement = json_set(result, "placement", remote_placement(dev->remote));
@@ -190,11 +190,11 @@ executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON 
     return status;
 }
 
-executor_status case_runner_run_alone(case_runner *cr, const cJSON *bench_case, cJSON **results,
+executor_status case_runner_run_alone(case_runner *cr, const cJSON *definition, cJSON **results,
                                       kb_error *err)
 {
     executor_status status;
-    while ((status = case_runner_run(cr, bench_case, results, err)) == EXECUTOR_LOST) {
+    while ((status = case_runner_run(cr, definition, results, err)) == EXECUTOR_LOST) {
         cJSON_Delete(*results);
         executor_release(cr->ex);
         remote_release(cr->setting.dev->remote);

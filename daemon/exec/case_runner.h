@@ -17,14 +17,14 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
                      kb_error *err);
 
 /* As executor_open_both(), once both have their code where it runs. */
-void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *bench_case);
+void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *definition);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
-executor_status case_runner_run(case_runner *cr, const cJSON *bench_case, cJSON **results,
+executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON **results,
                                 kb_error *err);
 
 /* The same where nothing else uses the device: after EXECUTOR_LOST it tries again by itself. */
-executor_status case_runner_run_alone(case_runner *cr, const cJSON *bench_case, cJSON **results,
+executor_status case_runner_run_alone(case_runner *cr, const cJSON *definition, cJSON **results,
                                       kb_error *err);
 
 executor *case_runner_executor(const case_runner *cr);

@@ -254,12 +254,12 @@ static runner_status ensure_runner(executor *ex, kb_error *err)
     return calibrate(ex, err);
 }
 
-static cJSON *prepare_request(const executor *ex, const cJSON *bench_case)
+static cJSON *prepare_request(const executor *ex, const cJSON *definition)
 {
     static const char *const keys[] = {"operator", "impl", "params", "settings"};
     cJSON *request = runner_request("prepare");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_set(request, keys[i], json_copy(json_get(bench_case, keys[i])));
+        json_set(request, keys[i], json_copy(json_get(definition, keys[i])));
     if (ex->limits)
         json_set(request, "limits", json_copy(ex->limits));
     char *peers = ex->peers ? remote_lib_path(ex->dev->remote, ex->peers) : NULL;
@@ -287,23 +287,23 @@ typedef struct {
     retry_kind retry;
 } attempt;
 
-static attempt cancelled(const executor *ex, const cJSON *bench_case)
+static attempt cancelled(const executor *ex, const cJSON *definition)
 {
     return (attempt){.status = EXECUTOR_INTERRUPTED,
                      .result =
-                         result_skipped(bench_case, ex->dev, "cancelled", "the run was cancelled")};
+                         result_skipped(definition, ex->dev, "cancelled", "the run was cancelled")};
 }
 
-static attempt take_outcome(executor *ex, const cJSON *bench_case, const cJSON *outcome)
+static attempt take_outcome(executor *ex, const cJSON *definition, const cJSON *outcome)
 {
     const cJSON *measured = json_get(outcome, "result");
     if (!is_complete(measured)) {
         stop_runner(ex);
-        return (attempt){.result = result_error(bench_case, ex->dev, "crash",
+        return (attempt){.result = result_error(definition, ex->dev, "crash",
                                                 "the runner broke the protocol with a reply that "
                                                 "has no complete result")};
     }
-    attempt made = {.result = result_new(bench_case, ex->dev)};
+    attempt made = {.result = result_new(definition, ex->dev)};
     for (const cJSON *field = measured->child; field; field = field->next) {
         if (!json_get(made.result, field->string))
             json_set(made.result, field->string, json_copy(field));
@@ -316,28 +316,28 @@ static attempt take_outcome(executor *ex, const cJSON *bench_case, const cJSON *
     return made;
 }
 
-static attempt prepare_and_measure(executor *ex, const cJSON *bench_case)
+static attempt prepare_and_measure(executor *ex, const cJSON *definition)
 {
     kb_error fault;
     cJSON *reply = NULL;
     const char *step = "preparing", *limit = "prepare_timeout_s";
     runner_status status =
-        call(ex, prepare_request(ex, bench_case),
-             json_number(bench_case, limit, CASE_DEFAULT_PREPARE_TIMEOUT_S), &reply, &fault);
+        call(ex, prepare_request(ex, definition),
+             json_number(definition, limit, CASE_DEFAULT_PREPARE_TIMEOUT_S), &reply, &fault);
     if (json_bool(reply, "ready", false)) {
         cJSON_Delete(reply);
         step = "measuring";
         limit = "timeout_s";
         status = call(ex, runner_request("measure"),
-                      json_number(bench_case, limit, CASE_DEFAULT_TIMEOUT_S), &reply, &fault);
+                      json_number(definition, limit, CASE_DEFAULT_TIMEOUT_S), &reply, &fault);
     }
     if (status == RUNNER_REPLIED) {
-        const attempt made = take_outcome(ex, bench_case, reply);
+        const attempt made = take_outcome(ex, definition, reply);
         cJSON_Delete(reply);
         return made;
     }
     if (status == RUNNER_INTERRUPTED)
-        return cancelled(ex, bench_case);
+        return cancelled(ex, definition);
     const char *reason = status == RUNNER_REFUSED ? "exception" : "crash";
     if (status == RUNNER_TIMED_OUT) {
         reason = "timeout";
@@ -345,27 +345,27 @@ static attempt prepare_and_measure(executor *ex, const cJSON *bench_case)
     } else {
         error_prefix(&fault, "while %s", step);
     }
-    return (attempt){.result = result_error(bench_case, ex->dev, reason, fault.message)};
+    return (attempt){.result = result_error(definition, ex->dev, reason, fault.message)};
 }
 
-static void look_for_peer(executor *ex, const cJSON *bench_case)
+static void look_for_peer(executor *ex, const cJSON *definition)
 {
     free(ex->peers);
-    ex->peers = peers_file(json_string(bench_case, "operator"), json_string(bench_case, "impl"),
+    ex->peers = peers_file(json_string(definition, "operator"), json_string(definition, "impl"),
                            ex->dev->kind);
 }
 
-static bool needs_no_runner(const executor *ex, const cJSON *bench_case)
+static bool needs_no_runner(const executor *ex, const cJSON *definition)
 {
-    return json_string(bench_case, "unsupported") && !ex->peers;
+    return json_string(definition, "unsupported") && !ex->peers;
 }
 
-void executor_open_both(executor *own, executor *other, const cJSON *bench_case)
+void executor_open_both(executor *own, executor *other, const cJSON *definition)
 {
-    look_for_peer(own, bench_case);
-    if (other->current || own->interrupted || needs_no_runner(own, bench_case))
+    look_for_peer(own, definition);
+    if (other->current || own->interrupted || needs_no_runner(own, definition))
         return;
-    look_for_peer(other, bench_case);
+    look_for_peer(other, definition);
     kb_error ignored;
     const bool own_is_new = !own->current;
     if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)
@@ -389,40 +389,40 @@ static bool opens_without_python(executor *ex)
 }
 
 /* The device may be fine: only a peer needs Python. */
-static attempt peer_without_python(const executor *ex, const cJSON *bench_case,
+static attempt peer_without_python(const executor *ex, const cJSON *definition,
                                    runner_status status, kb_error *fault)
 {
     error_prefix(fault, "a peer needs Python, and the runner did not start in %s",
                  runner_python(ex->code));
     const char *reason = status == RUNNER_ABSENT ? "unsupported" : "machine";
-    return (attempt){.result = result_skipped(bench_case, ex->dev, reason, fault->message)};
+    return (attempt){.result = result_skipped(definition, ex->dev, reason, fault->message)};
 }
 
-static attempt try_case(executor *ex, const cJSON *bench_case, kb_error *err)
+static attempt try_case(executor *ex, const cJSON *definition, kb_error *err)
 {
     if (ex->interrupted)
-        return cancelled(ex, bench_case);
-    if (needs_no_runner(ex, bench_case))
-        return (attempt){.result = result_skipped(bench_case, ex->dev, "unsupported",
-                                                  json_string(bench_case, "unsupported"))};
+        return cancelled(ex, definition);
+    if (needs_no_runner(ex, definition))
+        return (attempt){.result = result_skipped(definition, ex->dev, "unsupported",
+                                                  json_string(definition, "unsupported"))};
     const runner_status status = ensure_runner(ex, err);
     if (status == RUNNER_REPLIED)
-        return prepare_and_measure(ex, bench_case);
+        return prepare_and_measure(ex, definition);
     if (status == RUNNER_INTERRUPTED)
-        return cancelled(ex, bench_case);
+        return cancelled(ex, definition);
     if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&
         (status != RUNNER_REFUSED || opens_without_python(ex)))
-        return peer_without_python(ex, bench_case, status, err);
+        return peer_without_python(ex, definition, status, err);
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
     return (attempt){.status = EXECUTOR_NO_DEVICE,
-                     .result = result_skipped(bench_case, ex->dev, "machine", err->message)};
+                     .result = result_skipped(definition, ex->dev, "machine", err->message)};
 }
 
-executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err)
+executor_status executor_run(executor *ex, const cJSON *definition, cJSON **result, kb_error *err)
 {
-    cJSON *wanted = json_copy(bench_case);
+    cJSON *wanted = json_copy(definition);
     char *fallback = NULL;
-    look_for_peer(ex, bench_case);
+    look_for_peer(ex, definition);
     attempt made = try_case(ex, wanted, err);
     /* Each kind of retry is granted once. */
     for (unsigned granted = 0; made.retry & ~granted;) {
@@ -447,11 +447,11 @@ executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **resu
     return made.status;
 }
 
-static bool prepare_and_profile(executor *ex, const cJSON *bench_case, kb_error *err)
+static bool prepare_and_profile(executor *ex, const cJSON *definition, kb_error *err)
 {
     cJSON *reply = NULL;
     runner_status status =
-        call(ex, prepare_request(ex, bench_case), PROFILE_TIMEOUT_S, &reply, err);
+        call(ex, prepare_request(ex, definition), PROFILE_TIMEOUT_S, &reply, err);
     if (json_bool(reply, "ready", false)) {
         cJSON_Delete(reply);
         status = call(ex, runner_request("profile"), PROFILE_TIMEOUT_S, &reply, err);
@@ -466,13 +466,13 @@ static bool prepare_and_profile(executor *ex, const cJSON *bench_case, kb_error 
     return launched;
 }
 
-bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err)
+bool executor_profile(executor *ex, const cJSON *definition, kb_error *err)
 {
     stop_runner(ex);
-    look_for_peer(ex, bench_case);
+    look_for_peer(ex, definition);
     ex->profiling = true;
     const bool launched =
-        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, bench_case, err);
+        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, definition, err);
     ex->profiling = false;
     stop_runner(ex);
     return launched;

@@ -27,16 +27,16 @@ void executor_set_code(executor *ex, const runner_code *code);
 
 /* Always sets `*result`, which the caller frees: docs/results.md, but for `id`, `run`, `series`,
  * `project`, `commit`, `branch` and `time`. */
-executor_status executor_run(executor *ex, const cJSON *bench_case, cJSON **result, kb_error *err);
+executor_status executor_run(executor *ex, const cJSON *definition, cJSON **result, kb_error *err);
 
 /* Before `own` runs this case: if `other` has no runner, starts one, and that of `own` meanwhile.
  * Whatever goes wrong is left for executor_run() to meet again and report. */
-void executor_open_both(executor *own, executor *other, const cJSON *bench_case);
+void executor_open_both(executor *own, executor *other, const cJSON *definition);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.
  * False, with the cause in `err`, if it was not launched. */
-bool executor_profile(executor *ex, const cJSON *bench_case, kb_error *err);
+bool executor_profile(executor *ex, const cJSON *definition, kb_error *err);
 
 /* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. Of a pool
  * it only asks whether Slurm would take a job. */

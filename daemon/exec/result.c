@@ -3,19 +3,19 @@
 #include "suite/case.h"
 #include "util/quantity.h"
 
-cJSON *result_new(const cJSON *bench_case, const device_info *dev)
+cJSON *result_new(const cJSON *definition, const device_info *dev)
 {
     cJSON *result = cJSON_CreateObject();
-    json_set_string(result, "operator", json_string(bench_case, "operator"));
-    json_set_string(result, "impl", json_string(bench_case, "impl"));
-    json_set(result, "params", json_copy(json_get(bench_case, "params")));
+    json_set_string(result, "operator", json_string(definition, "operator"));
+    json_set_string(result, "impl", json_string(definition, "impl"));
+    json_set(result, "params", json_copy(json_get(definition, "params")));
     json_set_string(result, "device", dev->model);
     json_set_string(result, "device_id", dev->id);
-    json_set_string(result, "timing", case_timing(bench_case, dev->kind).text);
-    if (json_get(bench_case, "baseline"))
-        json_set_string(result, "baseline", json_string(bench_case, "baseline"));
-    if (json_get(bench_case, "rules"))
-        json_set(result, "rules", json_copy(json_get(bench_case, "rules")));
+    json_set_string(result, "timing", case_timing(definition, dev->kind).text);
+    if (json_get(definition, "baseline"))
+        json_set_string(result, "baseline", json_string(definition, "baseline"));
+    if (json_get(definition, "rules"))
+        json_set(result, "rules", json_copy(json_get(definition, "rules")));
     return result;
 }
 
@@ -27,23 +27,23 @@ static cJSON *unmeasured(cJSON *result, const char *status, const char *reason, 
     return result;
 }
 
-cJSON *result_skipped(const cJSON *bench_case, const device_info *dev, const char *reason,
+cJSON *result_skipped(const cJSON *definition, const device_info *dev, const char *reason,
                       const char *message)
 {
-    return unmeasured(result_new(bench_case, dev), "skipped", reason, message);
+    return unmeasured(result_new(definition, dev), "skipped", reason, message);
 }
 
-cJSON *result_error(const cJSON *bench_case, const device_info *dev, const char *reason,
+cJSON *result_error(const cJSON *definition, const device_info *dev, const char *reason,
                     const char *message)
 {
-    return unmeasured(result_new(bench_case, dev), "error", reason, message);
+    return unmeasured(result_new(definition, dev), "error", reason, message);
 }
 
-cJSON *result_stopped(const cJSON *bench_case, const device_info *dev, const char *reason,
+cJSON *result_stopped(const cJSON *definition, const device_info *dev, const char *reason,
                       const char *message)
 {
-    return text_equal(reason, "machine") ? result_skipped(bench_case, dev, reason, message)
-                                         : result_error(bench_case, dev, reason, message);
+    return text_equal(reason, "machine") ? result_skipped(definition, dev, reason, message)
+                                         : result_error(definition, dev, reason, message);
 }
 
 void result_add_flag(cJSON *result, const char *code, const char *message)

@@ -22,7 +22,7 @@
 
 typedef struct {
     const script_setting *setting;
-    const cJSON *bench_case, *script;
+    const cJSON *definition, *script;
     cJSON *results;
     size_t count;
     strmap seen; /* how often each series has been reported */
@@ -219,7 +219,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
                                .user = project->user};
     const child_outcome outcome =
         remote_run(setting->dev->remote, "the script", how,
-                   json_number(r->bench_case, "timeout_s", 0), &setting->watch, output, err)
+                   json_number(r->definition, "timeout_s", 0), &setting->watch, output, err)
             .outcome;
     strv_free(&argv);
     strv_free(&env);
@@ -277,13 +277,13 @@ static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error 
            !machine_check(setting->co, setting->dev, python, &setting->watch, failure);
 }
 
-executor_status script_run(const script_setting *setting, const cJSON *bench_case, cJSON *results,
+executor_status script_run(const script_setting *setting, const cJSON *definition, cJSON *results,
                            kb_error *err)
 {
     static const char *const reasons[] = {
         [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
     const device_info *dev = setting->dev;
-    reading r = {setting, bench_case, json_get(bench_case, "script"), results, 0, {0}};
+    reading r = {setting, definition, json_get(definition, "script"), results, 0, {0}};
     child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
@@ -298,10 +298,10 @@ executor_status script_run(const script_setting *setting, const cJSON *bench_cas
         return EXECUTOR_DONE;
     const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);
     if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&setting->watch, 0)) {
-        json_append(results, result_skipped(bench_case, dev, "cancelled", "the run was cancelled"));
+        json_append(results, result_skipped(definition, dev, "cancelled", "the run was cancelled"));
         return EXECUTOR_INTERRUPTED;
     }
-    json_append(results, result_stopped(bench_case, dev, by_machine ? "machine" : reasons[outcome],
+    json_append(results, result_stopped(definition, dev, by_machine ? "machine" : reasons[outcome],
                                         err->message));
     return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
 }

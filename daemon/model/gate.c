@@ -1,18 +1,16 @@
 #include "model/gate.h"
 
-#include "base/text.h"
-
 const char *const gate_outcome_names[GATE_FAIL + 1] = {"pass", "inconclusive", "fail"};
 
-gate_progress gate_progress_of(const char *state, const char *unbuilt_side, bool cut_short)
+gate_progress gate_progress_of(run_state state, run_side unbuilt_side, bool cut_short)
 {
-    if (unbuilt_side)
-        return text_equal(unbuilt_side, "head") ? PROGRESS_HEAD_UNBUILT : PROGRESS_BASE_UNBUILT;
-    if (text_equal(state, "done"))
+    if (unbuilt_side != SIDE_NONE)
+        return unbuilt_side == SIDE_HEAD ? PROGRESS_HEAD_UNBUILT : PROGRESS_BASE_UNBUILT;
+    if (state == STATE_DONE)
         return cut_short ? PROGRESS_GAVE_UP : PROGRESS_COMPLETE;
-    if (text_equal(state, "failed"))
+    if (state == STATE_FAILED)
         return PROGRESS_FAILED;
-    return text_equal(state, "cancelled") ? PROGRESS_CANCELLED : PROGRESS_RUNNING;
+    return state == STATE_CANCELLED ? PROGRESS_CANCELLED : PROGRESS_RUNNING;
 }
 
 gate_verdict gate_judge(gate_evidence evidence)

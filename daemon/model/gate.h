@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "model/run.h"
+
 /* Best first. */
 typedef enum { GATE_PASS, GATE_INCONCLUSIVE, GATE_FAIL } gate_outcome;
 
@@ -21,8 +23,9 @@ typedef enum {
     PROGRESS_HEAD_UNBUILT,
 } gate_progress;
 
-/* From a run's `state`, the side that does not build (or NULL), and whether it skipped cases. */
-gate_progress gate_progress_of(const char *state, const char *unbuilt_side, bool cut_short);
+/* From a run's `state`, the side that does not build (or SIDE_NONE), and whether it skipped cases.
+ */
+gate_progress gate_progress_of(run_state state, run_side unbuilt_side, bool cut_short);
 
 typedef struct {
     gate_progress progress;

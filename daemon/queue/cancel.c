@@ -12,7 +12,7 @@
 #include "suite/case.h"
 #include "util/log.h"
 
-typedef cJSON *result_maker(const cJSON *bench_case, const device_info *dev, const char *reason,
+typedef cJSON *result_maker(const cJSON *definition, const device_info *dev, const char *reason,
                             const char *message);
 
 static void finish_remaining(store_tx *tx, const store_job *job, result_maker *make,

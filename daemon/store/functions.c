@@ -29,8 +29,9 @@ static void sql_verdict_has_failed(sqlite3_context *call, int count, sqlite3_val
 static void sql_run_gate(sqlite3_context *call, int count, sqlite3_value **args)
 {
     (void)count;
-    const gate_evidence evidence = {
-        .progress = gate_progress_of(text_of(args[0]), text_of(args[1]), false)};
+    const gate_evidence evidence = {.progress =
+                                        gate_progress_of(run_state_parse(text_of(args[0])),
+                                                         run_side_parse(text_of(args[1])), false)};
     if (evidence.progress == PROGRESS_COMPLETE || evidence.progress == PROGRESS_RUNNING)
         sqlite3_result_value(call, args[2]);
     else

@@ -6,20 +6,20 @@
 
 #include "base/alloc.h"
 
-bool case_is_script(const cJSON *bench_case)
+bool case_is_script(const cJSON *definition)
 {
-    return json_get(bench_case, "script") != NULL;
+    return json_get(definition, "script") != NULL;
 }
 
-void case_annotate(const cJSON *bench_case, cJSON *result)
+void case_annotate(const cJSON *definition, cJSON *result)
 {
-    if (case_is_script(bench_case))
-        json_set_string(result, "script", json_string(json_get(bench_case, "script"), "name"));
+    if (case_is_script(definition))
+        json_set_string(result, "script", json_string(json_get(definition, "script"), "name"));
     static const char *const keys[] = {"min_change", "repeat_command", "profile_command",
                                        "metric",     "unit",           "better"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (json_get(bench_case, keys[i]))
-            json_set(result, keys[i], json_copy(json_get(bench_case, keys[i])));
+        if (json_get(definition, keys[i]))
+            json_set(result, keys[i], json_copy(json_get(definition, keys[i])));
     }
 }
 
@@ -28,11 +28,11 @@ static char *value_text(const cJSON *value)
     return cJSON_IsString(value) ? text_dup(value->valuestring) : json_print(value);
 }
 
-char *case_params_text(const cJSON *bench_case)
+char *case_params_text(const cJSON *definition)
 {
     text_buffer out = {0};
     const cJSON *param;
-    cJSON_ArrayForEach (param, json_get(bench_case, "params")) {
+    cJSON_ArrayForEach (param, json_get(definition, "params")) {
         char *value = value_text(param);
         text_appendf(&out, "%s%s=%s", out.length ? " " : "", param->string, value);
         free(value);
@@ -40,21 +40,21 @@ char *case_params_text(const cJSON *bench_case)
     return text_take(&out);
 }
 
-char *case_label(const cJSON *bench_case)
+char *case_label(const cJSON *definition)
 {
-    const char *op = json_string(bench_case, "operator"), *impl = json_string(bench_case, "impl");
-    char *params = case_params_text(bench_case);
+    const char *op = json_string(definition, "operator"), *impl = json_string(definition, "impl");
+    char *params = case_params_text(definition);
     char *label = text_format("%s%s%s%s%s", op ? op : "", impl && *impl ? "/" : "",
                               impl ? impl : "", *params ? " " : "", params);
     free(params);
     return label;
 }
 
-static bool field_equals(const cJSON *bench_case, const char *key, const char *wanted)
+static bool field_equals(const cJSON *definition, const char *key, const char *wanted)
 {
     const bool is_name = strcasecmp(key, "operator") == 0 || strcasecmp(key, "impl") == 0;
     const cJSON *value =
-        cJSON_GetObjectItem(is_name ? bench_case : json_get(bench_case, "params"), key);
+        cJSON_GetObjectItem(is_name ? definition : json_get(definition, "params"), key);
     if (!value)
         return false;
     if (cJSON_IsNumber(value)) {
@@ -67,11 +67,11 @@ static bool field_equals(const cJSON *bench_case, const char *key, const char *w
     return equal;
 }
 
-bool case_matches(const cJSON *bench_case, const char *filter)
+bool case_matches(const cJSON *definition, const char *filter)
 {
     if (!filter)
         return true;
-    char *label = case_label(bench_case), *words = text_dup(filter), *rest = NULL;
+    char *label = case_label(definition), *words = text_dup(filter), *rest = NULL;
     bool matches = true;
     for (char *word = strtok_r(words, " \t\n", &rest); word && matches;
          word = strtok_r(NULL, " \t\n", &rest)) {
@@ -79,20 +79,20 @@ bool case_matches(const cJSON *bench_case, const char *filter)
         if (equals)
             *equals = '\0';
         matches =
-            equals ? field_equals(bench_case, word, equals + 1) : strcasestr(label, word) != NULL;
+            equals ? field_equals(definition, word, equals + 1) : strcasestr(label, word) != NULL;
     }
     free(words);
     free(label);
     return matches;
 }
 
-timing_name case_timing(const cJSON *bench_case, const char *kind)
+timing_name case_timing(const cJSON *definition, const char *kind)
 {
     timing_name name = {"wall"};
-    const cJSON *settings = json_get(bench_case, "settings");
+    const cJSON *settings = json_get(definition, "settings");
     const char *cache = json_string(settings, "cache");
-    if (json_string(bench_case, "timing"))
-        text_copy(name.text, sizeof name.text, json_string(bench_case, "timing"));
+    if (json_string(definition, "timing"))
+        text_copy(name.text, sizeof name.text, json_string(definition, "timing"));
     else if (text_equal(kind, "cuda"))
         snprintf(name.text, sizeof name.text, "cupti-%s%s", cache ? cache : "cold",
                  json_bool(settings, "graph", true) ? "-graph" : "");

@@ -18,29 +18,27 @@
  * `reported`, which is false where the script no longer gives it. */
 #pragma once
 
-#include "base/json.h"
 #include "base/text.h"
-
-enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
+#include "model/case.h"
 
 #define CASE_SCRIPT_TIMING "script" /* of a script's own errors and skips */
 
-bool case_is_script(const cJSON *bench_case);
+bool case_is_script(const cJSON *definition);
 
 /* Copies to a result what only its case knows: `min_change`, the commands that repeat it, and a
  * script's name and metric. */
-void case_annotate(const cJSON *bench_case, cJSON *result);
+void case_annotate(const cJSON *definition, cJSON *result);
 
 /* Both take a case or a result, and the caller frees the text. */
-char *case_label(const cJSON *bench_case);       /* "gdn_decode/tuned batch=16 layout=vk" */
-char *case_params_text(const cJSON *bench_case); /* "batch=16 layout=vk" */
+char *case_label(const cJSON *definition);       /* "gdn_decode/tuned batch=16 layout=vk" */
+char *case_params_text(const cJSON *definition); /* "batch=16 layout=vk" */
 
 /* Whether every word of the filter holds; NULL and "" match all. `KEY=VALUE` must equal a param,
  * `operator` or `impl`; any other word must occur in the label. Letter case does not matter. */
-bool case_matches(const cJSON *bench_case, const char *filter);
+bool case_matches(const cJSON *definition, const char *filter);
 
 /* The timing method that it asks for on a device of this kind. */
 typedef struct {
     char text[128];
 } timing_name;
-timing_name case_timing(const cJSON *bench_case, const char *kind);
+timing_name case_timing(const cJSON *definition, const char *kind);

@@ -109,13 +109,13 @@ bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_err
            (!tolerance || check_tolerance(doc, tolerance, op, err));
 }
 
-void settings_apply_defaults(cJSON *bench_case)
+void settings_apply_defaults(cJSON *definition)
 {
-    cJSON *settings = json_object_at(bench_case, "settings");
+    cJSON *settings = json_object_at(definition, "settings");
     json_set_bool(settings, "graph", true);
     json_set_string(settings, "cache", "cold");
-    json_set_number(bench_case, "timeout_s", CASE_DEFAULT_TIMEOUT_S);
-    json_set_number(bench_case, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S);
+    json_set_number(definition, "timeout_s", CASE_DEFAULT_TIMEOUT_S);
+    json_set_number(definition, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S);
 }
 
 static void copy_if_given(cJSON *to, const cJSON *from, const char *key)
@@ -136,18 +136,18 @@ static void apply_tolerance(cJSON *settings, const cJSON *tolerance)
         json_set(by_output, "*", json_copy(tolerance));
 }
 
-void settings_apply(cJSON *bench_case, const cJSON *node)
+void settings_apply(cJSON *definition, const cJSON *node)
 {
     if (json_get(node, "paths"))
-        json_set(bench_case, "paths", json_copy(json_get(node, "paths")));
-    cJSON *settings = json_object_at(bench_case, "settings");
-    copy_if_given(bench_case, node, "baseline");
+        json_set(definition, "paths", json_copy(json_get(node, "paths")));
+    cJSON *settings = json_object_at(definition, "settings");
+    copy_if_given(definition, node, "baseline");
     if (json_get(node, "min_change"))
-        json_set_number(bench_case, "min_change", fraction_of(json_get(node, "min_change")));
+        json_set_number(definition, "min_change", fraction_of(json_get(node, "min_change")));
     copy_if_given(settings, node, "graph");
     copy_if_given(settings, node, "cache");
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        copy_if_given(numbers[i].for_runner ? settings : bench_case, node, numbers[i].key);
+        copy_if_given(numbers[i].for_runner ? settings : definition, node, numbers[i].key);
     const cJSON *memory = json_get(node, "min_free_memory"),
                 *tolerance = json_get(node, "tolerance");
     int64_t bytes;

@@ -21,5 +21,5 @@
 /* Checks the values of `node`, a benchmark or rule whose keys have their right types. */
 bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_error *err);
 
-void settings_apply_defaults(cJSON *bench_case);
-void settings_apply(cJSON *bench_case, const cJSON *node);
+void settings_apply_defaults(cJSON *definition);
+void settings_apply(cJSON *definition, const cJSON *node);

@@ -37,10 +37,10 @@ static void renew_worn_store(void)
     }
 }
 
-static int64_t store_alone(store_tx *tx, const cJSON *bench_case, const cJSON *result)
+static int64_t store_alone(store_tx *tx, const cJSON *definition, const cJSON *result)
 {
     const store_new_run run = {"history", "builtin", "fuzz", .finished = true};
-    const store_result_origin origin = {.run = store_run_add(tx, &run), .identity = bench_case};
+    const store_result_origin origin = {.run = store_run_add(tx, &run), .identity = definition};
     cJSON *stored = store_result_get(tx, store_result_add(tx, &origin, result).id);
     fuzz_check_json(stored);
     cJSON_Delete(stored);
@@ -48,7 +48,7 @@ static int64_t store_alone(store_tx *tx, const cJSON *bench_case, const cJSON *r
 }
 
 /* A result's other fields are first read when it is compared, here with a faster twin. */
-static void store_and_compare(const cJSON *bench_case, const cJSON *result)
+static void store_and_compare(const cJSON *definition, const cJSON *result)
 {
     kb_error err = {0};
     cJSON *twin = json_copy(result),
@@ -58,8 +58,8 @@ static void store_and_compare(const cJSON *bench_case, const cJSON *result)
     json_merge(twin, changes);
     renew_worn_store();
     store_tx *tx = store_write(svc->db);
-    const store_side base = {.run = store_alone(tx, bench_case, twin)};
-    const store_side head = {.run = store_alone(tx, bench_case, result)};
+    const store_side base = {.run = store_alone(tx, definition, twin)};
+    const store_side head = {.run = store_alone(tx, definition, result)};
     stored_comparison stored = compare_stored(tx, &base, &head, 0);
     fuzz_require(store_end(tx, &err), err.message);
     cJSON *report = compare_json(stored.compared, &(compare_view){0});
@@ -77,17 +77,17 @@ static void store_and_compare(const cJSON *bench_case, const cJSON *result)
 static void run_case(const device_info *dev)
 {
     kb_error err = {0};
-    cJSON *bench_case =
+    cJSON *definition =
         json_parse("{\"operator\": \"spin\", \"impl\": \"simple\", \"params\": {}}");
     cJSON *result = NULL;
     executor *ex = executor_new(dev, check_log_line, NULL);
-    executor_run(ex, bench_case, &result, &err);
+    executor_run(ex, definition, &result, &err);
     executor_free(ex);
     fuzz_check_json(result);
     free(result_summary(result));
-    store_and_compare(bench_case, result);
+    store_and_compare(definition, result);
     cJSON_Delete(result);
-    cJSON_Delete(bench_case);
+    cJSON_Delete(definition);
 }
 
 static void hear_runner(void)

@@ -82,10 +82,10 @@ static void read_address(char *text, kb_error *err)
 
 static void read_filter(char *text, kb_error *err)
 {
-    cJSON *bench_case = json_parse("{\"operator\": \"rope\", \"impl\": \"tuned\", \"params\": "
+    cJSON *definition = json_parse("{\"operator\": \"rope\", \"impl\": \"tuned\", \"params\": "
                                    "{\"t\": 16, \"pass\": \"fwd\", \"on\": true, \"of\": [1, 2]}}");
-    case_matches(bench_case, text);
-    cJSON_Delete(bench_case);
+    case_matches(definition, text);
+    cJSON_Delete(definition);
     fuzz_accepted(compare_parse_changes(text, &(unsigned){0}, err), err);
 }
 

@@ -38,14 +38,14 @@ static cJSON *case_of(const char *operator_name, const char *impl)
 static int64_t loads_in_a_fresh_runner(executor *ex)
 {
     kb_error err;
-    cJSON *bench_case = case_of("idle", "mine"), *result = NULL;
-    assert_int_equal(executor_run(ex, bench_case, &result, &err), EXECUTOR_DONE);
+    cJSON *definition = case_of("idle", "mine"), *result = NULL;
+    assert_int_equal(executor_run(ex, definition, &result, &err), EXECUTOR_DONE);
     executor_release(ex);
     assert_non_null(json_get(result, "config"));
     assert_string_equal(json_string(json_get(result, "config"), "word"), "given");
     const int64_t loads = json_integer(json_get(result, "config"), "loads", 0);
     cJSON_Delete(result);
-    cJSON_Delete(bench_case);
+    cJSON_Delete(definition);
     return loads;
 }
 

@@ -79,7 +79,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     char *failure = NULL; /* the reason of every case, once the device cannot be opened */
     if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
         failure = note_failure(run, "machine", &err);
-    for (const cJSON *bench_case = cases->child; bench_case; bench_case = bench_case->next) {
+    for (const cJSON *definition = cases->child; definition; definition = definition->next) {
         run->done++;
         /* Nobody is reading any more, as after `| head`. */
         if (ferror(stdout))
@@ -88,10 +88,10 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
             case_runner_interrupt(cr);
         cJSON *results = NULL;
         const executor_status status =
-            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, bench_case, &results, &err);
+            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, definition, &results, &err);
         if (failure) {
             results = cJSON_CreateArray();
-            json_append(results, result_stopped(bench_case, dev, failure, err.message));
+            json_append(results, result_stopped(definition, dev, failure, err.message));
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, json_string(results->child, "reason"), &err);
         }

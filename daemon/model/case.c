@@ -1,0 +1,20 @@
+#include "model/case.h"
+
+bench_case case_read(const cJSON *json)
+{
+    const cJSON *script = json_get(json, "script");
+    return (bench_case){
+        .operator_name = json_string(json, "operator"),
+        .impl = json_string(json, "impl"),
+        .params = json_get(json, "params"),
+        .identity = json_get(json, "identity"),
+        .settings = json_get(json, "settings"),
+        .timeout_s = json_number(json, "timeout_s", CASE_DEFAULT_TIMEOUT_S),
+        .prepare_timeout_s = json_number(json, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S),
+        .unsupported = json_string(json, "unsupported"),
+        .script = script,
+        .script_name = json_string(script, "name"),
+        .pair = json_integer(json, "pair", 0),
+        .detail = json,
+    };
+}

@@ -1,0 +1,23 @@
+/* case.h: the fields of a case that code decides on. suite/case.h describes the whole JSON object,
+ * which is what the store keeps and the runner receives. */
+#pragma once
+
+#include "base/json.h"
+
+enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
+
+/* Pointers are borrowed from `detail`, and are NULL where the case lacks the field. */
+typedef struct {
+    const char *operator_name, *impl;
+    const cJSON *params;
+    const cJSON *identity; /* what its series is known by */
+    const cJSON *settings; /* as the runner's protocol has them */
+    double timeout_s, prepare_timeout_s;
+    const char *unsupported; /* if the device lacks the impl, the message for the skip */
+    const cJSON *script;     /* a script's benchmark; NULL for an operator */
+    const char *script_name;
+    int64_t pair;        /* in a paired run, the id that its sides and attempts share; else 0 */
+    const cJSON *detail; /* the whole case */
+} bench_case;
+
+bench_case case_read(const cJSON *json); /* accepts NULL */
