@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "compare/stored.h"
-#include "gate/pairing.h"
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
 #include "suite/case.h"
@@ -35,7 +34,9 @@ bool run_accept(const service *svc, int64_t run, const char *filter, const char 
     check_acceptable(tx, run, filter);
     store_pair_accept(tx, run, filter, reason, by_whom);
     store_log_line(tx, run, "%s accepted %s", by_whom, filter ? filter : "every case");
-    pairing_record_gate(tx, run);
+    stored_comparison stored = compare_paired_run(tx, run);
+    store_pair_set_gate(tx, run, stored.compared->verdict.outcome);
+    stored_comparison_free(&stored);
     if (!store_end(tx, err))
         return false;
     events_publish(svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = run});

@@ -95,40 +95,45 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
     free((void *)bases);
 }
 
-bool pairing_add_next(store_tx *tx, const store_job *job)
+static void list_unsettled(const pooled_cases *pooled, next_attempt *next)
 {
-    const int attempt = store_pair_last_attempt(tx, job) + 1;
-    if (attempt == 1 || attempt > MAX_ATTEMPTS || store_job_get(tx, job->id).ended)
-        return false;
-    pooled_cases pooled = pooled_of_job(tx, job->run, job->id);
-    strmap added = {0}; /* the rows of a script share a pair */
-    size_t unsettled = 0;
-    for (const pooled_case *item = pooled.cases; item && item < pooled.cases + pooled.count;
-         item++) {
-        unsettled += !item->verdict.settled;
+    strmap listed = {0}; /* the cases that a script reports share one pair */
+    next->cases = pooled->count;
+    next->pairs = alloc_zeroed(SIDES * pooled->count + 1, sizeof *next->pairs);
+    for (size_t i = 0; i < pooled->count; i++) {
+        const pooled_case *item = &pooled->cases[i];
+        next->unsettled_cases += !item->verdict.settled;
         for (int side = 0; !item->verdict.settled && side < SIDES; side++) {
             char *key = text_format("%" PRId64, item->pairs[side]);
-            if (item->pairs[side] && strmap_get(&added, key) == STRMAP_NONE)
-                add_attempt(tx, item->pairs[side], attempt);
-            strmap_put(&added, key, 0);
+            if (item->pairs[side] && strmap_get(&listed, key) == STRMAP_NONE)
+                next->pairs[next->pair_count++] = item->pairs[side];
+            strmap_put(&listed, key, 0);
         }
     }
-    if (unsettled)
-        store_log_line(tx, job->run,
-                       "attempt %d, in fresh processes: %zu of %zu cases may have changed", attempt,
-                       unsettled, pooled.count);
-    strmap_free(&added);
-    free(pooled.cases);
-    return unsettled > 0;
+    strmap_free(&listed);
 }
 
-void pairing_record_gate(store_tx *tx, int64_t run)
+bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_error *err)
 {
-    cJSON *pair = store_pair_get(tx, run);
-    if (text_equal(json_string(pair, "state"), "done")) {
-        stored_comparison stored = compare_paired_run(tx, run);
-        store_pair_set_gate(tx, run, gate_outcome_names[stored.compared->verdict.outcome]);
-        stored_comparison_free(&stored);
-    }
-    cJSON_Delete(pair);
+    store_tx *tx = store_read(db);
+    *next = (next_attempt){.attempt = store_pair_last_attempt(tx, job) + 1};
+    const bool can_go_on = next->attempt > 1 && next->attempt <= MAX_ATTEMPTS;
+    pooled_cases pooled = can_go_on ? pooled_of_job(tx, job->run, job->id) : (pooled_cases){0};
+    const bool ok = store_end(tx, err);
+    if (ok)
+        list_unsettled(&pooled, next);
+    free(pooled.cases);
+    return ok;
+}
+
+bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *next)
+{
+    if (!next->unsettled_cases || store_job_get(tx, job->id).ended)
+        return false;
+    for (size_t i = 0; i < next->pair_count; i++)
+        add_attempt(tx, next->pairs[i], next->attempt);
+    store_log_line(tx, job->run,
+                   "attempt %d, in fresh processes: %zu of %zu cases may have changed",
+                   next->attempt, next->unsettled_cases, next->cases);
+    return true;
 }

@@ -17,9 +17,15 @@ typedef struct {
 /* Adds each case's first attempt, with its two sides next to each other. */
 void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *cases);
 
-/* Once every case has its result: adds another attempt of those that are not settled. False where
- * there are none, as in any job that is not paired. */
-bool pairing_add_next(store_tx *tx, const store_job *job);
+typedef struct {
+    int attempt;
+    int64_t *pairs; /* the planned pairs to measure again; the caller frees the array */
+    size_t pair_count, unsettled_cases, cases;
+} next_attempt;
 
-/* Notes the verdict on the run, if it is a paired one that has ended. */
-void pairing_record_gate(store_tx *tx, int64_t run);
+/* Call this once every case of the job has a result. It judges the attempts so far, in a read
+ * transaction of its own, and lists what is not settled: nothing, for a job that is not paired. */
+bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_error *err);
+
+/* Adds that attempt to the job. False if it is empty, or the job has been cancelled meanwhile. */
+bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *next);

@@ -111,7 +111,6 @@ static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides
         if (text_equal(job.stage, "build"))
             release_job(tx, &job, sides);
     }
-    pairing_record_gate(tx, run);
     return stage_thread_commit(self, tx, run);
 }
 

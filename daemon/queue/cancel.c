@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "exec/result.h"
-#include "gate/pairing.h"
+#include "store/runs/pairs.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 #include "store/runs/runs.h"
@@ -48,7 +48,6 @@ void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *
     char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
     finish_remaining(tx, job, result_skipped, "busy", message);
     store_job_end(tx, job, "done", message);
-    pairing_record_gate(tx, job->run);
     store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
     free(message);
 }
@@ -71,6 +70,7 @@ static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const cha
                          why ? why : "the run was cancelled");
         store_job_end(tx, &job, "cancelled", why);
     }
+    store_pair_cancel_unjudged(tx, run);
     if (!store_end(tx, err))
         return false;
     const unsigned kinds = EVENT_RUN_CANCELLED | EVENT_RUN_CHANGED | EVENT_RESULT_STORED;

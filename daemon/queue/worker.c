@@ -206,6 +206,9 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
 static bool let_go(worker *w, const job_step *step, const char *failure, bool *kept, kb_error *err)
 {
     const store_job *job = &w->job;
+    next_attempt next = {0};
+    if (!failure && step->kind != STEP_YIELD && !pairing_find_next(w->svc->db, job, &next, err))
+        return false;
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
         job_fail(tx, job, "machine", failure);
@@ -213,14 +216,14 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
         store_job_requeue(tx, job);
         store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
                        step->yields_to);
-    } else if (pairing_add_next(tx, job)) {
+    } else if (pairing_add_next(tx, job, &next)) {
         *kept = true;
     } else {
         store_job_end(tx, job, "done", NULL);
-        pairing_record_gate(tx, job->run);
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
         log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
     }
+    free(next.pairs);
     if (!store_end(tx, err))
         return false;
     publish(w, EVENT_RUN_CHANGED | (step->kind == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);

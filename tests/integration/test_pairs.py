@@ -1,6 +1,8 @@
 """Paired runs, with real repositories and a real service."""
 
 import itertools
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -46,6 +48,24 @@ def test_a_merged_head_is_held_against_its_parent_and_not_itself(service, repo):
     repo.commit("Slow down a", times(a=1100))
     run, report = gate(service, merge_base=True)
     assert (run["base"], report["gate"]) == (parent, "fail")
+
+
+def test_a_gate_killed_between_its_last_job_and_its_verdict_is_judged_at_the_next_start(
+    service, repo
+):
+    repo.commit("Slow down a", times(a=1100))
+    run, _ = gate(service, merge_base=True)
+    service.kill()
+    with closing(sqlite3.connect(service.data / "kbenchd.db")) as db, db:
+        db.execute("UPDATE runs SET state = 'running', gate = NULL, finished_time_ms = NULL")
+        # From here on, no transaction can leave the run done without a verdict.
+        db.execute(
+            "CREATE TRIGGER no_gap AFTER UPDATE ON runs WHEN new.state = 'done' AND new.gate IS NULL"
+            " BEGIN SELECT raise(ABORT, 'done without a verdict'); END"
+        )
+    service.start()
+    assert service.get(f"runs/{run['id']}", wait=25) == run
+    assert gate(service, merge_base=True)[0]["gate"] == run["gate"] == "fail"
 
 
 def test_an_imported_gate_says_that_it_is_not_judged_as_it_was(service, repo, serve):

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "cli/command.h"
 #include "exec/runner.h"
+#include "gate/verdict_thread.h"
 #include "http/server.h"
 #include "pipeline/stages.h"
 #include "queue/cancel.h"
@@ -59,6 +60,7 @@ typedef struct {
     http_listener listener;
     trimmer *memory;
     alert_watcher *watcher;
+    verdict_thread *verdicts;
     retention_thread *retention;
     stages *project_stages;
     workers *device_workers;
@@ -179,6 +181,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
            queue_first_run(svc, cli_value(args, "first-run"), err) &&
            scheduler_start(parts->schedules, err) &&
            (parts->watcher = alert_watcher_start(svc, err)) &&
+           (parts->verdicts = verdict_thread_start(svc, err)) &&
            (parts->retention = retention_start(svc, err)) &&
            (parts->project_stages = stages_start(svc, err)) &&
            (parts->device_workers = workers_start(svc, err)) &&
@@ -192,6 +195,7 @@ static void stop(service_parts *parts)
     stages_stop(parts->project_stages);
     http_server_stop(parts->server);
     retention_stop(parts->retention);
+    verdict_thread_stop(parts->verdicts);
     alert_watcher_stop(parts->watcher);
     notifier_stop(parts->notifications);
     trimmer_stop(parts->memory);

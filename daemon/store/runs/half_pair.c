@@ -3,7 +3,7 @@
 #include "store/db.h"
 #include "store/runs/pairs.h"
 
-#define IN_PAIR " FROM cases WHERE job = ?1 AND attempt = ?2 AND case_json ->> 'pair' = ?3"
+#define IN_PAIR " FROM cases WHERE job = ?1 AND attempt = ?2 AND pair = ?3"
 
 static void count_again(store_tx *tx, const store_job *job)
 {

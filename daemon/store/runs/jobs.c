@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "model/case.h"
 #include "store/db.h"
 #include "store/results/results.h"
 #include "store/runs/allocations.h"
@@ -33,8 +34,9 @@ void store_case_add(store_tx *tx, int64_t job, const cJSON *definition, const ch
                     int attempt)
 {
     char *text = json_print(definition);
-    db_exec(tx, "INSERT INTO cases (job, side, attempt, case_json) VALUES (?, ?, ?, ?)",
-            db_int(job), db_text(side), db_int_or_null(attempt), db_text(text));
+    db_exec(tx, "INSERT INTO cases (job, side, attempt, pair, case_json) VALUES (?, ?, ?, ?, ?)",
+            db_int(job), db_text(side), db_int_or_null(attempt),
+            db_int_or_null(case_read(definition).pair), db_text(text));
     db_exec(tx, "UPDATE jobs SET cases = cases + 1 WHERE id = ?", db_int(job));
     free(text);
 }

@@ -53,9 +53,31 @@ void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases)
             db_int(cases), db_int(run));
 }
 
-void store_pair_set_gate(store_tx *tx, int64_t run, const char *gate)
+#define AWAITS_VERDICT                                                                             \
+    "state IN ('queued', 'running') AND " RUN_LACKS_VERDICT                                        \
+    " AND (SELECT min(jobs.state = 'done') FROM jobs WHERE jobs.run = runs.id)"
+
+int64_t store_pair_next_to_judge(store_tx *tx)
 {
-    db_exec(tx, "UPDATE runs SET gate = ? WHERE id = ?", db_text(gate), db_int(run));
+    return db_first_int(tx, db_query(tx, "SELECT id FROM runs WHERE " AWAITS_VERDICT " LIMIT 1"));
+}
+
+void store_pair_set_gate(store_tx *tx, int64_t run, gate_outcome outcome)
+{
+    db_exec(tx,
+            "UPDATE runs SET gate = ?1, state = 'done',"
+            " finished_time_ms = coalesce(finished_time_ms,"
+            "  (SELECT max(finished_time_ms) FROM jobs WHERE run = ?2))"
+            " WHERE id = ?2 AND (state = 'done' OR (" AWAITS_VERDICT "))",
+            db_text(gate_outcome_names[outcome]), db_int(run));
+}
+
+void store_pair_cancel_unjudged(store_tx *tx, int64_t run)
+{
+    db_exec(tx,
+            "UPDATE runs SET state = 'cancelled', finished_time_ms = ? WHERE id = ?"
+            " AND " AWAITS_VERDICT,
+            db_int(clock_epoch_ms()), db_int(run));
 }
 
 int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head)
@@ -87,7 +109,7 @@ void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, c
 {
     sqlite3_stmt *query = db_query(tx,
                                    "SELECT case_json FROM cases WHERE job = ?"
-                                   " AND case_json ->> 'pair' = ? AND case_json ->> 'reported'"
+                                   " AND pair = ? AND case_json ->> 'reported'"
                                    " GROUP BY case_json ORDER BY min(id)",
                                    db_int(job->id), db_int(pair));
     while (db_next(tx, query))
@@ -116,7 +138,7 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
-        " CROSS JOIN planned_pairs p ON p.id = c.case_json ->> 'pair'"
+        " CROSS JOIN planned_pairs p ON p.id = c.pair"
         " ORDER BY is_script DESC, r.series, r.job, r.attempt, r.id",
         db_int(run), db_int(job));
     while (db_next(tx, query)) {

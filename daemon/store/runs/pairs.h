@@ -1,6 +1,7 @@
 /* pairs.h: what the store keeps of paired runs beyond what every run has. */
 #pragma once
 
+#include "model/gate.h"
 #include "store/runs/jobs.h"
 
 /* For the store's queries on `runs`. A run's base commit is unknown until it is checked out, and
@@ -8,6 +9,9 @@
 #define RUN_IS_PAIRED                                                                              \
     "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
     " AND NOT (source = 'alert' AND request_json -> 'base' IS NULL)))"
+
+/* Such a run stays open after its last job is done, until store_pair_set_gate(). */
+#define RUN_LACKS_VERDICT "(runs.base_commit_id IS NOT NULL AND runs.gate IS NULL)"
 
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);
@@ -22,7 +26,16 @@ cJSON *store_pair_get(store_tx *tx, int64_t run);
 
 void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys);
 void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases);
-void store_pair_set_gate(store_tx *tx, int64_t run, const char *gate);
+
+/* An open paired run whose jobs are all done, or 0. */
+int64_t store_pair_next_to_judge(store_tx *tx);
+
+/* Stores the verdict of such a run and makes it `done`, or replaces the verdict of a run that is
+ * done. Does nothing to a run that has been cancelled meanwhile. */
+void store_pair_set_gate(store_tx *tx, int64_t run, gate_outcome outcome);
+
+/* Cancels the run if it only waits for its verdict, and so has no open job to cancel. */
+void store_pair_cancel_unjudged(store_tx *tx, int64_t run);
 
 /* Keeps a case as each side has it, either of which may be NULL, and gives the pair's id. */
 int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head);

@@ -116,9 +116,12 @@ void store_run_settle(store_tx *tx, int64_t id)
             "  CASE WHEN max(state IN ('queued', 'running'))"
             "       THEN iif(min(started_time_ms) IS NULL, 'queued', 'running')"
             "       WHEN max(state = 'cancelled') THEN 'cancelled'"
-            "       WHEN max(state = 'failed') THEN 'failed' ELSE 'done' END,"
+            "       WHEN max(state = 'failed') THEN 'failed'"
+            "       WHEN " RUN_LACKS_VERDICT " THEN runs.state ELSE 'done' END,"
             "  min(started_time_ms),"
-            "  iif(max(state IN ('queued', 'running')), NULL, max(finished_time_ms)),"
+            "  iif(max(state IN ('queued', 'running'))"
+            "      OR (min(state = 'done') AND " RUN_LACKS_VERDICT
+            "), NULL, max(finished_time_ms)),"
             "  min(message)"
             " FROM jobs WHERE run = ?1) WHERE id = ?1",
             db_int(id));

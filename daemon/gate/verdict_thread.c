@@ -1,0 +1,88 @@
+#include "gate/verdict_thread.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "compare/stored.h"
+#include "store/runs/pairs.h"
+#include "util/log.h"
+#include "util/thread.h"
+#include "util/wakeup.h"
+
+enum { RETRY_MS = 2000 };
+
+struct verdict_thread {
+    const service *svc;
+    pthread_t thread;
+    wakeup wake;
+};
+
+/* The evidence cannot change between the two transactions: no job is left to add a result, and an
+ * acceptance needs a run that is done. */
+static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)
+{
+    store_tx *tx = store_read(svc->db);
+    *run = store_pair_next_to_judge(tx);
+    if (!*run)
+        return store_end(tx, err);
+    if (!store_end(tx, err))
+        return false;
+    tx = store_write(svc->db);
+    store_pair_set_gate(tx, *run, GATE_INCONCLUSIVE);
+    stored_comparison stored = compare_paired_run(tx, *run);
+    store_pair_set_gate(tx, *run, stored.compared->verdict.outcome);
+    stored_comparison_free(&stored);
+    if (!store_end(tx, err))
+        return false;
+    events_publish(svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = *run});
+    return true;
+}
+
+static void *judge_runs(void *context)
+{
+    verdict_thread *self = context;
+    int64_t wait_ms;
+    do {
+        kb_error err;
+        int64_t run;
+        const bool ok = judge_next_run(self->svc, &run, &err);
+        if (!ok)
+            log_error("judging a paired run: %s; trying again", err.message);
+        wait_ms = !ok ? RETRY_MS : run ? 0 : WAKEUP_FOREVER;
+    } while (wakeup_wait(&self->wake, wait_ms));
+    return NULL;
+}
+
+static void on_event(void *context, const service_event *event)
+{
+    (void)event;
+    wakeup_signal(&((verdict_thread *)context)->wake);
+}
+
+static void destroy(verdict_thread *self)
+{
+    events_forget(self->svc->events, self);
+    wakeup_destroy(&self->wake);
+    free(self);
+}
+
+verdict_thread *verdict_thread_start(const service *svc, kb_error *err)
+{
+    verdict_thread *self = alloc_zeroed(1, sizeof *self);
+    self->svc = svc;
+    wakeup_init(&self->wake);
+    events_listen(svc->events, EVENT_RUN_CHANGED, on_event, self);
+    if (thread_start(&self->thread, judge_runs, self, err))
+        return self;
+    destroy(self);
+    return NULL;
+}
+
+void verdict_thread_stop(verdict_thread *self)
+{
+    if (!self)
+        return;
+    wakeup_stop(&self->wake);
+    pthread_join(self->thread, NULL);
+    destroy(self);
+}

@@ -1,0 +1,13 @@
+/* verdict_thread.h: the thread that judges each paired run whose jobs are all done.
+ *
+ * Such a run stays open until its verdict is stored, and one short write sets both the verdict and
+ * the state `done`. So the comparison needs no writer's lock, no client sees a finished gate
+ * without a verdict, and a run that a kill left open is judged at the next start. */
+#pragma once
+
+#include "service/service.h"
+
+typedef struct verdict_thread verdict_thread;
+
+verdict_thread *verdict_thread_start(const service *svc, kb_error *err);
+void verdict_thread_stop(verdict_thread *self); /* and frees it; accepts NULL */
