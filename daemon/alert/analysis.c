@@ -86,15 +86,15 @@ static bool analyse_series(store *db, wakeup *stop, kb_error *err)
 static bool record_absences(store *db, const char *project, kb_error *err)
 {
     store_tx *tx = store_read(db);
-    cJSON *absences = store_absences_find(tx, project);
+    const absence_list absences = store_absences_find(tx, project);
     bool ok = store_end(tx, err);
-    for (const cJSON *next = absences->child; ok && next;) {
+    for (size_t next = 0; ok && next < absences.count;) {
         tx = store_write(db);
-        for (int i = 0; next && i < ROWS_AT_A_TIME; i++, next = next->next)
-            store_absence_add(tx, next);
+        for (int i = 0; next < absences.count && i < ROWS_AT_A_TIME; i++)
+            store_absence_add(tx, &absences.items[next++]);
         ok = store_end(tx, err);
     }
-    cJSON_Delete(absences);
+    free(absences.items);
     return ok;
 }
 

@@ -12,22 +12,20 @@ enum { MAX_SERIES = 4000, MAX_DIFFERENCES = 12, MAX_TALLIED = 200 };
 
 cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
 {
-    cJSON *base = store_brief_result(tx, last_good), *head = store_brief_result(tx, first_bad);
-    const bench_result before = result_read(base), after = result_read(head);
-    cJSON *differences = differences_between(&before, &after);
-    cJSON_Delete(base);
-    cJSON_Delete(head);
+    result_list base = {0}, head = {0};
+    cJSON *differences = differences_between(store_read_result(tx, last_good, &base),
+                                             store_read_result(tx, first_bad, &head));
+    result_list_free(&base);
+    result_list_free(&head);
     return differences;
 }
 
-/* A level says more than the one point that stands for it. */
-static void add_result(store_tx *tx, cJSON *results, int64_t id, double level)
+/* The level of a stretch of history is more telling than the one result that stands for it. */
+static void add_result(store_tx *tx, result_list *results, int64_t id, double level)
 {
-    cJSON *result = store_brief_result(tx, id);
+    bench_result *result = store_read_result(tx, id, results);
     if (result && !isnan(level))
-        json_set_number(result, json_get(result, "metric") ? "value" : "median_ns", level);
-    if (result)
-        json_append(results, result);
+        result->value = level;
 }
 
 /* One entry for each thing that differs, with the first series' values as its example. */
@@ -91,11 +89,11 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
 {
     /* Shares of a tolerance are not the series' figures, and no baseline's time explains them. */
     const bool of_figures = group->lead->kind != ALERT_ACCURACY;
-    cJSON *base = cJSON_CreateArray(), *head = cJSON_CreateArray();
+    result_list base = {0}, head = {0};
     for (size_t i = 0; i < group->count && i < MAX_SERIES; i++) {
         const series_change *member = group->members[i];
-        add_result(tx, base, member->last_good_result, of_figures ? member->before : NAN);
-        add_result(tx, head, member->result, of_figures ? member->after : NAN);
+        add_result(tx, &base, member->last_good_result, of_figures ? member->before : NAN);
+        add_result(tx, &head, member->result, of_figures ? member->after : NAN);
     }
     comparison *compared =
         compare_results(&(compare_input){.base = base, .head = head, .by_series = true});
@@ -106,7 +104,7 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
         name_cause(explanation, compared, group->lead);
     json_set(explanation, "differences", most_widespread(compared));
     comparison_free(compared);
-    cJSON_Delete(base);
-    cJSON_Delete(head);
+    result_list_free(&base);
+    result_list_free(&head);
     return explanation;
 }

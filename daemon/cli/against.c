@@ -42,7 +42,7 @@ static const char *newest_commit(const cJSON *runs)
 
 static void keep_result(void *results, const cJSON *result)
 {
-    json_append(results, json_copy(result));
+    result_list_add(results, json_copy(result));
 }
 
 static bool read_results(service_figures *base, api_client *client, const cJSON *runs,
@@ -50,14 +50,13 @@ static bool read_results(service_figures *base, api_client *client, const cJSON 
 {
     const char *commit = newest_commit(runs);
     base->label = text_format("%s (%.12s)", ref, commit ? commit : "no commit");
-    base->results = cJSON_CreateArray();
     bool ok = true;
     for (int i = cJSON_GetArraySize(runs) - 1; ok && i >= 0; i--) {
         const cJSON *run = cJSON_GetArrayItem(runs, i);
         if (!text_equal(json_string(run, "commit"), commit))
             continue;
         char *path = text_format("results?run=%" PRId64, json_integer(run, "id", 0));
-        ok = client_each(client, path, keep_result, base->results, err);
+        ok = client_each(client, path, keep_result, &base->results, err);
         free(path);
     }
     return ok;
@@ -87,19 +86,19 @@ bool against_fetch(service_figures *base, const char *url, const char *project, 
 
 void against_free(service_figures *base)
 {
-    cJSON_Delete(base->results);
+    result_list_free(&base->results);
     free(base->label);
 }
 
 typedef struct {
-    const cJSON *head;
+    result_list head;
     const char *filter;
 } local_side;
 
-static bool was_run_on(const cJSON *head, const char *device)
+static bool was_run_on(const result_list *head, const char *device)
 {
-    for (const cJSON *result = head->child; result; result = result->next) {
-        if (text_equal(json_string(result, "device"), device))
+    for (size_t i = 0; i < head->count; i++) {
+        if (text_equal(head->items[i].key.device, device))
             return true;
     }
     return false;
@@ -112,12 +111,12 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
     if (!from_head)
         return ABSENT_UNEXPLAINED;
     if (!case_matches(result->detail, local->filter) ||
-        !was_run_on(local->head, result->key.device))
+        !was_run_on(&local->head, result->key.device))
         return ABSENT_LEFT_OUT;
     return json_string(result->detail, "script") ? ABSENT_UNEXPLAINED : ABSENT_RETIRED;
 }
 
-exit_status against_report(const service_figures *base, const cJSON *head, const char *filter,
+exit_status against_report(const service_figures *base, result_list head, const char *filter,
                            bool as_json)
 {
     local_side local = {head, filter};

@@ -3,9 +3,10 @@
 
 #include "base/json.h"
 #include "cli/command.h"
+#include "model/result.h"
 
 typedef struct {
-    cJSON *results; /* oldest first */
+    result_list results; /* oldest first */
     char *label;
 } service_figures;
 
@@ -16,5 +17,5 @@ bool against_fetch(service_figures *base, const char *url, const char *project, 
 void against_free(service_figures *base);
 
 /* Prints the comparison, and gives its gate as an exit status. `filter` may be NULL. */
-exit_status against_report(const service_figures *base, const cJSON *head, const char *filter,
+exit_status against_report(const service_figures *base, result_list head, const char *filter,
                            bool as_json);

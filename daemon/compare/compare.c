@@ -44,11 +44,10 @@ gate_outcome compare_case_gate(const compare_case *item)
 static void pair_sides(comparison *compared, const compare_input *input)
 {
     strmap seen = {0};
-    bench_result *result = compared->results;
     for (int is_head = 0; is_head < 2; is_head++) {
-        const cJSON *json, *side = is_head ? input->head : input->base;
-        cJSON_ArrayForEach (json, side) {
-            *result = result_read(json);
+        const result_list *side = is_head ? &input->head : &input->base;
+        for (size_t i = 0; i < side->count; i++) {
+            const bench_result *result = &side->items[i];
             char *key = input->by_series ? text_format("%" PRId64, result->series)
                                          : series_key_text(&result->key, SAME_SERIES);
             size_t at = strmap_get(&seen, key);
@@ -59,7 +58,7 @@ static void pair_sides(comparison *compared, const compare_input *input)
             } else {
                 free(key);
             }
-            *(is_head ? &compared->cases[at].head : &compared->cases[at].base) = result++;
+            *(is_head ? &compared->cases[at].head : &compared->cases[at].base) = result;
         }
     }
     strmap_free(&seen);
@@ -216,9 +215,8 @@ static void sum_up(comparison *compared)
 comparison *compare_results(const compare_input *input)
 {
     comparison *compared = alloc_zeroed(1, sizeof *compared);
-    const size_t count = (size_t)cJSON_GetArraySize(input->base) + cJSON_GetArraySize(input->head);
-    *compared = (comparison){.results = alloc_zeroed(count + 1, sizeof *compared->results),
-                             .cases = alloc_zeroed(count + 1, sizeof *compared->cases),
+    const size_t count = input->base.count + input->head.count;
+    *compared = (comparison){.cases = alloc_zeroed(count + 1, sizeof *compared->cases),
                              .untouched = input->untouched,
                              .progress = input->progress};
     pair_sides(compared, input);
@@ -235,9 +233,7 @@ comparison *compare_results(const compare_input *input)
 
 void comparison_free(comparison *compared)
 {
-    if (compared) {
+    if (compared)
         free(compared->cases);
-        free(compared->results);
-    }
     free(compared);
 }

@@ -41,9 +41,9 @@ typedef enum {
 typedef enum { ABSENT_UNEXPLAINED, ABSENT_RETIRED, ABSENT_LEFT_OUT } compare_absence;
 
 typedef struct {
-    /* Arrays of results, oldest first: the last of each series counts. They are paired by `series`
+    /* Oldest first: the last of each series counts. They are paired by `series`
      * where `by_series` is set, and else by names and params. */
-    const cJSON *base, *head;
+    result_list base, head;
     bool by_series;
     double min_change; /* above 0, it takes the place of each result's own */
 
@@ -84,8 +84,7 @@ typedef struct {
 } compare_case;
 
 typedef struct {
-    bench_result *results; /* of both sides, which the cases point to */
-    compare_case *cases;   /* worst first */
+    compare_case *cases; /* worst first */
     size_t count, counts[CHANGE_KINDS];
     size_t good_pairs, geomean_cases, left_out, untouched;
     double geomean_ratio; /* above 1 is worse; NaN without cases */

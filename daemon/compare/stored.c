@@ -60,14 +60,11 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
     return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
 }
 
-static cJSON *results_shown(store_tx *tx, const pooled_cases *pooled, int side)
+static result_list results_shown(store_tx *tx, const pooled_cases *pooled, int side)
 {
-    cJSON *results = cJSON_CreateArray();
-    for (size_t i = 0; i < pooled->count; i++) {
-        cJSON *result = store_brief_result(tx, pooled->cases[i].results[side]);
-        if (result)
-            json_append(results, result);
-    }
+    result_list results = {0};
+    for (size_t i = 0; i < pooled->count; i++)
+        store_read_result(tx, pooled->cases[i].results[side], &results);
     return results;
 }
 
@@ -130,8 +127,8 @@ void stored_comparison_free(stored_comparison *stored)
     free(stored->pooled.cases);
     cJSON_Delete(stored->acceptances);
     cJSON_Delete(stored->pair);
-    cJSON_Delete(stored->base);
-    cJSON_Delete(stored->head);
+    result_list_free(&stored->base);
+    result_list_free(&stored->head);
     cJSON_Delete(stored->base_runs);
     cJSON_Delete(stored->head_runs);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     comparison *compared;
-    cJSON *base, *head; /* the results that it borrows */
+    result_list base, head; /* the results that it borrows */
     cJSON *base_runs, *head_runs;
     pooled_cases pooled;
     cJSON *acceptances;

@@ -1,6 +1,7 @@
 #include "model/result.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "model/enum_names.h"
 
@@ -14,8 +15,9 @@ static const char *const reason_names[REASON_OTHER] = {
     NULL,    "memory",  "shared_memory", "unsupported", "busy",  "cancelled", "machine",
     "crash", "timeout", "exception",     "cuda_error",  "build", "timer"};
 
-const char *const result_flag_names[FLAG_KINDS] = {"throttled", "too_fast", "untimed_setup",
-                                                   "partial_outputs", "own_tolerance"};
+const char *const result_flag_names[FLAG_KINDS] = {
+    "throttled",     "too_fast",       "untimed_setup",     "partial_outputs",
+    "own_tolerance", "graph_fallback", "unguarded_outputs", "other"};
 
 result_outcome outcome_parse(const char *status, const char *reason, const char *verdict)
 {
@@ -54,10 +56,8 @@ static unsigned read_flags(const cJSON *json)
 {
     unsigned flags = 0;
     const cJSON *flag;
-    cJSON_ArrayForEach (flag, json_get(json, "flags")) {
-        const int known = ENUM_FIND(result_flag_names, json_string(flag, "code"), FLAG_KINDS);
-        flags |= known < FLAG_KINDS ? 1U << known : 0;
-    }
+    cJSON_ArrayForEach (flag, json_get(json, "flags"))
+        flags |= 1U << ENUM_FIND(result_flag_names, json_string(flag, "code"), FLAG_OTHER);
     return flags;
 }
 
@@ -95,6 +95,16 @@ bench_result result_read(const cJSON *json)
     };
 }
 
+bool result_has_flag(const bench_result *result, result_flag flag)
+{
+    return result->flags >> flag & 1;
+}
+
+bool result_has_warning(const bench_result *result)
+{
+    return result->flags & ~(1U << FLAG_UNGUARDED_OUTPUTS);
+}
+
 outcome_kind result_kind(const bench_result *result)
 {
     return result ? outcome_kind_of(result->outcome) : OUTCOME_NONE;
@@ -109,6 +119,21 @@ cJSON *result_copy_detail(const bench_result *result, const char *key)
 {
     const cJSON *part = result ? json_get(result->detail, key) : NULL;
     return cJSON_IsRaw(part) ? json_parse(part->valuestring) : json_copy(part);
+}
+
+bench_result *result_list_add(result_list *list, cJSON *json)
+{
+    list->items = alloc_grow(list->items, list->count, &list->capacity, sizeof *list->items);
+    list->items[list->count] = result_read(json);
+    return &list->items[list->count++];
+}
+
+void result_list_free(result_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        cJSON_Delete((cJSON *)list->items[i].detail);
+    free(list->items);
+    *list = (result_list){0};
 }
 
 double figure_worsening(double before, double after, bool higher_is_better)

@@ -36,13 +36,16 @@ typedef enum {
     REASON_OTHER, /* an import may give any word */
 } result_reason;
 
-/* The flags that code decides on. The others stay in the detail. */
+/* The flags that code decides on. The detail has the names of the others. */
 typedef enum {
     FLAG_THROTTLED,
     FLAG_TOO_FAST,
     FLAG_UNTIMED_SETUP,
     FLAG_PARTIAL_OUTPUTS,
     FLAG_OWN_TOLERANCE,
+    FLAG_GRAPH_FALLBACK,
+    FLAG_UNGUARDED_OUTPUTS,
+    FLAG_OTHER,
     FLAG_KINDS,
 } result_flag;
 
@@ -85,6 +88,12 @@ typedef struct {
 
 bench_result result_read(const cJSON *json);
 
+bool result_has_flag(const bench_result *result, result_flag flag);
+
+/* Whether it has a flag that a reader should heed. Every Python impl that returns its outputs has
+ * `unguarded_outputs`, so that one is no warning. */
+bool result_has_warning(const bench_result *result);
+
 outcome_kind result_kind(const bench_result *result); /* NULL is an absent result */
 
 /* The standard error that the 95% interval stands for, as a share of the value; or NaN. */
@@ -92,6 +101,15 @@ double result_relative_error(const bench_result *result);
 
 /* A parsed copy of a field of the detail, which the store may have left as raw JSON; or NULL. */
 cJSON *result_copy_detail(const bench_result *result, const char *key);
+
+/* Results that own their details. Start from {0}. Adding one may move the others. */
+typedef struct {
+    bench_result *items;
+    size_t count, capacity;
+} result_list;
+
+bench_result *result_list_add(result_list *list, cJSON *json); /* takes `json` */
+void result_list_free(result_list *list);
 
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
 double figure_worsening(double before, double after, bool higher_is_better);

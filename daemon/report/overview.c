@@ -38,12 +38,8 @@ static char *id_key(const cJSON *object, const char *field)
 
 static char *row_key(const cJSON *item)
 {
-    cJSON *names = cJSON_CreateObject();
-    json_copy_fields(names, item, (const char *const[]){"project", "operator", "device", NULL});
-    json_set_string(names, "metric", json_string(item, "metric"));
-    char *key = json_print(names);
-    cJSON_Delete(names);
-    return key;
+    const series_key key = series_key_read(item);
+    return series_key_text(&key, KEY_PROJECT | KEY_OPERATOR | KEY_DEVICE | KEY_METRIC);
 }
 
 static void count_one(cJSON *counts, const char *key)
@@ -199,7 +195,14 @@ static void add_trend(const overview_row *row)
 
 cJSON *overview_add_speedups(cJSON *series_latest)
 {
-    cJSON *cases = speedup_cases(series_latest, NULL), *groups = speedup_groups(cases), *standing;
+    bench_result *results =
+        alloc_zeroed((size_t)cJSON_GetArraySize(series_latest) + 1, sizeof *results);
+    size_t count = 0;
+    cJSON *standing;
+    cJSON_ArrayForEach (standing, series_latest)
+        results[count++] = result_read(standing);
+    cJSON *cases = speedup_cases(results, count, NULL), *groups = speedup_groups(cases);
+    free(results);
     const cJSON *item = cases->child; /* they are in the same order */
     cJSON_ArrayForEach (standing, series_latest) {
         if (!item || json_integer(item, "series", 0) != json_integer(standing, "series", 0))

@@ -40,27 +40,21 @@ static cJSON *case_json(const bench_result *result, const char *baseline, const 
     return item;
 }
 
-cJSON *speedup_cases(const cJSON *results, const char *baseline)
+cJSON *speedup_cases(const bench_result *results, size_t count, const char *baseline)
 {
-    bench_result *all = alloc_zeroed((size_t)cJSON_GetArraySize(results) + 1, sizeof *all);
     strmap by_name = {0};
-    size_t count = 0;
-    const cJSON *json;
-    cJSON_ArrayForEach (json, results) {
-        all[count] = result_read(json);
-        strmap_put(&by_name, key_of(&all[count], all[count].key.impl), count);
-        count++;
-    }
+    for (size_t i = 0; i < count; i++)
+        strmap_put(&by_name, key_of(&results[i], results[i].key.impl), i);
     cJSON *cases = cJSON_CreateArray();
-    for (const bench_result *result = all; result < all + count; result++) {
+    for (size_t i = 0; i < count; i++) {
+        const bench_result *result = &results[i];
         const char *wanted = baseline ? baseline : result->baseline;
         if (!wanted || text_equal(wanted, result->key.impl))
             continue;
         const size_t at = strmap_take(&by_name, key_of(result, wanted));
-        json_append(cases, case_json(result, wanted, at == STRMAP_NONE ? NULL : &all[at]));
+        json_append(cases, case_json(result, wanted, at == STRMAP_NONE ? NULL : &results[at]));
     }
     strmap_free(&by_name);
-    free(all);
     return cases;
 }
 

@@ -1,11 +1,11 @@
 /* speedup.h: each impl against its baseline. Pure functions; the caller frees what they return. */
 #pragma once
 
-#include "base/json.h"
+#include "model/result.h"
 
 /* One item for each result that has another impl for a baseline: `baseline` where that is not
  * NULL, and else its own. An item has a `speedup` only where both are good. */
-cJSON *speedup_cases(const cJSON *results, const char *baseline);
+cJSON *speedup_cases(const bench_result *results, size_t count, const char *baseline);
 
 /* Those items summed up by project, operator, impl, baseline, device, timing and metric. */
 cJSON *speedup_groups(const cJSON *cases);

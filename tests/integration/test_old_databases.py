@@ -56,3 +56,25 @@ def test_a_regression_that_was_confirmed_before_the_upgrade_is_not_withdrawn(tmp
     with service:
         (alert,) = service.get("alerts", wait=25)["items"]
         assert (alert["commit"], alert["resolution"]) == ("c14", "returned")
+
+
+def test_flags_and_throttling_from_before_the_upgrade_are_still_found(tmp_path):
+    service = Service(tmp_path, {"devices": [DEVICE]}, suites={})
+    path = database.load(service.data / "kbenchd.db", (FOLDER / "schema-9.sql").read_text())
+    details = [
+        {"flags": [{"code": "leak", "message": "m"}, {"code": "throttled", "message": "m"}]},
+        {"flags": [{"code": "graph_fallback", "message": "throttled"}]},
+        {"flags": [{"code": "unguarded_outputs", "message": "m"}]},
+        {"flags": [], "conditions": {"throttle_reasons": ["power_cap", "hardware_thermal"]}},
+        {"flags": ["odd"], "conditions": {"throttle_reasons": ["power_cap"]}},
+    ]
+    rows = database.query(path, "SELECT id FROM results WHERE series = 3 ORDER BY id")
+    ids = [row[0] for row in rows]
+    for at, detail in enumerate(details):
+        text = json.dumps(detail, separators=(",", ":"))
+        database.query(path, f"UPDATE results SET detail_json = '{text}' WHERE id = {ids[at]}")
+    with service:
+        flagged = service.items("results", series=3, only="flagged")
+        assert [result["id"] for result in flagged] == [ids[0], ids[1], ids[4]]
+        points = service.items("series/3/points")
+        assert [point["result"] for point in points if point.get("throttled")] == [ids[0], ids[3]]

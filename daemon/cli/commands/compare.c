@@ -41,7 +41,7 @@ static const char *const file_options[] = {"filter", "operator", "unit",
 typedef struct {
     const char *filter;
     const cJSON *aliases;
-    cJSON *results;
+    result_list results;
 } file_side;
 
 /* A whole result is several times the size of what comparing needs. */
@@ -76,7 +76,7 @@ static bool keep_result(void *context, cJSON *result, kb_error *err)
     if (model)
         json_set_string(result, "device", model);
     if (case_matches(result, side->filter))
-        json_append(side->results, brief_copy(result));
+        result_list_add(&side->results, brief_copy(result));
     return true;
 }
 
@@ -114,8 +114,8 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
         return NULL;
     const char *paths[] = {cli_operand(args, 0), cli_operand(args, 1)};
     const char *slash = strrchr(paths[1], '/'), *name = slash ? slash + 1 : paths[1];
-    file_side base = {cli_value(args, "filter"), cfg->device_aliases, cJSON_CreateArray()};
-    file_side head = {base.filter, base.aliases, cJSON_CreateArray()};
+    file_side base = {cli_value(args, "filter"), cfg->device_aliases, {0}};
+    file_side head = {base.filter, base.aliases, {0}};
     cJSON *report = NULL;
     if (read_side(args, paths[0], name, &base, err) &&
         read_side(args, paths[1], name, &head, err)) {
@@ -126,8 +126,8 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
         json_set_string(json_object_at(report, "head"), "label", paths[1]);
         comparison_free(compared);
     }
-    cJSON_Delete(base.results);
-    cJSON_Delete(head.results);
+    result_list_free(&base.results);
+    result_list_free(&head.results);
     config_free(cfg);
     return report;
 }

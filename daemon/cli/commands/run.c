@@ -17,7 +17,7 @@ typedef struct {
     const local_project *local;
     bool retune;
     report *rep; /* NULL where they are only compared */
-    cJSON *results;
+    result_list results;
     cJSON *origin; /* the fields that every result of the run shares */
     int done, total;
     bool device_failed;
@@ -58,7 +58,7 @@ static void record(progress *run, const cJSON *outcome, bool announce)
         report_add(run->rep, result);
         cJSON_Delete(result);
     } else {
-        json_append(run->results, result);
+        result_list_add(&run->results, result);
     }
     free(label);
     free(summary);
@@ -165,7 +165,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     progress run = {.local = local,
                     .retune = cli_flag(args, "retune"),
                     .rep = against ? NULL : report_new(as_json),
-                    .results = cJSON_CreateArray(),
+
                     .origin = local_describe_origin(local)};
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run.total += cJSON_GetArraySize(cases);
@@ -175,7 +175,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
         against ? against_report(&base, run.results, cli_value(args, "filter"), as_json)
                 : report_finish(run.rep);
     against_free(&base);
-    cJSON_Delete(run.results);
+    result_list_free(&run.results);
     cJSON_Delete(run.origin);
     return run.device_failed || stopping ? EXIT_UNUSABLE : status;
 }

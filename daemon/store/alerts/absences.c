@@ -1,10 +1,14 @@
 #include "store/alerts/absences.h"
 
+#include <stdlib.h>
+
+#include "base/alloc.h"
 #include "store/db.h"
 
-#define RUN_KEY(run) "(" run ".history_time_ms, " run ".commit_depth, " run ".time_ms)"
-#define POINT_KEY(point)                                                                           \
-    "(" point ".history_time_ms, " point ".commit_depth, " point ".run_time_ms)"
+/* For `points p` and `runs l`. */
+#define POINT_IS_AFTER_RUN                                                                         \
+    "(p.history_time_ms, p.commit_depth, p.run_time_ms)"                                           \
+    " > (l.history_time_ms, l.commit_depth, l.time_ms)"
 
 /* The next whole run of the same suite on that model. Each of its cases has a result, so a series
  * without one has left the suite. */
@@ -29,22 +33,20 @@ static int64_t next_run_of_suite(store_tx *tx, int64_t run, const char *device)
 static int64_t next_import_of_companions(store_tx *tx, int64_t run, const char *device)
 {
     return db_first_int(
-        tx,
-        db_query(tx,
-                 "SELECT id FROM runs WHERE id IN (SELECT (SELECT p.run FROM points p"
-                 "   CROSS JOIN runs n ON n.id = p.run"
-                 "   WHERE p.series = s.id AND p.branch = l.branch"
-                 "   AND " POINT_KEY("p") " > " RUN_KEY(
-                     "l") " AND n.visible"
-                          "   AND coalesce(n.filter, '') = '' AND n.suite IS l.suite"
-                          "   AND (n.commit_id IS NULL OR n.commit_id IS NOT l.commit_id)"
-                          "   AND NOT EXISTS (SELECT 1 FROM jobs WHERE run = n.id)"
-                          "   ORDER BY p.history_time_ms, p.commit_depth, p.run_time_ms LIMIT 1)"
-                          "  FROM runs l CROSS JOIN results r ON r.run = l.id"
-                          "  CROSS JOIN series s ON s.id = r.series"
-                          "  WHERE l.id = ?1 AND s.device = ?2 AND s.latest_result <> r.id)"
-                          " ORDER BY history_time_ms, commit_depth, time_ms LIMIT 1",
-                 db_int(run), db_text(device)));
+        tx, db_query(tx,
+                     "SELECT id FROM runs WHERE id IN (SELECT (SELECT p.run FROM points p"
+                     "   CROSS JOIN runs n ON n.id = p.run"
+                     "   WHERE p.series = s.id AND p.branch = l.branch"
+                     "   AND " POINT_IS_AFTER_RUN " AND n.visible"
+                     "   AND coalesce(n.filter, '') = '' AND n.suite IS l.suite"
+                     "   AND (n.commit_id IS NULL OR n.commit_id IS NOT l.commit_id)"
+                     "   AND NOT EXISTS (SELECT 1 FROM jobs WHERE run = n.id)"
+                     "   ORDER BY p.history_time_ms, p.commit_depth, p.run_time_ms LIMIT 1)"
+                     "  FROM runs l CROSS JOIN results r ON r.run = l.id"
+                     "  CROSS JOIN series s ON s.id = r.series"
+                     "  WHERE l.id = ?1 AND s.device = ?2 AND s.latest_result <> r.id)"
+                     " ORDER BY history_time_ms, commit_depth, time_ms LIMIT 1",
+                     db_int(run), db_text(device)));
 }
 
 /* A summary lags behind the points while a large import is being shown. */
@@ -53,7 +55,7 @@ static bool has_later_point(store_tx *tx, int64_t series, int64_t run)
     return db_first_int(tx, db_query(tx,
                                      "SELECT 1 FROM runs l CROSS JOIN points p WHERE l.id = ?"
                                      " AND p.series = ? AND p.branch = l.branch"
-                                     " AND " POINT_KEY("p") " > " RUN_KEY("l") " LIMIT 1",
+                                     " AND " POINT_IS_AFTER_RUN " LIMIT 1",
                                      db_int(run), db_int(series)));
 }
 
@@ -67,58 +69,67 @@ static bool has_fallen_back(store_tx *tx, int64_t series)
                      "  = (s.project, s.identity_json, s.device, s.metric)"
                      " CROSS JOIN results r ON r.id = plain.latest_result"
                      " WHERE s.id = ? AND s.timing = plain.timing || '-graph'"
-                     " AND instr(r.detail_json -> 'flags', '\"code\":\"graph_fallback\"')"
+                     " AND r.graph_fallback"
                      " AND NOT EXISTS (SELECT 1 FROM absences a"
                      "  WHERE a.series = plain.id AND a.last_result = r.id AND retired)",
                      db_int(series)));
 }
 
-static void add_group(store_tx *tx, const cJSON *group, cJSON *found)
+/* The series whose latest result is of one run on one device model share their next run. */
+typedef struct {
+    int64_t last_run, next_run;
+    char *device;
+} absence_group;
+
+static void enter_group(store_tx *tx, absence_group *group, int64_t run, const char *device,
+                        bool from_suite)
 {
-    const int64_t last = json_integer(group, "run", 0);
-    const bool planned = json_integer(group, "planned", 0);
-    const int64_t next = (planned ? next_run_of_suite : next_import_of_companions)(
-        tx, last, json_string(group, "device"));
-    const cJSON *member, *members = next ? json_get(group, "members") : NULL;
-    cJSON_ArrayForEach (member, members) {
-        const int64_t series = json_integer(member, "series", 0);
-        const bool retired = planned && !has_fallen_back(tx, series);
-        if ((!retired && json_integer(member, "run", 0) == next) ||
-            has_later_point(tx, series, last))
-            continue;
-        cJSON *absence = json_append(found, json_copy(member));
-        json_set_integer(absence, "run", next);
-        json_set_bool(absence, "retired", retired);
-    }
+    if (run == group->last_run && text_equal(device, group->device))
+        return;
+    free(group->device);
+    *group = (absence_group){
+        run, (from_suite ? next_run_of_suite : next_import_of_companions)(tx, run, device),
+        text_dup(device)};
 }
 
-cJSON *store_absences_find(store_tx *tx, const char *project)
+absence_list store_absences_find(store_tx *tx, const char *project)
 {
-    cJSON *found = cJSON_CreateArray();
-    sqlite3_stmt *groups = db_query(
-        tx,
-        "SELECT r.run, s.device, r.job IS NOT NULL AS planned, json_group_array(json_object("
-        " 'series', s.id, 'last_result', r.id, 'run', a.run)) AS members_json"
-        " FROM series s CROSS JOIN results r ON r.id = s.latest_result"
-        " LEFT JOIN absences a ON a.series = s.id AND a.last_result = r.id"
-        " WHERE s.project = ? AND a.retired IS NOT 1 GROUP BY r.run, s.device",
-        db_text(project));
-    while (db_next(tx, groups)) {
-        cJSON *group = db_row_json(groups);
-        add_group(tx, group, found);
-        cJSON_Delete(group);
+    enum { SERIES, RESULT, RUN, DEVICE, FROM_SUITE, ABSENT_FROM };
+    sqlite3_stmt *row =
+        db_query(tx,
+                 "SELECT s.id, r.id, r.run, s.device, r.job IS NOT NULL, a.run"
+                 " FROM series s CROSS JOIN results r ON r.id = s.latest_result"
+                 " LEFT JOIN absences a ON a.series = s.id AND a.last_result = r.id"
+                 " WHERE s.project = ? AND a.retired IS NOT 1 ORDER BY r.run, s.device",
+                 db_text(project));
+    absence_list found = {0};
+    absence_group group = {0};
+    while (db_next(tx, row)) {
+        const int64_t series = sqlite3_column_int64(row, SERIES);
+        const bool from_suite = sqlite3_column_int(row, FROM_SUITE);
+        enter_group(tx, &group, sqlite3_column_int64(row, RUN), db_column_text(row, DEVICE),
+                    from_suite);
+        if (!group.next_run)
+            continue;
+        const bool retired = from_suite && !has_fallen_back(tx, series);
+        const bool known = !retired && sqlite3_column_int64(row, ABSENT_FROM) == group.next_run;
+        if (known || has_later_point(tx, series, group.last_run))
+            continue;
+        found.items = alloc_grow(found.items, found.count, &found.capacity, sizeof *found.items);
+        found.items[found.count++] =
+            (series_absence){series, sqlite3_column_int64(row, RESULT), group.next_run, retired};
     }
+    free(group.device);
     return found;
 }
 
-void store_absence_add(store_tx *tx, const cJSON *absence)
+void store_absence_add(store_tx *tx, const series_absence *absence)
 {
-    const db_value series = db_int(json_integer(absence, "series", 0));
     db_exec(tx, "REPLACE INTO absences (series, last_result, run, retired) VALUES (?, ?, ?, ?)",
-            series, db_int(json_integer(absence, "last_result", 0)),
-            db_int(json_integer(absence, "run", 0)), db_int(json_bool(absence, "retired", false)));
+            db_int(absence->series), db_int(absence->last_result), db_int(absence->run),
+            db_int(absence->retired));
     db_exec(tx,
             "INSERT INTO changed_series (series, revision) VALUES (?, 1)"
             " ON CONFLICT DO UPDATE SET revision = revision + 1",
-            series);
+            db_int(absence->series));
 }

@@ -4,8 +4,19 @@
 
 #include "store/store.h"
 
-/* Those that are not recorded yet. It only reads. The caller frees the list. */
-cJSON *store_absences_find(store_tx *tx, const char *project);
+typedef struct {
+    int64_t series, last_result;
+    int64_t run;  /* that should have had it */
+    bool retired; /* its suite no longer has it */
+} series_absence;
 
-/* Records one item of that list, and lists its series as changed. */
-void store_absence_add(store_tx *tx, const cJSON *absence);
+typedef struct {
+    series_absence *items; /* the caller frees them */
+    size_t count, capacity;
+} absence_list;
+
+/* Those that are not recorded yet. It only reads. */
+absence_list store_absences_find(store_tx *tx, const char *project);
+
+/* Records it, and lists its series as changed. */
+void store_absence_add(store_tx *tx, const series_absence *absence);

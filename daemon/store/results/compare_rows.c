@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "store/db.h"
-#include "store/functions.h"
 #include "store/results/points.h"
 #include "store/runs/runs.h"
 
@@ -45,7 +44,7 @@ static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int co
 }
 
 /* db_row_json() would take most of the time of a large comparison. */
-static cJSON *brief_result(sqlite3_stmt *row)
+static cJSON *brief_detail(sqlite3_stmt *row)
 {
     cJSON *result = cJSON_CreateObject();
     const bool is_time = text_equal(db_column_text(row, METRIC), "time");
@@ -56,9 +55,6 @@ static cJSON *brief_result(sqlite3_stmt *row)
     add_column(result, "params", row, PARAMS);
     for (int i = 0; i < THROTTLED - FIRST_RAW_PART; i++)
         add_column(result, RAW_PARTS[i], row, FIRST_RAW_PART + i);
-    const cJSON *conditions = json_get(result, "conditions");
-    if (conditions && sqlite3_column_int(row, THROTTLED))
-        json_set(result, "conditions", json_parse(conditions->valuestring));
     const char *text = db_column_text(row, DETAIL);
     cJSON *details = text ? json_parse(text) : NULL;
     for (size_t i = 0; details && details->child; i++) {
@@ -69,27 +65,34 @@ static cJSON *brief_result(sqlite3_stmt *row)
             cJSON_AddItemToObjectCS(result, DETAILS[i], detail);
     }
     cJSON_Delete(details);
-    add_column(result, "run", row, RUN);
-    if (sqlite3_column_int(row, PLANTED))
-        json_set_bool(result, "planted", true);
     return result;
 }
 
-static cJSON *brief_results(store_tx *tx, sqlite3_stmt *query)
+static void add_rows(store_tx *tx, sqlite3_stmt *query, result_list *results)
 {
-    cJSON *results = cJSON_CreateArray();
-    while (db_next(tx, query))
-        json_append(results, brief_result(query));
+    while (db_next(tx, query)) {
+        bench_result *result = result_list_add(results, brief_detail(query));
+        result->run = sqlite3_column_int64(query, RUN);
+        result->throttled = sqlite3_column_int(query, THROTTLED);
+        result->planted = sqlite3_column_int(query, PLANTED);
+    }
+}
+
+static result_list read_rows(store_tx *tx, db_filter *query)
+{
+    result_list results = {0};
+    add_rows(tx, db_filter_query(tx, query), &results);
     return results;
 }
 
-cJSON *store_brief_result(store_tx *tx, int64_t id)
+bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results)
 {
-    sqlite3_stmt *query = db_query(
-        tx, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES " WHERE r.id = ?", db_int(id));
-    cJSON *result = db_next(tx, query) ? brief_result(query) : NULL;
-    db_done(query);
-    return result;
+    const size_t at = results->count;
+    add_rows(tx,
+             db_query(tx, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES " WHERE r.id = ?",
+                      db_int(id)),
+             results);
+    return results->count > at ? &results->items[at] : NULL;
 }
 
 static void add_side(db_filter *query, const store_side *side, const char *commit)
@@ -140,7 +143,7 @@ cJSON *store_side_runs(store_tx *tx, const store_side *side)
     return runs;
 }
 
-cJSON *store_side_results(store_tx *tx, const store_side *side)
+result_list store_side_results(store_tx *tx, const store_side *side)
 {
     char *commit = store_commit_resolve(tx, side->project, side->commit);
     db_filter query = {0};
@@ -154,12 +157,12 @@ cJSON *store_side_results(store_tx *tx, const store_side *side)
     add_side(&query, side, commit);
     db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id",
                   db_text(side->base_of_pair ? "head" : "base"));
-    cJSON *results = brief_results(tx, db_filter_query(tx, &query));
+    result_list results = read_rows(tx, &query);
     free(commit);
     return results;
 }
 
-cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
+result_list store_latest_results(store_tx *tx, const store_series_filter *filter)
 {
     db_filter query = {0};
     db_filter_sql(&query,
@@ -172,10 +175,8 @@ cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter)
     db_filter_add(&query, " AND s.impl = ?", db_text(filter->impl));
     db_filter_add(&query, " AND s.device = ?", db_text(filter->device));
     db_filter_sql(&query, " ORDER BY s.id");
-    return brief_results(tx, db_filter_query(tx, &query));
+    return read_rows(tx, &query);
 }
-
-#define PLACE_OF(run) run ".history_time_ms, " run ".commit_depth, " run ".time_ms"
 
 size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
                            double *values, size_t capacity)
@@ -183,24 +184,19 @@ size_t store_values_before(store_tx *tx, const bench_result *base, const bench_r
     sqlite3_stmt *query = db_query(
         tx,
         "WITH sides AS MATERIALIZED (SELECT nullif(h.commit_id, b.commit_id) AS head_commit,"
-        "  iif(h.commit_id <> b.commit_id AND (" PLACE_OF("h") ") > (" PLACE_OF(
-            "b") "),"
-                 "      h.id, b.id) AS last_run FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3)"
-                 " SELECT p.value FROM points p CROSS JOIN runs ON runs.id = p.run WHERE p.series "
-                 "= ?1"
-                 " AND p.branch = (SELECT default_branch FROM series JOIN projects ON name = "
-                 "project"
-                 "  WHERE series.id = ?1)"
-                 " AND (p.history_time_ms, p.commit_depth, p.run_time_ms)"
-                 "  <= (SELECT " PLACE_OF(
-                     "l") " FROM sides JOIN runs l ON l.id = last_run)"
-                          " AND runs.visible AND p.run <> ?3"
-                          " AND NOT coalesce(runs.commit_id = (SELECT head_commit FROM sides), 0)"
-                          " AND " SQL_IS_GOOD(
-                              "p") " AND NOT " POINT_IS_THROTTLED
-                                   " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, "
-                                   "p.run_time_ms DESC, p.result DESC"
-                                   " LIMIT ?4",
+        "  iif(h.commit_id <> b.commit_id AND (h.history_time_ms, h.commit_depth, h.time_ms)"
+        "   > (b.history_time_ms, b.commit_depth, b.time_ms), h.id, b.id) AS last_run"
+        "  FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3)"
+        " SELECT p.value FROM points p CROSS JOIN runs ON runs.id = p.run"
+        " WHERE p.series = ?1 AND p.branch = (SELECT default_branch FROM series"
+        "  JOIN projects ON name = project WHERE series.id = ?1)"
+        " AND (p.history_time_ms, p.commit_depth, p.run_time_ms) <= (SELECT history_time_ms,"
+        "  commit_depth, time_ms FROM sides JOIN runs l ON l.id = last_run)"
+        " AND runs.visible AND p.run <> ?3"
+        " AND NOT coalesce(runs.commit_id = (SELECT head_commit FROM sides), 0)"
+        " AND is_good(p.status, p.reason, p.verdict) AND NOT " POINT_IS_THROTTLED
+        " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, p.result DESC"
+        " LIMIT ?4",
         db_int(base->series), db_int(base->run), db_int(head->run), db_int((int64_t)capacity));
     size_t count = 0;
     while (db_next(tx, query))

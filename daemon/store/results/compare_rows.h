@@ -1,6 +1,6 @@
-/* compare_rows.h: results in bulk, with no more of each than comparing needs. Each has the `suite`
- * of its run. To spare memory, `kernels`, `software`, `config` and `accuracy` are raw JSON, and so
- * are `conditions` unless they tell of throttling. */
+/* compare_rows.h: results in bulk, with only what comparing needs. Each one's detail has the
+ * `suite` of its run. To spare memory, `kernels`, `software`, `conditions`, `config` and `accuracy`
+ * are left as raw JSON: see result_copy_detail(). The caller frees each list. */
 #pragma once
 
 #include "model/result.h"
@@ -20,12 +20,13 @@ typedef struct {
 cJSON *store_side_runs(store_tx *tx, const store_side *side);
 
 /* The newest result of each series. */
-cJSON *store_side_results(store_tx *tx, const store_side *side);
+result_list store_side_results(store_tx *tx, const store_side *side);
 
 /* The last result on the default branch of each series that is not retired. No `search`. */
-cJSON *store_latest_results(store_tx *tx, const store_series_filter *filter);
+result_list store_latest_results(store_tx *tx, const store_series_filter *filter);
 
-cJSON *store_brief_result(store_tx *tx, int64_t id); /* NULL where there is none */
+/* Adds one result to the list and returns it, or NULL where there is none. */
+bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results);
 
 /* The history that tells a comparison's noise: the last good values of the series on the default
  * branch, newest first, up to the later of the two results. The head's commit is left out. Where

@@ -149,8 +149,7 @@ static void add_conditions(store_tx *tx, db_filter *query, const result_search *
     if (asked->only_bad)
         db_filter_sql(query, " AND (r.status = 'error' OR r.verdict NOT IN ('pass', 'unchecked'))");
     if (asked->only_flagged)
-        db_filter_sql(query, " AND instr(r.detail_json, '\"flags\":[')"
-                             " AND json_array_length(r.detail_json, '$.flags')");
+        db_filter_sql(query, " AND r.flagged");
     if (search->commit)
         db_filter_sql(query, " AND r.side IS NOT 'base'");
     if (search->by_runs) {

@@ -69,17 +69,20 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
     const int64_t software = share(tx, json_get(result, "software"));
     const int64_t limits = share(tx, json_get(result, "limits"));
     char *detail_text = detail->child ? json_print(detail) : NULL;
-    const bench_result figure = result_read(result);
+    const bench_result typed = result_read(result);
     db_exec(tx,
             "INSERT INTO results (run, job, series, side, attempt, device_id, status, reason,"
-            " verdict, value, ci_low, ci_high, kernels, software, limits, detail_json)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " verdict, value, ci_low, ci_high, kernels, software, limits, detail_json,"
+            " throttled, flagged, graph_fallback)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             db_int(origin->run), db_int_or_null(origin->job), db_int(series), db_text(origin->side),
             db_int_or_null(origin->attempt), db_text(json_string(result, "device_id")),
             db_text(json_string(result, "status")), db_text(json_string(result, "reason")),
-            db_text(json_string(result, "verdict")), db_real(figure.value), db_real(figure.ci_low),
-            db_real(figure.ci_high), db_int_or_null(kernels), db_int_or_null(software),
-            db_int_or_null(limits), db_text(detail_text));
+            db_text(json_string(result, "verdict")), db_real(typed.value), db_real(typed.ci_low),
+            db_real(typed.ci_high), db_int_or_null(kernels), db_int_or_null(software),
+            db_int_or_null(limits), db_text(detail_text), db_int(typed.throttled),
+            db_int(result_has_warning(&typed)),
+            db_int(result_has_flag(&typed, FLAG_GRAPH_FALLBACK)));
     free(detail_text);
     cJSON_Delete(detail);
     return db_inserted_id(tx);

@@ -1,6 +1,7 @@
 /* What makes two results part of the same series, and what that series is called. */
 #include <stdlib.h>
 
+#include "model/series_key.h"
 #include "store/db.h"
 #include "store/results/aliases.h"
 #include "store/results/series.h"
@@ -11,21 +12,16 @@ typedef struct {
     char *device, *params, *search;
 } series_label;
 
-static const char *string_or(const cJSON *object, const char *key, const char *fallback)
-{
-    const char *text = json_string(object, key);
-    return text ? text : fallback;
-}
-
 static series_label label_of(store_tx *tx, const cJSON *result)
 {
-    return (series_label){.operator_name = json_string(result, "operator"),
-                          .impl = string_or(result, "impl", ""),
-                          .device = store_device_model(tx, string_or(result, "device", "")),
-                          .timing = string_or(result, "timing", ""),
-                          .metric = string_or(result, "metric", "time"),
-                          .unit = string_or(result, "unit", "ns"),
-                          .better = string_or(result, "better", "lower")};
+    const series_key key = series_key_read(result);
+    return (series_label){.operator_name = key.operator_name,
+                          .impl = key.impl ? key.impl : "",
+                          .device = store_device_model(tx, key.device ? key.device : ""),
+                          .timing = key.timing ? key.timing : "",
+                          .metric = key.metric ? key.metric : "time",
+                          .unit = key.unit ? key.unit : "ns",
+                          .better = key.higher_is_better ? "higher" : "lower"};
 }
 
 static void label_spell_out(series_label *label, const char *project, const cJSON *result)
