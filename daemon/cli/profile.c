@@ -60,7 +60,7 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
         error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
         return cli_fail(&err);
     }
-    if (remote_is_ssh_host(choices->device->remote)) {
+    if (device_transport_of(choices->device)->has_own_files) {
         error_set(&err, ERROR_INVALID, "to profile on another box, run this command there");
         return cli_fail(&err);
     }

@@ -271,8 +271,10 @@ void config_free(config *cfg)
 {
     if (!cfg)
         return;
-    for (size_t i = 0; i < cfg->device_count; i++)
+    for (size_t i = 0; i < cfg->device_count; i++) {
         free((void *)cfg->devices[i].launcher);
+        config_remote_device_free(&cfg->devices[i].remote_device);
+    }
     for (size_t i = 0; i < cfg->schedule_count; i++)
         cJSON_Delete(cfg->schedules[i].request);
     config_projects_free(&cfg->projects);

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "util/quantity.h"
-#include "util/strv.h"
 
 enum { MAX_POOL_JOBS = 64, MINUTE_MS = 60000 };
 
@@ -37,7 +36,7 @@ static bool check_texts(const jsonc *doc, const cJSON *object, kb_error *err)
     return true;
 }
 
-/* Those that we set, and those that would take srun's streams or the job out of our reach. */
+/* Refuses the options that we set, and those that redirect srun's streams or move the job. */
 static bool check_srun_option(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     const char *const *reserved =
@@ -54,10 +53,10 @@ static bool check_srun_option(const jsonc *doc, const cJSON *node, kb_error *err
     return true;
 }
 
-static bool read_slurm(config_remote_device *where, const jsonc *doc, const cJSON *device,
-                       kb_error *err)
+static bool read_slurm(config_slurm *pool, const jsonc *doc, const cJSON *slurm,
+                       const cJSON *device, kb_error *err)
 {
-    const cJSON *slurm = where->slurm, *option;
+    const cJSON *option;
     if (!jsonc_check_object(doc, slurm, slurm_fields, err) || !check_texts(doc, slurm, err))
         return false;
     if (!json_get(device, "model"))
@@ -75,24 +74,29 @@ static bool read_slurm(config_remote_device *where, const jsonc *doc, const cJSO
     if (jobs < 1 || jobs > MAX_POOL_JOBS)
         return jsonc_error(doc, json_get(slurm, "jobs"), err, "must be from 1 to %d",
                            MAX_POOL_JOBS);
-    where->jobs = (int)jobs;
+    pool->jobs = (int)jobs;
+    pool->partition = json_string(slurm, "partition");
+    pool->gres = json_string(slurm, "gres");
     const cJSON *limit = json_get(slurm, "time_limit");
-    if (limit && !quantity_parse_duration(limit->valuestring, &where->time_limit_ms, err))
+    if (limit && !quantity_parse_duration(limit->valuestring, &pool->time_limit_ms, err))
         return jsonc_locate(doc, limit, err);
-    if (limit && (where->time_limit_ms <= 0 || where->time_limit_ms % MINUTE_MS != 0))
+    if (limit && (pool->time_limit_ms <= 0 || pool->time_limit_ms % MINUTE_MS != 0))
         return jsonc_error(doc, limit, err, "must be whole minutes, and at least one");
     cJSON_ArrayForEach (option, json_get(slurm, "options")) {
         if (!check_srun_option(doc, option, err))
             return false;
+        strv_add(&pool->options, option->valuestring);
     }
     return true;
 }
 
-static bool read_remote(const cJSON *remote, const jsonc *doc, kb_error *err)
+static bool read_ssh(config_ssh *ssh, const jsonc *doc, const cJSON *remote, kb_error *err)
 {
     if (!jsonc_check_object(doc, remote, remote_fields, err) || !check_texts(doc, remote, err))
         return false;
     const cJSON *launcher = json_get(remote, "launcher");
+    strv_add_json(&ssh->launcher, launcher);
+    ssh->folder = json_string(remote, "folder");
     return (launcher->child && launcher->child->valuestring[0]) ||
            jsonc_error(doc, launcher, err, "needs a command, such as [\"ssh\", \"box\"]");
 }
@@ -100,12 +104,23 @@ static bool read_remote(const cJSON *remote, const jsonc *doc, kb_error *err)
 bool config_remote_device_read(config_remote_device *where, const jsonc *doc, const cJSON *device,
                                kb_error *err)
 {
-    *where = (config_remote_device){.slurm = json_get(device, "slurm"),
-                                    .remote = json_get(device, "remote")};
-    where->kbenchd = json_string(where->slurm ? where->slurm : where->remote, "kbenchd");
-    if (where->slurm && where->remote)
-        return jsonc_error(doc, where->remote, err, "does not go with \"slurm\"");
-    if (where->slurm)
-        return read_slurm(where, doc, device, err);
-    return !where->remote || read_remote(where->remote, doc, err);
+    const cJSON *slurm = json_get(device, "slurm"), *remote = json_get(device, "remote");
+    *where = (config_remote_device){.kbenchd = json_string(slurm ? slurm : remote, "kbenchd")};
+    if (slurm && remote)
+        return jsonc_error(doc, remote, err, "does not go with \"slurm\"");
+    if (slurm) {
+        where->transport = TRANSPORT_SLURM;
+        return read_slurm(&where->slurm, doc, slurm, device, err);
+    }
+    if (remote) {
+        where->transport = TRANSPORT_SSH;
+        return read_ssh(&where->ssh, doc, remote, err);
+    }
+    return true;
+}
+
+void config_remote_device_free(config_remote_device *where)
+{
+    strv_free(&where->slurm.options);
+    strv_free(&where->ssh.launcher);
 }

@@ -1,20 +1,37 @@
 /* agent.h: a running `kbenchd agent` on another machine, which describes that machine when it
- * starts and whenever it is asked. It ends with its input, so it cannot outlive us. */
+ * starts and whenever it is asked. It exits when its stdin closes, so it cannot outlive us. */
 #pragma once
 
 #include "base/json.h"
 #include "util/child_run.h"
 
+typedef struct {
+    const char *kind, *uuid, *model; /* NULL where not reported */
+    int64_t total_bytes, processes;
+} agent_device;
+
+/* All zero before the first report. The strings belong to `json`; one not reported is NULL. */
+typedef struct {
+    const char *version, *commit;
+    const char *node, *slurm_job;
+    const char *lib, *share;      /* the folders of its installation */
+    const char *directory, *path; /* its working folder and its PATH */
+    const char *no_gpu;           /* why it has no usable GPU */
+    agent_device *devices;
+    size_t device_count;
+    cJSON *json;
+} agent_report;
+
 /* Start from {0}. One thread uses it. */
 typedef struct {
     child_process child;
     bool started;
-    cJSON *report; /* its latest; NULL before the first */
-    text_buffer output, complaints;
+    agent_report report; /* the latest */
+    text_buffer output, errors;
 } agent;
 
-/* Waits for its first report, without end where `timeout_s` is 0, and refuses another version.
- * Call agent_stop() either way. */
+/* Waits for the first report, with no limit if `timeout_s` is 0. Refuses another version of kbenchd
+ * and an incomplete report. Call agent_stop() even after a failure. */
 bool agent_start(agent *far, const child_options *how, double timeout_s, const child_watch *watch,
                  kb_error *err);
 

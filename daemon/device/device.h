@@ -1,5 +1,5 @@
-/* device.h: the devices: those that the configuration lists, or else every GPU
- * that the driver shows, and `host`. A list never changes, so threads may share one. */
+/* device.h: the devices that the configuration lists. If it lists none, every GPU that the driver
+ * shows, and `host`. A list never changes, so threads may share one. */
 #pragma once
 
 #include "config/config.h"
@@ -23,7 +23,7 @@ typedef struct device_info {
 typedef struct {
     device_info *items;
     size_t count;
-    device_info *groups; /* one for each entry of the configuration, used or not */
+    device_info *groups; /* one for each entry that stands for several alike devices */
     size_t group_count;
     char no_gpu_reason[512]; /* a sentence for people where no GPU is usable; else empty */
 } device_list;
@@ -33,18 +33,18 @@ device_list *device_discover(const config *cfg, bool cuda_built);
 void device_list_free(device_list *list); /* accepts NULL */
 
 bool device_is_gpu(const device_info *dev);
+const device_transport *device_transport_of(const device_info *dev);
 const device_info *device_find(const device_list *list, const char *id);       /* NULL where none */
 const device_info *device_find_group(const device_list *list, const char *id); /* likewise */
 
 /* The memory that a case could have now, within the device's limit; -1 where unknown. */
 int64_t device_free_bytes(const device_info *dev);
 
-/* Whether the driver shows somebody besides our `own_runners` on this GPU. Processes are counted,
- * not named, because in a container their ids are not ours. For an SSH host it is what was last
- * seen. */
+/* Whether the driver shows more processes on this GPU than our `own_runners`. Processes are counted
+ * because their ids differ inside a container. For an SSH host this is the most recent answer. */
 bool device_is_in_use(const device_info *dev, int own_runners);
 
-/* The same for the thread that runs its cases, which can ask an SSH host. */
+/* The same, but asks an SSH host anew. Only for the thread that runs the device's cases. */
 bool device_ask_in_use(const device_info *dev, int own_runners, const child_watch *watch);
 
 /* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,

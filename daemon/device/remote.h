@@ -1,65 +1,69 @@
-/* remote.h: the way to a device that is not on this machine: a place in a Slurm pool, or an
- * SSH host. While it is held, an agent there keeps the allocation or the connection, and commands
- * can run beside it. One thread uses it, but any may ask what kind it is, and for its settings. */
+/* remote.h: the connection to a device on another machine: an allocation in a Slurm pool, or an SSH
+ * host. While it is held, an agent runs there and commands can run beside the agent. A NULL
+ * `remote` is this machine, and every function accepts it unless its comment says "held".
+ * One thread uses a `remote`, but any thread may ask for its transport and its settings. */
 #pragma once
 
-#include "config/config.h"
-#include "util/child_run.h"
+#include "device/transport.h"
 
 enum { REMOTE_LAUNCHER_FAILED = 255 }; /* ssh's exit status for a failure of its own */
 
-typedef struct remote remote;
+const device_transport *transport_for(const config_device *wanted);
+const device_transport *remote_transport(const remote *far);
 
-/* `wanted` must outlive it. `uuid` names an SSH host's GPU, and is otherwise empty. */
+/* NULL for a device of this machine. `wanted` must outlive the result. `uuid` names an SSH host's
+ * GPU, and is otherwise empty. */
 remote *remote_new(const config_device *wanted, const char *uuid);
-void remote_free(remote *far); /* accepts NULL; releases it */
+void remote_free(remote *far); /* also releases it */
 
-/* Each accepts NULL, which is a device of this machine. */
-bool remote_is_pool(const remote *far);
-bool remote_is_ssh_host(const remote *far);
-bool remote_is_held(const remote *far); /* until it is released, even if it has been lost */
+const config_device *remote_settings(const remote *far); /* not for this machine */
 
-const config_device *remote_settings(const remote *far);
-
-/* Connects, or waits in Slurm's queue for as long as that takes, unless it is held already.
- * `name` is the Slurm job's; NULL makes one up. */
+/* Connects, or waits in Slurm's queue without a time limit. Does nothing if already held.
+ * `name` is the Slurm job's name; NULL generates one. */
 bool remote_acquire(remote *far, const char *name, const child_watch *watch, kb_error *err);
 
-/* Accepts NULL. False where a Slurm job may be left, because Slurm cannot be reached. */
+/* False if a Slurm job may be left, because Slurm cannot be reached. */
 bool remote_release(remote *far);
 
-/* Whether it is known to be lost, without asking. Accepts NULL. */
-bool remote_has_ended(const remote *far);
+bool remote_is_held(const remote *far);       /* until it is released, even after it was lost */
+bool remote_needs_acquire(const remote *far); /* it is not held, or is known to be lost */
+bool remote_can_be_lost(const remote *far);
 
-/* Takes the exit status of a process that remote_wrap() made. Each has a connection of its own,
- * which may break alone; the next remote_confirm() then says so. Accepts NULL. */
+/* Takes the exit status of a process from remote_wrap(). Over SSH each process has its own
+ * connection, which can break alone; the next remote_confirm() reports that. */
 void remote_note_exit(remote *far, int exit_status);
 
-/* Asks whether it is still ours, which tells a case's own failure from the machine's.
- * `failure` is the message about a process there, or NULL; it may be that of `err`. */
+/* Held: asks whether the machine is still ours, to tell a case's failure from the machine's.
+ * `failure` is the error of a process there, or NULL. It may point into `err`. */
 bool remote_confirm(remote *far, const char *failure, const child_watch *watch, kb_error *err);
 
-/* Asks whether an SSH host's GPU has somebody on it besides our `own_runners`; false if not known.
- */
-bool remote_ask_in_use(remote *far, int own_runners, const child_watch *watch);
-bool remote_was_in_use(const remote *far); /* any thread: the answer, while it is fresh */
+/* Refuses a device of another model than the pool's. `model` may be NULL. */
+bool remote_check_model(const remote *far, const char *model, kb_error *err);
 
-/* The rest is for one that is held. What `kbenchd agent` said of the machine, borrowed: */
-const cJSON *remote_report(const remote *far);
+/* Held: what the agent last reported. */
+const agent_report *remote_report(const remote *far);
 
-/* Refuses a pool's device, as a report or a runner describes it, that is of another model. */
-bool remote_check_model(const remote *far, const cJSON *device, kb_error *err);
-
-/* A result's `placement`, which the caller frees. */
+/* Held: a result's `placement`, which the caller frees. */
 cJSON *remote_placement(const remote *far);
 
-/* Where a file of ours from paths_lib() is there, or here if `far` is NULL. The caller frees it. */
+/* The path there of a file from paths_lib(), and of a shared folder. The caller frees each. */
 char *remote_lib_path(const remote *far, const char *local_path);
+char *remote_shared_folder(const remote *far, const char *local_folder);
 
-/* Changes `how` so that its command runs there, with its variables and in its folder. It then
- * borrows from `words`, which the caller frees. With a NULL `far` it does nothing. */
+/* Changes `how` so that its command runs there, with its variables and in its folder. `how` then
+ * borrows from `words`, which the caller frees. */
 bool remote_wrap(const remote *far, child_options *how, strv *words, kb_error *err);
 
-/* child_run() there, or here if `far` is NULL. */
+/* child_run() on that machine. */
 child_result remote_run(remote *far, const char *name, child_options how, double timeout_s,
                         const child_watch *watch, text_buffer *output, kb_error *err);
+
+/* For the transports. */
+
+/* Starts the agent with `argv` and checks its first report. A `timeout_s` of 0 is no limit. */
+bool remote_start_agent(remote *far, const strv *argv, double timeout_s, const child_watch *watch,
+                        kb_error *err);
+bool remote_ask_agent(remote *far, const child_watch *watch, kb_error *err);
+
+/* Our device in the agent's report; all zero unless exactly one matches. */
+agent_device remote_own_device(const remote *far);

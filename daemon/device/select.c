@@ -1,4 +1,4 @@
-/* From what a run asks for to the devices that get its jobs. */
+/* Chooses the devices that get a run's jobs. */
 #include "device/device.h"
 
 #include <stdlib.h>
@@ -67,8 +67,9 @@ static bool choose_named(selection *chosen, const char *name, kb_error *err)
         if (all || text_equal(dev->id, name) || (dev->uuid[0] && text_equal(dev->uuid, name))) {
             if (dev->problem[0])
                 return refuse_unusable(dev, err);
-            /* A pool's places are all alike, so `all` takes one. */
-            choose(chosen, all && dev->group && remote_is_pool(dev->remote) ? dev->group : dev,
+            /* A pool's allocations are interchangeable, so `all` takes only one. */
+            choose(chosen,
+                   all && dev->group && device_transport_of(dev)->allocates ? dev->group : dev,
                    false);
             if (!all)
                 return true;

@@ -25,17 +25,17 @@ static void add_one_task(strv *argv)
     strv_add_all(argv, STRV("srun", "--nodes=1", "--ntasks=1", "--chdir=/"));
 }
 
-void slurm_add_allocation(strv *argv, const config_remote_device *pool, const char *name)
+void slurm_add_allocation(strv *argv, const config_slurm *pool, const char *name)
 {
     add_one_task(argv);
     strv_addf(argv, "--job-name=%s", name);
-    for (const char *const *key = STRV("partition", "gres"); *key; key++) {
-        if (json_string(pool->slurm, *key))
-            strv_addf(argv, "--%s=%s", *key, json_string(pool->slurm, *key));
-    }
+    if (pool->partition)
+        strv_addf(argv, "--partition=%s", pool->partition);
+    if (pool->gres)
+        strv_addf(argv, "--gres=%s", pool->gres);
     if (pool->time_limit_ms)
         strv_addf(argv, "--time=%" PRId64, pool->time_limit_ms / 60000);
-    strv_add_json(argv, json_get(pool->slurm, "options"));
+    strv_add_all(argv, pool->options.items);
 }
 
 void slurm_add_step(strv *argv, const char *job_id)
@@ -53,18 +53,19 @@ static bool ask(const char *const *argv, const child_watch *watch, text_buffer *
                .outcome == CHILD_SUCCEEDED;
 }
 
-static bool tells_of_outage(const char *message)
+/* Slurm's commands exit with 1 for every failure, so only their text tells the cause. */
+static bool is_outage(const char *message)
 {
     return strstr(message, "Unable to contact slurm controller") ||
            strstr(message, "Socket timed out") || strstr(message, "Zero Bytes were transmitted");
 }
 
-static bool ask_patiently(const char *const *argv, const child_watch *watch, text_buffer *output,
-                          kb_error *err)
+static bool ask_through_outage(const char *const *argv, const child_watch *watch,
+                               text_buffer *output, kb_error *err)
 {
     const int64_t end_ns = clock_monotonic_ns() + MAX_OUTAGE_MINUTES * INT64_C(60000000000);
     for (bool first = true; !ask(argv, watch, output, err); first = false) {
-        if (!tells_of_outage(err->message) || clock_monotonic_ns() > end_ns)
+        if (!is_outage(err->message) || clock_monotonic_ns() > end_ns)
             return false;
         if (first)
             child_watch_note(watch, "Slurm's controller does not answer; waiting up to %d minutes",
@@ -77,16 +78,16 @@ static bool ask_patiently(const char *const *argv, const child_watch *watch, tex
 
 void slurm_await_controller(const child_watch *watch)
 {
-    ask_patiently(STRV("squeue", "--noheader", "--me"), watch, NULL, &(kb_error){0});
+    ask_through_outage(STRV("squeue", "--noheader", "--me"), watch, NULL, &(kb_error){0});
 }
 
-bool slurm_is_blamed_by(const char *failure)
+bool slurm_step_failed_to_start(const char *failure)
 {
     return failure && (strstr(failure, "srun: error: Unable to confirm allocation") ||
                        strstr(failure, "srun: error: Unable to create step"));
 }
 
-bool slurm_check_pool(const config_remote_device *pool, kb_error *err)
+bool slurm_check_pool(const config_slurm *pool, kb_error *err)
 {
     strv argv = {0};
     slurm_add_allocation(&argv, pool, slurm_new_name().text);
@@ -99,9 +100,9 @@ bool slurm_check_pool(const config_remote_device *pool, kb_error *err)
 bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err)
 {
     text_buffer output = {0};
-    const bool answered =
-        ask_patiently(STRV("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id),
-                      watch, &output, err);
+    const bool answered = ask_through_outage(
+        STRV("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job_id), watch,
+        &output, err);
     char *state = text_take(&output);
     state[strcspn(state, "\n")] = '\0';
     const bool running =

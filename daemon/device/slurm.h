@@ -1,4 +1,4 @@
-/* slurm.h: what we ask of Slurm's commands. */
+/* slurm.h: runs srun, squeue and scancel. */
 #pragma once
 
 #include "config/remote_device.h"
@@ -11,22 +11,22 @@ typedef struct {
 
 slurm_name slurm_new_name(void); /* one that no other job has */
 
-/* Each adds the words that go before a command: to run it in a new allocation, which ends with it;
- * and to run it in one that exists, beside whatever else does. */
-void slurm_add_allocation(strv *argv, const config_remote_device *pool, const char *name);
+/* Each adds an srun prefix for a command. The first makes a new allocation that ends with the
+ * command. The second adds a step to an existing allocation, beside its other steps. */
+void slurm_add_allocation(strv *argv, const config_slurm *pool, const char *name);
 void slurm_add_step(strv *argv, const char *job_id);
 
 /* Whether Slurm would take the pool's jobs. It submits none. */
-bool slurm_check_pool(const config_remote_device *pool, kb_error *err);
+bool slurm_check_pool(const config_slurm *pool, kb_error *err);
 
-/* Waits out a controller that is down, as for a restart, until a limit or an interrupt. */
+/* Waits while the controller is down, as during a restart, up to a time limit or an interrupt. */
 void slurm_await_controller(const child_watch *watch);
 
 /* Whether this message about a step says that srun could not start it. */
-bool slurm_is_blamed_by(const char *failure);
+bool slurm_step_failed_to_start(const char *failure);
 
-/* False only where Slurm says so, as `err` then does: a controller that is down ends no job, and
- * is waited for. */
+/* False only if Slurm says that the job is over; `err` then has its state. Jobs survive an outage
+ * of the controller, so this waits for the controller to return. */
 bool slurm_job_is_running(const char *job_id, const child_watch *watch, kb_error *err);
 
 /* Succeeds also where there is no such job. */

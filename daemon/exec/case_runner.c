@@ -72,11 +72,9 @@ static void set_code(case_runner *cr, const checkout *co, const char *cache_root
 bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root, bool retune,
                      kb_error *err)
 {
-    const bool on_ssh_host = remote_is_ssh_host(cr->setting.dev->remote);
-    /* A node sees the shared folder that a link leads to, and not the link. */
-    char *shared =
-        cache_root && remote_is_pool(cr->setting.dev->remote) ? realpath(cache_root, NULL) : NULL;
-    set_code(cr, on_ssh_host ? NULL : co, shared ? shared : cache_root);
+    const bool on_ssh_host = device_transport_of(cr->setting.dev)->has_own_files;
+    char *shared = cache_root ? remote_shared_folder(cr->setting.dev->remote, cache_root) : NULL;
+    set_code(cr, on_ssh_host ? NULL : co, shared);
     free(shared);
     ssh_build_close(&cr->on_ssh_host);
     cr->to_send = on_ssh_host ? co : NULL;
@@ -176,8 +174,9 @@ executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON 
 {
     const device_info *dev = cr->setting.dev;
     *results = cJSON_CreateArray();
-    const executor_status status = dev->remote ? run_remotely(cr, definition, *results, err)
-                                               : run_here_or_there(cr, definition, *results, err);
+    const executor_status status = remote_can_be_lost(dev->remote)
+                                       ? run_remotely(cr, definition, *results, err)
+                                       : run_here_or_there(cr, definition, *results, err);
     cJSON *result;
     cJSON_ArrayForEach (result, *results) {
         case_annotate(definition, result);

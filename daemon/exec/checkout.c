@@ -137,8 +137,7 @@ void checkout_add_env(const checkout *co, const remote *far, strv *env)
 {
     const config_project *project = co->project;
     const char *slash = project->python ? strrchr(project->python, '/') : NULL,
-               *path =
-                   co->ssh_host ? json_string(remote_report(co->ssh_host), "path") : getenv("PATH");
+               *path = co->ssh_host ? remote_report(co->ssh_host)->path : getenv("PATH");
     if (slash && path && !json_get(json_get(project->node, "env"), "PATH"))
         strv_addf(env, "PATH=%.*s:%s", (int)(slash - project->python), project->python, path);
     strv_add_all(env, project->env.items);
@@ -161,7 +160,7 @@ double checkout_add_build(const checkout *co, const child_watch *watch, strv *ar
     strv_add_all(argv, STRV("sh", "-c", line));
     char *share = paths_share("");
     strv_addf(env, "KBENCH_INCLUDE=%sinclude",
-              co->ssh_host ? json_string(remote_report(co->ssh_host), "share") : share);
+              co->ssh_host ? remote_report(co->ssh_host)->share : share);
     /* A build does not wait its turn for a GPU, so it must not disturb one. */
     strv_add(env, "CUDA_VISIBLE_DEVICES=");
     checkout_add_env(co, co->ssh_host, env);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "device/slurm.h"
 #include "exec/peers.h"
 #include "exec/result.h"
 #include "suite/case.h"
@@ -126,7 +125,7 @@ static runner_status start_runner(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
     const child_watch watch = {ex->interrupt_fd, ex->log, ex->log_context};
-    if (dev->remote && !remote_acquire(dev->remote, NULL, &watch, err))
+    if (!remote_acquire(dev->remote, NULL, &watch, err))
         return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
     char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
@@ -159,14 +158,14 @@ static bool take_pools_device(executor *ex, const cJSON *opened, kb_error *err)
 {
     const remote *pool = ex->dev->remote;
     const char *uuid = json_string(opened, "uuid"),
-               *place = uuid ? uuid : json_string(remote_report(pool), "node");
+               *place = uuid ? uuid : remote_report(pool)->node;
     text_copy(ex->gpu_uuid, sizeof ex->gpu_uuid, uuid ? uuid : "");
     if (!text_equal(place, ex->limits_place)) {
         cJSON_Delete(ex->limits);
         ex->limits = NULL;
         text_copy(ex->limits_place, sizeof ex->limits_place, place);
     }
-    return remote_check_model(pool, opened, err);
+    return remote_check_model(pool, json_string(opened, "model"), err);
 }
 
 static runner_status begin_opening(executor *ex, kb_error *err)
@@ -196,7 +195,7 @@ static runner_status finish_opening(executor *ex, kb_error *err)
 {
     cJSON *reply = NULL;
     runner_status status = runner_receive(ex->current, OPEN_TIMEOUT_S, &reply, err);
-    if (status == RUNNER_REPLIED && remote_is_pool(ex->dev->remote) &&
+    if (status == RUNNER_REPLIED && device_transport_of(ex->dev)->allocates &&
         !take_pools_device(ex, json_get(reply, "device"), err))
         status = RUNNER_REFUSED;
     if (status != RUNNER_REPLIED)
@@ -215,9 +214,9 @@ static runner_status open_device(executor *ex, kb_error *err)
 
 cJSON *executor_probe(executor *ex, kb_error *err)
 {
-    const remote *far = ex->dev->remote;
-    if (remote_is_pool(far) && !ex->dev->problem[0]
-            ? !slurm_check_pool(&remote_settings(far)->remote_device, err)
+    const device_transport *transport = device_transport_of(ex->dev);
+    if (transport->probe && !ex->dev->problem[0]
+            ? !transport->probe(ex->dev->remote, err)
             : !ex->current && open_device(ex, err) != RUNNER_REPLIED)
         return NULL;
     return ex->software ? json_copy(ex->software) : cJSON_CreateObject();

@@ -70,10 +70,10 @@ static bool ask(remote *ssh_host, child_options how, const child_watch *watch, t
 
 static char *project_folder(const remote *ssh_host, const config_project *project)
 {
-    const char *folder = json_string(remote_settings(ssh_host)->remote_device.remote, "folder");
+    const char *folder = remote_settings(ssh_host)->remote_device.ssh.folder;
     if (folder && folder[0] == '/')
         return text_format("%s/%s", folder, project->name);
-    return text_format("%s/%s/%s", json_string(remote_report(ssh_host), "directory"),
+    return text_format("%s/%s/%s", remote_report(ssh_host)->directory,
                        folder ? folder : DEFAULT_FOLDER, project->name);
 }
 
@@ -104,7 +104,7 @@ static ssh_build_status send_and_build(const checkout *built, const char *mark,
     ssh_build_status status = SSH_BUILD_HOST_FAILED;
     if (child_run("tar", &pack, FILE_WORK_TIMEOUT_S, watch, NULL, err).outcome == CHILD_SUCCEEDED) {
         child_watch_note(watch, "building %.12s on %s", strrchr(sources, '/') + 1,
-                         json_string(remote_report(built->ssh_host), "node"));
+                         remote_report(built->ssh_host)->node);
         strv argv = {0}, env = {0};
         strv_add_all(&argv, STRV("sh", "-c", build_script, "sh", built->folder, mark));
         const double timeout_s = checkout_add_build(built, watch, &argv, &env);

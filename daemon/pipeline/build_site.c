@@ -19,8 +19,9 @@ static sites sites_of(const device_list *devices, const cJSON *request)
         for (size_t i = 0; i < count; i++) {
             if (!device_may_take(dev, &choices[i]))
                 continue;
-            found.here |= !remote_is_ssh_host(dev->remote);
-            if (remote_is_ssh_host(dev->remote) && !found.ssh_host)
+            if (!device_transport_of(dev)->has_own_files)
+                found.here = true;
+            else if (!found.ssh_host)
                 found.ssh_host = dev;
         }
     }

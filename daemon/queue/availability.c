@@ -26,7 +26,7 @@ cJSON *availability_describe_device(store_tx *tx, const device_info *dev)
     cJSON_Delete(activity);
 
     cJSON *allocation =
-        remote_is_pool(dev->remote) ? store_allocation_of_device(tx, dev->id) : NULL;
+        device_transport_of(dev)->allocates ? store_allocation_of_device(tx, dev->id) : NULL;
     if (allocation)
         json_set(json, "allocation", allocation);
     cJSON *hold = store_hold_get(tx, dev->id);

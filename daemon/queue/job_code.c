@@ -11,7 +11,7 @@ static bool load(const service *svc, const store_job *job, const cJSON *order,
     if (!project)
         return false;
     project_home home = project_home_of(project, svc->data_folder);
-    if (remote_is_ssh_host(case_runner_device(case_runners[SIDE_HEAD])->remote))
+    if (device_transport_of(case_runner_device(case_runners[SIDE_HEAD]))->has_own_files)
         home = project_home_for_ssh_hosts(&home);
     code[SIDE_HEAD] = project->repository
                           ? build_open(&home, json_string(order, "commit"), err)

@@ -46,7 +46,7 @@ job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
     const bool within_pair = memory->half_pair == json_integer(step.pending.definition, "pair", -1);
     /* A paired job stays inside its allocation. */
     const bool stays =
-        step.pending.side[0] && remote_is_pool(dev->remote) && remote_is_held(dev->remote);
+        step.pending.side[0] && device_transport_of(dev)->allocates && remote_is_held(dev->remote);
     if (outranked && !has_its_turn && !within_pair && !stays)
         return give_way(step, "one of higher priority");
     if (availability_lent_until_ms(tx, dev))

@@ -5,11 +5,10 @@
 
 bool remote_lease_is_needed(const remote_lease *lease)
 {
-    const remote *far = lease->dev->remote;
-    return far && (!remote_is_held(far) || remote_has_ended(far));
+    return remote_needs_acquire(lease->dev->remote);
 }
 
-/* Where the store fails, the next start cancels a job that is gone already. */
+/* If this write fails, the next start cancels the job a second time, which is harmless. */
 static void record_end(const service *svc, const char *name)
 {
     store_tx *tx = store_write(svc->db);
@@ -41,10 +40,9 @@ static bool record_submission(remote_lease *lease, const store_job *job, kb_erro
 
 static void record_grant(const remote_lease *lease, const store_job *job)
 {
-    const cJSON *report = remote_report(lease->dev->remote);
+    const agent_report *report = remote_report(lease->dev->remote);
     store_tx *tx = store_write(lease->svc->db);
-    store_allocation_grant(tx, lease->name.text, json_string(report, "slurm_job"),
-                           json_string(report, "node"));
+    store_allocation_grant(tx, lease->name.text, report->slurm_job, report->node);
     if (store_end(tx, &(kb_error){0}))
         events_publish(lease->svc->events,
                        (service_event){.kinds = EVENT_RUN_CHANGED, .run = job->run});
@@ -54,7 +52,7 @@ remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *j
                                          const child_watch *watch, kb_error *err)
 {
     remote *far = lease->dev->remote;
-    if (remote_is_ssh_host(far)) {
+    if (!remote_transport(far)->allocates) {
         remote_release(far);
         return remote_acquire(far, NULL, watch, err) ? REMOTE_LEASE_HELD : REMOTE_LEASE_FAILED;
     }
@@ -66,7 +64,7 @@ remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *j
         error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
         return REMOTE_LEASE_FAILED;
     }
-    remote_lease_tidy(lease); /* what is left may hold the very GPU that we would wait for */
+    remote_lease_tidy(lease); /* a leftover job may hold the GPU that we would queue for */
     if (!record_submission(lease, job, err))
         return REMOTE_LEASE_STORE_FAILED;
     if (!remote_acquire(far, lease->name.text, watch, err))
@@ -100,7 +98,7 @@ static bool sweep(const service *svc, const char *device_id, bool *swept, kb_err
 
 bool remote_lease_tidy(remote_lease *lease)
 {
-    if (!remote_is_pool(lease->dev->remote))
+    if (!device_transport_of(lease->dev)->allocates)
         return true;
     if (!lease->is_tidy)
         sweep(lease->svc, lease->dev->id, &lease->is_tidy, &(kb_error){0});

@@ -1,5 +1,6 @@
-/* remote_lease.h: takes and gives back a device that is not on this machine, and keeps the record
- * by which no Slurm job of ours is ever forgotten. A device's worker calls it. */
+/* remote_lease.h: acquires and releases a device on another machine. Each Slurm job is recorded in
+ * the store before it is submitted, so that it can be cancelled after a crash. A device's worker
+ * calls it. */
 #pragma once
 
 #include "device/slurm.h"
@@ -27,12 +28,11 @@ typedef enum {
 remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *job,
                                          const child_watch *watch, kb_error *err);
 
-/* Ends a pool's allocation. An SSH host stays connected, which tells when others have left its GPU.
- */
+/* Ends a pool's allocation. An SSH host stays connected, to report when its GPU is free. */
 void remote_lease_release(remote_lease *lease);
 
-/* Between allocations: cancels those that could not be while Slurm was out of reach. False while
- * any is left. */
+/* Between allocations: cancels the Slurm jobs that were left while Slurm was unreachable. False
+ * while any remains. */
 bool remote_lease_tidy(remote_lease *lease);
 
 /* At the start: cancels what an earlier service has left in Slurm. */

@@ -118,7 +118,7 @@ static void hear_agent(const device_info *dev)
         cJSON_Delete(remote_placement(dev->remote));
         run_case(dev);
     }
-    if (remote_is_ssh_host(dev->remote) && remote_is_held(dev->remote)) {
+    if (device_transport_of(dev)->has_own_files && remote_is_held(dev->remote)) {
         text_buffer file = {0};
         const checkout built = {.ssh_host = dev->remote};
         fuzz_accepted(ssh_build_take_file(&built, "file", &file, &watch, &err), &err);
