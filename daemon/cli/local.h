@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/setup.h"
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 
 typedef struct {
     config_project settings; /* the configuration's for a project of this name, with our options */

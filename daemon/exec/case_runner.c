@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "exec/builds.h"
+#include "exec/project/builds.h"
+#include "exec/project/ssh_build.h"
 #include "exec/result.h"
 #include "exec/script_run.h"
-#include "exec/ssh_build.h"
 #include "suite/case.h"
 
 /* A case that never fits in an allocation, or brings its node down, must not be tried for ever. */

@@ -2,8 +2,8 @@
  * by themselves. Threads use it as they would its executor (exec/executor.h). */
 #pragma once
 
-#include "exec/checkout.h"
 #include "exec/executor.h"
+#include "exec/project/checkout.h"
 
 typedef struct case_runner case_runner;
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "exec/peers.h"
 #include "exec/result.h"
+#include "exec/runner/peers.h"
 #include "suite/case.h"
 
 enum { OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120, PROFILE_TIMEOUT_S = 3600 };

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "exec/runner.h"
+#include "exec/runner/runner.h"
 
 typedef struct executor executor;
 

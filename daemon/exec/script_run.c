@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "exec/machine_check.h"
-#include "exec/python_env.h"
+#include "exec/project/machine_check.h"
+#include "exec/project/ssh_build.h"
 #include "exec/result.h"
-#include "exec/runner.h"
+#include "exec/runner/python_env.h"
+#include "exec/runner/runner.h"
 #include "exec/script_file.h"
-#include "exec/ssh_build.h"
 #include "import/import.h"
 #include "suite/case.h"
 #include "suite/catalog.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "device/device.h"
-#include "exec/checkout.h"
 #include "exec/executor.h"
+#include "exec/project/checkout.h"
 
 typedef struct {
     const checkout *co;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 #include "util/strmap.h"
 
 struct touched_files {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "exec/ssh_build.h"
+#include "exec/project/ssh_build.h"
 
 typedef struct {
     bool here;

@@ -3,7 +3,7 @@
  * cancelled. Private to this folder. */
 #pragma once
 
-#include "exec/builds.h"
+#include "exec/project/builds.h"
 #include "queue/run_output.h"
 #include "service/service.h"
 #include "util/wakeup.h"

@@ -1,6 +1,6 @@
 #include "queue/job_code.h"
 
-#include "exec/builds.h"
+#include "exec/project/builds.h"
 #include "store/runs/projects.h"
 
 static bool load(const service *svc, const store_job *job, const cJSON *order,

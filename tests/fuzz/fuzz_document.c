@@ -2,7 +2,7 @@
  * a project's manifest and a request for a run. */
 #include <stdlib.h>
 
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 #include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
 #include "queue/request.h"

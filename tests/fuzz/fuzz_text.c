@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 #include "config/config.h"
-#include "exec/peers.h"
+#include "exec/runner/peers.h"
 #include "fuzz/fuzz.h"
 #include "import/dates.h"
 #include "import/numbers.h"

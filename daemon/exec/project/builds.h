@@ -11,7 +11,7 @@
 
 #include <limits.h>
 
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 #include "util/digest.h"
 #include "util/git.h"
 

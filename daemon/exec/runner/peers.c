@@ -1,4 +1,4 @@
-#include "exec/peers.h"
+#include "exec/runner/peers.h"
 
 #include <dirent.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/remote.h"
-#include "exec/code.h"
+#include "exec/runner/code.h"
 #include "suite/catalog.h"
 
 /* Gets each line that the runner prints, as valid UTF-8 without its line end. */

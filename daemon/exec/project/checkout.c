@@ -1,4 +1,4 @@
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "exec/machine_check.h"
-#include "exec/python_env.h"
-#include "exec/runner.h"
+#include "exec/project/machine_check.h"
+#include "exec/runner/python_env.h"
+#include "exec/runner/runner.h"
 #include "util/names.h"
 #include "util/paths.h"
 

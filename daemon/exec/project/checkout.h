@@ -4,7 +4,7 @@
 
 #include "config/projects.h"
 #include "device/remote.h"
-#include "exec/code.h"
+#include "exec/runner/code.h"
 #include "suite/catalog.h"
 #include "util/child_run.h"
 
@@ -17,7 +17,7 @@ typedef struct checkout {
     jsonc *manifest; /* NULL for the built-in operators */
     strv plugins;
     bool is_unbuilt;  /* a commit's files and no others, for an SSH host to build */
-    remote *ssh_host; /* where its paths are (exec/ssh_build.h); NULL for this machine */
+    remote *ssh_host; /* where its paths are (exec/project/ssh_build.h); NULL for this machine */
     const struct checkout *sources; /* what that SSH host was sent */
 } checkout;
 

@@ -1,4 +1,4 @@
-#include "exec/ssh_build.h"
+#include "exec/project/ssh_build.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/version.h"
-#include "exec/builds.h"
-#include "exec/machine_check.h"
+#include "exec/project/builds.h"
+#include "exec/project/machine_check.h"
 #include "util/digest.h"
 
 enum { FILE_WORK_TIMEOUT_S = 600 };

@@ -1,4 +1,4 @@
-#include "exec/builds.h"
+#include "exec/project/builds.h"
 
 #include <dirent.h>
 #include <errno.h>

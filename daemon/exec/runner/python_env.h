@@ -3,7 +3,7 @@
 #pragma once
 
 #include "device/remote.h"
-#include "exec/code.h"
+#include "exec/runner/code.h"
 #include "util/strv.h"
 
 /* Sets them in `env`, for a process that runs on `far`, or here if that is NULL. A PYTHONPATH in

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 
 /* Whether the launchers work, the checkout's folder and TMPDIR have room, and `python` (which may
  * be NULL) starts. `dev` is NULL for a build. `failure` is the command's error; where the check

@@ -7,7 +7,7 @@
  * The SSH host must be held, and one thread uses all of this. */
 #pragma once
 
-#include "exec/checkout.h"
+#include "exec/project/checkout.h"
 
 typedef enum {
     SSH_BUILD_READY,

@@ -1,4 +1,4 @@
-#include "exec/python_env.h"
+#include "exec/runner/python_env.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "exec/runner.h"
+#include "exec/runner/runner.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -10,9 +10,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/version.h"
-#include "exec/described.h"
-#include "exec/peers.h"
-#include "exec/python_env.h"
+#include "exec/runner/described.h"
+#include "exec/runner/peers.h"
+#include "exec/runner/python_env.h"
 #include "util/child.h"
 #include "util/paths.h"
 #include "util/strv.h"

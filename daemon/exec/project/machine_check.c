@@ -1,4 +1,4 @@
-#include "exec/machine_check.h"
+#include "exec/project/machine_check.h"
 
 #include <signal.h>
 

@@ -1,4 +1,4 @@
-#include "exec/described.h"
+#include "exec/runner/described.h"
 
 #include "util/jsonc.h"
 
