@@ -1,6 +1,7 @@
 /* The protocol's requests, each turned into one reply. */
 #include "runner/runner.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -178,9 +179,23 @@ void runner_start_over(void)
     this_runner = (runner){0};
 }
 
+/* The process that hosts the runner may have set a locale with a decimal comma, which would get
+ * into JSON and messages. Returns this thread's previous locale, for restore_locale(). */
+static locale_t use_decimal_point(void)
+{
+    const locale_t current = alloc_checked(duplocale(uselocale(NULL)));
+    return uselocale(alloc_checked(newlocale(LC_NUMERIC_MASK, "C", current)));
+}
+
+static void restore_locale(locale_t previous)
+{
+    freelocale(uselocale(previous));
+}
+
 const char *kb_runner_answer(const char *request)
 {
     static char *answer;
+    const locale_t previous = use_decimal_point();
     kb_error err;
     cJSON *parsed = json_parse(request), *reply = cJSON_CreateObject();
     if (!dispatch(&this_runner, parsed, reply, &err)) {
@@ -192,6 +207,7 @@ const char *kb_runner_answer(const char *request)
     answer = json_print(reply);
     cJSON_Delete(parsed);
     cJSON_Delete(reply);
+    restore_locale(previous);
     return answer;
 }
 
@@ -210,13 +226,19 @@ int kb_runner_serve(runner_answer_fn *answer)
 const char *kb_runner_load(const char *path)
 {
     static kb_error err;
-    return registry_load(path, &err) ? NULL : err.message;
+    const locale_t previous = use_decimal_point();
+    const bool loaded = registry_load(path, &err);
+    restore_locale(previous);
+    return loaded ? NULL : err.message;
 }
 
 const char *kb_runner_add(const kb_plugin *plugin)
 {
     static kb_error err;
-    return registry_add(plugin, &err) ? NULL : err.message;
+    const locale_t previous = use_decimal_point();
+    const bool added = registry_add(plugin, &err);
+    restore_locale(previous);
+    return added ? NULL : err.message;
 }
 
 const kb_operator *kb_runner_operator(const char *name)

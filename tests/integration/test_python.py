@@ -241,6 +241,21 @@ def test_bench_needs_no_pytorch_and_reads_a_known_wait():
     assert python("-c", script).stdout == "False\n"
 
 
+def test_bench_works_in_a_locale_with_a_decimal_comma_and_leaves_it_set(tmp_path):
+    numeric = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    source = write_json(tmp_path / "source", numeric)
+    # It exits with 1 for the categories that are left out, and writes the locale all the same.
+    subprocess.run(["localedef", "-c", "-i", source, tmp_path / "comma"], check=False)
+    script = (
+        "import kbench, locale, time\n"
+        "locale.setlocale(locale.LC_NUMERIC, 'comma')\n"
+        "nap = lambda: time.sleep(0.001)\n"
+        "result = kbench.bench(nap, 'nap', bytes=1000.5, sample_time_s=0.01, device='host')\n"
+        "print(result['bytes'], locale.str(0.5))"
+    )
+    assert python("-c", script, LOCPATH=tmp_path).stdout == "1000.5 0,5\n"
+
+
 def test_the_package_mirrors_the_header_and_the_version(tmp_path):
     structs = "Param Value Draw Tolerance Tensor Device Window Call Plan Needs Operator Impl Plugin"
     claims = ['#include "kbench.h"']

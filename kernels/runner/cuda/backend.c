@@ -109,7 +109,7 @@ static bool set_up_timing(kb_error *err)
 static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, kb_error *err)
 {
     const bool traced = device_use_has_timer(opened->use);
-    if (!find_gpu(uuid, err) || (traced && !tracing_start(err)))
+    if (!find_gpu(uuid, err) || (traced && !tracing_start(opened->use == USE_IN_PROCESS, err)))
         return false;
     read_properties(opened);
     /* A host that started CUDA before us may have made another GPU the first. */
@@ -129,7 +129,7 @@ static bool resume(kb_error *err)
 {
     first_failure = cudaSuccess; /* One that ruined the context will be back. */
     cudaGetLastError();
-    return tracing_start(err);
+    return tracing_start(true, err);
 }
 
 /* The toolkit's header for these is a package of its own. */

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "runner/cuda/kernels.h"
 
@@ -31,7 +31,7 @@ _Static_assert(offsetof(memcpy_record, graphId) == offsetof(CUpti_ActivityMemcpy
     X(cuptiGetVersion)                                                                             \
     X(cuptiGetResultString)                                                                        \
     X(cuptiUnsubscribe)                                                                            \
-    X(cuptiGetTimestamp)                                                                           \
+    X(cuptiActivityRegisterTimestampCallback)                                                      \
     X(cuptiActivityDisable)                                                                        \
     X(cuptiSubscribe)                                                                              \
     X(cuptiActivityRegisterCallbacks)                                                              \
@@ -180,41 +180,34 @@ static const CUpti_ActivityKind kinds[] = {
     CUPTI_ACTIVITY_KIND_MEMSET,
 };
 static CUpti_SubscriberHandle subscriber;
+static bool started;
 
-/* PyTorch's profiler leaves CUPTI counting the CPU's cycles, which would pass for nanoseconds. */
-static bool counts_nanoseconds(void)
+/* CUPTI's default clock. PyTorch's profiler replaces it with the CPU's cycle counter and does not
+ * put it back, so cycles would be read as nanoseconds. */
+static uint64_t CUPTIAPI realtime_ns(void)
 {
-    enum { WATCH_NS = 100000, TRIES = 20 };
-    for (int i = 0; i < TRIES; i++) {
-        uint64_t first = 0, last = 0;
-        const int64_t start_ns = clock_monotonic_ns();
-        if (api.cuptiGetTimestamp(&first) != CUPTI_SUCCESS)
-            return true; /* It has not started, so nobody has changed it. */
-        while (clock_monotonic_ns() - start_ns < WATCH_NS)
-            continue;
-        api.cuptiGetTimestamp(&last);
-        if (fabs((double)(last - first) / (double)(clock_monotonic_ns() - start_ns) - 1) < 0.05)
-            return true;
-    }
-    return false;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-bool tracing_start(kb_error *err)
+bool tracing_start(bool in_process, kb_error *err)
 {
-    if (subscriber)
+    if (started)
         return true;
     if (!load_library(err))
         return false;
-    if (!counts_nanoseconds())
-        return error_set(err, ERROR_CONFLICT,
-                         "a profiler has changed CUPTI's clock in this process");
-    /* Subscribing is the only call that notices a rival, which would take our records. */
+    /* Subscribing is the only call that notices another tool, which would take our records. In a
+     * user's process that is no obstacle: PyTorch's profiler stays subscribed after it stops. */
     CUptiResult status = api.cuptiSubscribe(&subscriber, ignore_callback, NULL);
     if (status != CUPTI_SUCCESS)
         subscriber = NULL;
-    if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && !in_process)
         return error_set(err, ERROR_CONFLICT,
                          "a profiler or debugger is using CUPTI in this process already");
+    started = true;
+    if (status == CUPTI_SUCCESS || status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        status = api.cuptiActivityRegisterTimestampCallback(realtime_ns);
     if (status == CUPTI_SUCCESS)
         status = api.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
     for (size_t i = 0; status == CUPTI_SUCCESS && i < COUNT_OF(kinds); i++)
@@ -229,15 +222,17 @@ bool tracing_start(kb_error *err)
 
 void tracing_stop(void)
 {
-    if (!subscriber)
+    if (!started)
         return;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         api.cuptiActivityDisable(kinds[i]);
     activity_list unwanted = {0};
     tracing_collect(&unwanted);
     free(unwanted.items);
-    api.cuptiUnsubscribe(subscriber);
+    if (subscriber)
+        api.cuptiUnsubscribe(subscriber);
     subscriber = NULL;
+    started = false;
 }
 
 unsigned tracing_version(void)

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "runner/activity.h"
 
-bool tracing_start(kb_error *err); /* does nothing if it is on */
+bool tracing_start(bool in_process, kb_error *err); /* does nothing if it is on */
 void tracing_stop(void);
 unsigned tracing_version(void);
 
