@@ -88,11 +88,11 @@ static bool start_gate(pull_request *pull, const char *asked_by, kb_error *err)
     cancel_run(to, known->run, "a newer run of the pull request");
     cJSON *request = gate_request(pull);
     char *ref = text_format("refs/pull/%" PRId64 "/head", known->number);
-    const run_submission submission = {request, "github", .requested_by = asked_by,
-                                       .fetch_ref = ref};
+    const run_submission submission = {run_request_read(request), "github",
+                                       .requested_by = asked_by, .fetch_ref = ref};
     kb_error refusal;
     run_plan *plan = run_request_check(NULL, request, &refusal)
-                         ? run_plan_new(to->svc, request, &refusal)
+                         ? run_plan_new(to->svc, &submission.request, &refusal)
                          : NULL;
     store_tx *tx = store_write(to->svc->db);
     known->run = plan ? run_enqueue(tx, &submission, plan)

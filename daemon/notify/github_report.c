@@ -1,4 +1,4 @@
-/* What a pull request is told. */
+/* The statuses and comments that report a run to its pull request. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +61,9 @@ typedef struct {
 } verdict_text;
 
 /* A status has no neutral state, and a gate that could not decide must not pass. */
+static const char *const status_states[] = {
+    [GATE_PASS] = "success", [GATE_INCONCLUSIVE] = "error", [GATE_FAIL] = "failure"};
+
 static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t run)
 {
     stored_comparison stored =
@@ -69,12 +72,10 @@ static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t
     if (store_ok(tx)) {
         cJSON *report = compare_json(stored.compared, &(compare_view){.limit = MAX_ROWS});
         compare_stored_describe(&stored, report);
-        const char *gate = json_string(report, "gate");
+        const gate_outcome gate = stored.compared->verdict.outcome;
         char *counts = compare_counts_text(report), *link = destination_link(to->svc, "runs", run);
-        text.state = text_equal(gate, "pass")   ? "success"
-                     : text_equal(gate, "fail") ? "failure"
-                                                : "error";
-        text.description = text_format("%s: %s", gate, counts);
+        text.state = status_states[gate];
+        text.description = text_format("%s: %s", gate_outcome_names[gate], counts);
         text.comment = compare_markdown(report, (markdown_options){.link = link});
         free(link);
         free(counts);
@@ -84,29 +85,29 @@ static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t
     return text;
 }
 
-static verdict_text word_unfinished(const store_pull *pull, const cJSON *run)
+static verdict_text word_unfinished(const store_pull *pull, const store_run *run)
 {
-    const char *message = json_string(run, "message");
-    const char *what = text_equal(json_string(run, "state"), "failed") ? "failed" : "was cancelled";
+    const char *what = run->state == STATE_FAILED ? "failed" : "was cancelled";
     text_buffer comment = {0};
     text_appendf(&comment, "Run %" PRId64 " of %s %s, so nothing was compared.\n\n", pull->run,
                  pull->head, what);
-    markdown_append_code(&comment, message, MAX_MESSAGE_LENGTH);
-    const bool head_is_to_blame = text_equal(json_string(run, "gate"), "fail");
-    return (verdict_text){head_is_to_blame ? "failure" : "error", text_format("the run %s", what),
-                          text_take(&comment)};
+    markdown_append_code(&comment, run->message, MAX_MESSAGE_LENGTH);
+    const gate_evidence evidence = {.progress =
+                                        gate_progress_of(run->state, run->unbuilt_side, false)};
+    return (verdict_text){status_states[gate_judge(evidence).outcome],
+                          text_format("the run %s", what), text_take(&comment)};
 }
 
 /* Comparing is done in a reading transaction, since a large suite takes a while. */
 static bool report_if_ended(destination *to, store_pull *pull, kb_error *err)
 {
     store_tx *tx = store_read(to->svc->db);
-    cJSON *run = store_run_has_ended(tx, pull->run) ? store_run_get(tx, pull->run) : NULL;
+    store_run run = store_run_load(tx, pull->run);
     verdict_text text = {0};
-    if (run)
-        text = text_equal(json_string(run, "state"), "done") ? word_comparison(tx, to, pull->run)
-                                                             : word_unfinished(pull, run);
-    cJSON_Delete(run);
+    if (store_run_has_ended(tx, pull->run))
+        text = run.state == STATE_DONE ? word_comparison(tx, to, pull->run)
+                                       : word_unfinished(pull, &run);
+    store_run_free(&run);
     bool ok = store_end(tx, err);
     if (ok && text.state) {
         tx = store_write(to->svc->db);

@@ -6,7 +6,7 @@
 
 #include "notify/destination.h"
 #include "store/alerts/alerts.h"
-#include "store/runs/runs.h"
+#include "store/runs/run_json.h"
 #include "suite/case.h"
 
 #define ALERT_BOOKMARK "alert_news"

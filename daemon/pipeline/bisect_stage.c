@@ -65,8 +65,9 @@ static next_run plan_next(const stage_thread *self, const cJSON *search)
 {
     const cJSON *next = json_get(search, "next");
     next_run planned = {.request = next ? request_for(self, search) : NULL};
+    const run_request request = run_request_read(planned.request);
     if (next)
-        planned.plan = run_plan_new(self->svc, planned.request, &planned.failure);
+        planned.plan = run_plan_new(self->svc, &request, &planned.failure);
     run_plan_keep_only(planned.plan, json_get(next, "only"));
     return planned;
 }
@@ -75,9 +76,9 @@ static next_run plan_next(const stage_thread *self, const cJSON *search)
 static int64_t enqueue(store_tx *tx, const cJSON *search, next_run *planned)
 {
     const cJSON *next = json_get(search, "next");
-    const run_submission submission = {.request = planned->request,
+    const run_submission submission = {.request = run_request_read(planned->request),
                                        .source = "alert",
-                                       .purpose = json_string(next, "purpose"),
+                                       .purpose = run_purpose_parse(json_string(next, "purpose")),
                                        .only = json_get(next, "only")};
     const int64_t run =
         planned->plan && planned->plan->job_count ? run_enqueue(tx, &submission, planned->plan) : 0;

@@ -9,12 +9,11 @@ typedef struct {
     const device_info *ssh_host; /* the first that the run may use; or NULL */
 } sites;
 
-static sites sites_of(const device_list *devices, const cJSON *request)
+static sites sites_of(const device_list *devices, const run_request *request)
 {
     sites found = {0};
     size_t count = 0;
-    device_choice *choices =
-        device_select(devices, json_get(request, "device"), &count, &(kb_error){0});
+    device_choice *choices = device_select(devices, request->device, &count, &(kb_error){0});
     for (const device_info *dev = devices->items; dev < devices->items + devices->count; dev++) {
         for (size_t i = 0; i < count; i++) {
             if (!device_may_take(dev, &choices[i]))
@@ -29,7 +28,7 @@ static sites sites_of(const device_list *devices, const cJSON *request)
     return found;
 }
 
-/* Over a connection of its own, since the device's is its worker's. */
+/* Opens a second connection, since only the device's worker may use the first. */
 static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sources,
                                      const child_watch *watch, kb_error *err)
 {
@@ -47,7 +46,7 @@ static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sou
     return cat;
 }
 
-bool build_site_build(stage_thread *self, const cJSON *request, const char *commit,
+bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
                       built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);

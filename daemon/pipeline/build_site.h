@@ -11,5 +11,5 @@ typedef struct {
 
 /* The caller frees both fields, also on failure. A failure is ERROR_INVALID where the commit is
  * at fault, and ERROR_UNAVAILABLE where the machine or the network is. */
-bool build_site_build(stage_thread *self, const cJSON *request, const char *commit,
+bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
                       built_commit *built, kb_error *err);

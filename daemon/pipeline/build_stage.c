@@ -17,7 +17,7 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
     suite *s = suite_folder_find(co->suites_folder, name, cat, err);
     if (s)
         return s;
-    /* A whole checkout that lacks the folder is the commit's doing. */
+    /* If the checkout exists but has no suites folder, the commit is at fault. */
     if (access(co->suites_folder, F_OK) != 0 && access(co->folder, F_OK) == 0)
         err->kind = ERROR_INVALID;
     error_prefix(err, "cannot load the suite");
@@ -28,15 +28,15 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
  *   ERROR_INVALID      the commit is broken
  *   ERROR_NOT_FOUND    it is sound, but lacks the suite or the cases that were asked for
  *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
-static run_plan *build_and_plan(stage_thread *self, const cJSON *order, const char *commit,
+static run_plan *build_and_plan(stage_thread *self, const run_request *request, const char *commit,
                                 kb_error *err)
 {
-    const cJSON *request = json_get(order, "request");
+
     built_commit built;
     suite *s = build_site_build(self, request, commit, &built, err)
-                   ? load_suite(built.co, json_string(request, "suite"), built.operators, err)
+                   ? load_suite(built.co, request->suite, built.operators, err)
                    : NULL;
-    const repeat_origin origin = {.suite = json_string(request, "suite"), .commit = commit};
+    const repeat_origin origin = {.suite = request->suite, .commit = commit};
     run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;
@@ -69,7 +69,7 @@ typedef struct {
 static void release_job(store_tx *tx, const store_job *job, const run_sides *sides)
 {
     const char *device = job->target_device_id[0] ? job->target_device_id : job->device;
-    store_job_set_stage(tx, job, "measure");
+    store_job_set_stage(tx, job, STAGE_MEASURE);
     if (job->cases > 0)
         return;
     const cJSON *cases = cases_for(sides->head, job), *definition;
@@ -79,26 +79,26 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
             &(pairing_cases){cases_for(sides->base, job), cases, sides->only, sides->touched});
     } else {
         cJSON_ArrayForEach (definition, cases)
-            store_case_add(tx, job->id, definition, NULL, 0);
+            store_case_add(tx, job->id, definition, SIDE_NONE, 0);
     }
     const int64_t count = store_job_get(tx, job->id).cases;
     store_log_line(tx, job->run, "queued %" PRId64 " cases for %s", count, device);
     if (count == 0)
-        store_job_end(tx, job, "done", NULL);
+        store_job_end(tx, job, STATE_DONE, NULL);
 }
 
-/* `cause` is from build_and_plan(). `side` is NULL for a run that is not paired. */
-static bool fail_run(stage_thread *self, int64_t run, const char *side, kb_error *cause)
+/* `cause` is from build_and_plan(). `side` is SIDE_NONE for a run that is not paired. */
+static bool fail_run(stage_thread *self, int64_t run, run_side side, kb_error *cause)
 {
     const bool is_broken = cause->kind == ERROR_INVALID;
-    if (side && cause->kind != ERROR_NOT_FOUND)
-        error_prefix(cause, "%s", side);
+    if (side != SIDE_NONE && cause->kind != ERROR_NOT_FOUND)
+        error_prefix(cause, "%s", run_side_names[side]);
     return stage_thread_fail(
         self, run,
         (stage_failure){.message = cause->message,
                         .is_build_error = is_broken,
-                        .unbuilt_side = is_broken ? side : NULL,
-                        .carry_over = !side && cause->kind != ERROR_NOT_FOUND});
+                        .side = side,
+                        .carry_over = side == SIDE_NONE && cause->kind != ERROR_NOT_FOUND});
 }
 
 static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides)
@@ -108,35 +108,33 @@ static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides
         run_plan_keep_only(sides->head, sides->only);
     store_tx *tx = store_write(self->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        if (text_equal(job.stage, "build"))
+        if (job.stage == STAGE_BUILD)
             release_job(tx, &job, sides);
     }
     return stage_thread_commit(self, tx, run);
 }
 
 /* False where the store fails. */
-static bool build_run(stage_thread *self, const cJSON *order)
+static bool build_run(stage_thread *self, const store_run *run)
 {
-    const int64_t run = json_integer(order, "id", 0);
-    if (!stage_thread_take_up(self, run))
+    if (!stage_thread_take_up(self, run->id))
         return true;
     kb_error err;
-    const char *base = json_string(order, "base");
-    run_sides sides = {.paired = base != NULL, .only = json_get(order, "only")};
-    sides.head = build_and_plan(self, order, json_string(order, "commit"), &err);
+    run_sides sides = {.paired = run->base != NULL, .only = run->only};
+    sides.head = build_and_plan(self, &run->request, run->commit, &err);
     if (!sides.head)
-        return fail_run(self, run, base ? "head" : NULL, &err);
-    if (base && !(sides.base = build_and_plan(self, order, base, &err))) {
-        /* A base that could not be had must not pass for one that lacks the suite. */
+        return fail_run(self, run->id, sides.paired ? SIDE_HEAD : SIDE_NONE, &err);
+    if (sides.paired && !(sides.base = build_and_plan(self, &run->request, run->base, &err))) {
+        /* A base may lack the suite, but any other failure of the base fails the run. */
         if (err.kind != ERROR_NOT_FOUND) {
             run_plan_free(sides.head);
-            return fail_run(self, run, "base", &err);
+            return fail_run(self, run->id, SIDE_BASE, &err);
         }
         child_watch_note(&self->watch, "base: %s", err.message);
     }
-    if (sides.base && !sides.only && !json_bool(json_get(order, "request"), "ignore_paths", false))
-        sides.touched = touched_new(&self->repo, base, json_string(order, "commit"));
-    const bool ok = release_jobs(self, run, &sides);
+    if (sides.base && !sides.only && !run->request.ignore_paths)
+        sides.touched = touched_new(&self->repo, run->base, run->commit);
+    const bool ok = release_jobs(self, run->id, &sides);
     touched_free(sides.touched);
     run_plan_free(sides.base);
     run_plan_free(sides.head);
@@ -147,22 +145,22 @@ int64_t build_turn(stage_thread *self)
 {
     const config_project *project = self->home.project;
     store_tx *tx = store_read(self->svc->db);
-    const int64_t run = store_run_to_build(tx, project->name, project->keep_builds);
-    cJSON *order = store_run_order(tx, run), *in_use = store_commits_in_use(tx, project->name);
+    store_run run = store_run_load(tx, store_run_to_build(tx, project->name, project->keep_builds));
+    cJSON *in_use = store_commits_in_use(tx, project->name);
     bool ok = stage_thread_commit(self, tx, 0);
-    if (ok && order)
-        json_append_string(in_use, json_string(order, "commit"));
-    if (ok && json_string(order, "base"))
-        json_append_string(in_use, json_string(order, "base"));
+    if (ok && run.id)
+        json_append_string(in_use, run.commit);
+    if (ok && run.base)
+        json_append_string(in_use, run.base);
     const project_home sources = project_home_for_ssh_hosts(&self->home);
     if (ok) {
         builds_trim(&self->home, in_use);
         builds_trim(&sources, in_use);
     }
-    ok = ok && (!order || build_run(self, order));
+    ok = ok && (!run.id || build_run(self, &run));
     cJSON_Delete(in_use);
-    cJSON_Delete(order);
+    store_run_free(&run);
     if (!ok)
         return STAGE_THREAD_RETRY_MS;
-    return run ? 0 : WAKEUP_FOREVER;
+    return run.id ? 0 : WAKEUP_FOREVER;
 }

@@ -7,7 +7,6 @@
 #include "pipeline/force_push.h"
 #include "pipeline/stage_thread.h"
 #include "queue/cancel.h"
-#include "queue/request.h"
 #include "store/runs/pairs.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
@@ -56,8 +55,8 @@ static bool fetch(stage_thread *self, fetched *now)
     return ok;
 }
 
-/* Where the request names no branch. One that was never merged must not enter the default
- * branch's trends. The caller frees it. */
+/* The branch of a run whose request names none. A commit that was never merged must not enter the
+ * default branch's trends. The caller frees the name. */
 static char *branch_of(const stage_thread *self, const fetched *now, const char *ref,
                        const char *commit)
 {
@@ -72,25 +71,23 @@ static char *branch_of(const stage_thread *self, const fetched *now, const char 
     return branch;
 }
 
-static bool is_replaceable(const cJSON *older, bool on_default_branch)
+static bool is_replaceable(const store_run *older, bool on_default_branch)
 {
-    const bool wanted_the_tip = !json_get(json_get(older, "request"), "commit");
-    return wanted_the_tip ||
-           (!on_default_branch && !text_equal(json_string(older, "source"), FOLLOW_SOURCE));
+    const bool wanted_the_tip = !older->request.commit;
+    return wanted_the_tip || (!on_default_branch && !text_equal(older->source, FOLLOW_SOURCE));
 }
 
 /* `run` is at the tip of its branch. */
 static void replace_older_runs(stage_thread *self, int64_t run, bool on_default_branch)
 {
     store_tx *tx = store_read(self->svc->db);
-    cJSON *waiting = store_runs_waiting_before(tx, run);
+    store_runs waiting = store_runs_waiting_before(tx, run);
     store_end(tx, &(kb_error){0});
-    const cJSON *older;
-    cJSON_ArrayForEach (older, waiting) {
-        if (is_replaceable(older, on_default_branch))
-            run_replace(self->svc, json_integer(older, "id", 0), run);
+    for (size_t i = 0; i < waiting.count; i++) {
+        if (is_replaceable(&waiting.items[i], on_default_branch))
+            run_replace(self->svc, waiting.items[i].id, run);
     }
-    cJSON_Delete(waiting);
+    store_runs_free(&waiting);
 }
 
 static bool record_commit(stage_thread *self, int64_t run, const git_commit *commit,
@@ -111,7 +108,7 @@ static bool record_commit(stage_thread *self, int64_t run, const git_commit *com
         store_log_line(tx, run, "base %.12s", base->text);
     }
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;)
-        store_job_set_stage(tx, &job, "build");
+        store_job_set_stage(tx, &job, STAGE_BUILD);
     return stage_thread_commit(self, tx, run);
 }
 
@@ -121,26 +118,25 @@ static bool find_own(stage_thread *self, const char *ref, git_hash *found, kb_er
            git_check_not_foreign(&self->repo, found->text, err);
 }
 
-static bool find_head(stage_thread *self, const cJSON *order, const char *ref, git_hash *found,
+static bool find_head(stage_thread *self, const store_run *run, const char *ref, git_hash *found,
                       kb_error *err)
 {
-    const char *foreign = json_string(order, "fetch_ref");
-    if (!foreign)
+    if (!run->fetch_ref)
         return find_own(self, ref, found, err);
-    return git_fetch_foreign(&self->repo, foreign, err) &&
+    return git_fetch_foreign(&self->repo, run->fetch_ref, err) &&
            git_resolve(&self->repo, ref, found, err);
 }
 
 /* Leaves `base` empty for a run that is not paired. */
-static bool find_base(stage_thread *self, const fetched *now, const cJSON *request,
+static bool find_base(stage_thread *self, const fetched *now, const run_request *request,
                       const git_hash *head, git_hash *base, kb_error *err)
 {
-    if (!run_request_is_paired(request))
+    if (!request->paired)
         return true;
-    const char *ref = json_string(request, "base");
+    const char *ref = request->base;
     if (!find_own(self, ref ? ref : now->default_branch, base, err))
         return error_prefix(err, "base");
-    if (!json_bool(request, "merge_base", false))
+    if (!request->merge_base)
         return true;
     const git_hash target = *base;
     if (!git_merge_base(&self->repo, head->text, target.text, base, err))
@@ -151,43 +147,39 @@ static bool find_base(stage_thread *self, const fetched *now, const cJSON *reque
 }
 
 /* False where the store fails. */
-static bool place_run(stage_thread *self, const fetched *now, const cJSON *order)
+static bool place_run(stage_thread *self, const fetched *now, const store_run *run)
 {
-    const int64_t run = json_integer(order, "id", 0);
-    if (!stage_thread_take_up(self, run))
+    if (!stage_thread_take_up(self, run->id))
         return true;
     if (!now->branches)
-        return stage_thread_fail(self, run, (stage_failure){.message = now->failure.message});
-    const cJSON *request = json_get(order, "request");
-    const char *named_branch = json_string(request, "branch"),
-               *ref = json_string(request, "commit");
+        return stage_thread_fail(self, run->id, (stage_failure){.message = now->failure.message});
+    const run_request *request = &run->request;
+    const char *named_branch = request->branch, *ref = request->commit;
     if (!ref)
         ref = named_branch ? named_branch : now->default_branch;
     kb_error err;
     git_hash id, base = {{0}};
     git_commit commit;
-    if (!find_head(self, order, ref, &id, &err) ||
-        !find_base(self, now, request, &id, &base, &err) ||
+    if (!find_head(self, run, ref, &id, &err) || !find_base(self, now, request, &id, &base, &err) ||
         !git_describe(&self->repo, id.text, &commit, &err))
-        return stage_thread_fail(self, run, (stage_failure){.message = err.message});
+        return stage_thread_fail(self, run->id, (stage_failure){.message = err.message});
     char *branch = named_branch ? text_dup(named_branch) : branch_of(self, now, ref, id.text);
-    /* An interrupted git answers no to every question. */
+    /* After an interrupt git's queries all give false, so `branch` may be wrong. */
     const bool interrupted = child_watch_interrupted(&self->watch, 0);
-    const bool ok = interrupted || record_commit(self, run, &commit, branch, &base);
+    const bool ok = interrupted || record_commit(self, run->id, &commit, branch, &base);
     if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
-        replace_older_runs(self, run, text_equal(branch, now->default_branch));
+        replace_older_runs(self, run->id, text_equal(branch, now->default_branch));
     free(branch);
     return ok;
 }
 
 /* Only runs that were queued before the fetch began are placed by it. */
-static bool fetch_and_place(stage_thread *self, const cJSON *orders, bool poll_is_due)
+static bool fetch_and_place(stage_thread *self, const store_runs *runs, bool poll_is_due)
 {
     fetched now = {0};
     bool ok = fetch(self, &now);
-    const cJSON *order;
-    cJSON_ArrayForEach (order, orders)
-        ok = ok && place_run(self, &now, order);
+    for (size_t i = 0; ok && i < runs->count; i++)
+        ok = place_run(self, &now, &runs->items[i]);
     if (stage_thread_take_up(self, 0) && ok && poll_is_due) {
         if (now.branches)
             follow_branches(self, now.branches, now.default_branch);
@@ -206,13 +198,13 @@ int64_t checkout_turn(stage_thread *self)
 {
     const config_project *project = self->home.project;
     store_tx *tx = store_read(self->svc->db);
-    cJSON *orders = store_runs_to_check_out(tx, project->name);
+    store_runs runs = store_runs_to_check_out(tx, project->name);
     bool ok = stage_thread_commit(self, tx, 0);
     const bool poll_is_due =
         project->follow_count > 0 && clock_monotonic_ns() >= self->next_poll_ns;
-    if (ok && (poll_is_due || cJSON_GetArraySize(orders) > 0))
-        ok = fetch_and_place(self, orders, poll_is_due);
-    cJSON_Delete(orders);
+    if (ok && (poll_is_due || runs.count > 0))
+        ok = fetch_and_place(self, &runs, poll_is_due);
+    store_runs_free(&runs);
     if (!ok || project->follow_count == 0)
         return ok ? WAKEUP_FOREVER : STAGE_THREAD_RETRY_MS;
     if (poll_is_due)

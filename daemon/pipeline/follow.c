@@ -28,7 +28,8 @@ static cJSON *new_commits(const stage_thread *self, const char *last, const cJSO
     return commits;
 }
 
-/* The run and the note of its commit are stored together, so a crash gives both or neither. */
+/* Stores the run and the branch's progress in one transaction, so a crash leaves both or neither.
+ */
 static bool queue_commit(stage_thread *self, const config_follow *follow, const char *key,
                          const char *branch, const char *commit)
 {
@@ -37,9 +38,10 @@ static bool queue_commit(stage_thread *self, const config_follow *follow, const 
     /* A run that asks for the tip is replaced by the next push. */
     if (follow->each_commit)
         json_set_string(request, "commit", commit);
-    const run_submission submission = {.request = request, .source = FOLLOW_SOURCE};
+    const run_submission submission = {.request = run_request_read(request),
+                                       .source = FOLLOW_SOURCE};
     kb_error refusal;
-    run_plan *plan = run_plan_new(self->svc, request, &refusal);
+    run_plan *plan = run_plan_new(self->svc, &submission.request, &refusal);
     store_tx *tx = store_write(self->svc->db);
     const int64_t run = plan ? run_enqueue(tx, &submission, plan)
                              : run_record_failure(tx, &submission, refusal.message);
@@ -93,7 +95,7 @@ void follow_note_failure(stage_thread *self, const char *message)
     log_warning("%s: %s", project->name, message);
     if (++self->failed_polls < POLLS_IN_AN_OUTAGE)
         return;
-    const run_submission submission = {.request = project->follows[0].request,
+    const run_submission submission = {.request = run_request_read(project->follows[0].request),
                                        .source = FOLLOW_SOURCE};
     char *why = text_format("cannot look for new commits: %s", message);
     store_tx *tx = store_write(self->svc->db);

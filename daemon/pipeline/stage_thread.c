@@ -57,10 +57,10 @@ static void add_earlier_cases(store_tx *tx, const store_job *job)
 {
     cJSON *cases = store_earlier_cases(tx, job, NULL), *definition;
     cJSON_ArrayForEach (definition, cases) {
-        /* They would repeat the earlier commit. */
+        /* These commands name the earlier commit. */
         cJSON_DeleteItemFromObjectCaseSensitive(definition, "repeat_command");
         cJSON_DeleteItemFromObjectCaseSensitive(definition, "profile_command");
-        store_case_add(tx, job->id, definition, NULL, 0);
+        store_case_add(tx, job->id, definition, SIDE_NONE, 0);
     }
     cJSON_Delete(cases);
 }
@@ -72,8 +72,8 @@ bool stage_thread_fail(stage_thread *self, int64_t run, stage_failure failure)
         return true;
     store_tx *tx = store_write(self->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        if (failure.unbuilt_side)
-            store_pair_set_unbuilt(tx, run, failure.unbuilt_side);
+        if (failure.is_build_error && failure.side != SIDE_NONE)
+            store_pair_set_unbuilt(tx, run, run_side_names[failure.side]);
         if (failure.carry_over && job.cases == 0)
             add_earlier_cases(tx, &job);
         job_fail(tx, &job, failure.is_build_error ? "build" : "machine", failure.message);

@@ -4,13 +4,14 @@
 #pragma once
 
 #include "exec/project/builds.h"
+#include "model/run.h"
 #include "queue/run_output.h"
 #include "service/service.h"
 #include "util/wakeup.h"
 
 typedef struct stage_thread stage_thread;
 
-/* Does what there is to do, and gives how long to sleep: 0, a time, or WAKEUP_FOREVER. */
+/* Does the stage's pending work, and gives how long to sleep: 0, a time, or WAKEUP_FOREVER. */
 typedef int64_t stage_thread_turn(stage_thread *self);
 
 struct stage_thread {
@@ -34,16 +35,15 @@ stage_thread *stage_thread_start(const service *svc, const config_project *proje
                                  stage_thread_turn *turn, kb_error *err);
 void stage_thread_stop(stage_thread *self); /* and frees it; accepts NULL */
 
-/* Says which run the next work is for, or 0 for none. False if that run has ended or the service
+/* Sets the run that the next work is for, or 0 for none. False if that run has ended or the service
  * is stopping. */
 bool stage_thread_take_up(stage_thread *self, int64_t run);
 
 typedef struct {
     const char *message;
-    bool is_build_error;      /* the commit's own; otherwise the run could not run */
-    const char *unbuilt_side; /* of a paired run with a build error: "head" or "base" */
-    bool carry_over; /* each job first gets its suite's earlier cases, so that their series show it
-                      */
+    bool is_build_error; /* the commit is at fault, not the machine */
+    run_side side;       /* with a build error: the side of a paired run, or SIDE_NONE */
+    bool carry_over;     /* record the failure in the series of the suite's earlier cases */
 } stage_failure;
 
 /* Fails the run's jobs, unless the cause was an interrupt. False where the store fails. */

@@ -10,7 +10,7 @@
 static stage_thread_turn *const turns[] = {checkout_turn, build_turn, bisect_turn};
 
 struct stages {
-    stage_thread **hands;
+    stage_thread **threads;
     size_t count;
 };
 
@@ -36,7 +36,7 @@ static bool start_project(stages *all, const service *svc, const config_project 
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
         if (turns[i] != bisect_turn && !project->repository)
             continue;
-        if (!(all->hands[all->count++] = stage_thread_start(svc, project, turns[i], err)))
+        if (!(all->threads[all->count++] = stage_thread_start(svc, project, turns[i], err)))
             return false;
     }
     return true;
@@ -46,7 +46,7 @@ stages *stages_start(const service *svc, kb_error *err)
 {
     const config_projects *projects = &svc->cfg->projects;
     stages *all = alloc_zeroed(1, sizeof *all);
-    all->hands =
+    all->threads =
         (stage_thread **)alloc_zeroed(COUNT_OF(turns) * projects->count, sizeof(stage_thread *));
     for (size_t i = 0; i < projects->count; i++) {
         if (!start_project(all, svc, &projects->items[i], err)) {
@@ -62,7 +62,7 @@ void stages_stop(stages *all)
     if (!all)
         return;
     for (size_t i = 0; i < all->count; i++)
-        stage_thread_stop(all->hands[i]);
-    free((void *)all->hands);
+        stage_thread_stop(all->threads[i]);
+    free((void *)all->threads);
     free(all);
 }

@@ -2,13 +2,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "queue/policy.h"
 #include "store/runs/allocations.h"
 #include "store/runs/holds.h"
 #include "util/iso_time.h"
 
 /* A runner of ours that has just been killed can stay in the driver's list for a moment. */
 enum { MIN_WAIT_MS = 1000 };
+
+const char *availability_model_served(const device_info *dev)
+{
+    return dev->problem[0] ? NULL : dev->model;
+}
 
 int64_t availability_lent_until_ms(store_tx *tx, const device_info *dev)
 {
@@ -18,12 +22,37 @@ int64_t availability_lent_until_ms(store_tx *tx, const device_info *dev)
     return until_ms > now_ms ? until_ms : 0;
 }
 
+typedef enum {
+    DEVICE_IDLE,
+    DEVICE_RUNNING,
+    DEVICE_HELD,
+    DEVICE_OFF_HOURS,
+    DEVICE_BUSY
+} device_state;
+
+static const char *const device_state_names[] = {"idle", "running", "held", "off_hours", "busy"};
+
+/* May call the driver. */
+static device_state state_of(store_tx *tx, const device_info *dev, const store_activity *activity)
+{
+    if (activity->job)
+        return DEVICE_RUNNING;
+    if (availability_lent_until_ms(tx, dev))
+        return store_hold_until_ms(tx, dev->id) > clock_epoch_ms() ? DEVICE_HELD : DEVICE_OFF_HOURS;
+    return device_is_in_use(dev, 0) ? DEVICE_BUSY : DEVICE_IDLE;
+}
+
 cJSON *availability_describe_device(store_tx *tx, const device_info *dev)
 {
     cJSON *json = device_to_json(dev);
-    cJSON *activity = store_device_activity(tx, dev->id, policy_model_served(dev));
-    json_merge(json, activity);
-    cJSON_Delete(activity);
+    const store_activity activity =
+        store_device_activity(tx, dev->id, availability_model_served(dev));
+    json_set_string(json, "state", device_state_names[state_of(tx, dev, &activity)]);
+    if (activity.job) {
+        json_set_integer(json, "run", activity.run);
+        json_set_integer(json, "job", activity.job);
+    }
+    json_set_integer(json, "queue", activity.queued_jobs);
 
     cJSON *allocation =
         device_transport_of(dev)->allocates ? store_allocation_of_device(tx, dev->id) : NULL;
@@ -35,22 +64,15 @@ cJSON *availability_describe_device(store_tx *tx, const device_info *dev)
     const int64_t lent_until_ms = availability_lent_until_ms(tx, dev);
     if (lent_until_ms)
         json_set_string(json, "available_time", iso_time_format(lent_until_ms).text);
-    if (text_equal(json_string(json, "state"), "running"))
-        return json;
-    if (lent_until_ms)
-        json_set_string(json, "state", hold ? "held" : "off_hours");
-    else if (device_is_in_use(dev, 0))
-        json_set_string(json, "state", "busy");
     return json;
 }
 
 static bool is_ours_to_use(store_tx *tx, const device_info *dev)
 {
-    cJSON *json = availability_describe_device(tx, dev);
-    const char *state = json_string(json, "state");
-    const bool ours = text_equal(state, "idle") || text_equal(state, "running");
-    cJSON_Delete(json);
-    return ours;
+    const store_activity activity =
+        store_device_activity(tx, dev->id, availability_model_served(dev));
+    const device_state state = state_of(tx, dev, &activity);
+    return state == DEVICE_IDLE || state == DEVICE_RUNNING;
 }
 
 bool availability_wait_is_over(store_tx *tx, const service *svc, const device_info *dev,
@@ -63,7 +85,7 @@ bool availability_wait_is_over(store_tx *tx, const service *svc, const device_in
         return false;
     for (size_t i = 0; !job->target_device_id[0] && i < svc->devices->count; i++) {
         const device_info *other = &svc->devices->items[i];
-        if (other != dev && text_equal(policy_model_served(other), job->device) &&
+        if (other != dev && text_equal(availability_model_served(other), job->device) &&
             is_ours_to_use(tx, other))
             return false;
     }

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "exec/result.h"
 #include "store/runs/pairs.h"
-#include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 #include "store/runs/runs.h"
 #include "suite/case.h"
@@ -18,18 +17,18 @@ typedef cJSON *result_maker(const cJSON *definition, const device_info *dev, con
 static void finish_remaining(store_tx *tx, const store_job *job, result_maker *make,
                              const char *reason, const char *message)
 {
-    /* The device as the job remembers it: it may be gone, or never have been chosen. */
+    /* Built from the job's row, since the device may be gone or may never have been chosen. */
     device_info dev = {.kind = job->device_kind};
     text_copy(dev.id, sizeof dev.id, job->target_device_id);
     text_copy(dev.model, sizeof dev.model, job->device);
     for (store_case pending; (pending = store_case_next(tx, job->id)).id;) {
-        cJSON *result = make(pending.definition, &dev, reason, message);
-        case_annotate(pending.definition, result);
+        cJSON *result = make(pending.definition.detail, &dev, reason, message);
+        case_annotate(pending.definition.detail, result);
         if (!dev.id[0])
             cJSON_DeleteItemFromObjectCaseSensitive(result, "device_id");
         store_case_finish(tx, job, &pending, result);
         cJSON_Delete(result);
-        cJSON_Delete(pending.definition);
+        store_case_free(&pending);
     }
 }
 
@@ -38,7 +37,7 @@ void job_fail(store_tx *tx, const store_job *job, const char *reason, const char
     if (store_job_get(tx, job->id).ended)
         return;
     finish_remaining(tx, job, result_stopped, reason, message);
-    store_job_end(tx, job, "failed", message);
+    store_job_end(tx, job, STATE_FAILED, message);
     store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
     log_warning("run %" PRId64 ": job %" PRId64 " failed: %s", job->run, job->id, message);
 }
@@ -47,18 +46,9 @@ void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *
 {
     char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
     finish_remaining(tx, job, result_skipped, "busy", message);
-    store_job_end(tx, job, "done", message);
+    store_job_end(tx, job, STATE_DONE, message);
     store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
     free(message);
-}
-
-static void refuse_unless_cancelled(store_tx *tx, int64_t id)
-{
-    cJSON *run = store_run_get(tx, id);
-    const char *state = json_string(run, "state");
-    if (run && !text_equal(state, "cancelled"))
-        store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " has already ended as %s", id, state);
-    cJSON_Delete(run);
 }
 
 /* Ends the transaction. `why` may be NULL. */
@@ -68,7 +58,7 @@ static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const cha
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         finish_remaining(tx, &job, result_skipped, "cancelled",
                          why ? why : "the run was cancelled");
-        store_job_end(tx, &job, "cancelled", why);
+        store_job_end(tx, &job, STATE_CANCELLED, why);
     }
     store_pair_cancel_unjudged(tx, run);
     if (!store_end(tx, err))
@@ -81,8 +71,11 @@ static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const cha
 bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err)
 {
     store_tx *tx = store_write(svc->db);
-    if (store_run_has_ended(tx, run)) {
-        refuse_unless_cancelled(tx, run);
+    const run_state state = store_run_state(tx, run);
+    if (run_state_has_ended(state)) {
+        if (state != STATE_CANCELLED)
+            store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " has already ended as %s", run,
+                       run_state_names[state]);
         return store_end(tx, err);
     }
     store_log_line(tx, run, "cancelled by %s", by_whom);
@@ -91,17 +84,15 @@ bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *
 
 void run_replace(const service *svc, int64_t run, int64_t by_run)
 {
-    kb_error ignored; /* a run that stays is only measured */
+    kb_error ignored; /* if this fails, the older run is simply measured too */
     char *why = text_format("replaced by run %" PRId64 ", of a newer push", by_run);
     store_tx *tx = store_write(svc->db);
-    cJSON *now = store_run_get(tx, run);
-    if (text_equal(json_string(now, "state"), "queued")) {
+    if (store_run_state(tx, run) == STATE_QUEUED) {
         store_log_line(tx, run, "%s", why);
         cancel_jobs(svc, tx, run, why, &ignored);
     } else {
         store_end(tx, &ignored);
     }
-    cJSON_Delete(now);
     free(why);
 }
 
@@ -121,10 +112,10 @@ bool queue_recover(const service *svc, kb_error *err)
 {
     store_tx *tx = store_write(svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, 0, job.id)).id;) {
-        cJSON *order = store_run_order(tx, job.run);
+        store_run run = store_run_load(tx, job.run);
         const bool has_project =
-            config_project_find(&svc->cfg->projects, json_string(order, "project"), &(kb_error){0});
-        cJSON_Delete(order);
+            config_project_find(&svc->cfg->projects, run.project, &(kb_error){0});
+        store_run_free(&run);
         if (!has_project) {
             job_fail(tx, &job, "machine", "the service restarted without this run's project");
             continue;

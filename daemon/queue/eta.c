@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "store/runs/jobs.h"
 
 enum { TRACKED_RUNS = 256, MIN_RESULTS = 3 };
 
@@ -45,8 +45,7 @@ static void on_event(void *context, const service_event *event)
         if (s->run == event->run)
             *s = (stretch){0};
     } else {
-        /* A stretch begins with a result, which leaves out the time that a runner takes to start.
-         */
+        /* Timing begins at the first result, to leave out the runner's start-up. */
         if (s->run != event->run)
             *s = (stretch){.run = event->run, .first_ns = now_ns};
         s->results++;
@@ -73,30 +72,16 @@ void eta_free(eta_tracker *tracker)
     free(tracker);
 }
 
-static bool has_waiting_job(const cJSON *run)
+int64_t eta_remaining_s(eta_tracker *tracker, store_tx *tx, int64_t run)
 {
-    const cJSON *jobs = json_get(run, "jobs"), *job;
-    cJSON_ArrayForEach (job, jobs) {
-        if (text_equal(json_string(job, "state"), "queued"))
-            return true;
-    }
-    return false;
-}
-
-void eta_estimate(eta_tracker *tracker, cJSON *run)
-{
-    if (!text_equal(json_string(run, "state"), "running") || has_waiting_job(run))
-        return;
-    const int64_t id = json_integer(run, "id", 0);
     pthread_mutex_lock(&tracker->mutex);
-    const stretch s = *find_stretch(tracker, id);
+    const stretch s = *find_stretch(tracker, run);
     pthread_mutex_unlock(&tracker->mutex);
-    if (s.run != id || s.results < MIN_RESULTS)
-        return;
-    const cJSON *progress = json_get(run, "progress");
-    const double left = json_number(progress, "total", 0) - json_number(progress, "done", 0);
+    if (s.run != run || s.results < MIN_RESULTS)
+        return -1;
+    const int64_t left = store_run_cases_left(tx, run);
     /* Up to now, not to the last result: while a case hangs, the estimate grows. */
     const double case_s =
         (double)(clock_monotonic_ns() - s.first_ns) / 1e9 / (double)(s.results - 1);
-    json_set_integer(run, "remaining_s", (int64_t)ceil(left * case_s));
+    return left < 0 ? -1 : (int64_t)ceil((double)left * case_s);
 }

@@ -3,14 +3,13 @@
  * Threads share a tracker. */
 #pragma once
 
-#include "base/json.h"
 #include "service/events.h"
+#include "store/store.h"
 
 typedef struct eta_tracker eta_tracker;
 
 eta_tracker *eta_new(event_bus *events);
 void eta_free(eta_tracker *tracker); /* accepts NULL */
 
-/* Sets `remaining_s` in a run as the API shows it, unless one of its jobs is waiting or too few
- * results have come to tell. Accepts a NULL run. */
-void eta_estimate(eta_tracker *tracker, cJSON *run);
+/* -1 unless the run is running, none of its jobs is waiting, and enough results have come. */
+int64_t eta_remaining_s(eta_tracker *tracker, store_tx *tx, int64_t run);

@@ -1,30 +1,28 @@
 #include "queue/job_code.h"
 
 #include "exec/project/builds.h"
-#include "store/runs/projects.h"
+#include "store/runs/runs.h"
 
-static bool load(const service *svc, const store_job *job, const cJSON *order,
+static bool load(const service *svc, const store_job *job, const store_run *run,
                  case_runner *const case_runners[SIDES], checkout *code[SIDES], kb_error *err)
 {
-    const config_project *project =
-        config_project_find(&svc->cfg->projects, json_string(order, "project"), err);
+    const config_project *project = config_project_find(&svc->cfg->projects, run->project, err);
     if (!project)
         return false;
     project_home home = project_home_of(project, svc->data_folder);
     if (device_transport_of(case_runner_device(case_runners[SIDE_HEAD]))->has_own_files)
         home = project_home_for_ssh_hosts(&home);
     code[SIDE_HEAD] = project->repository
-                          ? build_open(&home, json_string(order, "commit"), err)
+                          ? build_open(&home, run->commit, err)
                           : checkout_builtin(project, svc->suites_folder, svc->suites_folder);
     /* A job that gave way and has come back keeps what it tuned. */
-    const bool retune =
-        json_bool(json_get(order, "request"), "retune", false) && job->cases_done == 0;
+    const bool retune = run->request.retune && job->cases_done == 0;
     if (!code[SIDE_HEAD] ||
         !case_runner_use(case_runners[SIDE_HEAD], code[SIDE_HEAD], home.cache, retune, err))
         return false;
-    if (!json_string(order, "base"))
+    if (!run->base)
         return true;
-    code[SIDE_BASE] = build_open(&home, json_string(order, "base"), err);
+    code[SIDE_BASE] = build_open(&home, run->base, err);
     return code[SIDE_BASE] &&
            case_runner_use(case_runners[SIDE_BASE], code[SIDE_BASE], home.cache, false, err);
 }
@@ -34,8 +32,8 @@ bool job_code_load(const service *svc, const store_job *job, case_runner *const 
 {
     code[SIDE_HEAD] = code[SIDE_BASE] = NULL;
     store_tx *tx = store_read(svc->db);
-    cJSON *order = store_run_order(tx, job->run);
-    const bool ok = store_end(tx, err) && load(svc, job, order, case_runners, code, err);
-    cJSON_Delete(order);
+    store_run run = store_run_load(tx, job->run);
+    const bool ok = store_end(tx, err) && load(svc, job, &run, case_runners, code, err);
+    store_run_free(&run);
     return ok;
 }

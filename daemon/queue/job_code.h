@@ -1,7 +1,6 @@
 /* job_code.h: finds the code that a job's cases belong to. */
 #pragma once
 
-#include "compare/attempts.h"
 #include "exec/case_runner.h"
 #include "service/service.h"
 #include "store/runs/jobs.h"

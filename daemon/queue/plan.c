@@ -4,17 +4,16 @@
 
 #include "base/alloc.h"
 #include "gate/pairing.h"
-#include "queue/request.h"
 #include "suite/folder.h"
 #include "util/names.h"
 #include "util/paths.h"
 #include "util/strmap.h"
 
 /* A job for each device that the request names, with no cases yet. */
-static run_plan *choose_devices(const service *svc, const cJSON *request, kb_error *err)
+static run_plan *choose_devices(const service *svc, const run_request *request, kb_error *err)
 {
     size_t count = 0;
-    device_choice *choices = device_select(svc->devices, json_get(request, "device"), &count, err);
+    device_choice *choices = device_select(svc->devices, request->device, &count, err);
     if (!choices)
         return NULL;
     run_plan *plan = alloc_zeroed(1, sizeof *plan);
@@ -54,19 +53,19 @@ static bool add_cases(run_plan *plan, const suite *s, const char *filter,
                      suite_name(s));
 }
 
-run_plan *run_plan_for_suite(const service *svc, const suite *s, const cJSON *request,
+run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err)
 {
     run_plan *plan = choose_devices(svc, request, err);
-    if (!plan || add_cases(plan, s, json_string(request, "filter"), origin, err))
+    if (!plan || add_cases(plan, s, request->filter, origin, err))
         return plan;
     run_plan_free(plan);
     return NULL;
 }
 
-static run_plan *plan_builtin(const service *svc, const cJSON *request, kb_error *err)
+static run_plan *plan_builtin(const service *svc, const run_request *request, kb_error *err)
 {
-    const char *name = json_string(request, "suite");
+    const char *name = request->suite;
     suite *s = suite_folder_find(svc->suites_folder, name, svc->operators, err);
     if (!s)
         return NULL;
@@ -82,18 +81,18 @@ static run_plan *plan_builtin(const service *svc, const cJSON *request, kb_error
     return plan;
 }
 
-run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err)
+run_plan *run_plan_new(const service *svc, const run_request *request, kb_error *err)
 {
-    if (run_request_is_builtin(request) && run_request_is_paired(request)) {
+    if (request->builtin && request->paired) {
         error_set(err, ERROR_INVALID,
                   "base: name a git project; the built-in operators exist at one commit only");
         return NULL;
     }
-    if (run_request_is_builtin(request))
+    if (request->builtin)
         return plan_builtin(svc, request, err);
-    if (!config_project_find(&svc->cfg->projects, json_string(request, "project"), err))
+    if (!config_project_find(&svc->cfg->projects, request->project, err))
         return NULL;
-    if (name_check(json_string(request, "suite"), err))
+    if (name_check(request->suite, err))
         return choose_devices(svc, request, err);
     error_prefix(err, "suite");
     return NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exec/repeat.h"
+#include "model/run_request.h"
 #include "service/service.h"
 #include "suite/suite.h"
 
@@ -17,9 +18,9 @@ typedef struct {
 } run_plan;
 
 /* `request` has passed run_request_check(). The suite is read from its file anew. */
-run_plan *run_plan_new(const service *svc, const cJSON *request, kb_error *err);
+run_plan *run_plan_new(const service *svc, const run_request *request, kb_error *err);
 /* The same with a suite at hand, as a git project's is once its commit is built. */
-run_plan *run_plan_for_suite(const service *svc, const suite *s, const cJSON *request,
+run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err);
 
 /* Drops the cases whose pairing_key() is not in the array `keys`, and the jobs left with none,

@@ -1,28 +1,22 @@
 #include "queue/policy.h"
 
-#include "base/text.h"
 #include "queue/availability.h"
-
-const char *policy_model_served(const device_info *dev)
-{
-    return dev->problem[0] ? NULL : dev->model;
-}
 
 /* History gets this much time for each unit that gates take while it waits. */
 static const double HISTORY_SHARE = 0.25;
 
 store_job policy_next_job(store_tx *tx, const device_info *dev, const policy_memory *memory)
 {
-    const store_job first = store_job_next_for(tx, dev->id, policy_model_served(dev), NULL);
-    if (!text_equal(first.purpose, "gate") || memory->owed_ns <= 0)
+    const store_job first = store_job_next_for(tx, dev->id, availability_model_served(dev), false);
+    if (first.purpose != PURPOSE_GATE || memory->owed_ns <= 0)
         return first;
-    const store_job owed = store_job_next_for(tx, dev->id, policy_model_served(dev), "history");
+    const store_job owed = store_job_next_for(tx, dev->id, availability_model_served(dev), true);
     return owed.id ? owed : first;
 }
 
 static job_step give_way(job_step step, const char *to)
 {
-    cJSON_Delete(step.pending.definition);
+    store_case_free(&step.pending);
     return (job_step){STEP_YIELD, .yields_to = to};
 }
 
@@ -37,33 +31,31 @@ job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
     if (!step.pending.id)
         return (job_step){.kind = STEP_FINISH};
 
-    const char *model = policy_model_served(dev);
-    const store_job rival = store_job_next_for(tx, dev->id, model, NULL);
+    const char *model = availability_model_served(dev);
+    const store_job rival = store_job_next_for(tx, dev->id, model, false);
     const bool outranked = rival.id && rival.priority > job.priority;
-    const bool has_its_turn = outranked && memory->owed_ns > 0 &&
-                              text_equal(rival.purpose, "gate") &&
-                              text_equal(job.purpose, "history");
-    const bool within_pair = memory->half_pair == json_integer(step.pending.definition, "pair", -1);
+    const bool has_its_turn = outranked && memory->owed_ns > 0 && rival.purpose == PURPOSE_GATE &&
+                              job.purpose == PURPOSE_HISTORY;
+    const bool within_pair = memory->half_pair && memory->half_pair == step.pending.definition.pair;
     /* A paired job stays inside its allocation. */
-    const bool stays =
-        step.pending.side[0] && device_transport_of(dev)->allocates && remote_is_held(dev->remote);
+    const bool stays = step.pending.side != SIDE_NONE && device_transport_of(dev)->allocates &&
+                       remote_is_held(dev->remote);
     if (outranked && !has_its_turn && !within_pair && !stays)
         return give_way(step, "one of higher priority");
     if (availability_lent_until_ms(tx, dev))
         return give_way(step, "a hold, or the end of its allowed hours");
     if (has_its_turn)
         step.owes = -1;
-    else if (text_equal(job.purpose, "gate") &&
-             store_job_next_for(tx, dev->id, model, "history").id)
+    else if (job.purpose == PURPOSE_GATE && store_job_next_for(tx, dev->id, model, true).id)
         step.owes = HISTORY_SHARE;
     return step;
 }
 
 void policy_remember(policy_memory *memory, const job_step *step, int64_t took_ns)
 {
-    const int64_t pair = json_integer(step->pending.definition, "pair", 0);
+    const int64_t pair = step->pending.definition.pair;
     memory->half_pair = pair == memory->half_pair ? 0 : pair;
-    /* Where nobody is waiting for anybody, nothing is owed. */
+    /* The debt is forgotten once gates and history jobs no longer compete. */
     memory->owed_ns =
         step->owes == 0 ? 0 : memory->owed_ns + (int64_t)(step->owes * (double)took_ns);
 }

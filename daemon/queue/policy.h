@@ -7,7 +7,7 @@
 
 /* What a device remembers from case to case. Start from {0}. */
 typedef struct {
-    int64_t owed_ns;   /* to the history jobs that gates have kept waiting */
+    int64_t owed_ns;   /* device time due to history jobs that gates have kept waiting */
     int64_t half_pair; /* the pair of which it has just measured one side; else 0 */
 } policy_memory;
 
@@ -15,10 +15,10 @@ typedef struct {
 store_job policy_next_job(store_tx *tx, const device_info *dev, const policy_memory *memory);
 
 typedef enum {
-    STEP_MEASURE, /* `pending` is the case, and the caller frees its definition */
+    STEP_MEASURE, /* `pending` is the case, which needs store_case_free() */
     STEP_YIELD,   /* the job goes back in the queue, to carry on later or elsewhere */
     STEP_FINISH,  /* every case has its result */
-    STEP_LEAVE,   /* somebody else has ended the job */
+    STEP_LEAVE,   /* another thread has ended the job */
 } step_kind;
 
 typedef struct {
@@ -29,12 +29,9 @@ typedef struct {
     double owes; /* the share of this case's time that adds to `owed_ns` */
 } job_step;
 
-/* Asked before every case of the job that the device has. */
+/* Call it before every case of the job that the device has. */
 job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
                           const policy_memory *memory);
 
-/* Told after every case that was measured. */
+/* Call it after every case that was measured. */
 void policy_remember(policy_memory *memory, const job_step *step, int64_t took_ns);
-
-/* The model whose jobs the device takes; NULL where it takes only those that name it. */
-const char *policy_model_served(const device_info *dev);

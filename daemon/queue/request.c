@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "config/request_fields.h"
 #include "util/git.h"
 
@@ -11,7 +10,8 @@ enum { MAX_REF_BYTES = 255, MAX_FILTER_BYTES = 4096, MAX_PRIORITY = 100 };
 
 static const jsonc_field request_fields[] = {REQUEST_FIELDS, {0}};
 
-static bool check_ref(const jsonc *doc, const cJSON *node, kb_error *err)
+/* For the built-in project, a commit or branch is only a label. */
+static bool check_label(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     if (!node)
         return true;
@@ -25,12 +25,6 @@ static bool check_ref(const jsonc *doc, const cJSON *node, kb_error *err)
                                 MAX_REF_BYTES);
 }
 
-bool run_request_is_builtin(const cJSON *request)
-{
-    const char *project = json_string(request, "project");
-    return !project || text_equal(project, BUILTIN_PROJECT);
-}
-
 static bool check_git_ref(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     return !node || git_is_plain_ref(node->valuestring) ||
@@ -39,33 +33,32 @@ static bool check_git_ref(const jsonc *doc, const cJSON *node, kb_error *err)
                        "expression such as main~1");
 }
 
-bool run_request_is_paired(const cJSON *request)
+static bool check_refs(const jsonc *doc, const run_request *request, kb_error *err)
 {
-    return json_get(request, "base") || json_bool(request, "merge_base", false);
-}
-
-static bool check_project(const jsonc *doc, const cJSON *request, kb_error *err)
-{
-    const cJSON *base = json_get(request, "base"), *ignore = json_get(request, "ignore_paths");
-    const bool paired = run_request_is_paired(request);
-    if (ignore && !paired)
-        return jsonc_error(doc, ignore, err, "goes only with base or merge_base");
-    return (run_request_is_builtin(request) && !paired) ||
-           (check_git_ref(doc, json_get(request, "commit"), err) &&
-            check_git_ref(doc, json_get(request, "branch"), err) && check_git_ref(doc, base, err));
-}
-
-bool run_request_check(const jsonc *doc, const cJSON *request, kb_error *err)
-{
-    if (!jsonc_check_object(doc, request, request_fields, err) ||
-        !check_project(doc, request, err) || !check_ref(doc, json_get(request, "commit"), err) ||
-        !check_ref(doc, json_get(request, "branch"), err))
+    const cJSON *commit = json_get(request->detail, "commit"),
+                *branch = json_get(request->detail, "branch");
+    if ((!request->builtin || request->paired) &&
+        !(check_git_ref(doc, commit, err) && check_git_ref(doc, branch, err) &&
+          check_git_ref(doc, json_get(request->detail, "base"), err)))
         return false;
-    const cJSON *filter = json_get(request, "filter");
-    if (filter && strlen(filter->valuestring) > MAX_FILTER_BYTES)
-        return jsonc_error(doc, filter, err, "may have up to %d bytes", MAX_FILTER_BYTES);
-    if (llabs(json_integer(request, "priority", 0)) > MAX_PRIORITY)
-        return jsonc_error(doc, json_get(request, "priority"), err, "must be from %d to %d",
+    return check_label(doc, commit, err) && check_label(doc, branch, err);
+}
+
+bool run_request_check(const jsonc *doc, const cJSON *json, kb_error *err)
+{
+    if (!jsonc_check_object(doc, json, request_fields, err))
+        return false;
+    const run_request request = run_request_read(json);
+    const cJSON *ignore_paths = json_get(json, "ignore_paths");
+    if (ignore_paths && !request.paired)
+        return jsonc_error(doc, ignore_paths, err, "goes only with base or merge_base");
+    if (!check_refs(doc, &request, err))
+        return false;
+    if (request.filter && strlen(request.filter) > MAX_FILTER_BYTES)
+        return jsonc_error(doc, json_get(json, "filter"), err, "may have up to %d bytes",
+                           MAX_FILTER_BYTES);
+    if (llabs(request.priority) > MAX_PRIORITY)
+        return jsonc_error(doc, json_get(json, "priority"), err, "must be from %d to %d",
                            -MAX_PRIORITY, MAX_PRIORITY);
     return true;
 }
@@ -74,8 +67,9 @@ hex_text run_request_digest(const cJSON *request)
 {
     cJSON *ordered = cJSON_CreateObject();
     for (const jsonc_field *field = request_fields; field->key; field++) {
-        if (json_get(request, field->key))
-            json_set(ordered, field->key, json_copy(json_get(request, field->key)));
+        const cJSON *value = json_get(request, field->key);
+        if (value)
+            json_set(ordered, field->key, json_copy(value));
     }
     char *text = json_print(ordered);
     const hex_text digest = digest_text(text);

@@ -22,6 +22,7 @@ enum { MAX_SLEEP_MS = 15 * 60 * 1000, RETRY_MS = 30 * 1000 };
 
 typedef struct {
     const config_schedule *configured;
+    run_request request;
     cron_spec spec;
     cron_zone zone;
     hex_text key;
@@ -41,6 +42,7 @@ static bool read_entry(scheduler_entry *entry, const jsonc *doc, const config_sc
                        kb_error *err)
 {
     entry->configured = schedule;
+    entry->request = run_request_read(schedule->request);
     if (!cron_parse(schedule->cron, &entry->spec, err))
         return jsonc_locate(doc, json_get(schedule->node, "cron"), err);
     if (!cron_parse_zone(schedule->time_zone, &entry->zone, err))
@@ -71,13 +73,13 @@ scheduler *scheduler_new(const service *svc, kb_error *err)
     return table;
 }
 
-/* The run and the note that its time is handled commit together, so a crash gives both or neither.
+/* Stores the run and the schedule's progress in one transaction, so a crash leaves both or neither.
  */
 static bool fire(const service *svc, const scheduler_entry *entry, int64_t now_ms, kb_error *err)
 {
-    const run_submission submission = {.request = entry->configured->request, .source = "schedule"};
+    const run_submission submission = {.request = entry->request, .source = "schedule"};
     kb_error refusal;
-    run_plan *plan = run_plan_new(svc, submission.request, &refusal);
+    run_plan *plan = run_plan_new(svc, &entry->request, &refusal);
     int64_t run = 0;
     store_tx *tx = store_write(svc->db);
     const int64_t open_run = store_schedule_get(tx, entry->key.text).open_run;
@@ -145,13 +147,13 @@ static bool load_due_times(scheduler *table, kb_error *err)
     return store_end(tx, err);
 }
 
-/* A suite can be mended while the service runs, so this does not stop it. */
+/* Only a warning, since the suite can be fixed while the service runs. */
 static void warn_of_unplannable(const scheduler *table)
 {
     for (size_t i = 0; i < table->count; i++) {
         const config_schedule *schedule = table->entries[i].configured;
         kb_error err;
-        run_plan *plan = run_plan_new(table->svc, schedule->request, &err);
+        run_plan *plan = run_plan_new(table->svc, &table->entries[i].request, &err);
         if (!plan)
             log_warning("the schedule of %s will fail: %s", schedule->suite, err.message);
         run_plan_free(plan);
@@ -192,12 +194,11 @@ static cJSON *describe_times(const scheduler_entry *entry)
     return schedule;
 }
 
-static cJSON *devices_that_could_run(const device_list *devices, const cJSON *request)
+static cJSON *devices_that_could_run(const device_list *devices, const run_request *request)
 {
     cJSON *ids = cJSON_CreateArray();
     size_t count = 0;
-    device_choice *chosen =
-        device_select(devices, json_get(request, "device"), &count, &(kb_error){0});
+    device_choice *chosen = device_select(devices, request->device, &count, &(kb_error){0});
     for (const device_info *dev = devices->items; dev < devices->items + devices->count; dev++) {
         bool could = false;
         for (size_t i = 0; chosen && i < count; i++)
@@ -213,13 +214,12 @@ cJSON *scheduler_list(const scheduler *table)
 {
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
-        const cJSON *request = table->entries[i].configured->request;
-        const char *project = json_string(request, "project");
+        const run_request *request = &table->entries[i].request;
         cJSON *schedule = json_append(schedules, describe_times(&table->entries[i]));
-        json_set_string(schedule, "project", project ? project : BUILTIN_PROJECT);
+        json_set_string(schedule, "project", request->builtin ? BUILTIN_PROJECT : request->project);
         json_set_string(schedule, "suite", table->entries[i].configured->suite);
         json_set(schedule, "devices", devices_that_could_run(table->svc->devices, request));
-        json_set(schedule, "request", json_copy(request));
+        json_set(schedule, "request", json_copy(request->detail));
     }
     return schedules;
 }
@@ -229,8 +229,7 @@ cJSON *scheduler_describe(const scheduler *table, const char *suite_name)
     cJSON *schedules = cJSON_CreateArray();
     for (size_t i = 0; i < table->count; i++) {
         const scheduler_entry *entry = &table->entries[i];
-        if (text_equal(entry->configured->suite, suite_name) &&
-            run_request_is_builtin(entry->configured->request))
+        if (text_equal(entry->configured->suite, suite_name) && entry->request.builtin)
             json_append(schedules, describe_times(entry));
     }
     return schedules;

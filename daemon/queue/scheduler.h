@@ -1,5 +1,5 @@
 /* scheduler.h: queues the configuration's schedules when their times come. A time missed while
- * the service was down runs once, and one that comes while the last run is open is let pass. */
+ * the service was down runs once, and a time is skipped while the previous run has not ended. */
 #pragma once
 
 #include "service/service.h"

@@ -51,9 +51,8 @@ static cJSON *definition_of(const storing *s, const cJSON *result)
 
 static void add_finished(const storing *s, cJSON *definition, const cJSON *result)
 {
-    const cJSON *pair = json_get(s->pending->definition, "pair");
-    if (pair)
-        json_set(definition, "pair", json_copy(pair));
+    if (s->pending->definition.pair)
+        json_set_integer(definition, "pair", s->pending->definition.pair);
     store_case_add_finished(s->tx, s->job, s->pending, definition, result);
 }
 
@@ -66,7 +65,7 @@ static bool is_the_scripts_own(const cJSON *result)
 static int store_absent(storing *s, const device_info *dev, const cJSON *failure)
 {
     cJSON *earlier = store_earlier_cases(s->tx, s->job, s->name), *definition;
-    const int64_t pair = json_integer(s->pending->definition, "pair", 0);
+    const int64_t pair = s->pending->definition.pair;
     if (failure && pair)
         store_pair_add_reported(s->tx, s->job, pair, earlier);
     int count = 0;
@@ -78,7 +77,7 @@ static int store_absent(storing *s, const device_info *dev, const cJSON *failure
                                 : result_skipped(definition, dev, "unsupported",
                                                  "the script reported this last time, but not now");
         case_annotate(definition, result);
-        case_annotate(s->pending->definition, result);
+        case_annotate(s->pending->definition.detail, result);
         /* One that a working script leaves out is missed once, and then retired. */
         json_set_bool(definition, "reported", failure != NULL);
         add_finished(s, definition, result);
@@ -94,7 +93,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
 {
     if (!store_case_remove(tx, job, pending))
         return false;
-    storing s = {tx, job, pending, json_string(pending->definition, "operator"), {0}};
+    storing s = {tx, job, pending, pending->definition.operator_name, {0}};
     const cJSON *failure = NULL, *result;
     cJSON *refusal = NULL;
     int count = 0;
@@ -110,7 +109,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
             add_finished(&s, definition, result);
             count++;
         } else if (!refusal) {
-            refusal = result_error(pending->definition, dev, "exception", err.message);
+            refusal = result_error(pending->definition.detail, dev, "exception", err.message);
         }
         cJSON_Delete(definition);
     }
@@ -118,7 +117,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
         failure = refusal;
     const int absent = store_absent(&s, dev, failure);
     if (failure && absent == 0)
-        store_case_add_finished(tx, job, pending, pending->definition, failure);
+        store_case_add_finished(tx, job, pending, pending->definition.detail, failure);
     store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id,
                    s.name, count, absent, failure ? "; " : "",
                    failure ? json_string(failure, "message") : "");

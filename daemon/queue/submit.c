@@ -13,40 +13,41 @@
 
 enum { MIN_HASH_LENGTH = 7 };
 
-static const char *purpose_of(const run_submission *submission)
+static run_purpose purpose_of(const run_submission *submission)
 {
-    if (submission->purpose)
-        return submission->purpose;
-    return run_request_is_paired(submission->request) ? "gate" : "history";
+    const bool is_gate = submission->purpose == PURPOSE_HISTORY && submission->request.paired;
+    return is_gate ? PURPOSE_GATE : submission->purpose;
 }
 
 static int priority_of(const run_submission *submission)
 {
-    const bool is_gate = text_equal(purpose_of(submission), "gate");
-    if (!is_gate && !text_equal(purpose_of(submission), "history"))
+    const run_purpose purpose = purpose_of(submission);
+    if (purpose == PURPOSE_CONFIRM || purpose == PURPOSE_BISECT)
         return PRIORITY_IDLE;
-    return (int)json_integer(submission->request, "priority", is_gate ? PRIORITY_GATE : 0);
+    if (submission->request.has_priority)
+        return (int)submission->request.priority;
+    return purpose == PURPOSE_GATE ? PRIORITY_GATE : 0;
 }
 
 static int64_t add_run(store_tx *tx, const run_submission *submission)
 {
-    const cJSON *request = submission->request;
-    const char *commit = json_string(request, "commit");
-    const bool builtin = run_request_is_builtin(request);
+    const run_request *request = &submission->request;
+    const char *commit = request->commit;
+    const bool builtin = request->builtin;
     const bool own_commit = builtin && (!commit || (strlen(commit) >= MIN_HASH_LENGTH &&
                                                     text_starts_with(this_build.commit, commit)));
     const char *label = builtin ? commit : NULL; /* a project's is known once it is fetched */
     const store_new_run run = {
         .purpose = purpose_of(submission),
-        .project = builtin ? BUILTIN_PROJECT : json_string(request, "project"),
+        .project = builtin ? BUILTIN_PROJECT : request->project,
         .source = submission->source,
         .requested_by = submission->requested_by,
-        .suite = json_string(request, "suite"),
-        .filter = json_string(request, "filter"),
-        .branch = json_string(request, "branch"),
+        .suite = request->suite,
+        .filter = request->filter,
+        .branch = request->branch,
         .commit = own_commit ? this_build.commit : label,
         .commit_time_ms = own_commit ? this_build.commit_time_ms : 0,
-        .request = request,
+        .request = request->detail,
     };
     return store_run_add(tx, &run);
 }
@@ -56,7 +57,7 @@ static void add_job(store_tx *tx, int64_t run, int priority, const planned_job *
     const device_info *dev = planned->where.device;
     const store_new_job job = {
         .run = run,
-        .stage = planned->cases ? "measure" : "checkout",
+        .stage = planned->cases ? STAGE_MEASURE : STAGE_CHECKOUT,
         .priority = priority,
         .device = dev->model,
         .device_kind = dev->kind,
@@ -67,7 +68,7 @@ static void add_job(store_tx *tx, int64_t run, int priority, const planned_job *
         return;
     const cJSON *definition;
     cJSON_ArrayForEach (definition, planned->cases)
-        store_case_add(tx, id, definition, NULL, 0);
+        store_case_add(tx, id, definition, SIDE_NONE, 0);
     store_log_line(tx, run, "queued %d cases for %s", cJSON_GetArraySize(planned->cases),
                    job.target_device_id ? job.target_device_id : job.device);
 }
@@ -104,9 +105,9 @@ void run_announce(const service *svc, int64_t run)
 static int64_t submit(const service *svc, const run_submission *submission, kb_error *err)
 {
     const char *key = submission->idempotency_key;
-    const hex_text digest = run_request_digest(submission->request);
+    const hex_text digest = run_request_digest(submission->request.detail);
 
-    /* A repeat gets its run even if the suite has since been broken or removed. */
+    /* A repeated request gets its first run, even if the suite has since been broken or removed. */
     store_tx *tx = store_read(svc->db);
     int64_t run = store_idempotency_find(tx, key, digest.text);
     if (!store_end(tx, err))
@@ -114,11 +115,11 @@ static int64_t submit(const service *svc, const run_submission *submission, kb_e
     if (run)
         return run;
 
-    run_plan *plan = run_plan_new(svc, submission->request, err);
+    run_plan *plan = run_plan_new(svc, &submission->request, err);
     if (!plan)
         return 0;
     tx = store_write(svc->db);
-    run = store_idempotency_find(tx, key, digest.text); /* its twin may have got here first */
+    run = store_idempotency_find(tx, key, digest.text); /* a concurrent repeat may have won */
     if (!run) {
         run = run_enqueue(tx, submission, plan);
         if (key)
@@ -146,13 +147,13 @@ static const char *only_git_project(const config_projects *projects)
 
 int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err)
 {
-    cJSON *request = json_copy(submission->request);
+    cJSON *json = json_copy(submission->request.detail);
     const char *project = only_git_project(&svc->cfg->projects);
-    if (project && run_request_is_paired(request) && !json_get(request, "project"))
-        json_set_string(request, "project", project);
+    if (project && submission->request.paired && !submission->request.project)
+        json_set_string(json, "project", project);
     run_submission completed = *submission;
-    completed.request = request;
+    completed.request = run_request_read(json);
     const int64_t run = submit(svc, &completed, err);
-    cJSON_Delete(request);
+    cJSON_Delete(json);
     return run;
 }

@@ -1,18 +1,20 @@
-/* submit.h: puts runs in the queue. Any thread may. */
+/* submit.h: puts runs in the queue. Any thread may call these functions. */
 #pragma once
 
+#include "model/run.h"
 #include "queue/plan.h"
 
 enum { QUEUE_MAX_JOBS = 10000 };
 
-/* A gate's, unless it asks for another; and one below any that a request can ask for. */
+/* The default priority of a gate, and the priority of runs that confirm or bisect, which is lower
+ * than any request can ask for. */
 enum { PRIORITY_GATE = 10, PRIORITY_IDLE = -1000 };
 
 typedef struct {
-    const cJSON *request;        /* has passed run_request_check() */
-    const char *source;          /* "api", "schedule", "follow" or "first-run" */
-    const char *purpose;         /* NULL for "gate" if it is paired, else "history" */
-    const char *requested_by;    /* a token's name, or NULL */
+    run_request request;      /* has passed run_request_check() */
+    const char *source;       /* "api", "schedule", "follow" or "first-run" */
+    run_purpose purpose;      /* PURPOSE_HISTORY, the default, means PURPOSE_GATE if it is paired */
+    const char *requested_by; /* a token's name, or NULL */
     const char *idempotency_key; /* or NULL */
     /* Or NULL. One more ref to fetch, such as "refs/pull/7/head". The request's `commit` may then
      * be one that no branch or tag holds. No other run can name such a commit. */
@@ -27,5 +29,6 @@ int64_t run_submit(const service *svc, const run_submission *submission, kb_erro
 int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_plan *plan);
 void run_announce(const service *svc, int64_t run);
 
-/* Records a run that could not be planned, where nobody is waiting to be told why. */
+/* Records a run that could not be planned as failed, for callers with no user to give an error to.
+ */
 int64_t run_record_failure(store_tx *tx, const run_submission *submission, const char *message);

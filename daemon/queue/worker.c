@@ -17,7 +17,6 @@
 #include "queue/script_results.h"
 #include "store/runs/half_pair.h"
 #include "store/runs/pairs.h"
-#include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 #include "suite/case.h"
 #include "util/log.h"
@@ -117,7 +116,7 @@ static int64_t store_result(worker *w, store_tx *tx, const job_step *step, const
 static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
                           const char *failure, kb_error *err)
 {
-    const bool is_script = case_is_script(step->pending.definition);
+    const bool is_script = step->pending.definition.script != NULL;
     store_tx *tx = store_write(w->svc->db);
     const int64_t id = is_script ? 0 : store_result(w, tx, step, results->child);
     const bool added =
@@ -158,22 +157,23 @@ static bool find_somebody_else(worker *w)
 static executor_status run_case(worker *w, const store_case *pending, cJSON **results,
                                 kb_error *cause)
 {
-    const bool is_base = text_equal(pending->side, "base");
+    const bool is_base = pending->side == SIDE_BASE;
     case_runner *own = w->case_runners[is_base ? SIDE_BASE : SIDE_HEAD];
     case_runner *opposite = w->case_runners[is_base ? SIDE_HEAD : SIDE_BASE];
     executor *other = case_runner_executor(opposite);
-    if (case_is_script(pending->definition))
+    if (pending->definition.script)
         executor_release(other);
-    else if (pending->side[0]) /* A side that has the GPU to itself can be 2% off the other. */
-        case_runner_open_both(own, opposite, pending->definition);
-    const executor_status status = case_runner_run(own, pending->definition, results, cause);
+    else if (pending->side !=
+             SIDE_NONE) /* A side that has the GPU to itself can be 2% off the other. */
+        case_runner_open_both(own, opposite, pending->definition.detail);
+    const executor_status status = case_runner_run(own, pending->definition.detail, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          text_equal(json_string((*results)->child, "reason"), "memory");
     if (!crowded || !executor_runner_alive(other))
         return status;
     cJSON_Delete(*results);
     executor_release(other);
-    return case_runner_run(own, pending->definition, results, cause);
+    return case_runner_run(own, pending->definition.detail, results, cause);
 }
 
 /* Gives false only for a result that the store will never take. */
@@ -219,7 +219,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     } else if (pairing_add_next(tx, job, &next)) {
         *kept = true;
     } else {
-        store_job_end(tx, job, "done", NULL);
+        store_job_end(tx, job, STATE_DONE, NULL);
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
         log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
     }
@@ -271,7 +271,7 @@ static bool take_step(worker *w)
     const bool refused =
         measuring && !(remote_lease_is_needed(&w->lease) ? reach_device(w, &refusal)
                                                          : measure(w, &step, &refusal));
-    cJSON_Delete(step.pending.definition);
+    store_case_free(&step.pending);
     if (!known)
         return wait_for_store(w, &err);
     if (measuring && !refused)
@@ -288,14 +288,26 @@ static bool take_step(worker *w)
     return wait_for_store(w, &err);
 }
 
-/* Returns what has changed, as event kinds. The job stays queued, so any idle device can take it.
- */
-static unsigned wait_for_somebody_else(worker *w, store_tx *tx)
+/* The id of the device's next job, if that job has waited too long for a busy GPU; else 0. This
+ * asks the driver about the other GPUs, so it must not hold the store's writer. */
+static int64_t find_expired_job(worker *w)
+{
+    if (!w->in_use || !w->busy_since_ms)
+        return 0;
+    store_tx *tx = store_read(w->svc->db);
+    const store_job job = policy_next_job(tx, w->dev, &w->memory);
+    const bool expired =
+        job.id && availability_wait_is_over(tx, w->svc, w->dev, &job, w->busy_since_ms);
+    return store_end(tx, &(kb_error){0}) && expired ? job.id : 0;
+}
+
+/* Returns what has changed, as event kinds. A waiting job stays queued for any idle device. */
+static unsigned wait_for_somebody_else(worker *w, store_tx *tx, int64_t expired_job)
 {
     const store_job *job = &w->job;
     if (!w->busy_since_ms)
         w->busy_since_ms = clock_epoch_ms();
-    if (availability_wait_is_over(tx, w->svc, w->dev, job, w->busy_since_ms)) {
+    if (job->id == expired_job) {
         job_give_up_waiting(tx, job, w->dev);
         return EVENT_RUN_CHANGED | EVENT_RESULT_STORED | EVENT_QUEUE_CHANGED;
     }
@@ -323,6 +335,7 @@ static unsigned start_job(worker *w, store_tx *tx)
 static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
 {
     w->in_use = is_in_use(w, 0);
+    const int64_t expired_job = find_expired_job(w);
     store_tx *tx = store_write(w->svc->db);
     w->job = policy_next_job(tx, w->dev, &w->memory);
     const int64_t lent_until_ms = w->job.id ? availability_lent_until_ms(tx, w->dev) : 0;
@@ -335,7 +348,7 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
                     : left_ms > 0                 ? left_ms
                                                   : 1;
     } else {
-        changes = w->in_use ? wait_for_somebody_else(w, tx) : start_job(w, tx);
+        changes = w->in_use ? wait_for_somebody_else(w, tx, expired_job) : start_job(w, tx);
         *sleep_ms = w->in_use ? BUSY_POLL_MS : 0;
     }
     if (!store_end(tx, err))
@@ -350,7 +363,7 @@ static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
 {
     store_tx *tx = store_write(w->svc->db);
     if (cause->kind == ERROR_NOT_FOUND) {
-        store_job_set_stage(tx, &w->job, "build");
+        store_job_set_stage(tx, &w->job, STAGE_BUILD);
         store_job_requeue(tx, &w->job);
         store_log_line(tx, w->job.run, "%s any more", cause->message);
     } else {

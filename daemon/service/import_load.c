@@ -90,7 +90,7 @@ static store_new_run describe_run(const loader *load, const cJSON *result)
     const cJSON *details = json_get(result, "run_details");
     const bool is_base = text_equal(json_string(result, "side"), "base");
     const char *commit = json_string(result, "commit"), *purpose = json_string(result, "purpose");
-    return (store_new_run){.purpose = purpose ? purpose : "history",
+    return (store_new_run){.purpose = run_purpose_parse(purpose),
                            .project = json_string(result, "project"),
                            .source = "import",
                            .uuid = json_string(result, "run_uuid"),
@@ -114,9 +114,9 @@ static char *derive_uuid(const loader *load, const store_new_run *run, const cJS
 {
     const char *commit = json_get(result, "side") ? NULL : run->commit;
     const char *time = json_string(result, "time");
-    char *seed =
-        text_format("%s\n%s\n%s\n%s\n%s\n%s", load->digest.text, run->project, run->purpose,
-                    run->branch ? run->branch : "", commit ? commit : "", time ? time : "");
+    char *seed = text_format("%s\n%s\n%s\n%s\n%s\n%s", load->digest.text, run->project,
+                             run_purpose_names[run->purpose], run->branch ? run->branch : "",
+                             commit ? commit : "", time ? time : "");
     const hex_text digest = digest_text(seed);
     const char *hex = digest.text;
     free(seed);
@@ -132,7 +132,7 @@ static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, con
     if (json_string(details, "state"))
         store_import_end_run(tx, id, json_string(details, "state"),
                              json_string(details, "message"));
-    if (run->branch && text_equal(run->purpose, "history") && !load->other_branch[0] &&
+    if (run->branch && run->purpose == PURPOSE_HISTORY && !load->other_branch[0] &&
         !store_import_find_run(tx, run).on_default_branch)
         text_copy(load->other_branch, sizeof load->other_branch, run->branch);
     return id;

@@ -39,7 +39,7 @@ static void renew_worn_store(void)
 
 static int64_t store_alone(store_tx *tx, const cJSON *definition, const cJSON *result)
 {
-    const store_new_run run = {"history", "builtin", "fuzz", .finished = true};
+    const store_new_run run = {PURPOSE_HISTORY, "builtin", "fuzz", .finished = true};
     const store_result_origin origin = {.run = store_run_add(tx, &run), .identity = definition};
     cJSON *stored = store_result_get(tx, store_result_add(tx, &origin, result).id);
     fuzz_check_json(stored);

@@ -46,7 +46,7 @@ static void add_night(store_tx *tx, const catalog *cat, const char *names, int n
     cJSON *identity = catalog_identity(cat, json_string(result, "operator"),
                                        json_string(result, "impl"), json_get(result, "params"));
     const store_new_run run = {
-        .purpose = "history", .project = "p", .source = "test", .time_ms = night, .finished = true};
+        .project = "p", .source = "test", .time_ms = night, .finished = true};
     store_result_add(
         tx, &(store_result_origin){.run = store_run_add(tx, &run), .identity = identity}, result);
     cJSON_Delete(identity);

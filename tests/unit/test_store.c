@@ -32,7 +32,7 @@ static int close_store(void **state)
 
 static void add(store_tx *tx, store_new_run run, double median_ns, const char *verdict)
 {
-    run.purpose = run.purpose ? run.purpose : "history";
+
     run.project = run.source = "test";
     cJSON *identity = json_parse("{\"operator\":\"op\"}");
     cJSON *result = json_parse("{\"operator\":\"op\",\"status\":\"measured\","
@@ -52,7 +52,7 @@ static void history_follows_commit_time_and_has_only_visible_history_runs(void *
     add(tx, (store_new_run){.commit_time_ms = 3000}, 30, "pass");
     add(tx, (store_new_run){.commit_time_ms = 1000}, 10, "pass");
     add(tx, (store_new_run){.time_ms = 2000}, 20, "pass");
-    add(tx, (store_new_run){.purpose = "gate"}, 40, "pass");
+    add(tx, (store_new_run){.purpose = PURPOSE_GATE}, 40, "pass");
     add(tx, (store_new_run){.hidden = true}, 50, "pass");
     cJSON *series = store_series_get(tx, 1);
     char *recent = json_print(json_get(json_get(series, "summary"), "recent"));

@@ -70,7 +70,7 @@ static bool check_manifest(const char *path, jsonc *doc, kb_error *err)
 static bool check_builtin_suite(const setup *here, const config *cfg, const cJSON *node,
                                 kb_error *err)
 {
-    if (!run_request_is_builtin(node))
+    if (!run_request_read(node).builtin)
         return true;
     suite *s = suite_folder_find(here->suites, json_string(node, "suite"), here->cat, err);
     const bool found = s != NULL;

@@ -134,7 +134,7 @@ static bool queue_first_run(const service *svc, const char *suite_name, kb_error
         return true;
     cJSON *request = cJSON_CreateObject();
     json_set_string(request, "suite", suite_name);
-    const run_submission submission = {.request = request, .source = "first-run"};
+    const run_submission submission = {.request = run_request_read(request), .source = "first-run"};
     const bool queued = run_submit(svc, &submission, err) || error_prefix(err, "--first-run");
     cJSON_Delete(request);
     return queued;

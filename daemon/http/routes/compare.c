@@ -5,7 +5,7 @@
 #include "gate/accept.h"
 #include "http/route.h"
 #include "report/report.h"
-#include "store/runs/runs.h"
+#include "store/runs/run_json.h"
 
 enum { MIN_ROW_BYTES = 30, MAX_LINK_BYTES = 500, MAX_TEXT_BYTES = 1000 };
 

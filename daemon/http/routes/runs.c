@@ -8,16 +8,24 @@
 #include "queue/cancel.h"
 #include "queue/request.h"
 #include "queue/submit.h"
+#include "store/runs/run_json.h"
 #include "store/runs/run_log.h"
 
 enum { MAX_WAIT_S = 300, MAX_KEY_BYTES = 255 };
+
+static void add_time_left(const http_api *api, store_tx *tx, cJSON *run)
+{
+    const int64_t remaining_s = eta_remaining_s(api->eta, tx, json_integer(run, "id", 0));
+    if (remaining_s >= 0)
+        json_set_integer(run, "remaining_s", remaining_s);
+}
 
 static bool respond_with_run(const http_api *api, http_request *req, unsigned status, int64_t id,
                              kb_error *err)
 {
     store_tx *tx = store_read(api->svc->db);
     cJSON *run = store_run_get(tx, id);
-    eta_estimate(api->eta, run);
+    add_time_left(api, tx, run);
     return respond_from_store(req, status, tx, run, err);
 }
 
@@ -30,13 +38,12 @@ static bool post_run(const http_api *api, http_request *req, kb_error *err)
     jsonc *body = request_jsonc(req, err);
     if (!body)
         return false;
-    const run_submission submission = {.request = jsonc_root(body),
+    const run_submission submission = {.request = run_request_read(jsonc_root(body)),
                                        .source = "api",
                                        .requested_by = request_token(req)->name,
                                        .idempotency_key = key};
-    const int64_t id = run_request_check(body, submission.request, err)
-                           ? run_submit(api->svc, &submission, err)
-                           : 0;
+    const int64_t id =
+        run_request_check(body, jsonc_root(body), err) ? run_submit(api->svc, &submission, err) : 0;
     jsonc_free(body);
     if (!id)
         return false;
@@ -61,7 +68,7 @@ static bool list_runs(const http_api *api, http_request *req, kb_error *err)
     store_tx *tx = store_read(api->svc->db);
     cJSON *runs = store_run_list(tx, &filter, &page), *run;
     cJSON_ArrayForEach (run, runs)
-        eta_estimate(api->eta, run);
+        add_time_left(api, tx, run);
     return respond_from_store(req, 200, tx, page_json(runs, &page), err);
 }
 

@@ -35,7 +35,7 @@ store_import_run store_import_find_run(store_tx *tx, const store_new_run *wanted
                                   sqlite3_column_int(query, 2)};
     check_same(tx, "project", db_column_text(query, 3), wanted->project);
     check_same(tx, "branch", db_column_text(query, 4), wanted->branch);
-    check_same(tx, "purpose", db_column_text(query, 5), wanted->purpose);
+    check_same(tx, "purpose", db_column_text(query, 5), run_purpose_names[wanted->purpose]);
     check_same(tx, "commit", db_column_text(query, 6), wanted->commit);
     check_same(tx, "base commit", db_column_text(query, 7), wanted->base_commit);
     db_done(query);

@@ -1,7 +1,7 @@
 /* allocations.h: the Slurm jobs that our jobs have asked for, known by their names. */
 #pragma once
 
-#include "store/runs/jobs.h"
+#include "store/store.h"
 
 void store_allocation_submit(store_tx *tx, const char *name, int64_t job, const char *device_id);
 void store_allocation_grant(store_tx *tx, const char *name, const char *slurm_job,

@@ -24,8 +24,8 @@ static void count_again(store_tx *tx, const store_job *job)
 bool store_half_pair_reopen(store_tx *tx, const store_job *job)
 {
     const store_case next = store_case_next(tx, job->id);
-    const int64_t pair = json_integer(next.definition, "pair", 0);
-    cJSON_Delete(next.definition);
+    const int64_t pair = next.definition.pair;
+    store_case_free(&next);
     if (!pair ||
         !db_exec(tx,
                  "DELETE FROM results WHERE id IN (SELECT result" IN_PAIR ")"
@@ -34,8 +34,8 @@ bool store_half_pair_reopen(store_tx *tx, const store_job *job)
         return false;
     db_exec(tx, "DELETE" IN_PAIR " AND NOT EXISTS (SELECT 1 FROM results WHERE id = cases.result)",
             db_int(job->id), db_int(next.attempt), db_int(pair));
-    store_pair_add_case(tx, pair, text_equal(next.side, "base") ? "head" : "base", next.attempt);
-    store_pair_add_case(tx, pair, next.side, next.attempt);
+    store_pair_add_case(tx, pair, next.side == SIDE_BASE ? "head" : "base", next.attempt);
+    store_pair_add_case(tx, pair, run_side_names[next.side], next.attempt);
     count_again(tx, job);
     return true;
 }

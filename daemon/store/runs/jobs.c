@@ -6,7 +6,6 @@
 #include "model/case.h"
 #include "store/db.h"
 #include "store/results/results.h"
-#include "store/runs/allocations.h"
 #include "store/runs/runs.h"
 
 #define IS_OPEN "state IN ('queued', 'running')"
@@ -25,17 +24,16 @@ int64_t store_job_add(store_tx *tx, const store_new_job *job)
     db_exec(tx,
             "INSERT INTO jobs (run, state, stage, priority, device, device_kind, target_device_id)"
             " VALUES (?, 'queued', ?, ?, ?, ?, ?)",
-            db_int(job->run), db_text(job->stage), db_int(job->priority), db_text(job->device),
-            db_text(job->device_kind), db_text(job->target_device_id));
+            db_int(job->run), db_text(job_stage_names[job->stage]), db_int(job->priority),
+            db_text(job->device), db_text(job->device_kind), db_text(job->target_device_id));
     return db_inserted_id(tx);
 }
 
-void store_case_add(store_tx *tx, int64_t job, const cJSON *definition, const char *side,
-                    int attempt)
+void store_case_add(store_tx *tx, int64_t job, const cJSON *definition, run_side side, int attempt)
 {
     char *text = json_print(definition);
     db_exec(tx, "INSERT INTO cases (job, side, attempt, pair, case_json) VALUES (?, ?, ?, ?, ?)",
-            db_int(job), db_text(side), db_int_or_null(attempt),
+            db_int(job), db_text(run_side_names[side]), db_int_or_null(attempt),
             db_int_or_null(case_read(definition).pair), db_text(text));
     db_exec(tx, "UPDATE jobs SET cases = cases + 1 WHERE id = ?", db_int(job));
     free(text);
@@ -52,11 +50,11 @@ static store_job first_job(store_tx *tx, sqlite3_stmt *query)
     job.ended = sqlite3_column_int(query, 3);
     job.cases = sqlite3_column_int64(query, 4);
     job.cases_done = sqlite3_column_int64(query, 5);
-    text_copy(job.stage, sizeof job.stage, db_column_text(query, 6));
+    job.stage = job_stage_parse(db_column_text(query, 6));
     text_copy(job.device, sizeof job.device, db_column_text(query, 7));
     text_copy(job.target_device_id, sizeof job.target_device_id, db_column_text(query, 8));
     text_copy(job.device_kind, sizeof job.device_kind, db_column_text(query, 9));
-    text_copy(job.purpose, sizeof job.purpose, db_column_text(query, 10));
+    job.purpose = run_purpose_parse(db_column_text(query, 10));
     db_done(query);
     return job;
 }
@@ -73,13 +71,12 @@ int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job)
 }
 
 store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model,
-                             const char *purpose)
+                             bool history_only)
 {
-    return first_job(tx,
-                     db_query(tx,
-                              SELECT_JOB " WHERE " WAITS_FOR_DEVICE " AND (?3 IS NULL OR " PURPOSE
-                                         " = ?3) ORDER BY priority DESC, id LIMIT 1",
-                              db_text(device_id), db_text(model), db_text(purpose)));
+    return first_job(tx, db_query(tx,
+                                  SELECT_JOB " WHERE " WAITS_FOR_DEVICE " AND (NOT ?3 OR " PURPOSE
+                                             " = 'history') ORDER BY priority DESC, id LIMIT 1",
+                                  db_text(device_id), db_text(model), db_int(history_only)));
 }
 
 store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id)
@@ -100,36 +97,48 @@ void store_job_start(store_tx *tx, const store_job *job, const char *device_id)
     store_run_settle(tx, job->run);
 }
 
+void store_job_set_stage(store_tx *tx, const store_job *job, job_stage stage)
+{
+    db_exec(tx, "UPDATE jobs SET stage = ? WHERE id = ? AND " IS_OPEN,
+            db_text(job_stage_names[stage]), db_int(job->id));
+}
+
 void store_job_requeue(store_tx *tx, const store_job *job)
 {
     db_exec(tx, "UPDATE jobs SET state = 'queued' WHERE id = ? AND " IS_OPEN, db_int(job->id));
     store_run_settle(tx, job->run);
 }
 
-void store_job_end(store_tx *tx, const store_job *job, const char *state, const char *message)
+void store_job_end(store_tx *tx, const store_job *job, run_state state, const char *message)
 {
     db_exec(tx,
             "UPDATE jobs SET state = ?, message = ?, finished_time_ms = ?"
             " WHERE id = ? AND " IS_OPEN,
-            db_text(state), db_text(message), db_int(clock_epoch_ms()), db_int(job->id));
+            db_text(run_state_names[state]), db_text(message), db_int(clock_epoch_ms()),
+            db_int(job->id));
     store_run_settle(tx, job->run);
 }
 
 store_case store_case_next(store_tx *tx, int64_t job)
 {
-    store_case pending = {0};
+    store_case pending = {.side = SIDE_NONE};
     sqlite3_stmt *query = db_query(tx,
-                                   "SELECT id, coalesce(side, ''), attempt, case_json FROM cases"
+                                   "SELECT id, side, attempt, case_json FROM cases"
                                    " WHERE job = ? AND result IS NULL ORDER BY id LIMIT 1",
                                    db_int(job));
     if (!db_next(tx, query))
         return pending;
     pending.id = sqlite3_column_int64(query, 0);
-    text_copy(pending.side, sizeof pending.side, db_column_text(query, 1));
+    pending.side = run_side_parse(db_column_text(query, 1));
     pending.attempt = sqlite3_column_int(query, 2);
-    pending.definition = json_parse(db_column_text(query, 3));
+    pending.definition = case_read(json_parse(db_column_text(query, 3)));
     db_done(query);
     return pending;
+}
+
+void store_case_free(const store_case *pending)
+{
+    cJSON_Delete((cJSON *)pending->definition.detail);
 }
 
 int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *pending,
@@ -140,37 +149,13 @@ int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *
         return 0;
     const store_result_origin origin = {.run = job->run,
                                         .job = job->id,
-                                        .side = pending->side[0] ? pending->side : NULL,
+                                        .side = run_side_names[pending->side],
                                         .attempt = pending->attempt,
-                                        .identity = json_get(pending->definition, "identity")};
+                                        .identity = pending->definition.identity};
     const int64_t id = store_result_add(tx, &origin, result).id;
     db_exec(tx, "UPDATE cases SET result = ? WHERE id = ?", db_int(id), db_int(pending->id));
     db_exec(tx, "UPDATE jobs SET cases_done = cases_done + 1 WHERE id = ?", db_int(job->id));
     return id;
-}
-
-cJSON *store_job_list(store_tx *tx, int64_t run)
-{
-    cJSON *jobs = db_all_json(
-        tx, db_query(tx,
-                     "SELECT id, state, stage, priority, device,"
-                     " coalesce(device_id, target_device_id) AS device_id, message,"
-                     " started_time_ms, finished_time_ms, cases_done AS [progress.done],"
-                     " cases AS [progress.total],"
-                     " (SELECT json_object('operator', case_json -> 'operator',"
-                     "   'impl', case_json -> 'impl', 'params', case_json -> 'params')"
-                     "  FROM cases WHERE job = jobs.id AND result IS NULL AND state = 'running'"
-                     "  ORDER BY id LIMIT 1) AS case_json"
-                     " FROM jobs WHERE run = ? ORDER BY id",
-                     db_int(run)));
-    for (cJSON *job = jobs ? jobs->child : NULL; job; job = job->next) {
-        cJSON *allocations = store_allocations_of_job(tx, json_integer(job, "id", 0));
-        if (cJSON_GetArraySize(allocations) > 0)
-            json_set(job, "allocations", allocations);
-        else
-            cJSON_Delete(allocations);
-    }
-    return jobs;
 }
 
 int64_t store_queue_length(store_tx *tx)
@@ -178,13 +163,28 @@ int64_t store_queue_length(store_tx *tx)
     return db_first_int(tx, db_query(tx, "SELECT count(*) FROM jobs WHERE state = 'queued'"));
 }
 
-cJSON *store_device_activity(store_tx *tx, const char *device_id, const char *model)
+int64_t store_run_cases_left(store_tx *tx, int64_t run)
+{
+    return db_first_int(tx,
+                        db_query(tx,
+                                 "SELECT iif(max(state = 'running') AND NOT max(state = 'queued'),"
+                                 " sum(cases - cases_done), -1) FROM jobs WHERE run = ?",
+                                 db_int(run)));
+}
+
+store_activity store_device_activity(store_tx *tx, const char *device_id, const char *model)
 {
     /* An aggregate gives a row even where the device has no job. */
-    return db_first_json(
-        tx, db_query(tx,
-                     "SELECT iif(count(*), 'running', 'idle') AS state, run, id AS job,"
-                     " (SELECT count(*) FROM jobs WHERE " WAITS_FOR_DEVICE ") AS queue"
-                     " FROM jobs WHERE state = 'running' AND device_id = ?1",
-                     db_text(device_id), db_text(model)));
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT run, min(id), (SELECT count(*) FROM jobs WHERE " WAITS_FOR_DEVICE ")"
+                 " FROM jobs WHERE state = 'running' AND device_id = ?1",
+                 db_text(device_id), db_text(model));
+    store_activity activity = {0};
+    if (db_next(tx, query))
+        activity = (store_activity){.run = sqlite3_column_int64(query, 0),
+                                    .job = sqlite3_column_int64(query, 1),
+                                    .queued_jobs = sqlite3_column_int64(query, 2)};
+    db_done(query);
+    return activity;
 }

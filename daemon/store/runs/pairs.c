@@ -100,7 +100,7 @@ void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attem
     cJSON *definition = json_get(row, "definition");
     if (definition) {
         json_set_integer(definition, "pair", pair);
-        store_case_add(tx, json_integer(row, "job", 0), definition, side, attempt);
+        store_case_add(tx, json_integer(row, "job", 0), definition, run_side_parse(side), attempt);
     }
     cJSON_Delete(row);
 }

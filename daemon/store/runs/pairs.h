@@ -3,15 +3,13 @@
 
 #include "model/gate.h"
 #include "store/runs/jobs.h"
+#include "store/runs/runs.h"
 
 /* For the store's queries on `runs`. A run's base commit is unknown until it is checked out, and
  * an import may have none. The service also confirms regressions with runs that have no base. */
 #define RUN_IS_PAIRED                                                                              \
     "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
     " AND NOT (source = 'alert' AND request_json -> 'base' IS NULL)))"
-
-/* Such a run stays open after its last job is done, until store_pair_set_gate(). */
-#define RUN_LACKS_VERDICT "(runs.base_commit_id IS NOT NULL AND runs.gate IS NULL)"
 
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);

@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "store/db.h"
 #include "store/results/dropped_commits.h"
 #include "store/results/series.h"
 
-#define SELECT_ORDERS                                                                              \
-    "SELECT r.id, r.project, r.source, r.purpose, r.request_json, r.fetch_ref, r.only_json,"       \
-    " r.commit_id AS [commit], r.base_commit_id AS base FROM runs r"
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_ON_BRANCH_OF_NEW "+r.branch IN (new.branch, " LEFT_BRANCH("new.branch") ")"
 #define IS_REPORTED_BY(script)                                                                     \
@@ -31,15 +29,15 @@ void store_default_branch_set(store_tx *tx, const char *project, const char *bra
             "UPDATE series SET points = 0, latest_result = NULL,"
             " summary_json = '{\"points\":0,\"recent\":[]}' WHERE project = ?",
             db_text(project));
-    cJSON *counts = db_all_json(
-        tx, db_query(tx,
-                     "SELECT id, (SELECT count(*) FROM points p WHERE p.series = series.id"
-                     " AND branch = ?) AS count FROM series WHERE project = ? AND visible",
-                     db_text(branch), db_text(project)));
-    const cJSON *series;
-    cJSON_ArrayForEach (series, counts)
-        store_series_refresh(tx, json_integer(series, "id", 0), json_integer(series, "count", 0));
-    cJSON_Delete(counts);
+    /* Materialized, since the loop updates the table that this reads. */
+    sqlite3_stmt *counts = db_query(
+        tx,
+        "WITH counts AS MATERIALIZED (SELECT id, (SELECT count(*) FROM points p"
+        " WHERE p.series = series.id AND branch = ?) FROM series WHERE project = ? AND visible)"
+        " SELECT * FROM counts",
+        db_text(branch), db_text(project));
+    while (db_next(tx, counts))
+        store_series_refresh(tx, sqlite3_column_int64(counts, 0), sqlite3_column_int64(counts, 1));
 }
 
 char *store_followed_commit(store_tx *tx, const char *key, const char *branch)
@@ -57,18 +55,32 @@ void store_followed_commit_set(store_tx *tx, const char *key, const char *branch
             db_text(key), db_text(branch), db_text(commit));
 }
 
-cJSON *store_runs_to_check_out(store_tx *tx, const char *project)
+/* The query gives the runs' ids. */
+static store_runs load_runs(store_tx *tx, sqlite3_stmt *query)
 {
-    return db_all_json(tx, db_query(tx,
-                                    SELECT_ORDERS
-                                    " WHERE +project = ? AND id IN (SELECT run FROM jobs"
-                                    " WHERE state = 'queued' AND stage = 'checkout') ORDER BY id",
-                                    db_text(project)));
+    store_runs runs = {0};
+    size_t capacity = 0;
+    while (db_next(tx, query)) {
+        runs.items = alloc_grow(runs.items, runs.count, &capacity, sizeof *runs.items);
+        runs.items[runs.count++] = store_run_load(tx, sqlite3_column_int64(query, 0));
+    }
+    return runs;
 }
 
-cJSON *store_run_order(store_tx *tx, int64_t run)
+void store_runs_free(store_runs *runs)
 {
-    return db_first_json(tx, db_query(tx, SELECT_ORDERS " WHERE id = ?", db_int(run)));
+    for (size_t i = 0; i < runs->count; i++)
+        store_run_free(&runs->items[i]);
+    free(runs->items);
+}
+
+store_runs store_runs_to_check_out(store_tx *tx, const char *project)
+{
+    return load_runs(
+        tx, db_query(tx,
+                     "SELECT id FROM runs WHERE +project = ? AND id IN (SELECT run FROM jobs"
+                     " WHERE state = 'queued' AND stage = 'checkout') ORDER BY id",
+                     db_text(project)));
 }
 
 int64_t store_run_to_build(store_tx *tx, const char *project, int max_ahead)
@@ -97,26 +109,20 @@ void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit)
         db_int_or_null(commit->history_time_ms), db_int(commit->depth), db_int(run));
 }
 
-void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage)
+store_runs store_runs_waiting_before(store_tx *tx, int64_t run)
 {
-    db_exec(tx, "UPDATE jobs SET stage = ? WHERE id = ? AND " IS_OPEN, db_text(stage),
-            db_int(job->id));
-}
-
-cJSON *store_runs_waiting_before(store_tx *tx, int64_t run)
-{
-    return db_all_json(tx,
-                       db_query(tx,
-                                SELECT_ORDERS
-                                " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
-                                " AND r.id < new.id AND r.commit_id <> new.commit_id"
-                                " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
-                                " AND r.fetch_ref IS new.fetch_ref"
-                                " AND r.request_json -> 'base' IS new.request_json -> 'base'"
-                                " AND +r.project = new.project AND " IS_ON_BRANCH_OF_NEW
-                                " AND r.suite = new.suite AND r.filter IS new.filter"
-                                " AND r.request_json -> 'device' IS new.request_json -> 'device'",
-                                db_int(run)));
+    return load_runs(tx,
+                     db_query(tx,
+                              "SELECT r.id FROM runs r"
+                              " JOIN runs new ON new.id = ? WHERE r.state = 'queued'"
+                              " AND r.id < new.id AND r.commit_id <> new.commit_id"
+                              " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
+                              " AND r.fetch_ref IS new.fetch_ref"
+                              " AND r.request_json -> 'base' IS new.request_json -> 'base'"
+                              " AND +r.project = new.project AND " IS_ON_BRANCH_OF_NEW
+                              " AND r.suite = new.suite AND r.filter IS new.filter"
+                              " AND r.request_json -> 'device' IS new.request_json -> 'device'",
+                              db_int(run)));
 }
 
 /* The first column of each row, parsed as JSON. */
@@ -181,8 +187,8 @@ void store_case_add_finished(store_tx *tx, const store_job *job, const store_cas
                              const cJSON *definition, const cJSON *result)
 {
     store_case added = *like;
-    store_case_add(tx, job->id, definition, like->side[0] ? like->side : NULL, like->attempt);
+    store_case_add(tx, job->id, definition, like->side, like->attempt);
     added.id = db_inserted_id(tx);
-    added.definition = (cJSON *)definition;
+    added.definition = case_read(definition);
     store_case_finish(tx, job, &added, result);
 }

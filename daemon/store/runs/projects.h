@@ -4,6 +4,7 @@
 #pragma once
 
 #include "store/runs/jobs.h"
+#include "store/runs/runs.h"
 
 char *store_default_branch(store_tx *tx, const char *project); /* NULL for an unknown project */
 
@@ -14,11 +15,15 @@ char *store_followed_commit(store_tx *tx, const char *key, const char *branch); 
 void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
                                const char *commit);
 
-/* An array of the project's runs that are in the stage `checkout`, oldest first, and one such run:
- * `id`, `project`, `source`, `purpose`, `request`, any `fetch_ref` and, once they are known,
- * `commit` and any `base`. */
-cJSON *store_runs_to_check_out(store_tx *tx, const char *project);
-cJSON *store_run_order(store_tx *tx, int64_t run);
+typedef struct {
+    store_run *items;
+    size_t count;
+} store_runs;
+
+void store_runs_free(store_runs *runs);
+
+/* The project's runs that are in the stage `checkout`, oldest first. */
+store_runs store_runs_to_check_out(store_tx *tx, const char *project);
 
 /* The run to build next, or 0. One waits while `max_ahead` other commits are built and ahead of it
  * in its device's queue, which bounds the builds that must be kept. */
@@ -30,16 +35,15 @@ typedef struct {
 } store_commit;
 
 void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit);
-void store_job_set_stage(store_tx *tx, const store_job *job, const char *stage);
 
-/* Like store_runs_to_check_out(): the earlier history or gate runs that ask for the same work as
+/* The earlier history or gate runs that ask for the same work as
  * `run` at another commit of its branch, and have not had a device yet. */
-cJSON *store_runs_waiting_before(store_tx *tx, int64_t run);
+store_runs store_runs_waiting_before(store_tx *tx, int64_t run);
 
 cJSON *store_commits_in_use(store_tx *tx, const char *project); /* an array, of both sides */
 
-/* The definitions of the cases that the same work had before this job's place in history: on its
- * branch, else on the default one. With a `script`, only those that it reported. */
+/* The cases of the last job with the same suite, filter and device that precedes this job in
+ * history: on its branch, else on the default one. With a `script`, only the cases it reported. */
 cJSON *store_earlier_cases(store_tx *tx, const store_job *job, const char *script);
 
 /* Takes a case that has no result out of its job; false if it has one. */

@@ -5,21 +5,7 @@
 
 #include "base/clock.h"
 #include "store/db.h"
-#include "store/runs/jobs.h"
-#include "store/runs/pairs.h"
 #include "util/digest.h"
-
-#define SELECT_RUNS                                                                                \
-    "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
-    " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
-    " iif(" RUN_IS_PAIRED ", run_gate(state, unbuilt_side, gate), gate) AS gate,"                  \
-    " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \
-    " 0 AS [counts.cases],"                                                                        \
-    " measured AS [counts.measured], skipped AS [counts.skipped], errors AS [counts.error],"       \
-    " failed_verdicts AS [counts.failed_verdicts], measured + skipped + errors AS "                \
-    "[progress.done],"                                                                             \
-    " coalesce((SELECT sum(cases) FROM jobs WHERE run = runs.id), measured + skipped + errors)"    \
-    " AS [progress.total] FROM runs WHERE visible"
 
 int64_t store_run_add(store_tx *tx, const store_new_run *run)
 {
@@ -34,68 +20,70 @@ int64_t store_run_add(store_tx *tx, const store_new_run *run)
             " VALUES (?1, coalesce(?2, (SELECT default_branch FROM projects WHERE name = ?1)),"
             " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             db_text(run->project), db_text(run->branch),
-            db_text(run->uuid ? run->uuid : new_uuid.text), db_text(run->purpose),
-            db_text(run->finished ? "done" : "queued"), db_int(!run->hidden), db_text(run->suite),
-            db_text(run->filter), db_text(run->commit), db_int_or_null(run->commit_time_ms),
-            db_text(run->subject), db_text(run->author), db_text(run->base_commit),
-            db_int(run->commit_time_ms ? run->commit_time_ms : time_ms), db_int(run->commit_depth),
-            db_int(time_ms), db_text(run->source), db_text(run->requested_by), db_text(request));
+            db_text(run->uuid ? run->uuid : new_uuid.text),
+            db_text(run_purpose_names[run->purpose]), db_text(run->finished ? "done" : "queued"),
+            db_int(!run->hidden), db_text(run->suite), db_text(run->filter), db_text(run->commit),
+            db_int_or_null(run->commit_time_ms), db_text(run->subject), db_text(run->author),
+            db_text(run->base_commit), db_int(run->commit_time_ms ? run->commit_time_ms : time_ms),
+            db_int(run->commit_depth), db_int(time_ms), db_text(run->source),
+            db_text(run->requested_by), db_text(request));
     free(request);
     return db_inserted_id(tx);
 }
 
-static void complete(store_tx *tx, cJSON *run)
+store_run store_run_load(store_tx *tx, int64_t id)
 {
-    json_set_integer(json_get(run, "counts"), "cases",
-                     json_integer(json_get(run, "progress"), "total", 0));
-    json_set(run, "jobs", store_job_list(tx, json_integer(run, "id", 0)));
-}
-
-static void fail_for_no_run(store_tx *tx, int64_t id)
-{
-    store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64, id);
-}
-
-cJSON *store_run_get(store_tx *tx, int64_t id)
-{
-    cJSON *run = db_first_json(tx, db_query(tx, SELECT_RUNS " AND id = ?", db_int(id)));
-    if (run)
-        complete(tx, run);
-    else
-        fail_for_no_run(tx, id);
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT state, unbuilt_side, project, source, message, commit_id,"
+                 " base_commit_id, fetch_ref, only_json, request_json"
+                 " FROM runs WHERE id = ?",
+                 db_int(id));
+    if (!db_next(tx, query))
+        return (store_run){.unbuilt_side = SIDE_NONE};
+    const store_run run = {
+        .id = id,
+        .state = run_state_parse(db_column_text(query, 0)),
+        .unbuilt_side = run_side_parse(db_column_text(query, 1)),
+        .project = text_dup(db_column_text(query, 2)),
+        .source = text_dup(db_column_text(query, 3)),
+        .message = text_dup(db_column_text(query, 4)),
+        .commit = text_dup(db_column_text(query, 5)),
+        .base = text_dup(db_column_text(query, 6)),
+        .fetch_ref = text_dup(db_column_text(query, 7)),
+        .only = json_parse(db_column_text(query, 8)),
+        .request = run_request_read(json_parse(db_column_text(query, 9))),
+    };
+    db_done(query);
     return run;
+}
+
+void store_run_free(store_run *run)
+{
+    free(run->project);
+    free(run->source);
+    free(run->message);
+    free(run->commit);
+    free(run->base);
+    free(run->fetch_ref);
+    cJSON_Delete(run->only);
+    cJSON_Delete((cJSON *)run->request.detail);
+}
+
+run_state store_run_state(store_tx *tx, int64_t id)
+{
+    char *name = db_first_text(
+        tx, db_query(tx, "SELECT state FROM runs WHERE id = ? AND visible", db_int(id)));
+    if (!name)
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64, id);
+    const run_state state = run_state_parse(name);
+    free(name);
+    return state;
 }
 
 bool store_run_has_ended(store_tx *tx, int64_t id)
 {
-    char *state = db_first_text(
-        tx, db_query(tx, "SELECT state FROM runs WHERE id = ? AND visible", db_int(id)));
-    if (!state)
-        fail_for_no_run(tx, id);
-    const bool ended = state && !text_equal(state, "queued") && !text_equal(state, "running");
-    free(state);
-    return ended;
-}
-
-cJSON *store_run_list(store_tx *tx, const store_run_filter *filter, store_page *page)
-{
-    char *commit = store_commit_resolve(tx, filter->project, filter->commit);
-    db_filter query = {0};
-    db_filter_sql(&query, SELECT_RUNS);
-    db_filter_add(&query, " AND project = ?", db_text(filter->project));
-    db_filter_add(&query, " AND suite = ?", db_text(filter->suite));
-    db_filter_add(&query, " AND state = ?", db_text(filter->state));
-    db_filter_add(&query, " AND purpose = ?", db_text(filter->purpose));
-    db_filter_add(&query, " AND branch = ?", db_text(filter->branch));
-    db_filter_add(&query, " AND commit_id = ?", db_text(commit));
-    db_filter_add(&query, " AND id < ?", db_int_or_null(page->after));
-    db_filter_sql(&query, " ORDER BY id DESC");
-    cJSON *runs = db_filter_page(tx, &query, page);
-    free(commit);
-    cJSON *run;
-    cJSON_ArrayForEach (run, runs)
-        complete(tx, run);
-    return runs;
+    return run_state_has_ended(store_run_state(tx, id));
 }
 
 bool store_has_runs(store_tx *tx)

@@ -1,11 +1,16 @@
-/* runs.h: runs, as the API shows them. */
+/* runs.h: adding runs, and reading them as structs. run_json.h has the API's form. */
 #pragma once
 
+#include "model/run.h"
+#include "model/run_request.h"
 #include "store/store.h"
 
-/* Strings are borrowed. Those not marked may be NULL, and numbers 0, where they are not known. */
+/* Such a run stays open after its last job is done, until store_pair_set_gate(). */
+#define RUN_LACKS_VERDICT "(runs.base_commit_id IS NOT NULL AND runs.gate IS NULL)"
+
+/* Strings are borrowed. Unknown optional strings are NULL, and unknown numbers 0. */
 typedef struct {
-    const char *purpose; /* required */
+    run_purpose purpose;
     const char *project; /* required */
     const char *source;  /* required */
     const char *uuid;    /* by default a new one */
@@ -15,28 +20,37 @@ typedef struct {
     const char *commit, *subject, *author, *base_commit;
     int64_t commit_time_ms, commit_depth;
     const cJSON *request; /* as it was asked for */
-    bool finished;        /* it has no jobs, as an import has none, and is `done` from the start */
-    bool hidden;          /* it and its results are left out of everything until it is shown */
+    bool finished;        /* an import's run: it has no jobs and is `done` from the start */
+    bool hidden;          /* no query returns the run or its results until it is made visible */
 } store_new_run;
 
 int64_t store_run_add(store_tx *tx, const store_new_run *run);
 
-/* Fails the transaction where there is no such run. */
-cJSON *store_run_get(store_tx *tx, int64_t id);
+/* It owns everything that it points to, and store_run_free() releases that. */
+typedef struct {
+    int64_t id; /* 0 where there is no such run */
+    run_state state;
+    run_side unbuilt_side; /* the side of a paired run that does not build */
+    char *project, *source, *message;
+    char *commit, *base; /* hashes, which are NULL until the run is checked out */
+    char *fetch_ref;     /* see run_submission; or NULL */
+    cJSON *only;         /* likewise */
+    run_request request;
+} store_run;
+
+store_run store_run_load(store_tx *tx, int64_t id);
+void store_run_free(store_run *run);
+
+/* Both fail the transaction where there is no such run. */
+run_state store_run_state(store_tx *tx, int64_t id);
 bool store_run_has_ended(store_tx *tx, int64_t id);
 
-typedef struct {
-    const char *project, *suite, *state, *purpose, *branch;
-    const char *commit; /* or a prefix */
-} store_run_filter;
-
-cJSON *store_run_list(store_tx *tx, const store_run_filter *filter, store_page *page);
 bool store_has_runs(store_tx *tx);
 
 /* Ends a run that has no jobs as `failed`. */
 void store_run_fail(store_tx *tx, int64_t id, const char *message);
 
-/* Works out the run's state, times and message again from its jobs. */
+/* Recomputes the run's state, times and message from its jobs. */
 void store_run_settle(store_tx *tx, int64_t id);
 
 /* The one commit that starts with `prefix`, among those of `project` unless that is NULL. Gives
