@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "base/clock.h"
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 
 enum { TRANSACTION_NS = 200 * 1000 * 1000 };
 

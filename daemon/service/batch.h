@@ -21,5 +21,5 @@ bool batch_is_due(const batch *work);
 /* Commits. False too where the service is stopping. */
 bool batch_end(batch *work, kb_error *err);
 
-/* Sweeps hidden runs away and settles the summaries: see store/results/imports.h. */
+/* Sweeps hidden runs away and settles the summaries: see store/imports/imports.h. */
 bool batch_tidy(batch *work, kb_error *err);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/service.h"
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 #include "store/results/results.h"
 #include "util/iso_time.h"
 #include "util/strmap.h"

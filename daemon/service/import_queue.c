@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "service/import_load.h"
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 #include "util/log.h"
 #include "util/thread.h"
 #include "util/wakeup.h"

@@ -7,6 +7,23 @@
 
 #include "util/iso_time.h"
 
+bool store_ok(const store_tx *tx)
+{
+    return tx->error.kind == ERROR_NONE;
+}
+
+void store_fail(store_tx *tx, kb_error_kind kind, const char *format, ...)
+{
+    if (!store_ok(tx))
+        return;
+    va_list args;
+    va_start(args, format);
+    char *message = text_vformat(format, args);
+    va_end(args);
+    error_set(&tx->error, kind, "%s", message);
+    free(message);
+}
+
 db_value db_int(int64_t integer)
 {
     return (db_value){.type = SQLITE_INTEGER, .integer = integer};

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "base/text.h"
-#include "store/store.h"
+#include "store/tx.h"
 
 enum { DB_CACHED_STATEMENTS = 128, DB_FILTER_VALUES = 32 };
 

@@ -1,4 +1,4 @@
-/* file.h: what all who open the database's file share. Nothing outside daemon/store includes it. */
+/* file.h: where the database's file is. Nothing outside daemon/store includes it. */
 #pragma once
 
 #include <stdbool.h>

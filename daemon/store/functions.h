@@ -7,7 +7,7 @@
  * The schema must not use them, or other programs could not read the database. */
 #pragma once
 
-#include "store/store.h"
+#include "store/tx.h"
 
 /* For queries on a table or alias with a result's `status`, `reason` and `verdict`. */
 #define SQL_IS_GOOD(table) "is_good(" table ".status, " table ".reason, " table ".verdict)"

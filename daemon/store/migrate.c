@@ -11,7 +11,7 @@
 enum { APPLICATION_ID = 0x6b626e64 }; /* "kbnd", in the file's header */
 
 /* A migration is known by its file's name and not by a count, so the numbers may have gaps, and
- * one that joins between two others is still applied. */
+ * a migration added between two others is still applied. */
 static bool is_known(const char *name)
 {
     for (const embedded_file *file = embedded_migrations; file->name; file++) {
@@ -45,14 +45,12 @@ static void refuse_newer(store_tx *tx)
     }
 }
 
-bool migrate_check(store *db, kb_error *err)
+void migrate_check(store_tx *tx)
 {
-    store_tx *tx = store_write(db);
     if (db_first_int(tx, db_query(tx, "PRAGMA application_id")) == APPLICATION_ID)
         refuse_newer(tx);
     else if (db_first_int(tx, db_query(tx, "SELECT count(*) FROM sqlite_schema")))
         store_fail(tx, ERROR_CONFLICT, "it is some other program's database");
-    return store_end(tx, err);
 }
 
 static bool lacks_a_migration(store_tx *tx)
@@ -65,16 +63,15 @@ static bool lacks_a_migration(store_tx *tx)
     return false;
 }
 
-/* The copy is named for its schema, so a start that fails again and again leaves only one. */
-static bool back_up_if_older(store *db, const char *folder, kb_error *err)
+int64_t migrate_outdated_schema(store_tx *tx)
 {
-    store_tx *tx = store_read(db);
     const int64_t number = db_first_int(tx, db_query(tx, "PRAGMA user_version"));
-    const bool is_older = number > 0 && lacks_a_migration(tx);
-    if (!store_end(tx, err))
-        return false;
-    if (!is_older)
-        return true;
+    return number > 0 && lacks_a_migration(tx) ? number : 0;
+}
+
+/* The copy is named for its schema, so repeated failed starts leave only one copy. */
+bool migrate_back_up(const char *folder, int64_t number, kb_error *err)
+{
     char *copy = text_format("%s/kbenchd-schema-%" PRId64 ".db", folder, number);
     log_info("the database is from an older version; copying it to %s before migrating it", copy);
     const bool ok =
@@ -96,13 +93,9 @@ static void apply_if_missing(store_tx *tx, const embedded_file *file)
         error_prefix(&tx->error, "migration %s", file->name);
 }
 
-bool migrate_apply(store *db, const char *folder, kb_error *err)
+void migrate_apply(store_tx *tx)
 {
-    if (!back_up_if_older(db, folder, err))
-        return false;
-    store_tx *tx = store_write(db);
     db_script(tx, "CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT");
     for (const embedded_file *file = embedded_migrations; file->name; file++)
         apply_if_missing(tx, file);
-    return store_end(tx, err);
 }

@@ -16,7 +16,7 @@
 #include "store/migrate.h"
 #include "util/paths.h"
 
-enum { READERS = 8, ATTACHED_PATIENCE_MS = 60000 };
+enum { READERS = 8, ATTACHED_TIMEOUT_MS = 60000 };
 
 struct store {
     char *path;
@@ -29,23 +29,6 @@ struct store {
     store_tx readers[READERS]; /* connected when first needed */
 };
 
-bool store_ok(const store_tx *tx)
-{
-    return tx->error.kind == ERROR_NONE;
-}
-
-void store_fail(store_tx *tx, kb_error_kind kind, const char *format, ...)
-{
-    if (!store_ok(tx))
-        return;
-    va_list args;
-    va_start(args, format);
-    char *message = text_vformat(format, args);
-    va_end(args);
-    error_set(&tx->error, kind, "%s", message);
-    free(message);
-}
-
 static void disconnect(store_tx *tx)
 {
     db_forget_statements(tx);
@@ -53,12 +36,13 @@ static void disconnect(store_tx *tx)
     tx->connection = NULL;
 }
 
-/* An importing service lets go of the lock only for moments, which SQLite's back-off would miss. */
+/* During an import the service releases the lock only briefly, and SQLite's back-off would miss it.
+ */
 static int retry_each_millisecond(void *context, int tries)
 {
     (void)context;
     sqlite3_sleep(1);
-    return tries < ATTACHED_PATIENCE_MS;
+    return tries < ATTACHED_TIMEOUT_MS;
 }
 
 static void connect_once(store *db, store_tx *tx)
@@ -167,7 +151,8 @@ void store_release_memory(store *db)
     pthread_mutex_unlock(&db->mutex);
 }
 
-/* A file of its own, since closing any descriptor of the database would drop SQLite's locks. */
+/* The lock is on a separate file, since closing any descriptor of the database would drop SQLite's
+ * locks. */
 static bool lock_folder(store *db, const char *folder, kb_error *err)
 {
     char *path = text_format("%s/kbenchd.lock", folder);
@@ -192,8 +177,8 @@ static bool use_write_ahead_log(store *db, kb_error *err)
     return store_ok(tx);
 }
 
-/* For its owner alone, since a project's code may run as another user. SQLite gives the log files
- * the same mode. */
+/* Only its owner may read the file, since a project's code may run as another user. SQLite gives
+ * the log files the same mode. */
 static bool make_file(const store *db, kb_error *err)
 {
     const int fd = open(db->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -201,19 +186,6 @@ static bool make_file(const store *db, kb_error *err)
         close(fd);
     return fd >= 0 || errno == EEXIST ||
            error_set(err, ERROR_INVALID, "cannot make %s: %s", db->path, strerror(errno));
-}
-
-char *db_path(const char *folder)
-{
-    return text_format("%s/kbenchd.db", folder);
-}
-
-bool db_check_exists(const char *path, kb_error *err)
-{
-    return access(path, R_OK | W_OK) == 0 ||
-           error_set(err, ERROR_INVALID,
-                     "%s: %s; --data names the folder of a service that has run", path,
-                     strerror(errno));
 }
 
 static store *store_new(const char *folder)
@@ -227,11 +199,29 @@ static store *store_new(const char *folder)
     return db;
 }
 
+static bool check_schema(store *db, kb_error *err)
+{
+    store_tx *tx = store_write(db);
+    migrate_check(tx);
+    return store_end(tx, err);
+}
+
+static bool update_schema(store *db, const char *folder, kb_error *err)
+{
+    store_tx *tx = store_read(db);
+    const int64_t old_schema = migrate_outdated_schema(tx);
+    if (!store_end(tx, err) || (old_schema && !migrate_back_up(folder, old_schema, err)))
+        return false;
+    tx = store_write(db);
+    migrate_apply(tx);
+    return store_end(tx, err);
+}
+
 store *store_attach(const char *folder, kb_error *err)
 {
     store *db = store_new(folder);
     if (db_check_exists(db->path, err)) {
-        if (migrate_check(db, err))
+        if (check_schema(db, err))
             return db;
         error_prefix(err, "%s", db->path);
     }
@@ -243,8 +233,7 @@ store *store_open(const char *folder, kb_error *err)
 {
     store *db = store_new(folder);
     if (paths_make_folder(folder, err) && lock_folder(db, folder, err) && make_file(db, err)) {
-        if (migrate_check(db, err) && use_write_ahead_log(db, err) &&
-            migrate_apply(db, folder, err))
+        if (check_schema(db, err) && use_write_ahead_log(db, err) && update_schema(db, folder, err))
             return db;
         error_prefix(err, "%s", db->path);
     }

@@ -1,8 +1,8 @@
-/* store.h: the database, and transactions on it. Each subject has a header beside this one.
+/* store.h: the database, and transactions on it. Each subject has a sub-folder.
  *
- * Threads share a store. A transaction belongs to the thread that began it, which holds no other
- * meanwhile. It remembers its first error, and from then on every call on it does nothing and
- * gives 0, false, NULL or an empty list. So a caller makes its calls and checks once:
+ * Threads share a store. A transaction belongs to the thread that began it, and that
+ * thread holds no other meanwhile. After a transaction's first error, every call on it does nothing
+ * and gives 0, false, NULL or an empty list. So a caller makes its calls and checks once:
  *
  *     store_tx *tx = store_read(db);
  *     cJSON *run = store_run_get(tx, id);
@@ -11,14 +11,7 @@
  * JSON and strings that the store returns are the caller's to free. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/error.h"
-#include "base/json.h"
-
-typedef struct store store;
-typedef struct store_tx store_tx;
+#include "store/tx.h"
 
 /* Makes `folder` and folder/kbenchd.db if need be, locks the folder against a second service and
  * applies the migrations that the file lacks. */
@@ -28,7 +21,7 @@ store *store_open(const char *folder, kb_error *err);
 store *store_attach(const char *folder, kb_error *err);
 void store_close(store *db); /* accepts NULL */
 
-/* Empties the caches of whatever connections are not in use. */
+/* Empties the caches of idle connections. */
 void store_release_memory(store *db);
 
 /* Readers see one snapshot and never wait for the writer. There is one writer at a time, so do
@@ -38,16 +31,3 @@ store_tx *store_write(store *db);
 
 /* Commits, durably; or rolls back and gives the transaction's error. */
 bool store_end(store_tx *tx, kb_error *err);
-
-bool store_ok(const store_tx *tx);
-
-/* Gives the transaction an error of the caller's own, unless it has one already. */
-void store_fail(store_tx *tx, kb_error_kind kind, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-/* One page of a list that is ordered by key. */
-typedef struct {
-    int64_t after; /* in: the key of the last item seen, or 0 */
-    int limit;     /* in */
-    int64_t next;  /* out: `after` for the next page, or 0 at the end */
-} store_page;

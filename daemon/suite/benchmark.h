@@ -1,7 +1,9 @@
 /* benchmark.h: one entry of a suite's `benchmarks`, checked. Private to this folder. */
 #pragma once
 
-#include "suite/suite.h"
+#include "suite/catalog.h"
+#include "suite/target.h"
+#include "util/jsonc.h"
 
 typedef struct {
     const char *name;
@@ -30,4 +32,4 @@ bool benchmark_read(benchmark *bench, const jsonc *doc, const cJSON *node, const
 
 /* These two visit every case, so check the number of cases first. */
 bool benchmark_check_rules_match(const benchmark *bench, const jsonc *doc, kb_error *err);
-bool suite_check_duplicates(const suite *s, const suite_target *target, kb_error *err);
+bool suite_check_duplicates(const struct suite *s, const suite_target *target, kb_error *err);

@@ -9,6 +9,7 @@
 #include "suite/rule.h"
 #include "suite/script.h"
 #include "suite/settings.h"
+#include "suite/suite.h"
 
 typedef struct {
     const suite *s;
@@ -136,7 +137,7 @@ static bool visit_benchmarks(expansion *x)
     return true;
 }
 
-bool suite_check_duplicates(const suite *s, const suite_target *target, kb_error *err)
+bool suite_check_duplicates(const struct suite *s, const suite_target *target, kb_error *err)
 {
     /* Cases that only a GPU tells apart make a valid suite, if not one for the host. */
     expansion x = {.s = s, .target = target, .timing_kind = "cuda", .err = err};

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "util/names.h"
+#include "util/paths.h"
 
 typedef struct {
     char *path, *stem, *name;
@@ -36,7 +37,7 @@ static void add_file(listing *found, const char *folder, const char *file_name)
     }
     jsonc *doc = jsonc_read(path, &(kb_error){0});
     const char *declared = doc ? json_string(jsonc_root(doc), "name") : NULL;
-    char *stem = suite_name_from_path(path);
+    char *stem = paths_stem(path);
     found->files = alloc_grow(found->files, found->count, &found->capacity, sizeof(suite_file));
     found->files[found->count++] = (suite_file){path, stem, text_dup(declared ? declared : stem)};
     jsonc_free(doc);

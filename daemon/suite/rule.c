@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "suite/catalog.h"
 #include "suite/grid.h"
 #include "suite/settings.h"
 
@@ -91,12 +92,6 @@ bool rule_check(const jsonc *doc, const cJSON *rule, const cJSON *op, kb_error *
     }
     return cJSON_GetArraySize(rule) > (when ? 1 : 0) ||
            jsonc_error(doc, rule, err, "this rule sets nothing");
-}
-
-bool suite_target_is(const suite_target *target, const char *name)
-{
-    return text_equal(target->kind, name) || text_equal(target->id, name) ||
-           (target->model && strcasecmp(target->model, name) == 0);
 }
 
 bool rule_names_target(const cJSON *names, const suite_target *target)

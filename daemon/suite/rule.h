@@ -1,7 +1,8 @@
 /* rule.h: a benchmark's rules, and the conditions under `when`. Private to this folder. */
 #pragma once
 
-#include "suite/suite.h"
+#include "suite/target.h"
+#include "util/jsonc.h"
 
 bool rule_check(const jsonc *doc, const cJSON *rule, const cJSON *op, kb_error *err);
 

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "suite/case.h"
+#include "suite/catalog.h"
 #include "suite/settings.h"
-#include "suite/suite.h"
 #include "util/names.h"
 #include "util/paths.h"
 #include "util/strv.h"
@@ -46,9 +46,9 @@ static char *name_of(const cJSON *node)
     for (const cJSON *word = program; word && !strchr(program->valuestring, '/');
          word = word->next) {
         if (text_ends_with(word->valuestring, ".py") || text_ends_with(word->valuestring, ".sh"))
-            return suite_name_from_path(word->valuestring);
+            return paths_stem(word->valuestring);
     }
-    return suite_name_from_path(program->valuestring);
+    return paths_stem(program->valuestring);
 }
 
 static bool check_name(const jsonc *doc, const cJSON *node, kb_error *err)
@@ -84,7 +84,7 @@ bool script_check(const jsonc *doc, const cJSON *node, kb_error *err)
 
 static bool has_stem(const char *path, const char *stem)
 {
-    char *own = path ? suite_name_from_path(path) : NULL;
+    char *own = path ? paths_stem(path) : NULL;
     const bool equal = text_equal(own, stem);
     free(own);
     return equal;
@@ -100,7 +100,7 @@ static bool file_tells_it_apart(const cJSON *node, const cJSON *benchmarks)
         if (has_stem(file, *stem))
             return false;
     }
-    char *stem = suite_name_from_path(file);
+    char *stem = paths_stem(file);
     const cJSON *other = benchmarks->child;
     while (other && (other == node || !has_stem(json_string(other, "results"), stem)))
         other = other->next;

@@ -7,6 +7,7 @@
 #include "suite/benchmark.h"
 #include "suite/grid.h"
 #include "util/names.h"
+#include "util/paths.h"
 
 enum { MAX_DEVICE_NAMES = 64 };
 
@@ -108,19 +109,10 @@ suite *suite_from_jsonc(jsonc *doc, const char *name, const catalog *cat, kb_err
     return NULL;
 }
 
-char *suite_name_from_path(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    char *name = text_dup(slash ? slash + 1 : path), *dot = strrchr(name, '.');
-    if (dot && dot != name)
-        *dot = '\0';
-    return name;
-}
-
 suite *suite_read(const char *path, const catalog *cat, kb_error *err)
 {
     jsonc *doc = jsonc_read(path, err);
-    char *name = suite_name_from_path(path);
+    char *name = paths_stem(path);
     suite *s = doc ? suite_from_jsonc(doc, name, cat, err) : NULL;
     free(name);
     return s;

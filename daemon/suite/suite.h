@@ -3,6 +3,7 @@
 #pragma once
 
 #include "suite/catalog.h"
+#include "suite/target.h"
 #include "util/jsonc.h"
 
 enum { SUITE_MAX_CASES = 100000 };
@@ -15,20 +16,12 @@ suite *suite_read(const char *path, const catalog *cat, kb_error *err);
 suite *suite_from_jsonc(jsonc *doc, const char *name, const catalog *cat, kb_error *err);
 void suite_free(suite *s);
 
-char *suite_name_from_path(const char *path); /* the file without its ending; the caller frees it */
-
 const char *suite_name(const suite *s);
 const char *suite_description(const suite *s); /* NULL where it has none */
 
 /* Arrays of the operators that it uses, and of the ids and models that it names. Borrowed. */
 const cJSON *suite_operators(const suite *s);
 const cJSON *suite_device_names(const suite *s);
-
-typedef struct {
-    const char *kind, *id, *model;
-} suite_target;
-
-bool suite_target_is(const suite_target *target, const char *name); /* by any of the three */
 
 /* The array of cases (see case.h) for one device that pass the filter, which may be NULL.
  * It may be empty. NULL where the suite gives this device one case twice. The caller frees it. */

@@ -79,3 +79,12 @@ bool paths_stays_inside(const char *path)
     free(enclosed);
     return inside;
 }
+
+char *paths_stem(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *name = text_dup(slash ? slash + 1 : path), *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    return name;
+}

@@ -8,6 +8,7 @@
 #include "cli/setup.h"
 #include "queue/request.h"
 #include "suite/folder.h"
+#include "util/paths.h"
 
 static bool print_case_counts(const setup *here, const char *path, const suite *s, kb_error *err)
 {
@@ -40,7 +41,7 @@ static bool print_case_counts(const setup *here, const char *path, const suite *
 /* A project's suite may use the operators of its plug-ins, as they were last built. */
 static bool check_suite(const setup *here, const char *path, jsonc *doc, kb_error *err)
 {
-    char *name = suite_name_from_path(path);
+    char *name = paths_stem(path);
     local_project local;
     suite *s = NULL;
     if (local_open(&local, here, path, NULL, err) && local_describe(&local, here, err))

@@ -1,4 +1,4 @@
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 
 #include "base/alloc.h"
 #include "http/route.h"

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "store/alerts/alerts.h"
 #include "store/db.h"
-#include "store/runs/runs.h"
+#include "store/results/commits.h"
 
 enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "store/db.h"
-#include "store/runs/runs.h"
+#include "store/results/commits.h"
 
 #define SELECT_NOTES                                                                               \
     "SELECT id, time_ms, commit_id AS [commit], project, device, operator, text, author,"          \

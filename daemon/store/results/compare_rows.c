@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "store/db.h"
+#include "store/results/commits.h"
 #include "store/results/points.h"
-#include "store/runs/runs.h"
 
 #define SELECT_BRIEF                                                                               \
     "SELECT r.id, r.series, s.project, s.operator, nullif(s.impl, ''), nullif(s.device, ''),"      \

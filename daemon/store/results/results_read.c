@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "model/result.h"
 #include "store/db.h"
+#include "store/results/commits.h"
 #include "store/results/results.h"
-#include "store/runs/runs.h"
 
 enum { NEARBY_PAGES = 10 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "store/db.h"
+#include "store/results/commits.h"
 #include "store/runs/allocations.h"
 #include "store/runs/pairs.h"
 #include "store/runs/runs.h"

@@ -52,7 +52,3 @@ void store_run_fail(store_tx *tx, int64_t id, const char *message);
 
 /* Recomputes the run's state, times and message from its jobs. */
 void store_run_settle(store_tx *tx, int64_t id);
-
-/* The one commit that starts with `prefix`, among those of `project` unless that is NULL. Gives
- * `prefix` itself where none does, and NULL for NULL; fails the transaction where several do. */
-char *store_commit_resolve(store_tx *tx, const char *project, const char *prefix);

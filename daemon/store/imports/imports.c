@@ -1,5 +1,5 @@
 /* Writing an import, and reading the record of it. */
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 
 #include <inttypes.h>
 #include <math.h>

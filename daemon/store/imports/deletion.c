@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "store/db.h"
-#include "store/results/imports.h"
+#include "store/imports/imports.h"
 #include "store/results/series.h"
 
 #define SOME_RESULTS "(SELECT id FROM results WHERE run = ?1 ORDER BY id LIMIT 1000)"
