@@ -26,7 +26,7 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
 
 /* The cases of each job of the run, in a plan; or NULL, with one of three kinds of error:
  *   ERROR_INVALID      the commit is broken
- *   ERROR_NOT_FOUND    it is sound, but lacks the suite or the cases that were asked for
+ *   ERROR_NOT_FOUND    the commit builds, but lacks the suite or the cases that were asked for
  *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
 static run_plan *build_and_plan(stage_thread *self, const run_request *request, const char *commit,
                                 kb_error *err)
@@ -65,7 +65,7 @@ typedef struct {
     touched_files *touched;
 } run_sides;
 
-/* A job that has cases already came back because its build was lost. */
+/* A job that already has cases was sent back to this stage because its build was lost. */
 static void release_job(store_tx *tx, const store_job *job, const run_sides *sides)
 {
     const char *device = job->target_device_id[0] ? job->target_device_id : job->device;

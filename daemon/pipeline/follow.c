@@ -10,7 +10,7 @@
 
 enum { POLLS_IN_AN_OUTAGE = 3 };
 
-/* Oldest first. Only the tip where the branch is new to us, or has moved back. */
+/* Oldest first. Gives only the tip if the branch is new, or has moved back. */
 static cJSON *new_commits(const stage_thread *self, const char *last, const cJSON *branch)
 {
     const char *tip = branch->valuestring;

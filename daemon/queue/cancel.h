@@ -1,4 +1,4 @@
-/* cancel.h: ending jobs early, so that each of their cases still gets its result. */
+/* cancel.h: ends jobs early. Each of their remaining cases still gets a result. */
 #pragma once
 
 #include "service/service.h"
@@ -15,7 +15,7 @@ void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *
  * fine; a run that is done or has failed gives ERROR_CONFLICT. */
 bool run_cancel(const service *svc, int64_t run, const char *by_whom, kb_error *err);
 
-/* Cancels a run in favour of a newer one, unless it has had a device by now. */
+/* Cancels a run in favour of a newer one, unless it has already started. */
 void run_replace(const service *svc, int64_t run, int64_t by_run);
 
 /* Before any worker starts: puts interrupted jobs back in the queue, and fails those whose device

@@ -10,6 +10,7 @@
 
 enum { TRACKED_RUNS = 256, MIN_RESULTS = 3 };
 
+/* A run's results since one of its jobs last changed state. */
 typedef struct {
     int64_t run;
     int64_t results;             /* in this stretch */
@@ -22,7 +23,7 @@ struct eta_tracker {
     stretch stretches[TRACKED_RUNS];
 };
 
-/* The run's stretch, or else the one that has been quiet for longest. */
+/* The run's entry, or else the least recently updated one, for reuse. */
 static stretch *find_stretch(eta_tracker *tracker, int64_t run)
 {
     stretch *stalest = tracker->stretches;

@@ -1,5 +1,5 @@
-/* eta.h: how long running runs have left, from how fast their results have come since one of
- * their jobs last started or stopped. So time spent waiting for a device never counts.
+/* eta.h: estimates a run's remaining time from the rate of its results since one of its jobs
+ * last started or stopped, so that time spent waiting for a device does not count.
  * Threads share a tracker. */
 #pragma once
 

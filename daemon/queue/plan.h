@@ -17,9 +17,9 @@ typedef struct {
     size_t job_count;
 } run_plan;
 
-/* `request` has passed run_request_check(). The suite is read from its file anew. */
+/* `request` has passed run_request_check(). The suite's file is read again each time. */
 run_plan *run_plan_new(const service *svc, const run_request *request, kb_error *err);
-/* The same with a suite at hand, as a git project's is once its commit is built. */
+/* The same for a suite that is already loaded, such as a git project's after its build. */
 run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err);
 

@@ -2,7 +2,7 @@
 
 #include "queue/availability.h"
 
-/* History gets this much time for each unit that gates take while it waits. */
+/* Waiting history jobs get this much device time for each unit of time that gates take. */
 static const double HISTORY_SHARE = 0.25;
 
 store_job policy_next_job(store_tx *tx, const device_info *dev, const policy_memory *memory)

@@ -77,12 +77,10 @@ remote_lease_status remote_lease_acquire(remote_lease *lease, const store_job *j
 static bool sweep(const service *svc, const char *device_id, bool *swept, kb_error *err)
 {
     store_tx *tx = store_read(svc->db);
-    cJSON *open = store_allocations_open(tx);
+    strv open = store_allocations_open(tx, device_id);
     const bool ok = *swept = store_end(tx, err);
-    for (const cJSON *item = open ? open->child : NULL; item && *swept; item = item->next) {
-        const char *name = json_string(item, "name");
-        if (device_id && !text_equal(json_string(item, "device_id"), device_id))
-            continue;
+    for (size_t i = 0; i < open.count && *swept; i++) {
+        const char *name = open.items[i];
         kb_error cause;
         *swept = slurm_cancel(name, &cause);
         if (*swept) {
@@ -92,7 +90,7 @@ static bool sweep(const service *svc, const char *device_id, bool *swept, kb_err
             log_warning("Slurm jobs may be left, such as %s: %s", name, cause.message);
         }
     }
-    cJSON_Delete(open);
+    strv_free(&open);
     return ok;
 }
 

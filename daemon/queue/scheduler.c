@@ -17,7 +17,7 @@
 #include "util/thread.h"
 #include "util/wakeup.h"
 
-/* Sleep is on the monotonic clock, which misses a suspended machine and a clock that was set. */
+/* Sleep is capped, since the monotonic clock ignores suspension and changes of the wall clock. */
 enum { MAX_SLEEP_MS = 15 * 60 * 1000, RETRY_MS = 30 * 1000 };
 
 typedef struct {

@@ -29,10 +29,16 @@ void store_allocation_end(store_tx *tx, const char *name)
             db_text(name));
 }
 
-cJSON *store_allocations_open(store_tx *tx)
+strv store_allocations_open(store_tx *tx, const char *device_id)
 {
-    return db_all_json(
-        tx, db_query(tx, "SELECT name, device_id FROM allocations WHERE ended_time_ms IS NULL"));
+    strv names = {0};
+    sqlite3_stmt *query = db_query(tx,
+                                   "SELECT name FROM allocations WHERE ended_time_ms IS NULL"
+                                   " AND (?1 IS NULL OR device_id = ?1)",
+                                   db_text(device_id));
+    while (db_next(tx, query))
+        strv_add(&names, db_column_text(query, 0));
+    return names;
 }
 
 cJSON *store_allocations_of_job(store_tx *tx, int64_t job)

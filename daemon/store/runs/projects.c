@@ -147,7 +147,7 @@ cJSON *store_commits_in_use(store_tx *tx, const char *project)
 
 static int64_t earlier_job(store_tx *tx, const store_job *job, const char *script, bool own_branch)
 {
-    /* The inner limit keeps a script that has never worked from scanning its whole history. */
+    /* Without the inner limit, a script that has never worked would scan its whole history. */
     return db_first_int(
         tx,
         db_query(tx,
