@@ -18,6 +18,9 @@ fetch-uplot:
 	cd web && npm ci --omit=dev
 endif
 
+web/lib/openapi.d.ts: web/write-types.mjs $(OBJ)/manual/openapi.txt ## Write the API's types, for tsc and editors
+	node $^ >$@
+
 .PHONY: demo
 demo: ## Serve a generated year of history on port 8471, from a data folder of its own
 	@$(SETUP) build

@@ -21,6 +21,7 @@ export default [
     },
   },
   { files: ["web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/*.mjs"], languageOptions: { globals: globals.node } },
   // Tests run in Node, and hand functions to the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -104,7 +104,10 @@ static cJSON *expand_object(const cJSON *fields)
             add_page_fields(schema, field);
         } else {
             cJSON *expanded = schema_expand(field, &required);
-            add_field(schema, field->string, expanded, required);
+            char *name = text_dup(field->string);
+            const bool marked = cut(name, "!");
+            add_field(schema, name, expanded, required || marked);
+            free(name);
         }
     }
     return schema;

@@ -79,7 +79,7 @@ export const formatParams = (params) =>
     .map(([name, value]) => `${name}=${typeof value === "object" ? JSON.stringify(value) : value}`)
     .join(" ");
 
-/** An imported case may have no impl. @param {Case} measured */
+/** An imported case may have no impl. @param {NonNullable<Job["case"]>} measured */
 export const formatCase = ({ operator, impl, params }) =>
   [operator, impl, formatParams(params ?? {})].filter(Boolean).join(" ");
 
@@ -114,7 +114,7 @@ export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 export const formatDate = (time) =>
   new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
-/** A hash is cut short; a version or a tag is not. @param {string | undefined} commit */
+/** A hash is cut short; a version or a tag is not. @param {Commit["commit"]} commit */
 export const formatCommit = (commit) =>
   commit?.replace(/^([0-9a-f]{8})[0-9a-f]{4,}/, "$1") || ABSENT;
 

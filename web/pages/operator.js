@@ -28,12 +28,12 @@ const HISTORY_RUNS = 365;
 const HISTORY_POINTS = 250_000;
 const SPEEDUPS_SHOWN = 10;
 
-/** @typedef {Point & { geomean: number | null, cases: number }} SpeedupPoint */
+/** @typedef {TrendPoint & { geomean: number | null, cases: number }} SpeedupPoint */
 
 /** @param {string[]} values @returns {[string, string][]} */
 const optionsOf = (values) => values.map((value) => [value, value]);
 
-/** @param {Speedup} speedup @param {Speedup[]} all */
+/** @param {SpeedupGroup} speedup @param {SpeedupGroup[]} all */
 const nameOf = ({ impl, baseline, timing }, all) =>
   `${impl} over ${baseline}${all.some((other) => other.timing !== timing) ? ` (${timing})` : ""}`;
 
@@ -57,7 +57,7 @@ function groupsView(operator, groups, chosen) {
   );
 }
 
-/** @param {Speedup} speedup @param {Speedup[]} all @param {boolean} partial whether the page lists only some cases @returns {import("../views/controls.js").Tile} */
+/** @param {SpeedupGroup} speedup @param {SpeedupGroup[]} all @param {boolean} partial whether the page lists only some cases @returns {import("../views/controls.js").Tile} */
 function speedupTile(speedup, all, partial) {
   const { geomean, min, max, cases, left_out } = speedup;
   const range = cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : "";
@@ -66,7 +66,7 @@ function speedupTile(speedup, all, partial) {
   return [nameOf(speedup, all) + (partial ? ", all shapes" : ""), formatSpeedup(geomean), detail];
 }
 
-/** @param {Speedup[]} speedups @param {Standing[]} items @param {boolean} partial */
+/** @param {SpeedupGroup[]} speedups @param {Standing[]} items @param {boolean} partial */
 function summaryView(speedups, items, partial) {
   const good = items.filter((row) => isGood(row) && !row.absent);
   const [nearest] = good
@@ -109,7 +109,7 @@ function scalingSection(all, query) {
   );
 }
 
-/** @param {(Point | null | undefined)[]} points */
+/** @param {(TrendPoint | null | undefined)[]} points */
 function speedupReadout([shown]) {
   const point = /** @type {SpeedupPoint | null} */ (shown);
   if (!point) return el("span", { class: "muted" }, "Nothing was measured for a while.");
@@ -125,7 +125,7 @@ function speedupReadout([shown]) {
   ];
 }
 
-/** @param {Query} scope @param {Speedup[]} speedups @param {string | undefined} wanted @param {AbortSignal} signal */
+/** @param {Query} scope @param {SpeedupGroup[]} speedups @param {string | undefined} wanted @param {AbortSignal} signal */
 async function historySection(scope, speedups, wanted, signal) {
   const chosen = speedups.find((one) => nameOf(one, speedups) === wanted) ?? speedups[0];
   const { impl, baseline, timing, cases, left_out } = chosen;
@@ -142,7 +142,7 @@ async function historySection(scope, speedups, wanted, signal) {
     return noticeView("warn", "The speed-up cannot be followed over time:", answer.message);
   const { items } = answer;
   if (items.length < 2) return null;
-  /** @type {Point[]} */
+  /** @type {TrendPoint[]} */
   const points = items.map((item) =>
     isFigure(item.geomean)
       ? { ...item, status: "measured", value: item.geomean }

@@ -33,7 +33,7 @@ import { runLink } from "../views/runs.js";
 
 const QUANTILE_COUNT = 21;
 
-/** @param {number | undefined} used */
+/** @param {Figure | undefined} used */
 const usedView = (used) => [
   formatPercent(used),
   isFigure(used) && meterView(used, used > 1 ? "bad" : "good"),
@@ -96,7 +96,7 @@ const worstElementOf = ({ verdict, worst }) =>
     ? [`Worst element: [${worst.index}] is ${worst.got}, and should be ${worst.expected}.`]
     : [];
 
-/** A wrong answer has no throughput. @param {FullResult} result */
+/** A wrong answer has no throughput. @param {Result} result */
 function figuresView(result) {
   const { metric, unit = "ns", better, samples, busy_ns, host_ns, bound } = result;
   const [value, low, high] = metric
@@ -156,7 +156,7 @@ function fieldsPanel(title, fields) {
   );
 }
 
-/** @param {FullResult} result @param {Run & Commit} run */
+/** @param {Result} result @param {Run & Commit} run */
 const originPanel = (result, run) =>
   panelView(
     "Origin",
@@ -172,7 +172,7 @@ const originPanel = (result, run) =>
     ]),
   );
 
-/** @param {FullResult} result @param {Run} run */
+/** @param {Result} result @param {Run} run */
 function repeatSection({ repeat_command, profile_command }, { source }) {
   const why =
     source === "import" ? "It was imported without a command." : "No command was recorded.";
@@ -189,7 +189,7 @@ function repeatSection({ repeat_command, profile_command }, { source }) {
 
 /** @type {import("../lib/router.js").Page} */
 export async function resultPage({ params: { id }, signal }) {
-  /** @type {FullResult} */
+  /** @type {Result} */
   const result = await get(`results/${id}`, {}, signal);
   const run = await get(`runs/${result.run}`, {}, signal);
   const { project, operator, impl, quantiles_ns, kernels = [] } = result;

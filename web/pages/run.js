@@ -30,7 +30,7 @@ const RUNS_SEARCHED = 10;
 function doingView(job) {
   const wait = job.state === "running" && slurmWaitView(job.allocations?.at(-1));
   if (wait) return wait;
-  if (job.case) return el("code", {}, formatCase({ ...job.case, params: job.case.params ?? {} }));
+  if (job.case) return el("code", {}, formatCase(job.case));
   if (job.state !== "queued") return job.message?.split("\n")[0];
   const queue = el("a", { href: href("/devices") }, "See the queue");
   return [`${waitingFor(job)}. `, job.stage === "measure" && queue];

@@ -33,7 +33,7 @@ const DAY_MS = 86_400_000;
 const MAX_AGE_MS = 120_000;
 const UNZOOMED = { from: null, to: null, first: null, last: null };
 
-/** @param {Series} series @returns {import("../views/layout.js").Column<Point>[]} */
+/** @param {Series} series @returns {import("../views/layout.js").Column<TrendPoint>[]} */
 const pointColumns = ({ project, unit, metric }) => [
   {
     title: "Result",
@@ -74,7 +74,7 @@ function periodsView({ from, to }) {
   return choicesView("Period", periods);
 }
 
-/** @param {Point[]} points */
+/** @param {TrendPoint[]} points */
 function zoomTo(points) {
   const ends = { first: points[0].result, last: points.at(-1)?.result };
   navigateWith({ from: points[0].time, to: points.at(-1)?.time, ...ends });
@@ -145,7 +145,7 @@ function headView(series, branch) {
 }
 
 /** @param {Series} series @param {PointList} history */
-function pointsSection(series, { items, total }) {
+function pointsSection(series, { items, total = items.length }) {
   const listed = items.slice(-POINTS_LISTED).reverse();
   const count =
     listed.length < total
@@ -155,7 +155,7 @@ function pointsSection(series, { items, total }) {
 }
 
 /** @param {PointList} history */
-const thinnedNotice = ({ items, total }) =>
+const thinnedNotice = ({ items, total = items.length }) =>
   noticeView(
     "info",
     `Showing ${items.length} of ${formatCount(total, "point")}.`,
@@ -207,7 +207,7 @@ export async function seriesPage({ params: { id }, query, signal }) {
   let chart = new AbortController();
   signal.addEventListener("abort", () => chart.abort());
 
-  /** @param {Timeline} timeline @param {Point[]} points @param {PointList[]} others */
+  /** @param {Timeline} timeline @param {TrendPoint[]} points @param {PointList[]} others */
   function chartView(timeline, points, others) {
     chart.abort();
     chart = new AbortController();

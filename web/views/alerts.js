@@ -38,6 +38,7 @@ export function effectView(member) {
   const { status, ratio, after, tolerance_used_after: used } = member;
   if (isFigure(used)) return badge("flag", `${formatPercent(used)} of tolerance`);
   if (isFigure(after)) return changeView(ratio, member);
+  /** @type {Outcome} */
   const outcome = { ...member, status: status ?? "absent" };
   return member.throttled && isGood(outcome) ? badge("flag", "throttled") : outcomeBadge(outcome);
 }

@@ -3,7 +3,7 @@
 import { el } from "../lib/dom.js";
 import { formatParams, naturally } from "../lib/format.js";
 
-/** @typedef {Case & { device: string, project?: string }} Row */
+/** @typedef {Case & { device?: string, project?: string }} Row */
 
 /** @param {Params} params @param {(name: string) => boolean} wanted */
 const pick = (params, wanted) =>
@@ -27,7 +27,7 @@ function describeGroup(members) {
   const { shared, paramsOf } = splitParams(members);
   // The impls of one shape stand side by side, where they can be compared.
   const rows = [...members].sort(
-    (a, b) => naturally(paramsOf(a), paramsOf(b)) || naturally(a.impl, b.impl),
+    (a, b) => naturally(paramsOf(a), paramsOf(b)) || naturally(a.impl ?? "", b.impl ?? ""),
   );
   const owner = project && project !== "builtin" ? `${project} / ` : "";
   return {

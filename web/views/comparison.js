@@ -56,7 +56,7 @@ export function gateView(comparison) {
   );
 }
 
-/** @param {ComparedSide | undefined} side @param {ComparedCase} item */
+/** @param {ComparedResult | undefined} side @param {ComparedCase} item */
 function sideView(side, { unit = "ns" }) {
   if (!side) return el("span", { class: "muted" }, "absent");
   const content = [

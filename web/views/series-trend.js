@@ -20,7 +20,7 @@ import { withAbsences } from "./trend-data.js";
 import { trendView } from "./trend.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
-/** @typedef {{ label: string, points: Point[] }} Line */
+/** @typedef {{ label: string, points: TrendPoint[] }} Line */
 
 const EVENTS_LISTED = 40;
 
@@ -45,14 +45,14 @@ const marksOf = ({ changes, software, notes }) => [
 /** @param {number} line @param {Child} text */
 const keyView = (line, text) => el("span", { class: `key line-${line}` }, text);
 
-/** @param {Point} point @param {string} unit */
+/** @param {TrendPoint} point @param {string} unit */
 const pointView = (point, unit) => [
   isFigure(point.value) && figureView(point, point.value, unit),
   !isGood(point) && outcomeBadge(point),
   point.throttled && badge("flag", "throttled"),
 ];
 
-/** @param {(Point | null | undefined)[]} points @param {Line[]} lines @param {string} unit */
+/** @param {(TrendPoint | null | undefined)[]} points @param {Line[]} lines @param {string} unit */
 function readoutOf(points, lines, unit) {
   const [own, any] = [points[0], points.find(Boolean)];
   if (!any) return el("span", { class: "muted" }, "Nothing was measured for a while.");
@@ -87,7 +87,7 @@ const legendOf = (lines, zooms) => [
  * @param {Line[]} trend.lines
  * @param {Timeline} trend.timeline of the first
  * @param {string} trend.unit
- * @param {(points: Point[]) => void} [trend.onZoom]
+ * @param {(points: TrendPoint[]) => void} [trend.onZoom]
  * @param {boolean} [trend.short]
  * @param {AbortSignal} trend.signal
  */
@@ -142,7 +142,7 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
   const events = [
     ...changes.map((change) => ({
       ...change,
-      kind: kindBadge(change.kind),
+      kind: change.kind && kindBadge(change.kind),
       text: changeText(change, series),
       end:
         change.alert &&

@@ -14,7 +14,7 @@ const PAUSE_FACTOR = 4;
 
 /**
  * One place along the axis. For each line it has a point, null for a break, or nothing.
- * @typedef {{ time: number, runTime: number, points: (Point | null | undefined)[] }} Slot
+ * @typedef {{ time: number, runTime: number, points: (TrendPoint | null | undefined)[] }} Slot
  */
 
 /** @param {number[]} times */
@@ -24,7 +24,7 @@ function longestUsualPause(times) {
   return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * usual);
 }
 
-/** @param {Point[][]} lines */
+/** @param {TrendPoint[][]} lines */
 function slotsOf(lines) {
   /** @type {Map<string, Slot>} */
   const slots = new Map();
@@ -51,7 +51,7 @@ function slotsOf(lines) {
 /**
  * Points stand at their dates where that leaves them room. Otherwise they are evenly spaced:
  * every run of one commit has the same date.
- * @param {Point[][]} lines
+ * @param {TrendPoint[][]} lines
  */
 export function layOut(lines) {
   const slots = slotsOf(lines);
@@ -144,13 +144,13 @@ export function between(history, first, last) {
   return { ...history, items, total: history.thinned ? history.total : items.length };
 }
 
-/** Adds a point for each run that should have had one and did not. @param {Point[]} points @param {Change[]} changes */
+/** Adds a point for each run that should have had one and did not. @param {TrendPoint[]} points @param {Change[]} changes */
 export function withAbsences(points, changes) {
   const all = [...points];
   for (const { kind, result, run, time, run_time, commit } of changes) {
     if (kind !== "missing" || result) continue;
     const next = all.findIndex((point) => Date.parse(point.time) > Date.parse(time));
-    /** @type {Point} */
+    /** @type {TrendPoint} */
     const absence = { status: "absent", result: 0, run, time, run_time, commit };
     all.splice(next < 0 ? all.length : next, 0, absence);
   }

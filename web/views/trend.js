@@ -13,15 +13,15 @@ import { historyAxis, lineFor, mountPlot, valueAxis } from "./trend-plot.js";
 /** @typedef {import("../lib/dom.js").Child} Child */
 /**
  * @typedef {object} Trend
- * @property {Point[][]} lines the first has a point at least, and up to three overlay it
+ * @property {TrendPoint[][]} lines the first has a point at least, and up to three overlay it
  * @property {(value: number) => string} format
- * @property {(points: (Point | null | undefined)[]) => Child} readoutOf given each line's point
+ * @property {(points: (TrendPoint | null | undefined)[]) => Child} readoutOf given each line's point
  * @property {Child} legend
  * @property {import("./trend-marks.js").Mark[]} [marks] those that matter most first
  * @property {number} [level] a value to draw a rule at
  * @property {boolean} [short]
- * @property {(point: Point) => void} onOpen
- * @property {(points: Point[]) => void} [onZoom]
+ * @property {(point: TrendPoint) => void} onOpen
+ * @property {(points: TrendPoint[]) => void} [onZoom]
  * @property {AbortSignal} signal destroys the charts
  */
 

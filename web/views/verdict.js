@@ -38,7 +38,7 @@ export function lostRunsOf(runs) {
 
 /** @param {Overview} overview @param {Run[]} lost @returns {{ look: keyof LOOKS, headline: string }} */
 function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, lost) {
-  /** @param {string} change */
+  /** @param {keyof ChangeCounts} change */
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
   const last = runs.length > 1 ? "last runs" : "last run";
   const bad = counts.failed + counts.error;
@@ -100,7 +100,7 @@ export const geomeanText = ({ geomean_ratio, geomean_cases }) =>
   isFigure(geomean_ratio) &&
   `geomean ${formatChange(geomean_ratio)} over ${formatCount(geomean_cases, "case")}`;
 
-/** @param {OutcomeCounts} counts */
+/** @param {StandingCounts} counts */
 export const troubleBadges = ({ failed, error, skipped, absent, throttled, planted }) => [
   failed > 0 && badge("failed", `${failed} failed`),
   error > 0 && badge("error", formatCount(error, "error")),

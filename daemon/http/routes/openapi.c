@@ -1,5 +1,7 @@
 /* The API's description. The route tables say what there is, and the files in http/openapi/ what
  * it means. Where they disagree the document says so under "x-gaps", which a test keeps empty. */
+#include "http/routes/openapi.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -241,16 +243,15 @@ static const char skeleton[] =
     "{\"application/json\":"
     "   {\"schema\": {\"$ref\": \"#/components/schemas/Error\"}}}}}}}";
 
-static bool get_description(const http_api *api, http_request *req, kb_error *err)
+cJSON *openapi_document(bool private_reads)
 {
     static const char *const subjects[] = {
 #define ROUTE_TABLE(subject) #subject,
 #include "http/route_tables.def"
 #undef ROUTE_TABLE
     };
-    (void)err;
     api_writer w = {json_parse(skeleton), cJSON_CreateObject(), cJSON_CreateObject(),
-                    api->private_reads};
+                    private_reads};
     for (const embedded_file *file = embedded_openapi_files; file->name; file++)
         read_fragment(&w, file);
     for (size_t i = 0; i < COUNT_OF(subjects); i++) {
@@ -262,7 +263,13 @@ static bool get_description(const http_api *api, http_request *req, kb_error *er
         note_gap(&w, "\"%s\" is described, but no route table has it", unclaimed->string);
     cJSON_Delete(w.routes);
     cJSON_Delete(w.fields);
-    return respond_json(req, 200, w.api);
+    return w.api;
+}
+
+static bool get_description(const http_api *api, http_request *req, kb_error *err)
+{
+    (void)err;
+    return respond_json(req, 200, openapi_document(api->private_reads));
 }
 
 const http_route openapi_routes[] = {
