@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "exec/project/checkout_build.h"
 #include "suite/folder.h"
 #include "util/build_info.h"
 #include "util/git.h"
@@ -38,7 +39,7 @@ static char *name_of(const checkout *co)
 {
     if (!co->manifest)
         return text_dup(BUILTIN_PROJECT);
-    const char *declared = json_string(jsonc_root(co->manifest), "name");
+    const char *declared = co->manifest->name;
     return text_dup(declared ? declared : strrchr(co->folder, '/') + 1);
 }
 
@@ -50,8 +51,9 @@ static char *cache_root_of(const char *name)
     return home && home[0] == '/' ? text_format("%s/.cache/kbenchd/%s", home, name) : NULL;
 }
 
-/* Children start in the project's folder. No link is resolved, as a virtual environment is one. */
-static char *from_anywhere(const char *program)
+/* Children start in the project's folder, so a relative path is made absolute. Links are not
+ * resolved, because a virtual environment's python is a link. */
+static char *absolute_program(const char *program)
 {
     char *cwd = program[0] != '/' && strchr(program, '/') ? getcwd(NULL, 0) : NULL;
     char *path = cwd ? text_format("%s/%s", cwd, program) : text_dup(program);
@@ -74,9 +76,9 @@ bool local_open(local_project *local, const setup *here, const char *suite_path,
     if (configured)
         local->settings = *configured;
     local->settings.name = local->name;
-    local->settings.user = NULL; /* Whoever runs their own work tree does so as themselves. */
+    local->settings.user = NULL; /* A work tree runs as the user who gave the command. */
     if (args && cli_value(args, "python"))
-        local->settings.python = local->python = from_anywhere(cli_value(args, "python"));
+        local->settings.python = local->python = absolute_program(cli_value(args, "python"));
     local->cache_root = cache_root_of(local->name);
     return true;
 }

@@ -41,9 +41,10 @@ static bool launch(const local_project *local, const device_info *dev, const cJS
     strv_add_all(&settings.launcher, profiler);
     checkout co = *local->co;
     co.project = &settings;
+    const bench_case wanted = case_read(definition);
     case_runner *cr = case_runner_new(dev, local_print_line, NULL);
     const bool ok = case_runner_use(cr, &co, local->cache_root, false, err) &&
-                    executor_profile(case_runner_executor(cr), definition, err);
+                    executor_profile(case_runner_executor(cr), &wanted, err);
     case_runner_free(cr);
     strv_free(&settings.launcher);
     return ok;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "exec/runner/runner.h"
+#include "exec/runner/protocol.h"
 #include "util/paths.h"
 
 bool setup_open(setup *here, const cli_args *args, kb_error *err)

@@ -24,7 +24,7 @@ struct case_runner {
     const checkout *to_send; /* until the device's SSH host has built it, as `on_ssh_host` */
     checkout on_ssh_host;
     bool retune;
-    int losses; /* of the device, in a row */
+    int losses; /* how often in a row the device was lost */
 };
 
 case_runner *case_runner_new(const device_info *dev, runner_log_fn *log, void *log_context)
@@ -85,46 +85,46 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
            project_remove_folder(co->project, cr->cache_folder, err);
 }
 
-void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *definition)
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted)
 {
     if (!own->to_send && !other->to_send)
-        executor_open_both(own->ex, other->ex, definition);
+        executor_open_both(own->ex, other->ex, wanted);
 }
 
-static executor_status run_here_or_there(case_runner *cr, const cJSON *definition, cJSON *results,
-                                         kb_error *err)
+static executor_status run_case(case_runner *cr, const bench_case *wanted, cJSON *results,
+                                kb_error *err)
 {
-    if (case_is_script(definition)) {
+    if (wanted->script) {
         executor_release(cr->ex); /* the script gets the whole device */
-        return script_run(&cr->setting, definition, results, err);
+        return script_run(&cr->setting, wanted, results, err);
     }
     cJSON *result = NULL;
-    const executor_status status = executor_run(cr->ex, definition, &result, err);
+    const executor_status status = executor_run(cr->ex, wanted, &result, err);
     json_append(results, result);
     return status;
 }
 
-/* Holds the device and gets the code there. Gives NULL, or the reason for result_stopped(). */
-static const char *move_in(case_runner *cr, kb_error *err)
+/* Acquires the device and builds the code there if needed. Returns REASON_NONE on success. */
+static result_reason prepare_device(case_runner *cr, kb_error *err)
 {
     remote *far = cr->setting.dev->remote;
     const child_watch *watch = &cr->setting.watch;
     if (child_watch_interrupted(watch, 0) || !remote_acquire(far, NULL, watch, err))
-        return "machine";
+        return REASON_MACHINE;
     if (!cr->to_send)
-        return NULL;
+        return REASON_NONE;
     set_code(cr, NULL, NULL);
     ssh_build_close(&cr->on_ssh_host);
     const ssh_build_status status = ssh_build_open(&cr->on_ssh_host, far, cr->to_send, watch, err);
     if (status != SSH_BUILD_READY)
-        return status == SSH_BUILD_COMMAND_FAILED ? "build" : "machine";
+        return status == SSH_BUILD_COMMAND_FAILED ? REASON_BUILD : REASON_MACHINE;
     char *cache_root = ssh_build_cache_root(&cr->on_ssh_host);
     set_code(cr, &cr->on_ssh_host, cache_root);
     free(cache_root);
     if (cr->retune && !ssh_build_remove(&cr->on_ssh_host, cr->cache_folder, watch, err))
-        return "machine";
+        return REASON_MACHINE;
     cr->to_send = NULL;
-    return NULL;
+    return REASON_NONE;
 }
 
 static executor_status replace_results(cJSON *results, cJSON *result, executor_status status)
@@ -135,51 +135,49 @@ static executor_status replace_results(cJSON *results, cJSON *result, executor_s
     return status;
 }
 
-/* An error may be the machine's and not the case's; and a script that Slurm ends may exit 0. */
-static executor_status run_remotely(case_runner *cr, const cJSON *definition, cJSON *results,
-                                    kb_error *err)
+/* Asks whether the device is still ours after an error, which may be the machine's, and after every
+ * script, because a script that Slurm ends may still exit with 0. */
+static executor_status run_and_detect_loss(case_runner *cr, const bench_case *wanted,
+                                           cJSON *results, kb_error *err)
 {
     const device_info *dev = cr->setting.dev;
     const child_watch *watch = &cr->setting.watch;
-    const char *reason = move_in(cr, err);
+    const result_reason reason = prepare_device(cr, err);
     executor_status status = EXECUTOR_NO_DEVICE;
-    if (reason)
-        json_append(results, result_stopped(definition, dev, reason, err->message));
+    if (reason != REASON_NONE)
+        json_append(results, result_unmeasured(wanted, dev, reason, err->message));
     else
-        status = run_here_or_there(cr, definition, results, err);
-    const cJSON *last = cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1);
+        status = run_case(cr, wanted, results, err);
+    const bench_result last = result_read_last(results);
     const bool in_doubt =
-        status != EXECUTOR_INTERRUPTED &&
-        (case_is_script(definition) || text_equal(json_string(last, "status"), "error") ||
-         text_equal(json_string(last, "reason"), "machine"));
+        status != EXECUTOR_INTERRUPTED && (wanted->script || last.outcome.status == STATUS_ERROR ||
+                                           last.outcome.reason == REASON_MACHINE);
     const bool lost = in_doubt && remote_is_held(dev->remote) &&
                       !child_watch_interrupted(watch, 0) &&
-                      !remote_confirm(dev->remote, json_string(last, "message"), watch, err);
+                      !remote_confirm(dev->remote, last.message, watch, err);
     if (in_doubt && child_watch_interrupted(watch, 0))
-        return replace_results(
-            results, result_skipped(definition, dev, "cancelled", "the run was cancelled"),
-            EXECUTOR_INTERRUPTED);
+        return replace_results(results, result_cancelled(wanted, dev), EXECUTOR_INTERRUPTED);
     cr->losses = lost ? cr->losses + 1 : 0;
     if (!lost)
         return status;
     child_watch_note(watch, "%s", err->message);
     if (cr->losses >= MAX_LOSSES)
         error_prefix(err, "one case was cut short %d times in a row", cr->losses);
-    return replace_results(results, result_skipped(definition, dev, "machine", err->message),
+    return replace_results(results, result_unmeasured(wanted, dev, REASON_MACHINE, err->message),
                            cr->losses >= MAX_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }
 
-executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON **results,
+executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON **results,
                                 kb_error *err)
 {
     const device_info *dev = cr->setting.dev;
     *results = cJSON_CreateArray();
     const executor_status status = remote_can_be_lost(dev->remote)
-                                       ? run_remotely(cr, definition, *results, err)
-                                       : run_here_or_there(cr, definition, *results, err);
+                                       ? run_and_detect_loss(cr, wanted, *results, err)
+                                       : run_case(cr, wanted, *results, err);
     cJSON *result;
     cJSON_ArrayForEach (result, *results) {
-        case_annotate(definition, result);
+        case_annotate(wanted->detail, result);
         if (!remote_is_held(dev->remote))
             continue;
         cJSON *placement = json_set(result, "placement", remote_placement(dev->remote));
@@ -189,11 +187,11 @@ executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON 
     return status;
 }
 
-executor_status case_runner_run_alone(case_runner *cr, const cJSON *definition, cJSON **results,
+executor_status case_runner_run_alone(case_runner *cr, const bench_case *wanted, cJSON **results,
                                       kb_error *err)
 {
     executor_status status;
-    while ((status = case_runner_run(cr, definition, results, err)) == EXECUTOR_LOST) {
+    while ((status = case_runner_run(cr, wanted, results, err)) == EXECUTOR_LOST) {
         cJSON_Delete(*results);
         executor_release(cr->ex);
         remote_release(cr->setting.dev->remote);

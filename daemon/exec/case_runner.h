@@ -10,21 +10,21 @@ typedef struct case_runner case_runner;
 case_runner *case_runner_new(const device_info *dev, runner_log_fn *log, void *log_context);
 void case_runner_free(case_runner *cr); /* accepts NULL */
 
-/* Says whose the next cases are, and ends the runner of the last ones. `co` is borrowed until the
- * next such call, and may be NULL to let go of it. `cache_root`, which may be NULL, gets a folder
+/* Sets the checkout for the next cases, and ends the current runner. `co` is borrowed until the
+ * next such call, and may be NULL. `cache_root`, which may be NULL, gets a folder
  * of compiled and tuned kernels for the device's model; `retune` empties that. */
 bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root, bool retune,
                      kb_error *err);
 
 /* As executor_open_both(), once both have their code where it runs. */
-void case_runner_open_both(case_runner *own, case_runner *other, const cJSON *definition);
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
-executor_status case_runner_run(case_runner *cr, const cJSON *definition, cJSON **results,
+executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON **results,
                                 kb_error *err);
 
-/* The same where nothing else uses the device: after EXECUTOR_LOST it tries again by itself. */
-executor_status case_runner_run_alone(case_runner *cr, const cJSON *definition, cJSON **results,
+/* The same for a caller with no queue: after EXECUTOR_LOST it acquires the device and retries. */
+executor_status case_runner_run_alone(case_runner *cr, const bench_case *wanted, cJSON **results,
                                       kb_error *err);
 
 executor *case_runner_executor(const case_runner *cr);

@@ -1,6 +1,5 @@
 #include "exec/executor.h"
 
-#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,14 +9,13 @@
 #include "base/alloc.h"
 #include "exec/result.h"
 #include "exec/runner/peers.h"
-#include "suite/case.h"
+#include "exec/runner/protocol.h"
 
-enum { OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120, PROFILE_TIMEOUT_S = 3600 };
+enum { PROFILE_TIMEOUT_S = 3600 };
 
 struct executor {
     const device_info *dev;
-    runner_log_fn *log;
-    void *log_context;
+    child_watch watch;
     const runner_code *code;
     runner *current;
     cJSON *limits, *software;
@@ -25,8 +23,7 @@ struct executor {
     bool calibration_tried; /* in this job */
     bool retuned;           /* since the code was set */
     bool profiling;
-    char *peers; /* the file that has the present case's impl, if that is a peer */
-    int interrupt_fd;
+    const char *peers; /* the file with the current case's impl, if that is a peer */
     atomic_bool interrupted, runner_alive;
 };
 
@@ -34,9 +31,7 @@ executor *executor_new(const device_info *dev, runner_log_fn *log, void *log_con
 {
     executor *ex = alloc_zeroed(1, sizeof *ex);
     ex->dev = dev;
-    ex->log = log;
-    ex->log_context = log_context;
-    ex->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    ex->watch = (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), log, log_context};
     return ex;
 }
 
@@ -80,21 +75,20 @@ void executor_free(executor *ex)
     stop_runner(ex);
     cJSON_Delete(ex->limits);
     cJSON_Delete(ex->software);
-    free(ex->peers);
-    close(ex->interrupt_fd);
+    close(ex->watch.interrupt_fd);
     free(ex);
 }
 
 void executor_interrupt(executor *ex)
 {
     ex->interrupted = true;
-    eventfd_write(ex->interrupt_fd, 1);
+    eventfd_write(ex->watch.interrupt_fd, 1);
 }
 
 void executor_resume(executor *ex)
 {
     ex->interrupted = false;
-    eventfd_read(ex->interrupt_fd, &(eventfd_t){0});
+    eventfd_read(ex->watch.interrupt_fd, &(eventfd_t){0});
 }
 
 bool executor_runner_alive(const executor *ex)
@@ -104,18 +98,12 @@ bool executor_runner_alive(const executor *ex)
 
 static void note(const executor *ex, const char *what, const char *cause)
 {
-    char *line = text_format("%s: %s", what, cause ? cause : "no cause was given");
-    if (ex->log)
-        ex->log(ex->log_context, line);
-    free(line);
+    child_watch_note(&ex->watch, "%s: %s", what, cause ? cause : "no cause was given");
 }
 
-/* Takes `request`. After any failure the next case gets a fresh process. */
-static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON **reply,
-                          kb_error *err)
+/* After any failed request, the next case gets a fresh process. */
+static runner_status stop_if_failed(executor *ex, runner_status status)
 {
-    const runner_status status = runner_call(ex->current, request, timeout_s, reply, err);
-    cJSON_Delete(request);
     if (status != RUNNER_REPLIED)
         stop_runner(ex);
     return status;
@@ -124,48 +112,38 @@ static runner_status call(executor *ex, cJSON *request, double timeout_s, cJSON 
 static runner_status start_runner(executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
-    const child_watch watch = {ex->interrupt_fd, ex->log, ex->log_context};
-    if (!remote_acquire(dev->remote, NULL, &watch, err))
+    if (!remote_acquire(dev->remote, NULL, &ex->watch, err))
         return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
     char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
     const runner_options options = {.launcher = dev->launcher,
                                     .remote = dev->remote,
                                     .env = env,
-                                    .interrupt_fd = ex->interrupt_fd,
-                                    .log = ex->log,
-                                    .log_context = ex->log_context,
+                                    .watch = ex->watch,
                                     .code = ex->code,
                                     .python = ex->peers != NULL,
-                                    .retune = ex->code && ex->code->retune && !ex->retuned,
                                     .profiled = ex->profiling};
     ex->runner_alive = true;
     ex->current = runner_start(&options, err);
     free(visible);
-    cJSON *reply = NULL;
+    const bool retune = ex->code && ex->code->retune && !ex->retuned;
     const runner_status status =
-        ex->current ? runner_greet(ex->current, &reply, err) : RUNNER_ABSENT;
-    cJSON_Delete(reply);
+        ex->current ? protocol_greet(ex->current, ex->code, retune, err) : RUNNER_ABSENT;
     if (status == RUNNER_REPLIED)
         ex->retuned |= runner_hosts_python(ex->current);
-    else
-        stop_runner(ex);
-    return status;
+    return stop_if_failed(ex, status);
 }
 
-/* A pool hands out any of its GPUs, and the limits of one are not those of the next. */
-static bool take_pools_device(executor *ex, const cJSON *opened, kb_error *err)
+/* Each allocation may be on another GPU, whose limits must be measured anew. */
+static void note_allocated_device(executor *ex, const char *uuid)
 {
-    const remote *pool = ex->dev->remote;
-    const char *uuid = json_string(opened, "uuid"),
-               *place = uuid ? uuid : remote_report(pool)->node;
+    const char *place = uuid ? uuid : remote_report(ex->dev->remote)->node;
     text_copy(ex->gpu_uuid, sizeof ex->gpu_uuid, uuid ? uuid : "");
     if (!text_equal(place, ex->limits_place)) {
         cJSON_Delete(ex->limits);
         ex->limits = NULL;
         text_copy(ex->limits_place, sizeof ex->limits_place, place);
     }
-    return remote_check_model(pool, json_string(opened, "model"), err);
 }
 
 static runner_status begin_opening(executor *ex, kb_error *err)
@@ -176,34 +154,23 @@ static runner_status begin_opening(executor *ex, kb_error *err)
         return RUNNER_REFUSED;
     }
     const runner_status status = start_runner(ex, err);
-    if (status != RUNNER_REPLIED)
-        return status;
-    cJSON *request = runner_request("open");
-    json_set_string(request, "kind", dev->kind);
-    if (dev->uuid[0])
-        json_set_string(request, "uuid", dev->uuid);
-    if (dev->memory_limit_bytes > 0)
-        json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
-    if (ex->profiling)
-        json_set_string(request, "use", "profiling");
-    runner_send(ex->current, request);
-    cJSON_Delete(request);
+    if (status == RUNNER_REPLIED)
+        protocol_send_open(ex->current, dev, ex->profiling);
     return status;
 }
 
 static runner_status finish_opening(executor *ex, kb_error *err)
 {
-    cJSON *reply = NULL;
-    runner_status status = runner_receive(ex->current, OPEN_TIMEOUT_S, &reply, err);
-    if (status == RUNNER_REPLIED && device_transport_of(ex->dev)->allocates &&
-        !take_pools_device(ex, json_get(reply, "device"), err))
+    open_reply opened;
+    runner_status status = protocol_receive_open(ex->current, &opened, err);
+    if (status == RUNNER_REPLIED && device_transport_of(ex->dev)->allocates)
+        note_allocated_device(ex, opened.uuid);
+    if (!remote_check_model(ex->dev->remote, opened.model, err))
         status = RUNNER_REFUSED;
-    if (status != RUNNER_REPLIED)
-        stop_runner(ex);
     cJSON_Delete(ex->software);
-    ex->software = json_copy(json_get(reply, "software"));
-    cJSON_Delete(reply);
-    return status;
+    ex->software = json_copy(opened.software);
+    cJSON_Delete(opened.json);
+    return stop_if_failed(ex, status);
 }
 
 static runner_status open_device(executor *ex, kb_error *err)
@@ -225,11 +192,8 @@ cJSON *executor_probe(executor *ex, kb_error *err)
 /* Limits only add to a result, so cases go on without them where they cannot be measured. */
 static runner_status calibrate(executor *ex, kb_error *err)
 {
-    cJSON *reply = NULL;
     const runner_status status =
-        call(ex, runner_request("calibrate"), CALIBRATE_TIMEOUT_S, &reply, err);
-    ex->limits = json_copy(json_get(reply, "limits"));
-    cJSON_Delete(reply);
+        stop_if_failed(ex, protocol_calibrate(ex->current, &ex->limits, err));
     if (status == RUNNER_INTERRUPTED)
         return status;
     ex->calibration_tried = true;
@@ -241,10 +205,10 @@ static runner_status calibrate(executor *ex, kb_error *err)
 
 static runner_status ensure_runner(executor *ex, kb_error *err)
 {
-    /* What happened to a runner between two cases is not the next one's fault. */
+    /* A runner that died between two cases must not fail the next case. */
     if (ex->current && !runner_is_ready(ex->current))
         stop_runner(ex);
-    /* Python starts for the first peer, and then stays: it hosts C impls as well. */
+    /* The first peer switches to a Python runner, which stays because it hosts C impls too. */
     if (ex->current && ex->peers && !runner_hosts_python(ex->current))
         stop_runner(ex);
     const runner_status status = ex->current ? RUNNER_REPLIED : open_device(ex, err);
@@ -253,32 +217,15 @@ static runner_status ensure_runner(executor *ex, kb_error *err)
     return calibrate(ex, err);
 }
 
-static cJSON *prepare_request(const executor *ex, const cJSON *definition)
+static runner_status prepare(executor *ex, const bench_case *wanted, double timeout_s,
+                             case_reply *reply, kb_error *err)
 {
-    static const char *const keys[] = {"operator", "impl", "params", "settings"};
-    cJSON *request = runner_request("prepare");
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_set(request, keys[i], json_copy(json_get(definition, keys[i])));
-    if (ex->limits)
-        json_set(request, "limits", json_copy(ex->limits));
     char *peers = ex->peers ? remote_lib_path(ex->dev->remote, ex->peers) : NULL;
-    if (peers)
-        json_set_string(request, "peers", peers);
+    const runner_status status =
+        protocol_prepare(ex->current, wanted, ex->limits, peers, timeout_s, reply, err);
     free(peers);
-    return request;
+    return status;
 }
-
-static bool is_complete(const cJSON *measured)
-{
-    const char *status = json_string(measured, "status");
-    const double median_ns = json_number(measured, "median_ns", -1);
-    if (text_equal(status, "measured"))
-        return json_string(measured, "verdict") && median_ns >= 0 && isfinite(median_ns);
-    return (text_equal(status, "skipped") || text_equal(status, "error")) &&
-           json_string(measured, "reason");
-}
-
-typedef enum { RETRY_NONE = 0, RETRY_SAME = 1, RETRY_NO_GRAPH = 2 } retry_kind;
 
 typedef struct {
     executor_status status;
@@ -286,85 +233,77 @@ typedef struct {
     retry_kind retry;
 } attempt;
 
-static attempt cancelled(const executor *ex, const cJSON *definition)
+static attempt cancelled(const executor *ex, const bench_case *wanted)
 {
-    return (attempt){.status = EXECUTOR_INTERRUPTED,
-                     .result =
-                         result_skipped(definition, ex->dev, "cancelled", "the run was cancelled")};
+    return (attempt){.status = EXECUTOR_INTERRUPTED, .result = result_cancelled(wanted, ex->dev)};
 }
 
-static attempt take_outcome(executor *ex, const cJSON *definition, const cJSON *outcome)
+static attempt unmeasured(const executor *ex, const bench_case *wanted, result_reason reason,
+                          const char *message)
 {
-    const cJSON *measured = json_get(outcome, "result");
-    if (!is_complete(measured)) {
-        stop_runner(ex);
-        return (attempt){.result = result_error(definition, ex->dev, "crash",
-                                                "the runner broke the protocol with a reply that "
-                                                "has no complete result")};
-    }
-    attempt made = {.result = result_new(definition, ex->dev)};
-    for (const cJSON *field = measured->child; field; field = field->next) {
-        if (!json_get(made.result, field->string))
-            json_set(made.result, field->string, json_copy(field));
-    }
-    const char *retry = json_string(outcome, "retry");
-    if (retry)
-        made.retry = text_equal(retry, "no_graph") ? RETRY_NO_GRAPH : RETRY_SAME;
-    if (retry || json_bool(outcome, "restart", false))
-        stop_runner(ex);
-    return made;
+    return (attempt){.result = result_unmeasured(wanted, ex->dev, reason, message)};
 }
 
-static attempt prepare_and_measure(executor *ex, const cJSON *definition)
+static attempt take_result(executor *ex, const bench_case *wanted, const case_reply *reply)
+{
+    if (!reply->is_complete || reply->restart)
+        stop_runner(ex);
+    if (!reply->is_complete)
+        return unmeasured(ex, wanted, REASON_CRASH,
+                          "the runner broke the protocol with a reply that has no complete result");
+    cJSON *result = result_new(wanted, ex->dev);
+    /* The runner cannot change which case the result belongs to. */
+    for (const cJSON *field = reply->result->child; field; field = field->next) {
+        if (!json_get(result, field->string))
+            json_set(result, field->string, json_copy(field));
+    }
+    return (attempt){.result = result, .retry = reply->retry};
+}
+
+static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
 {
     kb_error fault;
-    cJSON *reply = NULL;
+    case_reply reply = {0};
     const char *step = "preparing", *limit = "prepare_timeout_s";
-    runner_status status =
-        call(ex, prepare_request(ex, definition),
-             json_number(definition, limit, CASE_DEFAULT_PREPARE_TIMEOUT_S), &reply, &fault);
-    if (json_bool(reply, "ready", false)) {
-        cJSON_Delete(reply);
+    runner_status status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &fault);
+    if (reply.ready) {
         step = "measuring";
         limit = "timeout_s";
-        status = call(ex, runner_request("measure"),
-                      json_number(definition, limit, CASE_DEFAULT_TIMEOUT_S), &reply, &fault);
+        status = protocol_measure(ex->current, wanted->timeout_s, &reply, &fault);
     }
-    if (status == RUNNER_REPLIED) {
-        const attempt made = take_outcome(ex, definition, reply);
-        cJSON_Delete(reply);
+    if (stop_if_failed(ex, status) == RUNNER_REPLIED) {
+        const attempt made = take_result(ex, wanted, &reply);
+        cJSON_Delete(reply.json);
         return made;
     }
     if (status == RUNNER_INTERRUPTED)
-        return cancelled(ex, definition);
-    const char *reason = status == RUNNER_REFUSED ? "exception" : "crash";
+        return cancelled(ex, wanted);
+    result_reason reason = status == RUNNER_REFUSED ? REASON_EXCEPTION : REASON_CRASH;
     if (status == RUNNER_TIMED_OUT) {
-        reason = "timeout";
+        reason = REASON_TIMEOUT;
         error_prefix(&fault, "%s took longer than %s", step, limit);
     } else {
         error_prefix(&fault, "while %s", step);
     }
-    return (attempt){.result = result_error(definition, ex->dev, reason, fault.message)};
+    return unmeasured(ex, wanted, reason, fault.message);
 }
 
-static void look_for_peer(executor *ex, const cJSON *definition)
+static void look_for_peer(executor *ex, const bench_case *wanted)
 {
-    free(ex->peers);
-    ex->peers = peers_file(json_string(definition, "operator"), json_string(definition, "impl"),
-                           ex->dev->kind);
+    ex->peers = peers_file(wanted->operator_name, wanted->impl, ex->dev->kind);
 }
 
-static bool needs_no_runner(const executor *ex, const cJSON *definition)
+static bool needs_no_runner(const executor *ex, const bench_case *wanted)
 {
-    return json_string(definition, "unsupported") && !ex->peers;
+    return wanted->unsupported && !ex->peers;
 }
 
-void executor_open_both(executor *own, executor *other, const cJSON *definition)
+void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
-    look_for_peer(own, definition);
-    if (other->current || own->interrupted || needs_no_runner(own, definition))
+    look_for_peer(own, wanted);
+    if (other->current || own->interrupted || needs_no_runner(own, wanted))
         return;
-    look_for_peer(other, definition);
+    look_for_peer(other, wanted);
     kb_error ignored;
     const bool own_is_new = !own->current;
     if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)
@@ -376,10 +315,10 @@ void executor_open_both(executor *own, executor *other, const cJSON *definition)
         finish_opening(other, &ignored);
 }
 
-/* After a peer's runner has refused: it may be the device that cannot be had, and not Python. */
+/* After a Python runner was refused the device: tells whether Python or the device is at fault. */
 static bool opens_without_python(executor *ex)
 {
-    char *peers = ex->peers;
+    const char *peers = ex->peers;
     kb_error ignored;
     ex->peers = NULL;
     const runner_status status = open_device(ex, &ignored);
@@ -388,90 +327,87 @@ static bool opens_without_python(executor *ex)
 }
 
 /* The device may be fine: only a peer needs Python. */
-static attempt peer_without_python(const executor *ex, const cJSON *definition,
+static attempt peer_without_python(const executor *ex, const bench_case *wanted,
                                    runner_status status, kb_error *fault)
 {
     error_prefix(fault, "a peer needs Python, and the runner did not start in %s",
                  runner_python(ex->code));
-    const char *reason = status == RUNNER_ABSENT ? "unsupported" : "machine";
-    return (attempt){.result = result_skipped(definition, ex->dev, reason, fault->message)};
+    return unmeasured(ex, wanted, status == RUNNER_ABSENT ? REASON_UNSUPPORTED : REASON_MACHINE,
+                      fault->message);
 }
 
-static attempt try_case(executor *ex, const cJSON *definition, kb_error *err)
+static attempt try_case(executor *ex, const bench_case *wanted, kb_error *err)
 {
     if (ex->interrupted)
-        return cancelled(ex, definition);
-    if (needs_no_runner(ex, definition))
-        return (attempt){.result = result_skipped(definition, ex->dev, "unsupported",
-                                                  json_string(definition, "unsupported"))};
+        return cancelled(ex, wanted);
+    if (needs_no_runner(ex, wanted))
+        return unmeasured(ex, wanted, REASON_UNSUPPORTED, wanted->unsupported);
     const runner_status status = ensure_runner(ex, err);
     if (status == RUNNER_REPLIED)
-        return prepare_and_measure(ex, definition);
+        return prepare_and_measure(ex, wanted);
     if (status == RUNNER_INTERRUPTED)
-        return cancelled(ex, definition);
+        return cancelled(ex, wanted);
     if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&
         (status != RUNNER_REFUSED || opens_without_python(ex)))
-        return peer_without_python(ex, definition, status, err);
+        return peer_without_python(ex, wanted, status, err);
     error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
     return (attempt){.status = EXECUTOR_NO_DEVICE,
-                     .result = result_skipped(definition, ex->dev, "machine", err->message)};
+                     .result = result_unmeasured(wanted, ex->dev, REASON_MACHINE, err->message)};
 }
 
-executor_status executor_run(executor *ex, const cJSON *definition, cJSON **result, kb_error *err)
+executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err)
 {
-    cJSON *wanted = json_copy(definition);
+    bench_case retried = *wanted;
+    cJSON *without_graph = NULL;
     char *fallback = NULL;
-    look_for_peer(ex, definition);
+    look_for_peer(ex, wanted);
     attempt made = try_case(ex, wanted, err);
     /* Each kind of retry is granted once. */
     for (unsigned granted = 0; made.retry & ~granted;) {
         granted |= made.retry;
-        const char *cause = json_string(made.result, "message");
+        const char *cause = result_read(made.result).message;
         if (made.retry == RETRY_NO_GRAPH) {
-            json_set_bool(json_object_at(wanted, "settings"), "graph", false);
-            free(fallback);
+            without_graph = json_copy(wanted->detail);
+            json_set_bool(json_object_at(without_graph, "settings"), "graph", false);
+            retried = case_read(without_graph);
             fallback = text_format("timed as plain launches: %s", cause ? cause : "capture failed");
             fallback[strcspn(fallback, "\n")] = '\0'; /* A traceback is for the log. */
         }
         note(ex, made.retry == RETRY_NO_GRAPH ? "trying again without a graph" : "trying again",
              cause);
         cJSON_Delete(made.result);
-        made = try_case(ex, wanted, err);
+        made = try_case(ex, &retried, err);
     }
     if (fallback && made.status == EXECUTOR_DONE)
         result_add_flag(made.result, "graph_fallback", fallback);
     free(fallback);
-    cJSON_Delete(wanted);
+    cJSON_Delete(without_graph);
     *result = made.result;
     return made.status;
 }
 
-static bool prepare_and_profile(executor *ex, const cJSON *definition, kb_error *err)
+static bool prepare_and_profile(executor *ex, const bench_case *wanted, kb_error *err)
 {
-    cJSON *reply = NULL;
-    runner_status status =
-        call(ex, prepare_request(ex, definition), PROFILE_TIMEOUT_S, &reply, err);
-    if (json_bool(reply, "ready", false)) {
-        cJSON_Delete(reply);
-        status = call(ex, runner_request("profile"), PROFILE_TIMEOUT_S, &reply, err);
-    }
-    const bool launched = json_bool(reply, "launched", false);
-    const char *cause = json_string(json_get(reply, "result"), "message");
-    if (status == RUNNER_REPLIED && !launched)
-        error_set(err, ERROR_UNAVAILABLE, "%s", cause ? cause : "the case was not launched");
+    case_reply reply = {0};
+    runner_status status = prepare(ex, wanted, PROFILE_TIMEOUT_S, &reply, err);
+    if (reply.ready)
+        status = protocol_profile(ex->current, PROFILE_TIMEOUT_S, &reply, err);
+    if (status == RUNNER_REPLIED && !reply.launched)
+        error_set(err, ERROR_UNAVAILABLE, "%s",
+                  reply.message ? reply.message : "the case was not launched");
     if (status == RUNNER_REPLIED)
         runner_await_end(ex->current, PROFILE_TIMEOUT_S);
-    cJSON_Delete(reply);
-    return launched;
+    cJSON_Delete(reply.json);
+    return reply.launched;
 }
 
-bool executor_profile(executor *ex, const cJSON *definition, kb_error *err)
+bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err)
 {
     stop_runner(ex);
-    look_for_peer(ex, definition);
+    look_for_peer(ex, wanted);
     ex->profiling = true;
     const bool launched =
-        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, definition, err);
+        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, wanted, err);
     ex->profiling = false;
     stop_runner(ex);
     return launched;

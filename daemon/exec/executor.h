@@ -5,6 +5,7 @@
 
 #include "device/device.h"
 #include "exec/runner/runner.h"
+#include "model/case.h"
 
 typedef struct executor executor;
 
@@ -21,34 +22,34 @@ typedef enum {
                       again */
 } executor_status;
 
-/* Says whose code the next cases are, and ends the runner of the last ones. NULL, as at first, is
- * the built-in operators alone. `code` is borrowed until the next such call or executor_free(). */
+/* Sets the code for the next cases, and ends the current runner. NULL, the default, means the
+ * built-in operators alone. `code` is borrowed until the next such call or executor_free(). */
 void executor_set_code(executor *ex, const runner_code *code);
 
 /* Always sets `*result`, which the caller frees: docs/results.md, but for `id`, `run`, `series`,
  * `project`, `commit`, `branch` and `time`. */
-executor_status executor_run(executor *ex, const cJSON *definition, cJSON **result, kb_error *err);
+executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err);
 
-/* Before `own` runs this case: if `other` has no runner, starts one, and that of `own` meanwhile.
- * Whatever goes wrong is left for executor_run() to meet again and report. */
-void executor_open_both(executor *own, executor *other, const cJSON *definition);
+/* Before `own` runs this case: if `other` has no runner, starts both runners in parallel.
+ * Errors are ignored here; executor_run() meets them again and reports them. */
+void executor_open_both(executor *own, executor *other, const bench_case *wanted);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.
  * False, with the cause in `err`, if it was not launched. */
-bool executor_profile(executor *ex, const cJSON *definition, kb_error *err);
+bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err);
 
-/* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. Of a pool
+/* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. For a pool
  * it only asks whether Slurm would take a job. */
 cJSON *executor_probe(executor *ex, kb_error *err);
 
-/* Of the GPU that its runner opened since executor_release(); else empty. */
+/* The UUID of the pool's GPU that a runner has opened since executor_release(); else empty. */
 const char *executor_gpu_uuid(const executor *ex);
 
 /* Ends the runner, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);
 
-/* Has the device's limits measured again, as they may have been measured beside somebody else. */
+/* Makes the next case calibrate again, for when another process may have disturbed calibration. */
 void executor_forget_limits(executor *ex);
 
 /* Any thread, or a signal handler. Ends the case in progress, and every later one at once, until

@@ -2,19 +2,20 @@
 
 #include <stdlib.h>
 
+#include "model/case.h"
 #include "suite/case.h"
 #include "util/strv.h"
 
-static char *command_for(const cJSON *definition, const repeat_origin *origin,
+static char *command_for(const bench_case *wanted, const repeat_origin *origin,
                          const device_info *dev)
 {
-    char *params = case_params_text(definition);
+    char *params = case_params_text(wanted->detail);
     strv words = {0};
     strv_add_all(&words, STRV("kbenchd", "run", origin->suite));
     strv_add_all(&words, origin->options);
     strv_add_all(&words, STRV("--device", device_is_gpu(dev) ? dev->model : "host", "--filter"));
-    strv_addf(&words, "operator=%s impl=%s%s%s", json_string(definition, "operator"),
-              json_string(definition, "impl"), *params ? " " : "", params);
+    strv_addf(&words, "operator=%s impl=%s%s%s", wanted->operator_name, wanted->impl,
+              *params ? " " : "", params);
     char *command = strv_quote(words.items);
     strv_free(&words);
     free(params);
@@ -28,9 +29,10 @@ void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device
                        : text_dup("");
     cJSON *definition;
     cJSON_ArrayForEach (definition, cases) {
-        char *command = command_for(definition, origin, dev);
+        const bench_case wanted = case_read(definition);
+        char *command = command_for(&wanted, origin, dev);
         json_set_format(definition, "repeat_command", "%s%s", before, command);
-        if (device_is_gpu(dev) && !case_is_script(definition))
+        if (device_is_gpu(dev) && !wanted.script)
             json_set_format(definition, "profile_command", "%s%s --profile", before, command);
         free(command);
     }

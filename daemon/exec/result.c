@@ -3,47 +3,39 @@
 #include "suite/case.h"
 #include "util/quantity.h"
 
-cJSON *result_new(const cJSON *definition, const device_info *dev)
+cJSON *result_new(const bench_case *wanted, const device_info *dev)
 {
     cJSON *result = cJSON_CreateObject();
-    json_set_string(result, "operator", json_string(definition, "operator"));
-    json_set_string(result, "impl", json_string(definition, "impl"));
-    json_set(result, "params", json_copy(json_get(definition, "params")));
+    json_set_string(result, "operator", wanted->operator_name);
+    json_set_string(result, "impl", wanted->impl);
+    json_set(result, "params", json_copy(wanted->params));
     json_set_string(result, "device", dev->model);
     json_set_string(result, "device_id", dev->id);
-    json_set_string(result, "timing", case_timing(definition, dev->kind).text);
-    if (json_get(definition, "baseline"))
-        json_set_string(result, "baseline", json_string(definition, "baseline"));
-    if (json_get(definition, "rules"))
-        json_set(result, "rules", json_copy(json_get(definition, "rules")));
+    json_set_string(result, "timing", case_timing(wanted->detail, dev->kind).text);
+    json_copy_fields(result, wanted->detail, STRV("baseline", "rules"));
     return result;
 }
 
-static cJSON *unmeasured(cJSON *result, const char *status, const char *reason, const char *message)
+cJSON *result_unmeasured(const bench_case *wanted, const device_info *dev, result_reason reason,
+                         const char *message)
 {
-    json_set_string(result, "status", status);
-    json_set_string(result, "reason", reason);
+    const bool is_skip = reason == REASON_UNSUPPORTED || reason == REASON_BUSY ||
+                         reason == REASON_CANCELLED || reason == REASON_MACHINE;
+    cJSON *result = result_new(wanted, dev);
+    json_set_string(result, "status", is_skip ? "skipped" : "error");
+    json_set_string(result, "reason", reason_name(reason));
     json_set_string(result, "message", message);
     return result;
 }
 
-cJSON *result_skipped(const cJSON *definition, const device_info *dev, const char *reason,
-                      const char *message)
+cJSON *result_cancelled(const bench_case *wanted, const device_info *dev)
 {
-    return unmeasured(result_new(definition, dev), "skipped", reason, message);
+    return result_unmeasured(wanted, dev, REASON_CANCELLED, "the run was cancelled");
 }
 
-cJSON *result_error(const cJSON *definition, const device_info *dev, const char *reason,
-                    const char *message)
+bench_result result_read_last(const cJSON *results)
 {
-    return unmeasured(result_new(definition, dev), "error", reason, message);
-}
-
-cJSON *result_stopped(const cJSON *definition, const device_info *dev, const char *reason,
-                      const char *message)
-{
-    return text_equal(reason, "machine") ? result_skipped(definition, dev, reason, message)
-                                         : result_error(definition, dev, reason, message);
+    return result_read(cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1));
 }
 
 void result_add_flag(cJSON *result, const char *code, const char *message)

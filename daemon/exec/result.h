@@ -1,23 +1,23 @@
-/* result.h: results (docs/results.md) as the daemon makes and words them. */
+/* result.h: makes results (docs/results.md), and summarises them in text. */
 #pragma once
 
 #include "base/json.h"
 #include "base/text.h"
 #include "device/device.h"
+#include "model/case.h"
+#include "model/result.h"
 
 /* A case's identity on a device, with no outcome yet. The caller frees each result. */
-cJSON *result_new(const cJSON *definition, const device_info *dev);
+cJSON *result_new(const bench_case *wanted, const device_info *dev);
 
-/* For a case that was not measured, such as one that a cancelled job never reached. */
-cJSON *result_skipped(const cJSON *definition, const device_info *dev, const char *reason,
-                      const char *message);
-cJSON *result_error(const cJSON *definition, const device_info *dev, const char *reason,
-                    const char *message);
+/* For a case that no runner measured. It is a skip if the reason says nothing about the commit
+ * (unsupported, busy, cancelled or machine), and otherwise an error. */
+cJSON *result_unmeasured(const bench_case *wanted, const device_info *dev, result_reason reason,
+                         const char *message);
+cJSON *result_cancelled(const bench_case *wanted, const device_info *dev);
 
-/* For a case that a failure kept from running: a skip for the reason "machine", which says nothing
- * of the commit, and an error for any other. */
-cJSON *result_stopped(const cJSON *definition, const device_info *dev, const char *reason,
-                      const char *message);
+/* The last of a case's results, which is the one that says why the case failed. */
+bench_result result_read_last(const cJSON *results);
 
 void result_add_flag(cJSON *result, const char *code, const char *message);
 

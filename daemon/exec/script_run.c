@@ -11,46 +11,49 @@
 #include "exec/runner/runner.h"
 #include "exec/script_file.h"
 #include "import/import.h"
-#include "suite/case.h"
-#include "suite/catalog.h"
 #include "suite/suite.h"
 #include "util/digest.h"
 #include "util/strmap.h"
 
-/* After the name of the KBENCH_RESULTS file, this names the KBENCH_IMPORT_ERRORS file. */
+/* The KBENCH_IMPORT_ERRORS file is named like the KBENCH_RESULTS file, with this suffix. */
 #define IMPORT_ERRORS_SUFFIX ".imports"
+
+/* A suite's `script` benchmark. Pointers are NULL where it leaves a key out. */
+typedef struct {
+    const cJSON *command;     /* an array of at least one word */
+    const char *results_file; /* "-" for its stdout */
+    import_defaults hints;    /* for reading that file */
+    char *params;             /* owns hints.params */
+} script_spec;
 
 typedef struct {
     const script_setting *setting;
-    const cJSON *definition, *script;
+    const bench_case *wanted;
+    script_spec script;
     cJSON *results;
     size_t count;
     strmap seen; /* how often each series has been reported */
 } reading;
 
-/* The run says whose and when a result is, whatever the file does. */
+/* These come from the run, so a script's values for them are dropped. */
 static const char *const fields_of_the_run[] = {
     "id",      "run",    "run_uuid", "job",  "series",  "project", "commit",  "commit_time",
     "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
 };
 
-/* A loop that leaves its size out of the params would else have only its last figure compared. */
+/* If a script reports one series twice, only the last figure would be compared. Number the repeats.
+ */
 static void tell_repeats_apart(reading *r, cJSON *result)
 {
-    const char *name = json_string(result, "operator");
-    cJSON *identity =
-        catalog_identity(NULL, name, json_string(result, "impl"), json_get(result, "params"));
-    json_set(identity, "timing", json_copy(json_get(result, "timing")));
-    json_set(identity, "metric", json_copy(json_get(result, "metric")));
-    char *key = json_print(identity);
-    cJSON_Delete(identity);
+    const series_key series = series_key_read(result);
+    char *key = series_key_text(&series, KEY_CASE | KEY_TIMING | KEY_METRIC);
     const int64_t occurrence = ++*strmap_at(&r->seen, key);
     free(key);
     if (occurrence == 2)
         child_watch_note(&r->setting->watch,
                          "a case of %.200s was reported more than once; the param `occurrence` "
                          "tells the later ones apart",
-                         name);
+                         series.operator_name);
     if (occurrence > 1)
         json_set_integer(json_object_at(result, "params"), "occurrence", occurrence);
 }
@@ -78,22 +81,30 @@ static char *join_with_commas(const cJSON *names)
     return joined.data;
 }
 
+static script_spec read_script(const cJSON *script)
+{
+    char *params = join_with_commas(json_get(script, "params"));
+    return (script_spec){
+        .command = json_get(script, "command"),
+        .results_file = json_string(script, "results"),
+        .hints = {.name = json_string(script, "table_name"),
+                  .operator= json_string(script, "operator"),
+                  .unit = json_string(script, "unit"),
+                  .better = json_string(script, "better"),
+                  .format = json_string(script, "format"),
+                  .params = params},
+        .params = params,
+    };
+}
+
 /* All of the file's results, or none. `file` is NULL for the lines of KBENCH_RESULTS. */
 static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
 {
-    const cJSON *hints = file ? r->script : NULL;
-    const char *table_name = json_string(hints, "table_name");
-    char *params = join_with_commas(json_get(hints, "params"));
-    const import_defaults defaults = {
-        .project = r->setting->co->project->name,
-        .device = r->setting->dev->model,
-        .operator= json_string(hints, "operator"),
-        .unit = json_string(hints, "unit"),
-        .better = json_string(hints, "better"),
-        .format = json_string(hints, "format"),
-        .params = params,
-        .name = table_name ? table_name : json_string(r->script, "name"),
-    };
+    import_defaults defaults = file ? r->script.hints : (import_defaults){0};
+    defaults.project = r->setting->co->project->name;
+    defaults.device = r->setting->dev->model;
+    if (!defaults.name)
+        defaults.name = r->wanted->script_name;
     const int before = cJSON_GetArraySize(r->results);
     cJSON *warnings = cJSON_CreateArray();
     const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row,
@@ -103,7 +114,6 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
     while (!ok && cJSON_GetArrayItem(r->results, before))
         cJSON_DeleteItemFromArray(r->results, before);
     cJSON_Delete(warnings);
-    free(params);
     return ok || error_prefix(err, "cannot read %s",
                               !file                   ? "the file that KBENCH_RESULTS names"
                               : text_equal(file, "-") ? "the script's output"
@@ -117,7 +127,7 @@ static bool read_file(const reading *r, const char *name, text_buffer *bytes, kb
                         : script_file_read(co->folder, name, bytes, err);
 }
 
-/* An SSH host's scripts take turns by a lock on the sources here, which must stay as they are. */
+/* Scripts on an SSH host lock the local copy of the sources, without changing any file in it. */
 static bool claim_file(const reading *r, script_claim *claim, const char *name, kb_error *err)
 {
     const checkout *co = r->setting->co;
@@ -158,7 +168,7 @@ static bool check_imports(const reading *r, const char *lines_name, kb_error *er
     return ok;
 }
 
-/* Whole lines stand even if the script died later. */
+/* Complete lines are kept even if the script died later. */
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
     text_buffer lines = {0};
@@ -192,9 +202,9 @@ static void add_env(const script_setting *setting, const char *lines_name, strv 
     }
 }
 
-static bool is_python(const cJSON *script)
+static bool is_python(const script_spec *script)
 {
-    const char *program = json_get(script, "command")->child->valuestring;
+    const char *program = script->command->child->valuestring;
     return text_equal(program, "python") || text_equal(program, "python3");
 }
 
@@ -209,18 +219,17 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     strv_add_all(&argv, project->launcher.items);
     const runner_code code = checkout_code(setting->co);
     python_env_add_starter(&code, setting->dev->remote, &argv);
-    const cJSON *program = json_get(r->script, "command")->child;
-    strv_add(&argv, is_python(r->script) ? runner_python(&code) : program->valuestring);
+    const cJSON *program = r->script.command->child;
+    strv_add(&argv, is_python(&r->script) ? runner_python(&code) : program->valuestring);
     for (const cJSON *word = program->next; word; word = word->next)
         strv_add(&argv, word->valuestring);
     const child_options how = {.argv = argv.items,
                                .env = env.items,
                                .directory = setting->co->folder,
                                .user = project->user};
-    const child_outcome outcome =
-        remote_run(setting->dev->remote, "the script", how,
-                   json_number(r->definition, "timeout_s", 0), &setting->watch, output, err)
-            .outcome;
+    const child_outcome outcome = remote_run(setting->dev->remote, "the script", how,
+                                             r->wanted->timeout_s, &setting->watch, output, err)
+                                      .outcome;
     strv_free(&argv);
     strv_free(&env);
     return outcome;
@@ -228,7 +237,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
 
 static child_outcome run_and_read(reading *r, kb_error *err)
 {
-    const char *file = json_string(r->script, "results");
+    const char *file = r->script.results_file;
     const bool from_output = text_equal(file, "-"), from_file = file && !from_output;
     script_claim claim = {0};
     if (from_file && !claim_file(r, &claim, file, err))
@@ -272,18 +281,19 @@ static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error 
 {
     const script_setting *setting = r->setting;
     const runner_code code = checkout_code(setting->co);
-    const char *python = is_python(r->script) ? runner_python(&code) : NULL;
+    const char *python = is_python(&r->script) ? runner_python(&code) : NULL;
     return outcome == CHILD_NOT_STARTED ||
            !machine_check(setting->co, setting->dev, python, &setting->watch, failure);
 }
 
-executor_status script_run(const script_setting *setting, const cJSON *definition, cJSON *results,
+executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
                            kb_error *err)
 {
-    static const char *const reasons[] = {
-        [CHILD_FAILED] = "exception", [CHILD_CRASHED] = "crash", [CHILD_TIMED_OUT] = "timeout"};
+    static const result_reason reasons[] = {[CHILD_FAILED] = REASON_EXCEPTION,
+                                            [CHILD_CRASHED] = REASON_CRASH,
+                                            [CHILD_TIMED_OUT] = REASON_TIMEOUT};
     const device_info *dev = setting->dev;
-    reading r = {setting, definition, json_get(definition, "script"), results, 0, {0}};
+    reading r = {setting, wanted, read_script(wanted->script), results, 0, {0}};
     child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
@@ -294,14 +304,16 @@ executor_status script_run(const script_setting *setting, const cJSON *definitio
     else
         outcome = run_and_read(&r, err);
     strmap_free(&r.seen);
+    free(r.script.params);
     if (outcome == CHILD_SUCCEEDED)
         return EXECUTOR_DONE;
     const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);
     if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&setting->watch, 0)) {
-        json_append(results, result_skipped(definition, dev, "cancelled", "the run was cancelled"));
+        json_append(results, result_cancelled(wanted, dev));
         return EXECUTOR_INTERRUPTED;
     }
-    json_append(results, result_stopped(definition, dev, by_machine ? "machine" : reasons[outcome],
-                                        err->message));
+    json_append(results,
+                result_unmeasured(wanted, dev, by_machine ? REASON_MACHINE : reasons[outcome],
+                                  err->message));
     return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
 }

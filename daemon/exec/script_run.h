@@ -16,5 +16,5 @@ typedef struct {
  * carries the case's own name comes last; so there is always at least one. That last is a skip for
  * EXECUTOR_INTERRUPTED, and for EXECUTOR_NO_DEVICE, where the machine is at fault and `err` says
  * how. */
-executor_status script_run(const script_setting *setting, const cJSON *definition, cJSON *results,
+executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
                            kb_error *err);

@@ -26,6 +26,11 @@ result_outcome outcome_parse(const char *status, const char *reason, const char 
                             ENUM_FIND(verdict_names, verdict, VERDICT_OTHER)};
 }
 
+const char *reason_name(result_reason reason)
+{
+    return reason < REASON_OTHER ? reason_names[reason] : NULL;
+}
+
 bool verdict_has_failed(result_verdict verdict)
 {
     return verdict != VERDICT_NONE && verdict != VERDICT_PASS && verdict != VERDICT_UNCHECKED;
@@ -81,6 +86,7 @@ bench_result result_read(const cJSON *json)
         .key = series_key_read(json),
         .outcome = outcome_parse(json_string(json, "status"), json_string(json, "reason"),
                                  json_string(json, "verdict")),
+        .message = json_string(json, "message"),
         .value = time_or_value(json, "median_ns", "value"),
         .ci_low = time_or_value(json, "ci_low_ns", "ci_low"),
         .ci_high = time_or_value(json, "ci_high_ns", "ci_high"),

@@ -72,10 +72,13 @@ bool outcome_is_cut_short(result_outcome outcome);
 
 bool verdict_has_failed(result_verdict verdict);
 
+const char *reason_name(result_reason reason); /* NULL for REASON_NONE and REASON_OTHER */
+
 typedef struct {
     int64_t id, series, run; /* 0 unless it comes from a service */
     series_key key;
     result_outcome outcome;
+    const char *message;           /* why it was not measured, or NULL */
     double value, ci_low, ci_high; /* in the key's unit; NaN where there is none */
     double tick;                   /* the timer's resolution in that unit, or 0 */
     double min_change;             /* the suite's setting as a share, or 0 for the default */

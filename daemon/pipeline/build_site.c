@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "exec/project/checkout_build.h"
 #include "exec/project/ssh_build.h"
 
 typedef struct {

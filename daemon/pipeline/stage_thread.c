@@ -76,7 +76,7 @@ bool stage_thread_fail(stage_thread *self, int64_t run, stage_failure failure)
             store_pair_set_unbuilt(tx, run, run_side_names[failure.side]);
         if (failure.carry_over && job.cases == 0)
             add_earlier_cases(tx, &job);
-        job_fail(tx, &job, failure.is_build_error ? "build" : "machine", failure.message);
+        job_fail(tx, &job, failure.is_build_error ? REASON_BUILD : REASON_MACHINE, failure.message);
     }
     if (!stage_thread_commit(self, tx, run))
         return false;

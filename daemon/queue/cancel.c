@@ -11,18 +11,15 @@
 #include "suite/case.h"
 #include "util/log.h"
 
-typedef cJSON *result_maker(const cJSON *definition, const device_info *dev, const char *reason,
-                            const char *message);
-
-static void finish_remaining(store_tx *tx, const store_job *job, result_maker *make,
-                             const char *reason, const char *message)
+static void finish_remaining(store_tx *tx, const store_job *job, result_reason reason,
+                             const char *message)
 {
     /* Built from the job's row, since the device may be gone or may never have been chosen. */
     device_info dev = {.kind = job->device_kind};
     text_copy(dev.id, sizeof dev.id, job->target_device_id);
     text_copy(dev.model, sizeof dev.model, job->device);
     for (store_case pending; (pending = store_case_next(tx, job->id)).id;) {
-        cJSON *result = make(pending.definition.detail, &dev, reason, message);
+        cJSON *result = result_unmeasured(&pending.definition, &dev, reason, message);
         case_annotate(pending.definition.detail, result);
         if (!dev.id[0])
             cJSON_DeleteItemFromObjectCaseSensitive(result, "device_id");
@@ -32,11 +29,11 @@ static void finish_remaining(store_tx *tx, const store_job *job, result_maker *m
     }
 }
 
-void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message)
+void job_fail(store_tx *tx, const store_job *job, result_reason reason, const char *message)
 {
     if (store_job_get(tx, job->id).ended)
         return;
-    finish_remaining(tx, job, result_stopped, reason, message);
+    finish_remaining(tx, job, reason, message);
     store_job_end(tx, job, STATE_FAILED, message);
     store_log_line(tx, job->run, "job %" PRId64 " failed: %s", job->id, message);
     log_warning("run %" PRId64 ": job %" PRId64 " failed: %s", job->run, job->id, message);
@@ -45,7 +42,7 @@ void job_fail(store_tx *tx, const store_job *job, const char *reason, const char
 void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev)
 {
     char *message = text_format("somebody else was using %s for longer than busy_wait", dev->id);
-    finish_remaining(tx, job, result_skipped, "busy", message);
+    finish_remaining(tx, job, REASON_BUSY, message);
     store_job_end(tx, job, STATE_DONE, message);
     store_log_line(tx, job->run, "job %" PRId64 " gives up: %s", job->id, message);
     free(message);
@@ -56,8 +53,7 @@ static bool cancel_jobs(const service *svc, store_tx *tx, int64_t run, const cha
                         kb_error *err)
 {
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
-        finish_remaining(tx, &job, result_skipped, "cancelled",
-                         why ? why : "the run was cancelled");
+        finish_remaining(tx, &job, REASON_CANCELLED, why ? why : "the run was cancelled");
         store_job_end(tx, &job, STATE_CANCELLED, why);
     }
     store_pair_cancel_unjudged(tx, run);
@@ -117,7 +113,7 @@ bool queue_recover(const service *svc, kb_error *err)
             config_project_find(&svc->cfg->projects, run.project, &(kb_error){0});
         store_run_free(&run);
         if (!has_project) {
-            job_fail(tx, &job, "machine", "the service restarted without this run's project");
+            job_fail(tx, &job, REASON_MACHINE, "the service restarted without this run's project");
             continue;
         }
         if (has_device(svc->devices, &job)) {
@@ -127,7 +123,7 @@ bool queue_recover(const service *svc, kb_error *err)
         }
         char *message = text_format("the service restarted without the device \"%s\"",
                                     job.target_device_id[0] ? job.target_device_id : job.device);
-        job_fail(tx, &job, "machine", message);
+        job_fail(tx, &job, REASON_MACHINE, message);
         free(message);
     }
     return store_end(tx, err);

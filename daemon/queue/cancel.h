@@ -1,12 +1,13 @@
 /* cancel.h: ends jobs early. Each of their remaining cases still gets a result. */
 #pragma once
 
+#include "model/result.h"
 #include "service/service.h"
 #include "store/runs/jobs.h"
 
-/* Gives each remaining case an error for `reason`, or a skip for "machine", and ends the job
+/* Gives each remaining case an error for `reason`, or a skip for REASON_MACHINE, and ends the job
  * as `failed`. */
-void job_fail(store_tx *tx, const store_job *job, const char *reason, const char *message);
+void job_fail(store_tx *tx, const store_job *job, result_reason reason, const char *message);
 
 /* Skips each remaining case as `busy`, which leaves the job `done`. */
 void job_give_up_waiting(store_tx *tx, const store_job *job, const device_info *dev);

@@ -61,6 +61,20 @@ static bool is_the_scripts_own(const cJSON *result)
     return text_equal(json_string(result, "timing"), CASE_SCRIPT_TIMING);
 }
 
+static cJSON *absent_result(const cJSON *definition, const device_info *dev, const cJSON *failure)
+{
+    const bench_case absent = case_read(definition);
+    if (!failure)
+        return result_unmeasured(&absent, dev, REASON_UNSUPPORTED,
+                                 "the script reported this last time, but not now");
+    const bench_result failed = result_read(failure);
+    const bool by_machine = failed.outcome.reason == REASON_MACHINE;
+    cJSON *result = result_unmeasured(&absent, dev, by_machine ? REASON_MACHINE : REASON_EXCEPTION,
+                                      failed.message);
+    json_copy_fields(result, failure, STRV("reason")); /* which may be the script's own word */
+    return result;
+}
+
 /* Stores a result for each case that the script reported before but not now. Gives their number. */
 static int store_absent(storing *s, const device_info *dev, const cJSON *failure)
 {
@@ -72,10 +86,7 @@ static int store_absent(storing *s, const device_info *dev, const cJSON *failure
     cJSON_ArrayForEach (definition, earlier) {
         if (!is_first_of_its_series(s, definition))
             continue;
-        cJSON *result = failure ? result_stopped(definition, dev, json_string(failure, "reason"),
-                                                 json_string(failure, "message"))
-                                : result_skipped(definition, dev, "unsupported",
-                                                 "the script reported this last time, but not now");
+        cJSON *result = absent_result(definition, dev, failure);
         case_annotate(definition, result);
         case_annotate(s->pending->definition.detail, result);
         /* One that a working script leaves out is missed once, and then retired. */
@@ -109,7 +120,7 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
             add_finished(&s, definition, result);
             count++;
         } else if (!refusal) {
-            refusal = result_error(pending->definition.detail, dev, "exception", err.message);
+            refusal = result_unmeasured(&pending->definition, dev, REASON_EXCEPTION, err.message);
         }
         cJSON_Delete(definition);
     }

@@ -122,10 +122,7 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
     const bool added =
         is_script ? script_results_store(tx, &w->job, &step->pending, w->dev, results) : id != 0;
     if (failure)
-        job_fail(
-            tx, &w->job,
-            json_string(cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1), "reason"),
-            failure);
+        job_fail(tx, &w->job, result_read_last(results).outcome.reason, failure);
     const bool stored = store_end(tx, err);
     if (stored && added)
         publish(w, EVENT_RESULT_STORED | (failure ? EVENT_RUN_CHANGED : 0), failure ? 0 : id);
@@ -165,15 +162,15 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
         executor_release(other);
     else if (pending->side !=
              SIDE_NONE) /* A side that has the GPU to itself can be 2% off the other. */
-        case_runner_open_both(own, opposite, pending->definition.detail);
-    const executor_status status = case_runner_run(own, pending->definition.detail, results, cause);
+        case_runner_open_both(own, opposite, &pending->definition);
+    const executor_status status = case_runner_run(own, &pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
-                         text_equal(json_string((*results)->child, "reason"), "memory");
+                         result_read((*results)->child).outcome.reason == REASON_MEMORY;
     if (!crowded || !executor_runner_alive(other))
         return status;
     cJSON_Delete(*results);
     executor_release(other);
-    return case_runner_run(own, pending->definition.detail, results, cause);
+    return case_runner_run(own, &pending->definition, results, cause);
 }
 
 /* Gives false only for a result that the store will never take. */
@@ -211,7 +208,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
         return false;
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
-        job_fail(tx, job, "machine", failure);
+        job_fail(tx, job, REASON_MACHINE, failure);
     } else if (step->kind == STEP_YIELD) {
         store_job_requeue(tx, job);
         store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
@@ -367,7 +364,7 @@ static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
         store_job_requeue(tx, &w->job);
         store_log_line(tx, w->job.run, "%s any more", cause->message);
     } else {
-        job_fail(tx, &w->job, "machine", cause->message);
+        job_fail(tx, &w->job, REASON_MACHINE, cause->message);
     }
     if (!store_end(tx, err))
         return false;

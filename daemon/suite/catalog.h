@@ -8,7 +8,7 @@
 typedef struct catalog catalog;
 
 /* Takes the `operators` of a describe reply and the `kinds` of a hello reply.
- * runner_describe() in exec/runner/runner.h is the usual way to get one. */
+ * runner_describe() in exec/runner/protocol.h is the usual way to get one. */
 catalog *catalog_new(cJSON *operators, cJSON *kinds);
 void catalog_free(catalog *cat); /* accepts NULL */
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
-#include "exec/runner/runner.h"
+#include "exec/runner/protocol.h"
 #include "fuzz/fuzz.h"
 #include "util/build_info.h"
 

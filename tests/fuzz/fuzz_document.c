@@ -2,7 +2,7 @@
  * a project's manifest and a request for a run. */
 #include <stdlib.h>
 
-#include "exec/project/checkout.h"
+#include "exec/project/manifest.h"
 #include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
 #include "queue/request.h"
@@ -55,7 +55,9 @@ void fuzz_one(char *bytes, size_t size)
     if (!fuzz_accepted(doc != NULL, &err))
         return;
     fuzz_check_json(jsonc_root(doc));
-    fuzz_accepted(checkout_check_manifest(doc, &err), &err);
+    manifest *m = manifest_read(doc, &err);
+    fuzz_accepted(m != NULL, &err);
+    manifest_free(m);
     if (fuzz_accepted(run_request_check(doc, jsonc_root(doc), &err), &err))
         run_request_digest(jsonc_root(doc));
     read_suite(doc);

@@ -9,6 +9,7 @@
 #include "exec/executor.h"
 #include "exec/project/ssh_build.h"
 #include "exec/result.h"
+#include "exec/runner/protocol.h"
 #include "fuzz/fakes.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/scratch.h"
@@ -81,7 +82,8 @@ static void run_case(const device_info *dev)
         json_parse("{\"operator\": \"spin\", \"impl\": \"simple\", \"params\": {}}");
     cJSON *result = NULL;
     executor *ex = executor_new(dev, check_log_line, NULL);
-    executor_run(ex, definition, &result, &err);
+    const bench_case wanted = case_read(definition);
+    executor_run(ex, &wanted, &result, &err);
     executor_free(ex);
     fuzz_check_json(result);
     free(result_summary(result));

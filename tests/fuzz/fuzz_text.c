@@ -113,16 +113,13 @@ static void require_quoted(const char *text, const char *name)
 static void read_peers(char *text, kb_error *err)
 {
     (void)err;
-    cJSON *found = cJSON_CreateObject();
-    peers_scan(found, text, "peers.py");
-    fuzz_check_json(found);
-    const cJSON *op, *peer;
-    cJSON_ArrayForEach (op, found) {
-        require_quoted(text, op->string);
-        cJSON_ArrayForEach (peer, op)
-            require_quoted(text, peer->string);
+    peer_list found = {0};
+    peers_scan(&found, text, "peers.py");
+    for (size_t i = 0; i < found.count; i++) {
+        require_quoted(text, found.items[i].operator_name);
+        require_quoted(text, found.items[i].impl);
     }
-    cJSON_Delete(found);
+    free(found.items);
 }
 
 /* In place of the real table, whose commands would act on their arguments. */

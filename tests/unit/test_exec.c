@@ -39,7 +39,8 @@ static int64_t loads_in_a_fresh_runner(executor *ex)
 {
     kb_error err;
     cJSON *definition = case_of("idle", "mine"), *result = NULL;
-    assert_int_equal(executor_run(ex, definition, &result, &err), EXECUTOR_DONE);
+    const bench_case wanted = case_read(definition);
+    assert_int_equal(executor_run(ex, &wanted, &result, &err), EXECUTOR_DONE);
     executor_release(ex);
     assert_non_null(json_get(result, "config"));
     assert_string_equal(json_string(json_get(result, "config"), "word"), "given");
@@ -97,10 +98,11 @@ static void a_profiler_may_share_the_runners_output_and_report_at_the_end(void *
     executor *ex = executor_new(&host, keep_line, &log);
     executor_set_code(ex, &code);
     cJSON *known = case_of("spin", "simple"), *unknown = case_of("spin", "other");
+    const bench_case known_case = case_read(known), unknown_case = case_read(unknown);
 
-    assert_true(executor_profile(ex, known, &err));
+    assert_true(executor_profile(ex, &known_case, &err));
     assert_string_equal(log.data, "==PROF==\n==PROF==\n==PROF==\n==PROF==\nreport\n");
-    assert_false(executor_profile(ex, unknown, &err));
+    assert_false(executor_profile(ex, &unknown_case, &err));
     assert_non_null(strstr(err.message, "no impl \"other\""));
 
     executor_free(ex);

@@ -59,10 +59,11 @@ static bool check_suite(const setup *here, const char *path, jsonc *doc, kb_erro
 
 static bool check_manifest(const char *path, jsonc *doc, kb_error *err)
 {
-    const bool ok = checkout_check_manifest(doc, err);
+    manifest *m = manifest_read(doc, err);
+    const bool ok = m != NULL;
     if (ok)
-        printf("%s: ok; project, plug-ins: %d\n", path,
-               cJSON_GetArraySize(json_get(jsonc_root(doc), "plugins")));
+        printf("%s: ok; project, plug-ins: %zu\n", path, m->plugins.count);
+    manifest_free(m);
     jsonc_free(doc);
     return ok;
 }

@@ -9,6 +9,7 @@
 #include "cli/profile.h"
 #include "cli/report.h"
 #include "exec/case_runner.h"
+#include "exec/project/checkout_build.h"
 #include "exec/repeat.h"
 #include "exec/result.h"
 #include "suite/case.h"
@@ -64,11 +65,11 @@ static void record(progress *run, const cJSON *outcome, bool announce)
     free(summary);
 }
 
-static char *note_failure(progress *run, const char *reason, const kb_error *err)
+static result_reason note_failure(progress *run, result_reason reason, const kb_error *err)
 {
     cli_fail(err);
     run->device_failed = true;
-    return text_dup(reason);
+    return reason;
 }
 
 static void run_job(progress *run, const device_info *dev, const cJSON *cases)
@@ -76,9 +77,10 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     case_runner *cr = case_runner_new(dev, local_print_line, NULL);
     active = cr;
     kb_error err;
-    char *failure = NULL; /* the reason of every case, once the device cannot be opened */
+    result_reason failure =
+        REASON_NONE; /* the reason of every case, once the device cannot be opened */
     if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
-        failure = note_failure(run, "machine", &err);
+        failure = note_failure(run, REASON_MACHINE, &err);
     for (const cJSON *definition = cases->child; definition; definition = definition->next) {
         run->done++;
         /* Nobody is reading any more, as after `| head`. */
@@ -86,14 +88,15 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
             stopping = true;
         if (stopping)
             case_runner_interrupt(cr);
+        const bench_case wanted = case_read(definition);
         cJSON *results = NULL;
         const executor_status status =
-            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, definition, &results, &err);
+            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, &wanted, &results, &err);
         if (failure) {
             results = cJSON_CreateArray();
-            json_append(results, result_stopped(definition, dev, failure, err.message));
+            json_append(results, result_unmeasured(&wanted, dev, failure, err.message));
         } else if (status == EXECUTOR_NO_DEVICE) {
-            failure = note_failure(run, json_string(results->child, "reason"), &err);
+            failure = note_failure(run, result_read(results->child).outcome.reason, &err);
         }
         const bool shared = device_is_in_use(dev, executor_runner_alive(case_runner_executor(cr)));
         for (cJSON *result = results->child; result; result = result->next) {
@@ -106,7 +109,6 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     active = NULL;
     case_runner_free(cr);
     remote_release(dev->remote);
-    free(failure);
 }
 
 /* What else a result's command needs to find the same code and devices. */

@@ -9,7 +9,7 @@
 #include "alert/watcher.h"
 #include "base/alloc.h"
 #include "cli/command.h"
-#include "exec/runner/runner.h"
+#include "exec/runner/protocol.h"
 #include "gate/verdict_thread.h"
 #include "http/server.h"
 #include "pipeline/stages.h"

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "exec/project/checkout_build.h"
 #include "util/digest.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -166,7 +167,7 @@ static bool mark_built(const project_home *home, const char *commit, kb_error *e
     char *mark = mark_of(home, commit);
     FILE *file = fopen(mark, "we");
     if (file) {
-        /* After a power cut the mark must not vouch for files that never reached the disk. */
+        /* After a power cut the mark must not exist unless the built files are on disk. */
         syncfs(fileno(file));
         fputs(build_settings_digest(home->project).text, file);
     }
@@ -191,7 +192,7 @@ static bool check_out(const project_home *home, const char *commit, const char *
                       const child_watch *watch, kb_error *err)
 {
     const git_repo repo = project_home_repo(home, watch);
-    /* Git never runs in the folder once the project's own code has. */
+    /* Always a fresh folder: git must not run where the project's code has written. */
     if (paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
         git_checkout(&repo, commit, folder, err) && hand_over(home->project, folder, true, err))
         return true;
@@ -238,7 +239,7 @@ static bool is_listed(const cJSON *commits, const char *commit)
     return false;
 }
 
-/* 0 for one that was cut short. */
+/* 0 for a build that never finished. */
 static int64_t last_used_ns(const project_home *home, const char *commit)
 {
     char *mark = mark_of(home, commit);

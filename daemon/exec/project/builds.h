@@ -26,7 +26,7 @@ project_home project_home_of(const config_project *project, const char *data_fol
 /* The same, with the sources that SSH hosts build for themselves in place of its builds. */
 project_home project_home_for_ssh_hosts(const project_home *home);
 
-/* Of all that a build depends on, as far as the configuration tells. */
+/* A digest of the project's settings that affect a build. */
 hex_text build_settings_digest(const config_project *project);
 
 /* Makes its folders, and checks that its `user` exists and can be used. */
@@ -41,7 +41,7 @@ git_repo project_home_repo(const project_home *home, const child_watch *watch); 
 checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
                        kb_error *err);
 
-/* One that exists; ERROR_NOT_FOUND where it must be built first. */
+/* Opens an existing build; ERROR_NOT_FOUND if there is none. */
 checkout *build_open(const project_home *home, const char *commit, kb_error *err);
 
 /* Removes those used longest ago until `keep_builds` are left, but none in the array `in_use`. */

@@ -1,11 +1,9 @@
 #include "exec/project/machine_check.h"
 
-#include <signal.h>
-
 enum { CHECK_TIMEOUT_S = 120 };
 
-/* Compilers and linkers delete what they could not finish, so a disk that was full has some room
- * again. Writing, unlike statvfs(), also meets quotas and sees a container's own mounts. */
+/* Compilers and linkers delete unfinished output, so a disk that was full has a little room again.
+ * The check writes a file because statvfs() sees neither quotas nor a container's own mounts. */
 #define MIN_FREE_BYTES "33554432"
 
 static const char check_script[] =
@@ -40,15 +38,4 @@ bool machine_check(const checkout *co, const device_info *dev, const char *pytho
     return ended.outcome == CHILD_SUCCEEDED ||
            error_set(failure, ERROR_UNAVAILABLE, "%s\nbefore that, %s", cause.message,
                      failure->message);
-}
-
-void machine_classify_build(const checkout *co, child_result ended, const child_watch *watch,
-                            kb_error *failure)
-{
-    /* We send SIGKILL only at the time limit, so this one is the OOM killer's or an operator's. */
-    const bool was_killed = ended.exit_status == CHILD_STATUS_SIGNALLED + SIGKILL;
-    const bool is_the_commits = ended.outcome != CHILD_NOT_STARTED &&
-                                ended.outcome != CHILD_INTERRUPTED && !was_killed &&
-                                machine_check(co, NULL, NULL, watch, failure);
-    failure->kind = is_the_commits ? ERROR_INVALID : ERROR_UNAVAILABLE;
 }

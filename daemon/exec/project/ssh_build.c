@@ -7,26 +7,27 @@
 
 #include "base/version.h"
 #include "exec/project/builds.h"
-#include "exec/project/machine_check.h"
+#include "exec/project/checkout_build.h"
 #include "util/digest.h"
 
 enum { FILE_WORK_TIMEOUT_S = 600 };
 
 #define DEFAULT_FOLDER ".cache/kbenchd/remote"
 
-/* A login may print a banner, so what a script has to say comes after this line. */
+/* A login may print a banner, so a script's output starts after this line. */
 #define ANSWER "kbenchd-answers"
 
 /* The status for a failure that is not the commit's, as with container runtimes. */
 #define SSH_HOST_FAULT "125"
 enum { SSH_HOST_FAULT_STATUS = 125 };
 
-/* Every script gets what varies as arguments, and none as part of its text. */
+/* Values reach these scripts only as arguments, never as part of their text. */
 #define IS_BUILT "[ -d \"$build\" ] && [ \"$(cat \"$build.built\" 2>/dev/null)\" = \"$mark\" ]"
 #define REMOVE_BUILD                                                                               \
     "rm -f \"$build.built\"; chmod -R u+rwX \"$build\" 2>/dev/null; rm -rf \"$build\""
 
-/* Removes the builds of commits that we no longer keep, and answers if this one is there. */
+/* Removes the builds of commits that we no longer keep, and prints ANSWER if the wanted one exists.
+ */
 static const char look_script[] =
     "wanted=$1 mark=$2 kept=$3\n"
     "mkdir -p \"${wanted%/*}\" || exit\n"
@@ -38,7 +39,7 @@ static const char look_script[] =
     "build=$wanted\n"
     "if " IS_BUILT "; then echo " ANSWER "; fi\n";
 
-/* Its input is the sources. The lock makes an SSH host's GPUs wait for one build. */
+/* Reads a tar of the sources from stdin. The lock lets an SSH host's GPUs share one build. */
 static const char build_script[] =
     "build=$1 mark=$2; shift 2\n"
     "exec 9>\"$build.lock\" && flock 9 || exit " SSH_HOST_FAULT "\n"
@@ -77,7 +78,7 @@ static char *project_folder(const remote *ssh_host, const config_project *projec
                        folder ? folder : DEFAULT_FOLDER, project->name);
 }
 
-/* "/COMMIT/COMMIT/": the sources that we keep, which include all that a job waits for. */
+/* "/COMMIT/COMMIT/": the commits whose sources we keep, including all that queued jobs need. */
 static char *kept_commits(const checkout *sources)
 {
     char *parent = text_format("%s/..", sources->folder);
@@ -115,7 +116,7 @@ static ssh_build_status send_and_build(const checkout *built, const char *mark,
             status = SSH_BUILD_READY;
         } else if (ended.exit_status != SSH_HOST_FAULT_STATUS &&
                    ended.exit_status != REMOTE_LAUNCHER_FAILED) {
-            machine_classify_build(built, ended, watch, err);
+            checkout_classify_build(built, ended, watch, err);
             status = err->kind == ERROR_INVALID ? SSH_BUILD_COMMAND_FAILED : SSH_BUILD_HOST_FAILED;
         }
         strv_free(&argv);

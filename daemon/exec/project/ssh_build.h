@@ -11,8 +11,8 @@
 
 typedef enum {
     SSH_BUILD_READY,
-    SSH_BUILD_HOST_FAILED,    /* the SSH host or the way to it is at fault */
-    SSH_BUILD_COMMAND_FAILED, /* the commit is */
+    SSH_BUILD_HOST_FAILED,    /* the SSH host or the connection is at fault */
+    SSH_BUILD_COMMAND_FAILED, /* the commit is at fault */
 } ssh_build_status;
 
 /* Sends and builds `sources`, unless that was done already, and describes the outcome in `*built`,

@@ -4,16 +4,14 @@
 
 #include <stdbool.h>
 
-#include "base/json.h"
-
 typedef struct {
     const char *const *plugins; /* `.so` and `.py` files, absolute or within `directory` */
     const char *python; /* the interpreter for `.py` files and peers; else see runner_python() */
     const char *const *env;      /* "NAME=value", added to the runner's environment */
     const char *const *launcher; /* an argv prefix, which goes after the device's own */
     const char *directory;       /* the checkout, and the runner's working folder; else ours */
-    const cJSON *python_path;    /* folders within `directory`; else that and its src */
-    const char *user;            /* who it runs as; else we */
+    const char *python_path;     /* folders within `directory`, separated by ":"; else ".:src" */
+    const char *user;            /* the account that it runs as; else ours */
 
     /* Where Triton and Inductor keep what they compiled and tuned: an absolute path, one for each
      * project and device model, which the runner creates. Else they use their own defaults. */

@@ -1,5 +1,5 @@
-/* described.h: a runner's list of operators. It has loaded a project's code by the time that it
- * gives one, so the list is checked like any other input. */
+/* described.h: a runner's list of operators. The runner has already loaded a project's code
+ * when it sends the list, so the list is checked like any other input. */
 #pragma once
 
 #include "base/error.h"

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "util/file.h"
 #include "util/paths.h"
+#include "util/strv.h"
 
 #define DECORATOR "\n@kbench.peer("
 /* For sscanf: a name that the runner would take, and its quotes. */
@@ -16,7 +18,8 @@
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
-static cJSON *files; /* as peers_scan() fills it */
+static peer_list installed;
+static strv installed_paths;
 
 /* Whether the decorator that starts at `at` has "host" among its kinds. */
 static bool names_host(const char *at)
@@ -26,18 +29,28 @@ static bool names_host(const char *at)
     return host && (!next || host < next) && (!function || host < function);
 }
 
-void peers_scan(cJSON *found, const char *text, const char *path)
+static peer *find(const peer_list *list, const char *operator_name, const char *impl)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        peer *one = &list->items[i];
+        if (text_equal(one->operator_name, operator_name) && text_equal(one->impl, impl))
+            return one;
+    }
+    return NULL;
+}
+
+void peers_scan(peer_list *found, const char *text, const char *path)
 {
     for (const char *at = text; (at = strstr(at, DECORATOR)) != NULL; at++) {
-        char operator_name[65], impl_name[65];
+        peer declared = {.path = path, .on_host = names_host(at)};
         int length = 0; /* sscanf's count does not say whether the last quote was there. */
-        if (sscanf(at, DECORATOR QUOTED_NAME " ," QUOTED_NAME "%n", operator_name, impl_name,
-                   &length) != 2 ||
+        if (sscanf(at, DECORATOR QUOTED_NAME " ," QUOTED_NAME "%n", declared.operator_name,
+                   declared.impl, &length) != 2 ||
             length == 0)
             continue;
-        cJSON *peer = json_object_at(json_object_at(found, operator_name), impl_name);
-        json_set_string(peer, "path", path);
-        json_set_bool(peer, "on_host", names_host(at));
+        found->items = alloc_grow(found->items, found->count, &found->capacity, sizeof(peer));
+        peer *earlier = find(found, declared.operator_name, declared.impl);
+        *(earlier ? earlier : &found->items[found->count++]) = declared;
     }
 }
 
@@ -46,7 +59,7 @@ static void scan_file(const char *path)
     kb_error err;
     char *text = file_read_text(path, MAX_FILE_BYTES, &err);
     if (text)
-        peers_scan(files, text, path);
+        peers_scan(&installed, text, path);
     free(text);
 }
 
@@ -57,43 +70,45 @@ static int is_python(const struct dirent *entry)
 
 static void scan_files(void)
 {
-    files = cJSON_CreateObject();
     char *folder = paths_lib("peers");
     struct dirent **entries = NULL;
     const int count = scandir(folder, &entries, is_python, alphasort);
     for (int i = 0; i < count; i++) {
-        char *path = text_format("%s/%s", folder, entries[i]->d_name);
-        scan_file(path);
-        free(path);
+        strv_addf(&installed_paths, "%s/%s", folder, entries[i]->d_name);
+        scan_file(installed_paths.items[i]);
         free(entries[i]);
     }
     free((void *)entries);
     free(folder);
 }
 
-static const cJSON *peers_of(const char *operator_name)
+static const peer_list *installed_peers(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, scan_files);
-    return operator_name ? json_get(files, operator_name) : NULL;
+    return &installed;
 }
 
 bool peers_describe(cJSON *operators, kb_error *err)
 {
+    const peer_list *peers = installed_peers();
     cJSON *op;
     cJSON_ArrayForEach (op, operators) {
-        const cJSON *peers = peers_of(json_string(op, "name")), *entry;
-        cJSON *impls = json_array_at(op, "impls");
-        cJSON_ArrayForEach (entry, impls) {
-            if (json_get(peers, json_string(entry, "name")))
+        const char *name = json_string(op, "name");
+        cJSON *impls = json_array_at(op, "impls"), *impl;
+        cJSON_ArrayForEach (impl, impls) {
+            const peer *taken = find(peers, name, json_string(impl, "name"));
+            if (taken)
                 return error_set(err, ERROR_INVALID,
                                  "the operator \"%s\" has a built-in peer \"%s\" already: give "
                                  "the impl another name",
-                                 json_string(op, "name"), json_string(entry, "name"));
+                                 name, taken->impl);
         }
-        cJSON_ArrayForEach (entry, peers) {
-            cJSON *impl = json_append(impls, cJSON_CreateObject());
-            json_set_string(impl, "name", entry->string);
+        for (size_t i = 0; i < peers->count; i++) {
+            if (!text_equal(peers->items[i].operator_name, name))
+                continue;
+            impl = json_append(impls, cJSON_CreateObject());
+            json_set_string(impl, "name", peers->items[i].impl);
             json_array_at(impl, "kinds");
             json_set_bool(impl, "deterministic", false);
             json_set_bool(impl, "peer", true);
@@ -102,9 +117,8 @@ bool peers_describe(cJSON *operators, kb_error *err)
     return true;
 }
 
-char *peers_file(const char *operator_name, const char *impl_name, const char *kind)
+const char *peers_file(const char *operator_name, const char *impl_name, const char *kind)
 {
-    const cJSON *peer = impl_name ? json_get(peers_of(operator_name), impl_name) : NULL;
-    const bool may_run = !text_equal(kind, "host") || json_bool(peer, "on_host", false);
-    return may_run ? text_dup(json_string(peer, "path")) : NULL;
+    const peer *found = find(installed_peers(), operator_name, impl_name);
+    return found && (found->on_host || !text_equal(kind, "host")) ? found->path : NULL;
 }

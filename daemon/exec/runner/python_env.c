@@ -7,24 +7,14 @@
 
 #define DEFAULT_PYTHON_PATH ".:src"
 
-static void add_checkout(const runner_code *code, strv *env)
-{
-    text_buffer folders = {0};
-    const cJSON *folder;
-    cJSON_ArrayForEach (folder, code->python_path)
-        text_appendf(&folders, "%s%s", folders.length ? ":" : "", folder->valuestring);
-    const char *named = folders.data ? folders.data : "";
-    strv_set(env, "KBENCH_PYTHON_PATH", "%s", code->python_path ? named : DEFAULT_PYTHON_PATH);
-    strv_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
-    free(folders.data);
-}
-
 void python_env_add(const runner_code *code, const remote *far, strv *env)
 {
     char *ours = paths_lib("python"), *package = remote_lib_path(far, ours);
     text_buffer path = {0};
     if (code->directory) {
-        add_checkout(code, env);
+        strv_set(env, "KBENCH_PYTHON_PATH", "%s",
+                 code->python_path ? code->python_path : DEFAULT_PYTHON_PATH);
+        strv_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
         text_appendf(&path, "%s/startup:", package);
     }
     text_appendf(&path, "%s", package);

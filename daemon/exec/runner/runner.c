@@ -9,9 +9,6 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/version.h"
-#include "exec/runner/described.h"
-#include "exec/runner/peers.h"
 #include "exec/runner/python_env.h"
 #include "util/child.h"
 #include "util/paths.h"
@@ -24,18 +21,14 @@ enum {
     PIPE_BYTES = 65536,
     EXIT_GRACE_MS = 2000,
     FALLBACK_POLL_MS = 100,
-    START_TIMEOUT_S = 120,
     STATUS_NOT_FOUND = 127, /* as shells, env and container runtimes report it */
 };
 
 struct runner {
     child_process child;
-    const runner_code *code;
     remote *remote;
-    int interrupt_fd;
-    runner_log_fn *log;
-    void *log_context;
-    bool python, retune, profiled, greeted;
+    child_watch watch;
+    bool python, profiled, greeted;
     text_buffer replies, log_line;
     char tail[TAIL_LINES][140]; /* a ring of what it printed since its last reply */
     size_t tail_count;
@@ -48,8 +41,8 @@ static void end_log_line(runner *r)
     char *line = text_clean_utf8(r->log_line.data, r->log_line.length);
     r->log_line.length = 0;
     text_copy(r->tail[r->tail_count++ % TAIL_LINES], sizeof r->tail[0], line);
-    if (r->log)
-        r->log(r->log_context, line);
+    if (r->watch.log)
+        r->watch.log(r->watch.log_context, line);
     free(line);
 }
 
@@ -65,7 +58,7 @@ static void take_log(runner *r, const char *bytes, size_t length)
     }
 }
 
-/* One read of all that a pipe can hold, so that a flood cannot keep us from our deadline. */
+/* Reads at most one pipe buffer, so that a flood of output cannot make us miss the deadline. */
 static size_t read_pipe(int *fd, char bytes[PIPE_BYTES])
 {
     if (*fd < 0)
@@ -78,7 +71,7 @@ static size_t read_pipe(int *fd, char bytes[PIPE_BYTES])
     return count > 0 ? (size_t)count : 0;
 }
 
-/* Replies come first: whatever was printed before one is then in the log by the time it is used. */
+/* stdout is read before stderr, so that all output that preceded a reply is logged before it. */
 static size_t read_pipes(runner *r)
 {
     char bytes[PIPE_BYTES];
@@ -114,14 +107,10 @@ runner *runner_start(const runner_options *options, kb_error *err)
     static const runner_code built_in;
     const runner_code *code = options->code ? options->code : &built_in;
     runner *r = alloc_zeroed(1, sizeof *r);
-    *r = (runner){.code = code,
-                  .remote = options->remote,
+    *r = (runner){.remote = options->remote,
                   .python = options->python || runner_needs_python(code),
-                  .retune = options->retune,
                   .profiled = options->profiled,
-                  .interrupt_fd = options->interrupt_fd,
-                  .log = options->log,
-                  .log_context = options->log_context};
+                  .watch = options->watch};
 
     char *ours = paths_lib(r->python ? "python/kbench_runner.py" : "kbench-runner"),
          *path = remote_lib_path(options->remote, ours);
@@ -243,11 +232,12 @@ static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_erro
     end_log_line(r);
     r->tail_count = 0;
     r->greeted = true;
-    if (!json_string(parsed, "error")) {
+    const char *refusal = json_string(parsed, "error");
+    if (!refusal) {
         *reply = parsed;
         return RUNNER_REPLIED;
     }
-    error_set(err, ERROR_UNAVAILABLE, "%s", json_string(parsed, "error"));
+    error_set(err, ERROR_UNAVAILABLE, "%s", refusal);
     cJSON_Delete(parsed);
     return RUNNER_REFUSED;
 }
@@ -256,7 +246,7 @@ static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_erro
 static bool wait_and_send(runner *r, const char **unsent, int64_t left_ms)
 {
     struct pollfd fds[] = {
-        {.fd = r->interrupt_fd, .events = POLLIN},
+        {.fd = r->watch.interrupt_fd, .events = POLLIN},
         {.fd = **unsent ? r->child.input : -1, .events = POLLOUT},
         {.fd = r->child.output, .events = POLLIN},
         {.fd = r->child.error, .events = POLLIN},
@@ -279,7 +269,7 @@ static runner_status exchange(runner *r, const char *unsent, double timeout_s, c
 {
     const int64_t deadline_ns = clock_monotonic_ns() + (int64_t)(timeout_s * 1e9);
     for (;;) {
-        /* Looked at before reading, so that a reply sent just before its end still counts. */
+        /* Checked before reading, so that a reply sent just before the exit still counts. */
         const bool ended = child_has_ended(&r->child);
         const size_t received = read_pipes(r), length = next_line_length(r);
         if (length > 0 && *unsent && r->greeted)
@@ -349,59 +339,4 @@ void runner_await_end(runner *r, double timeout_s)
         if (ended && received == 0)
             return;
     }
-}
-
-cJSON *runner_request(const char *name)
-{
-    cJSON *request = cJSON_CreateObject();
-    json_set_string(request, "request", name);
-    return request;
-}
-
-runner_status runner_greet(runner *r, cJSON **reply, kb_error *err)
-{
-    cJSON *hello = runner_request("hello");
-    json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
-    for (const char *const *path = r->code->plugins; path && *path; path++)
-        json_append_string(json_array_at(hello, "plugins"), *path);
-    if (r->code->cache_directory)
-        json_set_string(hello, "cache_directory", r->code->cache_directory);
-    if (r->retune)
-        json_set_bool(hello, "retune", true);
-    const runner_status status = runner_call(r, hello, START_TIMEOUT_S, reply, err);
-    cJSON_Delete(hello);
-    const char *version = json_string(*reply, "version");
-    if (status != RUNNER_REPLIED || (json_integer(*reply, "protocol", 0) == RUNNER_PROTOCOL &&
-                                     text_equal(version, KBENCHD_VERSION)))
-        return status;
-    error_set(err, ERROR_UNAVAILABLE, "the runner is version %s, but this is kbenchd %s",
-              version ? version : "unknown", KBENCHD_VERSION);
-    cJSON_Delete(*reply);
-    *reply = NULL;
-    return RUNNER_REFUSED;
-}
-
-catalog *runner_describe(kb_error *err)
-{
-    return runner_describe_with(&(runner_options){.interrupt_fd = -1}, err);
-}
-
-catalog *runner_describe_with(const runner_options *options, kb_error *err)
-{
-    runner *r = runner_start(options, err);
-    cJSON *request = runner_request("describe"), *hello = NULL, *described = NULL;
-    catalog *cat = NULL;
-    if (r && runner_greet(r, &hello, err) == RUNNER_REPLIED &&
-        runner_call(r, request, START_TIMEOUT_S, &described, err) == RUNNER_REPLIED &&
-        described_check(json_get(described, "operators"), err) &&
-        peers_describe(json_get(described, "operators"), err))
-        cat = catalog_new(json_copy(json_get(described, "operators")),
-                          json_copy(json_get(hello, "kinds")));
-    else
-        error_prefix(err, "cannot list the operators");
-    cJSON_Delete(described);
-    cJSON_Delete(hello);
-    cJSON_Delete(request);
-    runner_stop(r);
-    return cat;
 }

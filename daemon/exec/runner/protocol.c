@@ -1,0 +1,170 @@
+#include "exec/runner/protocol.h"
+
+#include <math.h>
+
+#include "base/version.h"
+#include "exec/runner/described.h"
+#include "exec/runner/peers.h"
+
+enum { START_TIMEOUT_S = 120, OPEN_TIMEOUT_S = 120, CALIBRATE_TIMEOUT_S = 120 };
+
+static cJSON *request_named(const char *name)
+{
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "request", name);
+    return request;
+}
+
+/* Takes `request`. */
+static runner_status call(runner *r, cJSON *request, double timeout_s, cJSON **reply, kb_error *err)
+{
+    const runner_status status = runner_call(r, request, timeout_s, reply, err);
+    cJSON_Delete(request);
+    return status;
+}
+
+static runner_status say_hello(runner *r, const runner_code *code, bool retune, cJSON **reply,
+                               kb_error *err)
+{
+    cJSON *hello = request_named("hello");
+    json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
+    for (const char *const *path = code ? code->plugins : NULL; path && *path; path++)
+        json_append_string(json_array_at(hello, "plugins"), *path);
+    if (code && code->cache_directory)
+        json_set_string(hello, "cache_directory", code->cache_directory);
+    if (retune)
+        json_set_bool(hello, "retune", true);
+    const runner_status status = call(r, hello, START_TIMEOUT_S, reply, err);
+    const char *version = json_string(*reply, "version");
+    if (status != RUNNER_REPLIED || (json_integer(*reply, "protocol", 0) == RUNNER_PROTOCOL &&
+                                     text_equal(version, KBENCHD_VERSION)))
+        return status;
+    error_set(err, ERROR_UNAVAILABLE, "the runner is version %s, but this is kbenchd %s",
+              version ? version : "unknown", KBENCHD_VERSION);
+    return RUNNER_REFUSED;
+}
+
+runner_status protocol_greet(runner *r, const runner_code *code, bool retune, kb_error *err)
+{
+    cJSON *reply = NULL;
+    const runner_status status = say_hello(r, code, retune, &reply, err);
+    cJSON_Delete(reply);
+    return status;
+}
+
+void protocol_send_open(runner *r, const device_info *dev, bool for_profiling)
+{
+    cJSON *request = request_named("open");
+    json_set_string(request, "kind", dev->kind);
+    if (dev->uuid[0])
+        json_set_string(request, "uuid", dev->uuid);
+    if (dev->memory_limit_bytes > 0)
+        json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
+    if (for_profiling)
+        json_set_string(request, "use", "profiling");
+    runner_send(r, request);
+    cJSON_Delete(request);
+}
+
+runner_status protocol_receive_open(runner *r, open_reply *reply, kb_error *err)
+{
+    const runner_status status = runner_receive(r, OPEN_TIMEOUT_S, &reply->json, err);
+    const cJSON *device = json_get(reply->json, "device");
+    reply->uuid = json_string(device, "uuid");
+    reply->model = json_string(device, "model");
+    reply->software = json_get(reply->json, "software");
+    return status;
+}
+
+runner_status protocol_calibrate(runner *r, cJSON **limits, kb_error *err)
+{
+    cJSON *reply = NULL;
+    const runner_status status =
+        call(r, request_named("calibrate"), CALIBRATE_TIMEOUT_S, &reply, err);
+    *limits = json_copy(json_get(reply, "limits"));
+    cJSON_Delete(reply);
+    return status;
+}
+
+/* Stricter than result_read(), which also accepts what imports may hold. */
+static bool is_complete(const cJSON *measured)
+{
+    const char *status = json_string(measured, "status");
+    const double median_ns = json_number(measured, "median_ns", -1);
+    if (text_equal(status, "measured"))
+        return json_string(measured, "verdict") && median_ns >= 0 && isfinite(median_ns);
+    return (text_equal(status, "skipped") || text_equal(status, "error")) &&
+           json_string(measured, "reason");
+}
+
+static runner_status call_for_case(runner *r, cJSON *request, double timeout_s, case_reply *reply,
+                                   kb_error *err)
+{
+    cJSON *json = NULL;
+    const runner_status status = call(r, request, timeout_s, &json, err);
+    const cJSON *result = json_get(json, "result");
+    const char *retry = json_string(json, "retry");
+    cJSON_Delete(reply->json);
+    *reply = (case_reply){
+        .ready = json_bool(json, "ready", false),
+        .launched = json_bool(json, "launched", false),
+        .restart = retry || json_bool(json, "restart", false),
+        .result = result,
+        .is_complete = is_complete(result),
+        .message = json_string(result, "message"),
+        .json = json,
+    };
+    if (retry)
+        reply->retry = text_equal(retry, "no_graph") ? RETRY_NO_GRAPH : RETRY_SAME;
+    return status;
+}
+
+runner_status protocol_prepare(runner *r, const bench_case *wanted, const cJSON *limits,
+                               const char *peers_path, double timeout_s, case_reply *reply,
+                               kb_error *err)
+{
+    cJSON *request = request_named("prepare");
+    json_set_string(request, "operator", wanted->operator_name);
+    json_set_string(request, "impl", wanted->impl);
+    json_set(request, "params", json_copy(wanted->params));
+    json_set(request, "settings", json_copy(wanted->settings));
+    if (limits)
+        json_set(request, "limits", json_copy(limits));
+    if (peers_path)
+        json_set_string(request, "peers", peers_path);
+    return call_for_case(r, request, timeout_s, reply, err);
+}
+
+runner_status protocol_measure(runner *r, double timeout_s, case_reply *reply, kb_error *err)
+{
+    return call_for_case(r, request_named("measure"), timeout_s, reply, err);
+}
+
+runner_status protocol_profile(runner *r, double timeout_s, case_reply *reply, kb_error *err)
+{
+    return call_for_case(r, request_named("profile"), timeout_s, reply, err);
+}
+
+catalog *protocol_describe(const runner_options *options, kb_error *err)
+{
+    runner *r = runner_start(options, err);
+    cJSON *hello = NULL, *described = NULL;
+    const bool replied =
+        r && say_hello(r, options->code, false, &hello, err) == RUNNER_REPLIED &&
+        call(r, request_named("describe"), START_TIMEOUT_S, &described, err) == RUNNER_REPLIED;
+    cJSON *operators = json_get(described, "operators");
+    catalog *cat = NULL;
+    if (replied && described_check(operators, err) && peers_describe(operators, err))
+        cat = catalog_new(json_copy(operators), json_copy(json_get(hello, "kinds")));
+    else
+        error_prefix(err, "cannot list the operators");
+    cJSON_Delete(described);
+    cJSON_Delete(hello);
+    runner_stop(r);
+    return cat;
+}
+
+catalog *runner_describe(kb_error *err)
+{
+    return protocol_describe(&(runner_options){.watch = {.interrupt_fd = -1}}, err);
+}
