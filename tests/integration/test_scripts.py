@@ -145,3 +145,20 @@ def test_a_row_in_another_unit_costs_only_its_own_series(serve):
 def test_a_bad_script_benchmark_is_refused(tmp_path, settings, cause):
     path = write_json(tmp_path / "s.json", script("true", **settings))
     assert cause in kbenchd("check", path, status=2).stderr
+
+
+def test_cases_after_a_machine_fault_do_not_take_a_scripts_own_reason(tmp_path):
+    down = tmp_path / "down"
+    launcher = ["sh", "-c", f'[ ! -e {down} ] && exec "$@"', "sh"]
+    devices = [{"id": "cpu", "kind": "host", "launcher": launcher}]
+    config = write_json(tmp_path / "config.json", {"devices": devices})
+    skip = """echo '{"operator": "big", "status": "skipped", "reason": "memory"}'"""
+    suite = script(f'{skip} >> "$KBENCH_RESULTS"; touch {down}; exit 1')
+    suite["benchmarks"].append({"name": "next", "command": ["true"]})
+    path = write_json(tmp_path / "s.json", suite)
+    done = kbenchd("run", path, "--config", config, "--json", cwd=tmp_path, status=2)
+    assert [(r["operator"], r["status"], r["reason"]) for r in json_lines(done.stdout)] == [
+        ("big", "skipped", "memory"),
+        ("mine", "skipped", "machine"),
+        ("next", "skipped", "machine"),
+    ]

@@ -96,7 +96,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
             results = cJSON_CreateArray();
             json_append(results, result_unmeasured(&wanted, dev, failure, err.message));
         } else if (status == EXECUTOR_NO_DEVICE) {
-            failure = note_failure(run, result_read(results->child).outcome.reason, &err);
+            failure = note_failure(run, result_read_last(results).outcome.reason, &err);
         }
         const bool shared = device_is_in_use(dev, executor_runner_alive(case_runner_executor(cr)));
         for (cJSON *result = results->child; result; result = result->next) {
