@@ -1,5 +1,5 @@
-/* local.h: whose code a command without a service works on: the project whose folder it is in, as
- * its files are now, or else the built-in operators. */
+/* local.h: the code that a command without a service works on: the work tree of the project around
+ * the current folder, or else the built-in operators. */
 #pragma once
 
 #include "cli/setup.h"
@@ -29,4 +29,4 @@ suite *local_load_suite(const local_project *local, const char *name, kb_error *
  */
 cJSON *local_describe_origin(const local_project *local);
 
-void local_print_line(void *context, const char *line); /* a child's, on stderr */
+void local_print_line(void *context, const char *line); /* prints a child's line on stderr */

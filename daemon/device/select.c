@@ -25,7 +25,7 @@ static void choose(selection *chosen, const device_info *dev, bool any_of_model)
         const bool by_model = any_of_model || earlier->any_of_model;
         if (by_model ? !same_model(earlier->device, dev) : earlier->device != dev)
             continue;
-        /* A device named for itself also answers a request for its model. */
+        /* A device chosen by its id also satisfies a request for its model. */
         if (!any_of_model)
             *earlier = (device_choice){dev, false};
         return;
@@ -87,7 +87,7 @@ static bool choose_named(selection *chosen, const char *name, kb_error *err)
     return true;
 }
 
-/* The host is no fallback: where GPUs are configured and none works, that is the answer. */
+/* If GPUs are configured and none works, this fails; it never falls back to the host. */
 static bool choose_default(selection *chosen, kb_error *err)
 {
     const device_list *list = chosen->list;

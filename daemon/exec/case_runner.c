@@ -21,7 +21,7 @@ struct case_runner {
     script_setting setting;
     runner_code code;
     char *cache_folder;
-    const checkout *to_send; /* until the device's SSH host has built it, as `on_ssh_host` */
+    const checkout *to_send; /* sources that the SSH host has yet to build */
     checkout on_ssh_host;
     bool retune;
     int losses; /* how often in a row the device was lost */
@@ -80,7 +80,7 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
     cr->to_send = on_ssh_host ? co : NULL;
     cr->retune = retune;
     cr->losses = 0;
-    /* Here and not in the runner, as scripts use the folder too. */
+    /* The daemon empties the cache, and not the runner, because scripts use it too. */
     return !retune || !cr->cache_folder ||
            project_remove_folder(co->project, cr->cache_folder, err);
 }

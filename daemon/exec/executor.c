@@ -189,7 +189,7 @@ cJSON *executor_probe(executor *ex, kb_error *err)
     return ex->software ? json_copy(ex->software) : cJSON_CreateObject();
 }
 
-/* Limits only add to a result, so cases go on without them where they cannot be measured. */
+/* The device's limits are optional in a result, so cases still run if calibration fails. */
 static runner_status calibrate(executor *ex, kb_error *err)
 {
     const runner_status status =

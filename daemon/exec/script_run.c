@@ -41,8 +41,7 @@ static const char *const fields_of_the_run[] = {
     "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
 };
 
-/* If a script reports one series twice, only the last figure would be compared. Number the repeats.
- */
+/* Numbers the repeats of a series; otherwise only its last figure would be compared. */
 static void tell_repeats_apart(reading *r, cJSON *result)
 {
     const series_key series = series_key_read(result);

@@ -12,9 +12,8 @@ typedef struct {
     child_watch watch;
 } script_setting;
 
-/* Appends to `results` what the script reported. If it failed or reported nothing, an error that
- * carries the case's own name comes last; so there is always at least one. That last is a skip for
- * EXECUTOR_INTERRUPTED, and for EXECUTOR_NO_DEVICE, where the machine is at fault and `err` says
- * how. */
+/* Appends to `results` what the script reported. If the script failed or reported nothing, the last
+ * result is an error with the case's own name, so there is always at least one result. It is a skip
+ * instead for EXECUTOR_INTERRUPTED and for EXECUTOR_NO_DEVICE, which also sets `err`. */
 executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
                            kb_error *err);

@@ -89,7 +89,7 @@ static _Noreturn void become_command(const cli_args *args, const sigset_t *block
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_START);
 }
 
-/* sshd signals nobody when its client goes away. It only closes the streams. */
+/* When its client disconnects, sshd sends no signal and only closes the streams. */
 static void await_end_or_hangup(const child_process *command, int signal_fd)
 {
     struct signalfd_siginfo received = {.ssi_signo = SIGCHLD};
@@ -124,7 +124,7 @@ static exit_status supervise(const cli_args *args)
     }
     if (!WIFSIGNALED(status))
         exit(WEXITSTATUS(status));
-    /* Neither ssh nor srun passes a signal on by its name. */
+    /* Neither ssh nor srun reports which signal killed the command, so we print it. */
     char *how = child_describe_status(status);
     fprintf(stderr, "the process %s\n", how);
     free(how);

@@ -17,7 +17,7 @@
 typedef struct {
     const local_project *local;
     bool retune;
-    report *rep; /* NULL where they are only compared */
+    report *rep; /* NULL with --against */
     result_list results;
     cJSON *origin; /* the fields that every result of the run shares */
     int done, total;
@@ -77,8 +77,8 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     case_runner *cr = case_runner_new(dev, local_print_line, NULL);
     active = cr;
     kb_error err;
-    result_reason failure =
-        REASON_NONE; /* the reason of every case, once the device cannot be opened */
+    /* Once the device has failed, every remaining case gets this reason. */
+    result_reason failure = REASON_NONE;
     if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
         failure = note_failure(run, REASON_MACHINE, &err);
     for (const cJSON *definition = cases->child; definition; definition = definition->next) {
@@ -111,7 +111,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     remote_release(dev->remote);
 }
 
-/* What else a result's command needs to find the same code and devices. */
+/* The options that a result's repeat command needs to find the same code and devices. */
 static strv repeated_options(const cli_args *args)
 {
     strv words = {0};

@@ -1,4 +1,4 @@
-/* code.h: whose code a runner hosts beside the built-in operators, and how it is started.
+/* code.h: the project code that a runner loads, and how the runner is started.
  * Any field may be left zero. Lists end with NULL. All of it is borrowed from whoever fills it. */
 #pragma once
 
