@@ -14,6 +14,8 @@ bench_case case_read(const cJSON *json)
         .unsupported = json_string(json, "unsupported"),
         .script = script,
         .script_name = json_string(script, "name"),
+        .timing = json_string(json, "timing"),
+        .metric = json_string(json, "metric"),
         .pair = json_integer(json, "pair", 0),
         .detail = json,
     };

@@ -16,6 +16,7 @@ typedef struct {
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */
     const char *script_name;
+    const char *timing, *metric; /* of a case that a script has reported */
     int64_t pair;        /* in a paired run, the id that its sides and attempts share; else 0 */
     const cJSON *detail; /* the whole case */
 } bench_case;

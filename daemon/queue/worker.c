@@ -24,7 +24,8 @@
 #include "util/wakeup.h"
 
 enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
-/* The driver tells nobody when a GPU becomes free, and the wall clock can be set. */
+/* Both need polling: the driver has no event for a GPU becoming free, and the wall clock can jump.
+ */
 enum { BUSY_POLL_MS = 500, MAX_LENT_SLEEP_MS = 60000 };
 
 typedef struct {
@@ -35,13 +36,13 @@ typedef struct {
     wakeup wake;
     pthread_mutex_t interrupt_mutex; /* guards `armed_run`, and orders interrupts with resumes */
     int64_t armed_run;
-    /* The rest is the worker's thread's alone. */
+    /* Only the worker's own thread uses the rest. */
     store_job job;
     policy_memory memory;
     remote_lease lease;
-    bool in_use;           /* somebody else has been seen on the GPU since the job was claimed */
-    int64_t busy_since_ms; /* since when that has kept us from storing any result; else 0 */
-    int64_t waiting_job;   /* whose log says so already */
+    bool in_use;           /* another process was seen on the GPU since the job was claimed */
+    int64_t busy_since_ms; /* since when that process has blocked all results; else 0 */
+    int64_t waiting_job;   /* the job whose log already says that it waits */
     run_output output;
 } worker;
 
@@ -55,7 +56,7 @@ static void publish(worker *w, unsigned kinds, int64_t result)
     events_publish(w->svc->events, (service_event){kinds, w->job.run, result});
 }
 
-/* Waits out a store that is failing, as on a full disk. False if the service stops meanwhile. */
+/* Pauses after a store error, such as a full disk. False if the service stops meanwhile. */
 static bool wait_for_store(worker *w, const kb_error *err)
 {
     log_error("%s: %s; trying again", w->dev->id, err->message);
@@ -85,8 +86,8 @@ static void on_event(void *context, const service_event *event)
     pthread_mutex_unlock(&w->interrupt_mutex);
 }
 
-/* Comes before the next case is read from the store. So a cancel either shows in that read or
- * interrupts the case. False once the service is stopping. */
+/* Call it before reading the next case from the store, so that a cancel either shows in that read
+ * or interrupts the case. False once the service is stopping. */
 static bool arm(worker *w)
 {
     pthread_mutex_lock(&w->interrupt_mutex);
@@ -101,7 +102,7 @@ static bool arm(worker *w)
 static int64_t store_result(worker *w, store_tx *tx, const job_step *step, const cJSON *result)
 {
     char *label = case_label(result), *summary = result_summary(result);
-    const char *message = json_string(result, "message");
+    const char *message = result_read(result).message;
     const int64_t id = store_case_finish(tx, &w->job, &step->pending, result);
     if (id)
         store_log_line(tx, w->job.run, "%s [%" PRId64 "/%" PRId64 "] %s: %s%s%s", w->dev->id,
@@ -134,7 +135,7 @@ static bool is_in_use(const worker *w, int own_runners)
     return device_ask_in_use(w->dev, own_runners, case_runner_watch(w->case_runners[SIDE_HEAD]));
 }
 
-/* What looks like somebody else may be a child of our runner, so ask again without the runner. */
+/* An extra process on the GPU may be our runner's child, so end the runners and count again. */
 static bool find_somebody_else(worker *w)
 {
     int ours = 0;
@@ -158,10 +159,10 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     case_runner *own = w->case_runners[is_base ? SIDE_BASE : SIDE_HEAD];
     case_runner *opposite = w->case_runners[is_base ? SIDE_HEAD : SIDE_BASE];
     executor *other = case_runner_executor(opposite);
+    /* Both runners are open for each side, since a runner alone on the GPU can measure 2% apart. */
     if (pending->definition.script)
         executor_release(other);
-    else if (pending->side !=
-             SIDE_NONE) /* A side that has the GPU to itself can be 2% off the other. */
+    else if (pending->side != SIDE_NONE)
         case_runner_open_both(own, opposite, &pending->definition);
     const executor_status status = case_runner_run(own, &pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
@@ -173,7 +174,7 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     return case_runner_run(own, &pending->definition, results, cause);
 }
 
-/* Gives false only for a result that the store will never take. */
+/* Gives false only if the store rejects the result for a reason that a retry cannot fix. */
 static bool measure(worker *w, const job_step *step, kb_error *err)
 {
     cJSON *results = NULL;
@@ -183,7 +184,7 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     policy_remember(&w->memory, step, clock_monotonic_ns() - start_ns);
     run_output_flush(&w->output);
     const char *failure = status == EXECUTOR_NO_DEVICE ? cause.message : NULL;
-    /* Somebody who came meanwhile may have slowed the case or taken its memory: it runs again. */
+    /* Another process may have slowed the case or taken its memory, so such a case runs again. */
     const bool stands =
         status != EXECUTOR_INTERRUPTED && status != EXECUTOR_LOST && !find_somebody_else(w);
     if (stands)
@@ -198,8 +199,8 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     return ok;
 }
 
-/* `failure`, where set, decides in place of the step. `*kept` tells that a paired job has another
- * attempt to make. */
+/* Requeues or ends the job as the step says, or fails it if `failure` is set. Sets `*kept` instead
+ * if a paired job needs another attempt. */
 static bool let_go(worker *w, const job_step *step, const char *failure, bool *kept, kb_error *err)
 {
     const store_job *job = &w->job;
@@ -236,7 +237,7 @@ static void void_half_attempt(worker *w, store_tx *tx)
                        "an attempt was interrupted between its sides, so both are measured again");
 }
 
-/* For a device that is not on this machine. Gives false where it cannot be had. */
+/* For a device that is not on this machine. Gives false if the device cannot be acquired. */
 static bool reach_device(worker *w, kb_error *err)
 {
     const child_watch *watch = case_runner_watch(w->case_runners[SIDE_HEAD]);
@@ -274,8 +275,8 @@ static bool take_step(worker *w)
     if (measuring && !refused)
         return true;
 
-    /* The runner goes first, so that whoever sees the job end finds the device free, and so that
-     * each attempt has processes of its own. */
+    /* End the runners first, so that the device is free once the job is seen to end, and so that
+     * each attempt has its own processes. */
     end_runners(w);
     w->memory.half_pair = 0;
     bool kept = false;
@@ -355,7 +356,7 @@ static bool claim_job(worker *w, int64_t *sleep_ms, kb_error *err)
     return true;
 }
 
-/* Gives up a job whose code cannot be had. One whose build is gone is built again. */
+/* Fails a job whose code cannot be loaded, or sends it back to be built if its build is gone. */
 static bool hand_back(worker *w, const kb_error *cause, kb_error *err)
 {
     store_tx *tx = store_write(w->svc->db);
