@@ -11,35 +11,7 @@
 #include "suite/case.h"
 #include "util/strmap.h"
 
-const char *const compare_change_names[CHANGE_KINDS] = {
-    "broken", "regressed", "missing", "improved", "fixed", "new", "retired", "unchanged"};
-
 enum { SAME_SERIES = KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC | KEY_UNIT };
-
-const bench_result *compare_case_result(const compare_case *item)
-{
-    return item->head ? item->head : item->base;
-}
-
-bool compare_case_has(const compare_case *item, compare_holdup holdup)
-{
-    return item->holdups >> holdup & 1;
-}
-
-bool compare_case_is_acceptable(const compare_case *item)
-{
-    return item->change != CHANGE_BROKEN && !compare_case_has(item, HOLDUP_MISSING) &&
-           (item->change == CHANGE_REGRESSED || item->holdups);
-}
-
-gate_outcome compare_case_gate(const compare_case *item)
-{
-    if (item->accepted)
-        return GATE_PASS;
-    if (item->change == CHANGE_BROKEN || item->change == CHANGE_REGRESSED)
-        return GATE_FAIL;
-    return item->holdups ? GATE_INCONCLUSIVE : GATE_PASS;
-}
 
 static void pair_sides(comparison *compared, const compare_input *input)
 {
@@ -158,14 +130,13 @@ static void hold_against_baselines(comparison *compared)
     strmap_free(&baselines);
 }
 
-static void apply_acceptances(comparison *compared, const cJSON *acceptances)
+static void apply_acceptances(comparison *compared, const acceptance_list *acceptances)
 {
     for (compare_case *item = compared->cases; item < compared->cases + compared->count; item++) {
-        const cJSON *acceptance;
-        cJSON_ArrayForEach (acceptance, acceptances) {
-            if (!item->accepted && compare_case_is_acceptable(item) &&
-                case_matches(compare_case_result(item)->detail, json_string(acceptance, "filter")))
-                item->accepted = acceptance;
+        for (size_t i = 0; i < acceptances->count && !item->accepted; i++) {
+            if (compare_case_is_acceptable(item) &&
+                case_matches(compare_case_result(item)->detail, acceptances->items[i].filter))
+                item->accepted = &acceptances->items[i];
         }
     }
 }
@@ -225,7 +196,7 @@ comparison *compare_results(const compare_input *input)
     judge_all(compared, input);
     link_unmatched(compared, SAME_SERIES & ~KEY_OPERATOR, link_as_renamed);
     hold_against_baselines(compared);
-    apply_acceptances(compared, input->acceptances);
+    apply_acceptances(compared, &input->acceptances);
     qsort(compared->cases, compared->count, sizeof *compared->cases, worst_first);
     sum_up(compared);
     return compared;

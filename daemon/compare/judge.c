@@ -105,20 +105,20 @@ static void judge_unpaired(compare_case *item, const judge_context *context)
 
 static void judge_paired(compare_case *item)
 {
-    const pooled_case *pooled = item->pooled;
-    set_ratio(item, pooled->levels[SIDE_BASE], pooled->levels[SIDE_HEAD]);
-    item->min_change = pooled->rules.least;
-    item->throttled = pooled->verdict.throttled;
+    const paired_case *paired = item->paired;
+    set_ratio(item, paired->levels[SIDE_BASE], paired->levels[SIDE_HEAD]);
+    item->min_change = paired->min_change;
+    item->throttled = paired->verdict.throttled;
     hold_up_if(item, item->throttled, HOLDUP_THROTTLED);
-    if (pooled->verdict.direction)
-        item->change = (pooled->verdict.direction > 0) != pooled->higher_is_better
+    if (paired->verdict.direction)
+        item->change = (paired->verdict.direction > 0) != paired->higher_is_better
                            ? CHANGE_REGRESSED
                            : CHANGE_IMPROVED;
 }
 
 static void judge_figures(compare_case *item, const judge_context *context)
 {
-    if (item->pooled) {
+    if (item->paired) {
         judge_paired(item);
         return;
     }
@@ -167,10 +167,9 @@ void judge_case(compare_case *item, bool retired, const judge_context *context)
     item->change = changes[base][head];
     item->ratio = item->worsening = item->min_change = item->threshold = NAN;
     item->tolerance_used[SIDE_BASE] = item->tolerance_used[SIDE_HEAD] = NAN;
-    if (context->input->pooled)
-        item->pooled = pooled_find(context->input->pooled, compare_case_result(item)->series);
-    if (item->pooled) {
-        const attempt_verdict *verdict = &item->pooled->verdict;
+    item->paired = paired_find(&context->input->paired, compare_case_result(item)->series);
+    if (item->paired) {
+        const attempt_verdict *verdict = &item->paired->verdict;
         item->noisy = verdict->noisy;
         hold_up_if(item, !verdict->settled, HOLDUP_UNSETTLED);
         hold_up_if(item, verdict->slowdown_possible, HOLDUP_MAYBE_SLOWER);

@@ -1,7 +1,8 @@
 /* judge.h: what became of one case. */
 #pragma once
 
-#include "compare/compare.h"
+#include "compare/compare_case.h"
+#include "compare/input.h"
 
 typedef struct {
     const compare_input *input;

@@ -40,12 +40,12 @@ static bool is_only_noisy(const compare_case *item)
 
 static bool failed_on_head(const compare_case *item)
 {
-    return item->pooled && item->pooled->verdict.head_failures;
+    return item->paired && item->paired->verdict.head_failures;
 }
 
 static bool failed_on_base(const compare_case *item)
 {
-    return item->pooled && item->pooled->verdict.base_failures;
+    return item->paired && item->paired->verdict.base_failures;
 }
 
 static bool may_be_renamed(const compare_case *item)

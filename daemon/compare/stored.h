@@ -1,4 +1,5 @@
-/* stored.h: compares what a service has stored, with what it knows of noise, suites and filters. */
+/* stored.h: compares stored results, using their history for noise and their runs to explain
+ * missing cases. */
 #pragma once
 
 #include "compare/compare.h"
@@ -7,20 +8,21 @@
 typedef struct {
     comparison *compared;
     result_list base, head; /* the results that it borrows */
-    cJSON *base_runs, *head_runs;
-    pooled_cases pooled;
-    cJSON *acceptances;
-    cJSON *pair; /* from store_pair_get(), where the sides are those of one paired run */
+    side_runs base_runs, head_runs;
 } stored_comparison;
 
-/* Fails the transaction where a side has no run. For a paired run, give it as both sides.
- * The answer needs stored_comparison_free() either way, and outlives the transaction. */
+/* Fails the transaction where a side has no run. The answer outlives the transaction, and needs
+ * stored_comparison_free() either way. For a paired run, see gate/comparison.h. */
 stored_comparison compare_stored(store_tx *tx, const store_side *base, const store_side *head,
                                  double min_change);
 
-/* The two sides of a paired run. It never passes unless the run is done. */
-stored_comparison compare_paired_run(store_tx *tx, int64_t run);
+/* The same, with the caller's own input. If that has paired cases, it must have their results as
+ * well, which the answer takes over. Otherwise each side's results are read from the store. */
+stored_comparison compare_stored_with(store_tx *tx, const store_side *base, const store_side *head,
+                                      compare_input input);
+
 void stored_comparison_free(stored_comparison *stored);
 
-/* Adds `base` and `head` to a report: their `label`, `commit` and `runs`. */
+/* Adds `base` and `head` to a report (their `label`, `project`, `commit` and `runs`) and `notes`.
+ */
 void compare_stored_describe(const stored_comparison *stored, cJSON *report);

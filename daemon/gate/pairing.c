@@ -4,22 +4,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "compare/stored.h"
+#include "gate/pooled.h"
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
 #include "suite/case.h"
 #include "util/strmap.h"
-
-char *pairing_key(const cJSON *definition, const char *device_kind)
-{
-    const char *script = json_string(json_get(definition, "script"), "name");
-    if (script)
-        return text_format("script %s", script);
-    char *identity = json_print(json_get(definition, "identity"));
-    char *key = text_format("%s %s", identity, case_timing(definition, device_kind).text);
-    free(identity);
-    return key;
-}
 
 /* The side that goes first takes turns, so that going second is no advantage to either. */
 static void add_attempt(store_tx *tx, int64_t pair, int attempt)
@@ -51,7 +40,8 @@ typedef struct {
 static void plan_pair(planning *p, const cJSON *base, const cJSON *head)
 {
     if (p->cases->only &&
-        strmap_take(&p->only, pairing_key(head ? head : base, p->job->device_kind)) == STRMAP_NONE)
+        strmap_take(&p->only, case_pairing_key(head ? head : base, p->job->device_kind)) ==
+            STRMAP_NONE)
         return;
     const cJSON *paths = json_get(head, "paths");
     if (p->cases->touched && base && paths && covers(base, head) && covers(head, base) &&
@@ -72,11 +62,11 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
     strmap places = {0};
     size_t count = 0;
     cJSON_ArrayForEach (definition, cases->base) {
-        strmap_put(&places, pairing_key(definition, job->device_kind), count);
+        strmap_put(&places, case_pairing_key(definition, job->device_kind), count);
         bases[count++] = definition;
     }
     cJSON_ArrayForEach (definition, cases->head) {
-        const size_t at = strmap_take(&places, pairing_key(definition, job->device_kind));
+        const size_t at = strmap_take(&places, case_pairing_key(definition, job->device_kind));
         plan_pair(&p, at == STRMAP_NONE ? NULL : bases[at], definition);
         if (at != STRMAP_NONE)
             bases[at] = NULL;

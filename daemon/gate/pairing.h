@@ -4,10 +4,6 @@
 #include "gate/touched.h"
 #include "store/runs/jobs.h"
 
-/* Equal for the two sides of a case, and for a script and all that it reported. The caller frees
- * it. */
-char *pairing_key(const cJSON *definition, const char *device_kind);
-
 typedef struct {
     const cJSON *base, *head; /* arrays of cases; either may be NULL */
     const cJSON *only;        /* an array of keys, or NULL for all */

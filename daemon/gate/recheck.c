@@ -3,46 +3,41 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gate/bisect.h"
-#include "gate/pairing.h"
-#include "store/alerts/investigations.h"
+#include "base/text.h"
 #include "store/alerts/rechecks.h"
 
 enum {
-    /* With the history run, that makes the three results that detection asks of a new level. */
+    /* With the history run, that makes the three results that detection needs for a new level. */
     UNPAIRED_RUNS = 2,
-    EARLIER_FIGURES = 5,
-    MIN_STEADY_FIGURES = 3,
+    MIN_STEADY_VALUES = 3,
 };
 
-/* A busy neighbour slows a CPU by a third, for long enough to spoil several runs in a row. So
- * plain repeats on a wall clock confirm only a slowdown of at least this factor. */
+/* Other load can slow a CPU by a third, for long enough to spoil several runs in a row. So unpaired
+ * repeats on a wall clock confirm only a slowdown of at least this factor. */
 static const double MIN_WALL_CLOCK_FACTOR = 2;
 
-static stored_comparison compare_runs(store_tx *tx, int64_t base, int64_t head)
+static gate_comparison compare_runs(store_tx *tx, int64_t base, int64_t head)
 {
-    return compare_stored(tx, &(store_side){.run = base}, &(store_side){.run = head}, 0);
+    return gate_compare(tx, &(store_side){.run = base}, &(store_side){.run = head}, 0);
 }
 
-static bool lists(const cJSON *numbers, int64_t wanted)
+static bool has_series(const recheck_base *base, int64_t series)
 {
-    const cJSON *number;
-    cJSON_ArrayForEach (number, numbers) {
-        if ((int64_t)number->valuedouble == wanted)
+    for (size_t i = 0; i < base->series_count; i++) {
+        if (base->series[i] == series)
             return true;
     }
     return false;
 }
 
-/* Unless two commits differ in a paired run, the old level is known only from history. One lucky
- * figure is no level: all but one of the last few must be nearer `before` than `after`. */
-static bool was_steady(const cJSON *earlier, double before, double after)
+/* Without a paired run, the old level is known only from history, where `before` may be one lucky
+ * value. So all but one of the last few values must be nearer to `before` than to `after`. */
+static bool was_steady(const recheck_case *found, double before, double after)
 {
     int near = 0;
-    const cJSON *value;
-    cJSON_ArrayForEach (value, earlier)
-        near += (value->valuedouble - before) / (after - before) < 0.5;
-    return near >= MIN_STEADY_FIGURES && near >= cJSON_GetArraySize(earlier) - 1;
+    for (int i = 0; i < found->earlier_count; i++)
+        near += (found->earlier[i] - before) / (after - before) < 0.5;
+    return near >= MIN_STEADY_VALUES && near >= found->earlier_count - 1;
 }
 
 static bool repeats_can_confirm(const compare_case *item)
@@ -51,123 +46,101 @@ static bool repeats_can_confirm(const compare_case *item)
            item->worsening >= log(MIN_WALL_CLOCK_FACTOR);
 }
 
-static void add_subject(store_tx *tx, cJSON *due, const compare_case *item, bool paired)
+static void add_subject(store_tx *tx, recheck *check, const compare_case *item)
 {
-    const double before = item->base->value, after = item->head->value;
-    cJSON *found =
-        store_recheck_case(tx, json_integer(due, "job", 0), item->head->id, EARLIER_FIGURES);
-    const bool by_repeats =
-        repeats_can_confirm(item) && was_steady(json_get(found, "earlier"), before, after);
-    if (found && (paired || by_repeats)) {
-        cJSON *subject =
-            json_append(json_array_at(json_get(due, "search"), "subjects"), cJSON_CreateObject());
-        char *key = pairing_key(json_get(found, "definition"), json_string(due, "device_kind"));
-        json_set_integer(subject, "series", item->head->series);
-        json_set_number(subject, "before", before);
-        json_set_number(subject, "after", after);
-        json_set_bool(subject, "by_repeats", by_repeats);
-        json_set_string(subject, "key", key);
-        free(key);
-    }
-    cJSON_Delete(found);
+    const recheck_case found = store_recheck_case(tx, check, item->head->id);
+    subject one = {.series = item->head->series,
+                   .key = found.key,
+                   .before = item->base->value,
+                   .after = item->head->value};
+    one.by_repeats = repeats_can_confirm(item) && was_steady(&found, one.before, one.after);
+    if (found.key && (check->good || one.by_repeats))
+        check->cases.subjects[check->cases.subject_count++] = one;
+    else
+        free(found.key);
 }
 
-static void ask_for_run(cJSON *due)
+/* Compares the job with the next earlier run, and takes the cases that look worse as subjects.
+ * Like the functions after it, returns whether the subjects need a run. */
+static bool begin(store_tx *tx, recheck *check, bool can_pair)
 {
-    cJSON *search = json_get(due, "search");
-    if (cJSON_GetArraySize(json_get(search, "subjects")) > 0)
-        investigation_ask_for_run(search, "confirm", json_string(search, "good"),
-                                  json_string(due, "commit"), 0);
-}
-
-/* Compares the job with the next earlier run, and asks for a run if any case looks worse. */
-static void begin(store_tx *tx, cJSON *due, bool can_pair)
-{
-    cJSON *search = json_set(due, "search", cJSON_CreateObject());
-    cJSON *base = store_recheck_next_base(tx, json_integer(due, "job", 0),
-                                          json_integer(due, "last_good_run", 0));
-    json_set_integer(due, "last_good_run", json_integer(base, "run", 0));
-    if (!base)
-        return;
-    const char *good = json_string(base, "commit");
-    const bool paired = can_pair && good && !text_equal(good, json_string(due, "commit"));
-    if (paired)
-        json_set_string(search, "good", good);
-    json_copy_fields(search, due, (const char *const[]){"suite", "device", "device_id", NULL});
-    stored_comparison stored =
-        compare_runs(tx, json_integer(base, "run", 0), json_integer(due, "history_run", 0));
-    for (size_t i = 0; i < stored.compared->count &&
-                       cJSON_GetArraySize(json_get(search, "subjects")) < MAX_SUBJECTS;
-         i++) {
-        const compare_case *item = &stored.compared->cases[i];
+    recheck_base base = store_recheck_next_base(tx, check);
+    remeasurement_clear(&check->cases);
+    check->repeats = 0;
+    check->last_good_run = base.run;
+    if (!base.run)
+        return false;
+    free(check->good);
+    check->good =
+        can_pair && !text_equal(base.commit, check->commit) ? text_dup(base.commit) : NULL;
+    gate_comparison run = compare_runs(tx, base.run, check->history_run);
+    const comparison *compared = run.stored.compared;
+    for (size_t i = 0; i < compared->count && check->cases.subject_count < MAX_SUBJECTS; i++) {
+        const compare_case *item = &compared->cases[i];
         const bool looks_worse =
             item->change == CHANGE_REGRESSED || (item->noisy && item->worsening > 0);
-        if (looks_worse && lists(json_get(base, "series"), item->head->series))
-            add_subject(tx, due, item, paired);
+        if (looks_worse && has_series(&base, item->head->series))
+            add_subject(tx, check, item);
     }
-    ask_for_run(due);
-    stored_comparison_free(&stored);
-    cJSON_Delete(base);
+    gate_comparison_free(&run);
+    free(base.commit);
+    free(base.series);
+    return check->cases.subject_count > 0;
 }
 
-/* Where both commits are now slow the regression is real too, though no commit is its cause. */
-static void learn_from_paired(cJSON *search, const stored_comparison *run)
+/* Where both commits are now slow the regression is real too, although no commit caused it. */
+static bool learn_from_paired(remeasurement *cases, const gate_comparison *run)
 {
-    investigation_note_regressed(search, run);
-    const cJSON *subject, *subjects = json_get(search, "subjects");
-    cJSON_ArrayForEach (subject, subjects) {
-        const compare_case *item = investigation_find_case(run, subject);
-        if (item && json_bool(subject, "by_repeats", false) &&
-            investigation_level_of(item, subject) == LEVEL_NEW)
-            investigation_note_confirmed(
-                search, subject, item->head->value / json_number(subject, "before", NAN), false);
+    remeasure_confirm_regressed(cases, run);
+    for (subject *one = cases->subjects; one < cases->subjects + cases->subject_count; one++) {
+        const compare_case *item = remeasure_find_case(run, one->series);
+        if (item && one->by_repeats && remeasure_level_of(item, one) == LEVEL_NEW) {
+            one->finding = CONFIRMED_BY_REPEATS;
+            one->ratio = item->head->value / one->before;
+        }
     }
+    return false;
 }
 
-/* Only the cases that are worse again go on to the next run. */
-static void learn_from_unpaired(cJSON *due, const stored_comparison *run)
+/* Only the cases that are worse again remain subjects. */
+static bool learn_from_unpaired(recheck *check, const gate_comparison *run)
 {
-    cJSON *search = json_get(due, "search"), *left = cJSON_CreateArray();
-    const int64_t runs = json_integer(search, "runs", 0) + 1;
-    json_set_integer(search, "runs", runs);
-    const cJSON *subject, *subjects = json_get(search, "subjects");
-    cJSON_ArrayForEach (subject, subjects) {
-        const compare_case *item = investigation_find_case(run, subject);
-        if (!item || item->change != CHANGE_REGRESSED || !repeats_can_confirm(item))
+    remeasurement *cases = &check->cases;
+    const bool is_last = ++check->repeats >= UNPAIRED_RUNS;
+    size_t kept = 0;
+    for (size_t i = 0; i < cases->subject_count; i++) {
+        subject one = cases->subjects[i];
+        const compare_case *item = remeasure_find_case(run, one.series);
+        if (!item || item->change != CHANGE_REGRESSED || !repeats_can_confirm(item)) {
+            free(one.key);
             continue;
-        if (runs < UNPAIRED_RUNS)
-            json_append(left, json_copy(subject));
-        else
-            investigation_note_confirmed(search, subject, item->ratio, false);
+        }
+        one.finding = is_last ? CONFIRMED_BY_REPEATS : UNCONFIRMED;
+        one.ratio = item->ratio;
+        cases->subjects[kept++] = one;
     }
-    json_set(search, "subjects", left);
-    ask_for_run(due);
+    cases->subject_count = kept;
+    return kept && !is_last;
 }
 
-static void learn(store_tx *tx, cJSON *due)
+static bool learn(store_tx *tx, recheck *check)
 {
-    cJSON *search = json_get(due, "search");
-    const int64_t run = json_integer(due, "run", 0);
-    const bool paired = json_get(search, "good");
-    stored_comparison stored = paired
-                                   ? compare_paired_run(tx, run)
-                                   : compare_runs(tx, json_integer(due, "last_good_run", 0), run);
-    const bool unmeasured = !paired && (stored.compared->counts[CHANGE_MISSING] ||
-                                        text_equal(json_string(due, "run_state"), "failed"));
-    if (!investigation_retries(search, unmeasured || investigation_had_mishap(&stored))) {
-        cJSON_DeleteItemFromObjectCaseSensitive(search, "next");
-        if (paired)
-            learn_from_paired(search, &stored);
-        else
-            learn_from_unpaired(due, &stored);
-    }
-    stored_comparison_free(&stored);
+    gate_comparison run = check->good ? gate_compare_run(tx, check->run)
+                                      : compare_runs(tx, check->last_good_run, check->run);
+    const bool unmeasured = !check->good && (run.stored.compared->counts[CHANGE_MISSING] ||
+                                             check->run_state == STATE_FAILED);
+    const bool needs_run =
+        remeasure_should_retry(&check->cases, &run, unmeasured) ||
+        (check->good ? learn_from_paired(&check->cases, &run) : learn_from_unpaired(check, &run));
+    gate_comparison_free(&run);
+    return needs_run;
 }
 
-void recheck_step(store_tx *tx, cJSON *due, bool can_pair)
+wanted_run recheck_step(store_tx *tx, recheck *check, bool can_pair)
 {
-    if (json_get(due, "run") && !text_equal(json_string(due, "run_state"), "cancelled"))
-        learn(tx, due);
-    else
-        begin(tx, due, can_pair);
+    const bool needs_run = check->run && check->run_state != STATE_CANCELLED
+                               ? learn(tx, check)
+                               : begin(tx, check, can_pair);
+    return (wanted_run){needs_run ? &check->cases : NULL, PURPOSE_CONFIRM, check->good,
+                        check->commit, 0};
 }

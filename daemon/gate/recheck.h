@@ -1,11 +1,10 @@
 /* recheck.h: measures again the cases of a history job that are worse than the results before them,
- * so that a regression need not wait for more history. It decides; bisect_stage.c stores and
- * queues. Private to this folder. */
+ * so that an alert need not wait for more history. This only decides: pipeline/bisect_stage.c
+ * stores each step and queues its run. */
 #pragma once
 
-#include "store/store.h"
+#include "gate/remeasure.h"
 
-/* Takes one step of `due`, from store_recheck_due(). Afterwards its `search` may have the `next`
- * run and the series that are `confirmed`, both as in bisect.h. `can_pair` says that the
- * project's earlier commits can be built. */
-void recheck_step(store_tx *tx, cJSON *due, bool can_pair);
+/* Takes one step, which may confirm subjects, and returns the run that is needed next. `can_pair`
+ * says that the project's earlier commits can be built. */
+wanted_run recheck_step(store_tx *tx, recheck *check, bool can_pair);

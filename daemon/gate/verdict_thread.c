@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "compare/stored.h"
-#include "store/runs/pairs.h"
+#include "gate/comparison.h"
 #include "util/log.h"
 #include "util/thread.h"
 #include "util/wakeup.h"
@@ -25,13 +24,13 @@ static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)
     *run = store_pair_next_to_judge(tx);
     if (!*run)
         return store_end(tx, err);
+    gate_comparison gate = gate_compare_ahead(tx, *run, NULL);
+    const gate_outcome outcome = gate.stored.compared->verdict.outcome;
+    gate_comparison_free(&gate);
     if (!store_end(tx, err))
         return false;
     tx = store_write(svc->db);
-    store_pair_set_gate(tx, *run, GATE_INCONCLUSIVE);
-    stored_comparison stored = compare_paired_run(tx, *run);
-    store_pair_set_gate(tx, *run, stored.compared->verdict.outcome);
-    stored_comparison_free(&stored);
+    store_pair_set_gate(tx, *run, outcome);
     if (!store_end(tx, err))
         return false;
     events_publish(svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = *run});

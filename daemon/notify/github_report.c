@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/stored.h"
+#include "gate/comparison.h"
 #include "notify/github.h"
 #include "report/report.h"
 #include "store/runs/runs.h"
@@ -66,13 +66,12 @@ static const char *const status_states[] = {
 
 static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t run)
 {
-    stored_comparison stored =
-        compare_stored(tx, &(store_side){run, .base_of_pair = true}, &(store_side){.run = run}, 0);
+    gate_comparison paired = gate_compare_run(tx, run);
     verdict_text text = {0};
     if (store_ok(tx)) {
-        cJSON *report = compare_json(stored.compared, &(compare_view){.limit = MAX_ROWS});
-        compare_stored_describe(&stored, report);
-        const gate_outcome gate = stored.compared->verdict.outcome;
+        cJSON *report = compare_json(paired.stored.compared, &(compare_view){.limit = MAX_ROWS});
+        gate_comparison_describe(&paired, report);
+        const gate_outcome gate = paired.stored.compared->verdict.outcome;
         char *counts = compare_counts_text(report), *link = destination_link(to->svc, "runs", run);
         text.state = status_states[gate];
         text.description = text_format("%s: %s", gate_outcome_names[gate], counts);
@@ -81,7 +80,7 @@ static verdict_text word_comparison(store_tx *tx, const destination *to, int64_t
         free(counts);
         cJSON_Delete(report);
     }
-    stored_comparison_free(&stored);
+    gate_comparison_free(&paired);
     return text;
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "gate/pairing.h"
+#include "suite/case.h"
 #include "suite/folder.h"
 #include "util/names.h"
 #include "util/paths.h"
@@ -102,7 +102,8 @@ static void keep_cases(const planned_job *job, const strmap *wanted)
 {
     for (cJSON *definition = job->cases->child, *next; definition; definition = next) {
         next = definition->next;
-        if (strmap_take(wanted, pairing_key(definition, job->where.device->kind)) == STRMAP_NONE)
+        if (strmap_take(wanted, case_pairing_key(definition, job->where.device->kind)) ==
+            STRMAP_NONE)
             cJSON_Delete(cJSON_DetachItemViaPointer(job->cases, definition));
     }
 }

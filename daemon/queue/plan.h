@@ -23,7 +23,7 @@ run_plan *run_plan_new(const service *svc, const run_request *request, kb_error 
 run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err);
 
-/* Drops the cases whose pairing_key() is not in the array `keys`, and the jobs left with none,
+/* Drops the cases whose case_pairing_key() is not in the array `keys`, and the jobs left with none,
  * which may be all. Does nothing where either is NULL, or for jobs that have no cases yet. */
 void run_plan_keep_only(run_plan *plan, const cJSON *keys);
 

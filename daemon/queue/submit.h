@@ -19,7 +19,7 @@ typedef struct {
     /* Or NULL. One more ref to fetch, such as "refs/pull/7/head". The request's `commit` may then
      * be one that no branch or tag holds. No other run can name such a commit. */
     const char *fetch_ref;
-    const cJSON *only; /* or NULL; the pairing_key() of each case to measure */
+    const cJSON *only; /* or NULL; the case_pairing_key() of each case to measure */
 } run_submission;
 
 /* Plans, stores and announces a run. Gives its id, or 0 with `err` set. */

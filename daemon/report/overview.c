@@ -278,7 +278,7 @@ static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
         cJSON *report = compare_json(stored.compared, &(compare_view){.limit = 1});
         json_copy_fields(run, report, fields);
         cJSON_Delete(report);
-        const char *commit = json_string(stored.base_runs->child, "commit");
+        const char *commit = stored.base_runs.items[0].commit;
         if (commit)
             json_set_string(run, "previous_commit", commit);
         tally_changes(table, stored.compared, run);

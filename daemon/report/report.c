@@ -8,6 +8,7 @@
 #include "compare/notes.h"
 #include "suite/case.h"
 #include "util/csv_writer.h"
+#include "util/iso_time.h"
 #include "util/names.h"
 #include "util/quantity.h"
 
@@ -60,13 +61,23 @@ static void set_side(cJSON *item, const char *side, const bench_result *result)
         json_copy_fields(out, result->detail, (const char *const[]){"message", NULL});
 }
 
-static void set_pooled(cJSON *out, const compare_case *item)
+static void set_paired(cJSON *out, const compare_case *item)
 {
-    json_set_integer(out, "attempts", (int64_t)item->pooled->verdict.used);
+    json_set_integer(out, "attempts", (int64_t)item->paired->verdict.used);
     if (isnan(item->min_change))
         return;
-    json_set_number(json_get(out, "base"), "value", item->pooled->levels[SIDE_BASE]);
-    json_set_number(json_get(out, "head"), "value", item->pooled->levels[SIDE_HEAD]);
+    json_set_number(json_get(out, "base"), "value", item->paired->levels[SIDE_BASE]);
+    json_set_number(json_get(out, "head"), "value", item->paired->levels[SIDE_HEAD]);
+}
+
+static void set_accepted(cJSON *out, const acceptance *accepted)
+{
+    json_set_string(out, "reason", accepted->reason);
+    if (accepted->by)
+        json_set_string(out, "by", accepted->by);
+    json_set_string(out, "time", iso_time_format(accepted->time_ms).text);
+    if (accepted->filter)
+        json_set_string(out, "filter", accepted->filter);
 }
 
 static void set_if_true(cJSON *object, const char *key, bool value)
@@ -87,12 +98,12 @@ static cJSON *case_json(const compare_case *item)
     json_set(out, "ratio", isfinite(item->ratio) ? cJSON_CreateNumber(item->ratio) : NULL);
     set_side(out, "base", item->base);
     set_side(out, "head", item->head);
-    if (item->pooled)
-        set_pooled(out, item);
+    if (item->paired)
+        set_paired(out, item);
     if (item->accepted)
-        json_set(out, "accepted", json_copy(item->accepted));
+        set_accepted(json_object_at(out, "accepted"), item->accepted);
     set_if_true(out, "acceptable",
-                item->pooled && !item->accepted && compare_case_is_acceptable(item));
+                item->paired && !item->accepted && compare_case_is_acceptable(item));
     set_if_known(out, "min_change", item->min_change);
     set_if_known(out, "threshold", item->threshold);
     if (item->noise_from)

@@ -98,3 +98,14 @@ timing_name case_timing(const cJSON *definition, const char *kind)
                  json_bool(settings, "graph", true) ? "-graph" : "");
     return name;
 }
+
+char *case_pairing_key(const cJSON *definition, const char *device_kind)
+{
+    const bench_case item = case_read(definition);
+    if (item.script_name)
+        return text_format("script %s", item.script_name);
+    char *identity = json_print(item.identity);
+    char *key = text_format("%s %s", identity, case_timing(definition, device_kind).text);
+    free(identity);
+    return key;
+}

@@ -42,3 +42,7 @@ typedef struct {
     char text[128];
 } timing_name;
 timing_name case_timing(const cJSON *definition, const char *kind);
+
+/* Equal for the two sides of a case in a paired run, and for a script and all the cases that it
+ * reported. The caller frees it. */
+char *case_pairing_key(const cJSON *definition, const char *device_kind);

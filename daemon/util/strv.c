@@ -58,6 +58,15 @@ void strv_set(strv *env, const char *name, const char *format, ...)
     free(value);
 }
 
+bool strv_has(const strv *list, const char *word)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (text_equal(list->items[i], word))
+            return true;
+    }
+    return false;
+}
+
 void strv_free(strv *list)
 {
     for (size_t i = 0; i < list->count; i++)

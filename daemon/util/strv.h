@@ -17,6 +17,7 @@ void strv_add(strv *list, const char *word);
 void strv_addf(strv *list, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void strv_add_all(strv *list, const char *const *words); /* accepts NULL */
 void strv_add_json(strv *list, const cJSON *strings);    /* an array; accepts NULL */
+bool strv_has(const strv *list, const char *word);
 void strv_free(strv *list);
 
 /* In an environment: adds NAME=value in place of any earlier value. */

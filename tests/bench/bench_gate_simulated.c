@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "compare/attempts.h"
+#include "gate/attempts.h"
 #include "util/file.h"
 
 enum { TICK_NS = 32, MAX_KERNELS = 100, MAX_RECORDED_ATTEMPTS = 1000, SLOWED_CASES = 10000 };

@@ -1,11 +1,12 @@
 """From a regression in a git project's history to its cause."""
 
 import json
+import math
 import shutil
 
 import pytest
 
-from support import wait_until, write_json
+from support import database, wait_until, write_json
 from support.gated import HOST, script, scripted_project, times
 from support.loopback import Loopback
 from support.repository import Repository
@@ -92,6 +93,42 @@ def test_the_alert_names_the_slow_commit_of_16_although_one_does_not_build(servi
     if slow < 15:
         report = service.get("compare", base=alert["last_good_commit"], head=alert["commit"])
         assert (report["counts"]["regressed"], report["total"], report["left_out"]) == (1, 1, 1)
+
+
+def test_a_bisection_that_release_0_1_0_left_half_way_goes_on(service, repo):
+    commits = sixteen_commits(repo, slow=10, broken=7)
+    alert_id = alert_after_nights(service, repo)
+    alert = investigated(service, alert_id)
+    confirming, unbuilt = alert["investigation"]["runs"][:2]
+    service.stop()
+    path = service.data / "kbenchd.db"
+    ((keys,),) = database.query(path, f"SELECT only_json FROM runs WHERE id = {confirming}")
+    (series,), only = alert["series"], json.loads(keys)
+    finding = {"state": "bisecting", "cases": 1, "summary": "A paired run confirmed it."}
+    finding |= {"runs": [confirming, unbuilt], "ratio": 1.2, "commits_left": 16}
+    search = {
+        "suite": "s",
+        "device": "host",
+        "device_id": "host",
+        "subjects": [{"series": series, "before": 1000, "after": 1200, "key": only[0]}],
+        "next": {"purpose": "bisect", "commit": commits[7], "only": only},
+        "retries": 0,
+        "lead": series,
+        "worsening": math.log(1.2),
+        "commits": commits,
+        "first_bad": 15,
+        "tried": 7,
+    }
+    database.query(
+        path,
+        f"UPDATE investigations SET ended = 0, run = {unbuilt},"
+        f" finding_json = '{json.dumps(finding)}', search_json = '{json.dumps(search)}'",
+    )
+    service.start()
+    found = investigated(service, alert_id)["investigation"]
+    assert found["runs"][:2] == [confirming, unbuilt]
+    assert found["runs"][2] > max(alert["investigation"]["runs"])
+    assert found | {"runs": []} == alert["investigation"] | {"runs": []}
 
 
 def test_no_one_commit_is_blamed_where_the_one_before_it_does_not_build(service, repo):

@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -66,6 +67,17 @@ def test_a_gate_killed_between_its_last_job_and_its_verdict_is_judged_at_the_nex
     service.start()
     assert service.get(f"runs/{run['id']}", wait=25) == run
     assert gate(service, merge_base=True)[0]["gate"] == run["gate"] == "fail"
+
+
+def test_acceptances_that_arrive_together_leave_the_verdict_of_them_all(service, repo):
+    repo.commit("Slow down both", times(a=1100, b=9000))
+    run, report = gate(service, merge_base=True)
+    assert changes(report) == {"a": "regressed", "b": "regressed"}
+    with ThreadPoolExecutor() as pool:
+        path = f"runs/{run['id']}/accept"
+        bodies = [{"reason": "wanted", "filter": f"operator={name}"} for name in "ab"]
+        list(pool.map(service.post, [path] * 2, bodies))
+    assert service.get(f"runs/{run['id']}")["gate"] == "pass"
 
 
 def test_an_imported_gate_says_that_it_is_not_judged_as_it_was(service, repo, serve):

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "compare/attempts.h"
+#include "gate/attempts.h"
 
 static const attempt_rules RULES = {{true, true}, .least = 0.01, .cases = 20};
 

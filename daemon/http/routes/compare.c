@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compare/stored.h"
 #include "gate/accept.h"
+#include "gate/comparison.h"
 #include "http/route.h"
 #include "report/report.h"
 #include "store/runs/run_json.h"
@@ -99,13 +99,13 @@ static bool get_compare(const http_api *api, http_request *req, kb_error *err)
     if (!read_request(req, &asked, err))
         return false;
     store_tx *tx = store_read(api->svc->db);
-    stored_comparison stored = compare_stored(tx, &asked.base, &asked.head, asked.min_change);
-    if (request_query(req, "run") && !stored.pair)
+    gate_comparison gate = gate_compare(tx, &asked.base, &asked.head, asked.min_change);
+    if (request_query(req, "run") && !gate.pair.run)
         store_fail(tx, ERROR_INVALID, "run: it is not a paired run; give base_run and head_run");
-    cJSON *report = store_end(tx, err) ? compare_json(stored.compared, &asked.view) : NULL;
+    cJSON *report = store_end(tx, err) ? compare_json(gate.stored.compared, &asked.view) : NULL;
     if (report)
-        compare_stored_describe(&stored, report);
-    stored_comparison_free(&stored);
+        gate_comparison_describe(&gate, report);
+    gate_comparison_free(&gate);
     return report && respond(req, &asked, report);
 }
 

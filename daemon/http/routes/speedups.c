@@ -39,7 +39,7 @@ static cJSON *read_cases(store_tx *tx, const http_request *req)
                                         .operator_name = request_query(req, "operator"),
                                         .device = request_query(req, "device")};
     if (side.run || side.commit)
-        cJSON_Delete(store_side_runs(tx, &side)); /* for its errors */
+        side_runs_free(store_side_runs(tx, &side)); /* for its errors */
     result_list results =
         side.run || side.commit ? store_side_results(tx, &side) : store_latest_results(tx, &filter);
     cJSON *cases = speedup_cases(results.items, results.count, request_query(req, "baseline"));

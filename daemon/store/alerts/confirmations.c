@@ -24,7 +24,7 @@ confirmation_list store_confirmations_of_series(store_tx *tx, int64_t series)
     return list;
 }
 
-void store_confirmation_add(store_tx *tx, int64_t series, confirmation found, int64_t confirmed_by)
+static void add_confirmation(store_tx *tx, int64_t series, confirmation found, int64_t confirmed_by)
 {
     /* The joins leave it out where a run or the series has been deleted meanwhile. */
     if (db_exec(
@@ -41,4 +41,20 @@ void store_confirmation_add(store_tx *tx, int64_t series, confirmation found, in
                 "INSERT INTO changed_series (series, revision) VALUES (?, 1)"
                 " ON CONFLICT DO UPDATE SET revision = revision + 1",
                 db_int(series));
+}
+
+bool store_confirmations_add(store_tx *tx, const remeasurement *cases, int64_t last_good_run,
+                             int64_t history_run, int64_t confirmed_by)
+{
+    bool any = false;
+    for (const subject *one = cases->subjects; one < cases->subjects + cases->subject_count;
+         one++) {
+        if (one->finding == UNCONFIRMED)
+            continue;
+        const confirmation found = {last_good_run, history_run, one->finding == CONFIRMED_PAIRED,
+                                    one->ratio};
+        add_confirmation(tx, one->series, found, confirmed_by);
+        any = true;
+    }
+    return any;
 }

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "model/investigation.h"
 #include "store/store.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
 
 confirmation_list store_confirmations_of_series(store_tx *tx, int64_t series);
 
-/* Records that the run `confirmed_by` confirmed it, and lists the series for analysis. A paired
- * confirmation is never replaced. */
-void store_confirmation_add(store_tx *tx, int64_t series, confirmation found, int64_t confirmed_by);
+/* Stores a confirmation, by the run `confirmed_by`, for each subject that has a finding, and lists
+ * its series for analysis. A paired confirmation is never replaced. False if no subject has one. */
+bool store_confirmations_add(store_tx *tx, const remeasurement *cases, int64_t last_good_run,
+                             int64_t history_run, int64_t confirmed_by);

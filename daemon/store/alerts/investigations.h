@@ -1,20 +1,17 @@
-/* investigations.h: how far the confirming and bisecting of each regression has got. */
+/* investigations.h: the progress of each regression's bisection. */
 #pragma once
 
+#include "model/investigation.h"
 #include "store/store.h"
 
-enum { MAX_SUBJECTS = 200 }; /* the cases that one run measures again */
+/* A bisection of the project that can take a step, or NULL. It is BISECT_NEW again if its alert's
+ * commits have moved, or its run has been deleted. */
+bisection *store_investigation_due(store_tx *tx, const char *project);
 
-/* An alert of the project whose investigation can take a step, or NULL: `alert`, its `good` and
- * `bad` commits and their `last_good_run` and `history_run`, whether it is still `wanted`, whether
- * to start `afresh`, and else the `run` that has ended, with the `finding` and `search` so far. */
-cJSON *store_investigation_due(store_tx *tx, const char *project);
+/* Fills `cases` with the alert's series that a job measured, worst first. The worst one decides the
+ * suite and the device, and series of any other are left out. Returns a paired run of the alert's
+ * two commits that has already confirmed them all, or 0. */
+int64_t store_investigation_subjects(store_tx *tx, int64_t alert, remeasurement *cases);
 
-/* The series that a job measured for the alert, worst first: `series`, `before`, `after`, `suite`,
- * `device`, `device_kind`, `device_id` and the case's `definition`; and the `paired_run` of the
- * alert's two commits that has measured it again, if one has. */
-cJSON *store_investigation_subjects(store_tx *tx, int64_t alert);
-
-/* `due` as above, with its `finding` and `search` brought up to date. With no run to wait for, it
- * has ended. */
-void store_investigation_save(store_tx *tx, const cJSON *due, int64_t run);
+/* `run` is the run to wait for. With 0, the bisection has ended. */
+void store_investigation_save(store_tx *tx, const bisection *bis, int64_t run);

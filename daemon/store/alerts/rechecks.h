@@ -1,23 +1,34 @@
-/* rechecks.h: history jobs that wait to be compared with the results before them, and how far the
- * measuring again of their slower cases has got. */
+/* rechecks.h: history jobs that wait to be compared with earlier results, and the progress of
+ * measuring their slower cases again. */
 #pragma once
 
+#include "model/investigation.h"
 #include "store/store.h"
 
-/* The project's oldest recheck that can take a step, or NULL: its `job`, that job's `history_run`,
- * `suite`, `commit`, `device`, `device_kind` and `device_id`; the `last_good_run` that it has
- * reached; and its `search`, with the `run` that has ended and that run's `run_state`. */
-cJSON *store_recheck_due(store_tx *tx, const char *project);
+/* The project's oldest recheck that can take a step, or NULL. */
+recheck *store_recheck_due(store_tx *tx, const char *project);
 
-/* The newest run before `before_run` (any, for 0) that holds the previous usable figure of some of
- * the job's series, or NULL: `run`, its `commit` unless it was imported, and those `series`.
- * A result that was measured after a later commit's is left out: that one was already checked. */
-cJSON *store_recheck_next_base(store_tx *tx, int64_t job, int64_t before_run);
+typedef struct {
+    int64_t run;     /* 0 where there is none */
+    char *commit;    /* NULL if the run was imported. The caller frees this and `series` */
+    int64_t *series; /* the job's series whose previous usable result is in this run */
+    size_t series_count;
+} recheck_base;
 
-/* The job's case that gave `result`, or NULL: its `definition`, and the up to `count` usable
- * figures that came `earlier`. */
-cJSON *store_recheck_case(store_tx *tx, int64_t job, int64_t result, int count);
+/* The newest such run before `last_good_run`, or the newest of all if that is 0. A series that
+ * already has a result at a later commit is left out, since that result has been checked. */
+recheck_base store_recheck_next_base(store_tx *tx, const recheck *check);
 
-/* `due` as above, brought up to date; `run` is the one to wait for, or 0. With no `last_good_run`,
- * the recheck is over. */
-void store_recheck_save(store_tx *tx, const cJSON *due, int64_t run);
+enum { MAX_EARLIER_VALUES = 5 };
+
+typedef struct {
+    char *key; /* the case_pairing_key(), which the caller frees; NULL if there is no such case */
+    double earlier[MAX_EARLIER_VALUES]; /* the series' last usable values before the job */
+    int earlier_count;
+} recheck_case;
+
+/* The job's case that gave `result`. */
+recheck_case store_recheck_case(store_tx *tx, const recheck *check, int64_t result);
+
+/* `run` is the run to wait for, or 0. A recheck with no `last_good_run` is over, and is deleted. */
+void store_recheck_save(store_tx *tx, const recheck *check, int64_t run);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "store/db.h"
 #include "store/results/commits.h"
 #include "store/results/points.h"
@@ -103,20 +104,18 @@ static void add_side(db_filter *query, const store_side *side, const char *commi
     db_filter_add(query, " AND runs.project = ?", db_text(side->project));
 }
 
-static void check_runs(store_tx *tx, const cJSON *runs, const store_side *side)
+static void check_runs(store_tx *tx, const side_runs *runs, const store_side *side)
 {
     const char *in = side->project ? " in the project " : "", *project = *in ? side->project : "";
-    if (!runs->child && side->run)
+    if (!runs->count && side->run)
         store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64 "%s%s", side->run, in, project);
-    else if (!runs->child)
+    else if (!runs->count)
         store_fail(tx, ERROR_NOT_FOUND, "there is no run of the commit \"%s\"%s%s", side->commit,
                    in, project);
-    const cJSON *run;
-    cJSON_ArrayForEach (run, runs) {
-        const char *first = json_string(runs->child, "project");
-        if (!text_equal(json_string(run, "project"), first))
+    for (size_t i = 1; i < runs->count; i++) {
+        if (!text_equal(runs->items[i].project, runs->items[0].project))
             store_fail(tx, ERROR_INVALID, "the commit \"%s\" is in both %s and %s; give a project",
-                       side->commit, first, json_string(run, "project"));
+                       side->commit, runs->items[0].project, runs->items[i].project);
     }
 }
 
@@ -124,23 +123,57 @@ static void check_runs(store_tx *tx, const cJSON *runs, const store_side *side)
     "SELECT json_group_array(coalesce((SELECT model FROM device_aliases WHERE alias = device),"    \
     " device)) FROM jobs WHERE run = runs.id"
 
-cJSON *store_side_runs(store_tx *tx, const store_side *side)
+static strv strings_at(sqlite3_stmt *row, int column)
+{
+    strv list = {0};
+    cJSON *array = json_parse(db_column_text(row, column));
+    strv_add_json(&list, array);
+    cJSON_Delete(array);
+    return list;
+}
+
+side_runs store_side_runs(store_tx *tx, const store_side *side)
 {
     char *commit = store_commit_resolve(tx, side->project, side->commit);
     db_filter query = {0};
     db_filter_add(&query,
-                  "SELECT id, project, iif(?, coalesce(base_commit_id, commit_id), commit_id)"
-                  " AS [commit], base_commit_id AS base, suite, filter,"
-                  " only_json IS NOT NULL OR untouched > 0 AS partial, (" JOB_DEVICES
-                  ") AS devices_json,"
-                  " (" JOB_DEVICES " AND state = 'done') AS finished_devices_json FROM runs",
+                  "SELECT id, project, iif(?, coalesce(base_commit_id, commit_id), commit_id),"
+                  " suite, filter, only_json IS NOT NULL OR untouched > 0, (" JOB_DEVICES "),"
+                  " (" JOB_DEVICES " AND state = 'done') FROM runs",
                   db_int(side->base_of_pair));
     add_side(&query, side, commit);
     db_filter_sql(&query, " ORDER BY time_ms DESC, id DESC");
-    cJSON *runs = db_all_json(tx, db_filter_query(tx, &query));
-    check_runs(tx, runs, side);
+    sqlite3_stmt *row = db_filter_query(tx, &query);
+    side_runs runs = {0};
+    size_t capacity = 0;
+    while (db_next(tx, row)) {
+        runs.items = alloc_grow(runs.items, runs.count, &capacity, sizeof *runs.items);
+        runs.items[runs.count++] = (side_run){.id = sqlite3_column_int64(row, 0),
+                                              .project = text_dup(db_column_text(row, 1)),
+                                              .commit = text_dup(db_column_text(row, 2)),
+                                              .suite = text_dup(db_column_text(row, 3)),
+                                              .filter = text_dup(db_column_text(row, 4)),
+                                              .partial = sqlite3_column_int(row, 5),
+                                              .devices = strings_at(row, 6),
+                                              .finished_devices = strings_at(row, 7)};
+    }
+    check_runs(tx, &runs, side);
     free(commit);
     return runs;
+}
+
+void side_runs_free(side_runs runs)
+{
+    for (size_t i = 0; i < runs.count; i++) {
+        side_run *run = &runs.items[i];
+        free(run->project);
+        free(run->commit);
+        free(run->suite);
+        free(run->filter);
+        strv_free(&run->devices);
+        strv_free(&run->finished_devices);
+    }
+    free(runs.items);
 }
 
 result_list store_side_results(store_tx *tx, const store_side *side)

@@ -5,6 +5,7 @@
 
 #include "model/result.h"
 #include "store/results/series.h"
+#include "util/strv.h"
 
 /* One run, or else every run of a commit. */
 typedef struct {
@@ -14,10 +15,21 @@ typedef struct {
     const char *project; /* may be NULL where that leaves no doubt */
 } store_side;
 
-/* Newest first: `id`, `project`, `commit`, `base`, `suite`, `filter`, and its jobs' `devices` and
- * `finished_devices`. It is `partial` if it chose among its suite's cases by more than a filter.
- * Fails the transaction where there is none. */
-cJSON *store_side_runs(store_tx *tx, const store_side *side);
+typedef struct {
+    int64_t id;
+    char *project, *commit, *suite, *filter; /* all but `project` may be NULL */
+    bool partial;                   /* it chose among its suite's cases by more than a filter */
+    strv devices, finished_devices; /* the models of its jobs, and of those that are done */
+} side_run;
+
+typedef struct {
+    side_run *items; /* newest first */
+    size_t count;
+} side_runs;
+
+/* Fails the transaction where there is no such run, or the runs are of several projects. */
+side_runs store_side_runs(store_tx *tx, const store_side *side);
+void side_runs_free(side_runs runs);
 
 /* The newest result of each series. */
 result_list store_side_results(store_tx *tx, const store_side *side);

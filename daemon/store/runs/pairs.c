@@ -29,15 +29,25 @@ void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_i
             db_text(device_id), db_int(job->id));
 }
 
-cJSON *store_pair_get(store_tx *tx, int64_t run)
+store_pair store_pair_get(store_tx *tx, int64_t run)
 {
-    return db_first_json(tx,
-                         db_query(tx,
-                                  "SELECT id, state, purpose, message, unbuilt_side, untouched,"
-                                  " (SELECT count(*) FROM results WHERE run = runs.id"
-                                  "  AND reason IN ('busy', 'cancelled')) AS cut_short FROM runs"
-                                  " WHERE id = ? AND " RUN_IS_PAIRED,
-                                  db_int(run)));
+    sqlite3_stmt *row = db_query(tx,
+                                 "SELECT state, purpose, message, unbuilt_side, untouched,"
+                                 " EXISTS (SELECT 1 FROM results WHERE run = runs.id"
+                                 "  AND reason IN ('busy', 'cancelled')) FROM runs"
+                                 " WHERE id = ? AND " RUN_IS_PAIRED,
+                                 db_int(run));
+    if (!db_next(tx, row))
+        return (store_pair){.unbuilt_side = SIDE_NONE};
+    const store_pair pair = {.run = run,
+                             .state = run_state_parse(db_column_text(row, 0)),
+                             .purpose = run_purpose_parse(db_column_text(row, 1)),
+                             .message = text_dup(db_column_text(row, 2)),
+                             .unbuilt_side = run_side_parse(db_column_text(row, 3)),
+                             .untouched = (size_t)sqlite3_column_int64(row, 4),
+                             .cut_short = sqlite3_column_int(row, 5)};
+    db_done(row);
+    return pair;
 }
 
 void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys)
@@ -171,23 +181,27 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
     }
 }
 
-void store_pair_accept(store_tx *tx, int64_t run, const char *filter, const char *reason,
-                       const char *by)
+void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added)
 {
     db_exec(tx,
             "INSERT INTO accepted_slowdowns (run, filter, reason, accepted_by, time_ms)"
             " VALUES (?, ?, ?, ?, ?)",
-            db_int(run), db_text(filter), db_text(reason), db_text(by), db_int(clock_epoch_ms()));
+            db_int(run), db_text(added->filter), db_text(added->reason), db_text(added->by),
+            db_int(clock_epoch_ms()));
 }
 
-cJSON *store_pair_acceptances(store_tx *tx, int64_t run)
+void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list)
 {
-    return db_all_json(
-        tx, db_query(tx,
-                     "SELECT a.reason, a.accepted_by AS [by], a.time_ms, a.filter FROM runs own"
-                     " CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
-                     " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
-                     " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
-                     " AND (twin.id = own.id OR a.time_ms <= own.time_ms) ORDER BY a.id DESC",
-                     db_int(run)));
+    sqlite3_stmt *row =
+        db_query(tx,
+                 "SELECT a.filter, a.reason, a.accepted_by, a.time_ms FROM runs own"
+                 " CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
+                 " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
+                 " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
+                 " AND (twin.id = own.id OR a.time_ms <= own.time_ms) ORDER BY a.id DESC",
+                 db_int(run));
+    while (db_next(tx, row))
+        acceptance_list_add(list,
+                            (acceptance){db_column_text(row, 0), db_column_text(row, 1),
+                                         db_column_text(row, 2), sqlite3_column_int64(row, 3)});
 }

@@ -1,6 +1,7 @@
 /* pairs.h: what the store keeps of paired runs beyond what every run has. */
 #pragma once
 
+#include "model/acceptance.h"
 #include "model/gate.h"
 #include "store/runs/jobs.h"
 #include "store/runs/runs.h"
@@ -18,9 +19,17 @@ void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side);
 /* If the job is a paired run's, only this device may take it from now on. */
 void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id);
 
-/* `id`, `state`, `purpose`, `message`, `unbuilt_side`, `untouched`, and how many of its cases were
- * `cut_short` by a busy device or a cancel. NULL unless it is a paired run. */
-cJSON *store_pair_get(store_tx *tx, int64_t run);
+typedef struct {
+    int64_t run; /* 0 unless it is a paired run */
+    run_state state;
+    run_purpose purpose;
+    char *message;         /* or NULL; the caller frees it */
+    run_side unbuilt_side; /* the side that does not build, or SIDE_NONE */
+    size_t untouched;      /* cases left out because the change does not touch their `paths` */
+    bool cut_short;        /* cases were skipped for a busy device or a cancel */
+} store_pair;
+
+store_pair store_pair_get(store_tx *tx, int64_t run);
 
 void store_pair_set_only(store_tx *tx, int64_t run, const cJSON *keys);
 void store_pair_add_untouched(store_tx *tx, int64_t run, int64_t cases);
@@ -63,8 +72,8 @@ typedef struct {
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context);
 
-void store_pair_accept(store_tx *tx, int64_t run, const char *filter, const char *reason,
-                       const char *by);
+void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added); /* timed as now */
 
-/* Those that hold for the run, newest first: `reason`, `by`, `time` and any `filter`. */
-cJSON *store_pair_acceptances(store_tx *tx, int64_t run);
+/* Appends the acceptances that hold for the run, newest first: its own, and those that other runs
+ * of its commit had when it was queued. */
+void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list);

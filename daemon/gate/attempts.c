@@ -1,4 +1,4 @@
-#include "compare/attempts.h"
+#include "gate/attempts.h"
 
 #include <math.h>
 #include <stdlib.h>

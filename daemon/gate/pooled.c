@@ -1,4 +1,4 @@
-#include "compare/pooled.h"
+#include "gate/pooled.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -171,10 +171,7 @@ static void add_row(void *context, const store_attempt *row)
             {[SIDE_HEAD] = row->head_planned, [SIDE_BASE] = row->base_planned},
             .cases = (double)row->cases,
             .higher_is_better = row->higher_is_better};
-        *now = (series_attempts){.item = {.series = row->series,
-                                          .job = row->job,
-                                          .higher_is_better = row->higher_is_better,
-                                          .rules = rules},
+        *now = (series_attempts){.item = {.series = row->series, .job = row->job, .rules = rules},
                                  .is_script = row->is_script};
     }
     const int side = row->is_base ? SIDE_BASE : SIDE_HEAD, at = row->attempt - 1;
@@ -216,7 +213,7 @@ pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job)
 static int badness(const pooled_case *item)
 {
     const attempt_verdict *verdict = &item->verdict;
-    if (verdict->direction == (item->higher_is_better ? -1 : 1) || verdict->head_lost)
+    if (verdict->direction == (item->rules.higher_is_better ? -1 : 1) || verdict->head_lost)
         return 3;
     if (!verdict->settled || verdict->throttled || verdict->slowdown_possible ||
         verdict->errors_on_both)
@@ -236,17 +233,4 @@ pooled_cases pooled_of_run(store_tx *tx, int64_t run)
     }
     all.count = kept;
     return all;
-}
-
-static int by_series(const void *wanted, const void *item)
-{
-    const int64_t a = *(const int64_t *)wanted, b = ((const pooled_case *)item)->series;
-    return (a > b) - (a < b);
-}
-
-const pooled_case *pooled_find(const pooled_cases *pooled, int64_t series)
-{
-    return pooled->count
-               ? bsearch(&series, pooled->cases, pooled->count, sizeof *pooled->cases, by_series)
-               : NULL;
 }

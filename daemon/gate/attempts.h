@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "model/run.h"
+#include "compare/paired.h"
 
 enum { MAX_ATTEMPTS = 30 };
 
@@ -36,25 +36,6 @@ typedef struct {
     double cases;        /* in the whole run, which share one chance of a false alarm */
     bool higher_is_better;
 } attempt_rules;
-
-typedef struct {
-    bool settled;  /* else it needs another attempt */
-    int direction; /* 1 where the head's figure is surely higher, -1 lower, else 0 */
-    size_t used;   /* attempts */
-    /* The attempt that stands for each side. For a broken head, one in which it failed. */
-    size_t shown[SIDES];
-    bool head_lost; /* the head is not good, and the base fared differently */
-
-    /* Each of these makes the gate inconclusive. */
-    bool slowdown_possible; /* undecided, and a slowdown of 5% (or `least`) is not ruled out */
-    bool errors_on_both;    /* errors recurred, and both sides had them */
-    bool throttled;         /* it looks changed, but only in throttled attempts */
-
-    /* These are only notes. */
-    bool noisy;           /* undecided after all attempts; also set with `slowdown_possible` */
-    size_t head_failures; /* errors and skips that did not count against the head */
-    size_t base_failures; /* the same for the base */
-} attempt_verdict;
 
 bool attempts_is_failure(reading_kind kind); /* an error, a fault or a wrong answer */
 

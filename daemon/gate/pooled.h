@@ -1,7 +1,7 @@
 /* pooled.h: the stored attempts of a paired run, judged series by series. */
 #pragma once
 
-#include "compare/attempts.h"
+#include "gate/attempts.h"
 #include "store/store.h"
 
 typedef struct {
@@ -9,7 +9,6 @@ typedef struct {
     int64_t pairs[SIDES];   /* what measures it again: see store_pair_plan(); 0 for no result */
     int64_t results[SIDES]; /* those that stand for each side; 0 for none */
     double levels[SIDES];   /* theirs */
-    bool higher_is_better;
     attempt_rules rules;
     attempt_verdict verdict;
 } pooled_case;
@@ -23,5 +22,3 @@ pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job);
 
 /* Where two devices of one model measured a series, the worse verdict. An import has none. */
 pooled_cases pooled_of_run(store_tx *tx, int64_t run);
-
-const pooled_case *pooled_find(const pooled_cases *pooled, int64_t series); /* or NULL */

@@ -1,0 +1,12 @@
+/* subjects.h: the part of `search_json` that bisections and rechecks share. Private to this folder.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "model/investigation.h"
+
+void subjects_from_json(remeasurement *cases, const cJSON *search); /* `subjects` and `retries` */
+cJSON *subjects_to_json(const remeasurement *cases);
+
+/* case_pairing_key() of a case as the store keeps it. */
+char *subjects_key(const char *case_json, const char *device_kind);
