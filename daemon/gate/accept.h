@@ -1,4 +1,5 @@
-/* accept.h: lets a gate pass although cases regressed or hold it up, because a person says so. */
+/* accept.h: a person accepts cases that regressed or are inconclusive, so that the gate can pass.
+ */
 #pragma once
 
 #include "service/service.h"

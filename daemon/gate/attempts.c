@@ -7,8 +7,8 @@
 
 enum { MIN_FOR_T = 4, MIN_FOR_MEDIAN = 6, MIN_THROTTLED = 3 };
 
-/* An error earns RETRIES more attempts. They end early for a side that failed in each of the first
- * MIN_ALWAYS_FAILING, since every failure may cost a whole timeout. */
+/* After an error, a case gets RETRIES more attempts. It gets none if one side failed in each of the
+ * first MIN_ALWAYS_FAILING, since every failure may cost a whole timeout. */
 enum { RETRIES = 10, MIN_ALWAYS_FAILING = 5 };
 
 /* A case passes only once a slowdown of this share, or of its least change, is ruled out. */
@@ -17,7 +17,8 @@ static const double MAX_UNSEEN_SLOWDOWN = 0.05;
 /* The share of its wealth that the sign test stakes on each attempt. */
 static const double STAKE = 0.9;
 
-/* Figures that a timer has rounded can agree exactly by chance. As a share of the least change. */
+/* A floor on the spread, as a share of the smallest change that matters. Values that a timer has
+ * rounded can agree exactly by chance. */
 static const double MIN_SPREAD = 0.05;
 
 typedef struct {
@@ -86,8 +87,8 @@ static mean_shift mean_of(const paired_shift *shifts, size_t count, double least
     return (mean_shift){mean, fmax(sqrt(squares / (n - 1)), MIN_SPREAD * least) / sqrt(n)};
 }
 
-/* Student's test. It has half of the chance of a false alarm, shared among all looks at all cases.
- */
+/* Student's t-test. It gets half of the allowed chance of a false alarm, divided among all attempts
+ * of all cases. */
 static bool mean_is_sure(mean_shift found, size_t count, int direction, double cases)
 {
     const double looks = MAX_ATTEMPTS - MIN_FOR_T;
@@ -101,9 +102,10 @@ static int side_of(double shift, double bound)
     return (shift > bound) - (shift < bound);
 }
 
-/* A sign test, which one outlier cannot blind. It bets that each shift in turn lies in `direction`
- * from `bound`. If their median is `bound` the bets are fair, so the wealth that this returns ever
- * reaches W with a chance of at most 1 / W (Ville's inequality). */
+/* A sequential sign test, which is robust to outliers. It bets that each shift in turn lies in
+ * `direction` from `bound`, and returns the resulting wealth. If the true median is `bound` the
+ * bets are fair, so the wealth ever reaches W with a chance of at most 1 / W (Ville's inequality).
+ */
 static double bet_on_signs(const paired_shift *shifts, size_t count, int direction, double bound)
 {
     double wealth = 1;
@@ -123,14 +125,15 @@ static int worse_direction(const attempt_rules *rules)
     return rules->higher_is_better ? -1 : 1;
 }
 
-/* The size of the shift that makes the figure worse by `share`. None can fall by more than all. */
+/* The size of the shift that makes the value worse by `share`. A value cannot fall by 100% or more.
+ */
 static double size_of_worsening(double share, const attempt_rules *rules)
 {
     return rules->higher_is_better ? -log1p(-fmin(share, 0.99)) : log1p(share);
 }
 
-/* By Student's test or by signs. The head's noise only ever makes this harder to show. The last
- * look is taken once, so it need not share its chance of a mistake with the others. */
+/* Uses the t-test or the sign test. A noisier head only makes this harder to show. The test after
+ * the last attempt is made once, so it needs no correction for repeated testing. */
 static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
                                   const attempt_rules *rules, bool is_last_look)
 {
@@ -166,8 +169,9 @@ static void show(attempt_verdict *verdict, paired_shift middle)
     verdict->shown[SIDE_BASE] = verdict->shown[SIDE_HEAD] = middle.attempt;
 }
 
-/* The first shift was picked for being large, so it is no evidence of a change. It does show how
- * far attempts can differ, so it counts against ruling out a slowdown. */
+/* A case gets more attempts because its first shift was large, so that shift is biased and is no
+ * evidence of a change. It does show how far attempts can differ, so it still counts against ruling
+ * out a slowdown. */
 static void judge_shifts(const paired_shift *shifts, size_t count, const attempt_rules *rules,
                          attempt_verdict *verdict)
 {
@@ -219,7 +223,7 @@ static void collect_good(const paired_attempt *attempts, size_t count, good_atte
     }
 }
 
-/* On a device that is mostly throttled no change is ever called real. */
+/* Where most attempts were throttled, no change is reported as real. */
 static void judge_throttled(const good_attempts *good, const attempt_rules *rules,
                             attempt_verdict *verdict)
 {
@@ -307,7 +311,7 @@ typedef struct {
     size_t count;
     side_record base, head;
     size_t with_errors; /* attempts, on either side */
-    bool retried;       /* no attempt is still owed to an error */
+    bool retried;       /* the retries after an error have all been made */
 } case_record;
 
 static case_record case_record_of(const paired_attempt *attempts, size_t count)
@@ -342,7 +346,7 @@ static void judge_failing_head(const case_record *record, const attempt_rules *r
         verdict->settled = base_failed || record->retried;
 }
 
-/* For a head that has had one error at most. A skip counts where it is the rule. */
+/* For a head that has had at most one error. It counts as skipped unless it was good more often. */
 static void judge_working_head(const paired_attempt *attempts, const case_record *record,
                                const attempt_rules *rules, attempt_verdict *verdict)
 {
@@ -371,7 +375,7 @@ static attempt_verdict judge_first(const paired_attempt *attempts, size_t count,
     const case_record record = case_record_of(attempts, count);
     const side_record *base = &record.base, *head = &record.head;
     attempt_verdict verdict = {.used = count};
-    /* A fault or a wrong answer is never chance, so once is enough. Other errors must recur. */
+    /* One fault or wrong answer is enough to fail the head. Other errors must recur. */
     const bool head_errs = head->faults.count || (head->errors.count && record.with_errors > 1);
     if (head_errs || (head->wrong.count && !base->wrong.count)) {
         judge_failing_head(&record, rules, &verdict);

@@ -1,6 +1,7 @@
-/* attempts.h: the verdict on one case of a paired run, and whether it needs more attempts. It is
- * pure, and stops at the first attempt that settles the case, so the scheduler and every later
- * report agree. Only a later failure reopens the case. docs/gate.md has the method. */
+/* attempts.h: the sequential test: the verdict on one case of a paired run, and whether the case
+ * needs more attempts. It is pure, and stops at the first attempt that settles the case, so the
+ * worker and every later report agree. Only a later failure of the head reopens the case.
+ * docs/gate.md has the method. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,8 +33,8 @@ typedef struct {
 
 typedef struct {
     bool planned[SIDES]; /* that side's suite has the case */
-    double least;        /* the least change that matters, as a share */
-    double cases;        /* in the whole run, which share one chance of a false alarm */
+    double least;        /* the smallest change that matters, as a share */
+    double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
 } attempt_rules;
 

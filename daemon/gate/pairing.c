@@ -10,14 +10,15 @@
 #include "suite/case.h"
 #include "util/strmap.h"
 
-/* The side that goes first takes turns, so that going second is no advantage to either. */
+/* The order of the sides alternates, so that going second favors neither. */
 static void add_attempt(store_tx *tx, int64_t pair, int attempt)
 {
     store_pair_add_case(tx, pair, attempt % 2 ? "base" : "head", attempt);
     store_pair_add_case(tx, pair, attempt % 2 ? "head" : "base", attempt);
 }
 
-/* The commands that repeat a case name its commit, and so always differ. */
+/* Whether `other` has each field of `definition`, with the same value. The commands that repeat a
+ * case are left out: they name its commit, and so always differ. */
 static bool covers(const cJSON *definition, const cJSON *other)
 {
     const cJSON *field;

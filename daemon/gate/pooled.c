@@ -9,7 +9,7 @@
 #include "stats/changepoint/detect.h"
 #include "store/runs/pairs.h"
 
-/* The attempts of one series in one job, by their number less one. */
+/* The attempts of one series in one job. Attempt N is at index N - 1. */
 typedef struct {
     pooled_case item;
     paired_attempt attempts[MAX_ATTEMPTS];
@@ -123,8 +123,9 @@ static void finish_series(pooling *p)
     add_case(p, judge_series(&p->now));
 }
 
-/* A script has no result of its own in the attempts in which it worked. Where those prevail it is
- * no case, and its errors become a note on the cases that it reported. */
+/* A script has a result of its own only in attempts in which it failed or was skipped. If the
+ * verdict is that it works, it is not listed as a case, and its errors become a note on the cases
+ * that it reported. */
 static void finish_script(pooling *p, series_attempts *script)
 {
     for (int i = 0; i < script->last_attempt; i++) {
@@ -151,7 +152,7 @@ static void finish_script(pooling *p, series_attempts *script)
     }
 }
 
-/* The stricter side's counts, so that a change cannot excuse itself. */
+/* The stricter side's setting applies, so that a head cannot excuse itself by raising it. */
 static void take_min_change(attempt_rules *rules, const store_attempt *row)
 {
     const double wanted = row->min_change > 0 ? row->min_change : DETECT_DEFAULTS.min_change;
@@ -175,14 +176,15 @@ static void add_row(void *context, const store_attempt *row)
                                  .is_script = row->is_script};
     }
     const int side = row->is_base ? SIDE_BASE : SIDE_HEAD, at = row->attempt - 1;
-    /* A failure outlives a voided attempt: see store_half_pair_reopen(). */
+    /* An interrupted attempt is made again, but its failure stands: see store_half_pair_reopen().
+     */
     if (attempts_is_failure(now->attempts[at].sides[side].kind))
         return;
     now->last_attempt = row->attempt;
     now->attempts[at].sides[side] = reading_of(row);
     now->results[at][side] = row->result;
     now->item.pairs[side] = row->pair;
-    /* Only each side's first figure: a later one must not move the bar under a settled verdict. */
+    /* Only each side's first result sets the threshold, so later ones cannot change a verdict. */
     if (text_equal(row->status, "measured") && !now->has_least[side]) {
         take_min_change(&now->item.rules, row);
         now->has_least[side] = true;

@@ -6,9 +6,9 @@
 
 typedef struct {
     int64_t series, job;
-    int64_t pairs[SIDES];   /* what measures it again: see store_pair_plan(); 0 for no result */
-    int64_t results[SIDES]; /* those that stand for each side; 0 for none */
-    double levels[SIDES];   /* theirs */
+    int64_t pairs[SIDES];   /* the planned pairs that measure it; 0 with no result */
+    int64_t results[SIDES]; /* the result that stands for each side; 0 for none */
+    double levels[SIDES];   /* of those results */
     attempt_rules rules;
     attempt_verdict verdict;
 } pooled_case;
@@ -20,5 +20,6 @@ typedef struct {
 
 pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job);
 
-/* Where two devices of one model measured a series, the worse verdict. An import has none. */
+/* Where two devices of one model measured a series, this keeps the worse verdict. An imported run
+ * has no attempts, and gives no cases. */
 pooled_cases pooled_of_run(store_tx *tx, int64_t run);

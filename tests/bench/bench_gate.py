@@ -172,7 +172,7 @@ def describe(gates: list[Gate], items: list[Any]) -> None:
 
 
 def reading(result: Any) -> str:
-    """The level and its error in ns, as daemon/compare/pooled.c takes them."""
+    """The level and its error in ns, as daemon/gate/pooled.c takes them."""
     middle = result["quantiles_ns"][2:-2]
     level = (sum(middle) - (middle[0] + middle[-1]) / 2) / (len(middle) - 1)
     return f"{level:.0f} {(result['ci_high_ns'] - result['ci_low_ns']) / (2 * 1.96):.0f}"

@@ -1,4 +1,4 @@
-/* half_pair.h: voids an attempt that was interrupted between its two sides. */
+/* half_pair.h: repeats an attempt that was interrupted between its two sides. */
 #pragma once
 
 #include "store/runs/jobs.h"
