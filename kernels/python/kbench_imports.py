@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
+_OWN_MODULES = ("kbench", "kbench_imports", "kbench_triton")
 _KBENCH_FOLDER = dirname(os.path.abspath(__file__))
 _MAX_SEARCH_DEPTH = 4
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", ".git"}
@@ -292,7 +293,7 @@ class Guard:
 
     def _error_for(self, name: str, file: str) -> str | None:
         top = name.partition(".")[0]
-        if top in ("kbench", "kbench_imports", "sitecustomize", "usercustomize", "__main__"):
+        if top in (*_OWN_MODULES, "sitecustomize", "usercustomize", "__main__"):
             return None
         parent = _file_of(_loaded_spec(name.rpartition(".")[0]))
         if parent and not self.checkout.contains(parent):

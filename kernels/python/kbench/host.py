@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import kbench_imports
+import kbench_triton
 
 from . import declare, library
 from .errors import Error, explain
@@ -25,6 +26,7 @@ _MAX_ERROR_BYTES = 900  # what the daemon keeps of a refusal
 
 def _set_up_caches(folder: str | None, retune: bool) -> None:
     os.environ.setdefault("TRITON_CACHE_AUTOTUNING", "1")
+    kbench_triton.install()
     if not folder:
         return
     for variable, name in _CACHES.items():

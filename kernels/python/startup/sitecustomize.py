@@ -20,6 +20,8 @@ def _start() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = others = [folder for folder in sys.path if folder != here]
     _run("kbench_imports", [os.path.dirname(here)])
+    _run("kbench_triton", [os.path.dirname(here)])
+    sys.modules["kbench_triton"].install()
     guard = sys.modules["kbench_imports"].install()
     try:
         _run("sitecustomize", others)

@@ -1,0 +1,84 @@
+"""Makes Triton's on-disk autotuning cache work for every kernel.
+
+kbenchd turns that cache on, so that a fresh process does not tune again. Triton stores each config
+as JSON: a dtype raises, a tuple comes back as a list, and configs with a pre_hook are not stored.
+Here Triton is given a placeholder for each config that holds only its index and its description.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+_AUTOTUNER = "triton.runtime.autotuner"
+
+
+def _describe(config: Any) -> str:
+    """The same in every process, so without the addresses in the repr() of functions."""
+    return re.sub(r" at 0x[0-9a-f]+", "", str(config))
+
+
+def _as_floats(timing: Any) -> float | list[float]:
+    return [float(each) for each in timing] if isinstance(timing, list | tuple) else float(timing)
+
+
+def _patch(autotuner: Any) -> None:
+    original = getattr(autotuner.Autotuner, "check_disk_cache", None)
+    if not original or hasattr(original, "__wrapped__"):  # before Triton 3.4, or patched already
+        return
+
+    @functools.wraps(original)
+    def check_disk_cache(
+        tuner: Any, key: tuple[Any, ...], configs: Sequence[Any], benchmark: Callable[[], None]
+    ) -> bool:
+        config_of = {
+            autotuner.Config({"index": index, "config": _describe(config)}): config
+            for index, config in enumerate(configs)
+        }
+        proxy = SimpleNamespace(**(vars(tuner) | {"cache": {}}))
+        text_key = (repr(key),)
+
+        def benchmark_for_proxy() -> None:
+            benchmark()
+            proxy.configs_timings = {
+                placeholder: _as_floats(tuner.configs_timings[config])
+                for placeholder, config in config_of.items()
+            }
+
+        if not original(proxy, text_key, list(config_of), benchmark_for_proxy):
+            return False
+        tuner.cache[key] = config_of[proxy.cache[text_key]]
+        tuner.configs_timings = {config_of[each]: ms for each, ms in proxy.configs_timings.items()}
+        return True
+
+    autotuner.Autotuner.check_disk_cache = check_disk_cache
+
+
+class _PatchingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _patch(module)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name == _AUTOTUNER else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _PatchingLoader(name, spec.loader.path)
+        return spec
+
+
+def install() -> None:
+    """Patches Triton when it is imported. Importing it here would slow down every process."""
+    if _AUTOTUNER in sys.modules:
+        _patch(sys.modules[_AUTOTUNER])
+    elif _Finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
