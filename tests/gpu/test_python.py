@@ -105,3 +105,26 @@ def test_torch_compile_is_captured_and_its_configuration_recorded(runner):
     result = runner.result("add", "inductor")
     assert (result["verdict"], result["timing"]) == ("pass", "cupti-cold-graph")
     assert list(result["config"]) == [kernel["name"] for kernel in result["kernels"]]
+
+
+def test_bench_takes_cupy_jax_and_fp4_and_reads_the_same_after_pytorchs_profiler():
+    results = {result["impl"]: result for result in json_lines(python(FOLDER / "gpu_script.py"))}
+    print({impl: result["median_ns"] for impl, result in results.items()})
+    wrong = {impl for impl, result in results.items() if result["verdict"] != "pass"}
+    assert wrong == {impl for impl in results if impl.endswith(("_wrong", "_stale"))}
+    for impl in ("after_profiler", "after_profiler_again"):
+        assert results[impl]["median_ns"] == pytest.approx(results["before"]["median_ns"], rel=0.02)
+        assert len(results[impl]["kernels"]) == 1
+        assert "untraced_work" not in flags(results[impl])
+
+
+def test_triton_configs_with_dtypes_tuples_or_hooks_work_and_are_tuned_once(tmp_path):
+    plugin, benchmarks = FOLDER / "gpu_autotuned.py", [{"operator": "copy"}]
+    first, second = (
+        json_lines(run_project(tmp_path, plugin, benchmarks, "--json", status=0).stdout)
+        for _ in range(2)
+    )
+    assert [result["verdict"] for result in first + second] == ["pass"] * 10
+    assert [result["config"].pop("tuned_here") for result in first] == [True] * 5
+    assert [result["config"].pop("tuned_here") for result in second] == [False] * 5
+    assert [result["config"] for result in first] == [result["config"] for result in second]

@@ -121,6 +121,63 @@ def test_tuning_caches_persist_until_a_retune(tmp_path):
     assert counts == [2, 4, 2]
 
 
+# A mock with the limits of Triton's disk cache. tests/gpu/test_python.py runs the real one.
+AUTOTUNER = """
+import hashlib, json, os, pathlib
+
+class Config:
+    def __init__(self, kwargs, pre_hook=None):
+        self.kwargs, self.pre_hook = kwargs, pre_hook
+    def __str__(self): return str(self.kwargs)
+    def __hash__(self): return hash(str(self))
+    def __eq__(self, other): return self.kwargs == other.kwargs
+
+class Autotuner:
+    def check_disk_cache(self, key, configs, benchmark):
+        name = hashlib.sha256(str([key, *map(str, configs)]).encode()).hexdigest()
+        file = pathlib.Path(os.environ["TRITON_CACHE_DIR"], name)
+        if file.exists():
+            rows = json.loads(file.read_text())[1:]
+            self.configs_timings = {Config(kwargs): ms for kwargs, ms in rows}
+            self.cache[key] = min(self.configs_timings, key=self.configs_timings.get)
+            return True
+        benchmark()
+        if not any(config.pre_hook for config in configs):
+            rows = [(config.kwargs, ms) for config, ms in self.configs_timings.items()]
+            file.write_text(json.dumps([key, *rows]))
+        return False
+"""
+TUNED = """
+import pathlib
+from triton.runtime.autotuner import Autotuner, Config
+
+configs = [Config({"tile": (n, n), "dtype": float, "act": lambda: 0}, print) for n in (1, 2, 3)]
+tuner, key = Autotuner(), (64, float)
+tuner.cache = {}
+
+def benchmark():
+    tuner.configs_timings = dict(zip(configs, [[5], [4], [float("inf")]]))
+    tuner.cache[key] = configs[1]
+    with open(pathlib.Path(__file__).with_name("log"), "a") as log:
+        log.write("tuned ")
+
+tuner.check_disk_cache(key, configs, benchmark)
+assert tuner.cache[key] is configs[1]
+"""
+
+
+def test_a_triton_config_that_json_cannot_hold_is_tuned_once_by_impls_and_scripts(tmp_path):
+    write_json(tmp_path / "triton/__init__.py", "")
+    write_json(tmp_path / "triton/runtime/__init__.py", "")
+    write_json(tmp_path / "triton/runtime/autotuner.py", AUTOTUNER)
+    plugin = write_json(tmp_path / "tuned.py", TUNED)
+    for _ in range(2):
+        assert refusal(plugin, cache_directory=str(tmp_path / "cache")) is None
+    script_env = {"PYTHONPATH": PACKAGE / "startup", "TRITON_CACHE_DIR": tmp_path / "cache/triton"}
+    subprocess.run([torch_python(), plugin], env=environment(script_env), check=True)
+    assert (tmp_path / "log").read_text() == "tuned "
+
+
 PEERS = """
 import kbench
 import torch
@@ -229,6 +286,19 @@ def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path)
     assert written[0]["params"] == {"n": 4096, "dtype": "float32"}
     assert (written[0]["operator"], written[0]["timing"]) == ("double", "wall")
     assert "mismatch" in done.stderr
+    assert "unguarded" not in done.stderr
+    by_impl = {result["impl"]: result for result in written}
+    assert [out["name"] for out in by_impl["dict"]["accuracy"]["outputs"]] == ["more.1.0", "y"]
+    assert "the reference has [0], [1] and the function [0]:" in by_impl["missing"]["message"]
+
+
+def test_fp4_is_unpacked_low_bits_first():
+    script = (
+        "import torch\n"
+        "from kbench.arrays import unpack_fp4\n"
+        "print(unpack_fp4(torch.tensor([[0x21, 0xF7], [0x0B, 0x54]], dtype=torch.uint8)).tolist())"
+    )
+    assert json.loads(python("-c", script).stdout) == [[0.5, 1, 6, -6], [-1.5, 0, 2, 3]]
 
 
 def test_bench_needs_no_pytorch_and_reads_a_known_wait():

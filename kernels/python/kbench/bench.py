@@ -7,11 +7,11 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from . import abi, errors, framework, library
+from . import abi, arrays, errors, framework, library
 from .declare import ImplDeclaration, OperatorDeclaration, Output, Tolerance
 from .errors import Error
 from .impl_steps import ImplSteps
@@ -32,15 +32,19 @@ def _default_kind() -> str:
     return "cuda" if visible else "host"
 
 
-def _open(kind: str | None) -> dict[str, Any]:
+def _open(kind: str | None, needs_torch: bool) -> dict[str, Any]:
     if not _kinds_built:
         hello = library.ask({"request": "hello", "protocol": library.PROTOCOL})
         if hello["version"] != library.VERSION:
             raise Error(f"this is kbench {library.VERSION}, but kbenchd is {hello['version']}")
         _kinds_built.extend(hello["kinds"])
     kind = kind or _opened.get("kind") or _default_kind()
+    if needs_torch:
+        framework.torch()  # It must load its CUPTI before the timer looks for one.
     torch = framework.torch_on_gpu() if kind == "cuda" else None
     if torch:
+        if torch.autograd._profiler_enabled():
+            raise Error("torch.profiler is using CUPTI: call kbench.bench before or after it")
         torch.cuda.synchronize()  # It also makes PyTorch's GPU this thread's.
     index = torch.cuda.current_device() if torch else 0
     if not _opened:
@@ -51,75 +55,109 @@ def _open(kind: str | None) -> dict[str, Any]:
     return _opened
 
 
-def _as_list(value: object) -> list[Any]:
-    return list(value) if isinstance(value, tuple | list) else [value]
+def _writable(value: object, option: str) -> dict[str, Any]:
+    return {
+        path: arrays.to_write(array, f"{option}{path}")
+        for path, array in arrays.flatten(value).items()
+    }
+
+
+def _readable(value: object, who: str) -> dict[str, Any]:
+    return {
+        path: arrays.to_read(array, f"{who}{path}") for path, array in arrays.flatten(value).items()
+    }
+
+
+def _declare_output(got: Any, wanted: Any, path: str, tolerance: Tolerance | None) -> Output:
+    """`wanted` is comparable already."""
+    values = arrays.comparable(got)
+    if values.shape != wanted.shape:
+        shapes = f"{list(values.shape)}, the reference {list(wanted.shape)}"
+        raise Error(f"output{path} is {shapes}")
+    if got.is_cuda and _opened["kind"] == "host":
+        raise Error('a wall clock cannot time a GPU: leave out device="host"')
+    return Output(
+        *arrays.shape_for_runner(values),
+        dtype=values.dtype,
+        tolerance=tolerance or arrays.default_tolerance(got),
+        may_be_infinite=wanted.is_floating_point() and bool(wanted.float().isinf().any()),
+    )
 
 
 class _Subject:
-    """The user's function and tensors. The runner keeps it for good, so it can let go of them."""
+    """The user's function and tensors. The runner never frees it, so release() drops them."""
 
     def __init__(self, fn: Callable[[], object], outputs: object, restore: object) -> None:
         self.fn = fn
-        self.outputs = _as_list(outputs)
-        self.expected: list[Any] = []
-        if not all(map(framework.is_tensor, self.outputs + _as_list(restore))):
-            raise Error("outputs and restore take PyTorch tensors")
-        self.copies = [(tensor, tensor.detach().clone()) for tensor in _as_list(restore)]
-        restored = {tensor.data_ptr() for tensor, _ in self.copies}
-        self.poisoned = [tensor for tensor in self.outputs if tensor.data_ptr() not in restored]
+        self.outputs = outputs if arrays.flatten(outputs) else None
+        self.names: dict[str, str] = {}  # of the runner's tensors, by path in the answer
+        self.expected: dict[str, Any] = {}  # by name
+        restored = _writable(restore, "restore").values()
+        self.copies = [(tensor, tensor.detach().clone()) for tensor in restored]
+        addresses = {tensor.data_ptr() for tensor in restored}
+        written = _writable(outputs, "outputs").values()
+        self.poisoned = [tensor for tensor in written if tensor.data_ptr() not in addresses]
 
     def restore(self) -> None:
         for target, source in self.copies:
             framework.overwrite(target, source)
 
-    def answers(self) -> list[Any]:
+    def launch(self) -> object:
         returned = self.fn()
-        return (self.outputs or _as_list(returned)) if self.expected else []
+        return returned if self.expected else None
+
+    def read_outputs(self, returned: object) -> dict[str, Any]:
+        """By path, in the reference's order."""
+        got = _readable(returned if self.outputs is None else self.outputs, "output")
+        if got.keys() != self.names.keys():
+            raise Error(
+                f"the reference has {', '.join(self.names)} and the function "
+                f"{', '.join(got) or 'nothing'}: return the same from both, or name the tensors "
+                "that the function writes in outputs="
+            )
+        return {path: got[path] for path in self.names}
 
     def declare_outputs(self, reference: object, tolerance: Tolerance | None) -> dict[str, Output]:
         """Runs the reference, and the function once, to learn the dtypes that it answers in."""
-        if reference is not None:
-            expected = _as_list(reference() if callable(reference) else reference)
-            if not expected or not all(map(framework.is_tensor, expected)):
-                raise Error("the reference must be a tensor or several, or return them")
-            self.expected = [tensor.detach().clone() for tensor in expected]
-            self.restore()
-        answers = self.answers()
-        if len(answers) != len(self.expected) or not all(map(framework.is_tensor, answers)):
-            raise Error(
-                f"the reference has {len(self.expected)} tensors: return as many from the "
-                "function, or name those that it writes in outputs="
-            )
+        if reference is None:
+            self.fn()
+            return {}
+        wanted = _readable(reference() if callable(reference) else reference, "reference")
+        if not wanted:
+            raise Error("the reference must be a tensor or several, or return them")
+        for path, tensor in wanted.items():
+            name = self.names[path] = arrays.name_of(path, self.expected)
+            self.expected[name] = arrays.comparable(tensor).clone()
+        self.restore()
         declared = {}
-        for i, (got, wanted) in enumerate(zip(answers, self.expected, strict=True)):
-            if got.shape != wanted.shape:
-                raise Error(f"output {i} is {list(got.shape)}, the reference {list(wanted.shape)}")
-            if got.is_cuda and _opened["kind"] == "host":
-                raise Error('a wall clock cannot time a GPU: leave out device="host"')
-            declared[f"out{i}"] = Output(
-                *got.shape,
-                dtype="uint8" if str(got.dtype) == "torch.bool" else got.dtype,
-                tolerance=tolerance,
-                may_be_infinite=wanted.is_floating_point() and bool(wanted.float().isinf().any()),
-            )
+        for path, got in self.read_outputs(self.fn()).items():
+            if got.is_complex() != wanted[path].is_complex():
+                raise Error(f"output{path} is {got.dtype}, the reference {wanted[path].dtype}")
+            name = self.names[path]
+            declared[name] = _declare_output(got, self.expected[name], path, tolerance)
         return declared
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         self.restore()
         self.fn = lambda: None
-        self.outputs, self.expected, self.copies, self.poisoned = [], [], [], []
+        self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], []
 
 
 class _InProcessSteps(ImplSteps):
     def __init__(self, operator_name: str, subject: _Subject) -> None:
-        super().__init__(ImplDeclaration(operator_name, "guest", subject.answers))
+        super().__init__(ImplDeclaration(operator_name, "guest", subject.launch))
         self.subject = subject
 
     def reset(self, call: Any) -> None:
         super().reset(call)
         self.subject.restore()
-        for tensor in self.subject.poisoned:  # An answer from an earlier call must not pass.
-            tensor.data.fill_(float("nan") if tensor.is_floating_point() else 0x5A)
+        for tensor in self.subject.poisoned:
+            arrays.poison(tensor)
+
+    def answers(self) -> object:
+        subject = self.subject
+        got = subject.read_outputs(self.returned) if subject.expected else {}
+        return {subject.names[path]: arrays.comparable(tensor) for path, tensor in got.items()}
 
     def report(self, call: Any) -> int:
         self.declared.function = self.subject.fn  # Its packages are the ones in use.
@@ -128,7 +166,7 @@ class _InProcessSteps(ImplSteps):
     def release(self, _: Any) -> None:
         """What PyTorch has cached and compiled is the script's own."""
         self.forget()
-        self.declared.function = self.subject.answers
+        self.declared.function = self.subject.launch
         del self.case
 
 
@@ -200,8 +238,8 @@ def bench(
     reference: object = None,
     impl: str = "default",
     tolerance: Tolerance | None = None,
-    outputs: Sequence[Any] = (),
-    restore: Sequence[Any] = (),
+    outputs: object = (),
+    restore: object = (),
     bytes: float = 0,
     flops: float = 0,
     graph: bool = False,
@@ -219,9 +257,9 @@ def bench(
         raise Error(f"cache is one of {', '.join(_CACHES)}, not {cache!r}")
     if not 0 < sample_time_s < float("inf"):
         raise Error("sample_time_s must be above 0")
-    if reference is None and (tolerance or len(outputs)):
+    if reference is None and (tolerance or arrays.flatten(outputs)):
         raise Error("tolerance and outputs need a reference")
-    opened = _open(device)
+    opened = _open(device, needs_torch=reference is not None or bool(arrays.flatten(restore)))
     timing = "wall" if opened["kind"] == "host" else f"cupti-{cache}{'-graph' if graph else ''}"
     result |= {"device": opened["model"], "timing": timing}
 
@@ -248,7 +286,7 @@ def bench(
         if result["status"] == "error":
             raise cause or Error(result["message"])
     finally:
-        subject.let_go()
+        subject.release()
     if result.get("verdict") not in ("pass", "unchecked"):
         what = result.get("verdict", "skipped")
         warnings.warn(f"{name} {result['params']}: {what}: {result['message']}", stacklevel=2)

@@ -102,10 +102,15 @@ def answers_by_name(returned: object, names: Sequence[str], who: str) -> dict[st
         if any(value is not None for value in values[len(names) :]):
             raise Error(f"{who} returned {len(values)} values for the outputs [{', '.join(names)}]")
         answers = dict(zip(names, values, strict=False))
+    tensors = {}
     for name, value in answers.items():
-        if value is not None and not framework.is_tensor(value):
+        if value is None:
+            continue
+        tensor = framework.read_array(value)
+        if tensor is None:
             raise Error(f'{who} returned a {type(value).__name__} for "{name}", not a tensor')
-    return {name: value.detach() for name, value in answers.items() if value is not None}
+        tensors[name] = tensor.detach()
+    return tensors
 
 
 def shaped_like(answer: Any, output: Any, name: str, who: str) -> Any:

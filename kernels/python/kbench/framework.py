@@ -24,8 +24,26 @@ def torch_on_gpu() -> Any:
     return loaded if loaded and loaded.cuda.is_available() else None
 
 
-def is_tensor(value: object) -> bool:
-    return "torch" in sys.modules and bool(torch().is_tensor(value))
+def view_array(value: Any) -> Any:
+    """A tensor over the memory of a tensor, or of an array with DLPack; None if there is none."""
+    if torch().is_tensor(value):
+        return value
+    # PyTorch has no negative strides, and aborts the process when DLPack gives it one.
+    if not hasattr(value, "__dlpack__") or _has_negative_stride(value):
+        return None
+    return torch().from_dlpack(value)
+
+
+def read_array(value: Any) -> Any:
+    """As view_array(), but it may copy, and so takes any array."""
+    # NumPy's DLPack refuses read-only arrays and bools before 2.1, and its scalars have none.
+    if isinstance(getattr(value, "__array_interface__", None), dict) and hasattr(value, "copy"):
+        return torch().tensor(value.copy())
+    return view_array(value.copy() if _has_negative_stride(value) else value)
+
+
+def _has_negative_stride(array: object) -> bool:
+    return any(stride < 0 for stride in getattr(array, "strides", None) or ())
 
 
 def dtype_index(dtype: object) -> int:

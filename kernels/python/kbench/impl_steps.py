@@ -107,11 +107,15 @@ class ImplSteps:
     def end_capture(self, _: Any) -> None:
         self.graph.capture_end()
 
+    def answers(self) -> object:
+        """What the last launch produced. This runs outside the timed span."""
+        return self.returned
+
     def collect(self, _: Any) -> None:
         wanted = self.declared.outputs
         names = self.case.with_role(abi.KB_OUTPUT, abi.KB_IN_PLACE)
         names = [name for name in names if wanted is None or name in wanted]
-        for name, answer in answers_by_name(self.returned, names, "the impl").items():
+        for name, answer in answers_by_name(self.answers(), names, "the impl").items():
             output = self.buffers[name]
             answer = shaped_like(answer, output, name, "the impl")
             if answer.data_ptr() != output.data_ptr():

@@ -1,5 +1,6 @@
 """A user's script with kbench.bench in it. It takes the device, and prints what it is returned."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Callable
@@ -20,6 +21,13 @@ def bench(fn: Callable[[], object], **options: Any) -> None:
     print(json.dumps(result))
 
 
+class Foreign:
+    """Another library's array, which offers nothing but DLPack."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+
 def fail_later(calls: list[int]) -> Any:
     calls.pop()
     return x + x
@@ -34,6 +42,24 @@ bench(lambda: state.add_(x), reference=lambda: state + x, restore=[state], impl=
 assert torch.equal(state, x)
 bench(lambda: x + x, impl="unchecked")
 bench(lambda: x.new_empty(1 << 50), impl="greedy")
+bench(
+    lambda: {"y": x + x, "more": [None, (x,)]},
+    reference={"more": [None, [x]], "y": 2 * x},
+    impl="dict",
+)
+bench(lambda: {"a": x, "b": -x}, reference={"b": x, "a": -x}, impl="dict_swapped")
+bench(lambda: (x + x, None, 3), reference=(2 * x, None, 3), impl="none")
+z = torch.complex(x, 2 * x)
+bench(lambda: z.conj(), reference=torch.complex(x, -2 * x).cdouble(), impl="complex")
+bench(lambda: z.conj(), reference=z, impl="complex_wrong")
+bench(lambda: z + z, reference=2 * z, outputs=[2 * z], impl="complex_stale")
+bench(lambda: x > 0, reference=x > 0.01, impl="bool_wrong")
+bench(lambda: Foreign(x + x), reference=Foreign(2 * x), impl="dlpack")
+bench(lambda: Foreign(x * x), reference=Foreign(2 * x), impl="dlpack_wrong")
+bench(lambda: x + x, reference=2 * x, outputs=Foreign(2 * x), impl="dlpack_stale")
+bench(lambda: x.flip(0), reference=x.cpu().numpy()[::-1], impl="numpy")
+with contextlib.suppress(kbench.Error):
+    bench(lambda: (x, None), reference=(x, x), impl="missing")
 calls = [0] * 5
 try:
     bench(lambda: fail_later(calls), reference=2 * x, impl="raises")
