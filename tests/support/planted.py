@@ -51,6 +51,7 @@ SCRIPT = {
     "complex_wrong": "mismatch",
     "complex_stale": "nonfinite",
     "bool_wrong": "mismatch",
+    "bool_stale": "mismatch",
     "dlpack": "pass",
     "dlpack_wrong": "mismatch",
     "dlpack_stale": "nonfinite",

@@ -79,10 +79,14 @@ def to_write(value: object, what: str) -> Any:
     return tensor.view(framework.torch().uint8) if _dtype_name(tensor) == _FP4 else tensor
 
 
-def poison(tensor: Any) -> None:
+def poison(tensor: Any, expected: Any) -> None:
     """Overwrites an output, so that an answer from an earlier call cannot pass."""
-    has_nan = tensor.is_floating_point() or tensor.is_complex()
-    tensor.data.fill_(float("nan") if has_nan else 0x5A)
+    if _dtype_name(tensor) == "bool":
+        tensor.data.copy_(expected == 0)
+    elif tensor.is_floating_point() or tensor.is_complex():
+        tensor.data.fill_(float("nan"))
+    else:
+        tensor.data.fill_(0x5A)
 
 
 def unpack_fp4(packed: Any) -> Any:

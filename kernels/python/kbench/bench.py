@@ -95,8 +95,8 @@ class _Subject:
         restored = _writable(restore, "restore").values()
         self.copies = [(tensor, tensor.detach().clone()) for tensor in restored]
         addresses = {tensor.data_ptr() for tensor in restored}
-        written = _writable(outputs, "outputs").values()
-        self.poisoned = [tensor for tensor in written if tensor.data_ptr() not in addresses]
+        written = _writable(outputs, "outputs").items()
+        self.poisoned = {path: each for path, each in written if each.data_ptr() not in addresses}
 
     def restore(self) -> None:
         for target, source in self.copies:
@@ -140,7 +140,7 @@ class _Subject:
     def release(self) -> None:
         self.restore()
         self.fn = lambda: None
-        self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], []
+        self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], {}
 
 
 class _InProcessSteps(ImplSteps):
@@ -150,9 +150,10 @@ class _InProcessSteps(ImplSteps):
 
     def reset(self, call: Any) -> None:
         super().reset(call)
-        self.subject.restore()
-        for tensor in self.subject.poisoned:
-            arrays.poison(tensor)
+        subject = self.subject
+        subject.restore()
+        for path, tensor in subject.poisoned.items():
+            arrays.poison(tensor, subject.expected[subject.names[path]])
 
     def answers(self) -> object:
         subject = self.subject

@@ -11,12 +11,12 @@ import kbench
 @kbench.operator(
     "copy", params={"n": 1 << 22}, tensors={"x": kbench.Input("n"), "out": kbench.Output("n")}
 )
-def copy(x):
+def copy(x: Any) -> Any:
     return x
 
 
 @triton.jit
-def kernel(x, out, n, block: tl.constexpr, extra: tl.constexpr):
+def kernel(x: tl.tensor, out: tl.tensor, n: int, block: tl.constexpr, extra: tl.constexpr) -> None:
     i = tl.program_id(0) * block + tl.arange(0, block)
     tl.store(out + i, tl.load(x + i, i < n), i < n)
 
@@ -26,7 +26,7 @@ def declare(name: str, in_config: Any, in_call: Any, **options: Any) -> None:
     tuner = triton.autotune(configs, key=["n", *in_call])(kernel)
 
     @kbench.impl("copy", name, kinds=["cuda"])
-    def launch(case, x, out, n):
+    def launch(case: kbench.Case, x: Any, out: Any, n: int) -> None:
         tuner[lambda meta: (triton.cdiv(n, meta["block"]),)](x, out, n, **in_call)
         case.config["tuned_here"] = hasattr(tuner, "bench_time")
 
