@@ -49,6 +49,8 @@ static void add_notes_cell(report *rep, const cJSON *result)
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(result, "flags")) {
         const char *code = json_string(item, "code"), *message = json_string(item, "message");
+        if (text_equal(code, result_flag_names[FLAG_UNGUARDED_OUTPUTS]))
+            continue;
         char *text = text_format("%s: %s", code ? code : "flag", message ? message : "");
         add_note(rep, &marks, text);
         free(text);

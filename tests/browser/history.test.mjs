@@ -120,6 +120,14 @@ browserTest(
   },
 );
 
+browserTest("unguarded_outputs is not shown as a warning", {}, async ({ page, service, open }) => {
+  const flags = ["unguarded_outputs", "leak"].map((code) => ({ code, message: `about ${code}` }));
+  await service.load(nightly(gemm(() => ({ flags }))));
+  await open(`/results/${(await service.api("results")).items[0].id}`);
+  await page.getByText("about leak").waitFor();
+  assert.equal(await page.getByText("unguarded").count(), 0);
+});
+
 browserTest(
   "neither a slower run of the same commit nor a planted fault is red",
   {},

@@ -72,6 +72,13 @@ def test_a_projects_python_kernels_run_and_the_case_after_an_exception_is_unharm
     assert returns["params"] == {"a": 2, "dtype": "fp32", "n": 1000}
 
 
+def test_the_table_shows_a_flag_that_warns_but_not_unguarded_outputs(tmp_path):
+    benchmark = {"operator": "axpy", "impls": ["backward"], **QUICK}
+    table = run_project(tmp_path, PLANTED, [benchmark], "--device", "host", status=0).stdout
+    assert "untimed_setup" in table
+    assert "unguarded" not in table
+
+
 def refusal(path, **hello):
     with Runner(None, [path]) as runner:
         return runner.ask("hello", protocol=1, plugins=[str(path)], **hello).get("error")

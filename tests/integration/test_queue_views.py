@@ -36,6 +36,16 @@ def test_pages_of_a_filter_cross_long_stretches_that_it_does_not_match(service):
         assert [result["params"]["n"] for result in found] == expected
 
 
+def test_unguarded_outputs_stays_in_the_json_and_is_no_warning(service):
+    unguarded, leak = ({"code": code, "message": "m"} for code in ("unguarded_outputs", "leak"))
+    flags = [[unguarded], [unguarded, leak], [leak, unguarded]]
+    nights.load(service, [nights.result(0, n, 5.0, flags=each) for n, each in enumerate(flags)])
+    assert [result["flags"] for result in service.items("results")] == flags
+    assert [result["params"]["n"] for result in service.items("results", only="flagged")] == [1, 2]
+    cases = service.items("overview/cases", operator="gemm")
+    assert [case.get("flag") for case in cases] == [None, "leak", "leak"]
+
+
 def test_results_can_be_narrowed_and_abridged_for_a_table(service):
     flags = [{"code": "unconverged", "message": "noisy"}]
     kernels = [{"kind": "kernel", "name": "gemm"}]

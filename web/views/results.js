@@ -28,12 +28,17 @@ function shortfallView({ needed_bytes, free_bytes, limit_bytes }) {
   return el("span", {}, "Needs ", bytesView(needed_bytes), "; ", had, ".");
 }
 
+/** Most Python results have `unguarded_outputs`, so it is no warning. @param {{ code: string }} flag */
+const isWarning = ({ code }) => code !== "unguarded_outputs";
+
 /** All that a reader must know before trusting a result: why it failed, its flags, its rules. @param {Result} result */
 export function notesOf(result) {
   const { message, flags = [], rules = [] } = result;
   return [
     ...[shortfallView(result), message].filter(Boolean).map((line) => el("p", {}, line)),
-    ...flags.map((flag) => el("p", {}, badge("flag", formatCode(flag.code)), " ", flag.message)),
+    ...flags
+      .filter(isWarning)
+      .map((flag) => el("p", {}, badge("flag", formatCode(flag.code)), " ", flag.message)),
     ...rules.map((why) => el("p", {}, badge("plain", "rule"), " ", why)),
   ];
 }

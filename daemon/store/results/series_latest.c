@@ -20,7 +20,9 @@ enum { MAX_NAMES = 1000 };
     " iif(a.series, NULL, r.detail_json ->> 'tb_per_s') AS tb_per_s,"                              \
     " iif(a.series, NULL, r.detail_json ->> 'tflop_per_s') AS tflop_per_s,"                        \
     " iif(a.series, NULL, r.detail_json ->> 'share_of_limit') AS share_of_limit,"                  \
-    " r.detail_json ->> 'bound' AS bound, r.detail_json ->> '$.flags[0].code' AS flag,"            \
+    " r.detail_json ->> 'bound' AS bound,"                                                         \
+    " iif(r.flagged, coalesce(nullif(r.detail_json ->> '$.flags[0].code', 'unguarded_outputs'),"   \
+    "  r.detail_json ->> '$.flags[1].code'), NULL) AS flag,"                                       \
     " (SELECT max(alerts.id) FROM changes c CROSS JOIN alerts ON alerts.id = c.alert"              \
     "  WHERE c.series = s.id AND c.stands AND c.ended IS NULL AND alerts.state = 'open'"           \
     "  AND alerts.kind <> 'improvement') AS alert, s.summary_json -> 'recent' AS recent_json"      \
