@@ -1,4 +1,4 @@
-/* Hands results over, singly or as the median of repeated samples. */
+/* Passes results to the visitor, singly or as the median of repeated samples. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,15 +7,14 @@
 #include "base/order.h"
 #include "import/reader.h"
 #include "import/units.h"
-#include "util/digest.h"
 
 enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
 
-/* The same for two results only if they are one case of one run. */
-static hex_text case_key(const cJSON *result)
+hex_text import_case_key(const cJSON *result)
 {
     static const char *const parts[] = {"operator", "impl",   "params", "device",   "metric",
-                                        "unit",     "commit", "time",   "run_uuid", "device_id"};
+                                        "unit",     "commit", "time",   "run_uuid", "device_id",
+                                        "project",  "branch", "timing", "side",     "attempt"};
     text_buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         char *part = json_print(json_get(result, parts[i]));
@@ -30,7 +29,7 @@ static hex_text case_key(const cJSON *result)
 /* Two rows that differ only in something that the file leaves out must not share a series. */
 static void tell_repeats_apart(import_job *job, cJSON *result)
 {
-    const int64_t occurrence = ++*strmap_at(&job->seen, case_key(result).text);
+    const int64_t occurrence = ++*strmap_at(&job->seen, import_case_key(result).text);
     if (occurrence == 1)
         return;
     json_set_integer(json_get(result, "params"), "occurrence", occurrence);
@@ -38,6 +37,27 @@ static void tell_repeats_apart(import_job *job, cJSON *result)
                 "a case of %.200s occurs more than once; the param `occurrence` tells the "
                 "later ones apart",
                 json_string(result, "operator"));
+}
+
+/* "4096" and 4096 are two series that print alike. */
+static void warn_of_param_types(import_job *job, const cJSON *result)
+{
+    enum { AS_NUMBER = 1, AS_TEXT = 2, WARNED = 4 };
+    strmap *types = job->defaults->param_types ? job->defaults->param_types : &job->param_types;
+    const cJSON *params = json_get(result, "params"), *param;
+    cJSON_ArrayForEach (param, params) {
+        const double number = import_number(param);
+        if (isnan(number) || types->bytes > MAX_HELD_BYTES)
+            continue;
+        int64_t *seen = strmap_at(types, param->string);
+        if ((*seen |= cJSON_IsString(param) ? AS_TEXT : AS_NUMBER) != (AS_NUMBER | AS_TEXT))
+            continue;
+        *seen |= WARNED;
+        import_warn(job,
+                    "the param %.80s is text in some results and a number in others: \"%.15g\" and "
+                    "%.15g are different series",
+                    param->string, number, number);
+    }
 }
 
 static bool check_memory(const import_job *job, kb_error *err)
@@ -52,6 +72,7 @@ bool import_visit(import_job *job, cJSON *result, kb_error *err)
         return false;
     if (!job->format->is_native)
         tell_repeats_apart(job, result);
+    warn_of_param_types(job, result);
     job->emitted++;
     return check_memory(job, err) && job->visit(job->context, result, err);
 }
@@ -77,7 +98,7 @@ bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
                !json_get(result, "metric")) {
         import_set_figure(result, "time", NAN, "ns");
     }
-    int64_t *number = strmap_at(&job->group_index, case_key(result).text);
+    int64_t *number = strmap_at(&job->group_index, import_case_key(result).text);
     if (!*number) {
         job->groups =
             alloc_grow(job->groups, job->group_count, &job->group_capacity, sizeof *job->groups);
@@ -91,7 +112,7 @@ bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
         group->values = alloc_grow(group->values, group->count, &group->capacity, sizeof value);
         group->values[group->count++] = value;
     }
-    /* One failure among the samples stands for them all. */
+    /* If any sample failed, the case has failed. */
     if (!group->result || (json_get(result, "status") && !json_get(group->result, "status"))) {
         cJSON_Delete(group->result);
         group->result = result;

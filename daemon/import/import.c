@@ -1,4 +1,4 @@
-/* Finds a file's format, and has that read it. */
+/* Detects a file's format and runs that format's reader. */
 #include "import/import.h"
 
 #include <math.h>
@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "import/columns.h"
 #include "import/dates.h"
 #include "import/json_stream.h"
 #include "import/lookalikes.h"
@@ -28,7 +29,9 @@ static const import_format *const formats[] = {
 
 static bool is_allowed(const import_job *job, const import_format *format)
 {
-    return !job->defaults->format || text_equal(job->defaults->format, format->id);
+    if (job->defaults->format)
+        return text_equal(job->defaults->format, format->id);
+    return format->takes_columns || !job->defaults->columns;
 }
 
 static bool is_first_with_its_id(size_t format)
@@ -48,6 +51,10 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
         return error_set(err, ERROR_INVALID,
                          "better: must be \"lower\" or \"higher\", got \"%.60s\"",
                          defaults->better);
+    cJSON *columns = columns_parse(defaults->columns ? defaults->columns : "", err);
+    if (!columns)
+        return false;
+    cJSON_Delete(columns);
     name_search search = {.wanted = defaults->format};
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
         if (text_equal(defaults->format, formats[i]->id))
@@ -75,13 +82,25 @@ static const import_format *json_format_of(const import_job *job, const cJSON *f
 {
     for (size_t i = 0; first && i < COUNT_OF(formats); i++) {
         if (formats[i]->is_json && is_allowed(job, formats[i]) &&
-            (job->defaults->format || formats[i]->is_json(first)))
+            (job->defaults->format || job->defaults->columns || formats[i]->is_json(first)))
             return formats[i];
     }
     return NULL;
 }
 
-/* Leaves the job without a format where the file is no JSON that is known. */
+/* Errors are left for the reading proper to report. */
+static void survey_json(import_job *job, line_cursor file)
+{
+    json_stream stream;
+    bool goes_on = json_stream_open(&stream, file);
+    for (cJSON *value; goes_on && json_stream_next(&stream, &value, &(kb_error){0}) && value;) {
+        goes_on = job->format->survey_json(job, value);
+        cJSON_Delete(value);
+    }
+    json_stream_close(&stream);
+}
+
+/* Leaves the job without a format if the file is not JSON of a known format. */
 static bool read_as_json(import_job *job, line_cursor file, kb_error *err)
 {
     json_stream stream;
@@ -93,6 +112,8 @@ static bool read_as_json(import_job *job, line_cursor file, kb_error *err)
     bool ok = json_stream_next(&stream, &value, err);
     job->format = json_format_of(job, value);
     ok = ok && (!job->format || begin(job, file, first_line, err));
+    if (ok && job->format && job->format->survey_json)
+        survey_json(job, file);
     while (ok && value && job->format) {
         ok = job->format->read_json(job, value, err) ||
              error_prefix(err, "line %zu", stream.value_line);
@@ -126,14 +147,17 @@ static bool is_known_header(void *context, const table_row *row)
     return false;
 }
 
-/* A header with no marks is known only by the numbers under it. */
+/* A header with no fixed names is recognised by the numbers, failures or units under it. */
 static bool has_numbers_next(table *rows)
 {
     const table_row *row = table_next(rows);
     const size_t width = table_width(table_header(rows));
     size_t numbers = 0;
     for (size_t i = 0; row && i < table_width(row); i++)
-        numbers += !isnan(number_parse(row->cells[i], MARK_POINT));
+        numbers += !isnan(number_parse(row->cells[i], MARK_POINT)) ||
+                   (heading_names_figure(table_cell(table_header(rows), (int)i)) &&
+                    (table_is_missing(row->cells[i]) || cell_outcome_of(row->cells[i])));
+    numbers += row && table_width(row) == width && columns_is_units_row(row);
     const bool found =
         numbers > 0 && table_line(rows) - table_start(rows).line <= 3 && table_width(row) <= width;
     table_rewind(rows);
@@ -186,7 +210,7 @@ static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *er
     return false;
 }
 
-/* JSON that is broken or unknown may be only a program's output above a table. */
+/* Broken or unknown JSON may just be log output above a table, so tables are tried too. */
 static bool read_text(import_job *job, line_cursor file, kb_error *err)
 {
     kb_error json_error = {0};
@@ -197,7 +221,8 @@ static bool read_text(import_job *job, line_cursor file, kb_error *err)
         *err = json_error;
         return false;
     }
-    if (!job->format && !job->defaults->format && !lookalikes_refuse(file, err))
+    if (!job->format && !job->defaults->format && !job->defaults->columns &&
+        !lookalikes_refuse(file, err))
         return false;
     if (!job->format && !(rows = find_unmarked_table(job, file)))
         return refuse_unknown(job, file, err);
@@ -213,8 +238,7 @@ static bool read_bytes(import_job *job, const char *bytes, size_t length, kb_err
     if (lines_start_with(&file, "\x1f\x8b") || lines_start_with(&file, "PK\x03\x04"))
         return error_set(err, ERROR_INVALID,
                          "the file is compressed or a workbook; unpack it, or save it as CSV");
-    const bool is_utf16 = length >= 2 && (!bytes[0] || !bytes[1] || (bytes[0] & 0xFE) == 0xFE);
-    if (!is_utf16)
+    if (!file_utf16_encoding(bytes, length))
         return read_text(job, file, err);
     if (length > MAX_UTF16_BYTES)
         return error_set(err, ERROR_TOO_LARGE, "UTF-16 may have up to %d MiB; save it as UTF-8",
@@ -254,6 +278,7 @@ bool import_examine(const char *bytes, size_t length, const import_defaults *def
     cJSON_Delete(job.kept);
     strmap_free(&job.names);
     strmap_free(&job.seen);
+    strmap_free(&job.param_types);
     return ok;
 }
 

@@ -57,7 +57,7 @@ static bool skip_blank(line_cursor *cursor)
     return false;
 }
 
-/* One object on its way into `clean`, where it is strict JSON with its line breaks in place. */
+/* The state of copying one object into `clean` as strict JSON. Line breaks are kept, for errors. */
 typedef struct {
     line_cursor *cursor;
     text_buffer *clean;
@@ -156,6 +156,7 @@ static bool copy_object(json_stream *stream, kb_error *err)
     size_t line = cursor->line;
     stream->clean.length = 0;
     do {
+        const char *token_end = cursor->at;
         /* In JSON Lines, a line that was cut short must not swallow those after it. */
         if (!skip_blank(cursor) || (line == stream->value_line && cursor->line > line &&
                                     *cursor->at == '{' && !(copy.in_list & 1)))
@@ -164,6 +165,9 @@ static bool copy_object(json_stream *stream, kb_error *err)
                              stream->value_line);
         for (; line < cursor->line; line++)
             text_append(&stream->clean, "\n", 1);
+        /* Without the space, `1 500` would become 1500. */
+        if (cursor->at != token_end && !strchr("{}[],:\"", token_end[-1]))
+            text_append(&stream->clean, " ", 1);
         if (!copy_token(&copy, err))
             return error_prefix(err, "line %zu", line);
         if (copy.values > MAX_VALUES || stream->clean.length > MAX_OBJECT_BYTES)

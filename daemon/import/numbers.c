@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,4 +72,13 @@ double number_parse(const char *text, decimal_mark mark)
 {
     const double number = parse_with(text, mark == MARK_COMMA ? ',' : '.');
     return isnan(number) ? parse_with(text, mark == MARK_COMMA ? '.' : ',') : number;
+}
+
+bool number_has_many_digits(double number)
+{
+    if (number == floor(number))
+        return false;
+    char rounded[32];
+    snprintf(rounded, sizeof rounded, "%.3g", number);
+    return strtod(rounded, NULL) != number;
 }

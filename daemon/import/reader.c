@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/headings.h"
 #include "import/units.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
@@ -16,7 +17,7 @@ static const char *given(const import_job *job, import_default which)
                                   all->branch,  all->device,
                                   all->time,    all->unit,
                                   all->better,  all->params,
-                                  all->name};
+                                  all->columns, all->name};
     return values[which] && *values[which] ? values[which] : NULL;
 }
 
@@ -29,7 +30,7 @@ const char *import_use_default(import_job *job, import_default which)
 void import_warn_of_unused_defaults(import_job *job)
 {
     static const char *const names[] = {"project", "operator", "commit", "branch", "device",
-                                        "time",    "unit",     "better", "params"};
+                                        "time",    "unit",     "better", "params", "columns"};
     for (import_default which = 0; which < DEFAULT_NAME; which++) {
         if (given(job, which) && !(job->used_defaults >> which & 1))
             import_warn(job, "`%s` was not used, because the file has its own", names[which]);
@@ -109,6 +110,14 @@ void import_set_cell_param(cJSON *result, const char *name, const table *rows, c
         import_set_param(result, name, cell);
 }
 
+void import_set_info(cJSON *result, const char *name, const table *rows, const char *cell)
+{
+    const double number = table_number_or_nan(rows, cell);
+    if (!table_is_missing(cell))
+        json_set(json_object_at(result, "extra_info"), name,
+                 isnan(number) ? cJSON_CreateString(cell) : cJSON_CreateNumber(number));
+}
+
 void import_set_figure(cJSON *result, const char *metric, double value, const char *unit)
 {
     import_set_text(result, "metric", metric);
@@ -128,8 +137,8 @@ static void set_unmeasured(cJSON *result, const char *status, const char *reason
 {
     cJSON_DeleteItemFromObjectCaseSensitive(result, "value");
     cJSON_DeleteItemFromObjectCaseSensitive(result, "verdict");
-    json_set_string(result, "status", status);
-    json_set_string(result, "reason", reason);
+    json_set_string(result, "status", says_out_of_memory(message) ? "skipped" : status);
+    json_set_string(result, "reason", says_out_of_memory(message) ? "memory" : reason);
     import_set_text(result, "message", message);
 }
 
@@ -141,6 +150,12 @@ void import_set_skipped(cJSON *result, const char *reason, const char *message)
 void import_set_error(cJSON *result, const char *message)
 {
     set_unmeasured(result, "error", "exception", message);
+}
+
+void import_set_not_a_number(cJSON *result, const cJSON *value)
+{
+    const char *text = cJSON_GetStringValue(value);
+    import_set_error(result, says_out_of_memory(text) ? text : "its value is not a number");
 }
 
 void import_set_accuracy(cJSON *result, bool passed)

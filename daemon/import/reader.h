@@ -4,8 +4,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "import/import.h"
+#include "import/options.h"
 #include "import/table.h"
+#include "util/digest.h"
 #include "util/strmap.h"
 
 typedef struct import_job import_job;
@@ -19,6 +20,10 @@ typedef struct {
     bool (*is_header)(const table_row *row);
     bool (*read_table)(import_job *job, table *rows, kb_error *err);
     bool (*finish)(import_job *job, kb_error *err); /* optional */
+    /* Optional. Sees values before any is read, for as long as it returns true. */
+    bool (*survey_json)(import_job *job, const cJSON *value);
+    const char *layout; /* built-in roles, in the syntax of `columns` */
+    bool takes_columns;
     bool is_native;    /* its results are whole, and it may be of any size */
     bool has_no_marks; /* other tables look like it, so it is tried last */
 } import_format;
@@ -33,7 +38,8 @@ struct import_job {
     const import_defaults *defaults;
     const import_format *format;
     cJSON *kept;  /* an array in which a format may keep things until it finishes */
-    strmap names; /* the format's own too */
+    strmap names; /* also for the format's own use */
+    size_t kept_values;
 
     import_visitor visit;
     void *context;
@@ -41,7 +47,7 @@ struct import_job {
     size_t emitted, held_bytes;
     unsigned used_defaults;
     kb_error first_left_out;
-    strmap seen, group_index;
+    strmap seen, group_index, param_types;
     import_group *groups;
     size_t group_count, group_capacity;
 };
@@ -56,6 +62,7 @@ typedef enum {
     DEFAULT_UNIT,
     DEFAULT_BETTER,
     DEFAULT_PARAMS,
+    DEFAULT_COLUMNS,
     DEFAULT_NAME,
 } import_default;
 
@@ -63,7 +70,7 @@ typedef enum {
 const char *import_use_default(import_job *job, import_default which);
 void import_warn_of_unused_defaults(import_job *job);
 
-/* The same text is kept once. */
+/* A repeated warning is kept only once. */
 void import_warn(import_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* A result to be filled in. Here and below, a string that is NULL or empty is left unset. */
@@ -74,6 +81,9 @@ void import_set_text(cJSON *result, const char *key, const char *text);
 void import_set_param(cJSON *result, const char *name, const char *text);
 void import_set_cell_param(cJSON *result, const char *name, const table *rows, const char *cell);
 
+/* Keeps a cell in `extra_info`, where it is no part of the series. */
+void import_set_info(cJSON *result, const char *name, const table *rows, const char *cell);
+
 /* With no `metric`, a time becomes `median_ns`, and any other figure is named after its unit.
  * A `value` that is NaN only says which series a skip or an error belongs to. */
 void import_set_figure(cJSON *result, const char *metric, double value, const char *unit);
@@ -81,25 +91,30 @@ void import_set_figure(cJSON *result, const char *metric, double value, const ch
 /* Keeps a figure beside the result, without a series of its own. */
 void import_set_counter(cJSON *result, const char *name, double value);
 
+/* Either gives a `memory` skip where the message says that memory ran out. */
 void import_set_skipped(cJSON *result, const char *reason, const char *message);
 void import_set_error(cJSON *result, const char *message);
+void import_set_not_a_number(cJSON *result, const cJSON *value);
 void import_set_accuracy(cJSON *result, bool passed);
 void import_add_flag(cJSON *result, const char *code, const char *message);
 
 /* The operator of a file that does not name it. The caller frees it. */
 char *import_operator_of_file(import_job *job);
 
-/* Whether a figure's unit and direction are known. Where not, the second reports the figure as left
- * out, and if nothing else is found in the file that becomes the error. */
+/* Whether a figure's unit and direction are known. If not, import_can_read() also warns
+ * that the figure was left out. That warning becomes the error if the file has no other results. */
 bool import_knows_unit(const import_job *job, const char *unit);
 bool import_can_read(import_job *job, const char *metric, const char *unit);
 
-/* Each takes `result`. The first hands it over at once. The second holds it back, and of those
- * that are the same case import_emit_medians() hands over one, with the median figure. */
+/* Both take ownership of `result`. import_emit() passes it to the visitor at once.
+ * import_add_sample() collects it, and import_emit_medians() later emits each case's median. */
 bool import_emit(import_job *job, cJSON *result, kb_error *err);
 bool import_add_sample(import_job *job, cJSON *result, kb_error *err);
 bool import_emit_medians(import_job *job, kb_error *err);
 void import_drop_samples(import_job *job);
+
+/* Equal for two results only if they are the same case of the same run. */
+hex_text import_case_key(const cJSON *result);
 
 /* Checks a result and fills in what it lacks, as import_visitor promises. */
 bool import_complete(import_job *job, cJSON *result, kb_error *err);

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "import/numbers.h"
+#include "util/strmap.h"
 
 enum {
     MAX_ROW_BYTES = 1 << 20,
@@ -20,6 +21,7 @@ enum {
 struct table {
     line_cursor file, start, body, cursor;
     line_cursor dashes; /* of an aligned table */
+    const cJSON *records, *next_record;
     char delimiter;
     decimal_mark mark;
     table_row header, row;
@@ -103,8 +105,9 @@ static bool is_in_gap(const char *at, const char *end, const char *gap)
            (*at == ' ' && (gap[1] != ' ' || at + 1 == end || at[1] == ' ' || at[-1] == ' '));
 }
 
-/* Each run of dashes is a column, and the dashes count characters rather than bytes. A line that
- * runs through a gap, as a log's does, is a single cell: cut up, it could pass for figures. */
+/* Each run of dashes is a column, and the dashes count characters rather than bytes. A line
+ * with text in a gap, such as a log line, stays one cell so that its pieces are not read as
+ * figures. */
 static void split_aligned(table *rows)
 {
     const char *at = rows->cursor.at, *end = at + lines_length(&rows->cursor), *cell = at;
@@ -196,8 +199,29 @@ size_t table_remarks(const table *rows, size_t *first_line)
     return rows->remarks;
 }
 
+static const table_row *next_record(table *rows)
+{
+    const cJSON *record = rows->next_record;
+    if (!record)
+        return NULL;
+    clear_row(&rows->row);
+    for (size_t i = 0; i < rows->header.count; i++) {
+        const cJSON *value = json_get(record, rows->header.cells[i]);
+        char *text = !value || cJSON_IsNull(value) ? text_dup("")
+                     : cJSON_IsString(value)       ? text_dup(value->valuestring)
+                                                   : json_print(value);
+        add_cell(text, strlen(text), rows);
+        free(text);
+    }
+    rows->next_record = record->next;
+    rows->line++;
+    return &rows->row;
+}
+
 const table_row *table_next(table *rows)
 {
+    if (rows->records)
+        return next_record(rows);
     while (!rows->error.kind && rows->cursor.at < rows->cursor.end) {
         if (!split(rows, false))
             error_set(&rows->error, ERROR_INVALID,
@@ -219,16 +243,22 @@ bool table_check(const table *rows, kb_error *err)
     return !rows->error.kind;
 }
 
+void table_drop_rows_read(table *rows)
+{
+    rows->body = rows->cursor;
+}
+
 void table_rewind(table *rows)
 {
+    rows->next_record = rows->records ? rows->records->child : NULL;
     rows->cursor = rows->body;
     rows->line = rows->start.line;
     rows->remarks = 0;
     rows->error.kind = ERROR_NONE;
 }
 
-/* The numbers that can be read only one way tell how to read the rest. A few that disagree are
- * likely to be versions or lists. */
+/* Unambiguous numbers vote on the decimal mark of the ambiguous ones. A few dissenting cells
+ * are probably versions or lists. */
 static decimal_mark survey_decimal_mark(table *rows)
 {
     size_t votes[MARK_EITHER + 1] = {0};
@@ -282,6 +312,27 @@ table *table_find(line_cursor file, bool (*is_header)(void *context, const table
     }
     table_free(rows);
     return NULL;
+}
+
+table *table_of_records(const cJSON *records)
+{
+    table *rows = alloc_zeroed(1, sizeof *rows);
+    strmap seen = {0};
+    for (const cJSON *record = records->child; record; record = record->next) {
+        for (const cJSON *member = record->child; member; member = member->next) {
+            if (++*strmap_at(&seen, member->string) == 1)
+                add_cell(member->string, strlen(member->string), rows);
+        }
+    }
+    strmap_free(&seen);
+    *rows = (table){.records = records, .header = rows->row, .mark = MARK_POINT};
+    table_rewind(rows);
+    return rows;
+}
+
+bool table_has_records(const table *rows)
+{
+    return rows->records != NULL;
 }
 
 void table_free(table *rows)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 #include "import/lines.h"
 
 typedef struct {
@@ -16,6 +17,10 @@ typedef struct table table;
 /* The table under the first line that `is_header` accepts, or NULL. */
 table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
                   void *context);
+/* A table with a row for each flat object of a list, which it borrows. Its "lines" count them. */
+table *table_of_records(const cJSON *records);
+bool table_has_records(const table *rows);
+
 void table_free(table *rows);
 
 const table_row *table_header(const table *rows);
@@ -27,6 +32,7 @@ size_t table_line(const table *rows);       /* where the row last read began */
 const table_row *table_next(table *rows);
 bool table_check(const table *rows, kb_error *err);
 void table_rewind(table *rows);
+void table_drop_rows_read(table *rows); /* so that table_rewind() returns to here */
 
 /* Whether the row last read is the header of another aligned table. */
 bool table_is_above_dashes(const table *rows);

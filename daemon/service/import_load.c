@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/result.h"
 #include "service/service.h"
 #include "store/imports/imports.h"
 #include "store/results/results.h"
@@ -23,23 +24,36 @@ typedef struct {
     int64_t added, known, runs;
     bool uncounted;
     char other_branch[128];
-    /* Only shortcuts: the store can answer for either once it has been cleared. */
+    /* Caches, which may be cleared at any time: the store has the same answers. */
     strmap series_ids, run_ids;
-    text_buffer key;
     cJSON *warnings;
 } loader;
 
-static void add_to_key(loader *load, const char *text)
+/* What a result says about its run. The strings are borrowed from the result. */
+typedef struct {
+    const char *uuid, *commit, *branch, *time, *commit_time;
+    const cJSON *details;
+    run_purpose purpose;
+    run_side side;
+    int attempt;
+} result_run;
+
+static result_run run_read(const cJSON *result)
 {
-    text_append(&load->key, text ? text : "", text ? strlen(text) : 0);
-    text_append(&load->key, "\n", 1);
+    return (result_run){.uuid = json_string(result, "run_uuid"),
+                        .purpose = run_purpose_parse(json_string(result, "purpose")),
+                        .side = run_side_parse(json_string(result, "side")),
+                        .commit = json_string(result, "commit"),
+                        .branch = json_string(result, "branch"),
+                        .time = json_string(result, "time"),
+                        .commit_time = json_string(result, "commit_time"),
+                        .details = json_get(result, "run_details"),
+                        .attempt = (int)json_integer(result, "attempt", 0)};
 }
 
-static void start_key(loader *load, const cJSON *result, const char *const *fields)
+static const char *or_empty(const char *text)
 {
-    load->key.length = 0;
-    for (; *fields; fields++)
-        add_to_key(load, json_string(result, *fields));
+    return text ? text : "";
 }
 
 static int64_t *remembered(strmap *index, const char *key)
@@ -49,125 +63,122 @@ static int64_t *remembered(strmap *index, const char *key)
     return strmap_at(index, key);
 }
 
-static cJSON *identity_of(const loader *load, const cJSON *result)
+static cJSON *identity_of(const loader *load, const bench_result *result)
 {
-    const cJSON *names = json_get(result, "identity");
-    if (json_string(names, "operator") && json_string(names, "impl"))
-        return catalog_identity(NULL, json_string(names, "operator"), json_string(names, "impl"),
-                                json_object_at((cJSON *)names, "params"));
-    const bool builtin = text_equal(json_string(result, "project"), BUILTIN_PROJECT);
-    return catalog_identity(builtin ? load->request->builtin : NULL,
-                            json_string(result, "operator"), json_string(result, "impl"),
-                            json_get(result, "params"));
+    const series_key *shown = &result->key,
+                     first = series_key_read(json_get(result->detail, "identity"));
+    if (first.operator_name && first.impl)
+        return catalog_identity(NULL, first.operator_name, first.impl,
+                                cJSON_IsObject(first.params) ? first.params : NULL);
+    const bool builtin = text_equal(shown->project, BUILTIN_PROJECT);
+    return catalog_identity(builtin ? load->request->builtin : NULL, shown->operator_name,
+                            shown->impl, shown->params);
 }
 
-static int64_t series_of(loader *load, store_tx *tx, const cJSON *result)
+static int64_t series_of(loader *load, store_tx *tx, const bench_result *result)
 {
-    static const char *const fields[] = {"operator", "impl", "project", "device", "timing",
-                                         "metric",   "unit", "better",  NULL};
-    start_key(load, result, fields);
-    char *params = json_print(json_get(result, "params"));
-    add_to_key(load, params);
-    free(params);
-    int64_t *id = remembered(&load->series_ids, load->key.data);
+    char *key = series_key_text(&result->key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING |
+                                                  KEY_METRIC | KEY_UNIT);
+    int64_t *id = remembered(&load->series_ids, key);
+    free(key);
     if (!*id) {
         cJSON *identity = identity_of(load, result);
-        *id = store_import_series(tx, identity, result);
+        *id = store_import_series(tx, identity, result->detail);
         cJSON_Delete(identity);
     }
     return *id;
 }
 
-static int64_t time_of(const cJSON *result, const char *key, int64_t fallback_ms)
+static int64_t time_or(const char *text, int64_t fallback_ms)
 {
-    if (json_string(result, key))
-        iso_time_parse(json_string(result, key), &fallback_ms, &(kb_error){0});
+    if (text)
+        iso_time_parse(text, &fallback_ms, &(kb_error){0});
     return fallback_ms;
 }
 
-static store_new_run describe_run(const loader *load, const cJSON *result)
+static store_new_run describe_run(const loader *load, const char *project, const result_run *run)
 {
-    const cJSON *details = json_get(result, "run_details");
-    const bool is_base = text_equal(json_string(result, "side"), "base");
-    const char *commit = json_string(result, "commit"), *purpose = json_string(result, "purpose");
-    return (store_new_run){.purpose = run_purpose_parse(purpose),
-                           .project = json_string(result, "project"),
+    const bool is_base = run->side == SIDE_BASE;
+    return (store_new_run){.purpose = run->purpose,
+                           .project = project,
                            .source = "import",
-                           .uuid = json_string(result, "run_uuid"),
-                           .branch = json_string(result, "branch"),
-                           .time_ms = time_of(result, "time", load->now_ms),
-                           .suite = json_string(details, "suite"),
-                           .filter = json_string(details, "filter"),
+                           .uuid = run->uuid,
+                           .branch = run->branch,
+                           .time_ms = time_or(run->time, load->now_ms),
+                           .suite = json_string(run->details, "suite"),
+                           .filter = json_string(run->details, "filter"),
                            .requested_by = load->request->requested_by,
-                           .commit = is_base ? NULL : commit,
-                           .subject = json_string(details, "subject"),
-                           .author = json_string(details, "author"),
-                           .base_commit = is_base ? commit : json_string(details, "base"),
-                           .commit_time_ms = is_base ? 0 : time_of(result, "commit_time", 0),
-                           .commit_depth = json_integer(details, "commit_depth", 0),
+                           .commit = is_base ? NULL : run->commit,
+                           .subject = json_string(run->details, "subject"),
+                           .author = json_string(run->details, "author"),
+                           .base_commit = is_base ? run->commit : json_string(run->details, "base"),
+                           .commit_time_ms = is_base ? 0 : time_or(run->commit_time, 0),
+                           .commit_depth = json_integer(run->details, "commit_depth", 0),
                            .finished = true,
                            .hidden = true};
 }
 
-/* The same file gives the same UUIDs, so what is left of a half-deleted import is recognised. */
-static char *derive_uuid(const loader *load, const store_new_run *run, const cJSON *result)
+/* The same file gives the same UUIDs, so the runs left from a half-deleted import are recognised.
+ */
+static char *derive_uuid(const loader *load, const char *project, const result_run *run)
 {
-    const char *commit = json_get(result, "side") ? NULL : run->commit;
-    const char *time = json_string(result, "time");
-    char *seed = text_format("%s\n%s\n%s\n%s\n%s\n%s", load->digest.text, run->project,
-                             run_purpose_names[run->purpose], run->branch ? run->branch : "",
-                             commit ? commit : "", time ? time : "");
+    char *seed =
+        text_format("%s\n%s\n%s\n%s\n%s\n%s", load->digest.text, project,
+                    run_purpose_names[run->purpose], or_empty(run->branch),
+                    run->side == SIDE_NONE ? or_empty(run->commit) : "", or_empty(run->time));
     const hex_text digest = digest_text(seed);
     const char *hex = digest.text;
     free(seed);
     return text_format("%.8s-%.4s-8%.3s-8%.3s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
 }
 
-static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, const cJSON *result)
+static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, const cJSON *details)
 {
     if (++load->runs > MAX_RUNS)
         store_fail(tx, ERROR_TOO_LARGE, "one import may have up to %d runs", MAX_RUNS);
     const int64_t id = store_run_add(tx, run);
-    const cJSON *details = json_get(result, "run_details");
-    if (json_string(details, "state"))
-        store_import_end_run(tx, id, json_string(details, "state"),
-                             json_string(details, "message"));
+    const char *state = json_string(details, "state");
+    if (state)
+        store_import_end_run(tx, id, state, json_string(details, "message"));
     if (run->branch && run->purpose == PURPOSE_HISTORY && !load->other_branch[0] &&
         !store_import_find_run(tx, run).on_default_branch)
         text_copy(load->other_branch, sizeof load->other_branch, run->branch);
     return id;
 }
 
-/* A run that is shown already cannot grow unseen, so what it lacks goes to one that continues it.
- */
-static int64_t continue_run(loader *load, store_tx *tx, store_new_run run, const cJSON *result)
+/* New results must stay hidden until the import ends, so they cannot join a visible run. They go
+ * to a second run that continues it. */
+static int64_t continue_run(loader *load, store_tx *tx, store_new_run run, const cJSON *details)
 {
     char *uuid = text_format("%s" CONTINUED_RUN_MARK "%" PRIx64, run.uuid, load->now_ms);
     run.uuid = uuid;
     const int64_t id = store_import_find_run(tx, &run).id;
-    const int64_t continued = id ? id : add_run(load, tx, &run, result);
+    const int64_t continued = id ? id : add_run(load, tx, &run, details);
     free(uuid);
     return continued;
 }
 
-/* 0 where the store has this result already. */
-static int64_t run_of(loader *load, store_tx *tx, int64_t series, const cJSON *result)
+/* Returns 0 if the store has this result already. */
+static int64_t run_of(loader *load, store_tx *tx, int64_t series, const bench_result *result,
+                      const result_run *its)
 {
-    static const char *const fields[] = {"run_uuid", "time",    "commit", "commit_time", "project",
-                                         "branch",   "purpose", "side",   NULL};
-    start_key(load, result, fields);
-    int64_t *id = remembered(&load->run_ids, load->key.data);
+    const char *project = result->key.project;
+    char *key = text_format("%s\n%s\n%s\n%s\n%s\n%s\n%d %d", or_empty(its->uuid),
+                            or_empty(its->time), or_empty(its->commit), or_empty(its->commit_time),
+                            project, or_empty(its->branch), its->purpose, its->side);
+    int64_t *id = remembered(&load->run_ids, key);
+    free(key);
     if (*id)
         return *id;
-    store_new_run run = describe_run(load, result);
-    char *derived = run.uuid ? NULL : derive_uuid(load, &run, result);
+    store_new_run run = describe_run(load, project, its);
+    char *derived = run.uuid ? NULL : derive_uuid(load, project, its);
     run.uuid = derived ? derived : run.uuid;
     const store_import_run found = store_import_find_run(tx, &run);
     int64_t target = 0;
     if (!found.visible)
-        target = *id = found.id ? found.id : add_run(load, tx, &run, result);
-    else if (!store_import_has_result(tx, run.uuid, series, result))
-        target = continue_run(load, tx, run, result);
+        target = *id = found.id ? found.id : add_run(load, tx, &run, its->details);
+    else if (!store_import_has_result(tx, run.uuid, series, result->detail))
+        target = continue_run(load, tx, run, its->details);
     free(derived);
     return target;
 }
@@ -186,10 +197,12 @@ static bool add_result(void *context, cJSON *result, kb_error *err)
     if (!load->uncounted)
         load->counted_result = store_result_last_id(tx);
     load->uncounted = true;
-    const int64_t series = series_of(load, tx, result);
-    const store_result_origin origin = {.run = run_of(load, tx, series, result),
-                                        .side = json_string(result, "side"),
-                                        .attempt = (int)json_integer(result, "attempt", 0)};
+    const bench_result read = result_read(result);
+    const result_run run = run_read(result);
+    const int64_t series = series_of(load, tx, &read);
+    const store_result_origin origin = {.run = run_of(load, tx, series, &read, &run),
+                                        .side = run_side_names[run.side],
+                                        .attempt = run.attempt};
     cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
     if (origin.run)
         store_result_insert(tx, &origin, series, result);
@@ -219,21 +232,27 @@ static hex_text digest_of(const hex_text *body, const import_defaults *given, co
     text_buffer all = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         text_appendf(&all, "%zu:%s", parts[i] ? strlen(parts[i]) : 0, parts[i] ? parts[i] : "");
+    /* Appended only if given, so that stored digests of imports without it stay valid. */
+    text_appendf(&all, "%s", or_empty(given->columns));
     const hex_text digest = digest_text(all.data);
     free(all.data);
     return digest;
 }
 
-/* M and m may be two params, and Triton and triton two impls, so they are not merged. */
-static void warn_of_letter_case(loader *load)
+/* M and m may be two params, and Triton and triton two impls, so they are not merged. Nor
+ * are "4096" and 4096. */
+static void warn_of_twins(loader *load)
 {
     char *new_name, *old_name;
     const int64_t count = store_import_case_twins(batch_tx(load->work), &new_name, &old_name);
     if (!count)
         return;
     char *warning = text_format(
-        "letter case alone sets %" PRId64 " new series apart from earlier ones, such as `%s` from "
+        "%s sets %" PRId64 " new series apart from earlier ones, such as `%s` from "
         "`%s`; if they are the same, delete this import and send it with the earlier spelling",
+        strcasecmp(new_name, old_name) == 0
+            ? "letter case alone"
+            : "a param that is text in place of a number, or the reverse,",
         count, new_name, old_name);
     json_append_string(load->warnings, warning);
     free(warning);
@@ -243,7 +262,7 @@ static void warn_of_letter_case(loader *load)
 
 static void add_warnings(loader *load)
 {
-    warn_of_letter_case(load);
+    warn_of_twins(load);
     char *known = text_format("%" PRId64 " of the results are here already, in the same runs, and "
                               "were not added again",
                               load->known);
@@ -280,7 +299,7 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
 {
     const import_defaults *given = &request->defaults;
     const hex_text body = spool_digest(request->file);
-    /* Under another name a file is still the same one, unless its name is all that tells. */
+    /* A renamed file counts as the same import, unless its results depend on its name. */
     const hex_text named = digest_of(&body, given, given->name ? given->name : "/");
     const hex_text unnamed = digest_of(&body, given, NULL);
     int64_t id = store_import_by_digest(batch_tx(work), unnamed.text);
@@ -298,7 +317,8 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
     import_findings found;
     if (write_hidden(&load, &found, err)) {
         add_warnings(&load);
-        /* What was left to an earlier import may be deleted with it, and then be sent again. */
+        /* Results that an earlier import holds may be deleted with that import. With no digest
+         * stored, this file can then be sent again. */
         const char *digest = load.known ? NULL : found.used_name ? named.text : unnamed.text;
         *is_repeat = load.added == 0;
         const store_new_import import = {
@@ -310,7 +330,6 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
     }
     strmap_free(&load.series_ids);
     strmap_free(&load.run_ids);
-    free(load.key.data);
     cJSON_Delete(load.warnings);
     return id;
 }

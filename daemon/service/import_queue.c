@@ -18,7 +18,7 @@ struct import_queue {
     char *folder;
     pthread_t thread;
     wakeup wake;
-    bool untidy;           /* tidying failed, as on a full disk; the thread's own */
+    bool untidy;           /* cleanup failed, as on a full disk; used only by the thread */
     pthread_mutex_t mutex; /* guards the queue */
     import_queue_task *queue;
     atomic_bool stopping;
@@ -30,7 +30,6 @@ import_queue_task *import_queue_task_new(const import_queue *tasks, import_queue
     import_queue_task *task = alloc_zeroed(1, sizeof *task);
     task->kind = kind;
     task->file.fd = -1;
-    task->fields = cJSON_CreateObject();
     task->holders = 1;
     if (kind != TASK_IMPORT || spool_open(&task->file, tasks->folder, err))
         return task;
@@ -44,7 +43,7 @@ void import_queue_task_release(void *held)
     if (--task->holders > 0)
         return;
     spool_close(&task->file);
-    cJSON_Delete(task->fields);
+    strv_free(&task->strings);
     free(task);
 }
 
@@ -55,27 +54,16 @@ bool import_queue_has_ended(const import_queue_task *task)
 
 static bool import_file(const import_queue *tasks, batch *work, import_queue_task *task)
 {
-    const cJSON *fields = task->fields;
     const load_request request = {.file = &task->file,
-                                  .defaults = {.project = json_string(fields, "project"),
-                                               .operator= json_string(fields, "operator"),
-                                               .commit = json_string(fields, "commit"),
-                                               .branch = json_string(fields, "branch"),
-                                               .device = json_string(fields, "device"),
-                                               .time = json_string(fields, "time"),
-                                               .unit = json_string(fields, "unit"),
-                                               .better = json_string(fields, "better"),
-                                               .name = json_string(fields, "name"),
-                                               .params = json_string(fields, "params"),
-                                               .format = json_string(fields, "format")},
-                                  .requested_by = json_string(fields, "requested_by"),
+                                  .defaults = task->defaults,
+                                  .requested_by = task->requested_by,
                                   .builtin = tasks->svc->operators};
     return spool_map(&task->file, &task->error) &&
            (task->id = load_file(work, &request, &task->is_repeat, &task->error));
 }
 
-/* The transaction that shows or hides runs also settles as many summaries as it has time for, so
- * that all but a large change is seen whole. */
+/* The transaction that shows or hides runs also updates as many summaries as it has time for, so
+ * that readers see a small change all at once. */
 static bool commit_change(batch *work, kb_error *err)
 {
     store_tx *tx = batch_tx(work);

@@ -1,9 +1,11 @@
-/* import_queue.h: the thread that carries out imports and deletions, one at a time and in turn.
+/* import_queue.h: the thread that carries out imports and deletions, one at a time, in order.
  * When a task ends, EVENT_RUN_CHANGED is published. */
 #pragma once
 
+#include "import/options.h"
 #include "service/service.h"
 #include "service/spool.h"
+#include "util/strv.h"
 
 typedef struct import_queue import_queue;
 
@@ -11,9 +13,11 @@ typedef enum { TASK_IMPORT, TASK_DELETE_IMPORT, TASK_DELETE_RUN } import_queue_t
 
 typedef struct import_queue_task {
     import_queue_task_kind kind;
-    int64_t id;    /* of what to delete; of an import, once it is made */
-    spool file;    /* to import */
-    cJSON *fields; /* the query of POST imports, and `requested_by` */
+    int64_t id; /* of what to delete; of an import, once it is made */
+    spool file; /* to import */
+    import_defaults defaults;
+    const char *requested_by;
+    strv strings; /* owns the text of the two fields above */
     bool submitted;
 
     /* To be read once import_queue_has_ended(). */
@@ -25,10 +29,11 @@ typedef struct import_queue_task {
     struct import_queue_task *next;
 } import_queue_task;
 
-/* First puts right whatever the last service left half done. Uploads are kept in `folder`. */
+/* Starts by cleaning up any import or deletion that was interrupted. Uploads are kept in `folder`.
+ */
 import_queue *import_queue_start(const service *svc, const char *folder, kb_error *err);
 
-/* The first fails every task that has not ended, and all later ones. Both accept NULL. */
+/* Stopping fails every task that has not ended, and all later ones. Both accept NULL. */
 void import_queue_stop(import_queue *tasks);
 void import_queue_free(import_queue *tasks);
 

@@ -10,9 +10,9 @@
 
 #include "base/text.h"
 
-/* By its byte order mark or, lacking one, by the zero byte of a first character that is ASCII. */
-static const char *utf16_encoding(const unsigned char *bytes, size_t length)
+const char *file_utf16_encoding(const char *text, size_t length)
 {
+    const unsigned char *bytes = (const unsigned char *)text;
     if (length < 2)
         return NULL;
     if ((bytes[0] == 0xFF && bytes[1] == 0xFE) || (bytes[0] && !bytes[1]))
@@ -57,7 +57,7 @@ static size_t normalise(char *text, size_t length)
 char *file_decode_text(const char *name, const char *bytes, size_t length, kb_error *err)
 {
     text_buffer decoded = {0};
-    const char *encoding = utf16_encoding((const unsigned char *)bytes, length);
+    const char *encoding = file_utf16_encoding(bytes, length);
     const bool converted = !encoding || append_converted(&decoded, encoding, bytes, length);
     if (!encoding && length > 0)
         text_append(&decoded, bytes, length);

@@ -31,17 +31,19 @@ static const cli_option options[] = {
     {.name = "unit", .value = "UNIT", .help = "files: the unit, where they give none"},
     {.name = "better", .value = "lower|higher", .help = "files: the direction, where not known"},
     {.name = "params", .value = "A,B", .help = "files: which columns of a table are params"},
+    {.name = "columns", .value = "H=ROLE,..", .help = "files: roles of a table's columns"},
     {.name = "config", .value = "FILE", .help = "files: a configuration, for its device_aliases"},
     {0},
 };
 
-static const char *const file_options[] = {"filter", "operator", "unit",
-                                           "better", "params",   "config"};
+static const char *const file_options[] = {"filter", "operator", "unit",  "better",
+                                           "params", "columns",  "config"};
 
 typedef struct {
     const char *filter;
     const cJSON *aliases;
     result_list results;
+    strmap *param_types;
 } file_side;
 
 /* A whole result is several times the size of what comparing needs. */
@@ -88,6 +90,8 @@ static bool read_side(const cli_args *args, const char *path, const char *name, 
                                       .unit = cli_value(args, "unit"),
                                       .better = cli_value(args, "better"),
                                       .params = cli_value(args, "params"),
+                                      .columns = cli_value(args, "columns"),
+                                      .param_types = side->param_types,
                                       .name = name};
     char *text = file_read_text(path, MAX_FILE_BYTES, err);
     if (!text)
@@ -114,8 +118,9 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
         return NULL;
     const char *paths[] = {cli_operand(args, 0), cli_operand(args, 1)};
     const char *slash = strrchr(paths[1], '/'), *name = slash ? slash + 1 : paths[1];
-    file_side base = {cli_value(args, "filter"), cfg->device_aliases, {0}};
-    file_side head = {base.filter, base.aliases, {0}};
+    strmap param_types = {0};
+    file_side base = {cli_value(args, "filter"), cfg->device_aliases, {0}, &param_types};
+    file_side head = {base.filter, base.aliases, {0}, &param_types};
     cJSON *report = NULL;
     if (read_side(args, paths[0], name, &base, err) &&
         read_side(args, paths[1], name, &head, err)) {
@@ -126,6 +131,7 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
         json_set_string(json_object_at(report, "head"), "label", paths[1]);
         comparison_free(compared);
     }
+    strmap_free(&param_types);
     result_list_free(&base.results);
     result_list_free(&head.results);
     config_free(cfg);

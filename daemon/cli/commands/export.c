@@ -22,6 +22,11 @@ static const cli_option options[] = {
     {.name = "branch", .value = "NAME", .help = "only this branch"},
     {.name = "status", .value = "WORD", .help = "only measured, skipped or error"},
     {.name = "verdict", .value = "WORD", .help = "only this verdict"},
+    {.name = "purpose", .value = "WORD", .help = "only history, gate, confirm or bisect"},
+    {.name = "metric", .value = "NAME", .help = "only this metric, such as time"},
+    {.name = "suite", .value = "NAME", .help = "only this suite"},
+    {.name = "from", .value = "TIME", .help = "only from this time or date on"},
+    {.name = "to", .value = "TIME", .help = "only up to this time or date"},
     {0},
 };
 

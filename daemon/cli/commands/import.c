@@ -27,6 +27,9 @@ static const cli_option options[] = {
     {.name = "unit", .value = "UNIT", .help = "of figures that have none, such as ms or GB/s"},
     {.name = "better", .value = "WAY", .help = "lower or higher, where the unit does not tell"},
     {.name = "params", .value = "A,B", .help = "the columns that are params, where unclear"},
+    {.name = "columns",
+     .value = "H=ROLE,..",
+     .help = "roles of a table's columns, as gpu=device,t=value:ms"},
     {.name = "format", .value = "ID", .help = "the format (default: found from the content)"},
     {0},
 };

@@ -1,6 +1,5 @@
 #include "store/imports/imports.h"
 
-#include "base/alloc.h"
 #include "http/route.h"
 #include "store/results/results.h"
 
@@ -23,17 +22,32 @@ static bool receive_file(const http_api *api, http_request *req, const char *byt
     return task && spool_append(&task->file, bytes, size, err);
 }
 
+/* The task may outlive its request, so it keeps a copy. Empty text becomes NULL. */
+static const char *keep(import_queue_task *task, const char *text)
+{
+    if (!text || !*text)
+        return NULL;
+    strv_add(&task->strings, text);
+    return task->strings.items[task->strings.count - 1];
+}
+
 static void submit(const http_api *api, const http_request *req, import_queue_task *task)
 {
-    static const char *const fields[] = {"project", "operator", "commit", "branch",
-                                         "device",  "time",     "unit",   "better",
-                                         "name",    "params",   "format"};
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        const char *value = request_query(req, fields[i]);
-        if (value && *value)
-            json_set_string(task->fields, fields[i], value);
-    }
-    json_set_string(task->fields, "requested_by", request_token(req)->name);
+    task->defaults = (import_defaults){
+        .project = keep(task, request_query(req, "project")),
+        .operator= keep(task, request_query(req, "operator")),
+        .commit = keep(task, request_query(req, "commit")),
+        .branch = keep(task, request_query(req, "branch")),
+        .device = keep(task, request_query(req, "device")),
+        .time = keep(task, request_query(req, "time")),
+        .unit = keep(task, request_query(req, "unit")),
+        .better = keep(task, request_query(req, "better")),
+        .name = keep(task, request_query(req, "name")),
+        .params = keep(task, request_query(req, "params")),
+        .columns = keep(task, request_query(req, "columns")),
+        .format = keep(task, request_query(req, "format")),
+    };
+    task->requested_by = keep(task, request_token(req)->name);
     task->id = request_id(req);
     import_queue_submit(api->imports, task);
 }
@@ -109,7 +123,7 @@ static bool list_for_export(const http_api *api, http_request *req, kb_error *er
 
 const http_route imports_routes[] = {
     {"POST", API_ROOT "imports", post_import, SCOPE_WRITE, "Import a file of results",
-     .query = "project operator commit branch device time unit better name params format",
+     .query = "project operator commit branch device time unit better name params columns format",
      .max_body_bytes = MAX_IMPORT_BYTES, .receive = receive_file},
     {"GET", API_ROOT "imports", list_imports, SCOPE_READ, "List imports, newest first",
      .query = PAGE_FIELDS},
@@ -120,6 +134,7 @@ const http_route imports_routes[] = {
      "Delete a run that has ended, with its results", .query = ""},
     {"GET", API_ROOT "export", list_for_export, SCOPE_READ,
      "List results with all that an import needs to make their runs again",
-     .query = "run series project operator impl device commit branch status verdict " PAGE_FIELDS},
+     .query = "run series project operator impl device commit branch status verdict "
+              "purpose metric suite from to " PAGE_FIELDS},
     {0},
 };

@@ -43,6 +43,8 @@ static const char *const csv_columns[] = {
     "better",
     "flags",
     "message",
+    "purpose",
+    "commit_time",
     NULL,
 };
 
@@ -79,9 +81,12 @@ static stream_status export_next(void *state, text_buffer *out)
         log_error("an export of results was cut short: %s", err.message);
         return STREAM_BROKEN;
     }
-    const cJSON *result;
+    cJSON *result;
     cJSON_ArrayForEach (result, results) {
         if (export->as_csv) {
+            /* JSON leaves the usual purpose out, but a spreadsheet filters on the word. */
+            if (!json_get(result, "purpose"))
+                json_set_string(result, "purpose", "history");
             csv_write_row(out, csv_columns, result);
         } else {
             char *line = json_print(result);
@@ -128,18 +133,24 @@ bool request_result_filter(const http_request *req, store_result_filter *filter,
                                     .device = request_query(req, "device"),
                                     .commit = request_query(req, "commit"),
                                     .branch = request_query(req, "branch"),
+                                    .metric = request_query(req, "metric"),
+                                    .suite = request_query(req, "suite"),
                                     .search = request_query(req, "q")};
     const char *order = "asc", *only = NULL, *brief = NULL;
-    const bool ok = request_integer(req, "run", 1, INT64_MAX, &filter->run, err) &&
-                    request_integer(req, "series", 1, INT64_MAX, &filter->series, err) &&
-                    request_choice(req, "status", "measured skipped error", &filter->status, err) &&
-                    request_choice(req, "verdict",
-                                   "pass unchecked out_of_bounds input_modified unwritten "
-                                   "nonfinite mismatch nondeterministic",
-                                   &filter->verdict, err) &&
-                    request_choice(req, "order", "asc desc", &order, err) &&
-                    request_choice(req, "only", "bad flagged", &only, err) &&
-                    request_choice(req, "brief", "true false", &brief, err);
+    const bool ok =
+        request_integer(req, "run", 1, INT64_MAX, &filter->run, err) &&
+        request_integer(req, "series", 1, INT64_MAX, &filter->series, err) &&
+        request_choice(req, "status", "measured skipped error", &filter->status, err) &&
+        request_choice(req, "verdict",
+                       "pass unchecked out_of_bounds input_modified unwritten "
+                       "nonfinite mismatch nondeterministic",
+                       &filter->verdict, err) &&
+        request_choice(req, "purpose", "history gate confirm bisect", &filter->purpose, err) &&
+        request_span(req, &filter->from_ms, &filter->to_ms, err) &&
+        request_choice(req, "order", "asc desc", &order, err) &&
+        request_choice(req, "only", "bad flagged", &only, err) &&
+        request_choice(req, "brief", "true false", &brief, err);
+    filter->has_span = request_query(req, "from") || request_query(req, "to");
     filter->only_bad = text_equal(only, "bad");
     filter->only_flagged = text_equal(only, "flagged");
     filter->brief = text_equal(brief, "true");
@@ -171,7 +182,7 @@ static bool get_result(const http_api *api, http_request *req, kb_error *err)
 const http_route results_routes[] = {
     {"GET", API_ROOT "results", list_results, SCOPE_READ, "List results, or stream them all",
      .query = "run series project operator impl device commit branch status verdict order "
-              "only q brief format " PAGE_FIELDS},
+              "purpose metric suite from to only q brief format " PAGE_FIELDS},
     {"GET", API_ROOT "results/{id}", get_result, SCOPE_READ, "Show a result", .query = ""},
     {0},
 };

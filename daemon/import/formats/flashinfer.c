@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/headings.h"
 #include "import/reader.h"
 #include "import/units.h"
 #include "util/strv.h"
@@ -154,11 +155,13 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
 {
     const table_row *header = table_header(rows);
     const int unnamed = unnamed_column(rows, row), command = table_column(header, "repro_command");
-    double time;
+    double time = NAN;
     /* The writer never quotes, so the command at the end may have come apart at its commas. */
     const bool may_be_wider = unnamed >= 0 || command + 1 == (int)table_width(header);
+    const char *cell = table_cell(row, table_column(header, "median_time"));
     if (((!may_be_wider || row->count < 2) && !table_check_width(rows, row, 2, err)) ||
-        !table_number(rows, row, table_column(header, "median_time"), &time, err))
+        !(says_out_of_memory(cell) ||
+          table_number(rows, row, table_column(header, "median_time"), &time, err)))
         return false;
     const double tflops =
         table_number_or_nan(rows, table_cell(row, table_column(header, "tflops")));
@@ -176,7 +179,7 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
     if (bandwidth > 0)
         json_set_number(result, "tb_per_s", bandwidth);
     if (isnan(time))
-        import_set_error(result, "the row has no median_time");
+        import_set_error(result, table_is_missing(cell) ? "the row has no median_time" : cell);
     return import_emit(job, result, err);
 }
 

@@ -1,14 +1,17 @@
 /* kbenchd's own results: JSON Lines, a JSON list, a page of the API, or the exported CSV. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "import/fields.h"
+#include "import/headings.h"
+#include "import/numbers.h"
 #include "import/reader.h"
 #include "util/names.h"
 
-enum { RESULTS_TO_PROOFREAD = 100 };
+enum { RESULTS_TO_PROOFREAD = 100, MAX_SURVEY_BYTES = 16 << 20, DIFFERS = 1 << 8 };
 
 static bool has_field(const cJSON *object, const char *key)
 {
@@ -20,8 +23,21 @@ static bool has_field(const cJSON *object, const char *key)
     return false;
 }
 
+/* Such as `time_ms`. With no `median_ns` or `value` beside it, the file is a plain table. */
+static bool is_foreign_figure(const char *name)
+{
+    return !field_named(name) && heading_names_figure(name);
+}
+
 static bool is_result(const cJSON *value)
 {
+    const bool has_figure =
+        has_field(value, "median_ns") || has_field(value, "value") || has_field(value, "reason");
+    for (const cJSON *member = has_figure || !cJSON_IsObject(value) ? NULL : value->child; member;
+         member = member->next) {
+        if (is_foreign_figure(member->string))
+            return false;
+    }
     return has_field(value, "operator") || has_field(value, "median_ns") ||
            ((has_field(value, "value") || has_field(value, "status")) && !has_field(value, "name"));
 }
@@ -37,8 +53,7 @@ static bool is_json(const cJSON *first)
     return is_result(page_items(first) ? page_items(first)->child : first);
 }
 
-/* A field that is not known is kept, but a misspelt one would file the result in the wrong place.
- */
+/* Unknown fields are kept, but a misspelt one would put the result into the wrong series. */
 static void warn_of_misspellings(import_job *job, const cJSON *result)
 {
     static const char *const keys[] = {"project", "impl",   "params", "device",
@@ -57,12 +72,111 @@ static void warn_of_misspellings(import_job *job, const cJSON *result)
     }
 }
 
+/* The role that the name of an unknown field suggests: a verdict, information, or else a param.
+ * It is cached in job->names, where the bit DIFFERS is the survey's finding. */
+static int64_t role_of_extra(import_job *job, const char *name)
+{
+    const size_t known = strmap_get(&job->names, name);
+    if (known != STRMAP_NONE)
+        return (int64_t)known;
+    heading says = heading_read(name);
+    const bool is_info = (says.stat && !*says.subject) || heading_names_figure(name) ||
+                         says.role == ROLE_SAMPLES || (says.role == ROLE_INFO && !says.unit);
+    const column_role role = says.role == ROLE_VERDICT ? ROLE_VERDICT
+                             : is_info                 ? ROLE_INFO
+                                                       : ROLE_PARAM;
+    heading_free(&says);
+    return job->names.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->names, name) = role : role;
+}
+
+static bool is_extra(const cJSON *member)
+{
+    return !field_named(member->string) && !cJSON_IsObject(member) && !cJSON_IsNull(member);
+}
+
+/* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
+ * become params: any other may be a note that changes every night. An export needs no survey. */
+static bool survey_json(import_job *job, const cJSON *result)
+{
+    if (json_get(result, "run_uuid"))
+        return false;
+    const hex_text key = import_case_key(result);
+    bool has_extras = false;
+    for (const cJSON *member = result->child; member; member = member->next) {
+        if (!is_extra(member))
+            continue;
+        has_extras = true;
+        char *name = text_format("%.16s %s", key.text, member->string), *text = json_print(member);
+        int64_t *earlier = strmap_at(&job->seen, name);
+        const int64_t now = (int64_t)(strmap_hash(text) >> 2) + 1;
+        if (*earlier && *earlier != now && !number_has_many_digits(member->valuedouble) &&
+            role_of_extra(job, member->string) == ROLE_PARAM) {
+            *strmap_at(&job->names, member->string) |= DIFFERS;
+            import_warn(job,
+                        "\"%.60s\" is taken as a param, since results of one case differ in it",
+                        member->string);
+        }
+        *earlier = now;
+        free(name);
+        free(text);
+    }
+    return job->seen.bytes < MAX_SURVEY_BYTES &&
+           (has_extras || ++job->kept_values < RESULTS_TO_PROOFREAD);
+}
+
+/* False where the text is no verdict. A wrong answer outranks a passed check. */
+static bool take_verdict(cJSON *result, const char *text)
+{
+    const cell_outcome says = cell_outcome_of(text);
+    if (says == CELL_WRONG || (says == CELL_PASSED && !json_get(result, "verdict")))
+        json_set_string(result, "verdict", says == CELL_PASSED ? "pass" : "mismatch");
+    return says != CELL_OTHER;
+}
+
+static void take_out_of_memory(cJSON *result)
+{
+    static const char *const keys[] = {"median_ns", "value", "status", "message"};
+    for (size_t i = 0; i < COUNT_OF(keys) && !json_get(result, "reason"); i++) {
+        const char *text = json_string(result, keys[i]);
+        if (!text ||
+            (text_equal(keys[i], "message") &&
+             (json_get(result, "median_ns") || json_get(result, "value"))) ||
+            !says_out_of_memory(text))
+            continue;
+        char *message = text_dup(text);
+        cJSON_DeleteItemFromObjectCaseSensitive(result, "median_ns");
+        import_set_skipped(result, "memory", message);
+        free(message);
+    }
+}
+
+static void take_extras(import_job *job, cJSON *result)
+{
+    const bool has_verdict = json_get(result, "verdict"), is_export = json_get(result, "run_uuid");
+    for (cJSON *member = result->child, *next; member && !is_export; member = next) {
+        next = member->next;
+        if (!is_extra(member))
+            continue;
+        if (role_of_extra(job, member->string) & DIFFERS &&
+            !json_get(json_get(result, "params"), member->string)) {
+            json_set(json_object_at(result, "params"), member->string, json_copy(member));
+            cJSON_Delete(cJSON_DetachItemViaPointer(result, member));
+        } else if (!has_verdict && role_of_extra(job, member->string) == ROLE_VERDICT) {
+            char *text = json_print(member);
+            take_verdict(result, text);
+            free(text);
+        }
+    }
+}
+
 static bool read_result(import_job *job, cJSON *result, kb_error *err)
 {
     if (!cJSON_IsObject(result))
         return error_set(err, ERROR_INVALID, "a result must be an object");
     if (job->emitted < RESULTS_TO_PROOFREAD)
         warn_of_misspellings(job, result);
+    take_extras(job, result);
+    take_out_of_memory(result);
     return import_visit(job, result, err);
 }
 
@@ -83,9 +197,13 @@ static bool read_json(import_job *job, cJSON *value, kb_error *err)
 
 static bool is_header(const table_row *row)
 {
+    bool has_foreign_figure = false;
+    for (size_t i = 0; table_column(row, "operator") >= 0 && i < row->count; i++)
+        has_foreign_figure |= is_foreign_figure(row->cells[i]);
     return table_column(row, "median_ns") >= 0 ||
            (table_column(row, "operator") >= 0 &&
-            (table_column(row, "value") >= 0 || table_column(row, "status") >= 0));
+            (table_column(row, "value") >= 0 ||
+             (table_column(row, "status") >= 0 && !has_foreign_figure)));
 }
 
 /* The export puts an apostrophe before text that a spreadsheet would take for a formula. */
@@ -104,14 +222,22 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
     double number;
     if (!*cell || !*name)
         return true;
-    if (is_tolerance || (field && (field->kind == FIELD_NUMBER || field->kind == FIELD_COUNT))) {
+    if ((is_tolerance || (field && (field->kind == FIELD_NUMBER || field->kind == FIELD_COUNT))) &&
+        !(field && isalpha((unsigned char)*cell) && says_out_of_memory(cell))) {
         if (!table_number(rows, row, column, &number, err))
             return false;
         json_set_number(field ? result : json_object_at(result, "accuracy"),
                         field ? field->key : "tolerance_used", number);
     } else if (!field) {
-        /* Were it a param and kept as a note, different cases would share one series. */
+        /* An unknown column is a param. Kept as a note, it could merge different cases. */
         const bool marked = strncasecmp(name, "params.", 7) == 0;
+        const int64_t role = marked ? ROLE_PARAM : role_of_extra(job, name);
+        if (role == ROLE_INFO) {
+            import_warn(job, "the column \"%.60s\" is kept in extra_info", name);
+            import_set_info(result, name, rows, cell);
+        }
+        if (role == ROLE_INFO || (role == ROLE_VERDICT && take_verdict(result, cell)))
+            return true;
         if (!marked)
             import_warn(job, "the column \"%.60s\" is taken as a param", name);
         import_set_cell_param(result, name + (marked ? 7 : 0), rows, cell);
@@ -136,6 +262,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
         ok = table_check_width(rows, row, 0, err);
         for (size_t i = 0; ok && i < row->count; i++)
             ok = read_cell(job, rows, row, (int)i, result, err);
+        take_out_of_memory(result);
         ok = ok && import_visit(job, result, err);
         cJSON_Delete(result);
     }
@@ -146,6 +273,7 @@ const import_format native_format = {
     .id = "native",
     .is_json = is_json,
     .read_json = read_json,
+    .survey_json = survey_json,
     .is_header = is_header,
     .read_table = read_table,
     .is_native = true,

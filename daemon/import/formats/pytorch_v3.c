@@ -50,8 +50,9 @@ static bool is_latency(const char *measure, const char *unit)
 
 /* False where the figure is left out. */
 static bool set_figure(import_job *job, cJSON *result, const cJSON *record, const char *measure,
-                       double value)
+                       const cJSON *written)
 {
+    const double value = import_number(written);
     const cJSON *metric = json_get(record, "metric");
     const char *stated =
         json_string(json_string(metric, "unit") ? metric : json_get(metric, "extra_info"), "unit");
@@ -67,7 +68,7 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
     import_set_figure(result, is_time ? NULL : measure, value, unit);
     free(unit);
     if (isnan(value))
-        import_set_error(result, "its value is not a number");
+        import_set_not_a_number(result, written);
     else if (by_tritonbench && value == 0)
         import_set_error(result, FAILED_RUN);
     return known;
@@ -91,7 +92,7 @@ static bool read_samples(import_job *job, const cJSON *record, const cJSON *valu
     for (const cJSON *value = values->child; value; value = value->next) {
         cJSON *result = case_of(job, record, json_string(json_get(record, "model"), "backend"));
         add_extra_params(result, json_get(record, "benchmark"));
-        if (!set_figure(job, result, record, measure, import_number(value)))
+        if (!set_figure(job, result, record, measure, value))
             cJSON_Delete(result);
         else if (!import_add_sample(job, result, err))
             return false;
@@ -130,13 +131,14 @@ static int64_t *note_on(import_job *job, const char *kind, const cJSON *result)
 }
 
 static void keep_value(import_job *job, cJSON *result, const cJSON *record, const char *measure,
-                       double value)
+                       const cJSON *written)
 {
+    const double value = import_number(written);
     if (text_equal(measure, "accuracy")) {
         *note_on(job, "verdict", result) = value == 1 ? PASSED : FAILED;
         import_set_figure(result, measure, isnan(value) ? 0 : value, "share");
         json_set_string(result, "better", "higher");
-    } else if (set_figure(job, result, record, measure, value)) {
+    } else if (set_figure(job, result, record, measure, written)) {
         *note_on(job, "figure", result) = 1;
         if (value == 0)
             import_set_error(result, FAILED_RUN);
@@ -170,7 +172,7 @@ static bool read_shapes(import_job *job, const cJSON *record, const cJSON *value
             import_warn(job, "some shapes occur more than once; the param `occurrence` tells the "
                              "later ones apart");
         }
-        keep_value(job, result, record, measure, import_number(value));
+        keep_value(job, result, record, measure, value);
     }
     free(impl);
     return true;

@@ -168,10 +168,7 @@ static impl_outcome outcome_of(const import_job *job, const table *rows, const t
 
 static void set_outcome(cJSON *result, const impl_outcome *outcome)
 {
-    if (outcome->failure &&
-        (strstr(outcome->failure, "OOM") || strcasestr(outcome->failure, "out of memory")))
-        import_set_skipped(result, "memory", outcome->failure);
-    else if (outcome->failure && strcasestr(outcome->failure, "not supported"))
+    if (outcome->failure && strcasestr(outcome->failure, "not supported"))
         import_set_skipped(result, "unsupported", outcome->failure);
     else if (outcome->failure)
         import_set_error(result, outcome->failure);

@@ -92,7 +92,8 @@ int64_t store_import_case_twins(store_tx *tx, char **new_name, char **old_name)
             "  WHERE project IN (SELECT project FROM series WHERE " NEW_SERIES ")"
             "  AND search_text IN (SELECT search_text FROM series WHERE " NEW_SERIES ")"
             "  AND (visible OR id IN (SELECT series FROM pending_series)))"
-            " GROUP BY search_text, lower(params_json) HAVING min(visible) < max(visible) LIMIT 1");
+            " GROUP BY search_text, replace(lower(params_json), '\"', '')"
+            " HAVING min(visible) < max(visible) LIMIT 1");
     if (!db_next(tx, query))
         return 0;
     const int64_t count = sqlite3_column_int64(query, 0);

@@ -33,11 +33,14 @@ cJSON *store_result_get(store_tx *tx, int64_t id);
 typedef struct {
     int64_t run, series;
     const char *project, *operator_name, *impl, *branch, *status, *verdict;
-    const char *device; /* a model or an id */
-    const char *commit; /* or a prefix */
-    int64_t up_to_id;   /* keeps a long export to what was there when it began */
-    const char *search; /* words, as for series */
-    bool only_bad;      /* errors and failed verdicts */
+    const char *purpose, *metric, *suite;
+    bool has_span;
+    int64_t from_ms, to_ms; /* of the place in history, if `has_span`; both are included */
+    const char *device;     /* a model or an id */
+    const char *commit;     /* or a prefix */
+    int64_t up_to_id;       /* keeps a long export to what was there when it began */
+    const char *search;     /* words, as for series */
+    bool only_bad;          /* errors and failed verdicts */
     bool only_flagged;
     bool newest_first;
     bool brief; /* without the long parts that a table does not show */

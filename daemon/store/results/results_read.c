@@ -1,4 +1,4 @@
-/* Finds results and puts them together again. */
+/* Finds results, and reassembles each from its row, run, series and shared parts. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -78,7 +78,7 @@ int64_t store_result_last_id(store_tx *tx)
     return db_first_int(tx, db_query(tx, "SELECT max(id) FROM results"));
 }
 
-/* The filter, with what it left open settled. */
+/* The filter with its commit and device resolved, and the plan for the query. */
 typedef struct {
     const store_result_filter *asked;
     const char *commit, *model, *device_id;
@@ -158,6 +158,12 @@ static void add_conditions(store_tx *tx, db_filter *query, const result_search *
                                  : " AND r.run IN (SELECT id FROM runs WHERE visible");
         db_filter_add(query, " AND commit_id = ?", db_text(search->commit));
         db_filter_add(query, " AND branch = ?", db_text(asked->branch));
+        db_filter_add(query, " AND purpose = ?", db_text(asked->purpose));
+        db_filter_add(query, " AND suite = ?", db_text(asked->suite));
+        if (asked->has_span) {
+            db_filter_add(query, " AND history_time_ms >= ?", db_int(asked->from_ms));
+            db_filter_add(query, " AND history_time_ms <= ?", db_int(asked->to_ms));
+        }
         db_filter_sql(query, ")");
     }
     if (search->by_series) {
@@ -169,6 +175,7 @@ static void add_conditions(store_tx *tx, db_filter *query, const result_search *
         db_filter_add(query, " AND operator = ?", db_text(asked->operator_name));
         db_filter_add(query, " AND impl = ?", db_text(asked->impl));
         db_filter_add(query, " AND device = ?", db_text(search->model));
+        db_filter_add(query, " AND metric = ?", db_text(asked->metric));
         db_filter_search(tx, query, search->words);
         db_filter_sql(query, ")");
     }
@@ -184,9 +191,9 @@ static result_search plan_search(store_tx *tx, const store_result_filter *asked,
         .commit = commit,
         .model = is_model ? asked->device : NULL,
         .device_id = is_model ? NULL : asked->device,
-        .by_runs = commit || asked->branch,
-        .by_series =
-            asked->project || asked->operator_name || asked->impl || is_model || asked->search,
+        .by_runs = commit || asked->branch || asked->purpose || asked->suite || asked->has_span,
+        .by_series = asked->project || asked->operator_name || asked->impl || is_model ||
+                     asked->metric || asked->search,
         .unmeasured = asked->status && !text_equal(asked->status, "measured"),
         .failed = verdict_has_failed(outcome_parse(NULL, NULL, asked->verdict).verdict),
     };

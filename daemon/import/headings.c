@@ -1,0 +1,222 @@
+#include "import/headings.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "import/units.h"
+
+/* Earlier rows win. A name also matches as the last words of a heading where it starts with "+". */
+static const struct {
+    const char *names;
+    column_role role;
+    measure_kind measure;
+} KNOWN_NAMES[] = {
+    {"operator op op_name operation kernel kernel_name benchmark name", ROLE_OPERATOR, 0},
+    {"impl implementation provider backend", ROLE_IMPL, 0},
+    {"device gpu +device_name +gpu_name gpu_model gpu_type", ROLE_DEVICE, 0},
+    {"metric metric_name measure", ROLE_METRIC, 0},
+    {"unit units metric_unit time_unit", ROLE_UNIT, 0},
+    {"value metric_value", ROLE_VALUE, 0},
+    {"+correct +correctness +passed +allclose +verified +verdict +accuracy +match +matches "
+     "check corr*_check acc*_check pass valid is_valid result disposition",
+     ROLE_VERDICT, 0},
+    {"+success +status +ok", ROLE_STATUS, 0},
+    {"error +error_message error_msg message reason skip_reason exception", ROLE_MESSAGE, 0},
+    {"+timestamp +date datetime created_at", ROLE_TIME, 0},
+    {"commit git_commit git_sha commit_sha commit_id", ROLE_COMMIT, 0},
+    {"iters iterations n_iters num_iters num_iterations reps repeats repetitions runs num_runs",
+     ROLE_SAMPLES, 0},
+    {"+err +error +diff +mse +rmse +atol +rtol cos_sim +version +build +driver host hostname "
+     "*warmup* +pct +percent +ratio *_over_* +util +utilization +efficiency +mfu note notes "
+     "comment comments +detail best_config bytes flops",
+     ROLE_INFO, 0},
+    {"+time +latency +runtime +duration +elapsed +ttft +tpot", ROLE_VALUE, MEASURE_TIME},
+    {"+mem +memory +vram +mem_usage +memory_usage +mem_peak", ROLE_VALUE, MEASURE_MEMORY},
+    {"+throughput +bandwidth +bw", ROLE_VALUE, MEASURE_RATE},
+    {"? +dtype data_type batch* seq* +len +seqlen +dim +heads *window* causal shape", ROLE_PARAM,
+     0},
+};
+
+static const char *const STATISTICS[] = {
+    [STAT_MEDIAN] = "median med p50 q50",
+    [STAT_MEAN] = "mean avg average",
+    [STAT_MIN] = "min minimum",
+    [STAT_TAIL] = "max maximum [pq][0-9] [pq][0-9][0-9] p999 lo hi low high lower upper",
+    [STAT_SPREAD] = "std stdev stddev sd dev var variance sem stderr mad iqr cv ci ci95 noise",
+};
+
+/* Words that say what kind of column this is, rather than what was measured. */
+static const char GENERIC_WORDS[] =
+    "time latency runtime duration elapsed speed mem memory peak "
+    "throughput bandwidth value per s is correct correctness passed "
+    "allclose verified verdict accuracy check match success status ok";
+
+static char *words_of(const char *text)
+{
+    char *words = text_dup(text), *to = words;
+    for (; *text; text++) {
+        if (isalnum((unsigned char)*text) || *text & 0x80)
+            *to++ = (char)tolower((unsigned char)*text);
+        else if (to > words && to[-1] != '_')
+            *to++ = '_';
+    }
+    to[to > words && to[-1] == '_' ? -1 : 0] = '\0';
+    return words;
+}
+
+bool words_match(const char *text, const char *patterns)
+{
+    char *words = words_of(text), pattern[64] = "*_";
+    bool found = false;
+    for (size_t length; !found && *patterns; patterns += length + (patterns[length] == ' ')) {
+        const bool may_end = *patterns == '+';
+        length = strcspn(patterns += may_end, " ");
+        text_copy(pattern + 2, length + 1, patterns);
+        found = fnmatch(pattern + 2, words, 0) == 0 || (may_end && fnmatch(pattern, words, 0) == 0);
+    }
+    free(words);
+    return found;
+}
+
+/* Parentheses that hold no unit, as in "Triton (FP16)", are part of the name. */
+static heading split_off_label(const char *text)
+{
+    const char *end = text + strlen(text), *open = end;
+    for (int depth = 0; text_ends_with(text, ")") && open > text;) {
+        open--;
+        depth += (*open == ')') - (*open == '(');
+        if (depth == 0)
+            break;
+    }
+    if (open == text || *open != '(')
+        return (heading){.name = text_dup(text)};
+    char *label = text_format("%.*s", (int)(end - open) - 2, open + 1);
+    const bool is_unit = unit_better(label) && (label[1] || *label == 's');
+    char *unit = is_unit ? text_dup(label) : unit_in_name(label);
+    const size_t length =
+        unit || !*label ? (size_t)(open - text) - (open[-1] == ' ') : strlen(text);
+    free(label);
+    return (heading){
+        .name = text_format("%.*s", (int)length, text), .unit = unit, .unit_in_parens = unit};
+}
+
+static char *unit_at_end(const char *name)
+{
+    static const char *const spellings[][2] = {{"+kb", "KB"},
+                                               {"+mb", "MB"},
+                                               {"+gb", "GB"},
+                                               {"+kib", "KiB"},
+                                               {"+mib", "MiB"},
+                                               {"+gib", "GiB"},
+                                               {"+gb_s", "GB/s"},
+                                               {"+tb_s", "TB/s"},
+                                               {"+tok_s +toks_s +tokens_s", "tokens/s"},
+                                               {"+req_s", "req/s"},
+                                               {"+tflop_s +tflops_s", "TFLOP/s"}};
+    for (size_t i = 0; !strchr(name, '/') && i < COUNT_OF(spellings); i++) {
+        if (words_match(name, spellings[i][0]))
+            return text_dup(spellings[i][1]);
+    }
+    /* An impl may be called split_s or persistent_blocks. */
+    char *unit = words_match(name, "+blocks") ? NULL : unit_in_name(name);
+    const bool is_seconds = text_ends_with(name, "]") ||
+                            words_match(name, "*time_s *latency_s *duration_s *elapsed_s *ttft_s "
+                                              "*median_s *mean_s *avg_s *min_s *max_s *std_s");
+    if (unit && (strcasecmp(unit, "s") == 0 ? is_seconds : unit_better(unit) || *unit == '%'))
+        return unit;
+    free(unit);
+    return NULL;
+}
+
+heading heading_read(const char *text)
+{
+    heading read = split_off_label(text);
+    if (!read.unit)
+        read.unit = unit_at_end(read.name);
+    char *words = words_of(read.name), *rest = words;
+    text_buffer subject = {0}, measure = {0};
+    for (const char *word; (word = strsep(&rest, "_"));) {
+        size_t stat = 0;
+        while (stat < COUNT_OF(STATISTICS) && !words_match(word, STATISTICS[stat]))
+            stat++;
+        if (stat < COUNT_OF(STATISTICS)) {
+            read.stat = stat > read.stat ? (statistic)stat : read.stat;
+            continue;
+        }
+        if (!read.unit && words_match(word, "ns us ms tflops gflops gbps"))
+            read.unit = unit_in_name(word);
+        if (read.unit && word[0] && word[1] && unit_better(word))
+            continue;
+        text_appendf(&measure, "_%s", word);
+        if (!words_match(word, GENERIC_WORDS))
+            text_appendf(&subject, "%s%s", subject.length ? "_" : "", word);
+    }
+    /* With a unit, only the kind of measure is left to find: "Error (ms)" is a figure. */
+    for (size_t i = 0; !read.role && measure.data && i < COUNT_OF(KNOWN_NAMES); i++) {
+        if (words_match(KNOWN_NAMES[i].measure ? measure.data : text, KNOWN_NAMES[i].names) &&
+            (!read.unit || KNOWN_NAMES[i].measure || words_match(text, "bytes flops"))) {
+            read.role = KNOWN_NAMES[i].role;
+            read.measure = KNOWN_NAMES[i].measure;
+        }
+    }
+    read.subject = text_take(&subject);
+    free(measure.data);
+    free(words);
+    return read;
+}
+
+void heading_free(heading *read)
+{
+    free(read->name);
+    free(read->unit);
+    free(read->subject);
+}
+
+bool heading_names_figure(const char *text)
+{
+    heading read = heading_read(text);
+    const measure_kind kind = read.role == ROLE_INFO ? MEASURE_UNKNOWN : measure_of_unit(read.unit);
+    const bool is_figure = kind == MEASURE_TIME || kind == MEASURE_RATE || (kind && read.measure);
+    heading_free(&read);
+    return is_figure;
+}
+
+measure_kind measure_of_unit(const char *unit)
+{
+    if (!unit_better(unit))
+        return MEASURE_UNKNOWN;
+    if (text_equal(unit_better(unit), "higher"))
+        return MEASURE_RATE;
+    if (unit_in_ns(unit) > 0)
+        return MEASURE_TIME;
+    return words_match(unit, "b [kmgt]b [kmgt]ib *byte *bytes") ? MEASURE_MEMORY : MEASURE_UNKNOWN;
+}
+
+bool says_out_of_memory(const char *text)
+{
+    return text && words_match(text, "+oom oom_* *_oom_* *out_of_memory* *outofmemory* *bad_alloc* "
+                                     "*errormemoryallocation*");
+}
+
+cell_outcome cell_outcome_of(const char *cell)
+{
+    static const char *const words[] = {
+        [CELL_PASSED] = "true yes y 1 1_0 pass passed ok success correct match measured done ✓ ✔ ✅",
+        [CELL_WRONG] = "false no n 0 0_0 fail failed incorrect wrong mismatch ✗ ✘ ❌",
+        [CELL_UNCHECKED] = "unchecked not_verified",
+        [CELL_SKIPPED] =
+            "skip skipped skipped_* unsupported *not_supported* not_run invalid_problem",
+        [CELL_ERROR] = "err +error error_* fail_* failed_* failure crash crashed timeout",
+    };
+    if (says_out_of_memory(cell))
+        return CELL_SKIPPED;
+    for (size_t i = CELL_PASSED; *cell != '-' && i < COUNT_OF(words); i++) {
+        if (words_match(cell, words[i]))
+            return (cell_outcome)i;
+    }
+    return CELL_OTHER;
+}

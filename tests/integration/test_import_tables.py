@@ -1,0 +1,292 @@
+"""The roles of a table's columns, through POST imports and `kbenchd compare`."""
+
+import csv
+import io
+import itertools
+import json
+import random
+from collections import Counter
+from urllib.parse import urlencode
+
+import pytest
+
+from support import Service
+from support.command import SHARED, kbenchd
+
+PROJECTS = (f"p{number}" for number in itertools.count())
+LIGER = SHARED / "formats/liger/all_benchmark_data.csv"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("tables")) as running:
+        yield running
+
+
+def send(service, body, **query):
+    query = {"project": next(PROJECTS), "name": "mm.csv", **query}
+    return query["project"], service.request("POST", "imports?" + urlencode(query), body)
+
+
+def read(service, body, *fields, **query):
+    project, reply = send(service, body, **query)
+    reply.expect(201)
+    results = service.items("results", project=project, limit=1000)
+    return [tuple(result.get(field) for field in fields) for result in results]
+
+
+def refusal(service, body, **query):
+    return send(service, body, **query)[1].expect(400).json["error"]["message"]
+
+
+def warnings(service, body, **query):
+    return " ".join(send(service, body, **query)[1].expect(201).json["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("body", "query", "series"),
+    [
+        ("M,N,time_ms\n1,2,0.5\n", {}, [("time_ms", {"M": 1, "N": 2})]),
+        ("kernel,M,time_us\na,1,5\n", {}, [("time_us", {"kernel": "a", "M": 1})]),
+        ("N,cpu,gpu\n1,0.5,0.25\n", {"unit": "ms"}, [("cpu", {"N": 1}), ("gpu", {"N": 1})]),
+        ("N,a_max,b_max\n1,0.5,0.2\n", {"unit": "ms"}, [("a_max", {"N": 1}), ("b_max", {"N": 1})]),
+        ("N,a,speedup\n1,0.5,2.5\n", {"unit": "ms"}, [("a", {"N": 1}), ("speedup", {"N": 1})]),
+        ("N,p,a\n1,0.1,2.5\n", {"unit": "ms", "params": "N,p"}, [("a", {"N": 1, "p": 0.1})]),
+        ("ratio,bytes,t_ms\n0.5,8,1\n", {}, [("t_ms", {"ratio": 0.5, "bytes": 8})]),
+        ("bounds_check,t_ms\nFalse,1\n", {}, [("t_ms", {"bounds_check": False})]),
+        ("size_mb,t_ms\n64,0.5\n", {}, [("t_ms", {"size_mb": 64})]),
+        ("Size (MB),a (ms)\n64,0.5\n", {}, [("a", {"Size (MB)": 64})]),
+        ("pass,device,t_ms\nfwd,cuda,1\n", {}, [("t_ms", {"pass": "fwd", "device": "cuda"})]),
+        ("iters,t_ms\n1,0.5\n2,1.5\n", {}, [("t_ms", {"iters": 1}), ("t_ms", {"iters": 2})]),
+        ("N,Sum (ms),Max (ms)\n1,0.5,2\n", {}, [("Sum", {"N": 1}), ("Max", {"N": 1})]),
+    ],
+)
+def test_a_table_of_params_and_figures_keeps_its_series(service, body, query, series):
+    found = read(service, body, "operator", "timing", "impl", "params", **query)
+    assert found == [("mm", "triton-perf-report", *names) for names in series]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "status", "verdict"),
+    [
+        ("correct", "False", "measured", "mismatch"),
+        ("Passed", "yes", "measured", "pass"),
+        ("allclose", "0", "measured", "mismatch"),
+        ("success", "True", "measured", "unchecked"),
+        ("success", "False", "error", None),
+        ("status", "CUDA out of memory", "skipped", None),
+    ],
+)
+def test_a_verdict_column_judges_its_row(service, title, cell, status, verdict):
+    for body in (f"M,time_ms,{title}\n1,0.5,{cell}\n", [{"M": 1, "time_ms": 0.5, title: cell}]):
+        assert read(service, body, "params", "status", "verdict") == [({"M": 1}, status, verdict)]
+
+
+def test_a_verdict_that_names_an_impl_judges_no_other(service):
+    body = "M,a_ms,b_ms,b_correct\n1,0.5,0.25,False\n"
+    assert read(service, body, "verdict") == [("unchecked",), ("mismatch",)]
+
+
+def test_a_failed_row_that_names_no_device_stays_with_the_others(service):
+    body = "M,time_ms,success,gpu_name\n1,inf,False,\n2,0.5,True,A\n"
+    assert read(service, body, "status", "device") == [("error", "A"), ("measured", "A")]
+
+
+def test_native_results_take_a_verdict_and_leave_a_spread(service):
+    body = "operator,M,median_ns,std_ns,correct\nmm,1,500,3,False\n"
+    assert read(service, body, "params", "verdict") == [({"M": 1}, "mismatch")]
+    body = {"operator": "mm", "median_ns": 5, "correct": False}
+    assert read(service, body, "verdict") == [("mismatch",)]
+
+
+@pytest.mark.parametrize(
+    "title", ["std_ms", "time_ms_std", "p20_ms", "min_ms", "Stddev (ms)", "cv"]
+)
+def test_a_statistic_is_no_impl(service, title):
+    found = read(service, f"M,time_ms,{title}\n1,0.5,0.001\n", "median_ns", "extra_info")
+    assert found == [(5e5, {title: 0.001})]
+
+
+def test_the_order_of_well_known_columns_does_not_matter(service):
+    row = {"M": 8, "dtype": "f16", "time_ms": 0.5, "std_ms": 0.01, "gpu_name": "A", "correct": 1}
+    shuffler = random.Random(1)
+    for _ in range(20):
+        titles = shuffler.sample(list(row), len(row))
+        body = ",".join(titles) + "\n" + ",".join(str(row[title]) for title in titles)
+        found = read(service, body, "params", "median_ns", "device", "verdict")
+        assert found == [({"M": 8, "dtype": "f16"}, 5e5, "A", "pass")], body
+
+
+def test_other_columns_are_kept_and_named(service):
+    body = "M,time_ms,tflops,max_diff,success,gpu_name,lib\n1,0.1,410,0.004,True,GPU A,9200\n"
+    assert read(service, body, "params", "device", "median_ns", "value") == [
+        ({"M": 1}, "GPU A", 1e5, None),
+        ({"M": 1}, "GPU A", None, 410),
+    ]
+    assert '"max_diff", "lib"' in warnings(service, body)
+
+
+@pytest.mark.parametrize("query", [{}, {"unit": "ms"}, {"better": "higher"}])
+def test_a_unit_in_the_file_wins(service, query):
+    body = "M,time_ms,peak_mem_mb,max_err\n1024,0.10,100,0.004\n"
+    assert read(service, body, "median_ns", "value", "unit", "better", **query) == [
+        (1e5, None, None, None),
+        (None, 100, "MB", "lower"),
+    ]
+    assert read(service, "M,a_s,b_s\n1,0.5,1.5\n", "median_ns", **query) == [(5e8,), (1.5e9,)]
+
+
+@pytest.mark.parametrize(
+    ("body", "query", "words"),
+    [
+        ("M,time_ms,score\n1,0.5,0.25\n", {"unit": "ms"}, "score=ignore"),
+        ("M,cublas,ours_ms\n1,0.013312,0.25\n", {}, "cublas=ignore"),
+        ("M,time_ms,mode\n1,0.5,fwd\n1,0.7,bwd\n", {}, "mode=param"),
+        ("M,latency,memory\n1,0.5,256\n", {"unit": "ms"}, "memory=value:UNIT"),
+        ("M,metric,value\n1,a,0.5\n1,b,256\n", {"unit": "ms"}, '"b" is another'),
+        ("M,time_ms,correct\n1,0.5,True\n2,0.5,nearly\n", {}, 'line 3: correct: "nearly"'),
+        ("M,time_ms\n-,us\n1,0.5\n", {}, "line 2: time_ms"),
+        ("M,time_ms\n1,0.5\n", {"columns": "N=param"}, 'no column "N"'),
+        ("M,time_ms\n1,0.5\n", {"columns": "M=parm"}, "param"),
+        ("M,time_ms\n1,0.5\n", {"columns": "M"}, "columns: M"),
+        ([{"time_ms": 1}, {"time_ms": "fast"}], {}, 'record 2: time_ms: "fast"'),
+        ('{"operator": "a", "median_ns": 1 500}', {}, "line 1: this is not valid JSON, near `500"),
+        ('{"operator": "a", "median_ns": 1,\n"params": {"a": [1 2 3]}}', {}, "line 2"),
+    ],
+)
+def test_what_is_in_doubt_is_refused_by_name(service, body, query, words):
+    assert words in refusal(service, body, **query)
+
+
+def test_columns_gives_any_role(service):
+    body = "k,lib,card,day,p,t,good,junk\nscan,ours,A,2026-01-05,0.12345,7,no,1.5\n"
+    roles = {"k": "operator", "lib": "impl", "card": "device", "day": "time", "p": "param"}
+    roles |= {"t": "value:us", "good": "verdict", "junk": "ignore"}
+    fields = ("operator", "impl", "device", "params", "median_ns", "verdict", "extra_info")
+    for columns in (json.dumps(roles), ",".join(map("=".join, roles.items()))):
+        assert read(service, body, *fields, columns=columns) == [
+            ("scan", "ours", "A", {"p": 0.12345}, 7000, "mismatch", None)
+        ]
+
+
+def test_compare_takes_columns_and_finds_a_wrong_answer(tmp_path):
+    (tmp_path / "base.csv").write_text("M,t,good\n1,0.2,True\n")
+    (tmp_path / "head.csv").write_text("M,t,good\n1,0.02,False\n")
+    words = ["compare", "base.csv", "head.csv", "--json", "--columns", "t=value:ms,good=verdict"]
+    report = json.loads(kbenchd(*words, cwd=tmp_path, status=1).stdout)
+    assert [case["change"] for case in report["items"]] == ["broken"]
+
+
+def test_a_file_sent_again_with_other_columns_is_read_again(service):
+    for role in ("param", "ignore"):
+        send(service, "M,t_ms,a\n1,2,3\n", project="again", columns=f"a={role}")[1].expect(201)
+
+
+def test_a_row_of_units_is_no_header(service):
+    for body in ("M,N,time_ms\n-,-,ms\n1,2,0.5\n", "M,N,t\n,,[ms]\n1,2,0.5\n"):
+        assert read(service, body, "params", "median_ns") == [({"M": 1, "N": 2}, 5e5)]
+
+
+NVBENCH_OOM = {"device": 0, "is_skipped": True, "skip_reason": "Unexpected error: std::bad_alloc"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "M,time_ms\n4096,OOM\n",
+        "kind,time_ms\nlarge,OOM\n",
+        "M,time_ms,success,error_message\n1,inf,False,torch.OutOfMemoryError: tried 2 GiB\n",
+        "routine,median_time,backend\nmm,OOM,a\n",
+        "operator,median_ns\nmm,OOM\n",
+        [{"op": "mm", "time_ms": "OOM"}],
+        [{"name": "mm", "unit": "ms", "value": "OOM"}],
+        {"operator": "mm", "status": "error", "message": "CUDA out of memory"},
+        {"devices": [], "benchmarks": [{"name": "mm", "states": [NVBENCH_OOM]}]},
+    ],
+)
+def test_out_of_memory_is_a_skip_in_every_format(service, body):
+    assert set(read(service, body, "status", "reason")) == {("skipped", "memory")}
+
+
+def test_records_take_the_device_from_around_them(service):
+    record = {"op": "scan", "mode": "fwd", "B": 1, "median_ms": 1.5, "p20_ms": 1.49}
+    body = {"machine_info": {"gpu_name": "GPU A", "torch": "2.9"}, "results": [record]}
+    assert read(service, body, "operator", "impl", "params", "device", "median_ns") == [
+        ("scan", None, {"mode": "fwd", "B": 1}, "GPU A", 1.5e6)
+    ]
+    assert "machine_info.torch" in warnings(service, body)
+
+
+def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
+    body = [{"operator": "scan", "B": size, "job_id": 7, "median_ns": 5} for size in (1, 2)]
+    assert read(service, body, "params", "job_id") == [({"B": 1}, 7), ({"B": 2}, 7)]
+
+
+def test_a_number_and_its_text_are_pointed_out(service):
+    rows = [{"operator": "mm", "params": {"n": n}, "median_ns": 5} for n in ("4096", 4096)]
+    assert '"4096" and 4096' in warnings(service, rows)
+    assert warnings(service, rows[0], project="typed") == ""
+    said = warnings(service, rows[1], project="typed")
+    assert '{"n":4096}' in said
+    assert '{"n":"4096"}' in said
+
+
+def test_the_layout_of_cutlass(service):
+    body = "Problem,Provider,OperationKind,Operation,Disposition,Status,m,Bytes,Runtime,GB/s\n"
+    for size, outcome in enumerate(["passed", "incorrect", "not_verified", "not_supported"]):
+        body += f"{size},CUTLASS,gemm,k_128,{outcome},success,{size},64,0.02,73.2\n"
+    assert read(service, body, "operator", "impl", "median_ns", "verdict") == [
+        ("gemm", "k_128", 2e4, "pass"),
+        ("gemm", "k_128", 2e4, "mismatch"),
+        ("gemm", "k_128", 2e4, "unchecked"),
+        ("gemm", "k_128", None, None),
+    ]
+
+
+@pytest.mark.parametrize("query", [{}, {"unit": "ms"}])
+def test_the_layout_of_liger(service, query):
+    body = "kernel_name,kernel_provider,metric_name,metric_unit,x_name,x_value,y_value_50,"
+    body += "y_value_20,extra_benchmark_config_str,gpu_name,timestamp\n"
+    config = '"{""M"": 2, ""H"": null}"'
+    body += f"norm,fused,speed,ms,H,8,0.25,0.24,{config},A,2026-01-05 10:00:00\n"
+    body += f"norm,fused,memory,MB,H,8,64.0,64.0,{config},B,2026-01-05 10:00:01\n"
+    fields = ("operator", "impl", "params", "device", "median_ns", "metric", "value")
+    assert read(service, body, *fields, **query) == [
+        ("norm", "fused", {"H": 8, "M": 2}, "A", 2.5e5, None, None),
+        ("norm", "fused", {"H": 8, "M": 2}, "B", None, "memory", 64),
+    ]
+
+
+@pytest.mark.skipif(not LIGER.exists(), reason="no sample files beside the checkout")
+def test_the_history_of_liger_needs_no_option(service):
+    project, reply = send(service, LIGER.read_bytes())
+    assert reply.expect(201).json["warnings"] == []
+    text = service.request("GET", f"results?format=csv&project={project}").expect(200).text
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert Counter(row["unit"] for row in rows) == {"": 1649, "MB": 799}
+    assert len({row["device"] for row in rows}) == 6
+
+
+def test_results_are_filtered_by_purpose_metric_suite_and_time(service):
+    rows = [
+        {"median_ns": 1, "commit_time": "2026-01-01T09:00:00Z", "run_details": {"suite": "a"}},
+        {"median_ns": 2, "time": "2026-02-01T09:00:00Z", "side": "head"},
+        {"value": 3, "metric": "peak", "unit": "MB", "time": "2026-03-01T09:00:00Z"},
+    ]
+    project, reply = send(service, [{"operator": "mm", **row} for row in rows])
+    reply.expect(201)
+
+    def figures(**query):
+        found = service.items("results", project=project, **query)
+        return [result.get("median_ns") or result["value"] for result in found]
+
+    assert figures(purpose="history") == [1, 3]
+    assert figures(metric="time") == [1, 2]
+    assert figures(suite="a") == [1]
+    assert figures(**{"from": "2026-01-02", "to": "2026-02-01"}) == [2]
+    text = service.request("GET", f"results?format=csv&project={project}").expect(200).text
+    assert [(r["purpose"], r["commit_time"][:10]) for r in csv.DictReader(io.StringIO(text))] == [
+        ("history", "2026-01-01"),
+        ("gate", ""),
+        ("history", ""),
+    ]
