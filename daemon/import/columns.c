@@ -128,7 +128,10 @@ static void survey_cell(const table *rows, const char *cell, column *c)
         c->has_gap = true;
         c->has_outcome |= says_out_of_memory(cell);
     } else {
+        const bool has_samples = table_has_records(rows) && *cell == '[' && strchr(cell, '.');
         c->has_text = true;
+        c->has_fraction |= has_samples;
+        c->has_many_digits |= has_samples;
         c->has_outcome = c->has_outcome || cell_outcome_of(cell);
         c->has_device_index |=
             c->says.role == ROLE_DEVICE && words_match(cell, "cuda* cpu gpu host");
@@ -215,9 +218,10 @@ static column_role role_by_heading(const column_roles *roles, const column *c, b
 {
     const column_role role = c->says.role;
     const bool is_free = !first_with(roles, role), is_text = c->has_text && !c->has_number;
+    const bool may_be_figure =
+        is_numeric(c) || c->has_outcome || c->says.unit_in_parens || c->says.measure;
     if (c->says.unit && role != ROLE_INFO)
-        return has_figure_unit(roles, c) && (is_numeric(c) || c->has_outcome) ? ROLE_VALUE
-                                                                              : ROLE_UNKNOWN;
+        return may_be_figure && has_figure_unit(roles, c) ? ROLE_VALUE : ROLE_UNKNOWN;
     switch (role) {
     case ROLE_OPERATOR:
     case ROLE_IMPL:
@@ -231,7 +235,10 @@ static column_role role_by_heading(const column_roles *roles, const column *c, b
         /* A status of 0 may be an exit code or a failure. */
         if (c->has_count || (c->has_number && words_match(c->title, "+status")))
             return words_match(c->title, "+accuracy") ? ROLE_INFO : ROLE_UNKNOWN;
-        return c->has_outcome ? role : ROLE_UNKNOWN;
+        return c->has_outcome ||
+                       !words_match(c->title, "pass result check *accuracy *match* *status")
+                   ? role
+                   : ROLE_UNKNOWN;
     case ROLE_MESSAGE:
     case ROLE_COMMIT:
     case ROLE_TIME:

@@ -53,7 +53,7 @@ static const char *const STATISTICS[] = {
 static const char GENERIC_WORDS[] =
     "time latency runtime duration elapsed speed mem memory peak "
     "throughput bandwidth value per s is correct correctness passed "
-    "allclose verified verdict accuracy check match success status ok";
+    "allclose verified verdict accuracy check match success status ok err error";
 
 static char *words_of(const char *text)
 {
@@ -147,6 +147,8 @@ heading heading_read(const char *text)
             read.stat = stat > read.stat ? (statistic)stat : read.stat;
             continue;
         }
+        if (read.unit && words_match(word, "err error"))
+            read.stat = STAT_SPREAD;
         if (!read.unit && words_match(word, "ns us ms tflops gflops gbps"))
             read.unit = unit_in_name(word);
         if (read.unit && word[0] && word[1] && unit_better(word))
@@ -205,8 +207,9 @@ bool says_out_of_memory(const char *text)
 cell_outcome cell_outcome_of(const char *cell)
 {
     static const char *const words[] = {
-        [CELL_PASSED] = "true yes y 1 1_0 pass passed ok success correct match measured done ✓ ✔ ✅",
-        [CELL_WRONG] = "false no n 0 0_0 fail failed incorrect wrong mismatch ✗ ✘ ❌",
+        [CELL_PASSED] = "true yes y 1 1_0 pass passed pass_* passed_* ok success correct match "
+                        "measured done ✓ ✔ ✅",
+        [CELL_WRONG] = "false no n 0 0_0 fail failed incorrect* wrong* mismatch* ✗ ✘ ❌",
         [CELL_UNCHECKED] = "unchecked not_verified",
         [CELL_SKIPPED] =
             "skip skipped skipped_* unsupported *not_supported* not_run invalid_problem",

@@ -100,7 +100,7 @@ def test_native_results_take_a_verdict_and_leave_a_spread(service):
 
 
 @pytest.mark.parametrize(
-    "title", ["std_ms", "time_ms_std", "p20_ms", "min_ms", "Stddev (ms)", "cv"]
+    "title", ["std_ms", "time_ms_std", "p20_ms", "min_ms", "Stddev (ms)", "cv", "err_ms"]
 )
 def test_a_statistic_is_no_impl(service, title):
     found = read(service, f"M,time_ms,{title}\n1,0.5,0.001\n", "median_ns", "extra_info")
@@ -145,6 +145,8 @@ def test_a_unit_in_the_file_wins(service, query):
         ("M,latency,memory\n1,0.5,256\n", {"unit": "ms"}, "memory=value:UNIT"),
         ("M,metric,value\n1,a,0.5\n1,b,256\n", {"unit": "ms"}, '"b" is another'),
         ("M,time_ms,correct\n1,0.5,True\n2,0.5,nearly\n", {}, 'line 3: correct: "nearly"'),
+        ("M,time_ms,correct\n1,0.5,bad\n", {}, 'correct: "bad"'),
+        ([{"M": 1, "time_ms": 1, "laps": [1.5, 0.5]}], {}, "laps=ignore"),
         ("M,time_ms\n-,us\n1,0.5\n", {}, "line 2: time_ms"),
         ("M,time_ms\n1,0.5\n", {"columns": "N=param"}, 'no column "N"'),
         ("M,time_ms\n1,0.5\n", {"columns": "M=parm"}, "param"),
