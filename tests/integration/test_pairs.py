@@ -61,7 +61,7 @@ def test_a_gate_killed_between_its_last_job_and_its_verdict_is_judged_at_the_nex
         db.execute("UPDATE runs SET state = 'running', gate = NULL, finished_time_ms = NULL")
         # From here on, no transaction can leave the run done without a verdict.
         db.execute(
-            "CREATE TRIGGER no_gap AFTER UPDATE ON runs WHEN new.state = 'done' AND new.gate IS NULL"
+            "CREATE TRIGGER gap AFTER UPDATE ON runs WHEN new.state = 'done' AND new.gate IS NULL"
             " BEGIN SELECT raise(ABORT, 'done without a verdict'); END"
         )
     service.start()
