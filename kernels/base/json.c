@@ -195,8 +195,10 @@ void json_copy_fields(cJSON *object, const cJSON *from, const char *const *keys)
 {
     for (; *keys; keys++) {
         const cJSON *value = json_get(from, *keys);
-        if (value && !cJSON_IsNull(value))
-            cJSON_AddItemToObjectCS(object, *keys, json_copy(value));
+        if (!value || cJSON_IsNull(value))
+            continue;
+        cJSON_DeleteItemFromObjectCaseSensitive(object, *keys);
+        cJSON_AddItemToObjectCS(object, *keys, json_copy(value));
     }
 }
 
