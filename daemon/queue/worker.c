@@ -24,8 +24,7 @@
 #include "util/wakeup.h"
 
 enum { STORE_RETRY_MS = 2000, SLURM_RETRY_MS = 2000 };
-/* Both need polling: the driver has no event for a GPU becoming free, and the wall clock can jump.
- */
+/* We poll, since the driver has no event for a GPU becoming free and the wall clock can jump. */
 enum { BUSY_POLL_MS = 500, MAX_LENT_SLEEP_MS = 60000 };
 
 typedef struct {

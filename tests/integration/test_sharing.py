@@ -69,6 +69,19 @@ def test_only_after_the_limit_are_the_cases_skipped_as_busy(serve_gpus, driver):
     assert [result["reason"] for result in service.results(run["id"])] == ["busy"] * 2
 
 
+def test_a_driver_that_hangs_does_not_block_writes(serve_gpus, driver):
+    driver.show(Gpu("GPU-a", processes=1), Gpu("GPU-b", processes=1))
+    service = serve_gpus(busy_wait="1s")
+    driver.show(Gpu("GPU-a", processes=1), Gpu("GPU-b", processes=99))
+    try:
+        run = service.post("runs", {"suite": "spins"})
+        wait_until(lambda: "somebody else is using it" in log_of(service, run), "the job to wait")
+        time.sleep(2)  # Past busy_wait, GPU-a's worker asks the driver whether GPU-b is free.
+        assert service.post(f"runs/{run['id']}/cancel", {})["state"] == "cancelled"
+    finally:
+        driver.show(Gpu("GPU-a"), Gpu("GPU-b"))
+
+
 @pytest.mark.parametrize("processes", [1, 3])
 def test_our_runner_and_its_children_are_not_somebody_else(serve_gpus, driver, processes):
     driver.show(Gpu("GPU-a"))

@@ -1,15 +1,18 @@
 /* A stand-in for libnvidia-ml.so.1. Every call reads the file that KBENCH_FAKE_NVML names, so a
  * test can change it at any time. A line is one GPU:
  *     UUID TOTAL_BYTES FREE_BYTES PROCESSES THROTTLE_BITS MODEL
- * Without the file, the driver does not start. A handle is its GPU's line number. */
+ * Without the file, the driver does not start. A handle is its GPU's line number.
+ * While PROCESSES is 99, a call that counts the GPU's processes hangs. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 enum { OK = 0, NOT_FOUND = 6, TOO_SMALL = 7, NO_DRIVER = 9, GPU_LOST = 15 };
+enum { HANGING_PROCESSES = 99 };
 
 typedef struct {
     char uuid[96], model[96];
@@ -108,7 +111,9 @@ int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned *count, v
 {
     (void)entries;
     fake_gpu gpu;
-    const int status = read_gpu(handle, &gpu);
+    int status;
+    while ((status = read_gpu(handle, &gpu)) == OK && gpu.processes == HANGING_PROCESSES)
+        usleep(10000);
     *count = (unsigned)gpu.processes;
     return status == OK && *count > 0 ? TOO_SMALL : status;
 }
