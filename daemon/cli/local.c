@@ -112,11 +112,12 @@ static void describe_this_build(cJSON *origin)
     json_set_string(origin, "commit", this_build.commit);
     if (this_build.commit_time_ms)
         json_set_string(origin, "commit_time", iso_time_format(this_build.commit_time_ms).text);
-    if (this_build.branch)
-        json_set_string(origin, "branch", this_build.branch);
+    /* A build from git has a commit time, so one without a branch was made on a detached HEAD. */
+    if (this_build.branch || this_build.commit_time_ms)
+        json_set_string(origin, "branch", this_build.branch ? this_build.branch : GIT_NO_BRANCH);
 }
 
-cJSON *local_describe_origin(const local_project *local)
+cJSON *local_describe_origin(const local_project *local, const char *suite_name, const char *filter)
 {
     cJSON *origin = cJSON_CreateObject();
     json_set_string(origin, "project", local->name);
@@ -124,6 +125,10 @@ cJSON *local_describe_origin(const local_project *local)
         git_describe_work_tree(local->co->folder, origin);
     else
         describe_this_build(origin);
+    cJSON *details = json_object_at(origin, "run_details");
+    json_set_string(details, "suite", suite_name);
+    if (filter)
+        json_set_string(details, "filter", filter);
     json_set_string(origin, "time", iso_time_format(clock_epoch_ms()).text);
     return origin;
 }

@@ -27,6 +27,7 @@ suite *local_load_suite(const local_project *local, const char *name, kb_error *
 
 /* `project`, `time` and what is known of `commit`, `commit_time` and `branch`. The caller frees it.
  */
-cJSON *local_describe_origin(const local_project *local);
+cJSON *local_describe_origin(const local_project *local, const char *suite_name,
+                             const char *filter);
 
 void local_print_line(void *context, const char *line); /* prints a child's line on stderr */

@@ -23,7 +23,7 @@ typedef struct {
     const cJSON *command;     /* an array of at least one word */
     const char *results_file; /* "-" for its stdout */
     import_defaults hints;    /* for reading that file */
-    char *params;             /* owns hints.params */
+    char *params, *columns;   /* own the text of those two hints */
 } script_spec;
 
 typedef struct {
@@ -37,8 +37,9 @@ typedef struct {
 
 /* These come from the run, so a script's values for them are dropped. */
 static const char *const fields_of_the_run[] = {
-    "id",      "run",    "run_uuid", "job",  "series",  "project", "commit",  "commit_time",
-    "subject", "author", "branch",   "time", "purpose", "side",    "attempt",
+    "id",      "run",         "run_uuid", "job",         "series",   "project",
+    "commit",  "commit_time", "subject",  "author",      "branch",   "time",
+    "purpose", "side",        "attempt",  "run_details", "identity",
 };
 
 /* Numbers the repeats of a series; otherwise only its last figure would be compared. */
@@ -83,6 +84,8 @@ static char *join_with_commas(const cJSON *names)
 static script_spec read_script(const cJSON *script)
 {
     char *params = join_with_commas(json_get(script, "params"));
+    const cJSON *roles = json_get(script, "columns");
+    char *columns = roles ? json_print(roles) : NULL;
     return (script_spec){
         .command = json_get(script, "command"),
         .results_file = json_string(script, "results"),
@@ -91,7 +94,9 @@ static script_spec read_script(const cJSON *script)
                   .unit = json_string(script, "unit"),
                   .better = json_string(script, "better"),
                   .format = json_string(script, "format"),
-                  .params = params},
+                  .params = params,
+                  .columns = columns},
+        .columns = columns,
         .params = params,
     };
 }
@@ -304,6 +309,7 @@ executor_status script_run(const script_setting *setting, const bench_case *want
         outcome = run_and_read(&r, err);
     strmap_free(&r.seen);
     free(r.script.params);
+    free(r.script.columns);
     if (outcome == CHILD_SUCCEEDED)
         return EXECUTOR_DONE;
     const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);

@@ -9,27 +9,12 @@
 #include "base/alloc.h"
 #include "import/numbers.h"
 #include "import/units.h"
-#include "util/names.h"
 
-enum { MAX_COLUMNS = 2000, MAX_KEY_BYTES = 16 << 20 };
+enum { MAX_COLUMNS = 500, MAX_KEY_BYTES = 16 << 20 };
 
 typedef table_column_use column;
 #define EACH_COLUMN(c, roles)                                                                      \
     for (column * (c) = (roles)->at; (c) < (roles)->at + (roles)->count; (c)++)
-
-static const char *const ROLE_NAMES[ROLE_COUNT] = {
-    "",        "operator", "impl",   "device", "metric", "unit",    "value",
-    "verdict", "time",     "param",  "ignore", "status", "message", "commit",
-    "samples", "info",     "params", "x_name", "x_value"};
-
-/* "value:ms" is the role `value`. */
-static column_role role_named(const char *text)
-{
-    column_role role = ROLE_COUNT - 1;
-    while (role && !text_equal(text, ROLE_NAMES[role]))
-        role--;
-    return text_starts_with(text, "value:") && text[6] ? ROLE_VALUE : role;
-}
 
 /* A heading may have commas, so an entry ends at the first comma after its "=". */
 static cJSON *split_entries(const char *text)
@@ -51,17 +36,11 @@ cJSON *columns_parse(const char *text, kb_error *err)
 {
     cJSON *roles = *text == '{' ? json_parse(text) : split_entries(text);
     const cJSON *entry = roles ? roles->child : NULL;
-    while (cJSON_IsString(entry) && role_named(entry->valuestring) &&
-           role_named(entry->valuestring) <= ROLE_IGNORE)
+    while (cJSON_IsString(entry) && column_role_check(entry->valuestring, err))
         entry = entry->next;
     if (roles && !entry)
         return roles;
-    name_search search = {.wanted = cJSON_GetStringValue(entry)};
-    for (column_role role = ROLE_OPERATOR; search.wanted && role <= ROLE_IGNORE; role++)
-        name_search_offer(&search, ROLE_NAMES[role]);
-    if (search.wanted)
-        name_search_fail(&search, "role", ERROR_INVALID, err);
-    else
+    if (!cJSON_IsString(entry))
         error_set(err, ERROR_INVALID, "give each heading a role, as in gpu=device,t=value:ms");
     error_prefix(err, "columns: %.80s", entry ? entry->string : text);
     cJSON_Delete(roles);
@@ -147,7 +126,7 @@ static bool give_role(import_job *job, column_roles *roles, const char *title, c
     }
     if (!found)
         return false;
-    found->role = role_named(role);
+    found->role = column_role_parse(role);
     found->is_given = true;
     const char *unit = strchr(role, ':');
     if (unit && !found->says.unit)

@@ -1,4 +1,4 @@
-/* Makes what a format has read into a whole and consistent result. */
+/* Fills in what a format left out of a result, and checks that its fields agree. */
 #include <math.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "import/fields.h"
 #include "import/reader.h"
 #include "import/units.h"
+#include "util/git.h"
 #include "util/names.h"
 
 static void drop(cJSON *result, const char *key)
@@ -37,6 +38,10 @@ static bool apply_defaults(import_job *job, cJSON *result, kb_error *err)
     };
     bool filled = false;
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        /* CI checks a branch out detached, and only the uploader knows its name. */
+        if (defaults[i].which == DEFAULT_BRANCH && given->branch && !json_get(result, "run_uuid") &&
+            text_equal(json_string(result, "branch"), GIT_NO_BRANCH))
+            drop(result, "branch");
         const char *own = defaults[i].value ? json_string(result, defaults[i].key) : NULL;
         if (!defaults[i].value || (own && !text_equal(own, defaults[i].value)))
             continue;
@@ -86,7 +91,7 @@ static void make_time(cJSON *result, double ns)
 static bool complete_direction(import_job *job, cJSON *result, const char *unit, bool unit_is_given,
                                kb_error *err)
 {
-    /* What is given for a file's one unknown measure must not turn its rates around. */
+    /* `better` is meant for measures of unknown direction, so it must not reverse a rate. */
     const bool file_tells = !unit_is_given && unit_better(unit) &&
                             !text_equal(unit_better(unit), job->defaults->better);
     if (!json_get(result, "better") && !unit_in_ns(unit) && !file_tells)

@@ -3,29 +3,7 @@
 
 #include <stdbool.h>
 
-typedef enum {
-    ROLE_UNKNOWN,
-    ROLE_OPERATOR,
-    ROLE_IMPL,
-    ROLE_DEVICE,
-    ROLE_METRIC,
-    ROLE_UNIT,
-    ROLE_VALUE,
-    ROLE_VERDICT,
-    ROLE_TIME, /* the date of the run */
-    ROLE_PARAM,
-    ROLE_IGNORE,
-    /* `columns` offers the roles above. The others come from headings and built-in layouts. */
-    ROLE_STATUS, /* whether the case ran, which is no evidence that its answer was right */
-    ROLE_MESSAGE,
-    ROLE_COMMIT,
-    ROLE_SAMPLES,
-    ROLE_INFO,   /* kept in `extra_info` */
-    ROLE_PARAMS, /* a JSON object of params */
-    ROLE_X_NAME, /* the name of the param whose value is in ROLE_X_VALUE */
-    ROLE_X_VALUE,
-    ROLE_COUNT,
-} column_role;
+#include "model/column_role.h"
 
 typedef enum { MEASURE_UNKNOWN, MEASURE_TIME, MEASURE_MEMORY, MEASURE_RATE } measure_kind;
 

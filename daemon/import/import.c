@@ -152,12 +152,14 @@ static bool has_numbers_next(table *rows)
 {
     const table_row *row = table_next(rows);
     const size_t width = table_width(table_header(rows));
-    size_t numbers = 0;
-    for (size_t i = 0; row && i < table_width(row); i++)
-        numbers += !isnan(number_parse(row->cells[i], MARK_POINT)) ||
+    size_t numbers = row && row->count >= width && columns_is_units_row(row);
+    for (size_t i = 0; row && i < row->count; i++) {
+        const char *cell = row->cells[i];
+        numbers += !isnan(number_parse(cell, MARK_POINT)) ||
+                   (text_equal(cell, "-") && row->count == width) ||
                    (heading_names_figure(table_cell(table_header(rows), (int)i)) &&
-                    (table_is_missing(row->cells[i]) || cell_outcome_of(row->cells[i])));
-    numbers += row && table_width(row) == width && columns_is_units_row(row);
+                    (table_is_missing(cell) || cell_outcome_of(cell)));
+    }
     const bool found =
         numbers > 0 && table_line(rows) - table_start(rows).line <= 3 && table_width(row) <= width;
     table_rewind(rows);

@@ -21,7 +21,7 @@ typedef struct {
     bool (*read_table)(import_job *job, table *rows, kb_error *err);
     bool (*finish)(import_job *job, kb_error *err); /* optional */
     /* Optional. Sees values before any is read, for as long as it returns true. */
-    bool (*survey_json)(import_job *job, const cJSON *value);
+    bool (*survey_json)(import_job *job, cJSON *value);
     const char *layout; /* built-in roles, in the syntax of `columns` */
     bool takes_columns;
     bool is_native;    /* its results are whole, and it may be of any size */

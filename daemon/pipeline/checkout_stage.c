@@ -12,7 +12,6 @@
 #include "store/runs/run_log.h"
 
 /* For a commit that only a tag leads to, which must stay out of every branch's history. */
-#define NO_BRANCH "(no branch)"
 
 /* The repository as of the last fetch. */
 typedef struct {
@@ -66,7 +65,8 @@ static char *branch_of(const stage_thread *self, const fetched *now, const char 
     if (default_tip && git_is_ancestor(&self->repo, commit, default_tip))
         return text_dup(now->default_branch);
     cJSON *holders = git_branches_containing(&self->repo, commit, &(kb_error){0});
-    char *branch = text_dup(holders && holders->child ? holders->child->valuestring : NO_BRANCH);
+    char *branch =
+        text_dup(holders && holders->child ? holders->child->valuestring : GIT_NO_BRANCH);
     cJSON_Delete(holders);
     return branch;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "model/column_role.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
 #include "suite/settings.h"
@@ -14,23 +15,18 @@
 enum { DEFAULT_TIMEOUT_S = 1800 };
 
 static const jsonc_field script_fields[] = {
-    {"command", JSONC_STRINGS, true},
-    {"results", JSONC_STRING, false},
-    {"name", JSONC_STRING, false},
-    {"devices", JSONC_STRINGS, false},
-    {"timeout_s", JSONC_NUMBER, false},
-    {"min_change", JSONC_STRING | JSONC_NUMBER, false},
-    {"operator", JSONC_STRING, false},
-    {"format", JSONC_STRING, false},
-    {"unit", JSONC_STRING, false},
-    {"better", JSONC_STRING, false},
-    {"params", JSONC_STRINGS, false},
-    {"paths", JSONC_STRINGS, false},
-    {0},
+    {"command", JSONC_STRINGS, true},   {"results", JSONC_STRING, false},
+    {"name", JSONC_STRING, false},      {"devices", JSONC_STRINGS, false},
+    {"timeout_s", JSONC_NUMBER, false}, {"min_change", JSONC_STRING | JSONC_NUMBER, false},
+    {"operator", JSONC_STRING, false},  {"format", JSONC_STRING, false},
+    {"unit", JSONC_STRING, false},      {"better", JSONC_STRING, false},
+    {"params", JSONC_STRINGS, false},   {"columns", JSONC_OBJECT, false},
+    {"paths", JSONC_STRINGS, false},    {0},
 };
 
 /* They say how to read the file that `results` names. */
-static const char *const reading_keys[] = {"operator", "format", "unit", "better", "params"};
+static const char *const reading_keys[] = {"operator", "format", "unit",
+                                           "better",   "params", "columns"};
 
 bool script_is_benchmark(const cJSON *node)
 {
@@ -61,6 +57,17 @@ static bool check_name(const jsonc *doc, const cJSON *node, kb_error *err)
     return ok || jsonc_locate(doc, json_get(node, "name"), err);
 }
 
+static bool check_columns(const jsonc *doc, const cJSON *columns, kb_error *err)
+{
+    for (const cJSON *entry = columns ? columns->child : NULL; entry; entry = entry->next) {
+        if (!jsonc_check_type(doc, entry, JSONC_STRING, err))
+            return false;
+        if (!column_role_check(entry->valuestring, err))
+            return jsonc_locate(doc, entry, err);
+    }
+    return true;
+}
+
 bool script_check(const jsonc *doc, const cJSON *node, kb_error *err)
 {
     if (!jsonc_check_object(doc, node, script_fields, err))
@@ -79,7 +86,8 @@ bool script_check(const jsonc *doc, const cJSON *node, kb_error *err)
     }
     return (!better ||
             jsonc_check_choice(doc, better, "direction", STRV("lower", "higher"), err)) &&
-           check_name(doc, node, err) && settings_check(doc, node, NULL, err);
+           check_columns(doc, json_get(node, "columns"), err) && check_name(doc, node, err) &&
+           settings_check(doc, node, NULL, err);
 }
 
 static bool has_stem(const char *path, const char *stem)

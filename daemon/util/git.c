@@ -360,8 +360,12 @@ void git_describe_work_tree(const char *folder, cJSON *origin)
     cJSON *branch = ask_list(&repo, STRV("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
     json_set_format(origin, "commit", "%s%s", head.id.text, !changes || *changes ? "-dirty" : "");
     json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
-    if (branch && branch->child)
-        json_set_string(origin, "branch", branch->child->valuestring);
+    json_set_string(origin, "branch",
+                    branch && branch->child ? branch->child->valuestring : GIT_NO_BRANCH);
+    cJSON *details = json_object_at(origin, "run_details");
+    json_set_string(details, "subject", head.subject);
+    json_set_string(details, "author", head.author);
+    json_set_integer(details, "commit_depth", head.depth);
     cJSON_Delete(branch);
     free(changes);
 }

@@ -76,6 +76,9 @@ cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_erro
 /* Makes `folder`, which must not exist, with the commit's files and submodules. */
 bool git_checkout(const git_repo *repo, const char *commit, const char *folder, kb_error *err);
 
-/* Sets `commit` (with "-dirty" after it where files differ from it), `commit_time` and `branch`
- * from a user's own work tree, as far as it has them. */
+/* Stands for the branch of a commit that is on none, so that it stays out of the default branch. */
+#define GIT_NO_BRANCH "(no branch)"
+
+/* Describes a user's own work tree as an import expects it: `commit` (with "-dirty" after it where
+ * files differ from it), `commit_time`, `branch` and `run_details`. Outside git it sets nothing. */
 void git_describe_work_tree(const char *folder, cJSON *origin);

@@ -35,6 +35,7 @@ static import_defaults read_query(char *query)
                    {"better", &given.better},
                    {"name", &given.name},
                    {"params", &given.params},
+                   {"columns", &given.columns},
                    {"format", &given.format}};
     for (char *name, *value; (name = fuzz_next_field(&query, &value)) != NULL;)
         for (size_t i = 0; i < COUNT_OF(fields); i++)

@@ -185,7 +185,7 @@ def test_a_file_sent_again_with_other_columns_is_read_again(service):
 
 
 def test_a_row_of_units_is_no_header(service):
-    for body in ("M,N,time_ms\n-,-,ms\n1,2,0.5\n", "M,N,t\n,,[ms]\n1,2,0.5\n"):
+    for body in ("M,N,time_ms\n-,-,ms\n1,2,0.5\n", "M,t,N\n,[ms],\n1,0.5,2\n"):
         assert read(service, body, "params", "median_ns") == [({"M": 1, "N": 2}, 5e5)]
 
 

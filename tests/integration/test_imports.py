@@ -8,7 +8,9 @@ import threading
 
 import pytest
 
-from support.command import json_lines, wait_until
+from support.command import json_lines, kbenchd, wait_until
+from support.repository import Repository
+from support.runner import torch_python
 
 
 def lines(*results):
@@ -148,3 +150,40 @@ def test_an_import_that_is_killed_is_whole_or_absent(service):
         sum(series["summary"]["points"] for series in service.items("series", limit=1000)) == total
     )
     assert len(json_lines(service.client("export", "--commit", "c001").stdout)) == 2143
+
+
+RENAMED = """
+import kbench
+
+
+@kbench.operator("twice", renamed_from="double", params={"n": 8},
+                 tensors={"x": kbench.Input("n"), "out": kbench.Output("n")})
+def twice(x):
+    return x * 2
+
+
+@kbench.impl("twice", "torch", kinds=["host"])
+def twice_torch(x):
+    return x * 2
+"""
+
+
+def test_what_run_prints_is_imported_as_the_service_stores_it(serve, tmp_path):
+    python = str(torch_python())
+    repo = Repository(tmp_path / "lib")
+    suite = {"benchmarks": [{"operator": "twice"}]}
+    files = {"kbench.json": {"plugins": ["ops.py"]}, "suites/s.json": suite, "ops.py": RENAMED}
+    repo.commit("Rename it", files)
+    devices = [{"id": "host", "kind": "host"}]
+    service = serve(config={"devices": devices, "projects": [repo.project(python=python)]})
+    stored = service.run("s", project="lib")
+    repo.git("checkout", "-q", "--detach")
+    words = ["run", "s", "--device", "host", "--python", python, "--json"]
+    printed = kbenchd(*words, cwd=repo.folder, status=0).stdout
+    for query, branch in (("", "(no branch)"), ("?branch=main", "main")):
+        (run,) = service.post("imports" + query, printed)["runs"]
+        imported = service.get(f"runs/{run}")
+        assert imported["branch"] == branch
+        for field in ("suite", "author", "subject", "commit"):
+            assert imported[field] == stored[field]
+        assert service.results(run)[0]["series"] == service.results(stored["id"])[0]["series"]

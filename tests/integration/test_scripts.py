@@ -27,6 +27,14 @@ def test_a_scripts_table_becomes_results_of_its_device(tmp_path, line, results):
     }
 
 
+def test_a_suite_gives_roles_to_the_columns_of_a_scripts_table(tmp_path):
+    columns = {"k": "operator", "t": "value:us", "good": "verdict"}
+    suite = script("printf 'k,t,good\\nscan,7,no\\n'", results="-", columns=columns)
+    (result,) = run_here(tmp_path, suite, status=1)
+    assert (result["operator"], result["median_ns"]) == ("scan", 7000)
+    assert result["verdict"] == "mismatch"
+
+
 @pytest.mark.parametrize(
     ("line", "reason", "cause"),
     [
@@ -135,6 +143,7 @@ def test_a_row_in_another_unit_costs_only_its_own_series(serve):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
+        ({"results": "out.csv", "columns": {"t": "valeu"}}, "columns.t"),
         ({"results": "../out.csv"}, "inside the project"),
         ({"unit": "ms"}, "no effect"),
         ({"graph": False}, "graph"),

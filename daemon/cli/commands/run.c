@@ -102,6 +102,10 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         for (cJSON *result = results->child; result; result = result->next) {
             if (shared)
                 result_add_flag(result, "shared_gpu", "another process is using this GPU");
+            /* An import needs it to find the series of a case that was renamed or gained a param.
+             */
+            if (!wanted.script_name)
+                json_set(result, "identity", json_copy(wanted.identity));
             record(run, result, status == EXECUTOR_DONE);
         }
         cJSON_Delete(results);
@@ -168,7 +172,8 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
                     .retune = cli_flag(args, "retune"),
                     .rep = against ? NULL : report_new(as_json),
 
-                    .origin = local_describe_origin(local)};
+                    .origin =
+                        local_describe_origin(local, suite_name(s), cli_value(args, "filter"))};
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run.total += cJSON_GetArraySize(cases);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)

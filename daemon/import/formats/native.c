@@ -91,14 +91,16 @@ static int64_t role_of_extra(import_job *job, const char *name)
 
 static bool is_extra(const cJSON *member)
 {
-    return !field_named(member->string) && !cJSON_IsObject(member) && !cJSON_IsNull(member);
+    return !field_named(member->string) && !cJSON_IsObject(member);
 }
 
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
- * become params: any other may be a note that changes every night. An export needs no survey. */
-static bool survey_json(import_job *job, const cJSON *result)
+ * become params: any other may be a note that changes every night. What kbenchd wrote itself, which
+ * has a `run_uuid` or a `timing`, keeps its params in `params`. */
+static bool survey_json(import_job *job, cJSON *result)
 {
-    if (json_get(result, "run_uuid"))
+    if (json_get(result, "run_uuid") || json_get(result, "timing") ||
+        !fields_normalise(result, &(kb_error){0}))
         return false;
     const hex_text key = import_case_key(result);
     bool has_extras = false;
@@ -159,7 +161,10 @@ static void take_extras(import_job *job, cJSON *result)
             continue;
         if (role_of_extra(job, member->string) & DIFFERS &&
             !json_get(json_get(result, "params"), member->string)) {
-            json_set(json_object_at(result, "params"), member->string, json_copy(member));
+            if (cJSON_IsString(member))
+                import_set_param(result, member->string, member->valuestring);
+            else if (!cJSON_IsNull(member))
+                json_set(json_object_at(result, "params"), member->string, json_copy(member));
             cJSON_Delete(cJSON_DetachItemViaPointer(result, member));
         } else if (!has_verdict && role_of_extra(job, member->string) == ROLE_VERDICT) {
             char *text = json_print(member);
