@@ -25,19 +25,21 @@ static cJSON *list_runs(api_client *client, const char *project, const char *sui
 }
 
 /* Runs come newest first, but an old commit may have been measured last. */
-static const char *newest_commit(const cJSON *runs)
+static const cJSON *newest_run(const cJSON *runs, bool only_whole)
 {
     const cJSON *newest = NULL, *run;
     int64_t newest_ms = -1;
     cJSON_ArrayForEach (run, runs) {
         const char *time = json_string(run, json_get(run, "commit_time") ? "commit_time" : "time");
         int64_t time_ms = 0;
+        if (only_whole && json_get(run, "filter"))
+            continue;
         if (time && iso_time_parse(time, &time_ms, &(kb_error){0}) && time_ms > newest_ms) {
             newest = run;
             newest_ms = time_ms;
         }
     }
-    return json_string(newest, "commit");
+    return newest;
 }
 
 static void keep_result(void *results, const cJSON *result)
@@ -48,7 +50,10 @@ static void keep_result(void *results, const cJSON *result)
 static bool read_results(service_figures *base, api_client *client, const cJSON *runs,
                          const char *ref, kb_error *err)
 {
-    const char *commit = newest_commit(runs);
+    /* A filtered run would make every other case look new. */
+    const cJSON *whole = newest_run(runs, true);
+    const char *commit = json_string(whole ? whole : newest_run(runs, false), "commit");
+    base->is_partial = !whole;
     base->label = text_format("%s (%.12s)", ref, commit ? commit : "no commit");
     bool ok = true;
     for (int i = cJSON_GetArraySize(runs) - 1; ok && i >= 0; i--) {
@@ -93,6 +98,7 @@ void against_free(service_figures *base)
 typedef struct {
     result_list head;
     const char *filter;
+    bool base_is_partial;
 } local_side;
 
 static bool was_run_on(const result_list *head, const char *device)
@@ -109,7 +115,7 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
 {
     const local_side *local = context;
     if (!from_head)
-        return ABSENT_UNEXPLAINED;
+        return local->base_is_partial ? ABSENT_LEFT_OUT : ABSENT_UNEXPLAINED;
     if (!case_matches(result->detail, local->filter) ||
         !was_run_on(&local->head, result->key.device))
         return ABSENT_LEFT_OUT;
@@ -119,7 +125,7 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
 exit_status against_report(const service_figures *base, result_list head, const char *filter,
                            bool as_json)
 {
-    local_side local = {head, filter};
+    local_side local = {head, filter, base->is_partial};
     comparison *compared = compare_results(&(compare_input){
         .base = base->results, .head = head, .why_absent = why_absent, .context = &local});
     cJSON *report = compare_json(compared, &(compare_view){0});

@@ -8,10 +8,11 @@
 typedef struct {
     result_list results; /* oldest first */
     char *label;
+    bool is_partial; /* they are of filtered runs only */
 } service_figures;
 
-/* The results of the suite's finished runs at the newest measured commit of the branch `ref`, or
- * else at the commit `ref`. `url` may be NULL. Call against_free() either way. */
+/* The results of the suite's finished runs at the newest wholly measured commit of the branch
+ * `ref`, or else at the commit `ref`. `url` may be NULL. Call against_free() either way. */
 bool against_fetch(service_figures *base, const char *url, const char *project, const char *suite,
                    const char *ref, kb_error *err);
 void against_free(service_figures *base);

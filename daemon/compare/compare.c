@@ -1,40 +1,15 @@
 /* Pairs the two sides, has each case judged, and sums the cases up for the gate. */
 #include "compare/compare.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "compare/judge.h"
+#include "compare/matching.h"
 #include "suite/case.h"
 #include "util/strmap.h"
-
-enum { SAME_SERIES = KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC | KEY_UNIT };
-
-static void pair_sides(comparison *compared, const compare_input *input)
-{
-    strmap seen = {0};
-    for (int is_head = 0; is_head < 2; is_head++) {
-        const result_list *side = is_head ? &input->head : &input->base;
-        for (size_t i = 0; i < side->count; i++) {
-            const bench_result *result = &side->items[i];
-            char *key = input->by_series ? text_format("%" PRId64, result->series)
-                                         : series_key_text(&result->key, SAME_SERIES);
-            size_t at = strmap_get(&seen, key);
-            if (at == STRMAP_NONE) {
-                at = compared->count++;
-                compared->cases[at].order = at;
-                strmap_put(&seen, key, at);
-            } else {
-                free(key);
-            }
-            *(is_head ? &compared->cases[at].head : &compared->cases[at].base) = result;
-        }
-    }
-    strmap_free(&seen);
-}
 
 static bool is_unmatched(const compare_case *item)
 {
@@ -190,7 +165,7 @@ comparison *compare_results(const compare_input *input)
     *compared = (comparison){.cases = alloc_zeroed(count + 1, sizeof *compared->cases),
                              .untouched = input->untouched,
                              .progress = input->progress};
-    pair_sides(compared, input);
+    compared->count = match_sides(input, compared->cases);
     link_unmatched(compared, KEY_CASE | KEY_METRIC | KEY_DEVICE, link_as_counterparts);
     link_unmatched(compared, KEY_CASE | KEY_METRIC, link_as_counterparts);
     judge_all(compared, input);

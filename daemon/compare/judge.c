@@ -136,7 +136,8 @@ static void judge_checks(compare_case *item)
     cJSON *after = result_copy_detail(item->head, "accuracy");
     /* No tolerance is as wide as having dropped the reference. */
     const bool unchecked = item->head->outcome.verdict == VERDICT_UNCHECKED &&
-                           item->base->outcome.verdict != VERDICT_UNCHECKED && before;
+                           (item->base->outcome.verdict == VERDICT_PASS ||
+                            verdict_has_failed(item->base->outcome.verdict));
     hold_up_if(item, unchecked || tolerances_are_wider(before, after), HOLDUP_LOOSENED_TOLERANCE);
     item->tolerance_used[SIDE_BASE] = accuracy_tolerance_used(before);
     item->tolerance_used[SIDE_HEAD] = accuracy_tolerance_used(after);

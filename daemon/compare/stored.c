@@ -53,8 +53,8 @@ stored_comparison compare_stored_with(store_tx *tx, const store_side *base, cons
     stored_comparison stored = {.base_runs = store_side_runs(tx, base)};
     stored.head_runs = store_side_runs(tx, head);
     if (!input.paired.count) {
-        input.base = store_side_results(tx, base);
-        input.head = store_side_results(tx, head);
+        input.base = store_side_results(tx, base, true);
+        input.head = store_side_results(tx, head, true);
     }
     stored.base = input.base;
     stored.head = input.head;

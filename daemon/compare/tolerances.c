@@ -31,8 +31,6 @@ static const cJSON *find_output(const cJSON *outputs, const char *name)
 bool tolerances_are_wider(const cJSON *base, const cJSON *head)
 {
     const cJSON *output, *head_outputs = json_get(head, "outputs");
-    if (!head_outputs)
-        return false;
     cJSON_ArrayForEach (output, json_get(base, "outputs")) {
         const bounds before = bounds_of(output);
         const bounds after = bounds_of(find_output(head_outputs, json_string(output, "name")));

@@ -4,5 +4,5 @@
 #include "base/json.h"
 
 /* Takes the two `accuracy` objects, either of which may be NULL. True where an output has a wider
- * bound on the head, or where the head checked outputs and left out one that the base checked. */
+ * bound on the head, or where the head left out an output that the base checked. */
 bool tolerances_are_wider(const cJSON *base, const cJSON *head);

@@ -84,6 +84,7 @@ bench_result result_read(const cJSON *json)
         .series = json_integer(json, "series", 0),
         .run = json_integer(json, "run", 0),
         .key = series_key_read(json),
+        .device_id = json_string(json, "device_id"),
         .outcome = outcome_parse(json_string(json, "status"), json_string(json, "reason"),
                                  json_string(json, "verdict")),
         .message = json_string(json, "message"),
@@ -118,7 +119,8 @@ outcome_kind result_kind(const bench_result *result)
 
 double result_relative_error(const bench_result *result)
 {
-    return fabs((result->ci_high - result->ci_low) / (2 * 1.96 * result->value));
+    const double share = fabs((result->ci_high - result->ci_low) / (2 * 1.96 * result->value));
+    return isfinite(share) ? share : NAN;
 }
 
 cJSON *result_copy_detail(const bench_result *result, const char *key)

@@ -77,6 +77,7 @@ const char *reason_name(result_reason reason); /* NULL for REASON_NONE and REASO
 typedef struct {
     int64_t id, series, run; /* 0 unless it comes from a service */
     series_key key;
+    const char *device_id; /* which GPU of its model, or NULL */
     result_outcome outcome;
     const char *message;           /* why it was not measured, or NULL */
     double value, ci_low, ci_high; /* in the key's unit; NaN where there is none */

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "compare/stored.h"
+#include "compare/history_run.h"
 #include "report/report.h"
 #include "report/speedup.h"
 #include "store/results/series_latest.h"
@@ -250,67 +250,90 @@ static void tally_changes(const overview_table *table, const comparison *compare
     }
 }
 
-/* Measuring a slow commit again must not make it pass, so a rerun is also held against the commit
- * before, and the worse verdict stands. */
-static stored_comparison compare_with_earlier(store_tx *tx, cJSON *run)
-{
-    const store_side head = {.run = json_integer(run, "run", 0)};
-    const store_side previous = {.run = json_integer(run, "previous_run", 0)};
-    const store_side other_commit = {.run = json_integer(run, "previous_commit_run", 0)};
-    cJSON_DeleteItemFromObjectCaseSensitive(run, "previous_commit_run");
-    stored_comparison stored = compare_stored(tx, &previous, &head, 0);
-    if (!other_commit.run || other_commit.run == previous.run)
-        return stored;
-    stored_comparison across = compare_stored(tx, &other_commit, &head, 0);
-    const bool worse = across.compared->verdict.outcome > stored.compared->verdict.outcome;
-    if (worse)
-        json_set_integer(run, "previous_run", other_commit.run);
-    stored_comparison_free(worse ? &stored : &across);
-    return worse ? across : stored;
-}
+/* A run of the last day, which the overview judges. */
+typedef struct {
+    int64_t id;
+    cJSON *json; /* NULL if it is not judged */
+    earlier_runs earlier;
+    bool may_have_stepped;
+} recent_run;
 
-static void judge_run(store_tx *tx, const overview_table *table, cJSON *run)
+typedef struct {
+    recent_run *items;
+    size_t count, capacity;
+} recent_runs;
+
+static void judge_run(store_tx *tx, const overview_table *table, const recent_run *run)
 {
     static const char *const fields[] = {"gate",          "reasons",       "counts",
                                          "geomean_ratio", "geomean_cases", NULL};
-    stored_comparison stored = compare_with_earlier(tx, run);
+    stored_comparison stored =
+        compare_history_run(tx, run->id, &run->earlier, run->may_have_stepped);
     if (store_ok(tx)) {
         cJSON *report = compare_json(stored.compared, &(compare_view){.limit = 1});
-        json_copy_fields(run, report, fields);
+        json_copy_fields(run->json, report, fields);
         cJSON_Delete(report);
-        const char *commit = stored.base_runs.items[0].commit;
-        if (commit)
-            json_set_string(run, "previous_commit", commit);
-        tally_changes(table, stored.compared, run);
+        json_set_integer(run->json, "previous_run", stored.base_runs.items[0].id);
+        if (stored.base_runs.items[0].commit)
+            json_set_string(run->json, "previous_commit", stored.base_runs.items[0].commit);
+        tally_changes(table, stored.compared, run->json);
     }
     stored_comparison_free(&stored);
 }
 
-static void add_runs(store_tx *tx, const cJSON *series_latest, cJSON *body)
+static bool is_above_level(const cJSON *standing, const bench_result *latest)
 {
-    cJSON *runs = json_array_at(body, "runs");
-    const int64_t since_ms = time_of(body) - DAY_MS;
-    strmap seen = {0};
+    double values[TREND_POINTS];
     size_t count = 0;
+    const cJSON *value;
+    cJSON_ArrayForEach (value, json_get(standing, "recent")) {
+        if (cJSON_IsNumber(value) && count < TREND_POINTS)
+            values[count++] = value->valuedouble;
+    }
+    return history_is_above_level(latest->value, values, count, latest->key.higher_is_better);
+}
+
+static recent_runs find_recent_runs(store_tx *tx, const cJSON *series_latest, int64_t since_ms)
+{
+    recent_runs runs = {0};
+    strmap places = {0};
     const cJSON *standing;
     cJSON_ArrayForEach (standing, series_latest) {
-        if (json_get(standing, "absent") ||
-            strmap_take(&seen, id_key(standing, "run")) != STRMAP_NONE ||
-            time_of(standing) <= since_ms)
+        if (json_get(standing, "absent") || time_of(standing) <= since_ms)
             continue;
-        cJSON *run = store_run_with_previous(tx, json_integer(standing, "run", 0),
-                                             json_integer(standing, "series", 0));
+        const bench_result latest = result_read(standing);
+        size_t at = strmap_take(&places, id_key(standing, "run"));
+        if (at == STRMAP_NONE) {
+            runs.items = alloc_grow(runs.items, runs.count, &runs.capacity, sizeof *runs.items);
+            at = runs.count++;
+            runs.items[at] = (recent_run){latest.run, .json = store_whole_run(tx, latest.run)};
+            strmap_put(&places, id_key(standing, "run"), at);
+        }
+        recent_run *run = &runs.items[at];
         /* A new series knows of no earlier run, so the next one is asked too. */
-        const bool settled = !run || json_get(run, "previous_run");
-        if (settled)
-            strmap_put(&seen, id_key(standing, "run"), 0);
-        if (settled && run && ++count <= MAX_RUNS)
-            json_append(runs, run);
-        else
-            cJSON_Delete(run);
+        if (run->json && !run->earlier.previous)
+            run->earlier = store_earlier_runs(tx, run->id, latest.series);
+        run->may_have_stepped |= is_above_level(standing, &latest);
+    }
+    strmap_free(&places);
+    return runs;
+}
+
+/* Takes the runs. */
+static void add_runs(store_tx *tx, const overview_table *table, recent_runs runs, cJSON *body)
+{
+    cJSON *judged = json_array_at(body, "runs");
+    size_t count = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        if (runs.items[i].earlier.previous && ++count <= MAX_RUNS) {
+            judge_run(tx, table, &runs.items[i]);
+            json_append(judged, runs.items[i].json);
+        } else {
+            cJSON_Delete(runs.items[i].json);
+        }
     }
     json_set_integer(body, "runs_left_out", count > MAX_RUNS ? (int64_t)(count - MAX_RUNS) : 0);
-    strmap_free(&seen);
+    free(runs.items);
 }
 
 static int urgency(const cJSON *row)
@@ -351,7 +374,7 @@ cJSON *overview_read(store_tx *tx, const char *project)
     }
     cJSON_ArrayForEach (item, speedups)
         offer_speedup(table.rows[strmap_take(&table.by_key, row_key(item))].json, item);
-    add_runs(tx, series_latest, body);
+    const recent_runs runs = find_recent_runs(tx, series_latest, time_of(body) - DAY_MS);
     for (size_t i = 0; i < table.by_key.count; i++) {
         add_trend(&table.rows[i]);
         free((void *)table.rows[i].members);
@@ -359,9 +382,7 @@ cJSON *overview_read(store_tx *tx, const char *project)
     /* Judging a run takes as much memory again, so these go first. */
     cJSON_Delete(speedups);
     cJSON_Delete(series_latest);
-    cJSON *run, *runs = json_get(body, "runs");
-    cJSON_ArrayForEach (run, runs)
-        judge_run(tx, &table, run);
+    add_runs(tx, &table, runs, body);
     json_set(body, "open_alerts", store_open_alert_counts(tx, project));
 
     qsort(table.rows, table.by_key.count, sizeof *table.rows, most_urgent_first);

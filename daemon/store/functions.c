@@ -18,6 +18,13 @@ static void sql_is_good(sqlite3_context *call, int count, sqlite3_value **args)
     sqlite3_result_int(call, outcome_kind_of(outcome) == OUTCOME_GOOD);
 }
 
+static void sql_is_cut_short(sqlite3_context *call, int count, sqlite3_value **args)
+{
+    (void)count;
+    const result_outcome outcome = outcome_parse(text_of(args[0]), text_of(args[1]), NULL);
+    sqlite3_result_int(call, outcome_is_cut_short(outcome));
+}
+
 static void sql_verdict_has_failed(sqlite3_context *call, int count, sqlite3_value **args)
 {
     (void)count;
@@ -46,6 +53,7 @@ void db_add_functions(store_tx *tx)
         int argument_count;
         void (*call)(sqlite3_context *, int, sqlite3_value **);
     } functions[] = {{"is_good", 3, sql_is_good},
+                     {"is_cut_short", 2, sql_is_cut_short},
                      {"verdict_has_failed", 1, sql_verdict_has_failed},
                      {"run_gate", 3, sql_run_gate}};
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY;

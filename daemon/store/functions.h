@@ -1,6 +1,7 @@
 /* functions.h: the model's rules as SQL functions, so that no query restates them.
  *
  *   is_good(status, reason, verdict)        0 or 1
+ *   is_cut_short(status, reason)            0 or 1
  *   verdict_has_failed(verdict)             0 or 1
  *   run_gate(state, unbuilt_side, gate)     a paired run's verdict, or NULL until it has ended
  *

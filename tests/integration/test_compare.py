@@ -250,6 +250,34 @@ def test_a_case_that_nears_its_tolerance_passes_with_a_note(report, before, afte
     assert ("90% of its tolerance, up from 0.5%" in found["items"][0].get("note", "")) == noted
 
 
+@pytest.mark.parametrize("first", [{"median_ns": 3000}, {"verdict": "mismatch"}])
+def test_the_worst_gpu_of_a_model_counts(report, service, first):
+    base, head = (
+        [result(night, 1, ns, device_id=gpu) for gpu, ns in [("gpu0", 1000), ("gpu1", 4000)]]
+        for night in (0, 1)
+    )
+    assert report(base, head)["gate"] == "pass"
+    head[0] |= first
+    load(service, base + head)
+    for found in report(base, head), service.get("compare", base=commit(0), head=commit(1)):
+        assert (found["gate"], found["total"]) == ("fail", 1)
+
+
+def test_a_rate_of_zero_is_judged_no_more_kindly_than_a_low_one(report):
+    def at(value):
+        bounds = {"value": value, "ci_low": max(value - 0.1, 0), "ci_high": value + 0.1}
+        return [result(0, 1, None, metric="rate", unit="TFLOP/s", better="higher", **bounds)]
+
+    assert [report(at(5), at(value))["gate"] for value in (1, 0)] == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("verdict", ["pass", "mismatch"])
+def test_a_head_that_no_longer_gives_a_verdict_is_inconclusive(report, verdict):
+    base = [result(0, 1, 500), result(0, 2, 1000, verdict=verdict)]
+    head = [result(1, 1, 500), result(1, 2, 100, verdict="unchecked")]
+    assert report(base, head)["gate"] == "inconclusive"
+
+
 def test_a_head_that_no_longer_checks_its_answers_is_inconclusive(report):
     checked = [result(0, 1, 1000, accuracy={"outputs": [{"name": "y", "tolerance": {"norm": 1}}]})]
     unchecked = [result(0, 1, 100, verdict="unchecked")]

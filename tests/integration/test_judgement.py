@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from support.nights import commit, history, load, result
+from support.nights import alerts, commit, history, load, result
 
 RANK = {"pass": 0, "inconclusive": 1, "fail": 2}
 SLOWDOWNS = [1.1, 1.2, 1.5, 2, 3, 10, 100]
@@ -117,3 +117,25 @@ def test_equal_code_passes_a_large_comparison(service, nights):
     for night in range(nights, nights + 3):
         found = service.get("compare", base=commit(night - 1), head=commit(night), limit=1)
         assert found["gate"] == "pass", found
+
+
+@pytest.mark.parametrize("factors", [[3, 3], [None, 3], [None, 3, 3]])
+def test_the_overview_fails_until_a_slowdown_has_its_alert(service, factors):
+    def night(number, factor):
+        failure = {} if factor else {"status": "error", "reason": "crash"}
+        return [result(number, 1, factor and factor * 1e4, **failure), result(number, 2, 1e4)]
+
+    for number, factor in enumerate([1] * 10 + factors):
+        load(service, night(number, factor))
+    assert alerts(service, state="open") == []
+    [judged] = service.get("overview")["runs"]
+    assert (judged["gate"], judged["previous_commit"]) == ("fail", commit(9))
+    for number in range(10 + len(factors), 13 + factors.count(None)):
+        load(service, night(number, 3))
+    assert [alert["kind"] for alert in alerts(service, state="open")] == ["regression"]
+    assert [judged["gate"] for judged in service.get("overview")["runs"]] == ["pass"]
+
+
+def test_one_fast_night_does_not_fail_the_overview_after_the_next(service):
+    load(service, history(range(13), [1], lambda night, _: 0.5 if night == 10 else 1))
+    assert [judged["gate"] for judged in service.get("overview")["runs"]] == ["pass"]

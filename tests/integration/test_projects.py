@@ -279,6 +279,10 @@ def test_uncommitted_work_is_compared_with_the_services_figures(serve, repo):
     run(service)
     against = ["run", "s", "--device", "host", "--url", service.url, "--against"]
     kbenchd(*against, "main", cwd=repo.folder / "suites", status=0)
+    with_spin = {"benchmarks": [*SUITE["benchmarks"], {"operator": "spin", "sample_time_s": 0.01}]}
+    repo.commit("Only part of this one is measured", {"suites/s.json": with_spin})
+    run(service, filter="spin")
+    repo.git("reset", "-q", "--hard", "HEAD~")
     write_json(repo.folder / "ns", "300")
     report = json.loads(kbenchd(*against, "main", "--json", cwd=repo.folder, status=1).stdout)
     assert [(item["change"], item["ratio"]) for item in report["items"]] == [("regressed", 3)]

@@ -40,8 +40,8 @@ static cJSON *read_cases(store_tx *tx, const http_request *req)
                                         .device = request_query(req, "device")};
     if (side.run || side.commit)
         side_runs_free(store_side_runs(tx, &side)); /* for its errors */
-    result_list results =
-        side.run || side.commit ? store_side_results(tx, &side) : store_latest_results(tx, &filter);
+    result_list results = side.run || side.commit ? store_side_results(tx, &side, false)
+                                                  : store_latest_results(tx, &filter);
     cJSON *cases = speedup_cases(results.items, results.count, request_query(req, "baseline"));
     result_list_free(&results);
     keep_matching(cases, req);

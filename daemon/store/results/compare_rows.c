@@ -176,17 +176,17 @@ void side_runs_free(side_runs runs)
     free(runs.items);
 }
 
-result_list store_side_results(store_tx *tx, const store_side *side)
+result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run)
 {
     char *commit = store_commit_resolve(tx, side->project, side->commit);
     db_filter query = {0};
-    db_filter_sql(&query,
-                  SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES
-                               " WHERE r.id IN (SELECT id FROM (SELECT results.id,"
-                               " row_number() OVER (PARTITION BY series"
-                               "  ORDER BY coalesce(reason, '') IN ('cancelled', 'machine'),"
-                               " time_ms DESC, results.id DESC) AS age"
-                               " FROM runs CROSS JOIN results ON run = runs.id");
+    db_filter_sql(&query, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES);
+    db_filter_add(&query,
+                  " WHERE r.id IN (SELECT id FROM (SELECT results.id, rank() OVER"
+                  " (PARTITION BY series ORDER BY is_cut_short(status, reason), time_ms DESC,"
+                  "  run DESC, iif(?, 0, results.id) DESC) AS age"
+                  " FROM runs CROSS JOIN results ON run = runs.id",
+                  db_int(whole_run));
     add_side(&query, side, commit);
     db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id",
                   db_text(side->base_of_pair ? "head" : "base"));

@@ -31,8 +31,9 @@ typedef struct {
 side_runs store_side_runs(store_tx *tx, const store_side *side);
 void side_runs_free(side_runs runs);
 
-/* The newest result of each series. */
-result_list store_side_results(store_tx *tx, const store_side *side);
+/* The newest result of each series, passing over those that were cut short. With `whole_run`, also
+ * the series' other results in that run, as from a second GPU of the same model. */
+result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run);
 
 /* The last result on the default branch of each series that is not retired. No `search`. */
 result_list store_latest_results(store_tx *tx, const store_series_filter *filter);

@@ -54,30 +54,14 @@ cJSON *store_operator_groups(store_tx *tx, const char *operator_name)
                      db_text(operator_name), db_int(MAX_NAMES)));
 }
 
-/* How far back a run of another commit is sought. A commit that has been measured this often is
- * the new normal. */
-#define MAX_RERUNS "30"
-
-cJSON *store_run_with_previous(store_tx *tx, int64_t run, int64_t series)
+cJSON *store_whole_run(store_tx *tx, int64_t run)
 {
     return db_first_json(
-        tx,
-        db_query(tx,
-                 "WITH earlier AS MATERIALIZED (SELECT p.run, e.commit_id"
-                 "  FROM points p CROSS JOIN runs e ON e.id = p.run WHERE p.series = ?2"
-                 "  AND p.branch = (SELECT branch FROM runs WHERE id = ?1)"
-                 "  AND (p.history_time_ms, p.commit_depth, p.run_time_ms)"
-                 "   <= (SELECT history_time_ms, commit_depth, time_ms FROM runs WHERE id = ?1)"
-                 "  AND e.id <> ?1 AND e.visible AND e.state = 'done'"
-                 "  AND e.suite IS (SELECT suite FROM runs WHERE id = ?1)"
-                 "  AND coalesce(e.filter, '') = '' ORDER BY p.history_time_ms DESC,"
-                 "  p.commit_depth DESC, p.run_time_ms DESC, p.result DESC LIMIT " MAX_RERUNS ")"
-                 " SELECT id AS run, project, suite, state, commit_id AS [commit], subject,"
-                 " author, time_ms, (SELECT run FROM earlier) AS previous_run,"
-                 " (SELECT run FROM earlier WHERE commit_id <> l.commit_id)"
-                 " AS previous_commit_run FROM runs l WHERE id = ?1"
-                 " AND coalesce(filter, '') = '' AND state NOT IN ('queued', 'running')",
-                 db_int(run), db_int(series)));
+        tx, db_query(tx,
+                     "SELECT id AS run, project, suite, state, commit_id AS [commit], subject,"
+                     " author, time_ms FROM runs WHERE id = ? AND coalesce(filter, '') = ''"
+                     " AND state NOT IN ('queued', 'running')",
+                     db_int(run)));
 }
 
 cJSON *store_open_alert_counts(store_tx *tx, const char *project)

@@ -11,9 +11,8 @@ cJSON *store_series_latest(store_tx *tx, const store_series_filter *filter, cons
 /* The projects, devices and metrics in which an operator has series, and how many. */
 cJSON *store_operator_groups(store_tx *tx, const char *operator_name);
 
-/* A whole run that has ended, with the `previous_run` of its suite that also measured `series`.
- * NULL for a run that has a filter or is still going. */
-cJSON *store_run_with_previous(store_tx *tx, int64_t run, int64_t series);
+/* A run as the overview lists it. NULL for one that has a filter or is still going. */
+cJSON *store_whole_run(store_tx *tx, int64_t run);
 
 /* How many alerts of each kind are open. A NULL project means all. */
 cJSON *store_open_alert_counts(store_tx *tx, const char *project);
