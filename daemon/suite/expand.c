@@ -1,8 +1,9 @@
 /* From a suite to one device's cases. */
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/case.h"
+#include "model/series_key.h"
 #include "suite/benchmark.h"
 #include "suite/case.h"
 #include "suite/grid.h"
@@ -10,6 +11,7 @@
 #include "suite/script.h"
 #include "suite/settings.h"
 #include "suite/suite.h"
+#include "util/strmap.h"
 
 typedef struct {
     const suite *s;
@@ -18,7 +20,7 @@ typedef struct {
     const char *timing_kind; /* the kind whose timing methods tell cases apart */
     const char *filter;
     cJSON *cases; /* NULL while looking for duplicates */
-    void *seen;   /* a search tree of series keys */
+    strmap seen;  /* the series of the cases so far */
     kb_error *err;
 } expansion;
 
@@ -47,21 +49,15 @@ static cJSON *build_case(const expansion *x, const benchmark_impl *impl, const c
     return built;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 /* Whether no earlier case belongs to this one's series. */
 static bool claim_series(expansion *x, const cJSON *built)
 {
-    char *identity = json_print(json_get(built, "identity"));
-    char *key = text_format("%s %s", identity, case_timing(built, x->timing_kind).text);
-    free(identity);
-    char *const *found = (char *const *)tsearch(key, &x->seen, by_text);
-    const bool first = found && *found == key;
-    if (!first)
-        free(key);
+    const timing_name timing = case_timing(built, x->timing_kind);
+    series_key series = series_key_read(case_read(built).identity);
+    series.timing = timing.text;
+    char *key = series_key_text(&series, KEY_CASE | KEY_TIMING);
+    const bool first = ++*strmap_at(&x->seen, key) == 1;
+    free(key);
     return first;
 }
 
@@ -142,7 +138,7 @@ bool suite_check_duplicates(const struct suite *s, const suite_target *target, k
     /* Cases that only a GPU tells apart make a valid suite, if not one for the host. */
     expansion x = {.s = s, .target = target, .timing_kind = "cuda", .err = err};
     const bool ok = visit_benchmarks(&x);
-    tdestroy(x.seen, free);
+    strmap_free(&x.seen);
     return ok;
 }
 
@@ -154,6 +150,6 @@ cJSON *suite_expand(const suite *s, const suite_target *target, const char *filt
         x.cases = cJSON_CreateArray();
         visit_benchmarks(&x);
     }
-    tdestroy(x.seen, free);
+    strmap_free(&x.seen);
     return x.cases;
 }

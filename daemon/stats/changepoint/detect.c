@@ -145,7 +145,8 @@ static void find_changes(analysis *a)
 
 static analysis analyse(const double *values, size_t count, detect_options options)
 {
-    analysis a = {.h = history_new(values, count, options), .options = options};
+    analysis a = {.h = history_new(values, count, options.min_change, options.tick),
+                  .options = options};
     if (a.h.count == 0)
         return a;
     a.fit = explain(&a.h);

@@ -50,7 +50,7 @@ static void choose_scale(history *h)
     h->logarithmic = h->lowest > 0;
 }
 
-history history_new(const double *values, size_t count, detect_options options)
+history history_new(const double *values, size_t count, double min_change, double known_tick)
 {
     history h = {
         .index = alloc_zeroed(count + 1, sizeof *h.index),
@@ -69,11 +69,11 @@ history history_new(const double *values, size_t count, detect_options options)
         h.value[t] /= h.unit;
     h.seen_tick = find_tick(h.value, h.count);
 
-    const double tick = fmax(h.seen_tick, options.tick / fabs(h.unit));
+    const double tick = fmax(h.seen_tick, known_tick / fabs(h.unit));
     for (size_t t = 0; t < h.count; t++) {
         h.y[t] = h.logarithmic ? log(h.value[t]) : h.value[t];
         const double of_tick = SIGMA_PER_TICK * fmin(h.logarithmic ? tick / h.value[t] : tick, 1);
-        const double of_change = SIGMA_PER_MIN_CHANGE * fmin(options.min_change, 0.1);
+        const double of_change = SIGMA_PER_MIN_CHANGE * fmin(min_change, 0.1);
         h.min_sigma[t] = fmax(fmax(of_tick, MIN_SIGMA), h.logarithmic ? of_change : 0);
     }
     return h;

@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "stats/changepoint/detect.h"
-
 enum {
     MIN_LEVEL_LENGTH = 3, /* points that agree; fewer are outliers, however far out */
     MIN_SLOPE_LENGTH = 10,
@@ -27,7 +25,8 @@ typedef struct {
     double seen_tick; /* the grid that `value` flickers on, or 0 */
 } history;
 
-history history_new(const double *values, size_t count, detect_options options);
+/* `min_change` and `known_tick` are those of detect_options. */
+history history_new(const double *values, size_t count, double min_change, double known_tick);
 void history_free(history *h);
 
 typedef struct {
