@@ -108,7 +108,9 @@ def _share_most_modules(first: str, second: str) -> bool:
     one, other = (
         {name for name in _list(dirname(file)) if name.endswith(".py")} for file in (first, second)
     )
-    return bool(one & other) and 2 * len(one & other) >= len(one | other)
+    # Every package has an __init__.py, so that counts only where neither has anything else.
+    shared = (one & other) - {"__init__.py"}
+    return one == other == {"__init__.py"} or (bool(shared) and 2 * len(shared) >= len(one | other))
 
 
 def _normalized(name: str) -> str:
@@ -123,38 +125,64 @@ def _read(file: str) -> str:
         return ""
 
 
-def _declared_names(project: str) -> dict[str, str]:
-    """The distribution's name, with the file that declares it; empty if that is computed."""
+def _declared_name(project: str) -> tuple[str, str] | None:
+    """The distribution's name, and the file that declares it; None if the name is computed."""
     import re
 
     patterns = {
-        "pyproject.toml": r"(?ms)^\[(?:project|tool\.poetry)\].*?^name\s*=\s*[\"']([\w.-]+)",
+        "pyproject.toml": r"(?ms)^\s*\[(?:project|tool\.poetry)\].*?^\s*name\s*=\s*[\"']([\w.-]+)",
         "setup.cfg": r"(?m)^name\s*=\s*([\w.-]+)",
-        "setup.py": r"\bsetup\(\s*name\s*=\s*[\"']([\w.-]+)",
+        # Skips nested calls, since Extension() takes a name too.
+        "setup.py": r"\bsetup\((?:[^()]|\([^()]*\))*?\bname\s*=\s*[\"']?([\w.-]+)",
     }
-    for name, pattern in patterns.items():
-        found = re.search(pattern, _read(join(project, name)))
+    for file, pattern in patterns.items():
+        text = _read(join(project, file))
+        found = re.search(pattern, text)
         if found:
-            return {_normalized(found[1]): join(project, name)}
-    return {}
+            constant = re.search(rf"(?m)^{re.escape(found[1])}\s*=\s*[\"']([\w.-]+)", text)
+            return _normalized((constant or found)[1]), join(project, file)
+    return None
 
 
-def _distribution_of(file: str) -> tuple[list[str], list[str]]:
-    """The names of the wheel or source tree that `file` is part of, and its packages' folders."""
+def _home_of(file: str) -> str:
+    """The source tree or the site-packages that `file` is in; "/" for neither."""
     folder = dirname(os.path.abspath(file))
     while folder != os.sep and basename(folder) not in _INSTALL_FOLDERS:
         if not _PROJECT_FILES.isdisjoint(_list(folder)):
-            parents = [folder, *(join(folder, name) for name in _SOURCE_FOLDERS)]
-            packages = [join(parent, name) for parent in parents for name in _list(parent)]
-            return list(_declared_names(folder)), packages
+            break
         folder = dirname(folder)
-    for info in _list(folder):
-        record = _read(join(folder, info, "RECORD")) if info.endswith(".dist-info") else ""
-        if f"\n{os.path.relpath(file, folder)}," in f"\n{record}":
-            tops = {line.partition("/")[0] for line in record.splitlines()}
-            packages = [join(folder, top) for top in sorted(tops)]
-            return [_normalized(info.partition("-")[0])], packages
-    return [], []
+    return folder
+
+
+def _installed_files(info: str) -> list[str]:
+    """The paths in a .dist-info folder's RECORD."""
+    return [line.partition(",")[0] for line in _read(join(info, "RECORD")).splitlines()]
+
+
+def _has_installed(info: str, path: str) -> bool:
+    """Whether a distribution's code includes `path`. Both are named as in site-packages."""
+    top = path.partition("/")[0]
+    if info.endswith(".egg"):
+        return top == basename(info)
+    if info.endswith(".egg-info"):
+        return top.partition(".")[0] in _read(join(info, "top_level.txt")).split()
+    # An editable install puts its import hook there, which every Python loads as it starts.
+    is_editable = '"editable":true' in _read(join(info, "direct_url.json")).replace(" ", "")
+    is_hook = is_editable and top.endswith(".py")
+    return not is_hook and path in _installed_files(info)
+
+
+def _packages_beside(file: str) -> list[str]:
+    """The folders that may be packages of the wheel or source tree that `file` is part of."""
+    home = _home_of(file)
+    if basename(home) not in _INSTALL_FOLDERS:
+        parents = [home, *(join(home, name) for name in _SOURCE_FOLDERS)]
+        return [join(parent, name) for parent in parents for name in _list(parent)]
+    for info in _list(home):
+        paths = _installed_files(join(home, info)) if info.endswith(".dist-info") else []
+        if os.path.relpath(file, home) in paths:
+            return sorted({join(home, path.partition("/")[0]) for path in paths})
+    return []
 
 
 class Checkout:
@@ -165,6 +193,8 @@ class Checkout:
         self.python_path = [os.path.normpath(join(root, folder)) for folder in python_path]
         self._projects: list[str] = []  # the root, and folders that are packaged by themselves
         self._packages: dict[str, list[str]] = {}  # each top-level package's __init__.py
+        self._declared: dict[str, str] | None = None  # the file that declares each distribution
+        self._installs: dict[str, list[tuple[str, str]]] = {}  # of those, by site-packages
 
     def contains(self, file: str) -> bool:
         return any(_is_within(file, folder) for folder in (self.root, *self.python_path))
@@ -221,23 +251,40 @@ class Checkout:
         """The checkout's file for the module `name`, if `file` is a copy of that."""
         return next(filter(None, self._candidates(name, file)), None)
 
+    def declaration_of(self, file: str) -> str | None:
+        """Our pyproject.toml or the like, if `file` is from a distribution that it declares.
+        This holds however the project maps its folders to packages."""
+        if self._declared is None:
+            names = filter(None, map(_declared_name, reversed(self._find_projects())))
+            self._declared = {name: own for name, own in names if name not in _COMMON_NAMES}
+        if not self._declared:
+            return None
+        home = _home_of(file)
+        if basename(home) not in _INSTALL_FOLDERS:
+            theirs = _declared_name(home)
+            return self._declared.get(theirs[0]) if theirs else None
+        if home not in self._installs:
+            self._installs[home] = [
+                (join(home, info), self._declared[name])
+                for info in _list(home)
+                for name in [_normalized(os.path.splitext(info)[0].partition("-")[0])]
+                if name in self._declared and info.endswith((".dist-info", ".egg-info", ".egg"))
+            ]
+        path = os.path.relpath(file, home)
+        return next((own for info, own in self._installs[home] if _has_installed(info, path)), None)
+
     def source_of(self, extension: str) -> str | None:
         """For an extension module outside any package: our file that shows it to be built from
         another copy of this project."""
-        names, packages = _distribution_of(extension)
-        for folder in packages:
+        for folder in _packages_beside(extension):
             init = join(folder, "__init__.py")
             own = isfile(init) and self.own_copy(basename(folder), init)
             if own:
                 return own
-        for project in self._find_projects():
-            for name, file in _declared_names(project).items():
-                if name in names:
-                    return file
-        return None
+        return self.declaration_of(extension)
 
 
-def _compiled_elsewhere(name: str, file: str, source: str) -> str:
+def _built_elsewhere(name: str, file: str, source: str) -> str:
     return (
         f"{name} was imported from {file}, which may come from another version of {source}: "
         'have the build put it in a folder of "python_path"'
@@ -313,8 +360,9 @@ class Guard:
                 f"{name} was imported from {file}, but its package is the checkout's "
                 f"{dirname(parent)}: have the build put it there"
             )
-        source = not parent and file.endswith(".so") and self.checkout.source_of(file)
-        return _compiled_elsewhere(name, file, source) if source else None
+        is_extension = not parent and file.endswith(".so")
+        source = (self.checkout.source_of if is_extension else self.checkout.declaration_of)(file)
+        return _built_elsewhere(name, file, source) if source else None
 
     def _error_for_installed(self, name: str, file: str) -> str | None:
         """A virtual environment inside a work tree may hold an earlier version."""
@@ -322,20 +370,21 @@ class Guard:
         if not _is_installed(os.path.relpath(file, checkout.root)):
             return None
         top = name.partition(".")[0]
-        package = _file_of(_loaded_spec(top))
+        package = _file_of(_loaded_spec(top)) if top != name else None
         source = checkout.own_copy(top, package) if package else None
         if package and not source:
             return None
-        if file.endswith(".py"):
-            own = checkout.own_copy(name, file)
-            if not own or _have_same_bytes(own, file):
-                return None
+        is_python = file.endswith(".py")
+        own = checkout.own_copy(name, file) if is_python else None
+        if own and not _have_same_bytes(own, file):
             return f"{name} was imported from {file}, which differs from the checkout's {own}"
-        # Nothing shows what it was compiled from, so python_path must vouch for it.
+        if own or (is_python and package):
+            return None
+        # Nothing shows what it was built from, so python_path must vouch for it.
         if any(_is_installed(p) and _is_within(file, p) for p in checkout.python_path):
             return None
-        source = source or checkout.source_of(file)
-        return _compiled_elsewhere(name, file, source) if source else None
+        source = source or (checkout.declaration_of if is_python else checkout.source_of)(file)
+        return _built_elsewhere(name, file, source) if source else None
 
     @staticmethod
     def _is_namespace_portion(name: str, file: str) -> bool:

@@ -210,10 +210,11 @@ def test_a_python_that_ignores_its_environment_is_refused(machine, command):
     assert "remove -I" in machine.run(library(".", 1000) | {"suites/s.json": suite(*command)})
 
 
-def test_the_users_own_sitecustomize_and_pythonpath_still_apply(machine):
-    other = str(machine.install("PYTHONPATH").parents[1])
+def test_the_users_own_sitecustomize_and_pythonpath_still_apply(machine, tmp_path):
+    other = str(machine.install("nowhere").parents[1])
     custom = f"import sys\nsys.path.insert(0, {other!r})\nMORE = 20"
-    write(machine.other, {"sitecustomize.py": custom, "extra.py": "MORE = 3"})
+    own = write(tmp_path / "own", {"sitecustomize.py": custom, "extra.py": "MORE = 3"})
+    machine.settings["env"] = {"PYTHONPATH": f"{own}:{other}"}
     script = "import mylib, extra, sitecustomize\nNS = mylib.NS + extra.MORE + sitecustomize.MORE"
     assert machine.run(library(".", 1000) | {"bench/b.py": script + REPORT}) == 1023
 
@@ -263,6 +264,69 @@ def test_names_that_only_look_alike_are_no_error(machine):
     files |= library("src", 1000)
     assert machine.run(files | {"kbench.json": {"python_path": ["src"]}}) == 1000
     assert machine.run(files | {"tests/__init__.py": "", "tests/ops.py": ""}) == 1000
+
+
+def test_a_folder_named_after_a_small_dependency_is_no_copy_of_it(machine):
+    write(machine.site, {"mylib/__init__.py": "NS = 1000", "mylib/core.py": ""})
+    assert machine.run({"backends/mylib/__init__.py": "# our glue for mylib"}) == 1000
+
+
+def src_is_the_package(ns):
+    packaging = library(".", ns)["pyproject.toml"].replace('"./mylib"', '"src"')
+    return {"pyproject.toml": packaging, "src/__init__.py": f"NS = {ns}"}
+
+
+def module_beside_setup(ns):
+    setup = "from setuptools import setup\nNAME = 'my-lib'\n"
+    setup += "setup(version=str(1), name=NAME, py_modules=['mylib'])"
+    return {"hopper/setup.py": setup, "hopper/mylib.py": f"NS = {ns}"}
+
+
+def namespace_package(ns):
+    return {
+        "pyproject.toml": library("packages", ns)["pyproject.toml"],
+        "packages/mylib/core.py": f"NS = {ns}",
+        "bench/b.py": "from mylib.core import NS" + REPORT,
+    }
+
+
+@pytest.mark.parametrize("options", [[], ["-e"]], ids=["wheel", "editable"])
+@pytest.mark.parametrize(
+    ("files", "declaration"),
+    [
+        (src_is_the_package, "pyproject.toml"),
+        (module_beside_setup, "hopper/setup.py"),
+        (namespace_package, "pyproject.toml"),
+    ],
+)
+def test_a_distribution_that_the_checkout_declares_is_never_the_installed_one(
+    machine, files, declaration, options
+):
+    machine.pip(*options, (write(machine.other, files(7)) / declaration).parent)
+    copy = machine.other if options else machine.site
+    assert_names(machine.run(files(1000)), copy, machine.tree / declaration)
+    build = f"{PIP} --upgrade --target .kbench/site ./{os.path.dirname(declaration)}"
+    recipe = {"build": build, "python_path": [".kbench/site"]}
+    assert machine.run(files(1000) | {"kbench.json": recipe}) == 1000
+
+
+def test_a_package_that_was_deleted_is_not_replaced_by_the_installed_one(machine):
+    installed = machine.install("wheel")
+    packaging = {"pyproject.toml": library(".", 1000)["pyproject.toml"]}
+    assert_names(machine.run(packaging), installed, machine.tree / "pyproject.toml")
+
+
+def test_a_mapped_package_in_a_work_trees_environment_counts_only_if_named(machine):
+    inside = machine.tree / ".venv/lib/site-packages"
+    machine.pip("--target", inside, write(machine.other, src_is_the_package(7)))
+    write(machine.site, {"inside.pth": str(inside)})
+    assert_names(machine.run(src_is_the_package(1000)), inside, machine.tree / "pyproject.toml")
+
+
+def test_what_setup_py_installed_without_pip_is_a_copy_too(machine):
+    info = "my_lib-1-py3.egg-info/top_level.txt"
+    write(machine.site, {"mylib.py": "NS = 7", info: "mylib\n"})
+    assert_names(machine.run(module_beside_setup(1000)), machine.site, machine.tree / "hopper")
 
 
 def test_looking_for_a_package_is_not_importing_it(machine):
@@ -355,6 +419,18 @@ def test_a_gate_whose_builds_install_into_one_environment_tells_its_sides_apart(
     else:
         assert run["gate"] != "pass"
         assert_names(next(r["message"] for r in results if r["status"] == "error"), base, slow)
+
+
+def test_a_gate_whose_builds_install_a_mapped_package_does_not_pass(serve, machine):
+    repo = Repository(machine.tree)
+    build = {"build": f"{PIP} --force-reinstall ."}
+    files = {"kbench.json": build, "suites/s.json": suite(), "bench/b.py": BENCH}
+    base = repo.commit("Start", files | src_is_the_package(1000))
+    slow = repo.commit("Slow down", src_is_the_package(3000))
+    service = serve(config={"devices": HOST, "projects": [repo.project(**machine.settings)]})
+    run = service.run("s", project="tree", base=base, commit=slow)
+    assert run["gate"] == "inconclusive"
+    assert_names(service.results(run["id"])[0]["message"], machine.site, "pyproject.toml")
 
 
 @pytest.mark.parametrize(
