@@ -29,11 +29,11 @@ CREATE TABLE confirmations (
 
 -- Earlier investigations kept only the ratio of their worst case.
 INSERT OR IGNORE INTO confirmations (series, run, last_good_run, paired, ratio)
-SELECT c.series, a.run, a.last_good_run, 1, i.finding_json ->> 'ratio'
+SELECT c.series, a.run, a.last_good_run, 1, json_extract(i.finding_json, '$.ratio')
 FROM investigations i
 JOIN alerts a ON (a.id, a.last_good_commit, a.commit_id) = (i.alert, i.good_commit, i.bad_commit)
 JOIN changes c ON c.id = (
     SELECT id FROM changes WHERE alert = a.id AND stands
     ORDER BY max(level_after / level_before, level_before / level_after) DESC LIMIT 1)
-WHERE i.finding_json ->> 'ratio' IS NOT NULL
+WHERE json_extract(i.finding_json, '$.ratio') IS NOT NULL
   AND a.run IN (SELECT id FROM runs) AND a.last_good_run IN (SELECT id FROM runs);

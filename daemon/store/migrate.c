@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "store/backup.h"
 #include "store/db.h"
@@ -80,11 +81,25 @@ bool migrate_back_up(const char *folder, int64_t number, kb_error *err)
     return ok;
 }
 
+/* This released migration uses the operator ->, which SQLite 3.37 cannot parse, but only in a
+ * generated column that 012 drops in the same transaction. The column's value is never read, so
+ * any other operator will do. */
+static void run_migration(store_tx *tx, const embedded_file *file)
+{
+    char *sql = text_dup(file->data);
+    if (text_equal(file->name, "004_alerts.sql")) {
+        for (char *arrow; (arrow = strstr(sql, "->"));)
+            arrow[0] = arrow[1] = '|';
+    }
+    db_script(tx, sql);
+    free(sql);
+}
+
 static void apply_if_missing(store_tx *tx, const embedded_file *file)
 {
     if (!db_exec(tx, "INSERT OR IGNORE INTO migrations (name) VALUES (?)", db_text(file->name)))
         return;
-    db_script(tx, file->data);
+    run_migration(tx, file);
     char *stamp = text_format("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
                               APPLICATION_ID, newest_number());
     db_script(tx, stamp);

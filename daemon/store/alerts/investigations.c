@@ -57,7 +57,7 @@ bisection *store_investigation_due(store_tx *tx, const char *project)
                  "  a.state IN ('open', 'acknowledged') AND a.merged_into IS NULL"
                  "   AND a.last_good_commit <> a.commit_id AS wanted,"
                  "  i.good_commit IS NOT a.last_good_commit OR i.bad_commit IS NOT a.commit_id"
-                 "   OR i.finding_json ->> 'outcome' IS 'dropped' AS afresh"
+                 "   OR json_extract(i.finding_json, '$.outcome') IS 'dropped' AS afresh"
                  "  FROM alerts a LEFT JOIN investigations i ON i.alert = a.id"
                  "  WHERE a.project = ? AND a.kind = 'regression' AND NOT EXISTS (SELECT 1"
                  "   FROM runs WHERE id = i.run AND state IN ('queued', 'running'))"

@@ -40,14 +40,15 @@ cJSON *store_branch_former_tips(store_tx *tx, const store_branch *branch)
     /* A request that names both a commit and a branch is filed there without a check. */
     return first_array(
         tx,
-        db_query(tx,
-                 "SELECT coalesce((SELECT json_array(commit_id) FROM branch_tips"
-                 "  WHERE project = ?1 AND branch = ?2),"
-                 " (SELECT json_group_array(DISTINCT commit_id) FROM (SELECT commit_id FROM runs"
-                 "  WHERE project = ?1 AND branch = ?2 AND purpose = 'history' AND commit_depth"
-                 "  AND (source = 'follow' OR request_json ->> 'commit' IS NULL"
-                 "   OR request_json ->> 'branch' IS NULL) ORDER BY id DESC LIMIT ?3)))",
-                 OF_BRANCH(branch), db_int(MAX_FORMER_TIPS)));
+        db_query(
+            tx,
+            "SELECT coalesce((SELECT json_array(commit_id) FROM branch_tips"
+            "  WHERE project = ?1 AND branch = ?2),"
+            " (SELECT json_group_array(DISTINCT commit_id) FROM (SELECT commit_id FROM runs"
+            "  WHERE project = ?1 AND branch = ?2 AND purpose = 'history' AND commit_depth"
+            "  AND (source = 'follow' OR json_extract(request_json, '$.commit') IS NULL"
+            "   OR json_extract(request_json, '$.branch') IS NULL) ORDER BY id DESC LIMIT ?3)))",
+            OF_BRANCH(branch), db_int(MAX_FORMER_TIPS)));
 }
 
 void store_branch_tip_set(store_tx *tx, const store_branch *branch, const char *tip,

@@ -10,7 +10,8 @@
 #define IS_OPEN "state IN ('queued', 'running')"
 #define IS_ON_BRANCH_OF_NEW "+r.branch IN (new.branch, " LEFT_BRANCH("new.branch") ")"
 #define IS_REPORTED_BY(script)                                                                     \
-    "case_json ->> '$.script.name' = " script " AND case_json ->> 'reported'"
+    "json_extract(case_json, '$.script.name') = " script                                           \
+    " AND json_extract(case_json, '$.reported')"
 
 char *store_default_branch(store_tx *tx, const char *project)
 {
@@ -118,10 +119,12 @@ store_runs store_runs_waiting_before(store_tx *tx, int64_t run)
                               " AND r.id < new.id AND r.commit_id <> new.commit_id"
                               " AND r.purpose = new.purpose AND r.purpose IN ('history', 'gate')"
                               " AND r.fetch_ref IS new.fetch_ref"
-                              " AND r.request_json -> 'base' IS new.request_json -> 'base'"
+                              " AND json_extract(r.request_json, '$.base')"
+                              "  IS json_extract(new.request_json, '$.base')"
                               " AND +r.project = new.project AND " IS_ON_BRANCH_OF_NEW
                               " AND r.suite = new.suite AND r.filter IS new.filter"
-                              " AND r.request_json -> 'device' IS new.request_json -> 'device'",
+                              " AND json_extract(r.request_json, '$.device')"
+                              "  IS json_extract(new.request_json, '$.device')",
                               db_int(run)));
 }
 
@@ -172,7 +175,7 @@ cJSON *store_earlier_cases(store_tx *tx, const store_job *job, const char *scrip
         earlier = earlier_job(tx, job, script, false);
     return all_values(tx, db_query(tx,
                                    "SELECT case_json FROM cases WHERE job = ?1"
-                                   " AND coalesce(case_json ->> 'reported', 1)"
+                                   " AND coalesce(json_extract(case_json, '$.reported'), 1)"
                                    " AND (?2 IS NULL OR " IS_REPORTED_BY("?2") ") ORDER BY id",
                                    db_int(earlier), db_text(script)));
 }
