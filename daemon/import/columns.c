@@ -178,15 +178,19 @@ static column *first_with(const column_roles *roles, column_role role)
 /* A size is a param in `size_mb,time_ms` and a figure in `N,time_ms,peak_mb`. */
 static bool has_figure_unit(const column_roles *roles, const column *c)
 {
+    const column *figure = first_with(roles, ROLE_VALUE);
     const bool is_first = c == roles->at && *c->says.subject;
     if (is_first && roles->at[roles->count - 1].says.unit && !c->has_many_digits &&
         !c->says.measure)
         return false;
     if (c->says.unit_in_parens || c->says.measure || unit_marks_figures(c->says.unit) ||
-        unit_in_ns(c->says.unit) > 0)
+        unit_in_ns(c->says.unit) > 0 || (figure && figure < c))
         return true;
     for (const column *later = c + 1; later < roles->at + roles->count; later++) {
-        if (unit_marks_figures(later->says.unit))
+        const bool is_impl = later->has_fraction && !later->says.unit &&
+                             (!later->says.role || later->says.role == ROLE_PARAM);
+        if (unit_marks_figures(later->says.unit) || later->says.unit_in_parens ||
+            (is_impl && !c->has_fraction))
             return false;
     }
     return !is_first;
@@ -304,8 +308,9 @@ static void take_positions(import_job *job, column_roles *roles, const column *s
 static void take_params(import_job *job, column_roles *roles, const column *start, bool has_records)
 {
     const column *figure = first_with(roles, ROLE_VALUE);
+    /* Triton and the built-in layouts write nothing but params before their figures. */
+    const bool is_ordered = figure->says.unit_in_parens || job->format->layout;
     EACH_COLUMN (c, roles) {
-        const bool is_left = c < figure || figure == start || has_records;
         if (c->role)
             continue;
         if (c > figure && c->has_fraction && words_match(c->title, "*_s") && job->defaults->unit) {
@@ -314,17 +319,18 @@ static void take_params(import_job *job, column_roles *roles, const column *star
                         "\"%.80s\" is taken to be in `unit`; if it is in seconds, give `columns` "
                         "with %.80s=value:s",
                         c->title, c->title);
-        } else if (job->defaults->params) {
             continue;
-        } else if (is_left ? !c->has_many_digits || (c == start && !has_records) ||
-                                 (c < figure && (figure->says.unit_in_parens ||
-                                                 (figure->is_given && job->format->layout)))
-                           : c->says.role == ROLE_PARAM && !c->has_fraction) {
-            c->role = ROLE_PARAM;
-            if (c->has_fraction && !figure->says.unit_in_parens && !job->format->layout)
-                import_warn(job, "\"%.80s\" is taken as a param; give `columns` if it is not",
-                            c->title);
         }
+        const bool is_placed = c < figure || figure == start || has_records;
+        const bool is_certain = (c == start && !has_records) || (c < figure && is_ordered);
+        const bool is_named = c->says.role == ROLE_PARAM && !c->has_fraction;
+        if (job->defaults->params ||
+            !(is_certain || is_named || (is_placed && !c->has_many_digits)))
+            continue;
+        c->role = ROLE_PARAM;
+        if (c->has_fraction && !is_ordered)
+            import_warn(job, "\"%.80s\" is taken as a param; give `columns` if it is not",
+                        c->title);
     }
 }
 

@@ -35,7 +35,8 @@ static const struct {
      "comment comments +detail best_config bytes flops",
      ROLE_INFO, 0},
     {"+time +latency +runtime +duration +elapsed +ttft +tpot", ROLE_VALUE, MEASURE_TIME},
-    {"+mem +memory +vram +mem_usage +memory_usage +mem_peak", ROLE_VALUE, MEASURE_MEMORY},
+    {"+mem +memory +vram +mem_usage +memory_usage +mem_peak peak +allocated +reserved", ROLE_VALUE,
+     MEASURE_MEMORY},
     {"+throughput +bandwidth +bw", ROLE_VALUE, MEASURE_RATE},
     {"? +dtype data_type batch* seq* +len +seqlen +dim +heads *window* causal shape", ROLE_PARAM,
      0},
@@ -45,14 +46,14 @@ static const char *const STATISTICS[] = {
     [STAT_MEDIAN] = "median med p50 q50",
     [STAT_MEAN] = "mean avg average",
     [STAT_MIN] = "min minimum",
-    [STAT_TAIL] = "max maximum [pq][0-9] [pq][0-9][0-9] p999 lo hi low high lower upper",
-    [STAT_SPREAD] = "std stdev stddev sd dev var variance sem stderr mad iqr cv ci ci95 noise",
+    [STAT_TAIL] = "max maximum p5 [pq][0-9][0-9] p999 lo hi low high lower upper",
+    [STAT_SPREAD] = "std stdev stddev sd var variance sem stderr mad iqr cv ci ci95 noise",
 };
 
 /* Words that say what kind of column this is, rather than what was measured. */
 static const char GENERIC_WORDS[] =
     "time latency runtime duration elapsed speed mem memory peak "
-    "throughput bandwidth value per s is correct correctness passed "
+    "throughput bandwidth value per dev s is correct correctness passed "
     "allclose verified verdict accuracy check match success status ok err error";
 
 static char *words_of(const char *text)
@@ -143,7 +144,8 @@ heading heading_read(const char *text)
         size_t stat = 0;
         while (stat < COUNT_OF(STATISTICS) && !words_match(word, STATISTICS[stat]))
             stat++;
-        if (stat < COUNT_OF(STATISTICS)) {
+        /* As its first word, `low` begins a name such as low_latency. */
+        if (stat < COUNT_OF(STATISTICS) && !(word == words && words_match(word, "low* high"))) {
             read.stat = stat > read.stat ? (statistic)stat : read.stat;
             continue;
         }
@@ -206,20 +208,24 @@ bool says_out_of_memory(const char *text)
 
 cell_outcome cell_outcome_of(const char *cell)
 {
-    static const char *const words[] = {
-        [CELL_PASSED] = "true yes y 1 1_0 pass passed pass_* passed_* ok success correct match "
-                        "measured done ✓ ✔ ✅",
-        [CELL_WRONG] = "false no n 0 0_0 fail failed incorrect* wrong* mismatch* ✗ ✘ ❌",
-        [CELL_UNCHECKED] = "unchecked not_verified",
-        [CELL_SKIPPED] =
-            "skip skipped skipped_* unsupported *not_supported* not_run invalid_problem",
-        [CELL_ERROR] = "err +error error_* fail_* failed_* failure crash crashed timeout",
+    static const struct {
+        const char *words;
+        cell_outcome outcome;
+    } outcomes[] = {
+        {"true yes y 1 1_0 pass passed pass_* passed_* ok success correct match measured done ✓ ✔ "
+         "✅",
+         CELL_PASSED},
+        {"false no n 0 0_0 fail failed incorrect* wrong* mismatch* ✗ ✘ ❌", CELL_WRONG},
+        {"unchecked not_verified", CELL_UNCHECKED},
+        {"skip skipped skipped_* unsupported *not_supported* not_run invalid_problem",
+         CELL_SKIPPED},
+        {"err +error error_* fail_* failed_* failure crash crashed timeout", CELL_ERROR},
     };
     if (says_out_of_memory(cell))
         return CELL_SKIPPED;
-    for (size_t i = CELL_PASSED; *cell != '-' && i < COUNT_OF(words); i++) {
-        if (words_match(cell, words[i]))
-            return (cell_outcome)i;
+    for (size_t i = 0; *cell != '-' && i < COUNT_OF(outcomes); i++) {
+        if (words_match(cell, outcomes[i].words))
+            return outcomes[i].outcome;
     }
     return CELL_OTHER;
 }

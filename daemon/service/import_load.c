@@ -77,9 +77,12 @@ static cJSON *identity_of(const loader *load, const bench_result *result)
 
 static int64_t series_of(loader *load, store_tx *tx, const bench_result *result)
 {
-    char *key = series_key_text(&result->key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING |
-                                                  KEY_METRIC | KEY_UNIT);
+    /* A cache needs no sorted params, and sorting them would slow a large import. */
+    char *names = series_key_text(&result->key, ~(unsigned)KEY_PARAMS);
+    char *params = json_print(result->key.params), *key = text_format("%s%s", names, params);
     int64_t *id = remembered(&load->series_ids, key);
+    free(names);
+    free(params);
     free(key);
     if (!*id) {
         cJSON *identity = identity_of(load, result);

@@ -54,6 +54,8 @@ def warnings(service, body, **query):
         ("N,p,a\n1,0.1,2.5\n", {"unit": "ms", "params": "N,p"}, [("a", {"N": 1, "p": 0.1})]),
         ("ratio,bytes,t_ms\n0.5,8,1\n", {}, [("t_ms", {"ratio": 0.5, "bytes": 8})]),
         ("bounds_check,t_ms\nFalse,1\n", {}, [("t_ms", {"bounds_check": False})]),
+        ("N,a_ms,low_latency_ms\n1,2,3\n", {}, [("a_ms", {"N": 1}), ("low_latency_ms", {"N": 1})]),
+        ("N,tile_bytes,a\n1,8,0.5\n", {"unit": "ms"}, [("a", {"N": 1, "tile_bytes": 8})]),
         ("size_mb,t_ms\n64,0.5\n", {}, [("t_ms", {"size_mb": 64})]),
         ("Size (MB),a (ms)\n64,0.5\n", {}, [("a", {"Size (MB)": 64})]),
         ("pass,device,t_ms\nfwd,cuda,1\n", {}, [("t_ms", {"pass": "fwd", "device": "cuda"})]),
@@ -158,6 +160,12 @@ def test_a_unit_in_the_file_wins(service, query):
 )
 def test_what_is_in_doubt_is_refused_by_name(service, body, query, words):
     assert words in refusal(service, body, **query)
+
+
+def test_unit_does_not_fill_a_gap_in_a_column_of_units(service):
+    body = "op,metric,unit,value\nmm,latency,us,5\nmm,max_err,,0.1\n"
+    assert read(service, body, "operator", "median_ns", unit="ms") == [("mm", 5000)]
+    assert '"max_err" has no unit' in warnings(service, body, unit="ms")
 
 
 def test_columns_gives_any_role(service):

@@ -138,9 +138,9 @@ static bool take_verdict(cJSON *result, const char *text)
 static void take_out_of_memory(cJSON *result)
 {
     static const char *const keys[] = {"median_ns", "value", "status", "message"};
-    for (size_t i = 0; i < COUNT_OF(keys) && !json_get(result, "reason"); i++) {
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const char *text = json_string(result, keys[i]);
-        if (!text ||
+        if (!text || text_equal(text, "measured") || json_get(result, "reason") ||
             (text_equal(keys[i], "message") &&
              (json_get(result, "median_ns") || json_get(result, "value"))) ||
             !says_out_of_memory(text))

@@ -167,6 +167,13 @@ static bool read_figure(table_reader *r, int column, const cJSON *input, kb_erro
 {
     const table_column_use *c = &r->roles.at[column];
     const char *cell = table_cell(r->row, column);
+    const char *metric = cell_of(r, ROLE_METRIC);
+    /* Where other rows state their units, `unit` must not make a time out of this one. */
+    if (metric && r->roles.first[ROLE_UNIT] >= 0 && !cell_of(r, ROLE_UNIT) && !c->says.unit &&
+        !heading_names_figure(metric)) {
+        import_warn(r->job, "left out: the metric \"%.80s\" has no unit", metric);
+        return true;
+    }
     double value = table_number_or_nan(r->rows, cell);
     const cell_outcome says = isnan(value) ? cell_outcome_of(cell) : CELL_OTHER;
     const bool has_failed = says == CELL_ERROR || says == CELL_WRONG;
@@ -180,8 +187,7 @@ static bool read_figure(table_reader *r, int column, const cJSON *input, kb_erro
     else if (says == CELL_SKIPPED)
         import_set_skipped(result, "unsupported", cell);
     const bool ok = name_figure(r, c, result, err) && read_outcome(r, &c->says, result, err);
-    if (ok && (!cell_of(r, ROLE_METRIC) ||
-               import_can_read(r->job, cell_of(r, ROLE_METRIC), json_string(result, "unit"))))
+    if (ok && (!metric || import_can_read(r->job, metric, json_string(result, "unit"))))
         return import_emit(r->job, result, err);
     cJSON_Delete(result);
     return ok;
