@@ -29,7 +29,7 @@ static const char *const inherited[] = {
     "CUDA_",         "CUPTI_",
     "NVIDIA_",       "CUBLAS_",
     "CUDNN_",        "OMP_",
-    "KBENCH_",       "SLURM_CONF=",
+    "KBENCH_",       "SLURM_CONF",
     "ASAN_OPTIONS=", "LSAN_OPTIONS=",
     "TSAN_OPTIONS=", "UBSAN_OPTIONS=",
 };

@@ -14,6 +14,7 @@ typedef struct {
     const char *user;        /* whom it runs as, which takes root's privileges; NULL for us */
     const char *input_file;  /* what it reads in place of our pipe; may be NULL */
     bool relays; /* it stands for a process elsewhere, which it gets time to end before a kill */
+    double max_silence_s; /* child_run() stops it after so long without output; 0 for no limit */
 } child_options;
 
 typedef struct {

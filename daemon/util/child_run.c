@@ -1,6 +1,7 @@
 #include "util/child_run.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,6 +14,10 @@
 
 enum { TAIL_LINES = 5, QUOTE_BYTES = 140, MAX_LINE_BYTES = 4096, POLL_MS = 100 };
 
+/* A longer turn of the watching loop means that the service was paused. The child was then paused
+ * too, or may have been blocked on a full pipe, so that time does not count against its limits. */
+#define MAX_TURN_S 0.5
+
 typedef struct {
     child_process child;
     const child_watch *watch;
@@ -21,6 +26,7 @@ typedef struct {
     char tail[TAIL_LINES][QUOTE_BYTES]; /* a ring */
     char first_error[2 * QUOTE_BYTES];  /* a compiler's first complaint is the one that matters */
     size_t line_count, first_error_line;
+    double silent_s;
 } running;
 
 void child_watch_note(const child_watch *watch, const char *format, ...)
@@ -82,10 +88,13 @@ static bool read_streams(running *r)
 }
 
 /* CHILD_SUCCEEDED here only means that it ended by itself. */
-static child_outcome watch_until_end(running *r, double timeout_s)
+static child_outcome watch_until_end(running *r, double timeout_s, double max_silence_s)
 {
-    const int64_t deadline_ns = clock_monotonic_ns() + (int64_t)(timeout_s * 1e9);
+    double elapsed_s = 0;
+    int64_t last_turn_ns = clock_monotonic_ns();
     while (!child_has_ended(&r->child)) {
+        if (elapsed_s > timeout_s || (max_silence_s > 0 && r->silent_s > max_silence_s))
+            return CHILD_TIMED_OUT;
         struct pollfd fds[] = {
             {.fd = r->watch->interrupt_fd, .events = POLLIN},
             {.fd = r->child.output, .events = POLLIN},
@@ -93,13 +102,15 @@ static child_outcome watch_until_end(running *r, double timeout_s)
             {.fd = r->child.exit_fd, .events = POLLIN},
         };
         poll(fds, COUNT_OF(fds), POLL_MS);
-        read_streams(r);
+        const int64_t now_ns = clock_monotonic_ns();
+        const double turn_s = fmin((double)(now_ns - last_turn_ns) / 1e9, MAX_TURN_S);
+        last_turn_ns = now_ns;
+        elapsed_s += turn_s;
+        r->silent_s = read_streams(r) ? 0 : r->silent_s + turn_s;
         if (fds[0].revents)
             return CHILD_INTERRUPTED;
         if (r->output && r->output->length > CHILD_MAX_OUTPUT_BYTES)
             return CHILD_FAILED;
-        if (clock_monotonic_ns() > deadline_ns)
-            return CHILD_TIMED_OUT;
     }
     return CHILD_SUCCEEDED;
 }
@@ -138,7 +149,7 @@ child_result child_run(const char *name, const child_options *options, double ti
     if (!child_start(&r.child, options, err))
         return CHILD_RESULT_NOT_STARTED;
     child_close_input(&r.child);
-    child_outcome outcome = watch_until_end(&r, timeout_s);
+    child_outcome outcome = watch_until_end(&r, timeout_s, options->max_silence_s);
     const int status = child_stop(&r.child, 0);
     for (int i = 0; i < LAST_READS && read_streams(&r); i++)
         continue;
@@ -152,6 +163,9 @@ child_result child_run(const char *name, const child_options *options, double ti
                                                        : WEXITSTATUS(status);
     if (outcome == CHILD_INTERRUPTED) {
         error_set(err, ERROR_UNAVAILABLE, "the run was cancelled");
+    } else if (outcome == CHILD_TIMED_OUT && options->max_silence_s > 0 &&
+               r.silent_s > options->max_silence_s) {
+        explain(&r, name, text_format("made no progress for %g s", options->max_silence_s), err);
     } else if (outcome == CHILD_TIMED_OUT) {
         explain(&r, name, text_format("was stopped at its time limit of %g s", timeout_s), err);
     } else if (outcome == CHILD_FAILED) {
