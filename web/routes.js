@@ -1,5 +1,6 @@
 import { alertPage } from "./pages/alert.js";
 import { alertsPage } from "./pages/alerts.js";
+import { compareModelsPage } from "./pages/compare-models.js";
 import { comparePage } from "./pages/compare.js";
 import { operatorPage } from "./pages/operator.js";
 import { overviewPage } from "./pages/overview.js";
@@ -19,6 +20,7 @@ export const routes = [
   { path: "/series", page: seriesListPage, tab: "Series" },
   { path: "/series/:id", page: seriesPage },
   { path: "/compare", page: comparePage, tab: "Compare" },
+  { path: "/compare/models", page: compareModelsPage },
   ...serviceRoutes,
   { path: "/sign-in", page: signInPage },
 ];

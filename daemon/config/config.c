@@ -264,7 +264,10 @@ config *config_from_jsonc(jsonc *doc, kb_error *err)
 config *config_read(const char *path, kb_error *err)
 {
     jsonc *doc = path ? jsonc_read(path, err) : jsonc_parse("defaults", "{}", 2, err);
-    return doc ? config_from_jsonc(doc, err) : NULL;
+    config *cfg = doc ? config_from_jsonc(doc, err) : NULL;
+    if (cfg && path)
+        cfg->path = realpath(path, NULL);
+    return cfg;
 }
 
 void config_free(config *cfg)
@@ -278,6 +281,7 @@ void config_free(config *cfg)
     for (size_t i = 0; i < cfg->schedule_count; i++)
         cJSON_Delete(cfg->schedules[i].request);
     config_projects_free(&cfg->projects);
+    free(cfg->path);
     free(cfg->devices);
     free(cfg->schedules);
     jsonc_free(cfg->doc);

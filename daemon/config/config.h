@@ -29,6 +29,7 @@ typedef struct {
 
 typedef struct {
     jsonc *doc;
+    char *path;             /* absolute; NULL where there is no file */
     const char *listen;     /* never NULL */
     const char *reads;      /* "public" or "private"; or NULL */
     config_device *devices; /* none means all that are found */

@@ -6,6 +6,24 @@
 #include "suite/case.h"
 #include "util/strv.h"
 
+/* A command works on any machine unless it names the file, so it does only where the file can
+ * change a result: by a device's limit, launcher or id, or by the project's environment. */
+static bool needs_config(const repeat_origin *origin)
+{
+    const config_project *project =
+        config_project_find(&origin->cfg->projects, origin->project, &(kb_error){0});
+    return origin->cfg->path && (origin->cfg->device_count > 0 ||
+                                 (project && (project->python || project->env.count > 0 ||
+                                              project->launcher.count > 0)));
+}
+
+static const char *device_word(const repeat_origin *origin, const device_info *dev)
+{
+    if (origin->cfg->path && origin->cfg->device_count > 0)
+        return dev->id;
+    return device_is_gpu(dev) ? dev->model : "host";
+}
+
 static char *command_for(const bench_case *wanted, const repeat_origin *origin,
                          const device_info *dev)
 {
@@ -13,7 +31,9 @@ static char *command_for(const bench_case *wanted, const repeat_origin *origin,
     strv words = {0};
     strv_add_all(&words, STRV("kbenchd", "run", origin->suite));
     strv_add_all(&words, origin->options);
-    strv_add_all(&words, STRV("--device", device_is_gpu(dev) ? dev->model : "host", "--filter"));
+    if (needs_config(origin))
+        strv_add_all(&words, STRV("--config", origin->cfg->path));
+    strv_add_all(&words, STRV("--device", device_word(origin, dev), "--filter"));
     strv_addf(&words, "operator=%s impl=%s%s%s", wanted->operator_name, wanted->impl,
               *params ? " " : "", params);
     char *command = strv_quote(words.items);

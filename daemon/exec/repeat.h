@@ -7,6 +7,8 @@ typedef struct {
     const char *suite;          /* its name, or the path that it was given by */
     const char *commit;         /* to check out first; or NULL */
     const char *const *options; /* more words for `kbenchd run`; or NULL */
+    const config *cfg;
+    const char *project;
 } repeat_origin;
 
 /* Sets `repeat_command` on each case of the array and, for an operator on a GPU, `profile_command`.

@@ -165,6 +165,15 @@ bool request_span(const http_request *req, int64_t *from_ms, int64_t *to_ms, kb_
     return *from_ms <= *to_ms || error_set(err, ERROR_INVALID, "from: is after \"to\"");
 }
 
+bool request_period(const http_request *req, store_period *period, kb_error *err)
+{
+    *period = STORE_ALL_TIME;
+    return request_span(req, &period->from_ms, &period->to_ms, err) &&
+           read_time(req, "since", &period->since_ms, err) &&
+           request_integer(req, "first_run", 1, INT64_MAX, &period->first_run, err) &&
+           request_integer(req, "last_run", 1, INT64_MAX, &period->last_run, err);
+}
+
 bool request_choice(const http_request *req, const char *field, const char *choices,
                     const char **value, kb_error *err)
 {

@@ -12,6 +12,7 @@
 #include "service/service.h"
 #include "service/trimmer.h"
 #include "store/auth/tokens.h"
+#include "store/results/period.h"
 #include "store/results/results.h"
 
 #define API_ROOT "/api/v1/"
@@ -92,6 +93,9 @@ bool request_page(const http_request *req, store_page *page, kb_error *err);
 
 /* `from` and `to`, both included; all of time where they are absent. */
 bool request_span(const http_request *req, int64_t *from_ms, int64_t *to_ms, kb_error *err);
+
+#define PERIOD_FIELDS "from to since first_run last_run "
+bool request_period(const http_request *req, store_period *period, kb_error *err);
 
 /* Asks for the handler to be called again after an event of these kinds, or once `seconds` have
  * passed since the request came. False when that time is up or the service is stopping: answer. */

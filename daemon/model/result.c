@@ -26,6 +26,11 @@ result_outcome outcome_parse(const char *status, const char *reason, const char 
                             ENUM_FIND(verdict_names, verdict, VERDICT_OTHER)};
 }
 
+const char *verdict_name(result_verdict verdict)
+{
+    return verdict < VERDICT_OTHER ? verdict_names[verdict] : NULL;
+}
+
 const char *reason_name(result_reason reason)
 {
     return reason < REASON_OTHER ? reason_names[reason] : NULL;
@@ -149,4 +154,12 @@ double figure_worsening(double before, double after, bool higher_is_better)
     if (!(before > 0 && after > 0))
         return NAN;
     return higher_is_better ? log(before / after) : log(after / before);
+}
+
+double result_speedup(const bench_result *result, const bench_result *baseline)
+{
+    if (result_kind(result) != OUTCOME_GOOD || result_kind(baseline) != OUTCOME_GOOD ||
+        result->throttled || baseline->throttled)
+        return NAN;
+    return exp(figure_worsening(result->value, baseline->value, result->key.higher_is_better));
 }

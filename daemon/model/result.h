@@ -72,6 +72,8 @@ bool outcome_is_cut_short(result_outcome outcome);
 
 bool verdict_has_failed(result_verdict verdict);
 
+const char *verdict_name(result_verdict verdict); /* NULL for VERDICT_NONE and VERDICT_OTHER */
+
 const char *reason_name(result_reason reason); /* NULL for REASON_NONE and REASON_OTHER */
 
 typedef struct {
@@ -117,3 +119,7 @@ void result_list_free(result_list *list);
 
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
 double figure_worsening(double before, double after, bool higher_is_better);
+
+/* How many times better a result is than its baseline, which may be NULL. NaN unless both are good
+ * and neither was throttled. */
+double result_speedup(const bench_result *result, const bench_result *baseline);

@@ -36,7 +36,10 @@ static run_plan *build_and_plan(stage_thread *self, const run_request *request, 
     suite *s = build_site_build(self, request, commit, &built, err)
                    ? load_suite(built.co, request->suite, built.operators, err)
                    : NULL;
-    const repeat_origin origin = {.suite = request->suite, .commit = commit};
+    const repeat_origin origin = {.suite = request->suite,
+                                  .commit = commit,
+                                  .cfg = self->svc->cfg,
+                                  .project = request->project};
     run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;

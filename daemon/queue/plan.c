@@ -73,6 +73,7 @@ static run_plan *plan_builtin(const service *svc, const run_request *request, kb
     const char *const suites_option[] = {"--suites", absolute, NULL};
     const repeat_origin origin = {
         .suite = name,
+        .cfg = svc->cfg,
         .options = absolute && !text_equal(shipped, svc->suites_folder) ? suites_option : NULL};
     run_plan *plan = run_plan_for_suite(svc, s, request, &origin, err);
     free(absolute);

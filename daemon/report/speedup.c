@@ -8,11 +8,9 @@
 #include "model/result.h"
 #include "util/strmap.h"
 
-static char *key_of(const bench_result *result, const char *impl)
+static char *key_text(const series_key *key)
 {
-    series_key key = result->key;
-    key.impl = impl;
-    return series_key_text(&key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
+    return series_key_text(key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
 }
 
 static double good_value(const bench_result *result)
@@ -20,39 +18,57 @@ static double good_value(const bench_result *result)
     return result_kind(result) == OUTCOME_GOOD ? result->value : NAN;
 }
 
-/* `other` is the baseline's result, or NULL. */
-static cJSON *case_json(const bench_result *result, const char *baseline, const bench_result *other)
+/* `other` is the result of `baseline`, or NULL. */
+static cJSON *case_json(const bench_result *result, const series_key *baseline,
+                        const bench_result *other)
 {
-    static const char *const fields[] = {"series", "project", "operator", "impl", "params",
-                                         "device", "timing",  "metric",   "unit", "better",
-                                         "status", "reason",  "verdict",  NULL};
+    static const char *const fields[] = {"series", "project", "operator", "impl",   "params",
+                                         "device", "timing",  "metric",   "unit",   "better",
+                                         "status", "reason",  "verdict",  "commit", NULL};
     cJSON *item = cJSON_CreateObject();
     json_copy_fields(item, result->detail, fields);
-    json_set_string(item, "baseline", baseline);
+    if (baseline->impl)
+        json_set_string(item, "baseline", baseline->impl);
+    if (!text_equal(baseline->device, result->key.device))
+        json_set_string(item, "baseline_device", baseline->device);
     if (other && other->series)
         json_set_integer(item, "baseline_series", other->series);
-    const double value = good_value(result), theirs = good_value(other);
-    json_set_number(item, "value", value);
-    json_set_number(item, "baseline_value", theirs);
-    const double speedup = exp(figure_worsening(value, theirs, result->key.higher_is_better));
-    json_set_number(item, "speedup",
-                    !other || other->throttled || result->throttled ? NAN : speedup);
+    if (other && json_string(other->detail, "commit"))
+        json_set_string(item, "baseline_commit", json_string(other->detail, "commit"));
+    if (result->throttled || (other && other->throttled))
+        json_set_bool(item, "throttled", true);
+    json_set_number(item, "value", good_value(result));
+    json_set_number(item, "baseline_value", good_value(other));
+    json_set_number(item, "speedup", result_speedup(result, other));
     return item;
 }
 
-cJSON *speedup_cases(const bench_result *results, size_t count, const char *baseline)
+/* False where the result has no baseline, or is the baseline. */
+static bool find_baseline(const bench_result *result, const speedup_baseline *chosen,
+                          series_key *baseline)
+{
+    *baseline = result->key;
+    if (chosen && chosen->device) {
+        baseline->device = chosen->device;
+        return !text_equal(baseline->device, result->key.device);
+    }
+    baseline->impl = chosen && chosen->impl ? chosen->impl : result->baseline;
+    return baseline->impl && !text_equal(baseline->impl, result->key.impl);
+}
+
+cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen)
 {
     strmap by_name = {0};
     for (size_t i = 0; i < count; i++)
-        strmap_put(&by_name, key_of(&results[i], results[i].key.impl), i);
+        strmap_put(&by_name, key_text(&results[i].key), i);
     cJSON *cases = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
-        const bench_result *result = &results[i];
-        const char *wanted = baseline ? baseline : result->baseline;
-        if (!wanted || text_equal(wanted, result->key.impl))
+        series_key baseline;
+        if (!find_baseline(&results[i], chosen, &baseline))
             continue;
-        const size_t at = strmap_take(&by_name, key_of(result, wanted));
-        json_append(cases, case_json(result, wanted, at == STRMAP_NONE ? NULL : &results[at]));
+        const size_t at = strmap_take(&by_name, key_text(&baseline));
+        json_append(cases,
+                    case_json(&results[i], &baseline, at == STRMAP_NONE ? NULL : &results[at]));
     }
     strmap_free(&by_name);
     return cases;
@@ -61,7 +77,7 @@ cJSON *speedup_cases(const bench_result *results, size_t count, const char *base
 typedef struct {
     cJSON *json;
     double log_sum, least, most;
-    size_t cases, left_out;
+    size_t cases, left_out, across_commits;
 } speedup_group;
 
 static cJSON *finish_group(const speedup_group *group)
@@ -72,13 +88,16 @@ static cJSON *finish_group(const speedup_group *group)
     json_set_number(group->json, "max", group->most);
     json_set_integer(group->json, "cases", (int64_t)group->cases);
     json_set_integer(group->json, "left_out", (int64_t)group->left_out);
+    if (group->across_commits)
+        json_set_integer(group->json, "across_commits", (int64_t)group->across_commits);
     return group->json;
 }
 
 cJSON *speedup_groups(const cJSON *cases)
 {
-    static const char *const fields[] = {"project", "operator", "impl",   "baseline",
-                                         "device",  "timing",   "metric", NULL};
+    static const char *const fields[] = {"project",  "operator",        "impl",
+                                         "baseline", "device",          "timing",
+                                         "metric",   "baseline_device", NULL};
     speedup_group *groups = alloc_zeroed((size_t)cJSON_GetArraySize(cases) + 1, sizeof *groups);
     strmap by_name = {0};
     const cJSON *item;
@@ -95,6 +114,9 @@ cJSON *speedup_groups(const cJSON *cases)
         speedup_group *group = &groups[at];
         const double speedup = json_number(item, "speedup", NAN);
         *(isnan(speedup) ? &group->left_out : &group->cases) += 1;
+        group->across_commits +=
+            !isnan(speedup) &&
+            !text_equal(json_string(item, "commit"), json_string(item, "baseline_commit"));
         group->log_sum += isnan(speedup) ? 0 : log(speedup);
         group->least = fmin(group->least, speedup);
         group->most = fmax(group->most, speedup);

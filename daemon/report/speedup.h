@@ -1,11 +1,18 @@
-/* speedup.h: each impl against its baseline. Pure functions; the caller frees what they return. */
+/* speedup.h: each impl against its baseline, or against itself on another device model.
+ * Pure functions; the caller frees what they return. */
 #pragma once
 
 #include "model/result.h"
 
-/* One item for each result that has another impl for a baseline: `baseline` where that is not
- * NULL, and else its own. An item has a `speedup` only where both are good. */
-cJSON *speedup_cases(const bench_result *results, size_t count, const char *baseline);
+/* What results are held against. At most one is set. */
+typedef struct {
+    const char *impl;   /* this impl, in place of each result's own baseline */
+    const char *device; /* the same impl on this device model */
+} speedup_baseline;
+
+/* One item for each result that has a baseline other than itself, with result_speedup() as its
+ * `speedup`. `chosen` may be NULL. */
+cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen);
 
 /* Those items summed up by project, operator, impl, baseline, device, timing and metric. */
 cJSON *speedup_groups(const cJSON *cases);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/text.h"
+#include "store/results/period.h"
 #include "store/tx.h"
 
 enum { DB_CACHED_STATEMENTS = 128, DB_FILTER_VALUES = 32 };
@@ -74,6 +75,9 @@ void db_filter_add(db_filter *filter, const char *sql, db_value value);
 /* Keeps a query of series to those that have all the words. Cuts up and borrows `words`, or NULL.
  */
 void db_filter_search(store_tx *tx, db_filter *filter, char *words);
+
+/* Keeps a query that joins `runs` to those of the period. */
+void db_filter_period(db_filter *filter, const store_period *period);
 
 /* Each uses up the filter. A page's query is ordered by its first column, and has no LIMIT. */
 sqlite3_stmt *db_filter_query(store_tx *tx, db_filter *filter);

@@ -1,6 +1,7 @@
 #include "store/functions.h"
 
 #include "base/alloc.h"
+#include "model/filter.h"
 #include "model/gate.h"
 #include "model/result.h"
 #include "store/db.h"
@@ -46,6 +47,16 @@ static void sql_run_gate(sqlite3_context *call, int count, sqlite3_value **args)
                             SQLITE_STATIC);
 }
 
+static void sql_pair_holds(sqlite3_context *call, int count, sqlite3_value **args)
+{
+    (void)count;
+    cJSON *params = json_parse(text_of(args[3]));
+    const series_key key = {
+        .operator_name = text_of(args[1]), .impl = text_of(args[2]), .params = params};
+    sqlite3_result_int(call, filter_pair_holds(text_of(args[0]), &key));
+    cJSON_Delete(params);
+}
+
 void db_add_functions(store_tx *tx)
 {
     static const struct {
@@ -55,6 +66,7 @@ void db_add_functions(store_tx *tx)
     } functions[] = {{"is_good", 3, sql_is_good},
                      {"is_cut_short", 2, sql_is_cut_short},
                      {"verdict_has_failed", 1, sql_verdict_has_failed},
+                     {"pair_holds", 4, sql_pair_holds},
                      {"run_gate", 3, sql_run_gate}};
     const int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY;
     for (size_t i = 0; store_ok(tx) && i < COUNT_OF(functions); i++) {

@@ -10,6 +10,7 @@ import {
   formatRate,
   formatTime,
 } from "../../web/lib/format.js";
+import { goodVerdicts } from "../../web/lib/outcome.js";
 import { binShares } from "../../web/views/distribution.js";
 import { logTicks, sliceOf } from "../../web/views/scaling-data.js";
 import { columnOf, layOut, valueRange } from "../../web/views/trend-data.js";
@@ -50,11 +51,15 @@ test("sizes and rates count in thousands", () => {
   assert.equal(formatRate(0.263, "B/s"), "263 GB/s");
 });
 
-const pointOn = (day, run = day) => ({
+for (const verdict of ["pass", "unchecked"]) goodVerdicts.add(verdict);
+
+const dateOf = (day) => new Date(day * 86_400_000).toISOString();
+const pointOn = (day, run = day, measured = day) => ({
   status: "measured",
   value: 1,
   run,
-  time: new Date(day * 86_400_000).toISOString(),
+  time: dateOf(day),
+  run_time: dateOf(measured),
 });
 
 test("only good points are plotted", () => {
@@ -98,6 +103,22 @@ test("the runs of one commit each get a place", () => {
   const points = [...Array(20).keys()].map((run) => pointOn(run < 10 ? 0 : 30, run));
   const { xs, byTime } = layOut([points]);
   assert.ok(!byTime && new Set(xs).size >= points.length);
+});
+
+test("points are dated by their runs, unless history was measured afterwards or out of order", () => {
+  const clockOf = (pointAt) => layOut([[...Array(20).keys()].map(pointAt)]).clock;
+  assert.equal(
+    clockOf((run) => pointOn(0, run, 40 + run)),
+    "run_time",
+  );
+  assert.equal(
+    clockOf((run) => pointOn(run, run, 40 + run / 100)),
+    "time",
+  );
+  assert.equal(
+    clockOf((run) => pointOn(run, run, run === 3 ? 40 : run)),
+    "time",
+  );
 });
 
 test("a change has a sign, and a large one is a factor", () => {

@@ -181,7 +181,7 @@ browserTest(
     await open("/");
     await page.getByRole("link", { name: "gemm", exact: true }).click();
     await heading(page, "gemm");
-    assert.match(await textOf(page.locator(".tiles")), /1\.63× geomean of 4 cases.*2 not good/);
+    assert.match(await textOf(page.locator(".tiles")), /1\.63× geomean of 4 cases.*2 without/);
     const plotted = () => page.locator(".panels figure").first().locator("title").allTextContents();
     const tuned = async () => (await plotted()).filter((title) => title.startsWith("tuned"));
     assert.deepEqual(await tuned(), [

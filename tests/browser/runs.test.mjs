@@ -175,9 +175,9 @@ browserTest(
     await rowOf(page, "mismatch").waitFor();
     await page.getByRole("link", { name: "All 10,001" }).click();
     await page.getByRole("link", { name: "Next page" }).waitFor();
-    await page.getByRole("main").getByLabel("Find").fill("n=777");
+    await page.getByRole("main").getByLabel("Find").fill("777");
     await page.keyboard.press("Enter");
     await page.getByText("n=7779").waitFor();
-    assert.equal(await page.locator("tbody").count(), 11);
+    assert.equal(await page.locator("tbody").count(), 19); // 777x and x777
   },
 );

@@ -10,7 +10,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const BINARY = resolve(ROOT, process.env.KBENCHD_BUILD ?? "build", "kbenchd");
+export const BINARY = resolve(ROOT, process.env.KBENCHD_BUILD ?? "build", "kbenchd");
 
 async function announcedUrl(child) {
   let log = "";

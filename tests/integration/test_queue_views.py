@@ -63,8 +63,9 @@ def test_results_can_be_narrowed_and_abridged_for_a_table(service):
 
     assert shapes(only="bad") == [12, 23]
     assert shapes(only="flagged") == [11]
-    assert shapes(q="GEMM n=1", limit=2) == [10, 11, 12]
-    assert shapes(q="n=1", only="bad") == [12]
+    assert shapes(q="GEMM n=11") == [11] and shapes(q="n=1") == []
+    assert shapes(q="GEMM 1", limit=2) == [10, 11, 12]
+    assert shapes(q="n=12", only="bad") == [12]
     for query, expected in [
         ({"only": "bad"}, [12, 23]),
         ({"only": "flagged", "operator": "gemm"}, [11]),

@@ -78,7 +78,7 @@ static void downsampling_keeps_the_ends_the_extremes_and_a_failure(void **state)
                       : usual,
             i == 79 ? "mismatch" : "pass");
     }
-    const store_point_range all = {.series = 1, .to_ms = INT64_MAX};
+    const store_point_range all = {.series = 1, .period = STORE_ALL_TIME};
     for (int max_points = 5; max_points < 500; max_points += 1 + rand_r(&seed) % 40) {
         int64_t total = 0;
         int landmarks = 0;

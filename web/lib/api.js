@@ -1,5 +1,6 @@
 // Every request of the dashboard. Addresses are relative, so it works under a path prefix.
 
+import { goodVerdicts } from "./outcome.js";
 import { getToken, session, setSession, signOut } from "./session.js";
 
 export class ApiError extends Error {
@@ -44,9 +45,16 @@ async function send(url, options) {
   return response;
 }
 
-/** @param {string} path @param {Query} query @param {AbortSignal} [signal] @returns {Promise<any>} */
-export const get = async (path, query = {}, signal) =>
-  (await send(apiUrl(path, query), { signal })).json();
+/**
+ * No data reaches a page before the good verdicts are known, even if the service was down at first.
+ * @param {string} path @param {Query} query @param {AbortSignal} [signal] @returns {Promise<any>}
+ */
+export async function get(path, query = {}, signal) {
+  const answer = await (await send(apiUrl(path, query), { signal })).json();
+  if (path === "session") for (const verdict of answer.good_verdicts) goodVerdicts.add(verdict);
+  else if (goodVerdicts.size === 0) await get("session", {}, signal);
+  return answer;
+}
 
 /**
  * Gives the error, where the service refuses what was asked, for a page that can go on without.

@@ -73,10 +73,14 @@ export function formatPercent(share) {
 export const formatCount = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en-US")} ${count === 1 ? one : many}`;
 
+/** Equal values have equal text, lists included. @param {unknown} value */
+export const formatParam = (value) =>
+  typeof value === "object" ? JSON.stringify(value) : String(value);
+
 /** @param {Params} params */
 export const formatParams = (params) =>
   Object.entries(params)
-    .map(([name, value]) => `${name}=${typeof value === "object" ? JSON.stringify(value) : value}`)
+    .map(([name, value]) => `${name}=${formatParam(value)}`)
     .join(" ");
 
 /** An imported case may have no impl. @param {NonNullable<Job["case"]>} measured */

@@ -2,6 +2,7 @@
 
 import { queryString } from "./api.js";
 import { replace } from "./dom.js";
+import { editsIn, forgetEdits, restoreEdits } from "./edits.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /**
@@ -21,6 +22,7 @@ import { replace } from "./dom.js";
 
 // A page that loads sooner than this takes the last one's place without a flash between them.
 const LOADING_DELAY_MS = 200;
+const PRESS_POLL_MS = 50;
 
 /** @param {string} path @param {Query} query */
 export const href = (path, query = {}) => `#${path}${queryString(query)}`;
@@ -30,10 +32,17 @@ export function navigate(path, query = {}) {
   location.hash = href(path, query);
 }
 
-export function currentAddress() {
-  const [, path, search] = /^#?([^?]*)(.*)$/s.exec(location.hash) ?? [];
+/** @param {string} hash */
+function addressOf(hash) {
+  const [, path, search] = /^#?([^?]*)(.*)$/s.exec(hash) ?? [];
   return { path: path || "/", query: Object.fromEntries(new URLSearchParams(search)) };
 }
+
+export const currentAddress = () => addressOf(location.hash);
+
+// The address of the page in sight. It is behind the current one while the next page loads.
+let shown = currentAddress();
+const isLoading = () => JSON.stringify(shown) !== JSON.stringify(currentAddress());
 
 /** This page's address with some fields changed. A list starts again. @param {Query} changes */
 export function hrefWith(changes) {
@@ -50,8 +59,47 @@ export function navigateWith(changes) {
 export const refresh = () => dispatchEvent(new Event("refresh"));
 
 /** Records a change that the page has already shown, such as a search being typed. @param {Query} query */
-export const replaceQuery = (query) =>
+export function replaceQuery(query) {
   history.replaceState(null, "", href(currentAddress().path, query));
+  shown = currentAddress();
+}
+
+/**
+ * A click on a tab also ends the typing in a filter, which changes the address. The tab's link was
+ * made before that, so only what it changes is applied.
+ * @param {MouseEvent} event
+ */
+function updateClickedLink({ target }) {
+  const link = target instanceof Element && target.closest("a");
+  const now = currentAddress();
+  if (!link || !isLoading() || now.path !== shown.path) return;
+  const to = addressOf(link.getAttribute("href") ?? "");
+  if (to.path !== now.path) return;
+  const changed = Object.keys({ ...shown.query, ...to.query }).filter(
+    (name) => name !== "cursor" && to.query[name] !== shown.query[name],
+  );
+  link.setAttribute(
+    "href",
+    hrefWith(Object.fromEntries(changed.map((name) => [name, to.query[name]]))),
+  );
+}
+
+/** Replacing a page under a pressed button would lose the click. @param {HTMLElement} outlet */
+async function released(outlet) {
+  while (outlet.querySelector("a:active, button:active"))
+    await new Promise((resume) => setTimeout(resume, PRESS_POLL_MS));
+}
+
+/** @param {Query} before @param {Query} after */
+const turnsPage = (before, after) =>
+  before.cursor !== after.cursor &&
+  Object.keys({ ...before, ...after }).every(
+    (name) => name === "cursor" || before[name] === after[name],
+  );
+
+/** @param {HTMLElement} outlet */
+const scrollToList = (outlet) =>
+  (outlet.querySelector("nav[aria-label=Pages]")?.closest("section") ?? outlet).scrollIntoView();
 
 /** @param {Route[]} routes @param {string} path */
 function match(routes, path) {
@@ -65,7 +113,6 @@ function match(routes, path) {
 /** @param {Route[]} routes @param {HTMLElement} outlet @param {States} states */
 export function startRouter(routes, outlet, states) {
   let leaving = new AbortController();
-  let shownPath = currentAddress().path;
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
@@ -79,28 +126,41 @@ export function startRouter(routes, outlet, states) {
     }
   }
 
-  async function show() {
+  /** @param {Event} [cause] */
+  async function show(cause) {
     leaving.abort();
     leaving = new AbortController();
     const { signal } = leaving;
     const slow = setTimeout(() => {
       if (signal.aborted) return;
       // A page whose filters changed stays, dimmed, so that scrolling and focus are kept.
-      if (shownPath === currentAddress().path && outlet.firstChild) outlet.ariaBusy = "true";
+      if (shown.path === currentAddress().path && outlet.firstChild) outlet.ariaBusy = "true";
       else replace(outlet, states.loading());
     }, LOADING_DELAY_MS);
     const { title, content } = await load(signal);
     clearTimeout(slow);
+    await released(outlet);
     if (signal.aborted) return;
     document.title = `${title} · kbenchd`;
     outlet.ariaBusy = null;
+    const before = shown;
+    shown = currentAddress();
+    const samePage = before.path === shown.path;
+    // A refresh follows a write, which has saved what was typed.
+    const edits = samePage && cause?.type === "hashchange" ? editsIn(outlet) : [];
     replace(outlet, content);
-    if (shownPath === currentAddress().path) return;
-    shownPath = currentAddress().path;
-    outlet.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    restoreEdits(outlet, edits);
+    if (!samePage) {
+      outlet.focus({ preventScroll: true });
+      scrollTo(0, 0);
+    } else if (turnsPage(before.query, shown.query)) scrollToList(outlet);
   }
 
+  outlet.addEventListener("click", updateClickedLink);
+  // A form that changed the address has done its work, so its edits are not carried over.
+  outlet.addEventListener("submit", ({ target }) => {
+    if (target instanceof HTMLFormElement && isLoading()) forgetEdits(target);
+  });
   addEventListener("hashchange", show);
   addEventListener("sessionchange", show);
   addEventListener("refresh", show);

@@ -117,7 +117,7 @@ const investigationView = ({ summary, runs }) => [
 
 /** @param {Alert} alert */
 function originView(alert) {
-  const { last_good_commit, last_good_run, time, series_count, series_ended } = alert;
+  const { last_good_commit, last_good_run, run_time, series_count, series_ended } = alert;
   /** @param {string} label @param {import("../lib/dom.js").Child[]} value */
   const line = (label, ...value) => [el("dt", {}, label), el("dd", {}, ...value)];
   const cause = causeView(alert).filter(Boolean);
@@ -136,7 +136,7 @@ function originView(alert) {
       last_good_commit &&
         line(before, commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
-      time && line("Dated", formatDateTime(time)),
+      run_time && line("Measured", formatDateTime(run_time)),
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),
       line(
         alert.cause ? "Why" : "Also changed",

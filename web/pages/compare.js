@@ -1,7 +1,7 @@
 import { ApiError, get, getOrRefusal, getText } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { formatCommit, formatCount, formatDate } from "../lib/format.js";
-import { href, hrefWith, navigate } from "../lib/router.js";
+import { currentAddress, href, hrefWith, navigate } from "../lib/router.js";
 import { downloadButton } from "../views/actions.js";
 import { countsView } from "../views/badges.js";
 import { describedCommitView } from "../views/commit.js";
@@ -17,7 +17,7 @@ import {
   tableView,
   titleView,
 } from "../views/layout.js";
-import { compareHref } from "../views/links.js";
+import { compareHref, compareKindsView } from "../views/links.js";
 import { runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
@@ -26,8 +26,8 @@ const PAGE_SIZE = 100;
 const RUNS_OFFERED = 60;
 const RUNS_LISTED = 15;
 const MAX_LINK_LENGTH = 500;
-
-/** @typedef {Run & Commit} CommittedRun */
+const SIDE_FIELDS = ["base", "head", "base_run", "head_run", "run"];
+const FIELDS = [...SIDE_FIELDS, "project", "min_change", "change", "q"];
 
 /** "#41" is a run, and so is "41", as on the command line. @param {string} side @param {string} text */
 function sideQuery(side, text) {
@@ -35,7 +35,7 @@ function sideQuery(side, text) {
   return run ? { [`${side}_run`]: run } : { [side]: text.replace(/^commit:/, "") };
 }
 
-/** @param {Record<string, string>} query @param {CommittedRun[]} runs */
+/** @param {Record<string, string>} query @param {Run[]} runs */
 function pickerView(query, runs) {
   const [base, head] = ["base", "head"].map((side) => {
     const value = query[`${side}_run`] ? `#${query[`${side}_run`]}` : query[side];
@@ -74,11 +74,12 @@ function pickerView(query, runs) {
       ...sideQuery("base", first.value.trim()),
       ...sideQuery("head", second.value.trim()),
     };
+    const { q, min_change } = currentAddress().query;
     navigate("/compare", {
       ...sides,
       project: project?.value.trim(),
-      q: query.q,
-      min_change: query.min_change,
+      q,
+      min_change,
     });
   }
   /** @param {SubmitEvent} event */
@@ -112,7 +113,7 @@ function pickerView(query, runs) {
   return form;
 }
 
-/** @param {CommittedRun[]} runs newest first */
+/** @param {Run[]} runs newest first */
 function recentRunsView(runs) {
   if (runs.length < 2)
     return emptyView(
@@ -120,23 +121,16 @@ function recentRunsView(runs) {
       el("a", { href: href("/runs") }, "Start one"),
       ", or import results.",
     );
-  /** @param {CommittedRun} run */
-  function previousLink({ id, project, suite, branch, base, counts }) {
+  /** @param {Run} run */
+  function previousLink({ id, base, counts, previous_run }) {
     if (counts.cases === 0) return null;
     if (base) return el("a", { href: compareHref(id, id) }, "Compare with its base");
-    const before = runs.find(
-      (run) =>
-        run.id < id &&
-        run.state === "done" &&
-        !run.filter &&
-        !run.base &&
-        run.project === project &&
-        run.suite === suite &&
-        run.branch === branch,
+    return (
+      previous_run &&
+      el("a", { href: compareHref(previous_run, id) }, `Compare with #${previous_run}`)
     );
-    return before && el("a", { href: compareHref(before.id, id) }, `Compare with #${before.id}`);
   }
-  /** @type {import("../views/layout.js").Column<CommittedRun>[]} */
+  /** @type {import("../views/layout.js").Column<Run>[]} */
   const columns = [
     { title: "Run", cell: (run) => runLink(run.id, `#${run.id} ${run.suite ?? ""}`) },
     { title: "Commit", style: "wide", cell: describedCommitView },
@@ -171,21 +165,41 @@ function changesView({ counts }, chosen) {
 
 /** A side's subject and author are its newest run's. @param {Comparison["base"]} side @param {AbortSignal} signal */
 async function describe(side, signal) {
-  /** @type {CommittedRun} */
+  /** @type {Run} */
   const { commit, subject, author } = await get(`runs/${side.runs[0]}`, {}, signal);
   return commit === side.commit ? { ...side, subject, author } : side;
 }
 
+/** The fields of GET compare. @param {Record<string, string>} query */
+const askedIn = (query) => Object.fromEntries(FIELDS.map((field) => [field, query[field]]));
+
+/** A filter that was just typed is in the address before it is on the page. */
+function exportsView() {
+  const asked = () => askedIn(currentAddress().query);
+  const link = () => (location.href.length <= MAX_LINK_LENGTH ? location.href : null);
+  return el(
+    "div",
+    { class: "row end" },
+    copyButton("Copy as Markdown", () =>
+      getText("compare", { ...asked(), format: "markdown", link: link() }),
+    ),
+    downloadButton("Download CSV", "compare.csv", "compare", () => ({ ...asked(), format: "csv" })),
+  );
+}
+
 /** @param {Record<string, string>} query @param {AbortSignal} signal */
 async function comparisonView(query, signal) {
-  const { base, head, base_run, head_run, run, project, min_change, change, q, cursor } = query;
-  const asked = { base, head, base_run, head_run, run, project, min_change, change, q };
+  const { min_change, change, q, cursor } = query;
   const filters = [
     queryInput("Filter", "q", "as in: gemm m=4096"),
     queryInput("Least change", "min_change", "the suite's", 11),
   ];
   /** @type {Comparison | ApiError} */
-  const answer = await getOrRefusal("compare", { ...asked, cursor, limit: PAGE_SIZE }, signal);
+  const answer = await getOrRefusal(
+    "compare",
+    { ...askedIn(query), cursor, limit: PAGE_SIZE },
+    signal,
+  );
   if (answer instanceof ApiError)
     return [
       noticeView("bad", "These cannot be compared:", answer.message),
@@ -193,22 +207,13 @@ async function comparisonView(query, signal) {
     ];
 
   const sides = await Promise.all([describe(answer.base, signal), describe(answer.head, signal)]);
-  const link = location.href.length <= MAX_LINK_LENGTH ? location.href : null;
-  const exports = el(
-    "div",
-    { class: "row end" },
-    copyButton("Copy as Markdown", () =>
-      getText("compare", { ...asked, format: "markdown", link }),
-    ),
-    downloadButton("Download CSV", "compare.csv", "compare", { ...asked, format: "csv" }),
-  );
   const { items, total, next } = answer;
   return [
     gateView({ ...answer, base: sides[0], head: sides[1] }),
     sectionView(
       "Cases",
       `${items.length < total ? `${items.length} of ` : ""}${formatCount(total, "case")}, worst first`,
-      toolbarView(changesView(answer, change), filters, exports),
+      toolbarView(changesView(answer, change), filters, exportsView()),
       items.length > 0
         ? comparedCasesView(items)
         : emptyView("No case matches", "Clear the filter, or choose all."),
@@ -219,7 +224,7 @@ async function comparisonView(query, signal) {
 
 /** @type {import("../lib/router.js").Page} */
 export async function comparePage({ query, signal }) {
-  const chosen = ["base", "head", "base_run", "head_run", "run"].some((field) => query[field]);
+  const chosen = SIDE_FIELDS.some((field) => query[field]);
   const [runs, comparison] = await Promise.all([
     get("runs", { limit: RUNS_OFFERED }, signal),
     chosen && comparisonView(query, signal),
@@ -227,7 +232,10 @@ export async function comparePage({ query, signal }) {
   const head = titleView(
     "Compare",
     "Two runs, or each case's newest result at two commits",
-    pickerView(query, runs.items),
+    compareKindsView("runs"),
   );
-  return { title: "Compare", content: [head, comparison || recentRunsView(runs.items)] };
+  return {
+    title: "Compare",
+    content: [head, pickerView(query, runs.items), comparison || recentRunsView(runs.items)],
+  };
 }

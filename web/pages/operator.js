@@ -1,41 +1,26 @@
-import { ApiError, get, getOrRefusal } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import {
-  formatCount,
-  formatDateTime,
-  formatParams,
-  formatPercent,
-  formatSpeedup,
-  isFigure,
-} from "../lib/format.js";
-import { isGood } from "../lib/outcome.js";
-import { href, hrefWith, navigate } from "../lib/router.js";
+import { formatCount, formatParams, formatPercent } from "../lib/format.js";
+import { isUsable } from "../lib/outcome.js";
+import { href } from "../lib/router.js";
 import { splitParams } from "../views/cases.js";
-import { commitView } from "../views/commit.js";
 import { queryInput, querySelect, tilesView, toolbarView } from "../views/controls.js";
 import { choicesView, pagerView, sectionView, titleView } from "../views/layout.js";
 import { operatorHref, trailView } from "../views/links.js";
 import { linesOf, sliceOf } from "../views/scaling-data.js";
 import { scalingView } from "../views/scaling.js";
+import { seriesView } from "../views/series.js";
 import { shapesView } from "../views/shapes.js";
+import { speedupHistorySection, speedupTile } from "../views/speedups.js";
 import { emptyView, noticeView, notFoundView } from "../views/states.js";
-import { trendView } from "../views/trend.js";
 
 // With the speed-up's history, a page of these stays under 500 KB.
 const PAGE_SIZE = 500;
-const HISTORY_RUNS = 365;
-// What GET speedups/history reads at most: cases times runs.
-const HISTORY_POINTS = 250_000;
+const BRANCH_SERIES_LISTED = 200;
 const SPEEDUPS_SHOWN = 10;
-
-/** @typedef {TrendPoint & { geomean: number | null, cases: number }} SpeedupPoint */
 
 /** @param {string[]} values @returns {[string, string][]} */
 const optionsOf = (values) => values.map((value) => [value, value]);
-
-/** @param {SpeedupGroup} speedup @param {SpeedupGroup[]} all */
-const nameOf = ({ impl, baseline, timing }, all) =>
-  `${impl} over ${baseline}${all.some((other) => other.timing !== timing) ? ` (${timing})` : ""}`;
 
 /** @param {string} operator @param {OperatorGroup[]} groups @param {OperatorGroup} chosen */
 function groupsView(operator, groups, chosen) {
@@ -57,18 +42,9 @@ function groupsView(operator, groups, chosen) {
   );
 }
 
-/** @param {SpeedupGroup} speedup @param {SpeedupGroup[]} all @param {boolean} partial whether the page lists only some cases @returns {import("../views/controls.js").Tile} */
-function speedupTile(speedup, all, partial) {
-  const { geomean, min, max, cases, left_out } = speedup;
-  const range = cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : "";
-  const rest = left_out ? `; ${left_out} not good on both sides` : "";
-  const detail = `geomean of ${formatCount(cases, "case")}${range}${rest}`;
-  return [nameOf(speedup, all) + (partial ? ", all shapes" : ""), formatSpeedup(geomean), detail];
-}
-
 /** @param {SpeedupGroup[]} speedups @param {Standing[]} items @param {boolean} partial */
 function summaryView(speedups, items, partial) {
-  const good = items.filter((row) => isGood(row) && !row.absent);
+  const good = items.filter(isUsable);
   const [nearest] = good
     .filter((row) => row.share_of_limit)
     .sort((a, b) => (b.share_of_limit ?? 0) - (a.share_of_limit ?? 0));
@@ -85,16 +61,29 @@ function summaryView(speedups, items, partial) {
   ]);
 }
 
-/** @param {Standing[]} all @param {Record<string, string>} query */
-function scalingSection(all, query) {
-  const { x, varying, held, free, cases } = sliceOf(all, query);
-  if (cases.length === 0) return null;
+/**
+ * @param {Standing[]} all @param {"impl" | "device"} by what a line stands for
+ * @param {import("../lib/dom.js").Child} lineChoice @param {Record<string, string>} query
+ */
+function scalingSection(all, by, lineChoice, query) {
+  const slice = sliceOf(all, query);
+  if (!slice)
+    return (
+      by === "device" &&
+      sectionView(
+        "Scaling",
+        toolbarView(lineChoice),
+        el("p", { class: "muted" }, "No param varies among these cases."),
+      )
+    );
+  const { x, varying, held, free, cases } = slice;
   // Lines keep their colours whichever slice is shown.
-  const lines = linesOf(all).map((line) => ({
+  const lines = linesOf(all, by).map((line) => ({
     ...line,
     cases: line.cases.filter((row) => cases.includes(row)),
   }));
   const controls = toolbarView(
+    lineChoice,
     querySelect("Against", "x", optionsOf(varying), x),
     held.map(({ name, values, value }) =>
       querySelect(name, `at.${name}`, optionsOf(values), value),
@@ -109,62 +98,68 @@ function scalingSection(all, query) {
   );
 }
 
-/** @param {(TrendPoint | null | undefined)[]} points */
-function speedupReadout([shown]) {
-  const point = /** @type {SpeedupPoint | null} */ (shown);
-  if (!point) return el("span", { class: "muted" }, "Nothing was measured for a while.");
-  const facts = [
-    formatCount(point.cases, "case"),
-    `run #${point.run}`,
-    commitView(point),
-    formatDateTime(point.time),
-  ];
-  return [
-    el("span", { class: "figure" }, formatSpeedup(point.geomean)),
-    facts.map((fact) => el("span", { class: "muted" }, fact)),
-  ];
+/** The groups that differ from this one in their device model alone, and itself. @param {OperatorGroup[]} groups @param {OperatorGroup} group */
+const modelsOf = (groups, { project, metric }) =>
+  groups.filter((other) => other.device && other.project === project && other.metric === metric);
+
+/** An imported case may have no impl, and goes by its operator. @param {OperatorGroup} group @param {string} operator */
+const implsOf = ({ impls }, operator) => (impls.length > 0 ? impls : [operator]);
+
+/** @param {string[]} impls */
+const linesControl = (impls) =>
+  querySelect("Lines", "models", [
+    ["", "each impl"],
+    ...impls.map((impl) => /** @type {[string, string]} */ ([impl, `${impl} on each model`])),
+  ]);
+
+/** @param {StandingList} list @param {OperatorGroup} group */
+function modelsNotice({ items, total }, { project, device }) {
+  const commits = new Set(items.map(({ commit }) => commit)).size;
+  return el(
+    "p",
+    { class: "muted" },
+    items.length < total &&
+      `The chart has ${items.length} of ${formatCount(total, "case")}; filter them for others. `,
+    commits > 1 && `These are each model's latest results, from ${commits} different commits. `,
+    el(
+      "a",
+      {
+        href: href("/compare/models", {
+          base: device,
+          project,
+          q: items[0]?.operator,
+        }),
+      },
+      "Compare two models",
+    ),
+  );
 }
 
-/** @param {Query} scope @param {SpeedupGroup[]} speedups @param {string | undefined} wanted @param {AbortSignal} signal */
-async function historySection(scope, speedups, wanted, signal) {
-  const chosen = speedups.find((one) => nameOf(one, speedups) === wanted) ?? speedups[0];
-  const { impl, baseline, timing, cases, left_out } = chosen;
-  // Naming the baseline makes the route take in all of the impl's cases, whatever their own is.
-  const isOnlyBaseline = !speedups.some((one) => one.impl === impl && one.baseline !== baseline);
-  const max_points = Math.max(
-    Math.min(HISTORY_RUNS, Math.floor(HISTORY_POINTS / (cases + left_out) / 2)),
-    1,
-  );
-  const which = { impl, timing, baseline: isOnlyBaseline ? null : baseline, max_points };
-  /** @type {List<SpeedupPoint> | ApiError} */
-  const answer = await getOrRefusal("speedups/history", { ...scope, ...which }, signal);
-  if (answer instanceof ApiError)
-    return noticeView("warn", "The speed-up cannot be followed over time:", answer.message);
-  const { items } = answer;
-  if (items.length < 2) return null;
-  /** @type {TrendPoint[]} */
-  const points = items.map((item) =>
-    isFigure(item.geomean)
-      ? { ...item, status: "measured", value: item.geomean }
-      : { ...item, status: "absent" },
-  );
-  const names = speedups.map((one) => nameOf(one, speedups));
-  const choices = choicesView(
-    "Speed-up to follow",
-    names.map((name, at) => [name, hrefWith({ speedup: name }), speedups[at] === chosen]),
-  );
-  const chart = trendView({
-    lines: [points],
-    format: formatSpeedup,
-    readoutOf: speedupReadout,
-    legend:
-      "Higher is better. Each step covers only the cases that both of its runs have, so one that fails or is added does not move the line.",
-    level: 1,
-    short: true,
-    onOpen: ({ run }) => navigate(`/runs/${run}`),
-    signal,
-  });
-  return sectionView("Speed-up over time, all shapes", choices, chart);
+/** Results that are only on side branches have no latest figures to sum up. @param {Record<string, string>} query @param {AbortSignal} signal */
+async function sideBranchesPage({ name: operator, project, device }, signal) {
+  /** @type {List<Series>} */
+  const { items, next } = operator
+    ? await get("series", { operator, project, device, limit: BRANCH_SERIES_LISTED }, signal)
+    : { items: [] };
+  const unlisted = items.filter(({ summary }) => summary.points === 0);
+  if (unlisted.length === 0) {
+    const detail = `No such results of “${operator ?? ""}” are on a project's default branch.`;
+    return { title: "Not found", content: notFoundView(detail) };
+  }
+  const content = [
+    titleView(operator, null),
+    noticeView(
+      "info",
+      "These were measured only on other branches.",
+      "Charts and speed-ups cover a project's default branch. Each series has its own trend.",
+    ),
+    sectionView(
+      "Series",
+      next && el("a", { href: href("/series", { q: operator }) }, "Show all"),
+      seriesView(unlisted),
+    ),
+  ];
+  return { title: operator, content };
 }
 
 /** @param {OperatorGroup[]} groups @param {Record<string, string>} query */
@@ -184,13 +179,19 @@ export async function operatorPage({ query, signal }) {
     ? await get("overview/cases", { operator, limit: 1 }, signal)
     : { groups: [] };
   const group = findGroup(groups, query);
-  if (!group) {
-    const detail = `No such results of “${operator}” are on a project's default branch.`;
-    return { title: "Not found", content: notFoundView(detail) };
-  }
-  const scope = { operator, project: group.project, device: group.device, metric: group.metric };
-  /** @type {StandingList} */
-  const list = await get("overview/cases", { ...scope, q, cursor, limit: PAGE_SIZE }, signal);
+  if (!group) return sideBranchesPage(query, signal);
+  const baseline = group.impls.includes(query.baseline) ? query.baseline : undefined;
+  const { project, device, metric } = group;
+  const scope = { operator, project, device, metric, baseline };
+  const impls = modelsOf(groups, group).length > 1 ? implsOf(group, operator) : [];
+  const byModel = impls.includes(query.models);
+  const limit = byModel ? PAGE_SIZE / 2 : PAGE_SIZE;
+  const impl = group.impls.find((one) => one === query.models);
+  /** @type {[StandingList, StandingList | false]} */
+  const [list, models] = await Promise.all([
+    get("overview/cases", { ...scope, q, cursor, limit }, signal),
+    byModel && get("overview/cases", { operator, project, metric, impl, q, limit }, signal),
+  ]);
   // No filter can ask for the series that have no device.
   const items = list.items.filter((row) => row.device === group.device);
   const speedups = list.speedups
@@ -209,6 +210,8 @@ export async function operatorPage({ query, signal }) {
           ...timings,
         ].join(" · "),
       ],
+      group.impls.length > 1 &&
+        querySelect("Baseline", "baseline", [["", "the suite's"], ...optionsOf(group.impls)]),
       groupsView(operator, groups, group),
     ),
     timings.length > 1 &&
@@ -224,7 +227,13 @@ export async function operatorPage({ query, signal }) {
         "The charts and the table cover only those: filter them, or turn the page.",
       ),
     items.length > 0 && summaryView(speedups, items, items.length < group.series),
-    scalingSection(items, query),
+    scalingSection(
+      models ? models.items : items,
+      models ? "device" : "impl",
+      impls.length > 0 && linesControl(impls),
+      query,
+    ),
+    models && modelsNotice(models, group),
     sectionView(
       "Shapes",
       toolbarView(queryInput("Filter", "q", "as in: tuned batch=16")),
@@ -238,7 +247,7 @@ export async function operatorPage({ query, signal }) {
     ),
     speedups.length > 0 &&
       group.device &&
-      (await historySection(scope, speedups, query.speedup, signal)),
+      (await speedupHistorySection(scope, speedups, query.speedup, signal)),
   ];
   return { title: operator, content };
 }

@@ -33,18 +33,18 @@ import { runLink } from "../views/runs.js";
 
 const QUANTILE_COUNT = 21;
 
-/** @param {Figure | undefined} used */
-const usedView = (used) => [
+/** @param {OutputAccuracy} output */
+const usedView = ({ tolerance_used: used, verdict }) => [
   formatPercent(used),
-  isFigure(used) && meterView(used, used > 1 ? "bad" : "good"),
+  isFigure(used) && meterView(used, isGood({ status: "measured", verdict }) ? "good" : "bad"),
 ];
 
 /** @type {import("../views/layout.js").Column<OutputAccuracy>[]} */
 const OUTPUT_COLUMNS = [
   { title: "Output", cell: ({ name }) => el("code", {}, name) },
   { title: "Verdict", cell: ({ verdict }) => outcomeBadge({ status: "measured", verdict }) },
-  { title: "Tolerance", cell: ({ tolerance }) => el("code", {}, formatParams(tolerance ?? {})) },
-  { title: "Used", style: "number", cell: (output) => usedView(output.tolerance_used) },
+  { title: "Tolerance", cell: ({ tolerance }) => el("code", {}, formatAny(tolerance ?? {})) },
+  { title: "Used", style: "number", cell: usedView },
   { title: "Max abs error", style: "number", cell: (output) => formatNumber(output.max_abs_error) },
   { title: "Max rel error", style: "number", cell: (output) => formatNumber(output.max_rel_error) },
   { title: "Norm error", style: "number", cell: (output) => formatNumber(output.norm_error) },
@@ -173,13 +173,20 @@ const originPanel = (result, run) =>
   );
 
 /** @param {Result} result @param {Run} run */
-function repeatSection({ repeat_command, profile_command }, { source }) {
+function repeatSection({ repeat_command, profile_command, device_id }, { source }) {
   const why =
     source === "import" ? "It was imported without a command." : "No command was recorded.";
   return sectionView(
     "Repeat it",
     null,
     repeat_command ? commandView(repeat_command) : el("p", { class: "muted" }, why),
+    repeat_command?.includes(" --config ") &&
+      el(
+        "p",
+        { class: "muted" },
+        "The configuration is a file on the machine that measured it. Without that file's limits, launchers and environment, the outcome may differ.",
+        device_id && [" It ran on the device ", el("code", {}, device_id), "."],
+      ),
     profile_command && [
       el("p", { class: "muted" }, "Or profile it:"),
       commandView(profile_command),

@@ -24,8 +24,6 @@ import {
 } from "../views/runs.js";
 import { noticeView, signInLink } from "../views/states.js";
 
-const RUNS_SEARCHED = 10;
-
 /** @param {Job} job */
 function doingView(job) {
   const wait = job.state === "running" && slurmWaitView(job.allocations?.at(-1));
@@ -43,18 +41,6 @@ const JOB_COLUMNS = [
   { title: "Cases", cell: (job) => progressView(job.progress) },
   { title: "Now", style: "wide muted", cell: doingView },
 ];
-
-/** The latest earlier run of the same work. @param {Run} run @param {AbortSignal} signal */
-async function findPrevious(run, signal) {
-  const { project, suite, branch, purpose, filter } = run;
-  const query = { project, suite, branch, purpose, state: "done", cursor: run.id };
-  /** @type {List<Run>} */
-  const { items } = await get("runs", { ...query, limit: RUNS_SEARCHED }, signal);
-  return items.find(
-    (other) =>
-      other.suite === suite && other.filter === filter && modelsOf(other) === modelsOf(run),
-  );
-}
 
 /** @param {Run} run @param {Run | undefined} previous */
 function progressCard(run, previous) {
@@ -124,9 +110,9 @@ function makeActions(id) {
   };
 }
 
-/** @param {Run} run @param {Run | undefined} previous */
-function compareLink(run, previous) {
-  const base = run.base ? run.id : previous?.id;
+/** @param {Run} run */
+function compareLink(run) {
+  const base = run.base ? run.id : run.previous_run;
   const text = run.base ? "Compare with its base" : `Compare with #${base}`;
   return base && el("a", { class: "button", href: compareHref(base, run.id) }, text);
 }
@@ -137,7 +123,8 @@ export async function runPage({ params: { id }, query, signal }) {
   const loadRun = () => get(`runs/${id}`, {}, signal);
   /** @type {[DeviceList, Run]} */
   const [devices, first] = await Promise.all([get("devices", { limit: 1000 }, signal), loadRun()]);
-  const previous = await findPrevious(first, signal);
+  /** @type {Run | undefined} */
+  const previous = first.previous_run && (await get(`runs/${first.previous_run}`, {}, signal));
   const cpus = devices.items.filter(({ kind }) => kind === "host").map(({ model }) => model);
   const actions = makeActions(id);
   const results = runResultsView(id, query, signal);
@@ -148,7 +135,7 @@ export async function runPage({ params: { id }, query, signal }) {
 
   /** @param {Run} run */
   const endedActions = (run) => [
-    run.progress.done > 0 && [compareLink(run, previous), ...actions.downloads],
+    run.progress.done > 0 && [compareLink(run), ...actions.downloads],
     actions.remove,
   ];
   const live = await liveView({

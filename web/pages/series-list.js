@@ -14,7 +14,10 @@ async function loadMatches(query, signal) {
   const { items, next } = await get("series", { ...query, limit: PAGE_SIZE }, signal);
   if (items.length > 0) return [...seriesView(items), pagerView("/series", query, next)];
   return query.q
-    ? emptyView("No series matches", "Every word must occur in its case, device or timing.")
+    ? emptyView(
+        "No series matches",
+        "KEY=VALUE must equal a param; other words must occur in the case, device or timing.",
+      )
     : emptyView("No series yet", "Start a run: each case gets a series with its first result.");
 }
 

@@ -12,16 +12,22 @@ import { href, hrefWith, navigateWith } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import { badge, outcomeBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
-import { submit } from "../views/controls.js";
+import { submit, toolbarView } from "../views/controls.js";
 import { figureView, uncertaintyView } from "../views/figure.js";
-import { choicesView, fieldView, sectionView, tableView, titleView } from "../views/layout.js";
+import {
+  choicesView,
+  fieldView,
+  sectionView,
+  selectView,
+  tableView,
+  titleView,
+} from "../views/layout.js";
 import { operatorHref, trailView } from "../views/links.js";
 import { IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runLink } from "../views/runs.js";
 import { eventsView, seriesTrendView } from "../views/series-trend.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
-import { between } from "../views/trend-data.js";
 
 // All lines share these, which keeps a page's data under 500 KB.
 const MAX_POINTS = 1200;
@@ -31,13 +37,15 @@ const SEARCH_WORDS = 16;
 const POINTS_LISTED = 15;
 const DAY_MS = 86_400_000;
 const MAX_AGE_MS = 120_000;
-const UNZOOMED = { from: null, to: null, first: null, last: null };
+const PERIOD_FIELDS = ["from", "to", "since", "first_run", "last_run"];
+const ALL_TIME = Object.fromEntries(PERIOD_FIELDS.map((field) => [field, null]));
 
 /** @param {Series} series @returns {import("../views/layout.js").Column<TrendPoint>[]} */
 const pointColumns = ({ project, unit, metric }) => [
   {
-    title: "Result",
-    cell: ({ result, time }) => el("a", { href: href(`/results/${result}`) }, formatDateTime(time)),
+    title: "Measured",
+    cell: ({ result, run_time }) =>
+      el("a", { href: href(`/results/${result}`) }, formatDateTime(run_time)),
   },
   { title: "Run", cell: (point) => runLink(point.run) },
   { title: "Commit", cell: ({ commit }) => commitView({ project, commit }) },
@@ -63,26 +71,52 @@ const pointColumns = ({ project, unit, metric }) => [
 ];
 
 /** @param {Record<string, string>} query */
-function periodsView({ from, to }) {
+function periodsView({ from, to, since, first_run, last_run }) {
+  const zoomed = Boolean(from || to || first_run || last_run);
   /** @type {[string, string, boolean][]} */
   const periods = [7, 30, 90].map((days) => {
     const start = new Date(Date.now() - days * DAY_MS).toISOString().slice(0, 10);
-    return [`${days} days`, hrefWith({ ...UNZOOMED, from: start }), from === start && !to];
+    return [`${days} days`, hrefWith({ ...ALL_TIME, since: start }), since === start && !zoomed];
   });
-  periods.push(["All", hrefWith(UNZOOMED), !from && !to]);
+  periods.push(["All", hrefWith(ALL_TIME), !since && !zoomed]);
   if (!periods.some(([, , chosen]) => chosen)) periods.unshift(["Zoomed", location.hash, true]);
   return choicesView("Period", periods);
 }
 
 /** @param {TrendPoint[]} points */
-function zoomTo(points) {
-  const ends = { first: points[0].result, last: points.at(-1)?.result };
-  navigateWith({ from: points[0].time, to: points.at(-1)?.time, ...ends });
+const zoomTo = (points) => navigateWith({ first_run: points[0].run, last_run: points.at(-1)?.run });
+
+/** A series that its project's default branch lacks opens on its latest branch. @param {Series} series */
+const usualBranchOf = ({ summary, default_branch, branches = [] }) =>
+  summary.points > 0 ? default_branch : (branches[0] ?? default_branch);
+
+/** @param {Series} series @param {string} branch */
+function branchesView(series, branch) {
+  const names = [...new Set([usualBranchOf(series), branch, ...(series.branches ?? [])])];
+  // A zoom is between runs of one branch.
+  const choose = (/** @type {string} */ name) =>
+    navigateWith({ branch: name, first_run: null, last_run: null });
+  return (
+    names.length > 1 &&
+    fieldView(
+      "Branch",
+      selectView(
+        names.map((name) => [name, name]),
+        branch,
+        choose,
+      ),
+    )
+  );
 }
 
 /** The same shape's other impls, devices and timings. @param {Series} series @param {AbortSignal} signal */
 async function loadSiblings({ id, project, operator, params, metric, unit }, signal) {
-  const q = formatParams(params).split(/\s+/).slice(0, SEARCH_WORDS).join(" ");
+  // A filter cannot spell every name and value, so the shapes that it finds are compared below.
+  const words = Object.entries(params).map(([name, value]) => formatParams({ [name]: value }));
+  const q = words
+    .filter((word) => /^[^\s=]+=\S+$/.test(word))
+    .slice(0, SEARCH_WORDS)
+    .join(" ");
   /** @type {List<Series>} */
   const { items } = await get("series", { project, operator, q, limit: MAX_SIBLINGS }, signal);
   /** @param {Params} of */
@@ -116,7 +150,7 @@ function overlaysView(series, siblings, overlays) {
   return toggles.length > 0 && el("div", { class: "row" }, name, toggles);
 }
 
-/** @param {Series} series @param {string | undefined} branch */
+/** @param {Series} series @param {string | undefined} branch unless it is the default */
 function headView(series, branch) {
   const { project, operator, impl, params, device, timing, metric, better, unit } = series;
   // The summary is of the default branch alone.
@@ -136,7 +170,7 @@ function headView(series, branch) {
       [operator, impl && ` ${impl}`],
       [el("code", { class: "shape" }, formatParams(params)), facts.filter(Boolean).join(" · ")],
       latest && [
-        el("span", { class: "muted" }, "Latest, ", ageView(latest.run_time ?? latest.time)),
+        el("span", { class: "muted" }, "Latest, ", ageView(latest.run_time)),
         el("span", { class: "large" }, figureView(latest, latest.value, unit)),
         outcomeBadge(latest),
       ],
@@ -178,19 +212,21 @@ function noteForm({ project, operator, device }, problem) {
 
 /** @type {import("../lib/router.js").Page} */
 export async function seriesPage({ params: { id }, query, signal }) {
-  const { from, to, first, last, branch } = query;
   /** @type {Series} */
   const series = await get(`series/${id}`, {}, signal);
+  const branch = query.branch ?? usualBranchOf(series);
+  const sideBranch = branch === series.default_branch ? undefined : branch;
+  const period = Object.fromEntries(PERIOD_FIELDS.map((field) => [field, query[field]]));
   const siblings = await loadSiblings(series, signal);
   const overlays = [...new Set((query.with ?? "").split(","))]
     .flatMap((wanted) => siblings.filter((other) => String(other.id) === wanted))
     .slice(0, MAX_OVERLAYS);
   const drawn = [series, ...overlays];
-  const span = { from, to, branch, max_points: Math.floor(MAX_POINTS / drawn.length) };
+  const span = { ...period, branch, max_points: Math.floor(MAX_POINTS / drawn.length) };
   /** @returns {Promise<[Timeline, PointList[]]>} */
   const loadHistory = () =>
     Promise.all([
-      get(`series/${id}/timeline`, { from, to }, signal),
+      get(`series/${id}/timeline`, period, signal),
       Promise.all(drawn.map((one) => get(`series/${one.id}/points`, span, signal))),
     ]);
   const history = cached(loadHistory, MAX_AGE_MS);
@@ -212,7 +248,7 @@ export async function seriesPage({ params: { id }, query, signal }) {
     chart.abort();
     chart = new AbortController();
     if (points.length === 0)
-      return emptyView("No points here", "A point is dated by its commit. Choose a longer period.");
+      return emptyView("No points here", `It was not measured on ${branch} in this period.`);
     const lines = [points, ...others.map(({ items }) => items)].map((own, line) => ({
       label: labelOf(drawn[line], series),
       points: own,
@@ -232,15 +268,14 @@ export async function seriesPage({ params: { id }, query, signal }) {
     },
     events: ["run", "alerts"],
     nextPollMs: () => IDLE_POLL_MS,
-    render([now, events, [period, ...others]]) {
-      const shown = between(period, first, last);
+    render([now, events, [shown, ...others]]) {
       // Change points and software changes are those of the default branch.
-      const timeline = branch ? { ...events, changes: [], software: [] } : events;
+      const timeline = sideBranch ? { ...events, changes: [], software: [] } : events;
       return [
-        ...headView(now, branch),
+        ...headView(now, sideBranch),
         sectionView(
           "Trend",
-          periodsView(query),
+          toolbarView(branchesView(now, branch), periodsView(query)),
           shown.thinned && thinnedNotice(shown),
           chartView(timeline, shown.items, others),
           overlaysView(series, siblings, overlays),

@@ -24,10 +24,10 @@ export function actionButton(label, problem, failure, act) {
   return button;
 }
 
-/** @param {string} label @param {string} name @param {string} path @param {Query} query */
-export function downloadButton(label, name, path, query = {}) {
+/** @param {string} label @param {string} name @param {string} path @param {() => Query} queryNow */
+export function downloadButton(label, name, path, queryNow = () => ({})) {
   const problem = el("span", { role: "alert" });
-  const save = () => saveFile(name, path, query);
+  const save = () => saveFile(name, path, queryNow());
   return el("span", {}, actionButton(label, problem, "It was not saved.", save), problem);
 }
 

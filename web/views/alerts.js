@@ -74,7 +74,7 @@ const memberView = (member) =>
 
 /** @param {Alert} alert @param {number} seriesShown */
 function alertCard(alert, seriesShown) {
-  const { id, kind, state, worst, note, time, series_count } = alert;
+  const { id, kind, state, worst, note, run_time, series_count } = alert;
   const more = series_count - Math.min(worst.length, seriesShown);
   const to = href(`/alerts/${id}`);
   return el(
@@ -90,7 +90,7 @@ function alertCard(alert, seriesShown) {
         el("h3", {}, el("a", { href: to }, alertTitle(alert))),
         causeBadge(alert),
         state !== "open" && stateView(alert),
-        time && el("span", { class: "muted" }, ageView(time)),
+        run_time && el("span", { class: "muted" }, ageView(run_time)),
       ),
       alert.commit &&
         el(

@@ -1,7 +1,7 @@
 // Tables of cases. What all the rows of a table share is said once, above it.
 
 import { el } from "../lib/dom.js";
-import { formatParams, naturally } from "../lib/format.js";
+import { formatParam, formatParams, naturally } from "../lib/format.js";
 
 /** @typedef {Case & { device?: string, project?: string }} Row */
 
@@ -12,7 +12,9 @@ const pick = (params, wanted) =>
 /** The params that all of these have in common, and each one's others. @param {Case[]} cases */
 export function splitParams(cases) {
   const params = cases[0]?.params ?? {};
-  const shared = pick(params, (name) => cases.every((row) => row.params[name] === params[name]));
+  const shared = pick(params, (name) =>
+    cases.every((row) => formatParam(row.params[name]) === formatParam(params[name])),
+  );
   /** @param {Case} row */
   const paramsOf = (row) => formatParams(pick(row.params, (name) => !Object.hasOwn(shared, name)));
   return { shared, paramsOf };

@@ -106,8 +106,7 @@ const columnsFor = (rows, paramsOf) => [
 ];
 
 /** @param {Result} result */
-export const trendHref = ({ series, branch }) =>
-  href(`/series/${series}`, { branch: branch === "main" ? null : branch });
+export const trendHref = ({ series, branch }) => href(`/series/${series}`, { branch });
 
 /** @param {Result} result */
 const trendLink = (result) =>

@@ -1,25 +1,31 @@
 // Which cases an operator's charts show, and where. Nothing here touches the page.
 
-import { naturally } from "../lib/format.js";
+import { formatParam, naturally } from "../lib/format.js";
 
 /** @typedef {{ label: string, cases: Standing[] }} ImplLine */
+/** @typedef {{ name: string, values: string[], value: string }} HeldParam */
+
+/** A case that lacks a param has "(absent)" for its value. @param {Standing} row @param {string} name */
+export const valueOf = ({ params }, name) =>
+  Object.hasOwn(params, name) ? formatParam(params[name]) : "(absent)";
 
 /** @param {Standing[]} cases @param {string} name */
 export const valuesOf = (cases, name) =>
-  [
-    ...new Set(
-      cases.filter(({ params }) => name in params).map(({ params }) => String(params[name])),
-    ),
-  ].sort(naturally);
+  [...new Set(cases.map((row) => valueOf(row, name)))].sort(naturally);
 
-/** One line for each impl, and for each of its timings: those are never joined. Baselines come last. @param {Standing[]} cases */
-export function linesOf(cases) {
+/**
+ * One line for each impl or each device model, and for each timing: those are never joined.
+ * Baselines come last.
+ * @param {Standing[]} cases @param {"impl" | "device"} by
+ */
+export function linesOf(cases, by = "impl") {
   const several = new Set(cases.map(({ timing }) => timing)).size > 1;
   const baselines = new Set(cases.map(({ baseline }) => baseline));
   /** @type {Map<string, ImplLine>} */
   const lines = new Map();
   for (const row of cases) {
-    const label = (row.impl ?? row.operator) + (several && row.timing ? ` (${row.timing})` : "");
+    const name = by === "impl" ? (row.impl ?? row.operator) : (row.device ?? "no device");
+    const label = name + (several && row.timing ? ` (${row.timing})` : "");
     if (!lines.has(label)) lines.set(label, { label, cases: [] });
     lines.get(label)?.cases.push(row);
   }
@@ -28,43 +34,72 @@ export function linesOf(cases) {
   return [...lines.values()].sort((a, b) => rank(a) - rank(b) || naturally(a.label, b.label));
 }
 
-/** Whether some line would have two cases at one value of `x`. @param {Standing[]} cases @param {string} x @param {string} name */
-function splitsPoints(cases, x, name) {
-  const seen = new Map();
-  return cases.some(({ impl, timing, params }) => {
-    const key = JSON.stringify([impl, timing, params[x]]);
-    if (!seen.has(key)) seen.set(key, String(params[name]));
-    return seen.get(key) !== String(params[name]);
-  });
+/** Equal for the cases that one line would draw at one value of `x`. @param {Standing} row @param {string} x */
+const pointKey = (row, x) => JSON.stringify([row.impl, row.device, row.timing, valueOf(row, x)]);
+
+/** @param {Standing[]} cases @param {string} x */
+const pointCount = (cases, x) => new Set(cases.map((row) => pointKey(row, x))).size;
+
+/**
+ * The value of a param that leaves the most points, if the param puts two cases on one point.
+ * @param {Standing[]} cases @param {string} x @param {string} name
+ */
+function fullestValue(cases, x, name) {
+  /** @type {Map<string, Set<string>>} */
+  const points = new Map(valuesOf(cases, name).map((value) => [value, new Set()]));
+  if (points.size < 2) return [];
+  for (const row of cases) points.get(valueOf(row, name))?.add(pointKey(row, x));
+  const options = [...points].map(([value, { size }]) => ({
+    name,
+    values: [...points.keys()],
+    value,
+    size,
+  }));
+  const splits = options.reduce((sum, { size }) => sum + size, 0) > pointCount(cases, x);
+  return splits ? [options.reduce((a, b) => (b.size >= a.size ? b : a))] : [];
 }
 
 /**
- * Picks the param to plot against, and holds others fixed until each line has one case at each of
- * its values. A param that only follows it, as in a list of real shapes, stays free.
+ * Holds params fixed until each line has one case at each value of `x`, each time the param that
+ * loses the fewest points. A param that only follows `x`, as in a list of real shapes, stays free.
+ * @param {Standing[]} cases @param {string} x @param {string[]} varying @param {Record<string, string>} query
+ */
+function holdParams(cases, x, varying, query) {
+  /** @type {HeldParam[]} */
+  const held = [];
+  for (;;) {
+    const candidates = varying.flatMap((name) => (name === x ? [] : fullestValue(cases, x, name)));
+    if (candidates.length === 0) return { held, cases };
+    const {
+      name,
+      values,
+      value: fullest,
+    } = candidates.reduce((a, b) => (b.size >= a.size ? b : a));
+    const value = values.includes(query[`at.${name}`]) ? query[`at.${name}`] : fullest;
+    held.push({ name, values, value });
+    cases = cases.filter((row) => valueOf(row, name) === value);
+  }
+}
+
+/**
+ * The cases to plot, and the param to plot them against: by default the number that gives the
+ * most points.
  * @param {Standing[]} all @param {Record<string, string>} query `x`, and `at.NAME` for those held
  */
 export function sliceOf(all, query) {
   const names = [...new Set(all.flatMap(({ params }) => Object.keys(params)))];
-  /** @param {string} name */
-  const isNumber = (name) => Number(all.some(({ params }) => typeof params[name] === "number"));
-  const varying = names
-    .map((name) => ({ name, count: valuesOf(all, name).length }))
-    .filter(({ count }) => count > 1)
-    .sort((a, b) => isNumber(b.name) - isNumber(a.name) || b.count - a.count)
+  const unsorted = names.filter((name) => valuesOf(all, name).length > 1);
+  const varying = unsorted
+    .map((name) => ({
+      name,
+      isNumber: Number(all.some(({ params }) => typeof params[name] === "number")),
+      count: valuesOf(holdParams(all, name, unsorted, {}).cases, name).length,
+    }))
+    .sort((a, b) => b.isNumber - a.isNumber || b.count - a.count)
     .map(({ name }) => name);
+  if (varying.length === 0) return null;
   const x = varying.includes(query.x) ? query.x : varying[0];
-  let cases = all.filter(({ params }) => x in params);
-  const held = [];
-  for (const name of [...names].sort((a, b) => varying.indexOf(b) - varying.indexOf(a))) {
-    if (name === x || !splitsPoints(cases, x, name)) continue;
-    /** @param {string} value */
-    const having = (value) => cases.filter(({ params }) => String(params[name]) === value);
-    const values = valuesOf(cases, name);
-    const fullest = values.reduce((a, b) => (having(b).length >= having(a).length ? b : a));
-    const value = values.includes(query[`at.${name}`]) ? query[`at.${name}`] : fullest;
-    held.push({ name, values, value });
-    cases = having(value);
-  }
+  const { held, cases } = holdParams(all, x, unsorted, query);
   const free = varying.filter((name) => name !== x && valuesOf(cases, name).length > 1);
   return { x, varying, held, free, cases };
 }

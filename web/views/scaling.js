@@ -1,4 +1,4 @@
-// Time, throughput and share of the limit against a param, with the impls side by side.
+// Time, throughput and share of the limit against a param, with impls or device models side by side.
 
 import { el, svg } from "../lib/dom.js";
 import {
@@ -9,10 +9,10 @@ import {
   formatValue,
   isFigure,
 } from "../lib/format.js";
-import { isGood, kindOf } from "../lib/outcome.js";
+import { isUsable, kindOf } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, LOOKS } from "./badges.js";
-import { logTicks, valuesOf } from "./scaling-data.js";
+import { logTicks, valueOf, valuesOf } from "./scaling-data.js";
 
 /** @typedef {import("./scaling-data.js").ImplLine} ImplLine */
 /** @typedef {"value" | "tb_per_s" | "tflop_per_s" | "share_of_limit"} Field */
@@ -87,26 +87,32 @@ function valueScale(figures, field) {
 }
 
 /** @param {Standing} row @param {Field} field */
-const figureOf = (row, field) => (isGood(row) && !row.absent ? row[field] : undefined);
+const figureOf = (row, field) => (isUsable(row) ? row[field] : undefined);
+
+/** Why a case has no point: its sign, and a word. @param {Standing} row @returns {[keyof LOOKS, string]} */
+function troubleOf(row) {
+  const kind = row.absent ? "absent" : kindOf(row);
+  return kind === "good" ? ["flag", "throttled"] : [kind, kind];
+}
 
 /**
- * The line breaks where a case is not good, which is marked above the plot, or was not run.
+ * The line breaks where a case has no usable figure, which is marked above the plot, or was not run.
  * @param {ImplLine} line @param {number} index @param {string} param @param {Quantity} quantity
  * @param {ReturnType<typeof paramScale>} across @param {(value: number) => number} y
  */
 function lineView({ label, cases }, index, param, { field, format }, across, y) {
   let [path, joined] = ["", false];
-  const byValue = new Map(cases.map((row) => [String(row.params[param]), row]));
+  const byValue = new Map(cases.map((row) => [valueOf(row, param), row]));
   const points = across.values.map((value, at) => {
     const [row, x] = [byValue.get(value), across.xs[at]];
     const figure = row && figureOf(row, field);
     if (isFigure(figure)) path += `${joined ? "L" : "M"}${x} ${y(figure)}`;
     joined = isFigure(figure);
-    if (!row || (!isFigure(figure) && isGood(row) && !row.absent)) return null;
-    const kind = row.absent ? "absent" : kindOf(row);
-    const what = isFigure(figure)
-      ? format(figure)
-      : formatCode(row.absent ? kind : (row.reason ?? row.verdict ?? kind));
+    if (!row || (!isFigure(figure) && isUsable(row))) return null;
+    const [look, word] = troubleOf(row);
+    const detail =
+      look === "absent" || look === "flag" ? word : (row.reason ?? row.verdict ?? word);
+    const what = isFigure(figure) ? format(figure) : formatCode(detail);
     // The table below has the same links, so the keyboard need not pass through these.
     return svg(
       "a",
@@ -117,7 +123,7 @@ function lineView({ label, cases }, index, param, { field, format }, across, y) 
             svg("circle", { class: "target", cx: x, cy: y(figure), r: 8 }),
             marker(index, x, y(figure)),
           ]
-        : svg("text", { class: "outcome", x: x + 5 * index, y: BOX.top - 9 }, LOOKS[kind].sign),
+        : svg("text", { class: "outcome", x: x + 5 * index, y: BOX.top - 9 }, LOOKS[look].sign),
     );
   });
   return svg("g", { class: styleOf(index) }, svg("path", { class: "stroke", d: path }), points);
@@ -155,8 +161,8 @@ function chartView(lines, param, quantity) {
 
 /** The signs above the plots, where there are any. @param {Standing[]} cases */
 function outcomeKeys(cases) {
-  const kinds = new Set(cases.map((row) => (row.absent ? "absent" : kindOf(row))));
-  return [...kinds].map((kind) => kind !== "good" && badge(kind, kind));
+  const troubles = new Map(cases.filter((row) => !isUsable(row)).map(troubleOf));
+  return [...troubles].map(([look, word]) => badge(look, word));
 }
 
 /** @param {ImplLine[]} lines @param {string} param */

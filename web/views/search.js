@@ -87,7 +87,7 @@ export function searchView() {
       const found = await suggest(box.value.trim(), signal);
       if (signal.aborted) return;
       answered = box.value;
-      show(found, found.length ? "" : "No series has all of these words.");
+      show(found, found.length ? "" : "No series matches.");
     } catch (error) {
       if (!signal.aborted) show([], messageOf(error));
     }

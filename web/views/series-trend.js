@@ -28,18 +28,19 @@ const EVENTS_LISTED = 40;
 const marksOf = ({ changes, software, notes }) => [
   ...changes
     .filter(({ kind }) => kind === "regression" || kind === "improvement")
-    .map(({ kind, time, result, ratio, drift, cause }) => ({
+    .map(({ kind, time, run_time, result, ratio, drift, cause }) => ({
       time,
+      run_time,
       result,
       label: `${drift ? "drift " : ""}${isFigure(ratio) ? formatChange(ratio) : kind}${cause ? ` ${cause}` : ""}`,
       tone: kind === "regression" ? "bad" : "good",
     }))
     .reverse(),
-  ...software.map(({ time, result, differences }) => {
+  ...software.map(({ time, run_time, result, differences }) => {
     const label = differences[0].what.slice(0, 16);
-    return { time, result, label, tone: "muted" };
+    return { time, run_time, result, label, tone: "muted" };
   }),
-  ...notes.map(({ time }) => ({ time, label: "note", tone: "muted" })),
+  ...notes.map(({ time, commit }) => ({ time, commit, label: "note", tone: "muted" })),
 ];
 
 /** @param {number} line @param {Child} text */
@@ -65,7 +66,7 @@ function readoutOf(points, lines, unit) {
     isFigure(own?.tolerance_used) && `${formatPercent(own.tolerance_used)} of tolerance`,
     `run #${any.run}`,
     any.commit && commitView(any),
-    formatDateTime(any.time),
+    formatDateTime(any.run_time),
   ];
   return [...values, ...quiet.map((part) => part && el("span", { class: "muted" }, part))];
 }
@@ -142,6 +143,7 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
   const events = [
     ...changes.map((change) => ({
       ...change,
+      time: change.run_time,
       kind: change.kind && kindBadge(change.kind),
       text: changeText(change, series),
       end:
@@ -154,6 +156,7 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
     })),
     ...software.map((mark) => ({
       ...mark,
+      time: mark.run_time,
       kind: badge("plain", "software"),
       text: differencesView(mark.differences),
     })),

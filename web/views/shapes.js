@@ -10,7 +10,7 @@ import {
   isFigure,
   naturally,
 } from "../lib/format.js";
-import { isGood } from "../lib/outcome.js";
+import { isGood, isUsable } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, outcomeBadge } from "./badges.js";
 import { splitParams } from "./cases.js";
@@ -32,16 +32,25 @@ function detailText({ speedup, bound, tb_per_s, tflop_per_s, share_of_limit }) {
     .join(" · ");
 }
 
-/** Whether it beats every other good one that was timed as it was. @param {Standing} row @param {Shape} shape */
+/** Whether it beats every other usable one that was timed as it was. @param {Standing} row @param {Shape} shape */
 function isBest(row, { cells }) {
   const sign = row.better === "higher" ? -1 : 1;
   const rivals = cells.flatMap((other) =>
-    other && other !== row && isGood(other) && other.timing === row.timing && isFigure(other.value)
+    other &&
+    other !== row &&
+    isUsable(other) &&
+    other.timing === row.timing &&
+    isFigure(other.value)
       ? [other.value]
       : [],
   );
   return rivals.length > 0 && rivals.every((value) => sign * (row.value ?? NaN) < sign * value);
 }
+
+/** A GPU's own report of throttling counts without a flag. @param {Standing} row */
+const flagsOf = ({ warnings = [], throttled }) => [
+  ...new Set([...(throttled ? ["throttled"] : []), ...warnings]),
+];
 
 /** @param {Standing | undefined} row @param {Shape} shape */
 function cellView(row, shape) {
@@ -59,9 +68,10 @@ function cellView(row, shape) {
       "span",
       { class: "row" },
       trend,
-      good && isBest(row, shape) && el("small", { class: "best" }, "best"),
-      row.flag &&
-        el("a", { href: href(`/results/${row.result}`) }, badge("flag", formatCode(row.flag))),
+      isUsable(row) && isBest(row, shape) && el("small", { class: "best" }, "best"),
+      flagsOf(row).map((code) =>
+        el("a", { href: href(`/results/${row.result}`) }, badge("flag", formatCode(code))),
+      ),
       row.alert && el("a", { href: href(`/alerts/${row.alert}`) }, badge("flag", "alert")),
     ),
     good && el("small", { class: "muted" }, detailText(row)),

@@ -17,6 +17,8 @@ const PAUSE_FACTOR = 4;
  * @typedef {{ time: number, runTime: number, points: (TrendPoint | null | undefined)[] }} Slot
  */
 
+/** @typedef {"time" | "run_time"} Clock */
+
 /** @param {number[]} times */
 function longestUsualPause(times) {
   const pauses = times.slice(1).map((time, index) => time - times[index]);
@@ -24,15 +26,30 @@ function longestUsualPause(times) {
   return Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * usual);
 }
 
-/** @param {TrendPoint[][]} lines */
-function slotsOf(lines) {
+/**
+ * Which time dates the points. It is when they were measured, unless that would put them out of
+ * the order of history, or would squeeze a long history that was measured afterwards.
+ * @param {TrendPoint[][]} lines @returns {Clock}
+ */
+function clockOf(lines) {
+  /** @param {Clock} clock */
+  const timesOf = (clock) => lines.map((points) => points.map((point) => Date.parse(point[clock])));
+  /** @param {number[][]} times */
+  const span = (times) => Math.max(...times.flat()) - Math.min(...times.flat());
+  const measured = timesOf("run_time");
+  const inOrder = measured.every((times) => times.slice(1).every((time, at) => time >= times[at]));
+  return inOrder && 2 * span(measured) >= span(timesOf("time")) ? "run_time" : "time";
+}
+
+/** @param {TrendPoint[][]} lines @param {Clock} clock */
+function slotsOf(lines, clock) {
   /** @type {Map<string, Slot>} */
   const slots = new Map();
   /** @param {string} key @param {number} time @param {number} runTime */
   const slotAt = (key, time, runTime) =>
     slots.get(key) ?? /** @type {Slot} */ (slots.set(key, { time, runTime, points: [] }).get(key));
   lines.forEach((points, line) => {
-    const times = points.map((point) => Date.parse(point.time));
+    const times = points.map((point) => Date.parse(point[clock]));
     const longest = longestUsualPause(times);
     let repeat = 0;
     points.forEach((point, index) => {
@@ -40,7 +57,7 @@ function slotsOf(lines) {
       if (time - before > longest)
         slotAt(`pause ${before} ${time}`, (before + time) / 2, 0).points[line] = null;
       repeat = points[index - 1]?.run === point.run ? repeat + 1 : 0;
-      const runTime = Date.parse(point.run_time ?? point.time);
+      const runTime = Date.parse(point.run_time);
       slotAt(`${point.run} ${repeat}`, time, runTime).points[line] = point;
     });
   });
@@ -49,12 +66,12 @@ function slotsOf(lines) {
 }
 
 /**
- * Points stand at their dates where that leaves them room. Otherwise they are evenly spaced:
- * every run of one commit has the same date.
+ * Points stand at their dates where that leaves them room. Otherwise they are evenly spaced.
  * @param {TrendPoint[][]} lines
  */
 export function layOut(lines) {
-  const slots = slotsOf(lines);
+  const clock = clockOf(lines);
+  const slots = slotsOf(lines, clock);
   const [start, count] = [slots[0].time, slots.length];
   const span = slots[count - 1].time - start;
   const stretches = new Set(slots.map(({ time }) => Math.floor(((time - start) / span) * count)));
@@ -64,7 +81,7 @@ export function layOut(lines) {
   const margin = byTime ? span / count / 2 : 0.5;
   /** @type {[number, number]} */
   const range = [xs[0] - margin, xs[count - 1] + margin];
-  return { slots, xs, byTime, range };
+  return { slots, xs, byTime, range, clock };
 }
 
 /** @typedef {ReturnType<typeof layOut>} Layout */
@@ -91,11 +108,16 @@ export function loneIndices(column) {
   );
 }
 
-/** Where a mark stands, or null outside the chart. @param {Layout} layout @param {{ time: string, result?: number }} mark */
-export function placeOf({ slots, xs, byTime, range }, mark) {
-  const own = slots.findIndex(({ points }) => mark.result && points[0]?.result === mark.result);
+/**
+ * Where a mark stands, or null outside the chart. A change stands at its result, and a note on a
+ * commit at the commit's first point.
+ * @param {Layout} layout @param {import("./trend-marks.js").Mark} mark
+ */
+export function placeOf({ slots, xs, byTime, range, clock }, mark) {
+  const key = mark.result ? "result" : "commit";
+  const own = slots.findIndex(({ points }) => mark[key] && points[0]?.[key] === mark[key]);
   if (own >= 0) return xs[own];
-  const time = Date.parse(mark.time);
+  const time = Date.parse(mark[clock] ?? mark.time);
   if (byTime) return time < range[0] || time > range[1] ? null : time;
   const next = slots.findIndex((slot) => slot.time >= time);
   if (next < 0 || (next === 0 && slots[0].time > time)) return null;
@@ -114,11 +136,12 @@ export function valueRange(low, high) {
 }
 
 /**
- * Labels an evenly spaced point with its run and, as coarsely as tells them apart, its date.
+ * Labels an evenly spaced point with its run and, as coarsely as tells them apart, when it ran.
  * @param {Slot[]} slots
  */
 export function slotLabeller(slots) {
-  const span = slots[slots.length - 1].time - slots[0].time;
+  const times = slots.map(({ runTime }) => runTime).filter(Boolean);
+  const span = Math.max(...times) - Math.min(...times);
   /** @type {Intl.DateTimeFormatOptions} */
   const parts = { month: "short", day: "numeric", hourCycle: "h23" };
   if (span > 300 * DAY_MS) parts.year = "numeric";
@@ -128,20 +151,8 @@ export function slotLabeller(slots) {
   return (/** @type {number} */ index) => {
     const point = slots[index]?.points.find(Boolean);
     if (!point) return "";
-    return `#${point.run}${span > 0 ? `\n${format.format(slots[index].time)}` : ""}`;
+    return `#${point.run}${span > 0 ? `\n${format.format(slots[index].runTime)}` : ""}`;
   };
-}
-
-/**
- * The points from one result to another. A period alone cannot part the runs of one commit.
- * @param {PointList} history @param {string | undefined} first @param {string | undefined} last
- * @returns {PointList}
- */
-export function between(history, first, last) {
-  const ids = history.items.map(({ result }) => String(result));
-  const start = Math.max(ids.indexOf(first ?? ""), 0);
-  const items = history.items.slice(start, ids.indexOf(last ?? "") + 1 || undefined);
-  return { ...history, items, total: history.thinned ? history.total : items.length };
 }
 
 /** Adds a point for each run that should have had one and did not. @param {TrendPoint[]} points @param {Change[]} changes */
@@ -149,7 +160,11 @@ export function withAbsences(points, changes) {
   const all = [...points];
   for (const { kind, result, run, time, run_time, commit } of changes) {
     if (kind !== "missing" || result) continue;
-    const next = all.findIndex((point) => Date.parse(point.time) > Date.parse(time));
+    /** @param {TrendPoint} point */
+    const isLater = (point) =>
+      (Date.parse(point.time) - Date.parse(time) ||
+        Date.parse(point.run_time) - Date.parse(run_time)) > 0;
+    const next = all.findIndex(isLater);
     /** @type {TrendPoint} */
     const absence = { status: "absent", result: 0, run, time, run_time, commit };
     all.splice(next < 0 ? all.length : next, 0, absence);

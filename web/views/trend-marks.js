@@ -8,7 +8,7 @@ import { columnOf, loneIndices, placeOf } from "./trend-data.js";
 
 /** @typedef {import("../uplot/uPlot.esm.js").default} uPlot */
 /** @typedef {import("./trend-data.js").Layout} Layout */
-/** @typedef {{ time: string, result?: number, label: string, tone: string }} Mark */
+/** @typedef {{ time: string, run_time?: string, result?: number, commit?: string, label: string, tone: string }} Mark */
 
 // Outcomes and events each stand in a lane above the plot, where none can be read as a value.
 export const LANE_PX = 20;

@@ -115,11 +115,11 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     remote_release(dev->remote);
 }
 
-/* The options that a result's repeat command needs to find the same code and devices. */
+/* The options that a result's repeat command needs to find the same code. */
 static strv repeated_options(const cli_args *args)
 {
     strv words = {0};
-    for (const char *const *name = STRV("config", "suites", "python"); *name; name++) {
+    for (const char *const *name = STRV("suites", "python"); *name; name++) {
         if (cli_value(args, *name)) {
             strv_addf(&words, "--%s", *name);
             strv_add(&words, cli_value(args, *name));
@@ -129,8 +129,9 @@ static strv repeated_options(const cli_args *args)
 }
 
 /* An array with the cases of each choice, so that a fault in any is found before one runs. */
-static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t count,
-                        const cli_args *args, kb_error *err)
+static cJSON *plan_jobs(const setup *here, const local_project *local, const suite *s,
+                        const device_choice *choices, size_t count, const cli_args *args,
+                        kb_error *err)
 {
     const char *filter = cli_value(args, "filter");
     cJSON *jobs = cJSON_CreateArray();
@@ -142,8 +143,11 @@ static cJSON *plan_jobs(const suite *s, const device_choice *choices, size_t cou
             return NULL;
         }
         strv repeated = repeated_options(args);
-        repeat_add_commands(cases, &(repeat_origin){cli_operand(args, 0), NULL, repeated.items},
-                            choices[i].device);
+        const repeat_origin origin = {.suite = cli_operand(args, 0),
+                                      .options = repeated.items,
+                                      .cfg = here->cfg,
+                                      .project = local->name};
+        repeat_add_commands(cases, &origin, choices[i].device);
         strv_free(&repeated);
         const int case_count = cJSON_GetArraySize(json_append(jobs, cases));
         fprintf(stderr, "%s: %d case%s%s on %s (%s)\n", suite_name(s), case_count,
@@ -208,7 +212,7 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
     size_t count = 0;
     setup_note_unknown_devices(here, s);
     device_choice *choices = choose_devices(here, args, &count, &err);
-    cJSON *jobs = choices ? plan_jobs(s, choices, count, args, &err) : NULL;
+    cJSON *jobs = choices ? plan_jobs(here, local, s, choices, count, args, &err) : NULL;
     exit_status status;
     if (!jobs)
         status = cli_fail(&err);

@@ -28,13 +28,19 @@ static bool get_overview(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, paged_with(items, &page, overview), err);
 }
 
-static void keep_matching(cJSON *series_latest, const char *filter)
+static void keep_matching(cJSON *series_latest, const char *impl, const char *filter)
 {
-    for (cJSON *item = series_latest->child, *next; filter && item; item = next) {
+    for (cJSON *item = series_latest->child, *next; item; item = next) {
         next = item->next;
-        if (!case_matches(item, filter))
+        if (!case_matches(item, filter) || (impl && !text_equal(impl, json_string(item, "impl"))))
             cJSON_Delete(cJSON_DetachItemViaPointer(series_latest, item));
     }
+}
+
+static void choose_baseline(cJSON *series_latest, const char *baseline)
+{
+    for (cJSON *item = series_latest->child; baseline && item; item = item->next)
+        json_set_string(item, "baseline", baseline);
 }
 
 static bool list_cases(const http_api *api, http_request *req, kb_error *err)
@@ -50,9 +56,10 @@ static bool list_cases(const http_api *api, http_request *req, kb_error *err)
     store_tx *tx = store_read(api->svc->db);
     cJSON *series_latest = store_series_latest(tx, &filter, request_query(req, "metric"));
     cJSON *rest = cJSON_CreateObject(), *item;
+    choose_baseline(series_latest, request_query(req, "baseline"));
     json_set(rest, "speedups", overview_add_speedups(series_latest));
     json_set(rest, "groups", store_operator_groups(tx, filter.operator_name));
-    keep_matching(series_latest, request_query(req, "q"));
+    keep_matching(series_latest, request_query(req, "impl"), request_query(req, "q"));
     cJSON *body = paged_with(series_latest, &page, rest), *items = json_get(body, "items");
     cJSON_ArrayForEach (item, items)
         overview_round(json_get(item, "recent"));
@@ -65,6 +72,6 @@ const http_route overview_routes[] = {
      .query = "project " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "overview/cases", list_cases, SCOPE_READ,
      "List an operator's cases with their latest figures",
-     .query = "operator project device metric q " PAGE_FIELDS, .is_report = true},
+     .query = "operator project device metric impl baseline q " PAGE_FIELDS, .is_report = true},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Whether the service is up, and who is asking. */
 #include "base/version.h"
 #include "http/route.h"
+#include "model/result.h"
 #include "store/runs/runs.h"
 
 static bool get_health(const http_api *api, http_request *req, kb_error *err)
@@ -18,6 +19,10 @@ static bool get_session(const http_api *api, http_request *req, kb_error *err)
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "version", KBENCHD_VERSION);
     json_set_string(body, "reads", api->private_reads ? "private" : "public");
+    for (result_verdict verdict = VERDICT_NONE; verdict < VERDICT_OTHER; verdict++) {
+        if (verdict_name(verdict) && !verdict_has_failed(verdict))
+            json_append_string(json_array_at(body, "good_verdicts"), verdict_name(verdict));
+    }
     if (api->banner)
         json_set_string(body, "banner", api->banner);
     const store_token *token = request_token(req);

@@ -4,7 +4,9 @@
 #include "http/route.h"
 #include "report/speedup.h"
 #include "store/results/compare_rows.h"
+#include "store/results/series_latest.h"
 #include "store/results/speedups.h"
+#include "suite/case.h"
 
 enum { DEFAULT_RUNS = 90, MAX_RUNS = 1000, MAX_TREND_POINTS = 250000 };
 
@@ -14,7 +16,7 @@ static void keep_matching(cJSON *cases, const http_request *req)
                                          "device",  "timing",   "metric"};
     for (cJSON *item = cases->child, *next; item; item = next) {
         next = item->next;
-        bool matches = true;
+        bool matches = case_matches(item, request_query(req, "q"));
         for (size_t i = 0; i < COUNT_OF(fields); i++) {
             const char *wanted = request_query(req, fields[i]), *has = json_string(item, fields[i]);
             if (!has && text_equal(fields[i], "metric"))
@@ -26,6 +28,17 @@ static void keep_matching(cJSON *cases, const http_request *req)
     }
 }
 
+/* The overview reads the same rows, so both leave out a series that has stopped reporting. */
+static result_list latest_results(store_tx *tx, const store_series_filter *filter)
+{
+    result_list results = {0};
+    cJSON *latest = store_series_latest(tx, filter, NULL);
+    while (latest && latest->child)
+        result_list_add(&results, cJSON_DetachItemViaPointer(latest, latest->child));
+    cJSON_Delete(latest);
+    return results;
+}
+
 static cJSON *read_cases(store_tx *tx, const http_request *req)
 {
     kb_error err;
@@ -35,14 +48,19 @@ static cJSON *read_cases(store_tx *tx, const http_request *req)
         store_fail(tx, err.kind, "%s", err.message);
     if (side.run && side.commit)
         store_fail(tx, ERROR_INVALID, "give run or commit, not both");
+    const speedup_baseline chosen = {.impl = request_query(req, "baseline"),
+                                     .device = request_query(req, "baseline_device")};
+    if (chosen.impl && chosen.device)
+        store_fail(tx, ERROR_INVALID, "give baseline or baseline_device, not both");
     const store_series_filter filter = {.project = side.project,
                                         .operator_name = request_query(req, "operator"),
-                                        .device = request_query(req, "device")};
+                                        .device =
+                                            chosen.device ? NULL : request_query(req, "device")};
     if (side.run || side.commit)
         side_runs_free(store_side_runs(tx, &side)); /* for its errors */
     result_list results = side.run || side.commit ? store_side_results(tx, &side, false)
-                                                  : store_latest_results(tx, &filter);
-    cJSON *cases = speedup_cases(results.items, results.count, request_query(req, "baseline"));
+                                                  : latest_results(tx, &filter);
+    cJSON *cases = speedup_cases(results.items, results.count, &chosen);
     result_list_free(&results);
     keep_matching(cases, req);
     return cases;
@@ -117,9 +135,9 @@ static bool get_history(const http_api *api, http_request *req, kb_error *err)
 const http_route speedups_routes[] = {
     {"GET", API_ROOT "speedups", list_groups, SCOPE_READ,
      "List each impl's geomean speed-up over its baseline",
-     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_report = true},
+     .query = GROUP_FIELDS "baseline_device q run commit " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "speedups/cases", list_cases, SCOPE_READ, "List speed-ups case by case",
-     .query = GROUP_FIELDS "run commit " PAGE_FIELDS, .is_report = true},
+     .query = GROUP_FIELDS "baseline_device q run commit " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "speedups/history", get_history, SCOPE_READ,
      "Follow one geomean speed-up over time", .query = GROUP_FIELDS "max_points",
      .is_report = true},

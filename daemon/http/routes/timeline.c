@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "compare/differences.h"
 #include "http/route.h"
+#include "model/series_key.h"
 #include "store/alerts/alerts.h"
 #include "store/alerts/notes.h"
 #include "store/results/series.h"
@@ -73,9 +74,9 @@ static bool list_notes(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, page_json(notes, &page), err);
 }
 
-static cJSON *software_marks(store_tx *tx, int64_t series, const store_note_filter *span)
+static cJSON *software_marks(store_tx *tx, int64_t series, const store_period *period)
 {
-    cJSON *marks = store_software_changes(tx, series, span->from_ms, span->to_ms);
+    cJSON *marks = store_software_changes(tx, series, period);
     for (cJSON *mark = marks->child, *next; mark; mark = next) {
         next = mark->next;
         const cJSON *differences = json_set(
@@ -91,25 +92,28 @@ static cJSON *software_marks(store_tx *tx, int64_t series, const store_note_filt
 
 static bool get_timeline(const http_api *api, http_request *req, kb_error *err)
 {
-    store_note_filter filter = {0};
-    if (!request_span(req, &filter.from_ms, &filter.to_ms, err))
+    store_period period;
+    if (!request_period(req, &period, err))
         return false;
     const int64_t id = request_id(req);
     store_tx *tx = store_read(api->svc->db);
     cJSON *series = store_series_get(tx, id), *body = cJSON_CreateObject();
-    filter.project = json_string(series, "project");
-    filter.operator_name = json_string(series, "operator");
-    filter.device = json_get(series, "device") ? json_string(series, "device") : "";
-    json_set(body, "changes", store_series_changes(tx, id, filter.from_ms, filter.to_ms));
+    const series_key key = series_key_read(series);
+    store_note_filter filter = {.project = key.project,
+                                .operator_name = key.operator_name,
+                                .device = key.device ? key.device : ""};
+    store_period_check(tx, &period);
+    store_period_times(tx, &period, &filter.from_ms, &filter.to_ms);
+    json_set(body, "changes", store_series_changes(tx, id, &period));
     json_set(body, "notes", store_note_list(tx, &filter, &(store_page){.limit = MAX_NOTES}));
-    json_set(body, "software", software_marks(tx, id, &filter));
+    json_set(body, "software", software_marks(tx, id, &period));
     cJSON_Delete(series);
     return respond_from_store(req, 200, tx, body, err);
 }
 
 const http_route timeline_routes[] = {
     {"GET", API_ROOT "series/{id}/timeline", get_timeline, SCOPE_READ,
-     "Read a series' change points, notes and software changes", .query = "from to"},
+     "Read a series' change points, notes and software changes", .query = PERIOD_FIELDS},
     {"GET", API_ROOT "notes", list_notes, SCOPE_READ, "List the notes on the timeline",
      .query = "project device operator from to " PAGE_FIELDS},
     {"POST", API_ROOT "notes", post_note, SCOPE_WRITE, "Put a note on the timeline", .query = ""},

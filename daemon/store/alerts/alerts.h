@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/alerts/history.h"
+#include "store/results/period.h"
 
 /* For the analysis. None of these touches what a person wrote. */
 
@@ -44,4 +45,4 @@ void store_alert_triage(store_tx *tx, int64_t id, const char *state, const char 
 cJSON *store_alert_news(store_tx *tx, store_page *page);
 
 /* A series' change points, oldest first. */
-cJSON *store_series_changes(store_tx *tx, int64_t series, int64_t from_ms, int64_t to_ms);
+cJSON *store_series_changes(store_tx *tx, int64_t series, const store_period *period);

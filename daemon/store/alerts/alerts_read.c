@@ -23,7 +23,8 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
     " ELSE explanation_json ->> 'cause' END"
 #define SELECT_ALERTS                                                                              \
     "SELECT id, project, kind, state, resolution, merged_into, commit_id AS [commit], run,"        \
-    " time_ms, (SELECT subject FROM runs WHERE id = run) AS subject,"                              \
+    " time_ms, (SELECT runs.time_ms FROM runs WHERE id = run) AS run_time_ms,"                     \
+    " (SELECT subject FROM runs WHERE id = run) AS subject,"                                       \
     " (SELECT author FROM runs WHERE id = run) AS author, last_good_commit, last_good_run, note,"  \
     " triaged_by, triaged_time_ms, created_time_ms,"                                               \
     " iif(announced IS NULL, 'false', 'true') AS news_json, explanation_json," INVESTIGATION       \
@@ -180,17 +181,19 @@ cJSON *store_alert_news(store_tx *tx, store_page *page)
     return db_filter_page(tx, &query, page);
 }
 
-cJSON *store_series_changes(store_tx *tx, int64_t series, int64_t from_ms, int64_t to_ms)
+cJSON *store_series_changes(store_tx *tx, int64_t series, const store_period *period)
 {
-    return db_all_json(
-        tx, db_query(tx,
-                     "SELECT c.kind, iif(c.stands, c.alert, NULL) AS alert,"
-                     " iif(c.stands, a.state, NULL) AS state, (SELECT" CAUSE
-                     " FROM alerts WHERE id = c.alert AND c.stands) AS cause,"
-                     " runs.subject," CHANGE_COLUMNS
-                     " FROM changes c CROSS JOIN runs ON runs.id = c.run"
-                     " LEFT JOIN alerts a ON a.id = c.alert WHERE c.series = ?"
-                     " AND c.ended IS NOT 'withdrawn' AND runs.history_time_ms BETWEEN ? AND ?"
-                     " ORDER BY runs.history_time_ms, runs.commit_depth, runs.time_ms",
-                     db_int(series), db_int(from_ms), db_int(to_ms)));
+    db_filter query = {0};
+    db_filter_add(&query,
+                  "SELECT c.kind, iif(c.stands, c.alert, NULL) AS alert,"
+                  " iif(c.stands, a.state, NULL) AS state, (SELECT" CAUSE
+                  " FROM alerts WHERE id = c.alert AND c.stands) AS cause,"
+                  " runs.subject," CHANGE_COLUMNS
+                  " FROM changes c CROSS JOIN runs ON runs.id = c.run"
+                  " LEFT JOIN alerts a ON a.id = c.alert WHERE c.series = ?"
+                  " AND c.ended IS NOT 'withdrawn'",
+                  db_int(series));
+    db_filter_period(&query, period);
+    db_filter_sql(&query, " ORDER BY runs.history_time_ms, runs.commit_depth, runs.time_ms");
+    return db_all_json(tx, db_filter_query(tx, &query));
 }

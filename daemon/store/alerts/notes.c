@@ -83,20 +83,22 @@ cJSON *store_note_list(store_tx *tx, const store_note_filter *filter, store_page
     return db_filter_page(tx, &query, page);
 }
 
-cJSON *store_software_changes(store_tx *tx, int64_t series, int64_t from_ms, int64_t to_ms)
+cJSON *store_software_changes(store_tx *tx, int64_t series, const store_period *period)
 {
-    return db_all_json(
-        tx, db_query(tx,
-                     "SELECT result, run, commit_id AS [commit], history_time_ms AS time_ms,"
-                     " run_time_ms, (SELECT part_json FROM shared_parts WHERE id = software)"
-                     " AS software_json, (SELECT part_json FROM shared_parts WHERE id = earlier)"
-                     " AS software_before_json FROM (SELECT p.*, runs.commit_id, r.software,"
-                     "  lag(r.software) OVER (ORDER BY p.history_time_ms, p.commit_depth,"
-                     "   p.run_time_ms, p.result) AS earlier"
-                     "  FROM series s CROSS JOIN projects ON name = s.project"
-                     "  CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-                     "  CROSS JOIN runs ON runs.id = p.run CROSS JOIN results r ON r.id = p.result"
-                     "  WHERE s.id = ? AND runs.visible AND r.software IS NOT NULL"
-                     "  AND p.history_time_ms BETWEEN ? AND ?) WHERE software <> earlier",
-                     db_int(series), db_int(from_ms), db_int(to_ms)));
+    db_filter query = {0};
+    db_filter_add(&query,
+                  "SELECT result, run, commit_id AS [commit], history_time_ms AS time_ms,"
+                  " run_time_ms, (SELECT part_json FROM shared_parts WHERE id = software)"
+                  " AS software_json, (SELECT part_json FROM shared_parts WHERE id = earlier)"
+                  " AS software_before_json FROM (SELECT p.*, runs.commit_id, r.software,"
+                  "  lag(r.software) OVER (ORDER BY p.history_time_ms, p.commit_depth,"
+                  "   p.run_time_ms, p.result) AS earlier"
+                  "  FROM series s CROSS JOIN projects ON name = s.project"
+                  "  CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
+                  "  CROSS JOIN runs ON runs.id = p.run CROSS JOIN results r ON r.id = p.result"
+                  "  WHERE s.id = ? AND runs.visible AND r.software IS NOT NULL",
+                  db_int(series));
+    db_filter_period(&query, period);
+    db_filter_sql(&query, ") WHERE software <> earlier");
+    return db_all_json(tx, db_filter_query(tx, &query));
 }

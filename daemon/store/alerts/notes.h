@@ -1,7 +1,7 @@
 /* notes.h: what people wrote on the timeline, and what else a trend is marked with. */
 #pragma once
 
-#include "store/store.h"
+#include "store/results/period.h"
 
 typedef struct {
     const char *text, *author;
@@ -26,4 +26,4 @@ cJSON *store_note_list(store_tx *tx, const store_note_filter *filter, store_page
 
 /* The points of a series' default branch whose `software` is not that of the point before, which
  * is given as `software_before`. */
-cJSON *store_software_changes(store_tx *tx, int64_t series, int64_t from_ms, int64_t to_ms);
+cJSON *store_software_changes(store_tx *tx, int64_t series, const store_period *period);

@@ -195,22 +195,6 @@ result_list store_side_results(store_tx *tx, const store_side *side, bool whole_
     return results;
 }
 
-result_list store_latest_results(store_tx *tx, const store_series_filter *filter)
-{
-    db_filter query = {0};
-    db_filter_sql(&query,
-                  SELECT_BRIEF " FROM series s CROSS JOIN results r"
-                               " ON r.id = s.latest_result CROSS JOIN runs ON runs.id = r.run"
-                               " WHERE s.visible AND NOT EXISTS (SELECT 1 FROM absences a"
-                               " WHERE a.series = s.id AND a.last_result = r.id AND retired)");
-    db_filter_add(&query, " AND s.project = ?", db_text(filter->project));
-    db_filter_add(&query, " AND s.operator = ?", db_text(filter->operator_name));
-    db_filter_add(&query, " AND s.impl = ?", db_text(filter->impl));
-    db_filter_add(&query, " AND s.device = ?", db_text(filter->device));
-    db_filter_sql(&query, " ORDER BY s.id");
-    return read_rows(tx, &query);
-}
-
 size_t store_values_before(store_tx *tx, const bench_result *base, const bench_result *head,
                            double *values, size_t capacity)
 {

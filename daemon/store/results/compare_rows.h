@@ -35,9 +35,6 @@ void side_runs_free(side_runs runs);
  * the series' other results in that run, as from a second GPU of the same model. */
 result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run);
 
-/* The last result on the default branch of each series that is not retired. No `search`. */
-result_list store_latest_results(store_tx *tx, const store_series_filter *filter);
-
 /* Adds one result to the list and returns it, or NULL where there is none. */
 bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results);
 

@@ -7,6 +7,8 @@
 #include "stats/downsample.h"
 #include "store/db.h"
 
+enum { MAX_BRANCHES = 100 };
+
 #define SELECT_POINTS                                                                              \
     "SELECT p.result, p.run, p.history_time_ms AS time_ms, p.run_time_ms,"                         \
     " runs.commit_id AS [commit], iif(" POINT_IS_THROTTLED                                         \
@@ -29,13 +31,15 @@ static db_filter select_range(const char *columns, const store_point_range *rang
                       " AND p.branch = (SELECT default_branch FROM series"
                       " JOIN projects ON name = project WHERE series.id = ?)",
                       db_int(range->series));
-    db_filter_add(&query, " AND p.history_time_ms <= ?", db_int(range->to_ms));
+    /* The primary key can use a bound on `p`, but none on `runs`. */
+    db_filter_add(&query, " AND p.history_time_ms <= ?", db_int(range->period.to_ms));
+    db_filter_period(&query, &range->period);
     return query;
 }
 
 static void start_at_from(db_filter *query, const store_point_range *range)
 {
-    db_filter_add(query, " AND p.history_time_ms >= ?", db_int(range->from_ms));
+    db_filter_add(query, " AND p.history_time_ms >= ?", db_int(range->period.from_ms));
 }
 
 cJSON *store_points_page(store_tx *tx, const store_point_range *range, store_page *page)
@@ -100,7 +104,7 @@ cJSON *store_points_downsampled(store_tx *tx, const store_point_range *range, in
 
 cJSON *store_points_latest(store_tx *tx, int64_t series, int count)
 {
-    const store_point_range everything = {.series = series, .to_ms = INT64_MAX};
+    const store_point_range everything = {.series = series, .period = STORE_ALL_TIME};
     db_filter filter = select_range(SELECT_POINTS, &everything);
     db_filter_add(&filter,
                   " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC,"
@@ -111,4 +115,18 @@ cJSON *store_points_latest(store_tx *tx, int64_t series, int count)
     while (db_next(tx, query))
         cJSON_InsertItemInArray(points, 0, db_row_json(query));
     return points;
+}
+
+cJSON *store_points_branches(store_tx *tx, int64_t series)
+{
+    cJSON *names = cJSON_CreateArray();
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT branch FROM points WHERE series = ?"
+                 " AND run NOT IN (SELECT id FROM runs WHERE NOT visible)"
+                 " GROUP BY branch ORDER BY max(run_time_ms) DESC, branch LIMIT ?",
+                 db_int(series), db_int(MAX_BRANCHES));
+    while (db_next(tx, query))
+        json_append_string(names, db_column_text(query, 0));
+    return names;
 }

@@ -1,12 +1,12 @@
 /* points.h: the history of one series, oldest first. Each call costs only that series' points. */
 #pragma once
 
-#include "store/store.h"
+#include "store/results/period.h"
 
 typedef struct {
     int64_t series;
-    const char *branch;     /* NULL for the project's default branch */
-    int64_t from_ms, to_ms; /* both included */
+    const char *branch; /* NULL for the project's default branch */
+    store_period period;
 } store_point_range;
 
 /* For the store's queries on `points p`: whether the point was measured on a slowed GPU. */
@@ -29,3 +29,6 @@ cJSON *store_points_downsampled(store_tx *tx, const store_point_range *range, in
 
 /* The last `count` points of the default branch. */
 cJSON *store_points_latest(store_tx *tx, int64_t series, int count);
+
+/* The names of the branches on which the series has points, the most recently measured first. */
+cJSON *store_points_branches(store_tx *tx, int64_t series);

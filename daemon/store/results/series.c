@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/filter.h"
 #include "model/result.h"
 #include "store/db.h"
 #include "store/results/points.h"
@@ -14,6 +15,7 @@ enum { RECENT_POINTS = 30 };
 #define SELECT_SERIES                                                                              \
     "SELECT id, project, operator, nullif(impl, '') AS impl, params_json,"                         \
     " nullif(device, '') AS device, nullif(timing, '') AS timing, metric, unit, better,"           \
+    " (SELECT default_branch FROM projects WHERE name = project) AS default_branch,"               \
     " summary_json FROM series WHERE visible"
 
 static void rewrite_summary(store_tx *tx, int64_t id, int64_t added_points)
@@ -64,14 +66,24 @@ cJSON *store_series_get(store_tx *tx, int64_t id)
     return series;
 }
 
+static const char *condition_for(const char *word)
+{
+    if (filter_word_is_pair(word))
+        return " AND pair_holds(?, operator, impl, params_json)";
+    /* A case's label has "operator/impl", which search_text spells with a space. */
+    if (strchr(word, '/'))
+        return " AND instr(lower(operator || '/' || impl) || ' ' || search_text, lower(?))";
+    return " AND instr(search_text, lower(?))";
+}
+
 void db_filter_search(store_tx *tx, db_filter *filter, char *words)
 {
     int count = 0;
-    for (const char *word; words && (word = strtok_r(words, " \t", &words));) {
+    for (const char *word; words && (word = strtok_r(words, FILTER_SEPARATORS, &words));) {
         if (++count > SERIES_SEARCH_WORDS)
             store_fail(tx, ERROR_INVALID, "a search may have up to %d words", SERIES_SEARCH_WORDS);
         else
-            db_filter_add(filter, " AND instr(search_text, lower(?))", db_text(word));
+            db_filter_add(filter, condition_for(word), db_text(word));
     }
 }
 
@@ -90,4 +102,11 @@ cJSON *store_series_list(store_tx *tx, const store_series_filter *filter, store_
     cJSON *series = db_filter_page(tx, &query, page);
     free(words);
     return series;
+}
+
+cJSON *store_series_models(store_tx *tx)
+{
+    return db_all_json(
+        tx, db_query(tx, "SELECT device AS name, count(*) AS series FROM series"
+                         " WHERE visible AND device <> '' GROUP BY device ORDER BY device"));
 }

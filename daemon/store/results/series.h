@@ -27,7 +27,10 @@ enum { SERIES_SEARCH_WORDS = 16 };
 
 typedef struct {
     const char *project, *operator_name, *impl, *device;
-    const char *search; /* up to SERIES_SEARCH_WORDS words, which must all occur */
+    const char *search; /* a filter of up to SERIES_SEARCH_WORDS words */
 } store_series_filter;
 
 cJSON *store_series_list(store_tx *tx, const store_series_filter *filter, store_page *page);
+
+/* The `name` of each device model that has series, and how many `series`. */
+cJSON *store_series_models(store_tx *tx);

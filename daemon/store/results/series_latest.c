@@ -9,10 +9,16 @@ enum { MAX_NAMES = 1000 };
     "EXISTS (SELECT 1 FROM absences WHERE series = s.id AND last_result = s.latest_result"         \
     " AND retired)"
 
+/* The flags of `r` that result_has_warning() counts. */
+#define WARNINGS                                                                                   \
+    " FROM (SELECT json_extract(r.detail_json, fullkey || '.code') AS code"                        \
+    "  FROM json_each(r.detail_json, '$.flags')) WHERE code <> 'unguarded_outputs'"
+
 #define SELECT_SERIES_LATEST                                                                       \
     "SELECT s.id AS series, s.project, s.operator, nullif(s.impl, '') AS impl, s.params_json,"     \
     " nullif(s.device, '') AS device, nullif(s.timing, '') AS timing, s.metric, s.unit, s.better," \
-    " r.id AS result, r.run, runs.time_ms, r.status, r.reason, r.verdict,"                         \
+    " r.id AS result, r.run, runs.time_ms, runs.commit_id AS [commit], r.status, r.reason, "       \
+    "r.verdict,"                                                                                   \
     " iif(a.series, 'true', NULL) AS absent_json, iif(a.series, NULL, r.value) AS value,"          \
     " iif(r.throttled AND a.series IS NULL, 'true', NULL) AS throttled_json,"                      \
     " iif(" SERIES_IS_PLANTED ", 'true', NULL) AS planted_json,"                                   \
@@ -21,8 +27,8 @@ enum { MAX_NAMES = 1000 };
     " iif(a.series, NULL, r.detail_json ->> 'tflop_per_s') AS tflop_per_s,"                        \
     " iif(a.series, NULL, r.detail_json ->> 'share_of_limit') AS share_of_limit,"                  \
     " r.detail_json ->> 'bound' AS bound,"                                                         \
-    " iif(r.flagged, coalesce(nullif(r.detail_json ->> '$.flags[0].code', 'unguarded_outputs'),"   \
-    "  r.detail_json ->> '$.flags[1].code'), NULL) AS flag,"                                       \
+    " iif(r.flagged, (SELECT code" WARNINGS "), NULL) AS flag,"                                    \
+    " iif(r.flagged, (SELECT json_group_array(code)" WARNINGS "), NULL) AS warnings_json,"         \
     " (SELECT max(alerts.id) FROM changes c CROSS JOIN alerts ON alerts.id = c.alert"              \
     "  WHERE c.series = s.id AND c.stands AND c.ended IS NULL AND alerts.state = 'open'"           \
     "  AND alerts.kind <> 'improvement') AS alert, s.summary_json -> 'recent' AS recent_json"      \
@@ -47,7 +53,8 @@ cJSON *store_operator_groups(store_tx *tx, const char *operator_name)
 {
     return db_all_json(
         tx, db_query(tx,
-                     "SELECT project, nullif(device, '') AS device, metric, count(*) AS series"
+                     "SELECT project, nullif(device, '') AS device, metric, count(*) AS series,"
+                     " json_group_array(DISTINCT impl) FILTER (WHERE impl <> '') AS impls_json"
                      " FROM series s WHERE operator = ? AND visible AND latest_result"
                      " AND NOT " IS_RETIRED " GROUP BY project, device, metric"
                      " ORDER BY project, metric <> 'time', metric, device LIMIT ?",

@@ -4,13 +4,19 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/result.h"
 #include "store/db.h"
-#include "store/functions.h"
 #include "store/results/points.h"
 
-#define GOOD(point) SQL_IS_GOOD(point) " AND " point ".value > 0 AND NOT " THROTTLED_POINT(point)
+#define OUTCOME_COLUMNS(point)                                                                     \
+    point ".status, " point ".reason, " point ".verdict, " point ".value, " THROTTLED_POINT(point)
 
-enum { ORDER_COLUMNS = 4 };
+enum {
+    ORDER_COLUMNS = 4,
+    HIGHER_IS_BETTER = ORDER_COLUMNS,
+    OWN_OUTCOME,
+    BASELINE_OUTCOME = OWN_OUTCOME + 5
+};
 
 typedef struct {
     int64_t order[ORDER_COLUMNS]; /* of history; the last is the run */
@@ -23,29 +29,39 @@ typedef struct {
     size_t count, capacity;
 } cell_list;
 
+/* From the OUTCOME_COLUMNS that start at `first`. */
+static bench_result read_outcome(sqlite3_stmt *row, int first)
+{
+    return (bench_result){.key.higher_is_better = sqlite3_column_int(row, HIGHER_IS_BETTER),
+                          .outcome = outcome_parse(db_column_text(row, first),
+                                                   db_column_text(row, first + 1),
+                                                   db_column_text(row, first + 2)),
+                          .value = sqlite3_column_double(row, first + 3),
+                          .throttled = sqlite3_column_int(row, first + 4)};
+}
+
 static void read_case(store_tx *tx, const cJSON *item, size_t column, size_t most, cell_list *cells)
 {
     sqlite3_stmt *query = db_query(
         tx,
         "SELECT p.history_time_ms, p.commit_depth, p.run_time_ms, p.run,"
-        " (SELECT iif(s.better = 'higher', p.value / b.value, b.value / p.value) FROM points b"
-        "  WHERE (b.series, b.branch, b.history_time_ms, b.commit_depth, b.run_time_ms, b.run)"
-        "   = (?2, p.branch, p.history_time_ms, p.commit_depth, p.run_time_ms, p.run)"
-        "  AND " GOOD("p") " AND " GOOD(
-            "b") ")"
-                 " FROM series s CROSS JOIN projects ON name = s.project"
+        " s.better = 'higher', " OUTCOME_COLUMNS("p") ", " OUTCOME_COLUMNS(
+            "b") " FROM series s CROSS JOIN projects ON name = s.project"
                  " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-                 " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ?1 AND runs.visible"
+                 " CROSS JOIN runs ON runs.id = p.run LEFT JOIN points b"
+                 " ON (b.series, b.branch, b.history_time_ms, b.commit_depth, b.run_time_ms, b.run)"
+                 "  = (?2, p.branch, p.history_time_ms, p.commit_depth, p.run_time_ms, p.run)"
+                 " WHERE s.id = ?1 AND runs.visible"
                  " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC LIMIT "
                  "?3",
         db_int(json_integer(item, "series", 0)), db_int(json_integer(item, "baseline_series", 0)),
         db_int((int64_t)most));
     while (db_next(tx, query)) {
-        speedup_cell cell = {.column = column, .speedup = NAN};
+        const bench_result own = read_outcome(query, OWN_OUTCOME),
+                           baseline = read_outcome(query, BASELINE_OUTCOME);
+        speedup_cell cell = {.column = column, .speedup = result_speedup(&own, &baseline)};
         for (int i = 0; i < ORDER_COLUMNS; i++)
             cell.order[i] = sqlite3_column_int64(query, i);
-        if (sqlite3_column_type(query, ORDER_COLUMNS) != SQLITE_NULL)
-            cell.speedup = sqlite3_column_double(query, ORDER_COLUMNS);
         cells->items = alloc_grow(cells->items, cells->count, &cells->capacity, sizeof cell);
         cells->items[cells->count++] = cell;
     }

@@ -5,7 +5,7 @@
 
 typedef struct {
     cJSON *runs;    /* oldest first: `run`, `time`, `run_time`, `commit` */
-    double *values; /* a row for each run; NaN unless the case and its baseline were both good */
+    double *values; /* a row for each run; as result_speedup() gives them */
     size_t run_count, case_count;
 } store_speedups;
 

@@ -10,10 +10,26 @@
 
 #define TOTAL_CASES                                                                                \
     "coalesce((SELECT sum(cases) FROM jobs WHERE run = runs.id), measured + skipped + errors)"
+/* An imported run has no jobs to name its device models, so its first result stands for them. */
+#define FIRST_MODEL(run)                                                                           \
+    "(SELECT s.device FROM results r CROSS JOIN series s ON s.id = r.series"                       \
+    " WHERE r.run = " run ".id ORDER BY r.id LIMIT 1)"
+#define PREVIOUS_RUN                                                                               \
+    "(SELECT e.id FROM runs e INDEXED BY runs_in_order WHERE e.state = 'done' AND e.visible"       \
+    " AND e.project = runs.project AND e.suite IS runs.suite AND e.branch = runs.branch"           \
+    " AND e.purpose = runs.purpose AND e.filter IS runs.filter"                                    \
+    " AND (e.history_time_ms, e.commit_depth, e.time_ms, e.id)"                                    \
+    "  < (runs.history_time_ms, runs.commit_depth, runs.time_ms, runs.id)"                         \
+    " AND coalesce((SELECT max(theirs.device = ours.device) FROM jobs ours, jobs theirs"           \
+    "  WHERE ours.run = runs.id AND theirs.run = e.id), " FIRST_MODEL("e") " IS " FIRST_MODEL(     \
+        "runs") ")"                                                                                \
+                " ORDER BY e.history_time_ms DESC, e.commit_depth DESC, e.time_ms DESC, e.id "     \
+                "DESC LIMIT 1)"
 #define SELECT_RUNS                                                                                \
     "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
     " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
     " iif(" RUN_IS_PAIRED ", run_gate(state, unbuilt_side, gate), gate) AS gate,"                  \
+    " " PREVIOUS_RUN " AS previous_run,"                                                           \
     " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \
     " " TOTAL_CASES " AS [counts.cases],"                                                          \
     " measured AS [counts.measured], skipped AS [counts.skipped], errors AS [counts.error],"       \
