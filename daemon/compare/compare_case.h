@@ -27,12 +27,14 @@ typedef enum {
     HOLDUP_OTHER_TIMING,
     HOLDUP_OTHER_DEVICE,
     HOLDUP_OTHER_UNIT,
+    HOLDUP_OTHER_TIMER,
     HOLDUP_FAILS_ON_BOTH,
     HOLDUP_LOOSENED_TOLERANCE,
     HOLDUP_GAINED_FLAG,
     HOLDUP_THROTTLED,
     HOLDUP_UNSETTLED,
     HOLDUP_MAYBE_SLOWER,
+    HOLDUP_HOST_MAYBE_SLOWER,
     HOLDUP_NO_BASE,
     HOLDUP_KINDS,
 } compare_holdup;
@@ -57,6 +59,8 @@ typedef struct {
     bool less_accurate;           /* it still passes, but uses much more of its tolerance */
     bool throttled;               /* throttling keeps its figures from being compared */
     bool noisy;                   /* it may have changed, but its noise could hide that */
+    bool other_timer; /* it moved beyond its noise, but the two sides' `software.timer` differs */
+    bool host_regressed; /* it regressed in `host_ns`, and not in its figure */
     bool has_baseline, moved_with_baseline;
     size_t order;
 } compare_case;

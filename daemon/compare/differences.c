@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "util/quantity.h"
 
 enum { MAX_DIFFERENCES = 24, MAX_NAMES = 8, SHOWN_BYTES = 80 };
 
@@ -23,13 +24,15 @@ static cJSON *add(cJSON *list, const char *what, const cJSON *base, const cJSON 
     return difference;
 }
 
-static void add_members(cJSON *list, const char *prefix, const cJSON *base, const cJSON *head)
+static void add_members(cJSON *list, const char *prefix, const cJSON *base, const cJSON *head,
+                        const char *except)
 {
     const cJSON *member;
     for (int side = 0; side < 2; side++) {
         const cJSON *object = side ? head : base;
         cJSON_ArrayForEach (member, object) {
-            if (!member->string || (side && json_get(base, member->string)))
+            if (!member->string || text_equal(member->string, except) ||
+                (side && json_get(base, member->string)))
                 continue;
             char *what = text_format("%s%s", prefix, member->string);
             add(list, what, json_get(base, member->string), json_get(head, member->string));
@@ -40,7 +43,9 @@ static void add_members(cJSON *list, const char *prefix, const cJSON *base, cons
 
 static void add_software(cJSON *list, const cJSON *base, const cJSON *head)
 {
-    add_members(list, "", base, head);
+    /* The timer comes first: it moves every figure, and a trend's mark is named after the first. */
+    add(list, "timer", json_get(base, "timer"), json_get(head, "timer"));
+    add_members(list, "", base, head, "timer");
 }
 
 static cJSON *kernel_names(const cJSON *kernels)
@@ -124,7 +129,7 @@ static void add_conditions(cJSON *list, const cJSON *base, const cJSON *head)
 static void add_config(cJSON *list, const cJSON *base, const cJSON *head)
 {
     if (cJSON_IsObject(base) && cJSON_IsObject(head))
-        add_members(list, "config.", base, head);
+        add_members(list, "config.", base, head, NULL);
     else
         add(list, "config", base, head);
 }
@@ -179,12 +184,23 @@ cJSON *differences_of_software(const cJSON *base, const cJSON *head)
     return list;
 }
 
+/* On a wall clock `host_ns` is the figure itself. A cost without an interval is its own bounds. */
+static bool host_cost_clearly_rose(const bench_result *base, const bench_result *head)
+{
+    const host_cost before = base->host, after = head->host;
+    return !text_equal(head->key.timing, "wall") && before.ns > 0 &&
+           after.ns / before.ns - 1 >= host_min_change(before.ns) &&
+           fmin(after.ci_low_ns, after.ns) > fmax(before.ci_high_ns, before.ns);
+}
+
 cJSON *differences_between(const bench_result *base_result, const bench_result *head_result)
 {
     cJSON *list = cJSON_CreateArray();
     if (!base_result || !head_result)
         return list;
     const cJSON *base = base_result->detail, *head = head_result->detail;
+    if (host_cost_clearly_rose(base_result, head_result))
+        add(list, "host_ns", json_get(base, "host_ns"), json_get(head, "host_ns"));
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const cJSON *before = json_get(base, parts[i].field),
                     *after = json_get(head, parts[i].field);
@@ -220,6 +236,10 @@ char *difference_text(const cJSON *difference)
 {
     text_buffer out = {0};
     const char *what = json_string(difference, "what");
+    if (text_equal(what, "host_ns"))
+        return text_format("host_ns (CPU time per call) %s → %s",
+                           quantity_text(json_number(difference, "base", NAN), NULL).text,
+                           quantity_text(json_number(difference, "head", NAN), NULL).text);
     text_appendf(&out, "%s ", text_equal(what, "local_bytes") ? "local_bytes (spills)" : what);
     append_value(&out, json_get(difference, "base"));
     text_appendf(&out, " → ");

@@ -11,13 +11,9 @@
 /* Keeps a figure that sits exactly on a limit from falling to either side by rounding. */
 static const double ROUNDING = 1e-9;
 
-/* The power cap can set in before a case on one night and after it on the next. On an H200 that
- * moved one matrix product by 13%. */
-static const double MAX_BY_POWER_CAP = 0.2;
-
-/* With one of these, the head is no longer timed or checked for the same work as the base. */
-static const unsigned SUSPECT_FLAGS =
-    1U << FLAG_UNTIMED_SETUP | 1U << FLAG_PARTIAL_OUTPUTS | 1U << FLAG_OWN_TOLERANCE;
+/* With one of these, the head may no longer be timed or checked for the same work as the base. */
+static const unsigned SUSPECT_FLAGS = 1U << FLAG_UNTIMED_SETUP | 1U << FLAG_PARTIAL_OUTPUTS |
+                                      1U << FLAG_OWN_TOLERANCE | 1U << FLAG_TOO_FAST;
 
 /* By the base's outcome, and then the head's. */
 static const compare_change changes[3][3] = {
@@ -43,23 +39,6 @@ static double smallest_change(const compare_case *item, double asked_for)
     const double wanted =
         asked_for > 0 ? asked_for : fmin(min_change_of(base), min_change_of(head));
     return base->value > 0 ? fmax(wanted, 2 * fmin(base->tick, head->tick) / base->value) : wanted;
-}
-
-static bool is_power_capped(const bench_result *result)
-{
-    cJSON *conditions = result_copy_detail(result, "conditions");
-    const cJSON *reason;
-    bool capped = false;
-    cJSON_ArrayForEach (reason, json_get(conditions, "throttle_reasons"))
-        capped |= text_equal(cJSON_GetStringValue(reason), "power_cap");
-    cJSON_Delete(conditions);
-    return capped;
-}
-
-static bool throttling_explains(const bench_result *worse, const bench_result *better, double size)
-{
-    return worse->throttled ||
-           (size <= log1p(MAX_BY_POWER_CAP) && is_power_capped(worse) && !is_power_capped(better));
 }
 
 static void set_ratio(compare_case *item, double base, double head)
@@ -96,8 +75,12 @@ static void judge_unpaired(compare_case *item, const judge_context *context)
         hold_up_if(item, item->noisy && worse, HOLDUP_MAYBE_SLOWER);
         return;
     }
-    item->throttled =
-        worse ? throttling_explains(head, base, size) : throttling_explains(base, head, size);
+    item->other_timer = result_timers_differ(base, head);
+    if (item->other_timer) {
+        hold_up_if(item, worse, HOLDUP_OTHER_TIMER);
+        return;
+    }
+    item->throttled = worse ? head->throttled : base->throttled;
     hold_up_if(item, item->throttled && worse, HOLDUP_THROTTLED);
     if (!item->throttled)
         item->change = worse ? CHANGE_REGRESSED : CHANGE_IMPROVED;
@@ -114,6 +97,10 @@ static void judge_paired(compare_case *item)
         item->change = (paired->verdict.direction > 0) != paired->higher_is_better
                            ? CHANGE_REGRESSED
                            : CHANGE_IMPROVED;
+    item->host_regressed = paired->verdict.host_rose;
+    if (item->host_regressed)
+        item->change = CHANGE_REGRESSED;
+    hold_up_if(item, paired->verdict.host_rise_possible, HOLDUP_HOST_MAYBE_SLOWER);
 }
 
 static void judge_figures(compare_case *item, const judge_context *context)

@@ -14,6 +14,8 @@ static const struct {
     [HOLDUP_OTHER_TIMING] = {"had different timing methods on the two sides", NULL},
     [HOLDUP_OTHER_DEVICE] = {"ran on different device models", NULL},
     [HOLDUP_OTHER_UNIT] = {"had different units on the two sides", NULL},
+    [HOLDUP_OTHER_TIMER] = {"read slower with another version of the timer; measure the base again",
+                            NULL},
     [HOLDUP_FAILS_ON_BOTH] = {"failed on both sides",
                               "it fails on both sides, so the head is not shown to be right"},
     [HOLDUP_LOOSENED_TOLERANCE] = {"had a tolerance loosened by the head",
@@ -24,6 +26,8 @@ static const struct {
                           "it has not been measured often enough to tell"},
     [HOLDUP_MAYBE_SLOWER] = {"may be over 5% slower, with too much noise to tell",
                              "it may be over 5% slower, but is too noisy to tell"},
+    [HOLDUP_HOST_MAYBE_SLOWER] = {"may cost the CPU more per call, with too much noise to tell",
+                                  "a call may cost the CPU more, but that is too noisy to tell"},
     [HOLDUP_NO_BASE] = {"had no figure on the base to compare with",
                         "the base has no figure for it"},
 };
@@ -102,6 +106,11 @@ static void note_rename(text_buffer *out, const compare_case *item)
 char *notes_for_case(const compare_case *item)
 {
     text_buffer out = {0};
+    if (item->host_regressed)
+        add_note(&out, "it is CPU-bound, and the CPU's time per call rose by %.0f%%",
+                 100 * (item->head->host.ns / item->base->host.ns - 1));
+    if (item->other_timer)
+        add_note(&out, "the timer changed between the two sides, so the change is not judged");
     if (item->counterpart)
         add_note(&out, "the two sides were not measured alike, so they are not compared");
     for (int holdup = 0; holdup < HOLDUP_KINDS; holdup++) {
@@ -141,10 +150,11 @@ static void add_sentence(cJSON *list, size_t count, const char *rest)
 
 cJSON *notes_reasons(const comparison *compared)
 {
-    size_t regressed = 0, holdups[HOLDUP_KINDS] = {0};
+    size_t regressed = 0, host_regressed = 0, holdups[HOLDUP_KINDS] = {0};
     for (size_t i = 0; i < compared->count; i++) {
         const compare_case *item = &compared->cases[i];
-        regressed += item->change == CHANGE_REGRESSED && !item->accepted;
+        regressed += item->change == CHANGE_REGRESSED && !item->host_regressed && !item->accepted;
+        host_regressed += item->host_regressed && !item->accepted;
         for (int holdup = 0; holdup < HOLDUP_KINDS; holdup++)
             holdups[holdup] += compare_case_has(item, holdup) && !item->accepted;
     }
@@ -156,6 +166,7 @@ cJSON *notes_reasons(const comparison *compared)
     }
     add_sentence(reasons, compared->counts[CHANGE_BROKEN], "broke");
     add_sentence(reasons, regressed, "regressed");
+    add_sentence(reasons, host_regressed, "regressed in the CPU's time per call");
     if (!compared->good_pairs)
         holdups[HOLDUP_NO_BASE] = 0;
     for (int holdup = 0; holdup < HOLDUP_KINDS; holdup++)

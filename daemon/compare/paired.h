@@ -14,11 +14,13 @@ typedef struct {
     /* The attempt that stands for each side. For a broken head, one in which it failed. */
     size_t shown[SIDES];
     bool head_lost; /* the head is not good, and the base fared differently */
+    bool host_rose; /* the case is `cpu_bound`, and the head's `host_ns` is surely higher */
 
     /* Each of these makes the gate inconclusive. */
-    bool slowdown_possible; /* undecided, and a slowdown of 5% or `min_change` is possible */
-    bool errors_on_both;    /* errors recurred, and both sides had them */
-    bool throttled;         /* it looks changed, but only in throttled attempts */
+    bool slowdown_possible;  /* undecided, and a slowdown of 5% or `min_change` is possible */
+    bool errors_on_both;     /* errors recurred, and both sides had them */
+    bool throttled;          /* it looks changed, but only in throttled attempts */
+    bool host_rise_possible; /* it is `cpu_bound`, and `host_ns` looks higher but is undecided */
 
     /* These are only notes. */
     bool noisy;           /* undecided after all attempts; also set with `slowdown_possible` */

@@ -390,8 +390,8 @@ static attempt_verdict judge_first(const paired_attempt *attempts, size_t count,
     return verdict;
 }
 
-attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
-                               const attempt_rules *rules)
+static attempt_verdict judge_in_sequence(const paired_attempt *attempts, size_t count,
+                                         const attempt_rules *rules)
 {
     attempt_verdict verdict = {0};
     for (size_t i = 0; i < count; i++) {
@@ -403,5 +403,43 @@ attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
         if (!verdict.settled || attempts_is_failure(head))
             verdict = judge_first(attempts, i + 1, rules);
     }
+    return verdict;
+}
+
+/* The same test on `host_ns`, which a throttled GPU does not affect. */
+static attempt_verdict judge_host_costs(const paired_attempt *attempts, size_t count,
+                                        const attempt_rules *rules)
+{
+    paired_attempt costs[MAX_ATTEMPTS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (int side = 0; side < SIDES; side++) {
+            const side_reading *reading = &attempts[i].sides[side];
+            costs[i].sides[side] = (side_reading){
+                .kind = reading->kind, .level = reading->host_level, .error = reading->host_error};
+        }
+    }
+    attempt_rules host_rules = *rules;
+    host_rules.least = rules->host_least;
+    host_rules.higher_is_better = false;
+    attempt_verdict verdict = judge_in_sequence(costs, count, &host_rules);
+    const double shift = count ? shift_of(costs, verdict.shown[SIDE_HEAD]).shift : 0;
+    verdict.slowdown_possible &= shift > 0 && reaches(shift, host_rules.least);
+    return verdict;
+}
+
+attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
+                               const attempt_rules *rules)
+{
+    attempt_verdict verdict = judge_in_sequence(attempts, count, rules);
+    if (!(rules->host_least > 0) || verdict.head_lost || verdict.errors_on_both ||
+        verdict.direction == worse_direction(rules))
+        return verdict;
+    const attempt_verdict host = judge_host_costs(attempts, count, rules);
+    verdict.settled &= host.settled;
+    verdict.used = host.used > verdict.used ? host.used : verdict.used;
+    verdict.host_rose = host.direction > 0;
+    verdict.host_rise_possible = host.slowdown_possible;
+    if (verdict.host_rose || verdict.host_rise_possible)
+        verdict.shown[SIDE_BASE] = verdict.shown[SIDE_HEAD] = host.shown[SIDE_HEAD];
     return verdict;
 }

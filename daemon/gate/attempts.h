@@ -25,6 +25,7 @@ typedef struct {
     double level; /* see attempts_level() */
     double error; /* the standard error within its process, as a share; 0 where not known */
     bool throttled;
+    double host_level, host_error; /* the same for `host_ns`, or 0 */
 } side_reading;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     double least;        /* the smallest change that matters, as a share */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
+    double host_least; /* `least` for `host_ns`; 0 where that is not judged */
 } attempt_rules;
 
 bool attempts_is_failure(reading_kind kind); /* an error, a fault or a wrong answer */

@@ -16,6 +16,8 @@ typedef struct {
     int64_t results[MAX_ATTEMPTS][SIDES];
     int last_attempt;
     bool has_least[SIDES];
+    double first_host_ns[SIDES];
+    bool cpu_bound; /* in the first result of either side */
     bool is_script; /* the series of a script itself, which has only errors and skips */
 } series_attempts;
 
@@ -43,7 +45,12 @@ static reading_kind kind_of(const store_attempt *row)
 
 static side_reading reading_of(const store_attempt *row)
 {
-    side_reading reading = {kind_of(row), row->value, 0, row->throttled};
+    side_reading reading = {.kind = kind_of(row),
+                            .level = row->value,
+                            .throttled = row->throttled,
+                            .host_level = row->host_ns};
+    if (row->host_ns > 0)
+        reading.host_error = row->host_interval_ns / (2 * 1.96 * row->host_ns);
     if (row->value != 0)
         reading.error = fabs(row->interval / (2 * 1.96 * row->value));
     double quantiles[ATTEMPT_QUANTILES];
@@ -160,6 +167,17 @@ static void take_min_change(attempt_rules *rules, const store_attempt *row)
     rules->least = rules->least > 0 ? fmin(rules->least, least) : least;
 }
 
+/* Only a gate judges the CPU's time. Other paired runs are about a step in the GPU's figure. */
+static void take_host_cost(series_attempts *series, int side, const store_attempt *row)
+{
+    double *first_ns = series->first_host_ns;
+    first_ns[side] = row->host_ns;
+    series->cpu_bound |= row->cpu_bound;
+    if (row->in_gate && series->cpu_bound && first_ns[SIDE_BASE] > 0 && first_ns[SIDE_HEAD] > 0)
+        series->item.rules.host_least =
+            fmax(series->item.rules.least, host_min_change(first_ns[SIDE_BASE]));
+}
+
 static void add_row(void *context, const store_attempt *row)
 {
     pooling *p = context;
@@ -187,6 +205,7 @@ static void add_row(void *context, const store_attempt *row)
     /* Only each side's first result sets the threshold, so later ones cannot change a verdict. */
     if (text_equal(row->status, "measured") && !now->has_least[side]) {
         take_min_change(&now->item.rules, row);
+        take_host_cost(now, side, row);
         now->has_least[side] = true;
     }
 }
@@ -215,10 +234,11 @@ pooled_cases pooled_of_job(store_tx *tx, int64_t run, int64_t job)
 static int badness(const pooled_case *item)
 {
     const attempt_verdict *verdict = &item->verdict;
-    if (verdict->direction == (item->rules.higher_is_better ? -1 : 1) || verdict->head_lost)
+    if (verdict->direction == (item->rules.higher_is_better ? -1 : 1) || verdict->head_lost ||
+        verdict->host_rose)
         return 3;
     if (!verdict->settled || verdict->throttled || verdict->slowdown_possible ||
-        verdict->errors_on_both)
+        verdict->host_rise_possible || verdict->errors_on_both)
         return 2;
     return verdict->noisy || verdict->head_failures || verdict->base_failures;
 }

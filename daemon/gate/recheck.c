@@ -42,6 +42,8 @@ static bool was_steady(const recheck_case *found, double before, double after)
 
 static bool repeats_can_confirm(const compare_case *item)
 {
+    if (result_timers_differ(item->base, item->head))
+        return false; /* A new timer repeats its own figure, whatever the code does. */
     return !text_equal(item->head->key.timing, "wall") ||
            item->worsening >= log(MIN_WALL_CLOCK_FACTOR);
 }
@@ -77,8 +79,8 @@ static bool begin(store_tx *tx, recheck *check, bool can_pair)
     const comparison *compared = run.stored.compared;
     for (size_t i = 0; i < compared->count && check->cases.subject_count < MAX_SUBJECTS; i++) {
         const compare_case *item = &compared->cases[i];
-        const bool looks_worse =
-            item->change == CHANGE_REGRESSED || (item->noisy && item->worsening > 0);
+        const bool looks_worse = item->change == CHANGE_REGRESSED ||
+                                 ((item->noisy || item->other_timer) && item->worsening > 0);
         if (looks_worse && has_series(&base, item->head->series))
             add_subject(tx, check, item);
     }

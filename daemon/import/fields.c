@@ -48,6 +48,8 @@ static const result_field FIELDS[] = {
     {"ci_high", FIELD_NUMBER, NULL},
     {"samples", FIELD_COUNT, NULL},
     {"host_ns", FIELD_NUMBER, NULL},
+    {"host_ci_low_ns", FIELD_NUMBER, NULL},
+    {"host_ci_high_ns", FIELD_NUMBER, NULL},
     {"tick_ns", FIELD_NUMBER, NULL},
     {"tb_per_s", FIELD_NUMBER, NULL},
     {"tflop_per_s", FIELD_NUMBER, NULL},

@@ -16,8 +16,9 @@ static const char *const reason_names[REASON_OTHER] = {
     "crash", "timeout", "exception",     "cuda_error",  "build", "timer"};
 
 const char *const result_flag_names[FLAG_KINDS] = {
-    "throttled",     "too_fast",       "untimed_setup",     "partial_outputs",
-    "own_tolerance", "graph_fallback", "unguarded_outputs", "other"};
+    "throttled",         "too_fast",      "untimed_setup",
+    "partial_outputs",   "own_tolerance", "graph_fallback",
+    "unguarded_outputs", "cpu_bound",     "other"};
 
 result_outcome outcome_parse(const char *status, const char *reason, const char *verdict)
 {
@@ -62,11 +63,11 @@ static double time_or_value(const cJSON *json, const char *as_time, const char *
     return isnan(time) ? json_number(json, as_value, NAN) : time;
 }
 
-static unsigned read_flags(const cJSON *json)
+unsigned result_flags_read(const cJSON *list)
 {
     unsigned flags = 0;
     const cJSON *flag;
-    cJSON_ArrayForEach (flag, json_get(json, "flags"))
+    cJSON_ArrayForEach (flag, list)
         flags |= 1U << ENUM_FIND(result_flag_names, json_string(flag, "code"), FLAG_OTHER);
     return flags;
 }
@@ -83,7 +84,7 @@ static bool has_throttle_reason(const cJSON *json)
 
 bench_result result_read(const cJSON *json)
 {
-    const unsigned flags = read_flags(json);
+    const unsigned flags = result_flags_read(json_get(json, "flags"));
     return (bench_result){
         .id = json_integer(json, "id", 0),
         .series = json_integer(json, "series", 0),
@@ -96,6 +97,8 @@ bench_result result_read(const cJSON *json)
         .value = time_or_value(json, "median_ns", "value"),
         .ci_low = time_or_value(json, "ci_low_ns", "ci_low"),
         .ci_high = time_or_value(json, "ci_high_ns", "ci_high"),
+        .host = {json_number(json, "host_ns", NAN), json_number(json, "host_ci_low_ns", NAN),
+                 json_number(json, "host_ci_high_ns", NAN)},
         .tick = json_get(json, "median_ns") ? json_number(json, "tick_ns", 0) : 0,
         .min_change = json_number(json, "min_change", 0),
         .baseline = json_string(json, "baseline"),
@@ -147,6 +150,23 @@ void result_list_free(result_list *list)
         cJSON_Delete((cJSON *)list->items[i].detail);
     free(list->items);
     *list = (result_list){0};
+}
+
+bool result_timers_differ(const bench_result *a, const bench_result *b)
+{
+    cJSON *ours = result_copy_detail(a, "software"), *theirs = result_copy_detail(b, "software");
+    const char *first = json_string(ours, "timer"), *second = json_string(theirs, "timer");
+    const bool differ = !text_equal(first ? first : "", second ? second : "");
+    cJSON_Delete(ours);
+    cJSON_Delete(theirs);
+    return differ;
+}
+
+double host_min_change(double base_ns)
+{
+    /* A CPU is shared, and its clock and the layout of code differ between processes. */
+    static const double MIN_SHARE = 0.1, MIN_NS = 1000;
+    return fmax(MIN_SHARE, MIN_NS / base_ns);
 }
 
 double figure_worsening(double before, double after, bool higher_is_better)

@@ -45,6 +45,7 @@ typedef enum {
     FLAG_OWN_TOLERANCE,
     FLAG_GRAPH_FALLBACK,
     FLAG_UNGUARDED_OUTPUTS,
+    FLAG_CPU_BOUND,
     FLAG_OTHER,
     FLAG_KINDS,
 } result_flag;
@@ -76,6 +77,11 @@ const char *verdict_name(result_verdict verdict); /* NULL for VERDICT_NONE and V
 
 const char *reason_name(result_reason reason); /* NULL for REASON_NONE and REASON_OTHER */
 
+/* The CPU's cost of one call. Each is NaN where the result does not give it. */
+typedef struct {
+    double ns, ci_low_ns, ci_high_ns;
+} host_cost;
+
 typedef struct {
     int64_t id, series, run; /* 0 unless it comes from a service */
     series_key key;
@@ -83,16 +89,19 @@ typedef struct {
     result_outcome outcome;
     const char *message;           /* why it was not measured, or NULL */
     double value, ci_low, ci_high; /* in the key's unit; NaN where there is none */
-    double tick;                   /* the timer's resolution in that unit, or 0 */
-    double min_change;             /* the suite's setting as a share, or 0 for the default */
-    const char *baseline;          /* the impl that its speed-up is measured against, or NULL */
-    unsigned flags;                /* a bit for each result_flag */
-    bool throttled;                /* measured on a slowed GPU. A steady power cap is not that */
-    bool planted;                  /* it is meant to fail, as in `selftest` */
-    const cJSON *detail;           /* the whole result, which the fields above borrow from */
+    host_cost host;
+    double tick;          /* the timer's resolution in that unit, or 0 */
+    double min_change;    /* the suite's setting as a share, or 0 for the default */
+    const char *baseline; /* the impl that its speed-up is measured against, or NULL */
+    unsigned flags;       /* a bit for each result_flag */
+    bool throttled;       /* measured on a slowed GPU. A steady power cap is not that */
+    bool planted;         /* it is meant to fail, as in `selftest` */
+    const cJSON *detail;  /* the whole result, which the fields above borrow from */
 } bench_result;
 
 bench_result result_read(const cJSON *json);
+
+unsigned result_flags_read(const cJSON *list); /* a result's `flags`, as a bit for each */
 
 bool result_has_flag(const bench_result *result, result_flag flag);
 
@@ -116,6 +125,12 @@ typedef struct {
 
 bench_result *result_list_add(result_list *list, cJSON *json); /* takes `json` */
 void result_list_free(result_list *list);
+
+/* Whether their `software.timer` differs. A figure can then move although the code did not. */
+bool result_timers_differ(const bench_result *a, const bench_result *b);
+
+/* The smallest rise from this `host_ns` that counts, as a share. */
+double host_min_change(double base_ns);
 
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
 double figure_worsening(double before, double after, bool higher_is_better);

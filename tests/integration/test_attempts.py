@@ -53,6 +53,51 @@ def test_a_noisy_head_passes_only_if_it_cannot_be_much_slower(
     assert gate(service) == (outcome, {"a": "unchanged", "b": "unchanged"}, 30)
 
 
+def with_host_cost(host_ns: object, flag: str = "cpu_bound") -> dict[str, object]:
+    """`a` takes the GPU 1000 ns. A shell expands `host_ns`."""
+    more = f'"flags":[{{"code":"{flag}","message":"m"}}],"host_ns":'
+    return times(a=f"'1000,{more}'{host_ns}")
+
+
+def test_a_cpu_bound_case_regresses_when_its_cpu_time_rises(service, repo):
+    repo.commit("Base", with_host_cost(40000))
+    repo.commit("Head", with_host_cost(60000))
+    outcome, changes, rounds = gate(service)
+    assert (outcome, changes) == ("fail", {"a": "regressed", "b": "unchanged"})
+    assert rounds >= 5
+    query = {"run": service.items("runs")[0]["id"]}
+    report = service.get("compare", **query)
+    item = report["items"][0]
+    assert report["reasons"] == ["1 case regressed in the CPU's time per call"]
+    assert (item["host_regressed"], item["ratio"]) == (True, 1)
+    assert "rose by 50%" in item["note"]
+    assert item["differences"] == [{"what": "host_ns", "base": 40000, "head": 60000}]
+    markdown = service.request("GET", f"compare?run={query['run']}&format=markdown").text
+    assert "40.0 µs → 60.0 µs" in markdown
+
+
+@pytest.mark.parametrize(
+    ("flag", "first", "odd", "even", "outcome"),
+    [
+        ("leak", 60000, 60000, 60000, "pass"),
+        ("cpu_bound", 43000, 43000, 43000, "pass"),
+        ("cpu_bound", 20000, 20000, 20000, "pass"),
+        ("cpu_bound", 90000, 40000, 40000, "pass"),
+        ("cpu_bound", 60000, 30000, 70000, "inconclusive"),
+    ],
+)
+def test_cpu_time_fails_no_gate_unless_the_case_is_cpu_bound_and_the_rise_is_confirmed(
+    service, repo, tmp_path, flag, first, odd, even, outcome
+):
+    varying = tmp_path / "varying"
+    varying.write_text(
+        f"{counted(tmp_path / 'n')}; echo $((n == 1 ? {first} : n % 2 ? {odd} : {even}))"
+    )
+    repo.commit("Base", with_host_cost(40000, flag))
+    repo.commit("Head", with_host_cost(f"$(sh {varying})", flag))
+    assert gate(service)[:2] == (outcome, {"a": "unchanged", "b": "unchanged"})
+
+
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("side", ["base", "head"])
 def test_one_hiccup_of_a_script_without_history_is_a_note(service, repo, tmp_path, side, when):

@@ -176,13 +176,44 @@ def test_a_throttled_slowdown_is_no_regression_and_no_pass(report):
     assert report([result(0, 1, 1000)], [capped])["gate"] == "fail"
 
 
-def test_a_power_cap_on_one_side_alone_explains_a_small_slowdown(service):
-    capped = {"conditions": {"throttle_reasons": ["power_cap"]}}
-    nights = [result(0, 1, 1000), result(1, 1, 1130, **capped), result(2, 1, 1280, **capped)]
-    for night in nights:
-        service.post("imports", json.dumps(night))
-    gates = [service.get("compare", base_run=n, head_run=n + 1)["gate"] for n in (1, 2)]
-    assert gates == ["inconclusive", "fail"]
+def test_a_power_cap_on_one_side_excuses_no_slowdown(report):
+    capped = result(1, 1, 1130, conditions={"throttle_reasons": ["power_cap"]})
+    assert report([result(0, 1, 1000)], [capped])["gate"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("base_ns", "head_ns", "width", "listed"),
+    [
+        (40e3, 60e3, 0.02, True),
+        (40e3, 60e3, 0.3, False),
+        (40e3, 42e3, 0.001, False),
+        (2e3, 2.5e3, 0.001, False),
+        (60e3, 40e3, 0.02, False),
+    ],
+)
+def test_a_clear_rise_in_the_cpus_time_is_a_difference_and_no_unpaired_regression(
+    report, service, base_ns, head_ns, width, listed
+):
+    def side(night, ns):
+        interval = {"host_ci_low_ns": ns * (1 - width), "host_ci_high_ns": ns * (1 + width)}
+        flags = [{"code": "cpu_bound", "message": "so it is"}]
+        return [tight(night, 1, 1000, host_ns=ns, flags=flags, **interval)]
+
+    base, head = side(0, base_ns), side(1, head_ns)
+    load(service, base + head)
+    for found in report(base, head), service.get("compare", base=commit(0), head=commit(1)):
+        assert found["gate"] == "pass"
+        rise = {"what": "host_ns", "base": base_ns, "head": head_ns}
+        assert found["items"][0]["differences"] == [rise] * listed
+
+
+@pytest.mark.parametrize(
+    ("ns", "gate"), [(1005, "pass"), (800, "pass"), (1100, "inconclusive"), (9000, "inconclusive")]
+)
+def test_a_change_of_timer_neither_blames_the_head_nor_passes_a_slowdown(report, ns, gate):
+    found = report([tight(0, 1, 1000)], [tight(1, 1, ns, software={"timer": "2"})])
+    assert (found["gate"], changes(found)) == (gate, {1: "unchanged"})
+    assert ("the timer changed" in found["items"][0].get("note", "")) == (ns != 1005)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +248,7 @@ def test_a_head_cannot_raise_its_own_threshold(report, excuse):
     assert report([tight(0, 1, 1000, **excuse)], [tight(1, 1, 1500)])["gate"] == "fail"
 
 
-@pytest.mark.parametrize("code", ["untimed_setup", "partial_outputs", "own_tolerance"])
+@pytest.mark.parametrize("code", ["untimed_setup", "partial_outputs", "own_tolerance", "too_fast"])
 def test_a_head_that_gains_a_suspect_flag_is_inconclusive_and_never_improved(report, code):
     flags = [{"code": code, "message": "so it is"}]
     found = report([tight(0, 1, 1000)], [tight(1, 1, 100, flags=flags)])

@@ -161,12 +161,13 @@ static void an_undecided_case_passes_only_if_five_percent_is_ruled_out(void **st
     assert_int_equal(outcome_of(attempts), PASS);
     fill_alternating(attempts, 90, 130);
     assert_int_equal(outcome_of(attempts), INCONCLUSIVE);
-    assert_int_equal(outcome_by(attempts, &(attempt_rules){{true, true}, 0.5, 20, false}), PASS);
+    assert_int_equal(outcome_by(attempts, &(attempt_rules){{true, true}, 0.5, .cases = 20}), PASS);
     fill_alternating(attempts, 50, 110); /* probably faster */
     assert_int_equal(judge(attempts).direction, 0);
     assert_int_equal(outcome_of(attempts), PASS);
-    assert_int_equal(outcome_by(attempts, &(attempt_rules){{true, true}, 0.01, 20, true}),
-                     INCONCLUSIVE);
+    assert_int_equal(
+        outcome_by(attempts, &(attempt_rules){{true, true}, 0.01, 20, .higher_is_better = true}),
+        INCONCLUSIVE);
 }
 
 /* Equal code, but for the failures in `base` and `head`: a letter for each attempt, of e (error),
@@ -268,7 +269,8 @@ static void a_slower_head_is_never_judged_more_kindly(void **state)
     (void)state;
     for (unsigned short trial = 0; trial < 120; trial++) {
         const double noise = (const double[]){0.001, 0.01, 0.03, 0.05, 0.1}[trial % 5];
-        const attempt_rules rules = {{true, true}, 0.01, trial % 3 ? 20 : 10000, trial / 5 % 2};
+        const attempt_rules rules = {
+            {true, true}, 0.01, trial % 3 ? 20 : 10000, .higher_is_better = trial / 5 % 2};
         outcome before = INCONCLUSIVE;
         for (size_t i = 0; i < COUNT_OF(SLOWDOWNS); i++) {
             paired_attempt attempts[MAX_ATTEMPTS];

@@ -7,6 +7,7 @@ import {
   formatBytes,
   formatChange,
   formatPercent,
+  formatTime,
   isFigure,
 } from "../lib/format.js";
 import { badge } from "./badges.js";
@@ -61,6 +62,7 @@ const NAMES = {
   memory_clock_mhz: "memory clock, MHz",
   throttle_reasons: "throttled by",
   device_id: "device",
+  host_ns: "CPU time per call",
   min_change: "least change",
 };
 
@@ -69,6 +71,7 @@ function formatDifference({ what, base, head }) {
   /** @param {unknown} value */
   function format(value) {
     if (typeof value === "number" && what.endsWith("bytes")) return formatBytes(value);
+    if (typeof value === "number" && what === "host_ns") return formatTime(value);
     const isSize = Array.isArray(value) && value.length > 0 && value.every(Number.isInteger);
     return isSize ? value.join("×") : formatAny(value);
   }

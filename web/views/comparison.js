@@ -78,7 +78,7 @@ const causeView = ({ differences, cause }) => [
 
 /** @param {ComparedCase} item @param {number} reach */
 function ratioView(item, reach) {
-  const real = item.change === "regressed" || item.change === "improved";
+  const real = !item.host_regressed && (item.change === "regressed" || item.change === "improved");
   const title = isFigure(item.threshold)
     ? `A change counts from ${formatPercent(item.threshold)}; noise from: ${item.noise_from}`
     : item.attempts && `Attempts on each side: ${item.attempts}`;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "model/result.h"
 #include "store/db.h"
 
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref)
@@ -132,6 +133,12 @@ int store_pair_last_attempt(store_tx *tx, const store_job *job)
         tx, db_query(tx, "SELECT max(attempt) FROM cases WHERE job = ?", db_int(job->id)));
 }
 
+/* 0 unless that item is a positive number. */
+static double amount_at(const cJSON *array, int index)
+{
+    return fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(array, index)), 0);
+}
+
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context)
 {
@@ -144,8 +151,10 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " SELECT r.series, r.job, r.id, p.id, sized.cases, r.attempt, r.side = 'base',"
         " p.base_json IS NOT NULL, p.head_json IS NOT NULL, s.better = 'higher', r.throttled,"
         " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"
-        " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns'),"
-        " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script"
+        " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns',"
+        "  '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.flags'),"
+        " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script,"
+        " (SELECT purpose = 'gate' FROM runs WHERE id = ?1)"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
         " CROSS JOIN planned_pairs p ON p.id = c.pair"
@@ -172,9 +181,13 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
             .verdict = db_column_text(query, 13),
             .value = sqlite3_column_double(query, 14),
             .interval = sqlite3_column_double(query, 15),
-            .tick = fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(details, 0)), 0),
-            .min_change = fmax(cJSON_GetNumberValue(cJSON_GetArrayItem(details, 1)), 0),
+            .tick = amount_at(details, 0),
+            .min_change = amount_at(details, 1),
             .quantiles = cJSON_GetArrayItem(details, 2),
+            .host_ns = amount_at(details, 3),
+            .host_interval_ns = fmax(amount_at(details, 5) - amount_at(details, 4), 0),
+            .cpu_bound = result_flags_read(cJSON_GetArrayItem(details, 6)) >> FLAG_CPU_BOUND & 1,
+            .in_gate = sqlite3_column_int(query, 18),
         };
         visit(context, &row);
         cJSON_Delete(details);

@@ -65,6 +65,8 @@ typedef struct {
     const char *status, *reason, *verdict;
     double value, interval, tick, min_change;
     const cJSON *quantiles;
+    double host_ns, host_interval_ns;
+    bool cpu_bound, in_gate;
 } store_attempt;
 
 /* Scripts' own results first, then in the order of series, job and attempt. A `job` of 0 means all.
