@@ -82,13 +82,18 @@ static bool is_back(const series_history *history, const series_change *change, 
 static size_t return_position(const series_history *history, const confirmed_step *step)
 {
     size_t start = 0, count = 0;
+    const history_point *previous = &history->points[step->first];
+    double scale = 1; /* cancels the steps that changes of timer made */
     for (size_t at = step->first + 1; at < history->count; at++) {
         const history_point *point = &history->points[at];
         if (isnan(point->value) ||
             (step->paired && point->place.commit == step->change.first.commit))
             continue;
+        if (point->timer != previous->timer && point->value != 0)
+            scale *= previous->value / point->value;
+        previous = point;
         start = count ? start : at;
-        count = is_back(history, &step->change, point->value) ? count + 1 : 0;
+        count = is_back(history, &step->change, scale * point->value) ? count + 1 : 0;
         if (count == RETURN_POINTS)
             return start;
     }

@@ -138,11 +138,13 @@ static double *recent_values(const overview_row *row, size_t *depth)
             json_get(row->members[i], "absent"))
             continue;
         size_t step = TREND_POINTS - count;
+        /* Values of an earlier timer are on another scale. */
+        const size_t first = step + (size_t)json_integer(row->members[i], "timer_changed_at", 0);
         cJSON_ArrayForEach (value, recent) {
-            const bool usable = cJSON_IsNumber(value) && value->valuedouble > 0;
+            const bool usable = step >= first && cJSON_IsNumber(value) && value->valuedouble > 0;
             values[step++ * row->count + i] = usable ? value->valuedouble : NAN;
         }
-        *depth = count > *depth ? count : *depth;
+        *depth = TREND_POINTS - first > *depth ? TREND_POINTS - first : *depth;
     }
     strmap_free(&baselines);
     return values;

@@ -123,6 +123,39 @@ def test_one_odd_figure_raises_nothing(service, repo, figures, odd_ns):
     assert len(confirming_runs(service)) == 1
 
 
+NEW_TIMER = '3000,"software":{"timer":"2"}'
+
+
+def test_a_new_timer_raises_nothing_and_a_later_slowdown_does(service, repo, figures):
+    figures.next(NEW_TIMER)
+    nights(service, repo, 4)
+    assert (settle(service), news(service)) == ([], [])
+    slow = night(service, repo, "Slow down", times(a=f"'{NEW_TIMER.replace('3000', '6000')}'"))
+    assert [alert["commit"] for alert in settle(service)] == [slow]
+
+
+def test_a_new_timer_is_not_confirmed_by_measuring_one_commit_again(service, figures):
+    figures.next(NEW_TIMER)
+    service.run("s", project="lib")
+    assert (settle(service), confirming_runs(service)) == ([], [])
+
+
+def test_a_new_timer_does_not_resolve_a_confirmed_regression(service, repo):
+    night(service, repo, "Slow down", times(a=3000))
+    night(service, repo, "Upgrade", times(a=f"'{NEW_TIMER.replace('3000', '1000')}'"))
+    nights(service, repo, 3)
+    assert [(alert["kind"], alert["state"]) for alert in settle(service)] == [
+        ("regression", "open")
+    ]
+
+
+def test_a_paired_run_finds_a_slow_commit_on_the_night_of_a_new_timer(service, repo, figures):
+    figures.next(NEW_TIMER)
+    slow = night(service, repo, "Slow down", times(a=f"'{NEW_TIMER.replace('3000', '6000')}'"))
+    (alert,) = settle(service)
+    assert (alert["commit"], alert["worst"][0]["ratio"]) == (slow, 2)
+
+
 def test_a_recheck_survives_a_crash(service, repo, tmp_path):
     barrier, seen = Barrier(tmp_path), tmp_path / "seen"
     held = f"$(if [ -e {seen} ]; then echo {barrier.then(6000)}; else : > {seen}; echo 6000; fi)"

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "store/db.h"
 #include "store/results/commits.h"
+#include "store/results/points.h"
 
 #define SELECT_NOTES                                                                               \
     "SELECT id, time_ms, commit_id AS [commit], project, device, operator, text, author,"          \
@@ -91,14 +92,17 @@ cJSON *store_software_changes(store_tx *tx, int64_t series, const store_period *
                   " run_time_ms, (SELECT part_json FROM shared_parts WHERE id = software)"
                   " AS software_json, (SELECT part_json FROM shared_parts WHERE id = earlier)"
                   " AS software_before_json FROM (SELECT p.*, runs.commit_id, r.software,"
-                  "  lag(r.software) OVER (ORDER BY p.history_time_ms, p.commit_depth,"
-                  "   p.run_time_ms, p.result) AS earlier"
+                  "  lag(r.software) OVER (PARTITION BY r.software IS NULL ORDER BY " POINT_KEY
+                  ") AS earlier,"
+                  "  lag(coalesce(p.timer, '')) OVER (PARTITION BY p.status ORDER BY " POINT_KEY
+                  ") AS earlier_timer"
                   "  FROM series s CROSS JOIN projects ON name = s.project"
                   "  CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
                   "  CROSS JOIN runs ON runs.id = p.run CROSS JOIN results r ON r.id = p.result"
-                  "  WHERE s.id = ? AND runs.visible AND r.software IS NOT NULL",
+                  "  WHERE s.id = ? AND runs.visible",
                   db_int(series));
     db_filter_period(&query, period);
-    db_filter_sql(&query, ") WHERE software <> earlier");
+    db_filter_sql(
+        &query, ") WHERE software <> earlier OR (status = 'measured' AND timer <> earlier_timer)");
     return db_all_json(tx, db_filter_query(tx, &query));
 }

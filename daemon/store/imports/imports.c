@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "store/db.h"
+#include "store/results/points.h"
 #include "store/results/series.h"
 
 enum { POINTS_AT_ONCE = 2000 };
@@ -135,11 +136,11 @@ bool store_import_make_points(store_tx *tx, store_import_cursor *cursor)
         const int64_t added = db_exec(
             tx,
             "INSERT INTO points (series, branch, history_time_ms, commit_depth, run_time_ms,"
-            " result, run, status, reason, verdict, value, ci_low, ci_high, tolerance_used)"
+            " result, run, status, reason, verdict, value, ci_low, ci_high, tolerance_used, timer)"
             " SELECT series, branch, history_time_ms, commit_depth, time_ms, r.id, run, status,"
             " reason, verdict, value, ci_low, ci_high,"
             " iif(json_type(detail_json, '$.accuracy.tolerance_used') IN ('real', 'integer'),"
-            "     json_extract(detail_json, '$.accuracy.tolerance_used'), NULL)"
+            "     json_extract(detail_json, '$.accuracy.tolerance_used'), NULL), " RESULT_TIMER
             " FROM results r INDEXED BY results_by_series CROSS JOIN runs ON runs.id = run"
             " WHERE series = ?1 AND r.id > ?2 AND r.id <= ?3 AND NOT runs.visible"
             " AND purpose = 'history' AND ?4 = (branch = (SELECT default_branch FROM series s"

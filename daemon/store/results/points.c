@@ -13,8 +13,7 @@ enum { MAX_BRANCHES = 100 };
     "SELECT p.result, p.run, p.history_time_ms AS time_ms, p.run_time_ms,"                         \
     " runs.commit_id AS [commit], iif(" POINT_IS_THROTTLED                                         \
     ", 'true', NULL) AS throttled_json, p.status,"                                                 \
-    " p.reason, p.verdict, p.value, p.ci_low, p.ci_high, p.tolerance_used"
-#define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
+    " p.reason, p.verdict, p.value, p.ci_low, p.ci_high, p.tolerance_used, p.timer"
 
 static db_filter select_range(const char *columns, const store_point_range *range)
 {

@@ -15,6 +15,12 @@ typedef struct {
     "EXISTS (SELECT 1 FROM results t INDEXED BY results_throttled"                                 \
     " WHERE t.throttled AND t.series = " p ".series AND t.id = " p ".result)"
 
+/* The order of `points p` in a trend. */
+#define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
+
+/* For queries on `results`: the `timer` of the result's point. */
+#define RESULT_TIMER "(SELECT part_json ->> 'timer' FROM shared_parts WHERE id = software)"
+
 /* For queries on `series s` and its latest `results r`: whether it is meant to fail. */
 #define SERIES_IS_PLANTED                                                                          \
     "(s.project = 'builtin' AND (s.operator = 'faulty'"                                            \

@@ -6,6 +6,7 @@
 #include "model/accuracy.h"
 #include "model/result.h"
 #include "store/db.h"
+#include "store/results/points.h"
 #include "store/results/results.h"
 #include "store/results/series.h"
 #include "util/digest.h"
@@ -92,9 +93,9 @@ static void insert_point(store_tx *tx, int64_t id, const cJSON *result)
 {
     db_exec(tx,
             "INSERT INTO points (series, branch, history_time_ms, commit_depth, run_time_ms,"
-            " result, run, status, reason, verdict, value, ci_low, ci_high, tolerance_used)"
+            " result, run, status, reason, verdict, value, ci_low, ci_high, tolerance_used, timer)"
             " SELECT series, branch, history_time_ms, commit_depth, time_ms, results.id, run,"
-            " status, reason, verdict, value, ci_low, ci_high, ?"
+            " status, reason, verdict, value, ci_low, ci_high, ?, " RESULT_TIMER
             " FROM results JOIN runs ON runs.id = run WHERE results.id = ?",
             db_real(accuracy_tolerance_used(json_get(result, "accuracy"))), db_int(id));
 }

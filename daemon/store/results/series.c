@@ -27,11 +27,15 @@ static void rewrite_summary(store_tx *tx, int64_t id, int64_t added_points)
     json_set_integer(summary, "points", count);
     cJSON *points = store_points_latest(tx, id, RECENT_POINTS);
     cJSON *recent = json_array_at(summary, "recent");
-    const cJSON *point, *latest = NULL;
+    const cJSON *point, *latest = NULL, *latest_counted = NULL;
     cJSON_ArrayForEach (point, points) {
         const bench_result typed = result_read(point);
         const bool counts = result_kind(&typed) == OUTCOME_GOOD && !typed.throttled;
         cJSON *value = counts ? json_copy(json_get(point, "value")) : NULL;
+        if (counts && latest_counted &&
+            !text_equal(json_string(point, "timer"), json_string(latest_counted, "timer")))
+            json_set_integer(summary, "timer_changed_at", cJSON_GetArraySize(recent));
+        latest_counted = counts ? point : latest_counted;
         json_append(recent, value ? value : cJSON_CreateNull());
         latest = point;
     }

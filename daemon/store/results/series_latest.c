@@ -31,7 +31,8 @@ enum { MAX_NAMES = 1000 };
     " iif(r.flagged, (SELECT json_group_array(code)" WARNINGS "), NULL) AS warnings_json,"         \
     " (SELECT max(alerts.id) FROM changes c CROSS JOIN alerts ON alerts.id = c.alert"              \
     "  WHERE c.series = s.id AND c.stands AND c.ended IS NULL AND alerts.state = 'open'"           \
-    "  AND alerts.kind <> 'improvement') AS alert, s.summary_json -> 'recent' AS recent_json"      \
+    "  AND alerts.kind <> 'improvement') AS alert, s.summary_json -> 'recent' AS recent_json,"     \
+    " s.summary_json ->> 'timer_changed_at' AS timer_changed_at"                                   \
     " FROM series s CROSS JOIN results r ON r.id = s.latest_result"                                \
     " CROSS JOIN runs ON runs.id = r.run"                                                          \
     " LEFT JOIN absences a ON a.series = s.id AND a.last_result = r.id"                            \
