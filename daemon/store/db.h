@@ -5,7 +5,6 @@
 #include <stddef.h>
 
 #include "base/text.h"
-#include "store/results/period.h"
 #include "store/tx.h"
 
 enum { DB_CACHED_STATEMENTS = 128, DB_FILTER_VALUES = 32 };
@@ -61,7 +60,7 @@ cJSON *db_row_json(sqlite3_stmt *query);
 const char *db_column_text(sqlite3_stmt *query, int column);
 
 /* A query put together from the conditions that apply. Start from {0}. */
-typedef struct {
+typedef struct db_filter {
     text_buffer sql;
     db_value values[DB_FILTER_VALUES];
     size_t count;
@@ -75,9 +74,6 @@ void db_filter_add(db_filter *filter, const char *sql, db_value value);
 /* Keeps a query of series to those that have all the words. Cuts up and borrows `words`, or NULL.
  */
 void db_filter_search(store_tx *tx, db_filter *filter, char *words);
-
-/* Keeps a query that joins `runs` to those of the period. */
-void db_filter_period(db_filter *filter, const store_period *period);
 
 /* Each uses up the filter. A page's query is ordered by its first column, and has no LIMIT. */
 sqlite3_stmt *db_filter_query(store_tx *tx, db_filter *filter);

@@ -63,6 +63,7 @@ browserTest(
     const [first, last] = ["first_run", "last_run"].map((end) => Number(zoom.get(end)));
     assert.ok(last - first > 100 && last - first < 180, page.url());
     assert.equal(await page.getByText(/^Showing/).count(), 0);
+    await assert.rejects(service.api("series/1/points?last_run=701"), /there is no run 701/);
 
     for (const pressed of [true, false]) {
       await page.getByRole("button", { name: "tuned", pressed }).click();

@@ -1,18 +1,24 @@
 #include "store/results/period.h"
 
+#include <inttypes.h>
+
 #include "store/db.h"
-#include "store/runs/runs.h"
 
 #define PLACE(table)                                                                               \
     table ".history_time_ms, " table ".commit_depth, " table ".time_ms, " table ".id"
 #define PLACE_OF_RUN "(SELECT " PLACE("edge") " FROM runs edge WHERE edge.id = ?)"
 
+static void check_run(store_tx *tx, int64_t run)
+{
+    if (run &&
+        !db_first_int(tx, db_query(tx, "SELECT visible FROM runs WHERE id = ?", db_int(run))))
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64, run);
+}
+
 void store_period_check(store_tx *tx, const store_period *period)
 {
-    if (period->first_run)
-        store_run_state(tx, period->first_run);
-    if (period->last_run)
-        store_run_state(tx, period->last_run);
+    check_run(tx, period->first_run);
+    check_run(tx, period->last_run);
 }
 
 void db_filter_period(db_filter *filter, const store_period *period)

@@ -17,3 +17,7 @@ void store_period_check(store_tx *tx, const store_period *period);
 
 /* The times that the period spans, for what has a time but no run, such as a note. */
 void store_period_times(store_tx *tx, const store_period *period, int64_t *from_ms, int64_t *to_ms);
+
+/* For the store's own queries: keeps one that joins `runs` to the runs of the period. */
+struct db_filter;
+void db_filter_period(struct db_filter *filter, const store_period *period);
