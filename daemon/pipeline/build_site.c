@@ -2,8 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "exec/project/checkout_build.h"
 #include "exec/project/ssh_build.h"
+#include "store/runs/runs.h"
+
+/* A fault of the machine stops any commit's build at about the same point. So a control build that
+ * outlasts the failed one by this much has passed that point, and need not be finished. */
+enum { CONTROL_TIME_FACTOR = 2, CONTROL_EXTRA_S = 10 };
 
 typedef struct {
     bool here;
@@ -47,8 +53,8 @@ static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sou
     return cat;
 }
 
-bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
-                      built_commit *built, kb_error *err)
+static bool build(stage_thread *self, const run_request *request, const char *commit,
+                  built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);
     const child_watch *watch = &self->watch;
@@ -64,4 +70,71 @@ bool build_site_build(stage_thread *self, const run_request *request, const char
         built->operators = built->co ? checkout_describe(built->co, watch, err) : NULL;
     }
     return built->operators != NULL;
+}
+
+static double seconds_since(int64_t start_ns)
+{
+    return (double)(clock_monotonic_ns() - start_ns) / 1e9;
+}
+
+/* False if the commit fails to build, or to load its plug-ins, within `limit_s`. */
+static bool survives_a_build(stage_thread *self, const run_request *request, const char *commit,
+                             double limit_s, kb_error *err)
+{
+    const sites needed = sites_of(self->svc->devices, request);
+    const bool on_ssh_host = needed.ssh_host && !needed.here;
+    const child_watch *watch = &self->watch;
+    const project_home home = on_ssh_host ? project_home_for_ssh_hosts(&self->home) : self->home;
+    checkout *co = build_scratch_open(&home, commit, watch, err);
+    if (!co)
+        return err->kind ==
+               ERROR_INVALID; /* Without a kbench.json it says nothing of the machine. */
+    if (limit_s < co->manifest->build_timeout_s)
+        co->manifest->build_timeout_s = limit_s;
+    const int64_t start_ns = clock_monotonic_ns();
+    catalog *cat = on_ssh_host ? describe_on_ssh_host(needed.ssh_host, co, watch, err)
+                   : checkout_build(co, watch, err) ? checkout_describe(co, watch, err)
+                                                    : NULL;
+    const bool outlasted = seconds_since(start_ns) >= limit_s;
+    const bool survived = cat || (outlasted && err->kind == ERROR_INVALID);
+    catalog_free(cat);
+    build_scratch_close(co);
+    return survived;
+}
+
+/* The run's own commit is to blame only if its base, or else the last commit that built, still
+ * builds from scratch. */
+static void check_blame(stage_thread *self, const char *commit, double failed_after_s,
+                        kb_error *failure)
+{
+    store_tx *tx = store_read(self->svc->db);
+    store_run run = store_run_load(tx, self->run);
+    char *control = run.base ? text_dup(run.base) : store_run_last_built_commit(tx, run.id);
+    kb_error cause;
+    if (!store_end(tx, &cause)) {
+        error_set(failure, ERROR_UNAVAILABLE, "%s", cause.message);
+    } else if (control && text_equal(commit, run.commit)) {
+        child_watch_note(&self->watch, "building %.12s afresh, to see if the machine is at fault",
+                         control);
+        const double limit_s = CONTROL_TIME_FACTOR * failed_after_s + CONTROL_EXTRA_S;
+        if (survives_a_build(self, &run.request, control, limit_s, &cause))
+            child_watch_note(&self->watch, "the machine is not at fault");
+        else
+            error_set(failure, ERROR_UNAVAILABLE,
+                      "%s (%.12s) does not build here either: %.400s\nbefore that, %s",
+                      run.base ? "the base" : "the last commit that built", control, cause.message,
+                      failure->message);
+    }
+    free(control);
+    store_run_free(&run);
+}
+
+bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
+                      built_commit *built, kb_error *err)
+{
+    const int64_t start_ns = clock_monotonic_ns();
+    const bool ok = build(self, request, commit, built, err);
+    if (!ok && err->kind == ERROR_INVALID)
+        check_blame(self, commit, seconds_since(start_ns), err);
+    return ok;
 }

@@ -134,6 +134,32 @@ def test_a_disk_that_fills_during_a_script(small_disk, repo):
     assert "No space left" in night["message"]
 
 
+def test_a_compiler_that_is_gone_so_that_the_base_no_longer_builds_either(serve, repo, tmp_path):
+    compiler = tmp_path / "nvcc"
+    compiler.symlink_to(shutil.which("true"))
+    repo.commit("Compile", {"kbench.json": {"build": str(compiler)}})
+    service = serve_steady(serve, repo)
+    compiler.unlink()
+    repo.commit("Innocent")
+    assert_could_not_run(service, "does not build here either")
+    assert len(list((service.data / "projects/lib/builds").iterdir())) == 2, "one, and its mark"
+
+
+def test_a_compiler_that_the_kernel_kills_under_make(serve, repo, down):
+    makefile = f"all:\n\t@[ ! -e {down} ] || kill -9 $$$$\n"
+    repo.commit("Use make", {"kbench.json": {"build": "make"}, "Makefile": makefile})
+    service = serve_steady(serve, repo)
+    down.touch()
+    repo.commit("Innocent")
+    assert_could_not_run(service, "does not build here either")
+
+
+def test_a_broken_head_fails_without_waiting_for_the_whole_build_of_its_base(serve, repo):
+    repo.commit("A long build", {"kbench.json": {"build": "[ ! -e broken ] && sleep 1000"}})
+    repo.commit("Break it", {"broken": ""})
+    gate(serve(config={"devices": HOST, "projects": [repo.project()]}), 1)
+
+
 def test_a_build_that_the_kernel_kills(serve, repo):
     service = serve_steady(serve, repo)
     repo.commit("Innocent", {"kbench.json": {"build": "kill -KILL $$"}})

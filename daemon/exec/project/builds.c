@@ -193,7 +193,7 @@ static bool check_out(const project_home *home, const char *commit, const char *
 {
     const git_repo repo = project_home_repo(home, watch);
     /* Always a fresh folder: git must not run where the project's code has written. */
-    if (paths_make_folder(home->builds, err) && remove_build(home, commit, err) &&
+    if (paths_make_folder(home->builds, err) && remove_build(home, strrchr(folder, '/') + 1, err) &&
         git_checkout(&repo, commit, folder, err) && hand_over(home->project, folder, true, err))
         return true;
     err->kind = ERROR_UNAVAILABLE;
@@ -227,6 +227,27 @@ checkout *build_ensure(const project_home *home, const char *commit, const child
     if (!co && err->kind == ERROR_NOT_FOUND) /* the folder went away just now */
         err->kind = ERROR_UNAVAILABLE;
     return co;
+}
+
+checkout *build_scratch_open(const project_home *home, const char *commit, const child_watch *watch,
+                             kb_error *err)
+{
+    /* If the service dies meanwhile, builds_trim() takes this for the stalest build. */
+    char *folder = folder_of(home, random_uuid().text);
+    checkout *co =
+        check_out(home, commit, folder, watch, err) ? open_checked(home, folder, err) : NULL;
+    if (co)
+        co->is_unbuilt = home->unbuilt;
+    else
+        project_remove_folder(home->project, folder, &(kb_error){0});
+    free(folder);
+    return co;
+}
+
+void build_scratch_close(checkout *co)
+{
+    project_remove_folder(co->project, co->folder, &(kb_error){0});
+    checkout_free(co);
 }
 
 static bool is_listed(const cJSON *commits, const char *commit)

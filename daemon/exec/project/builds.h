@@ -41,6 +41,12 @@ git_repo project_home_repo(const project_home *home, const child_watch *watch); 
 checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
                        kb_error *err);
 
+/* Checks a commit out in a new folder, apart from its build, and does not build it. Failures are as
+ * for build_ensure(). build_scratch_close() removes the folder and frees the checkout. */
+checkout *build_scratch_open(const project_home *home, const char *commit, const child_watch *watch,
+                             kb_error *err);
+void build_scratch_close(checkout *co);
+
 /* Opens an existing build; ERROR_NOT_FOUND if there is none. */
 checkout *build_open(const project_home *home, const char *commit, kb_error *err);
 

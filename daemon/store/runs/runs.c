@@ -86,6 +86,19 @@ bool store_run_has_ended(store_tx *tx, int64_t id)
     return run_state_has_ended(store_run_state(tx, id));
 }
 
+char *store_run_last_built_commit(store_tx *tx, int64_t id)
+{
+    return db_first_text(
+        tx, db_query(tx,
+                     "SELECT r.commit_id FROM runs own JOIN projects p ON p.name = own.project"
+                     " CROSS JOIN runs r WHERE own.id = ? AND r.id <> own.id"
+                     " AND +r.project = own.project AND +r.branch IN (own.branch, p.default_branch)"
+                     " AND r.purpose = 'history'"
+                     " AND EXISTS (SELECT 1 FROM jobs WHERE run = r.id AND stage = 'measure')"
+                     " ORDER BY r.id DESC LIMIT 1",
+                     db_int(id)));
+}
+
 bool store_has_runs(store_tx *tx)
 {
     return db_first_int(tx, db_query(tx, "SELECT 1 FROM runs WHERE visible LIMIT 1"));

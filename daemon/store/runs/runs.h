@@ -45,6 +45,10 @@ void store_run_free(store_run *run);
 run_state store_run_state(store_tx *tx, int64_t id);
 bool store_run_has_ended(store_tx *tx, int64_t id);
 
+/* The commit of the project's latest other history run that was built, on this run's branch or the
+ * default one; or NULL. */
+char *store_run_last_built_commit(store_tx *tx, int64_t id);
+
 bool store_has_runs(store_tx *tx);
 
 /* Ends a run that has no jobs as `failed`. */
