@@ -2,7 +2,7 @@
 
 bench_case case_read(const cJSON *json)
 {
-    const cJSON *script = json_get(json, "script");
+    const cJSON *script = json_get(json, "script"), *reported = json_get(json, "reported");
     return (bench_case){
         .operator_name = json_string(json, "operator"),
         .impl = json_string(json, "impl"),
@@ -14,6 +14,8 @@ bench_case case_read(const cJSON *json)
         .unsupported = json_string(json, "unsupported"),
         .script = script,
         .script_name = json_string(script, "name"),
+        .is_row = reported != NULL,
+        .is_omitted = cJSON_IsFalse(reported),
         .timing = json_string(json, "timing"),
         .metric = json_string(json, "metric"),
         .pair = json_integer(json, "pair", 0),

@@ -16,7 +16,9 @@ typedef struct {
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */
     const char *script_name;
-    const char *timing, *metric; /* of a case that a script has reported */
+    bool is_row;                 /* one that a script has reported, and not the script itself */
+    bool is_omitted;             /* a row that its script, although it worked, did not report now */
+    const char *timing, *metric; /* of a row */
     int64_t pair;        /* in a paired run, the id that its sides and attempts share; else 0 */
     const cJSON *detail; /* the whole case */
 } bench_case;

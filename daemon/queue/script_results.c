@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "exec/result.h"
 #include "store/results/series.h"
+#include "store/runs/attempt_cases.h"
 #include "store/runs/pairs.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
@@ -12,23 +14,79 @@
 #include "util/strmap.h"
 
 typedef struct {
+    char *name;
+    int64_t pair;
+    bool has_run; /* in this attempt */
+} known_script;
+
+/* One side of one attempt of a job, which is the whole job unless it is paired. */
+typedef struct {
     store_tx *tx;
     const store_job *job;
     const store_case *pending;
-    const char *name;
-    strmap seen; /* series */
+    const device_info *dev;
+    known_script *scripts;
+    size_t script_count, script_capacity;
+    strmap owners;  /* for each series, the index of the script that reports it, or OPERATOR */
+    strmap present; /* the series that have a result */
+    bool scripts_are_pending;
 } storing;
 
-/* Marks the case's series as seen; false if it was already. */
-static bool is_first_of_its_series(storing *s, const bench_case *reported)
+#define OPERATOR (STRMAP_NONE - 1)
+
+static size_t script_index(storing *s, const bench_case *item)
 {
-    char *identity = json_print(reported->identity);
-    char *key = text_format("%s %s %s", identity, reported->timing ? reported->timing : "wall",
-                            reported->metric ? reported->metric : "time");
+    for (size_t i = 0; i < s->script_count; i++) {
+        if (text_equal(s->scripts[i].name, item->script_name))
+            return i;
+    }
+    s->scripts = alloc_grow(s->scripts, s->script_count, &s->script_capacity, sizeof *s->scripts);
+    s->scripts[s->script_count] = (known_script){text_dup(item->script_name), item->pair, false};
+    return s->script_count++;
+}
+
+static char *series_of(const storing *s, const bench_case *item)
+{
+    const timing_name of_operator = case_timing(item->detail, s->dev->kind);
+    const char *timing = item->script ? item->timing : of_operator.text;
+    char *identity = json_print(item->identity);
+    char *key = text_format("%s %s %s", identity, timing ? timing : "wall",
+                            item->metric ? item->metric : "time");
     free(identity);
-    const bool first = strmap_get(&s->seen, key) == STRMAP_NONE;
-    strmap_put(&s->seen, key, 0);
-    return first;
+    return key;
+}
+
+static void take_note(void *context, const store_case *other, bool has_result)
+{
+    storing *s = context;
+    const bench_case *item = &other->definition;
+    const bool in_this_attempt = other->attempt == s->pending->attempt;
+    if (item->script && !item->is_row) {
+        s->scripts_are_pending |= !has_result;
+        return;
+    }
+    const size_t owner = item->script ? script_index(s, item) : OPERATOR;
+    if (!item->is_omitted)
+        strmap_put(&s->owners, series_of(s, item), owner);
+    if (in_this_attempt)
+        strmap_put(&s->present, series_of(s, item), 0);
+    if (in_this_attempt && item->script)
+        s->scripts[owner].has_run = true;
+}
+
+/* A series has one figure for each job, so a second benchmark would hide the first one's. */
+static bool check_owner(storing *s, const bench_case *row, kb_error *err)
+{
+    const size_t owner = strmap_take(&s->owners, series_of(s, row));
+    if (owner == STRMAP_NONE || owner == script_index(s, row))
+        return true;
+    char *label = case_label(row->detail);
+    error_set(err, ERROR_CONFLICT,
+              "%s is also a case of the benchmark \"%s\"; give one of them another operator, impl "
+              "or param",
+              label, owner == OPERATOR ? row->operator_name : s->scripts[owner].name);
+    free(label);
+    return false;
 }
 
 static cJSON *definition_of(const storing *s, const bench_result *result)
@@ -39,50 +97,56 @@ static cJSON *definition_of(const storing *s, const bench_result *result)
                      STRV("operator", "impl", "params", "timing", "metric", "unit", "better"));
     json_set(definition, "identity",
              catalog_identity(NULL, key->operator_name, key->impl, key->params));
-    json_set_string(json_object_at(definition, "script"), "name", s->name);
+    json_set_string(json_object_at(definition, "script"), "name",
+                    s->pending->definition.script_name);
     json_set_bool(definition, "reported", true);
     return definition;
 }
 
-static void add_finished(const storing *s, cJSON *definition, const cJSON *result)
+static void add_finished(storing *s, int64_t pair, cJSON *definition, const cJSON *result)
 {
-    if (s->pending->definition.pair)
-        json_set_integer(definition, "pair", s->pending->definition.pair);
+    if (pair)
+        json_set_integer(definition, "pair", pair);
     store_case_add_finished(s->tx, s->job, s->pending, definition, result);
+    take_note(s, &(store_case){.attempt = s->pending->attempt, .definition = case_read(definition)},
+              true);
 }
 
 /* `failure` is the script's own error, or NULL if the script worked. */
-static cJSON *absent_result(const bench_case *absent, const device_info *dev,
-                            const bench_result *failure)
+static cJSON *absent_result(const storing *s, const bench_case *absent, const bench_result *failure)
 {
-    if (!failure)
-        return result_unmeasured(absent, dev, REASON_UNSUPPORTED,
-                                 "the script reported this last time, but not now");
+    if (!failure) {
+        cJSON *result = result_unmeasured(absent, s->dev, REASON_UNSUPPORTED,
+                                          "the script reported this last time, but not now");
+        case_annotate(absent->detail, result);
+        return result;
+    }
     const bool by_machine = failure->outcome.reason == REASON_MACHINE;
-    cJSON *result = result_unmeasured(absent, dev, by_machine ? REASON_MACHINE : REASON_EXCEPTION,
-                                      failure->message);
+    cJSON *result = result_unmeasured(
+        absent, s->dev, by_machine ? REASON_MACHINE : REASON_EXCEPTION, failure->message);
     json_copy_fields(result, failure->detail, STRV("reason")); /* may be the script's own word */
+    case_annotate(absent->detail, result);
+    case_annotate(s->pending->definition.detail, result);
     return result;
 }
 
-/* Stores a result for each case that the script reported before but not now. Gives their number. */
-static int store_absent(storing *s, const device_info *dev, const bench_result *failure)
+/* Stores a result for each case that the script reported before, and that no benchmark has now.
+ * Gives their number. */
+static int store_absent(storing *s, const char *script, int64_t pair, const bench_result *failure)
 {
-    cJSON *earlier = store_earlier_cases(s->tx, s->job, s->name), *definition;
-    const int64_t pair = s->pending->definition.pair;
+    cJSON *earlier = store_earlier_cases(s->tx, s->job, script), *definition;
     if (failure && pair)
         store_pair_add_reported(s->tx, s->job, pair, earlier);
     int count = 0;
     cJSON_ArrayForEach (definition, earlier) {
         const bench_case absent = case_read(definition);
-        if (!is_first_of_its_series(s, &absent))
+        if (strmap_take(&s->present, series_of(s, &absent)) != STRMAP_NONE ||
+            !check_owner(s, &absent, &(kb_error){0}))
             continue;
-        cJSON *result = absent_result(&absent, dev, failure);
-        case_annotate(definition, result);
-        case_annotate(s->pending->definition.detail, result);
+        cJSON *result = absent_result(s, &absent, failure);
         /* A case that a working script leaves out gets one skip, and is then forgotten. */
         json_set_bool(definition, "reported", failure != NULL);
-        add_finished(s, definition, result);
+        add_finished(s, pair, definition, result);
         cJSON_Delete(result);
         count++;
     }
@@ -90,12 +154,21 @@ static int store_absent(storing *s, const device_info *dev, const bench_result *
     return count;
 }
 
-bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
-                          const device_info *dev, const cJSON *results)
+/* This waits for the last script, since a row may have moved from one script to another. */
+static void store_omitted(storing *s)
 {
-    if (!store_case_remove(tx, job, pending))
-        return false;
-    storing s = {tx, job, pending, pending->definition.operator_name, {0}};
+    for (size_t i = 0; i < s->script_count; i++) {
+        const known_script script = s->scripts[i];
+        const int count = script.has_run ? store_absent(s, script.name, script.pair, NULL) : 0;
+        if (count)
+            store_log_line(s->tx, s->job->run, "%s %s: %d absent since last time", s->dev->id,
+                           script.name, count);
+    }
+}
+
+static void store_rows(storing *s, const cJSON *results)
+{
+    const bench_case *script = &s->pending->definition;
     const cJSON *error = NULL, *item;
     cJSON *refusal = NULL;
     int count = 0;
@@ -105,26 +178,42 @@ bool script_results_store(store_tx *tx, const store_job *job, const store_case *
             error = item;
             continue;
         }
-        cJSON *definition = definition_of(&s, &result);
-        const bench_case reported = case_read(definition);
+        cJSON *definition = definition_of(s, &result);
+        const bench_case row = case_read(definition);
         kb_error err;
-        if (store_series_check_unit(tx, job->run, reported.identity, item, &err)) {
-            is_first_of_its_series(&s, &reported);
-            add_finished(&s, definition, item);
+        if (check_owner(s, &row, &err) &&
+            store_series_check_unit(s->tx, s->job->run, row.identity, item, &err)) {
+            add_finished(s, script->pair, definition, item);
             count++;
         } else if (!refusal) {
-            refusal = result_unmeasured(&pending->definition, dev, REASON_EXCEPTION, err.message);
+            refusal = result_unmeasured(script, s->dev, REASON_EXCEPTION, err.message);
         }
         cJSON_Delete(definition);
     }
     const bench_result failure = result_read(error ? error : refusal);
     const bool failed = failure.detail != NULL;
-    const int absent = store_absent(&s, dev, failed ? &failure : NULL);
-    if (failed && absent == 0)
-        store_case_add_finished(tx, job, pending, pending->definition.detail, failure.detail);
-    store_log_line(tx, job->run, "%s %s: %d reported, %d absent since last time%s%s", dev->id,
-                   s.name, count, absent, failed ? "; " : "", failed ? failure.message : "");
+    if (failed && store_absent(s, script->script_name, script->pair, &failure) == 0)
+        store_case_add_finished(s->tx, s->job, s->pending, script->detail, failure.detail);
+    store_log_line(s->tx, s->job->run, "%s %s: %d reported%s%s", s->dev->id, script->script_name,
+                   count, failed ? "; " : "", failed ? failure.message : "");
     cJSON_Delete(refusal);
-    strmap_free(&s.seen);
+}
+
+bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
+                          const device_info *dev, const cJSON *results)
+{
+    if (!store_case_remove(tx, job, pending))
+        return false;
+    storing s = {.tx = tx, .job = job, .pending = pending, .dev = dev};
+    script_index(&s, &pending->definition);
+    store_attempt_cases_each(tx, job, pending, take_note, &s);
+    store_rows(&s, results);
+    if (!s.scripts_are_pending)
+        store_omitted(&s);
+    for (size_t i = 0; i < s.script_count; i++)
+        free(s.scripts[i].name);
+    free(s.scripts);
+    strmap_free(&s.owners);
+    strmap_free(&s.present);
     return true;
 }

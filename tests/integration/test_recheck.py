@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 
 from support import wait_until, write_json
-from support.database import query
-from support.gated import HOST, Barrier, script, scripted_project, times
+from support.gated import HOST, Barrier, script, scripted_project, settle, times
 from support.loopback import Loopback
 
 STEADY_NIGHTS = 5
@@ -51,20 +50,6 @@ def service(serve, repo, slack, tmp_path):
     service = serve(config={"devices": HOST, "projects": [repo.project()], "notifications": [told]})
     nights(service, repo, STEADY_NIGHTS)
     return service
-
-
-def settle(service):
-    """Waits until nothing is left to recheck, analyse or investigate, and gives the alerts."""
-    busy = """SELECT (SELECT count(*) FROM rechecks) + (SELECT count(*) FROM changed_series)
-        + (SELECT count(*) FROM changed_projects)
-        + (SELECT count(*) FROM runs WHERE state IN ('queued', 'running'))
-        + (SELECT count(*) FROM alerts WHERE kind = 'regression' AND state = 'open'
-           AND project <> 'builtin' AND commit_id <> last_good_commit AND NOT EXISTS
-           (SELECT 1 FROM investigations WHERE alert = alerts.id AND ended
-            AND (good_commit, bad_commit) = (last_good_commit, commit_id)))"""
-    file = next(service.data.glob("*.db"))
-    wait_until(lambda: query(file, busy) == [(0,)], "the service to fall idle")
-    return service.items("alerts")
 
 
 def night(service, repo, subject="Nothing", files=None):

@@ -1,9 +1,12 @@
 """A git project whose commits report whatever figures a test wants, through a script."""
 
+import json
 from pathlib import Path
 
 from .command import wait_until
+from .database import query
 from .repository import Repository
+from .service import Service
 
 HOST = [{"id": "host", "kind": "host"}]
 REPORT = """
@@ -48,3 +51,28 @@ class Barrier:
 
     def open(self) -> None:
         self.opened.touch()
+
+
+def row(operator: str, **fields: object) -> str:
+    """A line of shell that reports one result."""
+    return f"echo '{json.dumps({'operator': operator, **fields})}' >> $KBENCH_RESULTS\n"
+
+
+def scripts(file: str = "s", **lines: str) -> dict[str, object]:
+    """A suite that has a script of each name, in this order."""
+    benchmarks = [{"name": name, "command": ["sh", "-c", line]} for name, line in lines.items()]
+    return {f"suites/{file}.json": {"benchmarks": benchmarks}}
+
+
+def settle(service: Service) -> list[dict]:
+    """Waits until nothing is left to recheck, analyse or investigate, and gives the alerts."""
+    busy = """SELECT (SELECT count(*) FROM rechecks) + (SELECT count(*) FROM changed_series)
+        + (SELECT count(*) FROM changed_projects)
+        + (SELECT count(*) FROM runs WHERE state IN ('queued', 'running'))
+        + (SELECT count(*) FROM alerts WHERE kind = 'regression' AND state = 'open'
+           AND project <> 'builtin' AND commit_id <> last_good_commit AND NOT EXISTS
+           (SELECT 1 FROM investigations WHERE alert = alerts.id AND ended
+            AND (good_commit, bad_commit) = (last_good_commit, commit_id)))"""
+    file = next(service.data.glob("*.db"))
+    wait_until(lambda: query(file, busy) == [(0,)], "the service to fall idle")
+    return service.items("alerts")

@@ -1,14 +1,16 @@
 /* What makes two results part of the same series, and what that series is called. */
 #include <stdlib.h>
 
-#include "model/series_key.h"
+#include "model/result.h"
 #include "store/db.h"
 #include "store/results/aliases.h"
+#include "store/results/dropped_commits.h"
 #include "store/results/series.h"
 
 /* Borrowed from a result, but for the last three. */
 typedef struct {
     const char *operator_name, *impl, *timing, *metric, *unit, *better;
+    bool has_figure;
     char *device, *params, *search;
 } series_label;
 
@@ -21,7 +23,8 @@ static series_label label_of(store_tx *tx, const cJSON *result)
                           .timing = key.timing ? key.timing : "",
                           .metric = key.metric ? key.metric : "time",
                           .unit = key.unit ? key.unit : "ns",
-                          .better = key.higher_is_better ? "higher" : "lower"};
+                          .better = key.higher_is_better ? "higher" : "lower",
+                          .has_figure = result_read(result).outcome.status == STATUS_MEASURED};
 }
 
 static void label_spell_out(series_label *label, const char *project, const cJSON *result)
@@ -46,28 +49,80 @@ static void label_free(series_label *label)
     free(label->search);
 }
 
-/* 0 for none. One that is kept in another unit or direction is -1, with `err` set. */
-static int64_t find_series(store_tx *tx, const char *project, const char *identity,
-                           const series_label *label, kb_error *err)
+static bool has_default_history(store_tx *tx, int64_t series)
 {
-    sqlite3_stmt *found =
+    return db_first_int(
+        tx, db_query(tx,
+                     "SELECT 1 FROM series s JOIN projects ON name = project"
+                     " CROSS JOIN points p ON p.series = s.id WHERE s.id = ?"
+                     " AND p.branch IN (default_branch, " LEFT_BRANCH("default_branch") ") LIMIT 1",
+                     db_int(series)));
+}
+
+typedef struct {
+    int64_t id; /* 0 for none */
+    enum {
+        SERIES_FITS,
+        SERIES_GIVES_WAY, /* it has another unit or direction, but no history on the default branch
+                           */
+        SERIES_REFUSES,
+    } fit;
+} found_series;
+
+/* Sets `err` for SERIES_REFUSES. */
+static found_series find_series(store_tx *tx, const char *project, const char *identity,
+                                const series_label *label, kb_error *err)
+{
+    sqlite3_stmt *row =
         db_query(tx,
                  "SELECT id, unit, better FROM series WHERE project = ? AND identity_json = ?"
                  " AND device = ? AND timing = ? AND metric = ?",
                  db_text(project), db_text(identity), db_text(label->device),
                  db_text(label->timing), db_text(label->metric));
-    if (!db_next(tx, found))
-        return 0;
-    const int64_t id = sqlite3_column_int64(found, 0);
-    const char *unit = db_column_text(found, 1), *better = db_column_text(found, 2);
+    if (!db_next(tx, row))
+        return (found_series){0};
+    found_series found = {sqlite3_column_int64(row, 0), SERIES_FITS};
+    const char *unit = db_column_text(row, 1), *better = db_column_text(row, 2);
     const bool alike = text_equal(unit, label->unit) && text_equal(better, label->better);
-    if (!alike)
+    if (!alike && !has_default_history(tx, found.id)) {
+        found.fit = SERIES_GIVES_WAY;
+    } else if (!alike && label->has_figure) {
+        found.fit = SERIES_REFUSES;
         error_set(err, ERROR_CONFLICT,
                   "%s of %s is kept in %s with %s being better, but this is in %s with %s; convert "
                   "it, or give it another metric",
                   label->metric, label->operator_name, unit, better, label->unit, label->better);
-    db_done(found);
-    return alike ? id : -1;
+    }
+    db_done(row);
+    return found;
+}
+
+/* An identity leads to one series. One that gives way keeps its results, under an identity that
+ * also has its unit and direction, and takes its place again when a result comes in those. */
+static void set_aside(store_tx *tx, int64_t series)
+{
+    db_exec(tx,
+            "UPDATE series SET identity_json ="
+            " json_insert(identity_json, '$.unit', unit, '$.better', better) WHERE id = ?",
+            db_int(series));
+}
+
+/* 0 if none was set aside. */
+static int64_t bring_back(store_tx *tx, const char *project, const char *identity,
+                          const series_label *label)
+{
+    const int64_t id =
+        db_first_int(tx, db_query(tx,
+                                  "SELECT id FROM series WHERE project = ?"
+                                  " AND identity_json = json_insert(?, '$.unit', ?, '$.better', ?)"
+                                  " AND device = ? AND timing = ? AND metric = ?",
+                                  db_text(project), db_text(identity), db_text(label->unit),
+                                  db_text(label->better), db_text(label->device),
+                                  db_text(label->timing), db_text(label->metric)));
+    if (id)
+        db_exec(tx, "UPDATE series SET identity_json = ? WHERE id = ?", db_text(identity),
+                db_int(id));
+    return id;
 }
 
 bool store_series_check_unit(store_tx *tx, int64_t run, const cJSON *identity, const cJSON *result,
@@ -77,7 +132,7 @@ bool store_series_check_unit(store_tx *tx, int64_t run, const cJSON *identity, c
         db_first_text(tx, db_query(tx, "SELECT project FROM runs WHERE id = ?", db_int(run)));
     series_label label = label_of(tx, result);
     char *key = json_print(identity);
-    const bool ok = find_series(tx, project, key, &label, err) >= 0;
+    const bool ok = find_series(tx, project, key, &label, err).fit != SERIES_REFUSES;
     free(key);
     label_free(&label);
     free(project);
@@ -94,11 +149,15 @@ int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identit
     series_label label = label_of(tx, result);
     char *key = json_print(identity);
     kb_error err;
-    int64_t id = find_series(tx, project, key, &label, &err);
-    if (id < 0) {
+    const found_series found = find_series(tx, project, key, &label, &err);
+    if (found.fit == SERIES_REFUSES)
         store_fail(tx, err.kind, "%s", err.message);
-        id = 0;
-    } else if (!id) {
+    else if (found.fit == SERIES_GIVES_WAY)
+        set_aside(tx, found.id);
+    int64_t id = found.fit == SERIES_FITS ? found.id : 0;
+    if (!id)
+        id = bring_back(tx, project, key, &label);
+    if (!id && store_ok(tx)) {
         label_spell_out(&label, project, result);
         db_exec(tx,
                 "INSERT INTO series (project, identity_json, device, timing, metric, unit, better,"
