@@ -60,7 +60,7 @@ static bool parse_as(const char *text, const char *const *layouts, int64_t *epoc
     return rest && finish(rest, fields, epoch_ms);
 }
 
-bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)
+static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *err)
 {
     static const char *const certain[] = {
         "%Y-%m-%d",      "%Y/%m/%d",  "%Y.%m.%d", "%d.%m.%Y",     "%d %b %Y",
@@ -82,4 +82,12 @@ bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)
                          "\"%.60s\" may have the day or the month first; write it as YYYY-MM-DD",
                          text);
     return by_day || by_month;
+}
+
+bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)
+{
+    return parse_any_spelling(text, epoch_ms, err) &&
+           (*epoch_ms <= iso_time_max_plausible_ms() ||
+            error_set(err, ERROR_INVALID, "\"%.60s\" is over a day ahead of this machine's clock",
+                      text));
 }

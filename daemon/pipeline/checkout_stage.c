@@ -11,8 +11,6 @@
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 
-/* For a commit that only a tag leads to, which must stay out of every branch's history. */
-
 /* The repository as of the last fetch. */
 typedef struct {
     cJSON *branches; /* NULL where they could not be fetched */
@@ -173,40 +171,64 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
     return ok;
 }
 
-/* Only runs that were queued before the fetch began are placed by it. */
-static bool fetch_and_place(stage_thread *self, const store_runs *runs, bool poll_is_due)
+typedef enum { TURN_DONE, TURN_CUT_SHORT, TURN_STORE_FAILED } turn_outcome;
+
+/* A run that is asked for meanwhile needs a new fetch, and may be more urgent than the rest. */
+static turn_outcome place_runs(stage_thread *self, const fetched *now, const store_runs *runs)
 {
-    fetched now = {0};
-    bool ok = fetch(self, &now);
-    for (size_t i = 0; ok && i < runs->count; i++)
-        ok = place_run(self, &now, &runs->items[i]);
-    if (stage_thread_take_up(self, 0) && ok && poll_is_due) {
-        if (now.branches)
-            follow_branches(self, now.branches, now.default_branch);
-        else
-            follow_note_failure(self, now.failure.message);
+    for (size_t i = 0; i < runs->count; i++) {
+        if (i > 0 && stage_thread_should_yield(self))
+            return TURN_CUT_SHORT;
+        if (!place_run(self, now, &runs->items[i]))
+            return TURN_STORE_FAILED;
     }
-    if (ok && now.branches)
+    return TURN_DONE;
+}
+
+/* Only runs that were queued before the fetch began are placed by it. The fetch is the first run's:
+ * that run's log shows it, and cancelling that run ends it. */
+static turn_outcome fetch_and_place(stage_thread *self, const store_runs *runs, bool poll_is_due)
+{
+    if (!stage_thread_take_up(self, runs->count ? runs->items[0].id : 0))
+        return TURN_CUT_SHORT;
+    child_watch_note(&self->watch, "fetching the repository");
+    fetched now = {0};
+    turn_outcome outcome = !fetch(self, &now) ? TURN_STORE_FAILED
+                           : child_watch_interrupted(&self->watch, 0)
+                               ? TURN_CUT_SHORT
+                               : place_runs(self, &now, runs);
+    if (stage_thread_take_up(self, 0) && outcome == TURN_DONE && poll_is_due) {
+        if (!now.branches)
+            follow_note_failure(self, now.failure.message);
+        else if (!follow_branches(self, now.branches, now.default_branch))
+            outcome = TURN_CUT_SHORT;
+    }
+    if (outcome == TURN_DONE && now.branches)
         force_push_reconcile(self, now.default_branch,
                              json_string(now.branches, now.default_branch));
     cJSON_Delete(now.branches);
     free(now.default_branch);
-    return ok;
+    return outcome;
 }
 
 int64_t checkout_turn(stage_thread *self)
 {
     const config_project *project = self->home.project;
-    store_tx *tx = store_read(self->svc->db);
-    store_runs runs = store_runs_to_check_out(tx, project->name);
-    bool ok = stage_thread_commit(self, tx, 0);
     const bool poll_is_due =
         project->follow_count > 0 && clock_monotonic_ns() >= self->next_poll_ns;
-    if (ok && (poll_is_due || runs.count > 0))
-        ok = fetch_and_place(self, &runs, poll_is_due);
+    if (poll_is_due && self->next_poll_ns == 0 && !follow_take_over_places(self))
+        return STAGE_THREAD_RETRY_MS;
+    store_tx *tx = store_read(self->svc->db);
+    store_runs runs = store_runs_to_check_out(tx, project->name);
+    self->last_run = store_last_run(tx);
+    turn_outcome outcome = stage_thread_commit(self, tx, 0) ? TURN_DONE : TURN_STORE_FAILED;
+    if (outcome == TURN_DONE && (poll_is_due || runs.count > 0))
+        outcome = fetch_and_place(self, &runs, poll_is_due);
     store_runs_free(&runs);
-    if (!ok || project->follow_count == 0)
-        return ok ? WAKEUP_FOREVER : STAGE_THREAD_RETRY_MS;
+    if (outcome != TURN_DONE)
+        return outcome == TURN_CUT_SHORT ? 0 : STAGE_THREAD_RETRY_MS;
+    if (project->follow_count == 0)
+        return WAKEUP_FOREVER;
     if (poll_is_due)
         self->next_poll_ns = clock_monotonic_ns() + project->poll_ms * 1000000;
     const int64_t left_ns = self->next_poll_ns - clock_monotonic_ns();

@@ -45,46 +45,66 @@ static bool queue_commit(stage_thread *self, const config_follow *follow, const 
     store_tx *tx = store_write(self->svc->db);
     const int64_t run = plan ? run_enqueue(tx, &submission, plan)
                              : run_record_failure(tx, &submission, refusal.message);
-    store_followed_commit_set(tx, key, branch, commit);
+    store_followed_commit_set(tx, self->home.project->name, key, branch, commit, run);
     const bool stored = stage_thread_commit(self, tx, run);
     run_plan_free(plan);
     cJSON_Delete(request);
     return stored;
 }
 
-static void follow_branch(stage_thread *self, const config_follow *follow, const cJSON *branch)
+/* False if it queued runs and should now yield. */
+static bool follow_branch(stage_thread *self, const config_follow *follow, const char *key,
+                          const cJSON *branch)
 {
-    const hex_text key = run_request_digest(follow->request);
     store_tx *tx = store_read(self->svc->db);
-    char *last = store_followed_commit(tx, key.text, branch->string);
+    char *last = store_followed_commit(tx, key, branch->string);
+    bool yields = false;
     if (stage_thread_commit(self, tx, 0) && !text_equal(last, branch->valuestring)) {
         cJSON *commits = new_commits(self, follow->each_commit ? last : NULL, branch);
         const cJSON *commit = commits->child;
-        while (commit && !child_watch_interrupted(&self->watch, 0) &&
-               queue_commit(self, follow, key.text, branch->string, commit->valuestring))
+        while (commit && !yields && !child_watch_interrupted(&self->watch, 0) &&
+               queue_commit(self, follow, key, branch->string, commit->valuestring)) {
             commit = commit->next;
+            yields = stage_thread_should_yield(self);
+        }
         cJSON_Delete(commits);
     }
     free(last);
+    return !yields;
 }
 
-void follow_branches(stage_thread *self, const cJSON *branches, const char *default_branch)
+bool follow_take_over_places(stage_thread *self)
+{
+    const config_project *project = self->home.project;
+    cJSON *keys = cJSON_CreateArray();
+    for (size_t i = 0; i < project->follow_count; i++)
+        json_append_string(keys, run_request_digest(project->follows[i].request).text);
+    store_tx *tx = store_write(self->svc->db);
+    store_followed_set_keys(tx, project->name, keys);
+    cJSON_Delete(keys);
+    return stage_thread_commit(self, tx, 0);
+}
+
+bool follow_branches(stage_thread *self, const cJSON *branches, const char *default_branch)
 {
     const config_project *project = self->home.project;
     self->failed_polls = 0;
     for (size_t i = 0; i < project->follow_count; i++) {
         const config_follow *follow = &project->follows[i];
+        const hex_text key = run_request_digest(follow->request);
         const char *pattern = follow->branch ? follow->branch : default_branch;
         bool matched = false;
         for (const cJSON *branch = branches->child; branch; branch = branch->next) {
             if (fnmatch(pattern, branch->string, 0) != 0)
                 continue;
-            follow_branch(self, follow, branch);
+            if (!follow_branch(self, follow, key.text, branch))
+                return false;
             matched = true;
         }
         if (!matched && self->next_poll_ns == 0)
             log_warning("%s: no branch matches \"%s\" yet", project->name, pattern);
     }
+    return true;
 }
 
 void follow_note_failure(stage_thread *self, const char *message)

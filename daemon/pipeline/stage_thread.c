@@ -41,6 +41,14 @@ bool stage_thread_take_up(stage_thread *self, int64_t run)
     return !ended;
 }
 
+bool stage_thread_should_yield(stage_thread *self)
+{
+    store_tx *tx = store_read(self->svc->db);
+    const bool requested = store_run_requested_since(tx, self->home.project->name, &self->last_run);
+    store_end(tx, &(kb_error){0});
+    return requested;
+}
+
 bool stage_thread_commit(stage_thread *self, store_tx *tx, int64_t run)
 {
     kb_error err;

@@ -21,6 +21,7 @@ struct stage_thread {
     run_output output;
     git_repo repo;
     int64_t next_poll_ns; /* for the turn's own use */
+    int64_t last_run;     /* the newest that the turn has seen */
     int failed_polls;     /* in a row */
     stage_thread_turn *turn;
     pthread_t thread;
@@ -38,6 +39,9 @@ void stage_thread_stop(stage_thread *self); /* and frees it; accepts NULL */
 /* Sets the run that the next work is for, or 0 for none. False if that run has ended or the service
  * is stopping. */
 bool stage_thread_take_up(stage_thread *self, int64_t run);
+
+/* Whether somebody has asked for a run since `last_run`. Long work ends its turn for that. */
+bool stage_thread_should_yield(stage_thread *self);
 
 typedef struct {
     const char *message;

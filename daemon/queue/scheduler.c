@@ -26,7 +26,7 @@ typedef struct {
     cron_spec spec;
     cron_zone zone;
     hex_text key;
-    int64_t due_ms;
+    int64_t handled_ms, due_ms;
 } scheduler_entry;
 
 struct scheduler {
@@ -99,6 +99,12 @@ static bool fire(const service *svc, const scheduler_entry *entry, int64_t now_m
     return stored;
 }
 
+static void set_handled(scheduler_entry *entry, int64_t time_ms)
+{
+    entry->handled_ms = time_ms;
+    entry->due_ms = cron_next_ms(&entry->spec, entry->zone, time_ms);
+}
+
 /* Gives how long to sleep afterwards. */
 static int64_t fire_all_due(scheduler *table)
 {
@@ -107,9 +113,11 @@ static int64_t fire_all_due(scheduler *table)
         scheduler_entry *entry = &table->entries[i];
         const int64_t now_ms = clock_epoch_ms();
         kb_error err;
+        if (entry->handled_ms > iso_time_max_plausible_ms()) /* the clock has been corrected */
+            set_handled(entry, now_ms);
         if (entry->due_ms <= now_ms) {
             if (fire(table->svc, entry, now_ms, &err))
-                entry->due_ms = cron_next_ms(&entry->spec, entry->zone, now_ms);
+                set_handled(entry, now_ms);
             else
                 log_error("the schedule of %s: %s", entry->configured->suite, err.message);
         }
@@ -135,11 +143,11 @@ static bool load_due_times(scheduler *table, kb_error *err)
     for (size_t i = 0; i < table->count; i++) {
         scheduler_entry *entry = &table->entries[i];
         int64_t handled_ms = store_schedule_get(tx, entry->key.text).handled_time_ms;
-        if (!handled_ms) {
+        if (!handled_ms || handled_ms > iso_time_max_plausible_ms()) {
             handled_ms = clock_epoch_ms();
             store_schedule_put(tx, entry->key.text, handled_ms, 0);
         }
-        entry->due_ms = cron_next_ms(&entry->spec, entry->zone, handled_ms);
+        set_handled(entry, handled_ms);
         json_append_string(keys, entry->key.text);
     }
     store_schedules_keep_only(tx, keys);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -21,6 +22,7 @@ enum { READERS = 8, ATTACHED_TIMEOUT_MS = 60000 };
 struct store {
     char *path;
     int lock_fd;
+    atomic_bool is_damaged; /* SQLite has said so since the store was opened */
     /* Writers take turns in the order they came, so a loop of short writes starves nobody. */
     pthread_mutex_t mutex;
     pthread_cond_t writer_free, reader_free;
@@ -132,6 +134,28 @@ bool store_end(store_tx *tx, kb_error *err)
     return ok;
 }
 
+void store_note_damage(store *db)
+{
+    if (db)
+        db->is_damaged = true;
+}
+
+bool store_check_health(store *db, kb_error *err)
+{
+    store_tx *tx = store_read(db);
+    if (tx->connection) /* Cached pages would hide what has happened to the file. */
+        sqlite3_db_release_memory(tx->connection);
+    char *reads = db_first_text(
+        tx, db_query(tx, "SELECT group_concat(printf('SELECT * FROM \"%w\" LIMIT 1', name), ';')"
+                         " FROM sqlite_schema WHERE type = 'table'"));
+    db_script(tx, reads ? reads : "SELECT 1 FROM runs");
+    free(reads);
+    const bool answered = store_end(tx, err);
+    return db->is_damaged ? error_set(err, ERROR_UNAVAILABLE,
+                                      "the database is damaged; restore it from a backup")
+                          : answered;
+}
+
 static void empty_caches(store_tx *tx)
 {
     db_forget_statements(tx);
@@ -232,7 +256,10 @@ store *store_attach(const char *folder, kb_error *err)
 store *store_open(const char *folder, kb_error *err)
 {
     store *db = store_new(folder);
-    if (paths_make_folder(folder, err) && lock_folder(db, folder, err) && make_file(db, err)) {
+    /* The file may be a link to another disk. */
+    if (paths_make_folder(folder, err) &&
+        db_check_local(access(db->path, F_OK) == 0 ? db->path : folder, err) &&
+        lock_folder(db, folder, err) && make_file(db, err)) {
         if (check_schema(db, err) && use_write_ahead_log(db, err) && update_schema(db, folder, err))
             return db;
         error_prefix(err, "%s", db->path);

@@ -1,5 +1,7 @@
 #include "util/git.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +12,8 @@
 #include "util/iso_time.h"
 #include "util/strv.h"
 
-enum { NETWORK_TIMEOUT_S = 1800, LOCAL_TIMEOUT_S = 300, MIN_HASH_LENGTH = 4, MAX_REF_BYTES = 255 };
+enum { MIN_HASH_LENGTH = 4, SHA256_LENGTH = 64, MAX_REF_BYTES = 255 };
+enum { WORK_TIMEOUT_S = 1800, QUERY_TIMEOUT_S = 300, PROGRESS_LOG_PERIOD_S = 10 };
 
 #define FOREIGN_REFS "refs/foreign"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -22,9 +25,23 @@ static const char *const transport_variables[] = {
     "https_proxy",       "HTTPS_PROXY",    "no_proxy",        "NO_PROXY",
 };
 
-/* Gives what it printed, which the caller frees; or NULL. `quiet` keeps it out of the log. */
+typedef struct {
+    int timeout_s, max_silence_s;
+    bool is_logged;
+} git_limits;
+
+static const git_limits query_limits = {.timeout_s = QUERY_TIMEOUT_S};
+static const git_limits work_limits = {.timeout_s = WORK_TIMEOUT_S, .is_logged = true};
+
+/* For a command that talks to the server. With --progress, git prints as long as data arrives. */
+static git_limits transfer_limits(const git_repo *repo)
+{
+    return (git_limits){WORK_TIMEOUT_S, repo->stall_s ? repo->stall_s : GIT_STALL_S, true};
+}
+
+/* Gives what it printed, which the caller frees; or NULL. */
 static char *run_git(const git_repo *repo, const char *folder, const char *const *arguments,
-                     bool quiet, size_t *length, kb_error *err)
+                     git_limits limits, size_t *length, kb_error *err)
 {
     strv argv = {0}, env = {0};
     /* A commit that a forced push has dropped may still be the base of a comparison. */
@@ -33,22 +50,30 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
     /* Only a repository on this machine may name others on it as submodules. */
     if (repo->url && (repo->url[0] == '/' || text_starts_with(repo->url, "file://")))
         strv_add_all(&argv, STRV("-c", "protocol.file.allow=always"));
+    /* Unless the filter is required, git silently checks out LFS pointers in place of the files. */
+    if (repo->url)
+        strv_add_all(&argv, STRV("-c", "filter.lfs.process=git-lfs filter-process", "-c",
+                                 "filter.lfs.required=true"));
+    /* Git reports no progress for a fetch of few objects, however large, if it unpacks them. */
+    strv_add_all(&argv, STRV("-c", "fetch.unpackLimit=1"));
     strv_add_all(&argv, arguments);
-    strv_add_all(&env, STRV("GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"));
+    strv_add_all(&env, STRV("GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C"));
     for (size_t i = 0; i < COUNT_OF(transport_variables); i++) {
         const char *value = getenv(transport_variables[i]);
         if (value)
             strv_addf(&env, "%s=%s", transport_variables[i], value);
     }
     child_watch watch = repo->watch;
-    if (quiet)
+    if (!limits.is_logged)
         watch.log = NULL;
     char *name = text_format("git %s", arguments[0]);
     text_buffer output = {0};
-    const child_options options = {.argv = argv.items, .env = env.items, .directory = folder};
-    const bool ok =
-        child_run(name, &options, quiet ? LOCAL_TIMEOUT_S : NETWORK_TIMEOUT_S, &watch, &output, err)
-            .outcome == CHILD_SUCCEEDED;
+    const child_options options = {.argv = argv.items,
+                                   .env = env.items,
+                                   .directory = folder,
+                                   .max_silence_s = limits.max_silence_s};
+    const bool ok = child_run(name, &options, limits.timeout_s, &watch, &output, err).outcome ==
+                    CHILD_SUCCEEDED;
     free(name);
     strv_free(&argv);
     strv_free(&env);
@@ -62,16 +87,22 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
 
 static char *ask(const git_repo *repo, const char *const *arguments, kb_error *err)
 {
-    return run_git(repo, repo->folder, arguments, true, NULL, err);
+    return run_git(repo, repo->folder, arguments, query_limits, NULL, err);
+}
+
+static bool act_within(const git_repo *repo, const char *folder, const char *const *arguments,
+                       git_limits limits, kb_error *err)
+{
+    char *output = run_git(repo, folder, arguments, limits, NULL, err);
+    const bool ok = output != NULL;
+    free(output);
+    return ok;
 }
 
 static bool act(const git_repo *repo, const char *folder, const char *const *arguments,
                 kb_error *err)
 {
-    char *output = run_git(repo, folder, arguments, false, NULL, err);
-    const bool ok = output != NULL;
-    free(output);
-    return ok;
+    return act_within(repo, folder, arguments, work_limits, err);
 }
 
 /* The records that git printed, each ended by `separator`. */
@@ -79,7 +110,7 @@ static cJSON *ask_list(const git_repo *repo, const char *const *arguments, char 
                        kb_error *err)
 {
     size_t length = 0;
-    char *output = run_git(repo, repo->folder, arguments, true, &length, err);
+    char *output = run_git(repo, repo->folder, arguments, query_limits, &length, err);
     if (!output)
         return NULL;
     cJSON *list = cJSON_CreateArray();
@@ -114,16 +145,116 @@ bool git_is_plain_ref(const char *ref)
            !strstr(ref, "@{");
 }
 
-bool git_fetch(const git_repo *repo, kb_error *err)
+typedef struct {
+    const child_watch *watch;
+    int64_t next_progress_ns;
+    bool is_shallow;
+} transfer_log;
+
+/* Passes on git's complaints, and one of its many lines of progress now and then. */
+static void filter_progress(void *context, const char *line)
+{
+    transfer_log *log = context;
+    /* Git leaves such a branch out with this warning, and exits with 0. */
+    log->is_shallow |= strstr(line, "shallow roots are not allowed") != NULL;
+    const int64_t now_ns = clock_monotonic_ns();
+    if (now_ns >= log->next_progress_ns)
+        log->next_progress_ns = now_ns + PROGRESS_LOG_PERIOD_S * INT64_C(1000000000);
+    else if (!strstr(line, "warning:") && !strstr(line, "error:") && !strstr(line, "fatal:"))
+        return;
+    child_watch_note(log->watch, "%s", line);
+}
+
+static bool transfer(const git_repo *repo, const char *folder, const char *const *arguments,
+                     git_limits limits, kb_error *err)
+{
+    transfer_log log = {&repo->watch,
+                        clock_monotonic_ns() + PROGRESS_LOG_PERIOD_S * INT64_C(1000000000), false};
+    git_repo filtered = *repo;
+    filtered.watch.log = filter_progress;
+    filtered.watch.log_context = &log;
+    const bool ok = act_within(&filtered, folder, arguments, limits, err);
+    /* With part of the history missing, merge bases and places in a trend would be wrong. */
+    return log.is_shallow ? error_set(err, ERROR_UNAVAILABLE,
+                                      "the repository is a shallow clone, and its whole history is "
+                                      "needed: run `git fetch --unshallow` in it")
+                          : ok;
+}
+
+static bool fetch(const git_repo *repo, const char *option, const char *const *refspecs,
+                  kb_error *err)
+{
+    strv arguments = {0};
+    strv_add_all(&arguments, STRV("fetch", "--progress", "--no-auto-gc", "--no-recurse-submodules",
+                                  option, "--", repo->url));
+    strv_add_all(&arguments, refspecs);
+    const bool ok = transfer(repo, repo->folder, arguments.items, transfer_limits(repo), err);
+    strv_free(&arguments);
+    return ok;
+}
+
+/* What a git that was killed leaves: locks that would fail every later fetch, and partial packs.
+ * Git allows no ref whose name ends in ".lock". */
+static int remove_if_left_over(const char *path, const struct stat *status, int type,
+                               struct FTW *place)
+{
+    (void)status;
+    const char *name = path + place->base;
+    const bool is_partial_pack =
+        text_starts_with(name, "tmp_") && place->level == 3 && strstr(path, "/objects/pack/tmp_");
+    if (type == FTW_F && (text_ends_with(name, ".lock") || is_partial_pack))
+        unlink(path);
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+enum { WALK_DESCRIPTORS = 16 };
+
+static bool has_refs(const git_repo *repo, bool *found, kb_error *err)
 {
     char *objects = text_format("%s/objects", repo->folder);
     const bool exists = access(objects, F_OK) == 0;
     free(objects);
-    return (exists || act(repo, NULL, STRV("init", "-q", "--bare", "--", repo->folder), err)) &&
-           act(repo, repo->folder,
-               STRV("fetch", "-q", "--prune", "--no-recurse-submodules", "--", repo->url,
-                    "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
+    char *first = exists ? ask(repo, STRV("for-each-ref", "--count=1"), err) : text_dup("");
+    const bool ok = first != NULL;
+    *found = ok && *first;
+    free(first);
+    return ok;
+}
+
+/* A copy can fetch only from a repository with the same hash function. */
+static bool make_copy(const git_repo *repo, kb_error *err)
+{
+    char *refs = run_git(repo, NULL, STRV("ls-remote", "--heads", "--tags", "--", repo->url),
+                         transfer_limits(repo), NULL, err);
+    if (!refs)
+        return error_prefix(err, "git fetch");
+    const bool is_sha256 = strspn(refs, HEX_DIGITS) == SHA256_LENGTH;
+    free(refs);
+    nftw(repo->folder, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+    return act(repo, NULL,
+               STRV("init", "-q", "--bare",
+                    is_sha256 ? "--object-format=sha256" : "--object-format=sha1", "--",
+                    repo->folder),
                err);
+}
+
+bool git_fetch(const git_repo *repo, kb_error *err)
+{
+    nftw(repo->folder, remove_if_left_over, WALK_DESCRIPTORS, FTW_PHYS);
+    bool is_filled;
+    if (!has_refs(repo, &is_filled, err) || (!is_filled && !make_copy(repo, err)) ||
+        !fetch(repo, "--prune", STRV("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"),
+               err))
+        return false;
+    /* Apart from the fetch, where its silence would look like a stall. It may fail harmlessly. */
+    act(repo, repo->folder, STRV("gc", "--auto", "--quiet"), &(kb_error){0});
+    return true;
 }
 
 bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
@@ -132,9 +263,7 @@ bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
         return error_set(err, ERROR_INVALID, "\"%s\" is not the full name of a ref", ref);
     /* A name of its own each time, so that a commit stays foreign after a forced push drops it. */
     char *refspec = text_format("%s:" FOREIGN_REFS "/%s", ref, random_uuid().text);
-    const bool ok = act(
-        repo, repo->folder,
-        STRV("fetch", "-q", "--no-tags", "--no-recurse-submodules", "--", repo->url, refspec), err);
+    const bool ok = fetch(repo, "--no-tags", STRV(refspec), err);
     free(refspec);
     return ok;
 }
@@ -178,7 +307,8 @@ char *git_remote_head(const git_repo *repo)
 {
     static const char prefix[] = "ref: refs/heads/";
     char *output =
-        ask(repo, STRV("ls-remote", "--symref", "--", repo->url, "HEAD"), &(kb_error){0});
+        run_git(repo, repo->folder, STRV("ls-remote", "--symref", "--", repo->url, "HEAD"),
+                transfer_limits(repo), NULL, &(kb_error){0});
     char *branch = NULL;
     if (output && text_starts_with(output, prefix)) {
         output[strcspn(output, "\t\n")] = '\0';
@@ -217,7 +347,7 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
 static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error *err)
 {
     /* One commit dated far ahead must not drag all its descendants there. */
-    const int64_t latest_ms = clock_epoch_ms() + INT64_C(86400000);
+    const int64_t latest_ms = iso_time_max_plausible_ms();
     char *times =
         ask(repo, STRV("log", "--first-parent", "--format=%ct", commit->id.text, "--"), err);
     if (!times)
@@ -227,7 +357,7 @@ static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error 
         const double time_ms = 1000 * strtod(line, NULL);
         if (time_ms > (double)commit->history_time_ms && time_ms <= (double)latest_ms)
             commit->history_time_ms = (int64_t)time_ms;
-        if (commit->depth++ == 0 && time_ms < 1e14)
+        if (commit->depth++ == 0 && time_ms <= (double)latest_ms)
             commit->time_ms = (int64_t)time_ms;
     }
     free(times);
@@ -333,6 +463,14 @@ cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_erro
         '\n', err);
 }
 
+/* Git is silent while it writes a submodule's files, so a stall takes longer to tell. */
+static bool update_submodules(const git_repo *repo, const char *folder, kb_error *err)
+{
+    return transfer(repo, folder,
+                    STRV("submodule", "update", "--init", "--recursive", "--progress"),
+                    (git_limits){WORK_TIMEOUT_S, QUERY_TIMEOUT_S, true}, err);
+}
+
 bool git_checkout(const git_repo *repo, const char *commit, const char *folder, kb_error *err)
 {
     char *modules = text_format("%s/.gitmodules", folder);
@@ -343,9 +481,10 @@ bool git_checkout(const git_repo *repo, const char *commit, const char *folder, 
                         err) &&
                     act(repo, folder, STRV("config", "--", "remote.origin.url", repo->url), err) &&
                     act(repo, folder, STRV("checkout", "-q", "--detach", commit), err) &&
-                    (access(modules, F_OK) != 0 ||
-                     act(repo, folder, STRV("submodule", "update", "--init", "--recursive"), err));
+                    (access(modules, F_OK) != 0 || update_submodules(repo, folder, err));
     free(modules);
+    if (!ok && strstr(err->message, "git-lfs"))
+        error_prefix(err, "the commit has files in Git LFS, which needs git-lfs on this machine");
     return ok;
 }
 
@@ -359,7 +498,8 @@ void git_describe_work_tree(const char *folder, cJSON *origin)
     char *changes = ask(&repo, STRV("status", "--porcelain", "--untracked-files=no"), &ignored);
     cJSON *branch = ask_list(&repo, STRV("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
     json_set_format(origin, "commit", "%s%s", head.id.text, !changes || *changes ? "-dirty" : "");
-    json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
+    if (head.time_ms)
+        json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
     json_set_string(origin, "branch",
                     branch && branch->child ? branch->child->valuestring : GIT_NO_BRANCH);
     cJSON *details = json_object_at(origin, "run_details");

@@ -11,7 +11,10 @@ typedef struct {
     const char *folder; /* of the copy, absolute; or any work tree, for the functions that read */
     const char *url;    /* as configured */
     child_watch watch;  /* its log gets what git says while fetching and checking out */
+    int stall_s;        /* a fetch that receives nothing for so long fails; 0 for GIT_STALL_S */
 } git_repo;
+
+enum { GIT_STALL_S = 60 };
 
 typedef struct {
     char text[65];
@@ -19,7 +22,7 @@ typedef struct {
 
 typedef struct {
     git_hash id;
-    int64_t time_ms; /* the committer's */
+    int64_t time_ms; /* the committer's; 0 if that is over a day ahead */
     /* Its place in history: the latest time among itself and its first parents, so that a wrong
      * clock cannot put a commit before its parent; and how many commits that line has. */
     int64_t history_time_ms, depth;
@@ -29,7 +32,8 @@ typedef struct {
 /* Whether the text can name a branch, tag or commit. Expressions such as main~3 cannot. */
 bool git_is_plain_ref(const char *ref);
 
-bool git_fetch(const git_repo *repo, kb_error *err); /* makes the copy if need be */
+/* Makes the copy if need be, and mends what a killed git left in it. */
+bool git_fetch(const git_repo *repo, kb_error *err);
 
 /* Fetches one ref that is no branch or tag, such as refs/pull/7/head. What only such refs have ever
  * held is foreign, until a branch or tag holds it too. */

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
+
 /* An offset must not carry a time into a year that four digits cannot spell. */
 #define YEAR_0_MS INT64_C(-62167219200000)
 #define YEAR_10000_MS INT64_C(253402300800000)
@@ -102,4 +104,9 @@ int64_t http_date_ms(const char *text)
 {
     struct tm utc = {0};
     return strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &utc) ? (int64_t)timegm(&utc) * 1000 : 0;
+}
+
+int64_t iso_time_max_plausible_ms(void)
+{
+    return clock_epoch_ms() + INT64_C(86400000);
 }

@@ -17,3 +17,6 @@ bool iso_time_parse(const char *text, int64_t *epoch_ms, kb_error *err);
 
 /* The form in HTTP's headers, "Tue, 01 Dec 2026 03:00:00 GMT"; 0 for anything else. */
 int64_t http_date_ms(const char *text);
+
+/* A day from now. A later time comes from a wrong clock or a typing mistake. */
+int64_t iso_time_max_plausible_ms(void);

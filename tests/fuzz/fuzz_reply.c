@@ -144,7 +144,7 @@ static void hear_pool(void)
 
 static void hear_git(void)
 {
-    const git_repo repo = {"/nonexistent", "/nonexistent", watch};
+    const git_repo repo = {.folder = "/nonexistent", .url = "/nonexistent", .watch = watch};
     kb_error err = {0};
     git_commit commit;
     fuzz_accepted(git_describe(&repo, "HEAD", &commit, &err), &err);

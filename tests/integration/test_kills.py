@@ -5,6 +5,8 @@ import http.client
 import json
 import os
 import random
+import shutil
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import BINARY, Service, database, kbenchd, wait_until
+from support.repository import Repository
 
 KILLS_EACH = -(-int(os.environ.get("KBENCHD_KILLS", "12")) // 4)
 SEED = int(os.environ.get("KBENCHD_SEED", "1"))
@@ -97,6 +100,41 @@ def test_killed_runs_go_on_from_their_next_case_and_leave_no_child(serve, tmp_pa
     database.assert_sound(service.data / "kbenchd.db")
 
 
+def test_a_fetch_that_was_killed_or_stopped_fails_no_run(serve, tmp_path, moments):
+    repo = Repository(tmp_path / "lib")
+    repo.commit("a", {"kbench.json": {}, "suites/spins.json": {"benchmarks": [SPIN]}})
+    for number in range(30):
+        repo.git("branch", f"b{number}")
+    service = serve(config={"projects": [repo.project()]}, env={"KBENCH_MARK": tmp_path})
+    copy = service.data / "projects/lib/repository.git"
+
+    def queue():
+        return service.post("runs", {"suite": "spins", "project": "lib", "device": "host"})["id"]
+
+    def checked_out(run):
+        def placed():
+            found = service.get(f"runs/{run}")
+            assert found["state"] != "failed", found
+            return found.get("commit")
+
+        commit = wait_until(placed, "the checkout")
+        service.request("POST", f"runs/{run}/cancel")
+        service.wait(run)
+        return commit
+
+    whole_s = seconds_for(lambda: checked_out(queue()))
+    for number, share in enumerate(moments):
+        tip = repo.commit(str(number))
+        if number % 3 < 2:  # a first fetch
+            shutil.rmtree(copy)
+        run = queue()
+        time.sleep(share * whole_s)
+        service.stop(signal.SIGTERM if number % 2 else signal.SIGKILL)
+        wait_until(lambda: not processes_marked(tmp_path), "git to end")
+        service.start()
+        assert checked_out(run) == tip
+
+
 def test_killed_imports_are_whole_or_absent_and_there_once_if_acknowledged(service, moments):
     acknowledged = set()
 
@@ -127,12 +165,12 @@ def test_killed_imports_are_whole_or_absent_and_there_once_if_acknowledged(servi
 
 def test_a_killed_migration_is_done_whole_and_after_its_backup(tmp_path, moments):
     rows = """WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
-              INSERT INTO shared_parts SELECT i, i, '{}' FROM n"""
+              INSERT INTO projects SELECT i, 'main' FROM n"""
     older = database.load(tmp_path / "older.db", database.first_schema() + rows)
 
     def state(path):
         database.assert_sound(path)
-        counts = "SELECT (SELECT count(*) FROM migrations), count(*) FROM shared_parts"
+        counts = "SELECT (SELECT count(*) FROM migrations), count(*) FROM projects WHERE name <> 'builtin'"
         return database.query(path, counts)[0]
 
     def older_service(name):

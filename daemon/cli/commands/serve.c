@@ -1,8 +1,10 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,6 +23,7 @@
 #include "service/trimmer.h"
 #include "store/auth/first_token.h"
 #include "store/results/aliases.h"
+#include "store/runs/future_runs.h"
 #include "store/runs/runs.h"
 #include "suite/folder.h"
 #include "util/log.h"
@@ -140,6 +143,33 @@ static bool queue_first_run(const service *svc, const char *suite_name, kb_error
     return queued;
 }
 
+static void redate_future_runs(const service *svc)
+{
+    kb_error err;
+    struct stat program = {0};
+    stat("/proc/self/exe", &program);
+    store_tx *tx = store_write(svc->db);
+    const int64_t count = store_redate_future_runs(tx, (int64_t)program.st_mtime * 1000);
+    /* A disk that is full must not stop the service. */
+    if (!store_end(tx, &err))
+        log_warning("cannot correct the dates of runs: %s", err.message);
+    else if (count > 0)
+        log_warning("%" PRId64 " runs were dated over a day ahead; their logs have their new dates",
+                    count);
+}
+
+/* The usual soft limit of 1,024 is less than the HTTP server's connections and the children's pipes
+ * need. Children inherit the limit, and some close every number below it, hence the cap. */
+static void raise_descriptor_limit(void)
+{
+    enum { MAX_DESCRIPTORS = 65536 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= MAX_DESCRIPTORS)
+        return;
+    limit.rlim_cur = limit.rlim_max < MAX_DESCRIPTORS ? limit.rlim_max : MAX_DESCRIPTORS;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static bool settle_private_reads(const service_parts *parts, const cli_args *args)
 {
     const char *reads = cli_value(args, "reads") ? cli_value(args, "reads") : parts->svc.cfg->reads;
@@ -165,6 +195,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         return false;
     svc->data_folder = alloc_checked(realpath(data, NULL));
     log_what_was_found(svc);
+    redate_future_runs(svc);
     if (!(parts->memory = trimmer_start(svc, err)) ||
         !(parts->imports = import_queue_start(svc, data, err)) ||
         !(parts->notifications = notifier_start(svc, err)))
@@ -231,6 +262,7 @@ static exit_status serve(const cli_args *args)
     sigaddset(&stop_signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 
+    raise_descriptor_limit();
     kb_error err;
     service_parts parts = {.svc.events = event_bus_new()};
     const bool started = start(&parts, args, &err);

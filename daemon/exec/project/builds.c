@@ -38,7 +38,8 @@ project_home project_home_for_ssh_hosts(const project_home *home)
 
 git_repo project_home_repo(const project_home *home, const child_watch *watch)
 {
-    return (git_repo){home->repository, home->project->repository, *watch};
+    return (git_repo){
+        .folder = home->repository, .url = home->project->repository, .watch = *watch};
 }
 
 static bool run_tool(const char *const *argv, const char *user, kb_error *err)

@@ -120,7 +120,7 @@ void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, c
 {
     sqlite3_stmt *query = db_query(tx,
                                    "SELECT case_json FROM cases WHERE job = ?"
-                                   " AND pair = ? AND case_json ->> 'reported'"
+                                   " AND pair = ? AND json_extract(case_json, '$.reported')"
                                    " GROUP BY case_json ORDER BY min(id)",
                                    db_int(job->id), db_int(pair));
     while (db_next(tx, query))
@@ -153,7 +153,8 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"
         " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns',"
         "  '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.flags'),"
-        " c.case_json -> 'script' IS NOT NULL AND c.case_json -> 'reported' IS NULL AS is_script,"
+        " json_type(c.case_json, '$.script') IS NOT NULL AND json_type(c.case_json, '$.reported') "
+        "IS NULL AS is_script,"
         " (SELECT purpose = 'gate' FROM runs WHERE id = ?1)"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"

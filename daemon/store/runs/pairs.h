@@ -10,7 +10,7 @@
  * an import may have none. The service also confirms regressions with runs that have no base. */
 #define RUN_IS_PAIRED                                                                              \
     "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
-    " AND NOT (source = 'alert' AND request_json -> 'base' IS NULL)))"
+    " AND NOT (source = 'alert' AND json_type(request_json, '$.base') IS NULL)))"
 
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);

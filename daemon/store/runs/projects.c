@@ -8,6 +8,7 @@
 #include "store/results/series.h"
 
 #define IS_OPEN "state IN ('queued', 'running')"
+#define KEYS "(SELECT value FROM json_each(?2))"
 #define IS_ON_BRANCH_OF_NEW "+r.branch IN (new.branch, " LEFT_BRANCH("new.branch") ")"
 #define IS_REPORTED_BY(script)                                                                     \
     "json_extract(case_json, '$.script.name') = " script                                           \
@@ -48,12 +49,30 @@ char *store_followed_commit(store_tx *tx, const char *key, const char *branch)
                      db_text(key), db_text(branch)));
 }
 
-void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
-                               const char *commit)
+void store_followed_commit_set(store_tx *tx, const char *project, const char *key,
+                               const char *branch, const char *commit, int64_t run)
 {
     db_exec(tx,
-            "INSERT OR REPLACE INTO followed_branches (key, branch, commit_id) VALUES (?, ?, ?)",
-            db_text(key), db_text(branch), db_text(commit));
+            "INSERT OR REPLACE INTO followed_branches (project, key, branch, commit_id, run)"
+            " VALUES (?, ?, ?, ?, ?)",
+            db_text(project), db_text(key), db_text(branch), db_text(commit), db_int(run));
+}
+
+void store_followed_set_keys(store_tx *tx, const char *project, const cJSON *keys)
+{
+    char *text = json_print(keys);
+    db_exec(tx, "UPDATE followed_branches SET project = ?1 WHERE project IS NULL AND key IN " KEYS,
+            db_text(project), db_text(text));
+    db_exec(tx,
+            "INSERT OR IGNORE INTO followed_branches (project, key, branch, commit_id, run)"
+            " SELECT ?1, added.value, branch, commit_id, run"
+            " FROM json_each(?2) added, followed_branches gone"
+            " WHERE added.value NOT IN (SELECT key FROM followed_branches)"
+            " AND project = ?1 AND gone.key NOT IN " KEYS " ORDER BY run",
+            db_text(project), db_text(text));
+    db_exec(tx, "DELETE FROM followed_branches WHERE project = ?1 AND key NOT IN " KEYS,
+            db_text(project), db_text(text));
+    free(text);
 }
 
 /* The query gives the runs' ids. */
@@ -77,11 +96,29 @@ void store_runs_free(store_runs *runs)
 
 store_runs store_runs_to_check_out(store_tx *tx, const char *project)
 {
-    return load_runs(
+    return load_runs(tx,
+                     db_query(tx,
+                              "SELECT r.id FROM jobs j CROSS JOIN runs r ON r.id = j.run"
+                              " WHERE j.state = 'queued' AND j.stage = 'checkout' AND r.project = ?"
+                              " GROUP BY r.id ORDER BY max(priority) DESC, source = 'follow', r.id",
+                              db_text(project)));
+}
+
+bool store_run_requested_since(store_tx *tx, const char *project, int64_t *last_run)
+{
+    const bool found = db_first_int(
         tx, db_query(tx,
-                     "SELECT id FROM runs WHERE +project = ? AND id IN (SELECT run FROM jobs"
-                     " WHERE state = 'queued' AND stage = 'checkout') ORDER BY id",
-                     db_text(project)));
+                     "SELECT 1 FROM runs WHERE id > ? AND +project = ? AND source <> 'follow'"
+                     " AND EXISTS (SELECT 1 FROM jobs WHERE run = runs.id AND stage = 'checkout')",
+                     db_int(*last_run), db_text(project)));
+    if (!found)
+        *last_run = store_last_run(tx);
+    return found;
+}
+
+int64_t store_last_run(store_tx *tx)
+{
+    return db_first_int(tx, db_query(tx, "SELECT max(id) FROM runs"));
 }
 
 int64_t store_run_to_build(store_tx *tx, const char *project, int max_ahead)

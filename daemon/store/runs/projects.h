@@ -12,8 +12,13 @@ char *store_default_branch(store_tx *tx, const char *project); /* NULL for an un
 void store_default_branch_set(store_tx *tx, const char *project, const char *branch);
 
 char *store_followed_commit(store_tx *tx, const char *key, const char *branch); /* or NULL */
-void store_followed_commit_set(store_tx *tx, const char *key, const char *branch,
-                               const char *commit);
+void store_followed_commit_set(store_tx *tx, const char *project, const char *key,
+                               const char *branch, const char *commit, int64_t run);
+
+/* `keys` is an array with the key of each `follow` entry. Editing an entry changes its key, so a
+ * new key takes over the places of the keys that are gone: on each branch, the place furthest
+ * behind. */
+void store_followed_set_keys(store_tx *tx, const char *project, const cJSON *keys);
 
 typedef struct {
     store_run *items;
@@ -22,8 +27,15 @@ typedef struct {
 
 void store_runs_free(store_runs *runs);
 
-/* The project's runs that are in the stage `checkout`, oldest first. */
+/* The project's runs that are in the stage `checkout`: by priority, then those that somebody asked
+ * for before those of followed branches, then oldest first. */
 store_runs store_runs_to_check_out(store_tx *tx, const char *project);
+
+int64_t store_last_run(store_tx *tx); /* the highest id */
+
+/* Whether a run after `*last_run`, other than one of a followed branch, waits for its checkout.
+ * If none does, `*last_run` is advanced, so that the next call reads only newer runs. */
+bool store_run_requested_since(store_tx *tx, const char *project, int64_t *last_run);
 
 /* The run to build next, or 0. One waits while `max_ahead` other commits are built and ahead of it
  * in its device's queue, which bounds the builds that must be kept. */

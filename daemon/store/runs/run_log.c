@@ -8,20 +8,49 @@
 #include "store/runs/runs.h"
 #include "util/iso_time.h"
 
-void store_log_text(store_tx *tx, int64_t run, const char *text)
+/* Room for the few lines that follow a run's end, such as its verdict. */
+enum { AFTER_END_BYTES = 256 << 10 };
+
+static void append(store_tx *tx, int64_t run, int64_t offset, const char *text)
+{
+    db_exec(tx, "INSERT INTO run_log (run, offset_bytes, text) VALUES (?, ?, ?)", db_int(run),
+            db_int(offset), db_text(text));
+    db_exec(tx, "UPDATE runs SET log_bytes = ? WHERE id = ?",
+            db_int(offset + (int64_t)strlen(text)), db_int(run));
+}
+
+/* A trigger moves the tail into the log when the run ends. */
+static void append_to_tail(store_tx *tx, int64_t run, const char *text)
 {
     const int64_t offset =
-        db_first_int(tx, db_query(tx, "SELECT log_bytes FROM runs WHERE id = ?", db_int(run)));
-    if (offset >= RUN_LOG_LIMIT_BYTES || !*text)
+        db_first_int(tx, db_query(tx,
+                                  "SELECT offset_bytes + length(CAST(text AS BLOB)) FROM"
+                                  " run_log_tails WHERE run = ? ORDER BY offset_bytes DESC LIMIT 1",
+                                  db_int(run)));
+    db_exec(tx, "DELETE FROM run_log_tails WHERE run = ? AND offset_bytes < ?", db_int(run),
+            db_int(offset + (int64_t)strlen(text) - RUN_LOG_TAIL_BYTES));
+    db_exec(tx, "INSERT INTO run_log_tails (run, offset_bytes, text) VALUES (?, ?, ?)", db_int(run),
+            db_int(offset), db_text(text));
+}
+
+void store_log_text(store_tx *tx, int64_t run, const char *text)
+{
+    if (!*text)
         return;
-    const bool fills = offset + (int64_t)strlen(text) >= RUN_LOG_LIMIT_BYTES;
-    char *entry =
-        text_format("%s%s%s", text, text_ends_with(text, "\n") ? "" : "\n",
-                    fills ? "The log has reached its limit; the rest is not kept.\n" : "");
-    db_exec(tx, "INSERT INTO run_log (run, offset_bytes, text) VALUES (?, ?, ?)", db_int(run),
-            db_int(offset), db_text(entry));
-    db_exec(tx, "UPDATE runs SET log_bytes = ? WHERE id = ?",
-            db_int(offset + (int64_t)strlen(entry)), db_int(run));
+    const int64_t offset =
+        db_first_int(tx, db_query(tx, "SELECT log_bytes FROM runs WHERE id = ?", db_int(run)));
+    const char *line_end = text_ends_with(text, "\n") ? "" : "\n";
+    const bool is_full = offset >= RUN_LOG_HEAD_BYTES;
+    const bool fills =
+        !is_full && offset + (int64_t)(strlen(text) + strlen(line_end)) >= RUN_LOG_HEAD_BYTES;
+    char *entry = text_format("%s%s%s", text, line_end,
+                              fills ? "The log has reached its limit. Only its last 1 MiB "
+                                      "follows, once the run has ended.\n"
+                                    : "");
+    if (is_full && !store_run_has_ended(tx, run))
+        append_to_tail(tx, run, entry);
+    else if (offset < RUN_LOG_HEAD_BYTES + RUN_LOG_TAIL_BYTES + AFTER_END_BYTES)
+        append(tx, run, offset, entry);
     free(entry);
 }
 

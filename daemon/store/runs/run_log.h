@@ -1,9 +1,9 @@
-/* run_log.h: each run's log. Past RUN_LOG_LIMIT_BYTES it ends with a line that says so. */
+/* run_log.h: each run's log. Of a long one, the head and the tail are kept. */
 #pragma once
 
 #include "store/store.h"
 
-enum { RUN_LOG_LIMIT_BYTES = 4 << 20 };
+enum { RUN_LOG_HEAD_BYTES = 3 << 20, RUN_LOG_TAIL_BYTES = 1 << 20 };
 
 /* A line of the service's own, which gets the time before it. */
 void store_log_line(store_tx *tx, int64_t run, const char *format, ...)
