@@ -23,11 +23,14 @@ ifneq ($(filter-out 12 13,$(or $(CUDA_MAJOR),none)),)
 $(error $(NVCC) is not the nvcc of CUDA 12 or 13. Name one with NVCC=PATH, or build for the CPU \
     alone with NVCC=)
 endif
-# Ampere to Blackwell, as far as this nvcc knows them. Hopper's own instructions take 90a.
+# Ampere to Blackwell, as far as this nvcc knows them.
 ifeq ($(CUDA_ARCHS),all)
-override CUDA_ARCHS := $(patsubst 90,90a, \
-    $(shell $(NVCC) --list-gpu-code | sed -nE 's/^sm_(8[0-9]|90|1[0-2][0-9])$$/\1/p' | sort -n))
+override CUDA_ARCHS := \
+    $(shell $(NVCC) --list-gpu-code | sed -nE 's/^sm_(8[0-9]|90|1[0-2][0-9])$$/\1/p' | sort -n)
 endif
+# Hopper's own instructions take 90a. With 90, its kernels would be built empty.
+override CUDA_ARCHS := $(patsubst 90,90a,$(if $(filter 90a,$(CUDA_ARCHS)), \
+    $(filter-out 90,$(CUDA_ARCHS)),$(CUDA_ARCHS)))
 
 # Headers and libraries must be this nvcc's own, whichever toolkit the environment's CUDA_HOME names.
 # It is asked where it lives, since the command may be a script or ccache that starts it elsewhere.
@@ -113,6 +116,10 @@ $(LIB_DIR)/libkbench.so: $(RUNNER_OBJECTS) $(BASE_OBJECTS) $(OBJ)/run-path.txt
 $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(LIB_DIR) -lkbench '-Wl,-rpath,$$ORIGIN' -o $@
 
+$(LIB_DIR)/kbench-visible-gpus: $(OBJ)/kernels/visible_gpus/main.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $< -ldl -o $@
+
 # What a Python process needs to host the runner, and each operator's peers.
 PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/*/*.py) \
     kernels/python/kbench/py.typed
@@ -129,6 +136,7 @@ $(LIB_DIR)/peers/%.py: kernels/operators/%/peers.py
 	@install -D -m 644 $< $@
 
 LIB_FILES := $(OPERATOR_PLUGINS) $(LIB_DIR)/libkbench.so $(LIB_DIR)/kbench-runner \
+    $(LIB_DIR)/kbench-visible-gpus \
     $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) $(PYTHON_STARTERS) \
     $(patsubst kernels/operators/%/peers.py,$(LIB_DIR)/peers/%.py, \
         $(wildcard kernels/operators/*/peers.py))

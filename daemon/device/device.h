@@ -44,7 +44,12 @@ int64_t device_free_bytes(const device_info *dev);
  * because their ids differ inside a container. For an SSH host this is the most recent answer. */
 bool device_is_in_use(const device_info *dev, int own_runners);
 
-/* The same, but asks an SSH host anew. Only for the thread that runs the device's cases. */
+/* Whether we are in a container, where the driver omits the processes of other containers. With
+ * no runner of ours on a GPU, its load then also counts as use. */
+bool device_others_are_hidden(void);
+
+/* Like device_is_in_use(), but asks an SSH host anew and waits for our own load to fade. Only for
+ * the thread that runs the device's cases. */
 bool device_ask_in_use(const device_info *dev, int own_runners, const child_watch *watch);
 
 /* `id`, `kind`, `model`, and where they apply `uuid`, `total_bytes`, `free_bytes`,

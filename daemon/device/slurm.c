@@ -38,11 +38,29 @@ void slurm_add_allocation(strv *argv, const config_slurm *pool, const char *name
     strv_add_all(argv, pool->options.items);
 }
 
-void slurm_add_step(strv *argv, const char *job_id)
+/* srun refuses these beside --overlap, or they say when the allocation may start. It ignores the
+ * other options that mean nothing to a step, such as --account. */
+static bool is_for_allocation_only(const char *option)
+{
+    const size_t length = strcspn(option, "=");
+    for (const char *const *name = STRV("--exclusive", "--oversubscribe", "--begin", "--deadline",
+                                        "--dependency", "--hold", "--immediate", "--time-min");
+         *name; name++) {
+        if (strlen(*name) == length && strncmp(option, *name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+void slurm_add_step(strv *argv, const config_slurm *pool, const char *job_id)
 {
     add_one_task(argv);
     strv_addf(argv, "--jobid=%s", job_id);
     strv_add_all(argv, STRV("--overlap", "--quiet"));
+    for (size_t i = 0; i < pool->options.count; i++) {
+        if (!is_for_allocation_only(pool->options.items[i]))
+            strv_add(argv, pool->options.items[i]);
+    }
 }
 
 static bool ask(const char *const *argv, const child_watch *watch, text_buffer *output,

@@ -14,7 +14,7 @@ slurm_name slurm_new_name(void); /* one that no other job has */
 /* Each adds an srun prefix for a command. The first makes a new allocation that ends with the
  * command. The second adds a step to an existing allocation, beside its other steps. */
 void slurm_add_allocation(strv *argv, const config_slurm *pool, const char *name);
-void slurm_add_step(strv *argv, const char *job_id);
+void slurm_add_step(strv *argv, const config_slurm *pool, const char *job_id);
 
 /* Whether Slurm would take the pool's jobs. It submits none. */
 bool slurm_check_pool(const config_slurm *pool, kb_error *err);

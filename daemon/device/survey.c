@@ -1,48 +1,19 @@
 #include "device/survey.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/machine.h"
-
-/* Whether CUDA_VISIBLE_DEVICES, which a cluster or a colleague may have set, lets us use a GPU.
- * An index counts as nvidia-smi does. */
-static bool is_visible(size_t index, const char *uuid)
-{
-    const char *entry = getenv("CUDA_VISIBLE_DEVICES");
-    if (!entry)
-        return true;
-    for (entry += strspn(entry, ", "); *entry; entry += strspn(entry, ", ")) {
-        const size_t length = strcspn(entry, ", ");
-        char *end = NULL;
-        const long number = strtol(entry, &end, 10);
-        if (end == entry + length ? number == (long)index : strncmp(entry, uuid, length) == 0)
-            return true;
-        entry += length;
-    }
-    return false;
-}
+#include "device/visible_gpus.h"
 
 device_survey survey_take(const config *cfg, const device_list *list, bool cuda_built)
 {
     kb_error err;
     const bool loaded = nvml_load(&err);
     const size_t present = nvml_gpu_count();
-    device_survey found = {.cfg = cfg,
-                           .list = list,
-                           .cuda_built = cuda_built,
-                           .gpus = alloc_zeroed(present + 1, sizeof(nvml_identity))};
-    size_t hidden = 0;
-    for (size_t i = 0; cuda_built && i < present; i++) {
-        if (!nvml_identify(nvml_gpu_at(i), &found.gpus[found.gpu_count]))
-            continue;
-        if (is_visible(i, found.gpus[found.gpu_count].uuid))
-            found.gpu_count++;
-        else
-            hidden++;
-    }
+    device_survey found = {.cfg = cfg, .list = list, .cuda_built = cuda_built};
+    found.gpus = cuda_built && present > 0 ? visible_gpus(&found.gpu_count, &err)
+                                           : alloc_zeroed(1, sizeof *found.gpus);
     const char *absence = "";
     if (!loaded)
         absence = err.message;
@@ -51,8 +22,7 @@ device_survey survey_take(const config *cfg, const device_list *list, bool cuda_
     else if (!cuda_built)
         absence = "kbenchd was built without the CUDA Toolkit; put nvcc on PATH and build it again";
     else if (found.gpu_count == 0)
-        absence = hidden ? "CUDA_VISIBLE_DEVICES hides every GPU"
-                         : "this process may not use any of the driver's GPUs";
+        absence = err.message;
     text_copy(found.absence, sizeof found.absence, absence);
     return found;
 }

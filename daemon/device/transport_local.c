@@ -1,5 +1,6 @@
 /* Devices of this machine. Commands run as plain children, so there is nothing to acquire. */
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/machine.h"
 #include "device/survey.h"
@@ -69,11 +70,36 @@ static int64_t free_bytes(const device_info *dev)
     return available;
 }
 
+bool device_others_are_hidden(void)
+{
+    /* The kernel's first PID namespace always has this inode: PROC_PID_INIT_INO. */
+    const ino_t initial_namespace = 0xEFFFFFFC;
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != initial_namespace;
+}
+
+/* The driver's figure covers up to a second, so it may still show our own last case. A caller that
+ * can wait sees whether the load outlasts that. */
+static bool is_under_load(nvml_gpu *gpu, const child_watch *watch)
+{
+    enum { MIN_LOAD_PERCENT = 10, SETTLE_MS = 2500, POLL_MS = 50 };
+    for (int waited_ms = 0; nvml_load_percent(gpu) >= MIN_LOAD_PERCENT; waited_ms += POLL_MS) {
+        if (!watch || waited_ms >= SETTLE_MS)
+            return true;
+        if (child_watch_interrupted(watch, POLL_MS))
+            return false;
+    }
+    return false;
+}
+
 static bool is_in_use(const device_info *dev, int own_runners, const child_watch *watch)
 {
-    (void)watch;
-    return dev->uuid[0] &&
-           nvml_process_count(nvml_gpu_by_uuid(dev->uuid)) > own_runners + dev->resident_processes;
+    if (!dev->uuid[0])
+        return false;
+    nvml_gpu *gpu = nvml_gpu_by_uuid(dev->uuid);
+    const int expected = own_runners + dev->resident_processes;
+    return nvml_process_count(gpu) > expected ||
+           (expected == 0 && device_others_are_hidden() && is_under_load(gpu, watch));
 }
 
 const device_transport transport_local = {

@@ -115,7 +115,7 @@ static char *resolve_folder(const char *folder)
 
 static void add_command(const remote *far, const char *const *command, strv *argv)
 {
-    slurm_add_step(argv, remote_report(far)->slurm_job);
+    slurm_add_step(argv, &far->wanted->remote_device.slurm, remote_report(far)->slurm_job);
     strv_add_all(argv, command);
 }
 

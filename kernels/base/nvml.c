@@ -6,7 +6,14 @@
 #define LIBRARY "libnvidia-ml.so.1"
 
 enum { STATUS_OK = 0, STATUS_BUFFER_TOO_SMALL = 7 };
-enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0 };
+enum { CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_GPU = 0, MIG_ENABLED = 1 };
+
+/* nvmlProcessInfo_t, as the _v2 and _v3 calls fill it. */
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes; /* all ones where unknown */
+    unsigned gpu_instance, compute_instance;
+} process_entry;
 
 /* Declared here because a toolkit may come without nvml.h. */
 static struct {
@@ -24,6 +31,11 @@ static struct {
     int (*temperature)(nvml_gpu *, int, unsigned *);
     int (*power)(nvml_gpu *, unsigned *);
     int (*throttle_reasons)(nvml_gpu *, unsigned long long *);
+    int (*utilization)(nvml_gpu *, unsigned[2]);
+    int (*mig_mode)(nvml_gpu *, unsigned *, unsigned *);
+    int (*max_slices)(nvml_gpu *, unsigned *);
+    int (*slice_by_index)(nvml_gpu *, unsigned, nvml_gpu **);
+    int (*parent_of_slice)(nvml_gpu *, nvml_gpu **);
 } api;
 
 static kb_error load_error;
@@ -50,6 +62,11 @@ static void bind_readings(void *library)
     api.power = dlsym(library, "nvmlDeviceGetPowerUsage");
     api.throttle_reasons = either_symbol(library, "nvmlDeviceGetCurrentClocksEventReasons",
                                          "nvmlDeviceGetCurrentClocksThrottleReasons");
+    api.utilization = dlsym(library, "nvmlDeviceGetUtilizationRates");
+    api.mig_mode = dlsym(library, "nvmlDeviceGetMigMode");
+    api.max_slices = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
+    api.slice_by_index = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex");
+    api.parent_of_slice = dlsym(library, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle");
 }
 
 static void load_once(void)
@@ -97,6 +114,34 @@ nvml_gpu *nvml_gpu_by_uuid(const char *uuid)
     return api.by_uuid && api.by_uuid(uuid, &gpu) == STATUS_OK ? gpu : NULL;
 }
 
+bool nvml_is_in_mig_mode(nvml_gpu *gpu)
+{
+    unsigned current = 0, pending = 0;
+    return gpu && api.mig_mode && api.mig_mode(gpu, &current, &pending) == STATUS_OK &&
+           current == MIG_ENABLED;
+}
+
+size_t nvml_max_slices(nvml_gpu *gpu)
+{
+    unsigned count = 0;
+    return gpu && api.max_slices && api.max_slices(gpu, &count) == STATUS_OK ? count : 0;
+}
+
+nvml_gpu *nvml_slice_at(nvml_gpu *gpu, size_t index)
+{
+    nvml_gpu *slice = NULL;
+    return api.slice_by_index && api.slice_by_index(gpu, (unsigned)index, &slice) == STATUS_OK
+               ? slice
+               : NULL;
+}
+
+nvml_gpu *nvml_whole_gpu(nvml_gpu *gpu)
+{
+    nvml_gpu *parent = NULL;
+    return gpu && api.parent_of_slice && api.parent_of_slice(gpu, &parent) == STATUS_OK ? parent
+                                                                                        : gpu;
+}
+
 bool nvml_driver_version(char version[80])
 {
     return api.driver_version && api.driver_version(version, 80) == STATUS_OK;
@@ -127,6 +172,30 @@ int nvml_process_count(nvml_gpu *gpu)
     unsigned count = 0;
     const int status = api.processes(gpu, &count, NULL);
     return status == STATUS_OK || status == STATUS_BUFFER_TOO_SMALL ? (int)count : -1;
+}
+
+int64_t nvml_process_bytes(nvml_gpu *gpu)
+{
+    enum { MAX_PROCESSES = 64 };
+    process_entry entries[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES;
+    if (!gpu || !api.processes || api.processes(gpu, &count, entries) != STATUS_OK)
+        return -1;
+    int64_t bytes = 0;
+    for (unsigned i = 0; i < count; i++) {
+        if (entries[i].used_bytes == ~0ULL)
+            return -1;
+        bytes += (int64_t)entries[i].used_bytes;
+    }
+    return bytes;
+}
+
+int nvml_load_percent(nvml_gpu *gpu)
+{
+    unsigned gpu_and_memory[2];
+    return gpu && api.utilization && api.utilization(gpu, gpu_and_memory) == STATUS_OK
+               ? (int)gpu_and_memory[0]
+               : -1;
 }
 
 static int read_selected(int (*read)(nvml_gpu *, int, unsigned *), nvml_gpu *gpu, int selector)

@@ -95,11 +95,13 @@ def test_alerts_that_turn_out_to_be_one_are_merged_with_both_notes(service):
 
 
 def test_a_revert_resolves_the_alert_and_is_no_improvement(service):
-    start = datetime.now(UTC) - timedelta(days=35)
+    start = datetime.now(UTC) - timedelta(days=25)
     level = step(20, until=26)
     load(service, history(range(26), [1], level, start=start))
     [alert] = alerts(service)
-    load(service, history(range(26, 36), [1], level, start=start))
+    for hours, night in enumerate(range(26, 36), 1):
+        time = (datetime.now(UTC) + timedelta(hours=hours)).isoformat()
+        load(service, history([night], [1], level, time=time))
     [after] = alerts(service)
     assert (after["id"], after["state"], after["resolution"]) == (
         alert["id"],

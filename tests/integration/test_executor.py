@@ -52,7 +52,8 @@ def test_devices_are_chosen_by_id_model_or_default(run, wanted, ids):
 
 
 def test_gpus_hidden_by_cuda_visible_devices_are_left_alone(run):
-    _, results = run("--device=all", env={"CUDA_VISIBLE_DEVICES": "1,GPU-c"})
+    env = {"CUDA_VISIBLE_DEVICES": "1,GPU-c", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    _, results = run("--device=all", env=env)
     assert [result["device_id"] for result in results] == ["GPU-b", "GPU-c", "host"]
 
 

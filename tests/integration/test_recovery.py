@@ -105,6 +105,17 @@ def test_a_pause_of_the_service_is_not_a_scripts_time_out(serve, tmp_path):
     assert [result["status"] for result in service.results(run)] == ["measured"]
 
 
+def test_healthz_fails_once_the_database_is_damaged(service):
+    service.post("imports", result())
+    service.restart().request("GET", "/healthz").expect(200)
+    [(page,)] = sql(service, "SELECT rootpage FROM sqlite_schema WHERE name = 'results'")
+    [(size,)] = sql(service, "PRAGMA page_size")
+    with open(service.data / "kbenchd.db", "r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    assert "damaged" in service.request("GET", "/healthz").expect(503).text
+
+
 def test_a_shared_part_goes_with_its_last_result(service):
     def parts():
         return sorted(row[0] for row in sql(service, "SELECT part_json FROM shared_parts"))

@@ -291,3 +291,23 @@ def test_run_and_doctor_use_a_pool_without_a_service(cluster, tmp_path):
     cluster.await_empty()
     broken = device | {"slurm": {"partition": "nope"}}
     assert "invalid partition" in command("doctor", device=broken, status=2).lower()
+
+
+def test_options_reach_each_step(cluster, installed, serve):
+    options = [
+        "--cpus-per-task=2",
+        "--export=ALL,NS=7",
+        "--exclusive",
+        "--account=lab",
+        "--begin=now",
+    ]
+    device = pool(options=options, jobs=1)
+    line = (
+        """echo '{"operator": "op", "median_ns": '$NS$SLURM_CPUS_PER_TASK'}' > "$KBENCH_RESULTS" """
+    )
+    suite = {"benchmarks": [{"name": "mine", "command": ["sh", "-c", line]}]}
+    service = serve(
+        config={"devices": [device]}, suites={"s": suite}, env=cluster.env, binary=installed.binary
+    )
+    assert [r.get("median_ns") for r in service.results(service.run("s")["id"])] == [72]
+    cluster.await_empty()

@@ -1,8 +1,10 @@
 /* A stand-in for libnvidia-ml.so.1. Every call reads the file that KBENCH_FAKE_NVML names, so a
  * test can change it at any time. A line is one GPU:
- *     UUID TOTAL_BYTES FREE_BYTES PROCESSES THROTTLE_BITS MODEL
+ *     UUID TOTAL_BYTES FREE_BYTES PROCESSES THROTTLE_BITS LOAD_PERCENT PROCESS_BYTES MODEL
+ * A line whose UUID starts with MIG- is a slice of the GPU above it.
  * Without the file, the driver does not start. A handle is its GPU's line number.
  * While PROCESSES is 99, a call that counts the GPU's processes hangs. */
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +13,28 @@
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
-enum { OK = 0, NOT_FOUND = 6, TOO_SMALL = 7, NO_DRIVER = 9, GPU_LOST = 15 };
-enum { HANGING_PROCESSES = 99 };
+enum {
+    OK = 0,
+    INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    NOT_FOUND = 6,
+    TOO_SMALL = 7,
+    NO_DRIVER = 9,
+    GPU_LOST = 15
+};
+enum { HANGING_PROCESSES = 99, MAX_SLICES = 7 };
 
 typedef struct {
     char uuid[96], model[96];
-    unsigned long long total_bytes, free_bytes, processes, throttle_bits;
+    unsigned long long total_bytes, free_bytes, processes, throttle_bits, load_percent,
+        process_bytes;
 } fake_gpu;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes;
+    unsigned gpu_instance, compute_instance;
+} process_info;
 
 static int read_gpu(uintptr_t handle, fake_gpu *gpu)
 {
@@ -38,6 +55,8 @@ static int read_gpu(uintptr_t handle, fake_gpu *gpu)
     gpu->free_bytes = strtoull(at, &at, 10);
     gpu->processes = strtoull(at, &at, 10);
     gpu->throttle_bits = strtoull(at, &at, 10);
+    gpu->load_percent = strtoull(at, &at, 10);
+    gpu->process_bytes = strtoull(at, &at, 10);
     snprintf(gpu->model, sizeof gpu->model, "%.*s", (int)strcspn(at + 1, "\n"), at + 1);
     return OK;
 }
@@ -58,17 +77,63 @@ int nvmlSystemGetDriverVersion(char *version, unsigned capacity)
     return OK;
 }
 
+static bool is_slice(uintptr_t handle)
+{
+    fake_gpu gpu;
+    return read_gpu(handle, &gpu) == OK && strncmp(gpu.uuid, "MIG-", 4) == 0;
+}
+
 int nvmlDeviceGetCount_v2(unsigned *count)
 {
-    for (*count = 0; read_gpu(*count + 1, &(fake_gpu){0}) == OK;)
-        ++*count;
+    *count = 0;
+    for (uintptr_t handle = 1; read_gpu(handle, &(fake_gpu){0}) == OK; handle++)
+        *count += !is_slice(handle);
     return OK;
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t *handle)
 {
-    *handle = index + 1;
+    *handle = 1;
+    while (is_slice(*handle) || index-- > 0)
+        ++*handle;
     return read_gpu(*handle, &(fake_gpu){0});
+}
+
+int nvmlDeviceGetMigMode(uintptr_t handle, unsigned *current, unsigned *pending)
+{
+    *current = *pending = 1;
+    return is_slice(handle + 1) ? OK : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(uintptr_t handle, unsigned *count)
+{
+    *count = is_slice(handle + 1) ? MAX_SLICES : 0;
+    return OK;
+}
+
+/* Slices have the odd places, since a real GPU's can have gaps. */
+int nvmlDeviceGetMigDeviceHandleByIndex(uintptr_t handle, unsigned index, uintptr_t *slice)
+{
+    for (*slice = handle + 1; is_slice(*slice); ++*slice) {
+        if (index == 2 * (*slice - handle) - 1)
+            return OK;
+    }
+    return NOT_FOUND;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(uintptr_t slice, uintptr_t *handle)
+{
+    for (*handle = slice; is_slice(*handle);)
+        --*handle;
+    return *handle == slice ? INVALID_ARGUMENT : OK;
+}
+
+int nvmlDeviceGetUtilizationRates(uintptr_t handle, unsigned gpu_and_memory[2])
+{
+    fake_gpu gpu;
+    const int status = read_gpu(handle, &gpu);
+    gpu_and_memory[0] = gpu_and_memory[1] = (unsigned)gpu.load_percent;
+    return is_slice(handle) || is_slice(handle + 1) ? NOT_SUPPORTED : status;
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, uintptr_t *handle)
@@ -107,13 +172,19 @@ int nvmlDeviceGetMemoryInfo(uintptr_t handle, unsigned long long total_free_used
     return status;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned *count, void *entries)
+int nvmlDeviceGetComputeRunningProcesses_v3(uintptr_t handle, unsigned *count,
+                                            process_info *entries)
 {
-    (void)entries;
     fake_gpu gpu;
     int status;
     while ((status = read_gpu(handle, &gpu)) == OK && gpu.processes == HANGING_PROCESSES)
         usleep(10000);
+    if (entries && *count >= gpu.processes) {
+        *count = (unsigned)gpu.processes;
+        for (unsigned i = 0; i < *count; i++)
+            entries[i] = (process_info){.pid = i + 1, .used_bytes = gpu.process_bytes};
+        return status;
+    }
     *count = (unsigned)gpu.processes;
     return status == OK && *count > 0 ? TOO_SMALL : status;
 }
@@ -123,5 +194,5 @@ int nvmlDeviceGetCurrentClocksEventReasons(uintptr_t handle, unsigned long long 
     fake_gpu gpu;
     const int status = read_gpu(handle, &gpu);
     *bits = gpu.throttle_bits;
-    return status;
+    return is_slice(handle) ? INVALID_ARGUMENT : status;
 }

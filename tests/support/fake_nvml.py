@@ -13,6 +13,8 @@ class Gpu:
     free_bytes: int = 79 * 10**9
     processes: int = 0
     throttle_bits: int = 0
+    load_percent: int = 0
+    process_bytes: int = 0  # of each process
 
 
 class FakeNvml:
@@ -34,7 +36,7 @@ class FakeNvml:
         draft.write_text(
             "".join(
                 f"{g.uuid} {g.total_bytes} {g.free_bytes} {g.processes} {g.throttle_bits} "
-                f"{g.model}\n"
+                f"{g.load_percent} {g.process_bytes} {g.model}\n"
                 for g in gpus
             )
         )

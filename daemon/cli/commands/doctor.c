@@ -41,6 +41,10 @@ static void examine_build(const setup *here)
         print_line("ok", "driver", driver);
     if (here->devices->no_gpu_reason[0])
         print_line("note", "gpu", here->devices->no_gpu_reason);
+    else if (device_others_are_hidden())
+        print_line("note", "container",
+                   "the driver hides the processes of other containers, so their use of a GPU is "
+                   "noticed only by its load, before a job starts");
 }
 
 static bool examine_device(const device_info *dev)

@@ -98,7 +98,8 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, result_read_last(results).outcome.reason, &err);
         }
-        const bool shared = device_is_in_use(dev, executor_runner_alive(case_runner_executor(cr)));
+        const bool shared = device_ask_in_use(dev, executor_runner_alive(case_runner_executor(cr)),
+                                              case_runner_watch(cr));
         for (cJSON *result = results->child; result; result = result->next) {
             if (shared)
                 result_add_flag(result, "shared_gpu", "another process is using this GPU");

@@ -2,15 +2,15 @@
 #include "base/version.h"
 #include "http/route.h"
 #include "model/result.h"
-#include "store/runs/runs.h"
+#include "store/store.h"
 
 static bool get_health(const http_api *api, http_request *req, kb_error *err)
 {
+    if (!store_check_health(api->svc->db, err))
+        return false;
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "status", "ok");
-    store_tx *tx = store_read(api->svc->db);
-    store_has_runs(tx); /* any read shows whether the database answers */
-    return respond_from_store(req, 200, tx, body, err);
+    return respond_json(req, 200, body);
 }
 
 static bool get_session(const http_api *api, http_request *req, kb_error *err)

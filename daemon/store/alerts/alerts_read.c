@@ -17,10 +17,10 @@ enum { SERIES_NAMED = 200, SERIES_SHOWN = 3 };
 /* What paired runs showed outranks what the history suggests. */
 #define CAUSE                                                                                      \
     " CASE WHEN EXISTS" CONFIRMATIONS " AND f.paired) THEN NULL"                                   \
-    " WHEN" INVESTIGATION " ->> 'outcome' = 'environment' THEN 'environment'"                      \
+    " WHEN json_extract(" INVESTIGATION ", '$.outcome') = 'environment' THEN 'environment'"        \
     " WHEN EXISTS" CONFIRMATIONS " AND (SELECT base_commit_id FROM runs"                           \
     "  WHERE id = f.confirmed_by) IS NOT NULL) THEN 'environment'"                                 \
-    " ELSE explanation_json ->> 'cause' END"
+    " ELSE json_extract(explanation_json, '$.cause') END"
 #define SELECT_ALERTS                                                                              \
     "SELECT id, project, kind, state, resolution, merged_into, commit_id AS [commit], run,"        \
     " time_ms, (SELECT runs.time_ms FROM runs WHERE id = run) AS run_time_ms,"                     \
@@ -144,7 +144,8 @@ cJSON *store_alert_list(store_tx *tx, const store_alert_filter *filter, store_pa
     db_filter_add(&query, " AND project = ?", db_text(filter->project));
     db_filter_add(&query, " AND state = ?", db_text(filter->state));
     db_filter_add(&query, " AND kind = ?", db_text(filter->kind));
-    db_filter_add(&query, " AND ? IN (commit_id," INVESTIGATION " ->> 'commit')", db_text(commit));
+    db_filter_add(&query, " AND ? IN (commit_id,json_extract(" INVESTIGATION ", '$.commit'))",
+                  db_text(commit));
     db_filter_add(&query, " AND id < ?", db_int_or_null(page->after));
     db_filter_add(&query, " AND id IN (SELECT alert FROM changes WHERE series = ?)",
                   db_int_or_null(filter->series));

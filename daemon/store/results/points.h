@@ -19,7 +19,8 @@ typedef struct {
 #define POINT_KEY "p.history_time_ms, p.commit_depth, p.run_time_ms, p.result"
 
 /* For queries on `results`: the `timer` of the result's point. */
-#define RESULT_TIMER "(SELECT part_json ->> 'timer' FROM shared_parts WHERE id = software)"
+#define RESULT_TIMER                                                                               \
+    "(SELECT json_extract(part_json, '$.timer') FROM shared_parts WHERE id = software)"
 
 /* For queries on `series s` and its latest `results r`: whether it is meant to fail. */
 #define SERIES_IS_PLANTED                                                                          \

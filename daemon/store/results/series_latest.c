@@ -22,17 +22,18 @@ enum { MAX_NAMES = 1000 };
     " iif(a.series, 'true', NULL) AS absent_json, iif(a.series, NULL, r.value) AS value,"          \
     " iif(r.throttled AND a.series IS NULL, 'true', NULL) AS throttled_json,"                      \
     " iif(" SERIES_IS_PLANTED ", 'true', NULL) AS planted_json,"                                   \
-    " r.detail_json ->> 'baseline' AS baseline,"                                                   \
-    " iif(a.series, NULL, r.detail_json ->> 'tb_per_s') AS tb_per_s,"                              \
-    " iif(a.series, NULL, r.detail_json ->> 'tflop_per_s') AS tflop_per_s,"                        \
-    " iif(a.series, NULL, r.detail_json ->> 'share_of_limit') AS share_of_limit,"                  \
-    " r.detail_json ->> 'bound' AS bound,"                                                         \
+    " json_extract(r.detail_json, '$.baseline') AS baseline,"                                      \
+    " iif(a.series, NULL, json_extract(r.detail_json, '$.tb_per_s')) AS tb_per_s,"                 \
+    " iif(a.series, NULL, json_extract(r.detail_json, '$.tflop_per_s')) AS tflop_per_s,"           \
+    " iif(a.series, NULL, json_extract(r.detail_json, '$.share_of_limit')) AS share_of_limit,"     \
+    " json_extract(r.detail_json, '$.bound') AS bound,"                                            \
     " iif(r.flagged, (SELECT code" WARNINGS "), NULL) AS flag,"                                    \
     " iif(r.flagged, (SELECT json_group_array(code)" WARNINGS "), NULL) AS warnings_json,"         \
     " (SELECT max(alerts.id) FROM changes c CROSS JOIN alerts ON alerts.id = c.alert"              \
     "  WHERE c.series = s.id AND c.stands AND c.ended IS NULL AND alerts.state = 'open'"           \
-    "  AND alerts.kind <> 'improvement') AS alert, s.summary_json -> 'recent' AS recent_json,"     \
-    " s.summary_json ->> 'timer_changed_at' AS timer_changed_at"                                   \
+    "  AND alerts.kind <> 'improvement') AS alert, json_extract(s.summary_json, '$.recent') AS "   \
+    "recent_json,"                                                                                 \
+    " json_extract(s.summary_json, '$.timer_changed_at') AS timer_changed_at"                      \
     " FROM series s CROSS JOIN results r ON r.id = s.latest_result"                                \
     " CROSS JOIN runs ON runs.id = r.run"                                                          \
     " LEFT JOIN absences a ON a.series = s.id AND a.last_result = r.id"                            \

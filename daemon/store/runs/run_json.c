@@ -45,8 +45,9 @@ static cJSON *job_list(store_tx *tx, int64_t run)
                      " coalesce(device_id, target_device_id) AS device_id, message,"
                      " started_time_ms, finished_time_ms, cases_done AS [progress.done],"
                      " cases AS [progress.total],"
-                     " (SELECT json_object('operator', case_json -> 'operator',"
-                     "   'impl', case_json -> 'impl', 'params', case_json -> 'params')"
+                     " (SELECT json_object('operator', json_extract(case_json, '$.operator'),"
+                     "   'impl', json_extract(case_json, '$.impl'), 'params', "
+                     "json_extract(case_json, '$.params'))"
                      "  FROM cases WHERE job = jobs.id AND result IS NULL AND state = 'running'"
                      "  ORDER BY id LIMIT 1) AS case_json"
                      " FROM jobs WHERE run = ? ORDER BY id",
