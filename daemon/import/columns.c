@@ -77,7 +77,10 @@ static bool take_units_row(table *rows, column_roles *roles, kb_error *err)
     for (int i = 0; has_units && i < roles->count; i++) {
         heading *says = &roles->at[i].says;
         char *unit = unit_in_cell(table_cell(row, i));
-        const bool differs = unit && says->unit && unit_in_ns(unit) != unit_in_ns(says->unit);
+        const bool differs =
+            unit && says->unit &&
+            (measure_of_unit(unit) == MEASURE_MEMORY ? strcasecmp(unit, says->unit) != 0
+                                                     : unit_in_ns(unit) != unit_in_ns(says->unit));
         if (says->unit)
             free(unit);
         else
@@ -94,26 +97,39 @@ static bool take_units_row(table *rows, column_roles *roles, kb_error *err)
 
 static void survey_cell(const table *rows, const char *cell, column *c)
 {
-    double number = table_number_or_nan(rows, cell);
+    /* "256 MB" is a figure under `memory`, and may be a param under any other heading. */
+    const char *unit = unit_after_number(cell);
+    const bool is_named = c->says.role == ROLE_VALUE || c->says.unit || c->role == ROLE_VALUE;
+    if (unit && !is_named && (!unit_marks_figures(unit) || *unit == 'x'))
+        unit = NULL;
+    double number = table_number_before(rows, cell, unit);
     if (isnan(number))
         number = number_parse(cell, MARK_POINT); /* ambiguous: reading the row will say so */
     if (!isnan(number)) {
         c->has_number = true;
-        c->has_outcome |= number == 0 || number == 1;
+        c->has_units |= unit != NULL;
         c->has_count |= number != 0 && number != 1;
-        c->has_fraction |= number != floor(number);
+        c->has_outcome |= (number == 0 || number == 1) && !words_match(c->title, "result +status");
+        c->has_fraction |= unit || number != floor(number);
         c->has_many_digits = c->has_many_digits || number_has_many_digits(number);
-    } else if (table_is_missing(cell) || strcasecmp(cell, "inf") == 0 || says_out_of_memory(cell)) {
+    } else if (table_is_missing(cell) || strcasecmp(cell, "inf") == 0) {
         c->has_gap = true;
-        c->has_outcome |= says_out_of_memory(cell);
     } else {
+        const cell_outcome says = cell_outcome_of(cell);
         const bool has_samples = table_has_records(rows) && *cell == '[' && strchr(cell, '.');
-        c->has_text = true;
+        c->has_gap |= says == CELL_OUT_OF_MEMORY;
+        c->has_text |= says != CELL_OUT_OF_MEMORY;
         c->has_fraction |= has_samples;
         c->has_many_digits |= has_samples;
-        c->has_outcome = c->has_outcome || cell_outcome_of(cell);
+        c->has_outcome |= says != CELL_OTHER;
+        c->has_no |= says == CELL_WRONG;
+        c->has_failure |= says == CELL_WRONG && words_match(cell, "fail failed incorrect mismatch");
         c->has_device_index |=
             c->says.role == ROLE_DEVICE && words_match(cell, "cuda* cpu gpu host");
+        if (!c->only_text)
+            c->only_text = text_dup(cell);
+        else if (!text_equal(cell, c->only_text))
+            *c->only_text = '\0';
     }
 }
 
@@ -180,6 +196,9 @@ static bool has_figure_unit(const column_roles *roles, const column *c)
 {
     const column *figure = first_with(roles, ROLE_VALUE);
     const bool is_first = c == roles->at && *c->says.subject;
+    if (text_equal(c->says.subject, "size") && measure_of_unit(c->says.unit) == MEASURE_MEMORY &&
+        !c->says.measure && !c->says.unit_in_parens)
+        return false;
     if (is_first && roles->at[roles->count - 1].says.unit && !c->has_many_digits &&
         !c->says.measure)
         return false;
@@ -215,17 +234,19 @@ static column_role role_by_heading(const column_roles *roles, const column *c, b
         return is_text && is_free && !c->has_device_index ? role : ROLE_UNKNOWN;
     case ROLE_VERDICT:
     case ROLE_STATUS:
-        /* A status of 0 may be an exit code or a failure. */
-        if (c->has_count || (c->has_number && words_match(c->title, "+status")))
+        /* These names have other uses. Under the rest, reading refuses a cell that is no verdict.
+         */
+        if (role == ROLE_VERDICT &&
+            !words_match(c->title, "pass result check valid* *accuracy *match *matches"))
+            return role;
+        if (c->has_count)
             return words_match(c->title, "+accuracy") ? ROLE_INFO : ROLE_UNKNOWN;
-        return c->has_outcome ||
-                       !words_match(c->title, "pass result check *accuracy *match* *status")
-                   ? role
-                   : ROLE_UNKNOWN;
+        return c->has_outcome ? role : ROLE_UNKNOWN;
     case ROLE_MESSAGE:
     case ROLE_COMMIT:
     case ROLE_TIME:
-        return is_free && !(role == ROLE_MESSAGE && c->has_number) ? role : ROLE_INFO;
+        return is_free && !(role == ROLE_MESSAGE && c->has_number && !c->has_text) ? role
+                                                                                   : ROLE_INFO;
     case ROLE_VALUE:
         if (is_text && words_match(c->title, "time"))
             return ROLE_TIME;
@@ -242,7 +263,8 @@ static column_role role_by_heading(const column_roles *roles, const column *c, b
 static bool is_statistic_of(const column *c, const column *figure)
 {
     const heading *its = &c->says, *main = &figure->says;
-    if (its->stat <= main->stat ||
+    /* In `max,time_ms`, max describes the input. */
+    if (its->stat <= main->stat || (c < figure && !its->unit && !c->has_fraction) ||
         !(figure->role == ROLE_VALUE || (!figure->role && figure->has_fraction)))
         return false;
     const measure_kind kind = its->unit ? measure_of_unit(its->unit) : its->measure;
@@ -286,6 +308,8 @@ static void take_positions(import_job *job, column_roles *roles, const column *s
         if (c->role)
             continue;
         is_leading = is_leading && (c == start || (c != last && !c->has_fraction && !c->has_gap));
+        if (c->has_failure && !c->has_number)
+            continue;
         if (is_leading)
             last_param = c;
         c->role = is_leading ? ROLE_PARAM : is_numeric(c) ? ROLE_VALUE : ROLE_UNKNOWN;
@@ -323,14 +347,11 @@ static void take_params(import_job *job, column_roles *roles, const column *star
         }
         const bool is_placed = c < figure || figure == start || has_records;
         const bool is_certain = (c == start && !has_records) || (c < figure && is_ordered);
-        const bool is_named = c->says.role == ROLE_PARAM && !c->has_fraction;
-        if (job->defaults->params ||
-            !(is_certain || is_named || (is_placed && !c->has_many_digits)))
-            continue;
-        c->role = ROLE_PARAM;
-        if (c->has_fraction && !is_ordered)
-            import_warn(job, "\"%.80s\" is taken as a param; give `columns` if it is not",
-                        c->title);
+        const bool is_named = c->says.role == ROLE_PARAM;
+        const bool is_likely =
+            c->has_fraction ? is_named && is_placed && !c->has_many_digits : is_named || is_placed;
+        if (!job->defaults->params && (is_certain || (is_likely && !c->has_failure)))
+            c->role = ROLE_PARAM;
     }
 }
 
@@ -378,13 +399,13 @@ static bool is_setting(const column_roles *roles, const column *c)
            (!c->has_many_digits || c == roles->at || figure->says.unit_in_parens);
 }
 
-/* `unit` must not make a time out of a column called memory. */
+/* A long table may name the unit of each row. */
 static bool lacks_unit(const import_job *job, const column_roles *roles, const column *c)
 {
-    const char *unit = job->defaults->unit;
-    return c->role == ROLE_VALUE && !c->says.unit && !first_with(roles, ROLE_UNIT) &&
-           !first_with(roles, ROLE_METRIC) &&
-           (!unit || (c->says.measure && c->says.measure != measure_of_unit(unit)));
+    return c->role == ROLE_VALUE && !c->says.unit && !c->has_units &&
+           !first_with(roles, ROLE_UNIT) && !first_with(roles, ROLE_METRIC) &&
+           !(job->defaults->unit &&
+             (c->is_given || heading_fits_unit(&c->says, job->defaults->unit)));
 }
 
 static bool is_unknown(const column_roles *roles, const column *c)
@@ -412,6 +433,9 @@ static bool settle_the_rest(import_job *job, table *rows, column_roles *roles, k
         wants_unit |= lacks_unit(job, roles, c) && !job->defaults->unit;
         if (lacks_unit(job, roles, c))
             text_appendf(&doubtful, ",%.60s=value:UNIT", c->title);
+        else if (!c->role && c->has_no && !job->defaults->params)
+            text_appendf(&doubtful, ",%.60s=%s", c->title,
+                         c->has_failure || !rows_differ ? "verdict" : "param");
         else if (!c->role && (rows_differ || c->has_fraction))
             text_appendf(&doubtful, ",%.60s=%s", c->title, c->has_fraction ? "ignore" : "param");
         c->role = c->role ? c->role : ROLE_INFO;
@@ -421,7 +445,7 @@ static bool settle_the_rest(import_job *job, table *rows, column_roles *roles, k
     if (doubtful.data)
         error_set(err, ERROR_INVALID,
                   "the file leaves the role or unit of columns in doubt; give %s`columns`, where a "
-                  "role may be param, ignore, or value with a unit such as ms or GB/s: %s",
+                  "role may be param, verdict, ignore, or value with a unit such as ms or GB/s: %s",
                   wants_unit ? "`unit` if one serves all figures, or " : "", doubtful.data + 1);
     else if (kept.data)
         import_warn(
@@ -432,21 +456,6 @@ static bool settle_the_rest(import_job *job, table *rows, column_roles *roles, k
     free(doubtful.data);
     free(kept.data);
     return ok;
-}
-
-static void find_only_device(table *rows, column_roles *roles)
-{
-    bool differ = false;
-    for (const table_row *row;
-         !differ && roles->first[ROLE_DEVICE] >= 0 && (row = table_next(rows));) {
-        const char *cell = table_cell(row, roles->first[ROLE_DEVICE]);
-        if (!table_is_missing(cell) && !roles->only_device)
-            roles->only_device = text_dup(cell);
-        differ = !table_is_missing(cell) && !text_equal(cell, roles->only_device);
-    }
-    if (differ)
-        *roles->only_device = '\0';
-    table_rewind(rows);
 }
 
 bool columns_assign(import_job *job, table *rows, const char *layout, column_roles *roles,
@@ -461,6 +470,11 @@ bool columns_assign(import_job *job, table *rows, const char *layout, column_rol
         roles->at[i] = (column){.title = header->cells[i], .says = heading_read(header->cells[i])};
     if (!take_units_row(rows, roles, err))
         return false;
+    column *start = roles->at;
+    if (roles->count && (!*start->title || text_equal(start->title, "Unnamed: 0")))
+        start++->role = ROLE_IGNORE; /* the index that pandas writes */
+    if (!take_given_roles(job, roles, layout, err))
+        return false;
     for (const table_row *row; (row = table_next(rows));) {
         for (int i = 0; i < roles->count; i++)
             survey_cell(rows, table_cell(row, i), &roles->at[i]);
@@ -468,11 +482,6 @@ bool columns_assign(import_job *job, table *rows, const char *layout, column_rol
     if (!table_check(rows, err))
         return false;
     table_rewind(rows);
-    column *start = roles->at;
-    if (roles->count && (!*start->title || text_equal(start->title, "Unnamed: 0")))
-        start++->role = ROLE_IGNORE; /* the index that pandas writes */
-    if (!take_given_roles(job, roles, layout, err))
-        return false;
     take_headings(job, roles, table_has_records(rows));
     bool has_figures = false, has_fractions = false;
     EACH_COLUMN (c, roles) {
@@ -491,14 +500,15 @@ bool columns_assign(import_job *job, table *rows, const char *layout, column_rol
     for (column_role role = 0; role < ROLE_COUNT; role++)
         roles->first[role] =
             first_with(roles, role) ? (int)(first_with(roles, role) - roles->at) : -1;
-    find_only_device(rows, roles);
+
     return true;
 }
 
 void columns_free(column_roles *roles)
 {
-    EACH_COLUMN (c, roles)
+    EACH_COLUMN (c, roles) {
         heading_free(&c->says);
+        free(c->only_text);
+    }
     free(roles->at);
-    free(roles->only_device);
 }

@@ -13,14 +13,17 @@ typedef struct {
     bool is_given; /* by the uploader or the layout */
     bool has_text, has_number, has_gap, has_fraction;
     bool has_outcome, has_count; /* such as "pass" or 1; a number other than 0 and 1 */
+    bool has_no, has_failure;    /* False or FAIL; only the latter */
+    bool has_units;              /* "1.5 ms" */
     bool has_many_digits;        /* see numbers.h */
-    bool has_device_index;       /* "cuda:0" or "cpu", which names no model */
+    char *only_text;       /* of a column of devices: its one model, or "" if it has several */
+    bool has_device_index; /* "cuda:0" or "cpu", which names no model */
 } table_column_use;
 
 typedef struct {
     table_column_use *at;
     int count, figures;
-    char *only_device; /* if the table names just one; a row that failed may leave its cell empty */
+
     int first[ROLE_COUNT]; /* the first column with each role, or -1 */
 } column_roles;
 

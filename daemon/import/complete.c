@@ -104,6 +104,23 @@ static bool complete_direction(import_job *job, cJSON *result, const char *unit,
                      unit);
 }
 
+/* A unit in the name of a metric is the file's own, and wins over `unit`. */
+static bool take_unit_of_metric(const import_job *job, cJSON *result, kb_error *err)
+{
+    const char *metric = json_string(result, "metric");
+    if (!metric || json_get(result, "unit") || json_get(result, "median_ns"))
+        return true;
+    heading says = heading_read(metric);
+    const bool ok =
+        says.unit || heading_fits_unit(&says, job->defaults->unit) ||
+        error_set(err, ERROR_INVALID,
+                  "the metric \"%.80s\" is not measured in %.40s; state its unit in the file",
+                  metric, job->defaults->unit);
+    import_set_text(result, "unit", says.unit);
+    heading_free(&says);
+    return ok;
+}
+
 static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
 {
     const char *metric = json_string(result, "metric"), *unit = json_string(result, "unit");
@@ -174,7 +191,6 @@ static void turn_no_time_into_error(import_job *job, cJSON *result)
         return;
     import_warn(job, "%.200s has a time of 0 or less, which is kept as an error",
                 json_string(result, "operator"));
-    drop(result, "median_ns");
     import_set_error(result, "the file gives a time of 0 or less");
     json_set_string(result, "reason", "timer");
 }
@@ -182,7 +198,8 @@ static void turn_no_time_into_error(import_job *job, cJSON *result)
 bool import_complete(import_job *job, cJSON *result, kb_error *err)
 {
     if (!fields_normalise(result, err) || !apply_defaults(job, result, err) ||
-        !complete_names(job, result, err) || !complete_figure(job, result, err))
+        !complete_names(job, result, err) || !take_unit_of_metric(job, result, err) ||
+        !complete_figure(job, result, err))
         return false;
     turn_no_time_into_error(job, result);
     fill(result, "status", "measured");

@@ -17,9 +17,12 @@ hex_text import_case_key(const cJSON *result)
                                         "project",  "branch", "timing", "side",     "attempt"};
     text_buffer key = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        char *part = json_print(json_get(result, parts[i]));
-        text_appendf(&key, "%s,", part);
-        free(part);
+        const cJSON *part = json_get(result, parts[i]);
+        char *printed = !part || cJSON_IsString(part) ? NULL : json_print(part);
+        const char *text = printed ? printed : part ? part->valuestring : "";
+        text_append(&key, text, strlen(text));
+        text_append(&key, "\n", 1);
+        free(printed);
     }
     const hex_text digest = digest_text(key.data);
     free(key.data);

@@ -21,33 +21,40 @@ static const struct {
     {"metric metric_name measure", ROLE_METRIC, 0},
     {"unit units metric_unit time_unit", ROLE_UNIT, 0},
     {"value metric_value", ROLE_VALUE, 0},
-    {"+correct +correctness +passed +allclose +verified +verdict +accuracy +match +matches "
-     "check corr*_check acc*_check pass valid is_valid result disposition",
-     ROLE_VERDICT, 0},
-    {"+success +status +ok", ROLE_STATUS, 0},
     {"error +error_message error_msg message reason skip_reason exception", ROLE_MESSAGE, 0},
+    {"+correct +correctness +passed +allclose +all_close +verified +verdict +accuracy +match "
+     "+matches iscorrect correct_vs_* matches_* check corr*_check corr*_ok acc*_check "
+     "acc*_pass pass pass_fail valid is_valid validation verification result disposition "
+     "+failed +incorrect +mismatch +mismatches wrong",
+     ROLE_VERDICT, 0},
+    {"+success +status +ok +oom out_of_memory skipped", ROLE_STATUS, 0},
     {"+timestamp +date datetime created_at", ROLE_TIME, 0},
     {"commit git_commit git_sha commit_sha commit_id", ROLE_COMMIT, 0},
     {"iters iterations n_iters num_iters num_iterations reps repeats repetitions runs num_runs",
      ROLE_SAMPLES, 0},
-    {"+err +error +diff +mse +rmse +atol +rtol cos_sim +version +build +driver host hostname "
+    {"+err +error +diff +mse +rmse +atol +rtol cos_sim cosine cosine_sim* rel_l2 error_rate "
+     "*err_m[ae]* *error_m[ae]* *diff_m[ae]* +occupancy regs registers power_w* "
+     "+version +build +driver host hostname "
      "*warmup* +pct +percent +ratio *_over_* +util +utilization +efficiency +mfu note notes "
      "comment comments +detail best_config bytes flops",
      ROLE_INFO, 0},
     {"+time +latency +runtime +duration +elapsed +ttft +tpot", ROLE_VALUE, MEASURE_TIME},
-    {"+mem +memory +vram +mem_usage +memory_usage +mem_peak peak +allocated +reserved", ROLE_VALUE,
-     MEASURE_MEMORY},
+    {"+mem +memory +vram +mem_usage +memory_usage +mem_peak peak +allocated +reserved "
+     "+mem_used +memory_used +footprint",
+     ROLE_VALUE, MEASURE_MEMORY},
     {"+throughput +bandwidth +bw", ROLE_VALUE, MEASURE_RATE},
-    {"? +dtype data_type batch* seq* +len +seqlen +dim +heads *window* causal shape", ROLE_PARAM,
-     0},
+    {"? +dtype data_type batch* seq* +len +seqlen +dim +heads *window* causal shape "
+     "*dropout* eps epsilon alpha beta +scale sparsity density top_p temperature",
+     ROLE_PARAM, 0},
 };
 
 static const char *const STATISTICS[] = {
     [STAT_MEDIAN] = "median med p50 q50",
     [STAT_MEAN] = "mean avg average",
     [STAT_MIN] = "min minimum",
-    [STAT_TAIL] = "max maximum p5 [pq][0-9][0-9] p999 lo hi low high lower upper",
-    [STAT_SPREAD] = "std stdev stddev sd var variance sem stderr mad iqr cv ci ci95 noise",
+    [STAT_TAIL] = "max maximum p5 [pq][0-9][0-9] p999 q1 q3 lo hi low high lower upper worst",
+    [STAT_SPREAD] =
+        "std stdev stddev sd var variance sem stderr mad iqr cv ci ci95 noise sigma jitter",
 };
 
 /* Words that say what kind of column this is, rather than what was measured. */
@@ -149,9 +156,11 @@ heading heading_read(const char *text)
             read.stat = stat > read.stat ? (statistic)stat : read.stat;
             continue;
         }
+        if (read.stat && text_equal(word, "9")) /* p99.9 */
+            continue;
         if (read.unit && words_match(word, "err error"))
             read.stat = STAT_SPREAD;
-        if (!read.unit && words_match(word, "ns us ms tflops gflops gbps"))
+        if (!read.unit && words_match(word, "ns us ms tflops gflops gbps speedup"))
             read.unit = unit_in_name(word);
         if (read.unit && word[0] && word[1] && unit_better(word))
             continue;
@@ -189,6 +198,23 @@ bool heading_names_figure(const char *text)
     return is_figure;
 }
 
+bool heading_fits_unit(const heading *says, const char *unit)
+{
+    const measure_kind kind = measure_of_unit(unit);
+    return !kind || (says->measure ? says->measure == kind : says->role != ROLE_INFO);
+}
+
+bool heading_among_members(const cJSON *object, column_role role)
+{
+    bool found = false;
+    for (const cJSON *member = object->child; !found && member; member = member->next) {
+        heading says = heading_read(member->string);
+        found = says.role == role;
+        heading_free(&says);
+    }
+    return found;
+}
+
 measure_kind measure_of_unit(const char *unit)
 {
     if (!unit_better(unit))
@@ -202,8 +228,19 @@ measure_kind measure_of_unit(const char *unit)
 
 bool says_out_of_memory(const char *text)
 {
-    return text && words_match(text, "+oom oom_* *_oom_* *out_of_memory* *outofmemory* *bad_alloc* "
-                                     "*errormemoryallocation*");
+    return text &&
+           words_match(text, "+oom oom_* *_oom_* *out_of_memory* *outofmemory* *bad_alloc* "
+                             "*error*memory*allocation* *alloc_failed* *resource_exhausted* "
+                             "oomkilled memoryerror*");
+}
+
+#define YES "true yes y 1 1_0 "
+#define NO "false no n 0 0_0 "
+#define WRONG_ANSWER "+incorrect incorrect_* not_correct wrong* +mismatch mismatch* "
+
+bool says_yes_or_no(const char *text)
+{
+    return *text != '-' && words_match(text, YES NO);
 }
 
 cell_outcome cell_outcome_of(const char *cell)
@@ -212,20 +249,34 @@ cell_outcome cell_outcome_of(const char *cell)
         const char *words;
         cell_outcome outcome;
     } outcomes[] = {
-        {"true yes y 1 1_0 pass passed pass_* passed_* ok success correct match measured done ✓ ✔ "
-         "✅",
-         CELL_PASSED},
-        {"false no n 0 0_0 fail failed incorrect* wrong* mismatch* ✗ ✘ ❌", CELL_WRONG},
-        {"unchecked not_verified", CELL_UNCHECKED},
-        {"skip skipped skipped_* unsupported *not_supported* not_run invalid_problem",
+        {YES "pass passed pass_* passed_* ok correct match ✓* ✔* ✅*", CELL_PASSED},
+        {NO WRONG_ANSWER "fail +failed fail_* failed_* ✗* ✘* ❌*", CELL_WRONG},
+        {"unchecked not_verified success* succeeded completed measured done no_error",
+         CELL_UNCHECKED},
+        {"skip skip_reason skipped* unsupported *not_supported* not_run invalid_problem",
          CELL_SKIPPED},
-        {"err +error error_* fail_* failed_* failure crash crashed timeout", CELL_ERROR},
+        {"err *error *error_* *exception* failure crash crashed timeout", CELL_ERROR},
     };
     if (says_out_of_memory(cell))
-        return CELL_SKIPPED;
+        return CELL_OUT_OF_MEMORY;
     for (size_t i = 0; *cell != '-' && i < COUNT_OF(outcomes); i++) {
         if (words_match(cell, outcomes[i].words))
             return outcomes[i].outcome;
     }
     return CELL_OTHER;
+}
+
+cell_outcome cell_outcome_under(const char *title, column_role role, const char *cell)
+{
+    /* A status of 0 may be an exit code or a failure, and a result of 1 what was computed. */
+    if (isdigit((unsigned char)*cell) && words_match(title, "result +status"))
+        return CELL_OTHER;
+    const cell_outcome says = cell_outcome_of(cell);
+    if (says_yes_or_no(cell) && cell_outcome_of(title) >= CELL_SKIPPED)
+        return says == CELL_PASSED ? cell_outcome_of(title) : CELL_UNCHECKED;
+    if (role != ROLE_VERDICT && says == CELL_PASSED)
+        return CELL_UNCHECKED;
+    return role != ROLE_VERDICT && says == CELL_WRONG && !words_match(cell, WRONG_ANSWER)
+               ? CELL_ERROR
+               : says;
 }

@@ -1,6 +1,7 @@
 /* headings.h: the well-known names in tables: of columns, and of outcomes in cells. */
 #pragma once
 
+#include <cjson/cJSON.h>
 #include <stdbool.h>
 
 #include "model/column_role.h"
@@ -29,16 +30,28 @@ bool heading_names_figure(const char *text);
 
 measure_kind measure_of_unit(const char *unit);
 
+/* False where `unit` would make a time out of a column or metric called memory or max_err. */
+bool heading_fits_unit(const heading *says, const char *unit);
+
+/* Whether the name of one of an object's members suggests this role. */
+bool heading_among_members(const cJSON *object, column_role role);
+
+/* Where the cells of a row disagree, the later one in this order holds. */
 typedef enum {
     CELL_OTHER,
+    CELL_UNCHECKED, /* it ran, which is no evidence that its answer was right */
     CELL_PASSED,
-    CELL_WRONG,
-    CELL_UNCHECKED,
-    CELL_SKIPPED, /* out of memory too */
+    CELL_SKIPPED,
     CELL_ERROR,
+    CELL_WRONG,
+    CELL_OUT_OF_MEMORY,
 } cell_outcome;
 
 cell_outcome cell_outcome_of(const char *cell);
+
+/* The same under a heading, which may turn it round: `failed` = True. Only a verdict can pass. */
+cell_outcome cell_outcome_under(const char *title, column_role role, const char *cell);
+bool says_yes_or_no(const char *text);
 bool says_out_of_memory(const char *text); /* accepts NULL */
 
 /* Whether text, in lower case and with its words joined by "_", matches one of the shell patterns

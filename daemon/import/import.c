@@ -12,6 +12,7 @@
 #include "import/lookalikes.h"
 #include "import/numbers.h"
 #include "import/reader.h"
+#include "import/units.h"
 #include "util/file.h"
 #include "util/names.h"
 
@@ -155,8 +156,8 @@ static bool has_numbers_next(table *rows)
     size_t numbers = row && row->count >= width && columns_is_units_row(row);
     for (size_t i = 0; row && i < row->count; i++) {
         const char *cell = row->cells[i];
-        numbers += !isnan(number_parse(cell, MARK_POINT)) ||
-                   (text_equal(cell, "-") && row->count == width) ||
+        numbers += !isnan(number_parse(cell, MARK_POINT)) || says_out_of_memory(cell) ||
+                   unit_after_number(cell) || (text_equal(cell, "-") && row->count == width) ||
                    (heading_names_figure(table_cell(table_header(rows), (int)i)) &&
                     (table_is_missing(cell) || cell_outcome_of(cell)));
     }

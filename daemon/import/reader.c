@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/headings.h"
 #include "import/units.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
@@ -136,6 +135,7 @@ static void set_unmeasured(cJSON *result, const char *status, const char *reason
                            const char *message)
 {
     cJSON_DeleteItemFromObjectCaseSensitive(result, "value");
+    cJSON_DeleteItemFromObjectCaseSensitive(result, "median_ns");
     cJSON_DeleteItemFromObjectCaseSensitive(result, "verdict");
     json_set_string(result, "status", says_out_of_memory(message) ? "skipped" : status);
     json_set_string(result, "reason", says_out_of_memory(message) ? "memory" : reason);
@@ -160,11 +160,26 @@ void import_set_not_a_number(cJSON *result, const cJSON *value)
 
 void import_set_accuracy(cJSON *result, bool passed)
 {
-    if (json_get(result, "status"))
+    if (json_get(result, "status") && !text_equal(json_string(result, "status"), "measured"))
         return;
     json_set_string(result, "verdict", passed ? "pass" : "mismatch");
     if (!passed)
         json_set_string(result, "message", "the file says that its accuracy check failed");
+}
+
+void import_set_outcome(cJSON *result, cell_outcome says, const char *why)
+{
+    const cJSON *figure = json_get(result, json_get(result, "value") ? "value" : "median_ns");
+    const char *verdict = json_string(result, "verdict");
+    if (says == CELL_OUT_OF_MEMORY)
+        import_set_skipped(result, "memory", says_out_of_memory(why) ? why : "out of memory");
+    else if (says == CELL_SKIPPED)
+        import_set_skipped(result, "unsupported", why);
+    else if (says == CELL_ERROR || (says == CELL_WRONG && !(import_number(figure) > 0)))
+        import_set_error(result, why ? why : "the file says that it failed");
+    else if (says == CELL_WRONG ? !verdict || words_match(verdict, "pass unchecked")
+                                : says == CELL_PASSED && !verdict)
+        import_set_accuracy(result, says == CELL_PASSED);
 }
 
 void import_add_flag(cJSON *result, const char *code, const char *message)

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "import/headings.h"
 #include "import/options.h"
 #include "import/table.h"
 #include "util/digest.h"
@@ -96,6 +97,9 @@ void import_set_skipped(cJSON *result, const char *reason, const char *message);
 void import_set_error(cJSON *result, const char *message);
 void import_set_not_a_number(cJSON *result, const cJSON *value);
 void import_set_accuracy(cJSON *result, bool passed);
+
+/* Applies what the file says of a result that has its figure, if any. `why` may be NULL. */
+void import_set_outcome(cJSON *result, cell_outcome says, const char *why);
 void import_add_flag(cJSON *result, const char *code, const char *message);
 
 /* The operator of a file that does not name it. The caller frees it. */

@@ -429,6 +429,16 @@ double table_number_or_nan(const table *rows, const char *cell)
     return is_ambiguous(rows, cell) ? NAN : number_parse(cell, rows->mark);
 }
 
+double table_number_before(const table *rows, const char *cell, const char *end)
+{
+    if (!end)
+        return table_number_or_nan(rows, cell);
+    char *digits = text_format("%.*s", (int)(end - cell) - (end > cell && end[-1] == ' '), cell);
+    const double number = table_number_or_nan(rows, digits);
+    free(digits);
+    return number;
+}
+
 bool table_number(const table *rows, const table_row *row, int column, double *number,
                   kb_error *err)
 {

@@ -62,5 +62,8 @@ bool table_number(const table *rows, const table_row *row, int column, double *n
 /* The same with no error: NaN for all but a number. */
 double table_number_or_nan(const table *rows, const char *cell);
 
+/* The same for the number before `end`, as in "1.5 ms". NULL is the end of the cell. */
+double table_number_before(const table *rows, const char *cell, const char *end);
+
 /* Fails unless the row has about as many cells as the header: no more, and at least `least`. */
 bool table_check_width(const table *rows, const table_row *row, size_t least, kb_error *err);

@@ -128,6 +128,12 @@ char *unit_in_name(const char *name)
                : NULL;
 }
 
+const char *unit_after_number(const char *cell)
+{
+    const char *unit = cell + strspn(cell, "0123456789., ");
+    return unit > cell && unit_better(unit) ? unit : NULL;
+}
+
 bool unit_marks_figures(const char *unit)
 {
     return (unit_in_ns(unit) > 0 && unit[1]) || text_equal(unit_better(unit), "higher");

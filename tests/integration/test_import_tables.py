@@ -59,6 +59,7 @@ def warnings(service, body, **query):
         ("size_mb,t_ms\n64,0.5\n", {}, [("t_ms", {"size_mb": 64})]),
         ("Size (MB),a (ms)\n64,0.5\n", {}, [("a", {"Size (MB)": 64})]),
         ("pass,device,t_ms\nfwd,cuda,1\n", {}, [("t_ms", {"pass": "fwd", "device": "cuda"})]),
+        ("max,t_ms\n128,0.5\n", {}, [("t_ms", {"max": 128})]),
         ("iters,t_ms\n1,0.5\n2,1.5\n", {}, [("t_ms", {"iters": 1}), ("t_ms", {"iters": 2})]),
         ("N,Sum (ms),Max (ms)\n1,0.5,2\n", {}, [("Sum", {"N": 1}), ("Max", {"N": 1})]),
     ],
@@ -74,6 +75,14 @@ def test_a_table_of_params_and_figures_keeps_its_series(service, body, query, se
         ("correct", "False", "measured", "mismatch"),
         ("Passed", "yes", "measured", "pass"),
         ("allclose", "0", "measured", "mismatch"),
+        ("validation", "❌ FAIL", "measured", "mismatch"),
+        ("correct", "FAIL (max diff 0.3)", "measured", "mismatch"),
+        ("correct", "skipped", "measured", "unchecked"),
+        ("mismatch", "True", "measured", "mismatch"),
+        ("failed", "False", "measured", "unchecked"),
+        ("result", "done", "measured", "unchecked"),
+        ("error", "illegal address", "error", None),
+        ("oom", "True", "skipped", None),
         ("success", "True", "measured", "unchecked"),
         ("success", "False", "error", None),
         ("status", "CUDA out of memory", "skipped", None),
@@ -87,6 +96,8 @@ def test_a_verdict_column_judges_its_row(service, title, cell, status, verdict):
 def test_a_verdict_that_names_an_impl_judges_no_other(service):
     body = "M,a_ms,b_ms,b_correct\n1,0.5,0.25,False\n"
     assert read(service, body, "verdict") == [("unchecked",), ("mismatch",)]
+    body = "M,a_fwd_ms,b_fwd_ms,a_correct\n1,0.5,0.25,True\n"
+    assert read(service, body, "verdict") == [("pass",), ("unchecked",)]
 
 
 def test_a_failed_row_that_names_no_device_stays_with_the_others(service):
@@ -97,8 +108,55 @@ def test_a_failed_row_that_names_no_device_stays_with_the_others(service):
 def test_native_results_take_a_verdict_and_leave_a_spread(service):
     body = "operator,M,median_ns,std_ns,correct\nmm,1,500,3,False\n"
     assert read(service, body, "params", "verdict") == [({"M": 1}, "mismatch")]
-    body = {"operator": "mm", "median_ns": 5, "correct": False}
-    assert read(service, body, "verdict") == [("mismatch",)]
+    for fields, outcome in [
+        ({"correct": False}, ("measured", "mismatch")),
+        ({"correct": False, "verdict": "pass", "status": "measured"}, ("measured", "mismatch")),
+        ({"result": 1}, ("measured", "unchecked")),
+        ({"success": False}, ("error", None)),
+    ]:
+        body = {"operator": "mm", "median_ns": 5, **fields}
+        assert read(service, body, "status", "verdict") == [outcome]
+
+
+def test_a_leading_column_of_native_results_merges_no_rows(service):
+    body = "operator,version,median_ns\nmm,1,5\nmm,2,6\n"
+    assert read(service, body, "params") == [({"version": 1},), ({"version": 2},)]
+
+
+def test_a_unit_in_a_cell_or_in_the_name_of_a_metric_wins(service):
+    fields = ("params", "median_ns", "value", "unit")
+    assert read(
+        service, "size,memory,a\n1 KB,256 MB,900 us\n", *fields, unit="ms", columns="a=value"
+    ) == [
+        ({"size": "1 KB"}, None, 256, "MB"),
+        ({"size": "1 KB"}, 9e5, None, None),
+    ]
+    body = "operator,metric,value\nmm,peak_mem_mb,256\n"
+    assert read(service, body, "value", "unit", unit="ms") == [(256, "MB")]
+
+
+@pytest.mark.parametrize("title", ["abs_err_max", "error_rate", "occupancy", "speedup_vs_torch"])
+def test_unit_makes_no_time_of_another_measure(service, title):
+    found = read(service, f"M,a,{title}\n1,0.5,0.25\n", "median_ns", unit="ms")
+    assert [time for (time,) in found if time] == [5e5]
+
+
+def test_a_first_row_that_failed_is_no_header(service):
+    for cell, status in (("OOM", "skipped"), ("RuntimeError: no", "error")):
+        body = f"kernel,a_ms\nmm,{cell}\nadd,1.5\n"
+        assert read(service, body, "status") == [(status,), ("measured",)]
+    body = "kernel,a,b\nmm,OOM,OOM\nadd,1.5,2.5\n"
+    assert read(service, body, "impl", unit="ms") == [("a",), ("b",)] * 2
+
+
+def test_records_keep_their_own_fields_whatever_else_they_resemble(service):
+    body = {"op": "scan", "gpu": "A", "results": [{"time_ms": 1, "gpu": "B"}, {"time_ms": 1}]}
+    assert read(service, body, "operator", "device") == [("scan", "B"), ("scan", "A")]
+    for key in ("name", "op"):
+        body = [{key: "mm", "M": 1, "value": 2, "unit": "ms", "correct": False}]
+        assert read(service, body, "operator", "params", "verdict") == [
+            ("mm", {"M": 1}, "mismatch")
+        ]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +207,14 @@ def test_a_unit_in_the_file_wins(service, query):
         ("M,time_ms,correct\n1,0.5,True\n2,0.5,nearly\n", {}, 'line 3: correct: "nearly"'),
         ("M,time_ms,correct\n1,0.5,bad\n", {}, 'correct: "bad"'),
         ([{"M": 1, "time_ms": 1, "laps": [1.5, 0.5]}], {}, "laps=ignore"),
+        ("M,time_ms,correct\n1,0.5,0\n2,0.5,-1\n", {}, 'line 3: correct: "-1"'),
+        ("M,numerics,time_ms\n1,FAIL,0.5\n", {}, "numerics=verdict"),
+        ("M,time_ms,equal\n1,0.5,False\n", {}, "equal=verdict"),
+        ("M,triton,tflops\n1,0.5,256.5\n", {"unit": "ms"}, "triton="),
+        ("M,a,memory_used\n1,0.5,256\n", {"unit": "ms"}, "memory_used=value:UNIT"),
+        ("op,metric,unit,value\nmm,time,ms,1\nmm,correct,,0\n", {}, 'line 3: the metric "correct"'),
+        ({"operator": "mm", "metric": "memory", "value": 256}, {"unit": "ms"}, "not measured in"),
+        ("M,t_ms,mem_mb\n,ms,GB\n1,0.5,2\n", {}, "line 2: mem_mb"),
         ("M,time_ms\n-,us\n1,0.5\n", {}, "line 2: time_ms"),
         ("M,time_ms\n1,0.5\n", {"columns": "N=param"}, 'no column "N"'),
         ("M,time_ms\n1,0.5\n", {"columns": "M=parm"}, "param"),
@@ -208,6 +274,10 @@ NVBENCH_OOM = {"device": 0, "is_skipped": True, "skip_reason": "Unexpected error
         "M,time_ms,success,error_message\n1,inf,False,torch.OutOfMemoryError: tried 2 GiB\n",
         "routine,median_time,backend\nmm,OOM,a\n",
         "operator,median_ns\nmm,OOM\n",
+        "M,time_ms,error\n1,0,CUDA out of memory\n",
+        "M,time_ms,notes\n1,,CUBLAS_STATUS_ALLOC_FAILED\n",
+        "M,time_ms,status,correct\n1,0,OOM,False\n",
+        {"operator": "mm", "status": "error", "error": "CUDA out of memory"},
         [{"op": "mm", "time_ms": "OOM"}],
         [{"name": "mm", "unit": "ms", "value": "OOM"}],
         {"operator": "mm", "status": "error", "message": "CUDA out of memory"},

@@ -8,10 +8,13 @@
 #include "import/units.h"
 #include "util/digest.h"
 
+/* An entry with params or a verdict, which the action has no place for, is a flat record. */
 static bool is_json(const cJSON *first)
 {
     return cJSON_IsObject(json_get(first, "entries")) ||
-           (json_string(first, "name") && json_get(first, "value"));
+           (json_string(first, "name") && json_get(first, "value") &&
+            !heading_among_members(first, ROLE_PARAM) &&
+            !heading_among_members(first, ROLE_VERDICT));
 }
 
 static cJSON *result_of(const cJSON *bench, const char *impl)

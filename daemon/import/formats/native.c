@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "import/fields.h"
-#include "import/headings.h"
 #include "import/numbers.h"
 #include "import/reader.h"
 #include "util/names.h"
@@ -39,7 +38,8 @@ static bool is_result(const cJSON *value)
             return false;
     }
     return has_field(value, "operator") || has_field(value, "median_ns") ||
-           ((has_field(value, "value") || has_field(value, "status")) && !has_field(value, "name"));
+           ((has_field(value, "value") || has_field(value, "status")) &&
+            !heading_among_members(value, ROLE_OPERATOR));
 }
 
 static const cJSON *page_items(const cJSON *value)
@@ -72,7 +72,7 @@ static void warn_of_misspellings(import_job *job, const cJSON *result)
     }
 }
 
-/* The role that the name of an unknown field suggests: a verdict, information, or else a param.
+/* The role that the name of an unknown field suggests: an outcome, information, or else a param.
  * It is cached in job->names, where the bit DIFFERS is the survey's finding. */
 static int64_t role_of_extra(import_job *job, const char *name)
 {
@@ -82,9 +82,9 @@ static int64_t role_of_extra(import_job *job, const char *name)
     heading says = heading_read(name);
     const bool is_info = (says.stat && !*says.subject) || heading_names_figure(name) ||
                          says.role == ROLE_SAMPLES || (says.role == ROLE_INFO && !says.unit);
-    const column_role role = says.role == ROLE_VERDICT ? ROLE_VERDICT
-                             : is_info                 ? ROLE_INFO
-                                                       : ROLE_PARAM;
+    const bool tells_outcome =
+        says.role == ROLE_VERDICT || says.role == ROLE_STATUS || says.role == ROLE_MESSAGE;
+    const column_role role = tells_outcome ? says.role : is_info ? ROLE_INFO : ROLE_PARAM;
     heading_free(&says);
     return job->names.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->names, name) = role : role;
 }
@@ -126,52 +126,57 @@ static bool survey_json(import_job *job, cJSON *result)
            (has_extras || ++job->kept_values < RESULTS_TO_PROOFREAD);
 }
 
-/* False where the text is no verdict. A wrong answer outranks a passed check. */
-static bool take_verdict(cJSON *result, const char *text)
+/* A verdict or a status in a field of the file's own. Of other text, only out of memory counts. */
+static cell_outcome outcome_in(import_job *job, const cJSON *member, const result_field *field)
 {
-    const cell_outcome says = cell_outcome_of(text);
-    if (says == CELL_WRONG || (says == CELL_PASSED && !json_get(result, "verdict")))
-        json_set_string(result, "verdict", says == CELL_PASSED ? "pass" : "mismatch");
-    return says != CELL_OTHER;
-}
-
-static void take_out_of_memory(cJSON *result)
-{
-    static const char *const keys[] = {"median_ns", "value", "status", "message"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *text = json_string(result, keys[i]);
-        if (!text || text_equal(text, "measured") || json_get(result, "reason") ||
-            (text_equal(keys[i], "message") &&
-             (json_get(result, "median_ns") || json_get(result, "value"))) ||
-            !says_out_of_memory(text))
-            continue;
-        char *message = text_dup(text);
-        cJSON_DeleteItemFromObjectCaseSensitive(result, "median_ns");
-        import_set_skipped(result, "memory", message);
-        free(message);
+    const column_role role =
+        field ? ROLE_MESSAGE : (column_role)(role_of_extra(job, member->string) & ~DIFFERS);
+    if (role == ROLE_MESSAGE) {
+        const bool may_tell = cJSON_IsString(member) &&
+                              (!field || field->kind == FIELD_NUMBER || field->kind == FIELD_TEXT ||
+                               text_equal(field->key, "status"));
+        return may_tell && says_out_of_memory(member->valuestring) ? CELL_OUT_OF_MEMORY
+                                                                   : CELL_OTHER;
     }
+    if (role != ROLE_VERDICT && role != ROLE_STATUS)
+        return CELL_OTHER;
+    char *text = json_print(member);
+    const cell_outcome says = cell_outcome_under(member->string, role, text);
+    free(text);
+    return says;
 }
 
 static void take_extras(import_job *job, cJSON *result)
 {
-    const bool has_verdict = json_get(result, "verdict"), is_export = json_get(result, "run_uuid");
-    for (cJSON *member = result->child, *next; member && !is_export; member = next) {
+    cell_outcome worst = CELL_OTHER;
+    char why[300] = "";
+    for (cJSON *member = result->child, *next; member; member = next) {
         next = member->next;
-        if (!is_extra(member))
-            continue;
-        if (role_of_extra(job, member->string) & DIFFERS &&
-            !json_get(json_get(result, "params"), member->string)) {
-            if (cJSON_IsString(member))
-                import_set_param(result, member->string, member->valuestring);
-            else if (!cJSON_IsNull(member))
-                json_set(json_object_at(result, "params"), member->string, json_copy(member));
-            cJSON_Delete(cJSON_DetachItemViaPointer(result, member));
-        } else if (!has_verdict && role_of_extra(job, member->string) == ROLE_VERDICT) {
-            char *text = json_print(member);
-            take_verdict(result, text);
-            free(text);
+        const result_field *field = field_named(member->string);
+
+        const cell_outcome says = outcome_in(job, member, field);
+        if (says > worst) {
+            worst = says;
+            text_copy(why, sizeof why, cJSON_IsString(member) ? member->valuestring : "");
         }
+        if (field || !(role_of_extra(job, member->string) & DIFFERS) || cJSON_IsObject(member) ||
+            json_get(json_get(result, "params"), member->string))
+            continue;
+        if (cJSON_IsString(member))
+            import_set_param(result, member->string, member->valuestring);
+        else if (!cJSON_IsNull(member))
+            json_set(json_object_at(result, "params"), member->string, json_copy(member));
+        cJSON_Delete(cJSON_DetachItemViaPointer(result, member));
     }
+    if (!worst || json_get(result, "reason"))
+        return;
+    const bool has_figure = import_number(json_get(result, "median_ns")) > 0 ||
+                            import_number(json_get(result, "value")) > 0;
+    /* A figure was measured whatever a note says, and a result without one has its own status. */
+    if (has_figure
+            ? worst != CELL_OUT_OF_MEMORY || says_out_of_memory(json_string(result, "status"))
+            : worst == CELL_OUT_OF_MEMORY || !json_get(result, "status"))
+        import_set_outcome(result, worst, says_yes_or_no(why) ? NULL : why);
 }
 
 static bool read_result(import_job *job, cJSON *result, kb_error *err)
@@ -180,8 +185,8 @@ static bool read_result(import_job *job, cJSON *result, kb_error *err)
         return error_set(err, ERROR_INVALID, "a result must be an object");
     if (job->emitted < RESULTS_TO_PROOFREAD)
         warn_of_misspellings(job, result);
-    take_extras(job, result);
-    take_out_of_memory(result);
+    if (!json_get(result, "run_uuid"))
+        take_extras(job, result);
     return import_visit(job, result, err);
 }
 
@@ -217,6 +222,22 @@ static const char *unguarded(const char *cell)
     return cell[0] == '\'' && cell[1] && strchr("=+-@\t\r\n ", cell[1]) ? cell + 1 : cell;
 }
 
+/* `pass` may hold fwd and bwd, and a `version` before the figure may be what the rows sweep. */
+static column_role role_of_column(import_job *job, const table *rows, int column, const char *cell)
+{
+    const table_row *header = table_header(rows);
+    const char *name = header->cells[column];
+    const column_role role = (column_role)role_of_extra(job, name);
+    if (role == ROLE_VERDICT || role == ROLE_STATUS)
+        return cell_outcome_under(name, role, cell) || table_is_missing(cell) ? role : ROLE_PARAM;
+    const bool is_leading =
+        column < table_column(header, "median_ns") || column < table_column(header, "value");
+    return role == ROLE_INFO && is_leading && !heading_names_figure(name) &&
+                   !number_has_many_digits(table_number_or_nan(rows, cell))
+               ? ROLE_PARAM
+               : role;
+}
+
 static bool read_cell(import_job *job, const table *rows, const table_row *row, int column,
                       cJSON *result, kb_error *err)
 {
@@ -236,12 +257,14 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
     } else if (!field) {
         /* An unknown column is a param. Kept as a note, it could merge different cases. */
         const bool marked = strncasecmp(name, "params.", 7) == 0;
-        const int64_t role = marked ? ROLE_PARAM : role_of_extra(job, name);
+        const column_role role = marked ? ROLE_PARAM : role_of_column(job, rows, column, cell);
         if (role == ROLE_INFO) {
             import_warn(job, "the column \"%.60s\" is kept in extra_info", name);
             import_set_info(result, name, rows, cell);
+        } else if (role != ROLE_PARAM) {
+            json_set_string(result, name, cell);
         }
-        if (role == ROLE_INFO || (role == ROLE_VERDICT && take_verdict(result, cell)))
+        if (role != ROLE_PARAM)
             return true;
         if (!marked)
             import_warn(job, "the column \"%.60s\" is taken as a param", name);
@@ -267,7 +290,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
         ok = table_check_width(rows, row, 0, err);
         for (size_t i = 0; ok && i < row->count; i++)
             ok = read_cell(job, rows, row, (int)i, result, err);
-        take_out_of_memory(result);
+        take_extras(job, result);
         ok = ok && import_visit(job, result, err);
         cJSON_Delete(result);
     }

@@ -132,10 +132,10 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
 {
     const table_row *header = table_header(rows);
     const bool traced = is_trace(header);
-    const char *heading =
+    const char *title =
         table_cell(header, traced ? column_of(header, "Duration") : first_column(header, TIMES));
     /* Old versions name no unit, and have only nanoseconds. */
-    char *unit = table_same_name(heading, "Average") ? text_dup("ns") : unit_in_name(heading);
+    char *unit = table_same_name(title, "Average") ? text_dup("ns") : unit_in_name(title);
     bool ok = true, begun = false;
     for (const table_row *row; ok && (row = table_next(rows));) {
         if (!has_number(rows, row) && !begun) {

@@ -47,8 +47,10 @@ static bool read_input(table_reader *r, cJSON *input, kb_error *err)
         r->operator_name = import_operator_of_file(r->job);
     import_set_text(input, "operator",
                     cell_of(r, ROLE_OPERATOR) ? cell_of(r, ROLE_OPERATOR) : r->operator_name);
-    import_set_text(input, "device",
-                    cell_of(r, ROLE_DEVICE) ? cell_of(r, ROLE_DEVICE) : r->roles.only_device);
+    /* A row that failed may leave its device empty. */
+    if (r->roles.first[ROLE_DEVICE] >= 0)
+        import_set_text(input, "device", r->roles.at[r->roles.first[ROLE_DEVICE]].only_text);
+    import_set_text(input, "device", cell_of(r, ROLE_DEVICE));
     import_set_text(input, "commit", cell_of(r, ROLE_COMMIT));
     import_set_text(input, "time", cell_of(r, ROLE_TIME));
     for (int i = 0; i < r->roles.count; i++) {
@@ -70,88 +72,121 @@ static bool read_input(table_reader *r, cJSON *input, kb_error *err)
     return true;
 }
 
-/* `fwd_correct` judges only `fwd_ms`. A verdict that names no figure judges them all. */
-static bool judges(const table_reader *r, const table_column_use *verdict, const heading *figure)
+static bool is_named_by(const heading *verdict, const heading *figure)
 {
-    bool names_another = false;
-    for (int i = 0; *verdict->says.subject && i < r->roles.count; i++)
-        names_another |= r->roles.at[i].role == ROLE_VALUE &&
-                         text_equal(r->roles.at[i].says.subject, verdict->says.subject);
-    return !names_another || text_equal(verdict->says.subject, figure->subject);
+    const size_t length = strlen(verdict->subject);
+    return length && text_starts_with(figure->subject, verdict->subject) &&
+           strchr("_", figure->subject[length]);
 }
 
-/* A wrong answer outranks every other verdict of its row, and an error outranks a skip. */
-static bool read_outcome(const table_reader *r, const heading *figure, cJSON *result, kb_error *err)
+/* `a_correct` judges only `a_ms` and `a_fwd_ms`. A verdict that names no figure judges them all. */
+static bool judges(const table_reader *r, const heading *verdict, const heading *figure)
 {
-    const char *message = cell_of(r, ROLE_MESSAGE), *skip = NULL, *failure = NULL;
-    bool passed = false, wrong = false;
+    bool names_any = false, names_exactly = false;
+    for (const table_column_use *c = r->roles.at; c < r->roles.at + r->roles.count; c++) {
+        names_any |= c->role == ROLE_VALUE && is_named_by(verdict, &c->says);
+        names_exactly |= c->role == ROLE_VALUE && text_equal(c->says.subject, verdict->subject);
+    }
+    return !names_any || (names_exactly ? text_equal(verdict->subject, figure->subject)
+                                        : is_named_by(verdict, figure));
+}
+
+/* What a cell says of the figure beside it. */
+static cell_outcome outcome_in(const table_column_use *c, const char *cell, bool has_figure)
+{
+    const cell_outcome says = cell_outcome_under(c->title, c->role, cell);
+    if (c->role == ROLE_VERDICT) /* with a figure, it was the check that was skipped */
+        return has_figure && words_match(cell, "skip*") ? CELL_UNCHECKED : says;
+    if (c->role == ROLE_STATUS)
+        return says ? says : CELL_ERROR;
+    if (says == CELL_OUT_OF_MEMORY && !has_figure)
+        return says;
+    return c->role == ROLE_MESSAGE && (!has_figure || cell_outcome_of(c->title) == CELL_ERROR)
+               ? says
+               : CELL_OTHER;
+}
+
+/* `worst` is what the figure's own cell says. */
+static bool read_outcome(const table_reader *r, const heading *figure, cell_outcome worst,
+                         const char *why, cJSON *result, kb_error *err)
+{
+    const bool has_figure = json_number(result, "value", 0) > 0;
     for (int i = 0; i < r->roles.count; i++) {
         const table_column_use *c = &r->roles.at[i];
         const char *cell = table_cell(r->row, i);
-        if ((c->role != ROLE_VERDICT && c->role != ROLE_STATUS) || table_is_missing(cell) ||
-            !judges(r, c, figure))
+        const bool may_tell = c->role == ROLE_VERDICT || c->role == ROLE_STATUS ||
+                              c->role == ROLE_MESSAGE || (c->role == ROLE_INFO && !has_figure);
+        if (!may_tell || table_is_missing(cell) || !judges(r, &c->says, figure))
             continue;
-        const cell_outcome says = cell_outcome_of(cell);
+        const cell_outcome says = outcome_in(c, cell, has_figure);
         if (!says && c->role == ROLE_VERDICT)
             return error_set(err, ERROR_INVALID,
                              "%.80s: \"%.80s\" is no verdict such as true or false; if the column "
                              "holds none, give `columns` with %.80s=ignore",
                              c->title, cell, c->title);
-        passed |= says == CELL_PASSED && c->role == ROLE_VERDICT;
-        wrong |= says == CELL_WRONG && c->role == ROLE_VERDICT;
-        if (says == CELL_SKIPPED)
-            skip = cell;
-        else if (!says || says == CELL_ERROR || (says == CELL_WRONG && c->role == ROLE_STATUS))
-            failure = says == CELL_WRONG ? "the file says that it failed" : cell;
+        if (says > worst) {
+            worst = says;
+            why = says_yes_or_no(cell) ? NULL : cell;
+        }
     }
-    const bool has_figure = json_get(result, "value");
-    if (json_get(result, "status") &&
-        (says_out_of_memory(json_string(result, "message")) || !(wrong || failure)))
-        return true;
-    if (wrong && has_figure)
-        import_set_accuracy(result, false);
-    else if (says_out_of_memory(skip))
-        import_set_skipped(result, "memory", skip);
-    else if (failure || wrong || (message && !has_figure && !skip))
-        import_set_error(result, message   ? message
-                                 : failure ? failure
-                                           : "the file says that it failed");
-    else if (skip || !has_figure)
-        import_set_skipped(result, "unsupported",
-                           message ? message
-                           : skip  ? skip
-                                   : "its cell has no figure");
-    else if (passed)
-        import_set_accuracy(result, true);
+    const char *message = cell_of(r, ROLE_MESSAGE);
+    if (message && !says_yes_or_no(message) && isnan(table_number_or_nan(r->rows, message))) {
+        const cell_outcome named = cell_outcome_of(r->roles.at[r->roles.first[ROLE_MESSAGE]].title);
+        if (worst < CELL_SKIPPED &&
+            (!json_get(result, "value") || (named == CELL_ERROR && !cell_outcome_of(message))))
+            worst = named ? named : CELL_ERROR;
+        why = message;
+    }
+    if (worst < CELL_SKIPPED && !json_get(result, "value"))
+        import_set_skipped(result, "unsupported", "its cell has no figure");
+    else
+        import_set_outcome(result, worst, why);
     return true;
 }
 
-/* A long table has one figure to a row, and names its metric or unit in other columns. */
-static bool name_figure(table_reader *r, const table_column_use *c, cJSON *result, kb_error *err)
+/* A long table has one figure to a row, and names its metric or unit in other columns. Sets
+ * `*is_figure` to false for a row that is left out. */
+static bool name_metric(table_reader *r, const char *unit, cJSON *result, bool *is_figure,
+                        kb_error *err)
 {
-    const char *metric = cell_of(r, ROLE_METRIC), *given = r->job->defaults->unit;
-    heading named = heading_read(metric ? metric : "");
-    const char *unit = c->says.unit            ? c->says.unit
-                       : cell_of(r, ROLE_UNIT) ? cell_of(r, ROLE_UNIT)
-                                               : named.unit;
+    const char *metric = cell_of(r, ROLE_METRIC);
+    heading named = heading_read(metric);
+    unit = unit ? unit : named.unit;
+    *is_figure = false;
     bool ok = true;
-    if (metric && !unit_better(unit) && import_knows_unit(r->job, unit)) {
-        if (!r->filled_metric)
-            r->filled_metric = text_dup(metric);
-        if (!text_equal(r->filled_metric, metric) ||
-            (!unit && named.measure && named.measure != measure_of_unit(given)))
-            ok = error_set(
-                err, ERROR_INVALID,
-                "`unit` and `better` serve one metric of their own kind, and \"%.80s\" is "
-                "another; add a column of units, or send each metric by itself",
-                metric);
-    }
-    const bool is_time = unit_in_ns(unit ? unit : given) > 0 && !*named.subject && !named.stat;
+    if (named.role == ROLE_VERDICT && !unit &&
+        cell_outcome_under(metric, ROLE_VERDICT, table_cell(r->row, r->roles.first[ROLE_VALUE])) ==
+            CELL_WRONG)
+        ok = error_set(err, ERROR_INVALID,
+                       "the metric \"%.80s\" says that an answer is wrong; make it a column beside "
+                       "the figures that it judges",
+                       metric);
+    else if (named.stat == STAT_SPREAD)
+        import_warn(r->job, "left out: the metric \"%.80s\" is the spread of another", metric);
+    /* Where other rows state their units, `unit` must not make a time out of this one. */
+    else if (!unit && (r->roles.first[ROLE_UNIT] >= 0 || named.role == ROLE_VERDICT))
+        import_warn(r->job, "left out: the metric \"%.80s\" has no unit", metric);
+    else
+        *is_figure = import_can_read(r->job, metric, unit);
+    if (*is_figure && !unit_better(unit) && !r->filled_metric)
+        r->filled_metric = text_dup(metric);
+    if (*is_figure && !unit_better(unit) && !text_equal(r->filled_metric, metric))
+        ok = error_set(err, ERROR_INVALID,
+                       "`unit` and `better` serve one metric of their own kind, and \"%.80s\" is "
+                       "another; add a column of units, or send each metric by itself",
+                       metric);
+    const bool is_time = unit_in_ns(unit ? unit : r->job->defaults->unit) > 0 && !*named.subject &&
+                         !named.stat && heading_fits_unit(&named, "ms");
     import_set_figure(result, is_time ? NULL : metric, NAN, unit);
     heading_free(&named);
+    return ok;
+}
+
+static void name_impl(const table_reader *r, const table_column_use *c, cJSON *result)
+{
 
     const bool has_names =
-        r->roles.first[ROLE_OPERATOR] >= 0 || metric || table_has_records(r->rows);
+        r->roles.first[ROLE_OPERATOR] >= 0 || cell_of(r, ROLE_METRIC) || table_has_records(r->rows);
     const bool has_impl = r->roles.first[ROLE_IMPL] >= 0;
     const char *subject = c->is_given && r->roles.figures == 1 ? "" : c->says.subject;
     if (has_impl && *subject)
@@ -160,34 +195,24 @@ static bool name_figure(table_reader *r, const table_column_use *c, cJSON *resul
                     has_impl                                              ? cell_of(r, ROLE_IMPL)
                     : has_names && (!c->says.unit_in_parens || !*subject) ? subject
                                                                           : c->says.name);
-    return ok;
 }
 
 static bool read_figure(table_reader *r, int column, const cJSON *input, kb_error *err)
 {
     const table_column_use *c = &r->roles.at[column];
-    const char *cell = table_cell(r->row, column);
-    const char *metric = cell_of(r, ROLE_METRIC);
-    /* Where other rows state their units, `unit` must not make a time out of this one. */
-    if (metric && r->roles.first[ROLE_UNIT] >= 0 && !cell_of(r, ROLE_UNIT) && !c->says.unit &&
-        !heading_names_figure(metric)) {
-        import_warn(r->job, "left out: the metric \"%.80s\" has no unit", metric);
-        return true;
-    }
-    double value = table_number_or_nan(r->rows, cell);
+    const char *cell = table_cell(r->row, column), *unit = unit_after_number(cell);
+    double value = table_number_before(r->rows, cell, unit);
+    if (!unit)
+        unit = c->says.unit ? c->says.unit : cell_of(r, ROLE_UNIT);
     const cell_outcome says = isnan(value) ? cell_outcome_of(cell) : CELL_OTHER;
-    const bool has_failed = says == CELL_ERROR || says == CELL_WRONG;
-    if (!has_failed && says != CELL_SKIPPED && strcasecmp(cell, "inf") != 0 &&
-        !table_number(r->rows, r->row, column, &value, err))
-        return false;
     cJSON *result = json_copy(input);
-    import_set_figure(result, NULL, value, NULL);
-    if (has_failed)
-        import_set_error(result, cell);
-    else if (says == CELL_SKIPPED)
-        import_set_skipped(result, "unsupported", cell);
-    const bool ok = name_figure(r, c, result, err) && read_outcome(r, &c->says, result, err);
-    if (ok && (!metric || import_can_read(r->job, metric, json_string(result, "unit"))))
+    import_set_figure(result, NULL, value, unit);
+    name_impl(r, c, result);
+    bool is_figure = true;
+    bool ok = !cell_of(r, ROLE_METRIC) || name_metric(r, unit, result, &is_figure, err);
+    if (ok && is_figure && isnan(value) && says < CELL_SKIPPED && strcasecmp(cell, "inf") != 0)
+        ok = table_number(r->rows, r->row, column, &value, err); /* refuses all but a gap */
+    if (ok && is_figure && (ok = read_outcome(r, &c->says, says, says ? cell : NULL, result, err)))
         return import_emit(r->job, result, err);
     cJSON_Delete(result);
     return ok;
@@ -273,8 +298,14 @@ static void flatten(cJSON *flat, const cJSON *object, const char *prefix)
         if (cJSON_IsObject(member))
             flatten(flat, member,
                     words_match(name, "params config args shape stats metrics") ? "" : name);
-        else
-            cJSON_AddItemToObject(flat, name, json_copy(member));
+        else if (!json_get(flat, name) || cJSON_Compare(member, json_get(flat, name), true))
+            json_set(flat, name, json_copy(member));
+        else /* `name` beside config.name */
+        {
+            char *full = text_format("%s.%s", object->string ? object->string : "record", name);
+            json_set(flat, full, json_copy(member));
+            free(full);
+        }
         free(name);
     }
 }
@@ -286,8 +317,9 @@ static bool is_record(const cJSON *value)
         flatten(flat, value, "");
     const cJSON *member = flat->child;
     while (member &&
-           (cJSON_IsArray(member) || !(heading_names_figure(member->string) ||
-                                       words_match(member->string, "+time +latency value"))))
+           (cJSON_IsArray(member) ||
+            !(heading_names_figure(member->string) || says_out_of_memory(member->valuestring) ||
+              words_match(member->string, "+time +latency value"))))
         member = member->next;
     const bool found = member != NULL;
     cJSON_Delete(flat);
@@ -314,7 +346,10 @@ static bool keep_record(import_job *job, const cJSON *record, const cJSON *share
     if (!cJSON_IsObject(record))
         return error_set(err, ERROR_INVALID, "a record must be an object");
     cJSON *flat = json_append(job->kept, shared ? json_copy(shared) : cJSON_CreateObject());
-    flatten(flat, record, "");
+    cJSON *own = cJSON_CreateObject();
+    flatten(own, record, "");
+    json_merge(flat, own);
+    cJSON_Delete(own);
     return (job->kept_values += (size_t)cJSON_GetArraySize(flat) + 1) <= MAX_RECORD_VALUES ||
            error_set(err, ERROR_TOO_LARGE, "records may have up to %d values; split the file",
                      MAX_RECORD_VALUES);
@@ -336,6 +371,7 @@ static bool read_records(import_job *job, cJSON *value, kb_error *err)
         const char *name = dot && !json_get(given, member->string) ? dot + 1 : member->string;
         heading says = heading_read(name);
         if (json_get(given, name) ||
+            (!dot && (says.role == ROLE_PARAM || words_match(name, "op operator kernel"))) ||
             (cJSON_IsString(member) &&
              (says.role == ROLE_DEVICE || says.role == ROLE_TIME || says.role == ROLE_UNIT)))
             json_set(shared, name, json_copy(member));

@@ -109,15 +109,15 @@ static char *unit_of(const char *metric)
 }
 
 /* Columns of text, paths or dicts. In the JSON, each key of a dict follows after another dash. */
-static bool is_description(const char *heading)
+static bool is_description(const char *title)
 {
     for (const char *const *name = STRV("-best_config", "-compile_time_by_stage", "-determinism",
                                         "-kernel_source_hash", "-ncu_rep", "-nsys_rep");
          *name; name++) {
-        if (strcasestr(heading, *name))
+        if (strcasestr(title, *name))
             return true;
     }
-    return text_ends_with(heading, "_trace");
+    return text_ends_with(title, "_trace");
 }
 
 static bool gives_results(const import_job *job, const table_row *header, size_t column)
