@@ -80,6 +80,8 @@ void gate_comparison_describe(const gate_comparison *gate, cJSON *report)
 {
     if (gate->pair.message)
         json_set_string(report, "message", gate->pair.message);
+    if (gate->pair.run && !run_state_has_ended(gate->pair.state))
+        json_set_bool(report, "running", true);
     compare_stored_describe(&gate->stored, report);
     if (gate->pair.run && !gate->cases.count && gate->stored.compared->good_pairs)
         json_append_string(json_array_at(report, "notes"),

@@ -59,10 +59,14 @@ void *request_kept(const http_request *req)
 
 jsonc *request_jsonc(const http_request *req, kb_error *err)
 {
-    if (req->body.length > 0)
-        return jsonc_parse("body", req->body.data, req->body.length, err);
-    error_set(err, ERROR_INVALID, "this needs a JSON object as its body");
-    return NULL;
+    if (req->body.length == 0) {
+        error_set(err, ERROR_INVALID, "this needs a JSON object as its body");
+        return NULL;
+    }
+    jsonc *body = jsonc_parse("body", req->body.data, req->body.length, err);
+    if (body)
+        jsonc_omit_positions(body);
+    return body;
 }
 
 /* Whether `wanted` is one of the words; if not, the error calls it an unknown `what`. */

@@ -37,6 +37,7 @@ struct destination {
     int64_t poll_ms;               /* 0 for never */
     wakeup wake;
     _Atomic bool nudged;
+    _Atomic bool retry_asked; /* a person wants a delivery tried now */
 };
 
 /* One request, which ends early if the service stops. False only where no reply came. */

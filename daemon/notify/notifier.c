@@ -116,6 +116,15 @@ void notifier_wake(notifier *self)
         wakeup_signal(&self->destinations[i].wake);
 }
 
+void notifier_retry(notifier *self, const char *name)
+{
+    for (size_t i = 0; i < self->count; i++) {
+        if (text_equal(self->destinations[i].name, name))
+            self->destinations[i].retry_asked = true;
+    }
+    notifier_wake(self);
+}
+
 static void on_event(void *context, const service_event *event)
 {
     notifier *self = context;

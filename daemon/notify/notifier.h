@@ -12,6 +12,8 @@ notifier *notifier_start(const service *svc, kb_error *err);
 void notifier_stop(notifier *self); /* accepts NULL */
 
 void notifier_wake(notifier *self); /* after a delivery was changed in the store */
+/* After store_delivery_retry(): wakes the sender, even if the other side has asked it to wait. */
+void notifier_retry(notifier *self, const char *name);
 bool notifier_has_destination(const notifier *self, const char *name);
 
 /* Each with its `name`, `kind`, counts and `problem`. The caller frees the list. */

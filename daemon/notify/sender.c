@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     destination *to;
-    int64_t quiet_until_ms; /* the other side has asked for this */
+    int64_t quiet_until_ms; /* from Retry-After or a rate limit; a person's retry overrides it */
     int64_t next_write_ms, next_look_ms;
     int64_t failed_looks;
 } sender;
@@ -70,7 +70,8 @@ static bool attempt(sender *self, const store_delivery *delivery, kb_error *err)
                     next_ms ? "will be tried again" : "has failed", failure.error.message);
     }
     store_tx *tx = store_write(to->svc->db);
-    store_delivery_attempted(tx, delivery->id, delivered ? NULL : failure.error.message, next_ms);
+    store_delivery_attempted(tx, to->name, delivery->id, delivered ? NULL : failure.error.message,
+                             next_ms);
     return store_end(tx, err);
 }
 
@@ -82,6 +83,8 @@ static bool take_turn(sender *self, int64_t *next_ms, kb_error *err)
         return false;
     if (atomic_exchange(&to->nudged, false))
         self->next_look_ms = 0;
+    if (atomic_exchange(&to->retry_asked, false))
+        self->quiet_until_ms = 0;
     store_tx *tx = store_read(to->svc->db);
     const store_delivery delivery = store_delivery_oldest_pending(tx, to->name);
     bool ok = store_end(tx, err);

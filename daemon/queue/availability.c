@@ -22,6 +22,19 @@ int64_t availability_lent_until_ms(store_tx *tx, const device_info *dev)
     return until_ms > now_ms ? until_ms : 0;
 }
 
+void availability_describe_waits(store_tx *tx, const device_list *devices, cJSON *jobs)
+{
+    cJSON *job;
+    cJSON_ArrayForEach (job, jobs) {
+        const int64_t id = json_integer(job, "id", 0);
+        for (size_t i = 0; i < devices->count; i++) {
+            const device_info *dev = &devices->items[i];
+            if (store_job_waits_for(tx, id, dev->id, availability_model_served(dev)))
+                json_append_string(json_array_at(job, "waits_for"), dev->id);
+        }
+    }
+}
+
 typedef enum {
     DEVICE_IDLE,
     DEVICE_RUNNING,

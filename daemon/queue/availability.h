@@ -11,6 +11,10 @@ const char *availability_model_served(const device_info *dev);
 /* When the device's hold or off-hours end; 0 if there are none now. A job waits without limit. */
 int64_t availability_lent_until_ms(store_tx *tx, const device_info *dev);
 
+/* Gives each of the API's `jobs` that is queued for a device `waits_for`: the ids of the devices
+ * that could take it. */
+void availability_describe_waits(store_tx *tx, const device_list *devices, cJSON *jobs);
+
 /* The next two call the driver, which can be slow, so give them a reading transaction. */
 
 /* Whether a job that has found `dev` in use since `busy_since_ms` should stop waiting: busy_wait

@@ -11,6 +11,7 @@
 #include "compare/history_run.h"
 #include "report/report.h"
 #include "report/speedup.h"
+#include "report/stale.h"
 #include "store/results/series_latest.h"
 #include "util/iso_time.h"
 #include "util/strmap.h"
@@ -84,6 +85,12 @@ static void keep_newest_time(cJSON *holder, const cJSON *standing)
 {
     if (!json_get(holder, "time") || time_of(standing) > time_of(holder))
         json_set_string(holder, "time", json_string(standing, "time"));
+}
+
+static void mark_if_stale(cJSON *holder)
+{
+    if (time_of(holder) && stale_time(time_of(holder)))
+        json_set_bool(holder, "stale", true);
 }
 
 static void add_standing(overview_table *table, const cJSON *standing)
@@ -379,6 +386,7 @@ cJSON *overview_read(store_tx *tx, const char *project)
     const recent_runs runs = find_recent_runs(tx, series_latest, time_of(body) - DAY_MS);
     for (size_t i = 0; i < table.by_key.count; i++) {
         add_trend(&table.rows[i]);
+        mark_if_stale(table.rows[i].json);
         free((void *)table.rows[i].members);
     }
     /* Judging a run takes as much memory again, so these go first. */
@@ -386,6 +394,8 @@ cJSON *overview_read(store_tx *tx, const char *project)
     cJSON_Delete(series_latest);
     add_runs(tx, &table, runs, body);
     json_set(body, "open_alerts", store_open_alert_counts(tx, project));
+    json_set(body, "stale_suites", stale_suites(tx, project));
+    mark_if_stale(body);
 
     qsort(table.rows, table.by_key.count, sizeof *table.rows, most_urgent_first);
     cJSON *items = json_array_at(body, "items");

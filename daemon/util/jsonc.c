@@ -55,6 +55,8 @@ static bool locate(const jsonc *doc, uint32_t index, size_t offset, kb_error *er
     if (path.length)
         error_prefix(err, "%s", path.data);
     free(path.data);
+    if (!doc->name)
+        return false;
     const file_position at = file_position_of(doc->text, offset);
     return error_prefix(err, "%s:%zu:%zu", doc->name, at.line, at.column);
 }
@@ -67,9 +69,15 @@ bool jsonc_locate(const jsonc *doc, const cJSON *node, kb_error *err)
     }
     if (node && node->string)
         error_prefix(err, "%.80s", node->string);
-    if (doc)
+    if (doc && doc->name)
         error_prefix(err, "%s", doc->name);
     return false;
+}
+
+void jsonc_omit_positions(jsonc *doc)
+{
+    free(doc->name);
+    doc->name = NULL;
 }
 
 static bool fail(parser *p, const char *at, const char *cause)

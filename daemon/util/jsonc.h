@@ -17,6 +17,9 @@ jsonc *jsonc_parse(const char *name, const char *bytes, size_t length, kb_error 
 const cJSON *jsonc_root(const jsonc *doc);
 void jsonc_free(jsonc *doc);
 
+/* Later errors read "key.path[2]: cause", for a document whose text no person has before them. */
+void jsonc_omit_positions(jsonc *doc);
+
 /* Sets an ERROR_INVALID at `node` and returns false. Here and below `doc` may be NULL, or not
  * hold `node`: the message then has only the node's key for a place. */
 bool jsonc_error(const jsonc *doc, const cJSON *node, kb_error *err, const char *format, ...)

@@ -46,18 +46,36 @@ static bool get_alert(const http_api *api, http_request *req, kb_error *err)
 static bool check_triage(const jsonc *doc, kb_error *err)
 {
     static const jsonc_field fields[] = {
-        {"state", JSONC_STRING, false}, {"note", JSONC_STRING | JSONC_NULL, false}, {0}};
+        {"state", JSONC_STRING, false},
+        {"note", JSONC_STRING | JSONC_NULL, false},
+        {"if_state", JSONC_STRING, false},
+        {"if_note", JSONC_STRING | JSONC_NULL, false},
+        {0},
+    };
     static const char *const states[] = {"open",    "acknowledged", "expected",
                                          "invalid", "resolved",     NULL};
-    const cJSON *body = jsonc_root(doc), *state = json_get(body, "state");
+    const cJSON *body = jsonc_root(doc), *state = json_get(body, "state"),
+                *if_state = json_get(body, "if_state");
     const char *note = json_string(body, "note");
     if (!jsonc_check_object(doc, body, fields, err) ||
-        (state && !jsonc_check_choice(doc, state, "state", states, err)))
+        (state && !jsonc_check_choice(doc, state, "state", states, err)) ||
+        (if_state && !jsonc_check_choice(doc, if_state, "state", states, err)))
         return false;
     if (note && strlen(note) > MAX_NOTE_BYTES)
         return jsonc_error(doc, json_get(body, "note"), err, "may have up to %d bytes",
                            MAX_NOTE_BYTES);
-    return body->child || jsonc_error(doc, body, err, "give a state, a note or both");
+    return state || json_get(body, "note") ||
+           jsonc_error(doc, body, err, "give a state, a note or both");
+}
+
+/* Fails the transaction if the caller last saw another value of the alert's `field`. A field that
+ * is absent, null or empty has no value. */
+static void refuse_if_changed(store_tx *tx, const cJSON *alert, const char *field,
+                              const cJSON *seen)
+{
+    const char *now = json_string(alert, field), *before = cJSON_GetStringValue(seen);
+    if (alert && seen && !text_equal(now ? now : "", before ? before : ""))
+        store_fail(tx, ERROR_CONFLICT, "the alert's %s has changed since you read it", field);
 }
 
 static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
@@ -68,6 +86,10 @@ static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
         const cJSON *body = jsonc_root(doc);
         const char *note = cJSON_IsNull(json_get(body, "note")) ? "" : json_string(body, "note");
         store_tx *tx = store_write(api->svc->db);
+        cJSON *alert = store_alert_get(tx, request_id(req));
+        refuse_if_changed(tx, alert, "state", json_get(body, "if_state"));
+        refuse_if_changed(tx, alert, "note", json_get(body, "if_note"));
+        cJSON_Delete(alert);
         store_alert_triage(tx, request_id(req), json_string(body, "state"), note,
                            request_token(req)->name);
         ok = respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);

@@ -16,13 +16,6 @@ static bool list_deliveries(const http_api *api, http_request *req, kb_error *er
     return respond_from_store(req, 200, tx, body, err);
 }
 
-static bool respond_changed(const http_api *api, http_request *req, store_tx *tx, kb_error *err)
-{
-    const bool ok = respond_from_store(req, 200, tx, store_delivery_get(tx, request_id(req)), err);
-    notifier_wake(api->notifications);
-    return ok;
-}
-
 static bool retry_delivery(const http_api *api, http_request *req, kb_error *err)
 {
     store_tx *tx = store_write(api->svc->db);
@@ -30,16 +23,21 @@ static bool retry_delivery(const http_api *api, http_request *req, kb_error *err
     const char *destination = json_string(delivery, "destination");
     if (destination && !notifier_has_destination(api->notifications, destination))
         store_fail(tx, ERROR_CONFLICT, "the configuration no longer has \"%s\"", destination);
-    cJSON_Delete(delivery);
     store_delivery_retry(tx, request_id(req));
-    return respond_changed(api, req, tx, err);
+    const bool ok = respond_from_store(req, 200, tx, store_delivery_get(tx, request_id(req)), err);
+    if (ok)
+        notifier_retry(api->notifications, destination);
+    cJSON_Delete(delivery);
+    return ok;
 }
 
 static bool dismiss_delivery(const http_api *api, http_request *req, kb_error *err)
 {
     store_tx *tx = store_write(api->svc->db);
     store_delivery_dismiss(tx, request_id(req));
-    return respond_changed(api, req, tx, err);
+    const bool ok = respond_from_store(req, 200, tx, store_delivery_get(tx, request_id(req)), err);
+    notifier_wake(api->notifications);
+    return ok;
 }
 
 static bool take_github_webhook(const http_api *api, http_request *req, kb_error *err)

@@ -51,10 +51,21 @@ static bool commit_hold(const http_api *api, http_request *req, store_tx *tx, kb
     return get_device(api, req, err);
 }
 
+static bool read_duration(const jsonc *body, const cJSON *duration, int64_t *duration_ms,
+                          kb_error *err)
+{
+    if (!quantity_parse_duration(duration->valuestring, duration_ms, err))
+        return jsonc_locate(body, duration, err);
+    return (*duration_ms > 0 && *duration_ms <= MAX_HOLD_DAYS * INT64_C(86400000)) ||
+           jsonc_error(body, duration, err, "must be above zero and at most %d days",
+                       MAX_HOLD_DAYS);
+}
+
+/* Leaves `duration_ms` as it is if the body gives none. */
 static bool read_hold(const jsonc *body, int64_t *duration_ms, kb_error *err)
 {
     static const jsonc_field fields[] = {
-        {"for", JSONC_STRING, true},
+        {"for", JSONC_STRING, false},
         {"reason", JSONC_STRING, false},
         {0},
     };
@@ -62,11 +73,8 @@ static bool read_hold(const jsonc *body, int64_t *duration_ms, kb_error *err)
     if (!jsonc_check_object(body, root, fields, err))
         return false;
     const cJSON *duration = json_get(root, "for"), *reason = json_get(root, "reason");
-    if (!quantity_parse_duration(duration->valuestring, duration_ms, err))
-        return jsonc_locate(body, duration, err);
-    if (*duration_ms <= 0 || *duration_ms > MAX_HOLD_DAYS * INT64_C(86400000))
-        return jsonc_error(body, duration, err, "must be above zero and at most %d days",
-                           MAX_HOLD_DAYS);
+    if (duration && !read_duration(body, duration, duration_ms, err))
+        return false;
     return !reason || strlen(reason->valuestring) <= MAX_REASON_BYTES ||
            jsonc_error(body, reason, err, "the limit is %d bytes", MAX_REASON_BYTES);
 }
@@ -79,11 +87,14 @@ static bool hold_device(const http_api *api, http_request *req, kb_error *err)
     bool ok = body && read_hold(body, &duration_ms, err);
     if (ok) {
         const cJSON *hold = jsonc_root(body);
-        const char *held_by = request_token(req)->name;
-        log_info("%s: held by %s for %s", dev->id, held_by, json_string(hold, "for"));
+        const char *held_by = request_token(req)->name, *reason = json_string(hold, "reason");
         store_tx *tx = store_write(api->svc->db);
-        store_hold_put(tx, dev->id, clock_epoch_ms() + duration_ms, held_by,
-                       json_string(hold, "reason"));
+        if (duration_ms) {
+            log_info("%s: held by %s for %s", dev->id, held_by, json_string(hold, "for"));
+            store_hold_put(tx, dev->id, clock_epoch_ms() + duration_ms, held_by, reason);
+        } else if (!store_hold_set_reason(tx, dev->id, reason)) {
+            store_fail(tx, ERROR_INVALID, "for: is required, since %s is not held", dev->id);
+        }
         ok = commit_hold(api, req, tx, err);
     }
     jsonc_free(body);

@@ -1,5 +1,6 @@
 /* What the devices will do: now, next, and by schedule. */
 #include "http/route.h"
+#include "queue/availability.h"
 #include "store/runs/metrics.h"
 
 static bool list_queue(const http_api *api, http_request *req, kb_error *err)
@@ -9,6 +10,7 @@ static bool list_queue(const http_api *api, http_request *req, kb_error *err)
         return false;
     store_tx *tx = store_read(api->svc->db);
     cJSON *jobs = store_queue_list(tx, &page);
+    availability_describe_waits(tx, api->svc->devices, jobs);
     return respond_from_store(req, 200, tx, page_json(jobs, &page), err);
 }
 

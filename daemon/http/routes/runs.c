@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "http/route.h"
+#include "queue/availability.h"
 #include "queue/cancel.h"
 #include "queue/request.h"
 #include "queue/submit.h"
@@ -13,11 +14,17 @@
 
 enum { MAX_WAIT_S = 300, MAX_KEY_BYTES = 255 };
 
-static void add_time_left(const http_api *api, store_tx *tx, cJSON *run)
+/* For a run that has not ended: its time left, and what its jobs wait for. */
+static void add_outlook(const http_api *api, store_tx *tx, cJSON *run)
 {
-    const int64_t remaining_s = eta_remaining_s(api->eta, tx, json_integer(run, "id", 0));
+    if (!run || json_get(run, "finished_time"))
+        return;
+    const int64_t id = json_integer(run, "id", 0), remaining_s = eta_remaining_s(api->eta, tx, id);
     if (remaining_s >= 0)
         json_set_integer(run, "remaining_s", remaining_s);
+    if (store_run_is_paused(tx, id))
+        json_set_bool(run, "paused", true);
+    availability_describe_waits(tx, api->svc->devices, json_get(run, "jobs"));
 }
 
 static bool respond_with_run(const http_api *api, http_request *req, unsigned status, int64_t id,
@@ -25,7 +32,7 @@ static bool respond_with_run(const http_api *api, http_request *req, unsigned st
 {
     store_tx *tx = store_read(api->svc->db);
     cJSON *run = store_run_get(tx, id);
-    add_time_left(api, tx, run);
+    add_outlook(api, tx, run);
     return respond_from_store(req, status, tx, run, err);
 }
 
@@ -68,7 +75,7 @@ static bool list_runs(const http_api *api, http_request *req, kb_error *err)
     store_tx *tx = store_read(api->svc->db);
     cJSON *runs = store_run_list(tx, &filter, &page), *run;
     cJSON_ArrayForEach (run, runs)
-        add_time_left(api, tx, run);
+        add_outlook(api, tx, run);
     return respond_from_store(req, 200, tx, page_json(runs, &page), err);
 }
 

@@ -41,6 +41,8 @@ static int64_t next_import_of_companions(store_tx *tx, int64_t run, const char *
                      "   AND coalesce(n.filter, '') = '' AND n.suite IS l.suite"
                      "   AND (n.commit_id IS NULL OR n.commit_id IS NOT l.commit_id)"
                      "   AND NOT EXISTS (SELECT 1 FROM jobs WHERE run = n.id)"
+                     "   AND NOT EXISTS (SELECT 1 FROM results INDEXED BY results_cancelled"
+                     "    WHERE run = n.id AND reason = 'cancelled')"
                      "   ORDER BY p.history_time_ms, p.commit_depth, p.run_time_ms LIMIT 1)"
                      "  FROM runs l CROSS JOIN results r ON r.run = l.id"
                      "  CROSS JOIN series s ON s.id = r.series"

@@ -54,7 +54,7 @@ static double real_at(sqlite3_stmt *row, int column)
 static point_kind kind_of(result_outcome outcome)
 {
     if (outcome_is_cut_short(outcome))
-        return outcome.reason == REASON_CANCELLED ? POINT_CANCELLED : POINT_BUSY;
+        return POINT_BUSY;
     const outcome_kind kind = outcome_kind_of(outcome);
     return kind == OUTCOME_GOOD ? POINT_GOOD : kind == OUTCOME_BAD ? POINT_BAD : POINT_MISSING;
 }

@@ -13,7 +13,7 @@ typedef struct {
 
 int history_place_order(const history_place *a, const history_place *b); /* as strcmp() */
 
-typedef enum { POINT_GOOD, POINT_BAD, POINT_MISSING, POINT_BUSY, POINT_CANCELLED } point_kind;
+typedef enum { POINT_GOOD, POINT_BAD, POINT_MISSING, POINT_BUSY } point_kind;
 
 typedef struct {
     history_place place;

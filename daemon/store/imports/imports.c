@@ -143,6 +143,7 @@ bool store_import_make_points(store_tx *tx, store_import_cursor *cursor)
             "     json_extract(detail_json, '$.accuracy.tolerance_used'), NULL), " RESULT_TIMER
             " FROM results r INDEXED BY results_by_series CROSS JOIN runs ON runs.id = run"
             " WHERE series = ?1 AND r.id > ?2 AND r.id <= ?3 AND NOT runs.visible"
+            " AND reason IS NOT 'cancelled'"
             " AND purpose = 'history' AND ?4 = (branch = (SELECT default_branch FROM series s"
             "  JOIN projects ON name = s.project WHERE s.id = ?1))",
             db_int(cursor->series), db_int(after),

@@ -9,8 +9,14 @@
 
 #define LIFETIME_MS INT64_C(86400000)
 #define KEPT_MS (30 * LIFETIME_MS)
+/* A destination's messages go in order, so none is tried before the oldest that is pending. */
+#define NEXT_TRY                                                                                   \
+    "max(next_time_ms, (SELECT next_time_ms FROM deliveries oldest"                                \
+    " WHERE oldest.state = 'pending' AND oldest.destination = deliveries.destination ORDER BY id " \
+    "LIMIT 1))"
 #define SELECT_DELIVERY                                                                            \
-    "SELECT id, destination, summary, state, attempts, error, created_time_ms, next_time_ms,"      \
+    "SELECT id, destination, summary, state, attempts, error, created_time_ms, " NEXT_TRY          \
+    " AS next_time_ms,"                                                                            \
     " finished_time_ms FROM deliveries"
 
 void store_delivery_add(store_tx *tx, const char *destination, const char *subject,
@@ -58,8 +64,14 @@ store_delivery store_delivery_oldest_pending(store_tx *tx, const char *destinati
     return found;
 }
 
-void store_delivery_attempted(store_tx *tx, int64_t id, const char *error, int64_t next_time_ms)
+void store_delivery_attempted(store_tx *tx, const char *destination, int64_t id, const char *error,
+                              int64_t next_time_ms)
 {
+    if (error)
+        db_exec(tx, "REPLACE INTO delivery_problems VALUES (?, ?)", db_text(destination),
+                db_text(error));
+    else
+        db_exec(tx, "DELETE FROM delivery_problems WHERE destination = ?", db_text(destination));
     const char *state = !error ? "delivered" : next_time_ms ? "pending" : "failed";
     db_exec(tx,
             "UPDATE deliveries SET state = ?, attempts = attempts + 1, error = ?, next_time_ms = ?,"
@@ -103,6 +115,10 @@ void store_delivery_retry(store_tx *tx, int64_t id)
             "UPDATE deliveries SET state = 'pending', next_time_ms = ?1, expiry_time_ms = ?1 + ?2,"
             " finished_time_ms = NULL WHERE id = ?3",
             db_int(clock_epoch_ms()), db_int(LIFETIME_MS), db_int(id));
+    db_exec(tx,
+            "UPDATE deliveries SET next_time_ms = ?1 WHERE state = 'pending' AND id < ?2"
+            " AND destination = (SELECT destination FROM deliveries WHERE id = ?2)",
+            db_int(clock_epoch_ms()), db_int(id));
 }
 
 void store_delivery_dismiss(store_tx *tx, int64_t id)
@@ -133,7 +149,7 @@ cJSON *store_destination_get(store_tx *tx, const char *name)
                      "SELECT ?1 AS name, count(*) FILTER (WHERE state = 'pending') AS pending,"
                      " count(*) FILTER (WHERE state = 'failed') AS failed,"
                      " coalesce((SELECT message FROM destination_problems WHERE destination = ?1),"
-                     "  max(iif(state = 'pending', error, NULL))) AS problem"
+                     "  (SELECT message FROM delivery_problems WHERE destination = ?1)) AS problem"
                      " FROM deliveries WHERE state IN ('pending', 'failed') AND destination = ?1",
                      db_text(name)));
 }

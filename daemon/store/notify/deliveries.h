@@ -16,13 +16,16 @@ typedef struct {
 
 store_delivery store_delivery_oldest_pending(store_tx *tx, const char *destination);
 
-/* No `error` means delivered. With one, a `next_time_ms` of 0 means that it has failed for good. */
-void store_delivery_attempted(store_tx *tx, int64_t id, const char *error, int64_t next_time_ms);
+/* No `error` means delivered. With one, a `next_time_ms` of 0 means that it has failed for good.
+ * The error is the destination's problem until another attempt succeeds. */
+void store_delivery_attempted(store_tx *tx, const char *destination, int64_t id, const char *error,
+                              int64_t next_time_ms);
 
 /* Fails what is pending for any destination that is not in this array of names. */
 void store_deliveries_keep_destinations(store_tx *tx, const cJSON *names);
 
-/* Each fails the transaction unless there is such a delivery and it has not been delivered. */
+/* Each fails the transaction unless there is such a delivery and it has not been delivered.
+ * A retry also ends the wait of the older ones that must go first. */
 void store_delivery_retry(store_tx *tx, int64_t id);
 void store_delivery_dismiss(store_tx *tx, int64_t id);
 

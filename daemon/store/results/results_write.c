@@ -124,7 +124,10 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
         return added;
     }
     const char *project = db_column_text(run, 0);
-    const bool in_history = sqlite3_column_int(run, 1), visible = sqlite3_column_int(run, 3);
+    /* A cancelled case says nothing about its series, so it becomes no point. */
+    const bool in_history =
+        sqlite3_column_int(run, 1) && result_read(result).outcome.reason != REASON_CANCELLED;
+    const bool visible = sqlite3_column_int(run, 3);
     added.in_summary = in_history && sqlite3_column_int(run, 2);
     added.series = store_series_for(tx, project, origin->identity, result);
     if (origin->job && added.in_summary)

@@ -15,6 +15,12 @@ void store_hold_lift(store_tx *tx, const char *device_id)
     db_exec(tx, "DELETE FROM holds WHERE device_id = ?", db_text(device_id));
 }
 
+bool store_hold_set_reason(store_tx *tx, const char *device_id, const char *reason)
+{
+    return db_exec(tx, "UPDATE holds SET reason = ? WHERE device_id = ? AND until_ms > ?",
+                   db_text(reason), db_text(device_id), db_int(clock_epoch_ms()));
+}
+
 int64_t store_hold_until_ms(store_tx *tx, const char *device_id)
 {
     return db_first_int(

@@ -163,6 +163,21 @@ int64_t store_queue_length(store_tx *tx)
     return db_first_int(tx, db_query(tx, "SELECT count(*) FROM jobs WHERE state = 'queued'"));
 }
 
+bool store_job_waits_for(store_tx *tx, int64_t job, const char *device_id, const char *model)
+{
+    return db_first_int(tx,
+                        db_query(tx, "SELECT 1 FROM jobs WHERE " WAITS_FOR_DEVICE " AND id = ?3",
+                                 db_text(device_id), db_text(model), db_int(job)));
+}
+
+bool store_run_is_paused(store_tx *tx, int64_t run)
+{
+    return db_first_int(tx, db_query(tx,
+                                     "SELECT count(started_time_ms) AND max(state = 'queued')"
+                                     " AND NOT max(state = 'running') FROM jobs WHERE run = ?",
+                                     db_int(run)));
+}
+
 int64_t store_run_cases_left(store_tx *tx, int64_t run)
 {
     return db_first_int(tx,

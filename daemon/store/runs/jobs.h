@@ -66,6 +66,12 @@ int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *
 
 int64_t store_queue_length(store_tx *tx);
 
+/* Whether the job is queued for a device, and this one could take it. */
+bool store_job_waits_for(store_tx *tx, int64_t job, const char *device_id, const char *model);
+
+/* Whether the run has started, and all its jobs that have not ended are back in the queue. */
+bool store_run_is_paused(store_tx *tx, int64_t run);
+
 /* The run's cases that have no result yet; -1 unless a job is running and none is queued. */
 int64_t store_run_cases_left(store_tx *tx, int64_t run);
 
