@@ -27,17 +27,24 @@ function findChromium() {
 let launching;
 after(async () => (await launching)?.close());
 
+/** A service for several tests of one file, which give it as `shared`. The first starts it. */
+export function sharedService(suites, more) {
+  let starting;
+  after(async () => (await starting)?.stop());
+  return () => (starting ??= startService(suites, more));
+}
+
 /**
  * `body` gets a new service with `suites`, a new page, and `open(hash)`. Console errors that a
  * test provokes on purpose must match `expectedErrors`.
  */
-export function browserTest(name, { suites = {}, expectedErrors = /$^/, ...more }, body) {
+export function browserTest(name, { suites = {}, shared, expectedErrors = /$^/, ...more }, body) {
   test(name, async (t) => {
     launching ??= chromium.launch({ executablePath: findChromium() });
     const context = await (await launching).newContext({ locale: "en-US", timezoneId: "UTC" });
     t.after(() => context.close());
-    const service = await startService(suites, more);
-    t.after(service.stop);
+    const service = await (shared ? shared() : startService(suites, more));
+    if (!shared) t.after(service.stop);
 
     const page = await context.newPage();
     page.setDefaultTimeout(PATIENCE_MS);
@@ -66,3 +73,4 @@ export async function assertAccessible(page) {
 
 export const heading = (page, name) => page.getByRole("heading", { name, level: 1 }).waitFor();
 export const rowOf = (page, text) => page.locator("tbody", { hasText: text });
+export const button = (page, name) => page.getByRole("button", { name, exact: true });

@@ -74,5 +74,5 @@ export async function startService(suites, { settings = {}, options = [], databa
     await rm(folder, { recursive: true, force: true });
   }
 
-  return { url, token, api, run, load, stop };
+  return { url, data, token, api, run, load, stop };
 }

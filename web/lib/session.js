@@ -2,7 +2,7 @@
 
 import { getSetting, setSetting } from "./settings.js";
 
-/** @type {{ who?: Session["token"], refused: boolean, banner?: string }} */
+/** @type {{ who?: Session["token"], refused: boolean, reads?: string, banner?: string }} */
 export const session = { refused: false };
 
 export const getToken = () => getSetting("token");
@@ -23,10 +23,10 @@ export function signOut(refused = false) {
   setSession(undefined, refused);
 }
 
-/** Keeps the token of a sign-in link, and takes it out of the address and the history. */
+/** Gives the token of a sign-in link, and takes it out of the address and the history. */
 export function takeTokenFromAddress() {
-  if (!location.hash.startsWith("#token=")) return false;
-  setToken(location.hash.slice("#token=".length));
+  if (!location.hash.startsWith("#token=")) return null;
+  const token = location.hash.slice("#token=".length);
   history.replaceState(null, "", "#/");
-  return true;
+  return token;
 }

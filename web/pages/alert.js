@@ -1,8 +1,7 @@
-import { get, write } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { formatCount, formatDateTime } from "../lib/format.js";
 import { href } from "../lib/router.js";
-import { canWrite } from "../lib/session.js";
 import {
   alertTitle,
   causeBadge,
@@ -13,32 +12,18 @@ import {
 } from "../views/alerts.js";
 import { differencesView, kindBadge } from "../views/change.js";
 import { commitView, describedCommitView } from "../views/commit.js";
-import { submit } from "../views/controls.js";
-import {
-  fieldView,
-  pagerView,
-  sectionView,
-  stacking,
-  tableView,
-  titleView,
-} from "../views/layout.js";
+import { pagerView, sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { caseView, compareHref, trailView } from "../views/links.js";
+import { IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runLink } from "../views/runs.js";
 import { seriesTrendView } from "../views/series-trend.js";
-import { noticeView, signInLink } from "../views/states.js";
+import { noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
+import { makeTriageView } from "../views/triage.js";
 
 const PAGE_SIZE = 50;
 const MAX_POINTS = 300;
 const CONTEXT_MS = 45 * 86_400_000;
-
-/** State, button, and what it means. */
-const VERDICTS = [
-  ["acknowledged", "Acknowledge", "It is real, and someone is on it"],
-  ["expected", "Expected", "It was meant, or is accepted"],
-  ["invalid", "Invalid", "It is a false alarm"],
-  ["open", "Reopen", "It needs attention again"],
-];
 
 /** @param {number | undefined} result @param {string} text */
 const resultLink = (result, text) => result && el("a", { href: href(`/results/${result}`) }, text);
@@ -70,50 +55,19 @@ const COLUMNS = [
   },
 ];
 
-/** @param {Alert} alert */
-function triageView({ id, state, resolution, note, triaged_by, triaged_time }) {
-  const last = triaged_time && ["Triaged by ", triaged_by, ", ", ageView(triaged_time)];
-  const heading = el(
-    "div",
-    { class: "heading" },
-    el("h2", {}, "Triage"),
-    el("small", { class: "muted" }, last),
-  );
-  if (!canWrite()) {
-    const advice = el(
-      "p",
-      { class: "muted" },
-      signInLink(),
-      " with a token that can write to triage it.",
-    );
-    return el(
-      "section",
-      { class: "card padded" },
-      heading,
-      note && el("p", { class: "quote" }, note),
-      advice,
-    );
-  }
-  const text = el("textarea", { name: "note", rows: 3, maxlength: 10_000 }, note);
-  const problem = el("div", { role: "alert" });
-  /** @param {string | undefined} to @param {string} label @param {string} [title] */
-  function button(to, label, title) {
-    const save = () => write("PATCH", `alerts/${id}`, { state: to, note: text.value || null });
-    return el("button", { title, onclick: () => submit(save, problem) }, label);
-  }
-  const offered = VERDICTS.filter(
-    ([to]) => to !== state && !(resolution && (to === "open" || to === "acknowledged")),
-  );
-  const buttons = offered.map(([to, label, title]) => button(to, label, title));
-  const row = el("div", { class: "row" }, buttons, button(undefined, "Save note"));
-  return el("section", { class: "card padded" }, heading, fieldView("Note", text), row, problem);
-}
-
 /** @param {NonNullable<Alert["investigation"]>} investigation */
 const investigationView = ({ summary, runs }) => [
   summary,
   runs.length > 0 && el("div", { class: "row tight" }, ...runs.map((run) => runLink(run))),
 ];
+
+/** @param {string} project @param {string[]} commits */
+const commitsView = (project, commits) =>
+  el(
+    "div",
+    { class: "row tight" },
+    commits.map((commit) => commitView({ project, commit })),
+  );
 
 /** @param {Alert} alert */
 function originView(alert) {
@@ -133,6 +87,8 @@ function originView(alert) {
       alert.commit &&
         line(alert.investigation?.commit ? "Caused by" : seenAt, describedCommitView(alert)),
       alert.investigation && line("Measured again", investigationView(alert.investigation)),
+      alert.investigation?.candidates &&
+        line("It is one of", commitsView(alert.project, alert.investigation.candidates)),
       last_good_commit &&
         line(before, commitView({ project: alert.project, commit: last_good_commit })),
       alert.run && last_good_run && line("Runs", runLink(last_good_run), " → ", runLink(alert.run)),
@@ -166,17 +122,10 @@ async function trendSection({ worst: [member], time }, signal) {
   );
 }
 
-/** @type {import("../lib/router.js").Page} */
-export async function alertPage({ params: { id }, query: { cursor }, signal }) {
-  /** @type {[Alert, List<AlertSeries>]} */
-  const [alert, members] = await Promise.all([
-    get(`alerts/${id}`, {}, signal),
-    get(`alerts/${id}/series`, { cursor, limit: PAGE_SIZE }, signal),
-  ]);
-  const { run, last_good_run, merged_into, series_count } = alert;
-  const trend = await trendSection(alert, signal);
-  const content = [
-    trailView([["Alerts", href("/alerts")]]),
+/** @param {Alert} alert */
+function headView(alert) {
+  const { id, run, last_good_run, merged_into } = alert;
+  return [
     titleView(
       [alertTitle(alert), " ", kindBadge(alert.kind), causeBadge(alert), stateView(alert)],
       [`Alert ${id} of ${alert.project}, raised `, ageView(alert.created_time)],
@@ -190,14 +139,38 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
         "This was merged into",
         el("a", { href: href(`/alerts/${merged_into}`) }, `alert ${merged_into}`),
       ),
-    el("div", { class: "columns" }, originView(alert), triageView(alert)),
-    trend,
-    sectionView(
-      "Series",
-      `${formatCount(series_count, "series", "series")}, worst first`,
-      stacking(tableView("Series of the alert", COLUMNS, members.items)),
-      pagerView(`/alerts/${id}`, { cursor }, members.next),
-    ),
   ];
-  return { title: `Alert ${id}`, content };
+}
+
+/** @type {import("../lib/router.js").Page} */
+export async function alertPage({ params: { id }, query: { cursor }, signal }) {
+  const triageView = makeTriageView();
+  /** @type {HTMLElement | null} */
+  let trend = null;
+  const live = await liveView({
+    signal,
+    events: ["alerts", "run"],
+    async load() {
+      /** @type {[Alert, List<AlertSeries>]} */
+      const [alert, members] = await Promise.all([
+        get(`alerts/${id}`, {}, signal),
+        get(`alerts/${id}/series`, { cursor, limit: PAGE_SIZE }, signal),
+      ]);
+      trend ??= await trendSection(alert, signal); // once, so that its zoom is kept
+      return { alert, members };
+    },
+    nextPollMs: () => IDLE_POLL_MS,
+    render: ({ alert, members }) => [
+      ...headView(alert),
+      el("div", { class: "columns" }, originView(alert), triageView(alert)),
+      trend,
+      sectionView(
+        "Series",
+        `${formatCount(alert.series_count, "series", "series")}, worst first`,
+        stacking(tableView("Series of the alert", COLUMNS, members.items)),
+        pagerView(`/alerts/${id}`, { cursor }, members.next),
+      ),
+    ],
+  });
+  return { title: `Alert ${id}`, content: [trailView([["Alerts", href("/alerts")]]), live] };
 }

@@ -18,6 +18,7 @@ import {
   titleView,
 } from "../views/layout.js";
 import { compareHref, compareKindsView } from "../views/links.js";
+import { BUSY_POLL_MS, liveView } from "../views/live.js";
 import { runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
@@ -187,39 +188,56 @@ function exportsView() {
   );
 }
 
+/** @param {Record<string, string>} query @param {AbortSignal} signal @returns {Promise<Comparison | ApiError>} */
+async function loadComparison(query, signal) {
+  const asked = { ...askedIn(query), cursor: query.cursor, limit: PAGE_SIZE };
+  /** @type {Comparison | ApiError} */
+  const answer = await getOrRefusal("compare", asked, signal);
+  if (answer instanceof ApiError) return answer;
+  const [base, head] = await Promise.all(
+    [answer.base, answer.head].map((side) => describe(side, signal)),
+  );
+  return { ...answer, base, head };
+}
+
 /** @param {Record<string, string>} query @param {AbortSignal} signal */
-async function comparisonView(query, signal) {
-  const { min_change, change, q, cursor } = query;
+function comparisonView(query, signal) {
+  const { min_change, change, q } = query;
   const filters = [
     queryInput("Filter", "q", "as in: gemm m=4096"),
     queryInput("Least change", "min_change", "the suite's", 11),
   ];
-  /** @type {Comparison | ApiError} */
-  const answer = await getOrRefusal(
-    "compare",
-    { ...askedIn(query), cursor, limit: PAGE_SIZE },
-    signal,
-  );
-  if (answer instanceof ApiError)
-    return [
-      noticeView("bad", "These cannot be compared:", answer.message),
-      (q || min_change) && toolbarView(filters),
-    ];
+  const exports = exportsView();
 
-  const sides = await Promise.all([describe(answer.base, signal), describe(answer.head, signal)]);
-  const { items, total, next } = answer;
-  return [
-    gateView({ ...answer, base: sides[0], head: sides[1] }),
-    sectionView(
-      "Cases",
-      `${items.length < total ? `${items.length} of ` : ""}${formatCount(total, "case")}, worst first`,
-      toolbarView(changesView(answer, change), filters, exportsView()),
-      items.length > 0
-        ? comparedCasesView(items)
-        : emptyView("No case matches", "Clear the filter, or choose all."),
-      pagerView("/compare", query, next),
-    ),
-  ];
+  /** @param {Comparison | ApiError} answer */
+  function render(answer) {
+    if (answer instanceof ApiError)
+      return [
+        noticeView("bad", "These cannot be compared:", answer.message),
+        (q || min_change) && toolbarView(filters),
+      ];
+    const { items, total, next } = answer;
+    return [
+      gateView(answer),
+      sectionView(
+        "Cases",
+        `${items.length < total ? `${items.length} of ` : ""}${formatCount(total, "case")}, worst first`,
+        toolbarView(changesView(answer, change), filters, exports),
+        items.length > 0
+          ? comparedCasesView(items)
+          : emptyView("No case matches", "Clear the filter, or choose all."),
+        pagerView("/compare", query, next),
+      ),
+    ];
+  }
+
+  return liveView({
+    signal,
+    load: () => loadComparison(query, signal),
+    render,
+    nextPollMs: (answer) =>
+      !(answer instanceof ApiError) && answer.running ? 2 * BUSY_POLL_MS : null,
+  });
 }
 
 /** @type {import("../lib/router.js").Page} */

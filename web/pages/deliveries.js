@@ -32,14 +32,20 @@ const DESTINATION_COLUMNS = [
 ];
 
 /** @param {Delivery} delivery @param {HTMLElement} problem */
-function actionsView({ id, state, error }, problem) {
-  if (state !== "failed" && !(state === "pending" && error)) return "";
+function actionsView({ id, state }, problem) {
+  if (state !== "failed" && state !== "pending") return "";
   /** @param {string} label @param {string} action */
   const button = (label, action) =>
     actionButton(label, problem, "That did not work.", () =>
       post(`deliveries/${id}/${action}`, {}),
     );
   return el("span", { class: "row" }, button("Retry", "retry"), button("Dismiss", "dismiss"));
+}
+
+/** @param {Delivery} delivery */
+function nextTryView({ next_time }) {
+  if (!next_time) return ABSENT;
+  return Date.parse(next_time) > Date.now() ? ageView(next_time) : "due";
 }
 
 /** @param {Delivery[]} deliveries @param {HTMLElement} problem */
@@ -52,6 +58,7 @@ const deliveriesView = (deliveries, problem) =>
       { title: "State", cell: ({ state }) => stateBadge(state) },
       { title: "Last error", style: "muted", cell: ({ error }) => error ?? ABSENT },
       { title: "Tries", style: "number", cell: ({ attempts }) => attempts },
+      { title: "Next try", style: "number", cell: nextTryView },
       { title: "Written", style: "number muted", cell: (row) => ageView(row.created_time) },
       canWrite() && { title: "Actions", cell: (row) => actionsView(row, problem) },
     ],

@@ -21,12 +21,6 @@ const SHOWN_ON_A_CARD = 3;
 /** @param {QueuedJob} job */
 const jobLink = (job) => runLink(job.run, `#${job.run} ${suiteName(job)}`);
 
-/** @param {Device} device @param {QueuedJob} job */
-const couldTake = ({ id, model, problem }, job) =>
-  job.state === "queued" &&
-  job.stage === "measure" &&
-  (job.device_id ? `${id}:`.startsWith(`${job.device_id}:`) : job.device === model && !problem);
-
 /** @param {Device} device */
 function memoryView({ free_bytes: free, total_bytes: total, memory_limit_bytes: limit }) {
   const most = Math.min(total ?? Infinity, limit ?? Infinity);
@@ -65,7 +59,7 @@ function shortList(lines, total, none) {
 function deviceCard(device, jobs, schedules, actions) {
   const { id, kind, model, queue } = device;
   const job = jobs.find(({ state, device_id }) => state === "running" && device_id === id);
-  const waiting = jobs.filter((each) => couldTake(device, each)).map(jobLink);
+  const waiting = jobs.filter((each) => each.waits_for?.includes(id)).map(jobLink);
   const planned = schedules
     .filter(({ devices }) => devices.includes(id))
     .map((schedule) => [`${suiteName(schedule)}, `, ageView(schedule.next_time)]);

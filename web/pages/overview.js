@@ -14,7 +14,7 @@ import { operatorsView } from "../views/operators.js";
 import { runLink } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
-import { isStale, lostRunsOf, verdictView } from "../views/verdict.js";
+import { lostRunsOf, verdictView } from "../views/verdict.js";
 
 const PAGE_SIZE = 100;
 const ALERTS_SHOWN = 3;
@@ -144,9 +144,7 @@ export async function overviewPage({ query, signal }) {
       analysing,
     ];
     const history = await loadHistory(version);
-    // A tab left open must turn from green by itself when results stop coming.
-    const stale = history.overview.items.map(({ time }) => isStale(time));
-    return { devices, no_gpu, analysing, stale, destinations, ...history };
+    return { devices, no_gpu, analysing, destinations, ...history };
   }
 
   const content = await liveView({

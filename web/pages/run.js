@@ -1,22 +1,25 @@
 import { get, post, write } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { formatCase, formatCommit, formatCount, formatDateTime } from "../lib/format.js";
+import { formatCase, formatCount, formatDateTime } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href, navigate, replaceQuery } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import { actionButton, saveFile } from "../views/actions.js";
 import { countsView, progressView, stateBadge } from "../views/badges.js";
 import { commitView } from "../views/commit.js";
-import { cpuNotice } from "../views/devices.js";
+import { cpuNotice, waitText } from "../views/devices.js";
 import { factsView, stacking, tableView, titleView } from "../views/layout.js";
 import { compareHref } from "../views/links.js";
-import { BUSY_POLL_MS, liveView } from "../views/live.js";
+import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
+import { makePairedRun } from "../views/paired-run.js";
 import { runLogView } from "../views/run-log.js";
 import { runResultsView } from "../views/run-results.js";
 import {
+  deviceOf,
   durationOf,
-  modelsOf,
+  isPaired,
   purposeView,
+  runStateBadge,
   slurmWaitView,
   suiteName,
   timeLeftOf,
@@ -24,30 +27,48 @@ import {
 } from "../views/runs.js";
 import { noticeView, signInLink } from "../views/states.js";
 
-/** @param {Job} job */
-function doingView(job) {
+/** @typedef {Record<string, string>} Waits by device id, why a job does not have it */
+
+/** @param {Job} job @param {Waits} waits */
+function doingView(job, waits) {
   const wait = job.state === "running" && slurmWaitView(job.allocations?.at(-1));
   if (wait) return wait;
   if (job.case) return el("code", {}, formatCase(job.case));
   if (job.state !== "queued") return job.message?.split("\n")[0];
   const queue = el("a", { href: href("/devices") }, "See the queue");
-  return [`${waitingFor(job)}. `, job.stage === "measure" && queue];
+  const causes = (job.waits_for ?? []).map((id) => el("div", {}, waits[id]));
+  return [`${waitingFor(job)}. `, job.stage === "measure" && queue, causes];
 }
 
-/** @type {import("../views/layout.js").Column<Job>[]} */
-const JOB_COLUMNS = [
-  { title: "Device", cell: (job) => el("span", { title: job.device_id }, job.device) },
-  { title: "State", cell: (job) => stateBadge(job.state) },
-  { title: "Cases", cell: (job) => progressView(job.progress) },
-  { title: "Now", style: "wide muted", cell: doingView },
-];
+/** @param {Job[]} jobs @param {Waits} waits */
+const jobsView = (jobs, waits) =>
+  stacking(
+    tableView(
+      "Jobs",
+      [
+        { title: "Device", cell: deviceOf },
+        { title: "State", cell: (job) => stateBadge(job.state) },
+        { title: "Cases", cell: (job) => progressView(job.progress) },
+        { title: "Now", style: "wide muted", cell: (job) => doingView(job, waits) },
+      ],
+      jobs,
+    ),
+  );
+
+/** @param {Run} run @param {AbortSignal} signal @returns {Promise<Waits>} */
+async function loadWaits({ jobs }, signal) {
+  if (!jobs.some((job) => job.waits_for)) return {};
+  /** @type {DeviceList} */
+  const { items } = await get("devices", { limit: 1000 }, signal);
+  return Object.fromEntries(items.map((device) => [device.id, waitText(device)]));
+}
 
 /** @param {Run} run @param {Run | undefined} previous */
 function progressCard(run, previous) {
   const { done, total } = run.progress;
   const before = previous && durationOf(previous);
   const outlook = [timeLeftOf(run), before && `the run before took ${before}`];
-  const count = `${done.toLocaleString("en-US")} of ${formatCount(total, "case")}`;
+  const count = `${done.toLocaleString("en-US")} of ${formatCount(total, isPaired(run) ? "measurement" : "case")}`;
   return el(
     "div",
     { class: "card run-progress" },
@@ -71,13 +92,12 @@ function messageView({ state, message }) {
   return headline && noticeView(state === "failed" ? "bad" : "info", headline, detail);
 }
 
-/** @param {Run} run */
+/** A paired run's verdict names its commits and counts its cases. @param {Run} run */
 const summaryView = (run) =>
   factsView([
-    ["Cases", run.progress.done > 0 && countsView(run.counts)],
-    ["Device", !showsJobs(run) && modelsOf(run)],
-    ["Commit", commitView(run)],
-    ["Base", run.base && el("code", { title: run.base }, formatCommit(run.base))],
+    ["Cases", !isPaired(run) && run.progress.done > 0 && countsView(run.counts)],
+    ["Device", !showsJobs(run) && run.jobs.map(deviceOf).join(", ")],
+    ["Commit", !isPaired(run) && commitView(run)],
     ["Purpose", purposeView(run)],
     ["Filter", run.filter && el("code", {}, run.filter)],
     ["Queued", formatDateTime(run.time)],
@@ -128,6 +148,7 @@ export async function runPage({ params: { id }, query, signal }) {
   const cpus = devices.items.filter(({ kind }) => kind === "host").map(({ model }) => model);
   const actions = makeActions(id);
   const results = runResultsView(id, query, signal);
+  const paired = makePairedRun(id, query, signal);
   const logIsOpen = query.log ? query.log === "open" : first.state === "failed";
   const log = runLogView(id, signal, logIsOpen, (open) => {
     if (!signal.aborted) replaceQuery({ ...query, log: open ? "open" : query.log && "closed" });
@@ -140,30 +161,40 @@ export async function runPage({ params: { id }, query, signal }) {
   ];
   const live = await liveView({
     signal,
-    events: ["run", "result"],
+    events: ["run", "result", "queue"],
     onlyRun: Number(id),
     async load() {
       const run = await loadRun();
       log.refresh(run.log_bytes ?? 0);
-      await results.refresh(run);
-      return run;
+      const [waits, comparison] = await Promise.all([
+        loadWaits(run, signal),
+        isPaired(run) && paired.load(run),
+        !isPaired(run) && results.refresh(run),
+      ]);
+      results.node.hidden = isPaired(run);
+      return { run, waits, comparison };
     },
-    nextPollMs: (run) => (isActive(run) ? BUSY_POLL_MS : null),
-    render: (run) => [
+    nextPollMs({ run }) {
+      if (isActive(run)) return BUSY_POLL_MS;
+      return run.purpose === "gate" ? IDLE_POLL_MS : null; // somebody may accept its slowdown
+    },
+    render: ({ run, waits, comparison }) => [
       titleView(
-        [`Run #${run.id}: ${suiteName(run)} `, stateBadge(run.state)],
-        [run.subject, run.author].filter(Boolean).join(" · "),
+        [`Run #${run.id}: ${suiteName(run)} `, runStateBadge(run)],
+        !comparison && [run.subject, run.author].filter(Boolean).join(" · "),
         ...(isActive(run) ? [actions.active] : endedActions(run)),
       ),
       actions.problem,
+      comparison && paired.verdictView(run, comparison),
       messageView(run),
+      isActive(run) && progressCard(run, previous),
+      showsJobs(run) && jobsView(run.jobs, waits),
+      comparison && paired.casesView(run, comparison),
       (isActive(run) || run.counts.measured > 0) &&
         run.jobs.length > 0 &&
         run.jobs.every((job) => cpus.includes(job.device)) &&
         cpuNotice(devices.no_gpu),
-      isActive(run) && progressCard(run, previous),
       summaryView(run),
-      showsJobs(run) && stacking(tableView("Jobs", JOB_COLUMNS, run.jobs)),
     ],
   });
   return { title: `Run #${id}`, content: [live, log.node, results.node] };

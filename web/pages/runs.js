@@ -1,16 +1,18 @@
-import { get } from "../lib/api.js";
+import { ApiError, get, getOrRefusal } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { isActive } from "../lib/outcome.js";
 import { href, navigate } from "../lib/router.js";
+import { querySelect, toolbarView } from "../views/controls.js";
 import { choicesView, pagerView, selectView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
 import { runFormView } from "../views/run-form.js";
 import { runsView } from "../views/runs.js";
-import { emptyView } from "../views/states.js";
+import { emptyView, noticeView } from "../views/states.js";
 
 const PAGE_SIZE = 50;
 const STATES = ["", "running", "queued", "done", "failed", "cancelled"];
-const FIELDS = ["suite", "project", "branch", "commit", "purpose"];
+const PURPOSES = ["", "history", "gate", "confirm", "bisect"];
+const FIELDS = ["suite", "project", "branch", "commit"];
 
 /** @param {string} word */
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
@@ -51,13 +53,20 @@ function filtersView(filters) {
     const text = `${name}: ${filters[name]} ✕`;
     return el("a", { class: "applied", href: without, title: "Remove this filter" }, text);
   });
-  const chosen = el("div", { class: "row" }, states, applied);
+  const purpose = querySelect(
+    "Purpose",
+    "purpose",
+    PURPOSES.map((name) => [name, capital(name || "any")]),
+  );
+  const chosen = toolbarView(states, purpose, applied);
   return el("div", { class: "heading" }, chosen, narrowingForm(filters));
 }
 
 /** @type {import("../lib/router.js").Page} */
 export async function runsPage({ query, signal }) {
-  const filters = Object.fromEntries(["state", ...FIELDS].map((name) => [name, query[name]]));
+  const filters = Object.fromEntries(
+    ["state", "purpose", ...FIELDS].map((name) => [name, query[name]]),
+  );
   const page = { ...filters, cursor: query.cursor };
   const narrowed = Object.values(page).some(Boolean);
   const showAll = () => el("a", { href: href("/runs") }, "Show all runs");
@@ -68,13 +77,19 @@ export async function runsPage({ query, signal }) {
     liveView({
       signal,
       events: ["run", "result"],
-      /** @returns {Promise<List<Run>>} */
-      load: () => get("runs", { ...page, limit: PAGE_SIZE }, signal),
-      render: ({ items, next }) => [
-        narrowed && items.length === 0 ? emptyView("No run matches", showAll()) : runsView(items),
-        pagerView("/runs", page, next),
-      ],
-      nextPollMs: (runs) => (runs.items.some(isActive) ? 2 * BUSY_POLL_MS : IDLE_POLL_MS),
+      /** @returns {Promise<List<Run> | ApiError>} */
+      load: () => getOrRefusal("runs", { ...page, limit: PAGE_SIZE }, signal),
+      render(runs) {
+        if (runs instanceof ApiError)
+          return noticeView("bad", "That filter cannot be used:", `${runs.message} `, showAll());
+        const { items, next } = runs;
+        return [
+          narrowed && items.length === 0 ? emptyView("No run matches", showAll()) : runsView(items),
+          pagerView("/runs", page, next),
+        ];
+      },
+      nextPollMs: (runs) =>
+        runs instanceof ApiError || !runs.items.some(isActive) ? IDLE_POLL_MS : 2 * BUSY_POLL_MS,
     }),
   ]);
   const form = runFormView(suites.items, devices.items, projects.items);

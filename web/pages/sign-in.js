@@ -1,9 +1,9 @@
-import { loadSession } from "../lib/api.js";
+import { signIn } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
 import { href } from "../lib/router.js";
-import { session, setToken } from "../lib/session.js";
+import { session } from "../lib/session.js";
 import { fieldView, titleView } from "../views/layout.js";
-import { noticeView } from "../views/states.js";
+import { messageOf, noticeView } from "../views/states.js";
 
 /** @type {import("../lib/router.js").Page} */
 export async function signInPage({ query: { next } }) {
@@ -15,10 +15,16 @@ export async function signInPage({ query: { next } }) {
   async function onsubmit(event) {
     event.preventDefault();
     // A whole sign-in link serves as well as its token.
-    setToken(token.value.trim().replace(/^.*#token=/, ""));
-    await loadSession();
-    if (!session.who && !session.refused)
-      replace(problem, noticeView("bad", "The service does not answer.", "Check that it runs."));
+    await signIn(token.value.trim().replace(/^.*#token=/, "")).catch((error) =>
+      replace(
+        problem,
+        noticeView(
+          "bad",
+          "You are not signed in.",
+          `${messageOf(error)} Check that kbenchd is running.`,
+        ),
+      ),
+    );
   }
 
   const advice = [

@@ -1,8 +1,8 @@
 // Buttons that change something, and say so where the service refuses.
 
-import { getBytes } from "../lib/api.js";
+import { getFile } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
-import { messageOf, noticeView } from "./states.js";
+import { failureNotice } from "./states.js";
 
 const KEEP_DOWNLOAD_MS = 60_000;
 
@@ -13,11 +13,13 @@ const KEEP_DOWNLOAD_MS = 60_000;
  * @param {() => Promise<unknown>} act
  */
 export function actionButton(label, problem, failure, act) {
-  async function onclick() {
-    if (button.ariaBusy) return;
+  /** @param {MouseEvent} event */
+  async function onclick({ detail: clicks }) {
+    // By the second click of a double click, another button may have taken this one's place.
+    if (button.ariaBusy || clicks > 1) return;
     button.ariaBusy = "true"; // unlike `disabled`, this keeps the keyboard's focus
     replace(problem);
-    await act().catch((error) => replace(problem, noticeView("bad", failure, messageOf(error))));
+    await act().catch((error) => replace(problem, failureNotice(failure, error)));
     button.ariaBusy = null;
   }
   const button = el("button", { type: "button", onclick }, label);
@@ -33,7 +35,7 @@ export function downloadButton(label, name, path, queryNow = () => ({})) {
 
 /** A plain link could not send the token. @param {string} name @param {string} path @param {Query} query */
 export async function saveFile(name, path, query = {}) {
-  const url = URL.createObjectURL(new Blob([await getBytes(path, query)]));
+  const url = URL.createObjectURL(await getFile(path, query));
   el("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), KEEP_DOWNLOAD_MS);
 }

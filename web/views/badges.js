@@ -36,6 +36,7 @@ export function outcomeBadge(outcome) {
 /** `done` stays neutral: it says that every case has a result, not that all are good. */
 const STATE_LOOKS = /** @type {Record<string, keyof LOOKS>} */ ({
   running: "busy",
+  paused: "flag",
   failed: "error",
   cancelled: "skipped",
 });

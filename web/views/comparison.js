@@ -23,19 +23,31 @@ const sideLine = (label, side) =>
     {},
     el("strong", { class: "side" }, label),
     describedCommitView(side),
-    el("span", { class: "muted" }, side.runs.length > 1 ? "runs" : "run"),
+    side.runs.length > 0 && el("span", { class: "muted" }, side.runs.length > 1 ? "runs" : "run"),
     side.runs.slice(0, RUNS_NAMED).map((run) => runLink(run)),
     side.runs.length > RUNS_NAMED && `and ${side.runs.length - RUNS_NAMED} more`,
   );
 
-/** @param {Comparison} comparison */
-export function gateView(comparison) {
-  const { gate, reasons, notes, base, head } = comparison;
-  const { tone, sign } = LOOKS[lookOf(gate)];
-  const passed = comparison.counts.regressed
-    ? "every slowdown was accepted"
-    : "nothing regressed or broke";
-  const headline = `${gate[0].toUpperCase()}${gate.slice(1)}: ${reasons.join("; ") || passed}`;
+/**
+ * @param {Comparison} comparison @param {Run} [pairedRun]
+ * @returns {{ look: keyof LOOKS, headline: string }}
+ */
+function headlineOf({ gate, reasons, counts, could_not_run, running }, pairedRun) {
+  if (running) return { look: "busy", headline: "No verdict yet" };
+  const passed = counts.regressed ? "every slowdown was accepted" : "nothing regressed or broke";
+  const why = reasons.join("; ") || passed;
+  if (could_not_run) return { look: lookOf(gate), headline: `Could not run: ${why}` };
+  // A step of a bisection is neither good nor bad news.
+  if (pairedRun?.purpose === "confirm" || pairedRun?.purpose === "bisect")
+    return { look: "busy", headline: `Measured again: ${why}` };
+  return { look: lookOf(gate), headline: `${gate[0].toUpperCase()}${gate.slice(1)}: ${why}` };
+}
+
+/** @param {Comparison} comparison @param {Run} [pairedRun] the run whose two sides these are */
+export function gateView(comparison, pairedRun) {
+  const { notes, base, head } = comparison;
+  const { look, headline } = headlineOf(comparison, pairedRun);
+  const { tone, sign } = LOOKS[look];
   const geomean = geomeanText(comparison);
   return el(
     "section",
@@ -127,12 +139,16 @@ function summedDifferences(items) {
   return sorted.slice(0, DIFFERENCES_SUMMED);
 }
 
-/** @param {ComparedCase[]} items */
-export function comparedCasesView(items) {
+/** @param {ComparedCase[]} items @param {(item: ComparedCase) => Node} [beneath] more for each case */
+export function comparedCasesView(items, beneath) {
   const summary = items.length > 1 && differencesView(summedDifferences(items), items.length);
   const lead = "Also changed, with one case's values";
   return [
     summary && el("div", { class: "row" }, el("span", { class: "muted" }, lead), summary),
-    stacking(tableView("Compared cases", columnsFor(items), items, notesOf)),
+    stacking(
+      tableView("Compared cases", columnsFor(items), items, (item) =>
+        beneath ? [...notesOf(item), beneath(item)] : notesOf(item),
+      ),
+    ),
   ];
 }

@@ -3,7 +3,7 @@
 import { el, replace } from "../lib/dom.js";
 import { currentAddress, navigateWith, refresh } from "../lib/router.js";
 import { fieldView, selectView } from "./layout.js";
-import { messageOf, noticeView } from "./states.js";
+import { failureNotice } from "./states.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 /** @typedef {[label: string, value: Child, detail?: Child]} Tile */
@@ -53,14 +53,18 @@ export function meterView(share, tone = "info") {
 }
 
 /**
- * Runs a write and shows the page anew; or says why not, and keeps what was typed.
+ * Runs a write and shows the page anew; or says why not, and keeps what was typed. Until then,
+ * further writes that share `problem` are ignored, so that a double click makes one.
  * @param {() => Promise<unknown>} change @param {HTMLElement} problem
  */
 export async function submit(change, problem) {
+  if (problem.ariaBusy) return;
+  problem.ariaBusy = "true";
   try {
     await change();
     refresh();
   } catch (error) {
-    replace(problem, noticeView("bad", "That was not saved.", messageOf(error)));
+    problem.ariaBusy = null;
+    replace(problem, failureNotice("That was not saved.", error));
   }
 }

@@ -1,4 +1,4 @@
-import { formatCode } from "../lib/format.js";
+import { formatCode, formatDateTime } from "../lib/format.js";
 import { badge, stateBadge } from "./badges.js";
 import { noticeView } from "./states.js";
 
@@ -16,4 +16,15 @@ export function deviceBadge({ state, problem }) {
   if (problem) return badge("error", "unusable");
   if (state === "idle" || state === "running") return stateBadge(state);
   return badge("flag", state === "busy" ? "used by others" : formatCode(state));
+}
+
+/** Why a waiting job does not have this device yet. @param {Device} device */
+export function waitText({ id, state, hold, available_time, run }) {
+  if (hold) {
+    const reason = hold.reason ? `: ${hold.reason}` : "";
+    return `${id} is held by ${hold.held_by} until ${formatDateTime(hold.until)}${reason}`;
+  }
+  if (available_time) return `${id} is outside its hours until ${formatDateTime(available_time)}`;
+  if (state === "busy") return `${id} is in use by somebody else's process`;
+  return run ? `${id} is measuring run #${run}` : `${id} is free`;
 }

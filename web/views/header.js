@@ -28,6 +28,13 @@ function accountView() {
   return el("button", { class: "quiet", title, onclick: () => signOut() }, "Sign out");
 }
 
+function adviceAfterRefusal() {
+  if (session.who) return `You are still signed in with the token “${session.who.name}”.`;
+  return session.reads === "public"
+    ? "You can still read everything. To change anything, sign in with a current token."
+    : "Sign in with a current token to see anything.";
+}
+
 /** @param {import("../lib/router.js").Route[]} routes */
 export function headerView(routes) {
   const tabs = el("nav", { "aria-label": "Main" });
@@ -39,9 +46,10 @@ export function headerView(routes) {
     replace(label, session.banner);
     replace(tabs, routes.filter((route) => route.tab).map(tabView));
     replace(account, accountView());
-    const advice =
-      "You can still read everything. To change anything, sign in with a current token.";
-    replace(refusal, session.refused && noticeView("warn", "That token is not valid.", advice));
+    replace(
+      refusal,
+      session.refused && noticeView("warn", "That token is not valid.", adviceAfterRefusal()),
+    );
   }
   function drawTheme() {
     const focused = theme.contains(document.activeElement);

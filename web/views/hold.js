@@ -2,8 +2,9 @@
 
 import { post } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
+import { formatDateTime } from "../lib/format.js";
 import { fieldView } from "./layout.js";
-import { messageOf, noticeView } from "./states.js";
+import { failureNotice } from "./states.js";
 
 /** @param {Device} device @param {"hold" | "release"} action @param {object} [body] */
 export const postToDevice = ({ id }, action, body) =>
@@ -15,22 +16,33 @@ export function holdDialog() {
 
   /** @param {Device} device */
   function open(device) {
-    const duration = el("input", { value: "2h", required: true, size: 8, autocomplete: "off" });
-    const reason = el("input", { maxlength: 250, size: 28, value: device.hold?.reason });
+    const { hold } = device;
+    const duration = el("input", {
+      value: hold ? null : "2h",
+      placeholder: hold && "Same end",
+      required: !hold,
+      size: 8,
+      autocomplete: "off",
+    });
+    const reason = el("input", { maxlength: 250, size: 28, value: hold?.reason });
     const problem = el("div", { role: "alert", class: "whole" });
+    const failure = hold ? "The hold was not changed." : "It is not held.";
     /** @param {SubmitEvent} event */
     async function onsubmit(event) {
       event.preventDefault();
-      const body = { for: duration.value.trim(), reason: reason.value.trim() || undefined };
+      const body = {
+        for: duration.value.trim() || undefined,
+        reason: reason.value.trim() || undefined,
+      };
       await postToDevice(device, "hold", body).then(
         () => node.close(),
-        (error) => replace(problem, noticeView("bad", "It is not held.", messageOf(error))),
+        (error) => replace(problem, failureNotice(failure, error)),
       );
     }
     const buttons = el(
       "div",
       { class: "row whole" },
-      el("button", { class: "primary" }, "Hold device"),
+      el("button", { class: "primary" }, hold ? "Change hold" : "Hold device"),
       el("button", { type: "button", onclick: () => node.close() }, "Close"),
     );
     const fields = [fieldView("For (90m, 2h, 3d)", duration), fieldView("Reason", reason)];
@@ -40,7 +52,9 @@ export function holdDialog() {
       el(
         "p",
         { class: "muted" },
-        "A running job gives way after its present case, and goes on later.",
+        hold
+          ? `It is held until ${formatDateTime(hold.until)}. A new duration counts from now.`
+          : "A running job gives way after its present case, and goes on later.",
       ),
       el("form", { onsubmit }, fields, problem, buttons),
     );

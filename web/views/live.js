@@ -6,6 +6,7 @@ import { messageOf, noticeView } from "./states.js";
 
 export const BUSY_POLL_MS = 700;
 export const IDLE_POLL_MS = 5000;
+const SLOW_LOAD_MS = 8000;
 
 /**
  * The first load is the caller's to fail on. After that the last good data stays, under a warning.
@@ -25,11 +26,26 @@ export async function liveView({ signal, load, render, nextPollMs, events, onlyR
   const warning = el("div", { role: "status" });
   const content = el("div", { class: "stack" }, render(data));
 
+  /** @param {string} cause */
+  function warn(cause) {
+    if (!signal.aborted && !warning.firstChild)
+      replace(warning, noticeView("warn", "This may be out of date.", cause));
+  }
+
+  /** A control that was made once loses the focus as `render` moves it. @param {Data} fresh */
+  function redraw(fresh) {
+    const focused = document.activeElement;
+    replace(content, render(fresh));
+    if (focused instanceof HTMLElement && content.contains(focused))
+      focused.focus({ preventScroll: true });
+  }
+
   async function refresh() {
-    const fresh = await load();
+    const slow = setTimeout(warn, SLOW_LOAD_MS, "The service is slow to answer.");
+    const fresh = await load().finally(() => clearTimeout(slow));
     // Redrawing under a pressed button would lose the click or the drag.
     if (content.matches(":active")) return;
-    if (JSON.stringify(fresh) !== JSON.stringify(data)) replace(content, render(fresh));
+    if (JSON.stringify(fresh) !== JSON.stringify(data)) redraw(fresh);
     data = fresh;
     replace(warning);
   }
@@ -39,11 +55,7 @@ export async function liveView({ signal, load, render, nextPollMs, events, onlyR
       await wait(ms);
       if (signal.aborted) return;
       if (document.hidden) continue;
-      await refresh().catch((error) => {
-        if (signal.aborted || warning.firstChild) return;
-        const cause = `${messageOf(error)} Trying again…`;
-        replace(warning, noticeView("warn", "This may be out of date.", cause));
-      });
+      await refresh().catch((error) => warn(`${messageOf(error)} Trying again…`));
     }
   }
 

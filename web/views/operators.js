@@ -9,7 +9,7 @@ import { stacking, tableView } from "./layout.js";
 import { operatorHref } from "./links.js";
 import { sparklineView } from "./sparkline.js";
 import { ageView } from "./time.js";
-import { isStale, troubleBadges } from "./verdict.js";
+import { troubleBadges } from "./verdict.js";
 
 // A geomean's move over its whole trend is put in words from here on.
 const NOTABLE_CHANGE = 0.02;
@@ -83,7 +83,7 @@ const columnsFor = (rows, withProjects) => [
   {
     title: "Measured",
     style: "number muted",
-    cell: ({ time }) => [isStale(time) && [badge("flag", "stale"), " "], ageView(time)],
+    cell: ({ time, stale }) => [stale && [badge("flag", "stale"), " "], ageView(time)],
   },
 ];
 

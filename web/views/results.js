@@ -64,8 +64,8 @@ function rateColumn(rows, title, field, view) {
   return rows.some(has) && { title, style: "number", cell };
 }
 
-/** @param {Result[]} rows @param {(result: Result) => string} paramsOf @returns {(import("./layout.js").Column<Result> | false)[]} */
-const columnsFor = (rows, paramsOf) => [
+/** @param {Result[]} rows @param {(result: Result) => string} paramsOf @param {boolean} withDeviceIds @returns {(import("./layout.js").Column<Result> | false)[]} */
+const columnsFor = (rows, paramsOf, withDeviceIds) => [
   {
     title: "Case",
     style: "wide",
@@ -75,10 +75,10 @@ const columnsFor = (rows, paramsOf) => [
       result.metric && el("span", { class: "muted" }, ` ${result.metric}`),
     ],
   },
-  rows.some(({ side }) => side) && {
-    title: "Side",
+  (withDeviceIds || new Set(rows.map((result) => result.device_id)).size > 1) && {
+    title: "Device",
     style: "muted",
-    cell: ({ side, attempt = 1 }) => (attempt > 1 ? `${side}, attempt ${attempt}` : side),
+    cell: (result) => result.device_id ?? ABSENT,
   },
   new Set(rows.map((result) => result.timing)).size > 1 && {
     title: "Timing",
@@ -112,10 +112,10 @@ export const trendHref = ({ series, branch }) => href(`/series/${series}`, { bra
 const trendLink = (result) =>
   result.series === undefined ? ABSENT : el("a", { href: trendHref(result) }, "Trend");
 
-/** @param {Result[]} results */
-export const resultsView = (results) =>
+/** @param {Result[]} results @param {boolean} withDeviceIds even where a table has only one */
+export const resultsView = (results, withDeviceIds) =>
   groupCases(results).map((group) => {
-    const columns = columnsFor(group.rows, group.paramsOf);
+    const columns = columnsFor(group.rows, group.paramsOf, withDeviceIds);
     return groupView(
       group,
       stacking(tableView(`Results of ${group.title}`, columns, group.rows, notesOf)),

@@ -1,9 +1,9 @@
-import { post } from "../lib/api.js";
+import { postOnce } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { canWrite, session } from "../lib/session.js";
 import { fieldView, selectView } from "./layout.js";
-import { messageOf, noticeView, signInLink } from "./states.js";
+import { failureNotice, signInLink } from "./states.js";
 
 /** @typedef {{ nodes: Node[], values: () => object }} Fields */
 
@@ -95,10 +95,11 @@ export function runFormView(suites, devices, projects = []) {
     const rest = { project: valueOf(project), device: valueOf(device), filter: valueOf(filter) };
     try {
       /** @type {Run} */
-      const run = await post("runs", { ...what.values(), ...rest });
+      const run = await postOnce("runs", { ...what.values(), ...rest });
       navigate(`/runs/${run.id}`);
     } catch (error) {
-      replace(problem, noticeView("bad", "The run was not started.", messageOf(error)));
+      const advice = "Press Start run again: the same run is not started twice.";
+      replace(problem, failureNotice("The run was not started.", error, advice));
       start.disabled = false;
     }
   }

@@ -29,6 +29,9 @@ const SELECTIONS = [
   { key: "flagged", label: "Flagged", query: { only: "flagged" } },
 ];
 
+/** @param {Run} run */
+const repeatsModel = ({ jobs }) => new Set(jobs.map((job) => job.device)).size < jobs.length;
+
 /** @param {Run} run @param {boolean} narrowed */
 function nothingView(run, narrowed) {
   if (narrowed && run.progress.done > 0)
@@ -66,7 +69,9 @@ export function runResultsView(id, query, signal) {
     const next = results.length > PAGE_SIZE ? String(page.at(-1)?.id) : null;
     replace(
       tables,
-      page.length > 0 ? resultsView(page) : nothingView(run, Boolean(show || q || cursor)),
+      page.length > 0
+        ? resultsView(page, repeatsModel(run))
+        : nothingView(run, Boolean(show || q || cursor)),
       pagerView(path, { show, q, cursor }, next),
     );
   }

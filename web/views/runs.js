@@ -1,5 +1,5 @@
 import { el } from "../lib/dom.js";
-import { ABSENT, formatDateTime, formatDuration } from "../lib/format.js";
+import { ABSENT, formatCount, formatDateTime, formatDuration } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, countsView, progressView, stateBadge } from "./badges.js";
@@ -24,6 +24,26 @@ export const durationOf = ({ started_time, finished_time }) =>
 
 /** @param {Run} run */
 export const modelsOf = ({ jobs }) => [...new Set(jobs.map((job) => job.device))].sort().join(", ");
+
+/** A model with the id of the device, which tells two of one model apart. @param {Job} job */
+export const deviceOf = ({ device, device_id }) =>
+  device_id ? `${device} (${device_id})` : device;
+
+/** A gate has no base until it is checked out. @param {Run} run */
+export const isPaired = ({ base, purpose }) => base !== undefined || purpose === "gate";
+
+/** @param {Run} run */
+export const runStateBadge = ({ state, paused }) => stateBadge(paused ? "paused" : state);
+
+/** A paired run counts attempts, which can all be good while a case regresses. @param {Run} run */
+const tallyView = (run) =>
+  isPaired(run)
+    ? el(
+        "span",
+        { class: "muted" },
+        formatCount(run.counts.measured + run.counts.error, "measurement"),
+      )
+    : countsView(run.counts);
 
 /** No finer than such an estimate deserves. @param {Run} run */
 export function timeLeftOf({ remaining_s: seconds }) {
@@ -68,10 +88,10 @@ const COLUMNS = [
       purposeView(run),
     ],
   },
-  { title: "State", cell: (run) => stateBadge(run.state) },
+  { title: "State", cell: runStateBadge },
   {
     title: "Cases",
-    cell: (run) => (isActive(run) ? progressView(run.progress) : countsView(run.counts)),
+    cell: (run) => (isActive(run) ? progressView(run.progress) : tallyView(run)),
   },
   {
     title: "Device",

@@ -19,6 +19,15 @@ export const emptyView = (headline, ...advice) =>
 export const noticeView = (tone, headline, ...detail) =>
   el("p", { class: `notice ${tone}` }, el("strong", {}, headline), " ", ...detail);
 
+/**
+ * Why an action failed. One that got no answer from the service may still have worked.
+ * @param {string} headline @param {unknown} error @param {string} [advice] for that case
+ */
+export const failureNotice = (headline, error, advice = "Reload the page to see.") =>
+  error instanceof ApiError && error.mayHaveWorked
+    ? noticeView("warn", "It is not known whether that worked.", `${error.message} ${advice}`)
+    : noticeView("bad", headline, messageOf(error));
+
 /** A link that comes back to this page. */
 export const signInLink = () =>
   el("a", { href: href("/sign-in", { next: location.hash.slice(1) }) }, "Sign in");

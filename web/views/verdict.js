@@ -6,15 +6,12 @@ import { badge, LOOKS } from "./badges.js";
 import { kindBadge } from "./change.js";
 import { describedCommitView } from "./commit.js";
 import { compareHref } from "./links.js";
+import { runLink, suiteName } from "./runs.js";
 import { ageView } from "./time.js";
 
-// A nightly suite that has missed a night.
-const STALE_MS = 36 * 3_600_000;
+const LOST_RUN_SHOWN_MS = 36 * 3_600_000;
 const RUNS_SHOWN = 3;
 const GATES = ["fail", "inconclusive", "pass"];
-
-/** @param {string} time */
-export const isStale = (time) => Date.now() - Date.parse(time) > STALE_MS;
 
 /** Two builds with uncommitted edits may differ under one name. @param {JudgedRun} run */
 const isRepeat = ({ commit, previous_commit }) =>
@@ -31,13 +28,16 @@ export function lostRunsOf(runs) {
       run.state === "failed" &&
       run.counts.cases === 0 &&
       run.source !== "api" &&
-      !isStale(run.time) &&
+      Date.now() - Date.parse(run.time) < LOST_RUN_SHOWN_MS &&
       run === ended.find(({ project, suite }) => project === run.project && suite === run.suite),
   );
 }
 
 /** @param {Overview} overview @param {Run[]} lost @returns {{ look: keyof LOOKS, headline: string }} */
-function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, lost) {
+function verdictOf(
+  { runs, runs_left_out, counts, open_alerts: alerts, stale, stale_suites },
+  lost,
+) {
   /** @param {keyof ChangeCounts} change */
   const total = (change) => runs.reduce((sum, run) => sum + run.counts[change], 0);
   const last = runs.length > 1 ? "last runs" : "last run";
@@ -61,7 +61,14 @@ function verdictOf({ runs, runs_left_out, counts, open_alerts: alerts, time }, l
       `${formatCount(bad, "case is", "cases are")} failing`,
     ],
     [lost.length, "flag", `${formatCount(lost.length, "run")} failed with nothing measured`],
-    [time && isStale(time), "flag", "There are no recent results"],
+    [stale, "flag", "There are no recent results"],
+    [
+      stale_suites.length,
+      "flag",
+      stale_suites.length === 1
+        ? `${suiteName(stale_suites[0])} has stopped reporting`
+        : `${stale_suites.length} suites have stopped reporting`,
+    ],
     [
       total("missing"),
       "flag",
@@ -131,9 +138,20 @@ function runLine(run) {
   );
 }
 
+/** @param {StaleSuite} suite */
+const staleSuiteLine = (suite) =>
+  el(
+    "li",
+    {},
+    badge("flag", "stale"),
+    el("strong", {}, suiteName(suite)),
+    el("span", { class: "muted" }, "last measured ", ageView(suite.time)),
+    runLink(suite.run, `Run #${suite.run}`),
+  );
+
 /** @param {Overview} overview @param {Run[]} lost */
 export function verdictView(overview, lost) {
-  const { counts, time } = overview;
+  const { counts, time, stale, stale_suites } = overview;
   const { look, headline } = verdictOf(overview, lost);
   const runs = [...overview.runs].sort((a, b) => GATES.indexOf(a.gate) - GATES.indexOf(b.gate));
   const more = runs.length + overview.runs_left_out - RUNS_SHOWN;
@@ -153,17 +171,18 @@ export function verdictView(overview, lost) {
         "div",
         { class: "row" },
         time && el("span", { class: "muted" }, "Measured ", ageView(time)),
-        time && isStale(time) && badge("flag", "stale"),
+        stale && badge("flag", "stale"),
         troubleBadges(counts),
         counts.good > 0 && badge("good", `${counts.good.toLocaleString("en-US")} good`),
       ),
     ),
-    runs.length > 0 &&
+    runs.length + stale_suites.length > 0 &&
       el(
         "ul",
         {},
         runs.slice(0, RUNS_SHOWN).map(runLine),
         more > 0 && el("li", { class: "muted" }, `and ${formatCount(more, "more run")}`),
+        stale_suites.map(staleSuiteLine),
       ),
   );
 }
