@@ -199,8 +199,8 @@ static bool has_figure_unit(const column_roles *roles, const column *c)
     if (text_equal(c->says.subject, "size") && measure_of_unit(c->says.unit) == MEASURE_MEMORY &&
         !c->says.measure && !c->says.unit_in_parens)
         return false;
-    if (is_first && roles->at[roles->count - 1].says.unit && !c->has_many_digits &&
-        !c->says.measure)
+    if (is_first && roles->at[roles->count - 1].says.unit && !c->says.measure &&
+        !(unit_marks_figures(c->says.unit) ? c->has_fraction : c->has_many_digits))
         return false;
     if (c->says.unit_in_parens || c->says.measure || unit_marks_figures(c->says.unit) ||
         unit_in_ns(c->says.unit) > 0 || (figure && figure < c))
@@ -234,8 +234,7 @@ static column_role role_by_heading(const column_roles *roles, const column *c, b
         return is_text && is_free && !c->has_device_index ? role : ROLE_UNKNOWN;
     case ROLE_VERDICT:
     case ROLE_STATUS:
-        /* These names have other uses. Under the rest, reading refuses a cell that is no verdict.
-         */
+        /* These names have other uses. Under any other, a cell that is no verdict is refused. */
         if (role == ROLE_VERDICT &&
             !words_match(c->title, "pass result check valid* *accuracy *match *matches"))
             return role;
@@ -352,6 +351,9 @@ static void take_params(import_job *job, column_roles *roles, const column *star
             c->has_fraction ? is_named && is_placed && !c->has_many_digits : is_named || is_placed;
         if (!job->defaults->params && (is_certain || (is_likely && !c->has_failure)))
             c->role = ROLE_PARAM;
+        if (c->role && c->has_fraction && !is_ordered && !is_named)
+            import_warn(job, "\"%.80s\" is taken as a param; give `columns` if it is not",
+                        c->title);
     }
 }
 

@@ -22,33 +22,11 @@ static void fill(cJSON *result, const char *key, const char *text)
 
 static bool apply_defaults(import_job *job, cJSON *result, kb_error *err)
 {
-    const import_defaults *given = job->defaults;
-    const struct {
-        const char *key, *value;
-        import_default which;
-    } defaults[] = {{"project", given->project, DEFAULT_PROJECT},
-                    {
-                        "operator",
-                        given->operator,
-                        DEFAULT_OPERATOR },
-                        {"commit", given->commit, DEFAULT_COMMIT},
-                        {"branch", given->branch, DEFAULT_BRANCH},
-                        {"device", given->device, DEFAULT_DEVICE},
-                        {"time", given->time, DEFAULT_TIME},
-    };
-    bool filled = false;
-    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        /* CI checks a branch out detached, and only the uploader knows its name. */
-        if (defaults[i].which == DEFAULT_BRANCH && given->branch && !json_get(result, "run_uuid") &&
-            text_equal(json_string(result, "branch"), GIT_NO_BRANCH))
-            drop(result, "branch");
-        const char *own = defaults[i].value ? json_string(result, defaults[i].key) : NULL;
-        if (!defaults[i].value || (own && !text_equal(own, defaults[i].value)))
-            continue;
-        fill(result, defaults[i].key, import_use_default(job, defaults[i].which));
-        filled |= !own;
-    }
-    return !filled || fields_normalise(result, err);
+    /* CI checks a branch out detached, and only the uploader knows its name. */
+    if (job->defaults->branch && !json_get(result, "run_uuid") &&
+        text_equal(json_string(result, "branch"), GIT_NO_BRANCH))
+        drop(result, "branch");
+    return !import_fill_defaults(job, result) || fields_normalise(result, err);
 }
 
 static bool complete_names(const import_job *job, cJSON *result, kb_error *err)

@@ -121,12 +121,7 @@ static bool normalise_word(const result_field *field, char *word, kb_error *err)
 {
     for (char *at = word; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    const size_t length = strlen(word);
-    for (const char *at = field->choices; at; at = strchr(at, ' ') ? strchr(at, ' ') + 1 : NULL) {
-        if (strcspn(at, " ") == length && strncmp(at, word, length) == 0)
-            return true;
-    }
-    return !field->choices ||
+    return !field->choices || words_include(field->choices, word, strlen(word)) ||
            error_set(err, ERROR_INVALID, "\"%.60s\" is not one of: %s", word, field->choices);
 }
 

@@ -76,6 +76,15 @@ static char *words_of(const char *text)
     return words;
 }
 
+bool words_include(const char *words, const char *word, size_t length)
+{
+    for (size_t size; *words; words += size + (words[size] == ' ')) {
+        if ((size = strcspn(words, " ")) == length && strncasecmp(word, words, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool words_match(const char *text, const char *patterns)
 {
     char *words = words_of(text), pattern[64] = "*_";

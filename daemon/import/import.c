@@ -35,11 +35,6 @@ static bool is_allowed(const import_job *job, const import_format *format)
     return format->takes_columns || !job->defaults->columns;
 }
 
-static bool is_first_with_its_id(size_t format)
-{
-    return format == 0 || !text_equal(formats[format]->id, formats[format - 1]->id);
-}
-
 static bool check_defaults(const import_defaults *defaults, kb_error *err)
 {
     int64_t time_ms;
@@ -60,8 +55,7 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
         if (text_equal(defaults->format, formats[i]->id))
             return true;
-        if (is_first_with_its_id(i))
-            name_search_offer(&search, formats[i]->id);
+        name_search_offer(&search, formats[i]->id);
     }
     return !defaults->format || name_search_fail(&search, "format", ERROR_INVALID, err);
 }
@@ -184,14 +178,16 @@ static table *find_unmarked_table(import_job *job, line_cursor file)
 
 static bool read_table(import_job *job, line_cursor file, table *rows, kb_error *err)
 {
-    const bool ok = begin(job, file, table_start(rows).line, err) &&
-                    ((job->format->read_table(job, rows, err) && table_check(rows, err)) ||
-                     error_prefix(err, "line %zu", table_line(rows)));
+    if (!begin(job, file, table_start(rows).line, err))
+        return false;
+    bool ok = job->format->read_row || job->format->read_table(job, rows, err);
+    for (const table_row *row; ok && job->format->read_row && (row = table_next(rows));)
+        ok = job->format->read_row(job, rows, row, err);
+    ok = (ok && table_check(rows, err)) || error_prefix(err, "line %zu", table_line(rows));
     size_t line;
     const size_t remarks = table_remarks(rows, &line);
     if (remarks)
         import_warn(job, "comments or totals were left out: %zu, from line %zu", remarks, line);
-    table_free(rows);
     return ok;
 }
 
@@ -202,10 +198,8 @@ static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *er
     if (job->defaults->format)
         return error_set(err, ERROR_INVALID, "this is not a file of %s", job->defaults->format);
     text_buffer known = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (is_first_with_its_id(i))
-            text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
-    }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
     error_set(err, ERROR_INVALID,
               "line 1: the file is in no known format, or holds no results; the formats are %s",
               known.data);
@@ -229,8 +223,10 @@ static bool read_text(import_job *job, line_cursor file, kb_error *err)
         return false;
     if (!job->format && !(rows = find_unmarked_table(job, file)))
         return refuse_unknown(job, file, err);
-    return (!rows || read_table(job, file, rows, err)) &&
-           (!job->format->finish || job->format->finish(job, err)) && import_emit_medians(job, err);
+    const bool ok = !rows || read_table(job, file, rows, err);
+    table_free(rows);
+    return ok && (!job->format->finish || job->format->finish(job, err)) &&
+           import_emit_medians(job, err);
 }
 
 static bool read_bytes(import_job *job, const char *bytes, size_t length, kb_error *err)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/headings.h"
+
 /* cJSON takes up to about 130 bytes for each value, so these bound the memory of one object. */
 enum { MAX_VALUES = 800000, MAX_OBJECT_BYTES = 24 << 20, MAX_DEPTH = 64, MAX_TITLE_LINES = 100000 };
 
@@ -91,19 +93,17 @@ static bool copy_string(object_copy *copy, kb_error *err)
 
 static void copy_word(object_copy *copy)
 {
-    static const char *const no_numbers[] = {"nan", "-nan", "inf", "-inf", "infinity", "-infinity"};
+
     const char *start = copy->cursor->at, *at = start + 1;
     while (at < copy->cursor->end && at - start < 64 && (isalnum((unsigned char)*at) || *at == '.'))
         at++;
     const size_t length = (size_t)(at - start);
     copy->cursor->at = at;
-    for (size_t i = 0; !isdigit((unsigned char)*start) && i < 6; i++) {
-        if (strlen(no_numbers[i]) == length && strncasecmp(start, no_numbers[i], length) == 0) {
-            text_append(copy->clean, "null", 4);
-            return;
-        }
-    }
-    text_append(copy->clean, start, length);
+    if (!isdigit((unsigned char)*start) &&
+        words_include("nan -nan inf -inf infinity -infinity", start, length))
+        text_append(copy->clean, "null", 4);
+    else
+        text_append(copy->clean, start, length);
 }
 
 /* pytest-benchmark can save millions of raw samples, as "data", beside their statistics. */

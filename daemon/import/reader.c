@@ -9,6 +9,9 @@
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
 
+static const char *const DEFAULT_NAMES[] = {"project", "operator", "commit", "branch", "device",
+                                            "time",    "unit",     "better", "params", "columns"};
+
 static const char *given(const import_job *job, import_default which)
 {
     const import_defaults *all = job->defaults;
@@ -28,12 +31,27 @@ const char *import_use_default(import_job *job, import_default which)
 
 void import_warn_of_unused_defaults(import_job *job)
 {
-    static const char *const names[] = {"project", "operator", "commit", "branch", "device",
-                                        "time",    "unit",     "better", "params", "columns"};
+
     for (import_default which = 0; which < DEFAULT_NAME; which++) {
         if (given(job, which) && !(job->used_defaults >> which & 1))
-            import_warn(job, "`%s` was not used, because the file has its own", names[which]);
+            import_warn(job, "`%s` was not used, because the file has its own",
+                        DEFAULT_NAMES[which]);
     }
+}
+
+bool import_fill_defaults(import_job *job, cJSON *result)
+{
+    bool filled = false;
+    for (import_default which = 0; which <= DEFAULT_TIME; which++) {
+        const char *value = given(job, which);
+        const char *own = value ? json_string(result, DEFAULT_NAMES[which]) : NULL;
+        if (value && (!own || text_equal(own, value)))
+            import_use_default(job, which);
+        if (value && !own)
+            json_set_string(result, DEFAULT_NAMES[which], value);
+        filled |= value && !own;
+    }
+    return filled;
 }
 
 void import_warn(import_job *job, const char *format, ...)
@@ -152,10 +170,9 @@ void import_set_error(cJSON *result, const char *message)
     set_unmeasured(result, "error", "exception", message);
 }
 
-void import_set_not_a_number(cJSON *result, const cJSON *value)
+void import_set_no_figure(cJSON *result, const char *written, const char *message)
 {
-    const char *text = cJSON_GetStringValue(value);
-    import_set_error(result, says_out_of_memory(text) ? text : "its value is not a number");
+    import_set_error(result, says_out_of_memory(written) ? written : message);
 }
 
 void import_set_accuracy(cJSON *result, bool passed)

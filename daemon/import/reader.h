@@ -19,7 +19,9 @@ typedef struct {
     bool (*is_json)(const cJSON *first);
     bool (*read_json)(import_job *job, cJSON *value, kb_error *err);
     bool (*is_header)(const table_row *row);
+    /* Either reads the whole table, or is called for each row. */
     bool (*read_table)(import_job *job, table *rows, kb_error *err);
+    bool (*read_row)(import_job *job, const table *rows, const table_row *row, kb_error *err);
     bool (*finish)(import_job *job, kb_error *err); /* optional */
     /* Optional. Sees values before any is read, for as long as it returns true. */
     bool (*survey_json)(import_job *job, cJSON *value);
@@ -71,6 +73,10 @@ typedef enum {
 const char *import_use_default(import_job *job, import_default which);
 void import_warn_of_unused_defaults(import_job *job);
 
+/* Gives a result the project, operator, commit, branch, device and time that it lacks. False if it
+ * lacked none. */
+bool import_fill_defaults(import_job *job, cJSON *result);
+
 /* A repeated warning is kept only once. */
 void import_warn(import_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -95,7 +101,8 @@ void import_set_counter(cJSON *result, const char *name, double value);
 /* Either gives a `memory` skip where the message says that memory ran out. */
 void import_set_skipped(cJSON *result, const char *reason, const char *message);
 void import_set_error(cJSON *result, const char *message);
-void import_set_not_a_number(cJSON *result, const cJSON *value);
+/* For a figure that is NaN. `written` is what the file has in its place, or NULL. */
+void import_set_no_figure(cJSON *result, const char *written, const char *message);
 void import_set_accuracy(cJSON *result, bool passed);
 
 /* Applies what the file says of a result that has its figure, if any. `why` may be NULL. */

@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "import/headings.h"
 #include "import/numbers.h"
 #include "util/strmap.h"
 
@@ -406,15 +407,14 @@ const char *table_cell(const table_row *row, int column)
     return column >= 0 && (size_t)column < row->count ? row->cells[column] : "";
 }
 
+const char *table_field(const table *rows, const char *name)
+{
+    return table_cell(&rows->row, table_column(&rows->header, name));
+}
+
 bool table_is_missing(const char *cell)
 {
-    static const char *const words[] = {"",     "nan",  "-nan", "n/a", "na",
-                                        "#n/a", "none", "null", "-"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(cell, words[i]) == 0)
-            return true;
-    }
-    return false;
+    return !*cell || words_include("nan -nan n/a na #n/a none null -", cell, strlen(cell));
 }
 
 static bool is_ambiguous(const table *rows, const char *cell)
@@ -439,12 +439,11 @@ double table_number_before(const table *rows, const char *cell, const char *end)
     return number;
 }
 
-bool table_number(const table *rows, const table_row *row, int column, double *number,
-                  kb_error *err)
+bool table_number(const table *rows, int column, double *number, kb_error *err)
 {
-    const char *cell = table_cell(row, column);
+    const char *cell = table_cell(&rows->row, column);
     *number = table_number_or_nan(rows, cell);
-    if (!isnan(*number) || table_is_missing(cell))
+    if (!isnan(*number) || table_is_missing(cell) || says_out_of_memory(cell))
         return true;
     return error_set(err, ERROR_INVALID, "%.80s: \"%.80s\" %s", table_cell(&rows->header, column),
                      cell,
@@ -454,8 +453,9 @@ bool table_number(const table *rows, const table_row *row, int column, double *n
                          : "is not a number");
 }
 
-bool table_check_width(const table *rows, const table_row *row, size_t least, kb_error *err)
+bool table_check_width(const table *rows, size_t least, kb_error *err)
 {
+    const table_row *row = &rows->row;
     const size_t wanted = table_width(&rows->header);
     return (table_width(row) <= wanted && row->count >= least) ||
            error_set(err, ERROR_INVALID, "the row has %zu cells but the header has %zu", row->count,

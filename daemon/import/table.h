@@ -54,10 +54,13 @@ size_t table_width(const table_row *row);                 /* without empty cells
 /* Whether a cell is empty, or a word for that such as "NaN" or "N/A". */
 bool table_is_missing(const char *cell);
 
-/* Reads a cell with the table's decimal mark. `*number` is NaN for what is missing. It is an error
- * for the cell to be other text, or a number such as 1,234 where nothing tells how to read it. */
-bool table_number(const table *rows, const table_row *row, int column, double *number,
-                  kb_error *err);
+/* The cell of the row last read under this heading. */
+const char *table_field(const table *rows, const char *name);
+
+/* Reads a cell of the row last read with the table's decimal mark. `*number` is NaN for what is
+ * missing or ran out of memory. It is an error for the cell to be other text, or a number such as
+ * 1,234 where nothing tells how to read it. */
+bool table_number(const table *rows, int column, double *number, kb_error *err);
 
 /* The same with no error: NaN for all but a number. */
 double table_number_or_nan(const table *rows, const char *cell);
@@ -65,5 +68,6 @@ double table_number_or_nan(const table *rows, const char *cell);
 /* The same for the number before `end`, as in "1.5 ms". NULL is the end of the cell. */
 double table_number_before(const table *rows, const char *cell, const char *end);
 
-/* Fails unless the row has about as many cells as the header: no more, and at least `least`. */
-bool table_check_width(const table *rows, const table_row *row, size_t least, kb_error *err);
+/* Fails unless the row last read has about as many cells as the header: no more, and at least
+ * `least`. */
+bool table_check_width(const table *rows, size_t least, kb_error *err);

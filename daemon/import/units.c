@@ -5,22 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-
-/* `words` are separated by single spaces. */
-static bool is_among(const char *word, size_t length, const char *words)
-{
-    while (*words) {
-        const size_t size = strcspn(words, " ");
-        if (size == length && strncasecmp(word, words, length) == 0)
-            return true;
-        words += size + (words[size] == ' ');
-    }
-    return false;
-}
+#include "import/headings.h"
 
 static bool is_one_of(const char *word, const char *words)
 {
-    return is_among(word, strlen(word), words);
+    return words_include(words, word, strlen(word));
 }
 
 double unit_in_ns(const char *unit)
@@ -42,13 +31,14 @@ double unit_in_ns(const char *unit)
     if (unit[length] && !is_one_of(unit + length + 1, "iter iteration op call run"))
         return 0;
     for (size_t i = 0; i < COUNT_OF(times); i++) {
-        if (is_among(unit, length, times[i].words))
+        if (words_include(times[i].words, unit, length))
             return times[i].ns;
     }
     return 0;
 }
 
-static const char SIZES[] = "byte bytes kb mb gb tb kib mib gib tib kilobytes megabytes gigabytes";
+static const char SIZES[] =
+    "b byte bytes kb mb gb tb kib mib gib tib kilobytes megabytes gigabytes";
 static const char COSTS[] = "instructions cycles blocks allocations allocs accesses misses";
 static const char RATES[] = "flops mflops gflops tflops pflops gops tops kbps mbps gbps tbps fps "
                             "qps rps tps iops";
@@ -71,10 +61,8 @@ const char *unit_better(const char *unit)
         return "lower";
     if (divisor && !is_one_of(divisor, "iter iteration op call run"))
         return NULL;
-    return is_among(unit, length, "b") || is_among(unit, length, SIZES) ||
-                   is_among(unit, length, COSTS)
-               ? "lower"
-               : NULL;
+    return words_include(SIZES, unit, length) || words_include(COSTS, unit, length) ? "lower"
+                                                                                    : NULL;
 }
 
 static char *unit_in_brackets(const char *name)

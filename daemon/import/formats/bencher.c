@@ -59,7 +59,7 @@ static bool read_figure(import_job *job, const cJSON *variant, const cJSON *meas
                 import_set_counter(result, other->string, import_number(other));
         }
         if (isnan(import_number(figure)))
-            import_set_not_a_number(result, figure);
+            import_set_no_figure(result, cJSON_GetStringValue(figure), "its value is not a number");
         ok = import_emit(job, result, err);
     }
     free(name);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/headings.h"
 #include "import/reader.h"
 #include "import/units.h"
 #include "util/strv.h"
@@ -94,20 +93,19 @@ static bool names_a_measurement(const char *key)
 static bool is_new_param(import_job *job, const char *name, const char *key)
 {
     const char *names = import_use_default(job, DEFAULT_PARAMS);
-    if (names ? is_listed(name, names) : !names_a_measurement(key)) {
-        if (!names)
-            import_warn(job,
-                        "the unknown column \"%.60s\" is taken as a param, so each of its values "
-                        "makes a series; if it is not one, give `params` with the unknown columns "
-                        "that are, or \"none\"",
-                        name);
-        return true;
-    }
-    import_warn(job,
-                "the unknown column \"%.60s\" is kept in extra_info; if it is a param, name it "
-                "in `params`",
-                name);
-    return false;
+    const bool is_param = names ? is_listed(name, names) : !names_a_measurement(key);
+    if (!is_param)
+        import_warn(job,
+                    "the unknown column \"%.60s\" is kept in extra_info; if it is a param, name it "
+                    "in `params`",
+                    name);
+    else if (!names)
+        import_warn(job,
+                    "the unknown column \"%.60s\" is taken as a param, so each of its values "
+                    "makes a series; if it is not one, give `params` with the unknown columns "
+                    "that are, or \"none\"",
+                    name);
+    return is_param;
 }
 
 static bool is_param(import_job *job, const char *name, const char *key, const cJSON *result)
@@ -153,25 +151,24 @@ static void add_cells(import_job *job, const table *rows, const table_row *row, 
 
 static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
 {
+    if (table_width(row) == 1) {
+        import_warn(job, "line %zu has no figures and was left out", table_line(rows));
+        return true;
+    }
     const table_row *header = table_header(rows);
     const int unnamed = unnamed_column(rows, row), command = table_column(header, "repro_command");
     double time = NAN;
     /* The writer never quotes, so the command at the end may have come apart at its commas. */
     const bool may_be_wider = unnamed >= 0 || command + 1 == (int)table_width(header);
-    const char *cell = table_cell(row, table_column(header, "median_time"));
-    if (((!may_be_wider || row->count < 2) && !table_check_width(rows, row, 2, err)) ||
-        !(says_out_of_memory(cell) ||
-          table_number(rows, row, table_column(header, "median_time"), &time, err)))
+    if ((!may_be_wider && !table_check_width(rows, 2, err)) ||
+        !table_number(rows, table_column(header, "median_time"), &time, err))
         return false;
-    const double tflops =
-        table_number_or_nan(rows, table_cell(row, table_column(header, "tflops")));
-    const double bandwidth =
-        table_number_or_nan(rows, table_cell(row, table_column(header, "tb_per_sec")));
+    const double tflops = table_number_or_nan(rows, table_field(rows, "tflops"));
+    const double bandwidth = table_number_or_nan(rows, table_field(rows, "tb_per_sec"));
     if (unnamed >= 0)
         import_warn(
             job, "the header lacks tile_tokens_dim, so the later columns were moved back by one");
-    cJSON *result = import_result(table_cell(row, table_column(header, "routine")),
-                                  table_cell(row, table_column(header, "backend")));
+    cJSON *result = import_result(table_field(rows, "routine"), table_field(rows, "backend"));
     add_cells(job, rows, row, unnamed, result);
     import_set_figure(result, NULL, time, "ms");
     if (tflops > 0)
@@ -179,20 +176,10 @@ static bool read_row(import_job *job, const table *rows, const table_row *row, k
     if (bandwidth > 0)
         json_set_number(result, "tb_per_s", bandwidth);
     if (isnan(time))
-        import_set_error(result, table_is_missing(cell) ? "the row has no median_time" : cell);
+        import_set_no_figure(result, table_field(rows, "median_time"),
+                             "the row has no median_time");
     return import_emit(job, result, err);
 }
 
-static bool read_table(import_job *job, table *rows, kb_error *err)
-{
-    for (const table_row *row; (row = table_next(rows));) {
-        if (table_width(row) == 1)
-            import_warn(job, "line %zu has no figures and was left out", table_line(rows));
-        else if (!read_row(job, rows, row, err))
-            return false;
-    }
-    return true;
-}
-
 const import_format flashinfer_format = {
-    .id = "flashinfer", .is_header = is_header, .read_table = read_table};
+    .id = "flashinfer", .is_header = is_header, .read_row = read_row};

@@ -27,7 +27,8 @@ static cJSON *result_of(const cJSON *bench, const char *impl)
     import_set_figure(result, NULL, value, unit);
     free(unit);
     if (isnan(value))
-        import_set_not_a_number(result, json_get(bench, "value"));
+        import_set_no_figure(result, cJSON_GetStringValue(json_get(bench, "value")),
+                             "its value is not a number");
     if (json_get(bench, "range"))
         json_set(result, "range", json_copy(json_get(bench, "range")));
     import_set_text(result, "label", json_string(bench, "extra"));

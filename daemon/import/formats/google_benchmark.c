@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "import/dates.h"
 #include "import/reader.h"
+#include "util/strv.h"
 
 enum { MAX_ROWS = 50000, HAS_SAMPLES = 1, HAS_MEDIAN = 2, HAS_STDDEV = 4, SHARES_ITS_CASE = -1 };
 
@@ -54,23 +54,11 @@ static bool is_header(const table_row *row)
 
 static const char *own_field(const char *name)
 {
-    static const char *const fields[] = {"name",
-                                         "iterations",
-                                         "real_time",
-                                         "cpu_time",
-                                         "time_unit",
-                                         "label",
-                                         "error_occurred",
-                                         "error_message",
-                                         "family_index",
-                                         "per_family_instance_index",
-                                         "repetitions",
-                                         "repetition_index",
-                                         "threads",
-                                         "bytes_per_second",
-                                         "items_per_second",
-                                         NULL};
-    return table_name_among(name, fields);
+    return table_name_among(name,
+                            STRV("name", "iterations", "real_time", "cpu_time", "time_unit",
+                                 "label", "error_occurred", "error_message", "family_index",
+                                 "per_family_instance_index", "repetitions", "repetition_index",
+                                 "threads", "bytes_per_second", "items_per_second"));
 }
 
 static cJSON *row_as_json(const table *rows, const table_row *row)
@@ -92,18 +80,15 @@ static cJSON *row_as_json(const table *rows, const table_row *row)
     return object;
 }
 
-static bool read_table(import_job *job, table *rows, kb_error *err)
+static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
 {
-    const int time = table_column(table_header(rows), "real_time");
-    for (const table_row *row; (row = table_next(rows));) {
-        if (row->count == 1)
-            import_warn(job, "line %zu is no row of the table and was left out", table_line(rows));
-        else if (!table_check_width(rows, row, (size_t)time + 2, err) ||
-                 !table_number(rows, row, time, &(double){0}, err) ||
-                 !keep(job, row_as_json(rows, row), err))
-            return false;
+    if (row->count == 1) {
+        import_warn(job, "line %zu is no row of the table and was left out", table_line(rows));
+        return true;
     }
-    return true;
+    const int time = table_column(table_header(rows), "real_time");
+    return table_check_width(rows, (size_t)time + 2, err) &&
+           table_number(rows, time, &(double){0}, err) && keep(job, row_as_json(rows, row), err);
 }
 
 static int64_t *note_on(import_job *job, const char *kind, const char *name, size_t length)
@@ -236,7 +221,8 @@ static cJSON *result_of(import_job *job, const cJSON *row)
     if (json_bool(row, "skipped", false))
         import_set_skipped(result, "unsupported", message);
     else if (has_failed(row) || isnan(time))
-        import_set_error(result, message ? message : "the row has no real_time");
+        import_set_no_figure(result, json_string(row, "real_time"),
+                             message ? message : "the row has no real_time");
     if (json_get(result, "status"))
         return result;
     import_set_figure(result, "time", time, json_string(row, "time_unit"));
@@ -277,5 +263,5 @@ const import_format google_benchmark_format = {.id = "google-benchmark",
                                                .is_json = is_json,
                                                .read_json = read_json,
                                                .is_header = is_header,
-                                               .read_table = read_table,
+                                               .read_row = read_row,
                                                .finish = finish};

@@ -250,7 +250,7 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
         return true;
     if ((is_tolerance || (field && (field->kind == FIELD_NUMBER || field->kind == FIELD_COUNT))) &&
         !(field && isalpha((unsigned char)*cell) && says_out_of_memory(cell))) {
-        if (!table_number(rows, row, column, &number, err))
+        if (!table_number(rows, column, &number, err))
             return false;
         json_set_number(field ? result : json_object_at(result, "accuracy"),
                         field ? field->key : "tolerance_used", number);
@@ -282,18 +282,15 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
     return true;
 }
 
-static bool read_table(import_job *job, table *rows, kb_error *err)
+static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
 {
-    bool ok = true;
-    for (const table_row *row; ok && (row = table_next(rows));) {
-        cJSON *result = cJSON_CreateObject();
-        ok = table_check_width(rows, row, 0, err);
-        for (size_t i = 0; ok && i < row->count; i++)
-            ok = read_cell(job, rows, row, (int)i, result, err);
-        take_extras(job, result);
-        ok = ok && import_visit(job, result, err);
-        cJSON_Delete(result);
-    }
+    cJSON *result = cJSON_CreateObject();
+    bool ok = table_check_width(rows, 0, err);
+    for (size_t i = 0; ok && i < row->count; i++)
+        ok = read_cell(job, rows, row, (int)i, result, err);
+    take_extras(job, result);
+    ok = ok && import_visit(job, result, err);
+    cJSON_Delete(result);
     return ok;
 }
 
@@ -303,6 +300,6 @@ const import_format native_format = {
     .read_json = read_json,
     .survey_json = survey_json,
     .is_header = is_header,
-    .read_table = read_table,
+    .read_row = read_row,
     .is_native = true,
 };

@@ -9,12 +9,12 @@
 #include "import/reader.h"
 #include "import/units.h"
 #include "util/digest.h"
+#include "util/strv.h"
 
 #define DURATION "gpu__time_duration.sum"
 
 typedef struct {
-    int id, process, kernel, grid, block, device, model;
-    int metric, unit, value; /* `metric` is -1 in the wide layout */
+    int kernel, metric, value; /* `metric` is -1 in the wide layout */
     char wide_unit[32];
     bool incomplete;
     size_t launches;
@@ -29,15 +29,8 @@ static bool is_header(const table_row *row)
 
 static layout layout_of(const table_row *header)
 {
-    layout at = {.id = table_column(header, "ID"),
-                 .process = table_column(header, "Process ID"),
-                 .kernel = table_column(header, "Kernel Name"),
-                 .grid = table_column(header, "Grid Size"),
-                 .block = table_column(header, "Block Size"),
-                 .device = table_column(header, "Device"),
-                 .model = table_column(header, "device__attribute_display_name"),
-                 .metric = table_column(header, "Metric Name"),
-                 .unit = table_column(header, "Metric Unit")};
+    layout at = {.kernel = table_column(header, "Kernel Name"),
+                 .metric = table_column(header, "Metric Name")};
     at.value = table_column(header, at.metric >= 0 ? "Metric Value" : DURATION);
     if (at.value < 0) /* --print-summary */
         at.value = table_column(header, at.metric >= 0 ? "Average" : "gpu__time_duration.avg");
@@ -59,16 +52,19 @@ static bool has_errors(import_job *job, line_cursor above)
 
 /* A launch can have its duration twice: in a section, and among the metrics asked for by name.
  * Profiles that were joined may repeat a process and an ID, as in containers. */
-static bool is_first_duration(import_job *job, const layout *at, const table_row *row)
+static bool is_first_duration(import_job *job, const table *rows, const layout *at,
+                              const table_row *row)
 {
     const char *metric = table_cell(row, at->metric);
-    if (at->metric >= 0 && !table_same_name(metric, DURATION) &&
-        !table_same_name(metric, "Duration") && !table_same_name(metric, "gpu__time_duration.avg"))
+    if (at->metric < 0)
+        return true;
+    if (!table_name_among(metric, STRV(DURATION, "Duration", "gpu__time_duration.avg")))
         return false;
     char *launch =
-        text_format("%s %s %s %s", table_cell(row, at->process), table_cell(row, at->id),
-                    table_cell(row, at->grid), digest_text(table_cell(row, at->kernel)).text);
-    const bool first = at->metric < 0 || at->id < 0 || ++*strmap_at(&job->names, launch) == 1;
+        text_format("%s %s %s %s", table_field(rows, "Process ID"), table_field(rows, "ID"),
+                    table_field(rows, "Grid Size"), digest_text(table_cell(row, at->kernel)).text);
+    const bool first =
+        table_column(table_header(rows), "ID") < 0 || ++*strmap_at(&job->names, launch) == 1;
     free(launch);
     return first;
 }
@@ -78,22 +74,22 @@ static bool read_launch(import_job *job, const table *rows, const layout *at, co
 {
     double time;
     if (row->count <= (size_t)at->value)
-        return table_check_width(rows, row, (size_t)at->value + 1, err);
-    const char *unit = at->metric >= 0 ? table_cell(row, at->unit) : at->wide_unit,
+        return table_check_width(rows, (size_t)at->value + 1, err);
+    const char *unit = at->metric >= 0 ? table_field(rows, "Metric Unit") : at->wide_unit,
                *cell = row->cells[at->value];
     /* It groups digits as the locale does, and never gives nanoseconds three decimals. */
     if (unit_in_ns(unit) == 1 && number_mark(cell) == MARK_EITHER)
         time = number_parse(cell, strchr(cell, '.') ? MARK_COMMA : MARK_POINT);
-    else if (!table_number(rows, row, at->value, &time, err))
+    else if (!table_number(rows, at->value, &time, err))
         return false;
     cJSON *result = import_result(table_cell(row, at->kernel), NULL);
-    import_set_param(result, "grid", table_cell(row, at->grid));
-    import_set_param(result, "block", table_cell(row, at->block));
-    import_set_text(result, "device", table_cell(row, at->model));
-    import_set_text(result, "device_id", table_cell(row, at->device));
+    import_set_param(result, "grid", table_field(rows, "Grid Size"));
+    import_set_param(result, "block", table_field(rows, "Block Size"));
+    import_set_text(result, "device", table_field(rows, "device__attribute_display_name"));
+    import_set_text(result, "device_id", table_field(rows, "Device"));
     import_set_figure(result, "time", time, unit);
     if (isnan(time))
-        import_set_error(result, "a launch has no duration");
+        import_set_no_figure(result, cell, "a launch has no duration");
     if (at->incomplete)
         import_add_flag(result, "incomplete", "profiling failed at a later launch");
     return import_add_sample(job, result, err);
@@ -112,17 +108,17 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
                         table_line(rows), row->cells[0]);
         } else if (!*table_cell(row, at.kernel)) {
             text_copy(at.wide_unit, sizeof at.wide_unit, table_cell(row, at.value));
-        } else if (is_first_duration(job, &at, row)) {
+        } else if (is_first_duration(job, rows, &at, row)) {
             at.launches++;
             if (!read_launch(job, rows, &at, row, err))
                 return false;
         }
     }
     import_warn(job, "of the profile's metrics, only the duration is read");
-    return at.launches > 0 || !table_check(rows, err)
-               ? table_check(rows, err)
-               : error_set(err, ERROR_INVALID,
-                           "the profile has no durations; run ncu with --metrics " DURATION);
+    return table_check(rows, err) &&
+           (at.launches > 0 ||
+            error_set(err, ERROR_INVALID,
+                      "the profile has no durations; run ncu with --metrics " DURATION));
 }
 
 const import_format ncu_format = {.id = "ncu", .is_header = is_header, .read_table = read_table};

@@ -44,45 +44,24 @@ static bool is_header(const table_row *row)
                               (column_of(row, "Total Time") >= 0 || column_of(row, "Time") >= 0)));
 }
 
-/* "  128    1    1" is written as Nsight Compute does: "(128, 1, 1)". */
-static void add_extent(cJSON *result, const char *name, const char *cell)
+/* The summary has "128    1    1" in one column and the trace has three columns. Either is written
+ * as Nsight Compute does: "(128, 1, 1)". */
+static void add_extent(cJSON *result, const char *name, const table *rows,
+                       const char *const *titles)
 {
     text_buffer extent = {0};
-    for (size_t length; (length = strcspn(cell += strspn(cell, " "), " ")); cell += length)
-        text_appendf(&extent, "%s%.*s", extent.length ? ", " : "(", (int)length, cell);
+    for (; *titles; titles++) {
+        const char *cell = table_field(rows, *titles);
+        const double size = table_number_or_nan(rows, cell);
+        if (titles[1] && !isnan(size))
+            text_appendf(&extent, "%s%.0f", extent.length ? ", " : "(", size);
+        for (size_t length; !titles[1] && (length = strcspn(cell += strspn(cell, " "), " "));
+             cell += length)
+            text_appendf(&extent, "%s%.*s", extent.length ? ", " : "(", (int)length, cell);
+    }
     if (extent.data)
         json_set_format(json_get(result, "params"), name, "%s)", extent.data);
     free(extent.data);
-}
-
-static bool read_row(import_job *job, const table *rows, const table_row *row, const char *unit,
-                     kb_error *err)
-{
-    const table_row *header = table_header(rows);
-    double time, launches;
-    if (!table_check_width(rows, row, table_width(header), err) ||
-        !table_number(rows, row, first_column(header, TIMES), &time, err) ||
-        !table_number(rows, row, column_of(header, "Instances"), &launches, err))
-        return false;
-    cJSON *result = import_result(table_cell(row, first_column(header, NAMES)), NULL);
-    add_extent(result, "grid", table_cell(row, column_of(header, "GridXYZ")));
-    add_extent(result, "block", table_cell(row, column_of(header, "BlockXYZ")));
-    import_set_figure(result, "time", time, unit);
-    json_set_number(result, "samples", launches);
-    if (isnan(time))
-        import_set_error(result, "the row has no time");
-    return import_emit(job, result, err);
-}
-
-static void add_extent_of(cJSON *result, const char *name, const table *rows, const table_row *row,
-                          const char *const *axes)
-{
-    double sizes[3];
-    for (int i = 0; i < 3; i++)
-        sizes[i] =
-            table_number_or_nan(rows, table_cell(row, column_of(table_header(rows), axes[i])));
-    json_set_format(json_get(result, "params"), name, "(%.0f, %.0f, %.0f)", sizes[0], sizes[1],
-                    sizes[2]);
 }
 
 /* "NVIDIA L20 (0)" is a model and an index. */
@@ -97,26 +76,33 @@ static void add_device(cJSON *result, const char *cell)
     json_set_format(result, "device_id", "%.*s", (int)strlen(index) - 2, index + 1);
 }
 
-static bool read_launch(import_job *job, const table *rows, const table_row *row, const char *unit,
-                        kb_error *err)
+/* A row of the summary is a result, and a row of the trace a sample. */
+static bool read_row(import_job *job, const table *rows, const table_row *row, int time_column,
+                     const char *unit, kb_error *err)
 {
     const table_row *header = table_header(rows);
-    double time;
-    if (!table_check_width(rows, row, table_width(header), err) ||
-        !table_number(rows, row, column_of(header, "Duration"), &time, err))
+    const bool traced = is_trace(header);
+    double time, launches;
+    if (!table_check_width(rows, table_width(header), err) ||
+        !table_number(rows, time_column, &time, err) ||
+        !table_number(rows, column_of(header, "Instances"), &launches, err))
         return false;
-    if (!*table_cell(row, column_of(header, "GrdX"))) {
+    if (traced && !*table_field(rows, "GrdX")) {
         import_warn(job, "copies and fills of memory are no kernels and were left out");
         return true;
     }
     cJSON *result = import_result(table_cell(row, first_column(header, NAMES)), NULL);
-    add_extent_of(result, "grid", rows, row, STRV("GrdX", "GrdY", "GrdZ"));
-    add_extent_of(result, "block", rows, row, STRV("BlkX", "BlkY", "BlkZ"));
-    add_device(result, table_cell(row, column_of(header, "Device")));
+    add_extent(result, "grid", rows, STRV("GrdX", "GrdY", "GrdZ", "GridXYZ"));
+    add_extent(result, "block", rows, STRV("BlkX", "BlkY", "BlkZ", "BlockXYZ"));
     import_set_figure(result, "time", time, unit);
     if (isnan(time))
-        import_set_error(result, "a launch has no duration");
-    return import_add_sample(job, result, err);
+        import_set_no_figure(result, table_cell(row, time_column),
+                             traced ? "a launch has no duration" : "the row has no time");
+    if (traced)
+        add_device(result, table_field(rows, "Device"));
+    else
+        json_set_number(result, "samples", launches);
+    return traced ? import_add_sample(job, result, err) : import_emit(job, result, err);
 }
 
 static bool has_number(const table *rows, const table_row *row)
@@ -131,9 +117,8 @@ static bool has_number(const table *rows, const table_row *row)
 static bool read_table(import_job *job, table *rows, kb_error *err)
 {
     const table_row *header = table_header(rows);
-    const bool traced = is_trace(header);
-    const char *title =
-        table_cell(header, traced ? column_of(header, "Duration") : first_column(header, TIMES));
+    const int time = is_trace(header) ? column_of(header, "Duration") : first_column(header, TIMES);
+    const char *title = table_cell(header, time);
     /* Old versions name no unit, and have only nanoseconds. */
     char *unit = table_same_name(title, "Average") ? text_dup("ns") : unit_in_name(title);
     bool ok = true, begun = false;
@@ -148,7 +133,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
             break;
         }
         begun = true;
-        ok = (traced ? read_launch : read_row)(job, rows, row, unit, err);
+        ok = read_row(job, rows, row, time, unit, err);
     }
     free(unit);
     return ok;

@@ -1,8 +1,10 @@
-/* NVBench's JSON. Times are seconds. Its layouts differ in whether a collection is a list of named
- * entries or an object keyed by name, so every collection is read both ways. */
-#include "import/formats/nvbench.h"
-
+/* NVBench's JSON and CSV. Times are seconds. The JSON's layouts differ in whether a collection is a
+ * list of named entries or an object keyed by name, so every collection is read both ways. */
 #include <math.h>
+#include <string.h>
+
+#include "import/reader.h"
+#include "util/strv.h"
 
 static bool is_json(const cJSON *first)
 {
@@ -43,7 +45,7 @@ static double first_value(const cJSON *state, const char *const *names)
     }
     return NAN;
 }
-#define FIRST_VALUE(state, ...) first_value(state, (const char *const[]){__VA_ARGS__, NULL})
+#define FIRST_VALUE(state, ...) first_value(state, STRV(__VA_ARGS__))
 
 static cJSON *case_of(const cJSON *root, const cJSON *benchmark, const cJSON *state)
 {
@@ -82,9 +84,10 @@ static void add_details(cJSON *result, const cJSON *state)
     }
 }
 
-bool nvbench_emit_times(import_job *job, cJSON *result, bool lacks_cold_time, cJSON *batch,
-                        double batch_s, kb_error *err)
+/* Takes both results. `batch` is NULL where there is no batch time. */
+static bool emit_times(import_job *job, cJSON *result, cJSON *batch, double batch_s, kb_error *err)
 {
+    const bool lacks_cold_time = !json_get(result, "value") && !json_get(result, "status");
     if (lacks_cold_time && batch)
         import_set_skipped(result, "unsupported", "only the batch time was measured");
     else if (lacks_cold_time)
@@ -116,7 +119,7 @@ static bool read_state(import_job *job, cJSON *result, const cJSON *state, kb_er
     cJSON *batch = warm > 0 ? json_copy(result) : NULL;
     import_set_figure(result, NULL, cold, "s");
     add_details(result, state);
-    return nvbench_emit_times(job, result, isnan(cold), batch, warm, err);
+    return emit_times(job, result, batch, warm, err);
 }
 
 static bool read_json(import_job *job, cJSON *root, kb_error *err)
@@ -137,4 +140,71 @@ static bool read_json(import_job *job, cJSON *root, kb_error *err)
     return true;
 }
 
-const import_format nvbench_format = {.id = "nvbench", .is_json = is_json, .read_json = read_json};
+/* The CSV has a row for each state, with its axes before the column Skipped. But the axes of later
+ * benchmarks are added at the end, among the summaries, and nothing marks them there. */
+static bool is_header(const table_row *row)
+{
+    return table_column(row, "Benchmark") >= 0 && table_column(row, "Device Name") >= 0 &&
+           table_column(row, "Skipped") >= 0;
+}
+
+static bool is_own_column(const char *name)
+{
+    const char *const *own =
+        STRV("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
+             "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
+             "L2HitRate", "Clock Rate", "Clock Scaling");
+    return table_name_among(name, own) || strcasestr(name, "(pow2)") || strcasestr(name, "sec)") ||
+           strcasestr(name, "(bytes)");
+}
+
+static void add_params(import_job *job, const table *rows, const table_row *row, cJSON *result)
+{
+    const table_row *header = table_header(rows);
+    const int last_axis = table_column(header, "Skipped") - 1;
+    for (int i = 0; i < (int)row->count; i++) {
+        const char *name = table_cell(header, i);
+        if (!*row->cells[i] || is_own_column(name))
+            continue;
+        import_set_cell_param(result, name, rows, row->cells[i]);
+        if (i > last_axis)
+            import_warn(job,
+                        "the column \"%.60s\" is taken as a param, though it may be a summary; "
+                        "NVBench's JSON tells them apart",
+                        name);
+    }
+}
+
+static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
+{
+    const table_row *header = table_header(rows);
+    const char *cold_title =
+        table_is_missing(table_field(rows, "GPU Time (sec)")) ? "CPU Time (sec)" : "GPU Time (sec)";
+    double cold, warm, samples, bandwidth;
+    if (!table_check_width(rows, (size_t)table_column(header, "Skipped") + 1, err) ||
+        !table_number(rows, table_column(header, cold_title), &cold, err) ||
+        !table_number(rows, table_column(header, "Batch GPU (sec)"), &warm, err) ||
+        !table_number(rows, table_column(header, "Samples"), &samples, err) ||
+        !table_number(rows, table_column(header, "GlobalMem BW (bytes/sec)"), &bandwidth, err))
+        return false;
+    cJSON *result = import_result(table_field(rows, "Benchmark"), NULL);
+    import_set_text(result, "device", table_field(rows, "Device Name"));
+    import_set_text(result, "device_id", table_field(rows, "Device"));
+    add_params(job, rows, row, result);
+    cJSON *batch = warm > 0 ? json_copy(result) : NULL;
+    import_set_figure(result, NULL, cold, "s");
+    json_set_number(result, "samples", isnan(cold) ? NAN : samples);
+    json_set_number(result, "tb_per_s", bandwidth / 1e12);
+    if (says_out_of_memory(table_field(rows, cold_title)))
+        import_set_skipped(result, "memory", table_field(rows, cold_title));
+    else if (table_same_name(table_field(rows, "Skipped"), "Yes"))
+        import_set_skipped(result, "unsupported",
+                           "skipped or failed; only NVBench's JSON says why");
+    return emit_times(job, result, batch, warm, err);
+}
+
+const import_format nvbench_format = {.id = "nvbench",
+                                      .is_json = is_json,
+                                      .read_json = read_json,
+                                      .is_header = is_header,
+                                      .read_row = read_row};

@@ -211,7 +211,7 @@ static bool read_figure(table_reader *r, int column, const cJSON *input, kb_erro
     bool is_figure = true;
     bool ok = !cell_of(r, ROLE_METRIC) || name_metric(r, unit, result, &is_figure, err);
     if (ok && is_figure && isnan(value) && says < CELL_SKIPPED && strcasecmp(cell, "inf") != 0)
-        ok = table_number(r->rows, r->row, column, &value, err); /* refuses all but a gap */
+        ok = table_number(r->rows, column, &value, err); /* refuses all but a gap */
     if (ok && is_figure && (ok = read_outcome(r, &c->says, says, says ? cell : NULL, result, err)))
         return import_emit(r->job, result, err);
     cJSON_Delete(result);
@@ -224,7 +224,7 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
     bool ok = columns_assign(job, rows, job->format->layout, &r.roles, err);
     while (ok && (r.row = table_next(rows))) {
         cJSON *input = import_result(NULL, NULL);
-        ok = table_check_width(rows, r.row, table_has_records(rows) ? 0 : 2, err) &&
+        ok = table_check_width(rows, table_has_records(rows) ? 0 : 2, err) &&
              read_input(&r, input, err);
         for (int i = 0; ok && i < r.roles.count; i++)
             ok = r.roles.at[i].role != ROLE_VALUE || read_figure(&r, i, input, err);

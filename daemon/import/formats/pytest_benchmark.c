@@ -66,7 +66,8 @@ static cJSON *result_of(const cJSON *root, const cJSON *benchmark)
     import_set_figure(result, NULL, median, "s");
     json_set_number(result, "samples", import_number(json_get(stats, "rounds")));
     if (isnan(median))
-        import_set_error(result, "the benchmark has no stats.median");
+        import_set_no_figure(result, json_string(stats, "median"),
+                             "the benchmark has no stats.median");
     return result;
 }
 

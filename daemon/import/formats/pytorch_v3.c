@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "import/reader.h"
 #include "import/units.h"
+#include "util/strv.h"
 
 #define FAILED_RUN "the run failed, which the file marks with 0"
 
@@ -68,7 +69,7 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
     import_set_figure(result, is_time ? NULL : measure, value, unit);
     free(unit);
     if (isnan(value))
-        import_set_not_a_number(result, written);
+        import_set_no_figure(result, cJSON_GetStringValue(written), "its value is not a number");
     else if (by_tritonbench && value == 0)
         import_set_error(result, FAILED_RUN);
     return known;
@@ -116,17 +117,13 @@ static size_t impl_length(const char *metric)
 
 static int64_t *note_on(import_job *job, const char *kind, const cJSON *result)
 {
-    char *params = json_print(json_get(result, "params")),
-         *device = json_print(json_get(result, "device"));
-    char *name = json_print(json_get(result, "operator")),
-         *impl = json_print(json_get(result, "impl"));
-    char *key = text_format("%s %s%s%s%s", kind, name, impl, device, params);
+    cJSON *names = cJSON_CreateObject();
+    json_set_string(names, "kind", kind);
+    json_copy_fields(names, result, STRV("operator", "impl", "device", "params"));
+    char *key = json_print(names);
     int64_t *note = strmap_at(&job->names, key);
     free(key);
-    free(impl);
-    free(name);
-    free(device);
-    free(params);
+    cJSON_Delete(names);
     return note;
 }
 

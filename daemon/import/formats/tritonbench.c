@@ -1,25 +1,23 @@
 /* tritonbench's CSV and console table: a row for each input, a column for each "IMPL-METRIC". */
-#include "import/formats/tritonbench.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/reader.h"
 #include "import/units.h"
 #include "util/strv.h"
 
-static bool is_metric(const char *metric, const char *name)
+#define TIMES "latency walltime compile_time cuda_time"
+
+static bool is_metric(const char *metric, const char *names)
 {
-    return metric && strcasecmp(metric, name) == 0;
+    return metric && words_include(names, metric, strlen(metric));
 }
 
 static bool is_usual(const char *metric)
 {
-    return is_metric(metric, "latency") || is_metric(metric, "tflops") ||
-           is_metric(metric, "gbps") || is_metric(metric, "speedup") ||
-           is_metric(metric, "accuracy") || is_metric(metric, "walltime") ||
-           is_metric(metric, "compile_time") || is_metric(metric, "cuda_time") ||
-           is_metric(metric, "gpu_peak_mem");
+    return is_metric(metric, TIMES " tflops gbps speedup accuracy gpu_peak_mem");
 }
 
 /* NULL for a column that describes the input, as the first does unless they were reordered. */
@@ -88,20 +86,14 @@ static double figure_in(const table *rows, const char *cell)
 {
     if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
         return strcasecmp(cell, "true") == 0;
-    const char *spread = strstr(cell, " (±");
-    char *number =
-        text_format("%.*s", (int)(spread ? (size_t)(spread - cell) : strlen(cell)), cell);
-    const double value = table_number_or_nan(rows, number);
-    free(number);
-    return value;
+    return table_number_before(rows, cell, strstr(cell, " (±"));
 }
 
 static char *unit_of(const char *metric)
 {
-    if (is_metric(metric, "latency") || is_metric(metric, "walltime") ||
-        is_metric(metric, "compile_time") || is_metric(metric, "cuda_time"))
+    if (is_metric(metric, TIMES))
         return text_dup("ms");
-    if (is_metric(metric, "gpu_peak_mem") || is_metric(metric, "cpu_peak_mem"))
+    if (is_metric(metric, "gpu_peak_mem cpu_peak_mem"))
         return text_dup("GB");
     if (is_metric(metric, "mem_footprint_compression_ratio"))
         return text_dup("x");
@@ -131,22 +123,15 @@ static bool gives_results(const import_job *job, const table_row *header, size_t
 /* What the other cells of this impl say about the one in `column`. */
 typedef struct {
     const char *failure;
-    double accuracy;
+    cell_outcome verdict;
     bool has_figures;
 } impl_outcome;
-
-/* Not a figure that somebody has edited, such as "21.3 GB/s": that is refused as no number. */
-static bool tells_of_failure(const char *cell)
-{
-    const char *rest = cell + strspn(cell, "0123456789., ");
-    return !table_is_missing(cell) && *rest && !unit_better(rest);
-}
 
 static impl_outcome outcome_of(const import_job *job, const table *rows, const table_row *row,
                                size_t column)
 {
     const table_row *header = table_header(rows);
-    impl_outcome outcome = {.accuracy = NAN};
+    impl_outcome outcome = {0};
     bool has_number = false;
     for (size_t i = 0; i < header->count; i++) {
         if (!same_impl(header, i, column))
@@ -154,28 +139,31 @@ static impl_outcome outcome_of(const import_job *job, const table *rows, const t
         const char *cell = table_cell(row, (int)i);
         const double value = figure_in(rows, cell);
         has_number |= !isnan(value);
-        if (is_metric(metric_of(header, i), "accuracy"))
-            outcome.accuracy = value;
-        else if (!outcome.has_figures)
-            outcome.has_figures = gives_results(job, header, i);
-        if (!outcome.failure && tells_of_failure(cell))
+        if (!is_metric(metric_of(header, i), "accuracy"))
+            outcome.has_figures = outcome.has_figures || gives_results(job, header, i);
+        else if (!isnan(value))
+            outcome.verdict = value == 1 ? CELL_PASSED : CELL_WRONG;
+        /* Not a figure that somebody has edited, such as "21.3 GB/s": that is refused. */
+        if (!outcome.failure && !table_is_missing(cell) && cell[strspn(cell, "0123456789., ")] &&
+            !unit_after_number(cell))
             outcome.failure = cell;
     }
+    const char *own = table_cell(row, (int)column);
     if (has_number)
-        outcome.failure = NULL;
+        outcome.failure = says_out_of_memory(own) ? own : NULL;
     return outcome;
 }
 
 static void set_outcome(cJSON *result, const impl_outcome *outcome)
 {
-    if (outcome->failure && strcasestr(outcome->failure, "not supported"))
-        import_set_skipped(result, "unsupported", outcome->failure);
-    else if (outcome->failure)
-        import_set_error(result, outcome->failure);
+    if (outcome->failure)
+        import_set_outcome(
+            result, strcasestr(outcome->failure, "not supported") ? CELL_SKIPPED : CELL_ERROR,
+            outcome->failure);
     else if (!json_get(result, "value"))
         import_set_skipped(result, "unsupported", "its cell is empty");
-    else if (!isnan(outcome->accuracy))
-        import_set_accuracy(result, outcome->accuracy == 1);
+    else if (outcome->verdict)
+        import_set_accuracy(result, outcome->verdict == CELL_PASSED);
 }
 
 static bool read_cell(import_job *job, const table *rows, const table_row *row, size_t column,
@@ -193,7 +181,7 @@ static bool read_cell(import_job *job, const table *rows, const table_row *row, 
     double value = figure_in(rows, table_cell(row, (int)column));
     const bool wanted = is_accuracy ? !outcome.has_figures : import_can_read(job, metric, unit);
     bool ok = !wanted || outcome.failure || !isnan(value) || !unit ||
-              table_number(rows, row, (int)column, &value, err);
+              table_number(rows, (int)column, &value, err);
     if (ok && wanted) {
         cJSON *result = json_copy(input);
         json_set_format(result, "impl", "%.*s", (int)(metric - name) - 1, name);
@@ -241,18 +229,10 @@ static bool read_row(import_job *job, const table *rows, const table_row *row,
         if (i > (size_t)first_input)
             import_warn(job, "the column \"%.60s\" is taken as a param", header->cells[i]);
     }
-    bool ok = table_check_width(rows, row, 2, err);
+    bool ok = table_check_width(rows, 2, err);
     for (size_t i = 0; ok && i < header->count; i++)
         ok = !metric_of(header, i) || read_cell(job, rows, row, i, input, err);
     cJSON_Delete(input);
-    return ok;
-}
-
-bool tritonbench_read_rows(import_job *job, table *rows, const char *operator_name, kb_error *err)
-{
-    bool ok = true;
-    for (const table_row *row; ok && (row = table_next(rows));)
-        ok = read_row(job, rows, row, operator_name, err);
     return ok;
 }
 
@@ -267,10 +247,102 @@ static bool read_table(import_job *job, table *rows, kb_error *err)
         memmove(operator_name, operator_name + 3, length - 12);
         operator_name[length - 12] = '\0';
     }
-    const bool ok = tritonbench_read_rows(job, rows, operator_name, err);
+    bool ok = true;
+    for (const table_row *row; ok && (row = table_next(rows));)
+        ok = read_row(job, rows, row, operator_name, err);
     free(operator_name);
     return ok;
 }
 
-const import_format tritonbench_format = {
-    .id = "tritonbench", .is_header = is_header, .read_table = read_table};
+/* Its JSON is the table made flat: "tritonbench_NAME[x_INPUT-IMPL]_METRIC" for each cell. The cells
+ * of one input and impl are neighbours. They are made a row again, and read as one. */
+#define PREFIX "tritonbench_"
+#define INPUT_MARK "[x_"
+#define PASS_MARK "-pass"
+
+/* Places in a key. `impl` is NULL for the key of an average, or any other that is no cell's. */
+typedef struct {
+    const char *input, *impl, *metric;
+} key_parts;
+
+static key_parts split_key(const char *key)
+{
+    const char *mark = strstr(key, INPUT_MARK), *end = strrchr(key, ']');
+    if (!text_starts_with(key, PREFIX) || !mark || !end || end < mark || end[1] != '_')
+        return (key_parts){0};
+    const char *dash = memrchr(mark, '-', (size_t)(end - mark));
+    return (key_parts){mark + strlen(INPUT_MARK), dash ? dash + 1 : NULL, end + 2};
+}
+
+/* Its nightly runs put the cells under "metrics". */
+static const cJSON *cells_of(const cJSON *root)
+{
+    return cJSON_IsObject(json_get(root, "metrics")) ? json_get(root, "metrics") : root;
+}
+
+static bool is_json(const cJSON *first)
+{
+    const cJSON *cell = cells_of(first)->child;
+    return cell && text_starts_with(cell->string, PREFIX) &&
+           (strchr(cell->string, '[') || text_ends_with(cell->string, PASS_MARK));
+}
+
+/* Reads the cells from `*cell` on that have its input and impl, and moves `*cell` past them. */
+static bool read_cells(import_job *job, const cJSON **cell, key_parts parts, kb_error *err)
+{
+    const char *key = (*cell)->string, *name = key + strlen(PREFIX);
+    const size_t stem = (size_t)(parts.metric - key);
+    cJSON *records = cJSON_CreateArray(), *record = json_append(records, cJSON_CreateObject());
+    json_set_format(record, "x_val", "%.*s", (int)(parts.impl - 1 - parts.input), parts.input);
+    for (; *cell && strncmp((*cell)->string, key, stem) == 0; *cell = (*cell)->next) {
+        char *title = text_format("%.*s-%s", (int)(parts.metric - 2 - parts.impl), parts.impl,
+                                  (*cell)->string + stem);
+        json_set(record, title, json_copy(*cell));
+        free(title);
+    }
+    char *operator_name = text_format("%.*s", (int)(parts.input - strlen(INPUT_MARK) - name), name);
+    table *rows = table_of_records(records);
+    const bool ok = read_row(job, rows, table_next(rows), operator_name, err);
+    table_free(rows);
+    free(operator_name);
+    cJSON_Delete(records);
+    return ok || error_prefix(err, "%.200s", key);
+}
+
+/* In a nightly run, "tritonbench_NAME-pass": 0 is all that is left of an operator that crashed. */
+static bool read_pass(import_job *job, const cJSON *cell, kb_error *err)
+{
+    if (import_number(cell) != 0)
+        return true;
+    const char *name = cell->string + strlen(PREFIX);
+    cJSON *result = import_result(NULL, NULL);
+    json_set_format(result, "operator", "%.*s", (int)(strlen(name) - strlen(PASS_MARK)), name);
+    import_set_error(result, "tritonbench failed to run this operator");
+    return import_emit(job, result, err);
+}
+
+static bool read_json(import_job *job, cJSON *root, kb_error *err)
+{
+    for (const cJSON *cell = cells_of(root)->child; cell;) {
+        const key_parts parts = split_key(cell->string);
+        const bool is_average = text_ends_with(cell->string, "-avg") ||
+                                (parts.impl && text_starts_with(parts.input, "average-"));
+        if (parts.impl && *parts.metric && !is_average) {
+            if (!read_cells(job, &cell, parts, err))
+                return false;
+            continue;
+        }
+        if (!text_starts_with(cell->string, PREFIX) || !text_ends_with(cell->string, PASS_MARK))
+            import_warn(job, "averages, and entries that are no impl's figure, were left out");
+        else if (!read_pass(job, cell, err))
+            return false;
+        cell = cell->next;
+    }
+    return true;
+}
+
+const import_format tritonbench_format = {.id = "tritonbench",
+                                          .is_json = is_json,
+                                          .read_json = read_json,
+                                          .is_header = is_header,
+                                          .read_table = read_table};
