@@ -21,6 +21,9 @@ static const double STAKE = 0.9;
  * rounded can agree exactly by chance. */
 static const double MIN_SPREAD = 0.05;
 
+/* The shift of a figure that reaches or crosses zero, which is further than any ratio. */
+static const double MAX_SHIFT = 50;
+
 typedef struct {
     double shift; /* the logarithm of head over base */
     double error; /* 0 unless both sides have an interval */
@@ -36,14 +39,21 @@ double attempts_level(const double quantiles[ATTEMPT_QUANTILES])
     return sum / (LAST - FIRST);
 }
 
+/* It grows with `head`, whatever the signs. */
+static double shift_between(double base, double head)
+{
+    if (head == base)
+        return 0;
+    const bool same_sign = (base > 0 && head > 0) || (base < 0 && head < 0);
+    const double size = same_sign ? fmin(fabs(log(head / base)), MAX_SHIFT) : MAX_SHIFT;
+    return head > base ? size : -size;
+}
+
 static paired_shift shift_of(const paired_attempt *attempts, size_t at)
 {
     const side_reading *base = &attempts[at].sides[SIDE_BASE],
                        *head = &attempts[at].sides[SIDE_HEAD];
-    const double size = fabs(base->level) + fabs(head->level);
-    const double shift = base->level > 0 && head->level > 0 ? log(head->level / base->level)
-                         : size > 0                         ? 2 * (head->level - base->level) / size
-                                                            : 0;
+    const double shift = shift_between(base->level, head->level);
     const bool has_intervals = base->error > 0 && head->error > 0;
     return (paired_shift){shift, has_intervals ? hypot(base->error, head->error) : 0, at};
 }
@@ -334,9 +344,12 @@ static void judge_failing_head(const case_record *record, const attempt_rules *r
                                attempt_verdict *verdict)
 {
     const side_record *base = &record->base, *head = &record->head;
-    const bool base_failed = base->errors.count || base->wrong.count;
+    const bool base_failed = base->errors.count > 1 || base->wrong.count;
+    /* An error that each side had just once is no more the head's than the base's. */
+    const bool once_each =
+        base->errors.count == 1 && head->errors.count == 1 && !head->faults.count;
     const bool newly_wrong = head->wrong.count && !base->wrong.count;
-    verdict->errors_on_both = base_failed && !(newly_wrong && base->good.count);
+    verdict->errors_on_both = (base_failed || once_each) && !(newly_wrong && base->good.count);
     verdict->head_lost = !verdict->errors_on_both;
     verdict->shown[SIDE_HEAD] = worst_attempt(head);
     verdict->shown[SIDE_BASE] = verdict->errors_on_both ? worst_attempt(base) : best_attempt(base);

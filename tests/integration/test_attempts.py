@@ -6,7 +6,7 @@ import pytest
 
 from support import BUILD, fake_runner, wait_until
 from support.fake_nvml import FakeNvml, Gpu
-from support.gated import HOST, REPORT, Barrier, scripted_project, times
+from support.gated import HOST, REPORT, Barrier, row, scripted_project, scripts, times
 
 
 @pytest.fixture
@@ -126,6 +126,25 @@ def test_errors_on_both_sides_are_inconclusive(service, repo, tmp_path):
     repo.commit("Base", suite(failing(tmp_path / "base", "1")))
     repo.commit("Head", suite(failing(tmp_path / "head", "4")))
     assert gate(service)[0] == "inconclusive"
+
+
+@pytest.mark.parametrize("how", ["exit 1", "kill -SEGV $$"])
+@pytest.mark.parametrize("attempt", ["1", "2"])
+def test_one_hiccup_of_the_base_does_not_excuse_a_head_that_always_fails(
+    service, repo, tmp_path, attempt, how
+):
+    repo.commit("Base", suite(failing(tmp_path / "n", attempt)))
+    repo.commit("Head", suite(how))
+    assert gate(service)[0] == "fail"
+
+
+@pytest.mark.parametrize(("base", "head"), [(100, 1), (100, 0), (100, -5), (-10, -1000), (0, -1)])
+def test_a_rate_that_falls_to_zero_or_below_reaches_any_min_change(service, repo, base, head):
+    for value in (base, head):
+        files = scripts(x=row("a", metric="rate", value=value, unit="TFLOP/s", better="higher"))
+        files["suites/s.json"]["benchmarks"][0]["min_change"] = 0.9
+        repo.commit("Change", files)
+    assert gate(service)[:2] == ("fail", {"a": "regressed"})
 
 
 def test_an_error_of_the_base_does_not_let_the_head_set_min_change(service, repo, tmp_path):
