@@ -53,13 +53,14 @@ static void add_subject(store_tx *tx, recheck *check, const compare_case *item)
     const recheck_case found = store_recheck_case(tx, check, item->head->id);
     subject one = {.series = item->head->series,
                    .key = found.key,
+                   .earlier_key = found.earlier_key,
                    .before = item->base->value,
                    .after = item->head->value};
     one.by_repeats = repeats_can_confirm(item) && was_steady(&found, one.before, one.after);
     if (found.key && (check->good || one.by_repeats))
         check->cases.subjects[check->cases.subject_count++] = one;
     else
-        free(found.key);
+        subject_free(&one);
 }
 
 /* Compares the job with the next earlier run, and takes the cases that look worse as subjects.
@@ -114,7 +115,7 @@ static bool learn_from_unpaired(recheck *check, const gate_comparison *run)
         subject one = cases->subjects[i];
         const compare_case *item = remeasure_find_case(run, one.series);
         if (!item || item->change != CHANGE_REGRESSED || !repeats_can_confirm(item)) {
-            free(one.key);
+            subject_free(&one);
             continue;
         }
         one.finding = is_last ? CONFIRMED_BY_REPEATS : UNCONFIRMED;

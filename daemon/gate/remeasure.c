@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/text.h"
+
 enum { MAX_RETRIES = 2 };
 
 cJSON *remeasure_keys(const wanted_run *wanted)
@@ -9,8 +11,11 @@ cJSON *remeasure_keys(const wanted_run *wanted)
     cJSON *keys = cJSON_CreateArray();
     for (size_t i = 0; i < wanted->cases->subject_count; i++) {
         const subject *one = &wanted->cases->subjects[i];
-        if (!wanted->only_series || one->series == wanted->only_series)
-            json_append_string(keys, one->key);
+        if (wanted->only_series && one->series != wanted->only_series)
+            continue;
+        json_append_string(keys, one->key);
+        if (one->earlier_key && !text_equal(one->earlier_key, one->key))
+            json_append_string(keys, one->earlier_key);
     }
     return keys;
 }

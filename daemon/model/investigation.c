@@ -4,10 +4,16 @@
 
 #include "base/alloc.h"
 
+void subject_free(const subject *one)
+{
+    free(one->key);
+    free(one->earlier_key);
+}
+
 void remeasurement_clear(remeasurement *cases)
 {
     while (cases->subject_count)
-        free(cases->subjects[--cases->subject_count].key);
+        subject_free(&cases->subjects[--cases->subject_count]);
     cases->retries = 0;
 }
 

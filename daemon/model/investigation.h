@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
     int64_t series;
     char *key;            /* its case_pairing_key() */
+    char *earlier_key;    /* the same at its old level, as its script may be renamed; or NULL */
     double before, after; /* its old and its new level */
     bool by_repeats;      /* repeated slow results are enough to confirm it */
 
@@ -27,6 +28,8 @@ typedef struct {
     subject_finding finding;
     double ratio;
 } subject;
+
+void subject_free(const subject *one);
 
 /* What is measured again, and where. A run has one suite and one device. */
 typedef struct {

@@ -141,6 +141,16 @@ def test_a_paired_run_finds_a_slow_commit_on_the_night_of_a_new_timer(service, r
     assert (alert["commit"], alert["worst"][0]["ratio"]) == (slow, 2)
 
 
+def test_a_slowdown_is_confirmed_although_its_script_was_renamed(service, repo):
+    suite = {"benchmarks": [script("a") | {"name": "renamed"}, script("b")]}
+    repo.commit("Rename and slow down", {"suites/s.json": suite} | times(a=3000))
+    repo.commit("Nothing")
+    service.run("s", project="lib")
+    (alert,) = settle(service)
+    assert (alert["kind"], alert["state"]) == ("regression", "open")
+    assert alert["subject"] == "Rename and slow down"
+
+
 def test_a_recheck_survives_a_crash(service, repo, tmp_path):
     barrier, seen = Barrier(tmp_path), tmp_path / "seen"
     held = f"$(if [ -e {seen} ]; then echo {barrier.then(6000)}; else : > {seen}; echo 6000; fi)"

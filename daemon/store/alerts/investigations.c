@@ -93,7 +93,8 @@ int64_t store_investigation_subjects(store_tx *tx, int64_t alert, remeasurement 
         " k.case_json, j.device_kind,"
         " (SELECT max(confirmed_by) FROM confirmations f CROSS JOIN runs p"
         "  ON p.id = confirmed_by CROSS JOIN alerts a ON a.id = ?1 WHERE f.series = c.series"
-        "  AND (p.base_commit_id, p.commit_id) = (a.last_good_commit, a.commit_id))" SUBJECTS
+        "  AND (p.base_commit_id, p.commit_id) = (a.last_good_commit, a.commit_id)),"
+        " (SELECT last_good_run FROM alerts WHERE id = ?1)" SUBJECTS
         " AND c.alert = ?1 ORDER BY c.run <> (SELECT run FROM alerts WHERE id = ?1),"
         " max(c.level_after / c.level_before, c.level_before / c.level_after) DESC"
         " LIMIT ?2",
@@ -114,6 +115,8 @@ int64_t store_investigation_subjects(store_tx *tx, int64_t alert, remeasurement 
         cases->subjects[cases->subject_count++] =
             (subject){.series = sqlite3_column_int64(row, 0),
                       .key = subjects_key(db_column_text(row, 6), db_column_text(row, 7)),
+                      .earlier_key = subjects_key_in_run(tx, sqlite3_column_int64(row, 9),
+                                                         sqlite3_column_int64(row, 0)),
                       .before = sqlite3_column_double(row, 1),
                       .after = sqlite3_column_double(row, 2)};
     }

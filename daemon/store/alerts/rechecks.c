@@ -89,11 +89,13 @@ recheck_case store_recheck_case(store_tx *tx, const recheck *check, int64_t resu
     sqlite3_stmt *row = db_query(
         tx,
         "SELECT k.case_json, (SELECT json_group_array(value) FROM (SELECT p.value" EARLIER_POINTS
-        " LIMIT ?3))" JOB_RESULTS " WHERE j.id = ?1 AND k.result = ?2",
+        " LIMIT ?3)), r.series" JOB_RESULTS " WHERE j.id = ?1 AND k.result = ?2",
         db_int(check->job), db_int(result), db_int(MAX_EARLIER_VALUES));
     if (!db_next(tx, row))
         return (recheck_case){0};
-    recheck_case found = {.key = subjects_key(db_column_text(row, 0), check->device_kind)};
+    recheck_case found = {
+        .key = subjects_key(db_column_text(row, 0), check->device_kind),
+        .earlier_key = subjects_key_in_run(tx, check->last_good_run, sqlite3_column_int64(row, 2))};
     cJSON *value, *values = json_parse(db_column_text(row, 1));
     cJSON_ArrayForEach (value, values)
         found.earlier[found.earlier_count++] = value->valuedouble;

@@ -22,7 +22,8 @@ recheck_base store_recheck_next_base(store_tx *tx, const recheck *check);
 enum { MAX_EARLIER_VALUES = 5 };
 
 typedef struct {
-    char *key; /* the case_pairing_key(), which the caller frees; NULL if there is no such case */
+    /* As a subject's, and the caller frees them. `key` is NULL if there is no such case. */
+    char *key, *earlier_key;
     double earlier[MAX_EARLIER_VALUES]; /* the series' last usable values before the job */
     int earlier_count;
 } recheck_case;
