@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "compare/judge.h"
 #include "compare/matching.h"
-#include "suite/case.h"
 #include "util/strmap.h"
 
 static bool is_unmatched(const compare_case *item)
@@ -109,8 +108,7 @@ static void apply_acceptances(comparison *compared, const acceptance_list *accep
 {
     for (compare_case *item = compared->cases; item < compared->cases + compared->count; item++) {
         for (size_t i = 0; i < acceptances->count && !item->accepted; i++) {
-            if (compare_case_is_acceptable(item) &&
-                case_matches(compare_case_result(item)->detail, acceptances->items[i].filter))
+            if (compare_case_is_covered(item, &acceptances->items[i]))
                 item->accepted = &acceptances->items[i];
         }
     }

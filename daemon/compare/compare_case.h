@@ -21,7 +21,8 @@ typedef enum {
 
 extern const char *const compare_change_names[CHANGE_KINDS];
 
-/* What keeps a case from being shown right and no slower. Each makes the gate inconclusive. */
+/* What keeps a case from being shown right and no slower. Each makes the gate inconclusive.
+ * The table accepted_cases keeps these numbers, so add new ones at the end. */
 typedef enum {
     HOLDUP_MISSING,
     HOLDUP_OTHER_TIMING,
@@ -36,6 +37,7 @@ typedef enum {
     HOLDUP_MAYBE_SLOWER,
     HOLDUP_HOST_MAYBE_SLOWER,
     HOLDUP_NO_BASE,
+    HOLDUP_OMITTED, /* it is missing, since a script that worked no longer reports it */
     HOLDUP_KINDS,
 } compare_holdup;
 
@@ -73,5 +75,10 @@ bool compare_case_has(const compare_case *item, compare_holdup holdup);
 gate_outcome compare_case_gate(const compare_case *item);
 
 /* Whether a person may accept it: anything that keeps a gate from passing, except a case that
- * broke or went missing. Those must be fixed or removed from the suite. */
+ * broke, or went missing although it is in the suite. Those must be fixed or removed from it. */
 bool compare_case_is_acceptable(const compare_case *item);
+
+accepted_case compare_case_as_accepted(const compare_case *item);
+
+/* An inherited acceptance covers only what was seen when it was given, and little more. */
+bool compare_case_is_covered(const compare_case *item, const acceptance *by);

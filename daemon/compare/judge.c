@@ -139,10 +139,17 @@ static void judge_checks(compare_case *item)
         item->change = CHANGE_UNCHANGED;
 }
 
+/* A script that fails leaves an error in each of its series, so here it ran to its end. */
+static bool was_omitted_by_script(const compare_case *item)
+{
+    return item->paired && item->paired->verdict.settled && item->base->from_script &&
+           (!item->head || item->head->outcome.reason == REASON_UNSUPPORTED);
+}
+
 static compare_holdup why_missing(const compare_case *item)
 {
     if (!item->counterpart)
-        return HOLDUP_MISSING;
+        return was_omitted_by_script(item) ? HOLDUP_OMITTED : HOLDUP_MISSING;
     const series_key *ours = &item->base->key, *theirs = &item->counterpart->key;
     if (!text_equal(ours->device, theirs->device))
         return HOLDUP_OTHER_DEVICE;

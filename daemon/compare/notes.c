@@ -11,6 +11,8 @@ static const struct {
     const char *note;    /* for one case; NULL where it is worded elsewhere */
 } holdup_words[HOLDUP_KINDS] = {
     [HOLDUP_MISSING] = {"went missing", NULL},
+    [HOLDUP_OMITTED] = {"went missing from a script's results",
+                        "its script no longer reports it; accept that if it is meant"},
     [HOLDUP_OTHER_TIMING] = {"had different timing methods on the two sides", NULL},
     [HOLDUP_OTHER_DEVICE] = {"ran on different device models", NULL},
     [HOLDUP_OTHER_UNIT] = {"had different units on the two sides", NULL},

@@ -8,8 +8,10 @@
 void acceptance_list_add(acceptance_list *list, acceptance item)
 {
     list->items = alloc_grow(list->items, list->count, &list->capacity, sizeof item);
-    list->items[list->count++] =
-        (acceptance){text_dup(item.filter), text_dup(item.reason), text_dup(item.by), item.time_ms};
+    item.filter = text_dup(item.filter);
+    item.reason = text_dup(item.reason);
+    item.by = text_dup(item.by);
+    list->items[list->count++] = item;
 }
 
 void acceptance_list_free(acceptance_list *list)

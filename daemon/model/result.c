@@ -105,6 +105,7 @@ bench_result result_read(const cJSON *json)
         .flags = flags,
         .throttled = (flags >> FLAG_THROTTLED & 1) || has_throttle_reason(json) ||
                      json_bool(json, "throttled", false),
+        .from_script = json_get(json, "script") != NULL,
         .planted = json_bool(json, "planted", false),
         .detail = json,
     };

@@ -95,6 +95,7 @@ typedef struct {
     const char *baseline; /* the impl that its speed-up is measured against, or NULL */
     unsigned flags;       /* a bit for each result_flag */
     bool throttled;       /* measured on a slowed GPU. A steady power cap is not that */
+    bool from_script;     /* a script of the suite reported it */
     bool planted;         /* it is meant to fail, as in `selftest` */
     const cJSON *detail;  /* the whole result, which the fields above borrow from */
 } bench_result;

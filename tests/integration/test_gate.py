@@ -13,7 +13,7 @@ import pytest
 
 from support import BINARY, BUILD, ROOT
 from support.command import PATIENCE_S, environment
-from support.gated import HOST, Barrier, scripted_project, times
+from support.gated import HOST, Barrier, row, script, scripted_project, scripts, times
 
 GATE = [BINARY, "gate", "--suite", "s", "--head"]
 SCRIPT = ["sh", ROOT / "configs/gate.sh", "mylib", "s"]
@@ -138,6 +138,29 @@ def test_an_accepted_slowdown_passes_with_its_reason_and_only_at_that_commit(ser
     assert {item["accepted"]["reason"] for item in report["items"]} == {reason, "b too"}
     repo.commit("More")
     finish(start(service, command), 1)
+
+
+def test_an_acceptance_covers_only_the_cases_that_its_gate_had(service, repo):
+    suites = {"s": [script("a"), script("b")], "t": [script("c")]}
+    files = {f"suites/{name}.json": {"benchmarks": each} for name, each in suites.items()}
+    base = repo.commit("Two suites", files | times(c=1000))
+    repo.commit("Slow all down", times(a=1100, b=2200, c=1100))
+    command = [*GATE, "topic", "--base", base]
+    finish(start(service, [*command, "--filter", "operator=a", "--accept", "a is slower"]), 0)
+    finish(start(service, [*command, "--junit", "j.xml"]), 1)
+    assert junit(service.folder / "j.xml") == {"gate": ["failure"], "a": [], "b": ["failure"]}
+    service.client("gate", "--suite", "t", "--head", "topic", "--base", base, status=1)
+
+
+def test_an_acceptance_does_not_cover_a_much_worse_result_against_another_base(service, repo):
+    def commit(ns, **fields):
+        return repo.commit("Change", scripts(x=row("a", median_ns=ns, **fields)))
+
+    fast, checked, near, base = commit(100), commit(1000, verdict="pass"), commit(980), commit(1000)
+    commit(1100)
+    finish(start(service, [*GATE, "topic", "--base", base, "--accept", "10% slower"]), 0)
+    for other, status in (near, 0), (fast, 1), (checked, 1):
+        finish(start(service, [*GATE, "topic", "--base", other]), status)
 
 
 def test_a_loosened_tolerance_is_shown_and_passes_only_once_accepted(service, repo):

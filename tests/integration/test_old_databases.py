@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import Service, database
+from support.gated import HOST, scripted_project, times
 from support.old_database import DEVICE, FOLDER, NIGHTS, SLOWER_FROM
 
 
@@ -78,3 +79,25 @@ def test_flags_and_throttling_from_before_the_upgrade_are_still_found(tmp_path):
         assert [result["id"] for result in flagged] == [ids[0], ids[1], ids[4]]
         points = service.items("series/3/points")
         assert [point["result"] for point in points if point.get("throttled")] == [ids[0], ids[3]]
+
+
+def test_an_acceptance_from_before_the_upgrade_holds_for_the_gates_that_had_it(serve, tmp_path):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Slow down", times(a=1100))
+    service = serve(config={"devices": HOST, "projects": [repo.project()]})
+
+    def gate():
+        return service.run("s", project="lib", merge_base=True)["id"]
+
+    before, own = gate(), gate()
+    service.post(f"runs/{own}/accept", {"reason": "exact, but slower"})
+    later = gate()
+    service.stop()
+    for sql in (
+        "DROP TABLE accepted_cases",
+        "DELETE FROM migrations WHERE name LIKE '%accepted_c%'",
+    ):
+        database.query(service.data / "kbenchd.db", sql)
+    service.start()
+    gates = [service.get("compare", run=run)["gate"] for run in (before, own, later, gate())]
+    assert gates == ["fail", "pass", "pass", "fail"]

@@ -103,3 +103,23 @@ def test_a_branch_whose_metric_lost_to_the_default_branchs_can_still_fail(servic
     night(service, repo, scripts(x=rate("higher")))
     run = service.run("s", project="lib", branch="topic")
     assert (run["state"], run["counts"]["error"]) == ("done", 2)
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+def test_a_row_that_was_dropped_on_purpose_can_be_accepted(service, repo, has_history):
+    repo.commit("Base", scripts(x=STEADY + A))
+    if has_history:
+        night(service, repo, {})
+    repo.commit("Drop it", scripts(x=STEADY))
+    assert "no longer reports it" in gate(service, 3)
+    gate(service, 0, "--accept", "we no longer support a")
+    gate(service, 0)
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"), [("exit 1", 1), (row("a", status="skipped", reason="memory"), 3)]
+)
+def test_a_row_that_was_lost_otherwise_cannot_be_accepted(service, repo, rest, status):
+    repo.commit("Base", scripts(x=STEADY + A))
+    repo.commit("Lose it", scripts(x=STEADY + rest))
+    gate(service, status, "--accept", "never mind")

@@ -17,7 +17,8 @@
     " nullif(r.detail_json -> 'conditions', 'null'), nullif(r.detail_json -> 'config', 'null'),"   \
     " nullif(r.detail_json -> 'accuracy', 'null'), r.throttled,"                                   \
     " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message', "        \
-    "'$.flags', '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns'), r.run, " SERIES_IS_PLANTED
+    "'$.flags', '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.script'),"                \
+    " r.run, " SERIES_IS_PLANTED
 #define WITH_RUN_AND_SERIES                                                                        \
     " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series"
 
@@ -26,8 +27,9 @@ static const char *const COLUMNS[] = {"id",        "series", "project", "operato
                                       "device",    "timing", "status",  "reason",   "verdict",
                                       "device_id", "suite",  "metric",  "unit",     "better"};
 static const char *const RAW_PARTS[] = {"kernels", "software", "conditions", "config", "accuracy"};
-static const char *const DETAILS[] = {"tick_ns", "min_change", "baseline",       "message",
-                                      "flags",   "host_ns",    "host_ci_low_ns", "host_ci_high_ns"};
+static const char *const DETAILS[] = {"tick_ns",        "min_change",      "baseline",
+                                      "message",        "flags",           "host_ns",
+                                      "host_ci_low_ns", "host_ci_high_ns", "script"};
 static const char *const FIGURES[2][3] = {{"value", "ci_low", "ci_high"},
                                           {"median_ns", "ci_low_ns", "ci_high_ns"}};
 enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL, RUN, PLANTED };

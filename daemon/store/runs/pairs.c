@@ -195,27 +195,42 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
     }
 }
 
-void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added)
+void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
+                       const accepted_case *cases, size_t count)
 {
     db_exec(tx,
             "INSERT INTO accepted_slowdowns (run, filter, reason, accepted_by, time_ms)"
             " VALUES (?, ?, ?, ?, ?)",
             db_int(run), db_text(added->filter), db_text(added->reason), db_text(added->by),
             db_int(clock_epoch_ms()));
+    const int64_t id = db_inserted_id(tx);
+    for (size_t i = 0; i < count; i++)
+        db_exec(tx,
+                "INSERT INTO accepted_cases (acceptance, series, holdups, slowdown)"
+                " VALUES (?, ?, ?, ?)",
+                db_int(id), db_int(cases[i].series), db_int(cases[i].holdups),
+                db_real(cases[i].slowdown));
 }
 
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list)
 {
-    sqlite3_stmt *row =
-        db_query(tx,
-                 "SELECT a.filter, a.reason, a.accepted_by, a.time_ms FROM runs own"
-                 " CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
-                 " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
-                 " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
-                 " AND (twin.id = own.id OR a.time_ms <= own.time_ms) ORDER BY a.id DESC",
-                 db_int(run));
-    while (db_next(tx, row))
-        acceptance_list_add(list,
-                            (acceptance){db_column_text(row, 0), db_column_text(row, 1),
-                                         db_column_text(row, 2), sqlite3_column_int64(row, 3)});
+    sqlite3_stmt *row = db_query(
+        tx,
+        "SELECT a.filter, a.reason, a.accepted_by, a.time_ms, c.series, c.holdups, c.slowdown"
+        " FROM runs own CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
+        " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
+        " LEFT JOIN accepted_cases c ON c.acceptance = a.id AND twin.id <> own.id"
+        " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
+        " AND (twin.id = own.id OR (a.time_ms <= own.time_ms AND c.series IS NOT NULL))"
+        " ORDER BY a.id DESC",
+        db_int(run));
+    while (db_next(tx, row)) {
+        const bool has_slowdown = sqlite3_column_type(row, 6) != SQLITE_NULL;
+        const accepted_case inherited = {sqlite3_column_int64(row, 4),
+                                         (unsigned)sqlite3_column_int64(row, 5),
+                                         has_slowdown ? sqlite3_column_double(row, 6) : NAN};
+        acceptance_list_add(list, (acceptance){db_column_text(row, 0), db_column_text(row, 1),
+                                               db_column_text(row, 2), sqlite3_column_int64(row, 3),
+                                               inherited});
+    }
 }

@@ -74,8 +74,10 @@ typedef struct {
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context);
 
-void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added); /* timed as now */
+/* It is timed as now. `cases` are those that it clears in this run. */
+void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
+                       const accepted_case *cases, size_t count);
 
-/* Appends the acceptances that hold for the run, newest first: its own, and those that other runs
- * of its commit had when it was queued. */
+/* Appends the acceptances that hold for the run, newest first: its own, and one for each case that
+ * other runs of its commit had had accepted when it was queued. */
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list);
