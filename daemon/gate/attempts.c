@@ -345,9 +345,9 @@ static void judge_failing_head(const case_record *record, const attempt_rules *r
 {
     const side_record *base = &record->base, *head = &record->head;
     const bool base_failed = base->errors.count > 1 || base->wrong.count;
-    /* An error that each side had just once is no more the head's than the base's. */
-    const bool once_each =
-        base->errors.count == 1 && head->errors.count == 1 && !head->faults.count;
+    /* The same kind of error, once on each side, is no more the head's than the base's. */
+    const bool once_each = base->errors.count == 1 && head->errors.count == 1 &&
+                           head->faults.count <= base->faults.count;
     const bool newly_wrong = head->wrong.count && !base->wrong.count;
     verdict->errors_on_both = (base_failed || once_each) && !(newly_wrong && base->good.count);
     verdict->head_lost = !verdict->errors_on_both;

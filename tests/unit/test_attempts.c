@@ -203,9 +203,12 @@ static void an_error_earns_ten_attempts_and_counts_if_it_recurs(void **state)
         {"", "w", FAIL, 2, 0, 0},
         {"", "s", PASS, 3, 0, 1},
         {"ee", "ee", INCONCLUSIVE, 2, 0, 0},
-        {".....e", "e.e", INCONCLUSIVE, 6, 0, 0},
-        {"e", "...e", INCONCLUSIVE, 4, 0, 0},
-        {"f", "f", INCONCLUSIVE, 1, 0, 0},
+        {".....ee", "e.e", INCONCLUSIVE, 7, 0, 0},
+        {".....e", "e.e", FAIL, 11, 0, 0},
+        {"e", "f", FAIL, 11, 0, 0},
+        {"f", "fffff", FAIL, 5, 0, 0},
+        {"e", "...e", INCONCLUSIVE, 11, 0, 0},
+        {"f", "f", INCONCLUSIVE, 11, 0, 0},
         {"w", "f", INCONCLUSIVE, 1, 0, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
