@@ -15,8 +15,10 @@
 #include "util/digest.h"
 #include "util/strmap.h"
 
-/* The KBENCH_IMPORT_ERRORS file is named like the KBENCH_RESULTS file, with this suffix. */
+/* The files KBENCH_IMPORT_ERRORS and KBENCH_CUDA_FAULTS are named like KBENCH_RESULTS, with these
+ * suffixes. */
 #define IMPORT_ERRORS_SUFFIX ".imports"
+#define CUDA_FAULTS_SUFFIX ".faults"
 
 /* A suite's `script` benchmark. Pointers are NULL where it leaves a key out. */
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
     cJSON *results;
     size_t count;
     strmap seen; /* how often each series has been reported */
+    bool cuda_faulted;
 } reading;
 
 /* These come from the run, so a script's values for them are dropped. */
@@ -172,6 +175,17 @@ static bool check_imports(const reading *r, const char *lines_name, kb_error *er
     return ok;
 }
 
+/* Whether any Python of the script ended with a sticky error in the CUDA driver. */
+static bool had_cuda_fault(const reading *r, const char *lines_name)
+{
+    char *name = text_format("%s" CUDA_FAULTS_SUFFIX, lines_name);
+    text_buffer faults = {0};
+    take_optional_file(r, name, &faults, &(kb_error){0});
+    free(faults.data);
+    free(name);
+    return faults.length > 0;
+}
+
 /* Complete lines are kept even if the script died later. */
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
@@ -194,6 +208,7 @@ static void add_env(const script_setting *setting, const char *lines_name, strv 
     const checkout *co = setting->co;
     checkout_add_env(co, setting->dev->remote, env);
     strv_set(env, "KBENCH_IMPORT_ERRORS", "%s/%s" IMPORT_ERRORS_SUFFIX, co->folder, lines_name);
+    strv_set(env, "KBENCH_CUDA_FAULTS", "%s/%s" CUDA_FAULTS_SUFFIX, co->folder, lines_name);
     strv_set(env, "PYTHONUNBUFFERED", "1");
     strv_set(env, "KBENCH_RESULTS", "%s/%s", co->folder, lines_name);
     strv_set(env, "KBENCH_DEVICE", "%s", setting->dev->kind);
@@ -250,6 +265,8 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     text_buffer bytes = {0};
     child_outcome outcome = execute(r, lines_name, from_output ? &bytes : NULL, err);
 
+    /* A script that succeeds may have survived a fault on purpose, as autotuners do. */
+    r->cuda_faulted = had_cuda_fault(r, lines_name) && outcome == CHILD_FAILED;
     kb_error unreadable;
     bool read = read_reported_lines(r, lines_name, &unreadable);
     /* A file that a failing script left may end in half a number. */
@@ -297,7 +314,7 @@ executor_status script_run(const script_setting *setting, const bench_case *want
                                             [CHILD_CRASHED] = REASON_CRASH,
                                             [CHILD_TIMED_OUT] = REASON_TIMEOUT};
     const device_info *dev = setting->dev;
-    reading r = {setting, wanted, read_script(wanted->script), results, 0, {0}};
+    reading r = {setting, wanted, read_script(wanted->script), results, 0, {0}, false};
     child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
@@ -317,8 +334,9 @@ executor_status script_run(const script_setting *setting, const bench_case *want
         json_append(results, result_cancelled(wanted, dev));
         return EXECUTOR_INTERRUPTED;
     }
-    json_append(results,
-                result_unmeasured(wanted, dev, by_machine ? REASON_MACHINE : reasons[outcome],
-                                  err->message));
+    const result_reason reason = by_machine       ? REASON_MACHINE
+                                 : r.cuda_faulted ? REASON_CUDA_ERROR
+                                                  : reasons[outcome];
+    json_append(results, result_unmeasured(wanted, dev, reason, err->message));
     return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
 }

@@ -16,6 +16,7 @@ from .declare import ImplDeclaration, OperatorDeclaration, Output, Tolerance
 from .errors import Error
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
+from .sticky_error import sticky_error
 
 _CACHES = ("cold", "cold-dirty", "warm")
 _serials = itertools.count()
@@ -202,7 +203,7 @@ def _unmeasured(error: BaseException) -> dict[str, Any]:
     message = errors.explain(error, 8192)
     return {
         "status": "skipped" if reason else "error",
-        "reason": reason or "exception",
+        "reason": reason or ("cuda_error" if sticky_error() else "exception"),
         "message": message,
     }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import abi
+from .sticky_error import sticky_error
 
 _OUT_OF_MEMORY_TEXTS = ("CUDA out of memory", "error: out of memory", "can't allocate memory")
 _PACKAGE = str(Path(__file__).parent)
@@ -67,10 +68,13 @@ def as_step(function: Callable[..., None]) -> Callable[..., int]:
         try:
             function(call, *more)
         except BaseException as error:
-            message = encode(explain(error, call[0].message_capacity))
+            # The runner knows a CUDA error by its leading name, as kb_cuda_status() gives it.
+            fault = sticky_error()
+            prefix = f"{fault}: " if fault else ""
+            message = encode(prefix + explain(error, call[0].message_capacity - len(prefix)))
             message = message[: call[0].message_capacity - 1] + b"\0"
             ctypes.memmove(call[0].message, message, len(message))
-            status = status_of(error)
+            status = abi.KB_FAILED if fault else status_of(error)
             if status == abi.KB_FAILED and not failures:
                 failures.append(error)
             return status

@@ -3,6 +3,7 @@
 It hides any other sitecustomize, and therefore runs that one too.
 """
 
+import atexit
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -16,8 +17,19 @@ def _run(name: str, folders: "list[str]") -> None:
         spec.loader.exec_module(sys.modules[name])
 
 
+def _report_cuda_fault(package: str, report: str) -> None:
+    _run("sticky_error", [package])
+    fault = sys.modules["sticky_error"].sticky_error()
+    if fault:
+        with open(report, "a", encoding="utf-8") as file:
+            print(fault, file=file)
+
+
 def _start() -> None:
     here = os.path.dirname(__file__)
+    report = os.environ.get("KBENCH_CUDA_FAULTS")
+    if report:
+        atexit.register(_report_cuda_fault, os.path.join(os.path.dirname(here), "kbench"), report)
     sys.path[:] = others = [folder for folder in sys.path if folder != here]
     _run("kbench_imports", [os.path.dirname(here)])
     _run("kbench_triton", [os.path.dirname(here)])
