@@ -115,7 +115,7 @@ static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb
     const int before = cJSON_GetArraySize(r->results);
     cJSON *warnings = cJSON_CreateArray();
     const bool ok = import_read(bytes->data ? bytes->data : "", bytes->length, &defaults, take_row,
-                                r, warnings, err);
+                                r, warnings, NULL, err);
     for (const cJSON *warning = warnings->child; warning; warning = warning->next)
         child_watch_note(&r->setting->watch, "%s: %s", defaults.name, warning->valuestring);
     while (!ok && cJSON_GetArrayItem(r->results, before))

@@ -397,7 +397,8 @@ static bool is_setting(const column_roles *roles, const column *c)
 {
     const column *figure = first_with(roles, ROLE_VALUE);
     return c->role == ROLE_INFO && !c->is_given && c < figure &&
-           words_match(c->title, "+ratio +pct +percent bytes flops *warmup*") &&
+           words_match(c->title,
+                       "+ratio +pct +percent bytes flops *warmup* +occupancy regs registers") &&
            (!c->has_many_digits || c == roles->at || figure->says.unit_in_parens);
 }
 

@@ -1,5 +1,6 @@
 /* Fills in what a format left out of a result, and checks that its fields agree. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -94,7 +95,11 @@ static bool take_unit_of_metric(const import_job *job, cJSON *result, kb_error *
         error_set(err, ERROR_INVALID,
                   "the metric \"%.80s\" is not measured in %.40s; state its unit in the file",
                   metric, job->defaults->unit);
-    import_set_text(result, "unit", says.unit);
+    /* The same unit keeps the uploader's spelling, which is part of its series. */
+    char *given = unit_in_name(job->defaults->unit ? job->defaults->unit : "");
+    if (says.unit && !(given && strcasecmp(given, says.unit) == 0))
+        json_set_string(result, "unit", says.unit);
+    free(given);
     heading_free(&says);
     return ok;
 }

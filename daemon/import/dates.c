@@ -70,7 +70,7 @@ static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *er
     static const char *const day_first[] = {"%d/%m/%Y", "%d-%m-%Y", NULL};
     static const char *const month_first[] = {"%m/%d/%Y", "%m-%d-%Y", NULL};
     text += strspn(text, " ");
-    if (iso_time_parse(text, epoch_ms, err) || parse_epoch(text, epoch_ms) ||
+    if (parse_epoch(text, epoch_ms) || iso_time_parse(text, epoch_ms, err) ||
         parse_as(text, certain, epoch_ms) ||
         (strspn(text, "0123456789") == 8 && parse_as(text, compact, epoch_ms)))
         return true;

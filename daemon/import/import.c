@@ -257,9 +257,9 @@ static bool check_not_empty(const import_job *job, kb_error *err)
            error_set(err, ERROR_INVALID, "this file of %s holds no results", job->format->id);
 }
 
-bool import_examine(const char *bytes, size_t length, const import_defaults *defaults,
-                    import_visitor visit, void *context, cJSON *warnings, import_findings *found,
-                    kb_error *err)
+bool import_read(const char *bytes, size_t length, const import_defaults *defaults,
+                 import_visitor visit, void *context, cJSON *warnings, import_findings *found,
+                 kb_error *err)
 {
     const import_defaults none = {0};
     import_job job = {.defaults = defaults ? defaults : &none,
@@ -269,21 +269,14 @@ bool import_examine(const char *bytes, size_t length, const import_defaults *def
                       .warnings = warnings};
     const bool ok = check_defaults(job.defaults, err) &&
                     read_bytes(&job, bytes ? bytes : "", length, err) && check_not_empty(&job, err);
-    if (ok) {
+    if (ok)
         import_warn_of_unused_defaults(&job);
+    if (ok && found)
         *found = (import_findings){job.format->id, job.used_defaults >> DEFAULT_NAME & 1};
-    }
     import_drop_samples(&job);
     cJSON_Delete(job.kept);
     strmap_free(&job.names);
     strmap_free(&job.seen);
     strmap_free(&job.param_types);
     return ok;
-}
-
-bool import_read(const char *bytes, size_t length, const import_defaults *defaults,
-                 import_visitor visit, void *context, cJSON *warnings, kb_error *err)
-{
-    import_findings found;
-    return import_examine(bytes, length, defaults, visit, context, warnings, &found, err);
 }

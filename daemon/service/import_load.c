@@ -286,9 +286,8 @@ static bool write_hidden(loader *load, import_findings *found, kb_error *err)
     const spool *file = load->request->file;
     store_import_cursor cursor = {.first_result = store_result_last_id(batch_tx(work))};
     /* The writer is not held while a large file is searched for its first result. */
-    if (!batch_end(work, err) ||
-        !import_examine(file->bytes, file->length, &load->request->defaults, add_result, load,
-                        load->warnings, found, err))
+    if (!batch_end(work, err) || !import_read(file->bytes, file->length, &load->request->defaults,
+                                              add_result, load, load->warnings, found, err))
         return false;
     count_results(load);
     while (store_import_make_points(batch_tx(work), &cursor)) {

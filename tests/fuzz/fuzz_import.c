@@ -54,8 +54,9 @@ void fuzz_one(char *bytes, size_t size)
     char *file = memcpy(alloc_resize(NULL, size - skipped, 1), bytes + skipped, size - skipped);
     cJSON *warnings = cJSON_CreateArray();
     kb_error err = {0};
-    fuzz_accepted(import_read(file, size - skipped, &defaults, check_result, NULL, warnings, &err),
-                  &err);
+    fuzz_accepted(
+        import_read(file, size - skipped, &defaults, check_result, NULL, warnings, NULL, &err),
+        &err);
     fuzz_check_json(warnings);
     cJSON_Delete(warnings);
     free(file);

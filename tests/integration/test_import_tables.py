@@ -134,6 +134,8 @@ def test_a_unit_in_a_cell_or_in_the_name_of_a_metric_wins(service):
     ]
     body = "operator,metric,value\nmm,peak_mem_mb,256\n"
     assert read(service, body, "value", "unit", unit="ms") == [(256, "MB")]
+    body = "operator,metric,value\nmm,tflops,5\n"
+    assert read(service, body, "unit", unit="TFLOPS") == [("TFLOPS",)]
 
 
 @pytest.mark.parametrize("title", ["abs_err_max", "error_rate", "occupancy", "speedup_vs_torch"])
@@ -307,6 +309,10 @@ def test_records_take_the_device_from_around_them(service):
 def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     body = [{"operator": "scan", "B": size, "job_id": 7, "median_ns": 5} for size in (1, 2)]
     assert read(service, body, "params", "job_id") == [({"B": 1}, 7), ({"B": 2}, 7)]
+    timed = [{**row, "timing": "events"} for row in body]
+    assert read(service, timed, "params") == [({"B": 1},), ({"B": 2},)]
+    body[0]["median_ns"] = "OOM"
+    assert read(service, body, "params", "reason") == [({"B": 1}, "memory"), ({"B": 2}, None)]
 
 
 def test_a_number_and_its_text_are_pointed_out(service):

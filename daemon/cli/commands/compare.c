@@ -98,8 +98,9 @@ static bool read_side(const cli_args *args, const char *path, const char *name, 
     if (!text)
         return false;
     cJSON *warnings = cJSON_CreateArray();
-    const bool ok = import_read(text, strlen(text), &defaults, keep_result, side, warnings, err) ||
-                    error_prefix(err, "%s", path);
+    const bool ok =
+        import_read(text, strlen(text), &defaults, keep_result, side, warnings, NULL, err) ||
+        error_prefix(err, "%s", path);
     const cJSON *warning;
     cJSON_ArrayForEach (warning, warnings)
         fprintf(stderr, "%s: %s\n", path, warning->valuestring);

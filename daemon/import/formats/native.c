@@ -1,6 +1,8 @@
 /* kbenchd's own results: JSON Lines, a JSON list, a page of the API, or the exported CSV. */
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,38 +91,56 @@ static int64_t role_of_extra(import_job *job, const char *name)
     return job->names.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->names, name) = role : role;
 }
 
-static bool is_extra(const cJSON *member)
+/* The order of an object's members does not count. */
+static uint64_t hash_of(const cJSON *value)
 {
-    return !field_named(member->string) && !cJSON_IsObject(member);
+    uint64_t hash = (uint64_t)value->type + strmap_hash(value->valuestring), bits;
+    memcpy(&bits, &value->valuedouble, sizeof bits);
+    for (const cJSON *member = value->child; member; member = member->next)
+        hash = hash * (member->string ? 1 : 31) + hash_of(member);
+    hash = (hash ^ bits ^ strmap_hash(value->string)) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ hash >> 32;
+}
+
+static bool names_case_or_run(const result_field *field)
+{
+    return field->kind == FIELD_NAME || field->kind == FIELD_TIME ||
+           text_equal(field->key, "params") || text_equal(field->key, "side") ||
+           text_equal(field->key, "attempt");
 }
 
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
- * become params: any other may be a note that changes every night. What kbenchd wrote itself, which
- * has a `run_uuid` or a `timing`, keeps its params in `params`. */
+ * become params: any other may be a note that changes every night. What kbenchd wrote itself keeps
+ * its params in `params`. */
 static bool survey_json(import_job *job, cJSON *result)
 {
-    if (json_get(result, "run_uuid") || json_get(result, "timing") ||
-        !fields_normalise(result, &(kb_error){0}))
+    if (json_get(result, "run_uuid") ||
+        (json_get(result, "timing") &&
+         (json_get(result, "device_id") || json_get(result, "software"))))
         return false;
-    const hex_text key = import_case_key(result);
+    uint64_t of_case = 0;
+    for (const cJSON *member = result->child; member; member = member->next) {
+        const result_field *field = field_named(member->string);
+        of_case += field && names_case_or_run(field) ? hash_of(member) : 0;
+    }
     bool has_extras = false;
     for (const cJSON *member = result->child; member; member = member->next) {
-        if (!is_extra(member))
+        if (field_named(member->string) || cJSON_IsObject(member) ||
+            (role_of_extra(job, member->string) & ~DIFFERS) != ROLE_PARAM)
             continue;
         has_extras = true;
-        char *name = text_format("%.16s %s", key.text, member->string), *text = json_print(member);
-        int64_t *earlier = strmap_at(&job->seen, name);
-        const int64_t now = (int64_t)(strmap_hash(text) >> 2) + 1;
-        if (*earlier && *earlier != now && !number_has_many_digits(member->valuedouble) &&
-            role_of_extra(job, member->string) == ROLE_PARAM) {
+        char key[20];
+        snprintf(key, sizeof key, "%" PRIx64, of_case + strmap_hash(member->string));
+        int64_t *earlier = strmap_at(&job->seen, key);
+        const int64_t now = (int64_t)(hash_of(member) >> 2) + 1;
+        if (*earlier && *earlier != now && role_of_extra(job, member->string) == ROLE_PARAM &&
+            !number_has_many_digits(member->valuedouble)) {
             *strmap_at(&job->names, member->string) |= DIFFERS;
             import_warn(job,
                         "\"%.60s\" is taken as a param, since results of one case differ in it",
                         member->string);
         }
         *earlier = now;
-        free(name);
-        free(text);
     }
     return job->seen.bytes < MAX_SURVEY_BYTES &&
            (has_extras || ++job->kept_values < RESULTS_TO_PROOFREAD);
