@@ -27,8 +27,8 @@ static void check_acceptable(store_tx *tx, int64_t run, const gate_comparison *g
         store_fail(tx, ERROR_CONFLICT, "run %" PRId64 " is not a gate that is done", run);
     else if (!found)
         store_fail(tx, ERROR_CONFLICT,
-                   "run %" PRId64 " has nothing to accept%s; a case that broke, or that is in the "
-                                  "suite but was skipped, cannot be accepted",
+                   "run %" PRId64
+                   " has nothing to accept%s; a case that broke or was skipped cannot be accepted",
                    run, filter ? " among the cases that match the filter" : "");
 }
 

@@ -64,7 +64,7 @@ def scripts(file: str = "s", **lines: str) -> dict[str, object]:
     return {f"suites/{file}.json": {"benchmarks": benchmarks}}
 
 
-def settle(service: Service) -> list[dict]:
+def settle(service: Service) -> list[dict[str, object]]:
     """Waits until nothing is left to recheck, analyse or investigate, and gives the alerts."""
     busy = """SELECT (SELECT count(*) FROM rechecks) + (SELECT count(*) FROM changed_series)
         + (SELECT count(*) FROM changed_projects)
