@@ -81,19 +81,25 @@ static char *key_of_impl(const bench_result *result, const char *impl)
 }
 
 /* A baseline is code that did not change, so what moves it as far moves everything. */
-static void hold_against_baselines(comparison *compared)
+static void hold_against_baselines(comparison *compared, bool even_unchanged)
 {
-    strmap baselines = {0};
-    for (int pass = 0; pass < 2; pass++) {
+    strmap operators = {0}, baselines = {0}; /* of the cases that need this */
+    for (int pass = 0; pass < 3; pass++) {
         for (size_t i = 0; i < compared->count; i++) {
             compare_case *item = &compared->cases[i];
             if (isnan(item->worsening) || !item->head->baseline || !item->head->key.impl)
                 continue;
-            const char *baseline = item->head->baseline;
+            const char *baseline = item->head->baseline, *name = item->head->key.operator_name;
             item->has_baseline = !text_equal(item->head->key.impl, baseline);
-            if (pass == 0 && !item->has_baseline && item->worsening != 0)
+            const bool needs =
+                item->has_baseline && (even_unchanged || item->change != CHANGE_UNCHANGED);
+            if (item->worsening == 0)
+                continue;
+            if (pass == 0 && needs)
+                strmap_at(&operators, name ? name : "");
+            if (pass == 1 && !item->has_baseline && strmap_get(&operators, name ? name : "") != STRMAP_NONE)
                 strmap_put(&baselines, key_of_impl(item->head, baseline), i);
-            if (pass == 0 || !item->has_baseline || item->worsening == 0)
+            if (pass < 2 || !needs)
                 continue;
             const size_t at = strmap_take(&baselines, key_of_impl(item->head, baseline));
             item->moved_with_baseline =
@@ -101,6 +107,7 @@ static void hold_against_baselines(comparison *compared)
                 fabs(compared->cases[at].worsening - item->worsening) <= fabs(item->worsening) / 3;
         }
     }
+    strmap_free(&operators);
     strmap_free(&baselines);
 }
 
@@ -168,7 +175,7 @@ comparison *compare_results(const compare_input *input)
     link_unmatched(compared, KEY_CASE | KEY_METRIC, link_as_counterparts);
     judge_all(compared, input);
     link_unmatched(compared, SAME_SERIES & ~KEY_OPERATOR, link_as_renamed);
-    hold_against_baselines(compared);
+    hold_against_baselines(compared, input->every_baseline);
     apply_acceptances(compared, &input->acceptances);
     qsort(compared->cases, compared->count, sizeof *compared->cases, worst_first);
     sum_up(compared);

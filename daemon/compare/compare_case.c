@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "suite/case.h"
+#include "compare/matching.h"
 
 /* Noise turns any of these into another, or into a regression, from one gate to the next. */
 static const unsigned SPEED_HOLDUPS = 1U << HOLDUP_THROTTLED | 1U << HOLDUP_UNSETTLED |
@@ -53,7 +53,7 @@ bool compare_case_is_covered(const compare_case *item, const acceptance *by)
     if (!compare_case_is_acceptable(item))
         return false;
     if (!then->series)
-        return case_matches(compare_case_result(item)->detail, by->filter);
+        return compare_result_matches(compare_case_result(item), by->filter);
     if (then->series != compare_case_result(item)->series)
         return false;
     const accepted_case now = compare_case_as_accepted(item);

@@ -199,8 +199,12 @@ cJSON *differences_between(const bench_result *base_result, const bench_result *
     if (!base_result || !head_result)
         return list;
     const cJSON *base = base_result->detail, *head = head_result->detail;
-    if (host_cost_clearly_rose(base_result, head_result))
-        add(list, "host_ns", json_get(base, "host_ns"), json_get(head, "host_ns"));
+    if (host_cost_clearly_rose(base_result, head_result)) {
+        cJSON *difference = json_append(list, cJSON_CreateObject());
+        json_set_string(difference, "what", "host_ns");
+        json_set_number(difference, "base", base_result->host.ns);
+        json_set_number(difference, "head", head_result->host.ns);
+    }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const cJSON *before = json_get(base, parts[i].field),
                     *after = json_get(head, parts[i].field);

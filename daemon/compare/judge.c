@@ -117,6 +117,12 @@ static void judge_figures(compare_case *item, const judge_context *context)
     }
 }
 
+static double tolerance_used(const bench_result *result, const cJSON *accuracy)
+{
+    return result_is_brief(result) ? result->brief.tolerance_used
+                                   : accuracy_tolerance_used(accuracy);
+}
+
 static void judge_checks(compare_case *item)
 {
     cJSON *before = result_copy_detail(item->base, "accuracy");
@@ -126,8 +132,8 @@ static void judge_checks(compare_case *item)
                            (item->base->outcome.verdict == VERDICT_PASS ||
                             verdict_has_failed(item->base->outcome.verdict));
     hold_up_if(item, unchecked || tolerances_are_wider(before, after), HOLDUP_LOOSENED_TOLERANCE);
-    item->tolerance_used[SIDE_BASE] = accuracy_tolerance_used(before);
-    item->tolerance_used[SIDE_HEAD] = accuracy_tolerance_used(after);
+    item->tolerance_used[SIDE_BASE] = tolerance_used(item->base, before);
+    item->tolerance_used[SIDE_HEAD] = tolerance_used(item->head, after);
     item->less_accurate =
         accuracy_has_worsened(item->tolerance_used[SIDE_BASE], item->tolerance_used[SIDE_HEAD]);
     cJSON_Delete(before);

@@ -1,12 +1,12 @@
 #include "compare/matching.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "suite/case.h"
 #include "util/strmap.h"
 
 /* One side's results, each linked to the one before it in its series. */
@@ -56,10 +56,45 @@ static void choose_worst_device(compare_case *item, const chained_side *base,
     }
 }
 
+bool compare_result_matches(const bench_result *result, const char *filter)
+{
+    if (!filter || !result_is_brief(result))
+        return case_matches(result->detail, filter);
+    bench_result whole = result_expand(result);
+    const bool matches = case_matches(whole.detail, filter);
+    result_free(&whole);
+    return matches;
+}
+
+/* The cases so far, each numbered from 1: by series in an open-addressed table, or else by name. */
+typedef struct {
+    const compare_case *cases;
+    int64_t *by_series;
+    size_t slots;
+    strmap by_name;
+} case_numbers;
+
+static int64_t *number_of(case_numbers *seen, const bench_result *result)
+{
+    if (!seen->by_series) {
+        char *key = series_key_text(&result->key, SAME_SERIES);
+        int64_t *number = strmap_at(&seen->by_name, key);
+        free(key);
+        return number;
+    }
+    /* Series come in long unbroken ranges, which this spreads out. */
+    for (uint64_t at = (uint64_t)result->series * 0x9e3779b97f4a7c15 >> 32;; at++) {
+        int64_t *number = &seen->by_series[at % seen->slots];
+        if (!*number || compare_case_result(&seen->cases[*number - 1])->series == result->series)
+            return number;
+    }
+}
+
 size_t match_sides(const compare_input *input, compare_case *cases)
 {
     chained_side sides[] = {{&input->base, NULL}, {&input->head, NULL}};
-    strmap seen = {0};
+    case_numbers seen = {cases, .slots = (input->base.count + input->head.count) * 3 / 2 + 1};
+    seen.by_series = input->by_series ? alloc_zeroed(seen.slots, sizeof(int64_t)) : NULL;
     size_t count = 0;
     for (int is_head = 0; is_head < 2; is_head++) {
         chained_side *side = &sides[is_head];
@@ -67,10 +102,7 @@ size_t match_sides(const compare_input *input, compare_case *cases)
                                                             sizeof(const bench_result *));
         for (size_t i = 0; i < side->results->count; i++) {
             const bench_result *result = &side->results->items[i];
-            char *key = input->by_series ? text_format("%" PRId64, result->series)
-                                         : series_key_text(&result->key, SAME_SERIES);
-            int64_t *number = strmap_at(&seen, key); /* from 1 */
-            free(key);
+            int64_t *number = number_of(&seen, result);
             if (!*number) {
                 cases[count].order = count;
                 *number = (int64_t)++count;
@@ -85,6 +117,7 @@ size_t match_sides(const compare_input *input, compare_case *cases)
         choose_worst_device(&cases[i], &sides[0], &sides[1]);
     free((void *)sides[0].earlier);
     free((void *)sides[1].earlier);
-    strmap_free(&seen);
+    free(seen.by_series);
+    strmap_free(&seen.by_name);
     return count;
 }

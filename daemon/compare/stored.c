@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "suite/case.h"
+#include "compare/matching.h"
 
 enum { MAX_RUNS_NAMED = 20 };
 
@@ -36,7 +36,7 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
     for (size_t i = 0; i < runs->count; i++) {
         const side_run *run = &runs->items[i];
         if (run->partial || (run->devices.count && !strv_has(&run->devices, device)) ||
-            !case_matches(result->detail, run->filter))
+            !compare_result_matches(result, run->filter))
             continue;
         asked_for = true;
         if (from_head && strv_has(&run->finished_devices, device) &&
@@ -47,14 +47,21 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
     return asked_for ? ABSENT_UNEXPLAINED : ABSENT_LEFT_OUT;
 }
 
+static result_list read_side(store_tx *tx, store_side side, const side_runs *runs)
+{
+    if (runs->count == 1)
+        side.run = runs->items[0].id;
+    return store_side_results(tx, &side, true);
+}
+
 stored_comparison compare_stored_with(store_tx *tx, const store_side *base, const store_side *head,
                                       compare_input input)
 {
     stored_comparison stored = {.base_runs = store_side_runs(tx, base)};
     stored.head_runs = store_side_runs(tx, head);
     if (!input.paired.count) {
-        input.base = store_side_results(tx, base, true);
-        input.head = store_side_results(tx, head, true);
+        input.base = read_side(tx, *base, &stored.base_runs);
+        input.head = read_side(tx, *head, &stored.head_runs);
     }
     stored.base = input.base;
     stored.head = input.head;
@@ -72,6 +79,20 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
                                  double min_change)
 {
     return compare_stored_with(tx, base, head, (compare_input){.min_change = min_change});
+}
+
+void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored)
+{
+    for (size_t i = 0; i < stored->compared->count; i++) {
+        const compare_case *item = &stored->compared->cases[i];
+        /* The casts are sound, since `stored` owns the results. */
+        bench_result *base = (bench_result *)(item->base ? item->base : item->counterpart);
+        bench_result *head = (bench_result *)(item->head ? item->head : item->counterpart);
+        if (base && head && base->brief.kernels != head->brief.kernels) {
+            store_result_expand(tx, base);
+            store_result_expand(tx, head);
+        }
+    }
 }
 
 void stored_comparison_free(stored_comparison *stored)

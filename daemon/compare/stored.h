@@ -21,6 +21,10 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
 stored_comparison compare_stored_with(store_tx *tx, const store_side *base, const store_side *head,
                                       compare_input input);
 
+/* Reads the kernels of the cases in which the two sides' differ. A verdict does not need them, but
+ * a report that lists cases does. */
+void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored);
+
 void stored_comparison_free(stored_comparison *stored);
 
 /* Adds `base` and `head` to a report (their `label`, `project`, `commit` and `runs`) and `notes`.

@@ -41,6 +41,7 @@ static gate_comparison compare_pair(store_tx *tx, const store_side *base, const 
     gate.cases = read_attempts(tx, base->run, &input);
     input.paired = gate.cases;
     gate.stored = compare_stored_with(tx, base, head, input);
+    compare_stored_read_kernels(tx, &gate.stored);
     if (gate.cases.count && min_change > 0)
         store_fail(tx, ERROR_INVALID,
                    "min_change: a paired run was measured until it was sure of its suite's, so it "
@@ -53,8 +54,10 @@ gate_comparison gate_compare(store_tx *tx, const store_side *base, const store_s
 {
     if (base->base_of_pair)
         return compare_pair(tx, base, head, min_change, false, NULL);
-    return (gate_comparison){compare_stored(tx, base, head, min_change),
-                             .pair.unbuilt_side = SIDE_NONE};
+    gate_comparison gate = {compare_stored(tx, base, head, min_change),
+                            .pair.unbuilt_side = SIDE_NONE};
+    compare_stored_read_kernels(tx, &gate.stored);
+    return gate;
 }
 
 gate_comparison gate_compare_run(store_tx *tx, int64_t run)

@@ -111,6 +111,38 @@ bench_result result_read(const cJSON *json)
     };
 }
 
+bool result_is_brief(const bench_result *result)
+{
+    return result->key.params_json != NULL;
+}
+
+static void set_if_known(cJSON *object, const char *key, double number)
+{
+    if (!isnan(number))
+        json_set_number(object, key, number);
+}
+
+bench_result result_expand(const bench_result *brief)
+{
+    cJSON *json = json_copy(brief->detail);
+    const bool is_time = !brief->key.metric;
+    json_set_integer(json, "id", brief->id);
+    json_set_integer(json, "series", brief->series);
+    series_key_write(&brief->key, json);
+    set_if_known(json, is_time ? "median_ns" : "value", brief->value);
+    set_if_known(json, is_time ? "ci_low_ns" : "ci_low", brief->ci_low);
+    set_if_known(json, is_time ? "ci_high_ns" : "ci_high", brief->ci_high);
+    set_if_known(json, "host_ns", brief->host.ns);
+    set_if_known(json, "host_ci_low_ns", brief->host.ci_low_ns);
+    set_if_known(json, "host_ci_high_ns", brief->host.ci_high_ns);
+    set_if_known(json_get(json, "accuracy"), "tolerance_used", brief->brief.tolerance_used);
+    bench_result whole = result_read(json);
+    whole.run = brief->run;
+    whole.throttled = brief->throttled;
+    whole.planted = brief->planted;
+    return whole;
+}
+
 bool result_has_flag(const bench_result *result, result_flag flag)
 {
     return result->flags >> flag & 1;
@@ -145,11 +177,27 @@ bench_result *result_list_add(result_list *list, cJSON *json)
     return &list->items[list->count++];
 }
 
+void result_free(bench_result *result)
+{
+    if (result_is_brief(result))
+        free((char *)result->key.params_json);
+    else
+        cJSON_Delete((cJSON *)result->detail);
+}
+
+static void free_items(result_list *list)
+{
+    for (size_t i = 0; list && i < list->count; i++)
+        result_free(&list->items[i]);
+    free(list ? list->items : NULL);
+}
+
 void result_list_free(result_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
-        cJSON_Delete((cJSON *)list->items[i].detail);
-    free(list->items);
+    free_items(list);
+    free_items(list->shared);
+    free(list->shared);
+    strmap_free(&list->names);
     *list = (result_list){0};
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/series_key.h"
+#include "util/strmap.h"
 
 typedef enum { STATUS_NONE, STATUS_MEASURED, STATUS_SKIPPED, STATUS_ERROR } result_status;
 
@@ -82,6 +83,14 @@ typedef struct {
     double ns, ci_low_ns, ci_high_ns;
 } host_cost;
 
+/* The store reads results in bulk as brief ones, which take a tenth of the memory. Their `detail`
+ * is shared, so it has only what many results have in common: no id, series, operator, impl,
+ * params, figures or kernels, and of `accuracy` and `conditions` only the tolerances and clocks. */
+typedef struct {
+    int64_t kernels;       /* the store's id for them, or 0 */
+    double tolerance_used; /* or NaN */
+} result_brief;
+
 typedef struct {
     int64_t id, series, run; /* 0 unless it comes from a service */
     series_key key;
@@ -98,9 +107,15 @@ typedef struct {
     bool from_script;     /* a script of the suite reported it */
     bool planted;         /* it is meant to fail, as in `selftest` */
     const cJSON *detail;  /* the whole result, which the fields above borrow from */
+    result_brief brief;   /* only where result_is_brief() */
 } bench_result;
 
 bench_result result_read(const cJSON *json);
+
+bool result_is_brief(const bench_result *result);
+
+/* A brief result with a detail of its own, which has everything but its kernels. */
+bench_result result_expand(const bench_result *brief);
 
 unsigned result_flags_read(const cJSON *list); /* a result's `flags`, as a bit for each */
 
@@ -115,16 +130,19 @@ outcome_kind result_kind(const bench_result *result); /* NULL is an absent resul
 /* The standard error that the 95% interval stands for, as a share of the value; or NaN. */
 double result_relative_error(const bench_result *result);
 
-/* A parsed copy of a field of the detail, which the store may have left as raw JSON; or NULL. */
+/* A parsed copy of a field of the detail, which may have been left as raw JSON; or NULL. */
 cJSON *result_copy_detail(const bench_result *result, const char *key);
 
-/* Results that own their details. Start from {0}. Adding one may move the others. */
-typedef struct {
+/* Results, and all that they point to. Start from {0}. Adding one may move the others. */
+typedef struct result_list {
     bench_result *items;
     size_t count, capacity;
+    struct result_list *shared; /* owns the details of brief results; or NULL */
+    strmap names;               /* their operators and impls */
 } result_list;
 
 bench_result *result_list_add(result_list *list, cJSON *json); /* takes `json` */
+void result_free(bench_result *result); /* one that no list holds any longer */
 void result_list_free(result_list *list);
 
 /* Whether their `software.timer` differs. A figure can then move although the code did not. */

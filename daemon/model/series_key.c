@@ -21,9 +21,34 @@ series_key series_key_read(const cJSON *object)
     };
 }
 
-static char *params_text(const cJSON *params)
+static cJSON *copy_params(const series_key *key)
 {
-    cJSON *sorted = params ? json_copy(params) : cJSON_CreateObject();
+    return key->params_json ? json_parse(key->params_json) : json_copy(key->params);
+}
+
+static void set_name(cJSON *object, const char *field, const char *name)
+{
+    if (name)
+        json_set_string(object, field, name);
+}
+
+void series_key_write(const series_key *key, cJSON *object)
+{
+    set_name(object, "operator", key->operator_name);
+    set_name(object, "impl", key->impl);
+    if (key->params || key->params_json)
+        json_set(object, "params", copy_params(key));
+    set_name(object, "device", key->device);
+    set_name(object, "timing", key->timing);
+    set_name(object, "metric", key->metric);
+    set_name(object, "unit", key->unit);
+    if (key->metric || key->higher_is_better)
+        set_name(object, "better", key->higher_is_better ? "higher" : "lower");
+}
+
+static char *params_text(const series_key *key)
+{
+    cJSON *sorted = key->params || key->params_json ? copy_params(key) : cJSON_CreateObject();
     json_sort_keys(sorted);
     char *text = json_print(sorted);
     cJSON_Delete(sorted);
@@ -32,7 +57,7 @@ static char *params_text(const cJSON *params)
 
 char *series_key_text(const series_key *key, unsigned parts)
 {
-    char *params = parts & KEY_PARAMS ? params_text(key->params) : NULL;
+    char *params = parts & KEY_PARAMS ? params_text(key) : NULL;
     const struct {
         series_key_part part;
         const char *text;

@@ -9,6 +9,7 @@ typedef struct {
     const char *metric, *unit; /* both NULL for a time in nanoseconds */
     const cJSON *params;
     bool higher_is_better;
+    const char *params_json; /* in place of `params`, in a brief result */
 } series_key;
 
 typedef enum {
@@ -25,6 +26,9 @@ typedef enum {
 
 /* From a result, or any object with a result's names. */
 series_key series_key_read(const cJSON *object);
+
+/* The reverse: adds the names that the key has, other than its project. */
+void series_key_write(const series_key *key, cJSON *object);
 
 /* A text that is equal for keys that agree in `parts`, for use in a map. The order of the params
  * does not matter. The caller frees it. */

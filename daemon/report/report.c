@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "compare/differences.h"
+#include "compare/matching.h"
 #include "compare/notes.h"
-#include "suite/case.h"
 #include "util/csv_writer.h"
 #include "util/iso_time.h"
 #include "util/names.h"
@@ -88,10 +88,11 @@ static void set_if_true(cJSON *object, const char *key, bool value)
 
 static cJSON *case_json(const compare_case *item)
 {
-    static const char *const names[] = {"series", "operator", "impl", "params", "device",
-                                        "timing", "metric",   "unit", "better", NULL};
+    const bench_result *result = compare_case_result(item);
     cJSON *out = cJSON_CreateObject();
-    json_copy_fields(out, compare_case_result(item)->detail, names);
+    if (result->series)
+        json_set_integer(out, "series", result->series);
+    series_key_write(&result->key, out);
     json_set_string(out, "change", compare_change_names[item->change]);
     if (compare_case_gate(item) != GATE_PASS)
         json_set_string(out, "gate", gate_outcome_names[compare_case_gate(item)]);
@@ -128,7 +129,7 @@ static cJSON *case_json(const compare_case *item)
 static bool is_in_view(const compare_case *item, const compare_view *view)
 {
     return (!view->changes || view->changes >> item->change & 1) &&
-           (!view->filter || case_matches(compare_case_result(item)->detail, view->filter));
+           compare_result_matches(compare_case_result(item), view->filter);
 }
 
 cJSON *compare_json(const comparison *compared, const compare_view *view)

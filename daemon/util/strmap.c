@@ -50,7 +50,7 @@ static void grow(strmap *map)
     free(old.slots);
 }
 
-int64_t *strmap_at(strmap *map, const char *key)
+static index_entry *entry_for(strmap *map, const char *key)
 {
     if (2 * map->count >= map->capacity)
         grow(map);
@@ -63,7 +63,17 @@ int64_t *strmap_at(strmap *map, const char *key)
         map->count++;
         map->bytes += bytes + MALLOC_OVERHEAD_BYTES;
     }
-    return &slot->entry->number;
+    return slot->entry;
+}
+
+int64_t *strmap_at(strmap *map, const char *key)
+{
+    return &entry_for(map, key)->number;
+}
+
+const char *strmap_intern(strmap *map, const char *text)
+{
+    return text ? entry_for(map, text)->key : NULL;
 }
 
 void strmap_put(strmap *map, char *key, size_t item)

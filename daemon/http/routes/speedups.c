@@ -60,6 +60,8 @@ static cJSON *read_cases(store_tx *tx, const http_request *req)
         side_runs_free(store_side_runs(tx, &side)); /* for its errors */
     result_list results = side.run || side.commit ? store_side_results(tx, &side, false)
                                                   : latest_results(tx, &filter);
+    for (size_t i = 0; i < results.count; i++)
+        store_result_expand(tx, &results.items[i]);
     cJSON *cases = speedup_cases(results.items, results.count, &chosen);
     result_list_free(&results);
     keep_matching(cases, req);

@@ -5,98 +5,36 @@
 
 #include "base/alloc.h"
 #include "store/db.h"
+#include "store/results/brief_results.h"
 #include "store/results/commits.h"
 #include "store/results/points.h"
 
-#define SELECT_BRIEF                                                                               \
-    "SELECT r.id, r.series, s.project, s.operator, nullif(s.impl, ''), nullif(s.device, ''),"      \
-    " nullif(s.timing, ''), r.status, r.reason, r.verdict, r.device_id, runs.suite, s.metric,"     \
-    " s.unit, s.better, r.value, r.ci_low, r.ci_high, s.params_json,"                              \
-    " (SELECT part_json FROM shared_parts WHERE id = r.kernels),"                                  \
-    " (SELECT part_json FROM shared_parts WHERE id = r.software),"                                 \
-    " nullif(r.detail_json -> 'conditions', 'null'), nullif(r.detail_json -> 'config', 'null'),"   \
-    " nullif(r.detail_json -> 'accuracy', 'null'), r.throttled,"                                   \
-    " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message', "        \
-    "'$.flags', '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.script'),"                \
-    " r.run, " SERIES_IS_PLANTED
-#define WITH_RUN_AND_SERIES                                                                        \
-    " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series"
-
-/* The keys of those columns and of the details, in their order. */
-static const char *const COLUMNS[] = {"id",        "series", "project", "operator", "impl",
-                                      "device",    "timing", "status",  "reason",   "verdict",
-                                      "device_id", "suite",  "metric",  "unit",     "better"};
-static const char *const RAW_PARTS[] = {"kernels", "software", "conditions", "config", "accuracy"};
-static const char *const DETAILS[] = {"tick_ns",        "min_change",      "baseline",
-                                      "message",        "flags",           "host_ns",
-                                      "host_ci_low_ns", "host_ci_high_ns", "script"};
-static const char *const FIGURES[2][3] = {{"value", "ci_low", "ci_high"},
-                                          {"median_ns", "ci_low_ns", "ci_high_ns"}};
-enum { METRIC = 12, VALUE = 15, PARAMS = 18, FIRST_RAW_PART, THROTTLED = 24, DETAIL, RUN, PLANTED };
-
-static void add_column(cJSON *result, const char *key, sqlite3_stmt *row, int column)
+void store_result_expand(store_tx *tx, bench_result *result)
 {
-    const int type = sqlite3_column_type(row, column);
-    if (type == SQLITE_NULL)
+    if (!result_is_brief(result))
         return;
-    const char *text = type == SQLITE_TEXT ? db_column_text(row, column) : NULL;
-    cJSON_AddItemToObjectCS(result, key,
-                            !text ? cJSON_CreateNumber(sqlite3_column_double(row, column))
-                            : column < PARAMS  ? cJSON_CreateString(text)
-                            : column == PARAMS ? json_parse(text)
-                                               : cJSON_CreateRaw(text));
-}
-
-/* db_row_json() would take most of the time of a large comparison. */
-static cJSON *brief_detail(sqlite3_stmt *row)
-{
-    cJSON *result = cJSON_CreateObject();
-    const bool is_time = text_equal(db_column_text(row, METRIC), "time");
-    for (int i = 0; i < (is_time ? METRIC : VALUE); i++)
-        add_column(result, COLUMNS[i], row, i);
-    for (int i = 0; i < 3; i++)
-        add_column(result, FIGURES[is_time][i], row, VALUE + i);
-    add_column(result, "params", row, PARAMS);
-    for (int i = 0; i < THROTTLED - FIRST_RAW_PART; i++)
-        add_column(result, RAW_PARTS[i], row, FIRST_RAW_PART + i);
-    const char *text = db_column_text(row, DETAIL);
-    cJSON *details = text ? json_parse(text) : NULL;
-    for (size_t i = 0; details && details->child; i++) {
-        cJSON *detail = cJSON_DetachItemViaPointer(details, details->child);
-        if (cJSON_IsNull(detail))
-            cJSON_Delete(detail);
-        else
-            cJSON_AddItemToObjectCS(result, DETAILS[i], detail);
-    }
-    cJSON_Delete(details);
-    return result;
-}
-
-static void add_rows(store_tx *tx, sqlite3_stmt *query, result_list *results)
-{
-    while (db_next(tx, query)) {
-        bench_result *result = result_list_add(results, brief_detail(query));
-        result->run = sqlite3_column_int64(query, RUN);
-        result->throttled = sqlite3_column_int(query, THROTTLED);
-        result->planted = sqlite3_column_int(query, PLANTED);
-    }
-}
-
-static result_list read_rows(store_tx *tx, db_filter *query)
-{
-    result_list results = {0};
-    add_rows(tx, db_filter_query(tx, query), &results);
-    return results;
+    const bench_result whole = result_expand(result);
+    cJSON *kernels = brief_results_part(tx, result->brief.kernels);
+    if (kernels)
+        json_set((cJSON *)whole.detail, "kernels", kernels);
+    result_free(result);
+    *result = whole;
 }
 
 bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results)
 {
-    const size_t at = results->count;
-    add_rows(tx,
-             db_query(tx, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES " WHERE r.id = ?",
-                      db_int(id)),
-             results);
-    return results->count > at ? &results->items[at] : NULL;
+    result_list read =
+        brief_results_read(tx, db_query(tx, SELECT_BRIEF " WHERE r.id = ?", db_int(id)));
+    bench_result *added = NULL;
+    if (read.count) {
+        results->items =
+            alloc_grow(results->items, results->count, &results->capacity, sizeof *added);
+        added = &results->items[results->count++];
+        *added = read.items[--read.count];
+        store_result_expand(tx, added);
+    }
+    result_list_free(&read);
+    return added;
 }
 
 static void add_side(db_filter *query, const store_side *side, const char *commit)
@@ -179,11 +117,27 @@ void side_runs_free(side_runs runs)
     free(runs.items);
 }
 
+/* One run's results need no sorting by age, which would take longer than reading them. */
+static result_list results_of_run(store_tx *tx, int64_t run, const char *other_side)
+{
+    return brief_results_read(
+        tx, db_query(tx,
+                     SELECT_BRIEF " WHERE r.run = ?1 AND r.side IS NOT ?2 AND runs.visible"
+                                  " AND NOT (r.status = 'skipped'"
+                                  "  AND is_cut_short(r.status, r.reason) AND +r.series IN"
+                                  "  (SELECT series FROM results WHERE run = ?1 AND side IS NOT ?2"
+                                  "   AND NOT is_cut_short(status, reason))) ORDER BY r.id",
+                     db_int(run), db_text(other_side)));
+}
+
 result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run)
 {
+    const char *other_side = side->base_of_pair ? "head" : "base";
+    if (side->run && whole_run)
+        return results_of_run(tx, side->run, other_side);
     char *commit = store_commit_resolve(tx, side->project, side->commit);
     db_filter query = {0};
-    db_filter_sql(&query, SELECT_BRIEF " FROM results r" WITH_RUN_AND_SERIES);
+    db_filter_sql(&query, SELECT_BRIEF);
     db_filter_add(&query,
                   " WHERE r.id IN (SELECT id FROM (SELECT results.id, rank() OVER"
                   " (PARTITION BY series ORDER BY is_cut_short(status, reason), time_ms DESC,"
@@ -192,8 +146,8 @@ result_list store_side_results(store_tx *tx, const store_side *side, bool whole_
                   db_int(whole_run));
     add_side(&query, side, commit);
     db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id",
-                  db_text(side->base_of_pair ? "head" : "base"));
-    result_list results = read_rows(tx, &query);
+                  db_text(other_side));
+    result_list results = brief_results_read(tx, db_filter_query(tx, &query));
     free(commit);
     return results;
 }

@@ -1,6 +1,5 @@
-/* compare_rows.h: results in bulk, with only what comparing needs. Each one's detail has the
- * `suite` of its run. To spare memory, `kernels`, `software`, `conditions`, `config` and `accuracy`
- * are left as raw JSON: see result_copy_detail(). The caller frees each list. */
+/* compare_rows.h: results with only what comparing needs. Each one's detail has the `suite` of its
+ * run. The caller frees each list. */
 #pragma once
 
 #include "model/result.h"
@@ -32,10 +31,13 @@ side_runs store_side_runs(store_tx *tx, const store_side *side);
 void side_runs_free(side_runs runs);
 
 /* The newest result of each series, passing over those that were cut short. With `whole_run`, also
- * the series' other results in that run, as from a second GPU of the same model. */
+ * the series' other results in that run, as from a second GPU of the same model. They are brief. */
 result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run);
 
-/* Adds one result to the list and returns it, or NULL where there is none. */
+/* Gives a brief result a detail of its own, with its kernels. Leaves any other as it is. */
+void store_result_expand(store_tx *tx, bench_result *result);
+
+/* Adds one expanded result to the list and returns it, or NULL where there is none. */
 bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results);
 
 /* The history that tells a comparison's noise: the last good values of the series on the default
