@@ -95,8 +95,8 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
         add_result(tx, &base, member->last_good_result, of_figures ? member->before : NAN);
         add_result(tx, &head, member->result, of_figures ? member->after : NAN);
     }
-    comparison *compared =
-        compare_results(&(compare_input){.base = base, .head = head, .by_series = true, .every_baseline = true});
+    comparison *compared = compare_results(
+        &(compare_input){.base = base, .head = head, .by_series = true, .every_baseline = true});
     cJSON *explanation = cJSON_CreateObject();
     if (group->lead->drift)
         json_set_bool(explanation, "drift", true);

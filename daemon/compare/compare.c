@@ -97,7 +97,8 @@ static void hold_against_baselines(comparison *compared, bool even_unchanged)
                 continue;
             if (pass == 0 && needs)
                 strmap_at(&operators, name ? name : "");
-            if (pass == 1 && !item->has_baseline && strmap_get(&operators, name ? name : "") != STRMAP_NONE)
+            if (pass == 1 && !item->has_baseline &&
+                strmap_get(&operators, name ? name : "") != STRMAP_NONE)
                 strmap_put(&baselines, key_of_impl(item->head, baseline), i);
             if (pass < 2 || !needs)
                 continue;

@@ -14,7 +14,7 @@ typedef struct {
      * where `by_series` is set, and else by names and params. */
     result_list base, head;
     bool by_series;
-    double min_change; /* above 0, it takes the place of each result's own */
+    double min_change;   /* above 0, it takes the place of each result's own */
     bool every_baseline; /* set `moved_with_baseline` for unchanged cases too */
 
     /* Either may be NULL. `noise` must leave the head's own figures out of what it returns.

@@ -32,8 +32,24 @@ static void print_number(text_buffer *out, double number)
     text_append(out, digits, strlen(digits));
 }
 
+/* Nearly every string needs no escapes, and cJSON would allocate twice to print it. */
+static bool print_plain_string(text_buffer *out, const char *text)
+{
+    size_t length = 0;
+    while ((unsigned char)text[length] >= ' ' && text[length] != '"' && text[length] != '\\')
+        length++;
+    if (text[length])
+        return false;
+    text_append(out, "\"", 1);
+    text_append(out, text, length);
+    text_append(out, "\"", 1);
+    return true;
+}
+
 static void print_scalar(text_buffer *out, const cJSON *value)
 {
+    if (cJSON_IsString(value) && value->valuestring && print_plain_string(out, value->valuestring))
+        return;
     char *text = alloc_checked(cJSON_PrintUnformatted(value));
     text_append(out, text, strlen(text));
     free(text);

@@ -178,7 +178,7 @@ static bench_result read_row(reading *r, sqlite3_stmt *row)
 
 result_list brief_results_read(store_tx *tx, sqlite3_stmt *query)
 {
-    reading r = {tx, {.shared = alloc_zeroed(1, sizeof(result_list))}};
+    reading r = {.tx = tx, .results = {.shared = alloc_zeroed(1, sizeof(result_list))}};
     result_list *list = &r.results;
     while (db_next(tx, query)) {
         list->items = alloc_grow(list->items, list->count, &list->capacity, sizeof *list->items);

@@ -145,8 +145,7 @@ result_list store_side_results(store_tx *tx, const store_side *side, bool whole_
                   " FROM runs CROSS JOIN results ON run = runs.id",
                   db_int(whole_run));
     add_side(&query, side, commit);
-    db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id",
-                  db_text(other_side));
+    db_filter_add(&query, " AND side IS NOT ?) WHERE age = 1) ORDER BY r.id", db_text(other_side));
     result_list results = brief_results_read(tx, db_filter_query(tx, &query));
     free(commit);
     return results;
