@@ -117,6 +117,9 @@ def test_native_results_take_a_verdict_and_leave_a_spread(service):
     ]:
         body = {"operator": "mm", "median_ns": 5, **fields}
         assert read(service, body, "status", "verdict") == [outcome]
+    assert "no verdict" in warnings(
+        service, {"operator": "mm", "median_ns": 5, "correct": "nearly"}
+    )
 
 
 def test_a_leading_column_of_native_results_merges_no_rows(service):
@@ -309,6 +312,8 @@ def test_records_take_the_device_from_around_them(service):
 def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     body = [{"operator": "scan", "B": size, "job_id": 7, "median_ns": 5} for size in (1, 2)]
     assert read(service, body, "params", "job_id") == [({"B": 1}, 7), ({"B": 2}, 7)]
+    nested = [{"operator": "scan", "shape": {"B": size}, "median_ns": 5} for size in (1, 2)]
+    assert read(service, nested, "params") == [({"shape": {"B": 1}},), ({"shape": {"B": 2}},)]
     timed = [{**row, "timing": "events"} for row in body]
     assert read(service, timed, "params") == [({"B": 1},), ({"B": 2},)]
     body[0]["median_ns"] = "OOM"

@@ -125,7 +125,10 @@ static bool survey_json(import_job *job, cJSON *result)
     }
     bool has_extras = false;
     for (const cJSON *member = result->child; member; member = member->next) {
-        if (field_named(member->string) || cJSON_IsObject(member) ||
+        /* Other objects, such as `counters`, differ whenever a case is measured again. */
+        const bool may_be_param =
+            !cJSON_IsObject(member) || words_match(member->string, "shape config args");
+        if (field_named(member->string) || !may_be_param ||
             (role_of_extra(job, member->string) & ~DIFFERS) != ROLE_PARAM)
             continue;
         has_extras = true;
@@ -162,6 +165,9 @@ static cell_outcome outcome_in(import_job *job, const cJSON *member, const resul
         return CELL_OTHER;
     char *text = json_print(member);
     const cell_outcome says = cell_outcome_under(member->string, role, text);
+    if (!says && cJSON_IsString(member) && !table_is_missing(member->valuestring))
+        import_warn(job, "%.60s: %.60s is kept, but is no verdict such as true or false",
+                    member->string, text);
     free(text);
     return says;
 }
@@ -179,7 +185,7 @@ static void take_extras(import_job *job, cJSON *result)
             worst = says;
             text_copy(why, sizeof why, cJSON_IsString(member) ? member->valuestring : "");
         }
-        if (field || !(role_of_extra(job, member->string) & DIFFERS) || cJSON_IsObject(member) ||
+        if (field || !(role_of_extra(job, member->string) & DIFFERS) ||
             json_get(json_get(result, "params"), member->string))
             continue;
         if (cJSON_IsString(member))
