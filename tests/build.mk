@@ -34,7 +34,7 @@ $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
 
 include tests/fuzz/build.mk
 
-.PHONY: test-programs test test-gpu check-kernels stress bench asan tsan
+.PHONY: test-programs test test-oldest-sqlite test-gpu check-kernels stress bench asan tsan
 
 RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
 TESTS ?= unit integration browser
@@ -45,6 +45,11 @@ test: ## Set up, build and run the tests that need no GPU (TESTS="unit integrati
 	@$(SETUP) test
 	+@$(SUBMAKE) all $(UNIT_TESTS) $(REPLAYS)
 	@$(RUN_TESTS) $(TESTS)
+
+test-oldest-sqlite: ## Run part of the tests against SQLite 3.37, which Ubuntu 22.04 has
+	@$(SETUP) test
+	+@$(SUBMAKE) all
+	@KBENCHD_BUILD=$(BUILD) .ci/oldest-sqlite
 
 test-gpu: ## Run the tests that need a GPU
 	@nvidia-smi -L 2>/dev/null | grep -q GPU || { echo "test-gpu: this machine has no GPU"; exit 2; }

@@ -262,6 +262,10 @@ store *store_open(const char *folder, kb_error *err)
         lock_folder(db, folder, err) && make_file(db, err)) {
         if (check_schema(db, err) && use_write_ahead_log(db, err) && update_schema(db, folder, err))
             return db;
+        /* Schemas 4 to 11 have the operator -> in them. */
+        if (db->is_damaged && sqlite3_libversion_number() < 3038000)
+            error_prefix(err, "if it is from kbenchd 0.1.0, upgrade it on a machine with SQLite "
+                              "3.38 or later");
         error_prefix(err, "%s", db->path);
     }
     store_close(db);

@@ -14,6 +14,9 @@ BINARY = BUILD / "kbenchd"
 # Reference data kept beside the checkout. A test that reads it skips where it is absent.
 SHARED = ROOT.parent / "shared"
 
+# A folder with the libsqlite3.so.0 that kbenchd is to use in place of the system's.
+OTHER_SQLITE = os.environ.get("KBENCHD_SQLITE")
+
 # Only a hang should reach this, however loaded the machine is.
 PATIENCE_S = 120.0
 
@@ -24,7 +27,10 @@ def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
     """The caller's environment, less whatever would send a test to another service."""
     unwanted = {"kbenchd_url", "kbenchd_token", "http_proxy", "https_proxy", "all_proxy"}
     kept = {name: value for name, value in os.environ.items() if name.lower() not in unwanted}
-    return kept | {name: str(value) for name, value in (extra or {}).items()}
+    env = kept | {name: str(value) for name, value in (extra or {}).items()}
+    if OTHER_SQLITE:
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, [OTHER_SQLITE, env.get("LD_LIBRARY_PATH")]))
+    return env
 
 
 def kbenchd(

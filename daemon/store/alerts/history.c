@@ -111,10 +111,11 @@ static void read_settings(store_tx *tx, series_history *history)
     size_t at = history->count;
     while (at > 0 && history->points[at - 1].kind != POINT_GOOD)
         at--;
-    sqlite3_stmt *query = db_query(
-        tx,
-        "SELECT detail_json ->> 'tick_ns', detail_json ->> 'min_change' FROM results WHERE id = ?",
-        db_int(at ? history->points[at - 1].result : 0));
+    sqlite3_stmt *query =
+        db_query(tx,
+                 "SELECT json_extract(detail_json, '$.tick_ns'), json_extract(detail_json, "
+                 "'$.min_change') FROM results WHERE id = ?",
+                 db_int(at ? history->points[at - 1].result : 0));
     if (db_next(tx, query)) {
         history->tick = sqlite3_column_double(query, 0);
         history->min_change = sqlite3_column_double(query, 1);

@@ -224,12 +224,13 @@ void store_export_complete(store_tx *tx, cJSON *results)
                                        db_int(json_integer(result, "run", 0)))));
         /* After a rename or an added param, a series is known by other names than it shows. */
         cJSON *series = db_first_json(
-            tx, db_query(tx,
-                         "SELECT identity_json FROM series WHERE id = ?"
-                         " AND (identity_json ->> 'operator' <> operator"
-                         "  OR coalesce(identity_json ->> 'impl', '') <> impl"
-                         "  OR length(identity_json -> 'params') <> length(params_json))",
-                         db_int(json_integer(result, "series", 0))));
+            tx,
+            db_query(tx,
+                     "SELECT identity_json FROM series WHERE id = ?"
+                     " AND (json_extract(identity_json, '$.operator') <> operator"
+                     "  OR coalesce(json_extract(identity_json, '$.impl'), '') <> impl"
+                     "  OR length(json_extract(identity_json, '$.params')) <> length(params_json))",
+                     db_int(json_integer(result, "series", 0))));
         add_unless_empty(result, "identity", json_copy(json_get(series, "identity")));
         cJSON_Delete(series);
     }
