@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import BINARY, Service, wait_until, write_json
+from support import BINARY, Service, sanitizer, wait_until, write_json
 from support.database import query
 from support.gated import HOST, scripted_project, times
 from support.repository import Repository
@@ -186,7 +186,8 @@ def test_a_device_that_cannot_be_opened(serve, repo, down, suite):
 
 
 def test_a_python_that_is_gone_but_not_a_plug_in_that_raises(serve, repo, tmp_path):
-    python = write_json(tmp_path / "python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    interpreter = sanitizer.python(sys.executable)
+    python = write_json(tmp_path / "python", f'#!/bin/sh\nexec {interpreter} "$@"\n')
     python.chmod(0o755)
     service = serve_steady(serve, repo, python=str(python))
     repo.commit("Break", {"kbench.json": {"plugins": ["p.py"]}, "p.py": "raise KeyError('mine')"})

@@ -79,7 +79,8 @@ class Machine:
 
     def pip(self, *args):
         command = [self.python, *PIP.split()[1:], *args]
-        subprocess.run(command, check=True, timeout=PATIENCE_S)
+        # `make asan` exports its CFLAGS, and a plain Python could not load what they build.
+        subprocess.run(command, check=True, timeout=PATIENCE_S, env=os.environ | {"CFLAGS": ""})
 
     def install(self, how, folder="."):
         """Gives the file that a plain `import mylib` then reads."""
