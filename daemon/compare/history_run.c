@@ -27,22 +27,22 @@ static bool has_unalerted_step(store_tx *tx, const comparison *compared)
     return false;
 }
 
-stored_comparison compare_history_run(store_tx *tx, int64_t run, const earlier_runs *earlier,
-                                      bool may_have_stepped)
+void compare_history_run(store_tx *tx, int64_t run, const earlier_runs *earlier,
+                         bool may_have_stepped, history_taker *take, void *context)
 {
-    const store_side head = {.run = run};
-    stored_comparison worst = compare_stored(tx, &(store_side){.run = earlier->previous}, &head, 0);
-    for (int back = 0; back < (may_have_stepped ? EARLIER_COMMITS : 1); back++) {
-        const store_side base = {.run = earlier->commits[back]};
-        if (!base.run || base.run == earlier->previous ||
-            worst.compared->verdict.outcome == GATE_FAIL)
+    gate_outcome worst = GATE_PASS;
+    for (int back = -1; back < (may_have_stepped ? EARLIER_COMMITS : 1); back++) {
+        const store_side base = {.run = back < 0 ? earlier->previous : earlier->commits[back]};
+        if (back >= 0 && (!base.run || base.run == earlier->previous || worst == GATE_FAIL))
             continue;
-        stored_comparison older = compare_stored(tx, &base, &head, 0);
-        const bool replaces = older.compared->verdict.outcome > worst.compared->verdict.outcome &&
-                              (back == 0 || has_unalerted_step(tx, older.compared));
-        stored_comparison_free(replaces ? &worst : &older);
-        if (replaces)
-            worst = older;
+        stored_comparison stored = compare_stored(tx, &base, &(store_side){.run = run}, 0);
+        const gate_outcome outcome = stored.compared->verdict.outcome;
+        const bool counts =
+            back < 0 || (outcome > worst && (back == 0 || has_unalerted_step(tx, stored.compared)));
+        if (counts && store_ok(tx)) {
+            worst = outcome;
+            take(context, &stored);
+        }
+        stored_comparison_free(&stored);
     }
-    return worst;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "report/overview.h"
 #include "util/thread.h"
 #include "util/wakeup.h"
 
@@ -28,6 +29,7 @@ struct report_queue {
     const http_api *api;
     pthread_t thread;
     wakeup wake;
+    atomic_bool overview_is_due;
     pthread_mutex_t mutex; /* guards the rest */
     turn_list waiting;
     bool closed;
@@ -104,11 +106,22 @@ static void answer_all(report_queue *queue)
     }
 }
 
+static void on_event(void *context, const service_event *event)
+{
+    (void)event;
+    report_queue *queue = context;
+    queue->overview_is_due = true;
+    wakeup_signal(&queue->wake);
+}
+
 static void *serve_turns(void *context)
 {
     report_queue *queue = context;
-    while (wakeup_wait(&queue->wake, WAKEUP_FOREVER))
+    do {
         answer_all(queue);
+        if (atomic_exchange(&queue->overview_is_due, false))
+            overview_keep_up(queue->api->svc->db, &queue->wake);
+    } while (wakeup_wait(&queue->wake, WAKEUP_FOREVER));
     answer_all(queue);
     return NULL;
 }
@@ -146,12 +159,15 @@ void report_answer_release(report_answer *answer)
     free(answer);
 }
 
-report_queue *report_queue_start(const http_api *api, kb_error *err)
+report_queue *report_queue_start(const http_api *api, bool keeps_overview, kb_error *err)
 {
     report_queue *queue = alloc_zeroed(1, sizeof *queue);
     queue->api = api;
     pthread_mutex_init(&queue->mutex, NULL);
     wakeup_init(&queue->wake);
+    queue->overview_is_due = keeps_overview;
+    if (keeps_overview)
+        events_listen(api->svc->events, EVENT_RUN_CHANGED | EVENT_ALERTS_CHANGED, on_event, queue);
     if (thread_start(&queue->thread, serve_turns, queue, err))
         return queue;
     report_queue_free(queue);
@@ -173,6 +189,7 @@ void report_queue_free(report_queue *queue)
 {
     if (!queue)
         return;
+    events_forget(queue->api->svc->events, queue);
     wakeup_destroy(&queue->wake);
     pthread_mutex_destroy(&queue->mutex);
     free(queue->waiting.items);

@@ -1,6 +1,6 @@
-/* report_queue.h: the thread for requests that hold every series in memory. They take turns, so the
- * service needs room for only one, and they hold up no other request. Those that wait with the same
- * address share one answer, which is read after all of them arrived. */
+/* report_queue.h: a thread for requests that may hold many series in memory. They take turns, so
+ * the service needs room for only one in each queue, and they hold up no other request. Those that
+ * wait with the same address share one answer, which is read after all of them arrived. */
 #pragma once
 
 #include "http/exchange.h"
@@ -9,7 +9,8 @@ enum { REPORT_QUEUE_MAX_WAITING = 128 }; /* a request with a write token is take
 
 typedef struct report_queue report_queue;
 
-report_queue *report_queue_start(const http_api *api, kb_error *err);
+/* With `keeps_overview`, the thread also brings the overview up to date after runs and analysis. */
+report_queue *report_queue_start(const http_api *api, bool keeps_overview, kb_error *err);
 
 /* The first answers all that wait, and refuses later ones. Both accept NULL. */
 void report_queue_stop(report_queue *queue);

@@ -55,6 +55,7 @@ typedef struct {
     /* It may read every series, so its handler runs as report_queue.h says. That must not wait or
      * stream, and its answer must depend on the path and query alone. */
     bool is_report;
+    bool is_comparison; /* such a report has a queue of its own, since CI waits for it */
 } http_route;
 
 #define PAGE_FIELDS "limit cursor"

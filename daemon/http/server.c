@@ -30,8 +30,8 @@ struct http_server {
     bool checks_host;
     const char *const *allowed_hosts;
     struct MHD_Daemon *daemon;
-    waiters *waiting, *idle_streams; /* apart, so that neither can crowd out the other */
-    report_queue *reports;
+    waiters *waiting, *idle_streams;     /* apart, so that neither can crowd out the other */
+    report_queue *reports, *comparisons; /* a gate's report never waits behind an overview */
     connections *open;
     atomic_int unanswered_waiters, rationed_waiters;
     atomic_size_t rationed_bytes;
@@ -122,7 +122,8 @@ static enum MHD_Result dispatch_report(http_server *server, http_request *req)
         return report_answer_send(req);
     server->unanswered_waiters++;
     req->has_waited = true;
-    return report_queue_submit(server->reports, req, &err) ? MHD_YES : send_error(req, &err);
+    report_queue *queue = req->route->is_comparison ? server->comparisons : server->reports;
+    return report_queue_submit(queue, req, &err) ? MHD_YES : send_error(req, &err);
 }
 
 static enum MHD_Result dispatch(http_server *server, http_request *req)
@@ -227,7 +228,8 @@ http_server *http_server_start(const http_api *api, const http_listener *listene
     server->api.eta = eta_new(api->svc->events);
     if ((server->waiting = waiters_new(api->svc->events, err)) &&
         (server->idle_streams = waiters_new(api->svc->events, err)) &&
-        (server->reports = report_queue_start(&server->api, err))) {
+        (server->reports = report_queue_start(&server->api, true, err)) &&
+        (server->comparisons = report_queue_start(&server->api, false, err))) {
         // clang-format off
         server->daemon = MHD_start_daemon(
             MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
@@ -253,6 +255,7 @@ void http_server_stop(http_server *server)
     if (!server)
         return;
     report_queue_stop(server->reports);
+    report_queue_stop(server->comparisons);
     if (server->daemon) {
         waiters_close(server->waiting);
         waiters_close(server->idle_streams);
@@ -262,6 +265,7 @@ void http_server_stop(http_server *server)
         MHD_stop_daemon(server->daemon);
     }
     report_queue_free(server->reports);
+    report_queue_free(server->comparisons);
     waiters_free(server->waiting);
     waiters_free(server->idle_streams);
     connections_free(server->open);

@@ -1,15 +1,17 @@
-/* overview.h: how everything stands, from series' summaries and their latest runs alone. */
+/* overview.h: how everything stands, from the rows and verdicts that the store keeps.
+ *
+ * Both functions compute whatever is outdated and keep it, so the answer is always that of one
+ * snapshot. Call them from one thread only, which holds no transaction. */
 #pragma once
 
 #include "store/store.h"
+#include "util/wakeup.h"
 
-/* `items`, one for each project, operator, device and metric, those that need attention first;
- * `counts` of all series; and `runs`, the last day's, each held against the one before it.
- * A NULL project means all. The caller frees the answer. */
-cJSON *overview_read(store_tx *tx, const char *project);
+/* A page of `items`, one for each project, operator, device and metric, those that need attention
+ * first; their `total`; `counts` of all series; and `runs`, the last day's, each held against the
+ * one before it. A NULL project means all. Sets `page->next`. NULL on failure. */
+cJSON *overview_read(store *db, const char *project, store_page *page, kb_error *err);
 
-/* Gives each of store_series_latest() its `speedup`, and returns their geomeans for each impl. */
-cJSON *overview_add_speedups(cJSON *series_latest);
-
-/* Rounds an array's numbers to five digits, which is all that a sparkline can use. */
-void overview_round(cJSON *numbers);
+/* Does that work ahead of a request, unless analysis is about to outdate it or `stop` is stopped.
+ */
+void overview_keep_up(store *db, wakeup *stop);

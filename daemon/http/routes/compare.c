@@ -143,7 +143,7 @@ const http_route compare_routes[] = {
     {"GET", API_ROOT "compare", get_compare, SCOPE_READ, "Compare two runs or two commits",
      .query = "base head base_run head_run run project min_change change q format max_bytes "
               "link " PAGE_FIELDS,
-     .is_report = true},
+     .is_report = true, .is_comparison = true},
     {"POST", API_ROOT "runs/{id}/accept", accept_slowdown, SCOPE_WRITE,
      "Accept a gate's slowdown as intended", .query = ""},
     {0},

@@ -2,6 +2,7 @@
 #include "report/overview.h"
 
 #include "http/route.h"
+#include "report/overview_row.h"
 #include "store/results/series_latest.h"
 #include "suite/case.h"
 
@@ -21,11 +22,13 @@ static bool get_overview(const http_api *api, http_request *req, kb_error *err)
     store_page page;
     if (!request_page(req, &page, err))
         return false;
-    store_tx *tx = store_read(api->svc->db);
-    cJSON *overview = overview_read(tx, request_query(req, "project"));
-    json_set(overview, "projects", store_projects_with_series(tx));
-    cJSON *items = cJSON_DetachItemFromObjectCaseSensitive(overview, "items");
-    return respond_from_store(req, 200, tx, paged_with(items, &page, overview), err);
+    cJSON *overview = overview_read(api->svc->db, request_query(req, "project"), &page, err);
+    if (!overview)
+        return false;
+    cJSON *paging = page_json(cJSON_CreateArray(), &page);
+    json_set(overview, "next", json_copy(json_get(paging, "next")));
+    cJSON_Delete(paging);
+    return respond_json(req, 200, overview);
 }
 
 static void keep_matching(cJSON *series_latest, const char *impl, const char *filter)
