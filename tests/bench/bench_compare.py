@@ -1,5 +1,9 @@
-"""How the time of a comparison grows with its cases, from files and on a service."""
+"""How the time of a comparison grows with its cases, from files and on a service.
 
+With KBENCHD_BASELINE set to the `kbenchd` of release 0.1.0, also how it stands against that.
+"""
+
+import os
 import random
 import statistics
 import sys
@@ -10,12 +14,14 @@ from functools import partial
 from pathlib import Path
 
 from support import Service, kbenchd, usage
+from support.command import BINARY
 from support.nights import Result, alerts, lines, load, result
 
 NIGHTS = 10
 SIZES = (1000, 10000)
 REPEATS = 15
 MAX_GROWTH = 12
+MAX_SHARE_OF_BASELINE = 1 / 3
 
 Timing = Callable[[], float]
 
@@ -45,9 +51,9 @@ def command_cpu_ms(files: list[Path]) -> float:
     return 1e3 * (usage.children_cpu_s() - start)
 
 
-def prepare(stack: ExitStack, cases: int) -> dict[str, Timing]:
+def prepare(stack: ExitStack, cases: int, binary: Path = BINARY) -> dict[str, Timing]:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    service = stack.enter_context(Service(folder / "service"))
+    service = stack.enter_context(Service(folder / "service", binary=binary))
     draw = random.Random(1)
     nights = [night_of(night, cases, draw) for night in range(NIGHTS)]
     *_, base, head = (load(service, night)[0] for night in nights)
@@ -63,20 +69,28 @@ def prepare(stack: ExitStack, cases: int) -> dict[str, Timing]:
     }
 
 
-def growth_holds(name: str, small: Timing, large: Timing) -> bool:
-    """The sizes take turns, so that a machine whose speed wanders slows both alike."""
-    pairs = [(small(), large()) for _ in range(REPEATS)]
-    small_ms, large_ms = map(statistics.median, zip(*pairs, strict=True))
-    growth = statistics.median(after / before for before, after in pairs)
-    print(f"| {name} | {small_ms:.0f} ms | {large_ms:.0f} ms | {growth:.1f} |")
-    return growth <= MAX_GROWTH
+def ratio_holds(name: str, first: Timing, second: Timing, limit: float) -> bool:
+    """The two take turns, so that a machine whose speed wanders slows both alike."""
+    pairs = [(first(), second()) for _ in range(REPEATS)]
+    first_ms, second_ms = map(statistics.median, zip(*pairs, strict=True))
+    ratio = statistics.median(after / before for before, after in pairs)
+    print(f"| {name} | {first_ms:.0f} ms | {second_ms:.0f} ms | {ratio:.2f} |")
+    return ratio <= limit
 
 
 def main() -> int:
     with ExitStack() as stack:
         small, large = (prepare(stack, cases) for cases in SIZES)
         print("| compare, CPU time | 1,000 cases | 10,000 cases | growth |\n|---|--:|--:|--:|")
-        held = [growth_holds(name, small[name], large[name]) for name in small]
+        held = [ratio_holds(name, small[name], large[name], MAX_GROWTH) for name in small]
+        if baseline := os.environ.get("KBENCHD_BASELINE"):
+            old = prepare(stack, SIZES[-1], Path(baseline))
+            print("\n| 10,000 cases | baseline | this build | share |\n|---|--:|--:|--:|")
+            held += [
+                ratio_holds(name, old[name], large[name], MAX_SHARE_OF_BASELINE)
+                for name in old
+                if name.startswith("service")
+            ]
     return not all(held)
 
 

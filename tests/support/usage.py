@@ -51,6 +51,18 @@ def come_to_rest(service: Service) -> None:
     wait_until(is_resting, "the service to stop waking")
 
 
+def wait_until_idle(service: Service) -> None:
+    """Until no thread has been running, or waiting for a CPU or the disk, for a moment."""
+
+    def is_idle() -> bool:
+        before = wakeups(service)
+        time.sleep(0.1)
+        stats = [path.read_text() for path in _folder(service).glob("task/*/stat")]
+        return wakeups(service) == before and all(") S " in stat for stat in stats)
+
+    wait_until(is_idle, "the service to finish its work")
+
+
 def memory_mb(service: Service, field: str = "VmRSS") -> float:
     """Resident, with shared libraries. `VmHWM` is the peak."""
     status = (_folder(service) / "status").read_text()
