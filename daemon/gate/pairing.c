@@ -13,8 +13,8 @@
 /* The order of the sides alternates, so that going second favors neither. */
 static void add_attempt(store_tx *tx, int64_t pair, int attempt)
 {
-    store_pair_add_case(tx, pair, attempt % 2 ? "base" : "head", attempt);
-    store_pair_add_case(tx, pair, attempt % 2 ? "head" : "base", attempt);
+    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_BASE : SIDE_HEAD, attempt);
+    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_HEAD : SIDE_BASE, attempt);
 }
 
 /* Whether `other` has each field of `definition`, with the same value. The commands that repeat a

@@ -81,7 +81,7 @@ bool stage_thread_fail(stage_thread *self, int64_t run, stage_failure failure)
     store_tx *tx = store_write(self->svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         if (failure.is_build_error && failure.side != SIDE_NONE)
-            store_pair_set_unbuilt(tx, run, run_side_names[failure.side]);
+            store_pair_set_unbuilt(tx, run, failure.side);
         if (failure.carry_over && job.cases == 0)
             add_earlier_cases(tx, &job);
         job_fail(tx, &job, failure.is_build_error ? REASON_BUILD : REASON_MACHINE, failure.message);

@@ -34,8 +34,8 @@ bool store_half_pair_reopen(store_tx *tx, const store_job *job)
         return false;
     db_exec(tx, "DELETE" IN_PAIR " AND NOT EXISTS (SELECT 1 FROM results WHERE id = cases.result)",
             db_int(job->id), db_int(next.attempt), db_int(pair));
-    store_pair_add_case(tx, pair, next.side == SIDE_BASE ? "head" : "base", next.attempt);
-    store_pair_add_case(tx, pair, run_side_names[next.side], next.attempt);
+    store_pair_add_case(tx, pair, next.side == SIDE_BASE ? SIDE_HEAD : SIDE_BASE, next.attempt);
+    store_pair_add_case(tx, pair, next.side, next.attempt);
     count_again(tx, job);
     return true;
 }

@@ -17,9 +17,9 @@ void store_pair_set_base(store_tx *tx, int64_t run, const char *commit)
     db_exec(tx, "UPDATE runs SET base_commit_id = ? WHERE id = ?", db_text(commit), db_int(run));
 }
 
-void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side)
+void store_pair_set_unbuilt(store_tx *tx, int64_t run, run_side side)
 {
-    db_exec(tx, "UPDATE runs SET unbuilt_side = ? WHERE id = ?", db_text(side), db_int(run));
+    db_exec(tx, "UPDATE runs SET unbuilt_side = ? WHERE id = ?", db_text(run_side_names[side]), db_int(run));
 }
 
 void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id)
@@ -101,17 +101,17 @@ int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, c
     return db_inserted_id(tx);
 }
 
-void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt)
+void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt)
 {
     cJSON *row = db_first_json(
         tx, db_query(tx,
                      "SELECT job, iif(? = 'base', base_json, head_json) AS definition_json"
                      " FROM planned_pairs WHERE id = ?",
-                     db_text(side), db_int(pair)));
+                     db_text(run_side_names[side]), db_int(pair)));
     cJSON *definition = json_get(row, "definition");
     if (definition) {
         json_set_integer(definition, "pair", pair);
-        store_case_add(tx, json_integer(row, "job", 0), definition, run_side_parse(side), attempt);
+        store_case_add(tx, json_integer(row, "job", 0), definition, side, attempt);
     }
     cJSON_Delete(row);
 }

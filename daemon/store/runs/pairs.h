@@ -14,7 +14,7 @@
 
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);
-void store_pair_set_unbuilt(store_tx *tx, int64_t run, const char *side);
+void store_pair_set_unbuilt(store_tx *tx, int64_t run, run_side side);
 
 /* If the job is a paired run's, only this device may take it from now on. */
 void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id);
@@ -48,7 +48,7 @@ void store_pair_cancel_unjudged(store_tx *tx, int64_t run);
 int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head);
 
 /* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one. */
-void store_pair_add_case(store_tx *tx, int64_t pair, const char *side, int attempt);
+void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt);
 
 /* Adds to `cases` those that the pair's script has reported so far, on either side. */
 void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
