@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compare/matching.h"
+#include "suite/case.h"
 
 /* Noise turns any of these into another, or into a regression, from one gate to the next. */
 static const unsigned SPEED_HOLDUPS = 1U << HOLDUP_THROTTLED | 1U << HOLDUP_UNSETTLED |
@@ -13,6 +13,16 @@ static const double MAX_ACCEPTED_FACTOR = 1.25, MAX_ACCEPTED_EXTRA = 0.05;
 
 const char *const compare_change_names[CHANGE_KINDS] = {
     "broken", "regressed", "missing", "improved", "fixed", "new", "retired", "unchanged"};
+
+bool compare_result_matches(const bench_result *result, const char *filter)
+{
+    if (!filter || !result_is_brief(result))
+        return case_matches(result->detail, filter);
+    bench_result whole = result_expand(result);
+    const bool matches = case_matches(whole.detail, filter);
+    result_free(&whole);
+    return matches;
+}
 
 const bench_result *compare_case_result(const compare_case *item)
 {

@@ -67,6 +67,9 @@ typedef struct {
     size_t order;
 } compare_case;
 
+/* As case_matches(), for any result, brief or not. */
+bool compare_result_matches(const bench_result *result, const char *filter);
+
 const bench_result *compare_case_result(const compare_case *item); /* the head, or else the base */
 
 bool compare_case_has(const compare_case *item, compare_holdup holdup);

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "suite/case.h"
 #include "util/strmap.h"
 
 /* One side's results, each linked to the one before it in its series. */
@@ -54,16 +53,6 @@ static void choose_worst_device(compare_case *item, const chained_side *base,
             item->head = at;
         }
     }
-}
-
-bool compare_result_matches(const bench_result *result, const char *filter)
-{
-    if (!filter || !result_is_brief(result))
-        return case_matches(result->detail, filter);
-    bench_result whole = result_expand(result);
-    const bool matches = case_matches(whole.detail, filter);
-    result_free(&whole);
-    return matches;
 }
 
 /* The cases so far, each numbered from 1: by series in an open-addressed table, or else by name. */

@@ -11,6 +11,3 @@ enum { SAME_SERIES = KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC | KEY_UNIT 
  * `cases` is zeroed, with room for all results. The last result of a series counts. Where the head
  * was measured on several GPUs of one model, the GPU that fared worst counts. */
 size_t match_sides(const compare_input *input, compare_case *cases);
-
-/* As case_matches(), for any result, brief or not. */
-bool compare_result_matches(const bench_result *result, const char *filter);

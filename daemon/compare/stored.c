@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "compare/matching.h"
 
 enum { MAX_RUNS_NAMED = 20 };
 

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "import/numbers.h"
 #include "import/units.h"
+#include "import/words.h"
 
 enum { MAX_COLUMNS = 500, MAX_KEY_BYTES = 16 << 20 };
 

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "import/dates.h"
 #include "import/reader.h"
+#include "import/words.h"
 #include "util/iso_time.h"
 #include "util/names.h"
 

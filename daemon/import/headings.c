@@ -1,13 +1,13 @@
 #include "import/headings.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "import/units.h"
+#include "import/words.h"
 
 /* Earlier rows win. A name also matches as the last words of a heading where it starts with "+". */
 static const struct {
@@ -62,42 +62,6 @@ static const char GENERIC_WORDS[] =
     "time latency runtime duration elapsed speed mem memory peak "
     "throughput bandwidth value per dev s is correct correctness passed "
     "allclose verified verdict accuracy check match success status ok err error";
-
-static char *words_of(const char *text)
-{
-    char *words = text_dup(text), *to = words;
-    for (; *text; text++) {
-        if (isalnum((unsigned char)*text) || *text & 0x80)
-            *to++ = (char)tolower((unsigned char)*text);
-        else if (to > words && to[-1] != '_')
-            *to++ = '_';
-    }
-    to[to > words && to[-1] == '_' ? -1 : 0] = '\0';
-    return words;
-}
-
-bool words_include(const char *words, const char *word, size_t length)
-{
-    for (size_t size; *words; words += size + (words[size] == ' ')) {
-        if ((size = strcspn(words, " ")) == length && strncasecmp(word, words, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool words_match(const char *text, const char *patterns)
-{
-    char *words = words_of(text), pattern[64] = "*_";
-    bool found = false;
-    for (size_t length; !found && *patterns; patterns += length + (patterns[length] == ' ')) {
-        const bool may_end = *patterns == '+';
-        length = strcspn(patterns += may_end, " ");
-        text_copy(pattern + 2, length + 1, patterns);
-        found = fnmatch(pattern + 2, words, 0) == 0 || (may_end && fnmatch(pattern, words, 0) == 0);
-    }
-    free(words);
-    return found;
-}
 
 /* Parentheses that hold no unit, as in "Triton (FP16)", are part of the name. */
 static heading split_off_label(const char *text)

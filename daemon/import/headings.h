@@ -53,10 +53,3 @@ cell_outcome cell_outcome_of(const char *cell);
 cell_outcome cell_outcome_under(const char *title, column_role role, const char *cell);
 bool says_yes_or_no(const char *text);
 bool says_out_of_memory(const char *text); /* accepts NULL */
-
-/* Whether a word, in any letter case, is in a list that is separated by spaces. */
-bool words_include(const char *words, const char *word, size_t length);
-
-/* Whether text, in lower case and with its words joined by "_", matches one of the shell patterns
- * in a list that is separated by spaces. */
-bool words_match(const char *text, const char *patterns);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/headings.h"
+#include "import/words.h"
 
 /* cJSON takes up to about 130 bytes for each value, so these bound the memory of one object. */
 enum { MAX_VALUES = 800000, MAX_OBJECT_BYTES = 24 << 20, MAX_DEPTH = 64, MAX_TITLE_LINES = 100000 };

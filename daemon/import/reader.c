@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "import/units.h"
+#include "import/words.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "import/headings.h"
 #include "import/numbers.h"
+#include "import/words.h"
 #include "util/strmap.h"
 
 enum {

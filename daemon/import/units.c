@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "import/headings.h"
+#include "import/words.h"
 
 static bool is_one_of(const char *word, const char *words)
 {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "compare/differences.h"
-#include "compare/matching.h"
 #include "compare/notes.h"
 #include "util/csv_writer.h"
 #include "util/iso_time.h"

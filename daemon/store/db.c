@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/store.h"
 #include "util/iso_time.h"
 
 bool store_ok(const store_tx *tx)
@@ -48,8 +47,8 @@ db_value db_text(const char *text)
 static void fail_as_sqlite_says(store_tx *tx)
 {
     const int code = sqlite3_errcode(tx->connection) & 0xff;
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        store_note_damage(tx->owner);
+    if (tx->is_damaged && (code == SQLITE_CORRUPT || code == SQLITE_NOTADB))
+        *tx->is_damaged = true;
     const bool may_pass = code == SQLITE_FULL || code == SQLITE_BUSY || code == SQLITE_IOERR;
     store_fail(tx, may_pass ? ERROR_UNAVAILABLE : ERROR_INTERNAL, "database: %s",
                sqlite3_errmsg(tx->connection));

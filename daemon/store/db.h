@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "base/text.h"
@@ -11,6 +12,7 @@ enum { DB_CACHED_STATEMENTS = 128, DB_FILTER_VALUES = 32 };
 
 struct store_tx {
     store *owner;
+    atomic_bool *is_damaged; /* the owner's flag; NULL without an owner */
     sqlite3 *connection;
     kb_error error;
     bool in_use;

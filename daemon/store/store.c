@@ -50,6 +50,7 @@ static int retry_each_millisecond(void *context, int tries)
 static void connect_once(store *db, store_tx *tx)
 {
     tx->owner = db;
+    tx->is_damaged = &db->is_damaged;
     tx->error.kind = ERROR_NONE;
     if (tx->connection)
         return;
@@ -132,12 +133,6 @@ bool store_end(store_tx *tx, kb_error *err)
     }
     release(tx);
     return ok;
-}
-
-void store_note_damage(store *db)
-{
-    if (db)
-        db->is_damaged = true;
 }
 
 bool store_check_health(store *db, kb_error *err)

@@ -23,7 +23,6 @@ void store_close(store *db); /* accepts NULL */
 
 /* Reads the first row of every table. Also fails if any transaction has met damage. */
 bool store_check_health(store *db, kb_error *err);
-void store_note_damage(store *db); /* for db.c; accepts NULL */
 
 /* Empties the caches of idle connections. */
 void store_release_memory(store *db);

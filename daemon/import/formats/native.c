@@ -10,6 +10,7 @@
 #include "import/fields.h"
 #include "import/numbers.h"
 #include "import/reader.h"
+#include "import/words.h"
 #include "util/names.h"
 
 enum { RESULTS_TO_PROOFREAD = 100, MAX_SURVEY_BYTES = 16 << 20, DIFFERS = 1 << 8 };

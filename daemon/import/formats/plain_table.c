@@ -9,6 +9,7 @@
 #include "import/columns.h"
 #include "import/numbers.h"
 #include "import/units.h"
+#include "import/words.h"
 
 enum { MAX_RECORD_VALUES = 800000 };
 

@@ -6,6 +6,7 @@
 
 #include "import/reader.h"
 #include "import/units.h"
+#include "import/words.h"
 #include "util/strv.h"
 
 #define TIMES "latency walltime compile_time cuda_time"
