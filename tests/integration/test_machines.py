@@ -87,6 +87,35 @@ def test_cuda_visible_devices_means_what_it_does_to_cuda(start, gpus, visible, e
     assert [device["id"] for device in gpus_of(service)] == [gpus[at].uuid for at in expected]
 
 
+READINGS = """
+#include <stdio.h>
+#include "runner/unified_memory.h"
+int main(int count, char **uuids)
+{
+    nvml_load(&(kb_error){0});
+    nvml_gpu *gpu = nvml_gpu_by_uuid(uuids[1]);
+    printf("%lld %u", (long long)unified_held_bytes(gpu), nvml_throttle_reasons(nvml_whole_gpu(gpu)));
+}
+"""
+
+
+def test_the_runners_readings_of_held_memory_and_of_a_slices_throttling(tmp_path, driver):
+    """The CUDA backend, which makes these calls, runs only on a GPU."""
+    kernels, program = ROOT / "kernels", tmp_path / "readings"
+    sources = [write_json(tmp_path / "readings.c", READINGS), kernels / "runner/unified_memory.c"]
+    sources += [kernels / f"base/{name}.c" for name in ("nvml", "error", "text", "alloc")]
+    subprocess.run(
+        ["cc", "-D_GNU_SOURCE", f"-I{kernels}", *sources, "-lm", "-o", program], check=True
+    )
+    driver.show(
+        Gpu("GPU-a", throttle_bits=0x40),
+        Gpu("MIG-b", processes=2, process_bytes=500),
+        Gpu("GPU-c", processes=1, process_bytes=2**64 - 1),
+    )
+    for name, expected in (("MIG-b", b"1000 64"), ("GPU-c", b"0 0")):
+        assert subprocess.check_output([program, name], env=environment(driver.env)) == expected
+
+
 @pytest.fixture
 def contained(tmp_path, binary):
     """kbenchd, in a PID namespace of its own."""
