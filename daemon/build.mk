@@ -4,8 +4,11 @@
 DAEMON_FLAGS = $(COMMON_FLAGS) -Idaemon
 DAEMON_LIBS = -lmicrohttpd -lsqlite3 -lcjson -lcsv -lcurl -lnettle -ldl -lm -pthread
 
+SUPERVISOR := $(LIB_DIR)/kbench-supervisor
+LIB_FILES += $(SUPERVISOR)
+
 GENERATED := $(OBJ)/generated
-DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cli/manual/%,$(sort $(shell find daemon -name '*.c')))
+DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cli/manual/% daemon/supervisor/%,$(sort $(shell find daemon -name '*.c')))
 DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
     $(addprefix $(GENERATED)/,commands.o build_info.o migrations.o web_files.o openapi.o starter.o)
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))
@@ -41,12 +44,17 @@ $(GENERATED)/%.o: $(GENERATED)/%.c
 	$(CC) $(DAEMON_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # Everything but main(), for the unit tests too. The list of sources notices a file that is gone.
-$(OBJ)/libdaemon.a: $(DAEMON_OBJECTS) $(BASE_OBJECTS) $(GENERATED)/sources.txt
+$(OBJ)/libdaemon.a: $(DAEMON_OBJECTS) $(BASE_OBJECTS) $(GENERATED)/sources.txt | $(SUPERVISOR)
 	@rm -f $@
 	@$(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/kbenchd: $(OBJ)/daemon/main.o $(OBJ)/libdaemon.a | $(SHARE_DIR)/suites $(SHARE_DIR)/include
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
+
+# Without sanitizers: a process that has their threads cannot enter a user namespace.
+$(SUPERVISOR): $(wildcard daemon/supervisor/*.[ch] $(patsubst %,kernels/base/%.[ch],alloc error text))
+	@mkdir -p $(@D)
+	$(CC) $(DAEMON_FLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) $(filter %.c,$^) -lm -o $@
 
 $(SHARE_DIR)/suites: always
 	@mkdir -p $(@D)

@@ -88,7 +88,7 @@ agent_device remote_own_device(const remote *far)
 
 static child_options launcher_options(const remote *far, const strv *argv)
 {
-    return (child_options){.argv = argv->items, .env = far->launcher_env.items, .relays = true};
+    return (child_options){.argv = argv->items, .env = far->launcher_env.items, .relays = true, .spares_daemons = true};
 }
 
 bool remote_start_agent(remote *far, const strv *argv, double timeout_s, const child_watch *watch,
@@ -186,6 +186,12 @@ bool remote_wrap(const remote *far, child_options *how, strv *words, kb_error *e
         strv_addf(&command, "--directory=%s", how->directory);
     for (const char *const *entry = how->env; entry && *entry; entry++)
         strv_addf(&command, "--env=%s", *entry);
+    strv rules = {0};
+    if (how->confinement && !far->transport->has_own_files)
+        confinement_add_options(how->confinement, &rules);
+    for (size_t i = 0; i < rules.count; i++)
+        strv_addf(&command, "--confine=%s", rules.items[i]);
+    strv_free(&rules);
     strv_add(&command, "--");
     strv_add_all(&command, how->argv);
     far->transport->add_command(far, command.items, words);

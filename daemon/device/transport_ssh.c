@@ -84,8 +84,6 @@ static void init(remote *far)
 static void add_command(const remote *far, const char *const *command, strv *argv)
 {
     char *line = strv_quote(command);
-    /* Without a supervisor, ssh and its command would outlive a service that is killed. */
-    strv_add_all(argv, STRV("/proc/self/exe", "agent", "--launcher", "--"));
     strv_add_all(argv, far->wanted->remote_device.ssh.launcher.items);
     strv_addf(argv, "exec %s", line);
     free(line);

@@ -143,7 +143,7 @@ static bool has_crashed(int status)
 child_result child_run(const char *name, const child_options *options, double timeout_s,
                        const child_watch *watch, text_buffer *output, kb_error *err)
 {
-    /* A pipe holds 1 MiB at most, but a process that left the group may go on writing to it. */
+    /* A pipe holds 1 MiB at most, but a daemon that was spared may go on writing to it. */
     enum { LAST_READS = 16 };
     running r = {.watch = watch, .output = output};
     if (!child_start(&r.child, options, err))

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/nvml.h"
 #include "base/version.h"
 #include "cli/command.h"
@@ -67,26 +67,49 @@ static exit_status report_until_end_of_input(void)
     return EXIT_FINE;
 }
 
-static _Noreturn void become_command(const cli_args *args, const sigset_t *blocked)
+/* NULL where the service gave no paths. */
+static confinement *read_confinement(const cli_args *args)
 {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    signal(SIGPIPE, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, blocked, NULL);
-    for (size_t i = 0; cli_value_at(args, "env", i); i++)
-        putenv(text_dup(cli_value_at(args, "env", i)));
-    const char *directory = cli_value(args, "directory");
-    if (directory && chdir(directory) != 0) {
-        fprintf(stderr, "this machine cannot enter %s: %s\n", directory, strerror(errno));
-        _exit(STATUS_CANNOT_START);
+    if (!cli_value(args, "confine"))
+        return NULL;
+    confinement *confined = alloc_zeroed(1, sizeof *confined);
+    for (size_t i = 0; cli_value_at(args, "confine", i); i++) {
+        if (!confinement_read_option(confined, cli_value_at(args, "confine", i))) {
+            fprintf(stderr, "kbenchd: --confine cannot be %s\n", cli_value_at(args, "confine", i));
+            exit(STATUS_CANNOT_START);
+        }
     }
-    strv argv = {0};
+    kb_error err;
+    if (!confinement_choose_method(confined, &err))
+        fprintf(stderr, "warning: this node cannot confine the project's code: %s\n", err.message);
+    return confined;
+}
+
+static void start_command(child_process *command, const cli_args *args)
+{
+    confinement *confined = read_confinement(args);
+    strv argv = {0}, env = {0};
     for (size_t i = 0; cli_operand(args, i); i++)
         strv_add(&argv, cli_operand(args, i));
-    execvp(argv.items[0], (char *const *)argv.items);
-    const int cause = errno;
-    fprintf(stderr, "cannot start %s: %s\n", argv.items[0], strerror(cause));
-    _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_START);
+    for (size_t i = 0; cli_value_at(args, "env", i); i++) {
+        strv_add(&env, cli_value_at(args, "env", i));
+        if (text_starts_with(env.items[i], "PATH=")) /* the program is looked up in it */
+            setenv("PATH", env.items[i] + strlen("PATH="), 1);
+    }
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = cli_value(args, "directory"),
+                               .attached = true,
+                               .confinement = confined};
+    kb_error err;
+    const bool started = child_start(command, &how, &err);
+    strv_free(&env);
+    strv_free(&argv);
+    confinement_free(confined);
+    if (started)
+        return;
+    fprintf(stderr, "%s\n", err.message);
+    exit(command->exec_errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_START);
 }
 
 /* When its client disconnects, sshd sends no signal and only closes the streams. */
@@ -109,16 +132,15 @@ static exit_status supervise(const cli_args *args)
         sigaddset(&signals, *number);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    child_process command = {.pid = signal_fd < 0 ? -1 : fork(), .exit_fd = -1};
-    if (command.pid < 0) {
+    if (signal_fd < 0) {
         perror("kbenchd: cannot start a process");
         return EXIT_UNUSABLE;
     }
-    if (command.pid == 0)
-        become_command(args, &signals);
+    child_process command;
+    start_command(&command, args);
     await_end_or_hangup(&command, signal_fd);
     const int status = child_stop(&command, 0);
-    if (WEXITSTATUS(status) == REMOTE_LAUNCHER_FAILED && !cli_flag(args, "launcher")) {
+    if (WEXITSTATUS(status) == REMOTE_LAUNCHER_FAILED) {
         fprintf(stderr, "its own status was %d\n", REMOTE_LAUNCHER_FAILED);
         exit(REMOTE_LAUNCHER_FAILED - 1);
     }
@@ -135,7 +157,7 @@ static exit_status act(const cli_args *args)
 {
     if (cli_operand(args, 0))
         return supervise(args);
-    if (!cli_value(args, "env") && !cli_value(args, "directory") && !cli_flag(args, "launcher"))
+    if (!cli_value(args, "env") && !cli_value(args, "directory") && !cli_value(args, "confine"))
         return report_until_end_of_input();
     kb_error err;
     error_set(&err, ERROR_INVALID, "each option needs a command");
@@ -145,7 +167,7 @@ static exit_status act(const cli_args *args)
 static const cli_option options[] = {
     {.name = "directory", .value = "DIR", .help = "Where the command runs"},
     {.name = "env", .value = "NAME=VALUE", .help = "A variable for it", .repeats = true},
-    {.name = "launcher", .help = "It is ssh or the like, the only one that may exit with 255"},
+    {.name = "confine", .value = "RULE", .help = "A path to keep it from", .repeats = true},
     {0},
 };
 

@@ -26,6 +26,7 @@
 #include "store/runs/future_runs.h"
 #include "store/runs/runs.h"
 #include "suite/folder.h"
+#include "util/leftovers.h"
 #include "util/log.h"
 #include "util/paths.h"
 
@@ -194,6 +195,8 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
         !http_listen(&address, &parts->listener, err))
         return false;
     svc->data_folder = alloc_checked(realpath(data, NULL));
+    leftovers_mark(svc->data_folder);
+    leftovers_kill();
     log_what_was_found(svc);
     redate_future_runs(svc);
     if (!(parts->memory = trimmer_start(svc, err)) ||
@@ -230,6 +233,7 @@ static void stop(service_parts *parts)
     alert_watcher_stop(parts->watcher);
     notifier_stop(parts->notifications);
     trimmer_stop(parts->memory);
+    leftovers_kill();
     import_queue_free(parts->imports);
     scheduler_free(parts->schedules);
     free(parts->allowed_hosts);

@@ -1,0 +1,100 @@
+#include "util/confinement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "supervisor/protocol.h"
+#include "util/child_run.h"
+
+enum { PROBE_TIMEOUT_S = 60 };
+
+static bool works_by(confinement *c, confined_by method, kb_error *err)
+{
+    c->method = method;
+    const child_options how = {.argv = STRV("/bin/sh", "-c", ":"), .confinement = c};
+    if (child_run("sh", &how, PROBE_TIMEOUT_S, &(child_watch){.interrupt_fd = -1}, NULL, err)
+            .outcome != CHILD_SUCCEEDED)
+        c->method = CONFINED_BY_NOTHING;
+    return c->method == method;
+}
+
+static const char *cause_of(const kb_error *err)
+{
+    const char *colon = strstr(err->message, ": ");
+    return colon ? colon + strlen(": ") : err->message;
+}
+
+bool confinement_choose_method(confinement *c, kb_error *err)
+{
+    kb_error namespaces, landlock;
+    return works_by(c, CONFINED_BY_NAMESPACES, &namespaces) ||
+           works_by(c, CONFINED_BY_LANDLOCK, &landlock) ||
+           error_set(err, ERROR_UNAVAILABLE, "%s; %s", cause_of(&namespaces), cause_of(&landlock));
+}
+
+bool confinement_is_in_force(const confinement *c)
+{
+    return c && c->method != CONFINED_BY_NOTHING;
+}
+
+const char *confinement_method_name(const confinement *c)
+{
+    static const char *const names[] = {[CONFINED_BY_NOTHING] = "nothing",
+                                        [CONFINED_BY_NAMESPACES] = "user and mount namespaces",
+                                        [CONFINED_BY_LANDLOCK] = "Landlock"};
+    return names[c->method];
+}
+
+static void add_each(strv *words, const char *option, const strv *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        strv_addf(words, "%s%s", option, paths->items[i]);
+}
+
+void confinement_add_options(const confinement *c, strv *words)
+{
+    add_each(words, SUPERVISOR_HIDDEN, &c->hidden);
+    add_each(words, SUPERVISOR_READ_ONLY, &c->read_only);
+    add_each(words, SUPERVISOR_WRITABLE, &c->writable);
+    if (c->scratch)
+        strv_addf(words, SUPERVISOR_SCRATCH "%s", c->scratch);
+}
+
+bool confinement_read_option(confinement *c, const char *word)
+{
+    strv *list = text_starts_with(word, SUPERVISOR_HIDDEN)      ? &c->hidden
+                 : text_starts_with(word, SUPERVISOR_READ_ONLY) ? &c->read_only
+                 : text_starts_with(word, SUPERVISOR_WRITABLE)  ? &c->writable
+                                                                : NULL;
+    if (list)
+        strv_add(list, strchr(word, '=') + 1);
+    else if (text_starts_with(word, SUPERVISOR_SCRATCH) && !c->scratch)
+        c->scratch = text_dup(word + strlen(SUPERVISOR_SCRATCH));
+    else
+        return false;
+    return true;
+}
+
+confinement *confinement_copy(const confinement *c)
+{
+    if (!c)
+        return NULL;
+    confinement *copy = alloc_zeroed(1, sizeof *copy);
+    *copy = (confinement){.scratch = text_dup(c->scratch), .method = c->method};
+    strv_add_all(&copy->hidden, c->hidden.items);
+    strv_add_all(&copy->read_only, c->read_only.items);
+    strv_add_all(&copy->writable, c->writable.items);
+    return copy;
+}
+
+void confinement_free(confinement *c)
+{
+    if (!c)
+        return;
+    strv_free(&c->hidden);
+    strv_free(&c->read_only);
+    strv_free(&c->writable);
+    free(c->scratch);
+    free(c);
+}
