@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "config/integrations.h"
 #include "config/request_fields.h"
+#include "util/mask.h"
 #include "util/names.h"
 #include "util/quantity.h"
 
@@ -24,6 +25,7 @@ enum {
     {"python", JSONC_STRING, false},                                                            \
     {"env", JSONC_OBJECT, false},                                                               \
     {"launcher", JSONC_STRINGS, false},                                                         \
+    {"confine", JSONC_BOOL, false},                                                             \
     {"user", JSONC_STRING, false}
 /* clang-format on */
 
@@ -57,15 +59,29 @@ static bool check_no_empty_string(const jsonc *doc, const cJSON *object, kb_erro
     return true;
 }
 
+/* Only SSH needs a user's name in the URL. Elsewhere a lone name is often a token. */
+static bool has_credentials(const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *user = scheme_end ? scheme_end + strlen("://") : url;
+    const char *user_end = memrchr(user, '@', strcspn(user, "/"));
+    if (!user_end)
+        return false;
+    const size_t length = (size_t)(user_end - user);
+    if (!scheme_end) /* [USER@]HOST:PATH, whose path may have an "@" too */
+        return memchr(user, ':', length) && strchr(user_end, ':');
+    const bool is_ssh = strncasecmp(url, "ssh://", strlen("ssh://")) == 0 ||
+                        strncasecmp(url, "git+ssh://", strlen("git+ssh://")) == 0 ||
+                        strncasecmp(url, "ssh+git://", strlen("ssh+git://")) == 0;
+    return !is_ssh || memchr(user, ':', length);
+}
+
 static bool check_repository(const jsonc *doc, const cJSON *node, kb_error *err)
 {
-    const char *url = node->valuestring, *scheme_end = strstr(url, "://");
+    const char *url = node->valuestring;
     if (url[0] != '/' && (url[0] == '-' || url[strcspn(url, ":/")] != ':'))
         return jsonc_error(doc, node, err, "must be an absolute path or a git URL");
-    if (!scheme_end || !text_starts_with(url, "http"))
-        return true;
-    const char *host = scheme_end + strlen("://");
-    return host[strcspn(host, "@/")] != '@' ||
+    return !has_credentials(url) ||
            jsonc_error(doc, node, err,
                        "credentials in a URL would reach logs and builds; give the service's "
                        "user an SSH key or a git credential helper");
@@ -84,6 +100,7 @@ static bool read_env(config_project *project, const jsonc *doc, kb_error *err)
         if (text_equal(name, "CUDA_VISIBLE_DEVICES"))
             return jsonc_error(doc, variable, err, "kbenchd sets this to the GPU of each job");
         strv_addf(&project->env, "%s=%s", name, variable->valuestring);
+        mask_add_variable(project->env.items[project->env.count - 1]);
     }
     return true;
 }
@@ -136,6 +153,7 @@ static bool read_settings(config_project *project, const jsonc *doc, kb_error *e
     project->default_branch = json_string(node, "default_branch");
     project->python = json_string(node, "python");
     project->user = json_string(node, "user");
+    project->confine = json_bool(node, "confine", true);
     strv_add_json(&project->launcher, json_get(node, "launcher"));
     if (project->python && project->python[0] != '/' && strchr(project->python, '/'))
         return jsonc_error(doc, json_get(node, "python"), err,
@@ -175,7 +193,7 @@ bool config_projects_read(config_projects *projects, const jsonc *doc, const cJS
     if (count > MAX_PROJECTS)
         return jsonc_error(doc, list, err, "the limit is %d projects", MAX_PROJECTS);
     projects->items = alloc_zeroed((size_t)count + 1, sizeof *projects->items);
-    projects->items[projects->count++].name = BUILTIN_PROJECT;
+    projects->items[projects->count++] = (config_project){.name = BUILTIN_PROJECT, .confine = true};
     const cJSON *node;
     cJSON_ArrayForEach (node, list) {
         if (!read_project(projects, doc, node, err))
@@ -193,6 +211,7 @@ void config_projects_free(config_projects *projects)
         free(project->follows);
         strv_free(&project->env);
         strv_free(&project->launcher);
+        confinement_free(project->confinement);
     }
     free(projects->items);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/run_request.h"
+#include "util/confinement.h"
 #include "util/jsonc.h"
 #include "util/strv.h"
 
@@ -17,6 +18,8 @@ typedef struct {
     const char *repository;                     /* NULL for `builtin` alone */
     const char *default_branch, *python, *user; /* NULL where not given */
     strv env, launcher;                         /* `env` holds "NAME=value" */
+    bool confine;
+    confinement *confinement; /* from projects_confine(); else NULL */
     int keep_builds;
     int64_t poll_ms;
     config_follow *follows;

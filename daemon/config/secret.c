@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "util/child.h"
 #include "util/file.h"
+#include "util/mask.h"
 
 enum { MAX_SECRET_BYTES = 8192 };
 
@@ -42,7 +43,9 @@ char *secret_read(const cJSON *node, kb_error *err)
         length--;
     char *secret = length ? text_format("%.*s", (int)length, start) : NULL;
     free(text);
-    if (!secret)
+    if (secret)
+        mask_add(secret);
+    else
         error_set(err, ERROR_INVALID, "%s%s is empty%s", path ? "" : "the variable ",
                   path ? path : variable, path ? "" : " or not set");
     return secret;

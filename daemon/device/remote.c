@@ -88,7 +88,10 @@ agent_device remote_own_device(const remote *far)
 
 static child_options launcher_options(const remote *far, const strv *argv)
 {
-    return (child_options){.argv = argv->items, .env = far->launcher_env.items, .relays = true, .spares_daemons = true};
+    return (child_options){.argv = argv->items,
+                           .env = far->launcher_env.items,
+                           .relays = true,
+                           .spares_daemons = true};
 }
 
 bool remote_start_agent(remote *far, const strv *argv, double timeout_s, const child_watch *watch,

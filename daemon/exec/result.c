@@ -1,6 +1,7 @@
 #include "exec/result.h"
 
 #include "suite/case.h"
+#include "util/mask.h"
 #include "util/quantity.h"
 
 cJSON *result_new(const bench_case *wanted, const device_info *dev)
@@ -25,6 +26,7 @@ cJSON *result_unmeasured(const bench_case *wanted, const device_info *dev, resul
     json_set_string(result, "status", is_skip ? "skipped" : "error");
     json_set_string(result, "reason", reason_name(reason));
     json_set_string(result, "message", message);
+    mask_messages(result);
     return result;
 }
 

@@ -13,6 +13,7 @@
 #include "import/import.h"
 #include "suite/suite.h"
 #include "util/digest.h"
+#include "util/mask.h"
 #include "util/strmap.h"
 
 /* The files KBENCH_IMPORT_ERRORS and KBENCH_CUDA_FAULTS are named like KBENCH_RESULTS, with these
@@ -71,6 +72,7 @@ static bool take_row(void *context, cJSON *row, kb_error *err)
         cJSON_DeleteItemFromObjectCaseSensitive(result, fields_of_the_run[i]);
     json_set_string(result, "device", r->setting->dev->model);
     json_set_string(result, "device_id", r->setting->dev->id);
+    mask_messages(result);
     tell_repeats_apart(r, result);
     return true;
 }
@@ -245,7 +247,8 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     const child_options how = {.argv = argv.items,
                                .env = env.items,
                                .directory = setting->co->folder,
-                               .user = project->user};
+                               .user = project->user,
+                               .confinement = setting->co->confinement};
     const child_outcome outcome = remote_run(setting->dev->remote, "the script", how,
                                              r->wanted->timeout_s, &setting->watch, output, err)
                                       .outcome;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/alloc.h"
 #include "http/exchange.h"
 
 /* Other schemes are for a proxy in front, and are not ours to judge. */
@@ -14,6 +15,25 @@ static const char *bearer_secret(const http_request *req)
     if (!header || strncasecmp(header, "Bearer", length) != 0)
         return NULL;
     return header + length + strspn(header + length, " ");
+}
+
+/* A proxy on this machine connects from loopback, whoever its client is. */
+static bool came_through_proxy(const http_request *req)
+{
+    static const char *const headers[] = {
+        "Forwarded", "X-Forwarded-For",  "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP",
+        "Via",       "CF-Connecting-IP", "True-Client-IP"};
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (request_header(req, headers[i]))
+            return true;
+    }
+    return false;
+}
+
+bool request_has_private_reads(const http_request *req)
+{
+    return req->reads == READS_PRIVATE ||
+           (req->reads == READS_PUBLIC_UNLESS_PROXIED && came_through_proxy(req));
 }
 
 bool access_check_token(http_request *req, store *db, kb_error *err)
@@ -27,10 +47,13 @@ bool access_check_token(http_request *req, store *db, kb_error *err)
         if (!known)
             return error_set(err, ERROR_UNAUTHORIZED, "this token is unknown or was revoked");
     }
-    if (req->route->scope == SCOPE_READ && req->private_reads && !secret)
+    if (req->route->scope == SCOPE_READ && !secret && request_has_private_reads(req))
         return error_set(err, ERROR_UNAUTHORIZED,
-                         "this service is private, so reading needs \"Authorization: Bearer "
-                         "TOKEN\"; \"kbenchd token create NAME\" on its machine makes one");
+                         "%s, so reading needs \"Authorization: Bearer "
+                         "TOKEN\"; \"kbenchd token create NAME\" on its machine makes one",
+                         req->reads == READS_PRIVATE
+                             ? "this service is private"
+                             : "this request came through a proxy and --reads is not public");
     if (req->route->scope != SCOPE_WRITE || req->token.may_write)
         return true;
     if (secret)

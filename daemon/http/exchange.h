@@ -15,7 +15,7 @@ struct http_request {
     int64_t arrived_ns;
     store *db;
     waiters *idle_streams;
-    bool private_reads;
+    http_reads reads;
 
     const http_route *route;
     int64_t id;

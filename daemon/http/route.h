@@ -17,6 +17,9 @@
 
 #define API_ROOT "/api/v1/"
 
+/* Whether SCOPE_READ needs a token. */
+typedef enum { READS_PRIVATE, READS_PUBLIC, READS_PUBLIC_UNLESS_PROXIED } http_reads;
+
 typedef struct {
     const service *svc;
     const scheduler *schedules;
@@ -27,7 +30,7 @@ typedef struct {
     event_feed *feed; /* the server makes this and the next */
     eta_tracker *eta;
     const char *banner; /* or NULL */
-    bool private_reads; /* SCOPE_READ needs a token */
+    http_reads reads;
 } http_api;
 
 typedef struct http_request http_request;
@@ -73,6 +76,7 @@ int64_t request_id(const http_request *req);       /* the path's {id} */
 const char *request_header(const http_request *req, const char *name);
 const char *request_query(const http_request *req, const char *field);
 const store_token *request_token(const http_request *req);
+bool request_has_private_reads(const http_request *req);
 const text_buffer *request_body(const http_request *req);
 
 /* Keeps a route's own state from call to call, and releases it when the request ends. */

@@ -174,7 +174,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                               .arrived_ns = clock_monotonic_ns(),
                               .db = server->api.svc->db,
                               .idle_streams = server->idle_streams,
-                              .private_reads = server->api.private_reads,
+                              .reads = server->api.reads,
                               .headers = cJSON_CreateObject()};
         const bool answer_now =
             !admit(server, req, &req->refusal) &&

@@ -270,7 +270,8 @@ int main(int argc, char **argv)
     }
     sigset_t signals;
     sigemptyset(&signals);
-    for (const int *each = (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGALRM, 0}; *each; each++)
+    for (const int *each = (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGALRM, 0}; *each;
+         each++)
         sigaddset(&signals, *each);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     const int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);

@@ -9,7 +9,8 @@
 
 #include "supervisor/rules.h"
 
-/* In this order: the command's process enters, the supervisor maps, the command's process mounts. */
+/* In this order: the command's process enters, the supervisor maps, the command's process mounts.
+ */
 bool namespaces_enter(kb_error *err);
 bool namespaces_map_ids(pid_t pid, kb_error *err);
 bool namespaces_mount(const path_rules *rules, kb_error *err);

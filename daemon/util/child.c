@@ -25,17 +25,28 @@ enum { KILL_WAIT_MS = 10000, FALLBACK_POLL_MS = 10 };
 
 /* What compilers, loaders, the driver and launchers need; a prefix unless it ends in '='. */
 static const char *const inherited[] = {
-    "PATH=",         "HOME=",
-    "USER=",         "LOGNAME=",
-    "LANG=",         "LC_",
-    "TZ=",           "TMPDIR=",
-    "XDG_",          "LD_LIBRARY_PATH=",
-    "CUDA_",         "CUPTI_",
-    "NVIDIA_",       "CUBLAS_",
-    "CUDNN_",        "OMP_",
-    "KBENCH_",       "SLURM_CONF",
-    "ASAN_OPTIONS=", "LSAN_OPTIONS=",
-    "TSAN_OPTIONS=", "UBSAN_OPTIONS=",
+    "PATH=",
+    "HOME=",
+    "USER=",
+    "LOGNAME=",
+    "LANG=",
+    "LC_",
+    "TZ=",
+    "TMPDIR=",
+    "XDG_",
+    "LD_LIBRARY_PATH=",
+    "CUDA_",
+    "CUPTI_",
+    "NVIDIA_",
+    "CUBLAS_",
+    "CUDNN_",
+    "OMP_",
+    "KBENCH_",
+    "SLURM_CONF",
+    "ASAN_OPTIONS=",
+    "LSAN_OPTIONS=",
+    "TSAN_OPTIONS=",
+    "UBSAN_OPTIONS=",
     (LEFTOVERS_VARIABLE "="),
 };
 static const char *const secret_words[] = {"TOKEN", "SECRET", "PASSWORD", "KEY", "CREDENTIAL"};
@@ -232,7 +243,8 @@ static bool start_as_user(child_process *child, const child_options *options, kb
 
 bool child_start(child_process *child, const child_options *options, kb_error *err)
 {
-    *child = (child_process){.input = -1, .output = -1, .error = -1, .exit_fd = -1, .supervisor_fd = -1};
+    *child =
+        (child_process){.input = -1, .output = -1, .error = -1, .exit_fd = -1, .supervisor_fd = -1};
     return options->user ? start_as_user(child, options, err) : start(child, options, err);
 }
 

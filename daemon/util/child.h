@@ -16,8 +16,9 @@ typedef struct {
     const char *user;        /* whom it runs as, which takes root's privileges; NULL for us */
     const char *input_file;  /* what it reads in place of our pipe; may be NULL */
     bool relays; /* it stands for a process elsewhere, which it gets time to end before a kill */
-    bool spares_daemons; /* others may share what it detaches, such as ssh's ControlPersist master */
-    bool attached;       /* it gets our streams and our whole environment, and has no pipes */
+    bool
+        spares_daemons; /* others may share what it detaches, such as ssh's ControlPersist master */
+    bool attached;      /* it gets our streams and our whole environment, and has no pipes */
     const confinement *confinement; /* may be NULL */
     double max_silence_s; /* child_run() stops it after so long without output; 0 for no limit */
 } child_options;

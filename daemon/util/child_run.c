@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "util/mask.h"
 
 enum { TAIL_LINES = 5, QUOTE_BYTES = 140, MAX_LINE_BYTES = 4096, POLL_MS = 100 };
 
@@ -49,7 +50,7 @@ static void end_line(running *r, text_buffer *partial)
 {
     if (partial->length == 0)
         return;
-    char *line = text_clean_utf8(partial->data, partial->length);
+    char *line = mask_text(text_clean_utf8(partial->data, partial->length));
     partial->length = 0;
     if (!r->first_error[0] && (strcasestr(line, "error:") || strstr(line, "undefined reference"))) {
         text_copy(r->first_error, sizeof r->first_error, line);

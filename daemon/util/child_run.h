@@ -35,8 +35,8 @@ typedef struct {
 #define CHILD_RESULT_NOT_STARTED ((child_result){CHILD_NOT_STARTED, -1})
 enum { CHILD_STATUS_SIGNALLED = 128 };
 
-/* Its input is empty. Its stdout goes to `output`, or to the log where that is NULL. Nothing that it
- * started is left afterwards. Unless it succeeds, `err` says what became of `name` and
- * quotes its first error and its last lines. */
+/* Its input is empty. Its stdout goes to `output`, or to the log where that is NULL. Nothing that
+ * it started is left afterwards. Unless it succeeds, `err` says what became of `name` and quotes
+ * its first error and its last lines. */
 child_result child_run(const char *name, const child_options *options, double timeout_s,
                        const child_watch *watch, text_buffer *output, kb_error *err);

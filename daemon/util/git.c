@@ -69,6 +69,7 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
     char *name = text_format("git %s", arguments[0]);
     text_buffer output = {0};
     const child_options options = {.argv = argv.items,
+                                   .spares_daemons = true,
                                    .env = env.items,
                                    .directory = folder,
                                    .max_silence_s = limits.max_silence_s};

@@ -21,8 +21,8 @@ void leftovers_mark(const char *data_folder)
 {
     struct stat status = {0};
     stat(data_folder, &status);
-    marked_entry = text_format(LEFTOVERS_VARIABLE "=%s:%llu", data_folder,
-                               (unsigned long long)status.st_ino);
+    marked_entry =
+        text_format(LEFTOVERS_VARIABLE "=%s:%llu", data_folder, (unsigned long long)status.st_ino);
     putenv(marked_entry);
 }
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "util/iso_time.h"
+#include "util/mask.h"
 
 /* systemd names the journal's stream by device and inode, since the variable is also inherited by
  * processes whose stderr goes elsewhere. */
@@ -27,7 +28,7 @@ static bool stderr_is_journal(void)
 __attribute__((format(printf, 3, 0))) static void write_line(int priority, const char *label,
                                                              const char *format, va_list args)
 {
-    char *message = text_vformat(format, args);
+    char *message = mask_text(text_vformat(format, args));
     for (char *at = message; *at; at++) {
         if ((unsigned char)*at < ' ' || *at == 0x7F)
             *at = ' ';

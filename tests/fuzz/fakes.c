@@ -104,7 +104,8 @@ bool __wrap_child_start(child_process *child, const child_options *options, kb_e
     memset(&children[slot], 0, sizeof children[slot]);
     children[slot].taken = true;
     /* /dev/null always polls readable, so nobody ever waits. */
-    *child = (child_process){.pid = FIRST_PID + slot, .exit_fd = open("/dev/null", O_RDONLY)};
+    *child = (child_process){
+        .pid = FIRST_PID + slot, .exit_fd = open("/dev/null", O_RDONLY), .supervisor_fd = -1};
     open_pipe(&children[slot].input, &child->input);
     open_pipe(&child->output, &children[slot].output);
     open_pipe(&child->error, &children[slot].error);

@@ -57,6 +57,11 @@ def log_of(service, run):
     return service.request("GET", f"runs/{run['id']}/log").expect(200).text
 
 
+def ancestor(level):
+    """A shell's words for the pid of its parent, at level 1, or of one further up."""
+    return "$PPID" if level == 1 else f"$(cut -d' ' -f4 /proc/{ancestor(level - 1)}/stat)"
+
+
 def children_of(pid):
     lists = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for path in lists for child in path.read_text().split()]
@@ -100,8 +105,8 @@ def test_a_lost_connection_or_a_killed_service_costs_no_result_and_leaves_no_pro
 
 def test_a_connection_that_breaks_alone_is_not_the_cases_fault_but_status_255_is(box):
     repo = Repository(box.here / "lib")
-    # The script's grandparent, above the agent, is its own session of sshd.
-    cut = f"mkdir {box.here.parent}/cut && kill -9 $(cut -d' ' -f4 /proc/$PPID/stat) && sleep 600"
+    # Above the script are its supervisor, the agent and its own session of sshd.
+    cut = f"mkdir {box.here.parent}/cut && kill -9 {ancestor(3)} && sleep 600"
     report = """echo '{"operator": "a", "median_ns": 5}' > "$KBENCH_RESULTS\""""
     scripts = {"cut": f"{cut}; {report}", "fails": "exit 255"}
     suite = [{"name": name, "command": ["sh", "-c", line]} for name, line in scripts.items()]
@@ -175,9 +180,8 @@ def test_a_build_that_loses_its_connection_or_its_folder_is_not_the_heads_fault(
     repo = scripted_project(box.here / "lib")
     base = repo.git("rev-parse", "HEAD")
     service = box.serve(projects=[repo.project()])
-    # Above the build's own shell are the build script, the agent and its session of sshd.
-    parent = "$(cut -d' ' -f4 /proc/{}/stat)"
-    cut = f"kill -9 {parent.format(parent.format('$PPID'))}; sleep 600"
+    # Above the build's own shell are the build script, its supervisor, the agent and its sshd.
+    cut = f"kill -9 {ancestor(4)}; sleep 600"
     for build in (cut, 'rm -r "$PWD"; exit 1'):
         repo.commit("Innocent", {"kbench.json": {"build": build}})
         run = service.run("s", project="lib", base=base)

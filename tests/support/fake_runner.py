@@ -22,6 +22,7 @@ def install(folder: Path, build: Path) -> Path:
     runner.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{__file__}" "{real}"\n')
     runner.chmod(0o755)
     shutil.copy(build / "lib/kbenchd/kbench-visible-gpus", runner.parent)
+    shutil.copy(build / "lib/kbenchd/kbench-supervisor", runner.parent)
     (folder / "bin").mkdir()
     return Path(shutil.copy(build / "kbenchd", folder / "bin"))
 

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/nvml.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -8,6 +9,7 @@
 #include "exec/executor.h"
 #include "suite/folder.h"
 #include "util/build_info.h"
+#include "util/paths.h"
 
 static void print_line(const char *mark, const char *topic, const char *text)
 {
@@ -75,6 +77,27 @@ static bool examine_device(const device_info *dev)
     return ok;
 }
 
+/* With one rule of each kind, on folders that any installation has. */
+static void examine_confinement(void)
+{
+    confinement *trial = alloc_zeroed(1, sizeof *trial);
+    char *lib = paths_lib(""), *operators = paths_lib("operators");
+    strv_add(&trial->read_only, lib);
+    strv_add(&trial->hidden, operators);
+    kb_error err;
+    const bool works = confinement_choose_method(trial, &err);
+    char *line =
+        works ? text_format("projects' code is confined by %s", confinement_method_name(trial))
+              : text_format("this machine cannot confine projects' code, which could "
+                            "therefore read a service's secrets: %s",
+                            err.message);
+    print_line(works ? "ok" : "note", "confine", line);
+    free(line);
+    free(operators);
+    free(lib);
+    confinement_free(trial);
+}
+
 static bool examine_suites(const setup *here)
 {
     kb_error err;
@@ -102,6 +125,7 @@ static exit_status examine(const cli_args *args)
     bool ok = setup_open(&here, args, &err);
     if (ok) {
         examine_build(&here);
+        examine_confinement();
         for (size_t i = 0; i < here.devices->count; i++)
             ok &= examine_device(&here.devices->items[i]);
         ok &= examine_suites(&here);

@@ -11,6 +11,7 @@
 #include "alert/watcher.h"
 #include "base/alloc.h"
 #include "cli/command.h"
+#include "exec/project/project_confinement.h"
 #include "exec/runner/protocol.h"
 #include "gate/verdict_thread.h"
 #include "http/server.h"
@@ -28,6 +29,7 @@
 #include "suite/folder.h"
 #include "util/leftovers.h"
 #include "util/log.h"
+#include "util/mask.h"
 #include "util/paths.h"
 
 static const cli_option options[] = {
@@ -171,15 +173,26 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static bool settle_private_reads(const service_parts *parts, const cli_args *args)
+static http_reads settle_reads(const service_parts *parts, const cli_args *args)
 {
     const char *reads = cli_value(args, "reads") ? cli_value(args, "reads") : parts->svc.cfg->reads;
     if (reads)
-        return text_equal(reads, "private");
+        return text_equal(reads, "private") ? READS_PRIVATE : READS_PUBLIC;
     const bool is_shared = !parts->listener.loopback || parts->allowed_hosts[0];
     if (is_shared)
         log_info("other machines can reach this service, so reading needs a token; see --reads");
-    return is_shared;
+    return is_shared ? READS_PRIVATE : READS_PUBLIC_UNLESS_PROXIED;
+}
+
+static bool guard_secrets(service_parts *parts, const cli_args *args, kb_error *err)
+{
+    mask_add(parts->first_token);
+    for (char **entry = environ; *entry; entry++)
+        mask_add_variable(*entry);
+    const service_paths paths = {.data = parts->svc.data_folder,
+                                 .suites = parts->svc.suites_folder,
+                                 .config_file = cli_value(args, "config")};
+    return projects_confine(parts->svc.cfg, &paths, err);
 }
 
 static bool start(service_parts *parts, const cli_args *args, kb_error *err)
@@ -197,6 +210,8 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     svc->data_folder = alloc_checked(realpath(data, NULL));
     leftovers_mark(svc->data_folder);
     leftovers_kill();
+    if (!guard_secrets(parts, args, err))
+        return false;
     log_what_was_found(svc);
     redate_future_runs(svc);
     if (!(parts->memory = trimmer_start(svc, err)) ||
@@ -209,7 +224,7 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
                           .imports = parts->imports,
                           .notifications = parts->notifications,
                           .memory = parts->memory,
-                          .private_reads = settle_private_reads(parts, args),
+                          .reads = settle_reads(parts, args),
                           .banner = cli_value(args, "banner")};
     return remote_lease_sweep(svc, err) && queue_recover(svc, err) &&
            queue_first_run(svc, cli_value(args, "first-run"), err) &&

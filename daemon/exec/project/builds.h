@@ -5,6 +5,7 @@
  *   builds/COMMIT.built  says that the build is whole; its time is that of the last use
  *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
+ *   scratch/             HOME and TMPDIR of confined code, where the usual ones are closed to it
  *
  * One thread for each project makes and removes builds; any may open them. */
 #pragma once

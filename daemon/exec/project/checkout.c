@@ -15,7 +15,10 @@ checkout *checkout_builtin(const config_project *project, const char *folder,
     char *absolute = realpath(folder, NULL);
     *co = (checkout){.project = project,
                      .folder = absolute ? absolute : text_dup(folder),
-                     .suites_folder = text_dup(suites_folder)};
+                     .suites_folder = text_dup(suites_folder),
+                     .confinement = confinement_copy(project->confinement)};
+    if (co->confinement)
+        strv_add(&co->confinement->writable, co->folder);
     return co;
 }
 
@@ -47,6 +50,7 @@ void checkout_free(checkout *co)
     if (!co)
         return;
     strv_free(&co->plugins);
+    confinement_free(co->confinement);
     manifest_free(co->manifest);
     free(co->suites_folder);
     free(co->folder);
@@ -110,5 +114,6 @@ runner_code checkout_code(const checkout *co)
                          .launcher = project->launcher.items,
                          .directory = co->manifest ? co->folder : NULL,
                          .python_path = co->manifest ? co->manifest->python_path : NULL,
-                         .user = project->user};
+                         .user = project->user,
+                         .confinement = co->confinement};
 }

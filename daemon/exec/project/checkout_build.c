@@ -40,8 +40,11 @@ bool checkout_build(const checkout *co, const child_watch *watch, kb_error *err)
 {
     strv argv = {0}, env = {0};
     const double timeout_s = checkout_add_build(co, watch, &argv, &env);
-    const child_options how = {
-        .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = co->folder,
+                               .user = co->project->user,
+                               .confinement = co->confinement};
     const child_result ended = argv.count == 0
                                    ? (child_result){CHILD_SUCCEEDED, 0}
                                    : child_run("the build", &how, timeout_s, watch, NULL, err);

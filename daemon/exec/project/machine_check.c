@@ -27,8 +27,11 @@ bool machine_check(const checkout *co, const device_info *dev, const char *pytho
         strv_add(&argv, python);
     strv_add_all(&env, co->project->env.items);
     strv_set(&env, "CUDA_VISIBLE_DEVICES", "%s", "");
-    const child_options how = {
-        .argv = argv.items, .env = env.items, .directory = co->folder, .user = co->project->user};
+    const child_options how = {.argv = argv.items,
+                               .env = env.items,
+                               .directory = co->folder,
+                               .user = co->project->user,
+                               .confinement = co->confinement};
     kb_error cause;
     const child_result ended =
         remote_run(dev ? dev->remote : co->ssh_host, "a check of the machine", how, CHECK_TIMEOUT_S,

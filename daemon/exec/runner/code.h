@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "util/confinement.h"
+
 typedef struct {
     const char *const *plugins; /* `.so` and `.py` files, absolute or within `directory` */
     const char *python; /* the interpreter for `.py` files and peers; else see runner_python() */
@@ -12,6 +14,7 @@ typedef struct {
     const char *directory;       /* the checkout, and the runner's working folder; else ours */
     const char *python_path;     /* folders within `directory`, separated by ":"; else ".:src" */
     const char *user;            /* the account that it runs as; else ours */
+    const confinement *confinement;
 
     /* Where Triton and Inductor keep what they compiled and tuned: an absolute path, one for each
      * project and device model, which the runner creates. Else they use their own defaults. */

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "exec/runner/python_env.h"
 #include "util/child.h"
+#include "util/mask.h"
 #include "util/paths.h"
 #include "util/strv.h"
 
@@ -38,7 +39,7 @@ static void end_log_line(runner *r)
 {
     if (r->log_line.length == 0)
         return;
-    char *line = text_clean_utf8(r->log_line.data, r->log_line.length);
+    char *line = mask_text(text_clean_utf8(r->log_line.data, r->log_line.length));
     r->log_line.length = 0;
     text_copy(r->tail[r->tail_count++ % TAIL_LINES], sizeof r->tail[0], line);
     if (r->watch.log)
@@ -122,8 +123,11 @@ runner *runner_start(const runner_options *options, kb_error *err)
     strv_add_all(&env, options->env);
     if (r->python)
         python_env_add(code, options->remote, &env);
-    child_options how = {
-        .argv = argv.items, .env = env.items, .directory = code->directory, .user = code->user};
+    child_options how = {.argv = argv.items,
+                         .env = env.items,
+                         .directory = code->directory,
+                         .user = code->user,
+                         .confinement = code->confinement};
     if (!remote_wrap(options->remote, &how, &wrapped, err) || !child_start(&r->child, &how, err)) {
         free(r);
         r = NULL;
@@ -232,6 +236,7 @@ static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_erro
     end_log_line(r);
     r->tail_count = 0;
     r->greeted = true;
+    mask_messages(parsed);
     const char *refusal = json_string(parsed, "error");
     if (!refusal) {
         *reply = parsed;

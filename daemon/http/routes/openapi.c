@@ -269,7 +269,8 @@ cJSON *openapi_document(bool private_reads)
 static bool get_description(const http_api *api, http_request *req, kb_error *err)
 {
     (void)err;
-    return respond_json(req, 200, openapi_document(api->private_reads));
+    (void)api;
+    return respond_json(req, 200, openapi_document(request_has_private_reads(req)));
 }
 
 const http_route openapi_routes[] = {

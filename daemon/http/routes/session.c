@@ -18,7 +18,7 @@ static bool get_session(const http_api *api, http_request *req, kb_error *err)
     (void)err;
     cJSON *body = cJSON_CreateObject();
     json_set_string(body, "version", KBENCHD_VERSION);
-    json_set_string(body, "reads", api->private_reads ? "private" : "public");
+    json_set_string(body, "reads", request_has_private_reads(req) ? "private" : "public");
     for (result_verdict verdict = VERDICT_NONE; verdict < VERDICT_OTHER; verdict++) {
         if (verdict_name(verdict) && !verdict_has_failed(verdict))
             json_append_string(json_array_at(body, "good_verdicts"), verdict_name(verdict));

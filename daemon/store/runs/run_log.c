@@ -7,6 +7,7 @@
 #include "store/db.h"
 #include "store/runs/runs.h"
 #include "util/iso_time.h"
+#include "util/mask.h"
 
 /* Room for the few lines that follow a run's end, such as its verdict. */
 enum { AFTER_END_BYTES = 256 << 10 };
@@ -58,7 +59,7 @@ void store_log_line(store_tx *tx, int64_t run, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *message = text_vformat(format, args);
+    char *message = mask_text(text_vformat(format, args));
     va_end(args);
     char *line = text_format("%s %s", iso_time_format(clock_epoch_ms()).text, message);
     store_log_text(tx, run, line);

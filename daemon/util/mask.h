@@ -1,0 +1,18 @@
+/* mask.h: the secrets that no log or message of this process may show. Any thread may call these.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Each line of it is masked from now on, unless that is too short to tell from other text. */
+void mask_add(const char *secret);
+
+/* For "NAME=value": the value if the name looks like a secret's, and the password of a URL in it.
+ */
+void mask_add_variable(const char *entry);
+
+/* Takes `text`, and gives it back with "***" for each secret. The caller frees that. */
+char *mask_text(char *text);
+
+/* The same for every "message" and "error" at any depth. */
+void mask_messages(cJSON *json);
