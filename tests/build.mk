@@ -64,7 +64,7 @@ check-kernels: ## Run every CUDA impl under Compute Sanitizer (OPERATORS="rope r
 
 KBENCHD_KILLS ?= 200
 
-stress: ## Kill runs, fetches, imports, migrations and backups at random moments (KBENCHD_KILLS=200)
+stress: ## Kill runs, builds, scripts, fetches, imports, migrations and backups at random moments (KBENCHD_KILLS=200)
 	@$(SETUP) test
 	+@$(SUBMAKE) all
 	@KBENCHD_KILLS=$(KBENCHD_KILLS) PYTEST_ADDOPTS="-k test_kills.py" $(RUN_TESTS) integration

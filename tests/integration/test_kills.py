@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import signal
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -133,6 +134,44 @@ def test_a_fetch_that_was_killed_or_stopped_fails_no_run(serve, tmp_path, moment
         wait_until(lambda: not processes_marked(tmp_path), "git to end")
         service.start()
         assert checked_out(run) == tip
+
+
+@pytest.mark.parametrize("with_supervisors", [False, True])
+def test_nothing_of_a_killed_build_or_script_outlives_the_next_start(
+    serve, tmp_path, moments, with_supervisors
+):
+    # Each holds a lock while it lives, also in a process that has left its session.
+    lock, overlap, started = (tmp_path / name for name in ("lock", "overlap", "started"))
+    work = f"exec 9>{lock}; flock -n 9 || touch {overlap}; setsid sleep 600 & touch {started}"
+    work += "; sleep 0.1"
+    report = """echo '{"operator": "a", "median_ns": 5}' > "$KBENCH_RESULTS\""""
+    suite = {"benchmarks": [{"name": "a", "command": ["sh", "-c", f"{work}; {report}"]}]}
+    repo = Repository(tmp_path / "lib")
+    repo.commit("Start", {"kbench.json": {"build": work}, "suites/s.json": suite})
+    service = serve(config={"projects": [repo.project()]}, env={"KBENCH_MARK": tmp_path})
+    service.run("s", project="lib", device="host")
+    assert processes_marked(tmp_path) == [str(service.process.pid)]
+
+    for number, share in enumerate(moments):
+        if number % 2 == 0:  # else the commit is built, and the script is what starts
+            repo.commit("Next")
+        started.unlink()
+        run = service.post("runs", {"suite": "s", "project": "lib", "device": "host"})["id"]
+        wait_until(started.exists, "the build or the script to start")
+        time.sleep(share * 0.1)
+        if with_supervisors:
+            service.process.send_signal(signal.SIGSTOP)
+            for pid in processes_marked(tmp_path):
+                with contextlib.suppress(OSError):
+                    if b"kbench-supervisor" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                        os.kill(int(pid), signal.SIGKILL)
+        service.kill()
+        if not with_supervisors:
+            wait_until(lambda: not processes_marked(tmp_path), "its processes to end")
+        assert service.start().wait(run)["counts"]["measured"] == 1
+        assert not overlap.exists()
+    service.close()
+    assert not processes_marked(tmp_path)
 
 
 def test_killed_imports_are_whole_or_absent_and_there_once_if_acknowledged(service, moments):
