@@ -107,7 +107,7 @@ def small_disk(repo, tmp_path):
         folder, {"devices": HOST, "projects": [repo.project()]}, binary=wrapper
     ) as service:
         assert service.run("s", project="lib")["state"] == "done"
-        yield service, f"head -c 40M /dev/zero > {disk}/others"
+        yield service, f"head -c 40M /dev/zero > {disk}/lib/cache/others"
 
 
 def test_a_disk_that_fills_during_the_build_although_the_compiler_cleans_up(small_disk, repo):

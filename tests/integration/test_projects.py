@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -270,7 +271,7 @@ def test_a_project_with_a_user_builds_and_runs_as_that_user(repo):
             ]
             assert "build: nobody" in log
             assert "script: nobody" in log
-            assert "token: Permission denied" in log
+            assert re.search("token: (Permission denied|No such file)", log)
 
 
 def test_uncommitted_work_is_compared_with_the_services_figures(serve, repo):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import json_lines, kbenchd, wait_until, write_json
+from support.usage import children
 
 
 def spins(*lengths, **settings):
@@ -45,11 +46,6 @@ def until_hanging(service, run):
         return job if job.get("case", {}).get("impl") == "hang" else None
 
     return wait_until(hanging, f"run {run} to reach its hanging case")
-
-
-def children(service):
-    lists = Path(f"/proc/{service.process.pid}/task").glob("*/children")
-    return [int(pid) for path in lists for pid in path.read_text().split()]
 
 
 def is_alive(pid):

@@ -1,6 +1,8 @@
 """Pools, against a real Slurm whose node has two fake GPUs."""
 
+import os
 import shutil
+import signal
 
 import pytest
 
@@ -11,6 +13,7 @@ from support.fake_nvml import FakeNvml, Gpu
 from support.gated import scripted_project, times
 from support.repository import Repository
 from support.slurm import running_cluster
+from support.usage import children
 
 
 def spins(*ns, **settings):
@@ -152,14 +155,29 @@ def test_a_case_that_never_fits_an_allocation_fails_its_job_in_the_end(cluster, 
     cluster.await_empty()
 
 
+def test_a_node_confines_a_projects_code(start, tmp_path):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Look", times(a="$(cat ../../../../token >/dev/null && echo 1 || echo 2)"))
+    for confine, figure in ((False, 1), (True, 2)):
+        service = start(projects=[repo.project(confine=confine)])
+        if "cannot confine" in service.stderr:
+            pytest.skip("this kernel cannot confine")
+        assert service.results(service.run("s", project="lib")["id"])[0]["median_ns"] == figure
+
+
 def test_a_killed_service_leaves_no_job_behind_and_goes_on(cluster, installed, start):
     service = start()
     running = trigger(service, "stalls")
     first = await_stalled(installed)
+    of_running = children(service)
     cluster.set_partition("DOWN")
     queued = trigger(service, "quick")
     wait_until(lambda: "PENDING" in cluster.jobs().values(), "the second job to be queued")
     old = set(cluster.jobs())
+    # The queued job's srun dies with its supervisor, and gets no time to withdraw the job.
+    service.process.send_signal(signal.SIGSTOP)
+    for supervisor in children(service) - of_running:
+        os.kill(supervisor, signal.SIGKILL)
     service.kill()
     wait_until(lambda: list(cluster.jobs().values()) == ["PENDING"], "the allocation to end")
     assert not is_alive(first[0])

@@ -72,3 +72,9 @@ def memory_mb(service: Service, field: str = "VmRSS") -> float:
 def count(service: Service, what: str) -> int:
     """Its descriptors (`fd`) or threads (`task`)."""
     return len(list((_folder(service) / what).iterdir()))
+
+
+def children(service: Service) -> set[int]:
+    """The supervisors of the commands that it runs."""
+    lists = Path(f"/proc/{service.process.pid}/task").glob("*/children")
+    return {int(pid) for path in lists for pid in path.read_text().split()}
