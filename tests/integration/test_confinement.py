@@ -182,7 +182,7 @@ def test_secrets_are_masked_in_logs_and_messages(serve, tmp_path):
 def test_credentials_in_a_repositorys_url_are_refused(tmp_path, url, refused):
     config = write_json(tmp_path / "c.json", {"projects": [{"name": "lib", "repository": url}]})
     done = kbenchd("check", config)
-    assert ("credentials" in done.stdout + done.stderr) == refused
+    assert ("credentials in a URL" in done.stdout + done.stderr) == refused
     assert (done.returncode != 0) == refused
     assert "word" not in done.stdout + done.stderr
 
