@@ -17,8 +17,9 @@ from built import BLOCK
 seen = os.system("cat ../../../../token >/dev/null 2>&1") == 0
 print("the runner sees the token:", seen, file=sys.stderr)
 
-@kbench.operator("add", params={"n": 1 << 20},
-                 tensors={"x": kbench.Input("n"), "y": kbench.Input("n"), "out": kbench.Output("n")})
+TENSORS = {"x": kbench.Input("n"), "y": kbench.Input("n"), "out": kbench.Output("n")}
+
+@kbench.operator("add", params={"n": 1 << 20}, tensors=TENSORS)
 def add(x, y):
     return x + y
 

@@ -7,7 +7,6 @@ import os
 import random
 import shutil
 import signal
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
