@@ -90,14 +90,33 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
         store_job_end(tx, job, STATE_DONE, NULL);
 }
 
-/* `cause` is from build_and_plan(). `side` is SIDE_NONE for a run that is not paired. */
-static bool fail_run(stage_thread *self, int64_t run, run_side side, kb_error *cause)
+static bool lacks_commit(stage_thread *self, const char *commit)
 {
+    return !git_resolve(&self->repo, commit, &(git_hash){{0}}, &(kb_error){0}) &&
+           !child_watch_interrupted(&self->watch, 0);
+}
+
+/* Only the stage `checkout` may fetch. */
+static bool return_to_checkout(stage_thread *self, int64_t run)
+{
+    run_output_flush(&self->output);
+    store_tx *tx = store_write(self->svc->db);
+    store_run_move_jobs(tx, run, STAGE_BUILD, STAGE_CHECKOUT);
+    return stage_thread_commit(self, tx, run);
+}
+
+/* `cause` is from build_and_plan(). `side` is SIDE_NONE for a run that is not paired. */
+static bool handle_failure(stage_thread *self, const store_run *run, run_side side, kb_error *cause)
+{
+    /* A data folder that was restored from a backup has no copy of the repository. */
+    if (cause->kind == ERROR_UNAVAILABLE &&
+        lacks_commit(self, side == SIDE_BASE ? run->base : run->commit))
+        return return_to_checkout(self, run->id);
     const bool is_broken = cause->kind == ERROR_INVALID;
     if (side != SIDE_NONE && cause->kind != ERROR_NOT_FOUND)
         error_prefix(cause, "%s", run_side_names[side]);
     return stage_thread_fail(
-        self, run,
+        self, run->id,
         (stage_failure){.message = cause->message,
                         .is_build_error = is_broken,
                         .side = side,
@@ -126,12 +145,12 @@ static bool build_run(stage_thread *self, const store_run *run)
     run_sides sides = {.paired = run->base != NULL, .only = run->only};
     sides.head = build_and_plan(self, &run->request, run->commit, &err);
     if (!sides.head)
-        return fail_run(self, run->id, sides.paired ? SIDE_HEAD : SIDE_NONE, &err);
+        return handle_failure(self, run, sides.paired ? SIDE_HEAD : SIDE_NONE, &err);
     if (sides.paired && !(sides.base = build_and_plan(self, &run->request, run->base, &err))) {
         /* A base may lack the suite, but any other failure of the base fails the run. */
         if (err.kind != ERROR_NOT_FOUND) {
             run_plan_free(sides.head);
-            return fail_run(self, run->id, SIDE_BASE, &err);
+            return handle_failure(self, run, SIDE_BASE, &err);
         }
         child_watch_note(&self->watch, "base: %s", err.message);
     }

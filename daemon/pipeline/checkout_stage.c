@@ -105,8 +105,7 @@ static bool record_commit(stage_thread *self, int64_t run, const git_commit *com
         store_pair_set_base(tx, run, base->text);
         store_log_line(tx, run, "base %.12s", base->text);
     }
-    for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;)
-        store_job_set_stage(tx, &job, STAGE_BUILD);
+    store_run_move_jobs(tx, run, STAGE_CHECKOUT, STAGE_BUILD);
     return stage_thread_commit(self, tx, run);
 }
 
@@ -144,6 +143,19 @@ static bool find_base(stage_thread *self, const fetched *now, const run_request 
            git_first_parent(&self->repo, head->text, base, err);
 }
 
+/* For a run that the stage `build` sent back. It keeps its commits, wherever its refs are now. */
+static bool place_again(stage_thread *self, const store_run *run)
+{
+    kb_error err;
+    git_hash found;
+    if (!find_head(self, run, run->commit, &found, &err) ||
+        (run->base && !git_resolve(&self->repo, run->base, &found, &err)))
+        return stage_thread_fail(self, run->id, (stage_failure){.message = err.message});
+    store_tx *tx = store_write(self->svc->db);
+    store_run_move_jobs(tx, run->id, STAGE_CHECKOUT, STAGE_BUILD);
+    return stage_thread_commit(self, tx, run->id);
+}
+
 /* False where the store fails. */
 static bool place_run(stage_thread *self, const fetched *now, const store_run *run)
 {
@@ -151,6 +163,8 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
         return true;
     if (!now->branches)
         return stage_thread_fail(self, run->id, (stage_failure){.message = now->failure.message});
+    if (run->commit)
+        return place_again(self, run);
     const run_request *request = &run->request;
     const char *named_branch = request->branch, *ref = request->commit;
     if (!ref)

@@ -35,6 +35,28 @@ def figures(service, ended):
     return [result["median_ns"] for result in service.results(ended["id"])]
 
 
+@pytest.mark.parametrize("still_there", [True, False])
+def test_after_a_restore_a_queued_run_fetches_its_own_commit_again(serve, repo, still_there):
+    wanted = repo.commit("a", FILES)
+    service = serve(config=config_of(repo))
+    service.post("devices/host/hold", {"for": "1h"})
+    waiting = service.post("runs", {"suite": "s", "project": "lib"})["id"]
+    wait_until(lambda: service.get(f"runs/{waiting}")["jobs"][0]["stage"] == "measure", "a build")
+    service.stop()
+    shutil.rmtree(service.data / "projects")  # a backup has only the database
+    if not still_there:
+        repo.git("commit", "-q", "--amend", "-m", "rewritten")
+    repo.commit("b", {"ns": "200"})
+    service.start().post("devices/host/release")
+    ended = service.wait(waiting)
+    assert ended["commit"] == wanted
+    if still_there:
+        assert figures(service, ended) == [100]
+    else:
+        assert (ended["state"], ended["counts"]["error"]) == ("failed", 0)
+        assert "is no branch or tag of the repository" in ended["message"]
+
+
 @pytest.mark.parametrize("fetched_before", [False, True])
 def test_locks_that_a_killed_git_left_fail_no_run(serve, repo, fetched_before):
     repo.commit("a", FILES)

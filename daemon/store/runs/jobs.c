@@ -103,6 +103,12 @@ void store_job_set_stage(store_tx *tx, const store_job *job, job_stage stage)
             db_text(job_stage_names[stage]), db_int(job->id));
 }
 
+void store_run_move_jobs(store_tx *tx, int64_t run, job_stage from, job_stage to)
+{
+    db_exec(tx, "UPDATE jobs SET stage = ? WHERE run = ? AND stage = ? AND " IS_OPEN,
+            db_text(job_stage_names[to]), db_int(run), db_text(job_stage_names[from]));
+}
+
 void store_job_requeue(store_tx *tx, const store_job *job)
 {
     db_exec(tx, "UPDATE jobs SET state = 'queued' WHERE id = ? AND " IS_OPEN, db_int(job->id));

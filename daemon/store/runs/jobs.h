@@ -46,6 +46,7 @@ store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id);
 /* These do nothing to a job that has ended, since it may have been cancelled meanwhile. */
 void store_job_start(store_tx *tx, const store_job *job, const char *device_id);
 void store_job_set_stage(store_tx *tx, const store_job *job, job_stage stage);
+void store_run_move_jobs(store_tx *tx, int64_t run, job_stage from, job_stage to);
 void store_job_requeue(store_tx *tx, const store_job *job);
 void store_job_end(store_tx *tx, const store_job *job, run_state state, const char *message);
 
