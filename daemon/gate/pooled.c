@@ -100,13 +100,14 @@ static bool shares_pair(const pooled_case *item, const pooled_case *script)
     return item->pairs[SIDE_HEAD] == pair || item->pairs[SIDE_BASE] == pair;
 }
 
-/* A case that is absent because its script failed has that error, and was not skipped. */
+/* A case that is absent because its script failed or was cut short shares that outcome. */
 static void share_attempts(series_attempts *series, series_attempts *script)
 {
     for (int i = 0; i < series->last_attempt; i++) {
         for (int side = 0; side < SIDES; side++) {
             const reading_kind kind = script->attempts[i].sides[side].kind;
-            if (!series->results[i][side] && attempts_is_failure(kind))
+            if (!series->results[i][side] &&
+                (attempts_is_failure(kind) || kind == READING_CUT_SHORT))
                 series->attempts[i].sides[side].kind = kind;
         }
     }

@@ -228,3 +228,22 @@ def test_a_voided_attempt_keeps_its_failure(service, repo, tmp_path):
     service.post("devices/host/release")
     assert service.wait(run)["gate"] == "pass"
     assert [r["attempt"] for r in service.results(run) if r["status"] == "error"] == [1]
+
+
+@pytest.mark.parametrize(("side", "attempt"), [("base", 2), ("head", 3)])
+def test_a_side_that_awaits_its_turn_or_was_cancelled_has_not_failed(
+    service, repo, tmp_path, side, attempt
+):
+    barrier = Barrier(tmp_path)
+    for name, ns in (("base", 1000), ("head", 1100)):
+        pause = f"[ {name}$n = {side}{attempt} ] && echo {barrier.then(ns)} || echo {ns}"
+        repo.commit(name, {"times/a": f"{counted(tmp_path / name)}; {pause}"})
+    run = service.post("runs", {"suite": "s", "project": "lib", "merge_base": True})["id"]
+    barrier.await_arrival()
+    running = service.get("compare", run=run)
+    service.post(f"runs/{run}/cancel")
+    for report in (running, service.get("compare", run=run)):
+        assert report["gate"] == "inconclusive"
+        assert "failed" not in str(report)
+        (a,) = (item for item in report["items"] if item["operator"] == "a")
+        assert (a["ratio"], a["attempts"]) == (1.1, attempt - 1)

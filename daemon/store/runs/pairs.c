@@ -19,7 +19,8 @@ void store_pair_set_base(store_tx *tx, int64_t run, const char *commit)
 
 void store_pair_set_unbuilt(store_tx *tx, int64_t run, run_side side)
 {
-    db_exec(tx, "UPDATE runs SET unbuilt_side = ? WHERE id = ?", db_text(run_side_names[side]), db_int(run));
+    db_exec(tx, "UPDATE runs SET unbuilt_side = ? WHERE id = ?", db_text(run_side_names[side]),
+            db_int(run));
 }
 
 void store_pair_pin_job(store_tx *tx, const store_job *job, const char *device_id)
@@ -146,7 +147,8 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         tx,
         "WITH sized AS MATERIALIZED (SELECT id, (SELECT count(*) FROM jobs WHERE run = ?1)"
         "  * (SELECT max(count(DISTINCT series), 1) FROM results"
-        "     WHERE run = ?1 AND job = jobs.id AND attempt = 1) AS cases"
+        "     WHERE run = ?1 AND job = jobs.id AND attempt = 1) AS cases,"
+        "  (SELECT max(attempt) FROM cases WHERE job = jobs.id AND result IS NULL) AS open_attempt"
         "  FROM jobs WHERE run = ?1 AND ?2 IN (0, id))"
         " SELECT r.series, r.job, r.id, p.id, sized.cases, r.attempt, r.side = 'base',"
         " p.base_json IS NOT NULL, p.head_json IS NOT NULL, s.better = 'higher', r.throttled,"
@@ -159,6 +161,8 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
         " CROSS JOIN planned_pairs p ON p.id = c.pair"
+        " WHERE c.attempt IS NOT sized.open_attempt OR c.pair NOT IN"
+        "  (SELECT pair FROM sized CROSS JOIN cases ON job = sized.id AND result IS NULL)"
         " ORDER BY is_script DESC, r.series, r.job, r.attempt, r.id",
         db_int(run), db_int(job));
     while (db_next(tx, query)) {

@@ -70,7 +70,7 @@ typedef struct {
 } store_attempt;
 
 /* Scripts' own results first, then in the order of series, job and attempt. A `job` of 0 means all.
- */
+ * An attempt that still awaits one of its sides is left out. */
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context);
 
