@@ -7,6 +7,7 @@ import pytest
 from support import Service, database
 from support.gated import HOST, scripted_project, times
 from support.old_database import DEVICE, FOLDER, NIGHTS, SLOWER_FROM
+from support.old_gates import slowed_project
 
 
 def as_far_as_known(now, then):
@@ -101,3 +102,24 @@ def test_an_acceptance_from_before_the_upgrade_holds_for_the_gates_that_had_it(s
     service.start()
     gates = [service.get("compare", run=run)["gate"] for run in (before, own, later, gate())]
     assert gates == ["fail", "pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize("fixture", sorted(FOLDER.glob("gates-*.sql")), ids=lambda path: path.stem)
+def test_an_old_gate_keeps_its_evidence_and_one_that_was_killed_goes_on(tmp_path, fixture):
+    project = slowed_project(tmp_path / "lib").project()
+    service = Service(tmp_path, {"devices": [DEVICE], "projects": [project]})
+    path = database.load(service.data / "kbenchd.db", fixture.read_text())
+    series = database.query(path, "SELECT * FROM series")
+    with service:
+        for run in (1, 2):
+            assert service.wait(run)["gate"] == "fail"
+            report = service.get("compare", run=run)
+            assert report["reasons"] == ["1 case regressed"]
+            assert [(i["operator"], i["ratio"], i["attempts"]) for i in report["items"]] == [
+                ("a", 1.1, 5),
+                ("b", 1, 2),
+            ]
+        sides = [(r["attempt"], r["side"]) for r in service.results(2) if r["operator"] == "a"]
+        assert sorted(sides) == [(n, side) for n in range(1, 6) for side in ("base", "head")]
+    assert database.query(path, "SELECT * FROM series") == series
+    database.assert_sound(path)

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from support import json_lines, wait_until
+from support import database, json_lines, wait_until
 from support.gated import HOST, Barrier, script, scripted_project, times
 from support.runner import torch_python
 
@@ -67,6 +67,24 @@ def test_a_gate_killed_between_its_last_job_and_its_verdict_is_judged_at_the_nex
     service.start()
     assert service.get(f"runs/{run['id']}", wait=25) == run
     assert gate(service, merge_base=True)[0]["gate"] == run["gate"] == "fail"
+
+
+def test_a_gate_cancelled_between_its_last_job_and_its_verdict_never_passes(service, repo):
+    path = service.data / "kbenchd.db"
+    refuse = "BEFORE UPDATE OF gate ON runs BEGIN SELECT RAISE(ABORT, 'not yet'); END"
+    database.query(path, f"CREATE TRIGGER no_verdict {refuse}")
+    repo.commit("Nothing")
+    run = service.post("runs", {"suite": "s", "project": "lib", "merge_base": True})["id"]
+    wait_until(lambda: "not yet" in service.stderr, "the verdict to be held up")
+    assert service.post(f"runs/{run}/cancel")["state"] == "cancelled"
+    database.query(path, "DROP TRIGGER no_verdict")
+    service.restart()
+    assert service.run("s", project="lib", merge_base=True)["gate"] == "pass"
+    ended, report = service.get(f"runs/{run}"), service.get("compare", run=run)
+    assert (ended["state"], ended["gate"]) == ("cancelled", "inconclusive")
+    assert "finished_time" in ended
+    assert (report["gate"], report["reasons"]) == ("inconclusive", ["the run was cancelled"])
+    service.request("POST", f"runs/{run}/accept", {"reason": "r"}).expect(409)
 
 
 def test_acceptances_that_arrive_together_leave_the_verdict_of_them_all(service, repo):
