@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "exec/result.h"
+#include "queue/script_results.h"
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
 #include "store/runs/runs.h"
@@ -14,6 +15,7 @@
 static void finish_remaining(store_tx *tx, const store_job *job, result_reason reason,
                              const char *message)
 {
+    script_results_complete(tx, job);
     /* Built from the job's row, since the device may be gone or may never have been chosen. */
     device_info dev = {.kind = job->device_kind};
     text_copy(dev.id, sizeof dev.id, job->target_device_id);
@@ -108,6 +110,7 @@ bool queue_recover(const service *svc, kb_error *err)
 {
     store_tx *tx = store_write(svc->db);
     for (store_job job = {0}; (job = store_job_next_open(tx, 0, job.id)).id;) {
+        script_results_complete(tx, &job);
         store_run run = store_run_load(tx, job.run);
         const bool has_project =
             config_project_find(&svc->cfg->projects, run.project, &(kb_error){0});

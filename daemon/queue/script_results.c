@@ -1,5 +1,6 @@
 #include "queue/script_results.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -9,9 +10,12 @@
 #include "store/runs/pairs.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
+#include "store/runs/staged_rows.h"
 #include "suite/case.h"
 #include "suite/catalog.h"
 #include "util/strmap.h"
+
+enum { ROWS_PER_BATCH = 200 };
 
 typedef struct {
     char *name;
@@ -24,7 +28,7 @@ typedef struct {
     store_tx *tx;
     const store_job *job;
     const store_case *pending;
-    const device_info *dev;
+    device_info dev;
     known_script *scripts;
     size_t script_count, script_capacity;
     strmap owners;  /* for each series, the index of the script that reports it, or OPERATOR */
@@ -47,7 +51,7 @@ static size_t script_index(storing *s, const bench_case *item)
 
 static char *series_of(const storing *s, const bench_case *item)
 {
-    const timing_name of_operator = case_timing(item->detail, s->dev->kind);
+    const timing_name of_operator = case_timing(item->detail, s->dev.kind);
     const char *timing = item->script ? item->timing : of_operator.text;
     char *identity = json_print(item->identity);
     char *key = text_format("%s %s %s", identity, timing ? timing : "wall",
@@ -62,7 +66,7 @@ static void take_note(void *context, const store_case *other, bool has_result)
     const bench_case *item = &other->definition;
     const bool in_this_attempt = other->attempt == s->pending->attempt;
     if (item->script && !item->is_row) {
-        s->scripts_are_pending |= !has_result;
+        s->scripts_are_pending |= !has_result && other->id != s->pending->id;
         return;
     }
     const size_t owner = item->script ? script_index(s, item) : OPERATOR;
@@ -116,14 +120,14 @@ static void add_finished(storing *s, int64_t pair, cJSON *definition, const cJSO
 static cJSON *absent_result(const storing *s, const bench_case *absent, const bench_result *failure)
 {
     if (!failure) {
-        cJSON *result = result_unmeasured(absent, s->dev, REASON_UNSUPPORTED,
+        cJSON *result = result_unmeasured(absent, &s->dev, REASON_UNSUPPORTED,
                                           "the script reported this last time, but not now");
         case_annotate(absent->detail, result);
         return result;
     }
     const bool by_machine = failure->outcome.reason == REASON_MACHINE;
     cJSON *result = result_unmeasured(
-        absent, s->dev, by_machine ? REASON_MACHINE : REASON_EXCEPTION, failure->message);
+        absent, &s->dev, by_machine ? REASON_MACHINE : REASON_EXCEPTION, failure->message);
     json_copy_fields(result, failure->detail, STRV("reason")); /* may be the script's own word */
     case_annotate(absent->detail, result);
     case_annotate(s->pending->definition.detail, result);
@@ -161,21 +165,20 @@ static void store_omitted(storing *s)
         const known_script script = s->scripts[i];
         const int count = script.has_run ? store_absent(s, script.name, script.pair, NULL) : 0;
         if (count)
-            store_log_line(s->tx, s->job->run, "%s %s: %d absent since last time", s->dev->id,
+            store_log_line(s->tx, s->job->run, "%s %s: %d absent since last time", s->dev.id,
                            script.name, count);
     }
 }
 
-static void store_rows(storing *s, const cJSON *results)
+static void store_rows(storing *s, staged_batch *batch)
 {
     const bench_case *script = &s->pending->definition;
-    const cJSON *error = NULL, *item;
-    cJSON *refusal = NULL;
-    int count = 0;
-    cJSON_ArrayForEach (item, results) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, batch->results) {
         const bench_result result = result_read(item);
         if (text_equal(result.key.timing, CASE_SCRIPT_TIMING)) {
-            error = item;
+            cJSON_Delete(batch->failure);
+            batch->failure = json_copy(item);
             continue;
         }
         cJSON *definition = definition_of(s, &result);
@@ -184,36 +187,104 @@ static void store_rows(storing *s, const cJSON *results)
         if (check_owner(s, &row, &err) &&
             store_series_check_unit(s->tx, s->job->run, row.identity, item, &err)) {
             add_finished(s, script->pair, definition, item);
-            count++;
-        } else if (!refusal) {
-            refusal = result_unmeasured(script, s->dev, REASON_EXCEPTION, err.message);
+            batch->reported++;
+        } else if (!batch->failure) {
+            batch->failure = result_unmeasured(script, &s->dev, REASON_EXCEPTION, err.message);
         }
         cJSON_Delete(definition);
     }
-    const bench_result failure = result_read(error ? error : refusal);
-    const bool failed = failure.detail != NULL;
-    if (failed && store_absent(s, script->script_name, script->pair, &failure) == 0)
-        store_case_add_finished(s->tx, s->job, s->pending, script->detail, failure.detail);
-    store_log_line(s->tx, s->job->run, "%s %s: %d reported%s%s", s->dev->id, script->script_name,
-                   count, failed ? "; " : "", failed ? failure.message : "");
-    cJSON_Delete(refusal);
 }
 
-bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
-                          const device_info *dev, const cJSON *results)
+static void end_script(storing *s, const staged_batch *last)
 {
-    if (!store_case_remove(tx, job, pending))
-        return false;
-    storing s = {.tx = tx, .job = job, .pending = pending, .dev = dev};
-    script_index(&s, &pending->definition);
-    store_attempt_cases_each(tx, job, pending, take_note, &s);
-    store_rows(&s, results);
-    if (!s.scripts_are_pending)
-        store_omitted(&s);
-    for (size_t i = 0; i < s.script_count; i++)
-        free(s.scripts[i].name);
-    free(s.scripts);
-    strmap_free(&s.owners);
-    strmap_free(&s.present);
-    return true;
+    const bench_case *script = &s->pending->definition;
+    const bench_result failure = result_read(last->failure);
+    const bool failed = last->failure != NULL;
+    store_case_remove(s->tx, s->job, s->pending);
+    if (failed && store_absent(s, script->script_name, script->pair, &failure) == 0)
+        store_case_add_finished(s->tx, s->job, s->pending, script->detail, failure.detail);
+    store_log_line(s->tx, s->job->run, "%s %s: %" PRId64 " reported%s%s", s->dev.id,
+                   script->script_name, last->reported, failed ? "; " : "",
+                   failed ? failure.message : "");
+    if (!s->scripts_are_pending)
+        store_omitted(s);
+}
+
+/* Gives whether another batch follows. */
+static bool store_batch(storing *s, store_tx *tx)
+{
+    s->tx = tx;
+    staged_batch batch = store_rows_take(tx, s->pending);
+    const bool more = batch.results && !batch.is_last;
+    if (batch.results && !s->script_count) {
+        text_copy(s->dev.id, sizeof s->dev.id, batch.device_id);
+        script_index(s, &s->pending->definition);
+        store_attempt_cases_each(tx, s->job, s->pending, take_note, s);
+    }
+    store_rows(s, &batch);
+    if (more)
+        store_rows_carry(tx, s->pending, &batch);
+    else if (batch.results)
+        end_script(s, &batch);
+    cJSON_Delete(batch.results);
+    cJSON_Delete(batch.failure);
+    free(batch.device_id);
+    return more;
+}
+
+static void storing_free(storing *s)
+{
+    for (size_t i = 0; i < s->script_count; i++)
+        free(s->scripts[i].name);
+    free(s->scripts);
+    strmap_free(&s->owners);
+    strmap_free(&s->present);
+}
+
+/* At least one, even if it is empty. */
+static strv print_batches(const cJSON *results)
+{
+    strv batches = {0};
+    const cJSON *item = results->child;
+    do {
+        text_buffer batch = {0};
+        text_appendf(&batch, "[");
+        for (int count = 0; item && count < ROWS_PER_BATCH; count++, item = item->next) {
+            char *text = json_print(item);
+            text_appendf(&batch, "%s%s", count ? "," : "", text);
+            free(text);
+        }
+        text_appendf(&batch, "]");
+        strv_add(&batches, batch.data);
+        free(batch.data);
+    } while (item);
+    return batches;
+}
+
+bool script_results_store(store *db, const store_job *job, const store_case *pending,
+                          const device_info *dev, const cJSON *results, kb_error *err)
+{
+    strv batches = print_batches(results);
+    storing s = {.job = job, .pending = pending, .dev = *dev};
+    store_tx *tx = store_write(db);
+    store_rows_stage(tx, pending, dev->id, &batches);
+    strv_free(&batches);
+    bool more = store_batch(&s, tx), ok;
+    while ((ok = store_end(tx, err)) && more) {
+        tx = store_write(db);
+        more = store_batch(&s, tx);
+    }
+    storing_free(&s);
+    return ok;
+}
+
+void script_results_complete(store_tx *tx, const store_job *job)
+{
+    const store_case pending = store_case_next(tx, job->id);
+    storing s = {.job = job, .pending = &pending, .dev = {.kind = job->device_kind}};
+    text_copy(s.dev.model, sizeof s.dev.model, job->device);
+    while (store_batch(&s, tx))
+        continue;
+    storing_free(&s);
+    store_case_free(&pending);
 }

@@ -7,6 +7,13 @@
 
 /* `results` is from case_runner_run(). Each series that the script reported last time and lacks now
  * gets the script's error, or a skip if it had none. In a paired job the error also goes to the
- * series of its other attempts. False if the case had a result already. */
-bool script_results_store(store_tx *tx, const store_job *job, const store_case *pending,
-                          const device_info *dev, const cJSON *results);
+ * series of its other attempts. Does nothing if the case has a result already.
+ *
+ * The results are committed together, and then stored in short transactions. After a failure, call
+ * it again. */
+bool script_results_store(store *db, const store_job *job, const store_case *pending,
+                          const device_info *dev, const cJSON *results, kb_error *err);
+
+/* Stores all that script_results_store() has committed for the job and not yet stored. Call it
+ * before ending or requeuing a job from outside its worker. */
+void script_results_complete(store_tx *tx, const store_job *job);

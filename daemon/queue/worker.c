@@ -117,10 +117,12 @@ static bool store_outcome(worker *w, const job_step *step, const cJSON *results,
                           const char *failure, kb_error *err)
 {
     const bool is_script = step->pending.definition.script != NULL;
+    if (is_script &&
+        !script_results_store(w->svc->db, &w->job, &step->pending, w->dev, results, err))
+        return false;
     store_tx *tx = store_write(w->svc->db);
     const int64_t id = is_script ? 0 : store_result(w, tx, step, results->child);
-    const bool added =
-        is_script ? script_results_store(tx, &w->job, &step->pending, w->dev, results) : id != 0;
+    const bool added = is_script || id != 0;
     if (failure)
         job_fail(tx, &w->job, result_read_last(results).outcome.reason, failure);
     const bool stored = store_end(tx, err);

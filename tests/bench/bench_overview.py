@@ -58,7 +58,7 @@ def holds(service: Service, size: int) -> bool:
     minutes = count(1)
 
     def small_run() -> None:
-        load(service, [result(1000, 0, next(minutes))])
+        load(service, [result(1000, 0, next(minutes)) | {"params": {"small": True}}])
 
     def small_run_with_tab() -> None:
         small_run()

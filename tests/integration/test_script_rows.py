@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.gated import HOST, row, scripted_project, scripts, settle
+from support.command import wait_until
+from support.gated import HOST, many_rows, row, scripted_project, scripts, settle
 
 STEADY, A = row("steady", median_ns=500), row("a", median_ns=1000)
 
@@ -123,3 +124,29 @@ def test_a_row_that_was_lost_otherwise_cannot_be_accepted(service, repo, rest, s
     repo.commit("Base", scripts(x=STEADY + A))
     repo.commit("Lose it", scripts(x=STEADY + rest))
     gate(service, status, "--accept", "never mind")
+
+
+MANY = 2000
+
+
+@pytest.mark.parametrize("how", ["kill", "cancel"])
+def test_a_script_whose_results_are_being_stored_keeps_them_all(service, repo, how):
+    repo.commit("Many", scripts(x=many_rows(MANY)))
+    run = service.post("runs", {"suite": "s", "project": "lib"})["id"]
+    wait_until(lambda: service.get(f"runs/{run}")["counts"]["measured"], "the first results")
+    if how == "kill":
+        service.kill()
+        service.start()
+    else:
+        service.request("POST", f"runs/{run}/cancel").expect(200, 409)
+    assert service.get(f"runs/{run}")["counts"]["measured"] == MANY
+    assert service.wait(run)["counts"]["cases"] == MANY
+    assert sorted(r["operator"] for r in service.results(run)) == sorted(
+        f"op{n}" for n in range(MANY)
+    )
+
+
+def test_a_refused_row_is_still_an_error_after_many_good_ones(service, repo):
+    *_, last = results = night(service, repo, scripts(x=A, y=A + many_rows(MANY)))
+    assert len(results) == MANY + 2
+    assert 'also a case of the benchmark "x"' in last["message"]

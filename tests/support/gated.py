@@ -58,6 +58,12 @@ def row(operator: str, **fields: object) -> str:
     return f"echo '{json.dumps({'operator': operator, **fields})}' >> $KBENCH_RESULTS\n"
 
 
+def many_rows(count: int) -> str:
+    """A line of shell that reports a result for each of the operators op0, op1 and so on."""
+    line = json.dumps({"operator": "op%.0f", "median_ns": 1000})
+    return f"seq -f '{line}' 0 {count - 1} >> $KBENCH_RESULTS\n"
+
+
 def scripts(file: str = "s", **lines: str) -> dict[str, object]:
     """A suite that has a script of each name, in this order."""
     benchmarks = [{"name": name, "command": ["sh", "-c", line]} for name, line in lines.items()]
