@@ -117,6 +117,14 @@ static void judge_figures(compare_case *item, const judge_context *context)
     }
 }
 
+/* Sets `*parsed`, which the caller frees, if it had to be parsed. */
+static const cJSON *accuracy_of(const bench_result *result, cJSON **parsed)
+{
+    const cJSON *accuracy = json_get(result->detail, "accuracy");
+    *parsed = cJSON_IsRaw(accuracy) ? json_parse(accuracy->valuestring) : NULL;
+    return *parsed ? *parsed : accuracy;
+}
+
 static double tolerance_used(const bench_result *result, const cJSON *accuracy)
 {
     return result_is_brief(result) ? result->brief.tolerance_used
@@ -125,8 +133,9 @@ static double tolerance_used(const bench_result *result, const cJSON *accuracy)
 
 static void judge_checks(compare_case *item)
 {
-    cJSON *before = result_copy_detail(item->base, "accuracy");
-    cJSON *after = result_copy_detail(item->head, "accuracy");
+    cJSON *parsed[SIDES];
+    const cJSON *before = accuracy_of(item->base, &parsed[SIDE_BASE]);
+    const cJSON *after = accuracy_of(item->head, &parsed[SIDE_HEAD]);
     /* No tolerance is as wide as having dropped the reference. */
     const bool unchecked = item->head->outcome.verdict == VERDICT_UNCHECKED &&
                            (item->base->outcome.verdict == VERDICT_PASS ||
@@ -136,8 +145,8 @@ static void judge_checks(compare_case *item)
     item->tolerance_used[SIDE_HEAD] = tolerance_used(item->head, after);
     item->less_accurate =
         accuracy_has_worsened(item->tolerance_used[SIDE_BASE], item->tolerance_used[SIDE_HEAD]);
-    cJSON_Delete(before);
-    cJSON_Delete(after);
+    cJSON_Delete(parsed[SIDE_BASE]);
+    cJSON_Delete(parsed[SIDE_HEAD]);
 
     item->gained_flags = item->head->flags & ~item->base->flags & SUSPECT_FLAGS;
     hold_up_if(item, item->gained_flags, HOLDUP_GAINED_FLAG);

@@ -15,9 +15,7 @@ enum {
     CONDITIONS_TYPE,
     SETTINGS,
     ACCURACY,
-    HOST_NS,
-    HOST_CI_LOW_NS,
-    HOST_CI_HIGH_NS,
+    HOST_COST,
     ID,
     SERIES,
     RUN,
@@ -44,9 +42,12 @@ typedef struct {
     store_tx *tx;
     result_list results;
     strmap shared_places; /* by `key`: a place in results.shared, from 1 */
-    text_buffer key;
-    cJSON *tolerances; /* of the last row */
-    char *tolerances_text;
+    text_buffer key, last_key;
+    size_t last_place;
+    /* Of the last row, since its neighbours mostly have the same. */
+    char *accuracy_text, *tolerances_text;
+    cJSON *tolerances;
+    double tolerance_used;
 } reading;
 
 cJSON *brief_results_part(store_tx *tx, int64_t id)
@@ -67,11 +68,14 @@ static void keep_only(cJSON *object, const char *one, const char *other)
     }
 }
 
-/* Sets the reading's tolerances to the row's, and gives the share of them that it used. */
-static double read_accuracy(reading *r, const char *text)
+static void read_accuracy(reading *r, const char *text)
 {
-    cJSON *accuracy = text ? json_parse(text) : NULL, *output;
-    const double used = accuracy_tolerance_used(accuracy);
+    if (text_equal(text, r->accuracy_text))
+        return;
+    free(r->accuracy_text);
+    r->accuracy_text = text_dup(text);
+    cJSON *accuracy = json_parse(text), *output;
+    r->tolerance_used = accuracy_tolerance_used(accuracy);
     keep_only(accuracy, "outputs", "outputs");
     cJSON_ArrayForEach (output, json_get(accuracy, "outputs"))
         keep_only(output, "name", "tolerance");
@@ -81,7 +85,6 @@ static double read_accuracy(reading *r, const char *text)
     }
     cJSON_Delete(r->tolerances);
     r->tolerances = accuracy;
-    return used;
 }
 
 static void move_members(cJSON *array, cJSON *object, const char *const *keys, size_t count)
@@ -138,14 +141,20 @@ static bench_result find_shared(reading *r, sqlite3_stmt *row)
     for (int i = 0; i < ACCURACY; i++)
         add_to_key(&r->key, db_column_text(row, i));
     add_to_key(&r->key, r->tolerances_text);
-    int64_t *place = strmap_at(&r->shared_places, r->key.data);
     result_list *shared = r->results.shared;
+    if (text_equal(r->key.data, r->last_key.data))
+        return shared->items[r->last_place];
+    int64_t *place = strmap_at(&r->shared_places, r->key.data);
     if (!*place) {
         bench_result *added = result_list_add(shared, shared_detail(r, row));
         added->tick = added->key.metric ? 0 : json_number(added->detail, "tick_ns", 0);
         *place = (int64_t)shared->count;
     }
-    return shared->items[*place - 1];
+    const text_buffer spare = r->last_key;
+    r->last_key = r->key;
+    r->key = spare;
+    r->last_place = (size_t)*place - 1;
+    return shared->items[r->last_place];
 }
 
 static double number_at(sqlite3_stmt *row, int column)
@@ -155,9 +164,19 @@ static double number_at(sqlite3_stmt *row, int column)
                                                           : NAN;
 }
 
+static host_cost read_host_cost(const char *text)
+{
+    double numbers[] = {NAN, NAN, NAN};
+    cJSON *array = text_equal(text, "[null,null,null]") ? NULL : json_parse(text);
+    for (int i = 0; array && i < (int)COUNT_OF(numbers); i++)
+        numbers[i] = cJSON_GetNumberValue(cJSON_GetArrayItem(array, i));
+    cJSON_Delete(array);
+    return (host_cost){numbers[0], numbers[1], numbers[2]};
+}
+
 static bench_result read_row(reading *r, sqlite3_stmt *row)
 {
-    const double tolerance_used = read_accuracy(r, db_column_text(row, ACCURACY));
+    read_accuracy(r, db_column_text(row, ACCURACY));
     bench_result result = find_shared(r, row);
     result.id = sqlite3_column_int64(row, ID);
     result.series = sqlite3_column_int64(row, SERIES);
@@ -168,17 +187,18 @@ static bench_result read_row(reading *r, sqlite3_stmt *row)
     result.value = number_at(row, VALUE);
     result.ci_low = number_at(row, CI_LOW);
     result.ci_high = number_at(row, CI_HIGH);
-    result.host = (host_cost){number_at(row, HOST_NS), number_at(row, HOST_CI_LOW_NS),
-                              number_at(row, HOST_CI_HIGH_NS)};
+    result.host = read_host_cost(db_column_text(row, HOST_COST));
     result.throttled = sqlite3_column_int(row, THROTTLED);
     result.planted = sqlite3_column_int(row, PLANTED);
-    result.brief = (result_brief){sqlite3_column_int64(row, KERNELS), tolerance_used};
+    result.brief = (result_brief){sqlite3_column_int64(row, KERNELS), r->tolerance_used};
     return result;
 }
 
 result_list brief_results_read(store_tx *tx, sqlite3_stmt *query)
 {
-    reading r = {.tx = tx, .results = {.shared = alloc_zeroed(1, sizeof(result_list))}};
+    reading r = {.tx = tx,
+                 .tolerance_used = NAN,
+                 .results = {.shared = alloc_zeroed(1, sizeof(result_list))}};
     result_list *list = &r.results;
     while (db_next(tx, query)) {
         list->items = alloc_grow(list->items, list->count, &list->capacity, sizeof *list->items);
@@ -186,6 +206,8 @@ result_list brief_results_read(store_tx *tx, sqlite3_stmt *query)
     }
     strmap_free(&r.shared_places);
     free(r.key.data);
+    free(r.last_key.data);
+    free(r.accuracy_text);
     cJSON_Delete(r.tolerances);
     free(r.tolerances_text);
     return r.results;

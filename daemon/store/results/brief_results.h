@@ -14,9 +14,9 @@
     " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.baseline', '$.message',"         \
     "  '$.flags', '$.script', '$.config', '$.conditions.sm_clock_mhz',"                            \
     "  '$.conditions.memory_clock_mhz', '$.conditions.throttle_reasons'),"                         \
-    " json_extract(r.detail_json, '$.accuracy'), json_extract(r.detail_json, '$.host_ns'),"        \
-    " json_extract(r.detail_json, '$.host_ci_low_ns'),"                                            \
-    " json_extract(r.detail_json, '$.host_ci_high_ns'), r.id, r.series, r.run, s.operator,"        \
+    " json_extract(r.detail_json, '$.accuracy'),"                                                  \
+    " json_extract(r.detail_json, '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns'), r.id, "   \
+    "r.series, r.run, s.operator,"                                                                 \
     " nullif(s.impl, ''), s.params_json, r.value, r.ci_low, r.ci_high, r.kernels, "                \
     "r.throttled, " SERIES_IS_PLANTED " FROM results r CROSS JOIN runs ON runs.id = r.run"         \
     " CROSS JOIN series s ON s.id = r.series"
