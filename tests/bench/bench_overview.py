@@ -19,7 +19,7 @@ from support.large_history import LAST_NIGHT, commit, median_ns, names, whole_de
 from support.nights import Result, lines, load
 
 SIZES = (10_000, 100_000)
-NIGHTS = 3
+NIGHTS = 2
 REPEATS = 9
 MAX_PAGES, MAX_MB = 10, 100
 
