@@ -21,7 +21,6 @@ struct executor {
     cJSON *limits, *software;
     char gpu_uuid[96], limits_place[96];
     bool calibration_tried; /* in this job */
-    bool retuned;           /* since the code was set */
     bool profiling;
     const char *peers; /* the file with the current case's impl, if that is a peer */
     atomic_bool interrupted, runner_alive;
@@ -58,7 +57,6 @@ void executor_set_code(executor *ex, const runner_code *code)
 {
     stop_runner(ex);
     ex->code = code;
-    ex->retuned = false;
 }
 
 void executor_forget_limits(executor *ex)
@@ -126,11 +124,8 @@ static runner_status start_runner(executor *ex, kb_error *err)
     ex->runner_alive = true;
     ex->current = runner_start(&options, err);
     free(visible);
-    const bool retune = ex->code && ex->code->retune && !ex->retuned;
     const runner_status status =
-        ex->current ? protocol_greet(ex->current, ex->code, retune, err) : RUNNER_ABSENT;
-    if (status == RUNNER_REPLIED)
-        ex->retuned |= runner_hosts_python(ex->current);
+        ex->current ? protocol_greet(ex->current, ex->code, err) : RUNNER_ABSENT;
     return stop_if_failed(ex, status);
 }
 

@@ -113,7 +113,7 @@ def test_a_plugin_that_another_imports_is_declared_once(tmp_path):
     assert not list(tmp_path.rglob("__pycache__"))
 
 
-def test_tuning_caches_persist_until_a_retune(tmp_path):
+def test_tuning_caches_persist_from_one_process_to_the_next(tmp_path):
     plugin = write_json(
         tmp_path / "tuner.py",
         "import os, tempfile\n"
@@ -122,10 +122,10 @@ def test_tuning_caches_persist_until_a_retune(tmp_path):
     )
     cache = tmp_path / "cache/model"
     counts = []
-    for retune in (False, False, True):
-        assert refusal(plugin, cache_directory=str(cache), retune=retune) is None
+    for _ in range(2):
+        assert refusal(plugin, cache_directory=str(cache)) is None
         counts.append(len(list(cache.glob("*/tmp*"))))
-    assert counts == [2, 4, 2]
+    assert counts == [2, 4]
 
 
 # A mock with the limits of Triton's disk cache. tests/gpu/test_python.py runs the real one.

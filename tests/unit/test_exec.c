@@ -50,7 +50,7 @@ static int64_t loads_in_a_fresh_runner(executor *ex)
     return loads;
 }
 
-static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **state)
+static void every_runner_gets_the_codes_cache_and_environment(void **state)
 {
     (void)state;
     char folder[] = "/tmp/kbenchd-test-XXXXXX";
@@ -66,10 +66,6 @@ static void a_retune_empties_the_cache_once_and_not_for_every_runner(void **stat
                         .directory = folder,
                         .cache_directory = cache};
     executor *ex = executor_new(&host, NULL, NULL);
-    executor_set_code(ex, &code);
-    assert_int_equal(loads_in_a_fresh_runner(ex), 1);
-    assert_int_equal(loads_in_a_fresh_runner(ex), 2);
-    code.retune = true;
     executor_set_code(ex, &code);
     assert_int_equal(loads_in_a_fresh_runner(ex), 1);
     assert_int_equal(loads_in_a_fresh_runner(ex), 2);
@@ -114,7 +110,7 @@ static void a_profiler_may_share_the_runners_output_and_report_at_the_end(void *
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_retune_empties_the_cache_once_and_not_for_every_runner),
+        cmocka_unit_test(every_runner_gets_the_codes_cache_and_environment),
         cmocka_unit_test(a_profiler_may_share_the_runners_output_and_report_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,5 +19,4 @@ typedef struct {
     /* Where Triton and Inductor keep what they compiled and tuned: an absolute path, one for each
      * project and device model, which the runner creates. Else they use their own defaults. */
     const char *cache_directory;
-    bool retune; /* empties that folder once, before the first case that could use it */
 } runner_code;

@@ -23,8 +23,7 @@ static runner_status call(runner *r, cJSON *request, double timeout_s, cJSON **r
     return status;
 }
 
-static runner_status say_hello(runner *r, const runner_code *code, bool retune, cJSON **reply,
-                               kb_error *err)
+static runner_status say_hello(runner *r, const runner_code *code, cJSON **reply, kb_error *err)
 {
     cJSON *hello = request_named("hello");
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
@@ -32,8 +31,6 @@ static runner_status say_hello(runner *r, const runner_code *code, bool retune, 
         json_append_string(json_array_at(hello, "plugins"), *path);
     if (code && code->cache_directory)
         json_set_string(hello, "cache_directory", code->cache_directory);
-    if (retune)
-        json_set_bool(hello, "retune", true);
     const runner_status status = call(r, hello, START_TIMEOUT_S, reply, err);
     const char *version = json_string(*reply, "version");
     if (status != RUNNER_REPLIED || (json_integer(*reply, "protocol", 0) == RUNNER_PROTOCOL &&
@@ -44,10 +41,10 @@ static runner_status say_hello(runner *r, const runner_code *code, bool retune, 
     return RUNNER_REFUSED;
 }
 
-runner_status protocol_greet(runner *r, const runner_code *code, bool retune, kb_error *err)
+runner_status protocol_greet(runner *r, const runner_code *code, kb_error *err)
 {
     cJSON *reply = NULL;
-    const runner_status status = say_hello(r, code, retune, &reply, err);
+    const runner_status status = say_hello(r, code, &reply, err);
     cJSON_Delete(reply);
     return status;
 }
@@ -150,7 +147,7 @@ catalog *protocol_describe(const runner_options *options, kb_error *err)
     runner *r = runner_start(options, err);
     cJSON *hello = NULL, *described = NULL;
     const bool replied =
-        r && say_hello(r, options->code, false, &hello, err) == RUNNER_REPLIED &&
+        r && say_hello(r, options->code, &hello, err) == RUNNER_REPLIED &&
         call(r, request_named("describe"), START_TIMEOUT_S, &described, err) == RUNNER_REPLIED;
     cJSON *operators = json_get(described, "operators");
     catalog *cat = NULL;

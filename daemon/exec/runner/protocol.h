@@ -8,7 +8,7 @@
 #include "suite/catalog.h"
 
 /* The first request. Refuses a runner of another version. `code` may be NULL. */
-runner_status protocol_greet(runner *r, const runner_code *code, bool retune, kb_error *err);
+runner_status protocol_greet(runner *r, const runner_code *code, kb_error *err);
 
 /* The strings belong to `json`, which the caller frees. What was not given is NULL. */
 typedef struct {

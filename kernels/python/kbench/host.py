@@ -7,7 +7,6 @@ import importlib
 import importlib.util
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -24,15 +23,13 @@ _CACHES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
 _MAX_ERROR_BYTES = 900  # what the daemon keeps of a refusal
 
 
-def _set_up_caches(folder: str | None, retune: bool) -> None:
+def _set_up_caches(folder: str | None) -> None:
     os.environ.setdefault("TRITON_CACHE_AUTOTUNING", "1")
     kbench_triton.install()
     if not folder:
         return
     for variable, name in _CACHES.items():
         path = Path(folder, name)
-        if retune and path.exists():
-            shutil.rmtree(path)
         path.mkdir(parents=True, exist_ok=True)
         os.environ[variable] = str(path)
 
@@ -106,7 +103,7 @@ class Host:
 
     def hello(self, request: dict[str, Any]) -> dict[str, Any]:
         reply = library.ask(request | {"plugins": []})
-        _set_up_caches(request.get("cache_directory"), request.get("retune", False))
+        _set_up_caches(request.get("cache_directory"))
         # Bytecode would litter the checkout, and outlive an edit made within the same second.
         before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         for path in request.get("plugins", []):
