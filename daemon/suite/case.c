@@ -94,8 +94,9 @@ timing_name case_timing(const cJSON *definition, const char *kind)
     if (json_string(definition, "timing"))
         text_copy(name.text, sizeof name.text, json_string(definition, "timing"));
     else if (text_equal(kind, "cuda"))
-        snprintf(name.text, sizeof name.text, "cupti-%s%s", cache ? cache : "cold",
-                 json_bool(settings, "graph", true) ? "-graph" : "");
+        snprintf(name.text, sizeof name.text, "cupti-%s%s%s", cache ? cache : "cold",
+                 json_bool(settings, "graph", true) ? "-graph" : "",
+                 text_equal(json_string(settings, "pace"), "sustained") ? "-sustained" : "");
     return name;
 }
 

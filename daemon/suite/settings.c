@@ -89,6 +89,7 @@ static bool check_min_change(const jsonc *doc, const cJSON *node, kb_error *err)
 bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_error *err)
 {
     static const char *const cache_modes[] = {"cold", "cold-dirty", "warm", NULL};
+    static const char *const paces[] = {"rested", "sustained", NULL};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         const cJSON *value = json_get(node, numbers[i].key);
         if (value &&
@@ -101,10 +102,11 @@ bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_err
                 *tolerance = json_get(node, "tolerance");
     if (baseline && !catalog_impl(op, baseline->valuestring, err))
         return jsonc_locate(doc, baseline, err);
-    const cJSON *min_change = json_get(node, "min_change");
+    const cJSON *min_change = json_get(node, "min_change"), *pace = json_get(node, "pace");
     int64_t bytes;
     return (!min_change || check_min_change(doc, min_change, err)) &&
            (!cache || jsonc_check_choice(doc, cache, "cache mode", cache_modes, err)) &&
+           (!pace || jsonc_check_choice(doc, pace, "pace", paces, err)) &&
            (!memory || jsonc_size(doc, memory, &bytes, err)) &&
            (!tolerance || check_tolerance(doc, tolerance, op, err));
 }
@@ -146,6 +148,7 @@ void settings_apply(cJSON *definition, const cJSON *node)
         json_set_number(definition, "min_change", fraction_of(json_get(node, "min_change")));
     copy_if_given(settings, node, "graph");
     copy_if_given(settings, node, "cache");
+    copy_if_given(settings, node, "pace");
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         copy_if_given(numbers[i].for_runner ? settings : definition, node, numbers[i].key);
     const cJSON *memory = json_get(node, "min_free_memory"),

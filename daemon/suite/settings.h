@@ -9,6 +9,7 @@
     {"baseline", JSONC_STRING, false},                                                          \
     {"graph", JSONC_BOOL, false},                                                               \
     {"cache", JSONC_STRING, false},                                                             \
+    {"pace", JSONC_STRING, false},                                                              \
     {"timeout_s", JSONC_NUMBER, false},                                                         \
     {"prepare_timeout_s", JSONC_NUMBER, false},                                                 \
     {"sample_time_s", JSONC_NUMBER, false},                                                     \

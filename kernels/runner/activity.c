@@ -1,6 +1,7 @@
 #include "runner/activity.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* From the C++ runtime, whose header is not for C. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status); // NOLINT
@@ -39,15 +40,15 @@ static sample measure_sample(const activity *begin, const activity *end, activit
 {
     uint64_t first_ns = UINT64_MAX, last_ns = 0, busy_ns = 0;
     for (const activity *record = begin + 1; record < end; record++) {
-        if (!is_stamped(record))
-            summary->spoiled = "CUPTI gave records without timestamps";
+        summary->incomplete |= !is_stamped(record);
         first_ns = record->start_ns < first_ns ? record->start_ns : first_ns;
         last_ns = record->end_ns > last_ns ? record->end_ns : last_ns;
         busy_ns += record->end_ns - record->start_ns;
         summary->unordered |= record->stream_id != begin->stream_id && record->graph_node_id == 0 &&
                               (record->start_ns < begin->end_ns || record->end_ns > end->start_ns);
     }
-    return (sample){(double)(last_ns - first_ns), (double)busy_ns};
+    return (sample){.span_ns = last_ns > first_ns ? (double)(last_ns - first_ns) : 0,
+                    .busy_ns = (double)busy_ns};
 }
 
 static size_t next_marker(const activity_list *records, size_t from)
@@ -57,36 +58,48 @@ static size_t next_marker(const activity_list *records, size_t from)
     return from;
 }
 
-activity_summary activity_to_samples(activity_list *records, sample *samples, size_t count)
+static bool split_at_markers(activity_list *records, size_t min_records, sample *samples,
+                             size_t count, activity_summary *summary)
 {
-    activity_summary summary = {0};
     if (records->dropped_count > 0 || records->count == 0)
-        return (activity_summary){.spoiled = "CUPTI dropped records"};
+        return false;
     activity *items = records->items;
     qsort(items, records->count, sizeof *items, in_launch_order);
 
-    size_t kept = 0, end = 0;
+    size_t kept = 0, next = 0;
     for (size_t i = 0; i < count; i++) {
-        const size_t begin = next_marker(records, i == 0 ? 0 : end + 1);
-        end = next_marker(records, begin + 1);
+        const size_t begin = next_marker(records, next), end = next_marker(records, begin + 1);
         if (end >= records->count || items[begin].kind != ACTIVITY_BEGIN_MARKER ||
-            items[end].kind != ACTIVITY_END_MARKER)
-            return (activity_summary){.spoiled = "CUPTI lost records"};
-        const size_t own = end - begin - 1;
-        if (i == 0)
-            summary.per_sample = own;
-        else if (own != summary.per_sample ||
-                 !activity_same_launches(items, items + begin + 1, own))
-            return (activity_summary){.spoiled = "samples differ in their kernels: CUPTI lost "
-                                                 "records, or the impl varies from call to call"};
-        samples[i] = measure_sample(&items[begin], &items[end], &summary);
+            items[end].kind != ACTIVITY_END_MARKER || end - begin - 1 < min_records)
+            return false;
+        samples[i] = measure_sample(&items[begin], &items[end], summary);
         for (size_t j = begin + 1; j < end; j++)
             items[kept++] = items[j];
+        summary->first[i + 1] = kept;
+        next = end + 1;
     }
+    /* With a marker too many, there is no telling which ones are the timer's. */
+    const bool surplus = next_marker(records, next) < records->count;
     records->count = kept;
-    if (summary.per_sample == 0)
-        summary.spoiled = "the impl launched no kernel, copy or memset";
-    return summary;
+    return !surplus && !summary->incomplete;
+}
+
+activity_summary activity_to_samples(activity_list *records, size_t min_records, sample *samples,
+                                     size_t count)
+{
+    activity_summary summary = {0};
+    if (split_at_markers(records, min_records, samples, count, &summary))
+        return summary;
+    records->count = 0;
+    memset(samples, 0, count * sizeof *samples);
+    return (activity_summary){.incomplete = true};
+}
+
+void activity_reconcile(sample *measured, double elapsed_ns, double slack_ns)
+{
+    measured->untraced = measured->span_ns == 0 || elapsed_ns - measured->span_ns > slack_ns;
+    if (measured->untraced)
+        measured->span_ns = elapsed_ns;
 }
 
 cJSON *activity_describe(const activity *record, double median_ns)

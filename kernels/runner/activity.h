@@ -30,15 +30,22 @@ typedef struct {
 } activity_list;
 
 typedef struct {
-    const char *spoiled; /* why the samples must not be used, or NULL */
-    size_t per_sample;
+    bool
+        incomplete; /* records were lost or unstamped, or the impl has kernels named like markers */
     bool unordered; /* some work on another stream was not between its sample's markers in time */
+    size_t first[TIMER_MAX_BATCH + 1]; /* sample i has the records from first[i] to first[i + 1] */
 } activity_summary;
 
 /* Keeps only the impl's own records, sample after sample and each in launch order, and fills in
  * `count` samples. A record is the impl's if the call that launched it came between the calls that
- * launched two markers, whatever stream it ran on and whenever it ran. */
-activity_summary activity_to_samples(activity_list *records, sample *samples, size_t count);
+ * launched two markers, whatever stream it ran on and whenever it ran. Where the records are
+ * incomplete, or a sample has fewer than `min_records`, every sample is left empty. */
+activity_summary activity_to_samples(activity_list *records, size_t min_records, sample *samples,
+                                     size_t count);
+
+/* Holds a sample against `elapsed_ns`, the time between its markers by their own clock. If the
+ * records are more than `slack_ns` short of that, or there are none, it becomes the span. */
+void activity_reconcile(sample *measured, double elapsed_ns, double slack_ns);
 
 /* Whether two samples launched the same things in the same order. */
 bool activity_same_launches(const activity *a, const activity *b, size_t count);

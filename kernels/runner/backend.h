@@ -34,8 +34,13 @@ typedef struct {
 
     /* Adds versions to `software`. */
     bool (*open)(const char *uuid, backend_device *opened, cJSON *software, kb_error *err);
-    bool (*calibrate)(cJSON *limits, int64_t free_bytes, kb_error *err);
     bool (*finish)(kb_error *err); /* waits for all work, on every stream */
+
+    /* Optional. The host has none: its caches are never flushed, so no limit is known. */
+    bool (*calibrate)(cJSON *limits, int64_t free_bytes, kb_error *err);
+
+    /* Optional: adds the settings that a case could change and that would outlast it. */
+    void (*read_state)(cJSON *state);
 
     /* Optional. An in-process runner is in the way of nothing between cases. */
     bool (*resume)(kb_error *err);

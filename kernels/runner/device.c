@@ -1,5 +1,9 @@
 #include "runner/device.h"
 
+#include <fenv.h>
+#include <float.h>
+#include <sched.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -51,6 +55,22 @@ int64_t device_free_bytes(const device *self)
     return within_limit(self, self->backend->free_bytes());
 }
 
+bool device_calibrate(device *self, cJSON *limits, kb_error *err)
+{
+    self->calibrated = true;
+    return !self->backend->calibrate ||
+           self->backend->calibrate(limits, device_free_bytes(self), err);
+}
+
+void device_warm_up(device *self)
+{
+    if (self->calibrated || self->opened.use != USE_TIMING)
+        return;
+    cJSON *limits = cJSON_CreateObject();
+    device_calibrate(self, limits, &(kb_error){0}); /* A fault of the GPU will show in the case. */
+    cJSON_Delete(limits);
+}
+
 cJSON *device_describe(const device *self)
 {
     cJSON *json = cJSON_CreateObject();
@@ -61,6 +81,20 @@ cJSON *device_describe(const device *self)
     json_set_integer(json, "total_bytes", within_limit(self, self->opened.total_bytes));
     json_set_integer(json, "free_bytes", device_free_bytes(self));
     return json;
+}
+
+cJSON *device_state(const device *self)
+{
+    cJSON *state = cJSON_CreateObject();
+    volatile float smallest_normal = FLT_MIN;
+    json_set_bool(state, "flushes_denormals", smallest_normal / 2 == 0);
+    json_set_integer(state, "rounding", fegetround());
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        json_set_integer(state, "cpus", CPU_COUNT(&cpus));
+    if (self->backend->read_state)
+        self->backend->read_state(state);
+    return state;
 }
 
 bool device_finish(const device *self, const char *during, outcome *out)

@@ -71,9 +71,7 @@ static bool open_device(runner *self, const cJSON *request, cJSON *reply, kb_err
 static bool calibrate(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     (void)request;
-    const device *opened = &self->device;
-    return opened->backend->calibrate(json_object_at(reply, "limits"), device_free_bytes(opened),
-                                      err);
+    return device_calibrate(&self->device, json_object_at(reply, "limits"), err);
 }
 
 static void rest_if_in_process(const device *opened)
@@ -87,6 +85,7 @@ static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *
     const backend *on = self->device.backend;
     if (self->device.opened.use == USE_IN_PROCESS && on->resume && !on->resume(err))
         return false;
+    device_warm_up(&self->device);
     outcome out = outcome_new();
     self->prepared = trial_prepare(&self->device, request, &out);
     if (self->prepared) {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/nvml.h"
 #include "base/order.h"
 #include "base/text.h"
@@ -22,32 +21,69 @@
 #define FIRST_COOL_DOWN_US 10000
 #define QUANTILE_STEPS 20
 
+/* A GPU's power controller settles within a second of load, and its temperature in a few more. */
+#define SUSTAINED_WARM_UP_NS 4e9
+#define SUSTAINED_SAMPLING_NS 4e9
+#define SUSTAINED_PRECISION 0.01
+#define SUSTAINED_PARTS 6
+#define T_FOR_SUSTAINED_PARTS 2.571 /* Student's t at 95%, with one degree of freedom fewer */
+
 typedef struct {
     const timer *clock;
-    double spans[MAX_SAMPLES], busy[MAX_SAMPLES]; /* each kept sorted, so they do not pair up */
-    size_t count, retaken_count;
+    bool sustained;
+    double spans[MAX_SAMPLES];  /* in the order taken */
+    double sorted[MAX_SAMPLES]; /* the same */
+    double busy[MAX_SAMPLES];
+    size_t count, untraced_count, retaken_count;
     int spoiled_batches, throttle_retakes;
     unsigned throttle_reasons; /* of the samples kept */
     bool unsteady;
     double spent_ns, cost_per_sample_ns;
 } sampler;
 
-static double median_span(const sampler *self)
+typedef struct {
+    double value, low, high;
+} estimate;
+
+static double mean_of(const double *values, size_t count)
 {
-    return order_quantile(self->spans, self->count, 0.5);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum / (double)count;
 }
 
-static double uncertainty_ns(const sampler *self)
+/* Under load the clock drifts, so neighbouring samples are not independent. The interval comes
+ * from the means of a few consecutive parts, which nearly are. */
+static estimate mean_span(const sampler *self)
 {
-    const order_interval interval = order_median_interval(self->spans, self->count);
-    return fmax(interval.high - median_span(self), median_span(self) - interval.low);
+    const double mean = mean_of(self->spans, self->count);
+    double squares = 0;
+    for (size_t part = 0; part < SUSTAINED_PARTS; part++) {
+        const size_t first = self->count * part / SUSTAINED_PARTS,
+                     end = self->count * (part + 1) / SUSTAINED_PARTS;
+        squares += pow(mean_of(self->spans + first, end - first) - mean, 2);
+    }
+    const double error =
+        T_FOR_SUSTAINED_PARTS * sqrt(squares / (SUSTAINED_PARTS * (SUSTAINED_PARTS - 1)));
+    return (estimate){mean, fmax(mean - error, self->sorted[0]), mean + error};
 }
 
-static bool is_precise(const sampler *self)
+static estimate median_span(const sampler *self)
+{
+    const order_interval interval = order_median_interval(self->sorted, self->count);
+    return (estimate){order_quantile(self->sorted, self->count, 0.5), interval.low, interval.high};
+}
+
+static double uncertainty_ns(estimate span)
+{
+    return fmax(span.high - span.value, span.value - span.low);
+}
+
+static bool is_precise(const sampler *self, estimate span, double precision)
 {
     /* Timestamps are rounded after conversion, so a tick can read a nanosecond long. */
-    const double tick_ns = self->clock->tick_ns() + 1;
-    return uncertainty_ns(self) <= fmax(WANTED_PRECISION * median_span(self), tick_ns);
+    return uncertainty_ns(span) <= fmax(precision * span.value, self->clock->tick_ns() + 1);
 }
 
 /* Samples of a short kernel are cheap, and with only 20 its median can stray by two ticks. */
@@ -55,77 +91,79 @@ static double enough_samples(const sampler *self)
 {
     if (self->count < ENOUGH_SAMPLES)
         return ENOUGH_SAMPLES;
-    return floor(fmin(ENOUGH_SAMPLED_NS / median_span(self), ENOUGH_SHORT_SAMPLES));
+    return floor(fmin(ENOUGH_SAMPLED_NS / median_span(self).value, ENOUGH_SHORT_SAMPLES));
+}
+
+static double wanted_samples(const sampler *self)
+{
+    if (self->sustained)
+        return MAX_SAMPLES;
+    const double lacking = enough_samples(self) - (double)self->count;
+    if (lacking > 0)
+        return lacking;
+    const bool done = is_precise(self, median_span(self), WANTED_PRECISION) &&
+                      !(self->clock->wants_more && self->clock->wants_more());
+    return done ? 0 : (double)self->count / 2;
 }
 
 /* 0 once sampling is over. */
 static size_t next_batch_size(const sampler *self, double time_cap_ns)
 {
-    const double count = (double)self->count, lacking = enough_samples(self) - count;
-    if (lacking <= 0 && is_precise(self))
-        return 0;
-    const double wanted = lacking > 0 ? lacking : count / 2;
+    const double count = (double)self->count;
     const double affordable = (time_cap_ns - self->spent_ns) / self->cost_per_sample_ns;
     const double room = fmin((double)self->clock->largest_batch, MAX_SAMPLES - count);
-    return (size_t)fmax(fmax(0, MIN_SAMPLES - count), fmin(fmin(wanted, affordable), room));
+    return (size_t)fmax(fmax(0, MIN_SAMPLES - count),
+                        fmin(fmin(wanted_samples(self), affordable), room));
 }
 
-static void forget_samples(sampler *self)
-{
-    self->retaken_count += self->count;
-    self->count = 0;
-    self->spent_ns = 0;
-    self->throttle_reasons = 0;
-    self->clock->keep(false);
-}
-
-/* A steady power cap is the speed that the kernel really has. Any other throttling is waited out,
- * and where the cap comes or goes the earlier samples belong to another clock. */
+/* Thermal and hardware throttling are waited out. NVML's power-cap bit is only recorded, since it
+ * does not tell a capped clock from a free one. Under sustained load, all are part of the figure.
+ */
 static bool accept_throttling(sampler *self, unsigned reasons)
 {
-    const bool slowed = reasons & ~(unsigned)NVML_POWER_CAP;
-    const bool changed = self->count > 0 && (reasons ^ self->throttle_reasons) & NVML_POWER_CAP;
-    if (!slowed && !changed)
+    if (!(reasons & ~(unsigned)NVML_POWER_CAP))
         return true;
-    if (self->throttle_retakes == MAX_THROTTLE_RETAKES) {
+    if (self->sustained || self->throttle_retakes == MAX_THROTTLE_RETAKES) {
         self->unsteady = true;
         return true;
     }
-    if (slowed)
-        usleep(FIRST_COOL_DOWN_US << self->throttle_retakes);
-    else
-        forget_samples(self);
-    self->throttle_retakes++;
+    usleep(FIRST_COOL_DOWN_US << self->throttle_retakes++);
     return false;
 }
 
 static void keep_batch(sampler *self, const sample *batch, size_t count)
 {
     for (size_t i = 0; i < count; i++, self->count++) {
-        self->spans[self->count] = batch[i].span_ns;
+        self->spans[self->count] = self->sorted[self->count] = batch[i].span_ns;
         self->busy[self->count] = batch[i].busy_ns;
+        self->untraced_count += batch[i].untraced;
     }
-    order_sort(self->spans, self->count);
-    self->clock->keep(true);
+    order_sort(self->sorted, self->count);
+    if (self->clock->keep)
+        self->clock->keep();
 }
 
 static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
 {
     sample batch[TIMER_MAX_BATCH];
     batch_report report = {0};
-    const int64_t start_ns = clock_monotonic_ns();
+    const int64_t start_ns = self->clock->now_ns();
     if (!self->clock->take(batch, count, &report, out))
         return false;
-    const double took_ns = (double)(clock_monotonic_ns() - start_ns + 1);
+    const double took_ns = (double)(self->clock->now_ns() - start_ns + 1);
     self->cost_per_sample_ns = took_ns / (double)count;
     if (!keep)
         return true;
 
-    if (report.spoiled && ++self->spoiled_batches > MAX_SPOILED_BATCHES) {
+    const bool retake =
+        (report.spoiled || report.incomplete) && self->spoiled_batches++ < MAX_SPOILED_BATCHES;
+    if (report.spoiled && !retake) {
         out->retry = RETRY_SAME;
         return outcome_error(out, "timer", "%s", report.spoiled);
     }
-    if (report.spoiled || !accept_throttling(self, report.throttle_reasons)) {
+    /* The impl may have switched tracing off, which must not cost the next case its records. */
+    out->restart |= report.incomplete && !retake;
+    if (retake || !accept_throttling(self, report.throttle_reasons)) {
         self->retaken_count += count;
         return true;
     }
@@ -133,6 +171,21 @@ static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
     self->throttle_reasons |= report.throttle_reasons;
     keep_batch(self, batch, count);
     return true;
+}
+
+/* The first sample pays for first uses, such as uploading the graph, and tells what one costs. */
+static bool warm_up(sampler *self, outcome *out)
+{
+    const int64_t start_ns = self->clock->now_ns();
+    bool ok = take_batch(self, 1, false, out);
+    while (ok && self->sustained) {
+        const double left_ns = SUSTAINED_WARM_UP_NS - (double)(self->clock->now_ns() - start_ns);
+        if (left_ns <= 0)
+            break;
+        const double count = ceil(left_ns / self->cost_per_sample_ns);
+        ok = take_batch(self, (size_t)fmin(count, (double)self->clock->largest_batch), false, out);
+    }
+    return ok;
 }
 
 static void report_throttling(const sampler *self, outcome *out)
@@ -156,39 +209,48 @@ static void report_throttling(const sampler *self, outcome *out)
         json_set_integer(json_object_at(out->result, "conditions"), "retaken_samples",
                          (int64_t)self->retaken_count);
     if (self->unsteady)
-        outcome_flag(out, "throttled", "the GPU was still throttled after %d more tries",
-                     MAX_THROTTLE_RETAKES);
+        outcome_flag(out, "throttled", "the GPU was slowed by its temperature or its hardware");
 }
 
 static void report_samples(sampler *self, outcome *out)
 {
-    const order_interval interval = order_median_interval(self->spans, self->count);
-    json_set_number(out->result, "median_ns", median_span(self));
-    json_set_number(out->result, "ci_low_ns", interval.low);
-    json_set_number(out->result, "ci_high_ns", interval.high);
+    const estimate span = self->sustained ? mean_span(self) : median_span(self);
+    json_set_number(out->result, "median_ns", span.value);
+    json_set_number(out->result, "ci_low_ns", span.low);
+    json_set_number(out->result, "ci_high_ns", span.high);
     json_set_integer(out->result, "samples", (int64_t)self->count);
     json_set_number(out->result, "tick_ns", self->clock->tick_ns());
-    json_set_number(out->result, "busy_ns", order_median(self->busy, self->count));
+    json_set_number(out->result, "busy_ns",
+                    self->sustained ? mean_of(self->busy, self->count)
+                                    : order_median(self->busy, self->count));
     cJSON *quantiles = json_array_at(out->result, "quantiles_ns");
     for (int step = 0; step <= QUANTILE_STEPS; step++) {
         const double value =
-            order_quantile(self->spans, self->count, step / (double)QUANTILE_STEPS);
+            order_quantile(self->sorted, self->count, step / (double)QUANTILE_STEPS);
         json_append(quantiles, cJSON_CreateNumber(round(2 * value) / 2));
     }
-    if (!is_precise(self))
+    const double precision = self->sustained ? SUSTAINED_PRECISION : WANTED_PRECISION;
+    if (!is_precise(self, span, precision))
         outcome_flag(out, "unconverged",
-                     "after %zu samples the median is known to %.2f%%, not the wanted %.2f%%",
-                     self->count, 100 * uncertainty_ns(self) / median_span(self),
-                     100 * WANTED_PRECISION);
+                     "after %zu samples the %s is known to %.2f%%, not the wanted %.2f%%",
+                     self->count, self->sustained ? "mean" : "median",
+                     100 * uncertainty_ns(span) / span.value, 100 * precision);
+    /* Fewer are taken for stalls of the machine, and hardly move the figure. */
+    if (4 * self->untraced_count >= self->count)
+        outcome_flag(out, "untraced_work",
+                     "CUPTI's records do not account for %zu of %zu samples, which were timed from "
+                     "marker to marker instead",
+                     self->untraced_count, self->count);
 }
 
-bool sampler_run(const timer *clock, double time_cap_ns, outcome *out)
+bool sampler_run(const timer *clock, const settings *how, outcome *out)
 {
     sampler *self = alloc_zeroed(1, sizeof *self);
     self->clock = clock;
-    /* The first sample pays for first uses, such as uploading the graph, and tells what one costs.
-     */
-    bool ok = take_batch(self, 1, false, out);
+    self->sustained = how->sustained && clock->has_pace;
+    const double time_cap_ns =
+        fmax(how->sample_time_ns, self->sustained ? SUSTAINED_SAMPLING_NS : 0);
+    bool ok = warm_up(self, out);
     for (size_t count; ok && (count = next_batch_size(self, time_cap_ns)) > 0;)
         ok = take_batch(self, count, true, out);
     if (ok) {

@@ -1,7 +1,8 @@
-/* sampler.h: takes samples from an open timer until the median is known well enough. */
+/* sampler.h: takes samples from an open timer until its figure is known well enough. */
 #pragma once
 
 #include "runner/timer.h"
 
-/* Adds the median, its interval and the distribution to the result. */
-bool sampler_run(const timer *clock, double time_cap_ns, outcome *out);
+/* Adds the figure, its interval and the distribution to the result. The figure is the median, or
+ * at a sustained pace the mean. */
+bool sampler_run(const timer *clock, const settings *how, outcome *out);

@@ -9,6 +9,7 @@ settings settings_read(const cJSON *json)
 {
     settings read = {
         .graph = json_bool(json, "graph", true),
+        .sustained = text_equal(json_string(json, "pace"), "sustained"),
         .sample_time_ns = json_number(json, "sample_time_s", 0.25) * 1e9,
         .repeats = json_integer(json, "repeats", 3),
         .min_free_bytes = json_integer(json, "min_free_bytes", 0),

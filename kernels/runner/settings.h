@@ -8,6 +8,7 @@ typedef enum { CACHE_COLD, CACHE_COLD_DIRTY, CACHE_WARM } cache_mode;
 
 typedef struct {
     bool graph;
+    bool sustained; /* the mean under continuous load, instead of the median at rest */
     cache_mode cache;
     double sample_time_ns;
     int64_t repeats;

@@ -4,39 +4,83 @@
 
 #include "base/text.h"
 
-/* Pure reads beat a copy by about a tenth, and clocks vary; beyond this nothing explains a figure.
- */
-#define IMPOSSIBLE_MARGIN 1.25
+/* The limits are measured on random data. Data that toggles fewer bits lets the tensor cores hold
+ * a clock up to an eighth higher, and beyond that nothing explains a figure. */
+#define TOO_FAST_SHARE 1.15
 
-/* NaN where the limit is unknown. A rate in tera-units a second is thousands a nanosecond. */
-static double min_time_ns(double work, const cJSON *limits, const char *rate)
+typedef struct {
+    double written_bytes, omitted_bytes;
+    bool reads_8_bits, reads_fp16;
+} tensor_totals;
+
+static tensor_totals add_up_tensors(const kb_plan *plan, int count, uint32_t omitted_outputs)
 {
-    return work / (1e3 * json_number(limits, rate, NAN));
+    tensor_totals totals = {0};
+    for (int i = 0; i < count; i++) {
+        const kb_tensor *tensor = &plan->tensors[i];
+        const kb_dtype dtype = tensor->dtype;
+        const double bytes = (double)kb_element_count(tensor) * (double)kb_dtype_bytes(dtype);
+        if (tensor->role == KB_OUTPUT)
+            *(omitted_outputs >> i & 1 ? &totals.omitted_bytes : &totals.written_bytes) += bytes;
+        if (tensor->role == KB_IN_PLACE)
+            totals.written_bytes += bytes;
+        if (tensor->role == KB_INPUT || tensor->role == KB_IN_PLACE) {
+            totals.reads_8_bits |= kb_dtype_bytes(dtype) == 1;
+            totals.reads_fp16 |= dtype == KB_F16;
+        }
+    }
+    return totals;
 }
 
-static double tensor_time_ns(const kb_plan *plan, const cJSON *limits)
+/* NaN where the limit is unknown. */
+static double limit_of(const cJSON *limits, const char *name)
 {
-    const double speed = plan->arithmetic == KB_TENSOR_CORES_8 ? 2 : 1;
-    return min_time_ns(plan->flops / speed, limits, "tensor_tflop_per_s");
+    return json_number(limits, name, NAN);
 }
 
-/* Only what cannot come from L2 or stay there counts, and any math may use the tensor cores. */
-static void flag_if_impossible(const kb_plan *plan, const kb_device *facts, const cJSON *limits,
-                               cache_mode cache, outcome *out)
+/* A rate in tera-units a second is thousands a nanosecond. */
+static double min_time_ns(double work, double rate)
 {
-    const double median_ns = json_number(out->result, "median_ns", NAN);
-    const double cached_bytes = (double)facts->l2_bytes * (cache == CACHE_WARM ? 2 : 1);
-    const double memory_ns = min_time_ns(plan->bytes - cached_bytes, limits, "copy_tb_per_s");
-    const double min_ns = fmax(memory_ns, tensor_time_ns(plan, limits));
-    if (median_ns * IMPOSSIBLE_MARGIN < min_ns)
-        outcome_flag(out, "too_fast",
-                     "this device needs %s for the operator's %s: work was skipped, ran outside "
-                     "the timed span, or is counted too high",
-                     text_duration(min_ns).text, min_ns == memory_ns ? "bytes" : "FLOPs");
+    return work / (1e3 * rate);
 }
 
-void throughput_report(const kb_plan *plan, const kb_device *facts, const cJSON *limits,
-                       cache_mode cache, outcome *out)
+/* Every byte passes through L2, at least half of them in one direction. Stores that are still there
+ * at the end never reach memory within the span, and neither do reads from a warm L2. */
+static double memory_time_ns(const kb_plan *plan, const tensor_totals *tensors, double l2_bytes,
+                             const cJSON *limits, cache_mode cache)
+{
+    const double bytes = fmax(0, plan->bytes - tensors->omitted_bytes);
+    const double cached_bytes =
+        fmin(tensors->written_bytes, l2_bytes) + (cache == CACHE_WARM ? l2_bytes : 0);
+    const double memory_rate =
+        fmax(limit_of(limits, "copy_tb_per_s"),
+             fmax(limit_of(limits, "read_tb_per_s"), limit_of(limits, "write_tb_per_s")));
+    return fmax(min_time_ns(fmax(0, bytes - cached_bytes), memory_rate),
+                min_time_ns(bytes / 2, limit_of(limits, "l2_tb_per_s")));
+}
+
+/* The fastest instructions that the operator's inputs allow. Those on 8 bits do twice the work. */
+static double tensor_rate(const kb_plan *plan, const tensor_totals *tensors, const cJSON *limits)
+{
+    const double plain = limit_of(limits, "tensor_tflop_per_s");
+    const double fp16 = fmax(plain, limit_of(limits, "tensor_fp16_accumulate_tflop_per_s"));
+    if (plan->arithmetic == KB_TENSOR_CORES_8 || tensors->reads_8_bits)
+        return 2 * fp16;
+    return tensors->reads_fp16 ? fp16 : plain;
+}
+
+/* An impl may use the tensor cores although its operator does not expect it to. */
+static double compute_time_ns(const kb_plan *plan, const tensor_totals *tensors,
+                              const cJSON *limits, double measured_ns)
+{
+    const double fp32_ns = min_time_ns(plan->flops, limit_of(limits, "fp32_tflop_per_s"));
+    if (plan->arithmetic == KB_FP32_CORES && fp32_ns <= measured_ns)
+        return fp32_ns;
+    return plan->flops > 0 ? min_time_ns(plan->flops, tensor_rate(plan, tensors, limits)) : 0;
+}
+
+void throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_outputs,
+                       const kb_device *facts, const cJSON *limits, cache_mode cache, outcome *out)
 {
     cJSON *result = out->result;
     const double median_ns = json_number(result, "median_ns", NAN);
@@ -48,18 +92,21 @@ void throughput_report(const kb_plan *plan, const kb_device *facts, const cJSON 
         json_set_number(result, "flops", plan->flops);
         json_set_number(result, "tflop_per_s", plan->flops / median_ns / 1e3);
     }
-    const double memory_ns = min_time_ns(plan->bytes, limits, "copy_tb_per_s");
-    const double compute_ns = plan->arithmetic == KB_FP32_CORES
-                                  ? min_time_ns(plan->flops, limits, "fp32_tflop_per_s")
-                                  : tensor_time_ns(plan, limits);
+    const tensor_totals tensors = add_up_tensors(plan, tensor_count, omitted_outputs);
+    const double memory_ns =
+        plan->bytes > 0 ? memory_time_ns(plan, &tensors, (double)facts->l2_bytes, limits, cache)
+                        : 0;
+    const double compute_ns = compute_time_ns(plan, &tensors, limits, median_ns);
     const double min_ns = fmax(memory_ns, compute_ns);
-    /* Without the tensor rate, memory would pass for the bound of every matrix kernel. */
-    const bool lacks_rate = isnan(compute_ns) && plan->arithmetic != KB_FP32_CORES;
-    if (min_ns > 0 && !lacks_rate) {
+    /* With one rate unknown, the other would pass for the bound. */
+    if (min_ns > 0 && !isnan(memory_ns) && !isnan(compute_ns)) {
         json_set_number(result, "share_of_limit", min_ns / median_ns);
         json_set_string(result, "bound", min_ns == memory_ns ? "memory" : "compute");
         json_set(result, "limits", json_copy(limits));
     }
-    if (facts->kind == KB_CUDA) /* A CPU's caches are not flushed, so it has no such bound. */
-        flag_if_impossible(plan, facts, limits, cache, out);
+    if (min_ns > TOO_FAST_SHARE * median_ns)
+        outcome_flag(out, "too_fast",
+                     "this device needs %s for the operator's %s: work was skipped, ran outside "
+                     "the timed span, or is counted too high",
+                     text_duration(min_ns).text, min_ns == memory_ns ? "bytes" : "FLOPs");
 }

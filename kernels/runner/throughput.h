@@ -5,5 +5,5 @@
 #include "runner/settings.h"
 
 /* Reads median_ns from the result. `limits` is what calibrating gave, or NULL. */
-void throughput_report(const kb_plan *plan, const kb_device *facts, const cJSON *limits,
-                       cache_mode cache, outcome *out);
+void throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_outputs,
+                       const kb_device *facts, const cJSON *limits, cache_mode cache, outcome *out);

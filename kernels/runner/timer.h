@@ -17,10 +17,12 @@ typedef struct {
 typedef struct {
     double span_ns; /* from the first activity's start to the last one's end */
     double busy_ns; /* the sum of their durations */
+    bool untraced;  /* the records did not account for the sample: `span_ns` is the markers' */
 } sample;
 
 typedef struct {
     const char *spoiled; /* why these samples must not be used, or NULL */
+    bool incomplete;     /* records were lost, so every sample is untraced */
     unsigned throttle_reasons;
 } batch_report;
 
@@ -31,15 +33,20 @@ typedef struct {
     /* Each sample follows a reset, so the tensors are left as one timed launch leaves them. */
     bool (*take)(sample *samples, size_t count, batch_report *report, outcome *out);
 
-    /* Moves the last batch's details into the result's, or with `keep` false forgets them all. */
-    void (*keep)(bool keep);
+    /* Optional: adds the last batch's details to those that `report` gives. */
+    void (*keep)(void);
 
-    /* Adds timing, tick_ns, host_ns, and what the device knows of kernels and conditions. */
+    /* Optional: whether those details need more samples, however well the span is known. */
+    bool (*wants_more)(void);
+
+    /* Adds timing, the CPU's cost, and what the device knows of kernels and conditions. */
     void (*report)(outcome *out);
 
     double (*tick_ns)(void);
+    int64_t (*now_ns)(void); /* the wall clock that limits sampling */
     void (*close)(void);
     size_t largest_batch; /* of the samples in one `take`, up to TIMER_MAX_BATCH */
+    bool has_pace;        /* whether `sustained` applies to this device */
 } timer;
 
 extern const timer host_timer, cupti_timer;

@@ -23,6 +23,7 @@ struct trial {
     const kb_operator *op;
     const registered_impl *entry;
     cJSON *request;
+    cJSON *state_before; /* as device_state() gave it */
     settings how;
     kb_value params[KB_MAX_PARAMS];
     kb_plan plan;
@@ -172,6 +173,7 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
     trial *self = alloc_zeroed(1, sizeof *self);
     self->device = on;
     self->request = json_copy(request);
+    self->state_before = device_state(on);
     self->how = settings_read(json_get(request, "settings"));
     self->call = (kb_call){.size = sizeof(kb_call),
                            .device = &on->opened.facts,
@@ -286,7 +288,7 @@ static bool time_launches(trial *self, outcome *out)
     if (!on->timer->open(&self->work, &self->how, out))
         return false;
     const int64_t held_bytes = on->held_bytes();
-    if (!sampler_run(on->timer, self->how.sample_time_ns, out))
+    if (!sampler_run(on->timer, &self->how, out))
         return false;
     json_set_integer(out->result, "sampling_ns", clock_monotonic_ns() - start_ns);
     self->grown_while_timing_bytes = on->held_bytes() - held_bytes;
@@ -306,8 +308,8 @@ void trial_measure(trial *self, outcome *out)
         return;
     if (impl->prepare)
         json_set_number(out->result, "prepare_ns", self->prepare_ns);
-    throughput_report(&self->plan, self->call.device, json_get(self->request, "limits"),
-                      self->how.cache, out);
+    throughput_report(&self->plan, self->memory.count, self->needs.omitted_outputs,
+                      self->call.device, json_get(self->request, "limits"), self->how.cache, out);
     cJSON *software = json_set(out->result, "software", json_copy(self->device->software));
     if (self->entry->compiler)
         json_set_string(software, "compiler", self->entry->compiler);
@@ -370,6 +372,15 @@ static void account_for_memory(trial *self, outcome *out)
                     on->library_bytes >= MAX_LIBRARY_BYTES;
 }
 
+/* Putting a setting back would not do: an impl that set it once would go on without it. */
+static bool changed_state(const trial *self)
+{
+    cJSON *state = device_state(self->device);
+    const bool changed = !cJSON_Compare(state, self->state_before, true);
+    cJSON_Delete(state);
+    return changed;
+}
+
 /* What is left to the end of the process stays reachable, so a leak checker can tell it apart. */
 static trial *volatile abandoned;
 
@@ -390,7 +401,10 @@ void trial_release(trial *self, outcome *out)
         if (self->device->opened.use == USE_TIMING)
             account_for_memory(self, out);
     }
+    if (!in_process && !doomed && changed_state(self))
+        out->restart = true;
     params_release(self->params);
+    cJSON_Delete(self->state_before);
     cJSON_Delete(self->request);
     if (self->allocating && doomed)
         abandoned = self;

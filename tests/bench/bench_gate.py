@@ -11,13 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from support import Service, has_gpu, kbenchd
+from support import ROOT, Service, has_gpu, kbenchd
 from support.repository import Repository
 
 GPU_SIZES = [mib << 20 for mib in (40, 42, 44, 46, 48, 50, 52, 56, 60, 64)]
 HOST_SIZES = [400 * n for n in range(50, 70)]
 # The tag of each slowed commit, and the one size that it slows on either kind of device.
 SLOWED = {f"slow{i}": (size, HOST_SIZES[i]) for i, size in enumerate(GPU_SIZES)}
+# With --tensor-cores, two matrix products of about 1 and 2 ms are added, and slowed instead.
+GEMM_KS = [6144, 12288]
+SLOWED_GEMMS = {f"slow-gemm{i}": (k, k) for i, k in enumerate(GEMM_KS)}
+OPERATORS = ROOT / "kernels/operators"
 BRIEF_S = 0.02  # a twelfth of the default, which is quicker and only adds noise
 
 # Impls of the built-in `rewrite`, whose reference runs on the GPU and so costs little.
@@ -46,6 +50,38 @@ extern "C" kb_status negate_on_gpu(kb_call *call)
     return cudaGetLastError() == cudaSuccess ? KB_OK : kb_fail(call, KB_FAILED, "no launch");
 }
 """
+# The built-in kernel of `grouped_gemm`, built anew for each commit, and then a share of its time.
+GEMM = """#include "grouped_gemm/persistent_tiles.cu"
+#include "slowdown.h"
+
+tile_size grouped_gemm_choose_tile(const kb_call *) { return TILE_128_BY_256; }
+
+static __device__ uint64_t start_ns;
+
+static __device__ uint64_t now_ns()
+{
+    uint64_t ns;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+    return ns;
+}
+
+static __global__ void note_start() { start_ns = now_ns(); }
+
+static __global__ void idle_for(float share)
+{
+    const uint64_t now = now_ns(), end = now + (uint64_t)(share * (now - start_ns));
+    while (now_ns() < end)
+        continue;
+}
+
+extern "C" kb_status multiply_on_gpu(kb_call *call)
+{
+    note_start<<<1, 1, 0, (cudaStream_t)call->stream>>>();
+    const kb_status status = grouped_gemm_persistent_tiles(call);
+    idle_for<<<1, 1, 0, (cudaStream_t)call->stream>>>(SLOWDOWN(call->params[ROWS_OF_B].integer));
+    return status;
+}
+"""
 CPU = """#include <kbench.h>
 #include "slowdown.h"
 
@@ -59,25 +95,30 @@ static kb_status negate_on_cpu(kb_call *call)
     return KB_OK;
 }
 
-#define IMPL(own_name, kind, function)                                                  \\
-    &(const kb_impl){.size = sizeof(kb_impl), .operator_name = "rewrite", .name = own_name, \\
+#define IMPL(op, own_name, kind, function)                                       \\
+    &(const kb_impl){.size = sizeof(kb_impl), .operator_name = op, .name = own_name, \\
                      .kinds = kind, .deterministic = true, .launch = function}
 
-#ifdef WITH_CUDA
-kb_status negate_on_gpu(kb_call *call);
-#else
-#define negate_on_gpu NULL
-#endif
-static const kb_impl *const impls[] = {IMPL("cpu", KB_HOST, negate_on_cpu),
-                                       IMPL("gpu", KB_CUDA, negate_on_gpu), NULL};
+__attribute__((weak)) kb_status negate_on_gpu(kb_call *call), multiply_on_gpu(kb_call *call);
+static const kb_impl *const impls[] = {IMPL("rewrite", "cpu", KB_HOST, negate_on_cpu),
+                                       IMPL("rewrite", "gpu", KB_CUDA, negate_on_gpu),
+                                       IMPL("grouped_gemm", "gpu", KB_CUDA, multiply_on_gpu), NULL};
 static const kb_operator *const operators[] = {NULL};
 KB_PLUGIN(operators, impls);
 """
 
 
-def suite(sample_time_s: float) -> object:
+def suite(sample_time_s: float, tensor_cores: bool) -> object:
+    gemms = {
+        "operator": "grouped_gemm",
+        "devices": ["cuda"],
+        "impls": ["gpu"],
+        "params": {"groups": 1, "n": 8192, "k": GEMM_KS},
+        "shapes": [{"rows": [8192]}],
+    }
     return {
         "benchmarks": [
+            *([gemms] if tensor_cores else []),
             {
                 "operator": "rewrite",
                 "devices": ["cuda"],
@@ -104,7 +145,11 @@ def suite(sample_time_s: float) -> object:
     }
 
 
-def make_project(folder: Path, slowdown: float, sample_time_s: float, gpu: bool) -> None:
+def slowed_tags(tensor_cores: bool) -> dict[str, tuple[int, int]]:
+    return SLOWED_GEMMS if tensor_cores else SLOWED
+
+
+def make_project(folder: Path, options: argparse.Namespace) -> None:
     """Each tag has its library, so measuring needs no compiler."""
     kbenchd("new", folder, status=0)
     for starter in [folder / "operator.c", folder / "axpy.h", *folder.glob("suites/*")]:
@@ -113,13 +158,20 @@ def make_project(folder: Path, slowdown: float, sample_time_s: float, gpu: bool)
     (folder / ".gitignore").write_text("*.o\n")
     (folder / "gpu.cu").write_text(GPU)
     (folder / "cpu.c").write_text(CPU)
-    for tag, (on_gpu, on_host) in {"base": (0, 0), "same": (0, 0), **SLOWED}.items():
+    make = ["make", "-sB", *(["NVCC="] if options.device == "host" else [])]
+    if options.tensor_cores:
+        (folder / "gemm.cu").write_text(GEMM)
+        make.append(f"NVCCFLAGS=-O3 -std=c++20 -gencode arch=compute_90a,code=sm_90a -I{OPERATORS}")
+    slowdown = options.slowdown / 100
+    tags = {"base": (0, 0), "same": (0, 0), **slowed_tags(options.tensor_cores)}
+    for tag, (on_gpu, on_host) in tags.items():
         (folder / "slowdown.h").write_text(
             f"#define SLOWDOWN(n) ((n) == {on_gpu} || (n) == {on_host} ? {slowdown:f}f : 0)\n"
         )
-        subprocess.run(["make", "-sB", *([] if gpu else ["NVCC="])], cwd=folder, check=True)
+        subprocess.run(make, cwd=folder, check=True)
         manifest = {"plugins": ["build/kernels.so"]}
-        repo.commit(tag, {"kbench.json": manifest, "suites/gate.json": suite(sample_time_s)})
+        gate = suite(options.sample_time, options.tensor_cores)
+        repo.commit(tag, {"kbench.json": manifest, "suites/gate.json": gate})
         repo.git("tag", tag)
 
 
@@ -142,7 +194,8 @@ class Gate:
 
 
 def is_slowed(head: str, case: Any) -> bool:
-    return case["params"].get("bytes") in SLOWED.get(head, ())
+    size = case["params"].get("k" if head in SLOWED_GEMMS else "bytes")
+    return size in (SLOWED | SLOWED_GEMMS).get(head, ())
 
 
 def run_gate(service: Service, device: str, head: str) -> Gate:
@@ -188,10 +241,14 @@ def write_noise(path: Path, runs: list[tuple[str, list[Any]]]) -> None:
     path.write_text("".join(" ".join(case) + "\n" for case in readings.values()))
 
 
-def measure(service: Service, device: str, count: int, noise: Path | None) -> bool:
+def measure(service: Service, device: str, options: argparse.Namespace) -> bool:
+    count, noise = options.gates, options.noise
+    slowed_count = count if options.slowed is None else options.slowed
+    heads = itertools.cycle(slowed_tags(options.tensor_cores))
     equal, slowed = [], []
-    for head in itertools.islice(itertools.cycle(SLOWED), count):
-        slowed.append(run_gate(service, device, head))
+    for i in range(count):
+        if len(slowed) * count <= i * slowed_count:
+            slowed.append(run_gate(service, device, next(heads)))
         equal.append(run_gate(service, device, "same"))
     if noise:
         write_noise(noise, [(gate.head, service.results(gate.run)) for gate in equal + slowed])
@@ -203,14 +260,16 @@ def measure(service: Service, device: str, count: int, noise: Path | None) -> bo
     caught = sum(gate.caught for gate in slowed)
     items = [item for gate in slowed for item in gate.slowed]
     change = statistics.median(item["ratio"] for item in items) - 1
-    print(f"one case {change:.2%} slower: {caught} of {count} gates caught it (target: 95%)")
+    print(f"one case {change:.2%} slower: {caught} of {len(slowed)} gates caught it (target: 95%)")
     describe(slowed, items)
-    return failed <= count // 100 and caught >= 0.95 * count
+    return failed <= count // 100 and caught >= 0.95 * len(slowed)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gates", type=int, default=100, help="of equal code, and as many slowed")
+    parser.add_argument("--gates", type=int, default=100, help="of equal code")
+    parser.add_argument("--slowed", type=int, help="gates with a slowdown, if fewer than those")
+    parser.add_argument("--tensor-cores", action="store_true", help="slow a GEMM; needs Hopper")
     parser.add_argument("--device", help="by default the first GPU")
     parser.add_argument("--slowdown", type=float, default=2, help="percent, for a new project")
     parser.add_argument("--sample-time", type=float, default=BRIEF_S, help="for a new project")
@@ -223,14 +282,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.project or Path(scratch) / "lib").resolve()
         if not folder.exists():
-            gpu = options.device != "host"
-            make_project(folder, options.slowdown / 100, options.sample_time, gpu)
+            make_project(folder, options)
         if options.gates == 0:
             return 0
         config = {"projects": [{"name": "lib", "repository": str(folder)}]}
         with Service(Path(scratch) / "service", config=config) as service:
             gpus = [dev["id"] for dev in service.items("devices") if dev["kind"] == "cuda"]
-            held = measure(service, options.device or gpus[0], options.gates, options.noise)
+            held = measure(service, options.device or gpus[0], options)
     return 0 if held else 1
 
 

@@ -14,12 +14,13 @@ from support.peer_table import (
     report_targets,
     rows_of,
     share_at_least,
+    share_of_peak,
 )
 
 
 def cell(row: Row) -> str:
     speedup = f", {row.speedup:.2f} ×" if row.speedup else ""
-    return f"{microseconds(row.tuned)} ({row.tuned['share_of_limit']:.0%}{speedup})"
+    return f"{microseconds(row.tuned)} ({share_of_peak(row.tuned):.0%}{speedup})"
 
 
 def batches_by_tokens(rows: list[Row]) -> str:
@@ -30,7 +31,7 @@ def batches_by_tokens(rows: list[Row]) -> str:
 
 
 def summarise(results: list[Result]) -> bool:
-    print("A cell is the time in µs (the share of the limit, the speed-up over the best peer).\n")
+    print("A cell is the time in µs (the share of peak, the speed-up over the best peer).\n")
     for cache, update in itertools.product([True, False], repeat=2):
         rows = rows_of(results, "gdn_mtp", cache_states=cache, update_state=update)
         setting = f"`cache_states` {json.dumps(cache)}, `update_state` {json.dumps(update)}"

@@ -52,10 +52,24 @@ def test_a_result_records_its_circumstances(runner):
     assert {"sm_clock_mhz", "memory_clock_mhz", "power_w", "temperature_c"} <= set(
         result["conditions"]
     )
-    assert {"driver", "cuda", "cupti", "compiler"} <= set(result["software"])
-    assert result["host_ns"] > 0
-    assert 0 < result["share_of_limit"] < 1.25
+    assert {"driver", "cuda", "cupti", "timer", "compiler"} <= set(result["software"])
+    assert 0 < result["host_ci_low_ns"] <= result["host_ns"] <= result["host_ci_high_ns"]
+    assert not flags(result) & {"cpu_bound", "untraced_work"}
+
+
+@pytest.mark.parametrize("cache", ["cold", "cold-dirty", "warm"])
+@pytest.mark.parametrize("mib", [1, 16, 32, 64, 1024])
+def test_a_kernel_at_full_bandwidth_stays_under_the_limit_at_every_size(runner, cache, mib):
+    result = runner.result("rewrite", "tuned", {"bytes": mib << 20}, cache=cache)
+    assert (0.8 if mib == 1024 else 0) < result["share_of_limit"] <= 1.02
     assert "too_fast" not in flags(result)
+
+
+def test_a_sustained_figure_takes_seconds_and_has_a_timing_of_its_own(runner):
+    result = runner.result("spin", "simple", {"ns": 50_000}, pace="sustained")
+    assert (result["timing"], result["verdict"]) == ("cupti-cold-graph-sustained", "pass")
+    assert result["median_ns"] == pytest.approx(50_000, rel=0.03)
+    assert result["sampling_ns"] > 7e9
 
 
 def test_a_case_larger_than_the_gpu_is_skipped_and_the_next_one_runs(runner):

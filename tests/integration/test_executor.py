@@ -21,8 +21,8 @@ def driver(tmp_path):
 def run(tmp_path, driver):
     binary = fake.install(tmp_path, BUILD)
 
-    def run(*args, ns=(fake.PLAIN,), devices=None, env=None):
-        suite = {"benchmarks": [{"operator": "spin", "params": {"ns": ns}}]}
+    def run(*args, ns=(fake.PLAIN,), devices=None, env=None, **settings):
+        suite = {"benchmarks": [{"operator": "spin", "params": {"ns": ns}, **settings}]}
         config = write_json(tmp_path / "config.json", {"devices": devices} if devices else {})
         path = write_json(tmp_path / "suite.json", suite)
         done = subprocess.run(
@@ -95,6 +95,16 @@ def test_a_misbehaving_runner_costs_only_its_own_case(run):
     assert results[-1]["median_ns"] == fake.PLAIN
     assert {result["timing"] for result in results} == {"cupti-cold-graph"}
     assert done.returncode == 1
+
+
+def test_a_sustained_pace_has_a_timing_of_its_own_and_an_unknown_pace_is_refused(run):
+    _, (result,) = run("--device=GPU-a", pace="sustained")
+    assert result["timing"] == "cupti-cold-graph-sustained"
+    _, (result,) = run("--device=host", pace="sustained")
+    assert result["timing"] == "wall"
+    done, results = run(pace="fast")
+    assert (done.returncode, results) == (2, [])
+    assert "sustained" in done.stderr
 
 
 def test_a_restart_gives_a_fresh_process_with_the_first_limits(run):

@@ -113,6 +113,23 @@ def test_a_plugin_that_another_imports_is_declared_once(tmp_path):
     assert not list(tmp_path.rglob("__pycache__"))
 
 
+CHANGES_SETTINGS = """
+import kbench, torch
+kbench.operator("idle", params={}, tensors={})(lambda: None)
+kbench.impl("idle", "harmless")(lambda: None)
+kbench.impl("idle", "tf32")(lambda: torch.set_float32_matmul_precision("high"))
+kbench.impl("idle", "no_denormals")(lambda: torch.set_flush_denormal(True) and None)
+"""
+
+
+def test_a_setting_that_outlasts_its_case_asks_for_a_fresh_process(tmp_path):
+    with Runner("host", [write_json(tmp_path / "mine.py", CHANGES_SETTINGS)]) as runner:
+        impls = ["harmless", "tf32", "harmless", "no_denormals"]
+        outcomes = [runner.outcome("idle", impl, **QUICK) for impl in impls]
+    assert [outcome["result"]["status"] for outcome in outcomes] == ["measured"] * 4
+    assert ["restart" in outcome for outcome in outcomes] == [False, True, False, True]
+
+
 def test_tuning_caches_persist_from_one_process_to_the_next(tmp_path):
     plugin = write_json(
         tmp_path / "tuner.py",

@@ -119,12 +119,12 @@ def test_a_leak_asks_for_a_fresh_process_and_a_large_honest_case_does_not(runner
     assert runner.outcome("faulty", "leak", **BRIEFLY)["restart"]
 
 
-def test_throughput_follows_from_the_counts_and_the_limits(runner):
-    limits = runner.calibrate()
+def test_throughput_follows_from_the_counts_and_the_host_has_no_limit(runner):
+    runner.calibrate()
     result = runner.result("faulty", "correct", {"n": 1000}, **BRIEFLY)
     assert result["bytes"] == 16_000
     assert result["tb_per_s"] == pytest.approx(16_000 / result["median_ns"] / 1e3)
-    assert result["share_of_limit"] == pytest.approx(result["tb_per_s"] / limits["copy_tb_per_s"])
+    assert not {"share_of_limit", "bound", "limits"} & set(result)
 
 
 @pytest.mark.parametrize("impl", ["correct", "wrong", "unwritten", "gap", "clobber"])

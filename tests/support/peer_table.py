@@ -99,13 +99,20 @@ def speedup_at_least(rows: Iterable[Row], speedup: float, scope: str = "") -> Ta
     return each_at_least(wanted, speedups, speedup, "{:.2f} ×")
 
 
+def share_of_peak(result: Result) -> float:
+    """Of the copy rate or of the arithmetic rate, whichever is nearer. Unlike `share_of_limit` it
+    charges for stores that stay in L2, so that sizes compare, and it can exceed 1."""
+    of_compute = result["share_of_limit"] if result["bound"] == "compute" else 0
+    return float(max(of_compute, result["tb_per_s"] / result["limits"]["copy_tb_per_s"]))
+
+
 def share_at_least(
     rows: Iterable[Row], share: float, scope: str = "", min_bytes: float = LARGE_BYTES
 ) -> Target:
-    """Of the device's measured limit, at every shape that moves `min_bytes` or more."""
+    """Of peak, at every shape that moves `min_bytes` or more."""
     where = f" from {min_bytes / 1e6:g} MB up" if min_bytes else ""
-    wanted = _scoped(scope, f"{share:.0%} of the limit{where}")
-    shares = [row.tuned["share_of_limit"] for row in rows if row.tuned["bytes"] >= min_bytes]
+    wanted = _scoped(scope, f"{share:.0%} of peak{where}")
+    shares = [share_of_peak(row.tuned) for row in rows if row.tuned["bytes"] >= min_bytes]
     return each_at_least(wanted, shares, share, "{:.1%}")
 
 
@@ -163,7 +170,7 @@ def table(rows: Sequence[Row], extra: Mapping[str, Column] | None = None) -> str
     columns["`tuned`, µs"] = lambda row: microseconds(row.tuned)
     columns |= extra or {}
     columns["rate"] = _rate
-    columns["of the limit"] = lambda row: f"{row.tuned['share_of_limit']:.0%}"
+    columns["of peak"] = lambda row: f"{share_of_peak(row.tuned):.0%}"
     columns["best peer, µs"] = _best_peer
     columns["speed-up"] = lambda row: f"{row.speedup:.2f}" if row.speedup else ""
     return markdown(columns, ([cell(row) for cell in columns.values()] for row in rows))
@@ -185,8 +192,8 @@ def report(
     if not rows:
         print("`tuned` passed at no shape.\n")
         return False
-    share = statistics.geometric_mean(row.tuned["share_of_limit"] for row in rows)
-    means = f"Geomeans: {share:.0%} of the limit"
+    share = statistics.geometric_mean(share_of_peak(row.tuned) for row in rows)
+    means = f"Geomeans: {share:.0%} of peak"
     if speedups := _speedups(rows):
         means += f", {statistics.geometric_mean(speedups):.2f} × the best peer"
     print(f"{table(rows, extra)}\n\n{means}.\n")

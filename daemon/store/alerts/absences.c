@@ -70,7 +70,8 @@ static bool has_fallen_back(store_tx *tx, int64_t series)
                      " ON (plain.project, plain.identity_json, plain.device, plain.metric)"
                      "  = (s.project, s.identity_json, s.device, s.metric)"
                      " CROSS JOIN results r ON r.id = plain.latest_result"
-                     " WHERE s.id = ? AND s.timing = plain.timing || '-graph'"
+                     " WHERE s.id = ? AND s.timing != plain.timing"
+                     " AND replace(s.timing, '-graph', '') = plain.timing"
                      " AND r.graph_fallback"
                      " AND NOT EXISTS (SELECT 1 FROM absences a"
                      "  WHERE a.series = plain.id AND a.last_result = r.id AND retired)",

@@ -4,12 +4,34 @@ import ctypes
 import functools
 import gc
 import importlib.util
+import operator
 import sys
 from types import SimpleNamespace
 from typing import Any
 
 from . import abi
 from .errors import Error, Unsupported
+
+# PyTorch's process-wide settings that choose other kernels or change their answers.
+_GLOBAL_SETTINGS = (
+    "get_default_dtype",
+    "get_float32_matmul_precision",
+    "get_num_threads",
+    "is_grad_enabled",
+    "is_autocast_enabled",
+    "are_deterministic_algorithms_enabled",
+    "backends.cuda.matmul.allow_fp16_reduced_precision_reduction",
+    "backends.cuda.matmul.allow_bf16_reduced_precision_reduction",
+    "backends.cuda.matmul.allow_fp16_accumulation",
+    "backends.cuda.flash_sdp_enabled",
+    "backends.cuda.mem_efficient_sdp_enabled",
+    "backends.cuda.cudnn_sdp_enabled",
+    "backends.cuda.math_sdp_enabled",
+    "backends.cudnn.enabled",
+    "backends.cudnn.benchmark",
+    "backends.cudnn.deterministic",
+    "backends.cudnn.allow_tf32",
+)
 
 
 def torch() -> Any:
@@ -22,6 +44,19 @@ def torch_on_gpu() -> Any:
     """PyTorch if it is loaded and can use a GPU, else None."""
     loaded = sys.modules.get("torch")
     return loaded if loaded and loaded.cuda.is_available() else None
+
+
+def global_settings() -> list[object]:
+    """Empty where PyTorch is not loaded."""
+
+    def read(path: str) -> object:
+        try:
+            value = operator.attrgetter(path)(sys.modules["torch"])
+            return value() if callable(value) else value
+        except Exception:  # Not in this version of PyTorch, or set through a newer API.
+            return None
+
+    return [read(path) for path in _GLOBAL_SETTINGS] if "torch" in sys.modules else []
 
 
 def view_array(value: Any) -> Any:

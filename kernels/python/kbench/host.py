@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import kbench_imports
 import kbench_triton
 
-from . import declare, library
+from . import declare, framework, library
 from .errors import Error, explain
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
@@ -88,6 +88,7 @@ def _load_plugin(path: str) -> None:
 class Host:
     def __init__(self) -> None:
         self.loaded_peers: set[str] = set()
+        self.settings_before: list[object] = []
         self.reply = ctypes.create_string_buffer(1)
         self.guard = kbench_imports.install()
         if self.guard:
@@ -129,7 +130,12 @@ class Host:
             _execute(Path(peers), f"kbench_peers_{Path(peers).stem}")
             _register_new()
             self.loaded_peers.add(peers)
+        self.settings_before = framework.global_settings()
         return library.ask(request)
+
+    def changed_settings(self) -> bool:
+        """Unknown, and so taken as no, where the case was the first to import PyTorch."""
+        return bool(self.settings_before) and framework.global_settings() != self.settings_before
 
     def answer(self, line: bytes) -> int:
         handlers = {"hello": self.hello, "open": self.open, "prepare": self.prepare}
@@ -138,6 +144,8 @@ class Host:
             request = json.loads(line)
             name = request.get("request")
             reply = handlers.get(name, library.ask)(request)
+            if "result" in reply and self.changed_settings():
+                reply["restart"] = True
         except Error as error:
             reply = {"error": str(error)}
         except BaseException as error:

@@ -10,6 +10,9 @@
  * figures on an H200. */
 #define FLUSH_L2_MULTIPLE 2
 
+/* Results carry this as software.timer. Change it whenever a change of method moves figures. */
+#define TIMER_VERSION "2"
+
 gpu_state gpu;
 static cudaError_t first_failure;
 static size_t stack_bytes_at_start;
@@ -92,10 +95,15 @@ static void fetch_scratch(void *to, size_t bytes)
 
 static bool set_up_timing(kb_error *err)
 {
+    const size_t stamps_bytes = TIMER_MAX_BATCH * sizeof *gpu.stamps;
     gpu.flush_bytes = FLUSH_L2_MULTIPLE * gpu.facts->l2_bytes;
     if (gpu_note(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking)) &&
         gpu_note(cudaMalloc(&gpu.scratch, GPU_SCRATCH_BYTES)) &&
-        gpu_note(cudaMalloc(&gpu.flush_buffer, (size_t)gpu.flush_bytes))) {
+        gpu_note(cudaMalloc(&gpu.flush_buffer, (size_t)gpu.flush_bytes)) &&
+        gpu_note(cudaMalloc((void **)&gpu.stamps, stamps_bytes)) &&
+        gpu_note(cudaHostAlloc((void **)&gpu.released, sizeof(uint64_t), cudaHostAllocMapped))) {
+        *gpu.released = 0;
+        gpu_note(cudaMemsetAsync(gpu.stamps, 0, stamps_bytes, gpu.stream));
         gpu_note(cudaDeviceGetLimit(&stack_bytes_at_start, cudaLimitStackSize));
         gpu_note(cudaMemsetAsync(gpu.flush_buffer, 0, (size_t)gpu.flush_bytes, gpu.stream));
         uint64_t tick_ns = 0;
@@ -118,8 +126,10 @@ static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, 
                          uuid);
     gpu.facts = &opened->facts;
     read_versions(opened->uuid, software);
-    if (traced)
+    if (traced) {
         json_set_format(software, "cupti", "%u", tracing_version());
+        json_set_string(software, "timer", TIMER_VERSION);
+    }
     const bool ready = set_up_timing(err);
     opened->stream = gpu.stream;
     return ready;
@@ -128,6 +138,12 @@ static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, 
 static bool resume(kb_error *err)
 {
     first_failure = cudaSuccess; /* One that ruined the context will be back. */
+    /* The process's settings are its owner's, but the stream is the runner's. */
+    cudaStream_t pristine = NULL;
+    if (cudaStreamCreateWithFlags(&pristine, cudaStreamNonBlocking) == cudaSuccess) {
+        cudaStreamCopyAttributes(gpu.stream, pristine);
+        cudaStreamDestroy(pristine);
+    }
     cudaGetLastError();
     return tracing_start(true, err);
 }
@@ -220,6 +236,7 @@ const backend cuda_backend = {
     .timer = &cupti_timer,
     .open = open_gpu,
     .calibrate = gpu_calibrate,
+    .read_state = gpu_read_state,
     .finish = gpu_finish,
     .resume = resume,
     .rest = tracing_stop,

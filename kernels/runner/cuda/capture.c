@@ -37,10 +37,10 @@ static activity_list new_records(void)
 }
 
 /* Captured work does not run, so whatever did run would be missing from every sample. What ran on
- * the marker's stream came before the capture: PyTorch seeds its generators there. */
+ * the runner's stream came before the capture: PyTorch seeds its generators there. */
 static bool work_escaped(void)
 {
-    launch_end_marker(gpu.stream);
+    launch_idle(0, gpu.stream);
     const activity_list records = new_records();
     bool escaped = false;
     for (size_t i = 1; i < records.count; i++)

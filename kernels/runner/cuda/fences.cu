@@ -8,26 +8,93 @@ static __device__ uint64_t now_ns()
     return ns;
 }
 
-/* Holds the stream, so that the CPU has queued all of the impl's work before any of it starts. */
-extern "C" __global__ void kbench_sample_begin(uint64_t hold_ns)
+static __device__ void idle_until(uint64_t deadline_ns)
 {
-    const uint64_t start_ns = now_ns();
-    while (now_ns() - start_ns < hold_ns)
+    while (now_ns() < deadline_ns)
         continue;
 }
 
-extern "C" __global__ void kbench_sample_end()
+/* The GPU's front end needs this long to fetch the commands that the CPU queued last. */
+constexpr uint64_t FETCH_NS = 10000;
+
+/* Holds the stream, so that the CPU has queued all of the impl's work before any of it starts. */
+extern "C" __global__ void kbench_sample_begin(marker_stamps *stamps, stream_hold hold)
 {
+    bool timed_out = false;
+    if (hold.released) {
+        const uint64_t deadline_ns = now_ns() + hold.timeout_ns;
+        while (*hold.released < hold.ticket && !timed_out)
+            timed_out = now_ns() > deadline_ns;
+        idle_until(now_ns() + FETCH_NS);
+    }
+    stamps->hold_timed_out = timed_out;
+    stamps->begin_ns = now_ns();
 }
 
-void launch_begin_marker(int64_t hold_ns, cudaStream_t stream)
+extern "C" __global__ void kbench_sample_end(marker_stamps *stamps)
 {
-    kbench_sample_begin<<<1, 1, 0, stream>>>((uint64_t)hold_ns);
+    stamps->end_ns = now_ns();
 }
 
-void launch_end_marker(cudaStream_t stream)
+void launch_begin_marker(marker_stamps *stamps, stream_hold hold, cudaStream_t stream)
 {
-    kbench_sample_end<<<1, 1, 0, stream>>>();
+    kbench_sample_begin<<<1, 1, 0, stream>>>(stamps, hold);
+}
+
+void launch_end_marker(marker_stamps *stamps, cudaStream_t stream)
+{
+    kbench_sample_end<<<1, 1, 0, stream>>>(stamps);
+}
+
+/* One spinning thread draws next to no power, and keeps the clocks from dropping to idle. */
+static __global__ void rest(const marker_stamps *last, float factor, uint64_t max_ns)
+{
+    const float wanted_ns = factor * (float)(last->end_ns - last->begin_ns);
+    idle_until(last->end_ns + (uint64_t)fminf(wanted_ns, (float)max_ns));
+}
+
+void launch_rest(const marker_stamps *last, float factor, uint64_t max_ns, cudaStream_t stream)
+{
+    rest<<<1, 1, 0, stream>>>(last, factor, max_ns);
+}
+
+constexpr uint64_t CLOCK_WINDOW_NS = 100000, MAX_CLOCK_WAIT_NS = 250000000;
+constexpr float NEAR_FULL_CLOCK = 0.985F; /* the real clock wanders by up to 1% at one setting */
+static __device__ float full_clock_ghz;
+
+static __device__ float count_clock_ghz()
+{
+    idle_until(now_ns() + 1); /* to the edge of a tick */
+    const uint64_t start_ns = now_ns();
+    const long long start = clock64();
+    idle_until(start_ns + CLOCK_WINDOW_NS);
+    return (float)(clock64() - start) / (float)(now_ns() - start_ns);
+}
+
+static __global__ void await_clock()
+{
+    const uint64_t deadline_ns = now_ns() + MAX_CLOCK_WAIT_NS;
+    float ghz = count_clock_ghz();
+    while (ghz < NEAR_FULL_CLOCK * full_clock_ghz && now_ns() < deadline_ns)
+        ghz = count_clock_ghz();
+    /* A clock that does not come back is the full one from now on. */
+    if (ghz > full_clock_ghz || ghz < NEAR_FULL_CLOCK * full_clock_ghz)
+        full_clock_ghz = ghz;
+}
+
+void launch_await_clock(cudaStream_t stream)
+{
+    await_clock<<<1, 1, 0, stream>>>();
+}
+
+static __global__ void idle(uint64_t ns)
+{
+    idle_until(now_ns() + ns);
+}
+
+void launch_idle(uint64_t ns, cudaStream_t stream)
+{
+    idle<<<1, 1, 0, stream>>>(ns);
 }
 
 constexpr int READ_THREADS = 256, READS_PER_THREAD = 4;

@@ -5,6 +5,7 @@
 
 #include "base/nvml.h"
 #include "runner/backend.h"
+#include "runner/cuda/kernels.h"
 
 typedef struct {
     const kb_device *facts;
@@ -13,6 +14,8 @@ typedef struct {
     void *scratch;  /* GPU_SCRATCH_BYTES, for the results of the runner's own kernels */
     void *flush_buffer;
     int64_t flush_bytes;
+    marker_stamps *stamps;       /* TIMER_MAX_BATCH, in device memory */
+    volatile uint64_t *released; /* in host memory: see stream_hold */
     double tick_ns;
 } gpu_state;
 
@@ -24,4 +27,5 @@ extern gpu_state gpu;
 bool gpu_note(cudaError_t status);
 bool gpu_finish(kb_error *err);
 
+void gpu_read_state(cJSON *state);
 bool gpu_calibrate(cJSON *limits, int64_t free_bytes, kb_error *err);

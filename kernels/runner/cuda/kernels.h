@@ -17,12 +17,34 @@ KB_EXTERN void launch_compare(const comparison *pair, error_totals *blocks, cuda
 /* fences.cu: what surrounds a sample. The timer knows the two markers by these names. */
 #define BEGIN_MARKER "kbench_sample_begin"
 #define END_MARKER "kbench_sample_end"
-KB_EXTERN void launch_begin_marker(int64_t hold_ns, cudaStream_t stream);
-KB_EXTERN void launch_end_marker(cudaStream_t stream);
+
+/* What one sample's markers write, by the GPU's own clock. */
+typedef struct {
+    uint64_t begin_ns, end_ns;
+    uint64_t hold_timed_out;
+} marker_stamps;
+
+/* The begin marker holds the stream until `*released`, in host memory, has reached `ticket`. */
+typedef struct {
+    const volatile uint64_t *released; /* NULL for no hold */
+    uint64_t ticket, timeout_ns;
+} stream_hold;
+
+KB_EXTERN void launch_begin_marker(marker_stamps *stamps, stream_hold hold, cudaStream_t stream);
+KB_EXTERN void launch_end_marker(marker_stamps *stamps, cudaStream_t stream);
+/* Idles until `factor` times the length of that sample, at most `max_ns`, has passed since it. */
+KB_EXTERN void launch_rest(const marker_stamps *last, float factor, uint64_t max_ns,
+                           cudaStream_t stream);
+/* Idles until the SM clock is back near the highest that this has seen, or for a quarter second. */
+KB_EXTERN void launch_await_clock(cudaStream_t stream);
+KB_EXTERN void launch_idle(uint64_t ns, cudaStream_t stream);
 KB_EXTERN void launch_read_all(void *buffer, int64_t bytes, cudaStream_t stream);
 KB_EXTERN void launch_find_tick(uint64_t *tick_ns, cudaStream_t stream);
 
 /* limits.cu: each returns the work that it launched, in bytes or FLOPs; 0 if it cannot. */
 KB_EXTERN double launch_copy_limit(void *buffer, int64_t bytes, cudaStream_t stream);
+KB_EXTERN double launch_read_limit(void *buffer, int64_t bytes, int passes, cudaStream_t stream);
 KB_EXTERN double launch_fp32_limit(const kb_device *facts, float *sink, cudaStream_t stream);
 KB_EXTERN double launch_tensor_limit(const kb_device *facts, float *sink, cudaStream_t stream);
+KB_EXTERN double launch_fp16_accumulate_limit(const kb_device *facts, float *sink,
+                                              cudaStream_t stream);

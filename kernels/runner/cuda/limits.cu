@@ -24,6 +24,30 @@ double launch_copy_limit(void *buffer, int64_t bytes, cudaStream_t stream)
     return 2.0 * (double)(blocks * per_block) * sizeof(uint4);
 }
 
+constexpr int READS_PER_THREAD = 4;
+
+/* Each row of the grid is one pass over the buffer. */
+static __global__ void read_vectors(uint4 *buffer)
+{
+    const int64_t first = (int64_t)blockIdx.x * THREADS * READS_PER_THREAD + threadIdx.x;
+    unsigned seen = 0;
+    for (int i = 0; i < READS_PER_THREAD; i++) {
+        const uint4 piece = __ldcg(&buffer[first + (int64_t)i * THREADS]);
+        seen |= piece.x | piece.y | piece.z | piece.w;
+    }
+    if (seen == 1) /* Never, but the compiler cannot know. */
+        buffer->x = 0;
+}
+
+double launch_read_limit(void *buffer, int64_t bytes, int passes, cudaStream_t stream)
+{
+    const int64_t block_bytes = THREADS * READS_PER_THREAD * sizeof(uint4);
+    const int64_t blocks = bytes / block_bytes;
+    if (blocks > 0)
+        read_vectors<<<dim3((unsigned)blocks, passes), THREADS, 0, stream>>>((uint4 *)buffer);
+    return (double)(blocks * block_bytes) * passes;
+}
+
 constexpr int FMA_CHAINS = 8, FMA_STEPS = 8192, FMA_BLOCKS_PER_SM = 4;
 
 static __global__ void fma_chains(float *sink, float factor)
@@ -49,7 +73,7 @@ double launch_fp32_limit(const kb_device *facts, float *sink, cudaStream_t strea
     return 2.0 * blocks * THREADS * FMA_CHAINS * FMA_STEPS;
 }
 
-/* In one step each warp multiplies 16 x 16 by 16 x 128, in fp16 with fp32 accumulators. */
+/* In one step each warp multiplies 16 x 16 by 16 x 128, in fp16. */
 constexpr int MMA_STEPS = 2048, MMA_COLUMNS = 128, MMA_BLOCKS_PER_SM = 2;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -80,28 +104,29 @@ static __device__ float wgmma_repeatedly(const __half *tile)
     asm volatile("wgmma.wait_group.sync.aligned 0;" : EIGHT(acc, 0)::"memory");
     return acc[0];
 }
-#else
-static __device__ float wgmma_repeatedly(const __half *tile)
+#endif
+
+template <typename Accumulator> static __device__ float wmma_repeatedly(const __half *tile)
 {
     using namespace nvcuda::wmma;
     fragment<matrix_a, 16, 16, 16, __half, row_major> a;
     fragment<matrix_b, 16, 16, 16, __half, col_major> b;
-    fragment<accumulator, 16, 16, 16, float> acc[MMA_COLUMNS / 16];
+    fragment<accumulator, 16, 16, 16, Accumulator> acc[MMA_COLUMNS / 16];
     load_matrix_sync(a, tile, 16);
     load_matrix_sync(b, tile, 16);
     for (int i = 0; i < MMA_COLUMNS / 16; i++)
-        fill_fragment(acc[i], (float)i);
+        fill_fragment(acc[i], (Accumulator)(float)i);
     for (int step = 0; step < MMA_STEPS; step++)
         for (auto &sum : acc)
             mma_sync(sum, a, b, sum);
     float total = 0;
     for (const auto &sum : acc)
-        for (const float part : sum.x)
-            total += part;
+        for (int i = 0; i < sum.num_elements; i++)
+            total += (float)sum.x[i];
     return total;
 }
-#endif
 
+template <typename Accumulator>
 static __global__ void __launch_bounds__(THREADS, MMA_BLOCKS_PER_SM) mma_chains(float *sink)
 {
     __shared__ alignas(128) __half tile[16 * MMA_COLUMNS];
@@ -109,11 +134,28 @@ static __global__ void __launch_bounds__(THREADS, MMA_BLOCKS_PER_SM) mma_chains(
         tile[i] = __float2half((float)kb_random_uniform(0, i));
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
     __syncthreads();
-    const float sum = wgmma_repeatedly(tile);
+    const float sum = sizeof(Accumulator) == sizeof(float) ? wgmma_repeatedly(tile)
+                                                           : wmma_repeatedly<Accumulator>(tile);
+#else
+    __syncthreads();
+    const float sum = wmma_repeatedly<Accumulator>(tile);
+#endif
     if (sum < 0)
         *sink = sum;
+}
+
+template <typename Accumulator>
+static double launch_mma_chains(const kb_device *facts, float *sink, cudaStream_t stream)
+{
+    const int blocks = facts->sm_count * MMA_BLOCKS_PER_SM;
+    mma_chains<Accumulator><<<blocks, THREADS, 0, stream>>>(sink);
+    return 2.0 * blocks * (THREADS / 32) * 16 * 16 * MMA_COLUMNS * MMA_STEPS;
+}
+
+double launch_fp16_accumulate_limit(const kb_device *facts, float *sink, cudaStream_t stream)
+{
+    return launch_mma_chains<__half>(facts, sink, stream);
 }
 
 double launch_tensor_limit(const kb_device *facts, float *sink, cudaStream_t stream)
@@ -122,10 +164,8 @@ double launch_tensor_limit(const kb_device *facts, float *sink, cudaStream_t str
      * lower rate would pass for the limit, so give none. */
     cudaFuncAttributes built;
     const int capability = facts->compute_capability;
-    if (cudaFuncGetAttributes(&built, mma_chains) != cudaSuccess ||
+    if (cudaFuncGetAttributes(&built, mma_chains<float>) != cudaSuccess ||
         (capability >= 90 && capability < 120 && !(capability == 90 && built.ptxVersion == 90)))
         return 0;
-    const int blocks = facts->sm_count * MMA_BLOCKS_PER_SM;
-    mma_chains<<<blocks, THREADS, 0, stream>>>(sink);
-    return 2.0 * blocks * (THREADS / 32) * 16 * 16 * MMA_COLUMNS * MMA_STEPS;
+    return launch_mma_chains<float>(facts, sink, stream);
 }

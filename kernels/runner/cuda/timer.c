@@ -1,34 +1,56 @@
-/* The CUPTI timer. A sample is: reset the tensors, flush L2, a marker, the impl, a marker. */
+/* The CUPTI timer. A sample is: rest, reset the tensors, flush L2, a marker, the impl, a marker. */
 #include <stdlib.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
-#include "base/order.h"
 #include "runner/cuda/capture.h"
-#include "runner/cuda/kernels.h"
 #include "runner/cuda/tracing.h"
+#include "runner/host_cost.h"
+#include "runner/kernel_times.h"
 
-#define HOST_COST_CALLS 5
-#define LONG_LAUNCH_NS 300000
-#define HOLD_NS 10000
-#define MAX_HOLD_NS 20e6
 /* On an H200, CUPTI adds 60 ns more to the later samples of a longer batch. */
 #define MAX_BATCH 20
+
+/* Resting this many times a sample's length keeps the mean power under the cap. */
+#define REST_FACTOR 1.5F
+#define MAX_REST_NS 200000000
+
+/* At a sustained pace, untimed launches come before each sample for at least this long, so that
+ * flushes and the CPU's work are a small part of the load. */
+#define MIN_SUSTAINED_LOAD_NS 4e6
+
+#define MIN_HOLD_TIMEOUT_NS 10e6
+#define HOLD_TRIES 2 /* one can time out for a first use, or because the CPU was taken away */
+
+/* How far the markers may be from the first and last record. */
+#define HELD_SLACK_NS 12e3
+#define UNHELD_SLACK_NS 60e3
+
+/* A call that waits for the GPU lasts at least as long as its kernels. It is bound by the CPU if
+ * it lasts this many times longer. */
+#define BLOCKING_CPU_BOUND_RATIO 1.25
+
+#define MIN_HOST_CALLS 6 /* what a 95% interval takes */
+#define HOST_TIME_NS 5e6
 
 static struct {
     const workload *work;
     settings how;
     captured_graph graph;
-    double host_ns;
+    size_t last_slot;                 /* in gpu.stamps */
+    double call_ns, call_and_work_ns; /* as the warm-up saw them */
+
+    bool hold_works;
+    int hold_failures;
     bool unordered;
 
-    activity_list batch; /* the impl's records of the last batch */
-    size_t batch_per_sample;
+    activity_list records; /* the impl's, of the last batch */
+    activity_summary batch;
+    size_t batch_count;
+    double batch_calls_ns[MAX_BATCH];
 
-    activity *launches; /* of the first sample kept */
-    size_t launch_count;
-    double *durations_ns; /* launch_count for each sample kept */
-    size_t duration_count;
+    kernel_times kernels;
+    host_cost calls;
+    double last_span_ns;
 } self;
 
 static bool finish(outcome *out)
@@ -37,25 +59,100 @@ static bool finish(outcome *out)
     return gpu_finish(&err) || outcome_error(out, "cuda_error", "%s", err.message);
 }
 
-/* The first launch loads code and may compile. The next ones show what a call costs the CPU. */
-static bool warm_up(outcome *out)
+/* The call waits for the GPU, or queues more than the driver can hold. */
+static bool call_blocks(void)
 {
-    const workload *work = self.work;
-    double costs_ns[HOST_COST_CALLS + 1];
-    size_t calls = 0;
-    work->reset(work->context);
-    if (!finish(out))
+    return self.hold_failures == HOLD_TRIES;
+}
+
+static bool is_held(void)
+{
+    return !call_blocks() && !self.unordered;
+}
+
+static bool launch(outcome *out)
+{
+    if (!self.graph.executable)
+        return self.work->launch(self.work->context, out);
+    gpu_note(cudaGraphLaunch(self.graph.executable, gpu.stream));
+    return true;
+}
+
+static bool timed_launch(double *call_ns, outcome *out)
+{
+    const int64_t start_ns = clock_monotonic_ns();
+    const bool launched = launch(out);
+    *call_ns = (double)(clock_monotonic_ns() - start_ns);
+    return launched;
+}
+
+static bool launch_held(marker_stamps *stamps, double *call_ns, outcome *out)
+{
+    const stream_hold hold = {.released = gpu.released,
+                              .ticket = *gpu.released + 1,
+                              .timeout_ns = (uint64_t)(MIN_HOLD_TIMEOUT_NS + 2 * self.call_ns)};
+    launch_begin_marker(stamps, hold, gpu.stream);
+    const bool launched = timed_launch(call_ns, out);
+    launch_end_marker(stamps, gpu.stream);
+    *gpu.released = hold.ticket;
+    return launched;
+}
+
+/* The GPU is idle when the call begins, so the span has all of the CPU's gaps, and not a share
+ * that depends on how far ahead the CPU was. Work on other streams ends before the end marker. */
+static bool launch_unheld(marker_stamps *stamps, double *call_ns, outcome *out)
+{
+    launch_begin_marker(stamps, (stream_hold){0}, gpu.stream);
+    gpu_note(cudaDeviceSynchronize());
+    const bool launched = timed_launch(call_ns, out);
+    gpu_note(cudaDeviceSynchronize());
+    launch_end_marker(stamps, gpu.stream);
+    return launched;
+}
+
+static void rest(void)
+{
+    launch_rest(&gpu.stamps[self.last_slot], REST_FACTOR, MAX_REST_NS, gpu.stream);
+}
+
+static bool fetch_stamps(marker_stamps *stamps, size_t count, outcome *out)
+{
+    cuda_backend.copy(stamps, gpu.stamps, (int64_t)(count * sizeof *stamps));
+    return finish(out);
+}
+
+static double elapsed_ns(const marker_stamps *stamps)
+{
+    return (double)(stamps->end_ns - stamps->begin_ns);
+}
+
+static bool warm_up_once(outcome *out)
+{
+    marker_stamps stamps;
+    self.work->reset(self.work->context);
+    if (!launch_unheld(gpu.stamps, &self.call_ns, out) || !fetch_stamps(&stamps, 1, out))
         return false;
-    for (int64_t spent_ns = 0; calls <= HOST_COST_CALLS && spent_ns < LONG_LAUNCH_NS; calls++) {
-        const int64_t start_ns = clock_monotonic_ns();
-        if (!work->launch(work->context, out))
+    self.call_and_work_ns = elapsed_ns(&stamps);
+    return true;
+}
+
+/* The samples of a graph do not call the impl, so its cost to the CPU is measured before the
+ * capture. A cost that is small beside the GPU's time is not worth many launches. */
+static bool measure_calls(outcome *out)
+{
+    const int64_t start_ns = clock_monotonic_ns();
+    host_cost_add(&self.calls, self.call_ns);
+    while (!host_cost_is_precise(&self.calls) && self.calls.count < HOST_COST_MAX_CALLS) {
+        const bool matters = 4 * host_cost_median_ns(&self.calls) > self.call_and_work_ns;
+        const double budget_ns = fmin(self.how.sample_time_ns, HOST_TIME_NS * (matters ? 10 : 1));
+        if (self.calls.count >= (matters ? MIN_HOST_CALLS : MIN_HOST_CALLS / 2) &&
+            (double)(clock_monotonic_ns() - start_ns) > budget_ns)
+            break;
+        rest();
+        if (!warm_up_once(out))
             return false;
-        costs_ns[calls] = (double)(clock_monotonic_ns() - start_ns);
-        if (!finish(out))
-            return false;
-        spent_ns += calls > 0 ? clock_monotonic_ns() - start_ns : 0;
+        host_cost_add(&self.calls, self.call_ns);
     }
-    self.host_ns = order_median(costs_ns + 1, calls - 1);
     return true;
 }
 
@@ -63,7 +160,16 @@ static bool open_timer(const workload *work, const settings *how, outcome *out)
 {
     self.work = work;
     self.how = *how;
-    return warm_up(out) && (!how->graph || capture_graph(work, &self.graph, out));
+    work->reset(work->context);
+    /* The first launch loads code and may compile. */
+    if (!finish(out) || !launch(out) || !finish(out) || !warm_up_once(out))
+        return false;
+    if (how->graph && !(measure_calls(out) && capture_graph(work, &self.graph, out)))
+        return false;
+    /* The last case's checks, or a tuner, may have run into the power cap. */
+    if (!how->sustained)
+        launch_await_clock(gpu.stream);
+    return true;
 }
 
 /* Hopper sets some aside by default, and a load with evict_last can use it. */
@@ -89,97 +195,108 @@ static void flush_cache(bool persisting)
         gpu_note(cudaMemsetAsync(gpu.flush_buffer, 0, (size_t)gpu.flush_bytes, gpu.stream));
 }
 
-static bool enqueue_sample(bool persisting, outcome *out)
+static bool keep_loaded(outcome *out)
 {
-    const workload *work = self.work;
-    work->reset(work->context);
-    flush_cache(persisting);
-    if (self.how.graph) {
-        launch_begin_marker(0, gpu.stream); /* A graph arrives whole. */
-        gpu_note(cudaGraphLaunch(self.graph.executable, gpu.stream));
-    } else {
-        const double hold_ns = self.unordered ? 0 : fmin(2 * self.host_ns, MAX_HOLD_NS);
-        launch_begin_marker(HOLD_NS + (int64_t)hold_ns, gpu.stream);
-        /* Work that waits for nothing would run into the flush, or into the next sample. */
-        if (self.unordered)
-            gpu_note(cudaDeviceSynchronize());
-        if (!work->launch(work->context, out))
+    const int launches = (int)(MIN_SUSTAINED_LOAD_NS / self.call_and_work_ns);
+    for (int i = 0; i < launches; i++) {
+        self.work->reset(self.work->context);
+        if (!launch(out))
             return false;
-        if (self.unordered)
-            gpu_note(cudaDeviceSynchronize());
     }
-    launch_end_marker(gpu.stream);
     return true;
 }
 
-/* A sample is only as good as its records are complete. */
-static const char *compare_with_expected(size_t per_sample)
+static bool enqueue_sample(size_t slot, bool persisting, outcome *out)
 {
-    if (per_sample < self.graph.kernel_count)
-        return "CUPTI reported fewer kernels than the graph has";
-    if (self.launches && (per_sample != self.launch_count ||
-                          !activity_same_launches(self.launches, self.batch.items, per_sample)))
-        return "batches differ in their kernels: CUPTI lost records, or the impl varies";
-    return NULL;
+    if (!self.how.sustained)
+        rest();
+    else if (!keep_loaded(out))
+        return false;
+    self.work->reset(self.work->context);
+    flush_cache(persisting);
+    self.last_slot = slot;
+    return (is_held() ? launch_held : launch_unheld)(&gpu.stamps[slot], &self.batch_calls_ns[slot],
+                                                     out);
 }
 
-static bool take(sample *samples, size_t count, batch_report *report, outcome *out)
+static bool run_batch(sample *samples, marker_stamps *stamps, size_t count, batch_report *report,
+                      outcome *out)
 {
     if (!finish(out))
         return false;
-    tracing_collect(&self.batch); /* Those of checks and warm-up. */
+    tracing_collect(&self.records); /* Those of checks and warm-up. */
     const bool persisting = l2_can_keep_lines();
     for (size_t i = 0; i < count; i++)
-        if (!enqueue_sample(persisting, out))
+        if (!enqueue_sample(i, persisting, out))
             return false;
     /* Most reasons show only under load, and a long batch can begin to throttle late. */
     const bool running = cudaStreamQuery(gpu.stream) == cudaErrorNotReady;
     report->throttle_reasons = running ? nvml_throttle_reasons(gpu.nvml) : 0;
-    if (!finish(out))
+    if (!fetch_stamps(stamps, count, out))
         return false;
     report->throttle_reasons |= nvml_throttle_reasons(gpu.nvml);
-
-    tracing_collect(&self.batch);
-    const activity_summary summary = activity_to_samples(&self.batch, samples, count);
-    if (summary.unordered && !self.unordered) {
-        self.unordered = true;
-        return take(samples, count, report, out);
-    }
-    report->spoiled = summary.spoiled ? summary.spoiled : compare_with_expected(summary.per_sample);
-    self.batch_per_sample = summary.per_sample;
+    tracing_collect(&self.records);
+    self.batch = activity_to_samples(&self.records, self.graph.kernel_count, samples, count);
+    self.batch_count = count;
     return true;
 }
 
-static void keep(bool kept)
+/* Whether the batch showed that the impl may not be one that can be held. */
+static bool must_retake(const marker_stamps *first)
 {
-    if (!kept) {
-        self.duration_count = 0;
-        return;
+    if (!is_held())
+        return false;
+    if (!self.hold_works && first->hold_timed_out) {
+        self.hold_failures++;
+        return true;
     }
-    const activity *records = self.batch.items;
-    if (!self.launches) {
-        self.launch_count = self.batch_per_sample;
-        self.launches = alloc_zeroed(self.launch_count, sizeof *self.launches);
-        memcpy(self.launches, records, self.launch_count * sizeof *self.launches);
-    }
-    self.durations_ns =
-        alloc_resize(self.durations_ns, self.duration_count + self.batch.count, sizeof(double));
-    for (size_t i = 0; i < self.batch.count; i++)
-        self.durations_ns[self.duration_count++] =
-            (double)(records[i].end_ns - records[i].start_ns);
+    self.hold_works = true;
+    self.unordered = self.batch.unordered;
+    return self.unordered;
 }
 
-static void report_kernels(cJSON *kernels)
+static double slack_ns(size_t slot)
 {
-    const size_t sample_count = self.duration_count / self.launch_count;
-    double *own_ns = alloc_zeroed(sample_count, sizeof *own_ns);
-    for (size_t launch = 0; launch < self.launch_count; launch++) {
-        for (size_t i = 0; i < sample_count; i++)
-            own_ns[i] = self.durations_ns[i * self.launch_count + launch];
-        json_append(kernels,
-                    activity_describe(&self.launches[launch], order_median(own_ns, sample_count)));
+    if (is_held())
+        return HELD_SLACK_NS;
+    /* Time in a call that does not wait for the GPU is the CPU's own. */
+    return UNHELD_SLACK_NS + (call_blocks() ? 0 : self.batch_calls_ns[slot]);
+}
+
+static bool take(sample *samples, size_t count, batch_report *report, outcome *out)
+{
+    marker_stamps stamps[MAX_BATCH];
+    do {
+        if (!run_batch(samples, stamps, count, report, out))
+            return false;
+    } while (must_retake(&stamps[0]));
+
+    bool idle = !self.batch.incomplete && self.records.count == 0 && !self.kernels.launches;
+    for (size_t i = 0; i < count; i++) {
+        idle &= elapsed_ns(&stamps[i]) <= slack_ns(i);
+        activity_reconcile(&samples[i], elapsed_ns(&stamps[i]), slack_ns(i));
     }
-    free(own_ns);
+    self.last_span_ns = samples[count - 1].span_ns;
+    report->incomplete = self.batch.incomplete;
+    report->spoiled = idle ? "the impl launched no kernel, copy or memset" : NULL;
+    return true;
+}
+
+static void keep(void)
+{
+    const size_t *first = self.batch.first;
+    for (size_t i = 0; i < self.batch_count; i++) {
+        if (!self.batch.incomplete)
+            kernel_times_add(&self.kernels, self.records.items + first[i], first[i + 1] - first[i]);
+        if (!self.how.graph)
+            host_cost_add(&self.calls, self.batch_calls_ns[i]);
+    }
+}
+
+static bool wants_more(void)
+{
+    return !self.how.graph && host_cost_median_ns(&self.calls) > self.last_span_ns &&
+           !host_cost_is_precise(&self.calls);
 }
 
 static void set_if_read(cJSON *result, const char *key, double reading)
@@ -195,10 +312,13 @@ static void report(outcome *out)
     set_if_read(result, "memory_clock_mhz", nvml_memory_clock_mhz(gpu.nvml));
     set_if_read(result, "power_w", nvml_power_w(gpu.nvml));
     set_if_read(result, "temperature_c", nvml_temperature_c(gpu.nvml));
-    json_set_format(result, "timing", "cupti-%s%s", settings_cache_name(self.how.cache),
-                    self.how.graph ? "-graph" : "");
-    json_set_number(result, "host_ns", self.host_ns);
-    report_kernels(json_array_at(result, "kernels"));
+    json_set_format(result, "timing", "cupti-%s%s%s", settings_cache_name(self.how.cache),
+                    self.how.graph ? "-graph" : "", self.how.sustained ? "-sustained" : "");
+    const double gpu_ns = call_blocks()
+                              ? BLOCKING_CPU_BOUND_RATIO * json_number(result, "busy_ns", NAN)
+                              : json_number(result, "median_ns", NAN);
+    host_cost_report(&self.calls, gpu_ns, out);
+    kernel_times_report(&self.kernels, out);
     if (self.unordered)
         outcome_flag(
             out, "unordered_streams",
@@ -215,10 +335,22 @@ static void close_timer(void)
 {
     if (self.graph.executable)
         cudaGraphExecDestroy(self.graph.executable);
-    free(self.batch.items);
-    free(self.launches);
-    free(self.durations_ns);
+    if (l2_can_keep_lines())
+        cudaCtxResetPersistingL2Cache();
+    free(self.records.items);
+    kernel_times_release(&self.kernels);
     memset(&self, 0, sizeof self);
 }
 
-const timer cupti_timer = {open_timer, take, keep, report, tick_ns, close_timer, MAX_BATCH};
+const timer cupti_timer = {
+    .open = open_timer,
+    .take = take,
+    .keep = keep,
+    .wants_more = wants_more,
+    .report = report,
+    .tick_ns = tick_ns,
+    .now_ns = clock_monotonic_ns,
+    .close = close_timer,
+    .largest_batch = MAX_BATCH,
+    .has_pace = true,
+};

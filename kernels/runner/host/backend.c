@@ -2,11 +2,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/machine.h"
 #include "runner/backend.h"
-
-#define CALIBRATION_BYTES ((int64_t)32 << 20)
 
 static bool open_host(const char *uuid, backend_device *opened, cJSON *software, kb_error *err)
 {
@@ -31,25 +28,6 @@ static void trim(void)
 static void copy(void *to, const void *from, int64_t bytes)
 {
     memcpy(to, from, (size_t)bytes);
-}
-
-static bool calibrate(cJSON *limits, int64_t free_bytes, kb_error *err)
-{
-    (void)err;
-    char *buffer = free_bytes >= 2 * CALIBRATION_BYTES ? allocate(2 * CALIBRATION_BYTES) : NULL;
-    if (!buffer)
-        return true; /* Results then have no share of the limit. */
-    memset(buffer, 1, 2 * CALIBRATION_BYTES);
-    double min_ns = INFINITY;
-    for (int i = 0; i < 3; i++) {
-        const int64_t start_ns = clock_monotonic_ns();
-        copy(buffer + CALIBRATION_BYTES, buffer, CALIBRATION_BYTES);
-        __asm__ volatile("" : : "r"(buffer) : "memory"); /* Nobody reads the copy. */
-        min_ns = fmin(min_ns, (double)(clock_monotonic_ns() - start_ns));
-    }
-    json_set_number(limits, "copy_tb_per_s", (double)(2 * CALIBRATION_BYTES) / min_ns / 1e3);
-    free(buffer);
-    return true;
 }
 
 static bool finish(kb_error *err)
@@ -95,7 +73,6 @@ const backend host_backend = {
     .kind = KB_HOST,
     .timer = &host_timer,
     .open = open_host,
-    .calibrate = calibrate,
     .finish = finish,
     .allocate = allocate,
     .release = free,

@@ -24,20 +24,17 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
         const double took_ns = (double)(clock_monotonic_ns() - start_ns);
         if (!launched)
             return false;
-        samples[i] = (sample){took_ns, took_ns};
+        samples[i] = (sample){.span_ns = took_ns, .busy_ns = took_ns};
     }
     return true;
-}
-
-static void keep(bool kept)
-{
-    (void)kept;
 }
 
 static void report(outcome *out)
 {
     json_set_string(out->result, "timing", "wall");
     json_set_number(out->result, "host_ns", json_number(out->result, "median_ns", NAN));
+    json_set_number(out->result, "host_ci_low_ns", json_number(out->result, "ci_low_ns", NAN));
+    json_set_number(out->result, "host_ci_high_ns", json_number(out->result, "ci_high_ns", NAN));
 }
 
 /* The least step between two readings, which includes the cost of reading. */
@@ -59,4 +56,12 @@ static void close_timer(void)
     timed = NULL;
 }
 
-const timer host_timer = {open_timer, take, keep, report, tick_ns, close_timer, TIMER_MAX_BATCH};
+const timer host_timer = {
+    .open = open_timer,
+    .take = take,
+    .report = report,
+    .tick_ns = tick_ns,
+    .now_ns = clock_monotonic_ns,
+    .close = close_timer,
+    .largest_batch = TIMER_MAX_BATCH,
+};

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "kbench_math.h"
-#include "runner/activity.h"
+#include "runner/kernel_times.h"
 
 enum { SAMPLES = 3 };
 enum { FLUSH, BEGIN, MAIN, SIDE, END, PER_SAMPLE };
@@ -39,7 +39,7 @@ static void record(trace *into, uint32_t first_id)
 
 static activity_summary summarise(trace *of)
 {
-    return activity_to_samples(&of->list, of->samples, SAMPLES);
+    return activity_to_samples(&of->list, 2, of->samples, SAMPLES);
 }
 
 static void sample_spans_every_stream_in_whatever_order_records_arrive(void **state)
@@ -55,7 +55,7 @@ static void sample_spans_every_stream_in_whatever_order_records_arrive(void **st
             seen.items[other] = moved;
         }
         const activity_summary summary = summarise(&seen);
-        assert_null(summary.spoiled);
+        assert_false(summary.incomplete);
         assert_false(summary.unordered);
         assert_int_equal(seen.list.count, 2 * SAMPLES);
         for (size_t i = 0; i < SAMPLES; i++) {
@@ -72,7 +72,7 @@ static void losing_any_record_of_a_sample_spoils_the_batch(void **state)
         trace seen;
         record(&seen, 1);
         seen.items[lost] = seen.items[--seen.list.count];
-        assert_int_equal(summarise(&seen).spoiled != NULL, lost % PER_SAMPLE != FLUSH);
+        assert_int_equal(summarise(&seen).incomplete, lost % PER_SAMPLE != FLUSH);
     }
 }
 
@@ -82,10 +82,10 @@ static void zero_stamps_and_counted_drops_spoil_the_batch(void **state)
     trace seen;
     record(&seen, 1);
     seen.items[PER_SAMPLE + MAIN].start_ns = seen.items[PER_SAMPLE + MAIN].end_ns = 0;
-    assert_non_null(summarise(&seen).spoiled);
+    assert_true(summarise(&seen).incomplete);
     record(&seen, 1);
     seen.list.dropped_count = 1;
-    assert_non_null(summarise(&seen).spoiled);
+    assert_true(summarise(&seen).incomplete);
 }
 
 static void work_that_outlasts_its_marker_still_belongs_to_its_launch(void **state)
@@ -97,6 +97,51 @@ static void work_that_outlasts_its_marker_still_belongs_to_its_launch(void **sta
     assert_true(summarise(&seen).unordered);
     assert_int_equal(seen.samples[0].span_ns, 1200);
     assert_int_equal(seen.samples[1].span_ns, 300);
+}
+
+static void kernels_named_like_the_markers_leave_no_span(void **state)
+{
+    (void)state;
+    trace seen;
+    record(&seen, 1);
+    assert_true(activity_to_samples(&seen.list, 0, seen.samples, SAMPLES - 1).incomplete);
+    assert_int_equal(seen.samples[0].span_ns, 0);
+}
+
+static void markers_clock_stands_in_where_the_records_fall_short(void **state)
+{
+    (void)state;
+    sample whole = {.span_ns = 200}, partial = {.span_ns = 9}, empty = {0};
+    activity_reconcile(&whole, 205, 10);
+    activity_reconcile(&partial, 217, 10);
+    activity_reconcile(&empty, 3, 10);
+    assert_true(whole.span_ns == 200 && !whole.untraced);
+    assert_true(partial.span_ns == 217 && partial.untraced);
+    assert_true(empty.span_ns == 3 && empty.untraced);
+}
+
+static void samples_may_differ_in_their_kernels(void **state)
+{
+    (void)state;
+    trace seen;
+    record(&seen, 1);
+    seen.items[PER_SAMPLE + SIDE] = seen.items[0];
+    const activity_summary summary = activity_to_samples(&seen.list, 0, seen.samples, SAMPLES);
+    assert_false(summary.incomplete);
+    assert_int_equal(seen.samples[1].span_ns, 100);
+    assert_int_equal(seen.samples[2].span_ns, 300);
+
+    kernel_times kernels = {0};
+    outcome out = outcome_new();
+    for (size_t i = 0; i < SAMPLES; i++)
+        kernel_times_add(&kernels, seen.items + summary.first[i],
+                         summary.first[i + 1] - summary.first[i]);
+    kernel_times_report(&kernels, &out);
+    const cJSON *flag = json_get(out.result, "flags")->child;
+    assert_int_equal(cJSON_GetArraySize(json_get(out.result, "kernels")), 2);
+    assert_string_equal(json_string(flag, "code"), "varying_kernels");
+    kernel_times_release(&kernels);
+    cJSON_Delete(out.result);
 }
 
 static void kernel_names_are_demangled(void **state)
@@ -116,6 +161,9 @@ int main(void)
         cmocka_unit_test(losing_any_record_of_a_sample_spoils_the_batch),
         cmocka_unit_test(zero_stamps_and_counted_drops_spoil_the_batch),
         cmocka_unit_test(work_that_outlasts_its_marker_still_belongs_to_its_launch),
+        cmocka_unit_test(kernels_named_like_the_markers_leave_no_span),
+        cmocka_unit_test(markers_clock_stands_in_where_the_records_fall_short),
+        cmocka_unit_test(samples_may_differ_in_their_kernels),
         cmocka_unit_test(kernel_names_are_demangled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
