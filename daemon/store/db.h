@@ -8,6 +8,10 @@
 #include "base/text.h"
 #include "store/tx.h"
 
+/* Ends the query of a MATERIALIZED table. SQLite 3.37 takes that word only as a hint, and would run
+ * the table's subqueries again for each row that it is joined to. It never inlines an OFFSET. */
+#define RUN_ONCE " LIMIT -1 OFFSET 0"
+
 enum { DB_CACHED_STATEMENTS = 128, DB_FILTER_VALUES = 32 };
 
 struct store_tx {

@@ -34,6 +34,12 @@ def test_no_query_or_unreleased_migration_needs_a_newer_sqlite():
     assert not newer, "for -> and ->>, use json_extract() or json_type()"
 
 
+def test_each_materialized_table_is_made_once_on_the_oldest_sqlite_too():
+    for path in (ROOT / "daemon/store").rglob("*.c"):
+        source = path.read_text()
+        assert source.count("AS MATERIALIZED") == source.count("RUN_ONCE"), f"{path}: see db.h"
+
+
 def test_no_table_has_both_a_generated_and_a_real_column(service):
     """SQLite 3.37 cannot store a whole number in the REAL one."""
     both = """SELECT t.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table'

@@ -61,15 +61,15 @@ recheck *store_recheck_due(store_tx *tx, const char *project)
 
 recheck_base store_recheck_next_base(store_tx *tx, const recheck *check)
 {
-    sqlite3_stmt *row =
-        db_query(tx,
-                 "WITH previous AS MATERIALIZED (SELECT r.series,"
-                 "  (SELECT p.run" EARLIER_POINTS " LIMIT 1) AS run" JOB_RESULTS
-                 "  CROSS JOIN series s ON s.id = r.series WHERE j.id = ?1"
-                 "  AND NOT " SERIES_IS_PLANTED " AND NOT EXISTS (SELECT 1" LATER_POINTS "))"
-                 " SELECT run, series FROM previous"
-                 " WHERE run = (SELECT max(run) FROM previous WHERE run < coalesce(?2, run + 1))",
-                 db_int(check->job), db_int_or_null(check->last_good_run));
+    sqlite3_stmt *row = db_query(
+        tx,
+        "WITH previous AS MATERIALIZED (SELECT r.series,"
+        "  (SELECT p.run" EARLIER_POINTS " LIMIT 1) AS run" JOB_RESULTS
+        "  CROSS JOIN series s ON s.id = r.series WHERE j.id = ?1"
+        "  AND NOT " SERIES_IS_PLANTED " AND NOT EXISTS (SELECT 1" LATER_POINTS ")" RUN_ONCE ")"
+        " SELECT run, series FROM previous"
+        " WHERE run = (SELECT max(run) FROM previous WHERE run < coalesce(?2, run + 1))",
+        db_int(check->job), db_int_or_null(check->last_good_run));
     recheck_base base = {0};
     size_t capacity = 0;
     while (db_next(tx, row)) {

@@ -159,7 +159,7 @@ size_t store_values_before(store_tx *tx, const bench_result *base, const bench_r
         "WITH sides AS MATERIALIZED (SELECT nullif(h.commit_id, b.commit_id) AS head_commit,"
         "  iif(h.commit_id <> b.commit_id AND (h.history_time_ms, h.commit_depth, h.time_ms)"
         "   > (b.history_time_ms, b.commit_depth, b.time_ms), h.id, b.id) AS last_run"
-        "  FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3)"
+        "  FROM runs b, runs h WHERE b.id = ?2 AND h.id = ?3" RUN_ONCE ")"
         " SELECT p.value FROM points p CROSS JOIN runs ON runs.id = p.run"
         " WHERE p.series = ?1 AND p.branch = (SELECT default_branch FROM series"
         "  JOIN projects ON name = project WHERE series.id = ?1)"

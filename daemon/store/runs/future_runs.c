@@ -94,7 +94,7 @@ int64_t store_redate_future_runs(store_tx *tx, int64_t installed_ms)
         tx,
         "WITH ahead AS MATERIALIZED (SELECT id, import,"
         "  max(time_ms, history_time_ms, coalesce(commit_time_ms, 0)) AS latest_ms"
-        "  FROM runs WHERE visible AND latest_ms > ?1)"
+        "  FROM runs WHERE visible AND latest_ms > ?1" RUN_ONCE ")"
         " SELECT id, latest_ms FROM ahead WHERE NOT ?2"
         "  OR latest_ms > (SELECT time_ms + ?3 FROM imports WHERE id = import) ORDER BY id",
         db_int(limit_ms), db_int(clock_may_be_behind(tx, installed_ms, limit_ms)), db_int(DAY_MS));

@@ -149,7 +149,7 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         "  * (SELECT max(count(DISTINCT series), 1) FROM results"
         "     WHERE run = ?1 AND job = jobs.id AND attempt = 1) AS cases,"
         "  (SELECT max(attempt) FROM cases WHERE job = jobs.id AND result IS NULL) AS open_attempt"
-        "  FROM jobs WHERE run = ?1 AND ?2 IN (0, id))"
+        "  FROM jobs WHERE run = ?1 AND ?2 IN (0, id)" RUN_ONCE ")"
         " SELECT r.series, r.job, r.id, p.id, sized.cases, r.attempt, r.side = 'base',"
         " p.base_json IS NOT NULL, p.head_json IS NOT NULL, s.better = 'higher', r.throttled,"
         " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"

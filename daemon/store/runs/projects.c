@@ -32,12 +32,12 @@ void store_default_branch_set(store_tx *tx, const char *project, const char *bra
             " summary_json = '{\"points\":0,\"recent\":[]}' WHERE project = ?",
             db_text(project));
     /* Materialized, since the loop updates the table that this reads. */
-    sqlite3_stmt *counts = db_query(
-        tx,
-        "WITH counts AS MATERIALIZED (SELECT id, (SELECT count(*) FROM points p"
-        " WHERE p.series = series.id AND branch = ?) FROM series WHERE project = ? AND visible)"
-        " SELECT * FROM counts",
-        db_text(branch), db_text(project));
+    sqlite3_stmt *counts =
+        db_query(tx,
+                 "WITH counts AS MATERIALIZED (SELECT id, (SELECT count(*) FROM points p"
+                 " WHERE p.series = series.id AND branch = ?) FROM series WHERE project = ? AND "
+                 "visible" RUN_ONCE ") SELECT * FROM counts",
+                 db_text(branch), db_text(project));
     while (db_next(tx, counts))
         store_series_refresh(tx, sqlite3_column_int64(counts, 0), sqlite3_column_int64(counts, 1));
 }
@@ -127,7 +127,7 @@ int64_t store_run_to_build(store_tx *tx, const char *project, int max_ahead)
         tx, db_query(tx,
                      "WITH built AS MATERIALIZED (SELECT commit_id, device, priority FROM runs"
                      "  JOIN jobs ON run = runs.id WHERE runs." IS_OPEN " AND jobs." IS_OPEN
-                     "  AND +project = ?1 AND stage = 'measure')"
+                     "  AND +project = ?1 AND stage = 'measure'" RUN_ONCE ")"
                      " SELECT r.id FROM jobs j CROSS JOIN runs r ON r.id = j.run"
                      " WHERE j.state = 'queued' AND j.stage = 'build' AND r.project = ?1"
                      " AND (SELECT count(DISTINCT commit_id) FROM built b WHERE b.device = j.device"
