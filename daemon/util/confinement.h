@@ -2,7 +2,6 @@
  * path decides, and the stricter of two with one path. Paths that do not exist are passed over. */
 #pragma once
 
-#include "base/error.h"
 #include "util/strv.h"
 
 typedef enum { CONFINED_BY_NOTHING, CONFINED_BY_NAMESPACES, CONFINED_BY_LANDLOCK } confined_by;
@@ -14,10 +13,6 @@ typedef struct {
     char *scratch; /* among `writable`; holds HOME and TMPDIR where the usual ones are closed */
     confined_by method;
 } confinement;
-
-/* Sets `method` to the first that works on this machine with these paths. Where none does, `err`
- * says why, and children run unconfined. */
-bool confinement_choose_method(confinement *c, kb_error *err);
 
 bool confinement_is_in_force(const confinement *c); /* on this machine; accepts NULL */
 const char *confinement_method_name(const confinement *c);

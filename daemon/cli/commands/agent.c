@@ -17,6 +17,7 @@
 #include "device/device.h"
 #include "util/build_info.h"
 #include "util/child.h"
+#include "util/confinement_probe.h"
 #include "util/paths.h"
 
 enum { STATUS_CANNOT_START = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };

@@ -9,6 +9,7 @@
 #include "exec/executor.h"
 #include "suite/folder.h"
 #include "util/build_info.h"
+#include "util/confinement_probe.h"
 #include "util/paths.h"
 
 static void print_line(const char *mark, const char *topic, const char *text)

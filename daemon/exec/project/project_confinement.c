@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "exec/project/builds.h"
+#include "util/confinement_probe.h"
 #include "util/log.h"
 #include "util/paths.h"
 
