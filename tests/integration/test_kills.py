@@ -208,7 +208,7 @@ def test_a_killed_migration_is_done_whole_and_after_its_backup(tmp_path, moments
 
     def state(path):
         database.assert_sound(path)
-        counts = "SELECT (SELECT count(*) FROM migrations), count(*) FROM projects WHERE name <> 'builtin'"
+        counts = "SELECT (SELECT count(*) FROM migrations), sum(name <> 'builtin') FROM projects"
         return database.query(path, counts)[0]
 
     def older_service(name):

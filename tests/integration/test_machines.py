@@ -94,7 +94,8 @@ int main(int count, char **uuids)
 {
     nvml_load(&(kb_error){0});
     nvml_gpu *gpu = nvml_gpu_by_uuid(uuids[1]);
-    printf("%lld %u", (long long)unified_held_bytes(gpu), nvml_throttle_reasons(nvml_whole_gpu(gpu)));
+    printf("%lld %u", (long long)unified_held_bytes(gpu),
+           nvml_throttle_reasons(nvml_whole_gpu(gpu)));
 }
 """
 

@@ -9,7 +9,8 @@ from support import ROOT, Service, database, kbenchd
 from support.command import OTHER_SQLITE
 
 NEWER_SQL = re.compile(
-    r"->|\b(?:RIGHT|FULL)(?: OUTER)? JOIN\b|\bDISTINCT FROM\b|\b(?:unixepoch|timediff|unhex|unistr|if"
+    r"->|\b(?:RIGHT|FULL)(?: OUTER)? JOIN\b|\bDISTINCT FROM\b"
+    r"|\b(?:unixepoch|timediff|unhex|unistr|if"
     r"|format|concat|concat_ws|string_agg|octet_length|jsonb\w*|json_pretty|json_error_position)\(",
 )
 C_TOKENS = re.compile(r"""/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\])*'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
@@ -42,8 +43,9 @@ def test_each_materialized_table_is_made_once_on_the_oldest_sqlite_too():
 
 def test_no_table_has_both_a_generated_and_a_real_column(service):
     """SQLite 3.37 cannot store a whole number in the REAL one."""
-    both = """SELECT t.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table'
-              GROUP BY t.name HAVING max(c.hidden > 1) AND max(c.type = 'REAL')"""
+    both = """SELECT t.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c
+              WHERE t.type = 'table' GROUP BY t.name
+              HAVING max(c.hidden > 1) AND max(c.type = 'REAL')"""
     assert database.query(service.data / "kbenchd.db", both) == []
 
 

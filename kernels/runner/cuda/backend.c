@@ -1,10 +1,12 @@
 /* An NVIDIA GPU as a device. */
 #include <stdlib.h>
 
+#include "base/machine.h"
 #include "base/text.h"
 #include "runner/cuda/gpu.h"
 #include "runner/cuda/kernels.h"
 #include "runner/cuda/tracing.h"
+#include "runner/unified_memory.h"
 
 /* L2 does not evict strictly by age, so a flush reads twice its size. Six times gives the same
  * figures on an H200. */
@@ -16,6 +18,8 @@
 gpu_state gpu;
 static cudaError_t first_failure;
 static size_t stack_bytes_at_start;
+static bool is_integrated, has_unified_memory; /* see unified_memory.h */
+static nvml_gpu *nvml_device;                  /* a MIG slice, or the same as gpu.nvml */
 
 bool gpu_note(cudaError_t status)
 {
@@ -63,6 +67,8 @@ static void read_properties(backend_device *opened)
     for (int i = 0; i < 16; i++)
         end += snprintf(end, 4, i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x",
                         (unsigned char)properties.uuid.bytes[i]);
+    is_integrated = properties.integrated;
+    has_unified_memory = is_integrated || properties.pageableMemoryAccessUsesHostPageTables;
     opened->total_bytes = (int64_t)properties.totalGlobalMem;
     opened->allocation_granule_bytes = 2 << 20;
     opened->facts.compute_capability = 10 * properties.major + properties.minor;
@@ -76,7 +82,8 @@ static void read_versions(const char *uuid, cJSON *software)
     kb_error absent;
     char driver[80];
     if (nvml_load(&absent))
-        gpu.nvml = nvml_gpu_by_uuid(uuid);
+        nvml_device = nvml_gpu_by_uuid(uuid);
+    gpu.nvml = nvml_whole_gpu(nvml_device);
     if (nvml_driver_version(driver))
         json_set_string(software, "driver", driver);
     json_set_format(software, "cuda", "%d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
@@ -124,6 +131,9 @@ static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, 
     if (uuid && text_starts_with(uuid, "GPU-") && !text_starts_with(opened->uuid, uuid))
         return error_set(err, ERROR_UNAVAILABLE, "CUDA opened %s instead of %s", opened->uuid,
                          uuid);
+    /* CUDA's bytes do not say that they are a slice's. */
+    if (uuid && text_starts_with(uuid, "MIG-"))
+        text_copy(opened->uuid, sizeof opened->uuid, uuid);
     gpu.facts = &opened->facts;
     read_versions(opened->uuid, software);
     if (traced) {
@@ -175,12 +185,15 @@ static int64_t free_bytes(void)
 {
     size_t free_now = 0, total = 0;
     gpu_note(cudaMemGetInfo(&free_now, &total));
+    if (has_unified_memory)
+        return unified_free_bytes(is_integrated, (int64_t)free_now, (int64_t)total,
+                                  machine_free_bytes());
     return (int64_t)free_now;
 }
 
 static int64_t held_bytes(void)
 {
-    return -free_bytes();
+    return has_unified_memory ? unified_held_bytes(nvml_device) : -free_bytes();
 }
 
 /* The driver keeps room for the largest stack that any kernel has needed, for every thread. */
