@@ -62,7 +62,7 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
         return cli_fail(&err);
     }
     if (device_transport_of(choices->device)->has_own_files) {
-        error_set(&err, ERROR_INVALID, "to profile on another box, run this command there");
+        error_set(&err, ERROR_INVALID, "to profile on an SSH host, run this command there");
         return cli_fail(&err);
     }
     char *report = report_path(definition),

@@ -98,7 +98,7 @@ static bool read_ssh(config_ssh *ssh, const jsonc *doc, const cJSON *remote, kb_
     strv_add_json(&ssh->launcher, launcher);
     ssh->folder = json_string(remote, "folder");
     return (launcher->child && launcher->child->valuestring[0]) ||
-           jsonc_error(doc, launcher, err, "needs a command, such as [\"ssh\", \"box\"]");
+           jsonc_error(doc, launcher, err, "needs a command, such as [\"ssh\", \"HOST\"]");
 }
 
 bool config_remote_device_read(config_remote_device *where, const jsonc *doc, const cJSON *device,

@@ -324,7 +324,7 @@ executor_status script_run(const script_setting *setting, const bench_case *want
     else if (dev->problem[0])
         error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
     else if (setting->co->ssh_host && !setting->co->manifest)
-        error_set(err, ERROR_INVALID, "on another box, a script must belong to a project");
+        error_set(err, ERROR_INVALID, "on an SSH host, a script must belong to a project");
     else
         outcome = run_and_read(&r, err);
     strmap_free(&r.seen);

@@ -146,17 +146,17 @@ cJSON *overview_add_speedups(cJSON *series_latest)
     bench_result *results =
         alloc_zeroed((size_t)cJSON_GetArraySize(series_latest) + 1, sizeof *results);
     size_t count = 0;
-    cJSON *standing;
-    cJSON_ArrayForEach (standing, series_latest)
-        results[count++] = result_read(standing);
+    cJSON *member;
+    cJSON_ArrayForEach (member, series_latest)
+        results[count++] = result_read(member);
     cJSON *cases = speedup_cases(results, count, NULL), *groups = speedup_groups(cases);
     free(results);
     const cJSON *item = cases->child; /* they are in the same order */
-    cJSON_ArrayForEach (standing, series_latest) {
-        if (!item || json_integer(item, "series", 0) != json_integer(standing, "series", 0))
+    cJSON_ArrayForEach (member, series_latest) {
+        if (!item || json_integer(item, "series", 0) != json_integer(member, "series", 0))
             continue;
         if (isfinite(json_number(item, "speedup", NAN)))
-            json_set_number(standing, "speedup", json_number(item, "speedup", NAN));
+            json_set_number(member, "speedup", json_number(item, "speedup", NAN));
         item = item->next;
     }
     cJSON_Delete(cases);
@@ -176,12 +176,12 @@ static void offer_speedup(cJSON *row, const cJSON *group)
         json_copy_fields(json_set(row, "speedup", cJSON_CreateObject()), group, fields);
 }
 
-static bool is_above_level(const cJSON *standing, const bench_result *latest)
+static bool is_above_level(const cJSON *member, const bench_result *latest)
 {
     double values[TREND_POINTS];
     size_t count = 0;
     const cJSON *value;
-    cJSON_ArrayForEach (value, json_get(standing, "recent")) {
+    cJSON_ArrayForEach (value, json_get(member, "recent")) {
         if (cJSON_IsNumber(value) && count < TREND_POINTS)
             values[count++] = value->valuedouble;
     }
@@ -193,11 +193,11 @@ static row_facts facts_of(const overview_row *row)
     row_facts facts = {.runs = alloc_zeroed(row->count, sizeof *facts.runs)};
     strmap places = {0}; /* of the runs, from 1 */
     for (size_t i = 0; i < row->count; i++) {
-        const cJSON *standing = row->members[i];
-        const bench_result latest = result_read(standing);
-        const int64_t time_ms = time_of(standing);
+        const cJSON *member = row->members[i];
+        const bench_result latest = result_read(member);
+        const int64_t time_ms = time_of(member);
         facts.time_ms = !i || time_ms > facts.time_ms ? time_ms : facts.time_ms;
-        facts.series_alerted += json_get(standing, "alert") != NULL;
+        facts.series_alerted += json_get(member, "alert") != NULL;
         facts.counts[kind_of(&latest)]++;
         if (kind_of(&latest) == LATEST_ABSENT)
             continue;
@@ -208,7 +208,7 @@ static row_facts facts_of(const overview_row *row)
             facts.runs[facts.run_count++] = (latest_run){latest.run, time_ms, false};
             *place = (int64_t)facts.run_count;
         }
-        facts.runs[*place - 1].may_have_stepped |= is_above_level(standing, &latest);
+        facts.runs[*place - 1].may_have_stepped |= is_above_level(member, &latest);
     }
     strmap_free(&places);
     return facts;

@@ -1,4 +1,4 @@
-"""A second box behind a real sshd. It has two fake GPUs and its own kbenchd, and sees neither the
+"""An SSH host behind a real sshd. It has two fake GPUs and its own kbenchd, and sees neither the
 service's installation, nor its data, nor the repository."""
 
 import json

@@ -57,9 +57,9 @@ static bool ask(remote *ssh_host, child_options how, const child_watch *watch, t
                 bool *answered, kb_error *err)
 {
     text_buffer output = {0};
-    const bool ok =
-        remote_run(ssh_host, "file work on the box", how, FILE_WORK_TIMEOUT_S, watch, &output, err)
-            .outcome == CHILD_SUCCEEDED;
+    const bool ok = remote_run(ssh_host, "file work on the SSH host", how, FILE_WORK_TIMEOUT_S,
+                               watch, &output, err)
+                        .outcome == CHILD_SUCCEEDED;
     const size_t length = strlen(ANSWER "\n");
     const char *at = output.data ? memmem(output.data, output.length, ANSWER "\n", length) : NULL;
     *answered = at != NULL;
