@@ -175,7 +175,7 @@ static const cli_option options[] = {
 const cli_command agent_command = {
     .name = "agent",
     .operands = "[-- COMMAND...]",
-    .summary = "What a service starts on a Slurm node or another box",
+    .summary = "What a service starts on a Slurm node or an SSH host",
     .details = "Describes this machine, and again for each line of input. With a command it runs\n"
                "that instead, and kills it when nobody reads its output any more.",
     .options = options,
