@@ -64,7 +64,7 @@ def write_beside_script(folder: Path) -> bool:
         held = holds(
             f"a write, while a script's {SCRIPT_RESULTS:,} results are stored",
             lambda: service.wait(run, MAX_S),
-            lambda: service.request("DELETE", "devices/host/hold").expect(200, 204),
+            lambda: service.post("devices/host/release"),
         )
         assert service.wait(run)["counts"]["measured"] == SCRIPT_RESULTS
         return held

@@ -5,6 +5,7 @@ import json
 import random
 import sqlite3
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -138,3 +139,20 @@ def test_a_small_run_leaves_the_other_rows_and_verdicts_as_they_are(tmp_path: Pa
         alerts(service)
         overviews(service)
         assert [execute(service, sql) for sql in kept] == before
+
+
+def test_a_comparison_is_answered_while_an_overview_is_held_up(tmp_path: Path) -> None:
+    with Service(tmp_path) as service, ThreadPoolExecutor(1) as pool:
+        history = History(service, 1)
+        history.night()
+        history.night()
+        alerts(service)
+        overviews(service)
+        execute(service, "UPDATE overview_epoch SET epoch = epoch + 1")
+        with contextlib.closing(sqlite3.connect(service.data / "kbenchd.db")) as db:
+            db.execute("BEGIN IMMEDIATE")  # the overview waits for this, to keep its rows
+            overview = pool.submit(service.get, "overview")
+            for _ in range(3):
+                assert service.get("compare", base_run=1, head_run=2)["total"]
+            assert not overview.done()
+        assert overview.result()["runs"]
