@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "model/filter.h"
 
 bool case_is_script(const cJSON *definition)
 {
@@ -50,37 +51,16 @@ char *case_label(const cJSON *definition)
     return label;
 }
 
-static bool field_equals(const cJSON *definition, const char *key, const char *wanted)
-{
-    const bool is_name = strcasecmp(key, "operator") == 0 || strcasecmp(key, "impl") == 0;
-    const cJSON *value =
-        cJSON_GetObjectItem(is_name ? definition : json_get(definition, "params"), key);
-    if (!value)
-        return false;
-    if (cJSON_IsNumber(value)) {
-        char *end = NULL;
-        return strtod(wanted, &end) == value->valuedouble && end != wanted && !*end;
-    }
-    char *text = value_text(value);
-    const bool equal = strcasecmp(text, wanted) == 0;
-    free(text);
-    return equal;
-}
-
 bool case_matches(const cJSON *definition, const char *filter)
 {
     if (!filter)
         return true;
-    char *label = case_label(definition), *words = text_dup(filter), *rest = NULL;
+    const series_key key = series_key_read(definition);
+    char *label = case_label(definition), *words = text_dup(filter), *rest = words;
     bool matches = true;
-    for (char *word = strtok_r(words, " \t\n", &rest); word && matches;
-         word = strtok_r(NULL, " \t\n", &rest)) {
-        char *equals = strchr(word, '=');
-        if (equals)
-            *equals = '\0';
-        matches =
-            equals ? field_equals(definition, word, equals + 1) : strcasestr(label, word) != NULL;
-    }
+    for (const char *word; matches && (word = strtok_r(rest, FILTER_SEPARATORS, &rest));)
+        matches = filter_word_is_pair(word) ? filter_pair_holds(word, &key)
+                                            : strcasestr(label, word) != NULL;
     free(words);
     free(label);
     return matches;

@@ -55,7 +55,7 @@ browserTest("params match by value, in every filter", {}, async ({ page, service
     ["gdn_decode", "batch=1", 4],
     ["gdn_decode", "gdn_decode/tuned BATCH=16.0 l2norm=true", 2],
     ["rms_norm", "eps=0.000001 impl=twin n=1024", 6],
-    ["grouped_gemm", "rows=[128]", 1],
+    ["grouped_gemm", "rows=[128.0]", 1],
     ["grouped_gemm", "rows=[12]", 0],
   ];
   for (const [operator, q, count] of expected) {
