@@ -336,6 +336,18 @@ static void add_rows(store_tx *tx, const snapshot *s, store_page *page, cJSON *b
         set_time(body, s->time_ms);
 }
 
+/* A suite counts while one of its runs has the latest result of a series. */
+static void add_stale_suites(store_tx *tx, const snapshot *s, cJSON *body)
+{
+    cJSON *runs = cJSON_CreateArray();
+    for (const overview_row *row = s->rows; row < s->rows + s->kept.count; row++) {
+        for (size_t i = 0; i < row->facts.run_count; i++)
+            json_append(runs, cJSON_CreateNumber((double)row->facts.runs[i].id));
+    }
+    json_set(body, "stale_suites", stale_suites(tx, runs));
+    cJSON_Delete(runs);
+}
+
 cJSON *overview_read(store *db, const char *project, store_page *page, kb_error *err)
 {
     snapshot s = {.project = project};
@@ -344,7 +356,7 @@ cJSON *overview_read(store *db, const char *project, store_page *page, kb_error 
     add_runs(tx, &s, body);
     add_rows(tx, &s, page, body);
     json_set(body, "open_alerts", store_open_alert_counts(tx, project));
-    json_set(body, "stale_suites", stale_suites(tx, project));
+    add_stale_suites(tx, &s, body);
     json_set(body, "projects", store_projects_with_series(tx));
     if (finish(db, tx, &s, err))
         return body;

@@ -43,10 +43,10 @@ static bool is_overdue(store_tx *tx, const store_suite *suite, store_suite_run l
     return gap_ms && overdue_ms > 0 && overdue_ms < MAX_OVERDUE_MS;
 }
 
-cJSON *stale_suites(store_tx *tx, const char *project)
+cJSON *stale_suites(store_tx *tx, const cJSON *runs)
 {
     cJSON *stale = cJSON_CreateArray();
-    store_suite_list suites = store_suites_in_use(tx, project);
+    store_suite_list suites = store_suites_of_runs(tx, runs);
     for (size_t i = 0; i < suites.count; i++) {
         const store_suite *suite = &suites.items[i];
         const store_suite_run last = store_suite_run_before(tx, suite, INT64_MAX);

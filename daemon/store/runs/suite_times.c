@@ -5,15 +5,16 @@
 #include "base/alloc.h"
 #include "store/db.h"
 
-store_suite_list store_suites_in_use(store_tx *tx, const char *project)
+store_suite_list store_suites_of_runs(store_tx *tx, const cJSON *runs)
 {
+    char *ids = json_print(runs);
     store_suite_list list = {0};
     sqlite3_stmt *row =
         db_query(tx,
-                 "SELECT DISTINCT project, suite FROM runs WHERE visible AND id IN (SELECT r.run"
-                 " FROM series s CROSS JOIN results r ON r.id = s.latest_result"
-                 " WHERE s.visible AND s.project = coalesce(?, s.project)) ORDER BY project, suite",
-                 db_text(project));
+                 "SELECT DISTINCT project, suite FROM runs WHERE visible"
+                 " AND id IN (SELECT value FROM json_each(?)) ORDER BY project, suite",
+                 db_text(ids));
+    free(ids);
     while (db_next(tx, row)) {
         list.items = alloc_grow(list.items, list.count, &list.capacity, sizeof *list.items);
         list.items[list.count++] =

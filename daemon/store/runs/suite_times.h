@@ -13,8 +13,7 @@ typedef struct {
     size_t count, capacity;
 } store_suite_list;
 
-/* The suites that gave some series its latest result. A NULL project means all. */
-store_suite_list store_suites_in_use(store_tx *tx, const char *project);
+store_suite_list store_suites_of_runs(store_tx *tx, const cJSON *runs); /* an array of ids */
 void store_suite_list_free(store_suite_list *list);
 
 typedef struct {
