@@ -13,6 +13,13 @@ static char *key_text(const series_key *key)
     return series_key_text(key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
 }
 
+/* Equal for the impls that are compared with each other. */
+static char *shape_text(const series_key *key)
+{
+    return series_key_text(key, KEY_PROJECT | KEY_OPERATOR | KEY_PARAMS | KEY_DEVICE | KEY_TIMING |
+                                    KEY_METRIC);
+}
+
 static double good_value(const bench_result *result)
 {
     return result_kind(result) == OUTCOME_GOOD ? result->value : NAN;
@@ -43,33 +50,50 @@ static cJSON *case_json(const bench_result *result, const series_key *baseline,
     return item;
 }
 
+/* Two suites can share a series while only one of them names a baseline. A result of the other
+ * takes the impl that serves as the baseline of its shape; `baselines` has those by shape_text().
+ */
+static const char *suite_baseline(const bench_result *result, const bench_result *results,
+                                  const strmap *baselines)
+{
+    if (result->baseline || !baselines->count)
+        return result->baseline;
+    const size_t at = strmap_take(baselines, shape_text(&result->key));
+    return at == STRMAP_NONE ? NULL : results[at].baseline;
+}
+
 /* False where the result has no baseline, or is the baseline. */
 static bool find_baseline(const bench_result *result, const speedup_baseline *chosen,
-                          series_key *baseline)
+                          const char *own, series_key *baseline)
 {
     *baseline = result->key;
     if (chosen && chosen->device) {
         baseline->device = chosen->device;
         return !text_equal(baseline->device, result->key.device);
     }
-    baseline->impl = chosen && chosen->impl ? chosen->impl : result->baseline;
+    baseline->impl = chosen && chosen->impl ? chosen->impl : own;
     return baseline->impl && !text_equal(baseline->impl, result->key.impl);
 }
 
 cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen)
 {
-    strmap by_name = {0};
-    for (size_t i = 0; i < count; i++)
+    strmap by_name = {0}, baselines = {0};
+    for (size_t i = 0; i < count; i++) {
         strmap_put(&by_name, key_text(&results[i].key), i);
+        if (results[i].baseline && text_equal(results[i].baseline, results[i].key.impl))
+            strmap_put(&baselines, shape_text(&results[i].key), i);
+    }
     cJSON *cases = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
         series_key baseline;
-        if (!find_baseline(&results[i], chosen, &baseline))
+        const char *own = suite_baseline(&results[i], results, &baselines);
+        if (!find_baseline(&results[i], chosen, own, &baseline))
             continue;
         const size_t at = strmap_take(&by_name, key_text(&baseline));
         json_append(cases,
                     case_json(&results[i], &baseline, at == STRMAP_NONE ? NULL : &results[at]));
     }
+    strmap_free(&baselines);
     strmap_free(&by_name);
     return cases;
 }

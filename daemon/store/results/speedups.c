@@ -40,6 +40,7 @@ static bench_result read_outcome(sqlite3_stmt *row, int first)
                           .throttled = sqlite3_column_int(row, first + 4)};
 }
 
+/* Only the runs that have both the case and its baseline. */
 static void read_case(store_tx *tx, const cJSON *item, size_t column, size_t most, cell_list *cells)
 {
     sqlite3_stmt *query = db_query(
@@ -48,10 +49,10 @@ static void read_case(store_tx *tx, const cJSON *item, size_t column, size_t mos
         " s.better = 'higher', " OUTCOME_COLUMNS("p") ", " OUTCOME_COLUMNS(
             "b") " FROM series s CROSS JOIN projects ON name = s.project"
                  " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
-                 " CROSS JOIN runs ON runs.id = p.run LEFT JOIN points b"
+                 " CROSS JOIN runs ON runs.id = p.run CROSS JOIN points b"
                  " ON (b.series, b.branch, b.history_time_ms, b.commit_depth, b.run_time_ms, b.run)"
                  "  = (?2, p.branch, p.history_time_ms, p.commit_depth, p.run_time_ms, p.run)"
-                 " WHERE s.id = ?1 AND runs.visible"
+                 " WHERE s.id = ?1 AND ?2 <> 0 AND runs.visible"
                  " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC LIMIT "
                  "?3",
         db_int(json_integer(item, "series", 0)), db_int(json_integer(item, "baseline_series", 0)),
