@@ -2,6 +2,8 @@
 
 import { formatParam, naturally } from "../lib/format.js";
 
+const MIN_SWEEP_SHARE = 0.75;
+
 /** @typedef {{ label: string, cases: Standing[] }} ImplLine */
 /** @typedef {{ name: string, values: string[], value: string }} HeldParam */
 
@@ -41,7 +43,8 @@ const pointKey = (row, x) => JSON.stringify([row.impl, row.device, row.timing, v
 const pointCount = (cases, x) => new Set(cases.map((row) => pointKey(row, x))).size;
 
 /**
- * The value of a param that leaves the most points, if the param puts two cases on one point.
+ * The value of a param that leaves the most points, if the param puts two cases on one point, or
+ * if that value is a sweep's and the others are stray shapes, which would put a kink in its line.
  * @param {Standing[]} cases @param {string} x @param {string} name
  */
 function fullestValue(cases, x, name) {
@@ -55,8 +58,10 @@ function fullestValue(cases, x, name) {
     value,
     size,
   }));
-  const splits = options.reduce((sum, { size }) => sum + size, 0) > pointCount(cases, x);
-  return splits ? [options.reduce((a, b) => (b.size >= a.size ? b : a))] : [];
+  const fullest = options.reduce((a, b) => (b.size >= a.size ? b : a));
+  const total = pointCount(cases, x);
+  const splits = options.reduce((sum, { size }) => sum + size, 0) > total;
+  return splits || fullest.size >= MIN_SWEEP_SHARE * total ? [fullest] : [];
 }
 
 /**
