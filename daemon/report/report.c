@@ -131,6 +131,20 @@ static bool is_in_view(const compare_case *item, const compare_view *view)
            compare_result_matches(compare_case_result(item), view->filter);
 }
 
+static void add_holdup_counts(cJSON *report, const comparison *compared)
+{
+    int64_t accepted = 0, undecided = 0;
+    for (size_t i = 0; i < compared->count; i++) {
+        const compare_case *item = &compared->cases[i];
+        accepted += item->accepted != NULL;
+        undecided += item->change == CHANGE_UNCHANGED && compare_case_gate(item) != GATE_PASS;
+    }
+    if (accepted)
+        json_set_integer(report, "accepted_cases", accepted);
+    if (undecided)
+        json_set_integer(report, "undecided_cases", undecided);
+}
+
 cJSON *compare_json(const comparison *compared, const compare_view *view)
 {
     cJSON *report = cJSON_CreateObject();
@@ -143,6 +157,7 @@ cJSON *compare_json(const comparison *compared, const compare_view *view)
     cJSON *counts = json_object_at(report, "counts");
     for (int kind = 0; kind < CHANGE_KINDS; kind++)
         json_set_integer(counts, compare_change_names[kind], (int64_t)compared->counts[kind]);
+    add_holdup_counts(report, compared);
     json_set_integer(report, "left_out", (int64_t)(compared->left_out + compared->untouched));
     cJSON *items = json_array_at(report, "items");
     size_t total = 0;

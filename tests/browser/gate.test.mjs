@@ -61,6 +61,9 @@ browserTest(
     await deciding.getByText(`Accepted by first: ${MARKUP}`).waitFor();
     assert.equal(await button(page, "Accept").count(), 0);
 
+    await open("/compare");
+    assert.match(await rowOf(page, `#${id} s`).innerText(), /gate: pass.*\d+ measurements/s);
+
     await open("/runs");
     await page.getByLabel("Purpose").selectOption("Gate");
     await page.waitForURL(/purpose=gate/);
@@ -79,6 +82,55 @@ browserTest(
     await open(`/runs/${id}`);
     await verdict(page, /^Fail: .*build/);
     await page.locator(".quoted-output", { hasText: "error: no such luck" }).waitFor();
+  },
+);
+
+browserTest(
+  "a gate that could not run says why, and names no commit that it lacks",
+  { shared },
+  async ({ page, service, open }) => {
+    const request = { project: "lib", suite: "s", commit: "0123456789ab", base: "main" };
+    const { id } = await ended(service, await service.api("runs", request));
+    await open(`/runs/${id}`);
+    await verdict(page, /^Could not run/);
+    await page.locator(".notice", { hasText: request.commit }).waitFor();
+    assert.match(await page.innerText(".verdict"), /Base\s+not checked out\s+Head\s+not checked/);
+    await open("/runs");
+    assert.doesNotMatch(await rowOf(page, `#${id} lib`).innerText(), /on main/);
+  },
+);
+
+browserTest(
+  "a gate that passed on a person's word does not claim that nothing regressed",
+  { shared },
+  async ({ page, service, open }) => {
+    const flagged = `'2000, "flags": [{"code": "untimed_setup", "message": "-"}]'`;
+    const { id } = await ended(
+      service,
+      await startGate(service, "setup", times({ beta: flagged })),
+    );
+    await service.api(`runs/${id}/accept`, { reason: "It is meant" });
+    await open(`/runs/${id}`);
+    await verdict(page, "Pass: 1 case was accepted, and no other regressed or broke");
+  },
+);
+
+browserTest(
+  "the attempts of a case that regressed on the CPU show the CPU's times",
+  { shared },
+  async ({ page, service, open }) => {
+    const calling = (ns) =>
+      times({
+        gamma: `'2000, "host_ns": ${ns}, "flags": [{"code": "cpu_bound", "message": "-"}]'`,
+      });
+    const base = project.commit("Call cheaply", calling(30_000), "cheap");
+    const commit = project.commit("Call dearly", calling(90_000), "dear", "cheap");
+    const { id } = await service.api("runs", { project: "lib", suite: "s", commit, base });
+    await open(`/runs/${id}`);
+    await verdict(page, "Fail: 1 case regressed in the CPU's time per call");
+    await section(page, "Cases that decided it").getByText("attempts").click();
+    const attempt = page.getByRole("group", { name: "Attempts" }).locator("tbody").first();
+    assert.match(await attempt.innerText(), /2\.00 µs.*2\.00 µs.*30\.0 µs → 90\.0 µs/s);
   },
 );
 

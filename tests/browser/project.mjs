@@ -22,9 +22,9 @@ export function scriptedProject() {
   const git = (...args) =>
     execFileSync("git", ["-C", repository, ...who, ...args], { encoding: "utf8" }).trim();
 
-  /** Commits on `main`, or on a new branch from it, and gives the hash. */
-  function commit(subject, files, branch) {
-    if (branch) git("checkout", "-qb", branch);
+  /** Commits on `main`, or on a new branch from `parent`, and gives the hash. */
+  function commit(subject, files, branch, parent = "main") {
+    if (branch) git("checkout", "-qb", branch, parent);
     for (const [name, text] of Object.entries(files)) {
       mkdirSync(dirname(join(repository, name)), { recursive: true });
       writeFileSync(join(repository, name), typeof text === "string" ? text : JSON.stringify(text));

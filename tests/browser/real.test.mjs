@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { assertAccessible, browserTest, heading, rowOf } from "./browser.mjs";
-import { H100, realResults } from "./real.mjs";
+import { daysAgo, H100, realResults } from "./real.mjs";
 
 /** How many points each line of the first scaling chart has, in the order of the legend. */
 const pointsDrawn = (page) =>
@@ -26,6 +26,11 @@ const halved = (change = () => ({})) =>
       ci_high_ns: undefined,
       ...change(result),
     }));
+
+const timesOf = (result, factor) =>
+  Object.fromEntries(
+    ["median_ns", "ci_low_ns", "ci_high_ns"].map((name) => [name, result[name] * factor]),
+  );
 
 browserTest("an operator opens on its fullest slice", {}, async ({ page, service, open }) => {
   await service.load(realResults());
@@ -98,6 +103,65 @@ browserTest(
     assert.match(row, /throttled[^]*unconverged/);
     assert.doesNotMatch(row, /×|best/);
     assert.deepEqual(await pointsDrawn(page), [10, 9]);
+  },
+);
+
+browserTest(
+  "a speed-up stays when a suite without the baseline measures the same cases",
+  {},
+  async ({ page, service, open }) => {
+    const night = (ago, suite, fields) =>
+      halved(() => ({
+        run_uuid: undefined,
+        run_details: { suite },
+        time: daysAgo(ago),
+        ...fields,
+      }));
+    for (const ago of [3, 2]) await service.load(night(ago, "peers", { baseline: "simple" }));
+    const faster = (result) => ({ ...result, median_ns: result.median_ns / 2 });
+    const tuned = night(1, "nightly").filter(({ impl }) => impl === "tuned");
+    await service.load(tuned.map(faster));
+    await open("/");
+    await rowOf(page, "gdn_decode").getByText("4.00×").waitFor();
+    await open("/operator?name=gdn_decode");
+    await tileOf(page, "tuned over simple").getByText("4.00×", { exact: true }).waitFor();
+    const geomeans = async (route) =>
+      (await service.api(route)).items.map(({ geomean }) => geomean?.toFixed(6));
+    assert.deepEqual(await geomeans("speedups"), ["4.000000"]);
+    assert.deepEqual(await geomeans("speedups/history"), ["2.000000", "2.000000"]);
+  },
+);
+
+browserTest(
+  "a stray shape is not joined to a sweep, and another timing is not called unmeasured",
+  {},
+  async ({ page, service, open }) => {
+    const sweep = halved().filter(({ params }) => params.dk === 128);
+    const stray = { ...sweep.at(0), params: { ...sweep.at(0).params, batch: 48, dk: 256 } };
+    const other = { ...sweep.at(0), run_uuid: undefined, device: "Other GPU", timing: "wall" };
+    await service.load([...sweep, stray, other]);
+    await open(`/operator?name=gdn_decode&at.layout=${stray.params.layout}`);
+    await page.locator(".scaling figure").first().waitFor();
+    assert.deepEqual(await pointsDrawn(page), [10, 10]);
+    assert.equal(await page.locator("select[name='at.dk']").inputValue(), "128");
+
+    await open("/compare/models");
+    await page.getByText("not measured with the timing wall").waitFor();
+  },
+);
+
+browserTest(
+  "cases that read slower with another timer are not listed as unchanged",
+  {},
+  async ({ page, service, open }) => {
+    const retimed = (result) =>
+      result.run < 3
+        ? result
+        : { ...result, ...timesOf(result, 1.5), software: { ...result.software, timer: "2" } };
+    await service.load(realResults("rms_norm").map(retimed));
+    await open("/compare?base_run=2&head_run=3");
+    await page.getByRole("heading", { name: /^Inconclusive.*timer/ }).waitFor();
+    await page.getByRole("link", { name: "unchanged or inconclusive 36" }).waitFor();
   },
 );
 

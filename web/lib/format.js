@@ -125,6 +125,9 @@ export const formatCommit = (commit) =>
 /** @param {string} code such as "out_of_bounds" */
 export const formatCode = (code) => code.replaceAll("_", " ");
 
+/** @param {string} text */
+export const capitalize = (text) => text[0].toUpperCase() + text.slice(1);
+
 /** @param {number} ms */
 export function formatDuration(ms) {
   const seconds = Math.round(ms / 1000);

@@ -50,8 +50,9 @@ const GROUP_COLUMNS = [
 ];
 
 /** @param {number | undefined} series @param {SpeedupCase["value"]} value @param {SpeedupCase} row */
-function valueLink(series, value, { unit = "ns" }) {
-  if (!series) return el("span", { class: "muted" }, "not measured");
+function valueLink(series, value, { unit = "ns", timing }) {
+  if (!series)
+    return el("span", { class: "muted" }, "not measured", timing && ` with the timing ${timing}`);
   return el(
     "a",
     { href: href(`/series/${series}`) },

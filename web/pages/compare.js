@@ -3,7 +3,6 @@ import { el } from "../lib/dom.js";
 import { formatCommit, formatCount, formatDate } from "../lib/format.js";
 import { currentAddress, href, hrefWith, navigate } from "../lib/router.js";
 import { downloadButton } from "../views/actions.js";
-import { countsView } from "../views/badges.js";
 import { describedCommitView } from "../views/commit.js";
 import { comparedCasesView, gateView } from "../views/comparison.js";
 import { queryInput, toolbarView } from "../views/controls.js";
@@ -19,7 +18,7 @@ import {
 } from "../views/layout.js";
 import { compareHref, compareKindsView } from "../views/links.js";
 import { BUSY_POLL_MS, liveView } from "../views/live.js";
-import { runLink } from "../views/runs.js";
+import { purposeView, runLink, tallyView } from "../views/runs.js";
 import { emptyView, noticeView } from "../views/states.js";
 import { ageView } from "../views/time.js";
 
@@ -116,7 +115,7 @@ function pickerView(query, runs) {
 
 /** @param {Run[]} runs newest first */
 function recentRunsView(runs) {
-  if (runs.length < 2)
+  if (runs.length < 2 && !runs[0]?.base)
     return emptyView(
       "Comparing takes two runs",
       el("a", { href: href("/runs") }, "Start one"),
@@ -133,9 +132,12 @@ function recentRunsView(runs) {
   }
   /** @type {import("../views/layout.js").Column<Run>[]} */
   const columns = [
-    { title: "Run", cell: (run) => runLink(run.id, `#${run.id} ${run.suite ?? ""}`) },
+    {
+      title: "Run",
+      cell: (run) => [runLink(run.id, `#${run.id} ${run.suite ?? ""}`), " ", purposeView(run)],
+    },
     { title: "Commit", style: "wide", cell: describedCommitView },
-    { title: "Cases", cell: (run) => countsView(run.counts) },
+    { title: "Cases", cell: tallyView },
     { title: "When", style: "number muted", cell: (run) => ageView(run.time) },
     { title: "The run before", style: "number", cell: previousLink },
   ];
@@ -147,14 +149,14 @@ function recentRunsView(runs) {
 }
 
 /** @param {Comparison} comparison @param {string | undefined} chosen */
-function changesView({ counts }, chosen) {
+function changesView({ counts, undecided_cases }, chosen) {
   const present = Object.entries(counts).filter(
     ([change, count]) => count > 0 || change === chosen,
   );
   const total = present.reduce((sum, [, count]) => sum + count, 0);
   /** @type {[string, string, boolean][]} */
   const choices = present.map(([change, count]) => [
-    `${change} ${count}`,
+    `${change === "unchanged" && undecided_cases ? "unchanged or inconclusive" : change} ${count}`,
     hrefWith({ change }),
     change === chosen,
   ]);

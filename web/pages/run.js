@@ -6,7 +6,7 @@ import { href, navigate, replaceQuery } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import { actionButton, saveFile } from "../views/actions.js";
 import { countsView, progressView, stateBadge } from "../views/badges.js";
-import { commitView } from "../views/commit.js";
+import { runCommitView } from "../views/commit.js";
 import { cpuNotice, waitText } from "../views/devices.js";
 import { factsView, stacking, tableView, titleView } from "../views/layout.js";
 import { compareHref } from "../views/links.js";
@@ -97,7 +97,7 @@ const summaryView = (run) =>
   factsView([
     ["Cases", !isPaired(run) && run.progress.done > 0 && countsView(run.counts)],
     ["Device", !showsJobs(run) && run.jobs.map(deviceOf).join(", ")],
-    ["Commit", !isPaired(run) && commitView(run)],
+    ["Commit", !isPaired(run) && runCommitView(run)],
     ["Purpose", purposeView(run)],
     ["Filter", run.filter && el("code", {}, run.filter)],
     ["Queued", formatDateTime(run.time)],

@@ -1,5 +1,6 @@
 import { ApiError, get, getOrRefusal } from "../lib/api.js";
 import { el } from "../lib/dom.js";
+import { capitalize } from "../lib/format.js";
 import { isActive } from "../lib/outcome.js";
 import { href, navigate } from "../lib/router.js";
 import { querySelect, toolbarView } from "../views/controls.js";
@@ -14,13 +15,10 @@ const STATES = ["", "running", "queued", "done", "failed", "cancelled"];
 const PURPOSES = ["", "history", "gate", "confirm", "bisect"];
 const FIELDS = ["suite", "project", "branch", "commit"];
 
-/** @param {string} word */
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
-
 /** @param {Query} filters */
 function narrowingForm(filters) {
   const field = selectView(
-    FIELDS.map((name) => [name, capital(name)]),
+    FIELDS.map((name) => [name, capitalize(name)]),
     "suite",
   );
   field.ariaLabel = "Narrow by";
@@ -43,7 +41,7 @@ function filtersView(filters) {
   const states = choicesView(
     "State",
     STATES.map((state) => [
-      capital(state || "all"),
+      capitalize(state || "all"),
       href("/runs", { ...filters, state }),
       state === (filters.state ?? ""),
     ]),
@@ -56,7 +54,7 @@ function filtersView(filters) {
   const purpose = querySelect(
     "Purpose",
     "purpose",
-    PURPOSES.map((name) => [name, capital(name || "any")]),
+    PURPOSES.map((name) => [name, capitalize(name || "any")]),
   );
   const chosen = toolbarView(states, purpose, applied);
   return el("div", { class: "heading" }, chosen, narrowingForm(filters));

@@ -1,7 +1,14 @@
 // An alert in brief: which shape, which commit, and why.
 
 import { el } from "../lib/dom.js";
-import { ABSENT, formatCount, formatPercent, formatValue, isFigure } from "../lib/format.js";
+import {
+  capitalize,
+  ABSENT,
+  formatCount,
+  formatPercent,
+  formatValue,
+  isFigure,
+} from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, LOOKS, outcomeBadge } from "./badges.js";
@@ -59,7 +66,7 @@ export const causeBadge = ({ cause }) => cause && badge("plain", cause);
 
 /** @param {Alert} alert */
 export const causeView = ({ why, differences, series_count }) => [
-  why && el("p", {}, why[0].toUpperCase() + why.slice(1), "."),
+  why && el("p", {}, capitalize(why), "."),
   differencesView(differences, series_count),
 ];
 

@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
-import { ABSENT, formatCount } from "../lib/format.js";
+import { ABSENT, formatCount, formatTime } from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { outcomeBadge } from "./badges.js";
@@ -37,13 +37,25 @@ function sideView(result) {
   return el("a", { href: href(`/results/${result.id}`), title: result.message }, content);
 }
 
-/** @type {import("./layout.js").Column<Attempt>[]} */
-const COLUMNS = [
+/** The gate judges the CPU's time too where a side is CPU-bound. @param {Attempt} attempt */
+const isCpuBound = ({ base, head }) =>
+  [base, head].some((side) => side?.flags?.some(({ code }) => code === "cpu_bound"));
+
+/** @param {Attempt[]} attempts @returns {(import("./layout.js").Column<Attempt> | false)[]} */
+const columnsFor = (attempts) => [
   { title: "Attempt", cell: ({ attempt }) => attempt },
   { title: "Device", style: "muted", cell: ({ device_id }) => device_id ?? ABSENT },
   { title: "Base", style: "number", cell: ({ base }) => sideView(base) },
   { title: "Head", style: "number", cell: ({ head }) => sideView(head) },
+  attempts.some(isCpuBound) && {
+    title: "CPU time per call",
+    style: "number",
+    cell: ({ base, head }) => `${formatTime(base?.host_ns)} → ${formatTime(head?.host_ns)}`,
+  },
 ];
+
+/** @param {Attempt[]} attempts */
+const attemptsTable = (attempts) => tableView("Attempts", columnsFor(attempts), attempts);
 
 /** @param {string} run @param {number} series @param {AbortSignal} signal */
 function makeFold(run, series, signal) {
@@ -53,7 +65,7 @@ function makeFold(run, series, signal) {
     if (!node.open) return;
     const query = { run, series, brief: "true", limit: MAX_RESULTS };
     const view = await get("results", query, signal).then(
-      ({ items }) => tableView("Attempts", COLUMNS, attemptsOf(items)),
+      ({ items }) => attemptsTable(attemptsOf(items)),
       (error) => noticeView("warn", "The attempts could not be loaded.", messageOf(error)),
     );
     replace(table, view);

@@ -22,3 +22,11 @@ export const describedCommitView = (source) =>
     source.subject && ` ${source.subject}`,
     source.author && el("span", { class: "muted" }, ` by ${source.author}`),
   );
+
+export const notCheckedOutView = () => el("span", { class: "muted" }, "not checked out");
+
+/** A run's commit and branch are known only once it is checked out. @param {Run} run */
+export const runCommitView = (run) =>
+  !run.commit && run.jobs.some(({ stage }) => stage === "checkout")
+    ? notCheckedOutView()
+    : commitView(run);

@@ -1,12 +1,12 @@
 // A comparison's verdict and its cases.
 
 import { el } from "../lib/dom.js";
-import { formatPercent, isFigure } from "../lib/format.js";
+import { capitalize, formatCount, formatPercent, isFigure } from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { LOOKS, outcomeBadge } from "./badges.js";
 import { changeBar, changeView, differencesView, kindBadge, lookOf } from "./change.js";
-import { describedCommitView } from "./commit.js";
+import { describedCommitView, notCheckedOutView } from "./commit.js";
 import { figureView } from "./figure.js";
 import { stacking, tableView } from "./layout.js";
 import { caseView } from "./links.js";
@@ -23,24 +23,32 @@ const sideLine = (label, side) =>
     {},
     el("strong", { class: "side" }, label),
     describedCommitView(side),
+    !side.commit && side.runs.length === 0 && notCheckedOutView(),
     side.runs.length > 0 && el("span", { class: "muted" }, side.runs.length > 1 ? "runs" : "run"),
     side.runs.slice(0, RUNS_NAMED).map((run) => runLink(run)),
     side.runs.length > RUNS_NAMED && `and ${side.runs.length - RUNS_NAMED} more`,
   );
 
+/** An accepted case may be one that could not be judged. @param {Comparison} comparison */
+function whyPassed({ counts, accepted_cases = 0 }) {
+  if (accepted_cases > counts.regressed)
+    return `${formatCount(accepted_cases, "case was", "cases were")} accepted, and no other regressed or broke`;
+  return counts.regressed ? "every slowdown was accepted" : "nothing regressed or broke";
+}
+
 /**
  * @param {Comparison} comparison @param {Run} [pairedRun]
  * @returns {{ look: keyof LOOKS, headline: string }}
  */
-function headlineOf({ gate, reasons, counts, could_not_run, running }, pairedRun) {
+function headlineOf(comparison, pairedRun) {
+  const { gate, reasons, could_not_run, running } = comparison;
   if (running) return { look: "busy", headline: "No verdict yet" };
-  const passed = counts.regressed ? "every slowdown was accepted" : "nothing regressed or broke";
-  const why = reasons.join("; ") || passed;
+  const why = reasons.join("; ") || whyPassed(comparison);
   if (could_not_run) return { look: lookOf(gate), headline: `Could not run: ${why}` };
   // A step of a bisection is neither good nor bad news.
   if (pairedRun?.purpose === "confirm" || pairedRun?.purpose === "bisect")
     return { look: "busy", headline: `Measured again: ${why}` };
-  return { look: lookOf(gate), headline: `${gate[0].toUpperCase()}${gate.slice(1)}: ${why}` };
+  return { look: lookOf(gate), headline: `${capitalize(gate)}: ${why}` };
 }
 
 /** @param {Comparison} comparison @param {Run} [pairedRun] the run whose two sides these are */
@@ -63,7 +71,7 @@ export function gateView(comparison, pairedRun) {
       {},
       sideLine("Base", base),
       sideLine("Head", head),
-      notes.map((note) => el("li", {}, `${note}.`)),
+      notes.map((note) => el("li", {}, `${capitalize(note)}.`)),
     ),
   );
 }

@@ -4,7 +4,7 @@ import { isActive } from "../lib/outcome.js";
 import { href } from "../lib/router.js";
 import { badge, countsView, progressView, stateBadge } from "./badges.js";
 import { lookOf } from "./change.js";
-import { commitView } from "./commit.js";
+import { runCommitView } from "./commit.js";
 import { stacking, tableView } from "./layout.js";
 import { emptyView } from "./states.js";
 import { ageView } from "./time.js";
@@ -36,7 +36,7 @@ export const isPaired = ({ base, purpose }) => base !== undefined || purpose ===
 export const runStateBadge = ({ state, paused }) => stateBadge(paused ? "paused" : state);
 
 /** A paired run counts attempts, which can all be good while a case regresses. @param {Run} run */
-const tallyView = (run) =>
+export const tallyView = (run) =>
   isPaired(run)
     ? el(
         "span",
@@ -91,6 +91,7 @@ const COLUMNS = [
   { title: "State", cell: runStateBadge },
   {
     title: "Cases",
+    style: "tally",
     cell: (run) => (isActive(run) ? progressView(run.progress) : tallyView(run)),
   },
   {
@@ -98,7 +99,7 @@ const COLUMNS = [
     style: "muted",
     cell: (run) => el("span", { class: "clipped", title: modelsOf(run) }, modelsOf(run) || ABSENT),
   },
-  { title: "Commit", cell: commitView },
+  { title: "Commit", cell: runCommitView },
   {
     title: "Duration",
     style: "number muted",
