@@ -53,11 +53,10 @@ static char *series_of(const storing *s, const bench_case *item)
 {
     const timing_name of_operator = case_timing(item->detail, s->dev.kind);
     const char *timing = item->script ? item->timing : of_operator.text;
-    char *identity = json_print(item->identity);
-    char *key = text_format("%s %s %s", identity, timing ? timing : "wall",
-                            item->metric ? item->metric : "time");
-    free(identity);
-    return key;
+    series_key key = series_key_read(item->identity);
+    key.timing = timing ? timing : "wall";
+    key.metric = item->metric ? item->metric : "time";
+    return series_key_text(&key, KEY_CASE | KEY_TIMING | KEY_METRIC);
 }
 
 static void take_note(void *context, const store_case *other, bool has_result)
