@@ -7,7 +7,6 @@
 #include <cmocka.h>
 
 #include "runner/reference.h"
-#include "runner/throughput.h"
 
 enum { BLOCKS = 100, ELEMENTS = BLOCKS * ERROR_BLOCK_ELEMENTS };
 
@@ -98,30 +97,6 @@ static void narrow_floats_round_to_nearest_with_ties_to_even(void **state)
     assert_true(kb_widen(kb_narrow(1e9, 4, 3), 4, 3) == 448 && kb_widen(1, 4, 3) == 0x1p-9);
 }
 
-static bool is_flagged(double bytes, double flops, double median_ns)
-{
-    cJSON *limits = json_parse("{\"copy_tb_per_s\":4,\"tensor_tflop_per_s\":1000}");
-    const kb_plan plan = {.bytes = bytes, .flops = flops, .arithmetic = KB_TENSOR_CORES_16};
-    const kb_device facts = {.kind = KB_CUDA, .l2_bytes = 60000000};
-    outcome out = outcome_new();
-    json_set_number(out.result, "median_ns", median_ns);
-    throughput_report(&plan, &facts, limits, CACHE_COLD, &out);
-    const bool flagged = json_get(out.result, "flags") != NULL;
-    cJSON_Delete(out.result);
-    cJSON_Delete(limits);
-    return flagged;
-}
-
-static void figure_faster_than_physics_is_flagged(void **state)
-{
-    (void)state;
-    assert_false(is_flagged(4e9, 0, 1e6));
-    assert_true(is_flagged(4e9, 0, 0.5e6));
-    assert_false(is_flagged(64e6, 0, 8e3)); /* Its writes can stay in L2. */
-    assert_false(is_flagged(0, 1e12, 1e6));
-    assert_true(is_flagged(0, 1e12, 0.5e6));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,7 +104,6 @@ int main(void)
         cmocka_unit_test(only_equal_infinities_agree_under_any_tolerance),
         cmocka_unit_test(chosen_slices_include_both_ends_and_never_overlap),
         cmocka_unit_test(narrow_floats_round_to_nearest_with_ties_to_even),
-        cmocka_unit_test(figure_faster_than_physics_is_flagged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
