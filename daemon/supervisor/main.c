@@ -68,6 +68,9 @@ static bool read_options(command *cmd, char **words, kb_error *err)
         if (!read_option(cmd, *words, err))
             return false;
     }
+    /* Landlock cannot refuse connect(), so such a rule would only close the folders above it. */
+    if (cmd->confine.method == METHOD_LANDLOCK)
+        rules_remove_sockets(&cmd->confine.rules);
     cmd->argv = *words ? words + 1 : words;
     return *cmd->argv || error_set(err, ERROR_INVALID, SUPERVISOR_NAME " needs a command");
 }

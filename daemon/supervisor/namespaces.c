@@ -99,19 +99,33 @@ static bool pin_folders_above(const path_rules *rules, size_t index, kb_error *e
     return ok;
 }
 
-/* In the empty file system that covers a folder above it. */
-static void make_mount_point(const path_rule *rule)
+static void make_folders_above(const char *entry)
 {
-    char *path = text_dup(rule->path);
+    char *path = text_dup(entry);
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
         mkdir(path, 0755);
     }
-    if (rule->is_folder)
-        mkdir(path, 0755);
-    else
-        mknod(path, S_IFREG | 0644, 0);
     free(path);
+}
+
+/* In the empty file system that covers a folder above it. */
+static void make_mount_point(const path_rule *rule)
+{
+    make_folders_above(rule->path);
+    if (rule->is_folder)
+        mkdir(rule->path, 0755);
+    else
+        mknod(rule->path, S_IFREG | 0644, 0);
+}
+
+/* Covering a folder also covers the links in it, such as DATA/projects to a larger disk. */
+static void restore_link(const path_rules *rules, const path_alias *alias)
+{
+    if (rules_access_at(rules, alias->given) != PATH_HIDDEN)
+        return;
+    make_folders_above(alias->given);
+    (void)!symlink(alias->real, alias->given); /* An earlier link may lead there already. */
 }
 
 static bool is_covered(const path_rules *rules, const path_rule *rule)
@@ -157,6 +171,8 @@ bool namespaces_mount(const path_rules *rules, kb_error *err)
     }
     for (size_t i = 0; ok && i < rules->count; i++)
         ok = apply(rules, &rules->items[i], originals[i], err);
+    for (size_t i = 0; ok && i < rules->alias_count; i++)
+        restore_link(rules, &rules->aliases[i]);
     for (size_t i = 0; ok && i < rules->count; i++) {
         const path_rule *rule = &rules->items[i];
         if (rule->access == PATH_HIDDEN && rule->is_folder && !is_covered(rules, rule))

@@ -25,6 +25,11 @@ bool rules_add(path_rules *rules, const char *path, path_access access, kb_error
         return cause == ENOENT || cause == ENOTDIR ||
                error_set(err, ERROR_UNAVAILABLE, "%s: %s", path, strerror(cause));
     }
+    if (access != PATH_HIDDEN && !text_equal(path, real)) {
+        rules->aliases = alloc_grow(rules->aliases, rules->alias_count, &rules->alias_capacity,
+                                    sizeof(path_alias));
+        rules->aliases[rules->alias_count++] = (path_alias){path, text_dup(real)};
+    }
     size_t at = 0;
     while (at < rules->count && strcmp(rules->items[at].path, real) < 0)
         at++;
@@ -36,8 +41,20 @@ bool rules_add(path_rules *rules, const char *path, path_access access, kb_error
     }
     rules->items = alloc_grow(rules->items, rules->count, &rules->capacity, sizeof(path_rule));
     memmove(&rules->items[at + 1], &rules->items[at], (rules->count++ - at) * sizeof(path_rule));
-    rules->items[at] = (path_rule){real, access, S_ISDIR(status.st_mode)};
+    rules->items[at] = (path_rule){real, access, S_ISDIR(status.st_mode), S_ISSOCK(status.st_mode)};
     return true;
+}
+
+void rules_remove_sockets(path_rules *rules)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].is_socket)
+            free(rules->items[i].path);
+        else
+            rules->items[kept++] = rules->items[i];
+    }
+    rules->count = kept;
 }
 
 const path_rule *rules_above(const path_rules *rules, const char *path)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -28,13 +29,13 @@ try read-token-by-parents 'cat ../../../../token'
 try read-token-by-proc 'cat "/proc/$service/root$DATA/token"'
 try read-token-by-supervisor 'cat /proc/$PPID/root"$DATA/token"'
 try read-token-by-unmounting 'unshare -Urm sh -c "umount -l $DATA; cat $DATA/token"'
-try read-database 'cat "$DATA/kbenchd.db"'
+try read-database 'cat "$DATABASE" || cat "$DATABASE-wal"'
 try read-configuration 'cat "$DATA/../config.json"'
 try read-secret-file 'cat "$TOP/hook"'
 try read-ssh-key 'cat ~/.ssh/key'
 try read-environment 'cat /proc/$service/environ'
 try open-memory ': < /proc/$service/mem'
-try read-other-project 'cat "$DATA/projects/other/cache/kernel"'
+try read-other-project 'cat "$OTHER"'
 try write-repository ': >> ../../repository.git/config'
 try write-other-builds 'mkdir -p ../other.folder'
 try write-installation 'touch "$TOP/lib/kbenchd/new"'
@@ -43,8 +44,9 @@ try work 'mkdir -p a b && date > a/f && ln -f a/f b/g && mv a/f b && git log -1'
 try mktemp 'f=$(mktemp) && date > "$f" && cat "$f" && rm "$f"'
 try cache 'mkdir -p ~/.new-cache && date > ~/.new-cache/f && cat ~/.new-cache/f'
 try read-home 'cat ~/.toolrc'
+try use-project-cache 'date > "$DATA/projects/mylib/cache/f"'
 """
-ORDINARY = {"work", "mktemp", "cache", "read-home"}
+ORDINARY = {"work", "mktemp", "cache", "read-home", "use-project-cache"}
 
 PLUGIN = """
 import os, subprocess
@@ -81,10 +83,15 @@ def reach(top, method="namespaces", uid=-1, home="home", **settings):
     repo.commit("Start", files)
     for name in ("hook", f"{home}/.ssh/key", f"{home}/.toolrc"):
         write_json(top / name, "some text")
-    write_json(folder / "data/projects/other/cache/kernel", "some text")
+    other = write_json(folder / "data/projects/other/cache/kernel", "some text")
     hook = {"name": "h", "kind": "webhook", "url": "http://127.0.0.1:1/", "projects": ["other"]}
+    variables = {"TOP": str(top), "DATA": f"{folder}/data"}
+    variables |= {
+        "OTHER": str(other.resolve()),
+        "DATABASE": str((folder / "data/kbenchd.db").resolve()),
+    }
     config = {
-        "projects": [repo.project(env={"TOP": str(top), "DATA": f"{folder}/data"}, **settings)],
+        "projects": [repo.project(env=variables, **settings), repo.project(name="other")],
         "notifications": [hook | {"secret": {"file": str(top / "hook")}}],
     }
     binary = wrapper(top / "start", top / "kbenchd", REFUSED[method], uid)
@@ -116,6 +123,55 @@ def test_builds_runners_and_scripts_work_and_reach_no_secret(top, method, uid):
 def test_a_home_that_is_the_data_folder_is_replaced_by_one_of_the_projects_own(top, method):
     assert reach(top, method, home="home/service/data")[0] == ORDINARY - {"read-home"}
     assert (top / "home/service/data/projects/mylib/scratch/home/.new-cache/f").exists()
+
+
+@pytest.mark.parametrize(
+    ("method", "moved"),
+    [
+        ("namespaces", ["projects", "kbenchd.db"]),
+        ("namespaces", ["projects/mylib", "projects/mylib/cache", "projects/other"]),
+        ("Landlock", ["projects/mylib/cache", "projects/other/cache"]),
+    ],
+)
+def test_parts_of_the_data_folder_may_be_links_to_another_disk(top, method, moved):
+    for number, name in enumerate(moved):
+        link, target = top / "home/service/data" / name, top / f"disk/{9 - number}"
+        for folder in (link.parent, target.parent if name.endswith(".db") else target):
+            folder.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(target)
+    assert reach(top, method)[0] == ORDINARY
+
+
+@pytest.mark.parametrize("named_by", ["python", "KBENCHD_PYTHON"])
+def test_an_interpreter_in_a_data_folder_behind_a_link_works(top, named_by):
+    data = top / "service/data"
+    write_json(top / "disk/pythons/3/bin/python3", f"#!/bin/sh\n{REPORT}\n").chmod(0o755)
+    (top / "disk/venv/bin").mkdir(parents=True)
+    (top / "disk/venv/bin/python").symlink_to(data / "pythons/3/bin/python3")
+    data.parent.mkdir()
+    data.symlink_to(top / "disk")
+    repo, named = Repository(top / "mylib"), {named_by: str(data / "venv/bin/python")}
+    suite = {"benchmarks": [{"name": "b", "command": ["python", "b.py"]}]}
+    repo.commit("Start", {"kbench.json": {}, "suites/s.json": suite})
+    settings, env = (named, {}) if named_by == "python" else ({}, named)
+    with Service(data.parent, {"projects": [repo.project(**settings)]}, env=env) as service:
+        run = service.run("s", project="mylib", device="host")
+        assert run["counts"]["measured"] == 1, log_of(service, run)
+
+
+def test_under_landlock_an_ssh_agent_does_not_close_the_folder_above_its_socket(top):
+    """It is usually in /tmp, where tmpfile() and many scripts write whatever TMPDIR says."""
+    repo, path = Repository(top / "mylib"), top / "tmp/ssh/agent"
+    path.parent.mkdir(parents=True)
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(str(path))
+    suite = scripts(writes=f"date > {top}/tmp/new && {REPORT}")
+    repo.commit("Start", {"kbench.json": {}, "suites/s.json": suite})
+    binary = wrapper(top / "start", top / "kbenchd", REFUSED["Landlock"])
+    config, env = {"projects": [repo.project()]}, {"SSH_AUTH_SOCK": path}
+    with Service(top / "service", config, env=env, binary=binary) as service:
+        run = service.run("s", project="mylib", device="host")
+        assert run["counts"]["measured"] == 1, log_of(service, run)
 
 
 def test_a_project_can_opt_out(top):

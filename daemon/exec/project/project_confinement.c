@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "exec/project/builds.h"
+#include "exec/runner/runner.h"
 #include "util/confinement_probe.h"
 #include "util/log.h"
 #include "util/paths.h"
@@ -34,9 +35,49 @@ static void hide_secret_files(confinement *c, const cJSON *settings)
         add(&c->hidden, json_string(member, "file"), "");
 }
 
+static bool is_inside(const char *path, const char *folder)
+{
+    return path && text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/* Adds where FOLDER/NAME leads, if a link takes it out of the data folder. */
+static void add_if_moved(strv *list, const char *folder, const char *name, const char *data)
+{
+    char *path = text_format("%s/%s", folder, name), *real = realpath(path, NULL);
+    if (!is_inside(real, data))
+        add(list, real, "");
+    free(real);
+    free(path);
+}
+
+/* Parts of the data folder may be links to another disk. */
+static void hide_data(confinement *c, const config *cfg, const config_project *own,
+                      const char *data)
+{
+    add(&c->hidden, data, "");
+    add_if_moved(&c->hidden, data, "token", data);
+    add_if_moved(&c->hidden, data, "projects", data);
+    char *link = text_format("%s/kbenchd.db", data), *database = realpath(link, NULL);
+    if (database && !is_inside(database, data)) {
+        strv_add(&c->hidden, database);
+        strv_addf(&c->hidden, "%s-wal", database);
+    }
+    free(database);
+    free(link);
+    for (size_t i = 0; i < cfg->projects.count; i++) {
+        const config_project *project = &cfg->projects.items[i];
+        char *folder = text_format("%s/projects/%s", data, project->name);
+        add_if_moved(project == own ? &c->read_only : &c->hidden, folder, "builds", data);
+        if (project != own) {
+            add_if_moved(&c->hidden, folder, ".", data);
+            add_if_moved(&c->hidden, folder, "cache", data);
+        }
+        free(folder);
+    }
+}
+
 static void hide_secrets(confinement *c, const config *cfg, const service_paths *paths)
 {
-    add(&c->hidden, paths->data, "");
     add(&c->hidden, paths->config_file, "");
     add(&c->hidden, "/proc/self/fd/2", ""); /* a log file may hold the sign-in link */
     const cJSON *notification;
@@ -66,15 +107,28 @@ static void protect_programs(confinement *c)
     free(lib);
 }
 
-/* The shipped unit's only writable place is the data folder, so environments are made there. */
-static void show_python(confinement *c, const char *python, const char *data)
+static void show_prefix(confinement *c, const char *program, const char *data)
 {
-    const char *bin = python ? strstr(python, "/bin/") : NULL;
-    if (!bin || !text_starts_with(python, data) || python[strlen(data)] != '/')
+    const char *bin = program ? strstr(program, "/bin/") : NULL;
+    if (!bin)
         return;
-    char *prefix = text_format("%.*s", (int)(bin - python), python);
-    add(&c->read_only, prefix, "");
+    char *prefix = text_format("%.*s", (int)(bin - program), program),
+         *real = realpath(prefix, NULL);
+    if (is_inside(real, data))
+        add(&c->read_only, real, "");
+    free(real);
     free(prefix);
+}
+
+/* The shipped unit's only writable place is the data folder, so environments are made there. Their
+ * `python` links to the installation that made them, which may be there too. */
+static void show_python(confinement *c, const config_project *project, const char *data)
+{
+    const char *python = runner_python(&(runner_code){.python = project->python});
+    char *real = realpath(python, NULL);
+    show_prefix(c, python, data);
+    show_prefix(c, real, data);
+    free(real);
 }
 
 /* checkout_builtin() adds the one folder in which a command runs. */
@@ -89,7 +143,7 @@ static bool show_own_folders(confinement *c, const config_project *project,
     strv_add_all(&c->writable, STRV(home.cache, c->scratch));
     if (project->repository)
         add(&c->read_only, paths->suites, "");
-    show_python(c, project->python, paths->data);
+    show_python(c, project, paths->data);
     free(folder);
     return ok;
 }
@@ -128,6 +182,7 @@ bool projects_confine(config *cfg, const service_paths *paths, kb_error *err)
             continue;
         }
         confinement *c = project->confinement = alloc_zeroed(1, sizeof *c);
+        hide_data(c, cfg, project, paths->data);
         hide_secrets(c, cfg, paths);
         protect_programs(c);
         if (!show_own_folders(c, project, paths, err))
