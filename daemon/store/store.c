@@ -22,6 +22,7 @@ enum { READERS = 8, ATTACHED_TIMEOUT_MS = 60000 };
 struct store {
     char *path;
     int lock_fd;
+    ino_t inode;            /* of the file that was opened */
     atomic_bool is_damaged; /* SQLite has said so since the store was opened */
     /* Writers take turns in the order they came, so a loop of short writes starves nobody. */
     pthread_mutex_t mutex;
@@ -135,8 +136,17 @@ bool store_end(store_tx *tx, kb_error *err)
     return ok;
 }
 
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 bool store_check_health(store *db, kb_error *err)
 {
+    if (inode_of(db->path) != db->inode)
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "the database's file was deleted or replaced while the service ran");
     store_tx *tx = store_read(db);
     if (tx->connection) /* Cached pages would hide what has happened to the file. */
         sqlite3_db_release_memory(tx->connection);
@@ -255,6 +265,7 @@ store *store_open(const char *folder, kb_error *err)
     if (paths_make_folder(folder, err) &&
         db_check_local(access(db->path, F_OK) == 0 ? db->path : folder, err) &&
         lock_folder(db, folder, err) && make_file(db, err)) {
+        db->inode = inode_of(db->path);
         if (check_schema(db, err) && use_write_ahead_log(db, err) && update_schema(db, folder, err))
             return db;
         /* Schemas 4 to 11 have the operator -> in them. */

@@ -116,6 +116,18 @@ def test_healthz_fails_once_the_database_is_damaged(service):
     assert "damaged" in service.request("GET", "/healthz").expect(503).text
 
 
+@pytest.mark.parametrize("replaced", [False, True])
+def test_healthz_fails_once_the_database_is_deleted_or_replaced(service, replaced):
+    """The service would go on writing to a file that its next start cannot find."""
+    service.request("GET", "/healthz").expect(200)
+    path = service.data / "kbenchd.db"
+    content = path.read_bytes()
+    path.unlink()
+    if replaced:
+        path.write_bytes(content)
+    assert "deleted or replaced" in service.request("GET", "/healthz").expect(503).text
+
+
 def test_a_shared_part_goes_with_its_last_result(service):
     def parts():
         return sorted(row[0] for row in sql(service, "SELECT part_json FROM shared_parts"))
