@@ -46,12 +46,11 @@ bool child_watch_interrupted(const child_watch *watch, int wait_ms)
     return poll(&(struct pollfd){.fd = watch->interrupt_fd, .events = POLLIN}, 1, wait_ms) > 0;
 }
 
-static void end_line(running *r, text_buffer *partial)
+static void end_line(running *r, text_buffer *partial, bool goes_on)
 {
     if (partial->length == 0)
         return;
-    char *line = mask_text(text_clean_utf8(partial->data, partial->length));
-    partial->length = 0;
+    char *line = mask_take_line(partial, goes_on);
     if (!r->first_error[0] && (strcasestr(line, "error:") || strstr(line, "undefined reference"))) {
         text_copy(r->first_error, sizeof r->first_error, line);
         r->first_error_line = r->line_count;
@@ -75,7 +74,7 @@ static bool read_stream(running *r, int *fd, text_buffer *partial, text_buffer *
     for (ssize_t i = 0; !kept && i < count; i++) {
         const bool ends_line = bytes[i] == '\n' || bytes[i] == '\r';
         if (ends_line || partial->length >= MAX_LINE_BYTES)
-            end_line(r, partial);
+            end_line(r, partial, !ends_line);
         if (!ends_line)
             text_append(partial, &bytes[i], 1);
     }
@@ -155,7 +154,7 @@ child_result child_run(const char *name, const child_options *options, double ti
     for (int i = 0; i < LAST_READS && read_streams(&r); i++)
         continue;
     for (size_t i = 0; i < COUNT_OF(r.partial); i++) {
-        end_line(&r, &r.partial[i]);
+        end_line(&r, &r.partial[i], false);
         free(r.partial[i].data);
     }
     child_close(&r.child);

@@ -42,15 +42,19 @@ static bool looks_secret(const char *name)
     return false;
 }
 
+/* Over HTTP, a user without a password is a token. */
 static void add_url_passwords(const char *text)
 {
     for (const char *at = text; (at = strstr(at, "://"));) {
+        const bool is_http = (at - text >= 4 && strncasecmp(at - 4, "http", 4) == 0) ||
+                             (at - text >= 5 && strncasecmp(at - 5, "https", 5) == 0);
         at += strlen("://");
         const char *end = memrchr(at, '@', strcspn(at, "/ ")),
                    *colon = end ? memchr(at, ':', (size_t)(end - at)) : NULL;
-        if (!colon)
+        if (!colon && !(end && is_http))
             continue;
-        char *password = text_format("%.*s", (int)(end - colon - 1), colon + 1);
+        const char *start = colon ? colon + 1 : at;
+        char *password = text_format("%.*s", (int)(end - start), start);
         mask_add(password);
         free(password);
     }
@@ -98,6 +102,33 @@ char *mask_text(char *text)
     free(is_secret);
     free(text);
     return text_take(&masked);
+}
+
+/* The last place at which a cut splits nothing that is, or may become, a secret; else `length`. */
+static size_t find_cut(const char *bytes, size_t length)
+{
+    size_t cut = length;
+    pthread_mutex_lock(&mutex);
+    for (size_t at = length; at-- > 0;) {
+        for (size_t i = 0; i < secrets.count; i++) {
+            const char *secret = secrets.items[i];
+            const size_t size = secret[0] == bytes[at] ? strlen(secret) : 0;
+            if (at + size > cut &&
+                memcmp(bytes + at, secret, size < length - at ? size : length - at) == 0)
+                cut = at;
+        }
+    }
+    pthread_mutex_unlock(&mutex);
+    return cut > 0 ? cut : length;
+}
+
+char *mask_take_line(text_buffer *pending, bool goes_on)
+{
+    const size_t cut = goes_on ? find_cut(pending->data, pending->length) : pending->length;
+    char *line = mask_text(text_clean_utf8(pending->data, cut));
+    pending->length -= cut;
+    memmove(pending->data, pending->data + cut, pending->length);
+    return line;
 }
 
 void mask_messages(cJSON *json)

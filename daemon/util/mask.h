@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/text.h"
 
 /* Each line of it is masked from now on, unless that is too short to tell from other text. */
 void mask_add(const char *secret);
@@ -14,5 +15,9 @@ void mask_add_variable(const char *entry);
 /* Takes `text`, and gives it back with "***" for each secret. The caller frees that. */
 char *mask_text(char *text);
 
-/* The same for every "message" and "error" at any depth. */
+/* Moves a line of output from `pending` to masked, valid UTF-8, which the caller frees. Where the
+ * line `goes_on`, an end that may be the start of a secret stays in `pending`. */
+char *mask_take_line(text_buffer *pending, bool goes_on);
+
+/* As mask_text(), for every "message" and "error" at any depth. */
 void mask_messages(cJSON *json);

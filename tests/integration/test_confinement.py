@@ -220,6 +220,20 @@ def test_secrets_are_masked_in_logs_and_messages(serve, tmp_path):
         assert secret not in everything
 
 
+def test_a_secret_is_masked_where_a_long_line_is_cut(serve, tmp_path):
+    env = {"HF_TOKEN": "QZQZQZ-0123456789-QZ", "INDEX": "https://QZ-as-the-user@example.org"}
+    repo, show = Repository(tmp_path / "lib"), "printf $HF_TOKEN,%.0s $(seq 2000); echo $INDEX"
+    files = {
+        "kbench.json": {"build": show, "plugins": ["p.py"]},
+        "suites/s.json": scripts(a=REPORT),
+    }
+    repo.commit("Start", files | {"p.py": f"import os; os.system({show!r})"})
+    service = serve(config={"projects": [repo.project(env=env)]})
+    log = log_of(service, service.run("s", project="lib", device="host"))
+    assert log.count("***,") + log.count("***\n,") >= 4000
+    assert "QZ" not in log
+
+
 @pytest.mark.parametrize(
     ("url", "refused"),
     [

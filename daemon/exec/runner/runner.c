@@ -35,12 +35,11 @@ struct runner {
     size_t tail_count;
 };
 
-static void end_log_line(runner *r)
+static void end_log_line(runner *r, bool goes_on)
 {
     if (r->log_line.length == 0)
         return;
-    char *line = mask_text(text_clean_utf8(r->log_line.data, r->log_line.length));
-    r->log_line.length = 0;
+    char *line = mask_take_line(&r->log_line, goes_on);
     text_copy(r->tail[r->tail_count++ % TAIL_LINES], sizeof r->tail[0], line);
     if (r->watch.log)
         r->watch.log(r->watch.log_context, line);
@@ -53,7 +52,7 @@ static void take_log(runner *r, const char *bytes, size_t length)
         const bool ends_line = bytes[i] == '\n' || bytes[i] == '\r';
         if (ends_line || (r->log_line.length >= MAX_LOG_LINE_BYTES && (bytes[i] & 0xC0) != 0x80) ||
             r->log_line.length >= MAX_LOG_LINE_BYTES + 3)
-            end_log_line(r);
+            end_log_line(r, !ends_line);
         if (!ends_line)
             text_append(&r->log_line, &bytes[i], 1);
     }
@@ -145,7 +144,7 @@ static int end_process(runner *r, int grace_ms)
     child_close_input(&r->child);
     const int status = child_stop(&r->child, grace_ms);
     read_pipes(r);
-    end_log_line(r);
+    end_log_line(r, false);
     return status;
 }
 
@@ -233,7 +232,7 @@ static runner_status take_reply(runner *r, size_t length, cJSON **reply, kb_erro
         return broke_protocol(r, "something other than one reply", err);
     }
     drop_bytes(&r->replies, length);
-    end_log_line(r);
+    end_log_line(r, false);
     r->tail_count = 0;
     r->greeted = true;
     mask_messages(parsed);
