@@ -99,6 +99,11 @@ test("a line breaks over nights without runs, and not at another line's points",
   assert.deepEqual([breaks(0), breaks(1)], [1, 0]);
 });
 
+test("a line does not break between nightly runs whose commits are far apart", () => {
+  const points = [...Array(12).keys()].map((run) => pointOn(run < 11 ? 0 : 51, run, 40 + run));
+  assert.ok(!columnOf(layOut([points]).slots, 0, "value").includes(null));
+});
+
 test("the runs of one commit each get a place", () => {
   const points = [...Array(20).keys()].map((run) => pointOn(run < 10 ? 0 : 30, run));
   const { xs, byTime } = layOut([points]);

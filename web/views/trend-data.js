@@ -54,10 +54,12 @@ function slotsOf(lines, clock) {
     let repeat = 0;
     points.forEach((point, index) => {
       const [before, time] = [times[index - 1], times[index]];
-      if (time - before > longest)
+      const runTime = Date.parse(point.run_time);
+      // Commits can be far apart where their runs are not.
+      const unmeasuredMs = Math.abs(runTime - Date.parse(points[index - 1]?.run_time));
+      if (time - before > longest && unmeasuredMs > MIN_PAUSE_MS)
         slotAt(`pause ${before} ${time}`, (before + time) / 2, 0).points[line] = null;
       repeat = points[index - 1]?.run === point.run ? repeat + 1 : 0;
-      const runTime = Date.parse(point.run_time);
       slotAt(`${point.run} ${repeat}`, time, runTime).points[line] = point;
     });
   });
