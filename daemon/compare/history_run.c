@@ -27,6 +27,16 @@ static bool has_unalerted_step(store_tx *tx, const comparison *compared)
     return false;
 }
 
+/* No rerun can settle that, so it would hold up every later run of the commit. */
+static bool is_held_up_by_timer(const comparison *compared)
+{
+    for (size_t i = 0; compared->verdict.outcome == GATE_INCONCLUSIVE && i < compared->count; i++) {
+        if (compare_case_has(&compared->cases[i], HOLDUP_OTHER_TIMER))
+            return true;
+    }
+    return false;
+}
+
 void compare_history_run(store_tx *tx, int64_t run, const earlier_runs *earlier,
                          bool may_have_stepped, history_taker *take, void *context)
 {
@@ -38,7 +48,8 @@ void compare_history_run(store_tx *tx, int64_t run, const earlier_runs *earlier,
         stored_comparison stored = compare_stored(tx, &base, &(store_side){.run = run}, 0);
         const gate_outcome outcome = stored.compared->verdict.outcome;
         const bool counts =
-            back < 0 || (outcome > worst && (back == 0 || has_unalerted_step(tx, stored.compared)));
+            back < 0 || (outcome > worst && (back == 0 ? !is_held_up_by_timer(stored.compared)
+                                                       : has_unalerted_step(tx, stored.compared)));
         if (counts && store_ok(tx)) {
             worst = outcome;
             take(context, &stored);

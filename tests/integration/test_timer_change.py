@@ -55,6 +55,14 @@ def test_the_upgrade_is_marked_and_the_overview_does_not_fail(service, software)
     assert not {"regressed", "change", "trend_change"} & set(row)
 
 
+def test_a_commit_that_spans_the_upgrade_passes_again_the_night_after(service):
+    results = upgraded(UPGRADE + 2, steps((UPGRADE, 1.3)))
+    for each in results:
+        each["commit"] = min(each["commit"], commit(UPGRADE - 2))
+    load(service, results)
+    assert [run["gate"] for run in service.get("overview")["runs"]] == ["pass"]
+
+
 @pytest.mark.parametrize("moved", [0.8, 1, 1.15])
 @pytest.mark.parametrize("later", [1, 2, 3, 10])
 def test_a_regression_after_the_upgrade_alerts_at_its_own_commit(service, moved, later):
