@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BINARY, Service, kbenchd
+from support import BINARY, Service, kbenchd, sanitizer
 from support.command import BUILD, write_json
 from support.repository import Repository
 from support.restricted import LANDLOCK, MOUNT, UNSHARE, wrapper
@@ -52,6 +52,7 @@ PLUGIN = """
 import os, subprocess
 subprocess.run(["sh", "look.sh"], env=os.environ | {"WHO": "runner"}, check=True)
 """
+PYTHON = sanitizer.python("/usr/bin/python3")
 
 
 def log_of(service, run):
@@ -91,7 +92,10 @@ def reach(top, method="namespaces", uid=-1, home="home", **settings):
         "DATABASE": str((folder / "data/kbenchd.db").resolve()),
     }
     config = {
-        "projects": [repo.project(env=variables, **settings), repo.project(name="other")],
+        "projects": [
+            repo.project(env=variables, python=PYTHON, **settings),
+            repo.project(name="other"),
+        ],
         "notifications": [hook | {"secret": {"file": str(top / "hook")}}],
     }
     binary = wrapper(top / "start", top / "kbenchd", REFUSED[method], uid)
@@ -202,7 +206,7 @@ def test_secrets_are_masked_in_logs_and_messages(serve, tmp_path):
     repo.commit("Start", {"kbench.json": {"build": show}, "suites/s.json": suite})
     notification = {"name": "h", "kind": "webhook", "url": "http://127.0.0.1:1/"}
     notification |= {"projects": ["other"], "secret": {"file": str(hook)}}
-    projects = [repo.project(env=env, confine=False)]
+    projects = [repo.project(env=env, python=PYTHON, confine=False)]
     service = serve(config={"projects": projects, "notifications": [notification]})
     run = service.run("s", project="lib", device="host")
     script, case = (result["message"] for result in service.results(run["id"]))

@@ -89,8 +89,10 @@ def test_a_lost_connection_or_a_killed_service_costs_no_result_and_leaves_no_pro
     [first] = wait_until(box.installed.stalled, "the runner to be in its case")
     # Stopped first, so that the service sees its connections end together.
     service.process.send_signal(signal.SIGSTOP)
-    for client in children_of(service.process.pid):
+    supervisors = children_of(service.process.pid)
+    for client in [child for pid in supervisors for child in children_of(pid)]:
         os.kill(client, signal.SIGKILL)
+    wait_until(lambda: not any(map(is_alive, supervisors)), "every connection to end")
     wait_until(lambda: not is_alive(first), "the runner to go with its connection")
     service.process.send_signal(signal.SIGCONT)
     [second] = wait_until(box.installed.stalled, "the case to start again")

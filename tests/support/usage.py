@@ -76,5 +76,5 @@ def count(service: Service, what: str) -> int:
 
 def children(service: Service) -> set[int]:
     """The supervisors of the commands that it runs."""
-    lists = Path(f"/proc/{service.process.pid}/task").glob("*/children")
+    lists = (_folder(service) / "task").glob("*/children")
     return {int(pid) for path in lists for pid in path.read_text().split()}
