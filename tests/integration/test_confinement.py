@@ -232,7 +232,7 @@ def test_a_secret_is_masked_where_a_long_line_is_cut(serve, tmp_path):
         "suites/s.json": scripts(a=REPORT),
     }
     repo.commit("Start", files | {"p.py": f"import os; os.system({show!r})"})
-    service = serve(config={"projects": [repo.project(env=env)]})
+    service = serve(config={"projects": [repo.project(env=env, python=PYTHON)]})
     log = log_of(service, service.run("s", project="lib", device="host"))
     assert log.count("***,") + log.count("***\n,") >= 4000
     assert "QZ" not in log
