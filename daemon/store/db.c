@@ -184,6 +184,14 @@ cJSON *db_all_json(store_tx *tx, sqlite3_stmt *query)
     return rows;
 }
 
+cJSON *db_all_texts(store_tx *tx, sqlite3_stmt *query)
+{
+    cJSON *texts = cJSON_CreateArray();
+    while (db_next(tx, query))
+        json_append_string(texts, db_column_text(query, 0));
+    return texts;
+}
+
 static bool cut_suffix(char *name, const char *suffix)
 {
     if (!text_ends_with(name, suffix))

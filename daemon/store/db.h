@@ -53,6 +53,7 @@ int64_t db_first_int(store_tx *tx, sqlite3_stmt *query); /* 0 with no row */
 char *db_first_text(store_tx *tx, sqlite3_stmt *query);  /* NULL with no row */
 cJSON *db_first_json(store_tx *tx, sqlite3_stmt *query); /* NULL with no row */
 cJSON *db_all_json(store_tx *tx, sqlite3_stmt *query);
+cJSON *db_all_texts(store_tx *tx, sqlite3_stmt *query); /* the first column, as an array */
 
 #define db_exec(tx, ...) db_run(tx, db_query(tx, __VA_ARGS__))
 int64_t db_inserted_id(store_tx *tx);

@@ -11,7 +11,4 @@
 
 #include "store/tx.h"
 
-/* For queries on a table or alias with a result's `status`, `reason` and `verdict`. */
-#define SQL_IS_GOOD(table) "is_good(" table ".status, " table ".reason, " table ".verdict)"
-
 void db_add_functions(store_tx *tx);

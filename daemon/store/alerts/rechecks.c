@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "store/alerts/subjects.h"
 #include "store/db.h"
-#include "store/functions.h"
 #include "store/results/points.h"
 
 #define JOB_RESULTS                                                                                \
@@ -14,10 +13,9 @@
 #define POINTS_OF_RESULT " FROM points p WHERE p.series = r.series AND p.branch = own.branch"
 #define POINT_PLACE "(p.history_time_ms, p.commit_depth, p.run_time_ms)"
 #define OWN_PLACE "(own.history_time_ms, own.commit_depth, own.time_ms)"
-#define POINT_IS_GOOD SQL_IS_GOOD("p")
 #define WAS_USABLE                                                                                 \
-    " AND p.result < r.id AND p.run <> own.id AND " POINT_IS_GOOD " AND NOT " POINT_IS_THROTTLED   \
-    " AND (SELECT visible FROM runs WHERE id = p.run)"
+    " AND p.result < r.id AND p.run <> own.id AND is_good(p.status, p.reason, p.verdict)"          \
+    " AND NOT " POINT_IS_THROTTLED " AND (SELECT visible FROM runs WHERE id = p.run)"
 #define EARLIER_POINTS                                                                             \
     POINTS_OF_RESULT " AND " POINT_PLACE " <= " OWN_PLACE WAS_USABLE                               \
                      " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC,"  \

@@ -118,14 +118,11 @@ cJSON *store_points_latest(store_tx *tx, int64_t series, int count)
 
 cJSON *store_points_branches(store_tx *tx, int64_t series)
 {
-    cJSON *names = cJSON_CreateArray();
     sqlite3_stmt *query =
         db_query(tx,
                  "SELECT branch FROM points WHERE series = ?"
                  " AND run NOT IN (SELECT id FROM runs WHERE NOT visible)"
                  " GROUP BY branch ORDER BY max(run_time_ms) DESC, branch LIMIT ?",
                  db_int(series), db_int(MAX_BRANCHES));
-    while (db_next(tx, query))
-        json_append_string(names, db_column_text(query, 0));
-    return names;
+    return db_all_texts(tx, query);
 }

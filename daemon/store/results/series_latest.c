@@ -88,12 +88,9 @@ cJSON *store_open_alert_counts(store_tx *tx, const char *project)
 
 cJSON *store_projects_with_series(store_tx *tx)
 {
-    cJSON *names = cJSON_CreateArray();
     sqlite3_stmt *query = db_query(tx,
                                    "SELECT name FROM projects WHERE EXISTS (SELECT 1 FROM series"
                                    " WHERE project = name AND visible) ORDER BY name LIMIT ?",
                                    db_int(MAX_NAMES));
-    while (db_next(tx, query))
-        json_append_string(names, db_column_text(query, 0));
-    return names;
+    return db_all_texts(tx, query);
 }

@@ -71,12 +71,9 @@ int64_t store_size_bytes(store_tx *tx)
 
 cJSON *store_measured_suites(store_tx *tx, const char *project)
 {
-    cJSON *names = cJSON_CreateArray();
     sqlite3_stmt *query = db_query(tx,
                                    "SELECT DISTINCT suite FROM runs WHERE project = ? AND visible"
                                    " AND suite NOT NULL AND measured ORDER BY suite LIMIT 200",
                                    db_text(project));
-    while (db_next(tx, query))
-        json_append_string(names, db_column_text(query, 0));
-    return names;
+    return db_all_texts(tx, query);
 }
