@@ -37,20 +37,31 @@ static bool is_held_up_by_timer(const comparison *compared)
     return false;
 }
 
+/* Whether a worse verdict against an older commit stands. `back` is 0 for the commit before. */
+static bool still_counts(store_tx *tx, const comparison *compared, int back)
+{
+    return back == 0 ? !is_held_up_by_timer(compared) : has_unalerted_step(tx, compared);
+}
+
 void compare_history_run(store_tx *tx, int64_t run, const earlier_runs *earlier,
                          bool may_have_stepped, history_taker *take, void *context)
 {
-    gate_outcome worst = GATE_PASS;
-    for (int back = -1; back < (may_have_stepped ? EARLIER_COMMITS : 1); back++) {
-        const store_side base = {.run = back < 0 ? earlier->previous : earlier->commits[back]};
-        if (back >= 0 && (!base.run || base.run == earlier->previous || worst == GATE_FAIL))
+    const store_side head = {.run = run};
+    stored_comparison stored =
+        compare_stored(tx, &(store_side){.run = earlier->previous}, &head, 0);
+    gate_outcome worst = stored.compared->verdict.outcome;
+    if (store_ok(tx))
+        take(context, &stored);
+    stored_comparison_free(&stored);
+
+    const int commits = may_have_stepped ? EARLIER_COMMITS : 1;
+    for (int back = 0; back < commits && worst != GATE_FAIL; back++) {
+        const store_side base = {.run = earlier->commits[back]};
+        if (!base.run || base.run == earlier->previous)
             continue;
-        stored_comparison stored = compare_stored(tx, &base, &(store_side){.run = run}, 0);
+        stored = compare_stored(tx, &base, &head, 0);
         const gate_outcome outcome = stored.compared->verdict.outcome;
-        const bool counts =
-            back < 0 || (outcome > worst && (back == 0 ? !is_held_up_by_timer(stored.compared)
-                                                       : has_unalerted_step(tx, stored.compared)));
-        if (counts && store_ok(tx)) {
+        if (outcome > worst && still_counts(tx, stored.compared, back) && store_ok(tx)) {
             worst = outcome;
             take(context, &stored);
         }
