@@ -44,9 +44,12 @@ static char *command_for(const bench_case *wanted, const repeat_origin *origin,
 
 void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device_info *dev)
 {
-    char *before = origin->commit
-                       ? text_format("git checkout --recurse-submodules %.12s && ", origin->commit)
-                       : text_dup("");
+    text_buffer steps = {0};
+    if (origin->commit)
+        text_appendf(&steps, "git checkout --recurse-submodules %.12s && ", origin->commit);
+    if (origin->after_checkout)
+        text_appendf(&steps, "%s && ", origin->after_checkout);
+    char *before = text_take(&steps);
     cJSON *definition;
     cJSON_ArrayForEach (definition, cases) {
         const bench_case wanted = case_read(definition);

@@ -6,6 +6,7 @@
 typedef struct {
     const char *suite;          /* its name, or the path that it was given by */
     const char *commit;         /* to check out first; or NULL */
+    const char *after_checkout; /* a line for a shell; or NULL */
     const char *const *options; /* more words for `kbenchd run`; or NULL */
     const config *cfg;
     const char *project;

@@ -18,6 +18,12 @@ extern const char *const run_side_names[SIDE_NONE + 1];
 
 run_side run_side_parse(const char *name);
 
+/* What one side of a run is built from, as full hashes. */
+typedef struct {
+    const char *commit;
+    const char *harness_commit; /* lends its kbench.json to a commit that has none; else NULL */
+} build_source;
+
 /* A git project's job passes through all three stages. Only STAGE_MEASURE takes a device. */
 typedef enum { STAGE_CHECKOUT, STAGE_BUILD, STAGE_MEASURE } job_stage;
 

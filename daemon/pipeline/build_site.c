@@ -53,20 +53,20 @@ static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sou
     return cat;
 }
 
-static bool build(stage_thread *self, const run_request *request, const char *commit,
+static bool build(stage_thread *self, const run_request *request, build_source source,
                   built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);
     const child_watch *watch = &self->watch;
     const project_home sources = project_home_for_ssh_hosts(&self->home);
     *built = (built_commit){0};
-    if (needed.ssh_host && !(built->co = build_ensure(&sources, commit, watch, err)))
+    if (needed.ssh_host && !(built->co = build_ensure(&sources, source, watch, err)))
         return false;
     if (needed.ssh_host && !needed.here) {
         built->operators = describe_on_ssh_host(needed.ssh_host, built->co, watch, err);
     } else {
         checkout_free(built->co);
-        built->co = build_ensure(&self->home, commit, watch, err);
+        built->co = build_ensure(&self->home, source, watch, err);
         built->operators = built->co ? checkout_describe(built->co, watch, err) : NULL;
     }
     return built->operators != NULL;
@@ -78,14 +78,14 @@ static double seconds_since(int64_t start_ns)
 }
 
 /* False if the commit fails to build, or to load its plug-ins, within `limit_s`. */
-static bool survives_a_build(stage_thread *self, const run_request *request, const char *commit,
+static bool survives_a_build(stage_thread *self, const run_request *request, build_source source,
                              double limit_s, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);
     const bool on_ssh_host = needed.ssh_host && !needed.here;
     const child_watch *watch = &self->watch;
     const project_home home = on_ssh_host ? project_home_for_ssh_hosts(&self->home) : self->home;
-    checkout *co = build_scratch_open(&home, commit, watch, err);
+    checkout *co = build_scratch_open(&home, source, watch, err);
     if (!co)
         return err->kind ==
                ERROR_INVALID; /* Without a kbench.json it says nothing of the machine. */
@@ -104,7 +104,7 @@ static bool survives_a_build(stage_thread *self, const run_request *request, con
 
 /* The run's own commit is to blame only if its base, or else the last commit that built, still
  * builds from scratch. */
-static void check_blame(stage_thread *self, const char *commit, double failed_after_s,
+static void check_blame(stage_thread *self, build_source source, double failed_after_s,
                         kb_error *failure)
 {
     store_tx *tx = store_read(self->svc->db);
@@ -113,11 +113,12 @@ static void check_blame(stage_thread *self, const char *commit, double failed_af
     kb_error cause;
     if (!store_end(tx, &cause)) {
         error_set(failure, ERROR_UNAVAILABLE, "%s", cause.message);
-    } else if (control && text_equal(commit, run.commit)) {
+    } else if (control && text_equal(source.commit, run.commit)) {
         child_watch_note(&self->watch, "building %.12s afresh, to see if the machine is at fault",
                          control);
         const double limit_s = CONTROL_TIME_FACTOR * failed_after_s + CONTROL_EXTRA_S;
-        if (survives_a_build(self, &run.request, control, limit_s, &cause))
+        const build_source control_source = {control, run.harness_commit[SIDE_BASE]};
+        if (survives_a_build(self, &run.request, control_source, limit_s, &cause))
             child_watch_note(&self->watch, "the machine is not at fault");
         else
             error_set(failure, ERROR_UNAVAILABLE,
@@ -129,12 +130,15 @@ static void check_blame(stage_thread *self, const char *commit, double failed_af
     store_run_free(&run);
 }
 
-bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
+bool build_site_build(stage_thread *self, const run_request *request, build_source source,
                       built_commit *built, kb_error *err)
 {
     const int64_t start_ns = clock_monotonic_ns();
-    const bool ok = build(self, request, commit, built, err);
+    const bool ok = build(self, request, source, built, err);
     if (!ok && err->kind == ERROR_INVALID)
-        check_blame(self, commit, seconds_since(start_ns), err);
+        check_blame(self, source, seconds_since(start_ns), err);
+    if (!ok && err->kind == ERROR_INVALID && source.harness_commit)
+        error_prefix(err, "with the " MANIFEST_NAME " and `harness` of %.12s",
+                     source.harness_commit);
     return ok;
 }

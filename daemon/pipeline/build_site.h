@@ -12,5 +12,5 @@ typedef struct {
 /* Builds a commit of the run that the thread has taken up. The caller frees both fields, also on
  * failure. A failure is ERROR_INVALID where the commit is at fault, and ERROR_UNAVAILABLE where the
  * machine or the network is. */
-bool build_site_build(stage_thread *self, const run_request *request, const char *commit,
+bool build_site_build(stage_thread *self, const run_request *request, build_source source,
                       built_commit *built, kb_error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "exec/project/harness.h"
 #include "exec/repeat.h"
 #include "gate/pairing.h"
 #include "pipeline/build_site.h"
@@ -28,21 +29,27 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
  *   ERROR_INVALID      the commit is broken
  *   ERROR_NOT_FOUND    the commit builds, but lacks the suite or the cases that were asked for
  *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
-static run_plan *build_and_plan(stage_thread *self, const run_request *request, const char *commit,
+static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_side side,
                                 kb_error *err)
 {
-
+    const run_request *request = &run->request;
+    const build_source source = store_run_source(run, side);
     built_commit built;
-    suite *s = build_site_build(self, request, commit, &built, err)
+    suite *s = build_site_build(self, request, source, &built, err)
                    ? load_suite(built.co, request->suite, built.operators, err)
                    : NULL;
+    char *take_harness = s && source.harness_commit
+                             ? harness_command(built.co->manifest, source.harness_commit)
+                             : NULL;
     const repeat_origin origin = {.suite = request->suite,
-                                  .commit = commit,
+                                  .commit = source.commit,
+                                  .after_checkout = take_harness,
                                   .cfg = self->svc->cfg,
                                   .project = request->project};
     run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;
+    free(take_harness);
     suite_free(s);
     catalog_free(built.operators);
     checkout_free(built.co);
@@ -143,10 +150,10 @@ static bool build_run(stage_thread *self, const store_run *run)
         return true;
     kb_error err;
     run_sides sides = {.paired = run->base != NULL, .only = run->only};
-    sides.head = build_and_plan(self, &run->request, run->commit, &err);
+    sides.head = build_and_plan(self, run, SIDE_HEAD, &err);
     if (!sides.head)
         return handle_failure(self, run, sides.paired ? SIDE_HEAD : SIDE_NONE, &err);
-    if (sides.paired && !(sides.base = build_and_plan(self, &run->request, run->base, &err))) {
+    if (sides.paired && !(sides.base = build_and_plan(self, run, SIDE_BASE, &err))) {
         /* A base may lack the suite, but any other failure of the base fails the run. */
         if (err.kind != ERROR_NOT_FOUND) {
             run_plan_free(sides.head);
@@ -163,24 +170,34 @@ static bool build_run(stage_thread *self, const store_run *run)
     return ok;
 }
 
+static void add_builds(strv *names, const store_run *run)
+{
+    for (run_side side = SIDE_HEAD; side <= SIDE_BASE; side++) {
+        const build_source source = store_run_source(run, side);
+        if (source.commit)
+            strv_add(names, build_name_of(source).text);
+    }
+}
+
 int64_t build_turn(stage_thread *self)
 {
     const config_project *project = self->home.project;
     store_tx *tx = store_read(self->svc->db);
     store_run run = store_run_load(tx, store_run_to_build(tx, project->name, project->keep_builds));
-    cJSON *in_use = store_commits_in_use(tx, project->name);
+    store_runs users = store_runs_using_builds(tx, project->name);
     bool ok = stage_thread_commit(self, tx, 0);
-    if (ok && run.id)
-        json_append_string(in_use, run.commit);
-    if (ok && run.base)
-        json_append_string(in_use, run.base);
+    strv in_use = {0};
+    add_builds(&in_use, &run);
+    for (size_t i = 0; i < users.count; i++)
+        add_builds(&in_use, &users.items[i]);
+    store_runs_free(&users);
     const project_home sources = project_home_for_ssh_hosts(&self->home);
     if (ok) {
-        builds_trim(&self->home, in_use);
-        builds_trim(&sources, in_use);
+        builds_trim(&self->home, &in_use);
+        builds_trim(&sources, &in_use);
     }
     ok = ok && (!run.id || build_run(self, &run));
-    cJSON_Delete(in_use);
+    strv_free(&in_use);
     store_run_free(&run);
     if (!ok)
         return STAGE_THREAD_RETRY_MS;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "exec/project/harness.h"
 #include "pipeline/follow.h"
 #include "pipeline/force_push.h"
 #include "pipeline/stage_thread.h"
@@ -89,7 +90,7 @@ static void replace_older_runs(stage_thread *self, int64_t run, bool on_default_
 }
 
 static bool record_commit(stage_thread *self, int64_t run, const git_commit *commit,
-                          const char *branch, const git_hash *base)
+                          const char *branch, const git_hash *base, const git_hash lenders[SIDES])
 {
     const store_commit known = {.id = commit->id.text,
                                 .branch = branch,
@@ -104,6 +105,13 @@ static bool record_commit(stage_thread *self, int64_t run, const git_commit *com
     if (base->text[0]) {
         store_pair_set_base(tx, run, base->text);
         store_log_line(tx, run, "base %.12s", base->text);
+    }
+    for (run_side side = SIDE_HEAD; side <= SIDE_BASE; side++) {
+        if (!lenders[side].text[0])
+            continue;
+        store_run_set_harness(tx, run, side, lenders[side].text);
+        store_log_line(tx, run, "%.12s has no " MANIFEST_NAME ", and takes that of %.12s",
+                       side == SIDE_BASE ? base->text : known.id, lenders[side].text);
     }
     store_run_move_jobs(tx, run, STAGE_CHECKOUT, STAGE_BUILD);
     return stage_thread_commit(self, tx, run);
@@ -143,6 +151,22 @@ static bool find_base(stage_thread *self, const fetched *now, const run_request 
            git_first_parent(&self->repo, head->text, base, err);
 }
 
+/* The head lends only while the default branch cannot, as in the change that adds kbench.json. */
+static bool find_lenders(stage_thread *self, const fetched *now, const git_hash *head,
+                         const git_hash *base, git_hash lenders[SIDES], kb_error *err)
+{
+    const char *tip = json_string(now->branches, now->default_branch);
+    git_hash *to_head = &lenders[SIDE_HEAD];
+    if (tip && !harness_find_lender(&self->repo, head->text, STRV(tip), to_head, err))
+        return false;
+    /* A commit that removes kbench.json is broken, and must not pass with a borrowed one. */
+    if (to_head->text[0] && git_ever_had_path(&self->repo, head->text, MANIFEST_NAME))
+        *to_head = (git_hash){{0}};
+    return !base->text[0] ||
+           harness_find_lender(&self->repo, base->text, STRV(tip ? tip : head->text, head->text),
+                               &lenders[SIDE_BASE], err);
+}
+
 /* For a run that the stage `build` sent back. It keeps its commits, wherever its refs are now. */
 static bool place_again(stage_thread *self, const store_run *run)
 {
@@ -170,15 +194,16 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
     if (!ref)
         ref = named_branch ? named_branch : now->default_branch;
     kb_error err;
-    git_hash id, base = {{0}};
+    git_hash id, base = {{0}}, lenders[SIDES] = {0};
     git_commit commit;
     if (!find_head(self, run, ref, &id, &err) || !find_base(self, now, request, &id, &base, &err) ||
+        !find_lenders(self, now, &id, &base, lenders, &err) ||
         !git_describe(&self->repo, id.text, &commit, &err))
         return stage_thread_fail(self, run->id, (stage_failure){.message = err.message});
     char *branch = named_branch ? text_dup(named_branch) : branch_of(self, now, ref, id.text);
     /* After an interrupt git's queries all give false, so `branch` may be wrong. */
     const bool interrupted = child_watch_interrupted(&self->watch, 0);
-    const bool ok = interrupted || record_commit(self, run->id, &commit, branch, &base);
+    const bool ok = interrupted || record_commit(self, run->id, &commit, branch, &base, lenders);
     if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
         replace_older_runs(self, run->id, text_equal(branch, now->default_branch));
     free(branch);

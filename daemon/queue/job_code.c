@@ -13,7 +13,7 @@ static bool load(const service *svc, const store_job *job, const store_run *run,
     if (device_transport_of(case_runner_device(case_runners[SIDE_HEAD]))->has_own_files)
         home = project_home_for_ssh_hosts(&home);
     code[SIDE_HEAD] = project->repository
-                          ? build_open(&home, run->commit, err)
+                          ? build_open(&home, store_run_source(run, SIDE_HEAD), err)
                           : checkout_builtin(project, svc->suites_folder, svc->suites_folder);
     /* A job that gave way and has come back keeps what it tuned. */
     const bool retune = run->request.retune && job->cases_done == 0;
@@ -22,7 +22,7 @@ static bool load(const service *svc, const store_job *job, const store_run *run,
         return false;
     if (!run->base)
         return true;
-    code[SIDE_BASE] = build_open(&home, run->base, err);
+    code[SIDE_BASE] = build_open(&home, store_run_source(run, SIDE_BASE), err);
     return code[SIDE_BASE] &&
            case_runner_use(case_runners[SIDE_BASE], code[SIDE_BASE], home.cache, false, err);
 }

@@ -489,6 +489,63 @@ bool git_checkout(const git_repo *repo, const char *commit, const char *folder, 
     return ok;
 }
 
+bool git_has_path(const git_repo *repo, const char *commit, const char *path, bool *found,
+                  kb_error *err)
+{
+    char *entry = ask(repo, STRV("ls-tree", commit, "--", path), err);
+    const bool ok = entry != NULL;
+    *found = ok && *entry;
+    free(entry);
+    return ok;
+}
+
+bool git_ever_had_path(const git_repo *repo, const char *commit, const char *path)
+{
+    git_hash last_change = {{0}};
+    ask_hash(repo, STRV("rev-list", "-1", commit, "--", path), &last_change, &(kb_error){0});
+    return last_change.text[0];
+}
+
+char *git_read_file(const git_repo *repo, const char *commit, const char *path, size_t *length,
+                    kb_error *err)
+{
+    char *name = text_format("%s:%s", commit, path);
+    char *bytes =
+        run_git(repo, repo->folder, STRV("cat-file", "blob", name), query_limits, length, err);
+    free(name);
+    return bytes;
+}
+
+bool git_check_paths(const git_repo *repo, const char *commit, const char *const *paths,
+                     kb_error *err)
+{
+    strv arguments = {0};
+    strv_add_all(&arguments, STRV("ls-files", "--error-unmatch", "--with-tree", commit, "--"));
+    strv_add_all(&arguments, paths);
+    const bool ok = !paths || act_within(repo, repo->folder, arguments.items, query_limits, err);
+    strv_free(&arguments);
+    return ok;
+}
+
+bool git_add_missing(const git_repo *repo, const char *commit, const char *const *paths,
+                     kb_error *err)
+{
+    strv diff = {0}, restore = {0};
+    strv_add_all(&diff, STRV("diff-tree", "-r", "-z", "--name-only", "--no-renames",
+                             "--diff-filter=A", "HEAD", commit, "--"));
+    strv_add_all(&diff, paths);
+    cJSON *missing = ask_list(repo, diff.items, '\0', err);
+    strv_add_all(&restore, STRV("restore", "--source", commit, "--"));
+    const cJSON *file;
+    cJSON_ArrayForEach (file, missing)
+        strv_addf(&restore, ":(literal)%s", file->valuestring);
+    const bool ok = missing && (!missing->child || act(repo, repo->folder, restore.items, err));
+    cJSON_Delete(missing);
+    strv_free(&restore);
+    strv_free(&diff);
+    return ok;
+}
+
 void git_describe_work_tree(const char *folder, cJSON *origin)
 {
     const git_repo repo = {.folder = folder, .watch.interrupt_fd = -1};

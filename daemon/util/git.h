@@ -80,6 +80,23 @@ cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_erro
 /* Makes `folder`, which must not exist, with the commit's files and submodules. */
 bool git_checkout(const git_repo *repo, const char *commit, const char *folder, kb_error *err);
 
+bool git_has_path(const git_repo *repo, const char *commit, const char *path, bool *found,
+                  kb_error *err);
+
+/* Whether `commit` or one of its ancestors has had the path. False also if git fails. */
+bool git_ever_had_path(const git_repo *repo, const char *commit, const char *path);
+
+/* A file's bytes, which the caller frees; or NULL. */
+char *git_read_file(const git_repo *repo, const char *commit, const char *path, size_t *length,
+                    kb_error *err);
+
+/* Both are for a work tree, and take git's pathspecs. The first fails if one of them matches
+ * nothing in HEAD or `commit`. The second writes the matching files of `commit` that HEAD lacks. */
+bool git_check_paths(const git_repo *repo, const char *commit, const char *const *paths,
+                     kb_error *err);
+bool git_add_missing(const git_repo *repo, const char *commit, const char *const *paths,
+                     kb_error *err);
+
 /* Stands for the branch of a commit that is on none, so that it stays out of the default branch. */
 #define GIT_NO_BRANCH "(no branch)"
 

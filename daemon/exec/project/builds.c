@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "exec/project/checkout_build.h"
+#include "exec/project/harness.h"
 #include "util/digest.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -98,14 +99,24 @@ hex_text build_settings_digest(const config_project *project)
     return digest;
 }
 
-static char *folder_of(const project_home *home, const char *commit)
+build_name build_name_of(build_source source)
 {
-    return text_format("%s/%s", home->builds, commit);
+    build_name name;
+    if (source.harness_commit)
+        snprintf(name.text, sizeof name.text, "%s-%s", source.commit, source.harness_commit);
+    else
+        text_copy(name.text, sizeof name.text, source.commit);
+    return name;
 }
 
-static char *mark_of(const project_home *home, const char *commit)
+static char *folder_of(const project_home *home, const char *name)
 {
-    return text_format("%s/%s.built", home->builds, commit);
+    return text_format("%s/%s", home->builds, name);
+}
+
+static char *mark_of(const project_home *home, const char *name)
+{
+    return text_format("%s/%s.built", home->builds, name);
 }
 
 /* The service reads these files with its own rights, and quotes them in errors. */
@@ -143,9 +154,10 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     return co;
 }
 
-checkout *build_open(const project_home *home, const char *commit, kb_error *err)
+checkout *build_open(const project_home *home, build_source source, kb_error *err)
 {
-    char *mark = mark_of(home, commit), *folder = folder_of(home, commit);
+    const build_name name = build_name_of(source);
+    char *mark = mark_of(home, name.text), *folder = folder_of(home, name.text);
     char *digest = file_read_text(mark, sizeof(hex_text), err);
     checkout *co = NULL;
     if (text_equal(digest, build_settings_digest(home->project).text) &&
@@ -155,7 +167,7 @@ checkout *build_open(const project_home *home, const char *commit, kb_error *err
         if (co)
             co->is_unbuilt = home->unbuilt;
     } else {
-        error_set(err, ERROR_NOT_FOUND, "there is no build of %.12s", commit);
+        error_set(err, ERROR_NOT_FOUND, "there is no build of %.12s", source.commit);
     }
     free(digest);
     free(folder);
@@ -163,9 +175,9 @@ checkout *build_open(const project_home *home, const char *commit, kb_error *err
     return co;
 }
 
-static bool mark_built(const project_home *home, const char *commit, kb_error *err)
+static bool mark_built(const project_home *home, const char *name, kb_error *err)
 {
-    char *mark = mark_of(home, commit);
+    char *mark = mark_of(home, name);
     FILE *file = fopen(mark, "we");
     if (file) {
         /* After a power cut the mark must not exist unless the built files are on disk. */
@@ -178,9 +190,9 @@ static bool mark_built(const project_home *home, const char *commit, kb_error *e
     return ok;
 }
 
-static bool remove_build(const project_home *home, const char *commit, kb_error *err)
+static bool remove_build(const project_home *home, const char *name, kb_error *err)
 {
-    char *mark = mark_of(home, commit), *folder = folder_of(home, commit);
+    char *mark = mark_of(home, name), *folder = folder_of(home, name);
     unlink(mark);
     const bool ok = project_remove_folder(home->project, folder, err);
     free(folder);
@@ -188,55 +200,60 @@ static bool remove_build(const project_home *home, const char *commit, kb_error 
     return ok;
 }
 
-/* No code of the commit runs here, so only the machine or the network can make it fail. */
-static bool check_out(const project_home *home, const char *commit, const char *folder,
+/* No code of the commit runs here, so a failure is never the commit's fault. */
+static bool check_out(const project_home *home, build_source source, const char *folder,
                       const child_watch *watch, kb_error *err)
 {
     const git_repo repo = project_home_repo(home, watch);
+    git_repo work_tree = repo;
+    work_tree.folder = folder;
     /* Always a fresh folder: git must not run where the project's code has written. */
     if (paths_make_folder(home->builds, err) && remove_build(home, strrchr(folder, '/') + 1, err) &&
-        git_checkout(&repo, commit, folder, err) && hand_over(home->project, folder, true, err))
+        git_checkout(&repo, source.commit, folder, err) &&
+        (!source.harness_commit || harness_take(&work_tree, source.harness_commit, err)) &&
+        hand_over(home->project, folder, true, err))
         return true;
     err->kind = ERROR_UNAVAILABLE;
-    return error_prefix(err, "cannot check out %.12s in %s", commit, home->builds);
+    return error_prefix(err, "cannot check out %.12s in %s", source.commit, home->builds);
 }
 
-static bool make_build(const project_home *home, const char *commit, const child_watch *watch,
+static bool make_build(const project_home *home, build_source source, const child_watch *watch,
                        kb_error *err)
 {
-    char *folder = folder_of(home, commit);
+    const build_name name = build_name_of(source);
+    char *folder = folder_of(home, name.text);
     checkout *co =
-        check_out(home, commit, folder, watch, err) ? open_checked(home, folder, err) : NULL;
+        check_out(home, source, folder, watch, err) ? open_checked(home, folder, err) : NULL;
     const bool ok =
-        co && (home->unbuilt || checkout_build(co, watch, err)) && mark_built(home, commit, err);
+        co && (home->unbuilt || checkout_build(co, watch, err)) && mark_built(home, name.text, err);
     if (!ok)
-        remove_build(home, commit, &(kb_error){0});
+        remove_build(home, name.text, &(kb_error){0});
     checkout_free(co);
     free(folder);
     return ok;
 }
 
-checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
+checkout *build_ensure(const project_home *home, build_source source, const child_watch *watch,
                        kb_error *err)
 {
-    checkout *co = build_open(home, commit, err);
+    checkout *co = build_open(home, source, err);
     if (!home->unbuilt)
-        child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", commit);
-    if (co || !make_build(home, commit, watch, err))
+        child_watch_note(watch, co ? "%.12s is built already" : "building %.12s", source.commit);
+    if (co || !make_build(home, source, watch, err))
         return co;
-    co = build_open(home, commit, err);
+    co = build_open(home, source, err);
     if (!co && err->kind == ERROR_NOT_FOUND) /* the folder went away just now */
         err->kind = ERROR_UNAVAILABLE;
     return co;
 }
 
-checkout *build_scratch_open(const project_home *home, const char *commit, const child_watch *watch,
-                             kb_error *err)
+checkout *build_scratch_open(const project_home *home, build_source source,
+                             const child_watch *watch, kb_error *err)
 {
     /* If the service dies meanwhile, builds_trim() takes this for the stalest build. */
     char *folder = folder_of(home, random_uuid().text);
     checkout *co =
-        check_out(home, commit, folder, watch, err) ? open_checked(home, folder, err) : NULL;
+        check_out(home, source, folder, watch, err) ? open_checked(home, folder, err) : NULL;
     if (co)
         co->is_unbuilt = home->unbuilt;
     else
@@ -251,20 +268,10 @@ void build_scratch_close(checkout *co)
     checkout_free(co);
 }
 
-static bool is_listed(const cJSON *commits, const char *commit)
-{
-    const cJSON *listed;
-    cJSON_ArrayForEach (listed, commits) {
-        if (text_equal(listed->valuestring, commit))
-            return true;
-    }
-    return false;
-}
-
 /* 0 for a build that never finished. */
-static int64_t last_used_ns(const project_home *home, const char *commit)
+static int64_t last_used_ns(const project_home *home, const char *name)
 {
-    char *mark = mark_of(home, commit);
+    char *mark = mark_of(home, name);
     struct stat status = {0};
     stat(mark, &status);
     free(mark);
@@ -272,7 +279,7 @@ static int64_t last_used_ns(const project_home *home, const char *commit)
 }
 
 /* Gives how many builds there are. `stalest` stays empty where all are in use. */
-static int find_stalest(const project_home *home, const cJSON *in_use, git_hash *stalest)
+static int find_stalest(const project_home *home, const strv *in_use, build_name *stalest)
 {
     DIR *dir = opendir(home->builds);
     int count = 0;
@@ -282,7 +289,7 @@ static int find_stalest(const project_home *home, const cJSON *in_use, git_hash 
             continue;
         count++;
         const int64_t used_ns = last_used_ns(home, entry->d_name);
-        if (used_ns < stalest_ns && !is_listed(in_use, entry->d_name)) {
+        if (used_ns < stalest_ns && !strv_has(in_use, entry->d_name)) {
             stalest_ns = used_ns;
             text_copy(stalest->text, sizeof stalest->text, entry->d_name);
         }
@@ -292,10 +299,10 @@ static int find_stalest(const project_home *home, const cJSON *in_use, git_hash 
     return count;
 }
 
-void builds_trim(const project_home *home, const cJSON *in_use)
+void builds_trim(const project_home *home, const strv *in_use)
 {
     for (;;) {
-        git_hash stalest = {{0}};
+        build_name stalest = {{0}};
         kb_error err;
         if (find_stalest(home, in_use, &stalest) <= home->project->keep_builds || !stalest.text[0])
             return;

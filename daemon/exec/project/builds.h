@@ -2,6 +2,7 @@
  *
  *   repository.git       the copy of its repository
  *   builds/COMMIT        a commit, checked out and built
+ *   builds/COMMIT-OTHER  the same, with the kbench.json of another commit (harness.h)
  *   builds/COMMIT.built  says that the build is whole; its time is that of the last use
  *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
@@ -13,6 +14,7 @@
 #include <limits.h>
 
 #include "exec/project/checkout.h"
+#include "model/run.h"
 #include "util/digest.h"
 #include "util/git.h"
 
@@ -39,20 +41,27 @@ git_repo project_home_repo(const project_home *home, const child_watch *watch); 
  * settings. A build that fails is removed. The caller frees each checkout. A failure is
  * ERROR_INVALID where the commit is at fault, and ERROR_UNAVAILABLE where the machine or the
  * network is. */
-checkout *build_ensure(const project_home *home, const char *commit, const child_watch *watch,
+checkout *build_ensure(const project_home *home, build_source source, const child_watch *watch,
                        kb_error *err);
 
 /* Checks a commit out in a new folder, apart from its build, and does not build it. Failures are as
  * for build_ensure(). build_scratch_close() removes the folder and frees the checkout. */
-checkout *build_scratch_open(const project_home *home, const char *commit, const child_watch *watch,
-                             kb_error *err);
+checkout *build_scratch_open(const project_home *home, build_source source,
+                             const child_watch *watch, kb_error *err);
 void build_scratch_close(checkout *co);
 
 /* Opens an existing build; ERROR_NOT_FOUND if there is none. */
-checkout *build_open(const project_home *home, const char *commit, kb_error *err);
+checkout *build_open(const project_home *home, build_source source, kb_error *err);
 
-/* Removes those used longest ago until `keep_builds` are left, but none in the array `in_use`. */
-void builds_trim(const project_home *home, const cJSON *in_use);
+/* The name of a build's folder. */
+typedef struct {
+    char text[NAME_MAX + 1];
+} build_name;
+
+build_name build_name_of(build_source source);
+
+/* Removes those used longest ago until `keep_builds` are left, but none that `in_use` names. */
+void builds_trim(const project_home *home, const strv *in_use);
 
 /* Removes a folder that the project's code has written in. */
 bool project_remove_folder(const config_project *project, const char *folder, kb_error *err);

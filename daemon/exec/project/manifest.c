@@ -17,6 +17,7 @@ static const jsonc_field manifest_fields[] = {
     {"plugins", JSONC_STRINGS, false},
     {"python_path", JSONC_STRINGS, false},
     {"suites", JSONC_STRING, false},
+    {"harness", JSONC_STRINGS, false},
     {0},
 };
 
@@ -80,6 +81,19 @@ static bool read_python_path(manifest *m, const jsonc *doc, const cJSON *folders
     return true;
 }
 
+static bool read_harness(manifest *m, const jsonc *doc, const cJSON *paths, kb_error *err)
+{
+    const cJSON *path;
+    cJSON_ArrayForEach (path, paths) {
+        if (!check_path(doc, path, err))
+            return false;
+        if (path->valuestring[0] == ':') /* git would read the rest as options */
+            return jsonc_error(doc, path, err, "must not start with a colon");
+        strv_add(&m->harness, path->valuestring);
+    }
+    return true;
+}
+
 manifest *manifest_read(const jsonc *doc, kb_error *err)
 {
     const cJSON *root = jsonc_root(doc), *suites = json_get(root, "suites");
@@ -89,7 +103,7 @@ manifest *manifest_read(const jsonc *doc, kb_error *err)
         !read_build(m, doc, json_get(root, "build"), json_get(root, "build_timeout_s"), err) ||
         !read_plugins(m, doc, json_get(root, "plugins"), err) ||
         !read_python_path(m, doc, json_get(root, "python_path"), err) ||
-        !check_path(doc, suites, err)) {
+        !read_harness(m, doc, json_get(root, "harness"), err) || !check_path(doc, suites, err)) {
         manifest_free(m);
         return NULL;
     }
@@ -106,5 +120,6 @@ void manifest_free(manifest *m)
     strv_free(&m->plugins);
     free(m->python_path);
     free(m->suites);
+    strv_free(&m->harness);
     free(m);
 }

@@ -14,6 +14,7 @@ typedef struct {
     strv plugins;
     char *python_path; /* folders separated by ":"; NULL for the default */
     char *suites;
+    strv harness; /* see harness.h */
 } manifest;
 
 enum { MANIFEST_DEFAULT_BUILD_TIMEOUT_S = 1800 };

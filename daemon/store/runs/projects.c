@@ -147,6 +147,14 @@ void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit)
         db_int_or_null(commit->history_time_ms), db_int(commit->depth), db_int(run));
 }
 
+void store_run_set_harness(store_tx *tx, int64_t run, run_side side, const char *commit)
+{
+    db_exec(tx,
+            side == SIDE_BASE ? "UPDATE runs SET base_harness_commit_id = ? WHERE id = ?"
+                              : "UPDATE runs SET harness_commit_id = ? WHERE id = ?",
+            db_text(commit), db_int(run));
+}
+
 store_runs store_runs_waiting_before(store_tx *tx, int64_t run)
 {
     return load_runs(tx,
@@ -174,15 +182,13 @@ static cJSON *all_values(store_tx *tx, sqlite3_stmt *query)
     return values;
 }
 
-cJSON *store_commits_in_use(store_tx *tx, const char *project)
+store_runs store_runs_using_builds(store_tx *tx, const char *project)
 {
-    return all_values(
-        tx, db_query(tx,
-                     "SELECT DISTINCT json_quote(side.value) FROM runs,"
-                     " json_each(json_array(commit_id, base_commit_id)) side WHERE " IS_OPEN
-                     " AND +project = ? AND side.value IS NOT NULL AND EXISTS (SELECT 1 FROM jobs"
-                     "  WHERE run = runs.id AND (stage = 'measure' OR cases > 0))",
-                     db_text(project)));
+    return load_runs(tx, db_query(tx,
+                                  "SELECT id FROM runs WHERE " IS_OPEN " AND +project = ?"
+                                  " AND commit_id IS NOT NULL AND EXISTS (SELECT 1 FROM jobs"
+                                  "  WHERE run = runs.id AND (stage = 'measure' OR cases > 0))",
+                                  db_text(project)));
 }
 
 static int64_t earlier_job(store_tx *tx, const store_job *job, const char *script, bool own_branch)

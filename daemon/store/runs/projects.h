@@ -47,12 +47,14 @@ typedef struct {
 } store_commit;
 
 void store_run_set_commit(store_tx *tx, int64_t run, const store_commit *commit);
+void store_run_set_harness(store_tx *tx, int64_t run, run_side side, const char *commit);
 
 /* The earlier history or gate runs that ask for the same work as
  * `run` at another commit of its branch, and have not had a device yet. */
 store_runs store_runs_waiting_before(store_tx *tx, int64_t run);
 
-cJSON *store_commits_in_use(store_tx *tx, const char *project); /* an array, of both sides */
+/* The open runs whose jobs need their builds. */
+store_runs store_runs_using_builds(store_tx *tx, const char *project);
 
 /* The cases of the last job with the same suite, filter and device that precedes this job in
  * history: on its branch, else on the default one. With a `script`, only the cases it reported. */

@@ -28,6 +28,7 @@
 #define SELECT_RUNS                                                                                \
     "SELECT id, uuid, state, purpose, project, suite, filter, commit_id AS [commit], branch,"      \
     " commit_time_ms, subject, author, base_commit_id AS base, source, requested_by, message,"     \
+    " harness_commit_id AS harness_commit, base_harness_commit_id AS base_harness_commit,"         \
     " iif(" RUN_IS_PAIRED ", run_gate(state, unbuilt_side, gate), gate) AS gate,"                  \
     " " PREVIOUS_RUN " AS previous_run,"                                                           \
     " time_ms, started_time_ms, finished_time_ms, nullif(log_bytes, 0) AS log_bytes,"              \

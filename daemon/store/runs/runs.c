@@ -36,7 +36,8 @@ store_run store_run_load(store_tx *tx, int64_t id)
     sqlite3_stmt *query =
         db_query(tx,
                  "SELECT state, unbuilt_side, project, source, message, commit_id,"
-                 " base_commit_id, fetch_ref, only_json, request_json"
+                 " base_commit_id, fetch_ref, only_json, request_json,"
+                 " harness_commit_id, base_harness_commit_id"
                  " FROM runs WHERE id = ?",
                  db_int(id));
     if (!db_next(tx, query))
@@ -53,6 +54,8 @@ store_run store_run_load(store_tx *tx, int64_t id)
         .fetch_ref = text_dup(db_column_text(query, 7)),
         .only = json_parse(db_column_text(query, 8)),
         .request = run_request_read(json_parse(db_column_text(query, 9))),
+        .harness_commit[SIDE_HEAD] = text_dup(db_column_text(query, 10)),
+        .harness_commit[SIDE_BASE] = text_dup(db_column_text(query, 11)),
     };
     db_done(query);
     return run;
@@ -65,9 +68,16 @@ void store_run_free(store_run *run)
     free(run->message);
     free(run->commit);
     free(run->base);
+    free(run->harness_commit[SIDE_HEAD]);
+    free(run->harness_commit[SIDE_BASE]);
     free(run->fetch_ref);
     cJSON_Delete(run->only);
     cJSON_Delete((cJSON *)run->request.detail);
+}
+
+build_source store_run_source(const store_run *run, run_side side)
+{
+    return (build_source){side == SIDE_BASE ? run->base : run->commit, run->harness_commit[side]};
 }
 
 run_state store_run_state(store_tx *tx, int64_t id)
@@ -93,7 +103,7 @@ char *store_run_last_built_commit(store_tx *tx, int64_t id)
                      "SELECT r.commit_id FROM runs own JOIN projects p ON p.name = own.project"
                      " CROSS JOIN runs r WHERE own.id = ? AND r.id <> own.id"
                      " AND +r.project = own.project AND +r.branch IN (own.branch, p.default_branch)"
-                     " AND r.purpose = 'history'"
+                     " AND r.purpose = 'history' AND r.harness_commit_id IS NULL"
                      " AND EXISTS (SELECT 1 FROM jobs WHERE run = r.id AND stage = 'measure')"
                      " ORDER BY r.id DESC LIMIT 1",
                      db_int(id)));

@@ -32,21 +32,24 @@ typedef struct {
     run_state state;
     run_side unbuilt_side; /* the side of a paired run that does not build */
     char *project, *source, *message;
-    char *commit, *base; /* hashes, which are NULL until the run is checked out */
-    char *fetch_ref;     /* see run_submission; or NULL */
-    cJSON *only;         /* likewise */
+    char *commit, *base;         /* hashes, which are NULL until the run is checked out */
+    char *harness_commit[SIDES]; /* see build_source */
+    char *fetch_ref;             /* see run_submission; or NULL */
+    cJSON *only;                 /* likewise */
     run_request request;
 } store_run;
 
 store_run store_run_load(store_tx *tx, int64_t id);
 void store_run_free(store_run *run);
 
+build_source store_run_source(const store_run *run, run_side side); /* borrows from it */
+
 /* Both fail the transaction where there is no such run. */
 run_state store_run_state(store_tx *tx, int64_t id);
 bool store_run_has_ended(store_tx *tx, int64_t id);
 
-/* The commit of the project's latest other history run that was built, on this run's branch or the
- * default one; or NULL. */
+/* The commit of the project's latest other history run that was built with its own kbench.json, on
+ * this run's branch or the default one; or NULL. */
 char *store_run_last_built_commit(store_tx *tx, int64_t id);
 
 bool store_has_runs(store_tx *tx);
