@@ -36,6 +36,8 @@ static char *command_for(const bench_case *wanted, const repeat_origin *origin,
     strv_add_all(&words, STRV("--device", device_word(origin, dev), "--filter"));
     strv_addf(&words, "operator=%s impl=%s%s%s", wanted->operator_name, wanted->impl,
               *params ? " " : "", params);
+    strv_add(&words, "--seed");
+    strv_addf(&words, "%lld", (long long)origin->seed);
     char *command = strv_quote(words.items);
     strv_free(&words);
     free(params);
@@ -54,6 +56,7 @@ void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device
     cJSON_ArrayForEach (definition, cases) {
         const bench_case wanted = case_read(definition);
         char *command = command_for(&wanted, origin, dev);
+        json_set_integer(definition, "seed", origin->seed);
         json_set_format(definition, "repeat_command", "%s%s", before, command);
         if (device_is_gpu(dev) && !wanted.script)
             json_set_format(definition, "profile_command", "%s%s --profile", before, command);

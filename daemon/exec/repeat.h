@@ -10,8 +10,9 @@ typedef struct {
     const char *const *options; /* more words for `kbenchd run`; or NULL */
     const config *cfg;
     const char *project;
+    int64_t seed; /* the run's */
 } repeat_origin;
 
-/* Sets `repeat_command` on each case of the array and, for an operator on a GPU, `profile_command`.
- */
+/* Sets `seed` and `repeat_command` on each case of the array and, for an operator on a GPU,
+ * `profile_command`. */
 void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device_info *dev);

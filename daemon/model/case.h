@@ -12,6 +12,7 @@ typedef struct {
     const cJSON *params;
     const cJSON *identity; /* what its series is known by */
     const cJSON *settings; /* as the runner's protocol has them */
+    int64_t seed;          /* the run's, for its checks */
     double timeout_s, prepare_timeout_s;
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */

@@ -10,6 +10,7 @@
 #include "store/alerts/confirmations.h"
 #include "store/alerts/investigations.h"
 #include "store/alerts/rechecks.h"
+#include "store/runs/runs.h"
 #include "util/log.h"
 
 typedef struct {
@@ -19,8 +20,9 @@ typedef struct {
     kb_error failure;
 } next_run;
 
-/* The run goes to the device that showed the regression, if the service still has it. */
-static next_run plan_next(const stage_thread *self, wanted_run wanted)
+/* The run goes to the device that showed the regression, if the service still has it, and
+ * is checked on the same inputs as the history run that did. */
+static next_run plan_next(const stage_thread *self, wanted_run wanted, int64_t history_run)
 {
     const remeasurement *cases = wanted.cases;
     if (!cases)
@@ -35,7 +37,10 @@ static next_run plan_next(const stage_thread *self, wanted_run wanted)
     if (wanted.base)
         json_set_string(next.request, "base", wanted.base);
     const run_request request = run_request_read(next.request);
-    next.plan = run_plan_new(self->svc, &request, &next.failure);
+    store_tx *tx = store_read(self->svc->db);
+    const int64_t seed = store_run_seed(tx, history_run);
+    if (store_end(tx, &next.failure))
+        next.plan = run_plan_with_seed(self->svc, &request, seed, &next.failure);
     run_plan_keep_only(next.plan, next.only);
     return next;
 }
@@ -75,7 +80,7 @@ static bool take_recheck_step(stage_thread *self, recheck *check, bool switched_
         check->last_good_run = 0;
     if (!stage_thread_commit(self, tx, 0))
         return false;
-    next_run next = plan_next(self, wanted);
+    next_run next = plan_next(self, wanted, check->history_run);
     if (next.request && !next.plan)
         log_warning("%s: the slower cases of run %" PRId64 " cannot be measured again: %s",
                     project->name, check->history_run, next.failure.message);
@@ -97,7 +102,7 @@ static bool take_bisect_step(stage_thread *self, bisection *bis)
     /* An interrupted git may have given a wrong answer, so the step is not stored. */
     if (child_watch_interrupted(&self->watch, 0))
         return false;
-    next_run next = plan_next(self, bisect_next_run(bis));
+    next_run next = plan_next(self, bisect_next_run(bis), bis->history_run);
     if (next.request && !next.plan)
         bisect_end(bis, BISECT_FAILED, "It cannot be measured: %s.", next.failure.message);
     store_tx *tx = store_write(self->svc->db);

@@ -45,7 +45,8 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
                                   .commit = source.commit,
                                   .after_checkout = take_harness,
                                   .cfg = self->svc->cfg,
-                                  .project = request->project};
+                                  .project = request->project,
+                                  .seed = run->seed};
     run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;

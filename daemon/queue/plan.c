@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/seed.h"
 #include "suite/case.h"
 #include "suite/folder.h"
 #include "util/names.h"
@@ -10,13 +11,15 @@
 #include "util/strmap.h"
 
 /* A job for each device that the request names, with no cases yet. */
-static run_plan *choose_devices(const service *svc, const run_request *request, kb_error *err)
+static run_plan *choose_devices(const service *svc, const run_request *request, int64_t seed,
+                                kb_error *err)
 {
     size_t count = 0;
     device_choice *choices = device_select(svc->devices, request->device, &count, err);
     if (!choices)
         return NULL;
     run_plan *plan = alloc_zeroed(1, sizeof *plan);
+    plan->seed = seed;
     plan->jobs = alloc_zeroed(count, sizeof *plan->jobs);
     for (; plan->job_count < count; plan->job_count++)
         plan->jobs[plan->job_count].where = choices[plan->job_count];
@@ -56,14 +59,15 @@ static bool add_cases(run_plan *plan, const suite *s, const char *filter,
 run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err)
 {
-    run_plan *plan = choose_devices(svc, request, err);
+    run_plan *plan = choose_devices(svc, request, origin->seed, err);
     if (!plan || add_cases(plan, s, request->filter, origin, err))
         return plan;
     run_plan_free(plan);
     return NULL;
 }
 
-static run_plan *plan_builtin(const service *svc, const run_request *request, kb_error *err)
+static run_plan *plan_builtin(const service *svc, const run_request *request, int64_t seed,
+                              kb_error *err)
 {
     const char *name = request->suite;
     suite *s = suite_folder_find(svc->suites_folder, name, svc->operators, err);
@@ -74,6 +78,7 @@ static run_plan *plan_builtin(const service *svc, const run_request *request, kb
     const repeat_origin origin = {
         .suite = name,
         .cfg = svc->cfg,
+        .seed = seed,
         .options = absolute && !text_equal(shipped, svc->suites_folder) ? suites_option : NULL};
     run_plan *plan = run_plan_for_suite(svc, s, request, &origin, err);
     free(absolute);
@@ -84,17 +89,23 @@ static run_plan *plan_builtin(const service *svc, const run_request *request, kb
 
 run_plan *run_plan_new(const service *svc, const run_request *request, kb_error *err)
 {
+    return run_plan_with_seed(svc, request, seed_new(), err);
+}
+
+run_plan *run_plan_with_seed(const service *svc, const run_request *request, int64_t seed,
+                             kb_error *err)
+{
     if (request->builtin && request->paired) {
         error_set(err, ERROR_INVALID,
                   "base: name a git project; the built-in operators exist at one commit only");
         return NULL;
     }
     if (request->builtin)
-        return plan_builtin(svc, request, err);
+        return plan_builtin(svc, request, seed, err);
     if (!config_project_find(&svc->cfg->projects, request->project, err))
         return NULL;
     if (name_check(request->suite, err))
-        return choose_devices(svc, request, err);
+        return choose_devices(svc, request, seed, err);
     error_prefix(err, "suite");
     return NULL;
 }

@@ -15,10 +15,14 @@ typedef struct {
 typedef struct {
     planned_job *jobs; /* at least one, and none with an empty list of cases */
     size_t job_count;
+    int64_t seed; /* of the run's checks */
 } run_plan;
 
 /* `request` has passed run_request_check(). The suite's file is read again each time. */
 run_plan *run_plan_new(const service *svc, const run_request *request, kb_error *err);
+/* The same, to check on the inputs of an earlier run and not on new ones. */
+run_plan *run_plan_with_seed(const service *svc, const run_request *request, int64_t seed,
+                             kb_error *err);
 /* The same for a suite that is already loaded, such as a git project's after its build. */
 run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_request *request,
                              const repeat_origin *origin, kb_error *err);

@@ -29,7 +29,7 @@ static int priority_of(const run_submission *submission)
     return purpose == PURPOSE_GATE ? PRIORITY_GATE : 0;
 }
 
-static int64_t add_run(store_tx *tx, const run_submission *submission)
+static int64_t add_run(store_tx *tx, const run_submission *submission, int64_t seed)
 {
     const run_request *request = &submission->request;
     const char *commit = request->commit;
@@ -48,6 +48,7 @@ static int64_t add_run(store_tx *tx, const run_submission *submission)
         .commit = own_commit ? this_build.commit : label,
         .commit_time_ms = own_commit ? this_build.commit_time_ms : 0,
         .request = request->detail,
+        .seed = seed,
     };
     return store_run_add(tx, &run);
 }
@@ -78,7 +79,7 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
     if (store_queue_length(tx) + (int64_t)plan->job_count > QUEUE_MAX_JOBS)
         store_fail(tx, ERROR_UNAVAILABLE, "the queue is full: it holds up to %d jobs",
                    QUEUE_MAX_JOBS);
-    const int64_t run = add_run(tx, submission);
+    const int64_t run = add_run(tx, submission, plan->seed);
     if (submission->fetch_ref)
         store_pair_set_fetch_ref(tx, run, submission->fetch_ref);
     if (submission->only)
@@ -90,7 +91,7 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
 
 int64_t run_record_failure(store_tx *tx, const run_submission *submission, const char *message)
 {
-    const int64_t run = add_run(tx, submission);
+    const int64_t run = add_run(tx, submission, 0);
     store_run_fail(tx, run, message);
     store_log_line(tx, run, "failed: %s", message);
     return run;

@@ -11,6 +11,7 @@
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   paths                         the benchmark's, if it has any
  *   pair                          in a paired run, what its sides and attempts share
+ *   seed                          the run's, from which checks draw their inputs
  *   repeat_command, profile_command
  *
  * A script is one case, which has its name for an operator and its benchmark under `script`. Once
@@ -25,8 +26,8 @@
 
 bool case_is_script(const cJSON *definition);
 
-/* Copies to a result what only its case knows: `min_change`, the commands that repeat it, and a
- * script's name and metric. */
+/* Copies to a result what only its case knows: `min_change`, `seed`, the commands that repeat it,
+ * and a script's name and metric. */
 void case_annotate(const cJSON *definition, cJSON *result);
 
 /* Both take a case or a result, and the caller frees the text. */

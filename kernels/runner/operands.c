@@ -84,6 +84,8 @@ void operands_release(operands *self)
 
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
 {
+    if (round >= ROUND_FRESH)
+        round = kb_random_bits(self->seed, round);
     for (int i = 0; i < self->count; i++) {
         const kb_tensor *declared = &self->declared[i];
         if (!tensor_is_read(declared))
@@ -93,9 +95,12 @@ bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
         self->device->backend->draw(&view, declared->draw, seed);
     }
     call->seed = kb_random_bits(round, KB_MAX_TENSORS);
-    if (self->op->draw && (!device_finish(self->device, "drawing inputs", out) ||
-                           !outcome_of_step(out, "draw", self->op->draw(call), call) ||
-                           !device_finish(self->device, "drawing inputs", out)))
+    const bool drawn =
+        !self->op->draw || (device_finish(self->device, "drawing inputs", out) &&
+                            outcome_of_step(out, "draw", self->op->draw(call), call) &&
+                            device_finish(self->device, "drawing inputs", out));
+    call->seed = 0; /* The impl gets the same call. */
+    if (!drawn)
         return false;
     for (int i = 0; i < self->count; i++)
         tensor_remember(&self->tensors[i]);

@@ -13,6 +13,7 @@ typedef struct {
     int count; /* the operator's */
     double *window_values;
     int64_t window_capacity;
+    uint64_t seed; /* the run's */
 } operands;
 
 /* Checks what the operator's plan put in `declared`. */
@@ -23,7 +24,10 @@ double operands_needed_bytes(const operands *self);
 bool operands_allocate(operands *self);
 void operands_release(operands *self);
 
-/* Draws the inputs of a round. Rounds differ from each other, and are the same in every run. */
+/* Rounds differ from each other. The first two are the same in every run, so that a kernel whose
+ * time depends on its data has a steady series. Those from ROUND_FRESH on follow from `seed`. */
+enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
+
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out);
 
 void operands_reset(const operands *self);

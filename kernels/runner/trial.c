@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/seed.h"
 #include "base/text.h"
 #include "runner/checker.h"
 #include "runner/notes.h"
@@ -15,8 +16,6 @@
 /* Code loaded on first use and the driver's own tables stay below this. */
 #define LEAK_BYTES ((int64_t)32 << 20)
 #define MAX_LIBRARY_BYTES ((int64_t)4 << 30)
-
-enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
 
 struct trial {
     device *device;
@@ -175,6 +174,7 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
     self->request = json_copy(request);
     self->state_before = device_state(on);
     self->how = settings_read(json_get(request, "settings"));
+    self->memory.seed = (uint64_t)json_integer(request, "seed", seed_new());
     self->call = (kb_call){.size = sizeof(kb_call),
                            .device = &on->opened.facts,
                            .params = self->params,
@@ -306,6 +306,7 @@ void trial_measure(trial *self, outcome *out)
     self->device->backend->timer->close();
     if (!measured)
         return;
+    json_set_integer(out->result, "seed", (int64_t)self->memory.seed);
     if (impl->prepare)
         json_set_number(out->result, "prepare_ns", self->prepare_ns);
     throughput_report(&self->plan, self->memory.count, self->needs.omitted_outputs,
@@ -320,9 +321,9 @@ void trial_measure(trial *self, outcome *out)
     notes_add_report(impl->report ? impl->report(&self->call) : NULL, out);
 }
 
-static bool launch_once(trial *self, void (*profile)(bool), outcome *out)
+static bool launch_once(trial *self, uint64_t round, void (*profile)(bool), outcome *out)
 {
-    if (!draw(self, ROUND_TIMED, out))
+    if (!draw(self, round, out))
         return false;
     reset(self);
     if (!outcome_of_step(out, "reset", self->reset_status, &self->call) ||
@@ -338,13 +339,13 @@ static bool launch_once(trial *self, void (*profile)(bool), outcome *out)
 
 bool trial_profile(trial *self, outcome *out)
 {
-    return launch_once(self, self->device->backend->profile, out);
+    return launch_once(self, ROUND_TIMED, self->device->backend->profile, out);
 }
 
 void trial_check_once(trial *self, outcome *out)
 {
     checker checks = new_checker(self);
-    if (launch_once(self, NULL, out) && collect(self, out) &&
+    if (launch_once(self, ROUND_FRESH, NULL, out) && collect(self, out) &&
         checker_inspect(&checks, "the launch", out))
         report_findings(&checks, out);
 }

@@ -88,6 +88,8 @@ def test_the_alert_names_the_slow_commit_of_16_although_one_does_not_build(servi
     assert [run["purpose"] for run in runs] == ["confirm"] + ["bisect"] * (len(runs) - 1)
     assert len(runs) == len(service.items("runs")) - len(service.items("runs", purpose="history"))
     assert len(runs) <= 8
+    seeds = {r["seed"] for run in runs for r in service.results(run["id"])}
+    assert len(seeds) == 1
     assert all(run["jobs"][0]["priority"] < -100 for run in runs)
     assert {r["operator"] for run in runs for r in service.results(run["id"])} == {"a"}
     if slow < 15:

@@ -39,7 +39,9 @@ def test_a_branch_is_held_against_its_merge_base_and_stays_out_of_history(servic
     run, report = gate(service, branch="topic", merge_base=True)
     assert (run["purpose"], run["base"], report["gate"]) == ("gate", fork_point, "fail")
     assert changes(report) == {"a": "regressed", "b": "unchanged"}
+    (seed,) = {result["seed"] for result in service.results(run["id"])}
     run, report = gate(service, branch="topic", base="main")
+    assert service.results(run["id"])[0]["seed"] != seed
     assert (run["base"], changes(report)["b"]) == (tip, "regressed")
     assert {series["summary"]["points"] for series in service.items("series")} == {0}
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include "base/seed.h"
 #include "cli/against.h"
 #include "cli/local.h"
 #include "cli/profile.h"
@@ -135,6 +136,9 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
                         kb_error *err)
 {
     const char *filter = cli_value(args, "filter");
+    int64_t seed;
+    if (!seed_parse(cli_value(args, "seed"), &seed, err))
+        return NULL;
     cJSON *jobs = cJSON_CreateArray();
     for (size_t i = 0; i < count; i++) {
         const suite_target target = setup_target(choices[i].device);
@@ -147,7 +151,8 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
         const repeat_origin origin = {.suite = cli_operand(args, 0),
                                       .options = repeated.items,
                                       .cfg = here->cfg,
-                                      .project = local->name};
+                                      .project = local->name,
+                                      .seed = seed};
         repeat_add_commands(cases, &origin, choices[i].device);
         strv_free(&repeated);
         const int case_count = cJSON_GetArraySize(json_append(jobs, cases));
@@ -266,6 +271,7 @@ static const cli_option options[] = {
      .help = "An id, a model or `all`; may be repeated (default: each GPU model, else host)",
      .repeats = true},
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"},
+    {.name = "seed", .value = "N", .help = "Check on the inputs of the run that had this seed"},
     {.name = "json", .help = "Print one result to a line, not a table"},
     {.name = "against",
      .value = "REF",

@@ -125,6 +125,7 @@ runner_status protocol_prepare(runner *r, const bench_case *wanted, const cJSON 
     json_set_string(request, "impl", wanted->impl);
     json_set(request, "params", json_copy(wanted->params));
     json_set(request, "settings", json_copy(wanted->settings));
+    json_set_integer(request, "seed", wanted->seed);
     if (limits)
         json_set(request, "limits", json_copy(limits));
     if (peers_path)

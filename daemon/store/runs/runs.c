@@ -16,9 +16,9 @@ int64_t store_run_add(store_tx *tx, const store_new_run *run)
     db_exec(tx,
             "INSERT INTO runs (project, branch, uuid, purpose, state, visible, suite, filter,"
             " commit_id, commit_time_ms, subject, author, base_commit_id, history_time_ms,"
-            " commit_depth, time_ms, source, requested_by, request_json)"
+            " commit_depth, time_ms, source, requested_by, request_json, seed)"
             " VALUES (?1, coalesce(?2, (SELECT default_branch FROM projects WHERE name = ?1)),"
-            " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             db_text(run->project), db_text(run->branch),
             db_text(run->uuid ? run->uuid : new_uuid.text),
             db_text(run_purpose_names[run->purpose]), db_text(run->finished ? "done" : "queued"),
@@ -26,9 +26,15 @@ int64_t store_run_add(store_tx *tx, const store_new_run *run)
             db_int_or_null(run->commit_time_ms), db_text(run->subject), db_text(run->author),
             db_text(run->base_commit), db_int(run->commit_time_ms ? run->commit_time_ms : time_ms),
             db_int(run->commit_depth), db_int(time_ms), db_text(run->source),
-            db_text(run->requested_by), db_text(request));
+            db_text(run->requested_by), db_text(request), db_int_or_null(run->seed));
     free(request);
     return db_inserted_id(tx);
+}
+
+int64_t store_run_seed(store_tx *tx, int64_t id)
+{
+    return db_first_int(
+        tx, db_query(tx, "SELECT coalesce((SELECT seed FROM runs WHERE id = ?1), ?1)", db_int(id)));
 }
 
 store_run store_run_load(store_tx *tx, int64_t id)
@@ -56,6 +62,7 @@ store_run store_run_load(store_tx *tx, int64_t id)
         .request = run_request_read(json_parse(db_column_text(query, 9))),
         .harness_commit[SIDE_HEAD] = text_dup(db_column_text(query, 10)),
         .harness_commit[SIDE_BASE] = text_dup(db_column_text(query, 11)),
+        .seed = store_run_seed(tx, id),
     };
     db_done(query);
     return run;

@@ -18,7 +18,7 @@ typedef struct {
     int64_t time_ms;     /* by default now */
     const char *suite, *filter, *requested_by;
     const char *commit, *subject, *author, *base_commit;
-    int64_t commit_time_ms, commit_depth;
+    int64_t commit_time_ms, commit_depth, seed;
     const cJSON *request; /* as it was asked for */
     bool finished;        /* an import's run: it has no jobs and is `done` from the start */
     bool hidden;          /* no query returns the run or its results until it is made visible */
@@ -37,12 +37,15 @@ typedef struct {
     char *fetch_ref;             /* see run_submission; or NULL */
     cJSON *only;                 /* likewise */
     run_request request;
+    int64_t seed;
 } store_run;
 
 store_run store_run_load(store_tx *tx, int64_t id);
 void store_run_free(store_run *run);
 
 build_source store_run_source(const store_run *run, run_side side); /* borrows from it */
+/* The run's id stands in where it has no seed or is gone, so that each call gives the same. */
+int64_t store_run_seed(store_tx *tx, int64_t id);
 
 /* Both fail the transaction where there is no such run. */
 run_state store_run_state(store_tx *tx, int64_t id);
