@@ -413,7 +413,7 @@ static attempt_verdict judge_in_sequence(const paired_attempt *attempts, size_t 
         if (base == READING_CUT_SHORT || head == READING_CUT_SHORT)
             break;
         /* A script runs again for the sake of its other cases, and may then fail in this one. */
-        if (!verdict.settled || attempts_is_failure(head))
+        if (i + 1 >= rules->min_attempts && (!verdict.settled || attempts_is_failure(head)))
             verdict = judge_first(attempts, i + 1, rules);
     }
     return verdict;

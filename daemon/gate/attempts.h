@@ -37,7 +37,8 @@ typedef struct {
     double least;        /* the smallest change that matters, as a share */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
-    double host_least; /* `least` for `host_ns`; 0 where that is not judged */
+    double host_least;   /* `least` for `host_ns`; 0 where that is not judged */
+    size_t min_attempts; /* nothing is judged before so many */
 } attempt_rules;
 
 bool attempts_is_failure(reading_kind kind); /* an error, a fault or a wrong answer */

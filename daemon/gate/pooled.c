@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/result.h"
+#include "gate/reading.h"
 #include "stats/changepoint/detect.h"
 #include "store/runs/pairs.h"
 
@@ -29,39 +29,17 @@ typedef struct {
     size_t script_count, script_capacity;
 } pooling;
 
-static reading_kind kind_of(const store_attempt *row)
-{
-    const result_outcome outcome = outcome_parse(row->status, row->reason, row->verdict);
-    if (outcome_is_cut_short(outcome))
-        return READING_CUT_SHORT;
-    const outcome_kind kind = outcome_kind_of(outcome);
-    if (kind != OUTCOME_BAD)
-        return kind == OUTCOME_GOOD ? READING_GOOD : READING_NONE;
-    if (outcome.status == STATUS_MEASURED)
-        return READING_WRONG;
-    const bool fatal = outcome.reason == REASON_CRASH || outcome.reason == REASON_CUDA_ERROR;
-    return fatal ? READING_FAULT : READING_ERROR;
-}
-
 static side_reading reading_of(const store_attempt *row)
 {
-    side_reading reading = {.kind = kind_of(row),
-                            .level = row->value,
+    const result_outcome outcome = outcome_parse(row->status, row->reason, row->verdict);
+    side_reading reading = {.kind = reading_kind_of(outcome),
+                            .level = reading_level(row->quantiles, row->value),
                             .throttled = row->throttled,
                             .host_level = row->host_ns};
     if (row->host_ns > 0)
         reading.host_error = row->host_interval_ns / (2 * 1.96 * row->host_ns);
     if (row->value != 0)
         reading.error = fabs(row->interval / (2 * 1.96 * row->value));
-    double quantiles[ATTEMPT_QUANTILES];
-    size_t count = 0;
-    const cJSON *quantile;
-    cJSON_ArrayForEach (quantile, row->quantiles) {
-        if (count < ATTEMPT_QUANTILES && cJSON_IsNumber(quantile))
-            quantiles[count++] = quantile->valuedouble;
-    }
-    if (count == ATTEMPT_QUANTILES)
-        reading.level = attempts_level(quantiles);
     return reading;
 }
 
@@ -163,8 +141,7 @@ static void finish_script(pooling *p, series_attempts *script)
 /* The stricter side's setting applies, so that a head cannot excuse itself by raising it. */
 static void take_min_change(attempt_rules *rules, const store_attempt *row)
 {
-    const double wanted = row->min_change > 0 ? row->min_change : DETECT_DEFAULTS.min_change;
-    const double least = fmax(wanted, row->value > 0 ? 2 * row->tick / row->value : 0);
+    const double least = reading_least_change(row->min_change, row->tick, row->value);
     rules->least = rules->least > 0 ? fmin(rules->least, least) : least;
 }
 

@@ -22,6 +22,8 @@ typedef enum {
     KEY_METRIC = 1 << 6,
     KEY_UNIT = 1 << 7, /* and the direction */
     KEY_CASE = KEY_OPERATOR | KEY_IMPL | KEY_PARAMS,
+    /* Equal for the impls that are compared with each other. */
+    KEY_SHAPE = KEY_PROJECT | KEY_OPERATOR | KEY_PARAMS | KEY_DEVICE | KEY_TIMING | KEY_METRIC,
 } series_key_part;
 
 /* From a result, or any object with a result's names. */

@@ -10,14 +10,12 @@
 
 static char *key_text(const series_key *key)
 {
-    return series_key_text(key, KEY_PROJECT | KEY_CASE | KEY_DEVICE | KEY_TIMING | KEY_METRIC);
+    return series_key_text(key, KEY_SHAPE | KEY_IMPL);
 }
 
-/* Equal for the impls that are compared with each other. */
 static char *shape_text(const series_key *key)
 {
-    return series_key_text(key, KEY_PROJECT | KEY_OPERATOR | KEY_PARAMS | KEY_DEVICE | KEY_TIMING |
-                                    KEY_METRIC);
+    return series_key_text(key, KEY_SHAPE);
 }
 
 static double good_value(const bench_result *result)
@@ -75,7 +73,8 @@ static bool find_baseline(const bench_result *result, const speedup_baseline *ch
     return baseline->impl && !text_equal(baseline->impl, result->key.impl);
 }
 
-cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen)
+speedup_match *speedup_match_all(const bench_result *results, size_t count,
+                                 const speedup_baseline *chosen)
 {
     strmap by_name = {0}, baselines = {0};
     for (size_t i = 0; i < count; i++) {
@@ -83,18 +82,29 @@ cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_ba
         if (results[i].baseline && text_equal(results[i].baseline, results[i].key.impl))
             strmap_put(&baselines, shape_text(&results[i].key), i);
     }
-    cJSON *cases = cJSON_CreateArray();
+    speedup_match *matches = alloc_zeroed(count + 1, sizeof *matches);
     for (size_t i = 0; i < count; i++) {
-        series_key baseline;
+        speedup_match *match = &matches[i];
         const char *own = suite_baseline(&results[i], results, &baselines);
-        if (!find_baseline(&results[i], chosen, own, &baseline))
-            continue;
-        const size_t at = strmap_take(&by_name, key_text(&baseline));
-        json_append(cases,
-                    case_json(&results[i], &baseline, at == STRMAP_NONE ? NULL : &results[at]));
+        match->has_baseline = find_baseline(&results[i], chosen, own, &match->key);
+        const size_t at =
+            match->has_baseline ? strmap_take(&by_name, key_text(&match->key)) : STRMAP_NONE;
+        match->result = at == STRMAP_NONE ? NULL : &results[at];
     }
     strmap_free(&baselines);
     strmap_free(&by_name);
+    return matches;
+}
+
+cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen)
+{
+    speedup_match *matches = speedup_match_all(results, count, chosen);
+    cJSON *cases = cJSON_CreateArray();
+    for (size_t i = 0; i < count; i++) {
+        if (matches[i].has_baseline)
+            json_append(cases, case_json(&results[i], &matches[i].key, matches[i].result));
+    }
+    free(matches);
     return cases;
 }
 

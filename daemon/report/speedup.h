@@ -10,6 +10,16 @@ typedef struct {
     const char *device; /* the same impl on this device model */
 } speedup_baseline;
 
+typedef struct {
+    bool has_baseline;          /* other than itself */
+    series_key key;             /* the baseline's */
+    const bench_result *result; /* the baseline's, or NULL */
+} speedup_match;
+
+/* One for each result. `chosen` may be NULL. */
+speedup_match *speedup_match_all(const bench_result *results, size_t count,
+                                 const speedup_baseline *chosen);
+
 /* One item for each result that has a baseline other than itself, with result_speedup() as its
  * `speedup`. `chosen` may be NULL. */
 cJSON *speedup_cases(const bench_result *results, size_t count, const speedup_baseline *chosen);

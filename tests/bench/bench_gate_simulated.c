@@ -1,102 +1,28 @@
 /* How often the gate's method passes equal code, and catches a 2% slowdown, in simulated gates of
  * 20 to 10,000 cases. The verdicts are the service's own, of attempts drawn from real gates. */
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/alloc.h"
-#include "gate/attempts.h"
-#include "util/file.h"
+#include "gate/reading.h"
+#include "support/gate_noise.h"
 
-enum { TICK_NS = 32, MAX_KERNELS = 100, MAX_RECORDED_ATTEMPTS = 1000, SLOWED_CASES = 10000 };
-enum { MAX_BYTES = 16 << 20 };
-
-/* From `bench_gate.py --noise`. A line is a case, with four numbers for each gate:
- * the base's level and error, then the head's, in ns. */
-static const char NOISE_FILE[] = "tests/bench/gate_noise_h200.txt";
-
-typedef struct {
-    paired_attempt attempts[MAX_RECORDED_ATTEMPTS];
-    size_t count;
-} kernel;
-
-typedef struct {
-    const char *name;
-    double spread;     /* a factor on the difference between the sides, which their errors hide */
-    double wild_share; /* of measurements, which something slows by up to 30% */
-    bool has_targets;
-} world;
-
-static const world WORLDS[] = {
-    {"as measured", 1, 0, true},
-    {"twice the spread", 2, 0, false},
-    {"one in 20 disturbed", 1, 0.05, false},
-};
-
-static unsigned short seed[3] = {1, 2, 3};
-static kernel kernels[MAX_KERNELS];
-static size_t kernel_count;
-
-static bool read_side(char **at, side_reading *side)
-{
-    const double level = strtod(*at, at), error = strtod(*at, at);
-    *side = (side_reading){.kind = READING_GOOD, .level = level, .error = error / level};
-    return level > 0;
-}
-
-static bool read_kernel(char *line, kernel *k)
-{
-    paired_attempt next;
-    while (k->count < MAX_RECORDED_ATTEMPTS && read_side(&line, &next.sides[SIDE_BASE]) &&
-           read_side(&line, &next.sides[SIDE_HEAD]))
-        k->attempts[k->count++] = next;
-    return k->count > 0 && !*line;
-}
-
-static bool read_noise(const char *path)
-{
-    kb_error err;
-    char *text = file_read_text(path, MAX_BYTES, &err);
-    if (!text) {
-        fprintf(stderr, "%s\n", err.message);
-        return false;
-    }
-    bool ok = true;
-    for (char *rest = text; ok && rest && *rest; kernel_count++)
-        ok = kernel_count < MAX_KERNELS && read_kernel(strsep(&rest, "\n"), &kernels[kernel_count]);
-    free(text);
-    if (ok && kernel_count > 0)
-        return true;
-    fprintf(stderr, "%s:%zu: expected up to %d lines of up to %d groups of four numbers\n", path,
-            kernel_count, MAX_KERNELS, MAX_RECORDED_ATTEMPTS);
-    return false;
-}
-
-static double time_ns(size_t k)
-{
-    return kernels[k].attempts[0].sides[SIDE_BASE].level;
-}
+enum { SLOWED_CASES = 10000 };
 
 /* The sides take turns to go first, and the base always did in the file. */
 static paired_attempt draw_attempt(size_t k, const world *w, bool head_first, double factor)
 {
-    const paired_attempt *real =
-        &kernels[k].attempts[(size_t)(erand48(seed) * (double)kernels[k].count)];
+    const paired_attempt *real = draw_recorded(k);
     paired_attempt drawn = {{[SIDE_BASE] = real->sides[head_first ? SIDE_HEAD : SIDE_BASE],
                              [SIDE_HEAD] = real->sides[head_first ? SIDE_BASE : SIDE_HEAD]}};
     side_reading *base = &drawn.sides[SIDE_BASE], *head = &drawn.sides[SIDE_HEAD];
     head->level = base->level * pow(head->level / base->level, w->spread) * factor;
     for (int side = 0; side < SIDES; side++)
-        if (erand48(seed) < w->wild_share)
-            drawn.sides[side].level *= 1 + 0.3 * erand48(seed);
+        drawn.sides[side].level *= draw_disturbance(w);
     return drawn;
 }
 
 static attempt_verdict settle(size_t k, const world *w, int cases, double factor)
 {
     const attempt_rules rules = {
-        {true, true}, .least = fmax(0.01, 2 * TICK_NS / time_ns(k)), .cases = cases};
+        {true, true}, .least = reading_least_change(0, TICK_NS, time_ns(k)), .cases = cases};
     paired_attempt attempts[MAX_ATTEMPTS];
     attempt_verdict verdict = {0};
     for (size_t i = 0; !verdict.settled; i++) {

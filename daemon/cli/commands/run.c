@@ -8,6 +8,7 @@
 #include "cli/against.h"
 #include "cli/local.h"
 #include "cli/profile.h"
+#include "cli/rank.h"
 #include "cli/report.h"
 #include "exec/case_runner.h"
 #include "exec/project/checkout_build.h"
@@ -17,8 +18,9 @@
 
 typedef struct {
     const local_project *local;
-    bool retune;
-    report *rep; /* NULL with --against */
+    bool retune, ranks;
+    rank *ranking; /* of the present job, with --rank */
+    report *rep;   /* NULL with --against */
     result_list results;
     cJSON *origin; /* the fields that every result of the run shares */
     int done, total;
@@ -49,14 +51,16 @@ static child_watch watch_for_signals(void)
     return (child_watch){.interrupt_fd = stop_fd, .log = local_print_line};
 }
 
-static void record(progress *run, const cJSON *outcome, bool announce)
+static void record(progress *run, const cJSON *definition, const cJSON *outcome, bool announce)
 {
     char *label = case_label(outcome), *summary = result_summary(outcome);
     if (announce)
         fprintf(stderr, "[%d/%d] %s: %s\n", run->done, run->total, label, summary);
     cJSON *result = json_copy(run->origin);
     json_merge(result, outcome);
-    if (run->rep) {
+    if (run->ranking) {
+        rank_add(run->ranking, definition, result);
+    } else if (run->rep) {
         report_add(run->rep, result);
         cJSON_Delete(result);
     } else {
@@ -73,17 +77,13 @@ static result_reason note_failure(progress *run, result_reason reason, const kb_
     return reason;
 }
 
-static void run_job(progress *run, const device_info *dev, const cJSON *cases)
+/* Once the device has failed, every remaining case gets the reason `failure`, which is returned. */
+static result_reason run_cases(progress *run, case_runner *cr, const cJSON *cases, bool announce,
+                               result_reason failure, kb_error *err)
 {
-    case_runner *cr = case_runner_new(dev, local_print_line, NULL);
-    active = cr;
-    kb_error err;
-    /* Once the device has failed, every remaining case gets this reason. */
-    result_reason failure = REASON_NONE;
-    if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
-        failure = note_failure(run, REASON_MACHINE, &err);
+    const device_info *dev = case_runner_device(cr);
     for (const cJSON *definition = cases->child; definition; definition = definition->next) {
-        run->done++;
+        run->done += announce;
         /* Nobody is reading any more, as after `| head`. */
         if (ferror(stdout))
             stopping = true;
@@ -92,12 +92,12 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         const bench_case wanted = case_read(definition);
         cJSON *results = NULL;
         const executor_status status =
-            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, &wanted, &results, &err);
+            failure ? EXECUTOR_NO_DEVICE : case_runner_run_alone(cr, &wanted, &results, err);
         if (failure) {
             results = cJSON_CreateArray();
-            json_append(results, result_unmeasured(&wanted, dev, failure, err.message));
+            json_append(results, result_unmeasured(&wanted, dev, failure, err->message));
         } else if (status == EXECUTOR_NO_DEVICE) {
-            failure = note_failure(run, result_read_last(results).outcome.reason, &err);
+            failure = note_failure(run, result_read_last(results).outcome.reason, err);
         }
         const bool shared = device_ask_in_use(dev, executor_runner_alive(case_runner_executor(cr)),
                                               case_runner_watch(cr));
@@ -108,10 +108,37 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
              */
             if (!wanted.script_name)
                 json_set(result, "identity", json_copy(wanted.identity));
-            record(run, result, status == EXECUTOR_DONE);
+            record(run, definition, result, announce && status == EXECUTOR_DONE);
         }
         cJSON_Delete(results);
     }
+    return failure;
+}
+
+static void run_rounds(progress *run, case_runner *cr, const cJSON *cases, result_reason failure,
+                       kb_error *err)
+{
+    run->ranking = rank_new(cases);
+    failure = run_cases(run, cr, rank_next_round(run->ranking), true, failure, err);
+    while (!failure && !stopping && (cases = rank_next_round(run->ranking))) {
+        executor_release(case_runner_executor(cr));
+        failure = run_cases(run, cr, cases, false, failure, err);
+    }
+    rank_finish(run->ranking, run->rep);
+}
+
+static void run_job(progress *run, const device_info *dev, const cJSON *cases)
+{
+    case_runner *cr = case_runner_new(dev, local_print_line, NULL);
+    active = cr;
+    kb_error err;
+    result_reason failure = REASON_NONE;
+    if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
+        failure = note_failure(run, REASON_MACHINE, &err);
+    if (run->ranks && cases->child)
+        run_rounds(run, cr, cases, failure, &err);
+    else
+        run_cases(run, cr, cases, true, failure, &err);
     active = NULL;
     case_runner_free(cr);
     remote_release(dev->remote);
@@ -180,6 +207,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     }
     progress run = {.local = local,
                     .retune = cli_flag(args, "retune"),
+                    .ranks = cli_flag(args, "rank"),
                     .rep = against ? NULL : report_new(as_json),
 
                     .origin =
@@ -234,12 +262,14 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
 static bool check_options(const cli_args *args, kb_error *err)
 {
     const bool profiling = cli_flag(args, "profile") || cli_value(args, "profiler");
-    for (const char *const *name = STRV("json", "retune"); profiling && *name; name++) {
+    for (const char *const *name = STRV("json", "retune", "rank"); profiling && *name; name++) {
         if (cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
     }
     if (profiling && cli_value(args, "against"))
         return error_set(err, ERROR_INVALID, "--against does not go with profiling");
+    if (cli_flag(args, "rank") && cli_value(args, "against"))
+        return error_set(err, ERROR_INVALID, "--against does not go with --rank");
     return !cli_value(args, "url") || cli_value(args, "against") ||
            error_set(err, ERROR_INVALID, "--url goes only with --against");
 }
@@ -273,6 +303,7 @@ static const cli_option options[] = {
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"},
     {.name = "seed", .value = "N", .help = "Check on the inputs of the run that had this seed"},
     {.name = "json", .help = "Print one result to a line, not a table"},
+    {.name = "rank", .help = "Order the impls of each shape by paired measurements"},
     {.name = "against",
      .value = "REF",
      .help = "Compare with a service's figures for this branch or commit"},
