@@ -35,7 +35,8 @@ static void read_context(cJSON *values)
     if (cudaDeviceGetMemPool(&pool, device) == cudaSuccess)
         cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &release_threshold);
     add(values, device);
-    add(values, flags);
+    add(values,
+        flags & ~(unsigned)cudaDeviceLmemResizeToMax); /* The driver sets that one itself. */
     add(values, cache_config);
     add(values, (double)(uintptr_t)pool);
     add(values, (double)release_threshold);
