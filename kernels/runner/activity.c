@@ -47,8 +47,11 @@ static sample measure_sample(const activity *begin, const activity *end, activit
         summary->unordered |= record->stream_id != begin->stream_id && record->graph_node_id == 0 &&
                               (record->start_ns < begin->end_ns || record->end_ns > end->start_ns);
     }
-    return (sample){.span_ns = last_ns > first_ns ? (double)(last_ns - first_ns) : 0,
-                    .busy_ns = (double)busy_ns};
+    if (last_ns <= first_ns)
+        return (sample){0};
+    return (sample){.span_ns = (double)(last_ns - first_ns),
+                    .busy_ns = (double)busy_ns,
+                    .lead_ns = first_ns > begin->end_ns ? (double)(first_ns - begin->end_ns) : 0};
 }
 
 static size_t next_marker(const activity_list *records, size_t from)

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     double span_ns; /* from the first activity's start to the last one's end */
     double busy_ns; /* the sum of their durations */
+    double lead_ns; /* from the begin marker to the first activity */
     bool untraced;  /* the records did not account for the sample: `span_ns` is the markers' */
 } sample;
 

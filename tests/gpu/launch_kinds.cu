@@ -158,6 +158,24 @@ static const struct {
          spin<<<1, 1, 0, s>>>(WORK_NS);
          cudaStreamSynchronize(s);
      }},
+    {"prepares_and_waits",
+     [](cudaStream_t s) {
+         usleep(500);
+         spin<<<1, 1, 0, s>>>(WORK_NS);
+         cudaStreamSynchronize(s);
+     }},
+    {"hides_and_waits",
+     [](cudaStream_t s) {
+         static int calls;
+         const bool hides = ++calls > 5;
+         if (hides)
+             trace_kernels(false);
+         spin<<<1, 1, 0, s>>>(WORK_NS);
+         if (hides)
+             trace_kernels(true);
+         spin<<<1, 1, 0, s>>>(0);
+         cudaStreamSynchronize(s);
+     }},
     {"varying",
      [](cudaStream_t s) {
          static int calls;
@@ -228,13 +246,19 @@ static const char *const *kind_names()
     return names;
 }
 
+static kb_status plan(kb_call *, kb_plan *plan)
+{
+    plan->loads_libraries = true; /* CUDA's device runtime takes over 100 MB on first use. */
+    return KB_OK;
+}
+
 static const kb_param params[] = {{.name = "kind", .type = KB_CHOICE, .choices = kind_names()}, {}};
 static const char *const no_tensors[] = {nullptr};
 static const kb_operator launches = {.size = sizeof(kb_operator),
                                      .name = "launches",
                                      .params = params,
                                      .tensors = no_tensors,
-                                     .plan = [](kb_call *, kb_plan *) { return KB_OK; }};
+                                     .plan = plan};
 static const kb_impl impl = {.size = sizeof(kb_impl),
                              .operator_name = "launches",
                              .name = "cuda",

@@ -46,7 +46,6 @@ def measure(plugin, kind, graph=False):
         ("plain", False),
         ("plain", True),
         ("child_kernel", False),
-        ("child_kernel", True),
         ("tail_kernel", False),
         ("while_graph", False),
         ("device_graph", False),
@@ -70,6 +69,20 @@ def test_a_call_that_waits_for_the_gpu_neither_hides_work_nor_counts_as_cpu_boun
     assert not flags(traced)
     assert hidden["median_ns"] >= WORK_NS
     assert "untraced_work" in flags(hidden)
+
+
+def test_what_the_cpu_does_before_such_a_calls_first_launch_is_left_out(plugin):
+    slow, hidden = measure(plugin, "prepares_and_waits"), measure(plugin, "hides_and_waits")
+    assert slow["median_ns"] == pytest.approx(WORK_NS, rel=0.01)
+    assert "untraced_work" not in flags(slow)
+    assert hidden["median_ns"] >= WORK_NS
+    assert "untraced_work" in flags(hidden)
+
+
+def test_a_kernel_that_launches_kernels_is_timed_without_a_graph(plugin):
+    (outcome,) = outcomes(plugin, "child_kernel", graph=True)
+    assert outcome["retry"] == "no_graph"
+    assert "launches other kernels" in outcome["result"]["message"]
 
 
 def test_kernels_that_vary_give_a_figure(plugin):

@@ -28,6 +28,20 @@ static size_t count_kernels(cudaGraph_t graph)
     return kernel_count;
 }
 
+/* Traced, such a kernel faults in a graph. CUDA names it only in refusing it a device launch. */
+static bool launches_child_kernels(cudaGraph_t graph)
+{
+    cudaGraphExec_t executable = NULL;
+    cudaGraphInstantiateParams params = {.flags = cudaGraphInstantiateFlagDeviceLaunch};
+    enum cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
+    if (cudaGraphInstantiateWithParams(&executable, graph, &params) == cudaSuccess)
+        cudaGraphExecDestroy(executable);
+    else if (params.errNode_out)
+        cudaGraphNodeGetType(params.errNode_out, &type);
+    cudaGetLastError();
+    return type == cudaGraphNodeTypeKernel;
+}
+
 static activity_list new_records(void)
 {
     activity_list records = {0};
@@ -106,6 +120,8 @@ bool capture_graph(const workload *work, captured_graph *captured, outcome *out)
         return false;
     if (work_escaped())
         return give_up(out, "some work ran at once, on a stream that was not being captured");
+    if (launches_child_kernels(graph))
+        return give_up(out, "a kernel launches other kernels");
     captured->kernel_count = count_kernels(graph);
     const cudaError_t status = cudaGraphInstantiate(&captured->executable, graph, 0);
     cudaGraphDestroy(graph);

@@ -24,6 +24,8 @@
 /* How far the markers may be from the first and last record. */
 #define HELD_SLACK_NS 12e3
 #define UNHELD_SLACK_NS 60e3
+#define UNHELD_SLACK_SHARE 0.03
+#define UNORDERED_SLACK_NS 150e3 /* JAX ends each call with a function on a thread of the CPU */
 
 /* A call that waits for the GPU lasts at least as long as its kernels. It is bound by the CPU if
  * it lasts this many times longer. */
@@ -42,6 +44,9 @@ static struct {
     bool hold_works;
     int hold_failures;
     bool unordered;
+    sample timed_out;   /* the last sample whose hold did */
+    bool skips_tracing; /* the figure is the markers', and tracing would only add to it */
+    double traced_busy_ns;
 
     activity_list records; /* the impl's, of the last batch */
     activity_summary batch;
@@ -226,13 +231,18 @@ static bool run_batch(sample *samples, marker_stamps *stamps, size_t count, batc
         return false;
     tracing_collect(&self.records); /* Those of checks and warm-up. */
     const bool persisting = l2_can_keep_lines();
-    for (size_t i = 0; i < count; i++)
-        if (!enqueue_sample(i, persisting, out))
-            return false;
+    if (self.skips_tracing)
+        tracing_pause(true);
+    bool queued = true;
+    for (size_t i = 0; queued && i < count; i++)
+        queued = enqueue_sample(i, persisting, out);
     /* Most reasons show only under load, and a long batch can begin to throttle late. */
     const bool running = cudaStreamQuery(gpu.stream) == cudaErrorNotReady;
     report->throttle_reasons = running ? nvml_throttle_reasons(gpu.nvml) : 0;
-    if (!fetch_stamps(stamps, count, out))
+    const bool ran = queued && fetch_stamps(stamps, count, out);
+    if (self.skips_tracing)
+        tracing_pause(false);
+    if (!ran)
         return false;
     report->throttle_reasons |= nvml_throttle_reasons(gpu.nvml);
     tracing_collect(&self.records);
@@ -242,12 +252,13 @@ static bool run_batch(sample *samples, marker_stamps *stamps, size_t count, batc
 }
 
 /* Whether the batch showed that the impl may not be one that can be held. */
-static bool must_retake(const marker_stamps *first)
+static bool must_retake(const sample *first, const marker_stamps *stamps)
 {
     if (!is_held())
         return false;
-    if (!self.hold_works && first->hold_timed_out) {
+    if (!self.hold_works && stamps->hold_timed_out) {
         self.hold_failures++;
+        self.timed_out = *first;
         return true;
     }
     self.hold_works = true;
@@ -255,12 +266,47 @@ static bool must_retake(const marker_stamps *first)
     return self.unordered;
 }
 
-static double slack_ns(size_t slot)
+/* A call that waits for the GPU may prepare for long before its first launch. That time is the
+ * CPU's if, when the stream was held, the work began as soon as the hold ended. What this sample
+ * lacks of that work may still have run there unseen. */
+static double cpu_lead_ns(const sample *measured)
+{
+    const sample *held = &self.timed_out;
+    if (!call_blocks() || held->busy_ns == 0 || held->lead_ns > HELD_SLACK_NS)
+        return 0;
+    return fmax(0, measured->lead_ns - fmax(0, held->busy_ns - measured->busy_ns));
+}
+
+static double slack_ns(const sample *measured, size_t slot)
 {
     if (is_held())
         return HELD_SLACK_NS;
+    if (call_blocks())
+        return fmax(UNHELD_SLACK_NS, UNHELD_SLACK_SHARE * measured->span_ns);
     /* Time in a call that does not wait for the GPU is the CPU's own. */
-    return UNHELD_SLACK_NS + (call_blocks() ? 0 : self.batch_calls_ns[slot]);
+    return UNORDERED_SLACK_NS + self.batch_calls_ns[slot];
+}
+
+static void keep_kernels(void)
+{
+    const size_t *first = self.batch.first;
+    for (size_t i = 0; i < self.batch_count && !self.batch.incomplete; i++)
+        kernel_times_add(&self.kernels, self.records.items + first[i], first[i + 1] - first[i]);
+}
+
+/* Tracing adds microseconds to each turn of a graph's loop, which the markers' clock would count.
+ */
+static bool stops_tracing(const sample *samples, size_t count)
+{
+    bool all_untraced = !self.skips_tracing && !self.batch.incomplete && count > 1;
+    for (size_t i = 0; i < count; i++)
+        all_untraced &= samples[i].untraced;
+    if (!all_untraced)
+        return false;
+    keep_kernels();
+    self.traced_busy_ns = samples[0].busy_ns;
+    self.skips_tracing = true;
+    return true;
 }
 
 static bool take(sample *samples, size_t count, batch_report *report, outcome *out)
@@ -269,28 +315,29 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
     do {
         if (!run_batch(samples, stamps, count, report, out))
             return false;
-    } while (must_retake(&stamps[0]));
+    } while (must_retake(&samples[0], &stamps[0]));
 
     bool idle = !self.batch.incomplete && self.records.count == 0 && !self.kernels.launches;
     for (size_t i = 0; i < count; i++) {
-        idle &= elapsed_ns(&stamps[i]) <= slack_ns(i);
-        activity_reconcile(&samples[i], elapsed_ns(&stamps[i]), slack_ns(i));
+        const double slack = slack_ns(&samples[i], i);
+        idle &= elapsed_ns(&stamps[i]) <= slack;
+        activity_reconcile(&samples[i], elapsed_ns(&stamps[i]) - cpu_lead_ns(&samples[i]), slack);
+        if (self.skips_tracing)
+            samples[i].busy_ns = self.traced_busy_ns;
     }
+    if (!idle && is_held() && stops_tracing(samples, count))
+        return take(samples, count, report, out);
     self.last_span_ns = samples[count - 1].span_ns;
-    report->incomplete = self.batch.incomplete;
+    report->incomplete = self.batch.incomplete && !self.skips_tracing;
     report->spoiled = idle ? "the impl launched no kernel, copy or memset" : NULL;
     return true;
 }
 
 static void keep(void)
 {
-    const size_t *first = self.batch.first;
-    for (size_t i = 0; i < self.batch_count; i++) {
-        if (!self.batch.incomplete)
-            kernel_times_add(&self.kernels, self.records.items + first[i], first[i + 1] - first[i]);
-        if (!self.how.graph)
-            host_cost_add(&self.calls, self.batch_calls_ns[i]);
-    }
+    keep_kernels();
+    for (size_t i = 0; i < self.batch_count && !self.how.graph; i++)
+        host_cost_add(&self.calls, self.batch_calls_ns[i]);
 }
 
 static bool wants_more(void)
@@ -319,6 +366,7 @@ static void report(outcome *out)
                               : json_number(result, "median_ns", NAN);
     host_cost_report(&self.calls, gpu_ns, out);
     kernel_times_report(&self.kernels, out);
+    out->restart |= self.skips_tracing; /* See tracing.h. */
     if (self.unordered)
         outcome_flag(
             out, "unordered_streams",

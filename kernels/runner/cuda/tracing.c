@@ -220,12 +220,17 @@ bool tracing_start(bool in_process, kb_error *err)
     return error_set(err, ERROR_UNAVAILABLE, "CUPTI did not start: %s", cause ? cause : "unknown");
 }
 
+void tracing_pause(bool paused)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        (paused ? api.cuptiActivityDisable : api.cuptiActivityEnable)(kinds[i]);
+}
+
 void tracing_stop(void)
 {
     if (!started)
         return;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        api.cuptiActivityDisable(kinds[i]);
+    tracing_pause(true);
     activity_list unwanted = {0};
     tracing_collect(&unwanted);
     free(unwanted.items);

@@ -6,6 +6,7 @@
 #include "runner/activity.h"
 
 bool tracing_start(bool in_process, kb_error *err); /* does nothing if it is on */
+void tracing_pause(bool paused);
 void tracing_stop(void);
 unsigned tracing_version(void);
 

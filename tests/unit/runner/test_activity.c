@@ -61,6 +61,7 @@ static void sample_spans_every_stream_in_whatever_order_records_arrive(void **st
         for (size_t i = 0; i < SAMPLES; i++) {
             assert_int_equal(seen.samples[i].span_ns, 300);
             assert_int_equal(seen.samples[i].busy_ns, 350);
+            assert_int_equal(seen.samples[i].lead_ns, 100);
         }
     }
 }
