@@ -1,5 +1,6 @@
 #include "cli/local.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +36,20 @@ static char *find_project(const char *suite_path, const cli_args *args)
     return folder;
 }
 
+/* A folder's name is made to pass name_check(). */
 static char *name_of(const checkout *co)
 {
     if (!co->manifest)
         return text_dup(BUILTIN_PROJECT);
-    const char *declared = co->manifest->name;
-    return text_dup(declared ? declared : strrchr(co->folder, '/') + 1);
+    if (co->manifest->name)
+        return text_dup(co->manifest->name);
+    const char *start = strrchr(co->folder, '/');
+    while (*start && !isalnum((unsigned char)*start))
+        start++;
+    char *name = text_format("%.63s", *start ? start : "project");
+    for (char *at = name; *at; at++)
+        *at = isalnum((unsigned char)*at) || strchr("_.", *at) ? *at : '-';
+    return name;
 }
 
 static char *cache_root_of(const char *name)
@@ -71,7 +80,8 @@ bool local_open(local_project *local, const setup *here, const char *suite_path,
     free(folder);
     if (!local->co)
         return false;
-    local->name = name_of(local->co);
+    const char *named = args ? cli_value(args, "project") : NULL;
+    local->name = named ? text_dup(named) : name_of(local->co);
     const config_project *configured = config_project_find(&here->cfg->projects, local->name, err);
     if (configured)
         local->settings = *configured;

@@ -6,9 +6,10 @@ bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *reque
 {
     static const char *const text_fields[] = {"filter", "project", "branch", "base"};
     const char *flag = cli_value(args, "suite"), *operand = cli_operand(args, 0);
-    if (!flag == !operand)
+    if ((flag && operand) || (!flag && !operand && !json_get(request, "suite")))
         return error_set(err, ERROR_INVALID, "name one suite, as in: --suite smoke");
-    json_set_string(request, "suite", flag ? flag : operand);
+    if (flag || operand)
+        json_set_string(request, "suite", flag ? flag : operand);
     for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
         if (cli_value(args, text_fields[i]))
             json_set_string(request, text_fields[i], cli_value(args, text_fields[i]));

@@ -23,5 +23,5 @@
     {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"}
 /* clang-format on */
 
-/* Fills in the body of POST runs. `commit` may be NULL. */
+/* Fills in the body of POST runs, which may hold a default `suite`. `commit` may be NULL. */
 bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *request, kb_error *err);

@@ -20,7 +20,8 @@ enum {
 
 struct api_client {
     char *url, *authorization;
-    bool has_answered;
+    char *socket_name; /* or NULL */
+    bool has_answered, shows_log;
     const volatile sig_atomic_t *stop; /* or NULL */
 };
 
@@ -39,8 +40,25 @@ api_client *client_new(const char *url)
     return client;
 }
 
+api_client *client_new_unix(const char *socket_name, const char *token)
+{
+    api_client *client = alloc_zeroed(1, sizeof *client);
+    *client = (api_client){.url = text_dup("http://localhost"),
+                           .authorization = text_format("Authorization: Bearer %s", token),
+                           .socket_name = text_dup(socket_name)};
+    return client;
+}
+
+void client_show_log(api_client *client)
+{
+    client->shows_log = true;
+}
+
 void client_free(api_client *client)
 {
+    if (!client)
+        return;
+    free(client->socket_name);
     free(client->url);
     free(client->authorization);
     free(client);
@@ -88,6 +106,7 @@ static bool send_once(api_client *client, const client_request *request, transfe
     headers[count] = client->authorization;
     const transfer_request transfer = {.method = request->method,
                                        .url = url,
+                                       .socket_name = client->socket_name,
                                        .headers = headers,
                                        .body = request->body,
                                        .body_bytes = request->body_bytes,
@@ -199,9 +218,24 @@ static cJSON *cancel_run(api_client *client, int64_t id, kb_error *err)
     return NULL;
 }
 
+/* Prints what follows `*offset` in the run's log, and moves that on. */
+static void print_log(api_client *client, int64_t id, size_t *offset)
+{
+    char *path = text_format("runs/%" PRId64 "/log?offset=%zu", id, *offset);
+    transfer_reply reply;
+    if (client_send(client, &(client_request){.method = "GET", .path = path}, &reply,
+                    &(kb_error){0})) {
+        fputs(reply.body, stderr);
+        *offset += reply.body_bytes;
+        transfer_reply_free(&reply);
+    }
+    free(path);
+}
+
 cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err)
 {
     char path[64], shown[128] = "", line[128];
+    size_t log_offset = 0;
     snprintf(path, sizeof path, "runs/%" PRId64 "?wait=1", id);
     for (cJSON *run; !is_stopping(client) && (run = client_get(client, path, err));
          cJSON_Delete(run)) {
@@ -210,7 +244,9 @@ cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err)
         snprintf(line, sizeof line, "run %" PRId64 ": %s, %" PRId64 " of %" PRId64 " cases", id,
                  state ? state : "unknown", json_integer(progress, "done", 0),
                  json_integer(progress, "total", 0));
-        if (!text_equal(line, shown))
+        if (client->shows_log)
+            print_log(client, id, &log_offset);
+        else if (!text_equal(line, shown))
             fprintf(stderr, "%s\n", line);
         text_copy(shown, sizeof shown, line);
         if (has_ended(run))

@@ -10,7 +10,8 @@ typedef struct api_client api_client;
 /* A NULL `url` is the default address. The token comes from KBENCHD_TOKEN, since an argument
  * would show in every user's process list. */
 api_client *client_new(const char *url);
-void client_free(api_client *client);
+api_client *client_new_unix(const char *socket_name, const char *token); /* http_listen_unix() */
+void client_free(api_client *client);                                    /* accepts NULL */
 
 typedef struct {
     const char *method;
@@ -38,6 +39,8 @@ bool client_each(api_client *client, const char *path, void (*visit)(void *, con
 /* Once a signal handler has set `*stop`, no request is tried again, and client_wait_for_run()
  * cancels its run. */
 void client_cancel_on(api_client *client, const volatile sig_atomic_t *stop);
+
+void client_show_log(api_client *client); /* the run's whole log is then its progress */
 
 /* The run once it has ended, with its progress shown on stderr meanwhile. */
 cJSON *client_wait_for_run(api_client *client, int64_t id, kb_error *err);

@@ -86,6 +86,8 @@ static void set_options(CURL *curl, const transfer_request *request)
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    if (request->socket_name)
+        curl_easy_setopt(curl, CURLOPT_ABSTRACT_UNIX_SOCKET, request->socket_name);
     if (is_loopback(request->url))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (request->is_cancelled) {

@@ -17,6 +17,7 @@ typedef struct {
     size_t max_reply_bytes;
     bool (*is_cancelled)(void *context); /* or NULL; asked about once a second */
     void *context;
+    const char *socket_name; /* an abstract Unix socket to use in place of the host; or NULL */
 } transfer_request;
 
 typedef struct {

@@ -19,6 +19,8 @@ typedef struct {
     const char *default_branch, *python, *user; /* NULL where not given */
     strv env, launcher;                         /* `env` holds "NAME=value" */
     bool confine;
+    bool is_work_tree; /* `repository` is the user's, and git_work_tree_pair() made its copy */
+    const char *build_inputs; /* what else must be the same for a build to be reused; or NULL */
     confinement *confinement; /* from projects_confine(); else NULL */
     int keep_builds;
     int64_t poll_ms;

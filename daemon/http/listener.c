@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -63,4 +65,17 @@ bool http_listen(const listen_address *address, http_listener *listener, kb_erro
                          address->host, port, strerror(cause));
     describe(listener);
     return true;
+}
+
+bool http_listen_unix(const char *name, http_listener *listener, kb_error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    text_copy(address.sun_path + 1, sizeof address.sun_path - 1, name);
+    const struct addrinfo where = {
+        .ai_family = AF_UNIX,
+        .ai_addr = (struct sockaddr *)&address,
+        .ai_addrlen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name))};
+    *listener = (http_listener){.fd = open_socket(&where), .loopback = true, .url = "a socket"};
+    return listener->fd >= 0 ||
+           error_set(err, ERROR_UNAVAILABLE, "cannot listen on a socket: %s", strerror(errno));
 }

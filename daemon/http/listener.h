@@ -12,3 +12,6 @@ typedef struct {
 } http_listener;
 
 bool http_listen(const listen_address *address, http_listener *listener, kb_error *err);
+
+/* A socket of the abstract namespace, which takes no port and leaves no file. */
+bool http_listen_unix(const char *name, http_listener *listener, kb_error *err);

@@ -41,8 +41,11 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
     char *take_harness = s && source.harness_commit
                              ? harness_command(built.co->manifest, source.harness_commit)
                              : NULL;
+    /* Nobody can check out a working tree's files. */
+    const bool is_work_tree =
+        self->home.project->is_work_tree && text_equal(source.commit, request->commit);
     const repeat_origin origin = {.suite = request->suite,
-                                  .commit = source.commit,
+                                  .commit = is_work_tree ? NULL : source.commit,
                                   .after_checkout = take_harness,
                                   .cfg = self->svc->cfg,
                                   .project = request->project,

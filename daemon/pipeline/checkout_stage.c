@@ -35,7 +35,7 @@ static char *choose_default_branch(const stage_thread *self, const cJSON *branch
 static bool fetch(stage_thread *self, fetched *now)
 {
     const char *name = self->home.project->name;
-    if (git_fetch(&self->repo, &now->failure))
+    if (self->home.project->is_work_tree || git_fetch(&self->repo, &now->failure))
         now->branches = git_branches(&self->repo, &now->failure);
     if (!now->branches)
         return true;
@@ -230,7 +230,8 @@ static turn_outcome fetch_and_place(stage_thread *self, const store_runs *runs, 
 {
     if (!stage_thread_take_up(self, runs->count ? runs->items[0].id : 0))
         return TURN_CUT_SHORT;
-    child_watch_note(&self->watch, "fetching the repository");
+    if (!self->home.project->is_work_tree)
+        child_watch_note(&self->watch, "fetching the repository");
     fetched now = {0};
     turn_outcome outcome = !fetch(self, &now) ? TURN_STORE_FAILED
                            : child_watch_interrupted(&self->watch, 0)

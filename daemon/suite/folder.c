@@ -111,6 +111,16 @@ suite *suite_folder_find(const char *folder, const char *name, const catalog *ca
     return s;
 }
 
+bool suite_folder_names(const char *folder, strv *names, kb_error *err)
+{
+    listing found = {0};
+    const bool ok = list_files(folder, &found, err);
+    for (size_t i = 0; i < found.count; i++)
+        strv_add(names, found.files[i].name);
+    listing_free(&found);
+    return ok;
+}
+
 cJSON *suite_folder_list(const char *folder, const catalog *cat, kb_error *err)
 {
     listing found = {0};

@@ -4,10 +4,14 @@
 #pragma once
 
 #include "suite/suite.h"
+#include "util/strv.h"
 
 /* ERROR_NOT_FOUND, with the nearest name, where there is none; ERROR_INVALID where it is broken.
  * The name is only ever compared, so it may come from anyone. */
 suite *suite_folder_find(const char *folder, const char *name, const catalog *cat, kb_error *err);
+
+/* Adds their names, sorted. False where the folder cannot be read. */
+bool suite_folder_names(const char *folder, strv *names, kb_error *err);
 
 /* An array, sorted by name, of {"name", "description", "operators": [NAME]}, or {"name", "error"}
  * for a broken one. NULL where the folder cannot be read. The caller frees it. */

@@ -63,6 +63,7 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
         if (value)
             strv_addf(&env, "%s=%s", transport_variables[i], value);
     }
+    strv_add_all(&env, repo->env);
     child_watch watch = repo->watch;
     if (!limits.is_logged)
         watch.log = NULL;
@@ -84,6 +85,20 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
         return text_take(&output);
     free(output.data);
     return NULL;
+}
+
+char *git_run(const git_repo *repo, const char *const *arguments, size_t *length, kb_error *err)
+{
+    return run_git(repo, repo->folder, arguments, work_limits, length, err);
+}
+
+void git_add_identity(strv *env, const char *name, const char *date)
+{
+    for (const char *const *role = STRV("AUTHOR", "COMMITTER"); *role; role++) {
+        strv_addf(env, "GIT_%s_NAME=%s", *role, name);
+        strv_addf(env, "GIT_%s_EMAIL=", *role);
+        strv_addf(env, "GIT_%s_DATE=%s", *role, date);
+    }
 }
 
 static char *ask(const git_repo *repo, const char *const *arguments, kb_error *err)

@@ -6,12 +6,14 @@
 
 #include "base/json.h"
 #include "util/child_run.h"
+#include "util/strv.h"
 
 typedef struct {
     const char *folder; /* of the copy, absolute; or any work tree, for the functions that read */
     const char *url;    /* as configured */
     child_watch watch;  /* its log gets what git says while fetching and checking out */
     int stall_s;        /* a fetch that receives nothing for so long fails; 0 for GIT_STALL_S */
+    const char *const *env; /* more variables for git; may be NULL */
 } git_repo;
 
 enum { GIT_STALL_S = 60 };
@@ -28,6 +30,13 @@ typedef struct {
     int64_t history_time_ms, depth;
     char subject[256], author[128];
 } git_commit;
+
+/* Any command, for the other git_*.c. Gives what it printed, which the caller frees; or NULL.
+ * `length` may be NULL. */
+char *git_run(const git_repo *repo, const char *const *arguments, size_t *length, kb_error *err);
+
+/* Adds the variables that give a new commit its author, committer and date. */
+void git_add_identity(strv *env, const char *name, const char *date);
 
 /* Whether the text can name a branch, tag or commit. Expressions such as main~3 cannot. */
 bool git_is_plain_ref(const char *ref);

@@ -11,6 +11,13 @@
 #include "util/iso_time.h"
 #include "util/mask.h"
 
+static int last_priority = LOG_INFO;
+
+void log_errors_only(void)
+{
+    last_priority = LOG_ERR;
+}
+
 /* systemd names the journal's stream by device and inode, since the variable is also inherited by
  * processes whose stderr goes elsewhere. */
 static bool stderr_is_journal(void)
@@ -28,6 +35,8 @@ static bool stderr_is_journal(void)
 __attribute__((format(printf, 3, 0))) static void write_line(int priority, const char *label,
                                                              const char *format, va_list args)
 {
+    if (priority > last_priority)
+        return;
     char *message = mask_text(text_vformat(format, args));
     for (char *at = message; *at; at++) {
         if ((unsigned char)*at < ' ' || *at == 0x7F)

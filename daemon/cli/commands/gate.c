@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/comparison.h"
+#include "cli/local_service.h"
 #include "cli/run_flags.h"
 #include "client/client.h"
 #include "suite/case.h"
@@ -13,6 +14,9 @@
 
 static const cli_option options[] = {
     {.name = "head", .value = "REF", .help = "the commit, tag or branch to judge"},
+    {.name = "local", .help = "judge this checkout's working tree here, with no service"},
+    {.name = "config", .value = "FILE", .help = "with --local: a configuration, for its devices"},
+    {.name = "python", .value = "PATH", .help = "with --local: the interpreter"},
     RUN_FLAGS,
     {.name = "accept", .value = "REASON", .help = "let regressed and inconclusive cases pass"},
     {.name = "accept-filter", .value = "TEXT", .help = "only those that match"},
@@ -54,15 +58,70 @@ static bool write_files(const cli_args *args, const cJSON *report, kb_error *err
     return true;
 }
 
-static bool build_request(const cli_args *args, cJSON *request, kb_error *err)
+static bool check_options(const cli_args *args, kb_error *err)
 {
-    if (!cli_value(args, "head"))
-        return error_set(err, ERROR_INVALID, "name the commit to judge, as in: --head my-branch");
+    const bool is_local = cli_flag(args, "local");
+    if (is_local == (cli_value(args, "head") != NULL))
+        return error_set(err, ERROR_INVALID,
+                         "name the commit to judge, as in --head my-branch, or else judge the "
+                         "working tree with --local");
+    for (const char *const *name = STRV("config", "python"); !is_local && *name; name++) {
+        if (cli_value(args, *name))
+            return error_set(err, ERROR_INVALID, "--%s goes only with --local", *name);
+    }
     if (cli_value(args, "accept-filter") && !cli_value(args, "accept"))
         return error_set(err, ERROR_INVALID, "--accept-filter needs --accept with a reason");
-    if (!cli_value(args, "base"))
-        json_set_bool(request, "merge_base", true);
-    return run_flags_to_request(args, cli_value(args, "head"), request, err);
+    return true;
+}
+
+/* The service that measures, and what it is asked. */
+typedef struct {
+    work_tree tree;
+    local_service *own; /* or NULL */
+    api_client *client;
+    cJSON *request;
+} gate_site;
+
+static bool open_work_tree(gate_site *site, const cli_args *args, kb_error *err)
+{
+    if (!work_tree_open(&site->tree, args, err))
+        return false;
+    if (cli_value(args, "suite") || cli_operand(args, 0))
+        return true;
+    char *name = work_tree_default_suite(&site->tree, err);
+    const bool found = name != NULL;
+    json_set_string(site->request, "suite", name);
+    free(name);
+    return found;
+}
+
+/* Call site_close() either way. */
+static bool site_open(gate_site *site, const cli_args *args, kb_error *err)
+{
+    const char *head = cli_value(args, "head");
+    site->request = cJSON_CreateObject();
+    if (head && !cli_value(args, "base"))
+        json_set_bool(site->request, "merge_base", true);
+    if ((!head && !open_work_tree(site, args, err)) ||
+        !run_flags_to_request(args, head, site->request, err))
+        return false;
+    if (head) {
+        site->client = client_new(cli_value(args, "url"));
+        return true;
+    }
+    if (!(site->own = local_service_start(&site->tree, args, site->request, err)))
+        return false;
+    site->client = local_service_client(site->own);
+    client_show_log(site->client);
+    return true;
+}
+
+static void site_close(gate_site *site)
+{
+    cJSON_Delete(site->request);
+    client_free(site->client);
+    local_service_stop(site->own);
+    work_tree_close(&site->tree);
 }
 
 static volatile sig_atomic_t stopping;
@@ -159,24 +218,24 @@ static exit_status gate(const cli_args *args)
     const char *format = cli_value(args, "format");
     const comparison_style style = {.format = format ? format : "table",
                                     .all = cli_flag(args, "all")};
-    api_client *client = client_new(cli_value(args, "url"));
-    cJSON *request = cJSON_CreateObject(), *run = NULL;
-    if (comparison_check_format(style.format, &err) && build_request(args, request, &err) &&
-        write_files(args, NULL, &err))
-        run = run_to_its_end(client, args, request, &err);
-    cJSON *report = run ? fetch_report(client, args, run, &err) : NULL;
+    gate_site site = {0};
+    cJSON *run = NULL;
+    /* The reports are opened after the working tree is taken, so that they are no part of it. */
+    if (comparison_check_format(style.format, &err) && check_options(args, &err) &&
+        site_open(&site, args, &err) && write_files(args, NULL, &err))
+        run = run_to_its_end(site.client, args, site.request, &err);
+    cJSON *report = run ? fetch_report(site.client, args, run, &err) : NULL;
     const exit_status status = report ? show(args, run, report, &style) : cli_fail(&err);
     cJSON_Delete(report);
     cJSON_Delete(run);
-    cJSON_Delete(request);
-    client_free(client);
+    site_close(&site);
     return status;
 }
 
 const cli_command gate_command = {
     .name = "gate",
     .operands = "[SUITE]",
-    .summary = "Measure a commit against its base on a service, and fail if it is worse",
+    .summary = "Measure a commit or the working tree against its base, and fail if it is worse",
     .details =
         "Without --base, the base is where the head left the default branch. Exits with 0 for\n"
         "pass, 1 for fail, 3 for inconclusive and 2 where it could not run. The token is read\n"

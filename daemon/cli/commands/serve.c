@@ -8,20 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "alert/watcher.h"
 #include "base/alloc.h"
 #include "cli/command.h"
+#include "cli/service_parts.h"
 #include "exec/project/project_confinement.h"
 #include "exec/runner/protocol.h"
-#include "gate/verdict_thread.h"
-#include "http/server.h"
-#include "pipeline/stages.h"
-#include "queue/cancel.h"
-#include "queue/remote_lease.h"
 #include "queue/submit.h"
-#include "queue/worker.h"
-#include "service/retention.h"
-#include "service/trimmer.h"
 #include "store/auth/first_token.h"
 #include "store/results/aliases.h"
 #include "store/runs/future_runs.h"
@@ -57,24 +49,6 @@ static const cli_option options[] = {
     {.name = "web-dir", .value = "DIR", .help = "serve the dashboard from this folder, uncached"},
     {0},
 };
-
-/* In the order in which they start. What has not started is NULL. */
-typedef struct {
-    service svc;
-    scheduler *schedules;
-    char *first_token;
-    http_listener listener;
-    trimmer *memory;
-    alert_watcher *watcher;
-    verdict_thread *verdicts;
-    retention_thread *retention;
-    stages *project_stages;
-    workers *device_workers;
-    const char **allowed_hosts;
-    http_server *server;
-    import_queue *imports;
-    notifier *notifications;
-} service_parts;
 
 static bool check_folder(const char *option, const char *path, kb_error *err)
 {
@@ -184,9 +158,10 @@ static http_reads settle_reads(const service_parts *parts, const cli_args *args)
     return is_shared ? READS_PRIVATE : READS_PUBLIC_UNLESS_PROXIED;
 }
 
-static bool guard_secrets(service_parts *parts, const cli_args *args, kb_error *err)
+static bool guard_secrets(service_parts *parts, const cli_args *args, const char *first_token,
+                          kb_error *err)
 {
-    mask_add(parts->first_token);
+    mask_add(first_token);
     for (char **entry = environ; *entry; entry++)
         mask_add_variable(*entry);
     const service_paths paths = {.data = parts->svc.data_folder,
@@ -195,7 +170,7 @@ static bool guard_secrets(service_parts *parts, const cli_args *args, kb_error *
     return projects_confine(parts->svc.cfg, &paths, err);
 }
 
-static bool start(service_parts *parts, const cli_args *args, kb_error *err)
+static bool start(service_parts *parts, const cli_args *args, char **first_token, kb_error *err)
 {
     service *svc = &parts->svc;
     const char *data = cli_value(args, "data") ? cli_value(args, "data") : "data";
@@ -203,71 +178,30 @@ static bool start(service_parts *parts, const cli_args *args, kb_error *err)
     if (!*data)
         return error_set(err, ERROR_INVALID, "--data needs a folder");
     if (!read_settings(parts, args, &address, err) || !(svc->db = store_open(data, err)) ||
-        !(parts->first_token = first_token_ensure(svc->db, data, err)) ||
+        !(*first_token = first_token_ensure(svc->db, data, err)) ||
         !store_aliases_apply(svc->db, svc->cfg->device_aliases, err) ||
         !http_listen(&address, &parts->listener, err))
         return false;
     svc->data_folder = alloc_checked(realpath(data, NULL));
     leftovers_mark(svc->data_folder);
     leftovers_kill();
-    if (!guard_secrets(parts, args, err))
+    if (!guard_secrets(parts, args, *first_token, err))
         return false;
     log_what_was_found(svc);
     redate_future_runs(svc);
-    if (!(parts->memory = trimmer_start(svc, err)) ||
-        !(parts->imports = import_queue_start(svc, data, err)) ||
-        !(parts->notifications = notifier_start(svc, err)))
-        return false;
-    const http_api api = {svc,
-                          parts->schedules,
-                          cli_value(args, "web-dir"),
-                          .imports = parts->imports,
-                          .notifications = parts->notifications,
-                          .memory = parts->memory,
+    const http_api api = {.web_folder = cli_value(args, "web-dir"),
                           .reads = settle_reads(parts, args),
                           .banner = cli_value(args, "banner")};
-    return remote_lease_sweep(svc, err) && queue_recover(svc, err) &&
-           queue_first_run(svc, cli_value(args, "first-run"), err) &&
-           scheduler_start(parts->schedules, err) &&
-           (parts->watcher = alert_watcher_start(svc, err)) &&
-           (parts->verdicts = verdict_thread_start(svc, err)) &&
-           (parts->retention = retention_start(svc, err)) &&
-           (parts->project_stages = stages_start(svc, err)) &&
-           (parts->device_workers = workers_start(svc, err)) &&
-           (parts->server = http_server_start(&api, &parts->listener, parts->allowed_hosts, err));
+    return service_parts_start(parts, api, data, err) &&
+           queue_first_run(svc, cli_value(args, "first-run"), err);
 }
 
-static void stop(service_parts *parts)
-{
-    workers_stop(parts->device_workers);
-    import_queue_stop(parts->imports);
-    stages_stop(parts->project_stages);
-    http_server_stop(parts->server);
-    retention_stop(parts->retention);
-    verdict_thread_stop(parts->verdicts);
-    alert_watcher_stop(parts->watcher);
-    notifier_stop(parts->notifications);
-    trimmer_stop(parts->memory);
-    leftovers_kill();
-    import_queue_free(parts->imports);
-    scheduler_free(parts->schedules);
-    free(parts->allowed_hosts);
-    free(parts->first_token);
-    store_close(parts->svc.db);
-    device_list_free(parts->svc.devices);
-    catalog_free(parts->svc.operators);
-    config_free(parts->svc.cfg);
-    free(parts->svc.suites_folder);
-    free(parts->svc.data_folder);
-    event_bus_free(parts->svc.events);
-}
-
-static void announce(const service_parts *parts, const cli_args *args)
+static void announce(const service_parts *parts, const cli_args *args, const char *first_token)
 {
     /* The link holds the token, so it stays out of a log unless it was asked for. */
     if (isatty(STDERR_FILENO) || cli_flag(args, "print-link") || cli_value(args, "first-run"))
         fprintf(stderr, "\nOpen the dashboard, signed in: %s/#token=%s\n\n",
-                parts->listener.browser_url, parts->first_token);
+                parts->listener.browser_url, first_token);
     printf("listening on %s\n", parts->listener.url);
     fflush(stdout);
 }
@@ -284,14 +218,16 @@ static exit_status serve(const cli_args *args)
     raise_descriptor_limit();
     kb_error err;
     service_parts parts = {.svc.events = event_bus_new()};
-    const bool started = start(&parts, args, &err);
+    char *first_token = NULL;
+    const bool started = start(&parts, args, &first_token, &err);
     if (started) {
-        announce(&parts, args);
+        announce(&parts, args, first_token);
         int received;
         sigwait(&stop_signals, &received);
         log_info("stopping; jobs in progress go on after the next start");
     }
-    stop(&parts);
+    service_parts_stop(&parts);
+    free(first_token);
     return started ? EXIT_FINE : cli_fail(&err);
 }
 

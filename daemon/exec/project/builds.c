@@ -14,6 +14,7 @@
 #include "exec/project/harness.h"
 #include "util/digest.h"
 #include "util/file.h"
+#include "util/git_work_tree.h"
 #include "util/log.h"
 #include "util/paths.h"
 
@@ -92,6 +93,8 @@ hex_text build_settings_digest(const config_project *project)
     cJSON *settings = cJSON_CreateObject();
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_set(settings, keys[i], json_copy(json_get(project->node, keys[i])));
+    if (project->build_inputs)
+        json_set_string(settings, "inputs", project->build_inputs);
     char *text = json_print(settings);
     const hex_text digest = digest_text(text);
     free(text);
@@ -209,7 +212,8 @@ static bool check_out(const project_home *home, build_source source, const char 
     work_tree.folder = folder;
     /* Always a fresh folder: git must not run where the project's code has written. */
     if (paths_make_folder(home->builds, err) && remove_build(home, strrchr(folder, '/') + 1, err) &&
-        git_checkout(&repo, source.commit, folder, err) &&
+        (home->project->is_work_tree ? git_work_tree_checkout : git_checkout)(&repo, source.commit,
+                                                                              folder, err) &&
         (!source.harness_commit || harness_take(&work_tree, source.harness_commit, err)) &&
         hand_over(home->project, folder, true, err))
         return true;

@@ -1,0 +1,190 @@
+#include "cli/local_service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/service_parts.h"
+#include "exec/project/builds.h"
+#include "exec/runner/protocol.h"
+#include "util/log.h"
+#include "util/names.h"
+#include "util/paths.h"
+
+/* The two sides, and those of the gate before. */
+enum { KEPT_BUILDS = 4 };
+
+struct local_service {
+    service_parts parts;
+    int lock; /* on the data folder */
+    hex_text socket_name, token;
+    char *build_inputs;
+};
+
+/* One for each checkout, so that gates in two of them do not wait for each other's builds. */
+static char *make_data_folder(const work_tree *tree, kb_error *err)
+{
+    const local_project *local = &tree->local;
+    const char *cache = local->cache_root, *slash = cache ? strrchr(cache, '/') : NULL;
+    char *folder = cache ? text_format("%.*s/_gates/%.16s", (int)(slash - cache), cache,
+                                       digest_text(local->co->folder).text)
+                         : text_format("%s/data", tree->scratch);
+    char *real = paths_make_folder(folder, err) ? alloc_checked(realpath(folder, NULL)) : NULL;
+    free(folder);
+    return real;
+}
+
+static bool lock_data_folder(local_service *self, kb_error *err)
+{
+    char *path = text_format("%s/lock", self->parts.svc.data_folder);
+    self->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool ok = self->lock >= 0 && flock(self->lock, LOCK_EX | LOCK_NB) == 0;
+    if (!ok && errno == EWOULDBLOCK) {
+        fprintf(stderr, "waiting for another gate in this checkout to end\n");
+        ok = flock(self->lock, LOCK_EX) == 0;
+    }
+    if (!ok)
+        error_set(err, ERROR_UNAVAILABLE, "cannot lock %s: %s", path, strerror(errno));
+    free(path);
+    return ok;
+}
+
+/* Triton and Inductor find what `kbenchd run` compiled and tuned. */
+static bool prepare_home(const project_home *home, const local_project *local, kb_error *err)
+{
+    if (!paths_make_folder(home->builds, err) ||
+        !project_remove_folder(home->project, home->repository, err) ||
+        (local->cache_root && !paths_make_folder(local->cache_root, err)))
+        return false;
+    if (local->cache_root)
+        (void)!symlink(local->cache_root, home->cache); /* It is there from the second time on. */
+    return true;
+}
+
+/* Of the user's configuration, only the devices and the project's environment apply: no schedule
+ * runs, and nobody is notified. */
+static config *configure(const work_tree *tree, const char *name, kb_error *err)
+{
+    const local_project *local = &tree->local;
+    cJSON *root = cJSON_CreateObject();
+    json_copy_fields(root, jsonc_root(tree->here.cfg->doc), STRV("devices", "busy_wait"));
+    cJSON *project = json_append(json_array_at(root, "projects"), cJSON_CreateObject());
+    json_copy_fields(project, local->settings.node, STRV("env", "launcher"));
+    json_set_string(project, "name", name);
+    json_set_string(project, "repository", local->co->folder);
+    json_set_string(project, "default_branch", tree->pair.default_branch);
+    json_set_integer(project, "keep_builds", KEPT_BUILDS);
+    if (local->settings.python)
+        json_set_string(project, "python", local->settings.python);
+    char *text = json_print(root);
+    jsonc *doc = jsonc_parse("the configuration", text, strlen(text), err);
+    config *cfg = doc ? config_from_jsonc(doc, err) : NULL;
+    if (cfg)
+        cfg->path = text_dup(tree->here.cfg->path);
+    free(text);
+    cJSON_Delete(root);
+    return cfg;
+}
+
+/* A base that was compiled in another environment must not be compared with this head. */
+static char *describe_build_inputs(const work_tree *tree)
+{
+    text_buffer inputs = {0};
+    text_appendf(&inputs, "%s", tree->pair.repositories.text);
+    for (const char *const *name =
+             STRV("VIRTUAL_ENV", "CONDA_PREFIX", "KBENCHD_PYTHON", "CUDA_HOME", "LD_LIBRARY_PATH");
+         *name; name++)
+        text_appendf(&inputs, "\n%s", getenv(*name) ? getenv(*name) : "");
+    return text_take(&inputs);
+}
+
+static bool set_up_project(local_service *self, work_tree *tree, const cli_args *args,
+                           kb_error *err)
+{
+    service *svc = &self->parts.svc;
+    const config_project *settings = &tree->local.settings;
+    if (!name_check(settings->name, err))
+        return error_prefix(err, "--project");
+    if (!(svc->data_folder = make_data_folder(tree, err)) || !lock_data_folder(self, err))
+        return false;
+    const project_home home = project_home_of(settings, svc->data_folder);
+    if (!prepare_home(&home, &tree->local, err) ||
+        !work_tree_pair_up(tree, args, home.repository, err) ||
+        !(svc->cfg = configure(tree, settings->name, err)))
+        return false;
+    config_project *project = &svc->cfg->projects.items[svc->cfg->projects.count - 1];
+    project->is_work_tree = true;
+    project->build_inputs = self->build_inputs = describe_build_inputs(tree);
+    return true;
+}
+
+static bool start(local_service *self, const char *scratch, kb_error *err)
+{
+    service_parts *parts = &self->parts;
+    service *svc = &parts->svc;
+    if (!(parts->schedules = scheduler_new(svc, err)) || !(svc->operators = runner_describe(err)) ||
+        !(svc->db = store_open(scratch, err)))
+        return false;
+    svc->devices = device_discover(svc->cfg, catalog_has_kind(svc->operators, "cuda"));
+    store_tx *tx = store_write(svc->db);
+    store_token_put(tx, "local", self->token.text, "write");
+    if (!store_end(tx, err) || !http_listen_unix(self->socket_name.text, &parts->listener, err))
+        return false;
+    /* Signals are for the thread that waits for the run. */
+    sigset_t blocked, before;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    const bool ok = service_parts_start(parts, (http_api){.reads = READS_PRIVATE}, scratch, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return ok;
+}
+
+local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON *request,
+                                   kb_error *err)
+{
+    local_service *self = alloc_zeroed(1, sizeof *self);
+    *self = (local_service){
+        .parts = {.svc = {.events = event_bus_new(), .suites_folder = paths_share("suites")},
+                  .allowed_hosts = alloc_zeroed(1, sizeof(char *))},
+        .lock = -1,
+        .socket_name = random_uuid(),
+        .token = random_secret()};
+    log_errors_only(); /* The run's log says the rest. */
+    if (!set_up_project(self, tree, args, err) || !start(self, tree->scratch, err)) {
+        local_service_stop(self);
+        return NULL;
+    }
+    const char *no_gpu_reason = self->parts.svc.devices->no_gpu_reason;
+    if (*no_gpu_reason && !cli_value(args, "device"))
+        fprintf(stderr, "%s This gate measures the CPU.\n", no_gpu_reason);
+    json_set_string(request, "project", tree->local.name);
+    json_set_string(request, "commit", tree->pair.head.text);
+    json_set_string(request, "base", tree->pair.base.text);
+    cJSON_DeleteItemFromObjectCaseSensitive(request, "merge_base");
+    if (!cli_value(args, "branch") && tree->pair.branch[0])
+        json_set_string(request, "branch", tree->pair.branch);
+    return self;
+}
+
+void local_service_stop(local_service *self)
+{
+    if (!self)
+        return;
+    service_parts_stop(&self->parts);
+    if (self->lock >= 0)
+        close(self->lock);
+    free(self->build_inputs);
+    free(self);
+}
+
+api_client *local_service_client(const local_service *self)
+{
+    return client_new_unix(self->socket_name.text, self->token.text);
+}

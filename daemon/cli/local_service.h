@@ -1,0 +1,17 @@
+/* local_service.h: a service inside this process, for `gate --local`. Its one project is the work
+ * tree, its database ends with it, and only its own client can reach it. Builds are kept for the
+ * next time in the user's cache folder. */
+#pragma once
+
+#include "cli/work_tree.h"
+#include "client/client.h"
+
+typedef struct local_service local_service;
+
+/* Also pairs the work tree up, and sets `project`, `commit`, `base` and `branch` in the body of
+ * POST runs. NULL on failure. */
+local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON *request,
+                                   kb_error *err);
+void local_service_stop(local_service *self); /* and frees it; accepts NULL */
+
+api_client *local_service_client(const local_service *self); /* the caller frees it */

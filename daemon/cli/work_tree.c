@@ -1,0 +1,73 @@
+#include "cli/work_tree.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "exec/project/builds.h"
+#include "suite/folder.h"
+
+static char *make_scratch(kb_error *err)
+{
+    const char *given = getenv("TMPDIR"), *parent = given && given[0] == '/' ? given : "/tmp";
+    char *folder = text_format("%s/kbenchd-gate-XXXXXX", parent);
+    if (mkdtemp(folder))
+        return folder;
+    error_set(err, ERROR_UNAVAILABLE, "cannot make a folder in %s: %s", parent, strerror(errno));
+    free(folder);
+    return NULL;
+}
+
+bool work_tree_open(work_tree *tree, const cli_args *args, kb_error *err)
+{
+    *tree = (work_tree){.here.cfg = config_read(cli_value(args, "config"), err)};
+    if (!tree->here.cfg || !local_open(&tree->local, &tree->here, NULL, args, err))
+        return false;
+    if (!tree->local.co->manifest)
+        return error_set(err, ERROR_INVALID,
+                         "there is no " MANIFEST_NAME " in this folder or above it in the "
+                         "checkout; `kbenchd new` writes a sample");
+    return (tree->scratch = make_scratch(err)) != NULL;
+}
+
+void work_tree_close(work_tree *tree)
+{
+    if (tree->scratch)
+        project_remove_folder(&tree->local.settings, tree->scratch, &(kb_error){0});
+    free(tree->scratch);
+    local_close(&tree->local);
+    setup_close(&tree->here);
+}
+
+char *work_tree_default_suite(const work_tree *tree, kb_error *err)
+{
+    strv names = {0};
+    if (!suite_folder_names(tree->local.co->suites_folder, &names, err))
+        return NULL;
+    char *name = text_dup(names.count == 1            ? names.items[0]
+                          : strv_has(&names, "smoke") ? "smoke"
+                                                      : NULL);
+    char *listed = names.count ? strv_quote(names.items) : text_dup("none");
+    if (!name)
+        error_set(err, ERROR_INVALID, "name one suite; the project has: %s", listed);
+    free(listed);
+    strv_free(&names);
+    return name;
+}
+
+bool work_tree_pair_up(work_tree *tree, const cli_args *args, const char *copy, kb_error *err)
+{
+    const work_tree_request request = {.folder = tree->local.co->folder,
+                                       .copy = copy,
+                                       .base = cli_value(args, "base"),
+                                       .merge_base = cli_flag(args, "merge-base"),
+                                       .default_branch = tree->local.settings.default_branch};
+    work_tree_pair *pair = &tree->pair;
+    if (!git_work_tree_pair(&request, pair, err))
+        return false;
+    fprintf(stderr, "the working tree against %.12s: %s\n", pair->base.text,
+            pair->changes[0] ? pair->changes : "no file differs");
+    return true;
+}

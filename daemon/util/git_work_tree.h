@@ -1,0 +1,33 @@
+/* git_work_tree.h: a user's work tree as a commit, and the commit to compare it with. Nothing is
+ * written to the user's repository: new objects go to a bare copy that borrows the rest from it. */
+#pragma once
+
+#include "util/digest.h"
+#include "util/git.h"
+
+typedef struct {
+    const char *folder;         /* the top of the work tree */
+    const char *copy;           /* absolute; it is made, and must not exist */
+    const char *base;           /* any revision; NULL for where HEAD left the default branch */
+    bool merge_base;            /* where HEAD left `base` */
+    bool pushed_only;           /* the default branch is the remote's, if the clone knows that */
+    const char *default_branch; /* NULL to find it */
+} work_tree_request;
+
+typedef struct {
+    /* All that git does not ignore, in submodules too: HEAD, or else a child of it. The same files
+     * on the same HEAD give the same hash. */
+    git_hash head;
+    git_hash base;
+    char branch[256];         /* empty on a detached HEAD */
+    char default_branch[256]; /* the one branch of the copy */
+    char changes[128];        /* such as "1 file changed, 2 insertions(+)"; empty for none */
+    hex_text repositories;    /* a digest of which submodules are there */
+} work_tree_pair;
+
+/* Where the base is absent, the error says what to fetch. */
+bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, kb_error *err);
+
+/* git_checkout() for such a copy. Submodules come from the work tree's, with no download. */
+bool git_work_tree_checkout(const git_repo *repo, const char *commit, const char *folder,
+                            kb_error *err);

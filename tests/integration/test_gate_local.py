@@ -1,0 +1,132 @@
+"""`kbenchd gate --local`: the working tree against its base, with no service."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support import BINARY, kbenchd
+from support.command import environment, write_json
+from support.gated import SUITE, Barrier, scripted_project, times
+from support.repository import Repository
+
+
+@pytest.fixture
+def env(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    return {"XDG_CACHE_HOME": tmp_path / "cache", "TMPDIR": tmp_path / "tmp"}
+
+
+@pytest.fixture
+def gate(env):
+    def run(folder, *args, status):
+        words = ["gate", "--local", "--device", "host", "--format", "json", *args]
+        return kbenchd(*words, cwd=folder, env=env, status=status)
+
+    return run
+
+
+def edit(folder, files):
+    for name, content in files.items():
+        write_json(folder / name, content)
+
+
+def changes(done):
+    return {item["operator"]: item["change"] for item in json.loads(done.stdout)["items"]}
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_it_judges_uncommitted_and_untracked_files_and_leaves_the_checkout_alone(
+    tmp_path, gate, env
+):
+    repo = scripted_project(tmp_path / "lib")
+    builds = tmp_path / "builds"
+    manifest = {"build": f"echo built > output; echo $PWD >> {builds}"}
+    repo.commit("Count builds", {"kbench.json": manifest, ".gitignore": "times/ignored\n"})
+    edit(repo.folder, times(a=1500, new=5, ignored=7))
+    before = contents(repo.folder)
+
+    slower = gate(repo.folder / "times", status=1)
+    assert changes(slower) == {"a": "regressed", "b": "unchanged", "new": "new"}
+    assert contents(repo.folder) == before
+    assert not list(env["TMPDIR"].iterdir())
+    assert len(builds.read_text().splitlines()) == 2
+
+    gate(repo.folder, "--accept", "exact, but slower", status=0)
+    assert len(builds.read_text().splitlines()) == 2
+
+    repo.git("update-index", "--assume-unchanged", "times/a")
+    edit(repo.folder, times(a=500))
+    assert changes(gate(repo.folder, status=0))["a"] == "improved"
+    assert len(builds.read_text().splitlines()) == 3
+
+
+def test_the_base_is_where_the_branch_began_unless_one_is_named(tmp_path, gate):
+    repo = scripted_project(tmp_path / "lib")
+    repo.git("branch", "topic")
+    repo.commit("Faster on main", times(b=1000))
+    repo.git("checkout", "-q", "topic")
+    repo.commit("Slower", times(a=2000))
+    assert changes(gate(repo.folder, status=1)) == {"a": "regressed", "b": "unchanged"}
+    assert changes(gate(repo.folder, "--base", "HEAD", status=0))["a"] == "unchanged"
+
+
+def test_a_shallow_detached_clone_is_told_what_to_fetch(tmp_path, gate):
+    origin = scripted_project(tmp_path / "origin")
+    origin.commit("Second")
+    origin.git("checkout", "-q", "-b", "topic")
+    origin.commit("Slower", times(a=2000))
+    clone = tmp_path / "a clone"
+    origin.git("checkout", "-q", "main")
+    origin.git("clone", "-q", "--depth=1", "--branch=topic", f"file://{origin.folder}", clone)
+    origin.git("-C", clone, "checkout", "-q", "--detach")
+
+    def follow(advice):
+        origin.git("-C", clone, *advice.split("git ")[-1].split("`")[0].split(), "-q")
+
+    assert "no --base" in gate(clone, status=2).stderr
+    absent = gate(clone, "--base", "main", status=2).stderr
+    assert "git fetch origin main:refs/remotes/origin/main" in absent
+    follow(absent)
+    assert changes(gate(clone, "--base", "main", status=1))["a"] == "regressed"
+    unrelated = gate(clone, status=2).stderr
+    assert "git fetch --unshallow" in unrelated
+
+
+def test_an_edit_in_a_submodule_counts_and_nothing_is_downloaded(tmp_path, gate):
+    inner = Repository(tmp_path / "inner")
+    inner.commit("Start", {"a": "echo 1000"})
+    repo = Repository(tmp_path / "lib")
+    repo.git("submodule", "add", "-q", inner.folder, "times")
+    repo.commit("Start", {"kbench.json": {}, "suites/s.json": SUITE})
+    inner.folder.rename(tmp_path / "gone")
+    edit(repo.folder, times(a=2000))
+    before = contents(repo.folder)
+    assert changes(gate(repo.folder, status=1)) == {"a": "regressed"}
+    assert contents(repo.folder) == before
+
+
+def test_a_head_that_does_not_build_fails_and_other_faults_cannot_run(tmp_path, gate):
+    repo = scripted_project(tmp_path / "lib")
+    assert "nothing has changed" in gate(repo.folder, status=2).stderr
+    edit(repo.folder, {"broken": "", "suites/t.json": SUITE})
+    assert "the project has: s t" in gate(repo.folder, status=2).stderr
+    assert "no such luck" in gate(repo.folder, "s", status=1).stderr
+    assert "kbench.json" in gate(tmp_path, status=2).stderr
+    assert "--head" in gate(repo.folder, "--head", "main", status=2).stderr
+
+
+def test_an_interrupt_ends_it_and_leaves_nothing_behind(tmp_path, env):
+    repo, barrier = scripted_project(tmp_path / "lib"), Barrier(tmp_path)
+    edit(repo.folder, times(a=barrier.then(1000)))
+    with subprocess.Popen(
+        [BINARY, "gate", "--local", "--device", "host"], cwd=repo.folder, env=environment(env)
+    ) as process:
+        barrier.await_arrival()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 3
+    assert not list(env["TMPDIR"].iterdir())
