@@ -262,9 +262,10 @@ static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
     const char *step = "preparing", *limit = "prepare_timeout_s";
     runner_status status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &fault);
     if (reply.ready) {
-        step = "measuring";
+        step = wanted->is_probe ? "checking" : "measuring";
         limit = "timeout_s";
-        status = protocol_measure(ex->current, wanted->timeout_s, &reply, &fault);
+        status = (wanted->is_probe ? protocol_check : protocol_measure)(
+            ex->current, wanted->timeout_s, &reply, &fault);
     }
     if (stop_if_failed(ex, status) == RUNNER_REPLIED) {
         const attempt made = take_result(ex, wanted, &reply);

@@ -10,6 +10,7 @@ bench_case case_read(const cJSON *json)
         .identity = json_get(json, "identity"),
         .settings = json_get(json, "settings"),
         .seed = json_integer(json, "seed", 0),
+        .is_probe = json_get(json_get(json, "settings"), "fuzz") != NULL,
         .timeout_s = json_number(json, "timeout_s", CASE_DEFAULT_TIMEOUT_S),
         .prepare_timeout_s = json_number(json, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S),
         .unsupported = json_string(json, "unsupported"),

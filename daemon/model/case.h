@@ -13,6 +13,7 @@ typedef struct {
     const cJSON *identity; /* what its series is known by */
     const cJSON *settings; /* as the runner's protocol has them */
     int64_t seed;          /* the run's, for its checks */
+    bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */
     double timeout_s, prepare_timeout_s;
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */

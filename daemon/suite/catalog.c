@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/values.h"
 #include "util/jsonc.h"
 #include "util/names.h"
 
@@ -76,8 +77,14 @@ const cJSON *catalog_impl(const cJSON *op, const char *name, kb_error *err)
     return find_named(json_get(op, "impls"), name, "impl", err);
 }
 
+static const cJSON values_param = {.type = cJSON_Object};
+
 const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err)
 {
+    if (text_equal(name, VALUES_PARAM)) {
+        const cJSON *own = find_named(json_get(op, "params"), name, "param", NULL);
+        return own ? own : &values_param;
+    }
     return find_named(json_get(op, "params"), name, "param", err);
 }
 
@@ -113,8 +120,19 @@ static bool check_number(const cJSON *param, const cJSON *value, unsigned type, 
     return true;
 }
 
-bool catalog_check_value(const cJSON *param, const cJSON *value, kb_error *err)
+static bool check_changes(const cJSON *op, const cJSON *value, kb_error *err)
 {
+    value_changes changes;
+    bool ok = has_type(value, JSONC_STRING, err) && values_parse(value->valuestring, &changes, err);
+    for (size_t i = 0; ok && i < changes.count; i++)
+        ok = find_named(json_get(op, "tensors"), changes.items[i].tensor, "tensor", err) != NULL;
+    return ok;
+}
+
+bool catalog_check_value(const cJSON *op, const cJSON *param, const cJSON *value, kb_error *err)
+{
+    if (param == &values_param)
+        return check_changes(op, value, err);
     const char *type = json_string(param, "type");
     if (text_equal(type, "bool"))
         return has_type(value, JSONC_BOOL, err);
@@ -149,7 +167,7 @@ cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
         param = catalog_param(op, value->string, err);
         if (!param)
             return NULL;
-        if (!catalog_check_value(param, value, err)) {
+        if (!catalog_check_value(op, param, value, err)) {
             error_prefix(err, "%s", value->string);
             return NULL;
         }
@@ -169,6 +187,9 @@ cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
             return NULL;
         }
     }
+    const char *changes = json_string(given, VALUES_PARAM);
+    if (changes && *changes)
+        json_set_string(resolved, VALUES_PARAM, changes);
     json_sort_keys(resolved);
     return resolved;
 }

@@ -15,14 +15,15 @@ void catalog_free(catalog *cat); /* accepts NULL */
 const cJSON *catalog_operators(const catalog *cat);
 bool catalog_has_kind(const catalog *cat, const char *kind); /* was it built for these devices? */
 
-/* Each gives NULL where there is none, with the nearest name in `err` unless that is NULL. */
+/* Each gives NULL where there is none, with the nearest name in `err` unless that is NULL.
+ * Every operator has the param `values` (base/values.h), although it does not list it. */
 const cJSON *catalog_operator(const catalog *cat, const char *name, kb_error *err);
 const cJSON *catalog_impl(const cJSON *op, const char *name, kb_error *err);
 const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err);
 
 bool catalog_has_output(const cJSON *op, const char *name, kb_error *err);
 bool catalog_impl_runs_on(const cJSON *impl, const char *kind);
-bool catalog_check_value(const cJSON *param, const cJSON *value, kb_error *err);
+bool catalog_check_value(const cJSON *op, const cJSON *param, const cJSON *value, kb_error *err);
 bool catalog_same_value(const cJSON *a, const cJSON *b);
 
 /* The given params, checked, with the defaults added and the keys sorted. The caller frees it. */

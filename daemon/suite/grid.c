@@ -9,12 +9,13 @@ bool grid_is_list(const cJSON *param, const cJSON *node)
            (!text_equal(json_string(param, "type"), "int_list") || cJSON_IsArray(node->child));
 }
 
-bool grid_check_values(const jsonc *doc, const cJSON *param, const cJSON *node, kb_error *err)
+bool grid_check_values(const jsonc *doc, const cJSON *op, const cJSON *param, const cJSON *node,
+                       kb_error *err)
 {
     if (!grid_is_list(param, node))
-        return catalog_check_value(param, node, err) || jsonc_locate(doc, node, err);
+        return catalog_check_value(op, param, node, err) || jsonc_locate(doc, node, err);
     for (const cJSON *value = node->child; value; value = value->next) {
-        if (!catalog_check_value(param, value, err))
+        if (!catalog_check_value(op, param, value, err))
             return jsonc_locate(doc, value, err);
     }
     return node->child || jsonc_error(doc, node, err, "an empty list matches no case");
@@ -27,7 +28,7 @@ static bool check_params(const jsonc *doc, const cJSON *params, const cJSON *op,
         const cJSON *param = catalog_param(op, node->string, err);
         if (!param)
             return jsonc_locate(doc, node, err);
-        if (!grid_check_values(doc, param, node, err))
+        if (!grid_check_values(doc, op, param, node, err))
             return false;
     }
     return true;
@@ -45,7 +46,7 @@ static bool check_row(const jsonc *doc, const cJSON *place, const cJSON *shape, 
         if (param && grid_is_list(param, node))
             return jsonc_error(doc, node, err,
                                "a shape has one value for each param; lists go in \"params\"");
-        if (!param || !catalog_check_value(param, node, err))
+        if (!param || !catalog_check_value(op, param, node, err))
             return jsonc_locate(doc, node, err);
     }
     cJSON *first = shape ? json_copy(shape) : cJSON_CreateObject();

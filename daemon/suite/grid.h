@@ -7,7 +7,8 @@
 bool grid_is_list(const cJSON *param, const cJSON *node);
 
 /* Checks one value, or a list of them. */
-bool grid_check_values(const jsonc *doc, const cJSON *param, const cJSON *node, kb_error *err);
+bool grid_check_values(const jsonc *doc, const cJSON *op, const cJSON *param, const cJSON *node,
+                       kb_error *err);
 
 bool grid_check(const jsonc *doc, const cJSON *benchmark, const cJSON *op, kb_error *err);
 

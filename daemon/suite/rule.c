@@ -44,7 +44,7 @@ static bool check_values(const jsonc *doc, const char *key, const cJSON *node, c
 {
     const cJSON *param = catalog_param(op, key, NULL);
     if (param)
-        return grid_check_values(doc, param, node, err);
+        return grid_check_values(doc, op, param, node, err);
     if (!jsonc_check_type(doc, node, JSONC_STRING | JSONC_STRINGS, err))
         return false;
     if (cJSON_IsString(node))

@@ -56,6 +56,7 @@ typedef struct {
     void (*copy)(void *to, const void *from, int64_t bytes); /* either may be host memory */
     void (*fill)(const kb_view *view, uint64_t bits);
     void (*draw)(const kb_view *view, kb_draw draw, uint64_t seed);
+    void (*alter)(const kb_view *view, const alteration *how);
     scan_totals (*scan)(const kb_view *view, scan_query query);
     void (*compare)(const comparison *pair, error_totals *blocks); /* into host memory */
 } backend;

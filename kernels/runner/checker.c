@@ -1,5 +1,6 @@
 #include "runner/checker.h"
 
+#include "runner/precision.h"
 #include "runner/reference.h"
 
 typedef struct {
@@ -66,22 +67,24 @@ static void report_mismatch(checker *self, int i, const char *occasion, const ac
     const error_totals *totals = &judged->totals;
     const element_name worst = name_element(output, totals->worst_element);
     const double norm = output->declared->tolerance.norm;
+    const precision_note note = precision_explain(output->name, output->declared->dtype, judged);
     if (tensor_holds_poison_value(output, totals->worst_got))
         findings_add(&self->found, i, VERDICT_UNWRITTEN, "%s left %s unwritten", occasion,
                      worst.text);
     else if (judged->tightest == BOUND_ELEMENT)
         findings_add(&self->found, i, VERDICT_MISMATCH,
-                     "%s gave %s = %.9g where the reference has %.9g: %.3g times the tolerance",
+                     "%s gave %s = %.9g where the reference has %.9g: %.3g times the tolerance%s",
                      occasion, worst.text, totals->worst_got, totals->worst_expected,
-                     judged->tolerance_used);
+                     judged->tolerance_used, note.text);
     else if (judged->tightest == BOUND_NORM)
         findings_add(&self->found, i, VERDICT_MISMATCH,
-                     "%s gave %s a norm error of %.3g where %.3g is allowed", occasion,
-                     output->name, judged->norm_error, norm);
+                     "%s gave %s a norm error of %.3g where %.3g is allowed%s", occasion,
+                     output->name, judged->norm_error, norm, note.text);
     else
         findings_add(&self->found, i, VERDICT_MISMATCH,
-                     "%s gave one block of %s a norm error of %.3g where %.3g is allowed", occasion,
-                     output->name, judged->block_error, BLOCK_NORM_SLACK * norm);
+                     "%s gave one block of %s a norm error of %.3g where %.3g is allowed%s",
+                     occasion, output->name, judged->block_error, BLOCK_NORM_SLACK * norm,
+                     note.text);
 }
 
 static bool compare_outputs(checker *self, const char *occasion, outcome *out)

@@ -18,7 +18,7 @@ typedef enum {
 
 typedef struct {
     verdict verdict;
-    char message[512];
+    char message[768];
     struct {
         verdict verdict;
         bool compared;

@@ -1,5 +1,7 @@
 #include "runner/operands.h"
 
+#include "runner/alter.h"
+
 /* 256 MiB of doubles: enough to fill a GPU, and little beside the tensors that need that much. */
 #define WINDOW_ELEMENTS 0x1p25
 
@@ -93,6 +95,7 @@ bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
         const kb_view view = kb_view_of(declared);
         const uint64_t seed = kb_random_bits(declared->fixed ? 0 : round, (uint64_t)i);
         self->device->backend->draw(&view, declared->draw, seed);
+        alter_drawn(self, i, seed);
     }
     call->seed = kb_random_bits(round, KB_MAX_TENSORS);
     const bool drawn =

@@ -11,6 +11,7 @@ typedef struct {
     kb_tensor declared[KB_MAX_TENSORS + 1]; /* the operator's, then the workspace */
     tensor tensors[KB_MAX_TENSORS + 1];
     int count; /* the operator's */
+    value_changes changes;
     double *window_values;
     int64_t window_capacity;
     uint64_t seed; /* the run's */

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/values.h"
 
 static bool read_number(const kb_param *param, const cJSON *json, kb_error *err)
 {
@@ -109,7 +110,7 @@ bool params_read(const kb_param *params, const cJSON *given, kb_value values[KB_
 {
     const cJSON *member;
     cJSON_ArrayForEach (member, given)
-        if (!is_declared(params, member->string))
+        if (!is_declared(params, member->string) && !text_equal(member->string, VALUES_PARAM))
             return error_set(err, ERROR_INVALID, "the operator has no param \"%s\"",
                              member->string ? member->string : "");
     for (size_t i = 0; params[i].name; i++) {

@@ -2,6 +2,7 @@
  * and the GPU's kernels. */
 #pragma once
 
+#include "base/values.h"
 #include "kbench_math.h"
 
 #define NO_ELEMENT INT64_MAX
@@ -33,6 +34,44 @@ KB_FUNCTION void pass_draw(const kb_view *view, int64_t element, kb_draw draw, u
                      : draw.distribution == KB_UNIFORM ? kb_random_uniform(seed, (uint64_t)element)
                                                        : 0;
     kb_store(view, element, draw.offset + draw.scale * x);
+}
+
+typedef struct {
+    value_kind kind;
+    double amount, high;
+    double origin, unit; /* the offset and the scale that the tensor was drawn with */
+    uint64_t seed;
+} alteration;
+
+KB_FUNCTION void pass_alter(const kb_view *view, int64_t element, const alteration *how)
+{
+    const double chance = kb_random_uniform(how->seed, (uint64_t)element);
+    const double units = how->amount * how->unit;
+    double x = kb_load_at(view->data, view->dtype, kb_offset(view, element));
+    switch (how->kind) {
+    case VALUES_SCALE:
+        x *= how->amount;
+        break;
+    case VALUES_MEAN:
+        x += units;
+        break;
+    case VALUES_ZEROS:
+        x = chance < how->amount ? 0 : x;
+        break;
+    case VALUES_TIES:
+        x = how->origin + units * rint((x - how->origin) / units);
+        break;
+    case VALUES_OUTLIER:
+        x = (uint64_t)element == how->seed % (uint64_t)view->end ? how->origin + units : x;
+        break;
+    case VALUES_RANGE:
+        x = how->amount + (how->high - how->amount) * chance;
+        break;
+    case VALUES_PERTURB:
+        x *= chance < 0.5 ? 1 - how->amount : 1 + how->amount;
+        break;
+    }
+    kb_store(view, element, x);
 }
 
 /* Scanning: what can be said of a tensor without a reference. */
@@ -107,11 +146,14 @@ typedef struct {
     double worst_got, worst_expected;
     int64_t worst_element;
     int64_t count, nonzero_count, zero_would_pass_count;
+    double error_times_expected; /* signed, so that it shows a factor common to all elements */
+    double largest_expected;     /* in magnitude, of the finite ones */
+    int64_t expected_nan_count, expected_infinite_count;
 } error_totals;
 
 KB_FUNCTION error_totals errors_nothing(void)
 {
-    const error_totals totals = {0, 0, 0, 0, -1, 0, 0, NO_ELEMENT, 0, 0, 0};
+    const error_totals totals = {0, 0, 0, 0, -1, 0, 0, NO_ELEMENT, 0, 0, 0, 0, 0, 0, 0};
     return totals;
 }
 
@@ -133,6 +175,11 @@ KB_FUNCTION void errors_merge(error_totals *into, const error_totals *from)
     into->count += from->count;
     into->nonzero_count += from->nonzero_count;
     into->zero_would_pass_count += from->zero_would_pass_count;
+    into->error_times_expected += from->error_times_expected;
+    if (from->largest_expected > into->largest_expected)
+        into->largest_expected = from->largest_expected;
+    into->expected_nan_count += from->expected_nan_count;
+    into->expected_infinite_count += from->expected_infinite_count;
 }
 
 KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *totals)
@@ -160,5 +207,10 @@ KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *t
     one.count = 1;
     one.nonzero_count = size > 0;
     one.zero_would_pass_count = size > 0 && (!bounded || size <= allowed);
+    one.error_times_expected =
+        size > 0 ? (one.worst_got - one.worst_expected) * one.worst_expected : 0;
+    one.largest_expected = size;
+    one.expected_nan_count = isnan(one.worst_expected) != 0;
+    one.expected_infinite_count = isinf(one.worst_expected) != 0;
     errors_merge(totals, &one);
 }

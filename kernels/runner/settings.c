@@ -13,6 +13,7 @@ settings settings_read(const cJSON *json)
         .sample_time_ns = json_number(json, "sample_time_s", 0.25) * 1e9,
         .repeats = json_integer(json, "repeats", 3),
         .min_free_bytes = json_integer(json, "min_free_bytes", 0),
+        .fuzz = json_get(json, "fuzz"),
     };
     for (size_t i = 0; i < COUNT_OF(cache_names); i++)
         if (text_equal(json_string(json, "cache"), cache_names[i]))

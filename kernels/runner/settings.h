@@ -13,6 +13,7 @@ typedef struct {
     double sample_time_ns;
     int64_t repeats;
     int64_t min_free_bytes;
+    const cJSON *fuzz; /* borrowed: see fuzzing.h */
 } settings;
 
 /* The daemon has checked the values; `json` may be NULL. */

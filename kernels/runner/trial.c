@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "base/seed.h"
 #include "base/text.h"
+#include "runner/alter.h"
 #include "runner/checker.h"
+#include "runner/fuzzing.h"
 #include "runner/notes.h"
 #include "runner/params.h"
 #include "runner/registry.h"
@@ -67,7 +69,8 @@ static bool plan_tensors(trial *self, outcome *out)
         return false;
     if (!operands_lay_out(&self->memory, self->device, self->op, &err))
         return outcome_error(out, "exception", "the operator's plan is wrong: %s", err.message);
-    return true;
+    return alter_read(&self->memory, json_get(self->request, "params"), &err) ||
+           outcome_error(out, "exception", "%s", err.message);
 }
 
 static bool is_same_tolerance(const kb_tolerance *a, const kb_tolerance *b)
@@ -173,8 +176,8 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
     self->device = on;
     self->request = json_copy(request);
     self->state_before = device_state(on);
-    self->how = settings_read(json_get(request, "settings"));
     self->memory.seed = (uint64_t)json_integer(request, "seed", seed_new());
+    self->how = settings_read(json_get(self->request, "settings"));
     self->call = (kb_call){.size = sizeof(kb_call),
                            .device = &on->opened.facts,
                            .params = self->params,
@@ -183,8 +186,9 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
                            .message = self->message,
                            .message_capacity = sizeof self->message};
     if (find_impl(self, out) && plan_tensors(self, out) && ask_needs(self, out) &&
-        apply_tolerances(self, out) && forecast_fits(self, out) && allocate(self, out) &&
-        prepare_impl(self, out))
+        apply_tolerances(self, out) &&
+        fuzzing_may_launch(self->how.fuzz, &self->plan, &self->memory, out) &&
+        forecast_fits(self, out) && allocate(self, out) && prepare_impl(self, out))
         return self;
     trial_release(self, out);
     return NULL;
@@ -345,9 +349,13 @@ bool trial_profile(trial *self, outcome *out)
 void trial_check_once(trial *self, outcome *out)
 {
     checker checks = new_checker(self);
-    if (launch_once(self, ROUND_FRESH, NULL, out) && collect(self, out) &&
-        checker_inspect(&checks, "the launch", out))
-        report_findings(&checks, out);
+    if (!launch_once(self, ROUND_FRESH, NULL, out) || !collect(self, out))
+        return;
+    fuzzing_perturb(self->how.fuzz, &self->memory);
+    if (!checker_inspect(&checks, "the launch", out))
+        return;
+    report_findings(&checks, out);
+    fuzzing_report(self->how.fuzz, &checks.found, &self->memory, out);
 }
 
 static void account_for_memory(trial *self, outcome *out)

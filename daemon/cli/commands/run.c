@@ -1,3 +1,5 @@
+#include "cli/commands/run.h"
+
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -49,6 +51,13 @@ static child_watch watch_for_signals(void)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     return (child_watch){.interrupt_fd = stop_fd, .log = local_print_line};
+}
+
+void run_interrupt_on_signal(case_runner *cr)
+{
+    active = cr;
+    if (cr && stopping)
+        case_runner_interrupt(cr);
 }
 
 static void record(progress *run, const cJSON *definition, const cJSON *outcome, bool announce)
@@ -193,6 +202,8 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
 static exit_status run_jobs(const local_project *local, const suite *s, const cJSON *jobs,
                             const device_choice *choices, const cli_args *args)
 {
+    if (cli_flag(args, "profile") || cli_value(args, "profiler"))
+        return profile_case(local, jobs, choices, cli_value(args, "profiler"));
     /* Fetched first, so that nobody waits for a run that has nothing to compare with. */
     const char *against = cli_value(args, "against");
     const bool as_json = cli_flag(args, "json");
@@ -240,20 +251,14 @@ static device_choice *choose_devices(const setup *here, const cli_args *args, si
 }
 
 static exit_status run_loaded(const setup *here, const local_project *local, const suite *s,
-                              const cli_args *args)
+                              const cli_args *args, run_jobs_fn *then)
 {
     kb_error err;
     size_t count = 0;
     setup_note_unknown_devices(here, s);
     device_choice *choices = choose_devices(here, args, &count, &err);
     cJSON *jobs = choices ? plan_jobs(here, local, s, choices, count, args, &err) : NULL;
-    exit_status status;
-    if (!jobs)
-        status = cli_fail(&err);
-    else if (cli_flag(args, "profile") || cli_value(args, "profiler"))
-        status = profile_case(local, jobs, choices, cli_value(args, "profiler"));
-    else
-        status = run_jobs(local, s, jobs, choices, args);
+    const exit_status status = jobs ? then(local, s, jobs, choices, args) : cli_fail(&err);
     cJSON_Delete(jobs);
     free(choices);
     return status;
@@ -274,11 +279,9 @@ static bool check_options(const cli_args *args, kb_error *err)
            error_set(err, ERROR_INVALID, "--url goes only with --against");
 }
 
-static exit_status run_suite(const cli_args *args)
+exit_status run_plan_then(const cli_args *args, run_jobs_fn *then)
 {
     kb_error err;
-    if (!check_options(args, &err))
-        return cli_fail(&err);
     setup here;
     local_project local = {0};
     const char *name = cli_operand(args, 0);
@@ -288,19 +291,21 @@ static exit_status run_suite(const cli_args *args)
                        (cli_flag(args, "no-build") || checkout_build(local.co, &watch, &err)) &&
                        local_describe(&local, &here, &err);
     suite *s = ready ? local_load_suite(&local, name, &err) : NULL;
-    const exit_status status = s ? run_loaded(&here, &local, s, args) : cli_fail(&err);
+    const exit_status status = s ? run_loaded(&here, &local, s, args, then) : cli_fail(&err);
     suite_free(s);
     local_close(&local);
     setup_close(&here);
     return status;
 }
 
+static exit_status run_suite(const cli_args *args)
+{
+    kb_error err;
+    return check_options(args, &err) ? run_plan_then(args, run_jobs) : cli_fail(&err);
+}
+
 static const cli_option options[] = {
-    {.name = "device",
-     .value = "ID",
-     .help = "An id, a model or `all`; may be repeated (default: each GPU model, else host)",
-     .repeats = true},
-    {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"},
+    RUN_CASE_OPTIONS,
     {.name = "seed", .value = "N", .help = "Check on the inputs of the run that had this seed"},
     {.name = "json", .help = "Print one result to a line, not a table"},
     {.name = "rank", .help = "Order the impls of each shape by paired measurements"},
@@ -310,9 +315,7 @@ static const cli_option options[] = {
     {.name = "url",
      .value = "URL",
      .help = "That service (default: KBENCHD_URL, else http://127.0.0.1:8470)"},
-    {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"},
-    {.name = "no-build", .help = "Use the project as it was last built"},
-    {.name = "retune", .help = "Forget what Triton and Inductor compiled and tuned"},
+    RUN_BUILD_OPTIONS,
     {.name = "profile", .help = "Launch one case once under Nsight Compute, and time nothing"},
     {.name = "profiler", .value = "COMMAND", .help = "Likewise, under this shell command"},
     SETUP_OPTIONS,

@@ -138,6 +138,13 @@ runner_status protocol_measure(runner *r, double timeout_s, case_reply *reply, k
     return call_for_case(r, request_named("measure"), timeout_s, reply, err);
 }
 
+runner_status protocol_check(runner *r, double timeout_s, case_reply *reply, kb_error *err)
+{
+    const runner_status status = call_for_case(r, request_named("check"), timeout_s, reply, err);
+    reply->is_complete |= json_string(reply->result, "verdict") != NULL;
+    return status;
+}
+
 runner_status protocol_profile(runner *r, double timeout_s, case_reply *reply, kb_error *err)
 {
     return call_for_case(r, request_named("profile"), timeout_s, reply, err);

@@ -14,13 +14,16 @@ from typing import Any, NoReturn
 import kbench_imports
 import kbench_triton
 
-from . import declare, framework, library
+from . import declare, framework, library, plain
 from .errors import Error, explain
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
 
 _CACHES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
 _MAX_ERROR_BYTES = 900  # what the daemon keeps of a refusal
+
+# Operators whose plain math is not yet an impl. It must stay out of `describe`.
+_without_plain: dict[str, declare.OperatorDeclaration] = {}
 
 
 def _set_up_caches(folder: str | None) -> None:
@@ -68,6 +71,7 @@ def _import_plugin(path: Path) -> None:
 def _register_new() -> None:
     operators = [OperatorSteps(declared).to_abi() for declared in declare.new_operators]
     impls = [ImplSteps(declared).to_abi() for declared in declare.new_impls]
+    _without_plain.update((declared.name, declared) for declared in declare.new_operators)
     declare.new_operators.clear()
     declare.new_impls.clear()
     library.add(operators, impls)
@@ -130,6 +134,9 @@ class Host:
             _execute(Path(peers), f"kbench_peers_{Path(peers).stem}")
             _register_new()
             self.loaded_peers.add(peers)
+        if request.get("impl") == plain.NAME and request["operator"] in _without_plain:
+            declare.new_impls.append(plain.declare_impl(_without_plain.pop(request["operator"])))
+            _register_new()
         self.settings_before = framework.global_settings()
         return library.ask(request)
 
@@ -150,7 +157,7 @@ class Host:
             reply = {"error": str(error)}
         except BaseException as error:
             reply = {"error": explain(error, _MAX_ERROR_BYTES)}
-        if name in ("prepare", "measure", "profile") or "error" in reply:
+        if name in ("prepare", "measure", "profile", "check") or "error" in reply:
             reply = self.import_error() or reply
         sys.stdout.flush()
         self.reply = ctypes.create_string_buffer(json.dumps(reply).encode())

@@ -217,6 +217,11 @@ static void draw(const kb_view *view, kb_draw how, uint64_t seed)
     launch_draw(view, how, seed, gpu.stream);
 }
 
+static void alter(const kb_view *view, const alteration *how)
+{
+    launch_alter(view, how, gpu.stream);
+}
+
 static scan_totals scan(const kb_view *view, scan_query query)
 {
     static scan_totals partials[SCAN_BLOCKS];
@@ -262,6 +267,7 @@ const backend cuda_backend = {
     .copy = copy,
     .fill = fill,
     .draw = draw,
+    .alter = alter,
     .scan = scan,
     .compare = compare,
 };

@@ -9,6 +9,7 @@
 #define SCAN_BLOCKS 1024
 KB_EXTERN void launch_fill(const kb_view *view, uint64_t bits, cudaStream_t stream);
 KB_EXTERN void launch_draw(const kb_view *view, kb_draw draw, uint64_t seed, cudaStream_t stream);
+KB_EXTERN void launch_alter(const kb_view *view, const alteration *how, cudaStream_t stream);
 /* Returns how many partial totals it writes, at most SCAN_BLOCKS. */
 KB_EXTERN int launch_scan(const kb_view *view, scan_query query, scan_totals *partials,
                           cudaStream_t stream);

@@ -53,6 +53,18 @@ void launch_draw(const kb_view *view, kb_draw draw, uint64_t seed, cudaStream_t 
     draw_elements<<<blocks_for(view->end, 1 << 14), THREADS, 0, stream>>>(*view, draw, seed);
 }
 
+static __global__ void alter_elements(const __grid_constant__ kb_view view,
+                                      const __grid_constant__ alteration how)
+{
+    for (int64_t i = first_item(); i < view.end; i += item_step())
+        pass_alter(&view, i, &how);
+}
+
+void launch_alter(const kb_view *view, const alteration *how, cudaStream_t stream)
+{
+    alter_elements<<<blocks_for(view->end, 1 << 14), THREADS, 0, stream>>>(*view, *how);
+}
+
 /* Merges every thread's totals in a fixed order, and stores the block's. */
 template <typename Totals, void merge(Totals *, const Totals *)>
 static __device__ void store_block_totals(const Totals &own, Totals *per_block)

@@ -50,6 +50,12 @@ static void draw(const kb_view *view, kb_draw how, uint64_t seed)
         pass_draw(view, i, how, seed);
 }
 
+static void alter(const kb_view *view, const alteration *how)
+{
+    for (int64_t i = 0; i < view->end; i++)
+        pass_alter(view, i, how);
+}
+
 static scan_totals scan(const kb_view *view, scan_query query)
 {
     scan_totals totals = scan_nothing();
@@ -82,6 +88,7 @@ const backend host_backend = {
     .copy = copy,
     .fill = fill,
     .draw = draw,
+    .alter = alter,
     .scan = scan,
     .compare = compare,
 };

@@ -1,0 +1,115 @@
+#include "fuzz/judge.h"
+
+#include "base/text.h"
+#include "util/strv.h"
+
+/* Errors add in squares, so they grow this much if perturbing the inputs moves the answer a little
+ * more than the impl's own error does. */
+#define EXPLAINED_GROWTH 1.5
+
+enum { OTHER_SEEDS = 2 };
+
+static probe launch(fuzz_judge *self, const fuzz_input *input, const char *impl)
+{
+    return probe_run(self->prober, input, (probe_request){.impl = impl, .limit_s = self->limit_s});
+}
+
+/* Python's runner makes the first of these from an operator's reference. */
+static const char *plain_math(fuzz_judge *self)
+{
+    const char *judged = case_read(self->ordinary->base).impl;
+    for (const char *const *name = STRV("kbench.plain", "simple");
+         *name && !self->looked_for_plain && !self->plain && !text_equal(*name, judged); name++) {
+        probe tried = launch(self, self->ordinary, *name);
+        self->plain = probe_has_passed(&tried) ? *name : NULL;
+        probe_free(&tried);
+    }
+    self->looked_for_plain = true;
+    return self->plain;
+}
+
+static input_verdict judge_plain_math(fuzz_judge *self, const fuzz_input *input)
+{
+    if (!plain_math(self))
+        return INPUT_SKIPPED;
+    probe plain = launch(self, input, self->plain);
+    const input_verdict verdict =
+        probe_has_passed(&plain)                                             ? INPUT_PASSED
+        : probe_has_failed(&plain) && plain.outcome.reason != REASON_TIMEOUT ? INPUT_UNFAIR
+                                                                             : INPUT_SKIPPED;
+    probe_free(&plain);
+    return verdict;
+}
+
+/* A tolerance is set for the operator's own values. Others can magnify every rounding, as a large
+ * mean does where terms cancel, and the plain math hides that by keeping all in fp32. */
+static bool is_ill_conditioned(fuzz_judge *self, const fuzz_input *input, const probe *seen)
+{
+    probe perturbed =
+        probe_run(self->prober, input, (probe_request){.perturb = true, .limit_s = self->limit_s});
+    const bool explained = probe_errors_grew(seen, &perturbed, EXPLAINED_GROWTH);
+    probe_free(&perturbed);
+    return explained;
+}
+
+/* The time may have gone to the reference. It is a hang only if the plain math is done in time,
+ * and the impl overstays the suite's own timeout too. */
+static input_verdict judge_timeout(fuzz_judge *self, const fuzz_input *input, probe *seen)
+{
+    if (input == self->ordinary)
+        return INPUT_FAULT; /* It has had the suite's timeout, and `run` would fail it. */
+    if (judge_plain_math(self, input) != INPUT_PASSED)
+        return INPUT_SKIPPED;
+    probe_free(seen);
+    *seen = probe_run(self->prober, input, (probe_request){0});
+    seen->plain_math_passed = true;
+    return seen->outcome.reason == REASON_TIMEOUT ? INPUT_FAULT : INPUT_SKIPPED;
+}
+
+static bool is_fair(fuzz_judge *self, const fuzz_input *input, probe *seen)
+{
+    const result_verdict verdict = seen->outcome.verdict;
+    const bool altered = input->values.count > 0;
+    if (seen->has_reference && !seen->reference_fits)
+        return false;
+    if (verdict == VERDICT_MISMATCH && altered && is_ill_conditioned(self, input, seen))
+        return false;
+    const input_verdict plain = judge_plain_math(self, input);
+    seen->plain_math_passed = plain == INPUT_PASSED;
+    /* With neither, nothing says that the answer to altered values is finite. */
+    if (plain == INPUT_SKIPPED && !seen->has_reference)
+        return verdict != VERDICT_NONFINITE || !altered;
+    return plain != INPUT_UNFAIR;
+}
+
+input_verdict judge_input(fuzz_judge *self, const fuzz_input *input, probe *seen)
+{
+    *seen = launch(self, input, NULL);
+    if (!probe_has_failed(seen))
+        return probe_has_passed(seen) ? INPUT_PASSED : INPUT_SKIPPED;
+    const input_verdict verdict = seen->outcome.reason == REASON_TIMEOUT
+                                      ? judge_timeout(self, input, seen)
+                                  : is_fair(self, input, seen) ? INPUT_FAULT
+                                                               : INPUT_UNFAIR;
+    /* A probe that was cut short cleared nothing. */
+    return self->prober->status == EXECUTOR_DONE ? verdict : INPUT_SKIPPED;
+}
+
+bool judge_is_same_fault(const probe *a, const probe *b)
+{
+    return a->outcome.verdict == b->outcome.verdict && a->outcome.reason == b->outcome.reason;
+}
+
+bool judge_fault_repeats(fuzz_judge *self, const fuzz_input *input, const probe *seen)
+{
+    fuzz_input other = *input;
+    bool repeats = true;
+    for (int i = 0; repeats && i < OTHER_SEEDS; i++) {
+        other.seed++;
+        probe again;
+        repeats =
+            judge_input(self, &other, &again) == INPUT_FAULT && judge_is_same_fault(seen, &again);
+        probe_free(&again);
+    }
+    return repeats;
+}

@@ -1,0 +1,52 @@
+#include "fuzz/resize.h"
+
+#include <math.h>
+
+#include "fuzz/mutate.h"
+
+enum { MAX_STEPS = 200 };
+
+bool budget_covers(fuzz_budget budget, const probe *plan)
+{
+    return plan->is_planned && plan->bytes <= budget.bytes && plan->flops <= budget.flops;
+}
+
+/* Keeps the change if the plan's size follows it. */
+static void scale_param(prober *on, const number_param *param, double factor, fuzz_input *input,
+                        probe *plan)
+{
+    fuzz_input scaled = fuzz_input_copy(input);
+    probe replanned = {0};
+    if (fuzz_input_scale(&scaled, param, factor))
+        replanned = probe_run(on, &scaled, (probe_request){.plan_only = true});
+    const bool follows =
+        replanned.is_planned &&
+        (factor > 1 ? replanned.largest_elements > plan->largest_elements
+                    : replanned.bytes < plan->bytes || replanned.flops < plan->flops);
+    fuzz_input_free(follows ? input : &scaled);
+    probe_free(follows ? plan : &replanned);
+    if (follows) {
+        *input = scaled;
+        *plan = replanned;
+    }
+}
+
+void resize_within(prober *on, const number_params *params, uint32_t kept, fuzz_budget budget,
+                   fuzz_input *input, probe *plan, uint64_t *random)
+{
+    for (int i = 0; i < MAX_STEPS && params->count && !budget_covers(budget, plan); i++) {
+        const size_t index = random_below(random, params->count);
+        if (!(kept >> index & 1))
+            scale_param(on, &params->items[index], 0.5, input, plan);
+    }
+}
+
+void resize_past(prober *on, const number_params *params, double elements, fuzz_input *input,
+                 probe *plan, uint64_t *random)
+{
+    /* A sixteenth of the tensor lies past the mark, so that sampled slices fall there too. */
+    const double wanted = elements * 17 / 16;
+    for (int i = 0; i < MAX_STEPS && params->count && plan->largest_elements < wanted; i++)
+        scale_param(on, &params->items[random_below(random, params->count)],
+                    fmin(64, ceil(wanted / plan->largest_elements)), input, plan);
+}

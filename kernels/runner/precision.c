@@ -1,0 +1,62 @@
+#include "runner/precision.h"
+
+#include "base/alloc.h"
+
+/* One rounding to nearest leaves a norm error of about 0.2 epsilon. A product of two truncated
+ * operands, which is what tensor cores make of fp32, leaves 0.8, and a chain of products more. */
+#define MIN_EPSILONS 0.1
+#define MAX_EPSILONS 1.6
+
+/* Rounding errors are near normal, or in proportion to their element. A few wrong elements are far
+ * above both, however small a share of the norm they are. */
+#define MAX_PEAK_TO_RMS 12.0
+#define MAX_PEAK_EPSILONS 8.0
+
+/* Truncation shrinks all elements alike, but leaves noise of about 0.4 of the error as well. A
+ * wrong constant, such as n - 1 for n, leaves none. */
+#define MIN_NOISE_SHARE 0.2
+
+/* Each is tried only for an output that has more bits. */
+static const struct {
+    const char *name, *cause;
+    int fraction_bits;
+    double norm; /* to ask for */
+} precisions[] = {
+    {"fp32", "", 23, 1e-6},
+    {"TF32 or fp16", " Triton's tl.dot takes fp32 as TF32 unless input_precision=\"ieee\".", 10,
+     3e-3},
+    {"bf16", "", 7, 2e-2},
+};
+
+static int fraction_bits_of(kb_dtype dtype)
+{
+    return dtype == KB_F64 ? 52 : dtype == KB_F32 ? 23 : dtype == KB_F16 ? 10 : 0;
+}
+
+static bool is_noise(const error_totals *totals, double epsilon)
+{
+    const double rms_error = sqrt(totals->error_squares / (double)totals->count);
+    const double common_squares =
+        totals->error_times_expected * totals->error_times_expected / totals->expected_squares;
+    return (totals->max_abs_error <= MAX_PEAK_TO_RMS * rms_error ||
+            totals->max_abs_error <= MAX_PEAK_EPSILONS * epsilon * totals->largest_expected) &&
+           common_squares <= (1 - MIN_NOISE_SHARE * MIN_NOISE_SHARE) * totals->error_squares;
+}
+
+precision_note precision_explain(const char *output, kb_dtype dtype, const accuracy *judged)
+{
+    precision_note note = {""};
+    for (size_t i = 0; i < COUNT_OF(precisions) && !note.text[0]; i++) {
+        const double epsilon = ldexp(1, -precisions[i].fraction_bits);
+        if (precisions[i].fraction_bits < fraction_bits_of(dtype) &&
+            judged->norm_error >= MIN_EPSILONS * epsilon &&
+            judged->norm_error <= MAX_EPSILONS * epsilon &&
+            judged->block_error <= BLOCK_NORM_SLACK * precisions[i].norm &&
+            is_noise(&judged->totals, epsilon))
+            snprintf(note.text, sizeof note.text,
+                     ". The errors look like rounding to %s: if that is intended, give %.64s the "
+                     "tolerance norm=%g.%s",
+                     precisions[i].name, output, precisions[i].norm, precisions[i].cause);
+    }
+    return note;
+}
