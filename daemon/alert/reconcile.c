@@ -88,6 +88,9 @@ static bool is_news(const series_history *history, const series_change *change, 
     const bool grew_at_end = history->analysed_result &&
                              history->analysed_result != history->latest_result &&
                              history->total_points - history->analysed_points <= FEW_POINTS;
+    const size_t first = position_of(history, &change->first);
+    if (first < history->count && history->points[first].backfilled)
+        return grew_at_end && !history->points[history->count - 1].backfilled;
     const bool recent = change->first.run_time_ms >= now_ms - 7 * DAY_MS &&
                         (!history->imported || change->first.time_ms >= now_ms - 30 * DAY_MS);
     return grew_at_end || recent;

@@ -5,9 +5,34 @@
 
 #include "cli/comparison.h"
 #include "client/client.h"
+#include "model/run.h"
 #include "report/report.h"
 #include "suite/case.h"
 #include "util/iso_time.h"
+
+/* A backfill can fill a page with old commits, and push the newest one out of it. */
+static bool ends_in_backfill(const cJSON *page)
+{
+    const cJSON *runs = json_get(page, "items");
+    const cJSON *last = cJSON_GetArrayItem(runs, cJSON_GetArraySize(runs) - 1);
+    return json_string(page, "next") && text_equal(json_string(last, "source"), BACKFILL_SOURCE);
+}
+
+/* Frees the page on failure. */
+static bool add_next_page(api_client *client, const char *path, cJSON **page, kb_error *err)
+{
+    char *cursor = transfer_escape(json_string(*page, "next"));
+    char *next_path = text_format("%s&cursor=%s", path, cursor);
+    cJSON *next = client_get(client, next_path, err), *earlier = json_get(*page, "items");
+    for (int i = 0; next && earlier->child; i++)
+        cJSON_InsertItemInArray(json_array_at(next, "items"), i,
+                                cJSON_DetachItemFromArray(earlier, 0));
+    cJSON_Delete(*page);
+    *page = next;
+    free(next_path);
+    free(cursor);
+    return next != NULL;
+}
 
 /* `field` is "branch" or "commit". */
 static cJSON *list_runs(api_client *client, const char *project, const char *suite,
@@ -17,6 +42,8 @@ static cJSON *list_runs(api_client *client, const char *project, const char *sui
     char *path = text_format("runs?state=done&purpose=history&limit=200&project=%s&suite=%s&%s=%s",
                              words[0], words[1], field, words[2]);
     cJSON *page = client_get(client, path, err);
+    while (page && ends_in_backfill(page) && add_next_page(client, path, &page, err))
+        continue;
     free(path);
     free(words[0]);
     free(words[1]);

@@ -1,25 +1,35 @@
 #include "cli/run_flags.h"
 
-#include "base/alloc.h"
-
-bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *request, kb_error *err)
+static void copy_text(const cli_args *args, const char *field, cJSON *request)
 {
-    static const char *const text_fields[] = {"filter", "project", "branch", "base"};
+    if (cli_value(args, field))
+        json_set_string(request, field, cli_value(args, field));
+}
+
+bool run_flags_to_work(const cli_args *args, cJSON *request, kb_error *err)
+{
     const char *flag = cli_value(args, "suite"), *operand = cli_operand(args, 0);
     if ((flag && operand) || (!flag && !operand && !json_get(request, "suite")))
         return error_set(err, ERROR_INVALID, "name one suite, as in: --suite smoke");
     if (flag || operand)
         json_set_string(request, "suite", flag ? flag : operand);
-    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
-        if (cli_value(args, text_fields[i]))
-            json_set_string(request, text_fields[i], cli_value(args, text_fields[i]));
-    }
+    copy_text(args, "filter", request);
+    copy_text(args, "project", request);
     if (cli_value_at(args, "device", 1)) {
         for (size_t i = 0; cli_value_at(args, "device", i); i++)
             json_append_string(json_array_at(request, "device"), cli_value_at(args, "device", i));
     } else if (cli_value(args, "device")) {
         json_set_string(request, "device", cli_value(args, "device"));
     }
+    return true;
+}
+
+bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *request, kb_error *err)
+{
+    if (!run_flags_to_work(args, request, err))
+        return false;
+    copy_text(args, "branch", request);
+    copy_text(args, "base", request);
     if (commit)
         json_set_string(request, "commit", commit);
     if (cli_flag(args, "merge-base"))

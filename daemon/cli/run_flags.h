@@ -1,4 +1,5 @@
-/* run_flags.h: the options that `trigger` and `gate` share, and the request that they make. */
+/* run_flags.h: the options that `trigger`, `gate` and `backfill` share, and the request that they
+ * make. */
 #pragma once
 
 #include "base/json.h"
@@ -6,14 +7,17 @@
 
 /* Rows for a table of cli_option. */
 /* clang-format off */
-#define RUN_FLAGS                                                                                  \
+#define RUN_WORK_FLAGS                                                                             \
     {.name = "url", .value = "URL", .help = "the service (default http://127.0.0.1:8470)",         \
      .env = "KBENCHD_URL"},                                                                        \
     {.name = "suite", .value = "NAME", .help = "the suite to run"},                                \
     {.name = "device", .value = "ID", .help = "an id, a model or \"all\"; may be repeated",        \
      .repeats = true},                                                                             \
     {.name = "filter", .value = "TEXT", .help = "only the cases that match"},                      \
-    {.name = "project", .value = "NAME", .help = "whose kernels"},                                 \
+    {.name = "project", .value = "NAME", .help = "whose kernels"}
+
+#define RUN_FLAGS                                                                                  \
+    RUN_WORK_FLAGS,                                                                                \
     {.name = "branch", .value = "NAME", .help = "the branch that the results belong to"},          \
     {.name = "base", .value = "REF", .help = "the commit to pair the run with"},                   \
     {.name = "merge-base", .help = "pair it with where it left --base, or the default branch"},    \
@@ -22,6 +26,9 @@
     {.name = "retune", .help = "forget what Triton and Inductor compiled and tuned"},              \
     {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"}
 /* clang-format on */
+
+/* Fills in the fields of RUN_WORK_FLAGS. */
+bool run_flags_to_work(const cli_args *args, cJSON *request, kb_error *err);
 
 /* Fills in the body of POST runs, which may hold a default `suite`. `commit` may be NULL. */
 bool run_flags_to_request(const cli_args *args, const char *commit, cJSON *request, kb_error *err);

@@ -78,8 +78,9 @@ static bool fail_as_service_says(const api_client *client, const transfer_reply 
                                  kb_error *err)
 {
     /* A proxy answers 502 or 504 for a service that is restarting. */
-    const kb_error_kind kind =
-        reply->status >= 502 && reply->status <= 504 ? ERROR_UNAVAILABLE : ERROR_INVALID;
+    const kb_error_kind kind = reply->status >= 502 && reply->status <= 504 ? ERROR_UNAVAILABLE
+                               : reply->status == 409                       ? ERROR_CONFLICT
+                                                                            : ERROR_INVALID;
     cJSON *body = json_parse(reply->body);
     const char *message = json_string(json_get(body, "error"), "message");
     if (!message)

@@ -228,3 +228,15 @@ const config_project *config_project_find(const config_projects *projects, const
     name_search_fail(&search, "project", ERROR_INVALID, err);
     return NULL;
 }
+
+const char *config_only_git_project(const config_projects *projects)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < projects->count; i++) {
+        if (projects->items[i].repository && found)
+            return NULL;
+        if (projects->items[i].repository)
+            found = projects->items[i].name;
+    }
+    return found;
+}

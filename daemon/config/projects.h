@@ -43,3 +43,6 @@ void config_projects_free(config_projects *projects);
 /* A NULL name is `builtin`. NULL where there is none, with the nearest name in `err`. */
 const config_project *config_project_find(const config_projects *projects, const char *name,
                                           kb_error *err);
+
+/* The name of the one project that has a repository; NULL if there are more, or none. */
+const char *config_only_git_project(const config_projects *projects);

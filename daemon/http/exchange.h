@@ -33,6 +33,8 @@ struct http_request {
     bool may_wait, has_waited, is_live;
     unsigned wait_kinds;
     int64_t wait_deadline_ns;
+    int64_t fetch_asked_ms;
+    bool has_refs; /* request_awaits_refs() has let it through */
 
     unsigned status;
     struct MHD_Response *response;
@@ -45,6 +47,10 @@ bool router_match(http_request *req, kb_error *err);
 
 /* Refuses query fields that the route does not have, that repeat, or that are not text. */
 bool request_check_query(const http_request *req, kb_error *err);
+
+/* Call it before the handler. True while the request waits, as after request_wait(), for a fetch
+ * that may bring a branch or tag that its query names. */
+bool request_awaits_refs(const http_api *api, http_request *req);
 
 /* Sets the token, and refuses a caller whom the route's scope does not admit. */
 bool access_check_token(http_request *req, store *db, kb_error *err);

@@ -30,7 +30,7 @@ event_feed *feed_new(event_bus *events)
     feed->events = events;
     text_copy(feed->name, sizeof feed->name, random_uuid().text);
     pthread_mutex_init(&feed->mutex, NULL);
-    events_listen(events, ~0u, on_event, feed);
+    events_listen(events, ~(unsigned)(EVENT_FETCH_WANTED | EVENT_FETCHED), on_event, feed);
     return feed;
 }
 

@@ -106,6 +106,11 @@ bool request_period(const http_request *req, store_period *period, kb_error *err
  * passed since the request came. False when that time is up or the service is stopping: answer. */
 bool request_wait(http_request *req, unsigned event_kinds, double seconds);
 
+/* The same, until a git project, or all for NULL, has been fetched anew. Once it gives false, the
+ * kind of `err` is ERROR_NONE unless that failed or took too long. */
+bool request_await_fetch(const http_api *api, http_request *req, const char *project,
+                         double seconds, kb_error *err);
+
 /* The response. Each takes what it is given, other than constant strings, and returns true. */
 
 bool respond_json(http_request *req, unsigned status, cJSON *body);

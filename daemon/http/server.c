@@ -120,7 +120,7 @@ static enum MHD_Result dispatch_report(http_server *server, http_request *req)
     connections_touch(server->open, req->connection, !req->report_answer || req->token.may_write);
     if (req->report_answer)
         return report_answer_send(req);
-    server->unanswered_waiters++;
+    server->unanswered_waiters += !req->has_waited;
     req->has_waited = true;
     report_queue *queue = req->route->is_comparison ? server->comparisons : server->reports;
     return report_queue_submit(queue, req, &err) ? MHD_YES : send_error(req, &err);
@@ -128,14 +128,15 @@ static enum MHD_Result dispatch_report(http_server *server, http_request *req)
 
 static enum MHD_Result dispatch(http_server *server, http_request *req)
 {
-    if (req->route->is_report)
-        return dispatch_report(server, req);
     for (;;) {
         kb_error err = {0};
         const uint64_t epoch = waiters_epoch(server->waiting);
         req->may_wait = epoch != 0;
+        const bool awaits_refs = request_awaits_refs(&server->api, req);
+        if (!awaits_refs && req->route->is_report)
+            return dispatch_report(server, req);
         connections_touch(server->open, req->connection, req->token.may_write);
-        if (!req->route->handler(&server->api, req, &err) ||
+        if ((!awaits_refs && !req->route->handler(&server->api, req, &err)) ||
             (!req->response && !ration_waiter(server, req, &err)))
             return send_error(req, &err);
         if (!req->has_waited && (!req->response || req->is_live)) {

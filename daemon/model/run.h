@@ -9,6 +9,9 @@ extern const char *const run_purpose_names[PURPOSE_BISECT + 1];
 
 run_purpose run_purpose_parse(const char *name); /* NULL is PURPOSE_HISTORY */
 
+/* The `source` of a history run that fills in an earlier commit, in idle time. */
+#define BACKFILL_SOURCE "backfill"
+
 /* SIDE_NONE marks a case that is not paired, and its name is NULL. In an array of SIDES elements,
  * a run that is not paired uses only the head. */
 typedef enum { SIDE_HEAD, SIDE_BASE, SIDE_NONE } run_side;

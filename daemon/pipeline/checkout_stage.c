@@ -6,8 +6,10 @@
 #include "exec/project/harness.h"
 #include "pipeline/follow.h"
 #include "pipeline/force_push.h"
+#include "pipeline/refs.h"
 #include "pipeline/stage_thread.h"
 #include "queue/cancel.h"
+#include "store/results/refs.h"
 #include "store/runs/pairs.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
@@ -32,7 +34,7 @@ static char *choose_default_branch(const stage_thread *self, const cJSON *branch
 }
 
 /* False where the store fails. */
-static bool fetch(stage_thread *self, fetched *now)
+static bool fetch_branches(stage_thread *self, fetched *now)
 {
     const char *name = self->home.project->name;
     if (self->home.project->is_work_tree || git_fetch(&self->repo, &now->failure))
@@ -51,6 +53,29 @@ static bool fetch(stage_thread *self, fetched *now)
     }
     free(so_far);
     return ok;
+}
+
+/* False where the store fails. */
+static bool fetch(stage_thread *self, fetched *now)
+{
+    const bool is_awaited = atomic_exchange(&self->fetch_is_awaited, false);
+    const int64_t started_ms = clock_epoch_ms();
+    const bool ok = fetch_branches(self, now);
+    const bool has_refs =
+        now->branches &&
+        refs_record(self, json_string(now->branches, now->default_branch), &now->failure);
+    if (!is_awaited)
+        return ok;
+    if (!ok || child_watch_interrupted(&self->watch, 0)) {
+        self->fetch_is_awaited = true;
+        return ok;
+    }
+    store_tx *tx = store_write(self->svc->db);
+    store_awaited_fetch_set(tx, self->home.project->name, started_ms,
+                            has_refs ? NULL : now->failure.message);
+    const bool stored = stage_thread_commit(self, tx, 0);
+    events_publish(self->svc->events, (service_event){.kinds = EVENT_FETCHED});
+    return stored;
 }
 
 /* The branch of a run whose request names none. A commit that was never merged must not enter the
@@ -73,7 +98,8 @@ static char *branch_of(const stage_thread *self, const fetched *now, const char 
 static bool is_replaceable(const store_run *older, bool on_default_branch)
 {
     const bool wanted_the_tip = !older->request.commit;
-    return wanted_the_tip || (!on_default_branch && !text_equal(older->source, FOLLOW_SOURCE));
+    return wanted_the_tip || (!on_default_branch && !text_equal(older->source, FOLLOW_SOURCE) &&
+                              !text_equal(older->source, BACKFILL_SOURCE));
 }
 
 /* `run` is at the tip of its branch. */
@@ -204,7 +230,9 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
     /* After an interrupt git's queries all give false, so `branch` may be wrong. */
     const bool interrupted = child_watch_interrupted(&self->watch, 0);
     const bool ok = interrupted || record_commit(self, run->id, &commit, branch, &base, lenders);
-    if (ok && !interrupted && text_equal(json_string(now->branches, branch), id.text))
+    /* A run for idle time is no substitute for one that is due. */
+    if (ok && !interrupted && !text_equal(run->source, BACKFILL_SOURCE) &&
+        text_equal(json_string(now->branches, branch), id.text))
         replace_older_runs(self, run->id, text_equal(branch, now->default_branch));
     free(branch);
     return ok;
@@ -262,7 +290,7 @@ int64_t checkout_turn(stage_thread *self)
     store_runs runs = store_runs_to_check_out(tx, project->name);
     self->last_run = store_last_run(tx);
     turn_outcome outcome = stage_thread_commit(self, tx, 0) ? TURN_DONE : TURN_STORE_FAILED;
-    if (outcome == TURN_DONE && (poll_is_due || runs.count > 0))
+    if (outcome == TURN_DONE && (poll_is_due || runs.count > 0 || self->fetch_is_awaited))
         outcome = fetch_and_place(self, &runs, poll_is_due);
     store_runs_free(&runs);
     if (outcome != TURN_DONE)

@@ -17,6 +17,9 @@
 static void on_event(void *context, const service_event *event)
 {
     stage_thread *self = context;
+    if ((event->kinds & EVENT_FETCH_WANTED) && self->turn == checkout_turn &&
+        (!event->project || text_equal(event->project, self->home.project->name)))
+        self->fetch_is_awaited = true;
     wakeup_signal(&self->wake);
     pthread_mutex_lock(&self->mutex);
     if ((event->kinds & EVENT_RUN_CANCELLED) && event->run == self->run)
@@ -46,7 +49,7 @@ bool stage_thread_should_yield(stage_thread *self)
     store_tx *tx = store_read(self->svc->db);
     const bool requested = store_run_requested_since(tx, self->home.project->name, &self->last_run);
     store_end(tx, &(kb_error){0});
-    return requested;
+    return requested || self->fetch_is_awaited;
 }
 
 bool stage_thread_commit(stage_thread *self, store_tx *tx, int64_t run)
@@ -128,7 +131,7 @@ stage_thread *stage_thread_start(const service *svc, const config_project *proje
     pthread_mutex_init(&self->mutex, NULL);
     events_listen(svc->events,
                   EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED | EVENT_RUN_CANCELLED |
-                      EVENT_ALERTS_CHANGED,
+                      EVENT_ALERTS_CHANGED | EVENT_FETCH_WANTED,
                   on_event, self);
     if (thread_start(&self->thread, work, self, err))
         return self;

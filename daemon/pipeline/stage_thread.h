@@ -3,6 +3,8 @@
  * cancelled. Private to this folder. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "exec/project/builds.h"
 #include "model/run.h"
 #include "queue/run_output.h"
@@ -23,6 +25,8 @@ struct stage_thread {
     int64_t next_poll_ns; /* for the turn's own use */
     int64_t last_run;     /* the newest that the turn has seen */
     int failed_polls;     /* in a row */
+    hex_text refs_digest; /* of the branches and tags that it last stored */
+    atomic_bool fetch_is_awaited;
     stage_thread_turn *turn;
     pthread_t thread;
     wakeup wake;
@@ -40,7 +44,8 @@ void stage_thread_stop(stage_thread *self); /* and frees it; accepts NULL */
  * is stopping. */
 bool stage_thread_take_up(stage_thread *self, int64_t run);
 
-/* Whether somebody has asked for a run since `last_run`. Long work ends its turn for that. */
+/* Whether somebody has asked for a run since `last_run`, or for a fetch. Long work ends its turn
+ * for that. */
 bool stage_thread_should_yield(stage_thread *self);
 
 typedef struct {

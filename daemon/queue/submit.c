@@ -24,6 +24,8 @@ static int priority_of(const run_submission *submission)
     const run_purpose purpose = purpose_of(submission);
     if (purpose == PURPOSE_CONFIRM || purpose == PURPOSE_BISECT)
         return PRIORITY_IDLE;
+    if (text_equal(submission->source, BACKFILL_SOURCE))
+        return PRIORITY_BACKFILL;
     if (submission->request.has_priority)
         return (int)submission->request.priority;
     return purpose == PURPOSE_GATE ? PRIORITY_GATE : 0;
@@ -134,22 +136,10 @@ static int64_t submit(const service *svc, const run_submission *submission, kb_e
     return run;
 }
 
-static const char *only_git_project(const config_projects *projects)
-{
-    const char *found = NULL;
-    for (size_t i = 0; i < projects->count; i++) {
-        if (projects->items[i].repository && found)
-            return NULL;
-        if (projects->items[i].repository)
-            found = projects->items[i].name;
-    }
-    return found;
-}
-
 int64_t run_submit(const service *svc, const run_submission *submission, kb_error *err)
 {
     cJSON *json = json_copy(submission->request.detail);
-    const char *project = only_git_project(&svc->cfg->projects);
+    const char *project = config_only_git_project(&svc->cfg->projects);
     if (project && submission->request.paired && !submission->request.project)
         json_set_string(json, "project", project);
     run_submission completed = *submission;

@@ -7,12 +7,12 @@
 enum { QUEUE_MAX_JOBS = 10000 };
 
 /* The default priority of a gate, and the priority of runs that confirm or bisect, which is lower
- * than any request can ask for. */
-enum { PRIORITY_GATE = 10, PRIORITY_IDLE = -1000 };
+ * than any request can ask for. A backfill waits even for those. */
+enum { PRIORITY_GATE = 10, PRIORITY_IDLE = -1000, PRIORITY_BACKFILL = -2000 };
 
 typedef struct {
     run_request request;      /* has passed run_request_check() */
-    const char *source;       /* "api", "schedule", "follow" or "first-run" */
+    const char *source;       /* "api", "schedule", "follow", "backfill" or "first-run" */
     run_purpose purpose;      /* PURPOSE_HISTORY, the default, means PURPOSE_GATE if it is paired */
     const char *requested_by; /* a token's name, or NULL */
     const char *idempotency_key; /* or NULL */

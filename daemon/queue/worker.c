@@ -52,7 +52,8 @@ struct workers {
 
 static void publish(worker *w, unsigned kinds, int64_t result)
 {
-    events_publish(w->svc->events, (service_event){kinds, w->job.run, result});
+    events_publish(w->svc->events,
+                   (service_event){.kinds = kinds, .run = w->job.run, .result = result});
 }
 
 /* Pauses after a store error, such as a full disk. False if the service stops meanwhile. */

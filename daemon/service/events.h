@@ -10,12 +10,15 @@ typedef enum {
     EVENT_RUN_CANCELLED = 1 << 2,
     EVENT_RESULT_STORED = 1 << 3,
     EVENT_ALERTS_CHANGED = 1 << 4, /* history was analysed, or a person changed an alert */
+    EVENT_FETCH_WANTED = 1 << 5,   /* a request waits for a fetch of `project` */
+    EVENT_FETCHED = 1 << 6,        /* such a fetch has ended */
 } event_kind;
 
 typedef struct {
     unsigned kinds; /* one change is often several kinds at once */
     int64_t run;
-    int64_t result; /* the one stored; 0 where there were several or none */
+    int64_t result;      /* the one stored; 0 where there were several or none */
+    const char *project; /* borrowed during the call; NULL for all */
 } service_event;
 
 /* Runs on the publisher's thread, under the bus's lock. It must be quick, and must neither publish

@@ -1,6 +1,7 @@
 #include "util/git.h"
 
 #include <ftw.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "util/digest.h"
 #include "util/iso_time.h"
+#include "util/strmap.h"
 #include "util/strv.h"
 
 enum { MIN_HASH_LENGTH = 4, SHA256_LENGTH = 64, MAX_REF_BYTES = 255 };
@@ -319,6 +321,60 @@ cJSON *git_branches(const git_repo *repo, kb_error *err)
     return branches;
 }
 
+/* A star looks through an annotated tag. */
+static const char REF_FORMAT[] =
+    "--format=%(if)%(*objectname)%(then)%(*objecttype) %(*objectname) %(*committerdate:unix)"
+    "%(else)%(objecttype) %(objectname) %(committerdate:unix)%(end) %(refname:lstrip=1)";
+
+bool git_refs_read(const git_repo *repo, git_ref_list *refs, kb_error *err)
+{
+    cJSON *lines =
+        ask_list(repo, STRV("for-each-ref", REF_FORMAT, "refs/heads", "refs/tags"), '\n', err);
+    if (!lines)
+        return false;
+    for (const cJSON *line = lines->child; line; line = line->next) {
+        char *rest = line->valuestring;
+        const char *type = strsep(&rest, " "), *hash = strsep(&rest, " "),
+                   *seconds = strsep(&rest, " "), *kind = strsep(&rest, "/");
+        if (!rest || !text_equal(type, "commit"))
+            continue;
+        const double time_ms = 1000 * strtod(seconds, NULL);
+        git_ref ref = {.name = text_clean_utf8(rest, strlen(rest)),
+                       .time_ms =
+                           (int64_t)fmin(fmax(time_ms, 0), (double)iso_time_max_plausible_ms()),
+                       .is_tag = text_equal(kind, "tags")};
+        text_copy(ref.commit.text, sizeof ref.commit.text, hash);
+        refs->items = alloc_grow(refs->items, refs->count, &refs->capacity, sizeof ref);
+        refs->items[refs->count++] = ref;
+    }
+    cJSON_Delete(lines);
+    return true;
+}
+
+void git_refs_free(git_ref_list *refs)
+{
+    for (size_t i = 0; i < refs->count; i++)
+        free(refs->items[i].name);
+    free(refs->items);
+}
+
+bool git_refs_mark_merged(const git_repo *repo, git_ref_list *refs, const char *tip, kb_error *err)
+{
+    cJSON *names = ask_list(
+        repo, STRV("for-each-ref", "--format=%(refname:lstrip=2)", "--merged", tip, "refs/tags"),
+        '\n', err);
+    if (!names)
+        return false;
+    strmap merged = {0};
+    for (const cJSON *name = names->child; name; name = name->next)
+        strmap_put(&merged, text_dup(name->valuestring), 0);
+    for (git_ref *ref = refs->items; ref < refs->items + refs->count; ref++)
+        ref->is_merged = ref->is_tag && strmap_get(&merged, ref->name) != STRMAP_NONE;
+    strmap_free(&merged);
+    cJSON_Delete(names);
+    return true;
+}
+
 char *git_remote_head(const git_repo *repo)
 {
     static const char prefix[] = "ref: refs/heads/";
@@ -428,6 +484,13 @@ cJSON *git_commits_between(const git_repo *repo, const char *after, const char *
     return ask_list(repo,
                     STRV("rev-list", "--first-parent", "--reverse", up_to, "--not", after, "--"),
                     '\n', err);
+}
+
+cJSON *git_last_commits(const git_repo *repo, const char *tip, int count, kb_error *err)
+{
+    char limit[32];
+    snprintf(limit, sizeof limit, "--max-count=%d", count);
+    return ask_list(repo, STRV("rev-list", "--first-parent", limit, tip, "--"), '\n', err);
 }
 
 /* `tip_words` come before --ignore-missing, so that a tip that git cannot read is an error. */

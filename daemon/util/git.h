@@ -52,6 +52,25 @@ bool git_check_not_foreign(const git_repo *repo, const char *commit, kb_error *e
 /* An object from each branch's name to its commit, which the caller frees; or NULL. */
 cJSON *git_branches(const git_repo *repo, kb_error *err);
 
+typedef struct {
+    char *name;
+    git_hash commit;
+    int64_t time_ms; /* the committer's */
+    bool is_tag, is_merged;
+} git_ref;
+
+typedef struct {
+    git_ref *items;
+    size_t count, capacity;
+} git_ref_list;
+
+/* Fills an empty list with the branches, and the tags of commits. Free it even on failure. */
+bool git_refs_read(const git_repo *repo, git_ref_list *refs, kb_error *err);
+void git_refs_free(git_ref_list *refs);
+
+/* Sets `is_merged` on the tags whose commits `tip` holds. */
+bool git_refs_mark_merged(const git_repo *repo, git_ref_list *refs, const char *tip, kb_error *err);
+
 /* The branch that a clone would check out, which the caller frees; or NULL. */
 char *git_remote_head(const git_repo *repo);
 
@@ -74,6 +93,8 @@ bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found,
 /* Along the first parents of `up_to`, which is included, those that `after` lacks; oldest first. */
 cJSON *git_commits_between(const git_repo *repo, const char *after, const char *up_to,
                            kb_error *err);
+/* Up to `count` commits along the first parents of `tip`, newest first. */
+cJSON *git_last_commits(const git_repo *repo, const char *tip, int count, kb_error *err);
 /* Where a branch has moved to `tip` from the commits in the array `former_tips`: the commits that
  * it has lost, and those that it has gained. Former tips that the copy lacks are ignored. */
 cJSON *git_commits_lost(const git_repo *repo, const cJSON *former_tips, const char *tip,

@@ -13,6 +13,7 @@ import pytest
 from support import Service, nights, wait_until
 from support.events import Stream
 from support.loopback import Loopback
+from support.repository import Repository
 
 METHODS = ["get", "post", "put", "patch", "delete"]  # in the order in which they are tried
 FAULTS = ["correct", "leak", "wrong", "nan", "unwritten", "overrun", "crash"]
@@ -51,7 +52,9 @@ def filled(tmp_path_factory, remote):
     github = {"repository": "a/b", "suite": "s", "api_url": remote.url}
     github |= {"token": secret, "webhook_secret": secret}
     folder = tmp_path_factory.mktemp("openapi")
-    config = CONFIG | {"projects": [{"name": "mylib", "repository": str(folder), "github": github}]}
+    repo = Repository(folder / "mylib")
+    repo.commit("Start")
+    config = CONFIG | {"projects": [repo.project(github=github)]}
     with Service(folder, config=config, suites=SUITES, env={"A_SECRET": SECRET}) as service:
         for commit in ("aaaa", "bbbb"):
             service.run("smoke", device="host", commit=commit)

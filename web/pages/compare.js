@@ -39,7 +39,7 @@ function sideQuery(side, text) {
 function pickerView(query, runs) {
   const [base, head] = ["base", "head"].map((side) => {
     const value = query[`${side}_run`] ? `#${query[`${side}_run`]}` : query[side];
-    const placeholder = "#run or commit";
+    const placeholder = "#run, commit, tag or branch";
     return el("input", {
       name: side,
       value,

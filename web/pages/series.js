@@ -269,8 +269,8 @@ export async function seriesPage({ params: { id }, query, signal }) {
     events: ["run", "alerts"],
     nextPollMs: () => IDLE_POLL_MS,
     render([now, events, [shown, ...others]]) {
-      // Change points and software changes are those of the default branch.
-      const timeline = sideBranch ? { ...events, changes: [], software: [] } : events;
+      // Change points, tags and software changes are those of the default branch.
+      const timeline = sideBranch ? { ...events, changes: [], tags: [], software: [] } : events;
       return [
         ...headView(now, sideBranch),
         sectionView(

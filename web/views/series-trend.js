@@ -25,7 +25,7 @@ import { trendView } from "./trend.js";
 const EVENTS_LISTED = 40;
 
 /** @param {Timeline} timeline @returns {import("./trend-marks.js").Mark[]} */
-const marksOf = ({ changes, software, notes }) => [
+const marksOf = ({ changes, tags, software, notes }) => [
   ...changes
     .filter(({ kind }) => kind === "regression" || kind === "improvement")
     .map(({ kind, time, run_time, result, ratio, drift, cause }) => ({
@@ -36,6 +36,12 @@ const marksOf = ({ changes, software, notes }) => [
       tone: kind === "regression" ? "bad" : "good",
     }))
     .reverse(),
+  ...tags.map(({ time, commit, name }) => ({
+    time,
+    commit,
+    label: name.slice(0, 24),
+    tone: "muted",
+  })),
   ...software.map(({ time, run_time, result, differences }) => {
     const label = differences[0].what.slice(0, 16);
     return { time, run_time, result, label, tone: "muted" };
@@ -138,7 +144,7 @@ const EVENT_COLUMNS = [
 ];
 
 /** @param {Timeline} timeline @param {Series} series @param {(id: number) => Child} noteAction */
-export function eventsView({ changes, software, notes }, series, noteAction) {
+export function eventsView({ changes, tags, software, notes }, series, noteAction) {
   /** @type {Event[]} */
   const events = [
     ...changes.map((change) => ({
@@ -154,6 +160,7 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
           `Alert ${change.alert}, ${change.state}`,
         ),
     })),
+    ...tags.map((tag) => ({ ...tag, kind: badge("plain", "tag"), text: tag.name })),
     ...software.map((mark) => ({
       ...mark,
       time: mark.run_time,
@@ -178,7 +185,11 @@ export function eventsView({ changes, software, notes }, series, noteAction) {
               .map((event) => ({ ...event, project: series.project, author: undefined })),
           ),
         )
-      : el("p", { class: "muted" }, "No change points, software changes or notes in this period."),
+      : el(
+          "p",
+          { class: "muted" },
+          "No change points, tags, software changes or notes in this period.",
+        ),
     events.length > EVENTS_LISTED &&
       el(
         "p",

@@ -185,7 +185,7 @@ static bool looks_like_file(const char *word)
 {
     static const char *const endings[] = {".json", ".jsonl", ".csv", ".js", ".txt"};
     struct stat status;
-    bool named_so = strchr(word, '/') && !text_starts_with(word, "commit:");
+    bool named_so = word[0] == '/' || word[0] == '.'; /* a branch may have a slash further on */
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         named_so = named_so || text_ends_with(word, endings[i]);
     return named_so || (stat(word, &status) == 0 && !S_ISDIR(status.st_mode));
@@ -239,9 +239,9 @@ const cli_command compare_command = {
     .operands = "BASE HEAD",
     .summary = "Compare two result files, or two runs or commits of a service",
     .details =
-        "A number of up to six digits is a run, and any other word a commit; write run:N or\n"
-        "commit:REF to leave no doubt. Exits with 0 for pass, 1 for fail and 3 for\n"
-        "inconclusive.",
+        "A number of up to six digits is a run, and any other word a commit, tag or branch;\n"
+        "write run:N or commit:REF to leave no doubt. Exits with 0 for pass, 1 for fail and\n"
+        "3 for inconclusive.",
     .options = options,
     .min_operands = 2,
     .max_operands = 2,

@@ -18,7 +18,7 @@ static const cli_option options[] = {
     {.name = "operator", .value = "NAME", .help = "only this operator"},
     {.name = "impl", .value = "NAME", .help = "only this impl"},
     {.name = "device", .value = "ID", .help = "only this device or model"},
-    {.name = "commit", .value = "ID", .help = "only this commit"},
+    {.name = "commit", .value = "REF", .help = "only this commit, tag or branch's tip"},
     {.name = "branch", .value = "NAME", .help = "only this branch"},
     {.name = "status", .value = "WORD", .help = "only measured, skipped or error"},
     {.name = "verdict", .value = "WORD", .help = "only this verdict"},

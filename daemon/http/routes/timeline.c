@@ -7,6 +7,7 @@
 #include "model/series_key.h"
 #include "store/alerts/alerts.h"
 #include "store/alerts/notes.h"
+#include "store/results/refs.h"
 #include "store/results/series.h"
 #include "util/iso_time.h"
 
@@ -107,13 +108,14 @@ static bool get_timeline(const http_api *api, http_request *req, kb_error *err)
     json_set(body, "changes", store_series_changes(tx, id, &period));
     json_set(body, "notes", store_note_list(tx, &filter, &(store_page){.limit = MAX_NOTES}));
     json_set(body, "software", software_marks(tx, id, &period));
+    json_set(body, "tags", store_tags_in_period(tx, key.project, &period));
     cJSON_Delete(series);
     return respond_from_store(req, 200, tx, body, err);
 }
 
 const http_route timeline_routes[] = {
     {"GET", API_ROOT "series/{id}/timeline", get_timeline, SCOPE_READ,
-     "Read a series' change points, notes and software changes", .query = PERIOD_FIELDS},
+     "Read a series' change points, notes, tags and software changes", .query = PERIOD_FIELDS},
     {"GET", API_ROOT "notes", list_notes, SCOPE_READ, "List the notes on the timeline",
      .query = "project device operator from to " PAGE_FIELDS},
     {"POST", API_ROOT "notes", post_note, SCOPE_WRITE, "Put a note on the timeline", .query = ""},

@@ -69,7 +69,8 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
         STATUS,
         REASON,
         VERDICT,
-        TIMER
+        TIMER,
+        BACKFILLED
     };
     history->points = alloc_zeroed(most + 1, sizeof *history->points);
     /* clang-format off */
@@ -78,7 +79,8 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
         "SELECT " PLACE("runs") ", p.result, iif(" POINT_IS_THROTTLED ", NULL, p.value),"
         " p.tolerance_used, iif(p.status = 'error', (SELECT j.state = 'failed' FROM results r"
         "  JOIN jobs j ON j.id = r.job WHERE r.id = p.result), 0), p.status, p.reason, p.verdict,"
-        " p.timer FROM series s CROSS JOIN projects ON name = s.project"
+        " p.timer, runs.source = 'backfill'"
+        " FROM series s CROSS JOIN projects ON name = s.project"
         " CROSS JOIN points p ON p.series = s.id AND p.branch = default_branch"
         " CROSS JOIN runs ON runs.id = p.run WHERE s.id = ? AND runs.visible"
         " ORDER BY p.history_time_ms DESC, p.commit_depth DESC, p.run_time_ms DESC, p.result DESC"
@@ -96,7 +98,8 @@ static void read_points(store_tx *tx, series_history *history, size_t most)
                             kind == POINT_GOOD ? real_at(query, VALUE) : NAN,
                             kind == POINT_GOOD ? real_at(query, TOLERANCE_USED) : NAN,
                             sqlite3_column_int(query, JOB_FAILED),
-                            strmap_hash(db_column_text(query, TIMER))};
+                            strmap_hash(db_column_text(query, TIMER)),
+                            sqlite3_column_int(query, BACKFILLED)};
     }
     history->truncated = history->count == most;
     for (size_t i = 0; i < history->count / 2; i++) {
@@ -135,7 +138,7 @@ static void read_absence(store_tx *tx, series_history *history)
     history->retired = sqlite3_column_int(query, PLACE_COLUMNS);
     if (!history->retired)
         history->points[history->count++] =
-            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN, NAN, false, 0};
+            (history_point){place_at(query, 0), 0, POINT_MISSING, NAN, NAN, false, 0, false};
     db_done(query);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     double tolerance_used; /* NaN unless it is good and gave the share */
     bool job_failed;       /* it is an error because its whole job failed */
     uint64_t timer;        /* a hash of `software.timer`; 0 for none */
+    bool backfilled;
 } history_point;
 
 typedef struct {

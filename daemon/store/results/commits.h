@@ -1,8 +1,9 @@
-/* commits.h: expands an abbreviated commit hash that a user gave. */
+/* commits.h: finds the commit that a user means by a branch, a tag or the start of a hash. */
 #pragma once
 
 #include "store/store.h"
 
-/* The one commit that starts with `prefix`, among those of `project` unless that is NULL. Gives
- * `prefix` itself where none does, and NULL for NULL; fails the transaction where several do. */
-char *store_commit_resolve(store_tx *tx, const char *project, const char *prefix);
+/* The commit as its runs name it, among those of `project` unless that is NULL; NULL for NULL.
+ * Fails the transaction where `ref` means several commits, or none. A whole hash always means its
+ * commit, so that a client can wait for that commit's first run. */
+char *store_commit_resolve(store_tx *tx, const char *project, const char *ref);

@@ -45,11 +45,15 @@ static void add_side(db_filter *query, const store_side *side, const char *commi
     db_filter_add(query, " AND runs.project = ?", db_text(side->project));
 }
 
-static void check_runs(store_tx *tx, const side_runs *runs, const store_side *side)
+static void check_runs(store_tx *tx, const side_runs *runs, const store_side *side,
+                       const char *commit)
 {
     const char *in = side->project ? " in the project " : "", *project = *in ? side->project : "";
     if (!runs->count && side->run)
         store_fail(tx, ERROR_NOT_FOUND, "there is no run %" PRId64 "%s%s", side->run, in, project);
+    else if (!runs->count && !text_equal(commit, side->commit))
+        store_fail(tx, ERROR_NOT_FOUND, "there is no run of \"%s\", which is at %.12s%s%s",
+                   side->commit, commit, in, project);
     else if (!runs->count)
         store_fail(tx, ERROR_NOT_FOUND, "there is no run of the commit \"%s\"%s%s", side->commit,
                    in, project);
@@ -98,7 +102,7 @@ side_runs store_side_runs(store_tx *tx, const store_side *side)
                                               .devices = strings_at(row, 6),
                                               .finished_devices = strings_at(row, 7)};
     }
-    check_runs(tx, &runs, side);
+    check_runs(tx, &runs, side, commit);
     free(commit);
     return runs;
 }

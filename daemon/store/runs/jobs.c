@@ -73,10 +73,13 @@ int64_t store_job_queued_time_ms(store_tx *tx, const store_job *job)
 store_job store_job_next_for(store_tx *tx, const char *device_id, const char *model,
                              bool history_only)
 {
-    return first_job(tx, db_query(tx,
-                                  SELECT_JOB " WHERE " WAITS_FOR_DEVICE " AND (NOT ?3 OR " PURPOSE
-                                             " = 'history') ORDER BY priority DESC, id LIMIT 1",
-                                  db_text(device_id), db_text(model), db_int(history_only)));
+    return first_job(
+        tx, db_query(tx,
+                     SELECT_JOB
+                     " WHERE " WAITS_FOR_DEVICE " AND (NOT ?3 OR (SELECT"
+                     " purpose = 'history' AND source <> 'backfill' FROM runs WHERE id = run))"
+                     " ORDER BY priority DESC, id LIMIT 1",
+                     db_text(device_id), db_text(model), db_int(history_only)));
 }
 
 store_job store_job_next_open(store_tx *tx, int64_t run, int64_t after_id)

@@ -182,6 +182,23 @@ static cJSON *all_values(store_tx *tx, sqlite3_stmt *query)
     return values;
 }
 
+int64_t store_run_covering(store_tx *tx, const run_request *request, const char *model,
+                           const char *device_id)
+{
+    /* A run that is not yet checked out has its commit only in its request. */
+    return db_first_int(
+        tx,
+        db_query(tx,
+                 "SELECT r.id FROM runs r INDEXED BY runs_by_commit CROSS JOIN jobs j ON run = r.id"
+                 " WHERE (commit_id = ?1 OR (commit_id IS NULL AND r.state = 'queued'"
+                 "  AND json_extract(request_json, '$.commit') = ?1))"
+                 " AND project = ?2 AND suite = ?3 AND coalesce(filter = ?4, filter IS NULL)"
+                 " AND purpose = 'history' AND j.state IN ('queued', 'running', 'done')"
+                 " AND device = ?5 AND coalesce(coalesce(device_id, target_device_id) = ?6, 1)",
+                 db_text(request->commit), db_text(request->project), db_text(request->suite),
+                 db_text(request->filter), db_text(model), db_text(device_id)));
+}
+
 store_runs store_runs_using_builds(store_tx *tx, const char *project)
 {
     return load_runs(tx, db_query(tx,

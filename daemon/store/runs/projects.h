@@ -53,6 +53,11 @@ void store_run_set_harness(store_tx *tx, int64_t run, run_side side, const char 
  * `run` at another commit of its branch, and have not had a device yet. */
 store_runs store_runs_waiting_before(store_tx *tx, int64_t run);
 
+/* A history run that has measured all that `request` asks for at its `commit`, a whole hash, or is
+ * about to; or 0. `device_id` is NULL for any device of the model. */
+int64_t store_run_covering(store_tx *tx, const run_request *request, const char *model,
+                           const char *device_id);
+
 /* The open runs whose jobs need their builds. */
 store_runs store_runs_using_builds(store_tx *tx, const char *project);
 

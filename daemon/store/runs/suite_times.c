@@ -39,7 +39,7 @@ store_suite_run store_suite_run_before(store_tx *tx, const store_suite *suite, i
         "SELECT id, time_ms, source = 'follow' FROM runs INDEXED BY runs_by_suite_time"
         " WHERE project = ?1 AND suite IS ?2"
         " AND branch = (SELECT default_branch FROM projects WHERE name = ?1) AND time_ms < ?3"
-        " AND visible AND purpose = 'history' AND measured + errors > 0"
+        " AND visible AND purpose = 'history' AND source <> 'backfill' AND measured + errors > 0"
         " ORDER BY time_ms DESC LIMIT 1",
         db_text(suite->project), db_text(suite->suite), db_int(time_ms));
     if (!db_next(tx, row))
