@@ -14,9 +14,8 @@ DAEMON_OBJECTS := $(DAEMON_SOURCES:%.c=$(OBJ)/%.o) \
 COMMANDS := $(sort $(basename $(notdir $(wildcard daemon/cli/commands/*.c))))
 MIGRATION_FILES := $(foreach file,$(sort $(wildcard migrations/*.sql)),$(notdir $(file))=$(file))
 OPENAPI_FILES := $(foreach file,$(sort $(wildcard daemon/http/openapi/*.jsonc)),$(file)=$(file))
-STARTER := daemon/cli/starter
-STARTER_FILES := .gitignore=$(STARTER)/gitignore.in suites/smoke.jsonc=$(STARTER)/smoke.jsonc.in \
-    $(foreach name,kbench.json README.md Makefile axpy.h operator.c cpu.c gpu.cu,$(name)=$(STARTER)/$(name).in)
+starter_path = $(subst /gitignore,/.gitignore,$(subst /smoke,/suites/smoke,$(1:daemon/cli/starter/%.in=%)))
+STARTER_FILES := $(foreach file,$(sort $(wildcard daemon/cli/starter/*/*.in)),$(call starter_path,$(file))=$(file))
 embedded_paths = $(foreach pair,$1,$(lastword $(subst =, ,$(pair))))
 
 $(OBJ)/daemon/%.o: daemon/%.c

@@ -21,6 +21,19 @@ def test_the_starters_kernel_builds_and_passes(project):
     }
 
 
+def test_the_python_starters_kernel_passes_and_a_wrong_one_does_not(tmp_path):
+    pytest.importorskip("triton")
+    kbenchd("new", "--python", tmp_path, status=0)
+    results = json_lines(kbenchd("run", "smoke", "--json", cwd=tmp_path, status=0).stdout)
+    assert sorted((r["impl"], r["verdict"], r["timing"]) for r in results) == [
+        (impl, "pass", "cupti-cold-graph") for impl in ("torch", "torch", "triton", "triton")
+    ]
+    kernel = tmp_path / "triton_softmax.py"
+    kernel.write_text(kernel.read_text().replace('-float("inf")', "0.0"))
+    done = kbenchd("run", "smoke", "--json", "--filter", "impl=triton cols=1000", cwd=tmp_path)
+    assert [result["verdict"] for result in json_lines(done.stdout)] == ["mismatch"]
+
+
 @pytest.mark.skipif(not shutil.which("ncu"), reason="Nsight Compute is not on PATH")
 def test_a_case_is_profiled_under_nsight_compute(project):
     done = kbenchd("run", "smoke", "--filter", "impl=gpu n=65536", "--profile", cwd=project)

@@ -11,7 +11,12 @@
 #include "util/names.h"
 #include "util/paths.h"
 
-extern const embedded_file embedded_starter_files[]; /* by their paths in a project */
+extern const embedded_file embedded_starter_files[]; /* as LANGUAGE/PATH_IN_PROJECT */
+
+static const cli_option options[] = {
+    {.name = "python", .help = "a Triton kernel and PyTorch's, in place of C and CUDA"},
+    {0},
+};
 
 static bool check_empty(const char *folder, kb_error *err)
 {
@@ -44,7 +49,8 @@ static void write_filled_in(FILE *file, const char *text, const char *name, cons
 static bool write_file(const char *folder, const embedded_file *source, const char *name,
                        kb_error *err)
 {
-    char *path = text_format("%s/%s", folder, source->name), *include = paths_share("include");
+    char *path = text_format("%s%s", folder, strchr(source->name, '/'));
+    char *include = paths_share("include");
     char *parent = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
     FILE *file = paths_make_folder(parent, err) ? fopen(path, "wx") : NULL;
     if (file)
@@ -74,7 +80,7 @@ static void print_next_steps(const char *folder, const char *name)
     free(absolute);
 }
 
-static bool write_project(const char *folder, const char *name, kb_error *err)
+static bool write_project(const char *folder, const char *name, const char *starter, kb_error *err)
 {
     if (text_equal(name, BUILTIN_PROJECT))
         return error_set(err, ERROR_INVALID, "\"%s\" is the name of kbenchd's own operators", name);
@@ -83,7 +89,7 @@ static bool write_project(const char *folder, const char *name, kb_error *err)
     if (!check_empty(folder, err))
         return false;
     for (const embedded_file *file = embedded_starter_files; file->name; file++) {
-        if (!write_file(folder, file, name, err))
+        if (text_starts_with(file->name, starter) && !write_file(folder, file, name, err))
             return false;
     }
     print_next_steps(folder, name);
@@ -100,7 +106,8 @@ static exit_status new_project(const cli_args *args)
         path[length - 1] = '\0';
     kb_error err;
     const char *slash = strrchr(path, '/');
-    const bool ok = write_project(folder, slash ? slash + 1 : path, &err);
+    const bool ok = write_project(folder, slash ? slash + 1 : path,
+                                  cli_flag(args, "python") ? "python/" : "c/", &err);
     free(path);
     return ok ? EXIT_FINE : cli_fail(&err);
 }
@@ -108,8 +115,9 @@ static exit_status new_project(const cli_args *args)
 const cli_command new_command = {
     .name = "new",
     .operands = "DIR",
-    .summary = "Write a small working project: an operator, its kernels, a suite and a Makefile",
+    .summary = "Write a small working project: an operator, its kernels and a suite",
     .details = "DIR must be new or empty, and its last part is the project's name.",
+    .options = options,
     .min_operands = 1,
     .max_operands = 1,
     .run = new_project,
