@@ -35,6 +35,7 @@ struct destination {
     const cJSON *settings;
     const config_project *project; /* for GitHub */
     int64_t poll_ms;               /* 0 for never */
+    bool lacks_merge_queues;       /* the log has said that GitHub refused to list them */
     wakeup wake;
     _Atomic bool nudged;
     _Atomic bool retry_asked; /* a person wants a delivery tried now */

@@ -71,7 +71,7 @@ static bool send_comment(destination *to, const cJSON *payload, send_error *fail
 {
     const char *project = to->project->name;
     store_tx *tx = store_read(to->svc->db);
-    store_pull pull = store_pull_get(tx, project, json_integer(payload, "number", 0));
+    store_pull pull = store_pull_get(tx, project, json_integer(payload, "number", 0), "");
     if (!store_end(tx, &failure->error))
         return false;
     char *marker = text_format("<!-- kbenchd %s %s -->\n", project, context_of(to));
@@ -86,7 +86,7 @@ static bool send_comment(destination *to, const cJSON *payload, send_error *fail
     if (!sent || id == pull.comment_id)
         return sent;
     tx = store_write(to->svc->db);
-    pull = store_pull_get(tx, project, pull.number);
+    pull = store_pull_get(tx, project, pull.number, "");
     pull.comment_id = id;
     store_pull_put(tx, project, &pull);
     return store_end(tx, &failure->error);

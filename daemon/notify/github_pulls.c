@@ -3,12 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/request_fields.h"
 #include "notify/github.h"
 #include "notify/github_api.h"
-#include "queue/cancel.h"
-#include "queue/request.h"
-#include "queue/submit.h"
 #include "util/child.h"
 #include "util/iso_time.h"
 #include "util/log.h"
@@ -31,12 +27,6 @@ static int64_t time_of(const cJSON *item, const char *key)
     return time_ms;
 }
 
-static bool is_full_hash(const char *text)
-{
-    const size_t length = text ? strlen(text) : 0;
-    return (length == 40 || length == 64) && strspn(text, "0123456789abcdef") == length;
-}
-
 /* One whose repository was deleted has none, and counts as a fork. */
 static bool is_fork(const pull_request *pull)
 {
@@ -51,64 +41,6 @@ static bool may_ever_run(const pull_request *pull)
     child_account account;
     return !is_fork(pull) ||
            (user && child_find_user(user, &account, &(kb_error){0}) && account.uid != 0);
-}
-
-static bool save(const pull_request *pull, store_tx *tx, kb_error *err)
-{
-    store_pull_put(tx, pull->to->project->name, &pull->known);
-    return store_end(tx, err);
-}
-
-static cJSON *gate_request(const pull_request *pull)
-{
-    static const jsonc_field fields[] = {REQUEST_WORK_FIELDS, {0}};
-    cJSON *request = cJSON_CreateObject();
-    for (const jsonc_field *field = fields; field->key; field++)
-        if (json_get(pull->to->settings, field->key))
-            json_set(request, field->key, json_copy(json_get(pull->to->settings, field->key)));
-    json_set_string(request, "project", pull->to->project->name);
-    json_set_string(request, "commit", pull->known.head);
-    json_set_format(request, "branch", "pull/%" PRId64, pull->known.number);
-    json_set_string(request, "base", pull->known.base);
-    json_set_bool(request, "merge_base", true);
-    return request;
-}
-
-/* False where there is none or it has ended, which is as good. */
-static bool cancel_run(const destination *to, int64_t run, const char *why)
-{
-    return run && run_cancel(to->svc, run, why, &(kb_error){0});
-}
-
-/* The run, the pull request's record and the status are stored together. */
-static bool start_gate(pull_request *pull, const char *asked_by, kb_error *err)
-{
-    destination *to = pull->to;
-    store_pull *known = &pull->known;
-    cancel_run(to, known->run, "a newer run of the pull request");
-    cJSON *request = gate_request(pull);
-    char *ref = text_format("refs/pull/%" PRId64 "/head", known->number);
-    const run_submission submission = {run_request_read(request), "github",
-                                       .requested_by = asked_by, .fetch_ref = ref};
-    kb_error refusal;
-    run_plan *plan = run_request_check(NULL, request, &refusal)
-                         ? run_plan_new(to->svc, &submission.request, &refusal)
-                         : NULL;
-    store_tx *tx = store_write(to->svc->db);
-    known->run = plan ? run_enqueue(tx, &submission, plan)
-                      : run_record_failure(tx, &submission, refusal.message);
-    known->handled = true;
-    known->reported[0] = '\0';
-    github_queue_status(tx, to, known, "pending", "measuring");
-    if (known->commented)
-        github_queue_comment(tx, to, known, "Measuring %s.", known->head);
-    const bool stored = save(pull, tx, err);
-    if (stored)
-        run_announce(to->svc, known->run);
-    run_plan_free(plan);
-    free(ref);
-    cJSON_Delete(request);
-    return stored;
 }
 
 static bool explain_not_running(pull_request *pull, const char *preamble, kb_error *err)
@@ -130,14 +62,14 @@ static bool explain_not_running(pull_request *pull, const char *preamble, kb_err
                              "comments:\n\n```\n" COMMAND " %s\n```",
                              preamble, known->head);
     }
-    return save(pull, tx, err);
+    return github_save(pull->to, known, tx, err);
 }
 
 static bool load(pull_request *pull, kb_error *err)
 {
     store_tx *tx = store_read(pull->to->svc->db);
     pull->known =
-        store_pull_get(tx, pull->to->project->name, json_integer(pull->listed, "number", 0));
+        store_pull_get(tx, pull->to->project->name, json_integer(pull->listed, "number", 0), "");
     return store_end(tx, err);
 }
 
@@ -147,12 +79,12 @@ static bool follow_pull(pull_request *pull, int64_t now_ms, kb_error *err)
     const char *head = json_string(pull->listed, "head.sha");
     const char *base = json_string(pull->listed, "base.ref");
     store_pull *known = &pull->known;
-    if (!is_full_hash(head) || !base)
+    if (!github_is_full_hash(head) || !base)
         return true;
     if (!load(pull, err))
         return false;
     if (!text_equal(known->head, head) || !text_equal(known->base, base)) {
-        cancel_run(pull->to, known->run, "a newer push to the pull request");
+        github_cancel_run(pull->to, known->run, "a newer push to the pull request");
         store_tx *tx = store_write(pull->to->svc->db);
         if (known->run && !known->reported[0])
             github_queue_status(tx, pull->to, known, "error", "replaced before it was measured");
@@ -161,40 +93,19 @@ static bool follow_pull(pull_request *pull, int64_t now_ms, kb_error *err)
         known->seen_time_ms = now_ms;
         known->handled = false;
         known->run = 0;
-        if (!save(pull, tx, err))
+        if (!github_save(pull->to, known, tx, err))
             return false;
     }
     if (known->handled || json_bool(pull->listed, "draft", false) ||
         now_ms - time_of(pull->listed, "updated_at") > STALE_MS)
         return true;
-    return is_fork(pull) ? explain_not_running(pull, "", err) : start_gate(pull, NULL, err);
+    return is_fork(pull) ? explain_not_running(pull, "", err)
+                         : github_start_gate(pull->to, known, NULL, err);
 }
 
-static const cJSON *find_listed(const cJSON *pulls, int64_t number)
+static bool is_open(const void *pulls, const store_pull *pull)
 {
-    const cJSON *listed;
-    cJSON_ArrayForEach (listed, pulls)
-        if (json_integer(listed, "number", 0) == number)
-            return listed;
-    return NULL;
-}
-
-static bool cancel_closed(destination *to, const cJSON *pulls, kb_error *err)
-{
-    for (store_pull known = {0};;) {
-        store_tx *tx = store_read(to->svc->db);
-        known = store_pull_next_with_run(tx, to->project->name, known.number);
-        if (!store_end(tx, err))
-            return false;
-        if (!known.number)
-            return true;
-        if (find_listed(pulls, known.number) ||
-            !cancel_run(to, known.run, "the closing of the pull request"))
-            continue;
-        known.handled = false; /* so that it is measured if it is opened again */
-        if (!save(&(pull_request){to, NULL, known}, store_write(to->svc->db), err))
-            return false;
-    }
+    return pull->queue_branch[0] || github_find_pull(pulls, pull->number);
 }
 
 /* What follows the command on the comment's first line, or NULL where it is no command. An edited
@@ -243,7 +154,7 @@ static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
     if (!pull->known.head[0])
         return true;
     if (seen && may_ever_run(pull))
-        return start_gate(pull, login, &failure->error);
+        return github_start_gate(pull->to, &pull->known, login, &failure->error);
     log_info("%s: ignored " COMMAND " on #%" PRId64 ": %s", pull->to->name, pull->known.number,
              seen ? "forks need a user" : "its head may not be the commit that was read");
     /* A run's report is not to be written over. */
@@ -276,7 +187,7 @@ static bool read_commands(destination *to, const cJSON *comments, const cJSON *p
         const char *issue = json_string(comment, "issue_url");
         const char *number = issue ? strrchr(issue, '/') : NULL;
         pull_request pull = {
-            to, number ? find_listed(pulls, strtoll(number + 1, NULL, 10)) : NULL, {0}};
+            to, number ? github_find_pull(pulls, strtoll(number + 1, NULL, 10)) : NULL, {0}};
         char *argument = pull.listed ? command_argument(comment) : NULL;
         const bool ok = !argument || obey(&pull, comment, argument, failure);
         free(argument);
@@ -311,7 +222,9 @@ static bool look_since(destination *to, comment_bookmark *mark, send_error *fail
     for (const cJSON *listed = ok ? pulls.body->child : NULL; ok && listed; listed = listed->next)
         ok = follow_pull(&(pull_request){to, listed, {0}}, pulls.time_ms, &failure->error);
     ok = ok && read_commands(to, comments.body, pulls.body, mark, failure) &&
-         cancel_closed(to, pulls.body, &failure->error);
+         github_cancel_unwanted(to, is_open, pulls.body, "the closing of the pull request",
+                                &failure->error) &&
+         github_look_at_merge_queues(to, pulls.body, failure);
     cJSON_Delete(comments.body);
     cJSON_Delete(pulls.body);
     return ok;

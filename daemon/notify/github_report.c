@@ -111,7 +111,9 @@ static bool report_if_ended(destination *to, store_pull *pull, kb_error *err)
     if (ok && text.state) {
         tx = store_write(to->svc->db);
         github_queue_status(tx, to, pull, text.state, text.description);
-        github_queue_comment(tx, to, pull, "%s", text.comment);
+        /* The one comment is about the pull request's own head. */
+        if (!pull->queue_branch[0])
+            github_queue_comment(tx, to, pull, "%s", text.comment);
         text_copy(pull->reported, sizeof pull->reported, pull->gate);
         store_pull_put(tx, to->project->name, pull);
         ok = store_end(tx, err);
@@ -125,7 +127,7 @@ bool github_report_ended_runs(destination *to, kb_error *err)
 {
     for (store_pull pull = {0};;) {
         store_tx *tx = store_read(to->svc->db);
-        pull = store_pull_next_with_run(tx, to->project->name, pull.number);
+        pull = store_pull_next_with_run(tx, to->project->name, &pull);
         if (!store_end(tx, err))
             return false;
         if (!pull.number)

@@ -307,3 +307,63 @@ def test_a_fork_runs_only_at_the_commit_that_a_writer_has_seen(github, repo):
             look_again(service, github)
             told(service, github, unread, "pending")
             assert len(service.items("runs")) == 1
+
+
+def enqueue(github, repo, number, head, parent):
+    """As GitHub does it: a merge onto the entry ahead, on a branch of its own."""
+    parent = repo.git("rev-parse", parent)
+    branch = f"gh-readonly-queue/main/pr-{number}-{parent}"
+    repo.git("checkout", "-q", "-B", branch, parent)
+    repo.git("merge", "-q", "--no-ff", "-m", f"Merge #{number} {time.time()}", head)
+    merged = repo.git("rev-parse", "HEAD")
+    repo.git("checkout", "-q", "main")
+    github.queue[branch] = merged
+    return merged
+
+
+def test_each_entry_of_a_merge_queue_answers_for_its_own_change(start, github, repo):
+    main = repo.git("rev-parse", "main")
+    first = enqueue(github, repo, 7, push(github, repo, {"ns": "2000"}, draft=True), main)
+    second = enqueue(github, repo, 8, push(github, repo, {"a": "b"}, 8, draft=True), first)
+    github.queue |= {"gh-readonly-queue/odd": main, "gh-readonly-queue/main/pr-x": main}
+    service = start()
+    told(service, github, first, "failure")
+    told(service, github, second, "success")
+    look_again(service, github)
+    gated = sorted((run["commit"], run["base"]) for run in service.items("runs"))
+    assert gated == sorted([(first, main), (second, first)])
+    assert github.own_comments() == []
+
+
+def test_a_merge_queue_keeps_what_was_accepted_of_its_pull_request_alone(start, github, repo):
+    slow = push(github, repo, {"ns": "2000"})
+    service = start()
+    told(service, github, slow, "failure")
+    service.post(f"runs/{service.items('runs')[0]['id']}/accept", {"reason": "exact, but slower"})
+    accepted, other = (enqueue(github, repo, number, slow, "main") for number in (7, 77))
+    hint(service)
+    told(service, github, accepted, "success")
+    told(service, github, other, "failure")
+
+
+def test_leaving_the_merge_queue_cancels_the_run_but_being_merged_does_not(start, github, repo):
+    never_ends = {"benchmarks": [{"name": "report", "command": ["sleep", "1000"]}]}
+    head = push(github, repo, {"suites/s.json": never_ends}, draft=True)
+    merged, taken_out = (enqueue(github, repo, number, head, "main") for number in (6, 7))
+    service = start()
+    told(service, github, merged, "pending")
+    told(service, github, taken_out, "pending")
+    github.queue.clear()
+    hint(service)
+    told(service, github, taken_out, "error")
+    cancelled = [run["commit"] for run in service.items("runs") if run["state"] == "cancelled"]
+    assert cancelled == [taken_out]
+
+
+def test_a_token_that_cannot_list_merge_queues_still_serves_pull_requests(start, github, repo):
+    github.queue = None
+    head = push(github, repo, {})
+    service = start()
+    told(service, github, head, "success")
+    look_again(service, github)
+    assert service.stderr.count("merge queues get no status") == 1

@@ -20,6 +20,7 @@ class FakeGithub(Loopback):
     def __init__(self) -> None:
         super().__init__()
         self.pulls: dict[int, Any] = {}
+        self.queue: dict[str, str] | None = {}  # branches and their commits; None refuses them
         self.comments: list[Any] = []
         self.statuses: dict[str, list[Any]] = {}
         self.permissions = {"maintainer": "write", "reader": "read"}
@@ -82,6 +83,15 @@ class FakeGithub(Loopback):
     def _in_repository(self, request: Request, path: str) -> Answer:
         if path == "pulls":
             return self._page(request, list(self.pulls.values()))
+        if found := re.fullmatch(r"git/matching-refs/heads/(.*)", path):
+            if self.queue is None:
+                return Answer(403, {"message": "Resource not accessible by personal access token"})
+            refs = [
+                {"ref": f"refs/heads/{branch}", "object": {"type": "commit", "sha": commit}}
+                for branch, commit in dict(self.queue).items()
+                if branch.startswith(found[1])
+            ]
+            return Answer(200, refs)
         if path == "issues/comments":
             return self._page(request, list(self.comments))
         if found := re.fullmatch(r"statuses/(\w+)", path):

@@ -216,12 +216,22 @@ void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
                 db_real(cases[i].slowdown));
 }
 
+/* For a gate of gh-readonly-queue/TARGET/pr-N-PARENT, the commit that pull/N had last been gated
+ * at. The queue makes a new commit, so without this an accepted slowdown could never be merged. */
+#define QUEUED_COMMIT                                                                              \
+    "CASE WHEN own.branch GLOB 'gh-readonly-queue/*/pr-*' THEN (SELECT commit_id FROM runs pull"   \
+    " WHERE +pull.project = own.project AND pull.purpose = 'gate' AND pull.id < own.id"            \
+    " AND pull.branch = 'pull/' || CAST(substr(own.branch, instr(own.branch, '/pr-') + 4) AS "     \
+    "INTEGER)"                                                                                     \
+    " ORDER BY pull.id DESC LIMIT 1) END"
+
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list)
 {
     sqlite3_stmt *row = db_query(
         tx,
         "SELECT a.filter, a.reason, a.accepted_by, a.time_ms, c.series, c.holdups, c.slowdown"
-        " FROM runs own CROSS JOIN runs twin ON twin.commit_id = own.commit_id"
+        " FROM runs own CROSS JOIN runs twin ON twin.commit_id IN (own.commit_id, " QUEUED_COMMIT
+        ")"
         " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
         " LEFT JOIN accepted_cases c ON c.acceptance = a.id AND twin.id <> own.id"
         " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"

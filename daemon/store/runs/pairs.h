@@ -79,5 +79,6 @@ void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
                        const accepted_case *cases, size_t count);
 
 /* Appends the acceptances that hold for the run, newest first: its own, and one for each case that
- * other runs of its commit had had accepted when it was queued. */
+ * other runs of its commit, or of the pull request that it merges, had had accepted when it was
+ * queued. */
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list);
