@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from support import Service, sanitizer
+from support.gated import HOST, scripted_project
 
 
 def pytest_collection_finish():
@@ -28,6 +29,14 @@ def serve(tmp_path):
 
 
 @pytest.fixture
-def service(serve):
-    """A service with no configuration and the shipped suites."""
-    return serve()
+def repo(tmp_path):
+    """The project `lib`, whose benchmarks are scripts."""
+    return scripted_project(tmp_path / "lib")
+
+
+@pytest.fixture
+def service(serve, request):
+    """A service with the shipped suites. In a test that uses `repo`, that is its project."""
+    if "repo" not in request.fixturenames:
+        return serve()
+    return serve(config={"devices": HOST, "projects": [request.getfixturevalue("repo").project()]})

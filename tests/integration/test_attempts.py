@@ -6,17 +6,9 @@ import pytest
 
 from support import BUILD, fake_runner, wait_until
 from support.fake_nvml import FakeNvml, Gpu
-from support.gated import HOST, REPORT, Barrier, row, scripted_project, scripts, times
+from support.gated import REPORT, Barrier, row, scripts, times
 
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
-
-
-@pytest.fixture
-def service(serve, repo):
-    return serve(config={"devices": HOST, "projects": [repo.project()]})
+pytestmark = pytest.mark.usefixtures("repo")
 
 
 def counted(counter: Path) -> str:

@@ -7,16 +7,11 @@ import shutil
 import pytest
 
 from support import database, wait_until, write_json
-from support.gated import HOST, script, scripted_project, times
+from support.gated import HOST, script, times
 from support.loopback import Loopback
 from support.repository import Repository
 
 NIGHTS = 12
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
 
 
 @pytest.fixture

@@ -13,7 +13,9 @@ import pytest
 
 from support import BINARY, BUILD, ROOT
 from support.command import PATIENCE_S, environment
-from support.gated import HOST, Barrier, row, script, scripted_project, scripts, times
+from support.gated import Barrier, row, script, scripted_project, scripts, times
+
+pytestmark = pytest.mark.usefixtures("repo")
 
 GATE = [BINARY, "gate", "--suite", "s", "--head"]
 SCRIPT = ["sh", ROOT / "configs/gate.sh", "mylib", "s"]
@@ -34,11 +36,6 @@ def repo(tmp_path):
     repo = scripted_project(tmp_path / "mylib")
     repo.git("checkout", "-q", "-b", "topic")
     return repo
-
-
-@pytest.fixture
-def service(serve, repo):
-    return serve(config={"devices": HOST, "projects": [repo.project()]})
 
 
 def start(service, command, **env):

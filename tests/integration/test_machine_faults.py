@@ -8,15 +8,10 @@ import pytest
 
 from support import BINARY, Service, sanitizer, wait_until, write_json
 from support.database import query
-from support.gated import HOST, scripted_project, times
+from support.gated import HOST, times
 from support.repository import Repository
 
 SPIN = {"benchmarks": [{"operator": "spin", "params": {"ns": 1000}}]}
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
 
 
 @pytest.fixture

@@ -8,18 +8,10 @@ from contextlib import closing
 import pytest
 
 from support import database, json_lines, wait_until
-from support.gated import HOST, Barrier, script, scripted_project, times
+from support.gated import Barrier, script, times
 from support.runner import torch_python
 
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
-
-
-@pytest.fixture
-def service(serve, repo):
-    return serve(config={"devices": HOST, "projects": [repo.project()]})
+pytestmark = pytest.mark.usefixtures("repo")
 
 
 def gate(service, suite="s", **fields):

@@ -3,19 +3,11 @@
 import pytest
 
 from support.command import wait_until
-from support.gated import HOST, many_rows, row, scripted_project, scripts, settle
+from support.gated import many_rows, row, scripts, settle
+
+pytestmark = pytest.mark.usefixtures("repo")
 
 STEADY, A = row("steady", median_ns=500), row("a", median_ns=1000)
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
-
-
-@pytest.fixture
-def service(serve, repo):
-    return serve(config={"devices": HOST, "projects": [repo.project()]})
 
 
 def night(service, repo, files):
