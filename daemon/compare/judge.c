@@ -47,12 +47,6 @@ static void set_ratio(compare_case *item, double base, double head)
     item->worsening = figure_worsening(base, head, item->head->key.higher_is_better);
 }
 
-/* As the logarithm of a ratio. Reaching or crossing zero is further than any ratio. */
-static double size_of_change(double base, double head)
-{
-    return base * head > 0 ? fabs(log(head / base)) : INFINITY;
-}
-
 static void judge_unpaired(compare_case *item, const judge_context *context)
 {
     const compare_input *input = context->input;
@@ -66,7 +60,7 @@ static void judge_unpaired(compare_case *item, const judge_context *context)
     const run_noise history =
         input->noise ? input->noise(input->context, base, head) : (run_noise){0};
     const noise_threshold noise = threshold_between(base, head, history, context->z);
-    const double size = size_of_change(base->value, head->value);
+    const double size = figure_distance(base->value, head->value);
     const bool worse = (head->value > base->value) != head->key.higher_is_better;
     item->threshold = fmax(item->min_change, expm1(noise.log_ratio));
     item->noise_from = noise.source;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "model/result.h"
 #include "stats/significance.h"
 
 enum { MIN_FOR_T = 4, MIN_FOR_MEDIAN = 6, MIN_THROTTLED = 3 };
@@ -42,11 +43,7 @@ double attempts_level(const double quantiles[ATTEMPT_QUANTILES])
 /* It grows with `head`, whatever the signs. */
 static double shift_between(double base, double head)
 {
-    if (head == base)
-        return 0;
-    const bool same_sign = (base > 0 && head > 0) || (base < 0 && head < 0);
-    const double size = same_sign ? fmin(fabs(log(head / base)), MAX_SHIFT) : MAX_SHIFT;
-    return head > base ? size : -size;
+    return copysign(fmin(figure_distance(base, head), MAX_SHIFT), head - base);
 }
 
 static paired_shift shift_of(const paired_attempt *attempts, size_t at)

@@ -218,6 +218,14 @@ double host_min_change(double base_ns)
     return fmax(MIN_SHARE, MIN_NS / base_ns);
 }
 
+double figure_distance(double before, double after)
+{
+    if (before == after)
+        return 0;
+    const bool same_sign = (before > 0 && after > 0) || (before < 0 && after < 0);
+    return same_sign ? fabs(log(after / before)) : INFINITY;
+}
+
 double figure_worsening(double before, double after, bool higher_is_better)
 {
     if (!(before > 0 && after > 0))

@@ -151,6 +151,9 @@ bool result_timers_differ(const bench_result *a, const bench_result *b);
 /* The smallest rise from this `host_ns` that counts, as a share. */
 double host_min_change(double base_ns);
 
+/* The size of a change, as the logarithm of a ratio; infinite if it reaches or crosses zero. */
+double figure_distance(double before, double after);
+
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
 double figure_worsening(double before, double after, bool higher_is_better);
 
