@@ -4,17 +4,21 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "compare/compare.h"
 #include "compare/differences.h"
-#include "store/results/compare_rows.h"
+#include "compare/stored.h"
 
 enum { MAX_SERIES = 4000, MAX_DIFFERENCES = 12, MAX_TALLIED = 200 };
 
 cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
 {
     result_list base = {0}, head = {0};
-    cJSON *differences = differences_between(store_read_result(tx, last_good, &base),
-                                             store_read_result(tx, first_bad, &head));
+    const bench_result *before = store_read_result(tx, last_good, &base),
+                       *after = store_read_result(tx, first_bad, &head);
+    cJSON *package_lists = cJSON_CreateObject();
+    compare_stored_read_packages(tx, package_lists, &base);
+    compare_stored_read_packages(tx, package_lists, &head);
+    cJSON *differences = differences_between(before, after, package_lists);
+    cJSON_Delete(package_lists);
     result_list_free(&base);
     result_list_free(&head);
     return differences;
@@ -51,7 +55,8 @@ static cJSON *most_widespread(const comparison *compared)
 {
     cJSON *counts_by_kind = cJSON_CreateObject(), *list = cJSON_CreateArray();
     for (size_t i = 0; i < compared->count; i++) {
-        cJSON *differences = differences_between(compared->cases[i].base, compared->cases[i].head);
+        cJSON *differences = differences_between(compared->cases[i].base, compared->cases[i].head,
+                                                 compared->package_lists);
         tally(counts_by_kind, differences);
         cJSON_Delete(differences);
     }
@@ -97,6 +102,8 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
     }
     comparison *compared = compare_results(
         &(compare_input){.base = base, .head = head, .by_series = true, .every_baseline = true});
+    compare_stored_read_packages(tx, compared->package_lists, &base);
+    compare_stored_read_packages(tx, compared->package_lists, &head);
     cJSON *explanation = cJSON_CreateObject();
     if (group->lead->drift)
         json_set_bool(explanation, "drift", true);

@@ -5,6 +5,7 @@
 
 #include "cli/comparison.h"
 #include "client/client.h"
+#include "model/packages.h"
 #include "model/run.h"
 #include "report/report.h"
 #include "suite/case.h"
@@ -149,12 +150,20 @@ static compare_absence why_absent(void *context, const bench_result *result, boo
     return json_string(result->detail, "script") ? ABSENT_UNEXPLAINED : ABSENT_RETIRED;
 }
 
+static void collect_packages(cJSON *lists, const result_list *results)
+{
+    for (size_t i = 0; i < results->count; i++)
+        packages_collect(lists, results->items[i].detail);
+}
+
 exit_status against_report(const service_figures *base, result_list head, const char *filter,
                            bool as_json)
 {
     local_side local = {head, filter, base->is_partial};
     comparison *compared = compare_results(&(compare_input){
         .base = base->results, .head = head, .why_absent = why_absent, .context = &local});
+    collect_packages(compared->package_lists, &base->results);
+    collect_packages(compared->package_lists, &head);
     cJSON *report = compare_json(compared, &(compare_view){0});
     json_set_string(json_object_at(report, "base"), "label", base->label);
     json_set_string(json_object_at(report, "head"), "label", "this folder");

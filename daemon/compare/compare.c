@@ -170,7 +170,8 @@ comparison *compare_results(const compare_input *input)
     const size_t count = input->base.count + input->head.count;
     *compared = (comparison){.cases = alloc_zeroed(count + 1, sizeof *compared->cases),
                              .untouched = input->untouched,
-                             .progress = input->progress};
+                             .progress = input->progress,
+                             .package_lists = cJSON_CreateObject()};
     compared->count = match_sides(input, compared->cases);
     link_unmatched(compared, KEY_CASE | KEY_METRIC | KEY_DEVICE, link_as_counterparts);
     link_unmatched(compared, KEY_CASE | KEY_METRIC, link_as_counterparts);
@@ -185,7 +186,9 @@ comparison *compare_results(const compare_input *input)
 
 void comparison_free(comparison *compared)
 {
-    if (compared)
-        free(compared->cases);
+    if (!compared)
+        return;
+    free(compared->cases);
+    cJSON_Delete(compared->package_lists);
     free(compared);
 }

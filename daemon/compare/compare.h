@@ -12,6 +12,7 @@ typedef struct {
     double geomean_ratio; /* above 1 is worse; NaN without cases */
     gate_progress progress;
     gate_verdict verdict;
+    cJSON *package_lists; /* empty at first; the caller adds those that a report should draw on */
 } comparison;
 
 comparison *compare_results(const compare_input *input);

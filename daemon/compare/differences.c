@@ -5,9 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/packages.h"
 #include "util/quantity.h"
 
-enum { MAX_DIFFERENCES = 24, MAX_NAMES = 8, SHOWN_BYTES = 80 };
+enum { MAX_DIFFERENCES = 24, MAX_NAMES = 8, MAX_PACKAGES = 12, SHOWN_BYTES = 80 };
 
 /* Clocks wander by a step or two, which explains nothing. */
 static const double CLOCK_CHANGE = 0.01;
@@ -25,13 +26,13 @@ static cJSON *add(cJSON *list, const char *what, const cJSON *base, const cJSON 
 }
 
 static void add_members(cJSON *list, const char *prefix, const cJSON *base, const cJSON *head,
-                        const char *except)
+                        bool (*is_left_out)(const char *key))
 {
     const cJSON *member;
     for (int side = 0; side < 2; side++) {
         const cJSON *object = side ? head : base;
         cJSON_ArrayForEach (member, object) {
-            if (!member->string || text_equal(member->string, except) ||
+            if (!member->string || (is_left_out && is_left_out(member->string)) ||
                 (side && json_get(base, member->string)))
                 continue;
             char *what = text_format("%s%s", prefix, member->string);
@@ -41,11 +42,68 @@ static void add_members(cJSON *list, const char *prefix, const cJSON *base, cons
     }
 }
 
+static bool is_listed_apart(const char *key)
+{
+    return text_equal(key, "timer") || text_equal(key, "packages");
+}
+
 static void add_software(cJSON *list, const cJSON *base, const cJSON *head)
 {
     /* The timer comes first: it moves every figure, and a trend's mark is named after the first. */
     add(list, "timer", json_get(base, "timer"), json_get(head, "timer"));
-    add_members(list, "", base, head, "timer");
+    add_members(list, "", base, head, is_listed_apart);
+}
+
+static bool is_named(const cJSON *list, const char *what)
+{
+    const cJSON *difference;
+    cJSON_ArrayForEach (difference, list) {
+        if (text_equal(json_string(difference, "what"), what))
+            return true;
+    }
+    return false;
+}
+
+/* Lists are sorted, so a walk along one finds each name of the other at `*next`. */
+static const cJSON *find_package(const cJSON *packages, const char *name, const cJSON **next)
+{
+    const cJSON *found =
+        *next && text_equal((*next)->string, name) ? *next : json_get(packages, name);
+    *next = found ? found->next : *next;
+    return found;
+}
+
+/* False if there are too many to name. */
+static bool name_packages(cJSON *list, const cJSON *base, const cJSON *head)
+{
+    int named = 0;
+    for (int side = 0; side < 2; side++) {
+        const cJSON *own = side ? head : base, *others = side ? base : head, *next = others->child;
+        for (const cJSON *package = own->child; package; package = package->next) {
+            const cJSON *other = find_package(others, package->string, &next);
+            if ((other && (side || cJSON_Compare(package, other, true))) ||
+                is_named(list, package->string))
+                continue;
+            if (named++ == MAX_PACKAGES)
+                return false;
+            char *what = text_format("package.%s", package->string);
+            add(list, what, side ? NULL : package, side ? package : other);
+            free(what);
+        }
+    }
+    return true;
+}
+
+static void add_packages(cJSON *list, const cJSON *base_software, const cJSON *head_software,
+                         const cJSON *lists)
+{
+    const char *before = packages_digest(base_software), *after = packages_digest(head_software);
+    if (!before || !after || text_equal(before, after))
+        return;
+    const cJSON *base = json_get(lists, before), *head = json_get(lists, after);
+    if (!cJSON_IsObject(base) || !cJSON_IsObject(head) || !name_packages(list, base, head))
+        add(list, "packages", json_get(base_software, "packages"),
+            json_get(head_software, "packages"));
 }
 
 static cJSON *kernel_names(const cJSON *kernels)
@@ -176,11 +234,12 @@ static void drop_own_version(cJSON *list)
     }
 }
 
-cJSON *differences_of_software(const cJSON *base, const cJSON *head)
+cJSON *differences_of_software(const cJSON *base, const cJSON *head, const cJSON *package_lists)
 {
     cJSON *list = cJSON_CreateArray();
     add_software(list, base, head);
     drop_own_version(list);
+    add_packages(list, base, head, package_lists);
     return list;
 }
 
@@ -193,7 +252,8 @@ static bool host_cost_clearly_rose(const bench_result *base, const bench_result 
            fmin(after.ci_low_ns, after.ns) > fmax(before.ci_high_ns, before.ns);
 }
 
-cJSON *differences_between(const bench_result *base_result, const bench_result *head_result)
+cJSON *differences_between(const bench_result *base_result, const bench_result *head_result,
+                           const cJSON *package_lists)
 {
     cJSON *list = cJSON_CreateArray();
     if (!base_result || !head_result)
@@ -223,6 +283,14 @@ cJSON *differences_between(const bench_result *base_result, const bench_result *
     drop_own_version(list);
     if (base_result->min_change != head_result->min_change)
         add(list, "min_change", json_get(base, "min_change"), json_get(head, "min_change"));
+    /* Last, since most packages have no bearing on a kernel. */
+    if (!cJSON_Compare(json_get(base, "software"), json_get(head, "software"), true)) {
+        cJSON *before = result_copy_detail(base_result, "software"),
+              *after = result_copy_detail(head_result, "software");
+        add_packages(list, before, after, package_lists);
+        cJSON_Delete(before);
+        cJSON_Delete(after);
+    }
     return list;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "store/results/package_lists.h"
 
 enum { MAX_RUNS_NAMED = 20 };
 
@@ -80,8 +81,16 @@ stored_comparison compare_stored(store_tx *tx, const store_side *base, const sto
     return compare_stored_with(tx, base, head, (compare_input){.min_change = min_change});
 }
 
+void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list *results)
+{
+    for (size_t i = 0; i < results->count; i++)
+        store_packages_collect(tx, lists, json_get(results->items[i].detail, "software"));
+}
+
 void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored)
 {
+    compare_stored_read_packages(tx, stored->compared->package_lists, &stored->base);
+    compare_stored_read_packages(tx, stored->compared->package_lists, &stored->head);
     for (size_t i = 0; i < stored->compared->count; i++) {
         const compare_case *item = &stored->compared->cases[i];
         /* The casts are sound, since `stored` owns the results. */

@@ -85,7 +85,7 @@ static void set_if_true(cJSON *object, const char *key, bool value)
         json_set_bool(object, key, true);
 }
 
-static cJSON *case_json(const compare_case *item)
+static cJSON *case_json(const compare_case *item, const cJSON *package_lists)
 {
     const bench_result *result = compare_case_result(item);
     cJSON *out = cJSON_CreateObject();
@@ -121,7 +121,7 @@ static cJSON *case_json(const compare_case *item)
     free(note);
     json_set(out, "differences",
              differences_between(item->base ? item->base : item->counterpart,
-                                 item->head ? item->head : item->counterpart));
+                                 item->head ? item->head : item->counterpart, package_lists));
     return out;
 }
 
@@ -165,7 +165,7 @@ cJSON *compare_json(const comparison *compared, const compare_view *view)
         if (!is_in_view(&compared->cases[i], view))
             continue;
         if (total >= view->skip && (!view->limit || total - view->skip < view->limit))
-            json_append(items, case_json(&compared->cases[i]));
+            json_append(items, case_json(&compared->cases[i], compared->package_lists));
         total++;
     }
     json_set_integer(report, "total", (int64_t)total);

@@ -233,8 +233,8 @@ typedef struct {
     kb_status (*begin_capture)(kb_call *call);
     kb_status (*end_capture)(kb_call *call);
 
-    /* A JSON object, valid until `release`, with any of a result's `config`, `software` and
-     * `flags`; or NULL. */
+    /* A JSON object, valid until `release`, with any of a result's `config`, `software`,
+     * `packages` and `flags`; or NULL. */
     const char *(*report)(kb_call *call);
 } kb_impl;
 

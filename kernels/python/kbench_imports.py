@@ -251,24 +251,28 @@ class Checkout:
         """The checkout's file for the module `name`, if `file` is a copy of that."""
         return next(filter(None, self._candidates(name, file)), None)
 
-    def declaration_of(self, file: str) -> str | None:
-        """Our pyproject.toml or the like, if `file` is from a distribution that it declares.
-        This holds however the project maps its folders to packages."""
+    def declared(self) -> dict[str, str]:
         if self._declared is None:
             names = filter(None, map(_declared_name, reversed(self._find_projects())))
             self._declared = {name: own for name, own in names if name not in _COMMON_NAMES}
-        if not self._declared:
+        return self._declared
+
+    def declaration_of(self, file: str) -> str | None:
+        """Our pyproject.toml or the like, if `file` is from a distribution that it declares.
+        This holds however the project maps its folders to packages."""
+        declared = self.declared()
+        if not declared:
             return None
         home = _home_of(file)
         if basename(home) not in _INSTALL_FOLDERS:
             theirs = _declared_name(home)
-            return self._declared.get(theirs[0]) if theirs else None
+            return declared.get(theirs[0]) if theirs else None
         if home not in self._installs:
             self._installs[home] = [
-                (join(home, info), self._declared[name])
+                (join(home, info), declared[name])
                 for info in _list(home)
                 for name in [_normalized(os.path.splitext(info)[0].partition("-")[0])]
-                if name in self._declared and info.endswith((".dist-info", ".egg-info", ".egg"))
+                if name in declared and info.endswith((".dist-info", ".egg-info", ".egg"))
             ]
         path = os.path.relpath(file, home)
         return next((own for info, own in self._installs[home] if _has_installed(info, path)), None)

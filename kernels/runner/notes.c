@@ -24,8 +24,10 @@ void notes_add_report(const char *report, outcome *out)
     cJSON *parsed = json_parse(report);
     if (!cJSON_IsObject(parsed))
         outcome_error(out, "exception", "the impl's report is no JSON object: %.200s", report);
-    if (cJSON_IsObject(json_get(parsed, "config")))
-        json_set(out->result, "config", json_copy(json_get(parsed, "config")));
+    for (const char *const *key = (const char *const[]){"config", "packages", NULL}; *key; key++) {
+        if (cJSON_IsObject(json_get(parsed, *key)))
+            json_set(out->result, *key, json_copy(json_get(parsed, *key)));
+    }
 
     const cJSON *versions = json_get(parsed, "software"), *flags = json_get(parsed, "flags"), *item;
     cJSON *software = json_get(out->result, "software");

@@ -2,11 +2,9 @@
 
 import shutil
 
-import pytest
-
 from support import wait_until
 from support.database import query
-from support.gated import HOST, SUITE, Barrier, scripted_project, settle, times
+from support.gated import HOST, SUITE, Barrier, settle, times
 from support.repository import Repository
 
 
@@ -21,11 +19,6 @@ def backfill(service, *args, status=0):
 def trend(service):
     (series,) = service.items("series", operator="a")
     return [(p["commit"], p.get("value")) for p in service.items(f"series/{series['id']}/points")]
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
 
 
 def test_a_library_has_its_history_on_the_first_day_and_nobody_is_notified(serve, tmp_path):

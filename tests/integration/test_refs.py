@@ -2,14 +2,7 @@
 
 import json
 
-import pytest
-
-from support.gated import HOST, scripted_project, times
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
+from support.gated import HOST, times
 
 
 def serve_project(serve, repo):

@@ -84,6 +84,7 @@ const LABELS = {
   cuda: "CUDA",
   cupti: "CUPTI",
   compiler: "Compiler",
+  packages: "Digest of installed packages",
   node: "Machine",
   uuid: "GPU",
   slurm_job: "Slurm job",
@@ -153,6 +154,20 @@ function fieldsPanel(title, fields) {
   return (
     entries.length > 0 &&
     panelView(title, pairsView(entries.map(([name, value]) => [labelOf(name), formatAny(value)])))
+  );
+}
+
+/** @param {Result["packages"]} packages */
+function packagesFold(packages) {
+  const entries = Object.entries(packages ?? {});
+  return (
+    entries.length > 0 &&
+    el(
+      "details",
+      { class: "card log" },
+      el("summary", {}, formatCount(entries.length, "installed package")),
+      el("pre", {}, entries.map(([name, version]) => `${name}==${formatAny(version)}`).join("\n")),
+    )
   );
 }
 
@@ -245,6 +260,7 @@ export async function resultPage({ params: { id }, signal }) {
       fieldsPanel("Tuned configuration", result.config),
       fieldsPanel("Counters", result.counters),
     ),
+    packagesFold(result.packages),
     repeatSection(result, run),
   ];
   return { title: formatCase(result), content };

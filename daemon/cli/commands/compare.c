@@ -9,6 +9,7 @@
 #include "client/client.h"
 #include "config/config.h"
 #include "import/import.h"
+#include "model/packages.h"
 #include "report/report.h"
 #include "suite/case.h"
 #include "util/file.h"
@@ -44,6 +45,7 @@ typedef struct {
     const cJSON *aliases;
     result_list results;
     strmap *param_types;
+    cJSON *package_lists;
 } file_side;
 
 /* A whole result is several times the size of what comparing needs. */
@@ -78,6 +80,7 @@ static bool keep_result(void *context, cJSON *result, kb_error *err)
     const char *model = device ? json_string(side->aliases, device) : NULL;
     if (model)
         json_set_string(result, "device", model);
+    packages_collect(side->package_lists, result);
     if (case_matches(result, side->filter))
         result_list_add(&side->results, brief_copy(result));
     return true;
@@ -121,18 +124,22 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
     const char *paths[] = {cli_operand(args, 0), cli_operand(args, 1)};
     const char *slash = strrchr(paths[1], '/'), *name = slash ? slash + 1 : paths[1];
     strmap param_types = {0};
-    file_side base = {cli_value(args, "filter"), cfg->device_aliases, {0}, &param_types};
-    file_side head = {base.filter, base.aliases, {0}, &param_types};
+    cJSON *package_lists = cJSON_CreateObject();
+    file_side base = {
+        cli_value(args, "filter"), cfg->device_aliases, {0}, &param_types, package_lists};
+    file_side head = base;
     cJSON *report = NULL;
     if (read_side(args, paths[0], name, &base, err) &&
         read_side(args, paths[1], name, &head, err)) {
         comparison *compared = compare_results(
             &(compare_input){.base = base.results, .head = head.results, .min_change = min_change});
+        json_merge(compared->package_lists, package_lists);
         report = compare_json(compared, &(compare_view){0});
         json_set_string(json_object_at(report, "base"), "label", paths[0]);
         json_set_string(json_object_at(report, "head"), "label", paths[1]);
         comparison_free(compared);
     }
+    cJSON_Delete(package_lists);
     strmap_free(&param_types);
     result_list_free(&base.results);
     result_list_free(&head.results);

@@ -7,6 +7,7 @@
 #include "model/series_key.h"
 #include "store/alerts/alerts.h"
 #include "store/alerts/notes.h"
+#include "store/results/package_lists.h"
 #include "store/results/refs.h"
 #include "store/results/series.h"
 #include "util/iso_time.h"
@@ -78,16 +79,21 @@ static bool list_notes(const http_api *api, http_request *req, kb_error *err)
 static cJSON *software_marks(store_tx *tx, int64_t series, const store_period *period)
 {
     cJSON *marks = store_software_changes(tx, series, period);
+    cJSON *package_lists = cJSON_CreateObject();
     for (cJSON *mark = marks->child, *next; mark; mark = next) {
         next = mark->next;
-        const cJSON *differences = json_set(
-            mark, "differences",
-            differences_of_software(json_get(mark, "software_before"), json_get(mark, "software")));
+        const cJSON *before = json_get(mark, "software_before"),
+                    *after = json_get(mark, "software");
+        store_packages_collect(tx, package_lists, before);
+        store_packages_collect(tx, package_lists, after);
+        const cJSON *differences =
+            json_set(mark, "differences", differences_of_software(before, after, package_lists));
         cJSON_DeleteItemFromObjectCaseSensitive(mark, "software_before");
         cJSON_DeleteItemFromObjectCaseSensitive(mark, "software");
         if (!differences->child)
             cJSON_Delete(cJSON_DetachItemViaPointer(marks, mark));
     }
+    cJSON_Delete(package_lists);
     return marks;
 }
 

@@ -6,6 +6,7 @@
 #include "model/result.h"
 #include "store/db.h"
 #include "store/results/commits.h"
+#include "store/results/package_lists.h"
 #include "store/results/results.h"
 
 enum { NEARBY_PAGES = 10 };
@@ -62,14 +63,26 @@ static void abridge(cJSON *result)
     cJSON_DeleteItemFromObjectCaseSensitive(json_get(result, "accuracy"), "outputs");
 }
 
+/* Of the results that share a list, the first in an answer carries it. */
+static void add_packages(store_tx *tx, cJSON *lists_given, cJSON *result)
+{
+    const cJSON *list = store_packages_collect(tx, lists_given, json_get(result, "software"));
+    if (list)
+        json_set(result, "packages", json_copy(list));
+}
+
 cJSON *store_result_get(store_tx *tx, int64_t id)
 {
     cJSON *result = db_first_json(
         tx, db_query(tx, SELECT_RESULTS WITH_RUN_AND_SERIES " AND r.id = ?", db_int(id)));
-    if (result)
-        unfold_detail(result);
-    else
+    if (!result) {
         store_fail(tx, ERROR_NOT_FOUND, "there is no result %" PRId64, id);
+        return NULL;
+    }
+    unfold_detail(result);
+    cJSON *lists = cJSON_CreateObject();
+    add_packages(tx, lists, result);
+    cJSON_Delete(lists);
     return result;
 }
 
@@ -251,11 +264,14 @@ cJSON *store_result_list(store_tx *tx, const store_result_filter *filter, store_
         search.nearby = false;
         results = find_page(tx, search, page);
     }
+    cJSON *lists = cJSON_CreateObject();
     cJSON_ArrayForEach (result, results) {
         unfold_detail(result);
         if (filter->brief)
             abridge(result);
+        add_packages(tx, lists, result);
     }
+    cJSON_Delete(lists);
     free(commit);
     return results;
 }

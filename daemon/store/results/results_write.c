@@ -4,8 +4,10 @@
 
 #include "base/alloc.h"
 #include "model/accuracy.h"
+#include "model/packages.h"
 #include "model/result.h"
 #include "store/db.h"
+#include "store/results/package_lists.h"
 #include "store/results/points.h"
 #include "store/results/results.h"
 #include "store/results/series.h"
@@ -69,6 +71,10 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
     const int64_t kernels = share_kernels(tx, result, detail);
     const int64_t software = share(tx, json_get(result, "software"));
     const int64_t limits = share(tx, json_get(result, "limits"));
+    if (packages_are_carried(result)) {
+        store_packages_save(tx, result);
+        cJSON_DeleteItemFromObjectCaseSensitive(detail, "packages");
+    }
     char *detail_text = detail->child ? json_print(detail) : NULL;
     const bench_result typed = result_read(result);
     db_exec(tx,

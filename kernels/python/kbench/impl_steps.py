@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import abi, framework, provenance
+from . import abi, framework, packages, provenance
 from .case import Case, answers_by_name, check_names, shaped_like
 from .declare import ImplDeclaration
 from .errors import Error, Unsupported, as_step, encode
@@ -136,8 +136,10 @@ class ImplSteps:
 
     def report(self, _: Any) -> int:
         declared, case = self.declared, self.case
+        versions = provenance.versions(declared.function, declared.requires, case.device)
         report = {
-            "software": provenance.versions(declared.function, declared.requires, case.device),
+            "software": versions | {"packages": packages.digest()},
+            "packages": packages.unsent(),
             "config": provenance.plain(case.config) or None,
             "flags": [{"code": code, "message": text} for code, text in self.flags().items()],
         }
