@@ -66,6 +66,11 @@ bool cli_flag(const cli_args *args, const char *option)
     return cli_value(args, option) != NULL;
 }
 
+bool cli_is_typed(const cli_args *args, const char *option)
+{
+    return find_word(args, option, 0) != NULL;
+}
+
 const char *cli_operand(const cli_args *args, size_t index)
 {
     return find_word(args, NULL, index);

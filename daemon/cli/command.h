@@ -39,6 +39,7 @@ extern const cli_command *const cli_commands[]; /* ends with NULL */
 const char *cli_value(const cli_args *args, const char *option); /* NULL where not given */
 const char *cli_value_at(const cli_args *args, const char *option, size_t index);
 bool cli_flag(const cli_args *args, const char *option);
+bool cli_is_typed(const cli_args *args, const char *option); /* and not taken from its `env` */
 const char *cli_operand(const cli_args *args, size_t index); /* NULL past the last */
 
 /* Prints the error on stderr and returns EXIT_UNUSABLE. */

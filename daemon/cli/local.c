@@ -12,6 +12,7 @@
 #include "util/build_info.h"
 #include "util/git.h"
 #include "util/iso_time.h"
+#include "util/names.h"
 
 void local_print_line(void *context, const char *line)
 {
@@ -81,6 +82,8 @@ bool local_open(local_project *local, const setup *here, const char *suite_path,
     if (!local->co)
         return false;
     const char *named = args ? cli_value(args, "project") : NULL;
+    if (named && !name_check(named, err))
+        return error_prefix(err, "--project");
     local->name = named ? text_dup(named) : name_of(local->co);
     const config_project *configured = config_project_find(&here->cfg->projects, local->name, err);
     if (configured)

@@ -12,8 +12,8 @@
 #include "cli/service_parts.h"
 #include "exec/project/builds.h"
 #include "exec/runner/protocol.h"
+#include "store/imports/uploads.h"
 #include "util/log.h"
-#include "util/names.h"
 #include "util/paths.h"
 
 /* The two sides, and those of the gate before. */
@@ -108,8 +108,6 @@ static bool set_up_project(local_service *self, work_tree *tree, const cli_args 
 {
     service *svc = &self->parts.svc;
     const config_project *settings = &tree->local.settings;
-    if (!name_check(settings->name, err))
-        return error_prefix(err, "--project");
     if (!(svc->data_folder = make_data_folder(tree, err)) || !lock_data_folder(self, err))
         return false;
     const project_home home = project_home_of(settings, svc->data_folder);
@@ -162,7 +160,7 @@ local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON 
         return NULL;
     }
     const char *no_gpu_reason = self->parts.svc.devices->no_gpu_reason;
-    if (*no_gpu_reason && !cli_value(args, "device"))
+    if (*no_gpu_reason && !tree->here.cfg->only_keeps_results && !cli_value(args, "device"))
         fprintf(stderr, "%s This gate measures the CPU.\n", no_gpu_reason);
     json_set_string(request, "project", tree->local.name);
     json_set_string(request, "commit", tree->pair.head.text);
@@ -187,4 +185,12 @@ void local_service_stop(local_service *self)
 api_client *local_service_client(const local_service *self)
 {
     return client_new_unix(self->socket_name.text, self->token.text);
+}
+
+bool local_service_export(const local_service *self, int64_t run, run_upload *upload, kb_error *err)
+{
+    store_tx *tx = store_read(self->parts.svc.db);
+    upload->run = store_upload_describe(tx, run);
+    store_upload_each_result(tx, run, upload_add_result, upload);
+    return store_end(tx, err);
 }

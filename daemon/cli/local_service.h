@@ -3,6 +3,7 @@
  * next time in the user's cache folder. */
 #pragma once
 
+#include "cli/upload.h"
 #include "cli/work_tree.h"
 #include "client/client.h"
 
@@ -15,3 +16,6 @@ local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON 
 void local_service_stop(local_service *self); /* and frees it; accepts NULL */
 
 api_client *local_service_client(const local_service *self); /* the caller frees it */
+
+bool local_service_export(const local_service *self, int64_t run, run_upload *upload,
+                          kb_error *err);

@@ -8,10 +8,11 @@
 #include "base/alloc.h"
 #include "exec/project/builds.h"
 #include "suite/folder.h"
+#include "util/paths.h"
 
 static char *make_scratch(kb_error *err)
 {
-    const char *given = getenv("TMPDIR"), *parent = given && given[0] == '/' ? given : "/tmp";
+    const char *parent = paths_temporary();
     char *folder = text_format("%s/kbenchd-gate-XXXXXX", parent);
     if (mkdtemp(folder))
         return folder;

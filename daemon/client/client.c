@@ -49,6 +49,11 @@ api_client *client_new_unix(const char *socket_name, const char *token)
     return client;
 }
 
+const char *client_url(const api_client *client)
+{
+    return client->url;
+}
+
 void client_show_log(api_client *client)
 {
     client->shows_log = true;

@@ -12,6 +12,7 @@ typedef struct api_client api_client;
 api_client *client_new(const char *url);
 api_client *client_new_unix(const char *socket_name, const char *token); /* http_listen_unix() */
 void client_free(api_client *client);                                    /* accepts NULL */
+const char *client_url(const api_client *client);
 
 typedef struct {
     const char *method;

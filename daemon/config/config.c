@@ -202,6 +202,17 @@ bool config_check_reads(const char *text, kb_error *err)
            error_set(err, ERROR_INVALID, "must be public or private, got \"%s\"", text);
 }
 
+static bool check_nothing_runs(const config *cfg, const cJSON *schedules, kb_error *err)
+{
+    const cJSON *found = cJSON_GetArraySize(schedules) > 0 ? schedules : NULL;
+    for (size_t i = 0; !found && i < cfg->projects.count; i++) {
+        const config_project *project = &cfg->projects.items[i];
+        found = project->follow_count > 0 ? json_get(project->node, "follow")
+                                          : json_get(project->node, "github");
+    }
+    return !found || jsonc_error(cfg->doc, found, err, "needs a device, and `devices` lists none");
+}
+
 static bool read_all(config *cfg, const cJSON *root, kb_error *err)
 {
     if (!jsonc_check_object(cfg->doc, root, config_fields, err) || !read_aliases(cfg, root, err) ||
@@ -229,10 +240,11 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
         return jsonc_locate(cfg->doc, busy_wait, err);
 
     const int device_count = cJSON_GetArraySize(devices);
-    if (devices && (device_count == 0 || device_count > MAX_DEVICES))
-        return jsonc_error(cfg->doc, devices, err,
-                           "must list 1 to %d devices; leave it out for all that are found",
-                           MAX_DEVICES);
+    if (device_count > MAX_DEVICES)
+        return jsonc_error(cfg->doc, devices, err, "the limit is %d devices", MAX_DEVICES);
+    cfg->only_keeps_results = devices && device_count == 0;
+    if (cfg->only_keeps_results && !check_nothing_runs(cfg, schedules, err))
+        return false;
     cfg->devices = alloc_zeroed((size_t)device_count + 1, sizeof *cfg->devices);
     for (const cJSON *node = devices ? devices->child : NULL; node; node = node->next) {
         if (!read_device(cfg, node, err))

@@ -32,9 +32,10 @@ typedef struct {
     char *path;             /* absolute; NULL where there is no file */
     const char *listen;     /* never NULL */
     const char *reads;      /* "public" or "private"; or NULL */
-    config_device *devices; /* none means all that are found */
+    config_device *devices; /* none means all that are found, unless `only_keeps_results` */
     size_t device_count;
-    int64_t busy_wait_ms; /* how long a job waits for a GPU that somebody else is using */
+    bool only_keeps_results; /* "devices": [] */
+    int64_t busy_wait_ms;    /* how long a job waits for a GPU that somebody else is using */
     int64_t keep_logs_ms, keep_distributions_ms; /* 0 for ever */
     config_schedule *schedules;
     size_t schedule_count;

@@ -68,6 +68,12 @@ static void explain_no_gpu(device_list *list, const device_survey *survey)
 device_list *device_discover(const config *cfg, bool cuda_built)
 {
     device_list *list = alloc_zeroed(1, sizeof *list);
+    if (cfg->only_keeps_results) {
+        text_copy(list->no_gpu_reason, sizeof list->no_gpu_reason,
+                  "The configuration lists no devices, so the service only keeps results.");
+        list->items = alloc_zeroed(1, sizeof *list->items);
+        return list;
+    }
     list->groups = alloc_zeroed(cfg->device_count + 1, sizeof *list->groups);
     const device_survey survey = survey_take(cfg, list, cuda_built);
     for (size_t i = 0; i < cfg->device_count; i++)

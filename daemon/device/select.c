@@ -123,6 +123,10 @@ static bool choose_wanted(selection *chosen, const cJSON *wanted, kb_error *err)
 device_choice *device_select(const device_list *list, const cJSON *wanted, size_t *count,
                              kb_error *err)
 {
+    if (list->count == 0) {
+        error_set(err, ERROR_INVALID, "nothing can be measured here. %s", list->no_gpu_reason);
+        return NULL;
+    }
     selection chosen = {list, alloc_zeroed(2 * list->count + 1, sizeof(device_choice)), 0};
     if (!choose_wanted(&chosen, wanted, err)) {
         free(chosen.choices);

@@ -250,7 +250,7 @@ static bool read_bytes(import_job *job, const char *bytes, size_t length, kb_err
 
 static bool check_not_empty(const import_job *job, kb_error *err)
 {
-    if (job->emitted > 0)
+    if (job->emitted > 0 || job->has_run)
         return true;
     *err = job->first_left_out;
     return !err->kind &&

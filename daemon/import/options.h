@@ -18,6 +18,9 @@ typedef struct {
     const char *columns; /* "gpu=device,t=value:ms", or the same as a JSON object */
     const char *format;  /* a format's id; by default it is found from the content */
     strmap *param_types; /* shared by files that are compared, to find "4096" against 4096 */
+    /* Borrows the run of a file that `--upload` wrote, before its results are visited. It gets the
+     * import_visitor's context. */
+    bool (*visit_run)(void *context, const cJSON *run, kb_error *err);
 } import_defaults;
 
 /* Borrows `result`, and may change it. It has been checked, and has `project`, `operator`, `impl`,

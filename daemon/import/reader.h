@@ -48,6 +48,7 @@ struct import_job {
     void *context;
     cJSON *warnings;
     size_t emitted, held_bytes;
+    bool has_run; /* visit_run() has taken one, so the file needs no results */
     unsigned used_defaults;
     kb_error first_left_out;
     strmap seen, group_index, param_types;

@@ -10,6 +10,7 @@
 #include "model/result.h"
 #include "service/service.h"
 #include "store/imports/imports.h"
+#include "store/imports/uploads.h"
 #include "store/results/results.h"
 #include "util/iso_time.h"
 #include "util/strmap.h"
@@ -27,6 +28,8 @@ typedef struct {
     /* Caches, which may be cleared at any time: the store has the same answers. */
     strmap series_ids, run_ids;
     cJSON *warnings;
+    bool is_upload;
+    store_upload upload; /* its run is 0 where the store has that already */
 } loader;
 
 /* What a result says about its run. The strings are borrowed from the result. */
@@ -135,6 +138,13 @@ static char *derive_uuid(const loader *load, const char *project, const result_r
     return text_format("%.8s-%.4s-8%.3s-8%.3s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
 }
 
+static void note_branch(loader *load, store_tx *tx, const store_new_run *run)
+{
+    if (run->branch && run->purpose == PURPOSE_HISTORY && !load->other_branch[0] &&
+        !store_import_find_run(tx, run).on_default_branch)
+        text_copy(load->other_branch, sizeof load->other_branch, run->branch);
+}
+
 static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, const cJSON *details)
 {
     if (++load->runs > MAX_RUNS)
@@ -143,9 +153,7 @@ static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, con
     const char *state = json_string(details, "state");
     if (state)
         store_import_end_run(tx, id, state, json_string(details, "message"));
-    if (run->branch && run->purpose == PURPOSE_HISTORY && !load->other_branch[0] &&
-        !store_import_find_run(tx, run).on_default_branch)
-        text_copy(load->other_branch, sizeof load->other_branch, run->branch);
+    note_branch(load, tx, run);
     return id;
 }
 
@@ -193,6 +201,40 @@ static void count_results(loader *load)
     load->uncounted = false;
 }
 
+static bool add_uploaded_run(void *context, const cJSON *json, kb_error *err)
+{
+    loader *load = context;
+    store_tx *tx = batch_tx(load->work);
+    const store_new_run run = store_upload_read_run(json, load->request->requested_by);
+    load->is_upload = true;
+    if (!store_import_find_run(tx, &run).id) {
+        load->upload = store_upload_begin(tx, &run, json);
+        note_branch(load, tx, &run);
+    }
+    return store_ok(tx) || batch_end(load->work, err);
+}
+
+/* False if the store has this result already. */
+static bool store_result(loader *load, store_tx *tx, cJSON *result)
+{
+    if (load->is_upload && !load->upload.run)
+        return false;
+    const bench_result read = result_read(result);
+    const int64_t series = series_of(load, tx, &read);
+    if (load->is_upload) {
+        store_upload_add_result(tx, &load->upload, series, result);
+        return true;
+    }
+    const result_run run = run_read(result);
+    const store_result_origin origin = {.run = run_of(load, tx, series, &read, &run),
+                                        .side = run_side_names[run.side],
+                                        .attempt = run.attempt};
+    cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
+    if (origin.run)
+        store_result_insert(tx, &origin, series, result);
+    return origin.run != 0;
+}
+
 static bool add_result(void *context, cJSON *result, kb_error *err)
 {
     loader *load = context;
@@ -200,17 +242,9 @@ static bool add_result(void *context, cJSON *result, kb_error *err)
     if (!load->uncounted)
         load->counted_result = store_result_last_id(tx);
     load->uncounted = true;
-    const bench_result read = result_read(result);
-    const result_run run = run_read(result);
-    const int64_t series = series_of(load, tx, &read);
-    const store_result_origin origin = {.run = run_of(load, tx, series, &read, &run),
-                                        .side = run_side_names[run.side],
-                                        .attempt = run.attempt};
-    cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
-    if (origin.run)
-        store_result_insert(tx, &origin, series, result);
-    load->added += origin.run != 0;
-    load->known += origin.run == 0;
+    const bool is_new = store_result(load, tx, result);
+    load->added += is_new;
+    load->known += !is_new;
     if (!batch_is_due(load->work))
         return true;
     count_results(load);
@@ -285,9 +319,11 @@ static bool write_hidden(loader *load, import_findings *found, kb_error *err)
     batch *work = load->work;
     const spool *file = load->request->file;
     store_import_cursor cursor = {.first_result = store_result_last_id(batch_tx(work))};
+    import_defaults defaults = load->request->defaults;
+    defaults.visit_run = add_uploaded_run;
     /* The writer is not held while a large file is searched for its first result. */
-    if (!batch_end(work, err) || !import_read(file->bytes, file->length, &load->request->defaults,
-                                              add_result, load, load->warnings, found, err))
+    if (!batch_end(work, err) || !import_read(file->bytes, file->length, &defaults, add_result,
+                                              load, load->warnings, found, err))
         return false;
     count_results(load);
     while (store_import_make_points(batch_tx(work), &cursor)) {
@@ -321,8 +357,9 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         add_warnings(&load);
         /* Results that an earlier import holds may be deleted with that import. With no digest
          * stored, this file can then be sent again. */
-        const char *digest = load.known ? NULL : found.used_name ? named.text : unnamed.text;
-        *is_repeat = load.added == 0;
+        const bool is_partly_known = load.known || (load.is_upload && !load.upload.run);
+        const char *digest = is_partly_known ? NULL : found.used_name ? named.text : unnamed.text;
+        *is_repeat = load.added == 0 && !load.upload.run;
         const store_new_import import = {
             digest, found.format, given->name, request->requested_by, load.added, load.warnings};
         id = store_import_show(batch_tx(work), &import);
@@ -330,6 +367,7 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         store_fail(work->tx, ERROR_INVALID, "rolled back");
         batch_end(work, &(kb_error){0});
     }
+    store_upload_free(&load.upload);
     strmap_free(&load.series_ids);
     strmap_free(&load.run_ids);
     cJSON_Delete(load.warnings);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -85,6 +86,12 @@ static bool *find_secrets(const char *text)
     }
     pthread_mutex_unlock(&mutex);
     return is_secret;
+}
+
+void mask_add_environment(void)
+{
+    for (char **entry = environ; *entry; entry++)
+        mask_add_variable(*entry);
 }
 
 char *mask_text(char *text)

@@ -11,6 +11,7 @@ void mask_add(const char *secret);
 /* For "NAME=value": the value if the name looks like a secret's, and the password of a URL in it.
  */
 void mask_add_variable(const char *entry);
+void mask_add_environment(void); /* the same for each variable of this process */
 
 /* Takes `text`, and gives it back with "***" for each secret. The caller frees that. */
 char *mask_text(char *text);

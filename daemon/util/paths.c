@@ -58,6 +58,12 @@ char *paths_share(const char *name)
     return path_in("share", name);
 }
 
+const char *paths_temporary(void)
+{
+    const char *given = getenv("TMPDIR");
+    return given && given[0] == '/' ? given : "/tmp";
+}
+
 bool paths_make_folder(const char *folder, kb_error *err)
 {
     char *path = text_format("%s/", folder);

@@ -7,6 +7,8 @@
 char *paths_lib(const char *name);   /* lib/kbenchd/NAME */
 char *paths_share(const char *name); /* share/kbenchd/NAME, such as "suites" */
 
+const char *paths_temporary(void); /* TMPDIR, else /tmp; borrowed */
+
 bool paths_make_folder(const char *folder, kb_error *err); /* and those above it */
 
 /* Whether it is relative, not empty, and has no ".." among its parts. */

@@ -142,7 +142,7 @@ def main() -> int:
             time_gate("the first gate", scratch, kind, options.logs)
         for expected, old, new in EDITS[kind]:
             source = ON_HOST if options.host else TRITON
-            # Triton's cache goes by the text, so the comment makes this an edit that it has not seen.
+            # Triton's cache goes by the text, so the comment makes this edit a new one.
             line = next(line for line in source.splitlines() if old in line)
             edited = source.replace(line, f"{line.replace(old, new)}  # {time.time()}")
             (scratch / "lib/kernels.py").write_text(edited)

@@ -165,3 +165,20 @@ browserTest(
     }
   },
 );
+
+browserTest(
+  "a service without devices says that it keeps results, and not that it measures on the CPU",
+  { settings: { devices: [] } },
+  async ({ page, service, open }) => {
+    await service.load([{ operator: "gemm", device: "NVIDIA H100", median_ns: 1000 }]);
+    await open(`token=${service.token}`);
+    await page.getByRole("heading", { name: "Operators" }).waitFor();
+    assert.doesNotMatch(await page.innerText("main"), /CPU|Start a run/);
+    for (const address of ["/runs", "/devices"]) {
+      await open(address);
+      await page.getByRole("heading", { name: new RegExp(address.slice(1), "i") }).waitFor();
+      await page.getByText("only keeps results").waitFor();
+      assert.doesNotMatch(await page.innerText("main"), /CPU/);
+    }
+  },
+);

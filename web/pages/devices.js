@@ -5,7 +5,7 @@ import { canWrite } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
 import { badge, progressView, stateBadge } from "../views/badges.js";
 import { meterView } from "../views/controls.js";
-import { cpuNotice, deviceBadge } from "../views/devices.js";
+import { cpuNotice, deviceBadge, noDevicesView } from "../views/devices.js";
 import { holdDialog, postToDevice } from "../views/hold.js";
 import { sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { BUSY_POLL_MS, IDLE_POLL_MS, liveView } from "../views/live.js";
@@ -180,6 +180,7 @@ export async function devicesPage({ signal }) {
       ]),
     nextPollMs: ([, queue]) => (queue.items.length > 0 ? 2 * BUSY_POLL_MS : IDLE_POLL_MS),
     render([devices, queue, { items }]) {
+      if (devices.items.length === 0) return noDevicesView();
       const soonest = [...items].sort((a, b) => Date.parse(a.next_time) - Date.parse(b.next_time));
       const cards = devices.items.map((device) =>
         deviceCard(device, queue.items, soonest, actionsView(device)),

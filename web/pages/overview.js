@@ -74,6 +74,8 @@ const noResultsView = () =>
   emptyView(
     "No results yet",
     "Start a run, or bring results with ",
+    el("code", {}, "kbenchd run --upload"),
+    " or ",
     el("code", {}, "kbenchd import"),
     ". Those of a project's default branch appear here.",
   );
@@ -168,7 +170,7 @@ export async function overviewPage({ query, signal }) {
           null,
           (project || projects.length > 1) &&
             querySelect("Project", "project", [["", "all"], ...projects]),
-          el("a", { class: "button", href: href("/runs") }, "Start a run"),
+          devices.length > 0 && el("a", { class: "button", href: href("/runs") }, "Start a run"),
         ),
         onCpu && cpuNotice(no_gpu),
         analysing && noticeView("info", "New results are being analysed.", "Alerts may follow."),
@@ -177,7 +179,7 @@ export async function overviewPage({ query, signal }) {
         alerts.length > 0 && alertsSection(overview, alerts, project),
         brokenSuiteNotices(suites),
         destinationNotices(destinations),
-        devicesSection(devices, suites),
+        devices.length > 0 && devicesSection(devices, suites),
         overview.total > 0 && operatorsSection(overview, query),
       ];
     },

@@ -1,3 +1,4 @@
+import { el } from "../lib/dom.js";
 import { formatCode, formatDateTime } from "../lib/format.js";
 import { badge, stateBadge } from "./badges.js";
 import { noticeView } from "./states.js";
@@ -9,6 +10,17 @@ export const cpuNotice = (why) =>
     "Measuring on the CPU, not a GPU.",
     why && `${why.replace(/\.?$/, ".")} `,
     "Times are real, by the wall clock, and say nothing of speed on a GPU.",
+  );
+
+export const noDevicesView = () =>
+  el(
+    "p",
+    { class: "muted" },
+    "This service has no devices, and only keeps results. Send them with ",
+    el("code", {}, "kbenchd run --upload"),
+    " or ",
+    el("code", {}, "kbenchd gate --local --upload"),
+    ".",
   );
 
 /** @param {Device} device */

@@ -2,6 +2,7 @@ import { postOnce } from "../lib/api.js";
 import { el, replace } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { canWrite, session } from "../lib/session.js";
+import { noDevicesView } from "./devices.js";
 import { fieldView, selectView } from "./layout.js";
 import { failureNotice, signInLink } from "./states.js";
 
@@ -66,6 +67,7 @@ function projectFields({ suites }) {
 
 /** @param {Suite[]} suites @param {Device[]} devices @param {Project[]} projects */
 export function runFormView(suites, devices, projects = []) {
+  if (devices.length === 0) return noDevicesView();
   if (!session.who) return el("p", { class: "muted" }, signInLink(), " to start a run.");
   if (!canWrite()) return el("p", { class: "muted" }, "This token can read, but not start runs.");
   if (projects.length < 2 && suites.every(({ error }) => error))

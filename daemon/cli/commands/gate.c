@@ -11,12 +11,14 @@
 #include "client/client.h"
 #include "suite/case.h"
 #include "util/digest.h"
+#include "util/mask.h"
 
 static const cli_option options[] = {
     {.name = "head", .value = "REF", .help = "the commit, tag or branch to judge"},
     {.name = "local", .help = "judge this checkout's working tree here, with no service"},
     {.name = "config", .value = "FILE", .help = "with --local: a configuration, for its devices"},
     {.name = "python", .value = "PATH", .help = "with --local: the interpreter"},
+    {.name = "upload", .help = "with --local: send the run to the service at --url"},
     RUN_FLAGS,
     {.name = "accept", .value = "REASON", .help = "let regressed and inconclusive cases pass"},
     {.name = "accept-filter", .value = "TEXT", .help = "only those that match"},
@@ -65,10 +67,14 @@ static bool check_options(const cli_args *args, kb_error *err)
         return error_set(err, ERROR_INVALID,
                          "name the commit to judge, as in --head my-branch, or else judge the "
                          "working tree with --local");
-    for (const char *const *name = STRV("config", "python"); !is_local && *name; name++) {
+    for (const char *const *name = STRV("config", "python", "upload"); !is_local && *name; name++) {
         if (cli_value(args, *name))
             return error_set(err, ERROR_INVALID, "--%s goes only with --local", *name);
     }
+    if (is_local && cli_is_typed(args, "url") && !cli_flag(args, "upload"))
+        return error_set(err, ERROR_INVALID, "with --local, --url goes only with --upload");
+    if (is_local && cli_value(args, "idempotency-key"))
+        return error_set(err, ERROR_INVALID, "--idempotency-key does not go with --local");
     if (cli_value(args, "accept-filter") && !cli_value(args, "accept"))
         return error_set(err, ERROR_INVALID, "--accept-filter needs --accept with a reason");
     return true;
@@ -109,6 +115,7 @@ static bool site_open(gate_site *site, const cli_args *args, kb_error *err)
         site->client = client_new(cli_value(args, "url"));
         return true;
     }
+    mask_add_environment();
     if (!(site->own = local_service_start(&site->tree, args, site->request, err)))
         return false;
     site->client = local_service_client(site->own);
@@ -212,6 +219,18 @@ static exit_status show(const cli_args *args, const cJSON *run, const cJSON *rep
     return json_bool(report, "could_not_run", false) ? EXIT_UNUSABLE : status;
 }
 
+static exit_status upload_run(const gate_site *site, const cli_args *args, const cJSON *run,
+                              exit_status status)
+{
+    kb_error err;
+    run_upload upload = {0};
+    status = local_service_export(site->own, json_integer(run, "id", 0), &upload, &err)
+                 ? upload_send(&upload, cli_value(args, "url"), status)
+                 : cli_fail(&err);
+    upload_free(&upload);
+    return status;
+}
+
 static exit_status gate(const cli_args *args)
 {
     kb_error err;
@@ -225,7 +244,9 @@ static exit_status gate(const cli_args *args)
         site_open(&site, args, &err) && write_files(args, NULL, &err))
         run = run_to_its_end(site.client, args, site.request, &err);
     cJSON *report = run ? fetch_report(site.client, args, run, &err) : NULL;
-    const exit_status status = report ? show(args, run, report, &style) : cli_fail(&err);
+    exit_status status = report ? show(args, run, report, &style) : cli_fail(&err);
+    if (run && cli_flag(args, "upload"))
+        status = upload_run(&site, args, run, status);
     cJSON_Delete(report);
     cJSON_Delete(run);
     site_close(&site);

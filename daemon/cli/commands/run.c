@@ -12,11 +12,14 @@
 #include "cli/profile.h"
 #include "cli/rank.h"
 #include "cli/report.h"
+#include "cli/upload.h"
 #include "exec/case_runner.h"
 #include "exec/project/checkout_build.h"
 #include "exec/repeat.h"
 #include "exec/result.h"
 #include "suite/case.h"
+#include "util/git.h"
+#include "util/mask.h"
 
 typedef struct {
     const local_project *local;
@@ -24,7 +27,8 @@ typedef struct {
     rank *ranking; /* of the present job, with --rank */
     report *rep;   /* NULL with --against */
     result_list results;
-    cJSON *origin; /* the fields that every result of the run shares */
+    cJSON *origin;     /* the fields that every result of the run shares */
+    run_upload upload; /* its `run` is NULL without --upload */
     int done, total;
     bool device_failed;
 } progress;
@@ -67,6 +71,8 @@ static void record(progress *run, const cJSON *definition, const cJSON *outcome,
         fprintf(stderr, "[%d/%d] %s: %s\n", run->done, run->total, label, summary);
     cJSON *result = json_copy(run->origin);
     json_merge(result, outcome);
+    if (run->upload.run)
+        upload_add_to_job(&run->upload, outcome);
     if (run->ranking) {
         rank_add(run->ranking, definition, result);
     } else if (run->rep) {
@@ -142,12 +148,20 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
     active = cr;
     kb_error err;
     result_reason failure = REASON_NONE;
+    if (run->upload.run)
+        upload_begin_job(&run->upload, dev);
     if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
         failure = note_failure(run, REASON_MACHINE, &err);
     if (run->ranks && cases->child)
         run_rounds(run, cr, cases, failure, &err);
     else
-        run_cases(run, cr, cases, true, failure, &err);
+        failure = run_cases(run, cr, cases, true, failure, &err);
+    if (run->upload.run)
+        upload_end_job(&run->upload,
+                       stopping  ? STATE_CANCELLED
+                       : failure ? STATE_FAILED
+                                 : STATE_DONE,
+                       failure ? err.message : NULL);
     active = NULL;
     case_runner_free(cr);
     remote_release(dev->remote);
@@ -210,9 +224,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     service_figures base = {0};
     kb_error err;
     if (against &&
-        !against_fetch(&base,
-                       cli_value(args, "url") ? cli_value(args, "url") : getenv("KBENCHD_URL"),
-                       local->name, suite_name(s), against, &err)) {
+        !against_fetch(&base, cli_value(args, "url"), local->name, suite_name(s), against, &err)) {
         against_free(&base);
         return cli_fail(&err);
     }
@@ -220,16 +232,22 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
                     .retune = cli_flag(args, "retune"),
                     .ranks = cli_flag(args, "rank"),
                     .rep = against ? NULL : report_new(as_json),
-
                     .origin =
                         local_describe_origin(local, suite_name(s), cli_value(args, "filter"))};
+    if (cli_value(args, "branch"))
+        json_set_string(run.origin, "branch", cli_value(args, "branch"));
+    if (cli_flag(args, "upload"))
+        upload_begin(&run.upload, run.origin, cli_value(args, "branch") != NULL);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run.total += cJSON_GetArraySize(cases);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run_job(&run, (choices++)->device, cases);
-    const exit_status status =
+    exit_status status =
         against ? against_report(&base, run.results, cli_value(args, "filter"), as_json)
                 : report_finish(run.rep);
+    if (run.upload.run)
+        status = upload_send(&run.upload, cli_value(args, "url"), status);
+    upload_free(&run.upload);
     against_free(&base);
     result_list_free(&run.results);
     cJSON_Delete(run.origin);
@@ -267,16 +285,19 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
 static bool check_options(const cli_args *args, kb_error *err)
 {
     const bool profiling = cli_flag(args, "profile") || cli_value(args, "profiler");
-    for (const char *const *name = STRV("json", "retune", "rank"); profiling && *name; name++) {
+    for (const char *const *name = STRV("json", "retune", "rank", "against", "upload");
+         profiling && *name; name++) {
         if (cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
     }
-    if (profiling && cli_value(args, "against"))
-        return error_set(err, ERROR_INVALID, "--against does not go with profiling");
-    if (cli_flag(args, "rank") && cli_value(args, "against"))
-        return error_set(err, ERROR_INVALID, "--against does not go with --rank");
-    return !cli_value(args, "url") || cli_value(args, "against") ||
-           error_set(err, ERROR_INVALID, "--url goes only with --against");
+    for (const char *const *name = STRV("against", "upload"); *name; name++) {
+        if (cli_flag(args, "rank") && cli_flag(args, *name))
+            return error_set(err, ERROR_INVALID, "--%s does not go with --rank", *name);
+    }
+    if (cli_value(args, "branch") && !git_is_plain_ref(cli_value(args, "branch")))
+        return error_set(err, ERROR_INVALID, "--branch must be the name of a branch");
+    return !cli_is_typed(args, "url") || cli_flag(args, "against") || cli_flag(args, "upload") ||
+           error_set(err, ERROR_INVALID, "--url goes only with --against or --upload");
 }
 
 exit_status run_plan_then(const cli_args *args, run_jobs_fn *then)
@@ -301,6 +322,8 @@ exit_status run_plan_then(const cli_args *args, run_jobs_fn *then)
 static exit_status run_suite(const cli_args *args)
 {
     kb_error err;
+    if (cli_flag(args, "upload"))
+        mask_add_environment();
     return check_options(args, &err) ? run_plan_then(args, run_jobs) : cli_fail(&err);
 }
 
@@ -312,9 +335,13 @@ static const cli_option options[] = {
     {.name = "against",
      .value = "REF",
      .help = "Compare with a service's figures for this branch or commit"},
+    {.name = "upload", .help = "Send the run to a service, with the token in KBENCHD_TOKEN"},
     {.name = "url",
      .value = "URL",
-     .help = "That service (default: KBENCHD_URL, else http://127.0.0.1:8470)"},
+     .help = "That service (default http://127.0.0.1:8470)",
+     .env = "KBENCHD_URL"},
+    {.name = "project", .value = "NAME", .help = "The project's name, in place of kbench.json's"},
+    {.name = "branch", .value = "NAME", .help = "The branch that the results belong to"},
     RUN_BUILD_OPTIONS,
     {.name = "profile", .help = "Launch one case once under Nsight Compute, and time nothing"},
     {.name = "profiler", .value = "COMMAND", .help = "Likewise, under this shell command"},

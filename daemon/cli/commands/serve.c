@@ -162,8 +162,7 @@ static bool guard_secrets(service_parts *parts, const cli_args *args, const char
                           kb_error *err)
 {
     mask_add(first_token);
-    for (char **entry = environ; *entry; entry++)
-        mask_add_variable(*entry);
+    mask_add_environment();
     const service_paths paths = {.data = parts->svc.data_folder,
                                  .suites = parts->svc.suites_folder,
                                  .config_file = cli_value(args, "config")};

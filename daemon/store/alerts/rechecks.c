@@ -75,10 +75,9 @@ recheck_base store_recheck_next_base(store_tx *tx, const recheck *check)
         base.series = alloc_grow(base.series, base.series_count, &capacity, sizeof *base.series);
         base.series[base.series_count++] = sqlite3_column_int64(row, 1);
     }
-    base.commit = db_first_text(tx, db_query(tx,
-                                             "SELECT commit_id FROM runs WHERE id = ?1 AND EXISTS "
-                                             "(SELECT 1 FROM jobs WHERE run = ?1)",
-                                             db_int(base.run)));
+    base.commit =
+        db_first_text(tx, db_query(tx, "SELECT commit_id FROM runs WHERE id = ? AND import IS NULL",
+                                   db_int(base.run)));
     return base;
 }
 

@@ -155,8 +155,7 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " r.status, r.reason, r.verdict, r.value, r.ci_high - r.ci_low,"
         " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns',"
         "  '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.flags'),"
-        " json_type(c.case_json, '$.script') IS NOT NULL AND json_type(c.case_json, '$.reported') "
-        "IS NULL AS is_script,"
+        " " CASE_IS_SCRIPT " AS is_script,"
         " (SELECT purpose = 'gate' FROM runs WHERE id = ?1)"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
@@ -235,7 +234,8 @@ void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list)
         " CROSS JOIN accepted_slowdowns a ON a.run = twin.id"
         " LEFT JOIN accepted_cases c ON c.acceptance = a.id AND twin.id <> own.id"
         " WHERE own.id = ? AND own.purpose = 'gate' AND twin.project = own.project"
-        " AND (twin.id = own.id OR (a.time_ms <= own.time_ms AND c.series IS NOT NULL))"
+        " AND (twin.id = own.id OR (a.time_ms <= own.time_ms AND c.series IS NOT NULL"
+        "  AND own.import IS NULL))"
         " ORDER BY a.id DESC",
         db_int(run));
     while (db_next(tx, row)) {

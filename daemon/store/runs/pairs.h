@@ -12,6 +12,11 @@
     "(base_commit_id IS NOT NULL OR (purpose <> 'history'"                                         \
     " AND NOT (source = 'alert' AND json_type(request_json, '$.base') IS NULL)))"
 
+/* For queries on `cases c`: it is a script itself, not a case that one reported. */
+#define CASE_IS_SCRIPT                                                                             \
+    "json_type(c.case_json, '$.script') IS NOT NULL"                                               \
+    " AND json_type(c.case_json, '$.reported') IS NULL"
+
 void store_pair_set_fetch_ref(store_tx *tx, int64_t run, const char *ref);
 void store_pair_set_base(store_tx *tx, int64_t run, const char *commit);
 void store_pair_set_unbuilt(store_tx *tx, int64_t run, run_side side);
@@ -80,5 +85,5 @@ void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
 
 /* Appends the acceptances that hold for the run, newest first: its own, and one for each case that
  * other runs of its commit, or of the pull request that it merges, had had accepted when it was
- * queued. */
+ * queued. An uploaded run was judged without those. */
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list);

@@ -111,6 +111,7 @@ char *store_run_last_built_commit(store_tx *tx, int64_t id)
                      " CROSS JOIN runs r WHERE own.id = ? AND r.id <> own.id"
                      " AND +r.project = own.project AND +r.branch IN (own.branch, p.default_branch)"
                      " AND r.purpose = 'history' AND r.harness_commit_id IS NULL"
+                     " AND r.import IS NULL"
                      " AND EXISTS (SELECT 1 FROM jobs WHERE run = r.id AND stage = 'measure')"
                      " ORDER BY r.id DESC LIMIT 1",
                      db_int(id)));

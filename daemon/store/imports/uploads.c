@@ -1,0 +1,202 @@
+#include "store/imports/uploads.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "store/db.h"
+#include "store/imports/imports.h"
+#include "store/results/results.h"
+#include "store/runs/pairs.h"
+#include "store/runs/run_log.h"
+#include "util/iso_time.h"
+
+enum { RESULTS_AT_ONCE = 1000 };
+
+cJSON *store_upload_describe(store_tx *tx, int64_t id)
+{
+    cJSON *run = db_first_json(
+        tx, db_query(tx,
+                     "SELECT uuid, purpose, state, project, suite, filter, branch,"
+                     " commit_id AS [commit], commit_time_ms, commit_depth, subject, author,"
+                     " base_commit_id AS base, harness_commit_id AS harness_commit,"
+                     " base_harness_commit_id AS base_harness_commit, gate, unbuilt_side,"
+                     " untouched, message, time_ms, started_time_ms, finished_time_ms"
+                     " FROM runs WHERE id = ?",
+                     db_int(id)));
+    char *log = store_log_read(tx, id, 0);
+    if (run) {
+        json_set_string(run, "log", log);
+        json_set(run, "jobs",
+                 db_all_json(tx, db_query(tx,
+                                          "SELECT id, state, priority, device, device_kind,"
+                                          " device_id, message, started_time_ms, finished_time_ms"
+                                          " FROM jobs WHERE run = ? ORDER BY id",
+                                          db_int(id))));
+        json_set(run, "accepted",
+                 db_all_json(tx, db_query(tx,
+                                          "SELECT filter, reason, time_ms FROM accepted_slowdowns"
+                                          " WHERE run = ? ORDER BY id",
+                                          db_int(id))));
+    }
+    free(log);
+    return run;
+}
+
+static cJSON *describe_place(store_tx *tx, const cJSON *result)
+{
+    return db_first_json(
+        tx, db_query(tx,
+                     "SELECT c.job, c.pair, p.base_json IS NOT NULL AS on_base,"
+                     " p.head_json IS NOT NULL AS on_head, " CASE_IS_SCRIPT " AS is_script"
+                     " FROM results r CROSS JOIN cases c ON c.job = r.job AND c.result = r.id"
+                     " CROSS JOIN planned_pairs p ON p.id = c.pair WHERE r.id = ?",
+                     db_int(json_integer(result, "id", 0))));
+}
+
+void store_upload_each_result(store_tx *tx, int64_t run, void (*visit)(void *, const cJSON *),
+                              void *context)
+{
+    store_page page = {.limit = RESULTS_AT_ONCE};
+    do {
+        cJSON *result, *results = store_result_list(tx, &(store_result_filter){.run = run}, &page);
+        store_export_complete(tx, results);
+        cJSON_ArrayForEach (result, results) {
+            cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
+            json_set(result, "in_job", describe_place(tx, result));
+            visit(context, result);
+        }
+        cJSON_Delete(results);
+        page.after = page.next;
+    } while (page.next && store_ok(tx));
+}
+
+static int64_t time_at(const cJSON *object, const char *key)
+{
+    int64_t time_ms = 0;
+    if (json_string(object, key))
+        iso_time_parse(json_string(object, key), &time_ms, &(kb_error){0});
+    return time_ms;
+}
+
+static db_value text_at(const cJSON *object, const char *key)
+{
+    return db_text(json_string(object, key));
+}
+
+static int64_t *own_id(strmap *ids, const cJSON *object, const char *key)
+{
+    char given[24];
+    snprintf(given, sizeof given, "%" PRId64, json_integer(object, key, 0));
+    return strmap_at(ids, given);
+}
+
+store_new_run store_upload_read_run(const cJSON *run, const char *uploaded_by)
+{
+    return (store_new_run){.purpose = run_purpose_parse(json_string(run, "purpose")),
+                           .project = json_string(run, "project"),
+                           .source = "upload",
+                           .uuid = json_string(run, "uuid"),
+                           .branch = json_string(run, "branch"),
+                           .time_ms = time_at(run, "time"),
+                           .suite = json_string(run, "suite"),
+                           .filter = json_string(run, "filter"),
+                           .requested_by = uploaded_by,
+                           .commit = json_string(run, "commit"),
+                           .subject = json_string(run, "subject"),
+                           .author = json_string(run, "author"),
+                           .base_commit = json_string(run, "base"),
+                           .commit_time_ms = time_at(run, "commit_time"),
+                           .commit_depth = json_integer(run, "commit_depth", 0),
+                           .finished = true,
+                           .hidden = true};
+}
+
+static int64_t add_run(store_tx *tx, const store_new_run *added, const cJSON *run)
+{
+    const int64_t id = store_run_add(tx, added);
+    db_exec(tx,
+            "UPDATE runs SET state = ?, message = ?, gate = ?, unbuilt_side = ?, untouched = ?,"
+            " harness_commit_id = ?, base_harness_commit_id = ?, started_time_ms = ?,"
+            " finished_time_ms = ? WHERE id = ?",
+            text_at(run, "state"), text_at(run, "message"), text_at(run, "gate"),
+            text_at(run, "unbuilt_side"), db_int_or_null(json_integer(run, "untouched", 0)),
+            text_at(run, "harness_commit"), text_at(run, "base_harness_commit"),
+            db_int_or_null(time_at(run, "started_time")),
+            db_int_or_null(time_at(run, "finished_time")), db_int(id));
+    return id;
+}
+
+static int64_t add_job(store_tx *tx, int64_t run, const cJSON *job)
+{
+    db_exec(tx,
+            "INSERT INTO jobs (run, state, stage, priority, device, device_kind, device_id,"
+            " message, started_time_ms, finished_time_ms)"
+            " VALUES (?, ?, 'measure', ?, ?, ?, ?, ?, ?, ?)",
+            db_int(run), text_at(job, "state"), db_int(json_integer(job, "priority", 0)),
+            text_at(job, "device"), text_at(job, "device_kind"), text_at(job, "device_id"),
+            text_at(job, "message"), db_int_or_null(time_at(job, "started_time")),
+            db_int_or_null(time_at(job, "finished_time")));
+    return db_inserted_id(tx);
+}
+
+store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const cJSON *run)
+{
+    store_upload upload = {.run = add_run(tx, added, run)};
+    const cJSON *item, *jobs = json_get(run, "jobs"), *accepted = json_get(run, "accepted");
+    cJSON_ArrayForEach (item, jobs)
+        *own_id(&upload.jobs, item, "id") = add_job(tx, upload.run, item);
+    cJSON_ArrayForEach (item, accepted)
+        db_exec(tx,
+                "INSERT INTO accepted_slowdowns (run, filter, reason, accepted_by, time_ms)"
+                " VALUES (?, ?, ?, ?, ?)",
+                db_int(upload.run), text_at(item, "filter"), text_at(item, "reason"),
+                db_text(added->requested_by), db_int(time_at(item, "time")));
+    if (json_string(run, "log"))
+        store_log_text(tx, upload.run, json_string(run, "log"));
+    return upload;
+}
+
+void store_upload_free(store_upload *upload)
+{
+    strmap_free(&upload->jobs);
+    strmap_free(&upload->pairs);
+}
+
+/* Definitions are left empty but for what store_pair_each_attempt() reads. */
+static void add_case(store_tx *tx, store_upload *upload, const store_result_origin *origin,
+                     const cJSON *place, int64_t result)
+{
+    int64_t *pair = own_id(&upload->pairs, place, "pair");
+    if (!*pair) {
+        db_exec(tx,
+                "INSERT INTO planned_pairs (job, base_json, head_json)"
+                " VALUES (?, iif(?, '{}', NULL), iif(?, '{}', NULL))",
+                db_int(origin->job), db_int(json_integer(place, "on_base", 0)),
+                db_int(json_integer(place, "on_head", 0)));
+        *pair = db_inserted_id(tx);
+    }
+    db_exec(tx,
+            "INSERT INTO cases (job, side, attempt, pair, result, case_json)"
+            " VALUES (?, ?, ?, ?, ?, iif(?, '{\"script\":{}}', '{}'))",
+            db_int(origin->job), db_text(origin->side), db_int(origin->attempt), db_int(*pair),
+            db_int(result), db_int(json_integer(place, "is_script", 0)));
+}
+
+void store_upload_add_result(store_tx *tx, store_upload *upload, int64_t series, cJSON *result)
+{
+    cJSON *place = cJSON_DetachItemFromObjectCaseSensitive(result, "in_job");
+    cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
+    const store_result_origin origin = {.run = upload->run,
+                                        .job = *own_id(&upload->jobs, place, "job"),
+                                        .side = json_string(result, "side"),
+                                        .attempt = (int)json_integer(result, "attempt", 0)};
+    if (!origin.job)
+        store_fail(tx, ERROR_INVALID, "in_job: the run has no such job");
+    const int64_t id = store_result_insert(tx, &origin, series, result);
+    if (origin.side)
+        add_case(tx, upload, &origin, place, id);
+    db_exec(tx, "UPDATE jobs SET cases = cases + 1, cases_done = cases_done + 1 WHERE id = ?",
+            db_int(origin.job));
+    cJSON_Delete(place);
+}

@@ -1,0 +1,141 @@
+"""`--upload`: a run that was measured on one machine, kept by a service on another."""
+
+import json
+import re
+
+import pytest
+
+from support import kbenchd
+from support.command import wait_until, write_json
+from support.gated import scripted_project, scripts, times
+
+
+@pytest.fixture
+def keeper(serve):
+    return serve(config={"devices": []})
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return scripted_project(tmp_path / "lib")
+
+
+@pytest.fixture
+def here(tmp_path, repo, keeper):
+    def run(*args, status, **changed):
+        env = {
+            "XDG_CACHE_HOME": tmp_path / "cache",
+            "KBENCHD_URL": keeper.url,
+            "KBENCHD_TOKEN": keeper.token,
+        }
+        return kbenchd(*args, "--device", "host", cwd=repo.folder, env=env | changed, status=status)
+
+    return run
+
+
+def uploaded(keeper, done):
+    return keeper.get("runs/" + re.search(rf"uploaded: {keeper.url}/runs/(\d+)", done.stderr)[1])
+
+
+def without_ids(value):
+    if isinstance(value, list):
+        return [without_ids(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ids = ("id", "run", "runs", "series", "result", "job", "by")
+    return {key: without_ids(item) for key, item in value.items() if key not in ids}
+
+
+def test_an_uploaded_gate_has_the_report_that_it_had_where_it_ran(repo, keeper, here):
+    repo.commit("Slower", times(a=1500, new=7))
+    head = repo.commit("Print a secret", {"kbench.json": {"build": "printf hunter2; echo hunter2"}})
+    words = ["gate", "--local", "--upload", "--base", "HEAD~2", "--format", "json"]
+    done = here(*words, status=1, A_PASSWORD="hunter2hunter2")
+    run = uploaded(keeper, done)
+    assert (run["gate"], run["state"], run["purpose"]) == ("fail", "done", "gate")
+    assert (run["project"], run["commit"], run["subject"]) == ("lib", head, "Print a secret")
+    assert [job["device_id"] for job in run["jobs"]] == ["host"]
+    report = keeper.get("compare", run=run["id"])
+    assert without_ids(report) == without_ids(json.loads(done.stdout))
+    assert max(item["attempts"] for item in report["items"]) >= 5
+    log = keeper.request("GET", f"runs/{run['id']}/log").text
+    assert "attempt 2" in log
+    assert "***" in log
+    assert "hunter2hunter2" not in log
+    assert keeper.get("overview")["total"] == 0
+    assert not repo.git("status", "--porcelain")
+
+    keeper.post(f"runs/{run['id']}/accept", {"reason": "exact, but slower"})
+    assert keeper.get(f"runs/{run['id']}")["gate"] == "pass"
+    again = uploaded(keeper, here(*words, status=1))
+    assert keeper.get("compare", run=again["id"])["gate"] == "fail"
+    accepted = uploaded(keeper, here(*words, "--accept", "worth it", status=0))
+    assert keeper.get("compare", run=accepted["id"])["gate"] == accepted["gate"] == "pass"
+
+
+def test_a_script_that_breaks_and_a_head_that_does_not_build_are_uploaded(repo, keeper, here):
+    words = ["gate", "--local", "--upload", "--format", "json"]
+    repo.commit("Crash", scripts(report="exit 139"))
+    done = here(*words, status=1)
+    report = keeper.get("compare", run=uploaded(keeper, done)["id"])
+    assert without_ids(report) == without_ids(json.loads(done.stdout))
+
+    repo.commit("Break", {"broken": ""})
+    run = uploaded(keeper, here(*words, status=1))
+    assert (run["gate"], run["progress"]["done"]) == ("fail", 0)
+    assert "no such luck" in run["message"]
+
+
+def test_uploaded_history_raises_alerts_and_serves_against(repo, keeper, here):
+    for night in range(12):
+        repo.commit(f"Night {night}", times(a=(1000 if night < 8 else 2000) + night))
+        run = uploaded(keeper, here("run", "s", "--upload", status=0))
+    assert (run["branch"], run["suite"], run["subject"]) == ("main", "s", "Night 11")
+    assert run["previous_run"] == run["id"] - 1
+
+    write_json(repo.folder / "times/b", "echo 9000")
+    dirty = here("run", "s", "--against", "main", "--upload", status=1)
+    assert uploaded(keeper, dirty)["branch"] == "(no branch)"
+
+    repo.git("checkout", "-q", "--force", "--detach")
+    repo.git("rm", "-q", "times/b")
+    repo.commit("Retire b")
+    named = uploaded(keeper, here("run", "s", "--upload", "--branch", "main", status=0))
+    assert named["branch"] == "main"
+    wait_until(lambda: keeper.get("alerts")["pending"] == 0, "the analysis")
+    alerts = keeper.items("alerts")
+    assert [(alert["kind"], alert["subject"]) for alert in alerts] == [("regression", "Night 8")]
+
+
+def test_a_failed_upload_leaves_a_file_that_adds_the_run_once(tmp_path, repo, keeper, here):
+    failed = here("run", "s", "--upload", status=2, KBENCHD_TOKEN="wrong")
+    file = repo.folder / re.search(r"kbenchd import (\S+)", failed.stderr)[1]
+    lines = file.read_text().splitlines(keepends=True)
+
+    def refusal(text):
+        return keeper.request("POST", "imports", text).expect(400).json["error"]["message"]
+
+    assert "has 2 results, but the file holds 1" in refusal("".join(lines[:-1]))
+    assert "second run" in refusal("".join(lines * 2))
+    assert "no such job" in refusal("".join(lines).replace('"job":1', '"job":2'))
+    assert "state" in refusal("".join(lines).replace('"done"', '"queued"'))
+    assert keeper.items("runs") == []
+
+    saved_again = write_json(tmp_path / "crlf", "\ufeff" + "".join(lines).replace("\n", "\r\n"))
+    keeper.client("import", saved_again, file, file, status=0)
+    [run] = keeper.items("runs")
+    assert [result["median_ns"] for result in keeper.results(run["id"])] == [1000, 2000]
+    keeper.request("DELETE", f"runs/{run['id']}").expect(200)
+    keeper.client("import", file, status=0)
+    assert len(keeper.items("results")) == 2
+
+
+def test_a_service_without_devices_measures_nothing(tmp_path, keeper):
+    assert keeper.get("devices")["items"] == []
+    for device in ({}, {"device": "all"}, {"device": "host"}):
+        refused = keeper.request("POST", "runs", {"suite": "smoke", **device}).expect(400)
+        assert "only keeps results" in refused.text
+    project = {"name": "lib", "repository": "/lib", "follow": [{"suite": "s"}]}
+    for needs in ({"schedules": [{"suite": "s", "cron": "0 3 * * *"}]}, {"projects": [project]}):
+        file = write_json(tmp_path / "config.json", {"devices": [], **needs})
+        assert "needs a device" in kbenchd("check", file, status=2).stderr
