@@ -1,6 +1,7 @@
 #include "cli/local.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,9 +21,15 @@ void local_print_line(void *context, const char *line)
     fprintf(stderr, "  | %s\n", line);
 }
 
+bool local_is_script(const char *suite_name)
+{
+    return text_ends_with(suite_name, ".py");
+}
+
 bool local_is_path(const char *suite_name)
 {
-    return strchr(suite_name, '/') || strcasestr(suite_name, ".json");
+    return local_is_script(suite_name) || strchr(suite_name, '/') ||
+           strcasestr(suite_name, ".json");
 }
 
 static char *find_project(const char *suite_path, const cli_args *args)
@@ -116,8 +123,29 @@ bool local_describe(local_project *local, const setup *here, kb_error *err)
 
 suite *local_load_suite(const local_project *local, const char *name, kb_error *err)
 {
-    return local_is_path(name) ? suite_read(name, local->cat, err)
-                               : suite_folder_find(local->co->suites_folder, name, local->cat, err);
+    suite *s = local_is_path(name)
+                   ? suite_read(name, local->cat, err)
+                   : suite_folder_find(local->co->suites_folder, name, local->cat, err);
+    if (!s || suite_find_scripts(s, local->co->folder, err))
+        return s;
+    suite_free(s);
+    return NULL;
+}
+
+suite *local_load_script(const local_project *local, const char *path, const char *const *args,
+                         kb_error *err)
+{
+    char *absolute = realpath(path, NULL);
+    if (!absolute) {
+        error_set(err, ERROR_NOT_FOUND, "cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    /* An SSH host has the project's files in another folder. */
+    const size_t length = strlen(local->co->folder);
+    const bool is_inside = text_starts_with(absolute, local->co->folder) && absolute[length] == '/';
+    suite *s = suite_of_script(is_inside ? absolute + length + 1 : absolute, args, err);
+    free(absolute);
+    return s;
 }
 
 static void describe_this_build(cJSON *origin)

@@ -15,6 +15,7 @@ typedef struct {
 } local_project;
 
 bool local_is_path(const char *suite_name);
+bool local_is_script(const char *suite_name); /* a Python file stands in for a suite */
 
 /* Looks for a kbench.json from the suite's file upwards, or with a NULL path from the working
  * folder, unless `--suites` is given. `args` may be NULL. Call local_close() either way. */
@@ -24,6 +25,8 @@ void local_close(local_project *local);
 
 bool local_describe(local_project *local, const setup *here, kb_error *err);
 suite *local_load_suite(const local_project *local, const char *name, kb_error *err);
+suite *local_load_script(const local_project *local, const char *path, const char *const *args,
+                         kb_error *err);
 
 /* `project`, `time` and what is known of `commit`, `commit_time` and `branch`. The caller frees it.
  */

@@ -9,13 +9,14 @@
 #include "exec/result.h"
 #include "report/speedup.h"
 #include "suite/case.h"
+#include "util/quantity.h"
 #include "util/strv.h"
 
 static const table_column columns[] = {
-    {"operator", false}, {"impl", false},   {"params", false}, {"timing", false},
-    {"metric", false},   {"place", true},   {"median", true},  {"95% CI", true},
-    {"speed-up", true},  {"rounds", true},  {"TB/s", true},    {"TFLOP/s", true},
-    {"of limit", true},  {"result", false}, {"notes", false},
+    {"operator", false}, {"impl", false},       {"params", false}, {"timing", false},
+    {"metric", false},   {"place", true},       {"median", true},  {"95% CI", true},
+    {"speed-up", true},  {"rounds", true},      {"TB/s", true},    {"TFLOP/s", true},
+    {"of limit", true},  {"peak memory", true}, {"result", false}, {"notes", false},
 };
 
 static const char *const outcome_names[] = {[SHAPE_UNRANKED] = "unranked",
@@ -126,6 +127,8 @@ static void add_row(report *rep, const report_row *row)
         add_figure(&rep->table, row->speedup, "×");
     add_count(&rep->table, row->rounds, row->rounds);
     add_rate_cells(&rep->table, result);
+    const double peak_bytes = json_number(result, "peak_memory_bytes", NAN);
+    table_add(&rep->table, isnan(peak_bytes) ? "" : quantity_text(peak_bytes, "bytes").text);
     table_add(&rep->table, verdict ? verdict : summary);
     add_notes_cell(rep, result);
     free(params);

@@ -8,11 +8,53 @@
 #include "base/text.h"
 #include "compare/judge.h"
 #include "compare/matching.h"
+#include "model/peak_memory.h"
 #include "util/strmap.h"
+
+enum { SAME_CASE = KEY_CASE | KEY_DEVICE | KEY_TIMING };
 
 static bool is_unmatched(const compare_case *item)
 {
     return !(item->base && item->head) && !item->counterpart && !item->renamed;
+}
+
+static bool is_good_on_both(const compare_case *item)
+{
+    return result_kind(item->base) == OUTCOME_GOOD && result_kind(item->head) == OUTCOME_GOOD;
+}
+
+static bool is_peak_memory(const compare_case *item)
+{
+    return peak_memory_is_metric(compare_case_result(item)->key.metric);
+}
+
+/* A peak memory comes with a good time. Where a side has neither, the time's case says why. */
+static void drop_lone_peak_memories(comparison *compared)
+{
+    strmap lone = {0};
+    for (size_t i = 0; i < compared->count; i++) {
+        const compare_case *item = &compared->cases[i];
+        if (is_peak_memory(item) && !(item->base && item->head))
+            strmap_put(&lone, series_key_text(&compare_case_result(item)->key, SAME_CASE), i);
+    }
+    bool *is_dropped = alloc_zeroed(compared->count + 1, sizeof *is_dropped);
+    for (size_t i = 0; lone.count && i < compared->count; i++) {
+        const compare_case *item = &compared->cases[i];
+        const series_key *key = &compare_case_result(item)->key;
+        if (key->metric || is_good_on_both(item))
+            continue;
+        const size_t at = strmap_take(&lone, series_key_text(key, SAME_CASE));
+        if (at != STRMAP_NONE)
+            is_dropped[at] = true;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < compared->count; i++) {
+        if (!is_dropped[i])
+            compared->cases[kept++] = compared->cases[i];
+    }
+    compared->count = kept;
+    free(is_dropped);
+    strmap_free(&lone);
 }
 
 static void link_as_counterparts(compare_case *before, compare_case *after)
@@ -52,8 +94,7 @@ static void link_unmatched(comparison *compared, unsigned parts,
 static void judge_all(comparison *compared, const compare_input *input)
 {
     for (size_t i = 0; i < compared->count; i++)
-        compared->good_pairs += result_kind(compared->cases[i].base) == OUTCOME_GOOD &&
-                                result_kind(compared->cases[i].head) == OUTCOME_GOOD;
+        compared->good_pairs += is_good_on_both(&compared->cases[i]);
     const judge_context context = {.input = input,
                                    .z = significance_z((double)compared->good_pairs),
                                    .nothing_compared = !compared->good_pairs};
@@ -152,7 +193,8 @@ static void sum_up(comparison *compared)
         evidence.failed += compare_case_gate(item) == GATE_FAIL;
         evidence.inconclusive += compare_case_gate(item) == GATE_INCONCLUSIVE;
         evidence.vouched_for += item->accepted != NULL;
-        if (!isnan(item->worsening)) {
+        /* Peak memory seldom moves, and would halve what the mean says of the times. */
+        if (!isnan(item->worsening) && !is_peak_memory(item)) {
             sum += item->worsening;
             compared->geomean_cases++;
         }
@@ -173,6 +215,7 @@ comparison *compare_results(const compare_input *input)
                              .progress = input->progress,
                              .package_lists = cJSON_CreateObject()};
     compared->count = match_sides(input, compared->cases);
+    drop_lone_peak_memories(compared);
     link_unmatched(compared, KEY_CASE | KEY_METRIC | KEY_DEVICE, link_as_counterparts);
     link_unmatched(compared, KEY_CASE | KEY_METRIC, link_as_counterparts);
     judge_all(compared, input);

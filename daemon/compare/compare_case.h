@@ -38,6 +38,7 @@ typedef enum {
     HOLDUP_HOST_MAYBE_SLOWER,
     HOLDUP_NO_BASE,
     HOLDUP_OMITTED, /* it is missing, since a script that worked no longer reports it */
+    HOLDUP_CHANGED_OUTPUT,
     HOLDUP_KINDS,
 } compare_holdup;
 

@@ -6,6 +6,7 @@
 #include "compare/threshold.h"
 #include "compare/tolerances.h"
 #include "model/accuracy.h"
+#include "model/peak_memory.h"
 #include "stats/changepoint/detect.h"
 
 /* Keeps a figure that sits exactly on a limit from falling to either side by rounding. */
@@ -148,10 +149,12 @@ static void judge_checks(compare_case *item)
         item->change = CHANGE_UNCHANGED;
 }
 
-/* A script that fails leaves an error in each of its series, so here it ran to its end. */
+/* A script that fails leaves an error in each of its series, so here it ran to its end. An impl
+ * that no longer uses PyTorch leaves out its peak memory in the same way. */
 static bool was_omitted_by_script(const compare_case *item)
 {
-    return item->paired && item->paired->verdict.settled && item->base->from_script &&
+    return item->paired && item->paired->verdict.settled &&
+           (item->base->from_script || peak_memory_is_metric(item->base->key.metric)) &&
            (!item->head || item->head->outcome.reason == REASON_UNSUPPORTED);
 }
 
@@ -177,6 +180,7 @@ void judge_case(compare_case *item, bool retired, const judge_context *context)
         item->noisy = verdict->noisy;
         hold_up_if(item, !verdict->settled, HOLDUP_UNSETTLED);
         hold_up_if(item, verdict->slowdown_possible, HOLDUP_MAYBE_SLOWER);
+        hold_up_if(item, verdict->outputs == OUTPUTS_CHANGED, HOLDUP_CHANGED_OUTPUT);
         if (verdict->errors_on_both) {
             /* A script's error may be in a series of its own, which leaves this side absent. */
             item->change = CHANGE_UNCHANGED;

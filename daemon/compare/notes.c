@@ -32,6 +32,9 @@ static const struct {
                                   "a call may cost the CPU more, but that is too noisy to tell"},
     [HOLDUP_NO_BASE] = {"had no figure on the base to compare with",
                         "the base has no figure for it"},
+    [HOLDUP_CHANGED_OUTPUT] =
+        {"gave another output on the head than on the base",
+         "changed_output: the head's output differs from the base's; accept that if it is meant"},
 };
 
 bool notes_blame_environment(const compare_case *item)
@@ -52,6 +55,11 @@ static bool failed_on_head(const compare_case *item)
 static bool failed_on_base(const compare_case *item)
 {
     return item->paired && item->paired->verdict.base_failures;
+}
+
+static bool has_varying_outputs(const compare_case *item)
+{
+    return item->paired && item->paired->verdict.outputs == OUTPUTS_VARY;
 }
 
 static bool may_be_renamed(const compare_case *item)
@@ -132,6 +140,8 @@ char *notes_for_case(const compare_case *item)
                  100 * item->tolerance_used[SIDE_HEAD], 100 * item->tolerance_used[SIDE_BASE]);
     if (is_only_noisy(item))
         add_note(&out, "it may have changed, but is too noisy to tell");
+    if (has_varying_outputs(item))
+        add_note(&out, "the base's output varies from run to run, so the head's is not held to it");
     if (failed_on_head(item))
         add_note(&out, "the head failed in an attempt, and was good in the others");
     if (failed_on_base(item))
@@ -189,6 +199,7 @@ cJSON *notes_remarks(const comparison *compared)
         {may_be_a_new_name, "may have been renamed, and so not compared"},
         {is_less_accurate, "used much more of the tolerance than before"},
         {is_only_noisy, "may have changed, but with too much noise to tell"},
+        {has_varying_outputs, "had outputs that vary too much to compare"},
         {failed_on_head, "failed once on the head"},
         {failed_on_base, "failed now and then on the base"},
         {was_never_measured, "had no figure on either side"},

@@ -7,6 +7,15 @@
 
 #include "model/run.h"
 
+/* How the head's outputs compare with the base's, where there is no reference. The worst is last.
+ */
+typedef enum {
+    OUTPUTS_ALIKE,    /* or there are none */
+    OUTPUTS_VARY,     /* they differ, but so do the base's own */
+    OUTPUTS_IN_DOUBT, /* they differ, and the base has yet to show whether it repeats itself */
+    OUTPUTS_CHANGED,
+} outputs_finding;
+
 typedef struct {
     bool settled;  /* else it needs another attempt */
     int direction; /* 1 where the head's figure is surely higher, -1 lower, else 0 */
@@ -15,6 +24,7 @@ typedef struct {
     size_t shown[SIDES];
     bool head_lost; /* the head is not good, and the base fared differently */
     bool host_rose; /* the case is `cpu_bound`, and the head's `host_ns` is surely higher */
+    outputs_finding outputs;
 
     /* Each of these makes the gate inconclusive. */
     bool slowdown_possible;  /* undecided, and a slowdown of 5% or `min_change` is possible */

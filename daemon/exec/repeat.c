@@ -34,10 +34,16 @@ static char *command_for(const bench_case *wanted, const repeat_origin *origin,
     if (needs_config(origin))
         strv_add_all(&words, STRV("--config", origin->cfg->path));
     strv_add_all(&words, STRV("--device", device_word(origin, dev), "--filter"));
-    strv_addf(&words, "operator=%s impl=%s%s%s", wanted->operator_name, wanted->impl,
-              *params ? " " : "", params);
+    if (wanted->script_file)
+        strv_addf(&words, "operator=%s", wanted->operator_name);
+    else
+        strv_addf(&words, "operator=%s impl=%s%s%s", wanted->operator_name, wanted->impl,
+                  *params ? " " : "", params);
     strv_add(&words, "--seed");
     strv_addf(&words, "%lld", (long long)origin->seed);
+    if (origin->script_args)
+        strv_add(&words, "--");
+    strv_add_all(&words, origin->script_args);
     char *command = strv_quote(words.items);
     strv_free(&words);
     free(params);

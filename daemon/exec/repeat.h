@@ -4,10 +4,11 @@
 #include "device/device.h"
 
 typedef struct {
-    const char *suite;          /* its name, or the path that it was given by */
-    const char *commit;         /* to check out first; or NULL */
-    const char *after_checkout; /* a line for a shell; or NULL */
-    const char *const *options; /* more words for `kbenchd run`; or NULL */
+    const char *suite;              /* its name, or the path that it was given by */
+    const char *commit;             /* to check out first; or NULL */
+    const char *after_checkout;     /* a line for a shell; or NULL */
+    const char *const *options;     /* more words for `kbenchd run`; or NULL */
+    const char *const *script_args; /* and for the script that stands in for a suite; or NULL */
     const config *cfg;
     const char *project;
     int64_t seed; /* the run's */

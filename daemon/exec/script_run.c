@@ -11,19 +11,22 @@
 #include "exec/runner/runner.h"
 #include "exec/script_file.h"
 #include "import/import.h"
+#include "model/run_request.h"
 #include "suite/suite.h"
 #include "util/digest.h"
 #include "util/mask.h"
 #include "util/strmap.h"
 
-/* The files KBENCH_IMPORT_ERRORS and KBENCH_CUDA_FAULTS are named like KBENCH_RESULTS, with these
- * suffixes. */
+/* The files KBENCH_IMPORT_ERRORS, KBENCH_CUDA_FAULTS and KBENCH_CALLS are named like
+ * KBENCH_RESULTS, with these suffixes. */
 #define IMPORT_ERRORS_SUFFIX ".imports"
 #define CUDA_FAULTS_SUFFIX ".faults"
+#define CALLS_SUFFIX ".calls"
 
 /* A suite's `script` benchmark. Pointers are NULL where it leaves a key out. */
 typedef struct {
-    const cJSON *command;     /* an array of at least one word */
+    const cJSON *command;     /* an array of at least one word; NULL for a Python file */
+    const cJSON *args;        /* for that file */
     const char *results_file; /* "-" for its stdout */
     import_defaults hints;    /* for reading that file */
     char *params, *columns;   /* own the text of those two hints */
@@ -37,6 +40,8 @@ typedef struct {
     size_t count;
     strmap seen; /* how often each series has been reported */
     bool cuda_faulted;
+    bool made_calls;  /* of a timing helper, whether they were timed or not */
+    char *unfinished; /* the result so far of the call that it died in; or NULL */
 } reading;
 
 /* These come from the run, so a script's values for them are dropped. */
@@ -93,6 +98,7 @@ static script_spec read_script(const cJSON *script)
     char *columns = roles ? json_print(roles) : NULL;
     return (script_spec){
         .command = json_get(script, "command"),
+        .args = json_get(script, "args"),
         .results_file = json_string(script, "results"),
         .hints = {.name = json_string(script, "table_name"),
                   .operator= json_string(script, "operator"),
@@ -110,8 +116,9 @@ static script_spec read_script(const cJSON *script)
 static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
 {
     import_defaults defaults = file ? r->script.hints : (import_defaults){0};
-    defaults.project = r->setting->co->project->name;
+    defaults.project = BUILTIN_PROJECT; /* dropped again; a folder may not make a valid name */
     defaults.device = r->setting->dev->model;
+    defaults.keeps_peak_memory = true;
     if (!defaults.name)
         defaults.name = r->wanted->script_name;
     const int before = cJSON_GetArraySize(r->results);
@@ -188,6 +195,31 @@ static bool had_cuda_fault(const reading *r, const char *lines_name)
     return faults.length > 0;
 }
 
+/* The log has a line for each call, and ends with a JSON object while one is being timed. */
+static void read_call_log(reading *r, const char *lines_name)
+{
+    char *name = text_format("%s" CALLS_SUFFIX, lines_name);
+    text_buffer log = {0};
+    take_optional_file(r, name, &log, &(kb_error){0});
+    r->made_calls = log.length > 0;
+    const char *last = log.length ? memrchr(log.data, '\n', log.length - 1) : NULL;
+    r->unfinished = last && last[1] == '{' ? text_dup(last + 1) : NULL;
+    free(log.data);
+    free(name);
+}
+
+static void report_unfinished(reading *r, const cJSON *failure)
+{
+    cJSON *row = json_parse(r->unfinished);
+    if (!row)
+        return;
+    json_copy_fields(row, failure, STRV("status", "reason", "message"));
+    char *line = json_print(row);
+    read_rows(r, NULL, &(text_buffer){.data = line, .length = strlen(line)}, &(kb_error){0});
+    free(line);
+    cJSON_Delete(row);
+}
+
 /* Complete lines are kept even if the script died later. */
 static bool read_reported_lines(reading *r, const char *name, kb_error *err)
 {
@@ -223,8 +255,25 @@ static void add_env(const script_setting *setting, const char *lines_name, strv 
     }
 }
 
+/* Read by kernels/python/kbench/script.py. */
+static void add_orders(const reading *r, const char *lines_name, strv *env)
+{
+    cJSON *orders = json_copy(r->wanted->script);
+    json_copy_fields(orders, r->wanted->detail, STRV("only_calls"));
+    json_set_bool(orders, "sketch_outputs", r->wanted->pair != 0);
+    char *text = json_print(orders);
+    strv_set(env, "KBENCH_SCRIPT", "%s", text);
+    strv_set(env, "KBENCH_CALLS", "%s/%s" CALLS_SUFFIX, r->setting->co->folder, lines_name);
+    if (!r->setting->co->ssh_host)
+        python_env_inherit_path(env);
+    free(text);
+    cJSON_Delete(orders);
+}
+
 static bool is_python(const script_spec *script)
 {
+    if (!script->command)
+        return true;
     const char *program = script->command->child->valuestring;
     return text_equal(program, "python") || text_equal(program, "python3");
 }
@@ -239,11 +288,18 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     strv_add_all(&argv, setting->dev->launcher);
     strv_add_all(&argv, project->launcher.items);
     const runner_code code = checkout_code(setting->co);
-    python_env_add_starter(&code, setting->dev->remote, &argv);
-    const cJSON *program = r->script.command->child;
-    strv_add(&argv, is_python(&r->script) ? runner_python(&code) : program->valuestring);
-    for (const cJSON *word = program->next; word; word = word->next)
-        strv_add(&argv, word->valuestring);
+    const char *file = r->wanted->script_file;
+    python_env_add_starter(code.directory || file, setting->dev->remote, &argv);
+    if (file) {
+        add_orders(r, lines_name, &env);
+        strv_add_all(&argv, STRV(runner_python(&code), file));
+        strv_add_json(&argv, r->script.args);
+    } else {
+        const cJSON *program = r->script.command->child;
+        strv_add(&argv, is_python(&r->script) ? runner_python(&code) : program->valuestring);
+        for (const cJSON *word = program->next; word; word = word->next)
+            strv_add(&argv, word->valuestring);
+    }
     const child_options how = {.argv = argv.items,
                                .env = env.items,
                                .directory = setting->co->folder,
@@ -270,13 +326,15 @@ static child_outcome run_and_read(reading *r, kb_error *err)
 
     /* A script that succeeds may have survived a fault on purpose, as autotuners do. */
     r->cuda_faulted = had_cuda_fault(r, lines_name) && outcome == CHILD_FAILED;
+    if (r->wanted->script_file)
+        read_call_log(r, lines_name);
     kb_error unreadable;
     bool read = read_reported_lines(r, lines_name, &unreadable);
     /* A file that a failing script left may end in half a number. */
     if (read && file && outcome == CHILD_SUCCEEDED)
         read = (from_output || read_file(r, file, &bytes, &unreadable)) &&
                read_rows(r, file, &bytes, &unreadable);
-    if (read && r->count == 0)
+    if (read && r->count == 0 && !r->wanted->script_file)
         read = error_set(&unreadable, ERROR_INVALID,
                          "the script reported nothing: name its file under \"results\", or call "
                          "kbench.bench()");
@@ -288,6 +346,8 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     if (!check_imports(r, lines_name, &wrong_copy) && outcome != CHILD_INTERRUPTED) {
         while (r->results->child)
             cJSON_DeleteItemFromArray(r->results, 0);
+        free(r->unfinished);
+        r->unfinished = NULL;
         /* Where the file cannot be read, the script's own failure says more. */
         if (outcome == CHILD_SUCCEEDED || wrong_copy.kind == ERROR_INVALID) {
             *err = wrong_copy;
@@ -310,14 +370,42 @@ static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error 
            !machine_check(setting->co, setting->dev, python, &setting->watch, failure);
 }
 
-executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
-                           kb_error *err)
+/* A pattern may match a module that only serves the other scripts. */
+static cJSON *result_without_calls(const reading *r)
+{
+    const bool from_pattern = json_bool(r->wanted->script, "from_pattern", false);
+    return result_unmeasured(r->wanted, r->setting->dev,
+                             from_pattern ? REASON_UNSUPPORTED : REASON_EXCEPTION,
+                             "the script timed nothing with do_bench, do_bench_cudagraph, "
+                             "bench_gpu_time or torch.utils.benchmark.Timer");
+}
+
+static executor_status report_failure(reading *r, child_outcome outcome, kb_error *err)
 {
     static const result_reason reasons[] = {[CHILD_FAILED] = REASON_EXCEPTION,
                                             [CHILD_CRASHED] = REASON_CRASH,
                                             [CHILD_TIMED_OUT] = REASON_TIMEOUT};
+    const device_info *dev = r->setting->dev;
+    const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(r, outcome, err);
+    if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&r->setting->watch, 0)) {
+        json_append(r->results, result_cancelled(r->wanted, dev));
+        return EXECUTOR_INTERRUPTED;
+    }
+    const result_reason reason = by_machine        ? REASON_MACHINE
+                                 : r->cuda_faulted ? REASON_CUDA_ERROR
+                                                   : reasons[outcome];
+    cJSON *failure = result_unmeasured(r->wanted, dev, reason, err->message);
+    if (r->unfinished)
+        report_unfinished(r, failure);
+    json_append(r->results, failure);
+    return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
+}
+
+executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
+                           kb_error *err)
+{
     const device_info *dev = setting->dev;
-    reading r = {setting, wanted, read_script(wanted->script), results, 0, {0}, false};
+    reading r = {setting, wanted, read_script(wanted->script), .results = results};
     child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
@@ -327,19 +415,13 @@ executor_status script_run(const script_setting *setting, const bench_case *want
         error_set(err, ERROR_INVALID, "on an SSH host, a script must belong to a project");
     else
         outcome = run_and_read(&r, err);
+    if (outcome == CHILD_SUCCEEDED && r.count == 0 && !r.made_calls)
+        json_append(results, result_without_calls(&r));
+    const executor_status status =
+        outcome == CHILD_SUCCEEDED ? EXECUTOR_DONE : report_failure(&r, outcome, err);
     strmap_free(&r.seen);
+    free(r.unfinished);
     free(r.script.params);
     free(r.script.columns);
-    if (outcome == CHILD_SUCCEEDED)
-        return EXECUTOR_DONE;
-    const bool by_machine = outcome != CHILD_INTERRUPTED && is_machines_fault(&r, outcome, err);
-    if (outcome == CHILD_INTERRUPTED || child_watch_interrupted(&setting->watch, 0)) {
-        json_append(results, result_cancelled(wanted, dev));
-        return EXECUTOR_INTERRUPTED;
-    }
-    const result_reason reason = by_machine       ? REASON_MACHINE
-                                 : r.cuda_faulted ? REASON_CUDA_ERROR
-                                                  : reasons[outcome];
-    json_append(results, result_unmeasured(wanted, dev, reason, err->message));
-    return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
+    return status;
 }

@@ -13,7 +13,8 @@ typedef struct {
 } script_setting;
 
 /* Appends to `results` what the script reported. If the script failed or reported nothing, the last
- * result is an error with the case's own name, so there is always at least one result. It is a skip
- * instead for EXECUTOR_INTERRUPTED and for EXECUTOR_NO_DEVICE, which also sets `err`. */
+ * result is an error with the case's own name. It is a skip instead for EXECUTOR_INTERRUPTED and
+ * for EXECUTOR_NO_DEVICE, which also sets `err`. There is no result at all where none of the
+ * script's calls was to be timed. */
 executor_status script_run(const script_setting *setting, const bench_case *wanted, cJSON *results,
                            kb_error *err);

@@ -66,7 +66,7 @@ cJSON *fuzz_input_row(const fuzz_input *input, const cJSON *op, const char *devi
     json_append_string(json_array_at(row, "devices"), device_kind);
     cJSON *given = json_object_at(row, "params");
     for (const cJSON *value = params->child; value; value = value->next) {
-        if (!catalog_same_value(value, json_get(catalog_param(op, value->string, NULL), "default")))
+        if (!json_same_value(value, json_get(catalog_param(op, value->string, NULL), "default")))
             json_set(given, value->string, json_copy(value));
     }
     json_copy_fields(row, base.settings, STRV("tolerance"));

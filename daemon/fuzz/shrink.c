@@ -67,7 +67,7 @@ static void restore_param(shrinker *self, const number_param *param)
     const cJSON *own = json_get(case_read(self->input->base).params, param->name);
     const cJSON *now = json_get(self->input->params, param->name);
     const bool is_size = param->type != NUMBER_FLOAT && own && !(cJSON_GetNumberValue(own) < 1);
-    if (!now || is_size || catalog_same_value(own, now))
+    if (!now || is_size || json_same_value(own, now))
         return;
     fuzz_input plainer = fuzz_input_copy(self->input);
     if (own)

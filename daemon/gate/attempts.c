@@ -184,7 +184,16 @@ static void judge_shifts(const paired_shift *shifts, size_t count, const attempt
 {
     if (count == 1) {
         show(verdict, shifts[0]);
-        verdict->settled = shifts[0].error > 0 && are_alike(shifts, 1, shifts[0], rules);
+        verdict->settled =
+            (shifts[0].error > 0 || rules->is_exact) && are_alike(shifts, 1, shifts[0], rules);
+        return;
+    }
+    /* Two equal counts leave no doubt. Counts that vary, as with a tuner's choice, are tested. */
+    if (rules->is_exact && count == 2 && shifts[0].shift == shifts[1].shift) {
+        show(verdict, shifts[1]);
+        verdict->settled = true;
+        verdict->direction =
+            reaches(shifts[1].shift, rules->least) ? side_of(shifts[1].shift, 0) : 0;
         return;
     }
     const paired_shift *fresh = shifts + 1;

@@ -10,11 +10,14 @@
 #include "suite/case.h"
 #include "util/strmap.h"
 
+/* Their ids must fit into an environment variable, and into a command for SSH. */
+enum { MAX_ONLY_CALLS = 2000 };
+
 /* The order of the sides alternates, so that going second favors neither. */
-static void add_attempt(store_tx *tx, int64_t pair, int attempt)
+static void add_attempt(store_tx *tx, int64_t pair, int attempt, const cJSON *only_calls)
 {
-    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_BASE : SIDE_HEAD, attempt);
-    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_HEAD : SIDE_BASE, attempt);
+    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_BASE : SIDE_HEAD, attempt, only_calls);
+    store_pair_add_case(tx, pair, attempt % 2 ? SIDE_HEAD : SIDE_BASE, attempt, only_calls);
 }
 
 /* Whether `other` has each field of `definition`, with the same value. The commands that repeat a
@@ -34,30 +37,28 @@ typedef struct {
     store_tx *tx;
     const store_job *job;
     const pairing_cases *cases;
-    strmap only;
+    case_selection only;
     int64_t untouched;
 } planning;
 
 static void plan_pair(planning *p, const cJSON *base, const cJSON *head)
 {
+    const cJSON *calls = NULL;
     if (p->cases->only &&
-        strmap_take(&p->only, case_pairing_key(head ? head : base, p->job->device_kind)) ==
-            STRMAP_NONE)
+        !case_is_selected(&p->only, head ? head : base, p->job->device_kind, &calls))
         return;
     const cJSON *paths = json_get(head, "paths");
     if (p->cases->touched && base && paths && covers(base, head) && covers(head, base) &&
         !touched_any(p->cases->touched, paths))
         p->untouched++;
     else
-        add_attempt(p->tx, store_pair_plan(p->tx, p->job, base, head), 1);
+        add_attempt(p->tx, store_pair_plan(p->tx, p->job, base, head), 1, calls);
 }
 
 void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *cases)
 {
-    planning p = {tx, job, cases, {0}, 0};
-    const cJSON *key, *definition;
-    cJSON_ArrayForEach (key, cases->only)
-        strmap_put(&p.only, text_dup(key->valuestring), 0);
+    planning p = {tx, job, cases, case_selection_read(cases->only), 0};
+    const cJSON *definition;
     const cJSON **bases =
         (const cJSON **)alloc_zeroed((size_t)cJSON_GetArraySize(cases->base) + 1, sizeof *bases);
     strmap places = {0};
@@ -82,24 +83,44 @@ void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *
                        p.untouched);
     }
     strmap_free(&places);
-    strmap_free(&p.only);
+    case_selection_free(&p.only);
     free((void *)bases);
+}
+
+/* `call` is empty where the pair must be run as planned. The cases of a script share one pair, and
+ * `listed` has the index of each. */
+static void list_pair(next_attempt *next, strmap *listed, int64_t pair, const char *call)
+{
+    char *key = text_format("%" PRId64, pair);
+    size_t at = strmap_get(listed, key);
+    if (at == STRMAP_NONE) {
+        at = next->pair_count++;
+        next->pairs[at] = (pair_in_doubt){pair, cJSON_CreateArray()};
+    }
+    strmap_put(listed, key, at);
+    cJSON **calls = &next->pairs[at].only_calls;
+    if (!*call || cJSON_GetArraySize(*calls) >= MAX_ONLY_CALLS) {
+        cJSON_Delete(*calls);
+        *calls = NULL;
+    } else if (*calls) {
+        json_append_string(*calls, call);
+    }
 }
 
 static void list_unsettled(const pooled_cases *pooled, next_attempt *next)
 {
-    strmap listed = {0}; /* the cases that a script reports share one pair */
+    strmap listed = {0};
     next->cases = pooled->count;
     next->pairs = alloc_zeroed(SIDES * pooled->count + 1, sizeof *next->pairs);
     for (size_t i = 0; i < pooled->count; i++) {
         const pooled_case *item = &pooled->cases[i];
-        next->unsettled_cases += !item->verdict.settled;
-        for (int side = 0; !item->verdict.settled && side < SIDES; side++) {
-            char *key = text_format("%" PRId64, item->pairs[side]);
-            if (item->pairs[side] && strmap_get(&listed, key) == STRMAP_NONE)
-                next->pairs[next->pair_count++] = item->pairs[side];
-            strmap_put(&listed, key, 0);
-        }
+        if (item->verdict.settled)
+            continue;
+        next->unsettled_cases++;
+        if (item->pairs[SIDE_HEAD])
+            list_pair(next, &listed, item->pairs[SIDE_HEAD], item->call);
+        if (item->pairs[SIDE_BASE] && item->pairs[SIDE_BASE] != item->pairs[SIDE_HEAD])
+            list_pair(next, &listed, item->pairs[SIDE_BASE], item->call);
     }
     strmap_free(&listed);
 }
@@ -122,9 +143,16 @@ bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *ne
     if (!next->unsettled_cases || store_job_get(tx, job->id).ended)
         return false;
     for (size_t i = 0; i < next->pair_count; i++)
-        add_attempt(tx, next->pairs[i], next->attempt);
+        add_attempt(tx, next->pairs[i].pair, next->attempt, next->pairs[i].only_calls);
     store_log_line(tx, job->run,
                    "attempt %d, in fresh processes: %zu of %zu cases may have changed",
                    next->attempt, next->unsettled_cases, next->cases);
     return true;
+}
+
+void pairing_free_next(next_attempt *next)
+{
+    for (size_t i = 0; i < next->pair_count; i++)
+        cJSON_Delete(next->pairs[i].only_calls);
+    free(next->pairs);
 }

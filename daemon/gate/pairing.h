@@ -14,8 +14,13 @@ typedef struct {
 void pairing_add_first(store_tx *tx, const store_job *job, const pairing_cases *cases);
 
 typedef struct {
+    int64_t pair;
+    cJSON *only_calls; /* those of its script that are in doubt; NULL to run it as planned */
+} pair_in_doubt;
+
+typedef struct {
     int attempt;
-    int64_t *pairs; /* the planned pairs to measure again; the caller frees the array */
+    pair_in_doubt *pairs; /* the planned pairs to measure again */
     size_t pair_count, unsettled_cases, cases;
 } next_attempt;
 
@@ -25,3 +30,5 @@ bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_e
 
 /* Adds that attempt to the job. False if it is empty, or the job has been cancelled meanwhile. */
 bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *next);
+
+void pairing_free_next(next_attempt *next);

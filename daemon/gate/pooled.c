@@ -5,7 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "gate/outputs.h"
 #include "gate/reading.h"
+#include "model/peak_memory.h"
 #include "stats/changepoint/detect.h"
 #include "store/runs/pairs.h"
 
@@ -14,7 +16,9 @@ typedef struct {
     pooled_case item;
     paired_attempt attempts[MAX_ATTEMPTS];
     int64_t results[MAX_ATTEMPTS][SIDES];
+    attempt_outputs outputs[MAX_ATTEMPTS];
     int last_attempt;
+    bool had_trouble; /* a result that is not good */
     bool has_least[SIDES];
     double first_host_ns[SIDES];
     bool cpu_bound; /* in the first result of either side */
@@ -93,6 +97,18 @@ static void share_attempts(series_attempts *series, series_attempts *script)
         script->last_attempt = series->last_attempt;
 }
 
+/* Frees the sketches too. Later attempts cannot settle outputs that only a failing base kept in
+ * doubt, so the case then stays unsettled, and the gate inconclusive. */
+static void judge_outputs(series_attempts *series, attempt_verdict *verdict)
+{
+    verdict->outputs = outputs_judge(series->outputs, (size_t)series->last_attempt);
+    verdict->settled &= verdict->outputs != OUTPUTS_IN_DOUBT || verdict->head_lost;
+    for (int i = 0; i < series->last_attempt; i++) {
+        for (int side = 0; side < SIDES; side++)
+            free(series->outputs[i].sides[side].items);
+    }
+}
+
 static void finish_series(pooling *p)
 {
     if (!p->now.last_attempt)
@@ -106,7 +122,9 @@ static void finish_series(pooling *p)
         if (shares_pair(&p->now.item, &p->scripts[i].item))
             share_attempts(&p->now, &p->scripts[i]);
     }
-    add_case(p, judge_series(&p->now));
+    pooled_case item = judge_series(&p->now);
+    judge_outputs(&p->now, &item.verdict);
+    add_case(p, item);
 }
 
 /* A script has a result of its own only in attempts in which it failed or was skipped. If the
@@ -156,6 +174,18 @@ static void take_host_cost(series_attempts *series, int side, const store_attemp
             fmax(series->item.rules.least, host_min_change(first_ns[SIDE_BASE]));
 }
 
+static void take_call(series_attempts *series, int side, const store_attempt *row)
+{
+    const int at = row->attempt - 1;
+    const bool is_good = series->attempts[at].sides[side].kind == READING_GOOD;
+    series->had_trouble |= !is_good;
+    text_copy(series->item.call, sizeof series->item.call,
+              row->call && !series->had_trouble ? row->call : "");
+    output_sketches *outputs = &series->outputs[at].sides[side];
+    if (is_good && row->call && row->in_gate && !outputs->is_known)
+        *outputs = outputs_read(row->outputs);
+}
+
 static void add_row(void *context, const store_attempt *row)
 {
     pooling *p = context;
@@ -167,7 +197,8 @@ static void add_row(void *context, const store_attempt *row)
         const attempt_rules rules = {
             {[SIDE_HEAD] = row->head_planned, [SIDE_BASE] = row->base_planned},
             .cases = (double)row->cases,
-            .higher_is_better = row->higher_is_better};
+            .higher_is_better = row->higher_is_better,
+            .is_exact = peak_memory_is_metric(row->metric)};
         *now = (series_attempts){.item = {.series = row->series, .job = row->job, .rules = rules},
                                  .is_script = row->is_script};
     }
@@ -180,6 +211,7 @@ static void add_row(void *context, const store_attempt *row)
     now->attempts[at].sides[side] = reading_of(row);
     now->results[at][side] = row->result;
     now->item.pairs[side] = row->pair;
+    take_call(now, side, row);
     /* Only each side's first result sets the threshold, so later ones cannot change a verdict. */
     if (text_equal(row->status, "measured") && !now->has_least[side]) {
         take_min_change(&now->item.rules, row);
@@ -216,7 +248,8 @@ static int badness(const pooled_case *item)
         verdict->host_rose)
         return 3;
     if (!verdict->settled || verdict->throttled || verdict->slowdown_possible ||
-        verdict->host_rise_possible || verdict->errors_on_both)
+        verdict->host_rise_possible || verdict->errors_on_both ||
+        verdict->outputs == OUTPUTS_CHANGED)
         return 2;
     return verdict->noisy || verdict->head_failures || verdict->base_failures;
 }

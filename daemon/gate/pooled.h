@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/attempts.h"
+#include "model/case.h"
 #include "store/store.h"
 
 typedef struct {
@@ -9,6 +10,9 @@ typedef struct {
     int64_t pairs[SIDES];   /* the planned pairs that measure it; 0 with no result */
     int64_t results[SIDES]; /* the result that stands for each side; 0 for none */
     double levels[SIDES];   /* of those results */
+    /* The script's call that measures it. Empty for an operator, and once the case has failed or
+     * been skipped, which may have come from the script's other calls. */
+    char call[CALL_ID_SIZE];
     attempt_rules rules;
     attempt_verdict verdict;
 } pooled_case;

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "gate/comparison.h"
+#include "store/results/results.h"
 #include "util/log.h"
 #include "util/thread.h"
 #include "util/wakeup.h"
@@ -16,6 +17,16 @@ struct verdict_thread {
     wakeup wake;
 };
 
+static void flag_changed_outputs(store_tx *tx, const comparison *compared)
+{
+    for (size_t i = 0; i < compared->count; i++) {
+        const compare_case *item = &compared->cases[i];
+        if (item->head && compare_case_has(item, HOLDUP_CHANGED_OUTPUT))
+            store_result_flag(tx, item->head->id, "changed_output",
+                              "the base repeats its output, and the head's differs from it");
+    }
+}
+
 /* The evidence cannot change between the two transactions: no job is left to add a result, and an
  * acceptance needs a run that is done. */
 static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)
@@ -25,16 +36,17 @@ static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)
     if (!*run)
         return store_end(tx, err);
     gate_comparison gate = gate_compare_ahead(tx, *run, NULL);
-    const gate_outcome outcome = gate.stored.compared->verdict.outcome;
+    bool ok = store_end(tx, err);
+    if (ok) {
+        tx = store_write(svc->db);
+        flag_changed_outputs(tx, gate.stored.compared);
+        store_pair_set_gate(tx, *run, gate.stored.compared->verdict.outcome);
+        ok = store_end(tx, err);
+    }
     gate_comparison_free(&gate);
-    if (!store_end(tx, err))
-        return false;
-    tx = store_write(svc->db);
-    store_pair_set_gate(tx, *run, outcome);
-    if (!store_end(tx, err))
-        return false;
-    events_publish(svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = *run});
-    return true;
+    if (ok)
+        events_publish(svc->events, (service_event){.kinds = EVENT_RUN_CHANGED, .run = *run});
+    return ok;
 }
 
 static void *judge_runs(void *context)

@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "import/reader.h"
 #include "import/units.h"
+#include "model/peak_memory.h"
 
 enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
 
@@ -76,8 +77,12 @@ bool import_visit(import_job *job, cJSON *result, kb_error *err)
     if (!job->format->is_native)
         tell_repeats_apart(job, result);
     warn_of_param_types(job, result);
+    cJSON *memory = job->defaults->keeps_peak_memory ? NULL : peak_memory_split(result);
     job->emitted++;
-    return check_memory(job, err) && job->visit(job->context, result, err);
+    const bool ok = check_memory(job, err) && job->visit(job->context, result, err) &&
+                    (!memory || job->visit(job->context, memory, err));
+    cJSON_Delete(memory);
+    return ok;
 }
 
 bool import_emit(import_job *job, cJSON *result, kb_error *err)

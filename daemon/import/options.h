@@ -21,6 +21,8 @@ typedef struct {
     /* Borrows the run of a file that `--upload` wrote, before its results are visited. It gets the
      * import_visitor's context. */
     bool (*visit_run)(void *context, const cJSON *run, kb_error *err);
+    /* Leaves it in the result that has it, for a caller that splits it off later. */
+    bool keeps_peak_memory;
 } import_defaults;
 
 /* Borrows `result`, and may change it. It has been checked, and has `project`, `operator`, `impl`,

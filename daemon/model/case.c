@@ -1,5 +1,7 @@
 #include "model/case.h"
 
+#include "base/text.h"
+
 bench_case case_read(const cJSON *json)
 {
     const cJSON *script = json_get(json, "script"), *reported = json_get(json, "reported");
@@ -16,11 +18,25 @@ bench_case case_read(const cJSON *json)
         .unsupported = json_string(json, "unsupported"),
         .script = script,
         .script_name = json_string(script, "name"),
+        .script_file = json_string(script, "file"),
+        .only_calls = json_get(json, "only_calls"),
+        .call = json_string(json_get(json, "call"), "id"),
         .is_row = reported != NULL,
+        .is_partial = json_bool(json, "partial", false),
         .is_omitted = cJSON_IsFalse(reported),
         .timing = json_string(json, "timing"),
         .metric = json_string(json, "metric"),
         .pair = json_integer(json, "pair", 0),
         .detail = json,
     };
+}
+
+bool case_asks_for_call(const bench_case *script, const char *call)
+{
+    const cJSON *id;
+    cJSON_ArrayForEach (id, script->only_calls) {
+        if (text_equal(cJSON_GetStringValue(id), call))
+            return true;
+    }
+    return !script->only_calls || !call;
 }

@@ -7,6 +7,8 @@
 enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
 
 /* Pointers are borrowed from `detail`, and are NULL where the case lacks the field. */
+enum { CALL_ID_SIZE = 17 }; /* 16 hex digits, from kbench/script.py */
+
 typedef struct {
     const char *operator_name, *impl;
     const cJSON *params;
@@ -18,7 +20,11 @@ typedef struct {
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */
     const char *script_name;
+    const char *script_file;     /* of a `script`, whose timing helpers are taken over */
+    const cJSON *only_calls;     /* the ids of the calls that it is to time; NULL for all */
+    const char *call;            /* the id of the call that a row comes from */
     bool is_row;                 /* one that a script has reported, and not the script itself */
+    bool is_partial;             /* a row of a script that had `only_calls` */
     bool is_omitted;             /* a row that its script, although it worked, did not report now */
     const char *timing, *metric; /* of a row */
     int64_t pair;        /* in a paired run, the id that its sides and attempts share; else 0 */
@@ -26,3 +32,6 @@ typedef struct {
 } bench_case;
 
 bench_case case_read(const cJSON *json); /* accepts NULL */
+
+/* Whether a script's case is to measure that call, where NULL stands for its other rows. */
+bool case_asks_for_call(const bench_case *script, const char *call);

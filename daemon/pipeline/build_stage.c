@@ -16,8 +16,11 @@
 static suite *load_suite(const checkout *co, const char *name, const catalog *cat, kb_error *err)
 {
     suite *s = suite_folder_find(co->suites_folder, name, cat, err);
-    if (s)
+    if (s) {
+        /* An old commit may lack one script, and still have the others measured. */
+        suite_find_scripts(s, co->folder, &(kb_error){0});
         return s;
+    }
     /* If the checkout exists but has no suites folder, the commit is at fault. */
     if (access(co->suites_folder, F_OK) != 0 && access(co->folder, F_OK) == 0)
         err->kind = ERROR_INVALID;
@@ -140,6 +143,7 @@ static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides
     if (!sides->paired)
         run_plan_keep_only(sides->head, sides->only);
     store_tx *tx = store_write(self->svc->db);
+    run_plan_log_takeover(tx, run, sides->head);
     for (store_job job = {0}; (job = store_job_next_open(tx, run, job.id)).id;) {
         if (job.stage == STAGE_BUILD)
             release_job(tx, &job, sides);

@@ -4,11 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/seed.h"
+#include "store/runs/run_log.h"
 #include "suite/case.h"
 #include "suite/folder.h"
 #include "util/names.h"
 #include "util/paths.h"
-#include "util/strmap.h"
 
 /* A job for each device that the request names, with no cases yet. */
 static run_plan *choose_devices(const service *svc, const run_request *request, int64_t seed,
@@ -71,8 +71,10 @@ static run_plan *plan_builtin(const service *svc, const run_request *request, in
 {
     const char *name = request->suite;
     suite *s = suite_folder_find(svc->suites_folder, name, svc->operators, err);
-    if (!s)
+    if (!s || !suite_find_scripts(s, svc->suites_folder, err)) {
+        suite_free(s);
         return NULL;
+    }
     char *shipped = paths_share("suites"), *absolute = realpath(svc->suites_folder, NULL);
     const char *const suites_option[] = {"--suites", absolute, NULL};
     const repeat_origin origin = {
@@ -110,13 +112,15 @@ run_plan *run_plan_with_seed(const service *svc, const run_request *request, int
     return NULL;
 }
 
-static void keep_cases(const planned_job *job, const strmap *wanted)
+static void keep_cases(const planned_job *job, const case_selection *wanted)
 {
     for (cJSON *definition = job->cases->child, *next; definition; definition = next) {
         next = definition->next;
-        if (strmap_take(wanted, case_pairing_key(definition, job->where.device->kind)) ==
-            STRMAP_NONE)
+        const cJSON *calls;
+        if (!case_is_selected(wanted, definition, job->where.device->kind, &calls))
             cJSON_Delete(cJSON_DetachItemViaPointer(job->cases, definition));
+        else if (calls)
+            json_set(definition, "only_calls", json_copy(calls));
     }
 }
 
@@ -124,10 +128,7 @@ void run_plan_keep_only(run_plan *plan, const cJSON *keys)
 {
     if (!plan || !keys)
         return;
-    strmap wanted = {0};
-    const cJSON *key;
-    cJSON_ArrayForEach (key, keys)
-        strmap_put(&wanted, text_dup(key->valuestring), 0);
+    case_selection wanted = case_selection_read(keys);
     const size_t planned = plan->job_count;
     plan->job_count = 0;
     for (size_t i = 0; i < planned; i++) {
@@ -139,7 +140,16 @@ void run_plan_keep_only(run_plan *plan, const cJSON *keys)
         else
             plan->jobs[plan->job_count++] = job;
     }
-    strmap_free(&wanted);
+    case_selection_free(&wanted);
+}
+
+void run_plan_log_takeover(store_tx *tx, int64_t run, const run_plan *plan)
+{
+    bool takes_over = false;
+    for (size_t i = 0; plan && i < plan->job_count; i++)
+        takes_over |= cases_take_over_timers(plan->jobs[i].cases);
+    if (takes_over)
+        store_log_line(tx, run, CASE_TAKEOVER_NOTICE);
 }
 
 void run_plan_free(run_plan *plan)

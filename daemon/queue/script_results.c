@@ -20,7 +20,7 @@ enum { ROWS_PER_BATCH = 200 };
 typedef struct {
     char *name;
     int64_t pair;
-    bool has_run; /* in this attempt */
+    bool has_run; /* in this attempt, and timed all its calls */
 } known_script;
 
 /* One side of one attempt of a job, which is the whole job unless it is paired. */
@@ -73,7 +73,7 @@ static void take_note(void *context, const store_case *other, bool has_result)
         strmap_put(&s->owners, series_of(s, item), owner);
     if (in_this_attempt)
         strmap_put(&s->present, series_of(s, item), 0);
-    if (in_this_attempt && item->script)
+    if (in_this_attempt && item->script && !item->is_partial)
         s->scripts[owner].has_run = true;
 }
 
@@ -96,13 +96,16 @@ static cJSON *definition_of(const storing *s, const bench_result *result)
 {
     const series_key *key = &result->key;
     cJSON *definition = cJSON_CreateObject();
-    json_copy_fields(definition, result->detail,
-                     STRV("operator", "impl", "params", "timing", "metric", "unit", "better"));
+    json_copy_fields(
+        definition, result->detail,
+        STRV("operator", "impl", "params", "timing", "metric", "unit", "better", "call"));
     json_set(definition, "identity",
              catalog_identity(NULL, key->operator_name, key->impl, key->params));
     json_set_string(json_object_at(definition, "script"), "name",
                     s->pending->definition.script_name);
     json_set_bool(definition, "reported", true);
+    if (s->pending->definition.only_calls)
+        json_set_bool(definition, "partial", true);
     return definition;
 }
 
@@ -143,6 +146,8 @@ static int store_absent(storing *s, const char *script, int64_t pair, const benc
     int count = 0;
     cJSON_ArrayForEach (definition, earlier) {
         const bench_case absent = case_read(definition);
+        if (failure && !case_asks_for_call(&s->pending->definition, absent.call))
+            continue;
         if (strmap_take(&s->present, series_of(s, &absent)) != STRMAP_NONE ||
             !check_owner(s, &absent, &(kb_error){0}))
             continue;
@@ -172,7 +177,7 @@ static void store_omitted(storing *s)
 static void store_rows(storing *s, staged_batch *batch)
 {
     const bench_case *script = &s->pending->definition;
-    const cJSON *item;
+    cJSON *item;
     cJSON_ArrayForEach (item, batch->results) {
         const bench_result result = result_read(item);
         if (text_equal(result.key.timing, CASE_SCRIPT_TIMING)) {
@@ -181,6 +186,7 @@ static void store_rows(storing *s, staged_batch *batch)
             continue;
         }
         cJSON *definition = definition_of(s, &result);
+        cJSON_DeleteItemFromObjectCaseSensitive(item, "call");
         const bench_case row = case_read(definition);
         kb_error err;
         if (check_owner(s, &row, &err) &&

@@ -88,6 +88,7 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
         store_pair_set_only(tx, run, submission->only);
     for (size_t i = 0; i < plan->job_count; i++)
         add_job(tx, run, priority_of(submission), &plan->jobs[i]);
+    run_plan_log_takeover(tx, run, plan);
     return run;
 }
 

@@ -223,7 +223,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
         store_log_line(tx, job->run, "job %" PRId64 " is done", job->id);
         log_info("run %" PRId64 ": job %" PRId64 " is done", job->run, job->id);
     }
-    free(next.pairs);
+    pairing_free_next(&next);
     if (!store_end(tx, err))
         return false;
     publish(w, EVENT_RUN_CHANGED | (step->kind == STEP_YIELD ? EVENT_QUEUE_CHANGED : 0), 0);

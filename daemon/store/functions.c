@@ -1,7 +1,7 @@
 #include "store/functions.h"
 
 #include "base/alloc.h"
-#include "model/filter.h"
+#include "base/filter.h"
 #include "model/gate.h"
 #include "model/result.h"
 #include "store/db.h"
@@ -51,9 +51,8 @@ static void sql_pair_holds(sqlite3_context *call, int count, sqlite3_value **arg
 {
     (void)count;
     cJSON *params = json_parse(text_of(args[3]));
-    const series_key key = {
-        .operator_name = text_of(args[1]), .impl = text_of(args[2]), .params = params};
-    sqlite3_result_int(call, filter_pair_holds(text_of(args[0]), &key));
+    sqlite3_result_int(
+        call, filter_pair_holds(text_of(args[0]), text_of(args[1]), text_of(args[2]), params));
     cJSON_Delete(params);
 }
 

@@ -8,8 +8,6 @@
 #include "suite/settings.h"
 #include "util/paths.h"
 
-enum { MAX_RULES = 256 };
-
 static const jsonc_field benchmark_fields[] = {
     {"operator", JSONC_STRING, true},
     {"impls", JSONC_STRINGS, false},
@@ -70,7 +68,7 @@ static bool check_rules(const benchmark *bench, const jsonc *doc, kb_error *err)
         if (!rule_check(doc, rule, bench->op, err))
             return false;
         const cJSON *baseline = json_get(rule, "baseline");
-        if (baseline && !has_impl(bench, baseline->valuestring))
+        if (baseline && bench->op && !has_impl(bench, baseline->valuestring))
             return jsonc_error(doc, baseline, err, "\"%s\" is not among this benchmark's impls",
                                baseline->valuestring);
     }
@@ -93,9 +91,11 @@ static bool check_paths(const jsonc *doc, const cJSON *paths, kb_error *err)
 bool benchmark_read(benchmark *bench, const jsonc *doc, const cJSON *node, const catalog *cat,
                     kb_error *err)
 {
-    const bool is_script = script_is_benchmark(node);
-    if (is_script ? !script_check(doc, node, err)
-                  : !jsonc_check_object(doc, node, benchmark_fields, err))
+    const bool is_python = json_get(node, "script") != NULL;
+    const bool is_script = is_python || script_is_benchmark(node);
+    if (!(is_python   ? python_script_check(doc, node, err)
+          : is_script ? script_check(doc, node, err)
+                      : jsonc_check_object(doc, node, benchmark_fields, err)))
         return false;
     bench->node = node;
     const cJSON *devices = json_get(node, "devices");
@@ -103,8 +103,10 @@ bool benchmark_read(benchmark *bench, const jsonc *doc, const cJSON *node, const
         return jsonc_error(doc, devices, err, "an empty list gives no case; leave it out for all");
     if (!check_paths(doc, json_get(node, "paths"), err))
         return false;
+    if (is_python)
+        python_scripts_add(&bench->scripts, node, json_string(node, "script"));
     if (is_script)
-        return true;
+        return check_rules(bench, doc, err);
     bench->op = catalog_operator(cat, json_string(node, "operator"), err);
     if (!bench->op)
         return jsonc_locate(doc, json_get(node, "operator"), err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "suite/catalog.h"
+#include "suite/python_script.h"
 #include "suite/target.h"
 #include "util/jsonc.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     const cJSON *node, *op; /* a script has no `op` */
     benchmark_impl *impls;  /* the caller frees it, even where reading failed */
     size_t impl_count;
+    python_scripts scripts; /* of a `script`; the caller frees them too */
 } benchmark;
 
 struct suite {

@@ -5,11 +5,20 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "model/filter.h"
 
 bool case_is_script(const cJSON *definition)
 {
     return json_get(definition, "script") != NULL;
+}
+
+bool cases_take_over_timers(const cJSON *cases)
+{
+    const cJSON *definition;
+    cJSON_ArrayForEach (definition, cases) {
+        if (case_read(definition).script_file)
+            return true;
+    }
+    return false;
 }
 
 void case_annotate(const cJSON *definition, cJSON *result)
@@ -22,48 +31,6 @@ void case_annotate(const cJSON *definition, cJSON *result)
         if (json_get(definition, keys[i]))
             json_set(result, keys[i], json_copy(json_get(definition, keys[i])));
     }
-}
-
-static char *value_text(const cJSON *value)
-{
-    return cJSON_IsString(value) ? text_dup(value->valuestring) : json_print(value);
-}
-
-char *case_params_text(const cJSON *definition)
-{
-    text_buffer out = {0};
-    const cJSON *param;
-    cJSON_ArrayForEach (param, json_get(definition, "params")) {
-        char *value = value_text(param);
-        text_appendf(&out, "%s%s=%s", out.length ? " " : "", param->string, value);
-        free(value);
-    }
-    return text_take(&out);
-}
-
-char *case_label(const cJSON *definition)
-{
-    const char *op = json_string(definition, "operator"), *impl = json_string(definition, "impl");
-    char *params = case_params_text(definition);
-    char *label = text_format("%s%s%s%s%s", op ? op : "", impl && *impl ? "/" : "",
-                              impl ? impl : "", *params ? " " : "", params);
-    free(params);
-    return label;
-}
-
-bool case_matches(const cJSON *definition, const char *filter)
-{
-    if (!filter)
-        return true;
-    const series_key key = series_key_read(definition);
-    char *label = case_label(definition), *words = text_dup(filter), *rest = words;
-    bool matches = true;
-    for (const char *word; matches && (word = strtok_r(rest, FILTER_SEPARATORS, &rest));)
-        matches = filter_word_is_pair(word) ? filter_pair_holds(word, &key)
-                                            : strcasestr(label, word) != NULL;
-    free(words);
-    free(label);
-    return matches;
 }
 
 timing_name case_timing(const cJSON *definition, const char *kind)
@@ -84,9 +51,43 @@ char *case_pairing_key(const cJSON *definition, const char *device_kind)
 {
     const bench_case item = case_read(definition);
     if (item.script_name)
-        return text_format("script %s", item.script_name);
+        return text_format("script %s%s%s", item.script_name, item.call ? "\n" : "",
+                           item.call ? item.call : "");
     char *identity = json_print(item.identity);
     char *key = text_format("%s %s", identity, case_timing(definition, device_kind).text);
     free(identity);
     return key;
+}
+
+case_selection case_selection_read(const cJSON *keys)
+{
+    case_selection selection = {.calls = cJSON_CreateObject()};
+    const cJSON *key;
+    cJSON_ArrayForEach (key, keys) {
+        char *text = text_dup(key->valuestring), *call = strchr(text, '\n');
+        if (!call) {
+            strmap_put(&selection.whole, text, 0);
+            continue;
+        }
+        *call = '\0';
+        json_append_string(json_array_at(selection.calls, text), call + 1);
+        free(text);
+    }
+    return selection;
+}
+
+bool case_is_selected(const case_selection *selection, const cJSON *definition,
+                      const char *device_kind, const cJSON **only_calls)
+{
+    char *key = case_pairing_key(definition, device_kind);
+    const bool is_whole = strmap_get(&selection->whole, key) != STRMAP_NONE;
+    *only_calls = is_whole ? NULL : json_get(selection->calls, key);
+    free(key);
+    return is_whole || *only_calls;
+}
+
+void case_selection_free(case_selection *selection)
+{
+    strmap_free(&selection->whole);
+    cJSON_Delete(selection->calls);
 }

@@ -16,27 +16,29 @@
  *
  * A script is one case, which has its name for an operator and its benchmark under `script`. Once
  * it has run, each of its results is a case with `timing`, any `metric`, `unit` and `better`, and
- * `reported`, which is false where the script no longer gives it. */
+ * `reported`, which is false where the script no longer gives it.
+ *
+ * Where a script's timing helpers are taken over, its case may have `only_calls`, and each of its
+ * results has `call`: the call's `id` and, in a paired run, a sketch of its `outputs`. */
 #pragma once
 
+#include "base/filter.h"
 #include "base/text.h"
 #include "model/case.h"
+#include "util/strmap.h"
 
 #define CASE_SCRIPT_TIMING "script" /* of a script's own errors and skips */
 
+#define CASE_TAKEOVER_NOTICE                                                                       \
+    "kbenchd answers the scripts' timing helpers, so what a script prints or saves is now the "    \
+    "GPU's time, without the CPU's cost of a call. A call that is not timed reads 9999 ms there."
+
 bool case_is_script(const cJSON *definition);
+bool cases_take_over_timers(const cJSON *cases); /* whether any in the array is a `script` */
 
 /* Copies to a result what only its case knows: `min_change`, `seed`, the commands that repeat it,
  * and a script's name and metric. */
 void case_annotate(const cJSON *definition, cJSON *result);
-
-/* Both take a case or a result, and the caller frees the text. */
-char *case_label(const cJSON *definition);       /* "gdn_decode/tuned batch=16 layout=vk" */
-char *case_params_text(const cJSON *definition); /* "batch=16 layout=vk" */
-
-/* Whether every word of the filter holds; NULL and "" match all. `KEY=VALUE` must equal a param,
- * `operator` or `impl`; any other word must occur in the label. Letter case does not matter. */
-bool case_matches(const cJSON *definition, const char *filter);
 
 /* The timing method that it asks for on a device of this kind. */
 typedef struct {
@@ -45,5 +47,19 @@ typedef struct {
 timing_name case_timing(const cJSON *definition, const char *kind);
 
 /* Equal for the two sides of a case in a paired run, and for a script and all the cases that it
- * reported. The caller frees it. */
+ * reported, except that each timed call has its own. The caller frees it. */
 char *case_pairing_key(const cJSON *definition, const char *device_kind);
+
+/* The cases that an array of such keys stands for. The key of a script's call selects that script,
+ * with only that call. */
+typedef struct {
+    strmap whole;
+    cJSON *calls; /* an array of ids under the key of each script */
+} case_selection;
+
+case_selection case_selection_read(const cJSON *keys); /* accepts NULL */
+void case_selection_free(case_selection *selection);
+
+/* `*only_calls` is borrowed from the selection, and NULL where the whole case is selected. */
+bool case_is_selected(const case_selection *selection, const cJSON *definition,
+                      const char *device_kind, const cJSON **only_calls);

@@ -152,14 +152,6 @@ bool catalog_check_value(const cJSON *op, const cJSON *param, const cJSON *value
     return value->child || error_set(err, ERROR_INVALID, "must have at least one entry");
 }
 
-bool catalog_same_value(const cJSON *a, const cJSON *b)
-{
-    /* cJSON's own comparison takes neighbouring doubles for equal. */
-    if (cJSON_IsNumber(a) && cJSON_IsNumber(b))
-        return a->valuedouble == b->valuedouble;
-    return cJSON_Compare(a, b, true);
-}
-
 cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err)
 {
     const cJSON *value, *param;
@@ -223,7 +215,7 @@ cJSON *catalog_identity(const catalog *cat, const char *operator_name, const cha
     cJSON *kept = json_object_at(identity, "params");
     cJSON_ArrayForEach (value, params) {
         const cJSON *earlier = json_get(catalog_param(op, value->string, NULL), "earlier");
-        if (!earlier || !catalog_same_value(earlier, value))
+        if (!earlier || !json_same_value(earlier, value))
             json_set(kept, value->string, json_copy(value));
     }
     json_sort_keys(kept);

@@ -24,7 +24,6 @@ const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err);
 bool catalog_has_output(const cJSON *op, const char *name, kb_error *err);
 bool catalog_impl_runs_on(const cJSON *impl, const char *kind);
 bool catalog_check_value(const cJSON *op, const cJSON *param, const cJSON *value, kb_error *err);
-bool catalog_same_value(const cJSON *a, const cJSON *b);
 
 /* The given params, checked, with the defaults added and the keys sorted. The caller frees it. */
 cJSON *catalog_resolve(const cJSON *op, const cJSON *given, kb_error *err);

@@ -106,17 +106,82 @@ static bool visit_row(void *context, const cJSON *params)
     return ok;
 }
 
-static bool visit_script(expansion *x)
+/* Takes `built`. */
+static bool add_script(expansion *x, cJSON *built, bool passes_filter)
 {
-    cJSON *built = script_case(x->bench->node, json_get(jsonc_root(x->s->doc), "benchmarks"));
     const bool ok = x->cases || claim_series(x, built) ||
                     jsonc_error(x->s->doc, x->bench->node, x->err,
                                 "another script is called \"%s\" too; give each its own \"name\"",
                                 json_string(built, "operator"));
-    if (x->cases && case_matches(built, x->filter))
+    if (x->cases && passes_filter)
         json_append(x->cases, built);
     else
         cJSON_Delete(built);
+    return ok;
+}
+
+/* The operator that a word of the filter asks for, or NULL. */
+static const char *operator_in(const char *word)
+{
+    static const char KEY[] = "operator=";
+    return strncasecmp(word, KEY, strlen(KEY)) == 0 ? word + strlen(KEY) : NULL;
+}
+
+/* A script's calls have its name as their operator, or else NAME.FUNCTION. */
+static bool names_script(const char *word, const char *name)
+{
+    const char *wanted = operator_in(word);
+    const size_t length = strlen(name);
+    if (!wanted)
+        return strcasestr(name, word) != NULL;
+    return strncasecmp(wanted, name, length) == 0 && (!wanted[length] || wanted[length] == '.');
+}
+
+static bool names_a_benchmark(const suite *s, const char *word)
+{
+    for (const benchmark *bench = s->benchmarks; bench < s->benchmarks + s->count; bench++) {
+        if (bench->op && text_equal(operator_in(word), json_string(bench->op, "name")))
+            return true;
+        for (size_t i = 0; i < bench->scripts.names.count; i++) {
+            if (names_script(word, bench->scripts.names.items[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Only running a script shows its cases, so a word that names benchmarks spares the others that.
+ * Adds the words that are left for the script's calls to `rest`. */
+static bool script_may_match(const expansion *x, const char *name, text_buffer *rest)
+{
+    char *words = text_dup(x->filter ? x->filter : ""), *next = words;
+    bool matches = true;
+    for (const char *word; matches && (word = strtok_r(next, FILTER_SEPARATORS, &next));) {
+        const bool is_ours = names_script(word, name);
+        matches = is_ours || !names_a_benchmark(x->s, word);
+        if (!is_ours || (operator_in(word) && strlen(operator_in(word)) > strlen(name)))
+            text_appendf(rest, "%s%s", rest->length ? " " : "", word);
+    }
+    free(words);
+    return matches;
+}
+
+static bool visit_scripts(expansion *x)
+{
+    const python_scripts *scripts = &x->bench->scripts;
+    if (scripts->names.count == 0) {
+        cJSON *built = script_case(x->bench->node, json_get(jsonc_root(x->s->doc), "benchmarks"));
+        return add_script(x, built, case_matches(built, x->filter));
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < scripts->names.count; i++) {
+        text_buffer rest = {0};
+        const bool may_match = script_may_match(x, scripts->names.items[i], &rest);
+        char *filter = text_take(&rest);
+        ok = add_script(x, python_script_case(scripts, i, x->bench->node, x->target, filter),
+                        may_match);
+        free(filter);
+    }
     return ok;
 }
 
@@ -127,7 +192,7 @@ static bool visit_benchmarks(expansion *x)
         const cJSON *devices = json_get(x->bench->node, "devices");
         if ((!devices || rule_names_target(devices, x->target)) &&
             !(x->bench->op ? grid_walk(x->bench->node, x->bench->op, visit_row, x)
-                           : visit_script(x)))
+                           : visit_scripts(x)))
             return false;
     }
     return true;

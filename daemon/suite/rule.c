@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/condition.h"
 #include "base/text.h"
 #include "suite/catalog.h"
 #include "suite/grid.h"
@@ -13,6 +14,13 @@ static const jsonc_field rule_fields[] = {
     {"when", JSONC_OBJECT, false},
     {"why", JSONC_STRING, false},
     SETTINGS_FIELDS,
+    {0},
+};
+
+static const jsonc_field script_rule_fields[] = {
+    {"when", JSONC_OBJECT, false},
+    {"why", JSONC_STRING, false},
+    CALL_SETTINGS_FIELDS,
     {0},
 };
 
@@ -34,14 +42,22 @@ static bool is_equality(const cJSON *comparison)
 static bool check_name(const jsonc *doc, const char *key, const cJSON *name, const cJSON *op,
                        kb_error *err)
 {
-    return text_equal(key, "device") || catalog_impl(op, name->valuestring, err) ||
+    return !op || text_equal(key, "device") || catalog_impl(op, name->valuestring, err) ||
            jsonc_locate(doc, name, err);
+}
+
+/* A script's params are not known before it runs. */
+static bool is_script_param(const char *key, const cJSON *op)
+{
+    return !op && !text_equal(key, "impl") && !text_equal(key, "device");
 }
 
 /* `node` is what the param, `impl` or `device` under `key` is to equal: a value, or a list. */
 static bool check_values(const jsonc *doc, const char *key, const cJSON *node, const cJSON *op,
                          kb_error *err)
 {
+    if (is_script_param(key, op))
+        return jsonc_check_type(doc, node, ANY_VALUE, err);
     const cJSON *param = catalog_param(op, key, NULL);
     if (param)
         return grid_check_values(doc, op, param, node, err);
@@ -61,7 +77,7 @@ static bool check_condition(const jsonc *doc, const cJSON *condition, const cJSO
 {
     const char *key = condition->string;
     const cJSON *param = catalog_param(op, key, err);
-    if (!param && !text_equal(key, "impl") && !text_equal(key, "device")) {
+    if (op && !param && !text_equal(key, "impl") && !text_equal(key, "device")) {
         const kb_error unknown = *err;
         return jsonc_error(doc, condition, err, "%s A rule can also match impl and device.",
                            unknown.message);
@@ -71,10 +87,12 @@ static bool check_condition(const jsonc *doc, const cJSON *condition, const cJSO
     if (!jsonc_check_object(doc, condition, comparisons, err))
         return false;
     const char *type = json_string(param, "type");
+    const bool is_number =
+        is_script_param(key, op) || text_equal(type, "int") || text_equal(type, "float");
     for (const cJSON *comparison = condition->child; comparison; comparison = comparison->next) {
         if (is_equality(comparison) && !check_values(doc, key, comparison, op, err))
             return false;
-        if (!is_equality(comparison) && !text_equal(type, "int") && !text_equal(type, "float"))
+        if (!is_equality(comparison) && !is_number)
             return jsonc_error(doc, comparison, err, "\"%s\" is not a number", key);
     }
     return condition->child ||
@@ -83,7 +101,8 @@ static bool check_condition(const jsonc *doc, const cJSON *condition, const cJSO
 
 bool rule_check(const jsonc *doc, const cJSON *rule, const cJSON *op, kb_error *err)
 {
-    if (!jsonc_check_object(doc, rule, rule_fields, err) || !settings_check(doc, rule, op, err))
+    if (!jsonc_check_object(doc, rule, op ? rule_fields : script_rule_fields, err) ||
+        !settings_check(doc, rule, op, err))
         return false;
     const cJSON *when = json_get(rule, "when"), *condition;
     cJSON_ArrayForEach (condition, when) {
@@ -105,40 +124,12 @@ bool rule_names_target(const cJSON *names, const suite_target *target)
     return false;
 }
 
-/* What a condition is about: a device, or else a value and its param, if it has one. */
-typedef struct {
-    const suite_target *target;
-    const cJSON *param, *value;
-} subject;
-
-static bool is_among(const subject *it, const cJSON *node)
-{
-    if (it->target)
-        return rule_names_target(node, it->target);
-    if (!grid_is_list(it->param, node))
-        return catalog_same_value(it->value, node);
-    for (const cJSON *value = node->child; value; value = value->next) {
-        if (catalog_same_value(it->value, value))
-            return true;
-    }
-    return false;
-}
-
-static bool compares(const subject *it, const cJSON *comparison)
-{
-    const char *sign = comparison->string;
-    if (is_equality(comparison))
-        return is_among(it, comparison) == (sign[0] == '=');
-    const double value = cJSON_GetNumberValue(it->value), bound = comparison->valuedouble;
-    return (sign[0] == '<' ? value < bound : value > bound) || (sign[1] == '=' && value == bound);
-}
-
-static bool holds(const subject *it, const cJSON *condition)
+bool rule_fits_target(const cJSON *condition, const suite_target *target)
 {
     if (!cJSON_IsObject(condition))
-        return is_among(it, condition);
+        return rule_names_target(condition, target);
     for (const cJSON *comparison = condition->child; comparison; comparison = comparison->next) {
-        if (!compares(it, comparison))
+        if (rule_names_target(comparison, target) != (comparison->string[0] == '='))
             return false;
     }
     return true;
@@ -149,16 +140,10 @@ bool rule_matches(const cJSON *rule, const cJSON *op, const char *impl, const cJ
 {
     const cJSON impl_name = {.type = cJSON_String, .valuestring = (char *)impl}, *condition;
     cJSON_ArrayForEach (condition, json_get(rule, "when")) {
-        subject it = {.param = catalog_param(op, condition->string, NULL)};
-        if (it.param)
-            it.value = json_get(params, condition->string);
-        else if (text_equal(condition->string, "impl"))
-            it.value = &impl_name;
-        else if (target)
-            it.target = target;
-        else
-            continue;
-        if (!holds(&it, condition))
+        const char *key = condition->string;
+        if (!(catalog_param(op, key, NULL) ? condition_holds(condition, json_get(params, key))
+              : text_equal(key, "impl")    ? condition_holds(condition, &impl_name)
+                                           : !target || rule_fits_target(condition, target)))
             return false;
     }
     return true;

@@ -116,16 +116,22 @@ static bool file_tells_it_apart(const cJSON *node, const cJSON *benchmarks)
     return !other;
 }
 
-cJSON *script_case(const cJSON *node, const cJSON *benchmarks)
+cJSON *script_case_named(const char *name)
 {
     cJSON *built = cJSON_CreateObject();
-    char *name = name_of(node);
     json_set_string(built, "operator", name);
     json_set_string(built, "impl", "script");
     json_object_at(built, "params");
     json_set(built, "identity", catalog_identity(NULL, name, "script", NULL));
     json_set_string(built, "timing", CASE_SCRIPT_TIMING);
     json_set_number(built, "timeout_s", DEFAULT_TIMEOUT_S);
+    return built;
+}
+
+cJSON *script_case(const cJSON *node, const cJSON *benchmarks)
+{
+    char *name = name_of(node);
+    cJSON *built = script_case_named(name);
     settings_apply(built, node);
     cJSON *script = json_set(built, "script", json_copy(node));
     json_set_string(script, "name", name);

@@ -100,7 +100,7 @@ bool settings_check(const jsonc *doc, const cJSON *node, const cJSON *op, kb_err
     const cJSON *baseline = json_get(node, "baseline"), *cache = json_get(node, "cache"),
                 *memory = json_get(node, "min_free_memory"),
                 *tolerance = json_get(node, "tolerance");
-    if (baseline && !catalog_impl(op, baseline->valuestring, err))
+    if (baseline && op && !catalog_impl(op, baseline->valuestring, err))
         return jsonc_locate(doc, baseline, err);
     const cJSON *min_change = json_get(node, "min_change"), *pace = json_get(node, "pace");
     int64_t bytes;

@@ -3,19 +3,21 @@
 
 #include "util/jsonc.h"
 
-/* Rows for a table of jsonc_field. */
+/* Rows for a table of jsonc_field. The first set also applies to the calls of a `script`. */
 /* clang-format off */
+#define CALL_SETTINGS_FIELDS                                                                       \
+    {"baseline", JSONC_STRING, false},                                                             \
+    {"graph", JSONC_BOOL, false},                                                                  \
+    {"cache", JSONC_STRING, false},                                                                \
+    {"pace", JSONC_STRING, false},                                                                 \
+    {"sample_time_s", JSONC_NUMBER, false},                                                        \
+    {"min_free_memory", JSONC_STRING | JSONC_INTEGER, false},                                      \
+    {"min_change", JSONC_STRING | JSONC_NUMBER, false}
 #define SETTINGS_FIELDS                                                                            \
-    {"baseline", JSONC_STRING, false},                                                          \
-    {"graph", JSONC_BOOL, false},                                                               \
-    {"cache", JSONC_STRING, false},                                                             \
-    {"pace", JSONC_STRING, false},                                                              \
-    {"timeout_s", JSONC_NUMBER, false},                                                         \
-    {"prepare_timeout_s", JSONC_NUMBER, false},                                                 \
-    {"sample_time_s", JSONC_NUMBER, false},                                                     \
-    {"repeats", JSONC_INTEGER, false},                                                          \
-    {"min_free_memory", JSONC_STRING | JSONC_INTEGER, false},                                \
-    {"min_change", JSONC_STRING | JSONC_NUMBER, false},                                      \
+    CALL_SETTINGS_FIELDS,                                                                          \
+    {"timeout_s", JSONC_NUMBER, false},                                                            \
+    {"prepare_timeout_s", JSONC_NUMBER, false},                                                    \
+    {"repeats", JSONC_INTEGER, false},                                                             \
     {"tolerance", JSONC_OBJECT, false}
 /* clang-format on */
 

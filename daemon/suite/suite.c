@@ -118,12 +118,48 @@ suite *suite_read(const char *path, const catalog *cat, kb_error *err)
     return s;
 }
 
+suite *suite_of_script(const char *path, const char *const *args, kb_error *err)
+{
+    cJSON *root = cJSON_CreateObject();
+    cJSON *node = json_append(json_array_at(root, "benchmarks"), cJSON_CreateObject());
+    /* A suite could not name a file outside its project, or one with a wildcard in its name. */
+    json_set_string(node, "script", "script.py");
+    for (; args && *args; args++)
+        json_append_string(json_array_at(node, "args"), *args);
+    char *text = json_print(root), *name = paths_stem(path);
+    jsonc *doc = jsonc_parse(path, text, strlen(text), err);
+    suite *s = doc ? suite_from_jsonc(doc, name, NULL, err) : NULL;
+    if (s) {
+        python_scripts *scripts = &s->benchmarks[0].scripts;
+        python_scripts_free(scripts);
+        strv_add(&scripts->paths, path);
+        strv_add(&scripts->names, name);
+    }
+    free(name);
+    free(text);
+    cJSON_Delete(root);
+    return s;
+}
+
+bool suite_find_scripts(suite *s, const char *folder, kb_error *err)
+{
+    bool ok = true;
+    for (benchmark *bench = s->benchmarks; bench < s->benchmarks + s->count; bench++) {
+        const cJSON *pattern = json_get(bench->node, "script");
+        if (pattern && !python_scripts_find(&bench->scripts, bench->node, folder))
+            ok = jsonc_error(s->doc, pattern, err, "matches no file in %s", folder);
+    }
+    return ok;
+}
+
 void suite_free(suite *s)
 {
     if (!s)
         return;
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; i < s->count; i++) {
         free(s->benchmarks[i].impls);
+        python_scripts_free(&s->benchmarks[i].scripts);
+    }
     free(s->benchmarks);
     free(s->name);
     cJSON_Delete(s->operators);

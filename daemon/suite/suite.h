@@ -14,6 +14,13 @@ suite *suite_read(const char *path, const catalog *cat, kb_error *err);
 
 /* Takes `doc`, even on failure. `name` serves where the suite gives none. */
 suite *suite_from_jsonc(jsonc *doc, const char *name, const catalog *cat, kb_error *err);
+/* For one Python script, named after its file. `args` may be NULL. */
+suite *suite_of_script(const char *path, const char *const *args, kb_error *err);
+
+/* Call it before the suite is expanded or shared, with the folder in which its scripts run. It
+ * fails if a `script` matches no file, but the suite can still be run: that one gives an error. */
+bool suite_find_scripts(suite *s, const char *folder, kb_error *err);
+
 void suite_free(suite *s);
 
 const char *suite_name(const suite *s);

@@ -81,6 +81,8 @@ text_quantity quantity_text(double value, const char *unit)
 {
     if (!unit || text_equal(unit, "ns"))
         return text_duration(value);
+    if (text_equal(unit, "bytes") && value >= 1000)
+        return text_size(value);
     text_quantity out;
     const bool whole = fabs(value) >= 999.5 && fabs(value) < 1e9;
     char *text = whole ? text_format("%.0f %s", value, unit) : text_format("%.3g %s", value, unit);

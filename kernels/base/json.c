@@ -234,3 +234,11 @@ void json_sort_keys(cJSON *object)
         json_append(object, members[i]); /* A member keeps its key. */
     free((void *)members);
 }
+
+bool json_same_value(const cJSON *a, const cJSON *b)
+{
+    /* cJSON's own comparison takes neighbouring doubles for equal. */
+    if (cJSON_IsNumber(a) && cJSON_IsNumber(b))
+        return a->valuedouble == b->valuedouble;
+    return cJSON_Compare(a, b, true);
+}

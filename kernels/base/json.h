@@ -47,3 +47,5 @@ void json_merge(cJSON *object, const cJSON *from);
 void json_copy_fields(cJSON *object, const cJSON *from, const char *const *keys);
 
 void json_sort_keys(cJSON *object);
+
+bool json_same_value(const cJSON *a, const cJSON *b);

@@ -234,7 +234,7 @@ typedef struct {
     kb_status (*end_capture)(kb_call *call);
 
     /* A JSON object, valid until `release`, with any of a result's `config`, `software`,
-     * `packages` and `flags`; or NULL. */
+     * `packages`, `flags` and `peak_memory_bytes`; or NULL. */
     const char *(*report)(kb_call *call);
 } kb_impl;
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
-_OWN_MODULES = ("kbench", "kbench_imports", "kbench_triton")
+_OWN_MODULES = ("kbench", "kbench_hooks", "kbench_imports", "kbench_triton")
 _KBENCH_FOLDER = dirname(os.path.abspath(__file__))
 _MAX_SEARCH_DEPTH = 4
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", ".git"}

@@ -9,13 +9,11 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
-_AUTOTUNER = "triton.runtime.autotuner"
+from kbench_hooks import after_import
 
 
 def _describe(config: Any) -> str:
@@ -59,26 +57,5 @@ def _patch(autotuner: Any) -> None:
     autotuner.Autotuner.check_disk_cache = check_disk_cache
 
 
-class _PatchingLoader(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        _patch(module)
-
-
-class _Finder:
-    @staticmethod
-    def find_spec(
-        name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name == _AUTOTUNER else None
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _PatchingLoader(name, spec.loader.path)
-        return spec
-
-
 def install() -> None:
-    """Patches Triton when it is imported. Importing it here would slow down every process."""
-    if _AUTOTUNER in sys.modules:
-        _patch(sys.modules[_AUTOTUNER])
-    elif _Finder not in sys.meta_path:
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
+    after_import("triton.runtime.autotuner", _patch)

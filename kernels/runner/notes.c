@@ -28,6 +28,9 @@ void notes_add_report(const char *report, outcome *out)
         if (cJSON_IsObject(json_get(parsed, *key)))
             json_set(out->result, *key, json_copy(json_get(parsed, *key)));
     }
+    if (cJSON_IsNumber(json_get(parsed, "peak_memory_bytes")))
+        json_set_number(out->result, "peak_memory_bytes",
+                        json_number(parsed, "peak_memory_bytes", 0));
 
     const cJSON *versions = json_get(parsed, "software"), *flags = json_get(parsed, "flags"), *item;
     cJSON *software = json_get(out->result, "software");

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/condition.h"
+#include "base/filter.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "runner/channel.h"
@@ -49,6 +51,26 @@ static bool describe(runner *self, const cJSON *request, cJSON *reply, kb_error 
 {
     (void)self, (void)request, (void)err;
     json_set(reply, "operators", describe_operators());
+    return true;
+}
+
+/* For a script, whose cases the daemon cannot know beforehand. */
+static bool match(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)self, (void)err;
+    json_set_bool(reply, "wanted", case_matches(request, json_string(request, "filter")));
+    cJSON *matched = json_array_at(reply, "rules");
+    const cJSON *rule, *condition;
+    cJSON_ArrayForEach (rule, json_get(request, "rules")) {
+        bool holds = true;
+        cJSON_ArrayForEach (condition, json_get(rule, "when")) {
+            const char *key = condition->string ? condition->string : "";
+            const bool is_name = text_equal(key, "operator") || text_equal(key, "impl");
+            holds &= condition_holds(
+                condition, json_get(is_name ? request : json_get(request, "params"), key));
+        }
+        json_append(matched, cJSON_CreateBool(holds));
+    }
     return true;
 }
 
@@ -145,6 +167,7 @@ static const struct {
 } handlers[] = {
     {"hello", STAGE_NEW, STAGE_NEW, hello},
     {"describe", STAGE_GREETED, STAGE_PREPARED, describe},
+    {"match", STAGE_NEW, STAGE_PREPARED, match},
     {"open", STAGE_GREETED, STAGE_GREETED, open_device},
     {"calibrate", STAGE_OPEN, STAGE_OPEN, calibrate},
     {"prepare", STAGE_OPEN, STAGE_OPEN, prepare},

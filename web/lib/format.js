@@ -51,6 +51,7 @@ export const formatRate = (tera, unit) =>
 /** @param {Figure} value @param {string} unit a series' unit */
 export function formatValue(value, unit) {
   if (unit === "ns") return formatTime(value);
+  if (unit === "bytes") return formatBytes(value);
   return isFigure(value) ? `${formatNumber(value)} ${unit}`.trim() : ABSENT;
 }
 

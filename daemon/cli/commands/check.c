@@ -50,7 +50,8 @@ static bool check_suite(const setup *here, const char *path, jsonc *doc, kb_erro
         jsonc_free(doc);
     if (s)
         setup_note_unknown_devices(here, s);
-    const bool ok = s && print_case_counts(here, path, s, err);
+    const bool ok =
+        s && suite_find_scripts(s, local.co->folder, err) && print_case_counts(here, path, s, err);
     suite_free(s);
     local_close(&local);
     free(name);

@@ -123,6 +123,7 @@ static result_reason run_cases(progress *run, case_runner *cr, const cJSON *case
              */
             if (!wanted.script_name)
                 json_set(result, "identity", json_copy(wanted.identity));
+            cJSON_DeleteItemFromObjectCaseSensitive(result, "call");
             record(run, definition, result, announce && status == EXECUTOR_DONE);
         }
         cJSON_Delete(results);
@@ -180,6 +181,14 @@ static strv repeated_options(const cli_args *args)
     return words;
 }
 
+static strv script_args(const cli_args *args)
+{
+    strv words = {0};
+    for (size_t i = 1; cli_operand(args, i); i++)
+        strv_add(&words, cli_operand(args, i));
+    return words;
+}
+
 /* An array with the cases of each choice, so that a fault in any is found before one runs. */
 static cJSON *plan_jobs(const setup *here, const local_project *local, const suite *s,
                         const device_choice *choices, size_t count, const cli_args *args,
@@ -197,14 +206,16 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
             cJSON_Delete(jobs);
             return NULL;
         }
-        strv repeated = repeated_options(args);
+        strv repeated = repeated_options(args), passed_on = script_args(args);
         const repeat_origin origin = {.suite = cli_operand(args, 0),
                                       .options = repeated.items,
+                                      .script_args = passed_on.items,
                                       .cfg = here->cfg,
                                       .project = local->name,
                                       .seed = seed};
         repeat_add_commands(cases, &origin, choices[i].device);
         strv_free(&repeated);
+        strv_free(&passed_on);
         const int case_count = cJSON_GetArraySize(json_append(jobs, cases));
         fprintf(stderr, "%s: %d case%s%s on %s (%s)\n", suite_name(s), case_count,
                 case_count == 1 ? "" : "s", filter ? " matching the filter" : "", target.model,
@@ -238,8 +249,13 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
         json_set_string(run.origin, "branch", cli_value(args, "branch"));
     if (cli_flag(args, "upload"))
         upload_begin(&run.upload, run.origin, cli_value(args, "branch") != NULL);
-    for (const cJSON *cases = jobs->child; cases; cases = cases->next)
+    bool takes_over = false;
+    for (const cJSON *cases = jobs->child; cases; cases = cases->next) {
         run.total += cJSON_GetArraySize(cases);
+        takes_over |= cases_take_over_timers(cases);
+    }
+    if (takes_over)
+        fprintf(stderr, "%s\n", CASE_TAKEOVER_NOTICE);
     for (const cJSON *cases = jobs->child; cases; cases = cases->next)
         run_job(&run, (choices++)->device, cases);
     exit_status status =
@@ -284,6 +300,9 @@ static exit_status run_loaded(const setup *here, const local_project *local, con
 
 static bool check_options(const cli_args *args, kb_error *err)
 {
+    if (cli_operand(args, 1) && !local_is_script(cli_operand(args, 0)))
+        return error_set(err, ERROR_INVALID, "unexpected argument \"%s\": only a script takes any",
+                         cli_operand(args, 1));
     const bool profiling = cli_flag(args, "profile") || cli_value(args, "profiler");
     for (const char *const *name = STRV("json", "retune", "rank", "against", "upload");
          profiling && *name; name++) {
@@ -311,7 +330,11 @@ exit_status run_plan_then(const cli_args *args, run_jobs_fn *then)
                        local_open(&local, &here, local_is_path(name) ? name : NULL, args, &err) &&
                        (cli_flag(args, "no-build") || checkout_build(local.co, &watch, &err)) &&
                        local_describe(&local, &here, &err);
-    suite *s = ready ? local_load_suite(&local, name, &err) : NULL;
+    strv passed_on = script_args(args);
+    suite *s = !ready                  ? NULL
+               : local_is_script(name) ? local_load_script(&local, name, passed_on.items, &err)
+                                       : local_load_suite(&local, name, &err);
+    strv_free(&passed_on);
     const exit_status status = s ? run_loaded(&here, &local, s, args, then) : cli_fail(&err);
     suite_free(s);
     local_close(&local);
@@ -351,14 +374,15 @@ static const cli_option options[] = {
 
 const cli_command run_command = {
     .name = "run",
-    .operands = "SUITE",
-    .summary = "Run a suite here, with no service",
+    .operands = "SUITE | SCRIPT.py [-- ARGS]",
+    .summary = "Run a suite or a benchmark script here, with no service",
     .details = "SUITE is a name, such as smoke, or the path of a file. In a project's folder\n"
                "it is one of the project's, which is built first.\n"
+               "A Python script runs unedited, and each call of its timing helper is a case.\n"
                "In a filter, KEY=VALUE must equal a param, `operator` or `impl`; any other word\n"
                "must occur in the case's label: --filter 'tuned batch=16'",
     .options = options,
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .run = run_suite,
 };

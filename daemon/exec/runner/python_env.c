@@ -28,10 +28,23 @@ void python_env_add(const runner_code *code, const remote *far, strv *env)
     free(ours);
 }
 
-void python_env_add_starter(const runner_code *code, const remote *far, strv *argv)
+void python_env_add_starter(bool with_startup, const remote *far, strv *argv)
 {
     char *ours = paths_lib("python/startup/run"), *starter = remote_lib_path(far, ours);
-    strv_add(argv, code->directory ? starter : "env");
+    strv_add(argv, with_startup ? starter : "env");
     free(starter);
     free(ours);
+}
+
+void python_env_inherit_path(strv *env)
+{
+    const char *inherited = getenv("PYTHONPATH");
+    for (size_t i = 0; inherited && *inherited && i < env->count; i++) {
+        if (!text_starts_with(env->items[i], "PYTHONPATH="))
+            continue;
+        char *ours = text_dup(strchr(env->items[i], '=') + 1);
+        strv_set(env, "PYTHONPATH", "%s:%s", ours, inherited);
+        free(ours);
+        return;
+    }
 }

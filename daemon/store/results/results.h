@@ -26,6 +26,9 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
 int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
                             const cJSON *result);
 
+/* Adds a flag that only a later judgement could find. */
+void store_result_flag(store_tx *tx, int64_t id, const char *code, const char *message);
+
 /* Fails the transaction where there is no such result. */
 cJSON *store_result_get(store_tx *tx, int64_t id);
 

@@ -95,6 +95,15 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
     return db_inserted_id(tx);
 }
 
+void store_result_flag(store_tx *tx, int64_t id, const char *code, const char *message)
+{
+    db_exec(tx,
+            "UPDATE results SET flagged = 1, detail_json = json_insert("
+            " json_insert(coalesce(detail_json, '{}'), '$.flags', json('[]')),"
+            " '$.flags[#]', json_object('code', ?, 'message', ?)) WHERE id = ?",
+            db_text(code), db_text(message), db_int(id));
+}
+
 static void insert_point(store_tx *tx, int64_t id, const cJSON *result)
 {
     db_exec(tx,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/filter.h"
+#include "base/filter.h"
 #include "model/result.h"
 #include "store/db.h"
 #include "store/results/points.h"

@@ -21,21 +21,29 @@ static void count_again(store_tx *tx, const store_job *job)
         db_int(job->run));
 }
 
-bool store_half_pair_reopen(store_tx *tx, const store_job *job)
+static bool reopen(store_tx *tx, const store_job *job, const store_case *next)
 {
-    const store_case next = store_case_next(tx, job->id);
-    const int64_t pair = next.definition.pair;
-    store_case_free(&next);
+    const int64_t pair = next->definition.pair;
     if (!pair ||
         !db_exec(tx,
                  "DELETE FROM results WHERE id IN (SELECT result" IN_PAIR ")"
                  " AND status <> 'error' AND coalesce(verdict, 'pass') IN ('pass', 'unchecked')",
-                 db_int(job->id), db_int(next.attempt), db_int(pair)))
+                 db_int(job->id), db_int(next->attempt), db_int(pair)))
         return false;
     db_exec(tx, "DELETE" IN_PAIR " AND NOT EXISTS (SELECT 1 FROM results WHERE id = cases.result)",
-            db_int(job->id), db_int(next.attempt), db_int(pair));
-    store_pair_add_case(tx, pair, next.side == SIDE_BASE ? SIDE_HEAD : SIDE_BASE, next.attempt);
-    store_pair_add_case(tx, pair, next.side, next.attempt);
+            db_int(job->id), db_int(next->attempt), db_int(pair));
+    const cJSON *calls = next->definition.only_calls;
+    store_pair_add_case(tx, pair, next->side == SIDE_BASE ? SIDE_HEAD : SIDE_BASE, next->attempt,
+                        calls);
+    store_pair_add_case(tx, pair, next->side, next->attempt, calls);
     count_again(tx, job);
     return true;
+}
+
+bool store_half_pair_reopen(store_tx *tx, const store_job *job)
+{
+    const store_case next = store_case_next(tx, job->id);
+    const bool reopened = reopen(tx, job, &next);
+    store_case_free(&next);
+    return reopened;
 }

@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "model/case.h"
+#include "model/peak_memory.h"
 #include "store/db.h"
 #include "store/results/results.h"
+#include "store/results/series.h"
 #include "store/runs/runs.h"
 
 #define IS_OPEN "state IN ('queued', 'running')"
@@ -150,12 +152,9 @@ void store_case_free(const store_case *pending)
     cJSON_Delete((cJSON *)pending->definition.detail);
 }
 
-int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *pending,
+static int64_t add_result(store_tx *tx, const store_job *job, const store_case *pending,
                           const cJSON *result)
 {
-    if (!db_first_int(tx, db_query(tx, "SELECT 1 FROM cases WHERE id = ? AND result IS NULL",
-                                   db_int(pending->id))))
-        return 0;
     const store_result_origin origin = {.run = job->run,
                                         .job = job->id,
                                         .side = run_side_names[pending->side],
@@ -164,6 +163,39 @@ int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *
     const int64_t id = store_result_add(tx, &origin, result).id;
     db_exec(tx, "UPDATE cases SET result = ? WHERE id = ?", db_int(id), db_int(pending->id));
     db_exec(tx, "UPDATE jobs SET cases_done = cases_done + 1 WHERE id = ?", db_int(job->id));
+    return id;
+}
+
+/* It gets a case of its own, since gates and rechecks find results through their cases. That case
+ * is not `reported`, so no later job owes it a result: failures show in the time's series alone. */
+static void add_peak_memory(store_tx *tx, const store_job *job, const store_case *timed,
+                            const cJSON *memory)
+{
+    if (!store_series_check_unit(tx, job->run, timed->definition.identity, memory, &(kb_error){0}))
+        return; /* The project's own results have that series, in another unit. */
+    cJSON *definition = json_copy(timed->definition.detail);
+    json_set_string(definition, "metric", PEAK_MEMORY_METRIC);
+    json_set_bool(definition, "reported", false);
+    cJSON_DeleteItemFromObjectCaseSensitive(json_get(definition, "call"), "outputs");
+    store_case_add(tx, job->id, definition, timed->side, timed->attempt);
+    store_case added = *timed;
+    added.id = db_inserted_id(tx);
+    add_result(tx, job, &added, memory);
+    cJSON_Delete(definition);
+}
+
+int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *pending,
+                          const cJSON *result)
+{
+    if (!db_first_int(tx, db_query(tx, "SELECT 1 FROM cases WHERE id = ? AND result IS NULL",
+                                   db_int(pending->id))))
+        return 0;
+    cJSON *time = json_copy(result), *memory = peak_memory_split(time);
+    const int64_t id = add_result(tx, job, pending, time);
+    if (memory)
+        add_peak_memory(tx, job, pending, memory);
+    cJSON_Delete(memory);
+    cJSON_Delete(time);
     return id;
 }
 

@@ -61,7 +61,8 @@ typedef struct {
 store_case store_case_next(store_tx *tx, int64_t job); /* needs store_case_free() */
 void store_case_free(const store_case *pending);
 
-/* Stores the case's result and gives its id; or gives 0 if the case already has one. */
+/* Stores the case's result and gives its id; or gives 0 if the case already has one. Any peak
+ * memory is stored as a further case and result. */
 int64_t store_case_finish(store_tx *tx, const store_job *job, const store_case *pending,
                           const cJSON *result);
 

@@ -102,7 +102,8 @@ int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, c
     return db_inserted_id(tx);
 }
 
-void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt)
+void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
+                         const cJSON *only_calls)
 {
     cJSON *row = db_first_json(
         tx, db_query(tx,
@@ -112,6 +113,8 @@ void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt)
     cJSON *definition = json_get(row, "definition");
     if (definition) {
         json_set_integer(definition, "pair", pair);
+        if (only_calls)
+            json_set(definition, "only_calls", json_copy(only_calls));
         store_case_add(tx, json_integer(row, "job", 0), definition, side, attempt);
     }
     cJSON_Delete(row);
@@ -156,7 +159,8 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
         " json_extract(r.detail_json, '$.tick_ns', '$.min_change', '$.quantiles_ns',"
         "  '$.host_ns', '$.host_ci_low_ns', '$.host_ci_high_ns', '$.flags'),"
         " " CASE_IS_SCRIPT " AS is_script,"
-        " (SELECT purpose = 'gate' FROM runs WHERE id = ?1)"
+        " (SELECT purpose = 'gate' FROM runs WHERE id = ?1), s.metric,"
+        " json_extract(c.case_json, '$.call')"
         " FROM sized CROSS JOIN cases c ON c.job = sized.id CROSS JOIN results r ON r.id = c.result"
         " CROSS JOIN series s ON s.id = r.series"
         " CROSS JOIN planned_pairs p ON p.id = c.pair"
@@ -167,6 +171,8 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
     while (db_next(tx, query)) {
         const char *text = db_column_text(query, 16);
         cJSON *details = text ? json_parse(text) : NULL;
+        text = db_column_text(query, 20);
+        cJSON *call = text ? json_parse(text) : NULL;
         const store_attempt row = {
             .series = sqlite3_column_int64(query, 0),
             .job = sqlite3_column_int64(query, 1),
@@ -192,8 +198,12 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
             .host_interval_ns = fmax(amount_at(details, 5) - amount_at(details, 4), 0),
             .cpu_bound = result_flags_read(cJSON_GetArrayItem(details, 6)) >> FLAG_CPU_BOUND & 1,
             .in_gate = sqlite3_column_int(query, 18),
+            .metric = db_column_text(query, 19),
+            .call = json_string(call, "id"),
+            .outputs = json_get(call, "outputs"),
         };
         visit(context, &row);
+        cJSON_Delete(call);
         cJSON_Delete(details);
     }
 }

@@ -52,8 +52,10 @@ void store_pair_cancel_unjudged(store_tx *tx, int64_t run);
 /* Keeps a case as each side has it, either of which may be NULL, and gives the pair's id. */
 int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, const cJSON *head);
 
-/* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one. */
-void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt);
+/* Adds the pair's case of that side to its job, with the id as `pair`, if the side has one.
+ * Unless `only_calls` is NULL, it replaces the case's own. */
+void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
+                         const cJSON *only_calls);
 
 /* Adds to `cases` those that the pair's script has reported so far, on either side. */
 void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
@@ -72,6 +74,9 @@ typedef struct {
     const cJSON *quantiles;
     double host_ns, host_interval_ns;
     bool cpu_bound, in_gate;
+    const char *metric;
+    const char *call;     /* the id of the script's call that it comes from, or NULL */
+    const cJSON *outputs; /* the sketches of that call's outputs, or NULL */
 } store_attempt;
 
 /* Scripts' own results first, then in the order of series, job and attempt. A `job` of 0 means all.

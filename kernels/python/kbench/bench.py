@@ -85,7 +85,7 @@ def _declare_output(got: Any, wanted: Any, path: str, tolerance: Tolerance | Non
     )
 
 
-class _Subject:
+class Subject:
     """The user's function and tensors. The runner never frees it, so release() drops them."""
 
     def __init__(self, fn: Callable[[], object], outputs: object, restore: object) -> None:
@@ -145,7 +145,7 @@ class _Subject:
 
 
 class _InProcessSteps(ImplSteps):
-    def __init__(self, operator_name: str, subject: _Subject) -> None:
+    def __init__(self, operator_name: str, subject: Subject) -> None:
         super().__init__(ImplDeclaration(operator_name, "guest", subject.launch))
         self.subject = subject
 
@@ -182,8 +182,8 @@ def _own_stream_afterwards() -> Iterator[None]:
         yield
 
 
-def _measure(
-    subject: _Subject, declared: OperatorDeclaration, settings: dict[str, Any]
+def _ask_runner(
+    subject: Subject, declared: OperatorDeclaration, settings: dict[str, Any]
 ) -> dict[str, Any]:
     library.add(
         [OperatorSteps(declared).to_abi()], [_InProcessSteps(declared.name, subject).to_abi()]
@@ -208,7 +208,7 @@ def _unmeasured(error: BaseException) -> dict[str, Any]:
     }
 
 
-def _identity(name: str, impl: str, params: Mapping[str, object]) -> dict[str, Any]:
+def identity(name: str, impl: str, params: Mapping[str, object]) -> dict[str, Any]:
     if not (isinstance(name, str) and name and isinstance(impl, str) and impl):
         raise Error("name and impl must be text that is not empty")
 
@@ -226,10 +226,48 @@ def _identity(name: str, impl: str, params: Mapping[str, object]) -> dict[str, A
     return {"operator": name, "impl": impl, "params": plain}
 
 
-def _publish(result: dict[str, Any]) -> None:
+def publish(result: dict[str, Any]) -> None:
     if path := os.environ.get("KBENCH_RESULTS"):
         with open(path, "ab", buffering=0) as results:  # One write, so that a line stays whole.
             results.write(json.dumps(result).encode() + b"\n")
+
+
+def device_and_timing(
+    settings: Mapping[str, Any], kind: str | None = None, needs_torch: bool = False
+) -> dict[str, str]:
+    """Opens the device, if this is the first case."""
+    opened = _open(kind, needs_torch)
+    timing = f"cupti-{settings['cache']}{'-graph' if settings['graph'] else ''}"
+    timing += "-sustained" if settings.get("pace") == "sustained" else ""
+    return {"device": opened["model"], "timing": "wall" if opened["kind"] == "host" else timing}
+
+
+def measure(
+    subject: Subject,
+    settings: dict[str, Any],
+    reference: object = None,
+    tolerance: Tolerance | None = None,
+    bytes: float = 0,
+    flops: float = 0,
+) -> tuple[dict[str, Any], BaseException | None]:
+    """What became of the case, and the exception behind an error."""
+    expected = None if reference is None else lambda: subject.expected
+    try:
+        start_ns = time.monotonic_ns()
+        tensors = subject.declare_outputs(reference, tolerance)
+        first_call_ns = time.monotonic_ns() - start_ns
+        operator_name = f"kbench.bench.{next(_serials)}"
+        declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
+        outcome = _ask_runner(subject, declared, settings)
+        if "prepare_ns" in outcome:
+            outcome["prepare_ns"] += first_call_ns
+    except Exception as error:
+        outcome = _unmeasured(error)
+        if outcome["status"] == "error":
+            errors.failures.append(error)
+    cause = errors.failures[0] if errors.failures else None
+    errors.failures.clear()
+    return outcome, cause
 
 
 def bench(
@@ -254,37 +292,23 @@ def bench(
     The result is also appended to the file that KBENCH_RESULTS names. A wrong answer warns, a skip
     has no time, and an error is raised.
     """
-    result = _identity(name, impl, params or {})
+    result = identity(name, impl, params or {})
     if cache not in _CACHES:
         raise Error(f"cache is one of {', '.join(_CACHES)}, not {cache!r}")
     if not 0 < sample_time_s < float("inf"):
         raise Error("sample_time_s must be above 0")
     if reference is None and (tolerance or arrays.flatten(outputs)):
         raise Error("tolerance and outputs need a reference")
-    opened = _open(device, needs_torch=reference is not None or bool(arrays.flatten(restore)))
-    timing = "wall" if opened["kind"] == "host" else f"cupti-{cache}{'-graph' if graph else ''}"
-    result |= {"device": opened["model"], "timing": timing}
+    settings = {"graph": bool(graph), "cache": cache, "sample_time_s": sample_time_s}
+    needs_torch = reference is not None or bool(arrays.flatten(restore))
+    result |= device_and_timing(settings, device, needs_torch)
 
-    subject = _Subject(fn, outputs, restore)
-    expected = None if reference is None else lambda: subject.expected
-    try:
-        start_ns = time.monotonic_ns()
-        tensors = subject.declare_outputs(reference, tolerance)
-        first_call_ns = time.monotonic_ns() - start_ns
-        operator_name = f"kbench.bench.{next(_serials)}"
-        declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
-        settings = {"graph": bool(graph), "cache": cache, "sample_time_s": sample_time_s}
-        result |= _measure(subject, declared, settings)
-        if "prepare_ns" in result:
-            result["prepare_ns"] += first_call_ns
-    except Exception as error:
-        result |= _unmeasured(error)
-        errors.failures.append(error)
-    cause = errors.failures[0] if errors.failures else None
-    errors.failures.clear()
+    subject = Subject(fn, outputs, restore)
+    outcome, cause = measure(subject, settings, reference, tolerance, bytes, flops)
+    result |= outcome
     try:
         if cause is None or isinstance(cause, Exception):
-            _publish(result)
+            publish(result)
         if result["status"] == "error":
             raise cause or Error(result["message"])
     finally:

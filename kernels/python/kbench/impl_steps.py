@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import abi, framework, packages, provenance
+from . import abi, framework, packages, peak_memory, provenance
 from .case import Case, answers_by_name, check_names, shaped_like
 from .declare import ImplDeclaration
 from .errors import Error, Unsupported, as_step, encode
@@ -31,6 +31,7 @@ class ImplSteps:
         self.declared = declared
         self.why = encode(declared.why) if declared.why else None
         self.report_text = ctypes.create_string_buffer(1)
+        self.peak_bytes: int | None = None
         self.forget()
 
     def forget(self) -> None:
@@ -87,7 +88,7 @@ class ImplSteps:
         self.launch(call)  # compiles and tunes
         self.reset(call)
         with provenance.tuned_configs(self.case.config):
-            self.launch(call)
+            self.peak_bytes = peak_memory.during(lambda: self.launch(call))
 
     def reset(self, _: Any) -> None:
         if self.graph is None:
@@ -140,6 +141,7 @@ class ImplSteps:
         report = {
             "software": versions | {"packages": packages.digest()},
             "packages": packages.unsent(),
+            "peak_memory_bytes": self.peak_bytes if case.device == "cuda" else None,
             "config": provenance.plain(case.config) or None,
             "flags": [{"code": code, "message": text} for code, text in self.flags().items()],
         }

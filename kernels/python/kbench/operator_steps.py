@@ -13,7 +13,7 @@ from .declare import OperatorDeclaration, Param, Tensor, Tolerance
 from .errors import Error, as_step, encode
 
 # A bound on the norm suits outputs of any size: two roundings in 16 bits, and one in 8.
-_DEFAULT_NORMS = {
+DEFAULT_NORMS = {
     "fp64": 1e-12,
     "fp32": 1e-5,
     "fp16": 2**-10,
@@ -54,7 +54,7 @@ def _plan_tensor(case: Case, name: str, tensor: Tensor, planned: abi.Tensor) -> 
         planned.shape[dim] = min(operator.index(value), _NO_LIMIT)
     planned.draw = tensor.draw
     planned.may_be_infinite = tensor.may_be_infinite
-    norm = _DEFAULT_NORMS.get(list(abi.DTYPES)[planned.dtype])
+    norm = DEFAULT_NORMS.get(list(abi.DTYPES)[planned.dtype])
     default = Tolerance(norm=norm) if norm else Tolerance(atol=0)
     planned.tolerance = (case.evaluate(tensor.tolerance) or default).to_abi()
 

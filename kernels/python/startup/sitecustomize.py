@@ -6,6 +6,7 @@ It hides any other sitecustomize, and therefore runs that one too.
 import atexit
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
@@ -32,9 +33,13 @@ def _start() -> None:
         atexit.register(_report_cuda_fault, os.path.join(os.path.dirname(here), "kbench"), report)
     sys.path[:] = others = [folder for folder in sys.path if folder != here]
     _run("kbench_imports", [os.path.dirname(here)])
+    _run("kbench_hooks", [os.path.dirname(here)])
     _run("kbench_triton", [os.path.dirname(here)])
     sys.modules["kbench_triton"].install()
     guard = sys.modules["kbench_imports"].install()
+    if "KBENCH_SCRIPT" in os.environ:
+        _run("kbench", [os.path.dirname(here)])
+        import_module("kbench.takeover").install()
     try:
         _run("sitecustomize", others)
     finally:

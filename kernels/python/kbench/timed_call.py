@@ -1,0 +1,132 @@
+"""One call of a timing helper, as a case."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from . import call_outputs, framework, script, seeds
+from .bench import Subject, device_and_timing, measure, publish
+from .call_names import Naming, name_call
+from .callers import called_by_tuner
+from .declare import Output, Tolerance
+from .errors import Error
+
+# Finite and positive, so that any arithmetic on it works. Too slow to pass for a measurement.
+_PLACEHOLDER_MS = (9999.0,) * 21
+
+_NO_GPU_WORK = "launched no kernel"
+
+_timing: list[object] = []  # not empty during a call
+after_each_call: list[Callable[[], None]] = []
+
+
+class _Call(Subject):
+    def __init__(self, fn: Callable[[], object], grad_to_none: Iterable[Any] | None) -> None:
+        super().__init__(fn, (), ())
+        self.leaves = list(() if grad_to_none is None else grad_to_none)
+        self.nan_message: str | None = None
+        self.sketches: list[Any] = []
+
+    def restore(self) -> None:
+        for leaf in self.leaves:
+            leaf.grad = None
+
+    def declare_outputs(self, reference: object, tolerance: Tolerance | None) -> dict[str, Output]:
+        """Only the first call is checked. Later ones may work on what it overwrote."""
+        self.restore()
+        returned = self.fn()
+        gradients = [leaf.grad for leaf in self.leaves]
+        sketch = script.ORDERS.get("sketch_outputs", False)
+        self.nan_message, self.sketches = call_outputs.check(returned, gradients, sketch)
+        return {}
+
+    def release(self) -> None:
+        """The last gradients stay, as Triton leaves them."""
+        self.leaves = []
+        super().release()
+
+
+@contextlib.contextmanager
+def _being_timed(result: dict[str, Any]) -> Iterator[None]:
+    _timing.append(result)
+    script.log_timing(result)
+    try:
+        yield
+    finally:
+        script.log_timing(None)
+        _timing.pop()
+
+
+def _time(subject: _Call, result: dict[str, Any], settings: dict[str, Any]) -> list[float] | None:
+    result |= device_and_timing(settings)
+    with _being_timed(result):
+        outcome, cause = measure(subject, settings)
+    subject.release()
+    if cause and not isinstance(cause, Exception):
+        raise cause
+    result |= outcome
+    if result.get("reason") == "timer" and _NO_GPU_WORK in result["message"]:
+        message = "the call gives the GPU no work, so it was left to the script's own timer"
+        publish(result | {"status": "skipped", "reason": "unsupported", "message": message})
+        return None
+    if result["status"] == "measured" and subject.nan_message:
+        result |= {"verdict": "nonfinite", "message": subject.nan_message}
+    if subject.sketches:
+        result["call"]["outputs"] = subject.sketches
+    publish(result)
+    if result["status"] == "error":
+        raise cause or Error(result["message"])
+    if result["status"] == "skipped":
+        framework.release_cached_blocks()
+        return list(_PLACEHOLDER_MS)
+    return [ns / 1e6 for ns in result["quantiles_ns"]]
+
+
+def time_call(
+    fn: Callable[[], object],
+    *,
+    graph: bool = False,
+    cache: str = "cold",
+    grad_to_none: Iterable[Any] | None = None,
+    hints: Naming | None = None,
+    setup: Callable[[], object] = lambda: None,
+) -> list[float] | None:
+    """Evenly spaced quantiles in ms, from the least to the most. None for a call that is left to
+    the helper itself."""
+    if _timing or called_by_tuner():
+        return None
+    case = name_call(script.name(), fn, hints or Naming())
+    call = script.enter_call(case)
+    settings = {"graph": graph, "cache": cache}
+    fields = script.choose(case, call, settings)
+    try:
+        if fields is None:
+            return list(_PLACEHOLDER_MS)
+        setup()
+        fields |= {"call": {"id": call}} if script.ORDERS else {}
+        times_ms = _time(_Call(fn, grad_to_none), case | fields, settings)
+    finally:
+        if script.ORDERS:
+            seeds.reset(call)
+    for action in after_each_call:
+        action()
+    return times_ms
+
+
+def take_over(owner: Any, name: str, answer: Callable[[Any, dict[str, Any]], Any]) -> None:
+    """Replaces a helper, if this version has it. `answer` gets its first argument and all of them
+    by name, and gives None to leave the call to the helper."""
+    if not (original := getattr(owner, name, None)):
+        return
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def helper(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        answered = answer(args[0] if args else kwargs["fn"], bound.arguments | kwargs)
+        return original(*args, **kwargs) if answered is None else answered
+
+    setattr(owner, name, helper)

@@ -1,0 +1,15 @@
+"""For scripts in the style of kernel libraries' own, with stand-ins for Triton and FlashInfer."""
+
+import sys
+from pathlib import Path
+
+ENV = {"PYTHONPATH": str(Path(__file__).parent / "standins"), "KBENCHD_PYTHON": sys.executable}
+
+PRELUDE = """
+import time
+import triton
+from triton.testing import do_bench
+
+def work(ms):
+    time.sleep(ms / 1000)
+"""
