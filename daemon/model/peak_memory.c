@@ -7,10 +7,11 @@
 
 /* Not `baseline` or `flags`: speed-ups and doubts about the timer are the time's alone. */
 static const char *const shared_fields[] = {
-    "project",  "operator",    "impl",        "params",   "identity", "device",         "device_id",
-    "timing",   "commit",      "commit_time", "subject",  "author",   "branch",         "time",
-    "run_uuid", "run_details", "purpose",     "side",     "attempt",  "suite",          "script",
-    "status",   "verdict",     "min_change",  "software", "config",   "repeat_command", NULL};
+    "project",   "operator", "impl",           "params",      "identity", "device",
+    "device_id", "timing",   "commit",         "commit_time", "subject",  "author",
+    "branch",    "time",     "run_uuid",       "run_details", "purpose",  "side",
+    "attempt",   "suite",    "script",         "status",      "verdict",  "min_change",
+    "software",  "config",   "repeat_command", "in_job",      NULL};
 
 bool peak_memory_is_metric(const char *metric)
 {

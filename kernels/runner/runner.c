@@ -59,6 +59,9 @@ static bool match(runner *self, const cJSON *request, cJSON *reply, kb_error *er
 {
     (void)self, (void)err;
     json_set_bool(reply, "wanted", case_matches(request, json_string(request, "filter")));
+    char *label = case_label(request);
+    json_set_string(reply, "label", label);
+    free(label);
     cJSON *matched = json_array_at(reply, "rules");
     const cJSON *rule, *condition;
     cJSON_ArrayForEach (rule, json_get(request, "rules")) {

@@ -153,6 +153,7 @@ def test_a_filter_times_only_its_cases_and_renames_none(run):
     ran = run(twice, "--filter", "bench ours occurrence=2 n=2")
     assert ran.names == [("bench", "ours", {"n": 2, "occurrence": 2})]
     assert [line.endswith(" 9999.0") for line in ran.printed("read")].count(True) == 7
+    assert ran.printed("kbenchd: timing") == ["bench/ours n=2 occurrence=2"]
     assert not run(SWEEP, "--filter", "n=3", status=3).results
 
 

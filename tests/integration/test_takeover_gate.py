@@ -122,3 +122,16 @@ def test_files_and_imports_get_the_series_once(service, tmp_path):
         (None, None),
         (8192, None),
     ]
+
+
+def test_uploads_keep_the_changed_output_and_the_peak_memory(serve, repo, tmp_path):
+    keeper = serve(config={"devices": []})
+    env = ENV | {"KBENCHD_URL": keeper.url, "KBENCHD_TOKEN": keeper.token}
+    env |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    repo.commit("Head", figures(a=[1000, 4096, 2]))
+    here = ["--upload", "--device", "host"]
+    kbenchd("gate", "--local", *here, env=env, cwd=repo.folder, status=3)
+    [run] = keeper.items("runs")
+    assert keeper.get("compare", run=run["id"])["items"][0]["changed_output"]
+    kbenchd("run", "s", *here, env=env, cwd=repo.folder, status=0)
+    assert len(keeper.items("results", purpose="history", metric="peak_memory")) == 3

@@ -62,9 +62,13 @@ static const jsonc_field accepted_fields[] = {
 };
 
 static const jsonc_field in_job_fields[] = {
-    {"job", JSONC_INTEGER, true},        {"pair", JSONC_INTEGER, false},
-    {"on_base", JSONC_INTEGER, false},   {"on_head", JSONC_INTEGER, false},
-    {"is_script", JSONC_INTEGER, false}, {0},
+    {"job", JSONC_INTEGER, true},
+    {"pair", JSONC_INTEGER, false},
+    {"on_base", JSONC_INTEGER, false},
+    {"on_head", JSONC_INTEGER, false},
+    {"is_script", JSONC_INTEGER, false},
+    {"call", JSONC_OBJECT, false},
+    {0},
 };
 
 static bool is_json(const cJSON *first)

@@ -48,7 +48,8 @@ static cJSON *describe_place(store_tx *tx, const cJSON *result)
     return db_first_json(
         tx, db_query(tx,
                      "SELECT c.job, c.pair, p.base_json IS NOT NULL AS on_base,"
-                     " p.head_json IS NOT NULL AS on_head, " CASE_IS_SCRIPT " AS is_script"
+                     " p.head_json IS NOT NULL AS on_head, " CASE_IS_SCRIPT " AS is_script,"
+                     " json_extract(c.case_json, '$.call') AS call_json"
                      " FROM results r CROSS JOIN cases c ON c.job = r.job AND c.result = r.id"
                      " CROSS JOIN planned_pairs p ON p.id = c.pair WHERE r.id = ?",
                      db_int(json_integer(result, "id", 0))));
@@ -176,11 +177,18 @@ static void add_case(store_tx *tx, store_upload *upload, const store_result_orig
                 db_int(json_integer(place, "on_head", 0)));
         *pair = db_inserted_id(tx);
     }
+    cJSON *definition = cJSON_CreateObject();
+    json_copy_fields(definition, place, (const char *const[]){"call", NULL});
+    if (json_integer(place, "is_script", 0))
+        json_object_at(definition, "script");
+    char *text = json_print(definition);
     db_exec(tx,
             "INSERT INTO cases (job, side, attempt, pair, result, case_json)"
-            " VALUES (?, ?, ?, ?, ?, iif(?, '{\"script\":{}}', '{}'))",
+            " VALUES (?, ?, ?, ?, ?, ?)",
             db_int(origin->job), db_text(origin->side), db_int(origin->attempt), db_int(*pair),
-            db_int(result), db_int(json_integer(place, "is_script", 0)));
+            db_int(result), db_text(text));
+    free(text);
+    cJSON_Delete(definition);
 }
 
 void store_upload_add_result(store_tx *tx, store_upload *upload, int64_t series, cJSON *result)

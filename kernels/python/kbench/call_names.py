@@ -23,7 +23,8 @@ _IMPL = re.compile(r"(.*_)?(provider|impl|implementation|backend)(_name|_str)?",
 # How to measure, how to report, and what was measured say nothing of the work.
 _NO_PARAM = re.compile(
     r"\W.*|_.*|(.*_)?(warmups?|reps?|repeats?|iters|iterations|trials|runs|quantiles|verbose|debug"
-    r"|quiet|overwrite|path|dir|file|filename|csv|label|unit|ms|us|time|latency|results?|device)"
+    r"|quiet|overwrite|path|dir|file|filename|csv|label|unit|device"
+    r"|ms|us|times?|timings?|latency|latencies|elapsed|speedup|results?)"
     r"|(warmup|print|show|save|plot|metric)(_.*)?",
     re.IGNORECASE,
 )

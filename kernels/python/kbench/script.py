@@ -84,4 +84,8 @@ def choose(case: dict[str, Any], call: str, settings: dict[str, Any]) -> dict[st
                 fields.setdefault("rules", []).append(rule["why"])
     is_awaited = "only_calls" not in ORDERS or call in awaited_calls
     awaited_calls.discard(call)
-    return fields if match["wanted"] and is_awaited else None
+    if not (match["wanted"] and is_awaited):
+        return None
+    if ORDERS:  # Results are read when the script ends, which may take many minutes.
+        say(f"timing {match['label']}")
+    return fields
