@@ -534,6 +534,12 @@ cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err)
     return ask_list(repo, STRV("ls-tree", "-r", "-z", "--name-only", commit), '\0', err);
 }
 
+cJSON *git_work_tree_paths(const git_repo *repo, kb_error *err)
+{
+    return ask_list(repo, STRV("ls-files", "-z", "--cached", "--others", "--exclude-standard"),
+                    '\0', err);
+}
+
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err)
 {
     return ask_list(

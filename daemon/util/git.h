@@ -105,6 +105,8 @@ cJSON *git_commits_gained(const git_repo *repo, const cJSON *former_tips, const 
 cJSON *git_changed_paths(const git_repo *repo, const char *commit, const char *other_commit,
                          kb_error *err);
 cJSON *git_paths(const git_repo *repo, const char *commit, kb_error *err); /* all of those */
+cJSON *git_work_tree_paths(const git_repo *repo,
+                           kb_error *err); /* those that git does not ignore */
 cJSON *git_branches_containing(const git_repo *repo, const char *commit, kb_error *err);
 
 /* Makes `folder`, which must not exist, with the commit's files and submodules. */

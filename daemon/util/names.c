@@ -77,3 +77,15 @@ bool name_check(const char *name, kb_error *err)
                               "with a letter or digit",
                               MAX_NAME_LENGTH);
 }
+
+char *name_make_valid(const char *text)
+{
+    while (*text && !isalnum((unsigned char)*text))
+        text++;
+    char *name = text_format("%.*s", MAX_NAME_LENGTH, *text ? text : "unnamed");
+    for (char *at = name; *at; at++) {
+        if (!isalnum((unsigned char)*at) && !strchr("_-.", *at))
+            *at = *at == '/' ? '.' : '-';
+    }
+    return name;
+}

@@ -20,3 +20,5 @@ bool name_search_fail(const name_search *search, const char *what, kb_error_kind
 /* 1 to 63 letters, digits, '_', '-' and '.', starting with a letter or digit: safe in a path,
  * a URL and a command line. */
 bool name_check(const char *name, kb_error *err);
+
+char *name_make_valid(const char *text); /* a name close to it, which the caller frees */
