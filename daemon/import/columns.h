@@ -1,16 +1,19 @@
-/* columns.h: gives every column of a plain table its role. A role comes from `columns` or `params`,
- * else from a built-in layout, else from a well-known heading whose cells fit it, and last from the
- * column's position. A column that is still in doubt is refused. */
+/* columns.h: reads a table by the roles of its columns. A role comes from `columns` or `params`,
+ * else from the format's layout, and else from its give_roles() or from columns_guess(). */
 #pragma once
 
-#include "import/headings.h"
+#include "import/fields.h"
 #include "import/reader.h"
 
 typedef struct {
     const char *title; /* the heading as it is written */
+    const char *cell;  /* in the row last read */
     heading says;
     column_role role;
-    bool is_given; /* by the uploader or the layout */
+    const result_field *field; /* of native results, in place of a role */
+    bool is_given;             /* by the uploader or the layout */
+
+    /* What columns_guess() finds in the cells. */
     bool has_text, has_number, has_gap, has_fraction;
     bool has_outcome, has_count; /* such as "pass" or 1; a number other than 0 and 1 */
     bool has_no, has_failure;    /* False or FAIL; only the latter */
@@ -18,22 +21,44 @@ typedef struct {
     bool has_many_digits;        /* see numbers.h */
     char *only_text;       /* of a column of devices: its one model, or "" if it has several */
     bool has_device_index; /* "cuda:0" or "cpu", which names no model */
-} table_column_use;
+} column;
 
-typedef struct {
-    table_column_use *at;
-    int count, figures;
+struct table_reader {
+    import_job *job;
+    table *rows;
+    column *at;
+    int count;
+};
 
-    int first[ROLE_COUNT]; /* the first column with each role, or -1 */
-} column_roles;
+#define EACH_COLUMN(c, r) for (column * (c) = (r)->at; (c) < (r)->at + (r)->count; (c)++)
 
-/* `layout` is in the syntax of `columns`, or NULL. Call columns_free() after a failure too. */
-bool columns_assign(import_job *job, table *rows, const char *layout, column_roles *roles,
-                    kb_error *err);
-void columns_free(column_roles *roles);
+/* Gives the columns their roles, calls the format's read_row() for each row, and frees `rows`.
+ * An error gets the row's number after the word `place`, unless that is NULL. */
+void columns_read(import_job *job, table *rows, const char *place);
+
+bool columns_next_row(table_reader *r);
+column *columns_first(const table_reader *r, column_role role);    /* or NULL */
+const char *columns_cell(const table_reader *r, column_role role); /* its cell; NULL for a gap */
+
+/* A result with what the row says of all its figures: names, params, samples and information. */
+cJSON *columns_result(table_reader *r);
+
+/* Sets the time of a row that has one figure, or else makes the result an error. */
+void columns_set_time(const table_reader *r, cJSON *result);
 
 /* Reads `columns` as an object of roles by heading, which the caller frees. NULL is failure. */
 cJSON *columns_parse(const char *text, kb_error *err);
 
+/* Gives the roles of the layout, and those of the uploader if the format takes them. */
+void columns_take_given(table_reader *r);
+
+/* Whether two rows of one case differ in a column for which `is_tried` holds. */
+bool columns_tell_rows_apart(table_reader *r,
+                             bool (*is_tried)(const table_reader *, const column *));
+
+/* For a plain table: a role comes from a well-known heading whose cells fit it, and last from the
+ * column's position. A column that is still in doubt is refused. */
+void columns_guess(table_reader *r);
+
 /* Whether a row under a header gives the columns' units, such as "-,-,ms". */
-bool columns_is_units_row(const table_row *row);
+bool columns_is_units_row(const strv *row);

@@ -74,7 +74,7 @@ static bool complete_direction(import_job *job, cJSON *result, const char *unit,
     const bool file_tells = !unit_is_given && unit_better(unit) &&
                             !text_equal(unit_better(unit), job->defaults->better);
     if (!json_get(result, "better") && !unit_in_ns(unit) && !file_tells)
-        fill(result, "better", import_use_default(job, DEFAULT_BETTER));
+        fill(result, "better", import_use_default(job, "better"));
     fill(result, "better", unit_better(unit));
     return json_get(result, "better") ||
            error_set(err, ERROR_INVALID,
@@ -117,14 +117,14 @@ static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
         unit = "ns";
     } else if (!has_value && !unit && (!metric || is_time)) {
         unit = "ns";
-    } else if (!unit && !(unit = import_use_default(job, DEFAULT_UNIT))) {
+    } else if (!unit && !(unit = import_use_default(job, "unit"))) {
         return error_set(err, ERROR_INVALID,
                          "the file does not say the unit of its figures; give `unit` (such as ms "
                          "or GB/s), and `better` (lower or higher) if the unit does not tell");
     }
     if (unit_in_ns(unit) && (!metric || is_time) && !higher) {
         if (text_equal(job->defaults->better, "lower"))
-            import_use_default(job, DEFAULT_BETTER);
+            import_use_default(job, "better");
         if (has_value || json_get(result, "unit") || metric || json_get(result, "better"))
             make_time(result, unit_in_ns(unit));
         return true;
@@ -174,7 +174,7 @@ static void turn_no_time_into_error(import_job *job, cJSON *result)
         return;
     import_warn(job, "%.200s has a time of 0 or less, which is kept as an error",
                 json_string(result, "operator"));
-    import_set_error(result, "the file gives a time of 0 or less");
+    import_set_outcome(result, CELL_ERROR, "the file gives a time of 0 or less");
     json_set_string(result, "reason", "timer");
 }
 

@@ -5,35 +5,17 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
+#include "import/fields.h"
 #include "import/reader.h"
 #include "import/units.h"
 #include "model/peak_memory.h"
 
 enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
 
-hex_text import_case_key(const cJSON *result)
-{
-    static const char *const parts[] = {"operator", "impl",   "params", "device",   "metric",
-                                        "unit",     "commit", "time",   "run_uuid", "device_id",
-                                        "project",  "branch", "timing", "side",     "attempt"};
-    text_buffer key = {0};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const cJSON *part = json_get(result, parts[i]);
-        char *printed = !part || cJSON_IsString(part) ? NULL : json_print(part);
-        const char *text = printed ? printed : part ? part->valuestring : "";
-        text_append(&key, text, strlen(text));
-        text_append(&key, "\n", 1);
-        free(printed);
-    }
-    const hex_text digest = digest_text(key.data);
-    free(key.data);
-    return digest;
-}
-
 /* Two rows that differ only in something that the file leaves out must not share a series. */
 static void tell_repeats_apart(import_job *job, cJSON *result)
 {
-    const int64_t occurrence = ++*strmap_at(&job->seen, import_case_key(result).text);
+    const int64_t occurrence = ++*strmap_at(&job->seen, fields_case_key(result).text);
     if (occurrence == 1)
         return;
     json_set_integer(json_get(result, "params"), "occurrence", occurrence);
@@ -64,39 +46,47 @@ static void warn_of_param_types(import_job *job, const cJSON *result)
     }
 }
 
-static bool check_memory(const import_job *job, kb_error *err)
+static void check_memory(import_job *job)
 {
-    return job->held_bytes + job->seen.bytes <= MAX_HELD_BYTES ||
-           error_set(err, ERROR_TOO_LARGE, "the file has too many cases to read at once; split it");
+    if (job->group_index.count * GROUP_OVERHEAD_BYTES + job->seen.bytes > MAX_HELD_BYTES)
+        import_fail(job, ERROR_TOO_LARGE, "the file has too many cases to read at once; split it");
 }
 
-bool import_visit(import_job *job, cJSON *result, kb_error *err)
+void import_visit(import_job *job, cJSON *result)
 {
-    if (!import_complete(job, result, err))
-        return false;
+    kb_error err = {0};
+    if (job->error.kind)
+        return;
+    if (!import_complete(job, result, &err)) {
+        job->error = err;
+        return;
+    }
     if (!job->format->is_native)
         tell_repeats_apart(job, result);
     warn_of_param_types(job, result);
     cJSON *memory = job->defaults->keeps_peak_memory ? NULL : peak_memory_split(result);
     job->emitted++;
-    const bool ok = check_memory(job, err) && job->visit(job->context, result, err) &&
-                    (!memory || job->visit(job->context, memory, err));
+    if (!job->visit(job->context, result, &err) ||
+        (memory && !job->visit(job->context, memory, &err)))
+        job->error = err;
     cJSON_Delete(memory);
-    return ok;
+    check_memory(job);
 }
 
-bool import_emit(import_job *job, cJSON *result, kb_error *err)
+void import_emit(import_job *job, cJSON *result)
 {
     const char *name = json_string(result, "operator");
     char shown[120];
     text_copy(shown, sizeof shown, name ? name : "a result");
     shown[strcspn(shown, "\r\n\x1b")] = '\0';
-    const bool ok = import_visit(job, result, err) || error_prefix(err, "%s", shown);
+    const bool was_ok = !job->error.kind;
+    import_visit(job, result);
+    if (was_ok && job->error.kind)
+        error_prefix(&job->error, "%s", shown);
     cJSON_Delete(result);
-    return ok;
 }
 
-bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
+void import_add_sample(import_job *job, cJSON *result)
 {
     /* A profiler may give each launch the unit that suits it. */
     const double ns = unit_in_ns(json_string(result, "unit"));
@@ -106,13 +96,12 @@ bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
                !json_get(result, "metric")) {
         import_set_figure(result, "time", NAN, "ns");
     }
-    int64_t *number = strmap_at(&job->group_index, import_case_key(result).text);
+    int64_t *number = strmap_at(&job->group_index, fields_case_key(result).text);
     if (!*number) {
+        *number = (int64_t)job->group_index.count;
         job->groups =
-            alloc_grow(job->groups, job->group_count, &job->group_capacity, sizeof *job->groups);
-        job->groups[job->group_count] = (import_group){0};
-        *number = (int64_t)++job->group_count;
-        job->held_bytes += GROUP_OVERHEAD_BYTES;
+            alloc_grow(job->groups, *number - 1, &job->group_capacity, sizeof *job->groups);
+        job->groups[*number - 1] = (import_group){0};
     }
     import_group *group = &job->groups[*number - 1];
     const double value = json_number(result, "value", NAN);
@@ -127,33 +116,19 @@ bool import_add_sample(import_job *job, cJSON *result, kb_error *err)
     } else {
         cJSON_Delete(result);
     }
-    return check_memory(job, err);
+    check_memory(job);
 }
 
-bool import_emit_medians(import_job *job, kb_error *err)
+void import_emit_medians(import_job *job)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < job->group_count; i++) {
+    for (size_t i = 0; i < job->group_index.count; i++) {
         import_group *group = &job->groups[i];
         if (group->count > 1 && json_get(group->result, "value")) {
             json_set_number(group->result, "value", order_median(group->values, group->count));
             json_set_integer(group->result, "samples", (int64_t)group->count);
         }
-        ok = import_emit(job, group->result, err);
-        group->result = NULL;
+        import_emit(job, group->result);
+        free(group->values);
     }
-    import_drop_samples(job);
-    return ok;
-}
-
-void import_drop_samples(import_job *job)
-{
-    for (size_t i = 0; i < job->group_count; i++) {
-        cJSON_Delete(job->groups[i].result);
-        free(job->groups[i].values);
-    }
-    free(job->groups);
-    job->groups = NULL;
-    job->group_count = job->group_capacity = job->held_bytes = 0;
     strmap_free(&job->group_index);
 }

@@ -86,6 +86,31 @@ const result_field *field_named(const char *key)
     return NULL;
 }
 
+bool field_names_case(const result_field *field)
+{
+    return field->kind == FIELD_NAME || field->kind == FIELD_TIME ||
+           text_equal(field->key, "params") || text_equal(field->key, "side") ||
+           text_equal(field->key, "attempt");
+}
+
+hex_text fields_case_key(const cJSON *result)
+{
+    cJSON *names = cJSON_CreateObject();
+    for (const cJSON *member = result->child; member; member = member->next) {
+        const result_field *field = field_named(member->string);
+        if (field && field_names_case(field))
+            json_set(names, field->key, json_copy(member));
+    }
+    json_sort_keys(names);
+    if (cJSON_IsObject(json_get(names, "params")))
+        json_sort_keys(json_get(names, "params"));
+    char *text = json_print(names);
+    const hex_text key = digest_text(text);
+    free(text);
+    cJSON_Delete(names);
+    return key;
+}
+
 static bool refuse(const cJSON *value, const char *wanted, kb_error *err)
 {
     char *text = json_print(value), shown[80];

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "util/digest.h"
 
 typedef enum {
     FIELD_NAME, /* one line of text */
@@ -24,6 +25,12 @@ typedef struct {
 
 /* The field that `key` spells, in any letter case; or NULL. */
 const result_field *field_named(const char *key);
+
+/* Whether it says which case of which run a result is. */
+bool field_names_case(const result_field *field);
+
+/* Equal for two results only if they agree in all such fields. */
+hex_text fields_case_key(const cJSON *result);
 
 /* Brings every such field into its one spelling, and removes those that are null or empty. */
 bool fields_normalise(cJSON *result, kb_error *err);

@@ -171,6 +171,11 @@ bool heading_names_figure(const char *text)
     return is_figure;
 }
 
+bool heading_may_be_setting(const char *text)
+{
+    return words_match(text, "+ratio +pct +percent bytes flops *warmup* +occupancy regs registers");
+}
+
 bool heading_fits_unit(const heading *says, const char *unit)
 {
     const measure_kind kind = measure_of_unit(unit);

@@ -28,6 +28,9 @@ void heading_free(heading *read);
 /* Whether it has a unit of time or of a rate. A size may as well belong to a param. */
 bool heading_names_figure(const char *text);
 
+/* Whether information such as `ratio` or `bytes` may describe the input rather than the outcome. */
+bool heading_may_be_setting(const char *text);
+
 measure_kind measure_of_unit(const char *unit);
 
 /* False where `unit` would make a time out of a column or metric called memory or max_err. */

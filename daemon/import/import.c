@@ -10,8 +10,6 @@
 #include "import/dates.h"
 #include "import/json_stream.h"
 #include "import/lookalikes.h"
-#include "import/numbers.h"
-#include "import/reader.h"
 #include "import/units.h"
 #include "util/file.h"
 #include "util/names.h"
@@ -35,8 +33,9 @@ static bool is_allowed(const import_job *job, const import_format *format)
     return format->takes_columns || !job->defaults->columns;
 }
 
-static bool check_defaults(const import_defaults *defaults, kb_error *err)
+static bool check_defaults(import_job *job, kb_error *err)
 {
+    const import_defaults *defaults = job->defaults;
     int64_t time_ms;
     if (defaults->project && !name_check(defaults->project, err))
         return error_prefix(err, "project");
@@ -47,10 +46,8 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
         return error_set(err, ERROR_INVALID,
                          "better: must be \"lower\" or \"higher\", got \"%.60s\"",
                          defaults->better);
-    cJSON *columns = columns_parse(defaults->columns ? defaults->columns : "", err);
-    if (!columns)
+    if (!(job->columns = columns_parse(defaults->columns ? defaults->columns : "", err)))
         return false;
-    cJSON_Delete(columns);
     name_search search = {.wanted = defaults->format};
     for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
         if (text_equal(defaults->format, formats[i]->id))
@@ -60,17 +57,16 @@ static bool check_defaults(const import_defaults *defaults, kb_error *err)
     return !defaults->format || name_search_fail(&search, "format", ERROR_INVALID, err);
 }
 
-static bool begin(import_job *job, line_cursor file, size_t first_line, kb_error *err)
+static void begin(import_job *job, line_cursor file, size_t first_line)
 {
     if (!job->format->is_native && file.end - file.at > MAX_FOREIGN_BYTES)
-        return error_set(err, ERROR_TOO_LARGE, "a file of %s may have up to %d MiB",
-                         job->format->id, MAX_FOREIGN_BYTES >> 20);
+        import_fail(job, ERROR_TOO_LARGE, "a file of %s may have up to %d MiB", job->format->id,
+                    MAX_FOREIGN_BYTES >> 20);
     if (lines_skip_space(&file) && file.line + 1 == first_line)
         import_warn(job, "line %zu comes before the results and was not read as one", file.line);
     else if (file.line < first_line)
         import_warn(job, "lines %zu to %zu come before the results and were not read as any",
                     file.line, first_line - 1);
-    return true;
 }
 
 static const import_format *json_format_of(const import_job *job, const cJSON *first)
@@ -88,7 +84,7 @@ static void survey_json(import_job *job, line_cursor file)
 {
     json_stream stream;
     bool goes_on = json_stream_open(&stream, file);
-    for (cJSON *value; goes_on && json_stream_next(&stream, &value, &(kb_error){0}) && value;) {
+    for (cJSON *value; goes_on && (value = json_stream_next(&stream, &(kb_error){0}));) {
         goes_on = job->format->survey_json(job, value);
         cJSON_Delete(value);
     }
@@ -96,67 +92,69 @@ static void survey_json(import_job *job, line_cursor file)
 }
 
 /* Leaves the job without a format if the file is not JSON of a known format. */
-static bool read_as_json(import_job *job, line_cursor file, kb_error *err)
+static void read_as_json(import_job *job, line_cursor file)
 {
     json_stream stream;
     if (!json_stream_open(&stream, file))
-        return true;
+        return;
     const size_t first_line = stream.cursor.line;
     size_t trailer_line;
-    cJSON *value = NULL;
-    bool ok = json_stream_next(&stream, &value, err);
-    job->format = json_format_of(job, value);
-    ok = ok && (!job->format || begin(job, file, first_line, err));
-    if (ok && job->format && job->format->survey_json)
+    cJSON *value = json_stream_next(&stream, &job->error);
+    if ((job->format = json_format_of(job, value)))
+        begin(job, file, first_line);
+    if (job->format && job->format->survey_json)
         survey_json(job, file);
-    while (ok && value && job->format) {
-        ok = job->format->read_json(job, value, err) ||
-             error_prefix(err, "line %zu", stream.value_line);
+    while (value && job->format && !job->error.kind) {
+        job->format->read_json(job, value);
         cJSON_Delete(value);
-        value = NULL;
-        if (ok && !job->format->is_native && json_stream_skip_trailer(&stream, &trailer_line))
+        if (job->error.kind)
+            error_prefix(&job->error, "line %zu", stream.value_line);
+        if (!job->format->is_native && json_stream_skip_trailer(&stream, &trailer_line))
             import_warn(job, "the text from line %zu on comes after the results and was not read",
                         trailer_line);
-        ok = ok && json_stream_next(&stream, &value, err);
+        value = job->error.kind ? NULL : json_stream_next(&stream, &job->error);
     }
     cJSON_Delete(value);
     json_stream_close(&stream);
-    return ok;
 }
 
-typedef struct {
-    import_job *job;
-    bool unmarked;
-} header_search;
-
-static bool is_known_header(void *context, const table_row *row)
+static bool is_header_of(import_job *job, const strv *row, bool unmarked)
 {
-    const header_search *search = context;
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (formats[i]->is_header && formats[i]->has_no_marks == search->unmarked &&
-            is_allowed(search->job, formats[i]) && formats[i]->is_header(row)) {
-            search->job->format = formats[i];
-            return true;
-        }
+    for (size_t i = 0; !job->format && i < COUNT_OF(formats); i++) {
+        const import_format *format = formats[i];
+        if (format->has_no_marks == unmarked && is_allowed(job, format) &&
+            (format->marks ? table_has(row, format->marks)
+                           : format->is_header && format->is_header(row)))
+            job->format = format;
     }
-    return false;
+    return job->format;
+}
+
+static bool is_marked_header(void *job, const strv *row)
+{
+    return is_header_of(job, row, false);
+}
+
+static bool is_unmarked_header(void *job, const strv *row)
+{
+    return is_header_of(job, row, true);
 }
 
 /* A header with no fixed names is recognised by the numbers, failures or units under it. */
 static bool has_numbers_next(table *rows)
 {
-    const table_row *row = table_next(rows);
-    const size_t width = table_width(table_header(rows));
-    size_t numbers = row && row->count >= width && columns_is_units_row(row);
-    for (size_t i = 0; row && i < row->count; i++) {
-        const char *cell = row->cells[i];
-        numbers += !isnan(number_parse(cell, MARK_POINT)) || says_out_of_memory(cell) ||
-                   unit_after_number(cell) || (text_equal(cell, "-") && row->count == width) ||
-                   (heading_names_figure(table_cell(table_header(rows), (int)i)) &&
-                    (table_is_missing(cell) || cell_outcome_of(cell)));
+    const strv *row = &rows->row;
+    const size_t width = table_width(&rows->header);
+    const bool is_near =
+        table_next(rows) && rows->line - rows->start.line <= 3 && table_width(row) <= width;
+    bool found = is_near && row->count >= width && columns_is_units_row(row);
+    for (size_t i = 0; is_near && !found && i < row->count; i++) {
+        const char *cell = row->items[i];
+        found = !isnan(number_parse(cell, MARK_POINT)) || says_out_of_memory(cell) ||
+                unit_after_number(cell) || (text_equal(cell, "-") && row->count == width) ||
+                (heading_names_figure(table_cell(&rows->header, (int)i)) &&
+                 (table_is_missing(cell) || cell_outcome_of(cell)));
     }
-    const bool found =
-        numbers > 0 && table_line(rows) - table_start(rows).line <= 3 && table_width(row) <= width;
     table_rewind(rows);
     return found;
 }
@@ -165,30 +163,15 @@ static table *find_unmarked_table(import_job *job, line_cursor file)
 {
     enum { MAX_TRIES = 50 };
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        table *rows = table_find(file, is_known_header, &(header_search){job, true});
+        table *rows = table_find(file, is_unmarked_header, job, &job->error);
         if (!rows || has_numbers_next(rows))
             return rows;
         job->format = NULL;
-        file = table_start(rows);
+        file = rows->start;
         lines_advance(&file);
         table_free(rows);
     }
     return NULL;
-}
-
-static bool read_table(import_job *job, line_cursor file, table *rows, kb_error *err)
-{
-    if (!begin(job, file, table_start(rows).line, err))
-        return false;
-    bool ok = job->format->read_row || job->format->read_table(job, rows, err);
-    for (const table_row *row; ok && job->format->read_row && (row = table_next(rows));)
-        ok = job->format->read_row(job, rows, row, err);
-    ok = (ok && table_check(rows, err)) || error_prefix(err, "line %zu", table_line(rows));
-    size_t line;
-    const size_t remarks = table_remarks(rows, &line);
-    if (remarks)
-        import_warn(job, "comments or totals were left out: %zu, from line %zu", remarks, line);
-    return ok;
 }
 
 static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *err)
@@ -207,26 +190,29 @@ static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *er
     return false;
 }
 
-/* Broken or unknown JSON may just be log output above a table, so tables are tried too. */
 static bool read_text(import_job *job, line_cursor file, kb_error *err)
 {
-    kb_error json_error = {0};
-    const bool json_ok = read_as_json(job, file, &json_error);
-    table *rows =
-        job->format ? NULL : table_find(file, is_known_header, &(header_search){job, false});
-    if (!rows && !json_ok) {
-        *err = json_error;
-        return false;
+    read_as_json(job, file);
+    /* Broken or unknown JSON may just be log output above a table. Finding one clears the error. */
+    table *rows = job->format ? NULL : table_find(file, is_marked_header, job, &job->error);
+    if (!job->format && !job->error.kind) {
+        if (!job->defaults->format && !job->defaults->columns && !lookalikes_refuse(file, err))
+            return false;
+        if (!(rows = find_unmarked_table(job, file)))
+            return refuse_unknown(job, file, err);
     }
-    if (!job->format && !job->defaults->format && !job->defaults->columns &&
-        !lookalikes_refuse(file, err))
-        return false;
-    if (!job->format && !(rows = find_unmarked_table(job, file)))
-        return refuse_unknown(job, file, err);
-    const bool ok = !rows || read_table(job, file, rows, err);
-    table_free(rows);
-    return ok && (!job->format->finish || job->format->finish(job, err)) &&
-           import_emit_medians(job, err);
+    if (rows) {
+        begin(job, file, rows->start.line);
+        columns_read(job, rows, "line");
+    }
+    if (!job->error.kind && job->format->finish)
+        job->format->finish(job);
+    import_emit_medians(job);
+    const bool has_any = job->emitted || job->has_run;
+    *err = job->error.kind || has_any ? job->error : job->first_left_out;
+    return !err->kind &&
+           (has_any ||
+            error_set(err, ERROR_INVALID, "this file of %s holds no results", job->format->id));
 }
 
 static bool read_bytes(import_job *job, const char *bytes, size_t length, kb_error *err)
@@ -248,15 +234,6 @@ static bool read_bytes(import_job *job, const char *bytes, size_t length, kb_err
     return ok;
 }
 
-static bool check_not_empty(const import_job *job, kb_error *err)
-{
-    if (job->emitted > 0 || job->has_run)
-        return true;
-    *err = job->first_left_out;
-    return !err->kind &&
-           error_set(err, ERROR_INVALID, "this file of %s holds no results", job->format->id);
-}
-
 bool import_read(const char *bytes, size_t length, const import_defaults *defaults,
                  import_visitor visit, void *context, cJSON *warnings, import_findings *found,
                  kb_error *err)
@@ -267,15 +244,16 @@ bool import_read(const char *bytes, size_t length, const import_defaults *defaul
                       .visit = visit,
                       .context = context,
                       .warnings = warnings};
-    const bool ok = check_defaults(job.defaults, err) &&
-                    read_bytes(&job, bytes ? bytes : "", length, err) && check_not_empty(&job, err);
+    const bool ok = check_defaults(&job, err) && read_bytes(&job, bytes ? bytes : "", length, err);
     if (ok)
         import_warn_of_unused_defaults(&job);
     if (ok && found)
-        *found = (import_findings){job.format->id, job.used_defaults >> DEFAULT_NAME & 1};
-    import_drop_samples(&job);
+        *found = (import_findings){job.format->id, job.operator_name != NULL};
+    free(job.groups);
+    free(job.operator_name);
+    cJSON_Delete(job.columns);
     cJSON_Delete(job.kept);
-    strmap_free(&job.names);
+    strmap_free(&job.notes);
     strmap_free(&job.seen);
     strmap_free(&job.param_types);
     return ok;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "import/words.h"
+#include "util/file.h"
 
 /* cJSON takes up to about 130 bytes for each value, so these bound the memory of one object. */
 enum { MAX_VALUES = 800000, MAX_OBJECT_BYTES = 24 << 20, MAX_DEPTH = 64, MAX_TITLE_LINES = 100000 };
@@ -178,53 +179,53 @@ static bool copy_object(json_stream *stream, kb_error *err)
     return true;
 }
 
-static bool parse_object(json_stream *stream, cJSON **value, kb_error *err)
+static cJSON *parse_object(json_stream *stream, kb_error *err)
 {
     const char *text = stream->clean.data, *stop = text;
-    *value = cJSON_ParseWithLengthOpts(text, stream->clean.length + 1, &stop, true);
-    if (*value)
-        return true;
-    size_t line = stream->value_line;
-    for (; text < stop; text++)
-        line += *text == '\n';
+    cJSON *value = cJSON_ParseWithLengthOpts(text, stream->clean.length + 1, &stop, true);
+    if (value)
+        return value;
+    const size_t line = stream->value_line - 1 + file_position_of(text, (size_t)(stop - text)).line;
     const size_t shown = strcspn(stop, "\n");
-    return error_set(err, ERROR_INVALID, "line %zu: this is not valid JSON, near `%.*s`", line,
-                     (int)text_valid_utf8_length(stop, shown < 30 ? shown : 30), stop);
+    error_set(err, ERROR_INVALID, "line %zu: this is not valid JSON, near `%.*s`", line,
+              (int)text_valid_utf8_length(stop, shown < 30 ? shown : 30), stop);
+    return NULL;
+}
+
+/* Moves past what may come between objects. False at the end of the file. */
+static bool skip_between(line_cursor *cursor, size_t *open_lists, bool opens_lists)
+{
+    for (; skip_blank(cursor); cursor->at++) {
+        if (*cursor->at == '[' && opens_lists)
+            ++*open_lists;
+        else if (*cursor->at == ']' && *open_lists > 0)
+            --*open_lists;
+        else if (*cursor->at != ',' && *cursor->at != ';')
+            return true;
+    }
+    return false;
 }
 
 bool json_stream_skip_trailer(json_stream *stream, size_t *line)
 {
-    line_cursor rest = stream->cursor;
-    size_t open_lists = stream->open_lists;
-    for (; skip_blank(&rest) && (*rest.at == ',' || *rest.at == ';' || *rest.at == ']'); rest.at++)
-        open_lists -= *rest.at == ']' && open_lists > 0;
-    if (open_lists > 0 || rest.at == rest.end || memchr(rest.at, '{', (size_t)(rest.end - rest.at)))
+    line_cursor *rest = &stream->cursor;
+    if (!skip_between(rest, &stream->open_lists, false) || stream->open_lists > 0 ||
+        memchr(rest->at, '{', (size_t)(rest->end - rest->at)))
         return false;
-    *line = rest.line;
-    stream->cursor.at = rest.end;
-    stream->open_lists = 0;
+    *line = rest->line;
+    rest->at = rest->end;
     return true;
 }
 
-bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err)
+cJSON *json_stream_next(json_stream *stream, kb_error *err)
 {
-    line_cursor *cursor = &stream->cursor;
-    *value = NULL;
-    for (; skip_blank(cursor); cursor->at++) {
-        const char byte = *cursor->at;
-        if (byte == '{') {
-            stream->value_line = cursor->line;
-            return copy_object(stream, err) && parse_object(stream, value, err);
-        }
-        if (byte == '[')
-            stream->open_lists++;
-        else if (byte == ']' && stream->open_lists > 0)
-            stream->open_lists--;
-        else if (byte != ',' && byte != ';')
-            return error_set(err, ERROR_INVALID, "line %zu: this is not a JSON object",
-                             cursor->line);
-    }
-    return stream->open_lists == 0 ||
-           error_set(err, ERROR_INVALID, "line %zu: the file ends inside a list; was it cut short?",
-                     cursor->line);
+    const bool has_more = skip_between(&stream->cursor, &stream->open_lists, true);
+    stream->value_line = stream->cursor.line;
+    if (has_more && *stream->cursor.at == '{')
+        return copy_object(stream, err) ? parse_object(stream, err) : NULL;
+    if (has_more || stream->open_lists > 0)
+        error_set(err, ERROR_INVALID, "line %zu: %s", stream->value_line,
+                  has_more ? "this is not a JSON object"
+                           : "the file ends inside a list; was it cut short?");
+    return NULL;
 }

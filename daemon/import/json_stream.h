@@ -18,8 +18,8 @@ typedef struct {
 /* Finds where JSON starts, below any lines of other text. False if it does nowhere. */
 bool json_stream_open(json_stream *stream, line_cursor file);
 
-/* Sets `*value`, which the caller frees, to the next object, or to NULL at the end. */
-bool json_stream_next(json_stream *stream, cJSON **value, kb_error *err);
+/* The next object, which the caller frees. NULL at the end, or with `err` set. */
+cJSON *json_stream_next(json_stream *stream, kb_error *err);
 
 /* Where all that is left is text with no object in it, such as a log, moves to the end and gives
  * the text's first line. */

@@ -1,58 +1,95 @@
 /* What the formats share: the uploader's defaults, warnings, and the parts of a result. */
 #include "import/reader.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "import/units.h"
 #include "import/words.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
 
+/* The first FIELD_DEFAULTS are fields of a result too. */
+enum { FIELD_DEFAULTS = 6 };
 static const char *const DEFAULT_NAMES[] = {"project", "operator", "commit", "branch", "device",
                                             "time",    "unit",     "better", "params", "columns"};
 
-static const char *given(const import_job *job, import_default which)
+static const char *given(const import_job *job, size_t which)
 {
     const import_defaults *all = job->defaults;
     const char *const values[] = {all->project, all->operator, all->commit,
                                   all->branch,  all->device,
                                   all->time,    all->unit,
                                   all->better,  all->params,
-                                  all->columns, all->name};
+                                  all->columns};
     return values[which] && *values[which] ? values[which] : NULL;
 }
 
-const char *import_use_default(import_job *job, import_default which)
+const char *import_use_default(import_job *job, const char *name)
 {
+    size_t which = 0;
+    while (which + 1 < COUNT_OF(DEFAULT_NAMES) && strcmp(name, DEFAULT_NAMES[which]) != 0)
+        which++;
     job->used_defaults |= 1U << which;
     return given(job, which);
 }
 
 void import_warn_of_unused_defaults(import_job *job)
 {
-
-    for (import_default which = 0; which < DEFAULT_NAME; which++) {
-        if (given(job, which) && !(job->used_defaults >> which & 1))
-            import_warn(job, "`%s` was not used, because the file has its own",
-                        DEFAULT_NAMES[which]);
+    for (size_t i = 0; i < COUNT_OF(DEFAULT_NAMES); i++) {
+        if (given(job, i) && !(job->used_defaults >> i & 1))
+            import_warn(job, "`%s` was not used, because the file has its own", DEFAULT_NAMES[i]);
     }
 }
 
 bool import_fill_defaults(import_job *job, cJSON *result)
 {
     bool filled = false;
-    for (import_default which = 0; which <= DEFAULT_TIME; which++) {
-        const char *value = given(job, which);
-        const char *own = value ? json_string(result, DEFAULT_NAMES[which]) : NULL;
+    for (size_t i = 0; i < FIELD_DEFAULTS; i++) {
+        const char *value = given(job, i),
+                   *own = value ? json_string(result, DEFAULT_NAMES[i]) : NULL;
         if (value && (!own || text_equal(own, value)))
-            import_use_default(job, which);
+            job->used_defaults |= 1U << i;
         if (value && !own)
-            json_set_string(result, DEFAULT_NAMES[which], value);
+            json_set_string(result, DEFAULT_NAMES[i], value);
         filled |= value && !own;
     }
     return filled;
+}
+
+void import_fail(import_job *job, kb_error_kind kind, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = text_vformat(format, args);
+    va_end(args);
+    if (!job->error.kind)
+        error_set(&job->error, kind, "%s", message);
+    free(message);
+}
+
+int64_t *import_note(import_job *job, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *key = text_vformat(format, args);
+    va_end(args);
+    int64_t *note = strmap_at(&job->notes, key);
+    free(key);
+    return note;
+}
+
+bool import_differs(strmap *seen, uint64_t key, uint64_t value)
+{
+    char *name = text_format("%" PRIx64, key);
+    int64_t *earlier = strmap_at(seen, name), now = (int64_t)(value >> 2) + 1;
+    const bool differs = *earlier && *earlier != now;
+    *earlier = now;
+    free(name);
+    return differs;
 }
 
 void import_warn(import_job *job, const char *format, ...)
@@ -150,30 +187,28 @@ void import_set_counter(cJSON *result, const char *name, double value)
         json_set_number(json_object_at(result, "counters"), name, value);
 }
 
-static void set_unmeasured(cJSON *result, const char *status, const char *reason,
-                           const char *message)
+static void set_unmeasured(cJSON *result, cell_outcome says, const char *why)
 {
+    const bool is_memory = says_out_of_memory(why), is_skip = is_memory || says == CELL_SKIPPED;
     cJSON_DeleteItemFromObjectCaseSensitive(result, "value");
     cJSON_DeleteItemFromObjectCaseSensitive(result, "median_ns");
     cJSON_DeleteItemFromObjectCaseSensitive(result, "verdict");
-    json_set_string(result, "status", says_out_of_memory(message) ? "skipped" : status);
-    json_set_string(result, "reason", says_out_of_memory(message) ? "memory" : reason);
-    import_set_text(result, "message", message);
+    json_set_string(result, "status", is_skip ? "skipped" : "error");
+    json_set_string(result, "reason", is_memory ? "memory" : is_skip ? "unsupported" : "exception");
+    import_set_text(result, "message", why);
 }
 
-void import_set_skipped(cJSON *result, const char *reason, const char *message)
+void import_set_no_figure(cJSON *result, const char *written)
 {
-    set_unmeasured(result, "skipped", reason, message);
+    set_unmeasured(result, CELL_ERROR,
+                   says_out_of_memory(written) ? written : "its value is not a number");
 }
 
-void import_set_error(cJSON *result, const char *message)
+void import_read_figure(cJSON *result, const char *metric, const cJSON *written, const char *unit)
 {
-    set_unmeasured(result, "error", "exception", message);
-}
-
-void import_set_no_figure(cJSON *result, const char *written, const char *message)
-{
-    import_set_error(result, says_out_of_memory(written) ? written : message);
+    import_set_figure(result, metric, import_number(written), unit);
+    if (isnan(import_number(written)))
+        import_set_no_figure(result, cJSON_GetStringValue(written));
 }
 
 void import_set_accuracy(cJSON *result, bool passed)
@@ -190,11 +225,11 @@ void import_set_outcome(cJSON *result, cell_outcome says, const char *why)
     const cJSON *figure = json_get(result, json_get(result, "value") ? "value" : "median_ns");
     const char *verdict = json_string(result, "verdict");
     if (says == CELL_OUT_OF_MEMORY)
-        import_set_skipped(result, "memory", says_out_of_memory(why) ? why : "out of memory");
+        set_unmeasured(result, says, says_out_of_memory(why) ? why : "out of memory");
     else if (says == CELL_SKIPPED)
-        import_set_skipped(result, "unsupported", why);
+        set_unmeasured(result, says, why);
     else if (says == CELL_ERROR || (says == CELL_WRONG && !(import_number(figure) > 0)))
-        import_set_error(result, why ? why : "the file says that it failed");
+        set_unmeasured(result, CELL_ERROR, why ? why : "the file says that it failed");
     else if (says == CELL_WRONG ? !verdict || words_match(verdict, "pass unchecked")
                                 : says == CELL_PASSED && !verdict)
         import_set_accuracy(result, says == CELL_PASSED);
@@ -207,41 +242,36 @@ void import_add_flag(cJSON *result, const char *code, const char *message)
     json_set_string(flag, "message", message);
 }
 
-char *import_operator_of_file(import_job *job)
+const char *import_operator_of_file(import_job *job)
 {
-    if (given(job, DEFAULT_OPERATOR))
-        return text_dup(import_use_default(job, DEFAULT_OPERATOR));
-    const char *name = import_use_default(job, DEFAULT_NAME);
-    if (!name) {
+    if (import_use_default(job, "operator"))
+        return job->defaults->operator;
+    if (job->operator_name)
+        return job->operator_name;
+    const char *name = job->defaults->name;
+    if (!name || !*name) {
+        name = job->format->id;
         import_warn(job, "the file does not name its operator, so that is \"%s\"; give `operator`",
-                    job->format->id);
-        return text_dup(job->format->id);
+                    name);
     }
     const char *slash = strrchr(name, '/');
     char *stem = text_dup(slash && slash[1] ? slash + 1 : name), *dot = strrchr(stem, '.');
     if (dot && dot != stem)
         *dot = '\0';
-    return stem;
-}
-
-bool import_knows_unit(const import_job *job, const char *unit)
-{
-    if (!unit)
-        unit = given(job, DEFAULT_UNIT);
-    return unit && (unit_better(unit) || given(job, DEFAULT_BETTER));
+    return job->operator_name = stem;
 }
 
 bool import_can_read(import_job *job, const char *metric, const char *unit)
 {
-    if (import_knows_unit(job, unit))
+    unit = unit ? unit : job->defaults->unit;
+    if (unit && (unit_better(unit) || job->defaults->better))
         return true;
     kb_error cause;
     error_set(&cause, ERROR_INVALID,
-              unit || given(job, DEFAULT_UNIT)
-                  ? "the file does not say whether a lower or a higher \"%.200s\" is better; give "
-                    "`better`"
-                  : "the file does not say the unit of \"%.200s\"; give `unit`, and `better` "
-                    "(lower or higher)",
+              unit ? "the file does not say whether a lower or a higher \"%.200s\" is better; give "
+                     "`better`"
+                   : "the file does not say the unit of \"%.200s\"; give `unit`, and `better` "
+                     "(lower or higher)",
               metric);
     if (!job->first_left_out.kind)
         job->first_left_out = cause;

@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "import/headings.h"
-#include "import/numbers.h"
 #include "import/words.h"
 #include "util/strmap.h"
 
@@ -19,24 +18,6 @@ enum {
     ROWS_TO_SURVEY = 2000,
     ALIGNED = ' ', /* as a delimiter */
 };
-
-struct table {
-    line_cursor file, start, body, cursor;
-    line_cursor dashes; /* of an aligned table */
-    const cJSON *records, *next_record;
-    char delimiter;
-    decimal_mark mark;
-    table_row header, row;
-    size_t line, first_remark, remarks;
-    bool row_ended, bad_text;
-    kb_error error;
-};
-
-static void clear_row(table_row *row)
-{
-    while (row->count > 0)
-        free(row->cells[--row->count]);
-}
 
 static size_t space_at(const char *at, size_t length)
 {
@@ -69,10 +50,9 @@ static void add_cell(void *bytes, size_t length, void *context)
     while (length >= 2 && space_at(text + length - 2, 2) == 2)
         length -= 2;
     rows->bad_text |= text_valid_utf8_length(text, length) != length;
-    table_row *row = &rows->row;
-    row->cells =
-        (char **)alloc_grow((void *)row->cells, row->count, &row->capacity, sizeof(char *));
-    row->cells[row->count++] = without_colours(alloc_checked(strndup(text, length)));
+    char *cell = without_colours(alloc_checked(strndup(text, length)));
+    strv_add(&rows->row, cell);
+    free(cell);
 }
 
 static void end_row(int terminator, void *context)
@@ -122,7 +102,7 @@ static void split_aligned(table *rows)
         if (dash[0] != '-' || dash[1] != ' ')
             continue;
         if (!is_in_gap(at, end, dash + 1)) {
-            clear_row(&rows->row);
+            strv_free(&rows->row);
             cell = rows->cursor.at;
             break;
         }
@@ -137,7 +117,7 @@ static void split_aligned(table *rows)
 
 static bool split(table *rows, bool one_line)
 {
-    clear_row(&rows->row);
+    strv_free(&rows->row);
     rows->bad_text = false;
     rows->line = rows->cursor.line;
     if (lines_start_with(&rows->cursor, "\xEF\xBB\xBF"))
@@ -150,10 +130,10 @@ static bool split(table *rows, bool one_line)
     return true;
 }
 
-size_t table_width(const table_row *row)
+size_t table_width(const strv *row)
 {
     size_t width = row->count;
-    while (width > 0 && !*row->cells[width - 1])
+    while (width > 0 && !*row->items[width - 1])
         width--;
     return width;
 }
@@ -163,8 +143,8 @@ static bool carries_nothing(const table *rows)
     const size_t width = table_width(&rows->row);
     bool repeats_header = width == table_width(&rows->header), is_rule = true;
     for (size_t i = 0; i < width && (repeats_header || is_rule); i++) {
-        const char *cell = rows->row.cells[i];
-        repeats_header = repeats_header && text_equal(cell, rows->header.cells[i]);
+        const char *cell = rows->row.items[i];
+        repeats_header = repeats_header && text_equal(cell, rows->header.items[i]);
         is_rule = is_rule && !cell[strspn(cell, "-+:=\x1a")];
     }
     return repeats_header || is_rule;
@@ -173,12 +153,12 @@ static bool carries_nothing(const table *rows)
 /* A comment, a Markdown fence, or a last row that sums up the others. */
 static bool is_remark(const table *rows)
 {
-    const char *first = rows->row.cells[0];
+    const char *first = rows->row.items[0];
     if (table_width(&rows->row) == 1 && (*first == '#' || text_starts_with(first, "```")))
         return true;
     line_cursor rest = rows->cursor;
     for (size_t i = 0; i < rows->row.count && !lines_skip_space(&rest); i++) {
-        if (text_equal(rows->row.cells[i], "Total") || text_equal(rows->row.cells[i], "TOTAL"))
+        if (text_equal(rows->row.items[i], "Total") || text_equal(rows->row.items[i], "TOTAL"))
             return true;
     }
     return false;
@@ -195,20 +175,14 @@ static bool is_data(table *rows)
     return false;
 }
 
-size_t table_remarks(const table *rows, size_t *first_line)
-{
-    *first_line = rows->first_remark;
-    return rows->remarks;
-}
-
-static const table_row *next_record(table *rows)
+static bool next_record(table *rows)
 {
     const cJSON *record = rows->next_record;
-    if (!record)
-        return NULL;
-    clear_row(&rows->row);
+    if (!record || rows->err->kind)
+        return false;
+    strv_free(&rows->row);
     for (size_t i = 0; i < rows->header.count; i++) {
-        const cJSON *value = json_get(record, rows->header.cells[i]);
+        const cJSON *value = json_get(record, rows->header.items[i]);
         char *text = !value || cJSON_IsNull(value) ? text_dup("")
                      : cJSON_IsString(value)       ? text_dup(value->valuestring)
                                                    : json_print(value);
@@ -217,37 +191,24 @@ static const table_row *next_record(table *rows)
     }
     rows->next_record = record->next;
     rows->line++;
-    return &rows->row;
+    return true;
 }
 
-const table_row *table_next(table *rows)
+bool table_next(table *rows)
 {
     if (rows->records)
         return next_record(rows);
-    while (!rows->error.kind && rows->cursor.at < rows->cursor.end) {
+    while (!rows->err->kind && rows->cursor.at < rows->cursor.end) {
         if (!split(rows, false))
-            error_set(&rows->error, ERROR_INVALID,
+            error_set(rows->err, ERROR_INVALID,
                       "a quote is not closed, or the row is longer than %d MiB",
                       MAX_ROW_BYTES >> 20);
         else if (rows->bad_text)
-            error_set(&rows->error, ERROR_INVALID,
-                      "this is not valid UTF-8 text; save it as UTF-8");
+            error_set(rows->err, ERROR_INVALID, "this is not valid UTF-8 text; save it as UTF-8");
         else if (is_data(rows))
-            return &rows->row;
+            return true;
     }
-    return NULL;
-}
-
-bool table_check(const table *rows, kb_error *err)
-{
-    if (rows->error.kind)
-        *err = rows->error;
-    return !rows->error.kind;
-}
-
-void table_drop_rows_read(table *rows)
-{
-    rows->body = rows->cursor;
+    return false;
 }
 
 void table_rewind(table *rows)
@@ -256,7 +217,7 @@ void table_rewind(table *rows)
     rows->cursor = rows->body;
     rows->line = rows->start.line;
     rows->remarks = 0;
-    rows->error.kind = ERROR_NONE;
+    rows->err->kind = ERROR_NONE;
 }
 
 /* Unambiguous numbers vote on the decimal mark of the ambiguous ones. A few dissenting cells
@@ -264,10 +225,9 @@ void table_rewind(table *rows)
 static decimal_mark survey_decimal_mark(table *rows)
 {
     size_t votes[MARK_EITHER + 1] = {0};
-    const table_row *row;
-    for (int count = 0; count < ROWS_TO_SURVEY && (row = table_next(rows)); count++) {
-        for (size_t i = 0; i < row->count; i++)
-            votes[number_mark(row->cells[i])] +=
+    for (int count = 0; count < ROWS_TO_SURVEY && table_next(rows); count++) {
+        for (size_t i = 0; i < rows->row.count; i++)
+            votes[number_mark(rows->row.items[i])] +=
                 !table_same_name(table_cell(&rows->header, (int)i), "CC");
     }
     table_rewind(rows);
@@ -292,20 +252,21 @@ static bool may_split_by(table *rows, line_cursor line, char delimiter)
     return is_dashes(&line);
 }
 
-table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
-                  void *context)
+table *table_find(line_cursor file, bool (*is_header)(void *context, const strv *row),
+                  void *context, kb_error *err)
 {
     table *rows = alloc_zeroed(1, sizeof *rows);
-    rows->file = file;
-    for (; file.at < file.end && file.at - rows->file.at < MAX_TITLE_BYTES; lines_advance(&file)) {
+    *rows = (table){.above = file, .err = err};
+    for (; file.at < file.end && file.at - rows->above.at < MAX_TITLE_BYTES; lines_advance(&file)) {
         for (const char *delimiter = " \t;,|"; *delimiter; delimiter++) {
             rows->delimiter = *delimiter;
             rows->cursor = rows->start = file;
             if (!may_split_by(rows, file, *delimiter) || !split(rows, true) ||
                 !is_header(context, &rows->row))
                 continue;
+            rows->above.end = file.at;
             rows->header = rows->row;
-            rows->row = (table_row){0};
+            rows->row = (strv){0};
             rows->body = rows->bad_text ? file : rows->cursor; /* read again, it gives its error */
             table_rewind(rows);
             rows->mark = survey_decimal_mark(rows);
@@ -316,7 +277,7 @@ table *table_find(line_cursor file, bool (*is_header)(void *context, const table
     return NULL;
 }
 
-table *table_of_records(const cJSON *records)
+table *table_of_records(const cJSON *records, kb_error *err)
 {
     table *rows = alloc_zeroed(1, sizeof *rows);
     strmap seen = {0};
@@ -327,45 +288,16 @@ table *table_of_records(const cJSON *records)
         }
     }
     strmap_free(&seen);
-    *rows = (table){.records = records, .header = rows->row, .mark = MARK_POINT};
-    table_rewind(rows);
+    *rows = (table){.records = records, .header = rows->row, .mark = MARK_POINT, .err = err};
+    rows->next_record = records->child;
     return rows;
-}
-
-bool table_has_records(const table *rows)
-{
-    return rows->records != NULL;
 }
 
 void table_free(table *rows)
 {
-    if (!rows)
-        return;
-    clear_row(&rows->header);
-    clear_row(&rows->row);
-    free((void *)rows->header.cells);
-    free((void *)rows->row.cells);
+    strv_free(&rows->header);
+    strv_free(&rows->row);
     free(rows);
-}
-
-const table_row *table_header(const table *rows)
-{
-    return &rows->header;
-}
-
-line_cursor table_start(const table *rows)
-{
-    return rows->start;
-}
-
-line_cursor table_above(const table *rows)
-{
-    return (line_cursor){rows->file.at, rows->start.at, rows->file.line};
-}
-
-size_t table_line(const table *rows)
-{
-    return rows->line;
 }
 
 bool table_is_above_dashes(const table *rows)
@@ -387,25 +319,25 @@ bool table_same_name(const char *a, const char *b)
     }
 }
 
-const char *table_name_among(const char *name, const char *const *names)
+bool table_has(const strv *header, const char *const *names)
 {
-    while (*names && !table_same_name(name, *names))
+    while (*names && table_column(header, *names) >= 0)
         names++;
-    return *names;
+    return !*names;
 }
 
-int table_column(const table_row *header, const char *name)
+int table_column(const strv *header, const char *name)
 {
     for (size_t i = 0; i < header->count; i++) {
-        if (table_same_name(header->cells[i], name))
+        if (table_same_name(header->items[i], name))
             return (int)i;
     }
     return -1;
 }
 
-const char *table_cell(const table_row *row, int column)
+const char *table_cell(const strv *row, int column)
 {
-    return column >= 0 && (size_t)column < row->count ? row->cells[column] : "";
+    return column >= 0 && (size_t)column < row->count ? row->items[column] : "";
 }
 
 const char *table_field(const table *rows, const char *name)
@@ -440,25 +372,22 @@ double table_number_before(const table *rows, const char *cell, const char *end)
     return number;
 }
 
-bool table_number(const table *rows, int column, double *number, kb_error *err)
+double table_number(const table *rows, const char *title, const char *cell)
 {
-    const char *cell = table_cell(&rows->row, column);
-    *number = table_number_or_nan(rows, cell);
-    if (!isnan(*number) || table_is_missing(cell) || says_out_of_memory(cell))
-        return true;
-    return error_set(err, ERROR_INVALID, "%.80s: \"%.80s\" %s", table_cell(&rows->header, column),
-                     cell,
-                     is_ambiguous(rows, cell)
-                         ? "may have a decimal mark or a thousands separator; save the file "
-                           "with decimal points and no separators"
-                         : "is not a number");
+    const double number = table_number_or_nan(rows, cell);
+    if (isnan(number) && !table_is_missing(cell) && !says_out_of_memory(cell) && !rows->err->kind)
+        error_set(rows->err, ERROR_INVALID, "%.80s: \"%.80s\" %s", title, cell,
+                  is_ambiguous(rows, cell) ? "may have a decimal mark or a thousands separator; "
+                                             "save the file with decimal points and no separators"
+                                           : "is not a number");
+    return number;
 }
 
-bool table_check_width(const table *rows, size_t least, kb_error *err)
+bool table_check_width(const table *rows, size_t least)
 {
-    const table_row *row = &rows->row;
+    const strv *row = &rows->row;
     const size_t wanted = table_width(&rows->header);
     return (table_width(row) <= wanted && row->count >= least) ||
-           error_set(err, ERROR_INVALID, "the row has %zu cells but the header has %zu", row->count,
-                     wanted);
+           error_set(rows->err, ERROR_INVALID, "the row has %zu cells but the header has %zu",
+                     row->count, wanted);
 }

@@ -1,55 +1,53 @@
 /* table.h: a table as people save it, a row at a time. Cells may be separated by commas,
  * semicolons, tabs or bars, or be aligned above a row of dashes. They come without the space
- * around them. Empty rows and repeats of the header are passed over. */
+ * around them. Empty rows and repeats of the header are passed over.
+ * Errors are sticky: the first one stays in `err`, and no row is read after it. */
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
 #include "import/lines.h"
+#include "import/numbers.h"
+#include "util/strv.h"
 
 typedef struct {
-    char **cells;
-    size_t count, capacity;
-} table_row;
+    strv header, row;             /* the latter is the row last read */
+    size_t line;                  /* where that row began */
+    line_cursor start;            /* the header's line */
+    line_cursor above;            /* all the text before that */
+    line_cursor body, cursor;     /* where the first row and the next one begin */
+    size_t remarks, first_remark; /* how many comments and totals were passed over, and where */
+    const cJSON *records;         /* NULL unless it is a table of records */
+    kb_error *err;
 
-typedef struct table table;
+    const cJSON *next_record;
+    line_cursor dashes; /* of an aligned table */
+    char delimiter;
+    decimal_mark mark;
+    bool row_ended, bad_text;
+} table;
 
 /* The table under the first line that `is_header` accepts, or NULL. */
-table *table_find(line_cursor file, bool (*is_header)(void *context, const table_row *row),
-                  void *context);
+table *table_find(line_cursor file, bool (*is_header)(void *context, const strv *row),
+                  void *context, kb_error *err);
 /* A table with a row for each flat object of a list, which it borrows. Its "lines" count them. */
-table *table_of_records(const cJSON *records);
-bool table_has_records(const table *rows);
-
+table *table_of_records(const cJSON *records, kb_error *err);
 void table_free(table *rows);
 
-const table_row *table_header(const table *rows);
-line_cursor table_start(const table *rows); /* the header's line */
-line_cursor table_above(const table *rows); /* all the text before that */
-size_t table_line(const table *rows);       /* where the row last read began */
+bool table_next(table *rows); /* false at the end, and after an error */
 
-/* The next row, valid until the next call. NULL at the end, or where table_check() then fails. */
-const table_row *table_next(table *rows);
-bool table_check(const table *rows, kb_error *err);
+/* Goes back to `body`, and forgets any error: reading on will meet it again. */
 void table_rewind(table *rows);
-void table_drop_rows_read(table *rows); /* so that table_rewind() returns to here */
 
 /* Whether the row last read is the header of another aligned table. */
 bool table_is_above_dashes(const table *rows);
 
-/* How many comments and totals were passed over so far. */
-size_t table_remarks(const table *rows, size_t *first_line);
-
-/* The first column of this name, or -1. Letter case, and spaces against underscores, do not count.
- */
-int table_column(const table_row *header, const char *name);
+/* Letter case, and spaces against underscores, do not count. */
 bool table_same_name(const char *a, const char *b);
+int table_column(const strv *header, const char *name);       /* the first of this name, or -1 */
+bool table_has(const strv *header, const char *const *names); /* all of them; they end with NULL */
 
-/* The first of `names` that is the same name by that rule, or NULL. They end with NULL. */
-const char *table_name_among(const char *name, const char *const *names);
-
-const char *table_cell(const table_row *row, int column); /* "" where there is none */
-size_t table_width(const table_row *row);                 /* without empty cells at the end */
+const char *table_cell(const strv *row, int column); /* "" where there is none */
+size_t table_width(const strv *row);                 /* without empty cells at the end */
 
 /* Whether a cell is empty, or a word for that such as "NaN" or "N/A". */
 bool table_is_missing(const char *cell);
@@ -57,10 +55,10 @@ bool table_is_missing(const char *cell);
 /* The cell of the row last read under this heading. */
 const char *table_field(const table *rows, const char *name);
 
-/* Reads a cell of the row last read with the table's decimal mark. `*number` is NaN for what is
- * missing or ran out of memory. It is an error for the cell to be other text, or a number such as
- * 1,234 where nothing tells how to read it. */
-bool table_number(const table *rows, int column, double *number, kb_error *err);
+/* Reads a cell under `title` with the table's decimal mark. It is NaN for what is missing or ran
+ * out of memory. It is an error for the cell to be other text, or a number such as 1,234 where
+ * nothing tells how to read it. */
+double table_number(const table *rows, const char *title, const char *cell);
 
 /* The same with no error: NaN for all but a number. */
 double table_number_or_nan(const table *rows, const char *cell);
@@ -70,4 +68,4 @@ double table_number_before(const table *rows, const char *cell, const char *end)
 
 /* Fails unless the row last read has about as many cells as the header: no more, and at least
  * `least`. */
-bool table_check_width(const table *rows, size_t least, kb_error *err);
+bool table_check_width(const table *rows, size_t least);

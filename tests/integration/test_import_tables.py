@@ -320,6 +320,20 @@ def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     assert read(service, body, "params", "reason") == [({"B": 1}, "memory"), ({"B": 2}, None)]
 
 
+@pytest.mark.parametrize("name", ["iters", "warmup", "version"])
+def test_native_rows_that_differ_only_in_a_count_are_two_series(service, name):
+    def forms(*rows):
+        titles = ("operator", "B", "median_ns", name)
+        yield [dict(zip(titles, row)) for row in rows]
+        yield "\n".join(",".join(map(str, row)) for row in (titles, *rows))
+
+    for body in forms(("mm", 1, 5, 10), ("mm", 1, 50, 100)):
+        assert [params[name] for (params,) in read(service, body, "params")] == [10, 100]
+        assert f'"{name}" is taken as a param' in warnings(service, body)
+    for body in forms(("mm", 1, 5, 100), ("mm", 2, 50, 10)):
+        assert read(service, body, "params") == [({"B": 1},), ({"B": 2},)]
+
+
 def test_a_number_and_its_text_are_pointed_out(service):
     rows = [{"operator": "mm", "params": {"n": n}, "median_ns": 5} for n in ("4096", 4096)]
     assert '"4096" and 4096' in warnings(service, rows)

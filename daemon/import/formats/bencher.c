@@ -1,7 +1,6 @@
 /* Bencher Metric Format: {benchmark: {measure: {value}}}, or since version 1
  * {benchmark: [{parameters, measures}]}. Bencher defines the units of a few measures.
  * For the rest only the name can tell. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,75 +42,63 @@ static char *unit_of(const char *measure, const char **metric)
     return unit_in_name(measure);
 }
 
-static bool read_figure(import_job *job, const cJSON *variant, const cJSON *measure,
-                        const cJSON *figure, kb_error *err)
+static void read_figure(import_job *job, const cJSON *variant, const cJSON *measure,
+                        const cJSON *figure)
 {
     const char *metric;
     char *unit = unit_of(measure->string, &metric);
     const bool is_main = !figure || text_equal(figure->string, "value");
     char *name = is_main ? text_dup(metric) : text_format("%s %s", metric, figure->string);
-    bool ok = true;
     if (import_can_read(job, name, unit)) {
         cJSON *result = json_copy(variant);
-        import_set_figure(result, name, import_number(figure), unit);
+        import_read_figure(result, name, figure, unit);
         for (const cJSON *other = measure->child; is_main && other; other = other->next) {
             if (other != figure && other->string)
                 import_set_counter(result, other->string, import_number(other));
         }
-        if (isnan(import_number(figure)))
-            import_set_no_figure(result, cJSON_GetStringValue(figure), "its value is not a number");
-        ok = import_emit(job, result, err);
+        import_emit(job, result);
     }
     free(name);
     free(unit);
-    return ok;
 }
 
-/* Without a `value`, each named figure, such as p99, is a metric of its own. */
-static bool read_measure(import_job *job, const cJSON *variant, const cJSON *measure, kb_error *err)
-{
-    if (!cJSON_IsObject(measure) || !measure->child || json_get(measure, "value"))
-        return read_figure(job, variant, measure, json_get(measure, "value"), err);
-    for (const cJSON *figure = measure->child; figure; figure = figure->next) {
-        if (!read_figure(job, variant, measure, figure, err))
-            return false;
-    }
-    return true;
-}
-
-static bool read_variant(import_job *job, const char *name, const cJSON *measures,
-                         const cJSON *params, kb_error *err)
+static void read_variant(import_job *job, const char *name, const cJSON *measures,
+                         const cJSON *params)
 {
     if (!cJSON_IsObject(measures))
-        return error_set(err, ERROR_INVALID, "%.200s: must have an object of measures", name);
+        import_fail(job, ERROR_INVALID, "%.200s: must have an object of measures", name);
     if (params && !cJSON_IsObject(params) && !cJSON_IsNull(params))
-        return error_set(err, ERROR_INVALID, "%.200s: parameters: must be an object", name);
+        import_fail(job, ERROR_INVALID, "%.200s: parameters: must be an object", name);
+    if (job->error.kind)
+        return;
     if (!measures->child)
         import_warn(job, "%.200s has no measures", name);
     cJSON *variant = import_result(name, NULL);
     json_merge(json_get(variant, "params"), params);
-    bool ok = true;
-    for (const cJSON *measure = measures->child; ok && measure; measure = measure->next)
-        ok = read_measure(job, variant, measure, err);
+    for (const cJSON *measure = measures->child; measure; measure = measure->next) {
+        /* Without a `value`, each named figure, such as p99, is a metric of its own. */
+        const cJSON *figure =
+            cJSON_IsObject(measure) && !json_get(measure, "value") ? measure->child : NULL;
+        if (!figure)
+            read_figure(job, variant, measure, json_get(measure, "value"));
+        for (; figure; figure = figure->next)
+            read_figure(job, variant, measure, figure);
+    }
     cJSON_Delete(variant);
-    return ok;
 }
 
-static bool read_json(import_job *job, cJSON *root, kb_error *err)
+static void read_json(import_job *job, cJSON *root)
 {
-    bool ok = true;
-    for (const cJSON *benchmark = root->child; ok && benchmark; benchmark = benchmark->next) {
-        if (!cJSON_IsArray(benchmark)) {
-            ok = read_variant(job, benchmark->string, benchmark, NULL, err);
-            continue;
-        }
-        if (!benchmark->child)
+    for (const cJSON *benchmark = root->child; benchmark; benchmark = benchmark->next) {
+        const cJSON *entry = cJSON_IsArray(benchmark) ? benchmark->child : NULL;
+        if (!cJSON_IsArray(benchmark))
+            read_variant(job, benchmark->string, benchmark, NULL);
+        else if (!entry)
             import_warn(job, "%.200s has no measures", benchmark->string);
-        for (const cJSON *entry = benchmark->child; ok && entry; entry = entry->next)
-            ok = read_variant(job, benchmark->string, json_get(entry, "measures"),
-                              json_get(entry, "parameters"), err);
+        for (; entry; entry = entry->next)
+            read_variant(job, benchmark->string, json_get(entry, "measures"),
+                         json_get(entry, "parameters"));
     }
-    return ok;
 }
 
 const import_format bencher_format = {.id = "bencher", .is_json = is_json, .read_json = read_json};

@@ -5,45 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/reader.h"
+#include "import/columns.h"
 #include "import/units.h"
-#include "util/strv.h"
+#include "import/words.h"
 
-static bool is_header(const table_row *row)
-{
-    return table_column(row, "routine") >= 0 && table_column(row, "median_time") >= 0;
-}
-
-// clang-format off
 /* The params of its versions from July 2025 to August 2026. */
-static const char *const PARAMS[] = {
-    "activation_type", "alignment", "ar_backend", "avg_actual_seq_len", "batch_size", "bias",
-    "cache_steps", "causal", "cold_l2_cache", "cute_dsl_impl", "cutlass_variant", "dim", "dit_mode",
-    "do_shuffle", "dstate", "dt_softplus", "enable_pdl", "ep_rank", "ep_size", "eps",
-    "filter_apply_order", "fp4_mode", "gated_act", "global_scale", "group_size",
-    "has_initial_state", "has_z", "head_dim", "head_dim_ckv", "head_dim_kpe", "head_dim_qk",
-    "head_dim_vo", "head_size", "hidden_size", "input_dtype", "inter_dp_size", "inter_tp_size",
-    "interleave", "intermediate_size", "is_sf_swizzled_layout", "is_var_seq", "k",
-    "kda_variant_policy", "kv_dtype", "kv_layout", "layout_code", "local_bs", "local_dp_size",
-    "local_expert_offset", "local_num_experts", "local_tp_size", "m", "max_k_tiles", "max_len",
-    "max_num_tokens", "max_seq_len", "min_p", "mma_sm", "mode_name", "n", "n_group", "ngroups",
-    "nheads", "no_rope_dim", "num_experts", "num_heads", "num_k_heads", "num_kv_heads",
-    "num_q_heads", "num_qo_heads", "num_rows", "num_speculate_tokens", "num_tokens", "num_v_heads",
-    "op_name", "out_dtype", "packed", "page_size", "pattern", "pool_mode", "ppf", "pph", "ppw",
-    "q_dtype", "quant_dtype", "quantized_input", "random_actual_seq_len", "rope_scale",
-    "rope_theta", "rotary_dim", "routed_scaling_factor", "routing_method", "s_kv", "s_qo", "scale",
-    "scale_major_mode", "seq_len", "sf_layout", "sf_vec_size", "sm_count", "state_dtype",
-    "state_layout", "temperature", "tile_size", "tile_tokens_dim", "top_k", "top_p", "topk",
-    "topk_group", "total_kv", "total_q", "tp_rank", "tp_size", "update_state",
-    "use_128x4_sf_layout", "use_global_scale", "use_nvfp4", "use_qk_l2norm", "use_routing_bias",
-    "use_routing_scales_on_input", "use_shuffled_weight", "vocab_size", "weight_dtype",
-    "weight_layout", NULL};
-
-/* What is read by name, and options of the run that leave the time as it is. */
-static const char *const OTHERS[] = {
-    "routine", "median_time", "std_time", "tflops", "tb_per_sec", "backend", "refcheck",
-    "allow_output_mismatch", "random_seed", "generate_repro_command", "repro_command", NULL};
-// clang-format on
+static const char PARAMS[] =
+    "activation_type alignment ar_backend avg_actual_seq_len batch_size bias cache_steps causal "
+    "cold_l2_cache cute_dsl_impl cutlass_variant dim dit_mode do_shuffle dstate dt_softplus "
+    "enable_pdl ep_rank ep_size eps filter_apply_order fp4_mode gated_act global_scale group_size "
+    "has_initial_state has_z head_dim head_dim_ckv head_dim_kpe head_dim_qk head_dim_vo head_size "
+    "hidden_size input_dtype inter_dp_size inter_tp_size interleave intermediate_size "
+    "is_sf_swizzled_layout is_var_seq k kda_variant_policy kv_dtype kv_layout layout_code local_bs "
+    "local_dp_size local_expert_offset local_num_experts local_tp_size m max_k_tiles max_len "
+    "max_num_tokens max_seq_len min_p mma_sm mode_name n n_group ngroups nheads no_rope_dim "
+    "num_experts num_heads num_k_heads num_kv_heads num_q_heads num_qo_heads num_rows "
+    "num_speculate_tokens num_tokens num_v_heads op_name out_dtype packed page_size pattern "
+    "pool_mode ppf pph ppw q_dtype quant_dtype quantized_input random_actual_seq_len rope_scale "
+    "rope_theta rotary_dim routed_scaling_factor routing_method s_kv s_qo scale scale_major_mode "
+    "seq_len sf_layout sf_vec_size sm_count state_dtype state_layout temperature tile_size "
+    "tile_tokens_dim top_k top_p topk topk_group total_kv total_q tp_rank tp_size update_state "
+    "use_128x4_sf_layout use_global_scale use_nvfp4 use_qk_l2norm use_routing_bias "
+    "use_routing_scales_on_input use_shuffled_weight vocab_size weight_dtype weight_layout";
 
 /* `names` is the uploader's list, with commas. */
 static bool is_listed(const char *name, const char *names)
@@ -58,16 +41,23 @@ static bool is_listed(const char *name, const char *names)
 }
 
 /* One version writes tile_tokens_dim before routing_method and leaves it out of the header. The
- * seed, a number between two truth values, shows whether a row has it. -1 where it has not. */
-static int unnamed_column(const table *rows, const table_row *row)
+ * seed, a number between two truth values, shows whether a row has it. Returns its cell, or NULL.
+ */
+static const char *take_unnamed_cell(table_reader *r)
 {
-    const table_row *header = table_header(rows);
-    const int seed = table_column(header, "random_seed");
-    const bool shifted = seed >= 0 && row->count > table_width(header) &&
-                         table_column(header, "tile_tokens_dim") < 0 &&
-                         isnan(table_number_or_nan(rows, table_cell(row, seed))) &&
-                         !isnan(table_number_or_nan(rows, table_cell(row, seed + 1)));
-    return shifted ? table_column(header, "routing_method") : -1;
+    const table *rows = r->rows;
+    const int seed = table_column(&rows->header, "random_seed"),
+              at = table_column(&rows->header, "routing_method");
+    if (seed < 0 || at < 0 || rows->row.count <= (size_t)r->count ||
+        table_column(&rows->header, "tile_tokens_dim") >= 0 ||
+        !isnan(table_number_or_nan(rows, table_cell(&rows->row, seed))) ||
+        isnan(table_number_or_nan(rows, table_cell(&rows->row, seed + 1))))
+        return NULL;
+    import_warn(r->job,
+                "the header lacks tile_tokens_dim, so the later columns were moved back by one");
+    for (int i = at; i < r->count; i++)
+        r->at[i].cell = rows->row.items[i + 1];
+    return rows->row.items[at];
 }
 
 /* The writer's names are like page_size, so "Page Size" is somebody's edit of that. */
@@ -79,21 +69,15 @@ static char *as_written(const char *name)
     return key;
 }
 
-/* Only the name decides, since the cells could tell another story in the next file. */
-static bool names_a_measurement(const char *key)
-{
-    char *unit = unit_in_name(key);
-    const bool measured =
-        unit_marks_figures(unit) || text_ends_with(key, "_time") || text_ends_with(key, "latency");
-    free(unit);
-    return measured;
-}
-
 /* In doubt it is a param, or else the different cases of a newer version would share a series. */
 static bool is_new_param(import_job *job, const char *name, const char *key)
 {
-    const char *names = import_use_default(job, DEFAULT_PARAMS);
-    const bool is_param = names ? is_listed(name, names) : !names_a_measurement(key);
+    const char *names = import_use_default(job, "params");
+    /* Only the name decides, since the cells could tell another story in the next file. */
+    char *unit = unit_in_name(key);
+    const bool is_param = names ? is_listed(name, names)
+                                : !unit_marks_figures(unit) && !words_match(key, "*_time *latency");
+    free(unit);
     if (!is_param)
         import_warn(job,
                     "the unknown column \"%.60s\" is kept in extra_info; if it is a param, name it "
@@ -108,78 +92,68 @@ static bool is_new_param(import_job *job, const char *name, const char *key)
     return is_param;
 }
 
-static bool is_param(import_job *job, const char *name, const char *key, const cJSON *result)
+static bool is_param(table_reader *r, const char *name, const char *key)
 {
     /* These say what the library chose, and a slower choice must show in the same series. But
      * nothing else tells the one-shot and two-shot rows of an all-reduce apart. */
-    if (table_name_among(name, STRV("resolved_backend", "kda_variant")))
-        return text_equal(json_string(result, "operator"), "allreduce_fusion");
-    return table_name_among(name, PARAMS) || is_new_param(job, name, key);
+    if (words_match(key, "resolved_backend kda_variant"))
+        return text_equal(columns_cell(r, ROLE_OPERATOR), "allreduce_fusion");
+    return words_include(PARAMS, key, strlen(key)) || is_new_param(r->job, name, key);
 }
 
-static void add_cell(import_job *job, const table *rows, const char *name, const char *cell,
-                     cJSON *result)
+static void add_cell(table_reader *r, const char *name, const char *cell, cJSON *result)
 {
     char *key = as_written(name);
-    if (table_same_name(name, "case_tag")) {
+    if (text_equal(key, "case_tag")) {
         import_set_text(result, "label", cell);
-    } else if (table_name_among(name, STRV("use_cupti", "no_cuda_graph"))) {
+    } else if (words_match(key, "use_cupti no_cuda_graph")) {
         /* These change how the time is taken, so they split a series where they are on. */
         if (strcasecmp(cell, "true") == 0)
             import_set_param(result, key, cell);
-    } else if (!table_name_among(name, OTHERS)) {
-        if (is_param(job, name, key, result))
-            import_set_cell_param(result, key, rows,
-                                  cell + (text_starts_with(cell, "torch.") ? 6 : 0));
-        else
-            json_set_string(json_object_at(result, "extra_info"), key, cell);
+    } else if (is_param(r, name, key)) {
+        import_set_cell_param(result, key, r->rows,
+                              cell + (text_starts_with(cell, "torch.") ? 6 : 0));
+    } else {
+        json_set_string(json_object_at(result, "extra_info"), key, cell);
     }
     free(key);
 }
 
-static void add_cells(import_job *job, const table *rows, const table_row *row, int unnamed,
-                      cJSON *result)
+static void add_rate(const table *rows, const char *title, cJSON *result, const char *key)
 {
-    for (int i = 0; i < (int)row->count; i++) {
-        const char *name = i == unnamed
-                               ? "tile_tokens_dim"
-                               : table_cell(table_header(rows), i - (unnamed >= 0 && i > unnamed));
-        if (*name && !table_is_missing(row->cells[i]))
-            add_cell(job, rows, name, row->cells[i], result);
-    }
+    const double rate = table_number_or_nan(rows, table_field(rows, title));
+    if (rate > 0)
+        json_set_number(result, key, rate);
 }
 
-static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
+static void read_row(table_reader *r)
 {
-    if (table_width(row) == 1) {
-        import_warn(job, "line %zu has no figures and was left out", table_line(rows));
-        return true;
+    if (table_width(&r->rows->row) == 1) {
+        import_warn(r->job, "line %zu has no figures and was left out", r->rows->line);
+        return;
     }
-    const table_row *header = table_header(rows);
-    const int unnamed = unnamed_column(rows, row), command = table_column(header, "repro_command");
-    double time = NAN;
+    const char *unnamed = take_unnamed_cell(r);
     /* The writer never quotes, so the command at the end may have come apart at its commas. */
-    const bool may_be_wider = unnamed >= 0 || command + 1 == (int)table_width(header);
-    if ((!may_be_wider && !table_check_width(rows, 2, err)) ||
-        !table_number(rows, table_column(header, "median_time"), &time, err))
-        return false;
-    const double tflops = table_number_or_nan(rows, table_field(rows, "tflops"));
-    const double bandwidth = table_number_or_nan(rows, table_field(rows, "tb_per_sec"));
-    if (unnamed >= 0)
-        import_warn(
-            job, "the header lacks tile_tokens_dim, so the later columns were moved back by one");
-    cJSON *result = import_result(table_field(rows, "routine"), table_field(rows, "backend"));
-    add_cells(job, rows, row, unnamed, result);
-    import_set_figure(result, NULL, time, "ms");
-    if (tflops > 0)
-        json_set_number(result, "tflop_per_s", tflops);
-    if (bandwidth > 0)
-        json_set_number(result, "tb_per_s", bandwidth);
-    if (isnan(time))
-        import_set_no_figure(result, table_field(rows, "median_time"),
-                             "the row has no median_time");
-    return import_emit(job, result, err);
+    if (!unnamed && !table_same_name(r->at[r->count - 1].title, "repro_command"))
+        table_check_width(r->rows, 2);
+    cJSON *result = columns_result(r);
+    if (unnamed && !table_is_missing(unnamed))
+        add_cell(r, "tile_tokens_dim", unnamed, result);
+    EACH_COLUMN (c, r) {
+        if (!c->role && *c->title && !table_is_missing(c->cell))
+            add_cell(r, c->title, c->cell, result);
+    }
+    add_rate(r->rows, "tflops", result, "tflop_per_s");
+    add_rate(r->rows, "tb_per_sec", result, "tb_per_s");
+    columns_set_time(r, result);
+    import_emit(r->job, result);
 }
 
+/* Apart from the rates, what it ignores are options of the run that leave the time as it is. */
 const import_format flashinfer_format = {
-    .id = "flashinfer", .is_header = is_header, .read_row = read_row};
+    .id = "flashinfer",
+    .marks = STRV("routine", "median_time"),
+    .layout = "routine=operator,backend=impl,median_time=value:ms,std_time=ignore,tflops=ignore,"
+              "tb_per_sec=ignore,refcheck=ignore,allow_output_mismatch=ignore,random_seed=ignore,"
+              "generate_repro_command=ignore,repro_command=ignore",
+    .read_row = read_row};

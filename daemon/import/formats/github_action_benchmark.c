@@ -1,5 +1,4 @@
 /* github-action-benchmark: the list that its custom tools take, and the history in its data.js. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,12 +22,8 @@ static cJSON *result_of(const cJSON *bench, const char *impl)
     const char *written = json_string(bench, "unit");
     /* For Go the unit runs on, after a tab, with the other figures of the line. */
     char *unit = written ? text_format("%.*s", (int)strcspn(written, "\t"), written) : NULL;
-    const double value = import_number(json_get(bench, "value"));
-    import_set_figure(result, NULL, value, unit);
+    import_read_figure(result, NULL, json_get(bench, "value"), unit);
     free(unit);
-    if (isnan(value))
-        import_set_no_figure(result, cJSON_GetStringValue(json_get(bench, "value")),
-                             "its value is not a number");
     if (json_get(bench, "range"))
         json_set(result, "range", json_copy(json_get(bench, "range")));
     import_set_text(result, "label", json_string(bench, "extra"));
@@ -85,15 +80,14 @@ static bool is_statistic(const char *tool, const char *name)
             text_ends_with(name, "_BigO") || text_ends_with(name, "_RMS"));
 }
 
-static bool read_run(import_job *job, const cJSON *run, const char *suite, kb_error *err)
+static void read_run(import_job *job, const cJSON *run, const char *suite)
 {
     const cJSON *benches = json_get(run, "benches"), *bench;
     const char *tool = json_string(run, "tool");
     if (!cJSON_IsArray(benches))
-        return error_set(err, ERROR_INVALID, "benches: must be a list");
+        import_fail(job, ERROR_INVALID, "benches: must be a list");
     cJSON *shared = fields_of_run(job, run, suite);
-    bool ok = true;
-    for (bench = benches->child; ok && bench; bench = bench->next) {
+    cJSON_ArrayForEach (bench, benches) {
         if (is_statistic(tool, json_string(bench, "name"))) {
             import_warn(job, "the stddev, cv, BigO and RMS entries are no times and were left out");
             continue;
@@ -102,36 +96,36 @@ static bool read_run(import_job *job, const cJSON *run, const char *suite, kb_er
         cJSON *result = result_of(bench, text_equal(suite, "Benchmark") ? NULL : suite);
         json_merge(result, shared);
         json_set_string(result, "better", direction_of(tool, json_string(result, "unit")));
-        ok = import_add_sample(job, result, err);
+        import_add_sample(job, result);
     }
     cJSON_Delete(shared);
-    return ok && import_emit_medians(job, err);
+    import_emit_medians(job);
 }
 
 /* The action is told the direction of such a list, whatever its units; so the uploader's word wins.
  */
-static bool read_custom(import_job *job, const cJSON *bench, kb_error *err)
+static void read_custom(import_job *job, const cJSON *bench)
 {
     cJSON *result = result_of(bench, NULL);
     if (json_get(result, "unit") && !unit_in_ns(json_string(result, "unit")))
-        import_set_text(result, "better", import_use_default(job, DEFAULT_BETTER));
-    return import_emit(job, result, err);
+        import_set_text(result, "better", import_use_default(job, "better"));
+    import_emit(job, result);
 }
 
-static bool read_json(import_job *job, cJSON *value, kb_error *err)
+static void read_json(import_job *job, cJSON *value)
 {
-    const cJSON *suites = json_get(value, "entries"), *suite, *run;
+    const cJSON *suites = json_get(value, "entries");
     if (!cJSON_IsObject(suites))
-        return read_custom(job, value, err);
-    cJSON_ArrayForEach (suite, suites) {
+        read_custom(job, value);
+    for (const cJSON *suite = cJSON_IsObject(suites) ? suites->child : NULL; suite;
+         suite = suite->next) {
         size_t index = 0;
-        cJSON_ArrayForEach (run, suite) {
-            if (!read_run(job, run, suite->string, err))
-                return error_prefix(err, "entries[\"%.80s\"][%zu]", suite->string, index);
-            index++;
+        for (const cJSON *run = suite->child; run && !job->error.kind; run = run->next, index++) {
+            read_run(job, run, suite->string);
+            if (job->error.kind)
+                error_prefix(&job->error, "entries[\"%.80s\"][%zu]", suite->string, index);
         }
     }
-    return true;
 }
 
 const import_format github_action_benchmark_format = {

@@ -5,18 +5,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/columns.h"
 #include "import/dates.h"
-#include "import/reader.h"
-#include "util/strv.h"
+#include "import/words.h"
 
-enum { MAX_ROWS = 50000, HAS_SAMPLES = 1, HAS_MEDIAN = 2, HAS_STDDEV = 4, SHARES_ITS_CASE = -1 };
+enum { MAX_ROWS = 50000, SHARES_ITS_CASE = -1 };
 
-static bool keep(import_job *job, cJSON *row, kb_error *err)
+static void keep(import_job *job, cJSON *row)
 {
     json_append(job->kept, row);
-    if (++*strmap_at(&job->names, "") > MAX_ROWS)
-        return error_set(err, ERROR_TOO_LARGE, "the file may have up to %d rows", MAX_ROWS);
-    return json_string(row, "name") || error_set(err, ERROR_INVALID, "a benchmark has no name");
+    if (++job->kept_values > MAX_ROWS)
+        import_fail(job, ERROR_TOO_LARGE, "the file may have up to %d rows", MAX_ROWS);
+    const char *name = json_string(row, "name");
+    if (!name)
+        import_fail(job, ERROR_INVALID, "a benchmark has no name");
+    else if (text_ends_with(name, "_stddev") &&
+             !text_equal(json_string(row, "run_type"), "iteration"))
+        *import_note(job, "stddev %.*s", (int)(strrchr(name, '_') - name), name) = true;
 }
 
 static bool is_json(const cJSON *first)
@@ -26,77 +31,54 @@ static bool is_json(const cJSON *first)
            (json_get(first, "context") || json_get(benchmarks->child, "real_time"));
 }
 
-static bool read_json(import_job *job, cJSON *root, kb_error *err)
+static void read_json(import_job *job, cJSON *root)
 {
     cJSON *benchmarks = json_get(root, "benchmarks");
     const char *date = json_string(json_get(root, "context"), "date");
     if (!cJSON_IsArray(benchmarks))
-        return error_set(err, ERROR_INVALID, "benchmarks: must be a list");
+        import_fail(job, ERROR_INVALID, "benchmarks: must be a list");
     kb_error cause;
     if (date && !date_parse(date, &(int64_t){0}, &cause)) {
         import_warn(job, "the date was left out: %s", cause.message);
         date = NULL;
     }
-    while (benchmarks->child) {
+    while (!job->error.kind && benchmarks->child) {
         cJSON *row = cJSON_DetachItemViaPointer(benchmarks, benchmarks->child);
-        if (!keep(job, row, err))
-            return false;
-        import_set_text(row, "context.date", date);
+        keep(job, row);
+        import_set_text(row, "context.date", job->error.kind ? NULL : date);
     }
-    return true;
 }
 
-static bool is_header(const table_row *row)
-{
-    return table_column(row, "name") >= 0 && table_column(row, "real_time") >= 0 &&
-           table_column(row, "cpu_time") >= 0;
-}
+/* What is neither this nor text is a counter. */
+#define OWN_FIELDS                                                                                 \
+    "name iterations real_time cpu_time time_unit label error_occurred error_message "             \
+    "family_index per_family_instance_index repetitions repetition_index threads"
 
-static const char *own_field(const char *name)
+static void read_row(table_reader *r)
 {
-    return table_name_among(name,
-                            STRV("name", "iterations", "real_time", "cpu_time", "time_unit",
-                                 "label", "error_occurred", "error_message", "family_index",
-                                 "per_family_instance_index", "repetitions", "repetition_index",
-                                 "threads", "bytes_per_second", "items_per_second"));
-}
-
-static cJSON *row_as_json(const table *rows, const table_row *row)
-{
-    cJSON *object = cJSON_CreateObject();
-    for (size_t i = 0; i < row->count; i++) {
-        const char *name = table_cell(table_header(rows), (int)i), *cell = row->cells[i];
-        const char *key = own_field(name) ? own_field(name) : name;
-        const double number = table_number_or_nan(rows, cell);
-        if (*cell && text_equal(key, "error_occurred"))
-            json_set_bool(object, strcasecmp(cell, "true") == 0 ? key : "skipped", true);
+    const table *rows = r->rows;
+    if (rows->row.count == 1) {
+        import_warn(r->job, "line %zu is no row of the table and was left out", rows->line);
+        return;
+    }
+    table_check_width(rows, (size_t)table_column(&rows->header, "real_time") + 2);
+    const double time = table_number(rows, "real_time", table_field(rows, "real_time"));
+    cJSON *row = cJSON_CreateObject();
+    EACH_COLUMN (c, r) {
+        char *key = words_match(c->title, OWN_FIELDS " bytes_per_second items_per_second")
+                        ? words_of(c->title)
+                        : text_dup(c->title);
+        const double number = table_number_or_nan(rows, c->cell);
+        const bool is_true = strcasecmp(c->cell, "true") == 0;
+        if (*c->cell && text_equal(key, "error_occurred"))
+            json_set_bool(row, is_true ? key : "skipped", is_true || !(time > 0));
         else if (!isnan(number) && !text_equal(key, "name"))
-            json_set_number(object, key, number);
+            json_set_number(row, key, number);
         else
-            import_set_text(object, key, cell);
+            import_set_text(row, key, c->cell);
+        free(key);
     }
-    if (json_number(object, "real_time", 0) > 0)
-        cJSON_DeleteItemFromObjectCaseSensitive(object, "skipped");
-    return object;
-}
-
-static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
-{
-    if (row->count == 1) {
-        import_warn(job, "line %zu is no row of the table and was left out", table_line(rows));
-        return true;
-    }
-    const int time = table_column(table_header(rows), "real_time");
-    return table_check_width(rows, (size_t)time + 2, err) &&
-           table_number(rows, time, &(double){0}, err) && keep(job, row_as_json(rows, row), err);
-}
-
-static int64_t *note_on(import_job *job, const char *kind, const char *name, size_t length)
-{
-    char *key = text_format("%s %.*s", kind, (int)length, name);
-    int64_t *note = strmap_at(&job->names, key);
-    free(key);
-    return note;
+    keep(r->job, row);
 }
 
 /* Where no run_type tells, a suffix marks an aggregate only beside a "_stddev" of the same name, so
@@ -109,7 +91,7 @@ static void label_row(import_job *job, cJSON *row)
                         !json_number(row, "iterations", 0);
     if (suffix && !json_string(row, "aggregate_name") &&
         !text_equal(json_string(row, "run_type"), "iteration") &&
-        (is_fit || (*note_on(job, "run", name, stem) & HAS_STDDEV))) {
+        (is_fit || *import_note(job, "stddev %.*s", (int)stem, name))) {
         json_set_string(row, "aggregate_name", suffix + 1);
         json_set_format(row, "run_name", "%.*s", (int)stem, name);
     }
@@ -131,17 +113,18 @@ static bool is_whole(const char *text)
     return *text && !text[strspn(text, "0123456789")];
 }
 
-/* "Fixture/Case<float>/8/n:16/real_time" is the operator Fixture/Case<float> with two params. */
-static cJSON *case_of(const char *name, text_buffer *options)
+/* "Fixture/Case<float>/8/n:16/real_time" is the operator Fixture/Case<float> with two params. Run
+ * options become a param only once another name was seen that differs in nothing else. */
+static cJSON *case_of(import_job *job, const char *name)
 {
     cJSON *result = import_result(NULL, NULL);
-    text_buffer operator_name = {0};
+    text_buffer operator_name = {0}, options = {0};
     char *parts = text_dup(name), *rest = parts;
     int unnamed = 0;
     for (char *part; (part = strsep(&rest, "/"));) {
         char *colon = strrchr(part, ':'), key[32];
         if (part != parts && is_run_option(part)) {
-            text_appendf(options, "%s%s", options->length ? "/" : "", part);
+            text_appendf(&options, "%s%s", options.length ? "/" : "", part);
         } else if (part != parts && is_whole(part)) {
             snprintf(key, sizeof key, "arg%d", unnamed++);
             import_set_param(result, key, part);
@@ -155,35 +138,16 @@ static cJSON *case_of(const char *name, text_buffer *options)
         }
     }
     import_set_text(result, "operator", operator_name.data);
+    char *text = json_print(result);
+    int64_t *first = import_note(job, "case %s", text), own = (int64_t)(strmap_hash(name) >> 2) + 1;
+    *first = !*first || *first == own ? own : SHARES_ITS_CASE;
+    if (*first == SHARES_ITS_CASE)
+        import_set_param(result, "options", options.data);
+    free(text);
+    free(options.data);
     free(operator_name.data);
     free(parts);
     return result;
-}
-
-static int64_t *note_on_case(import_job *job, const cJSON *result)
-{
-    char *text = json_print(result);
-    int64_t *note = note_on(job, "case", text, strlen(text));
-    free(text);
-    return note;
-}
-
-static void survey_row(import_job *job, const cJSON *row)
-{
-    const char *name = json_string(row, "run_name"),
-               *aggregate = json_string(row, "aggregate_name");
-    if (aggregate && !text_equal(aggregate, "median") && !text_equal(aggregate, "mean"))
-        return;
-    int64_t *run = note_on(job, "run", name, strlen(name));
-    *run |= !aggregate ? HAS_SAMPLES : text_equal(aggregate, "median") ? HAS_MEDIAN : 0;
-    if (++*note_on(job, "rows", name, strlen(name)) > 1)
-        return;
-    text_buffer options = {0};
-    cJSON *result = case_of(name, &options);
-    int64_t *note = note_on_case(job, result);
-    *note = *note ? SHARES_ITS_CASE : 1;
-    cJSON_Delete(result);
-    free(options.data);
 }
 
 static bool has_failed(const cJSON *row)
@@ -191,38 +155,30 @@ static bool has_failed(const cJSON *row)
     return json_bool(row, "error_occurred", false) || json_bool(row, "skipped", false);
 }
 
-/* The median of the repetitions where the file has it, else the repetitions, else their mean. */
-static bool is_wanted(import_job *job, const cJSON *row)
+/* The median of the repetitions is best, then the repetitions, then their mean. 0 is no time. */
+static int rank_of(const cJSON *row)
 {
-    const char *name = json_string(row, "run_name"),
-               *aggregate = json_string(row, "aggregate_name");
-    const int64_t has = *note_on(job, "run", name, strlen(name));
-    if (text_equal(aggregate, "BigO") || text_equal(aggregate, "RMS"))
-        import_warn(job, "the BigO and RMS rows are no times and were left out");
-    if (!aggregate)
-        return has_failed(row) || !(has & HAS_MEDIAN);
-    return text_equal(aggregate, "median") ||
-           (text_equal(aggregate, "mean") && !(has & (HAS_MEDIAN | HAS_SAMPLES)));
+    const char *aggregate = json_string(row, "aggregate_name");
+    return text_equal(aggregate, "median") ? 3 : !aggregate ? 2 : text_equal(aggregate, "mean");
 }
 
 static cJSON *result_of(import_job *job, const cJSON *row)
 {
-    text_buffer options = {0};
-    cJSON *result = case_of(json_string(row, "run_name"), &options);
-    if (*note_on_case(job, result) == SHARES_ITS_CASE)
-        import_set_param(result, "options", options.data);
-    free(options.data);
+    cJSON *result = case_of(job, json_string(row, "run_name"));
     import_set_text(result, "name", json_string(row, "run_name"));
     import_set_text(result, "time", json_string(row, "context.date"));
     import_set_text(result, "label", json_string(row, "label"));
     const double time = import_number(json_get(row, "real_time"));
+    const char *written = json_string(row, "real_time");
     const char *message =
         json_string(row, json_get(row, "skip_message") ? "skip_message" : "error_message");
     if (json_bool(row, "skipped", false))
-        import_set_skipped(result, "unsupported", message);
+        import_set_outcome(result, CELL_SKIPPED, message);
     else if (has_failed(row) || isnan(time))
-        import_set_no_figure(result, json_string(row, "real_time"),
-                             message ? message : "the row has no real_time");
+        import_set_outcome(result, CELL_ERROR,
+                           says_out_of_memory(written) ? written
+                           : message                   ? message
+                                                       : "the row has no real_time");
     if (json_get(result, "status"))
         return result;
     import_set_figure(result, "time", time, json_string(row, "time_unit"));
@@ -233,35 +189,36 @@ static cJSON *result_of(import_job *job, const cJSON *row)
     const cJSON *counter;
     cJSON_ArrayForEach (counter, row) {
         if (cJSON_IsNumber(counter) &&
-            (!own_field(counter->string) || text_ends_with(counter->string, "_per_second")))
+            !words_include(OWN_FIELDS, counter->string, strlen(counter->string)))
             import_set_counter(result, counter->string, counter->valuedouble);
     }
     return result;
 }
 
-static bool finish(import_job *job, kb_error *err)
+static void finish(import_job *job)
 {
     cJSON *row;
     cJSON_ArrayForEach (row, job->kept) {
-        const char *name = json_string(row, "name");
-        if (text_ends_with(name, "_stddev") &&
-            !text_equal(json_string(row, "run_type"), "iteration"))
-            *note_on(job, "run", name, strlen(name) - strlen("_stddev")) |= HAS_STDDEV;
-    }
-    cJSON_ArrayForEach (row, job->kept) {
         label_row(job, row);
-        survey_row(job, row);
+        int64_t *best = import_note(job, "rank %s", json_string(row, "run_name"));
+        if (rank_of(row) > *best) {
+            *best = rank_of(row);
+            cJSON_Delete(case_of(job, json_string(row, "run_name")));
+        }
     }
     cJSON_ArrayForEach (row, job->kept) {
-        if (is_wanted(job, row) && !import_add_sample(job, result_of(job, row), err))
-            return false;
+        const char *aggregate = json_string(row, "aggregate_name");
+        if (text_equal(aggregate, "BigO") || text_equal(aggregate, "RMS"))
+            import_warn(job, "the BigO and RMS rows are no times and were left out");
+        const int64_t best = *import_note(job, "rank %s", json_string(row, "run_name"));
+        if ((best && rank_of(row) == best) || (!aggregate && has_failed(row)))
+            import_add_sample(job, result_of(job, row));
     }
-    return true;
 }
 
 const import_format google_benchmark_format = {.id = "google-benchmark",
                                                .is_json = is_json,
                                                .read_json = read_json,
-                                               .is_header = is_header,
+                                               .marks = STRV("name", "real_time", "cpu_time"),
                                                .read_row = read_row,
                                                .finish = finish};

@@ -1,15 +1,10 @@
 /* kbenchd's own results: JSON Lines, a JSON list, a page of the API, or the exported CSV. */
 #include <ctype.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "import/fields.h"
-#include "import/numbers.h"
-#include "import/reader.h"
+#include "import/columns.h"
 #include "import/words.h"
 #include "util/names.h"
 
@@ -76,38 +71,44 @@ static void warn_of_misspellings(import_job *job, const cJSON *result)
 }
 
 /* The role that the name of an unknown field suggests: an outcome, information, or else a param.
- * It is cached in job->names, where the bit DIFFERS is the survey's finding. */
+ * ROLE_SAMPLES stands for all information that a file may sweep over, such as `iters` or `warmup`.
+ * It is cached in job->notes, where the bit DIFFERS is the survey's finding. */
 static int64_t role_of_extra(import_job *job, const char *name)
 {
-    const size_t known = strmap_get(&job->names, name);
+    const size_t known = strmap_get(&job->notes, name);
     if (known != STRMAP_NONE)
         return (int64_t)known;
     heading says = heading_read(name);
-    const bool is_info = (says.stat && !*says.subject) || heading_names_figure(name) ||
-                         says.role == ROLE_SAMPLES || (says.role == ROLE_INFO && !says.unit);
-    const bool tells_outcome =
-        says.role == ROLE_VERDICT || says.role == ROLE_STATUS || says.role == ROLE_MESSAGE;
-    const column_role role = tells_outcome ? says.role : is_info ? ROLE_INFO : ROLE_PARAM;
+    column_role role = ROLE_PARAM;
+    if (says.role == ROLE_VERDICT || says.role == ROLE_STATUS || says.role == ROLE_MESSAGE ||
+        says.role == ROLE_SAMPLES)
+        role = says.role;
+    else if ((says.stat && !*says.subject) || heading_names_figure(name))
+        role = ROLE_INFO;
+    else if (says.role == ROLE_INFO && !says.unit)
+        role = heading_may_be_setting(name) || words_match(name, "+version") ? ROLE_SAMPLES
+                                                                             : ROLE_INFO;
     heading_free(&says);
-    return job->names.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->names, name) = role : role;
+    return job->notes.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->notes, name) = role : role;
 }
 
-/* The order of an object's members does not count. */
-static uint64_t hash_of(const cJSON *value)
+/* Most objects, such as `counters`, differ whenever a case is measured again. */
+static int64_t role_of_member(import_job *job, const cJSON *member)
 {
-    uint64_t hash = (uint64_t)value->type + strmap_hash(value->valuestring), bits;
-    memcpy(&bits, &value->valuedouble, sizeof bits);
-    for (const cJSON *member = value->child; member; member = member->next)
-        hash = hash * (member->string ? 1 : 31) + hash_of(member);
-    hash = (hash ^ bits ^ strmap_hash(value->string)) * UINT64_C(0x9E3779B97F4A7C15);
-    return hash ^ hash >> 32;
+    if (field_named(member->string) ||
+        (cJSON_IsObject(member) && !words_match(member->string, "shape config args")))
+        return ROLE_UNKNOWN;
+    return role_of_extra(job, member->string) & ~DIFFERS;
 }
 
-static bool names_case_or_run(const result_field *field)
+static uint64_t hash_of(cJSON *member)
 {
-    return field->kind == FIELD_NAME || field->kind == FIELD_TIME ||
-           text_equal(field->key, "params") || text_equal(field->key, "side") ||
-           text_equal(field->key, "attempt");
+    if (cJSON_IsObject(member))
+        json_sort_keys(member);
+    char *text = json_print(member);
+    const uint64_t hash = strmap_hash(text) * (strmap_hash(member->string) | 1);
+    free(text);
+    return hash;
 }
 
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
@@ -119,35 +120,30 @@ static bool survey_json(import_job *job, cJSON *result)
         (json_get(result, "timing") &&
          (json_get(result, "device_id") || json_get(result, "software"))))
         return false;
-    uint64_t of_case = 0;
-    for (const cJSON *member = result->child; member; member = member->next) {
-        const result_field *field = field_named(member->string);
-        of_case += field && names_case_or_run(field) ? hash_of(member) : 0;
+    uint64_t of_case = 0, of_params = 0;
+    for (cJSON *member = result->child; member; member = member->next) {
+        if (role_of_member(job, member) == ROLE_PARAM &&
+            !number_has_many_digits(member->valuedouble))
+            of_params += hash_of(member);
     }
-    bool has_extras = false;
-    for (const cJSON *member = result->child; member; member = member->next) {
-        /* Other objects, such as `counters`, differ whenever a case is measured again. */
-        const bool may_be_param =
-            !cJSON_IsObject(member) || words_match(member->string, "shape config args");
-        if (field_named(member->string) || !may_be_param ||
-            (role_of_extra(job, member->string) & ~DIFFERS) != ROLE_PARAM)
+    for (cJSON *member = result->child; member; member = member->next) {
+        const int64_t role = role_of_member(job, member);
+        if (role != ROLE_PARAM && role != ROLE_SAMPLES)
             continue;
-        has_extras = true;
-        char key[20];
-        snprintf(key, sizeof key, "%" PRIx64, of_case + strmap_hash(member->string));
-        int64_t *earlier = strmap_at(&job->seen, key);
-        const int64_t now = (int64_t)(hash_of(member) >> 2) + 1;
-        if (*earlier && *earlier != now && role_of_extra(job, member->string) == ROLE_PARAM &&
+        of_case = of_case ? of_case : strmap_hash(fields_case_key(result).text);
+        /* `iters` is often tuned to the params, so it counts only where they are all alike. */
+        const uint64_t key =
+            of_case + strmap_hash(member->string) + (role == ROLE_SAMPLES ? of_params : 0);
+        if (import_differs(&job->seen, key, hash_of(member)) &&
             !number_has_many_digits(member->valuedouble)) {
-            *strmap_at(&job->names, member->string) |= DIFFERS;
+            *strmap_at(&job->notes, member->string) = role | DIFFERS;
             import_warn(job,
                         "\"%.60s\" is taken as a param, since results of one case differ in it",
                         member->string);
         }
-        *earlier = now;
     }
     return job->seen.bytes < MAX_SURVEY_BYTES &&
-           (has_extras || ++job->kept_values < RESULTS_TO_PROOFREAD);
+           (of_case || ++job->kept_values < RESULTS_TO_PROOFREAD);
 }
 
 /* A verdict or a status in a field of the file's own. Of other text, only out of memory counts. */
@@ -180,7 +176,6 @@ static void take_extras(import_job *job, cJSON *result)
     for (cJSON *member = result->child, *next; member; member = next) {
         next = member->next;
         const result_field *field = field_named(member->string);
-
         const cell_outcome says = outcome_in(job, member, field);
         if (says > worst) {
             worst = says;
@@ -206,37 +201,39 @@ static void take_extras(import_job *job, cJSON *result)
         import_set_outcome(result, worst, says_yes_or_no(why) ? NULL : why);
 }
 
-static bool read_result(import_job *job, cJSON *result, kb_error *err)
+static void read_result(import_job *job, cJSON *result)
 {
-    if (!cJSON_IsObject(result))
-        return error_set(err, ERROR_INVALID, "a result must be an object");
     if (job->emitted < RESULTS_TO_PROOFREAD)
         warn_of_misspellings(job, result);
     if (!json_get(result, "run_uuid"))
         take_extras(job, result);
-    return import_visit(job, result, err);
+    import_visit(job, result);
 }
 
-static bool read_json(import_job *job, cJSON *value, kb_error *err)
+static void read_json(import_job *job, cJSON *value)
 {
     const cJSON *items = page_items(value);
     if (!items)
-        return read_result(job, value, err);
-    if (json_get(value, "next") && !cJSON_IsNull(json_get(value, "next")))
+        read_result(job, value);
+    else if (json_get(value, "next") && !cJSON_IsNull(json_get(value, "next")))
         import_warn(job, "this is one page of a longer list");
     size_t index = 0;
-    for (cJSON *item = items->child; item; item = item->next, index++) {
-        if (!read_result(job, item, err))
-            return error_prefix(err, "items[%zu]", index);
+    for (cJSON *item = items ? items->child : NULL; item && !job->error.kind;
+         item = item->next, index++) {
+        if (cJSON_IsObject(item))
+            read_result(job, item);
+        else
+            import_fail(job, ERROR_INVALID, "a result must be an object");
+        if (job->error.kind)
+            error_prefix(&job->error, "items[%zu]", index);
     }
-    return true;
 }
 
-static bool is_header(const table_row *row)
+static bool is_header(const strv *row)
 {
     bool has_foreign_figure = false;
     for (size_t i = 0; table_column(row, "operator") >= 0 && i < row->count; i++)
-        has_foreign_figure |= is_foreign_figure(row->cells[i]);
+        has_foreign_figure |= is_foreign_figure(row->items[i]);
     return table_column(row, "median_ns") >= 0 ||
            (table_column(row, "operator") >= 0 &&
             (table_column(row, "value") >= 0 ||
@@ -249,76 +246,91 @@ static const char *unguarded(const char *cell)
     return cell[0] == '\'' && cell[1] && strchr("=+-@\t\r\n ", cell[1]) ? cell + 1 : cell;
 }
 
-/* `pass` may hold fwd and bwd, and a `version` before the figure may be what the rows sweep. */
-static column_role role_of_column(import_job *job, const table *rows, int column, const char *cell)
+static bool may_be_swept(const table_reader *r, const column *c)
 {
-    const table_row *header = table_header(rows);
-    const char *name = header->cells[column];
-    const column_role role = (column_role)role_of_extra(job, name);
-    if (role == ROLE_VERDICT || role == ROLE_STATUS)
-        return cell_outcome_under(name, role, cell) || table_is_missing(cell) ? role : ROLE_PARAM;
-    const bool is_leading =
-        column < table_column(header, "median_ns") || column < table_column(header, "value");
-    return role == ROLE_INFO && is_leading && !heading_names_figure(name) &&
-                   !number_has_many_digits(table_number_or_nan(rows, cell))
-               ? ROLE_PARAM
-               : role;
+    (void)r;
+    return c->role == ROLE_SAMPLES;
 }
 
-static bool read_cell(import_job *job, const table *rows, const table_row *row, int column,
-                      cJSON *result, kb_error *err)
+/* An unknown column is a param. Kept as a note, it could merge different cases. So is information
+ * such as `version` that comes before the figure, or that alone tells two rows apart. */
+static void give_roles(table_reader *r)
 {
-    const char *name = table_cell(table_header(rows), column);
-    const char *cell = unguarded(table_cell(row, column));
-    const result_field *field = field_named(name);
-    const bool is_tolerance = table_same_name(name, "accuracy.tolerance_used");
-    double number;
-    if (!*cell || !*name)
-        return true;
-    if ((is_tolerance || (field && (field->kind == FIELD_NUMBER || field->kind == FIELD_COUNT))) &&
-        !(field && isalpha((unsigned char)*cell) && says_out_of_memory(cell))) {
-        if (!table_number(rows, column, &number, err))
-            return false;
-        json_set_number(field ? result : json_object_at(result, "accuracy"),
-                        field ? field->key : "tolerance_used", number);
+    bool is_leading = false;
+    for (column *c = r->at + r->count; c-- > r->at;) {
+        c->field = field_named(c->title);
+        c->is_given = strncasecmp(c->title, "params.", 7) == 0;
+        c->role = c->field      ? ROLE_UNKNOWN
+                  : c->is_given ? ROLE_PARAM
+                                : (column_role)role_of_extra(r->job, c->title);
+        if ((c->role == ROLE_INFO || c->role == ROLE_SAMPLES) && is_leading &&
+            !heading_names_figure(c->title))
+            c->role = ROLE_PARAM;
+        is_leading |= c->field && words_match(c->field->key, "median_ns value");
+    }
+    const bool is_sweep = columns_tell_rows_apart(r, may_be_swept);
+    EACH_COLUMN (c, r) {
+        if (c->role == ROLE_SAMPLES)
+            c->role = is_sweep ? ROLE_PARAM : ROLE_INFO;
+    }
+}
+
+static void read_extra(table_reader *r, const column *c, const char *cell, cJSON *result)
+{
+    /* `pass` may hold fwd and bwd, and a `ratio` with many digits was measured. */
+    const bool is_outcome =
+        c->role == ROLE_MESSAGE ||
+        ((c->role == ROLE_VERDICT || c->role == ROLE_STATUS) &&
+         (cell_outcome_under(c->title, c->role, cell) || table_is_missing(cell)));
+    const int64_t by_name = c->is_given ? ROLE_PARAM : role_of_extra(r->job, c->title);
+    if (is_outcome) {
+        json_set_string(result, c->title, cell);
+    } else if (c->role == ROLE_INFO ||
+               (by_name != ROLE_PARAM && c->role == ROLE_PARAM &&
+                number_has_many_digits(table_number_or_nan(r->rows, cell)))) {
+        import_warn(r->job, "the column \"%.60s\" is kept in extra_info", c->title);
+        import_set_info(result, c->title, r->rows, cell);
+    } else {
+        if (!c->is_given)
+            import_warn(r->job, "the column \"%.60s\" is taken as a param", c->title);
+        import_set_cell_param(result, c->title + (c->is_given ? 7 : 0), r->rows, cell);
+    }
+}
+
+static void read_cell(table_reader *r, const column *c, const char *cell, cJSON *result)
+{
+    const result_field *field = c->field;
+    if (table_same_name(c->title, "accuracy.tolerance_used")) {
+        json_set_number(json_object_at(result, "accuracy"), "tolerance_used",
+                        table_number(r->rows, c->title, cell));
     } else if (!field) {
-        /* An unknown column is a param. Kept as a note, it could merge different cases. */
-        const bool marked = strncasecmp(name, "params.", 7) == 0;
-        const column_role role = marked ? ROLE_PARAM : role_of_column(job, rows, column, cell);
-        if (role == ROLE_INFO) {
-            import_warn(job, "the column \"%.60s\" is kept in extra_info", name);
-            import_set_info(result, name, rows, cell);
-        } else if (role != ROLE_PARAM) {
-            json_set_string(result, name, cell);
-        }
-        if (role != ROLE_PARAM)
-            return true;
-        if (!marked)
-            import_warn(job, "the column \"%.60s\" is taken as a param", name);
-        import_set_cell_param(result, name + (marked ? 7 : 0), rows, cell);
+        read_extra(r, c, cell, result);
+    } else if ((field->kind == FIELD_NUMBER || field->kind == FIELD_COUNT) &&
+               !(isalpha((unsigned char)*cell) && says_out_of_memory(cell))) {
+        json_set_number(result, field->key, table_number(r->rows, c->title, cell));
     } else if (field->kind != FIELD_OBJECT && field->kind != FIELD_LIST) {
         json_set_string(result, field->key, cell);
     } else {
         cJSON *parsed = json_parse(cell);
         if (!parsed)
-            return error_set(err, ERROR_INVALID, "%s: must be JSON, got \"%.60s\"", name, cell);
+            import_fail(r->job, ERROR_INVALID, "%s: must be JSON, got \"%.60s\"", c->title, cell);
         if (cJSON_IsObject(parsed))
             json_merge(parsed, json_get(result, field->key));
         json_set(result, field->key, parsed);
     }
-    return true;
 }
 
-static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
+static void read_row(table_reader *r)
 {
     cJSON *result = cJSON_CreateObject();
-    bool ok = table_check_width(rows, 0, err);
-    for (size_t i = 0; ok && i < row->count; i++)
-        ok = read_cell(job, rows, row, (int)i, result, err);
-    take_extras(job, result);
-    ok = ok && import_visit(job, result, err);
+    table_check_width(r->rows, 0);
+    EACH_COLUMN (c, r) {
+        if (*c->title && *c->cell)
+            read_cell(r, c, unguarded(c->cell), result);
+    }
+    take_extras(r->job, result);
+    import_visit(r->job, result);
     cJSON_Delete(result);
-    return ok;
 }
 
 const import_format native_format = {
@@ -327,6 +339,7 @@ const import_format native_format = {
     .read_json = read_json,
     .survey_json = survey_json,
     .is_header = is_header,
+    .give_roles = give_roles,
     .read_row = read_row,
     .is_native = true,
 };

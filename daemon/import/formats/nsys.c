@@ -4,44 +4,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/reader.h"
-#include "import/units.h"
-#include "util/strv.h"
+#include "import/columns.h"
+#include "import/words.h"
 
-/* The column called `word`, with or without a unit in brackets after it. */
-static int column_of(const table_row *header, const char *word)
+/* Whether a column has one of these names, with or without a unit in brackets after it. */
+static bool has_any(const strv *header, const char *names)
 {
-    for (size_t i = 0; i < header->count; i++) {
+    bool found = false;
+    for (size_t i = 0; !found && i < header->count; i++) {
         char name[32];
-        text_copy(name, sizeof name, header->cells[i]);
+        text_copy(name, sizeof name, header->items[i]);
         name[strcspn(name, "(")] = '\0';
-        if (table_same_name(name, word))
-            return (int)i;
+        found = words_match(name, names);
     }
-    return -1;
+    return found;
 }
 
-static int first_column(const table_row *header, const char *const *words)
+static bool is_trace(const strv *header)
 {
-    int column = -1;
-    for (; column < 0 && *words; words++)
-        column = column_of(header, *words);
-    return column;
+    return table_column(header, "GrdX") >= 0 && has_any(header, "duration");
 }
 
-static const char *const NAMES[] = {"Name", "Kernel Name", "Operation", NULL};
-static const char *const TIMES[] = {"Med", "Median", "Avg", "Average", NULL};
-
-static bool is_trace(const table_row *header)
+static bool is_header(const strv *row)
 {
-    return column_of(header, "Duration") >= 0 && column_of(header, "GrdX") >= 0;
-}
-
-static bool is_header(const table_row *row)
-{
-    return first_column(row, NAMES) >= 0 &&
-           (is_trace(row) || (column_of(row, "Instances") >= 0 && first_column(row, TIMES) >= 0 &&
-                              (column_of(row, "Total Time") >= 0 || column_of(row, "Time") >= 0)));
+    return (is_trace(row) ||
+            (table_column(row, "Instances") >= 0 && has_any(row, "time total_time") &&
+             has_any(row, "med median avg average"))) &&
+           has_any(row, "name kernel_name operation");
 }
 
 /* The summary has "128    1    1" in one column and the trace has three columns. Either is written
@@ -76,67 +65,47 @@ static void add_device(cJSON *result, const char *cell)
     json_set_format(result, "device_id", "%.*s", (int)strlen(index) - 2, index + 1);
 }
 
+/* Text under the rows is the title of the next report. */
+static bool is_row(table_reader *r)
+{
+    bool has_number = false;
+    EACH_COLUMN (c, r)
+        has_number = has_number || !isnan(table_number_or_nan(r->rows, c->cell));
+    if (!has_number && !r->job->kept_values) {
+        import_warn(r->job, "line %zu has no figures and was left out", r->rows->line);
+    } else if (!has_number) {
+        import_warn(r->job, "the report ends before line %zu, and the rest was left out",
+                    r->rows->line);
+        r->rows->cursor.at = r->rows->cursor.end;
+    }
+    r->job->kept_values += has_number;
+    return has_number;
+}
+
 /* A row of the summary is a result, and a row of the trace a sample. */
-static bool read_row(import_job *job, const table *rows, const table_row *row, int time_column,
-                     const char *unit, kb_error *err)
+static void read_row(table_reader *r)
 {
-    const table_row *header = table_header(rows);
-    const bool traced = is_trace(header);
-    double time, launches;
-    if (!table_check_width(rows, table_width(header), err) ||
-        !table_number(rows, time_column, &time, err) ||
-        !table_number(rows, column_of(header, "Instances"), &launches, err))
-        return false;
-    if (traced && !*table_field(rows, "GrdX")) {
-        import_warn(job, "copies and fills of memory are no kernels and were left out");
-        return true;
+    if (!is_row(r) || !table_check_width(r->rows, (size_t)r->count))
+        return;
+    const bool traced = table_column(&r->rows->header, "GrdX") >= 0;
+    if (traced && !*table_field(r->rows, "GrdX")) {
+        import_warn(r->job, "copies and fills of memory are no kernels and were left out");
+        return;
     }
-    cJSON *result = import_result(table_cell(row, first_column(header, NAMES)), NULL);
-    add_extent(result, "grid", rows, STRV("GrdX", "GrdY", "GrdZ", "GridXYZ"));
-    add_extent(result, "block", rows, STRV("BlkX", "BlkY", "BlkZ", "BlockXYZ"));
-    import_set_figure(result, "time", time, unit);
-    if (isnan(time))
-        import_set_no_figure(result, table_cell(row, time_column),
-                             traced ? "a launch has no duration" : "the row has no time");
+    table_number(r->rows, "Instances", table_field(r->rows, "Instances")); /* refuses text */
+    cJSON *result = columns_result(r);
+    add_extent(result, "grid", r->rows, STRV("GrdX", "GrdY", "GrdZ", "GridXYZ"));
+    add_extent(result, "block", r->rows, STRV("BlkX", "BlkY", "BlkZ", "BlockXYZ"));
+    columns_set_time(r, result);
     if (traced)
-        add_device(result, table_field(rows, "Device"));
-    else
-        json_set_number(result, "samples", launches);
-    return traced ? import_add_sample(job, result, err) : import_emit(job, result, err);
+        add_device(result, table_field(r->rows, "Device"));
+    (traced ? import_add_sample : import_emit)(r->job, result);
 }
 
-static bool has_number(const table *rows, const table_row *row)
-{
-    for (size_t i = 0; i < row->count; i++) {
-        if (!isnan(table_number_or_nan(rows, row->cells[i])))
-            return true;
-    }
-    return false;
-}
-
-static bool read_table(import_job *job, table *rows, kb_error *err)
-{
-    const table_row *header = table_header(rows);
-    const int time = is_trace(header) ? column_of(header, "Duration") : first_column(header, TIMES);
-    const char *title = table_cell(header, time);
-    /* Old versions name no unit, and have only nanoseconds. */
-    char *unit = table_same_name(title, "Average") ? text_dup("ns") : unit_in_name(title);
-    bool ok = true, begun = false;
-    for (const table_row *row; ok && (row = table_next(rows));) {
-        if (!has_number(rows, row) && !begun) {
-            import_warn(job, "line %zu has no figures and was left out", table_line(rows));
-            continue;
-        }
-        if (!has_number(rows, row)) {
-            import_warn(job, "the report ends before line %zu, and the rest was left out",
-                        table_line(rows));
-            break;
-        }
-        begun = true;
-        ok = read_row(job, rows, row, time, unit, err);
-    }
-    free(unit);
-    return ok;
-}
-
-const import_format nsys_format = {.id = "nsys", .is_header = is_header, .read_table = read_table};
+/* Old versions write "Average" with no unit, and have only nanoseconds. */
+const import_format nsys_format = {
+    .id = "nsys",
+    .is_header = is_header,
+    .layout = "Name=operator,Kernel Name=operator,Operation=operator,Instances=samples,"
+              "Duration=value,Med=value,Median=value,Avg=value,Average=value:ns",
+    .read_row = read_row};

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "import/reader.h"
-#include "util/strv.h"
+#include "import/columns.h"
+#include "import/words.h"
 
 static bool is_json(const cJSON *first)
 {
@@ -85,31 +85,27 @@ static void add_details(cJSON *result, const cJSON *state)
 }
 
 /* Takes both results. `batch` is NULL where there is no batch time. */
-static bool emit_times(import_job *job, cJSON *result, cJSON *batch, double batch_s, kb_error *err)
+static void emit_times(import_job *job, cJSON *result, cJSON *batch, double batch_s)
 {
-    const bool lacks_cold_time = !json_get(result, "value") && !json_get(result, "status");
-    if (lacks_cold_time && batch)
-        import_set_skipped(result, "unsupported", "only the batch time was measured");
-    else if (lacks_cold_time)
-        import_set_error(result, "the state has no time");
-    if (!import_emit(job, result, err)) {
-        cJSON_Delete(batch);
-        return false;
-    }
-    if (batch)
+    if (!json_get(result, "value") && !json_get(result, "status"))
+        import_set_outcome(result, batch ? CELL_SKIPPED : CELL_ERROR,
+                           batch ? "only the batch time was measured" : "the state has no time");
+    import_emit(job, result);
+    if (batch) {
         import_set_figure(batch, "batch_time", batch_s * 1e9, "ns");
-    return !batch || import_emit(job, batch, err);
+        import_emit(job, batch);
+    }
 }
 
-static bool read_state(import_job *job, cJSON *result, const cJSON *state, kb_error *err)
+static void read_state(import_job *job, cJSON *result, const cJSON *state)
 {
     if (json_bool(state, "is_skipped", false)) {
         const char *why = json_string(state, "skip_reason");
-        if (why && text_starts_with(why, "Unexpected error"))
-            import_set_error(result, why);
-        else
-            import_set_skipped(result, "unsupported", why);
-        return import_emit(job, result, err);
+        import_set_outcome(
+            result, why && text_starts_with(why, "Unexpected error") ? CELL_ERROR : CELL_SKIPPED,
+            why);
+        import_emit(job, result);
+        return;
     }
     const double cold = FIRST_VALUE(state, "nv/cold/time/gpu/median", "nv/cold/time/gpu/mean",
                                     "nv/cpu_only/time/cpu/median", "nv/cpu_only/time/cpu/mean",
@@ -119,92 +115,74 @@ static bool read_state(import_job *job, cJSON *result, const cJSON *state, kb_er
     cJSON *batch = warm > 0 ? json_copy(result) : NULL;
     import_set_figure(result, NULL, cold, "s");
     add_details(result, state);
-    return emit_times(job, result, batch, warm, err);
+    emit_times(job, result, batch, warm);
 }
 
-static bool read_json(import_job *job, cJSON *root, kb_error *err)
+static void read_json(import_job *job, cJSON *root)
 {
     const cJSON *benchmarks = json_get(root, "benchmarks"), *benchmark, *state;
     if (!benchmarks)
-        return error_set(err, ERROR_INVALID, "benchmarks: is missing");
+        import_fail(job, ERROR_INVALID, "benchmarks: is missing");
     cJSON_ArrayForEach (benchmark, benchmarks) {
         const cJSON *states = json_get(benchmark, "states");
         if (!states || !states->child)
             import_warn(job, "the benchmark %.200s has no states",
                         name_of(benchmark) ? name_of(benchmark) : "with no name");
-        cJSON_ArrayForEach (state, states) {
-            if (!read_state(job, case_of(root, benchmark, state), state, err))
-                return false;
-        }
+        cJSON_ArrayForEach (state, states)
+            read_state(job, case_of(root, benchmark, state), state);
     }
-    return true;
 }
 
 /* The CSV has a row for each state, with its axes before the column Skipped. But the axes of later
  * benchmarks are added at the end, among the summaries, and nothing marks them there. */
-static bool is_header(const table_row *row)
+static void give_roles(table_reader *r)
 {
-    return table_column(row, "Benchmark") >= 0 && table_column(row, "Device Name") >= 0 &&
-           table_column(row, "Skipped") >= 0;
-}
-
-static bool is_own_column(const char *name)
-{
-    const char *const *own =
-        STRV("", "Benchmark", "Device", "Device Name", "Skipped", "Samples", "Noise", "Batch",
-             "Rel IQR", "BWPeak", "BWUtil", "HBWPeak", "LoadEff", "StoreEff", "L1HitRate",
-             "L2HitRate", "Clock Rate", "Clock Scaling");
-    return table_name_among(name, own) || strcasestr(name, "(pow2)") || strcasestr(name, "sec)") ||
-           strcasestr(name, "(bytes)");
-}
-
-static void add_params(import_job *job, const table *rows, const table_row *row, cJSON *result)
-{
-    const table_row *header = table_header(rows);
-    const int last_axis = table_column(header, "Skipped") - 1;
-    for (int i = 0; i < (int)row->count; i++) {
-        const char *name = table_cell(header, i);
-        if (!*row->cells[i] || is_own_column(name))
-            continue;
-        import_set_cell_param(result, name, rows, row->cells[i]);
-        if (i > last_axis)
-            import_warn(job,
+    const column *skipped = &r->at[table_column(&r->rows->header, "Skipped")];
+    EACH_COLUMN (c, r) {
+        if (!c->role && *c->title && !strcasestr(c->title, "(pow2)") &&
+            !strcasestr(c->title, "sec)") && !strcasestr(c->title, "(bytes)") &&
+            !words_match(c->title,
+                         "device skipped samples noise batch rel_iqr bwpeak bwutil hbwpeak loadeff "
+                         "storeeff l[12]hitrate clock_rate clock_scaling"))
+            c->role = ROLE_PARAM;
+        if (c->role == ROLE_PARAM && c > skipped)
+            import_warn(r->job,
                         "the column \"%.60s\" is taken as a param, though it may be a summary; "
                         "NVBench's JSON tells them apart",
-                        name);
+                        c->title);
     }
 }
 
-static bool read_row(import_job *job, const table *rows, const table_row *row, kb_error *err)
+static double number_under(const table *rows, const char *title)
 {
-    const table_row *header = table_header(rows);
+    return table_number(rows, title, table_field(rows, title));
+}
+
+static void read_row(table_reader *r)
+{
+    const table *rows = r->rows;
+    table_check_width(rows, (size_t)table_column(&rows->header, "Skipped") + 1);
     const char *cold_title =
         table_is_missing(table_field(rows, "GPU Time (sec)")) ? "CPU Time (sec)" : "GPU Time (sec)";
-    double cold, warm, samples, bandwidth;
-    if (!table_check_width(rows, (size_t)table_column(header, "Skipped") + 1, err) ||
-        !table_number(rows, table_column(header, cold_title), &cold, err) ||
-        !table_number(rows, table_column(header, "Batch GPU (sec)"), &warm, err) ||
-        !table_number(rows, table_column(header, "Samples"), &samples, err) ||
-        !table_number(rows, table_column(header, "GlobalMem BW (bytes/sec)"), &bandwidth, err))
-        return false;
-    cJSON *result = import_result(table_field(rows, "Benchmark"), NULL);
-    import_set_text(result, "device", table_field(rows, "Device Name"));
+    const double cold = number_under(rows, cold_title),
+                 warm = number_under(rows, "Batch GPU (sec)");
+    cJSON *result = columns_result(r);
     import_set_text(result, "device_id", table_field(rows, "Device"));
-    add_params(job, rows, row, result);
     cJSON *batch = warm > 0 ? json_copy(result) : NULL;
     import_set_figure(result, NULL, cold, "s");
-    json_set_number(result, "samples", isnan(cold) ? NAN : samples);
-    json_set_number(result, "tb_per_s", bandwidth / 1e12);
+    json_set_number(result, "samples", isnan(cold) ? NAN : number_under(rows, "Samples"));
+    json_set_number(result, "tb_per_s", number_under(rows, "GlobalMem BW (bytes/sec)") / 1e12);
     if (says_out_of_memory(table_field(rows, cold_title)))
-        import_set_skipped(result, "memory", table_field(rows, cold_title));
+        import_set_no_figure(result, table_field(rows, cold_title));
     else if (table_same_name(table_field(rows, "Skipped"), "Yes"))
-        import_set_skipped(result, "unsupported",
-                           "skipped or failed; only NVBench's JSON says why");
-    return emit_times(job, result, batch, warm, err);
+        import_set_outcome(result, CELL_SKIPPED, "skipped or failed; only NVBench's JSON says why");
+    emit_times(r->job, result, batch, warm);
 }
 
 const import_format nvbench_format = {.id = "nvbench",
                                       .is_json = is_json,
                                       .read_json = read_json,
-                                      .is_header = is_header,
+                                      .marks = STRV("Benchmark", "Device Name", "Skipped"),
+                                      .layout = "Benchmark=operator,Device Name=device",
+                                      .give_roles = give_roles,
                                       .read_row = read_row};

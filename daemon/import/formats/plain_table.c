@@ -5,73 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "import/columns.h"
-#include "import/numbers.h"
 #include "import/units.h"
 #include "import/words.h"
 
 enum { MAX_RECORD_VALUES = 800000 };
-
-typedef struct {
-    import_job *job;
-    table *rows;
-    column_roles roles;
-    const table_row *row;
-    char *operator_name; /* of rows that name none */
-    char *filled_metric; /* the one metric that `unit` and `better` are used for */
-} table_reader;
-
-static const char *cell_of(const table_reader *r, column_role role)
-{
-    const char *cell = table_cell(r->row, r->roles.first[role]);
-    return table_is_missing(cell) ? NULL : cell;
-}
-
-static bool merge_params(cJSON *input, const char *title, const char *cell, kb_error *err)
-{
-    cJSON *more = json_parse(*cell ? cell : "{}"), *params = json_get(input, "params");
-    const bool ok = cJSON_IsObject(more) ||
-                    error_set(err, ERROR_INVALID, "%.80s: must be a JSON object", title);
-    for (const cJSON *param = ok ? more->child : NULL; param; param = param->next) {
-        if (!cJSON_IsNull(param) && !json_get(params, param->string))
-            json_set(params, param->string, json_copy(param));
-    }
-    cJSON_Delete(more);
-    return ok;
-}
-
-/* Fills in what all the figures of a row share. */
-static bool read_input(table_reader *r, cJSON *input, kb_error *err)
-{
-    if (!cell_of(r, ROLE_OPERATOR) && !r->operator_name)
-        r->operator_name = import_operator_of_file(r->job);
-    import_set_text(input, "operator",
-                    cell_of(r, ROLE_OPERATOR) ? cell_of(r, ROLE_OPERATOR) : r->operator_name);
-    /* A row that failed may leave its device empty. */
-    if (r->roles.first[ROLE_DEVICE] >= 0)
-        import_set_text(input, "device", r->roles.at[r->roles.first[ROLE_DEVICE]].only_text);
-    import_set_text(input, "device", cell_of(r, ROLE_DEVICE));
-    import_set_text(input, "commit", cell_of(r, ROLE_COMMIT));
-    import_set_text(input, "time", cell_of(r, ROLE_TIME));
-    for (int i = 0; i < r->roles.count; i++) {
-        const table_column_use *c = &r->roles.at[i];
-        const char *cell = table_cell(r->row, i);
-        const double number = table_number_or_nan(r->rows, cell);
-        if (c->role == ROLE_PARAM)
-            import_set_cell_param(input, c->title, r->rows, cell);
-        else if (c->role == ROLE_X_VALUE)
-            import_set_cell_param(
-                input, cell_of(r, ROLE_X_NAME) ? cell_of(r, ROLE_X_NAME) : c->title, r->rows, cell);
-        else if (c->role == ROLE_PARAMS && !merge_params(input, c->title, cell, err))
-            return false;
-        else if (c->role == ROLE_SAMPLES && number >= 1 && number == floor(number))
-            json_set_number(input, "samples", number);
-        else if (c->role == ROLE_INFO || c->role == ROLE_MESSAGE)
-            import_set_info(input, c->title, r->rows, cell);
-    }
-    return true;
-}
 
 static bool is_named_by(const heading *verdict, const heading *figure)
 {
@@ -84,7 +22,7 @@ static bool is_named_by(const heading *verdict, const heading *figure)
 static bool judges(const table_reader *r, const heading *verdict, const heading *figure)
 {
     bool names_any = false, names_exactly = false;
-    for (const table_column_use *c = r->roles.at; c < r->roles.at + r->roles.count; c++) {
+    EACH_COLUMN (c, r) {
         names_any |= c->role == ROLE_VALUE && is_named_by(verdict, &c->says);
         names_exactly |= c->role == ROLE_VALUE && text_equal(c->says.subject, verdict->subject);
     }
@@ -93,11 +31,11 @@ static bool judges(const table_reader *r, const heading *verdict, const heading 
 }
 
 /* What a cell says of the figure beside it. */
-static cell_outcome outcome_in(const table_column_use *c, const char *cell, bool has_figure)
+static cell_outcome outcome_in(const column *c, bool has_figure)
 {
-    const cell_outcome says = cell_outcome_under(c->title, c->role, cell);
+    const cell_outcome says = cell_outcome_under(c->title, c->role, c->cell);
     if (c->role == ROLE_VERDICT) /* with a figure, it was the check that was skipped */
-        return has_figure && words_match(cell, "skip*") ? CELL_UNCHECKED : says;
+        return has_figure && words_match(c->cell, "skip*") ? CELL_UNCHECKED : says;
     if (c->role == ROLE_STATUS)
         return says ? says : CELL_ERROR;
     if (says == CELL_OUT_OF_MEMORY && !has_figure)
@@ -107,134 +45,120 @@ static cell_outcome outcome_in(const table_column_use *c, const char *cell, bool
                : CELL_OTHER;
 }
 
-/* `worst` is what the figure's own cell says. */
-static bool read_outcome(const table_reader *r, const heading *figure, cell_outcome worst,
-                         const char *why, cJSON *result, kb_error *err)
+static void read_outcome(const table_reader *r, const column *figure, cJSON *result)
 {
-    const bool has_figure = json_number(result, "value", 0) > 0;
-    for (int i = 0; i < r->roles.count; i++) {
-        const table_column_use *c = &r->roles.at[i];
-        const char *cell = table_cell(r->row, i);
+    const bool has_value = json_get(result, "value"),
+               has_figure = json_number(result, "value", 0) > 0;
+    cell_outcome worst = has_value ? CELL_OTHER : cell_outcome_of(figure->cell);
+    const char *why = worst ? figure->cell : NULL;
+    if (!has_value && worst < CELL_SKIPPED && strcasecmp(figure->cell, "inf") != 0)
+        table_number(r->rows, figure->title, figure->cell); /* refuses all but a gap */
+    EACH_COLUMN (c, r) {
         const bool may_tell = c->role == ROLE_VERDICT || c->role == ROLE_STATUS ||
                               c->role == ROLE_MESSAGE || (c->role == ROLE_INFO && !has_figure);
-        if (!may_tell || table_is_missing(cell) || !judges(r, &c->says, figure))
+        if (!may_tell || table_is_missing(c->cell) || !judges(r, &c->says, &figure->says))
             continue;
-        const cell_outcome says = outcome_in(c, cell, has_figure);
+        const cell_outcome says = outcome_in(c, has_figure);
         if (!says && c->role == ROLE_VERDICT)
-            return error_set(err, ERROR_INVALID,
-                             "%.80s: \"%.80s\" is no verdict such as true or false; if the column "
-                             "holds none, give `columns` with %.80s=ignore",
-                             c->title, cell, c->title);
+            import_fail(r->job, ERROR_INVALID,
+                        "%.80s: \"%.80s\" is no verdict such as true or false; if the column "
+                        "holds none, give `columns` with %.80s=ignore",
+                        c->title, c->cell, c->title);
         if (says > worst) {
             worst = says;
-            why = says_yes_or_no(cell) ? NULL : cell;
+            why = says_yes_or_no(c->cell) ? NULL : c->cell;
         }
     }
-    const char *message = cell_of(r, ROLE_MESSAGE);
+    const char *message = columns_cell(r, ROLE_MESSAGE);
     if (message && !says_yes_or_no(message) && isnan(table_number_or_nan(r->rows, message))) {
-        const cell_outcome named = cell_outcome_of(r->roles.at[r->roles.first[ROLE_MESSAGE]].title);
+        const cell_outcome named = cell_outcome_of(columns_first(r, ROLE_MESSAGE)->title);
         if (worst < CELL_SKIPPED &&
-            (!json_get(result, "value") || (named == CELL_ERROR && !cell_outcome_of(message))))
+            (!has_value || (named == CELL_ERROR && !cell_outcome_of(message))))
             worst = named ? named : CELL_ERROR;
         why = message;
     }
-    if (worst < CELL_SKIPPED && !json_get(result, "value"))
-        import_set_skipped(result, "unsupported", "its cell has no figure");
+    if (worst < CELL_SKIPPED && !has_value)
+        import_set_outcome(result, CELL_SKIPPED, "its cell has no figure");
     else
         import_set_outcome(result, worst, why);
-    return true;
 }
 
-/* A long table has one figure to a row, and names its metric or unit in other columns. Sets
- * `*is_figure` to false for a row that is left out. */
-static bool name_metric(table_reader *r, const char *unit, cJSON *result, bool *is_figure,
-                        kb_error *err)
+/* A long table has one figure to a row, and names its metric or unit in other columns. False for
+ * a row that is left out. */
+static bool name_metric(table_reader *r, const char *metric, const char *unit, cJSON *result)
 {
-    const char *metric = cell_of(r, ROLE_METRIC);
     heading named = heading_read(metric);
     unit = unit ? unit : named.unit;
-    *is_figure = false;
-    bool ok = true;
+    bool is_figure = false;
     if (named.role == ROLE_VERDICT && !unit &&
-        cell_outcome_under(metric, ROLE_VERDICT, table_cell(r->row, r->roles.first[ROLE_VALUE])) ==
-            CELL_WRONG)
-        ok = error_set(err, ERROR_INVALID,
-                       "the metric \"%.80s\" says that an answer is wrong; make it a column beside "
-                       "the figures that it judges",
-                       metric);
+        cell_outcome_under(metric, ROLE_VERDICT, columns_first(r, ROLE_VALUE)->cell) == CELL_WRONG)
+        import_fail(r->job, ERROR_INVALID,
+                    "the metric \"%.80s\" says that an answer is wrong; make it a column beside "
+                    "the figures that it judges",
+                    metric);
     else if (named.stat == STAT_SPREAD)
         import_warn(r->job, "left out: the metric \"%.80s\" is the spread of another", metric);
     /* Where other rows state their units, `unit` must not make a time out of this one. */
-    else if (!unit && (r->roles.first[ROLE_UNIT] >= 0 || named.role == ROLE_VERDICT))
+    else if (!unit && (columns_first(r, ROLE_UNIT) || named.role == ROLE_VERDICT))
         import_warn(r->job, "left out: the metric \"%.80s\" has no unit", metric);
     else
-        *is_figure = import_can_read(r->job, metric, unit);
-    if (*is_figure && !unit_better(unit) && !r->filled_metric)
-        r->filled_metric = text_dup(metric);
-    if (*is_figure && !unit_better(unit) && !text_equal(r->filled_metric, metric))
-        ok = error_set(err, ERROR_INVALID,
-                       "`unit` and `better` serve one metric of their own kind, and \"%.80s\" is "
-                       "another; add a column of units, or send each metric by itself",
-                       metric);
+        is_figure = import_can_read(r->job, metric, unit);
+    if (is_figure && !unit_better(unit) && import_differs(&r->job->notes, 0, strmap_hash(metric)))
+        import_fail(r->job, ERROR_INVALID,
+                    "`unit` and `better` serve one metric of their own kind, and \"%.80s\" is "
+                    "another; add a column of units, or send each metric by itself",
+                    metric);
     const bool is_time = unit_in_ns(unit ? unit : r->job->defaults->unit) > 0 && !*named.subject &&
                          !named.stat && heading_fits_unit(&named, "ms");
     import_set_figure(result, is_time ? NULL : metric, NAN, unit);
     heading_free(&named);
-    return ok;
+    return is_figure;
 }
 
-static void name_impl(const table_reader *r, const table_column_use *c, cJSON *result)
+/* A figure's heading names its impl, unless a column does. */
+static void name_impl(const table_reader *r, const column *c, cJSON *result)
 {
-
+    bool is_only_figure = c->is_given;
+    EACH_COLUMN (other, r)
+        is_only_figure &= other == c || other->role != ROLE_VALUE;
+    const char *subject = is_only_figure ? "" : c->says.subject;
     const bool has_names =
-        r->roles.first[ROLE_OPERATOR] >= 0 || cell_of(r, ROLE_METRIC) || table_has_records(r->rows);
-    const bool has_impl = r->roles.first[ROLE_IMPL] >= 0;
-    const char *subject = c->is_given && r->roles.figures == 1 ? "" : c->says.subject;
-    if (has_impl && *subject)
-        json_set_string(json_get(result, "params"), "measure", subject);
-    import_set_text(result, "impl",
-                    has_impl                                              ? cell_of(r, ROLE_IMPL)
-                    : has_names && (!c->says.unit_in_parens || !*subject) ? subject
-                                                                          : c->says.name);
+        columns_first(r, ROLE_OPERATOR) || columns_cell(r, ROLE_METRIC) || r->rows->records;
+    if (columns_first(r, ROLE_IMPL))
+        import_set_text(json_get(result, "params"), "measure", subject);
+    else
+        import_set_text(result, "impl",
+                        has_names && (!c->says.unit_in_parens || !*subject) ? subject
+                                                                            : c->says.name);
 }
 
-static bool read_figure(table_reader *r, int column, const cJSON *input, kb_error *err)
+static void read_figure(table_reader *r, const column *c, cJSON *result)
 {
-    const table_column_use *c = &r->roles.at[column];
-    const char *cell = table_cell(r->row, column), *unit = unit_after_number(cell);
-    double value = table_number_before(r->rows, cell, unit);
+    const char *unit = unit_after_number(c->cell), *metric = columns_cell(r, ROLE_METRIC);
+    const double value = table_number_before(r->rows, c->cell, unit);
     if (!unit)
-        unit = c->says.unit ? c->says.unit : cell_of(r, ROLE_UNIT);
-    const cell_outcome says = isnan(value) ? cell_outcome_of(cell) : CELL_OTHER;
-    cJSON *result = json_copy(input);
+        unit = c->says.unit ? c->says.unit : columns_cell(r, ROLE_UNIT);
     import_set_figure(result, NULL, value, unit);
     name_impl(r, c, result);
-    bool is_figure = true;
-    bool ok = !cell_of(r, ROLE_METRIC) || name_metric(r, unit, result, &is_figure, err);
-    if (ok && is_figure && isnan(value) && says < CELL_SKIPPED && strcasecmp(cell, "inf") != 0)
-        ok = table_number(r->rows, column, &value, err); /* refuses all but a gap */
-    if (ok && is_figure && (ok = read_outcome(r, &c->says, says, says ? cell : NULL, result, err)))
-        return import_emit(r->job, result, err);
-    cJSON_Delete(result);
-    return ok;
+    if (metric && !name_metric(r, metric, unit, result)) {
+        cJSON_Delete(result);
+        return;
+    }
+    read_outcome(r, c, result);
+    import_emit(r->job, result);
 }
 
-static bool read_table(import_job *job, table *rows, kb_error *err)
+static void read_row(table_reader *r)
 {
-    table_reader r = {.job = job, .rows = rows};
-    bool ok = columns_assign(job, rows, job->format->layout, &r.roles, err);
-    while (ok && (r.row = table_next(rows))) {
-        cJSON *input = import_result(NULL, NULL);
-        ok = table_check_width(rows, table_has_records(rows) ? 0 : 2, err) &&
-             read_input(&r, input, err);
-        for (int i = 0; ok && i < r.roles.count; i++)
-            ok = r.roles.at[i].role != ROLE_VALUE || read_figure(&r, i, input, err);
-        cJSON_Delete(input);
+    table_check_width(r->rows, r->rows->records ? 0 : 2);
+    cJSON *input = columns_result(r);
+    if (!columns_cell(r, ROLE_OPERATOR))
+        import_set_text(input, "operator", import_operator_of_file(r->job));
+    EACH_COLUMN (c, r) {
+        if (c->role == ROLE_VALUE)
+            read_figure(r, c, json_copy(input));
     }
-    columns_free(&r.roles);
-    free(r.operator_name);
-    free(r.filled_metric);
-    return ok;
+    cJSON_Delete(input);
 }
 
 /* An impl may be called 64 or 0.5, but not 12.345678. */
@@ -244,48 +168,38 @@ static bool is_figure(const char *cell)
     return point && strlen(point) > 4 && !isnan(number_parse(cell, MARK_POINT));
 }
 
-static bool is_header(const table_row *row)
+static bool is_header(const strv *row)
 {
     const size_t width = table_width(row);
     for (size_t i = 1; i < width; i++) {
-        if (!*row->cells[i] || is_figure(row->cells[i]))
+        if (!*row->items[i] || is_figure(row->items[i]))
             return false;
     }
-    return width >= 2 && isnan(number_parse(row->cells[0], MARK_POINT)) &&
-           !strchr("{[\"", *row->cells[0] ? *row->cells[0] : ' ');
+    return width >= 2 && isnan(number_parse(row->items[0], MARK_POINT)) &&
+           !strchr("{[\"", *row->items[0] ? *row->items[0] : ' ');
 }
 
 const import_format triton_perf_report_format = {.id = "triton-perf-report",
                                                  .is_header = is_header,
-                                                 .read_table = read_table,
+                                                 .read_row = read_row,
                                                  .takes_columns = true,
                                                  .has_no_marks = true};
 
-static bool is_liger(const table_row *row)
-{
-    return table_column(row, "kernel_provider") >= 0 && table_column(row, "y_value_50") >= 0;
-}
-
 const import_format liger_format = {
     .id = "liger",
-    .is_header = is_liger,
-    .read_table = read_table,
+    .marks = STRV("kernel_provider", "y_value_50"),
+    .read_row = read_row,
     .takes_columns = true,
     .layout = "kernel_name=operator,kernel_provider=impl,kernel_operation_mode=param,"
               "metric_name=metric,metric_unit=unit,x_name=x_name,x_value=x_value,x_label=info,"
               "y_value_50=value,y_value_20=info,y_value_80=info,extra_benchmark_config_str=params,"
               "gpu_name=device,timestamp=time,liger_version=info"};
 
-static bool is_cutlass(const table_row *row)
-{
-    return table_column(row, "OperationKind") >= 0 && table_column(row, "Disposition") >= 0;
-}
-
 /* The rates follow from Runtime, so series of their own would only repeat its alerts. */
 const import_format cutlass_format = {
     .id = "cutlass",
-    .is_header = is_cutlass,
-    .read_table = read_table,
+    .marks = STRV("OperationKind", "Disposition"),
+    .read_row = read_row,
     .takes_columns = true,
     .layout = "Problem=ignore,Provider=param,OperationKind=operator,Operation=impl,"
               "Disposition=verdict,Status=status,Runtime=value:ms,Bytes=info,Flops=info,"
@@ -342,36 +256,39 @@ static bool has_records(const cJSON *first)
     return list_in(first, false) || is_record(first);
 }
 
-static bool keep_record(import_job *job, const cJSON *record, const cJSON *shared, kb_error *err)
+static void keep_record(import_job *job, const cJSON *record, const cJSON *shared)
 {
-    if (!cJSON_IsObject(record))
-        return error_set(err, ERROR_INVALID, "a record must be an object");
-    cJSON *flat = json_append(job->kept, shared ? json_copy(shared) : cJSON_CreateObject());
-    cJSON *own = cJSON_CreateObject();
-    flatten(own, record, "");
+    cJSON *flat = json_append(job->kept, cJSON_CreateObject()), *own = cJSON_CreateObject();
+    if (cJSON_IsObject(record))
+        flatten(own, record, "");
+    else
+        import_fail(job, ERROR_INVALID, "a record must be an object");
+    json_merge(flat, shared);
     json_merge(flat, own);
     cJSON_Delete(own);
-    return (job->kept_values += (size_t)cJSON_GetArraySize(flat) + 1) <= MAX_RECORD_VALUES ||
-           error_set(err, ERROR_TOO_LARGE, "records may have up to %d values; split the file",
-                     MAX_RECORD_VALUES);
+    if ((job->kept_values += (size_t)cJSON_GetArraySize(flat) + 1) > MAX_RECORD_VALUES)
+        import_fail(job, ERROR_TOO_LARGE, "records may have up to %d values; split the file",
+                    MAX_RECORD_VALUES);
 }
 
-static bool read_records(import_job *job, cJSON *value, kb_error *err)
+static void read_records(import_job *job, cJSON *value)
 {
     cJSON *list = list_in(value, false);
     if (!list && job->defaults->columns && !is_record(value))
         list = list_in(value, true);
-    if (!list)
-        return keep_record(job, value, NULL, err);
+    if (!list) {
+        keep_record(job, value, NULL);
+        return;
+    }
     cJSON *around = cJSON_CreateObject(), *shared = cJSON_CreateObject();
-    cJSON *given = columns_parse(job->defaults->columns ? job->defaults->columns : "", err);
     text_buffer unread = {0};
     flatten(around, value, "");
     for (const cJSON *member = around->child; member; member = member->next) {
         const char *dot = strrchr(member->string, '.');
-        const char *name = dot && !json_get(given, member->string) ? dot + 1 : member->string;
+        const char *name =
+            dot && !json_get(job->columns, member->string) ? dot + 1 : member->string;
         heading says = heading_read(name);
-        if (json_get(given, name) ||
+        if (json_get(job->columns, name) ||
             (!dot && (says.role == ROLE_PARAM || words_match(name, "op operator kernel"))) ||
             (cJSON_IsString(member) &&
              (says.role == ROLE_DEVICE || says.role == ROLE_TIME || says.role == ROLE_UNIT)))
@@ -382,27 +299,21 @@ static bool read_records(import_job *job, cJSON *value, kb_error *err)
     }
     if (unread.data)
         import_warn(job, "left out, since they are outside the records: %s", unread.data + 2);
-    bool ok = true;
-    for (const cJSON *record = list->child; ok && record; record = record->next)
-        ok = keep_record(job, record, shared, err);
+    for (const cJSON *record = list->child; record && !job->error.kind; record = record->next)
+        keep_record(job, record, shared);
     free(unread.data);
-    cJSON_Delete(given);
     cJSON_Delete(around);
     cJSON_Delete(shared);
-    return ok;
 }
 
-static bool finish_records(import_job *job, kb_error *err)
+static void finish_records(import_job *job)
 {
-    table *rows = table_of_records(job->kept);
-    const bool ok = read_table(job, rows, err) ||
-                    (table_line(rows) && error_prefix(err, "record %zu", table_line(rows)));
-    table_free(rows);
-    return ok;
+    columns_read(job, table_of_records(job->kept, &job->error), "record");
 }
 
 const import_format records_format = {.id = "records",
                                       .is_json = has_records,
                                       .read_json = read_records,
+                                      .read_row = read_row,
                                       .finish = finish_records,
                                       .takes_columns = true};

@@ -1,5 +1,4 @@
 /* pytest-benchmark's JSON. Its statistics are seconds for one call. */
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,25 +61,18 @@ static cJSON *result_of(const cJSON *root, const cJSON *benchmark)
     const cJSON *stats = json_get(benchmark, "stats"), *extra = json_get(benchmark, "extra_info");
     if (extra && extra->child)
         json_set(result, "extra_info", json_copy(extra));
-    const double median = import_number(json_get(stats, "median"));
-    import_set_figure(result, NULL, median, "s");
+    import_read_figure(result, NULL, json_get(stats, "median"), "s");
     json_set_number(result, "samples", import_number(json_get(stats, "rounds")));
-    if (isnan(median))
-        import_set_no_figure(result, json_string(stats, "median"),
-                             "the benchmark has no stats.median");
     return result;
 }
 
-static bool read_json(import_job *job, cJSON *root, kb_error *err)
+static void read_json(import_job *job, cJSON *root)
 {
     const cJSON *benchmarks = json_get(root, "benchmarks"), *benchmark;
     if (!cJSON_IsArray(benchmarks))
-        return error_set(err, ERROR_INVALID, "benchmarks: must be a list");
-    cJSON_ArrayForEach (benchmark, benchmarks) {
-        if (!import_emit(job, result_of(root, benchmark), err))
-            return false;
-    }
-    return true;
+        import_fail(job, ERROR_INVALID, "benchmarks: must be a list");
+    cJSON_ArrayForEach (benchmark, benchmarks)
+        import_emit(job, result_of(root, benchmark));
 }
 
 const import_format pytest_benchmark_format = {

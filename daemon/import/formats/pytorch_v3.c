@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "import/reader.h"
 #include "import/units.h"
-#include "util/strv.h"
 
 #define FAILED_RUN "the run failed, which the file marks with 0"
 
@@ -53,7 +52,6 @@ static bool is_latency(const char *measure, const char *unit)
 static bool set_figure(import_job *job, cJSON *result, const cJSON *record, const char *measure,
                        const cJSON *written)
 {
-    const double value = import_number(written);
     const cJSON *metric = json_get(record, "metric");
     const char *stated =
         json_string(json_string(metric, "unit") ? metric : json_get(metric, "extra_info"), "unit");
@@ -66,12 +64,10 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
     const bool known = import_can_read(job, measure, unit);
     const bool is_time =
         is_latency(measure, unit) && unit_in_ns(unit ? unit : job->defaults->unit) > 0;
-    import_set_figure(result, is_time ? NULL : measure, value, unit);
+    import_read_figure(result, is_time ? NULL : measure, written, unit);
     free(unit);
-    if (isnan(value))
-        import_set_no_figure(result, cJSON_GetStringValue(written), "its value is not a number");
-    else if (by_tritonbench && value == 0)
-        import_set_error(result, FAILED_RUN);
+    if (by_tritonbench && import_number(written) == 0)
+        import_set_outcome(result, CELL_ERROR, FAILED_RUN);
     return known;
 }
 
@@ -85,20 +81,20 @@ static void add_extra_params(cJSON *result, const cJSON *owner)
     }
 }
 
-static bool read_samples(import_job *job, const cJSON *record, const cJSON *values,
-                         const char *measure, kb_error *err)
+static void read_samples(import_job *job, const cJSON *record, const cJSON *values,
+                         const char *measure)
 {
     if (!values->child)
         import_warn(job, "a record of \"%.200s\" has no values", measure);
     for (const cJSON *value = values->child; value; value = value->next) {
         cJSON *result = case_of(job, record, json_string(json_get(record, "model"), "backend"));
         add_extra_params(result, json_get(record, "benchmark"));
-        if (!set_figure(job, result, record, measure, value))
+        if (set_figure(job, result, record, measure, value))
+            import_add_sample(job, result);
+        else
             cJSON_Delete(result);
-        else if (!import_add_sample(job, result, err))
-            return false;
     }
-    return import_emit_medians(job, err);
+    import_emit_medians(job);
 }
 
 static size_t impl_length(const char *metric)
@@ -118,10 +114,9 @@ static size_t impl_length(const char *metric)
 static int64_t *note_on(import_job *job, const char *kind, const cJSON *result)
 {
     cJSON *names = cJSON_CreateObject();
-    json_set_string(names, "kind", kind);
     json_copy_fields(names, result, STRV("operator", "impl", "device", "params"));
     char *key = json_print(names);
-    int64_t *note = strmap_at(&job->names, key);
+    int64_t *note = import_note(job, "%s %s", key, kind);
     free(key);
     cJSON_Delete(names);
     return note;
@@ -138,7 +133,7 @@ static void keep_value(import_job *job, cJSON *result, const cJSON *record, cons
     } else if (set_figure(job, result, record, measure, written)) {
         *note_on(job, "figure", result) = 1;
         if (value == 0)
-            import_set_error(result, FAILED_RUN);
+            import_set_outcome(result, CELL_ERROR, FAILED_RUN);
     } else {
         cJSON_Delete(result);
         return;
@@ -146,20 +141,21 @@ static void keep_value(import_job *job, cJSON *result, const cJSON *record, cons
     json_append(job->kept, result);
 }
 
-static bool read_shapes(import_job *job, const cJSON *record, const cJSON *values,
-                        const char *metric, kb_error *err)
+static void read_shapes(import_job *job, const cJSON *record, const cJSON *values,
+                        const char *metric)
 {
     const cJSON *shapes = json_get(record, "shape"), *shape = shapes->child;
     if (cJSON_GetArraySize(shapes) != cJSON_GetArraySize(values))
-        return error_set(err, ERROR_INVALID, "%.200s has %d values for %d shapes", metric,
-                         cJSON_GetArraySize(values), cJSON_GetArraySize(shapes));
-    if ((*strmap_at(&job->names, "") += cJSON_GetArraySize(values)) > MAX_JOINED_VALUES)
-        return error_set(err, ERROR_TOO_LARGE, "the file may have up to %d values with a shape",
-                         MAX_JOINED_VALUES);
+        import_fail(job, ERROR_INVALID, "%.200s has %d values for %d shapes", metric,
+                    cJSON_GetArraySize(values), cJSON_GetArraySize(shapes));
+    if ((job->kept_values += (size_t)cJSON_GetArraySize(values)) > MAX_JOINED_VALUES)
+        import_fail(job, ERROR_TOO_LARGE, "the file may have up to %d values with a shape",
+                    MAX_JOINED_VALUES);
     const size_t length = impl_length(metric);
     const char *measure = metric + length + (length > 0);
     char *impl = text_format("%.*s", (int)length, metric);
-    for (const cJSON *value = values->child; value; value = value->next, shape = shape->next) {
+    for (const cJSON *value = values->child; value && !job->error.kind;
+         value = value->next, shape = shape->next) {
         cJSON *result = case_of(job, record, impl);
         json_set(json_get(result, "params"), "shape", json_copy(shape));
         /* A shape that comes again is another case, with an accuracy of its own. */
@@ -172,26 +168,25 @@ static bool read_shapes(import_job *job, const cJSON *record, const cJSON *value
         keep_value(job, result, record, measure, value);
     }
     free(impl);
-    return true;
 }
 
-static bool read_json(import_job *job, cJSON *record, kb_error *err)
+static void read_json(import_job *job, cJSON *record)
 {
     const cJSON *metric = json_get(record, "metric"),
                 *values = json_get(metric, "benchmark_values");
     const char *name = json_string(metric, "name");
     if (!name)
-        return error_set(err, ERROR_INVALID, "a record needs a metric.name");
-    if (!cJSON_IsArray(values)) {
+        import_fail(job, ERROR_INVALID, "a record needs a metric.name");
+    else if (!cJSON_IsArray(values))
         import_warn(job, "a record of \"%.200s\" has no list of benchmark_values and was left out",
                     name);
-        return true;
-    }
-    return cJSON_IsArray(json_get(record, "shape")) ? read_shapes(job, record, values, name, err)
-                                                    : read_samples(job, record, values, name, err);
+    else if (cJSON_IsArray(json_get(record, "shape")))
+        read_shapes(job, record, values, name);
+    else
+        read_samples(job, record, values, name);
 }
 
-static bool finish(import_job *job, kb_error *err)
+static void finish(import_job *job)
 {
     while (job->kept->child) {
         cJSON *result = cJSON_DetachItemViaPointer(job->kept, job->kept->child);
@@ -202,10 +197,9 @@ static bool finish(import_job *job, kb_error *err)
         if (text_equal(json_string(result, "metric"), "accuracy") &&
             *note_on(job, "figure", result))
             cJSON_Delete(result);
-        else if (!import_emit(job, result, err))
-            return false;
+        else
+            import_emit(job, result);
     }
-    return true;
 }
 
 const import_format pytorch_v3_format = {

@@ -1,13 +1,11 @@
 /* tritonbench's CSV and console table: a row for each input, a column for each "IMPL-METRIC". */
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/reader.h"
+#include "import/columns.h"
 #include "import/units.h"
 #include "import/words.h"
-#include "util/strv.h"
 
 #define TIMES "latency walltime compile_time cuda_time"
 
@@ -22,26 +20,19 @@ static bool is_usual(const char *metric)
 }
 
 /* NULL for a column that describes the input, as the first does unless they were reordered. */
-static const char *metric_of(const table_row *header, size_t column)
+static const char *metric_of(const strv *header, size_t at)
 {
-    const char *dash = strrchr(table_cell(header, (int)column), '-');
-    return dash && (column > 0 || is_usual(dash + 1)) ? dash + 1 : NULL;
+    const char *dash = strrchr(table_cell(header, (int)at), '-');
+    return dash && (at > 0 || is_usual(dash + 1)) ? dash + 1 : NULL;
 }
 
-static bool is_header(const table_row *row)
+static bool is_header(const strv *row)
 {
     for (size_t i = 0; row->count > 1 && i < row->count; i++) {
         if (is_usual(metric_of(row, i)))
             return true;
     }
     return false;
-}
-
-static bool same_impl(const table_row *header, size_t a, size_t b)
-{
-    const char *first = metric_of(header, a), *second = metric_of(header, b);
-    return first && second && first - header->cells[a] == second - header->cells[b] &&
-           strncmp(header->cells[a], header->cells[b], (size_t)(first - header->cells[a])) == 0;
 }
 
 /* The parts of a Python tuple, or the text as its only part. */
@@ -104,155 +95,120 @@ static char *unit_of(const char *metric)
 /* Columns of text, paths or dicts. In the JSON, each key of a dict follows after another dash. */
 static bool is_description(const char *title)
 {
-    for (const char *const *name = STRV("-best_config", "-compile_time_by_stage", "-determinism",
-                                        "-kernel_source_hash", "-ncu_rep", "-nsys_rep");
-         *name; name++) {
-        if (strcasestr(title, *name))
-            return true;
-    }
-    return text_ends_with(title, "_trace");
+    return words_match(title, "*_best_config* *_compile_time_by_stage* *_determinism* "
+                              "*_kernel_source_hash* *_ncu_rep* *_nsys_rep* *_trace");
 }
 
-static bool gives_results(const import_job *job, const table_row *header, size_t column)
+/* A figure's `subject` is its impl, and its `name` its metric. An input keeps no role. */
+static void give_roles(table_reader *r)
 {
-    char *unit = unit_of(metric_of(header, column));
-    const bool known = import_knows_unit(job, unit) && !is_description(header->cells[column]);
-    free(unit);
-    return known;
-}
-
-/* What the other cells of this impl say about the one in `column`. */
-typedef struct {
-    const char *failure;
-    cell_outcome verdict;
-    bool has_figures;
-} impl_outcome;
-
-static impl_outcome outcome_of(const import_job *job, const table *rows, const table_row *row,
-                               size_t column)
-{
-    const table_row *header = table_header(rows);
-    impl_outcome outcome = {0};
-    bool has_number = false;
-    for (size_t i = 0; i < header->count; i++) {
-        if (!same_impl(header, i, column))
+    EACH_COLUMN (c, r) {
+        const char *metric = metric_of(&r->rows->header, (size_t)(c - r->at));
+        if (!metric)
             continue;
-        const char *cell = table_cell(row, (int)i);
-        const double value = figure_in(rows, cell);
-        has_number |= !isnan(value);
-        if (!is_metric(metric_of(header, i), "accuracy"))
-            outcome.has_figures = outcome.has_figures || gives_results(job, header, i);
-        else if (!isnan(value))
-            outcome.verdict = value == 1 ? CELL_PASSED : CELL_WRONG;
+        heading_free(&c->says);
+        c->says = (heading){.subject = text_format("%.*s", (int)(metric - c->title) - 1, c->title),
+                            .name = text_dup(metric),
+                            .unit = unit_of(metric)};
+        c->role = ROLE_IGNORE;
+        if (is_description(c->title))
+            import_warn(r->job,
+                        "configs, traces and other columns that hold no figure were left out");
+        else if (is_metric(metric, "accuracy"))
+            c->role = ROLE_VERDICT;
+        else if (import_can_read(r->job, metric, c->says.unit))
+            c->role = ROLE_VALUE;
+    }
+}
+
+/* An accuracy is a result of its own only where no figure carries it. */
+static void read_figure(table_reader *r, const column *figure, const cJSON *input)
+{
+    const char *failure = NULL;
+    double accuracy = NAN, value = figure_in(r->rows, figure->cell);
+    bool has_number = false;
+    EACH_COLUMN (c, r) {
+        if (!c->role || !text_equal(c->says.subject, figure->says.subject))
+            continue;
+        if (figure->role == ROLE_VERDICT && c->role == ROLE_VALUE)
+            return;
+        has_number |= !isnan(figure_in(r->rows, c->cell));
+        if (c->role == ROLE_VERDICT && !isnan(figure_in(r->rows, c->cell)))
+            accuracy = figure_in(r->rows, c->cell);
         /* Not a figure that somebody has edited, such as "21.3 GB/s": that is refused. */
-        if (!outcome.failure && !table_is_missing(cell) && cell[strspn(cell, "0123456789., ")] &&
-            !unit_after_number(cell))
-            outcome.failure = cell;
+        if (!failure && !table_is_missing(c->cell) && c->cell[strspn(c->cell, "0123456789., ")] &&
+            !unit_after_number(c->cell))
+            failure = c->cell;
     }
-    const char *own = table_cell(row, (int)column);
     if (has_number)
-        outcome.failure = says_out_of_memory(own) ? own : NULL;
-    return outcome;
-}
-
-static void set_outcome(cJSON *result, const impl_outcome *outcome)
-{
-    if (outcome->failure)
-        import_set_outcome(
-            result, strcasestr(outcome->failure, "not supported") ? CELL_SKIPPED : CELL_ERROR,
-            outcome->failure);
-    else if (!json_get(result, "value"))
-        import_set_skipped(result, "unsupported", "its cell is empty");
-    else if (outcome->verdict)
-        import_set_accuracy(result, outcome->verdict == CELL_PASSED);
-}
-
-static bool read_cell(import_job *job, const table *rows, const table_row *row, size_t column,
-                      const cJSON *input, kb_error *err)
-{
-    const char *name = table_header(rows)->cells[column],
-               *metric = metric_of(table_header(rows), column);
-    if (is_description(name)) {
-        import_warn(job, "configs, traces and other columns that hold no figure were left out");
-        return true;
-    }
-    const impl_outcome outcome = outcome_of(job, rows, row, column);
-    const bool is_accuracy = is_metric(metric, "accuracy"), is_time = is_metric(metric, "latency");
-    char *unit = unit_of(metric);
-    double value = figure_in(rows, table_cell(row, (int)column));
-    const bool wanted = is_accuracy ? !outcome.has_figures : import_can_read(job, metric, unit);
-    bool ok = !wanted || outcome.failure || !isnan(value) || !unit ||
-              table_number(rows, (int)column, &value, err);
-    if (ok && wanted) {
-        cJSON *result = json_copy(input);
-        json_set_format(result, "impl", "%.*s", (int)(metric - name) - 1, name);
-        import_set_figure(result, is_time ? NULL : metric, value, unit);
-        if (is_accuracy)
-            json_set_string(result, "better", "higher");
-        set_outcome(result, &outcome);
-        ok = import_emit(job, result, err);
-    }
-    free(unit);
-    return ok;
+        failure = says_out_of_memory(figure->cell) ? figure->cell : NULL;
+    if (!failure && isnan(value) && figure->says.unit)
+        table_number(r->rows, figure->title, figure->cell); /* refuses all but a gap */
+    cJSON *result = json_copy(input);
+    json_set_string(result, "impl", figure->says.subject);
+    import_set_figure(result, is_metric(figure->says.name, "latency") ? NULL : figure->says.name,
+                      value, figure->says.unit);
+    if (figure->role == ROLE_VERDICT)
+        json_set_string(result, "better", "higher");
+    if (failure)
+        import_set_outcome(result, strcasestr(failure, "not supported") ? CELL_SKIPPED : CELL_ERROR,
+                           failure);
+    else if (isnan(value))
+        import_set_outcome(result, CELL_SKIPPED, "its cell is empty");
+    else if (!isnan(accuracy))
+        import_set_accuracy(result, accuracy == 1);
+    import_emit(r->job, result);
 }
 
 /* Not a total, a line of a log, or the rest of a message that the console table has wrapped. */
-static bool is_input(const table *rows, const table_row *row, const char *title)
+static bool is_input(const table_reader *r, const char *title)
 {
     bool is_something = *title;
-    for (size_t i = 0; !is_something && i < row->count; i++)
-        is_something = !isnan(figure_in(rows, row->cells[i]));
-    return is_something && row->count > 1 && !table_same_name(title, "average") &&
-           !table_same_name(title, "hashes");
+    EACH_COLUMN (c, r)
+        is_something = is_something || !isnan(figure_in(r->rows, c->cell));
+    return is_something && r->rows->row.count > 1 && !words_match(title, "average hashes");
 }
 
-static bool read_row(import_job *job, const table *rows, const table_row *row,
-                     const char *operator_name, kb_error *err)
+/* The writer's own file names are op_NAME_ and eight random characters, which would split history.
+ */
+static cJSON *result_of(const table_reader *r)
 {
-    const table_row *header = table_header(rows);
-    int first_input = 0;
-    while (metric_of(header, (size_t)first_input))
-        first_input++;
-    const char *title = table_cell(row, first_input);
-    if (is_header(row) || table_is_above_dashes(rows))
-        return error_set(err, ERROR_INVALID,
-                         "another table begins here, and nothing names its operator; send each "
-                         "table as a file of its own, as --output-dir writes them");
-    if (!is_input(rows, row, title)) {
-        import_warn(job, "line %zu (%.40s) is no input and was left out", table_line(rows), title);
-        return true;
+    if (r->rows->records)
+        return import_result(r->rows->records->string, NULL);
+    const char *name = import_operator_of_file(r->job);
+    const int length = (int)strlen(name);
+    cJSON *result = import_result(name, NULL);
+    if (r->job->operator_name && text_starts_with(name, "op_") && length > 12 &&
+        name[length - 9] == '_')
+        json_set_format(result, "operator", "%.*s", length - 12, name + 3);
+    return result;
+}
+
+static void read_row(table_reader *r)
+{
+    const column *first = columns_first(r, ROLE_UNKNOWN);
+    if (is_header(&r->rows->row) || table_is_above_dashes(r->rows))
+        import_fail(r->job, ERROR_INVALID,
+                    "another table begins here, and nothing names its operator; send each "
+                    "table as a file of its own, as --output-dir writes them");
+    if (!is_input(r, first ? first->cell : "")) {
+        import_warn(r->job, "line %zu (%.40s) is no input and was left out", r->rows->line,
+                    first ? first->cell : "");
+        return;
     }
-    cJSON *input = import_result(operator_name, NULL);
-    for (size_t i = 0; i < table_width(header); i++) {
-        if (metric_of(header, i))
-            continue;
-        add_input(rows, input, header->cells[i], table_cell(row, (int)i));
-        if (i > (size_t)first_input)
-            import_warn(job, "the column \"%.60s\" is taken as a param", header->cells[i]);
+    table_check_width(r->rows, 2);
+    cJSON *input = result_of(r);
+    EACH_COLUMN (c, r) {
+        if (!c->role)
+            add_input(r->rows, input, c->title, c->cell);
+        if (!c->role && c != first)
+            import_warn(r->job, "the column \"%.60s\" is taken as a param", c->title);
     }
-    bool ok = table_check_width(rows, 2, err);
-    for (size_t i = 0; ok && i < header->count; i++)
-        ok = !metric_of(header, i) || read_cell(job, rows, row, i, input, err);
+    EACH_COLUMN (c, r) {
+        if (c->role == ROLE_VALUE || c->role == ROLE_VERDICT)
+            read_figure(r, c, input);
+    }
     cJSON_Delete(input);
-    return ok;
-}
-
-static bool read_table(import_job *job, table *rows, kb_error *err)
-{
-    char *operator_name = import_operator_of_file(job);
-    /* The writer's own names are op_NAME_ and eight random characters, which would split history.
-     */
-    const size_t length = strlen(operator_name);
-    if (!job->defaults->operator&& text_starts_with(operator_name, "op_") && length > 12 &&
-        operator_name[length - 9] == '_') {
-        memmove(operator_name, operator_name + 3, length - 12);
-        operator_name[length - 12] = '\0';
-    }
-    bool ok = true;
-    for (const table_row *row; ok && (row = table_next(rows));)
-        ok = read_row(job, rows, row, operator_name, err);
-    free(operator_name);
-    return ok;
 }
 
 /* Its JSON is the table made flat: "tritonbench_NAME[x_INPUT-IMPL]_METRIC" for each cell. The cells
@@ -288,62 +244,57 @@ static bool is_json(const cJSON *first)
            (strchr(cell->string, '[') || text_ends_with(cell->string, PASS_MARK));
 }
 
-/* Reads the cells from `*cell` on that have its input and impl, and moves `*cell` past them. */
-static bool read_cells(import_job *job, const cJSON **cell, key_parts parts, kb_error *err)
+/* Reads the cells from `cell` on that have its input and impl, and returns the next one. The list
+ * of records bears the operator's name. */
+static const cJSON *read_cells(import_job *job, const cJSON *cell, key_parts parts)
 {
-    const char *key = (*cell)->string, *name = key + strlen(PREFIX);
+    const char *key = cell->string, *name = key + strlen(PREFIX);
     const size_t stem = (size_t)(parts.metric - key);
     cJSON *records = cJSON_CreateArray(), *record = json_append(records, cJSON_CreateObject());
+    records->string = text_format("%.*s", (int)(parts.input - strlen(INPUT_MARK) - name), name);
     json_set_format(record, "x_val", "%.*s", (int)(parts.impl - 1 - parts.input), parts.input);
-    for (; *cell && strncmp((*cell)->string, key, stem) == 0; *cell = (*cell)->next) {
+    for (; cell && strncmp(cell->string, key, stem) == 0; cell = cell->next) {
         char *title = text_format("%.*s-%s", (int)(parts.metric - 2 - parts.impl), parts.impl,
-                                  (*cell)->string + stem);
-        json_set(record, title, json_copy(*cell));
+                                  cell->string + stem);
+        json_set(record, title, json_copy(cell));
         free(title);
     }
-    char *operator_name = text_format("%.*s", (int)(parts.input - strlen(INPUT_MARK) - name), name);
-    table *rows = table_of_records(records);
-    const bool ok = read_row(job, rows, table_next(rows), operator_name, err);
-    table_free(rows);
-    free(operator_name);
+    columns_read(job, table_of_records(records, &job->error), NULL);
+    if (job->error.kind)
+        error_prefix(&job->error, "%.200s", key);
     cJSON_Delete(records);
-    return ok || error_prefix(err, "%.200s", key);
+    return cell;
 }
 
 /* In a nightly run, "tritonbench_NAME-pass": 0 is all that is left of an operator that crashed. */
-static bool read_pass(import_job *job, const cJSON *cell, kb_error *err)
+static void read_crash(import_job *job, const char *name)
 {
-    if (import_number(cell) != 0)
-        return true;
-    const char *name = cell->string + strlen(PREFIX);
     cJSON *result = import_result(NULL, NULL);
     json_set_format(result, "operator", "%.*s", (int)(strlen(name) - strlen(PASS_MARK)), name);
-    import_set_error(result, "tritonbench failed to run this operator");
-    return import_emit(job, result, err);
+    import_set_outcome(result, CELL_ERROR, "tritonbench failed to run this operator");
+    import_emit(job, result);
 }
 
-static bool read_json(import_job *job, cJSON *root, kb_error *err)
+static void read_json(import_job *job, cJSON *root)
 {
-    for (const cJSON *cell = cells_of(root)->child; cell;) {
+    for (const cJSON *cell = cells_of(root)->child; cell && !job->error.kind;) {
         const key_parts parts = split_key(cell->string);
-        const bool is_average = text_ends_with(cell->string, "-avg") ||
-                                (parts.impl && text_starts_with(parts.input, "average-"));
-        if (parts.impl && *parts.metric && !is_average) {
-            if (!read_cells(job, &cell, parts, err))
-                return false;
+        if (parts.impl && *parts.metric && !text_ends_with(cell->string, "-avg") &&
+            !text_starts_with(parts.input, "average-")) {
+            cell = read_cells(job, cell, parts);
             continue;
         }
         if (!text_starts_with(cell->string, PREFIX) || !text_ends_with(cell->string, PASS_MARK))
             import_warn(job, "averages, and entries that are no impl's figure, were left out");
-        else if (!read_pass(job, cell, err))
-            return false;
+        else if (import_number(cell) == 0)
+            read_crash(job, cell->string + strlen(PREFIX));
         cell = cell->next;
     }
-    return true;
 }
 
 const import_format tritonbench_format = {.id = "tritonbench",
                                           .is_json = is_json,
                                           .read_json = read_json,
                                           .is_header = is_header,
-                                          .read_table = read_table};
+                                          .give_roles = give_roles,
+                                          .read_row = read_row};

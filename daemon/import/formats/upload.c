@@ -136,26 +136,31 @@ static bool read_run(import_job *job, const cJSON *value, kb_error *err)
     return !job->has_run || job->defaults->visit_run(job->context, run, err);
 }
 
-static bool read_json(import_job *job, cJSON *value, kb_error *err)
+static bool take_result(const cJSON *run, cJSON *result, kb_error *err)
 {
-    if (is_json(value))
-        return read_run(job, value, err);
-    const cJSON *run = job->kept->child, *in_job = json_get(value, "in_job");
+    const cJSON *in_job = json_get(result, "in_job");
     if (!run || !in_job)
         return error_set(err, ERROR_INVALID, "this is neither an uploaded run nor a result of one");
-    if (!jsonc_check_object(NULL, in_job, in_job_fields, err))
-        return error_prefix(err, "in_job");
-    json_copy_fields(value, run, STRV("project", "purpose"));
-    return import_visit(job, value, err);
+    json_copy_fields(result, run, STRV("project", "purpose"));
+    return jsonc_check_object(NULL, in_job, in_job_fields, err) || error_prefix(err, "in_job");
+}
+
+static void read_json(import_job *job, cJSON *value)
+{
+    kb_error err = {0};
+    if (!(is_json(value) ? read_run(job, value, &err) : take_result(job->kept->child, value, &err)))
+        job->error = err;
+    else if (!is_json(value))
+        import_visit(job, value);
 }
 
 /* A file that was cut at the end of a line would show a verdict without its evidence. */
-static bool finish(import_job *job, kb_error *err)
+static void finish(import_job *job)
 {
     const int64_t count = json_integer(job->kept->child, "results", 0);
-    return count == (int64_t)job->emitted ||
-           error_set(err, ERROR_INVALID, "the run has %" PRId64 " results, but the file holds %zu",
-                     count, job->emitted);
+    if (count != (int64_t)job->emitted)
+        import_fail(job, ERROR_INVALID, "the run has %" PRId64 " results, but the file holds %zu",
+                    count, job->emitted);
 }
 
 const import_format upload_format = {
