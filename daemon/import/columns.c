@@ -136,6 +136,25 @@ bool columns_tell_rows_apart(table_reader *r,
     return found;
 }
 
+void columns_take_sweeps(table_reader *r, const column *end)
+{
+    const column *first = columns_first(r, ROLE_SAMPLES);
+    strmap seen = {0};
+    while (first && first < end && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
+        uint64_t key = 0;
+        EACH_COLUMN (c, r)
+            key = key * 31 + (names_case(c) ? strmap_hash(c->cell) : 0);
+        for (column *c = r->at; c < end; c++)
+            c->is_swept |=
+                c->role == ROLE_SAMPLES &&
+                import_is_sweep(r->job, &seen, key + strmap_hash(c->title), c->title, c->cell);
+    }
+    EACH_COLUMN (c, r)
+        c->role = c->is_swept ? ROLE_PARAM : c->role;
+    strmap_free(&seen);
+    table_rewind(r->rows);
+}
+
 void columns_read(import_job *job, table *rows, const char *place)
 {
     const import_format *format = job->format;

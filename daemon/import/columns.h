@@ -12,6 +12,7 @@ typedef struct {
     column_role role;
     const result_field *field; /* of native results, in place of a role */
     bool is_given;             /* by the uploader or the layout */
+    bool is_swept;
 
     /* What columns_guess() finds in the cells. */
     bool has_text, has_number, has_gap, has_fraction;
@@ -55,6 +56,9 @@ void columns_take_given(table_reader *r);
 /* Whether two rows of one case differ in a column for which `is_tried` holds. */
 bool columns_tell_rows_apart(table_reader *r,
                              bool (*is_tried)(const table_reader *, const column *));
+
+/* Makes a param of each count of iterations before `end` that the table sweeps over. */
+void columns_take_sweeps(table_reader *r, const column *end);
 
 /* For a plain table: a role comes from a well-known heading whose cells fit it, and last from the
  * column's position. A column that is still in doubt is refused. */

@@ -265,11 +265,11 @@ static void take_params(table_reader *r, const column *start)
     }
 }
 
-/* A table may sweep over `iterations`, `bytes` or a kernel's `version`. */
+/* A table may sweep over `bytes` or a kernel's `version`. */
 static bool may_be_swept(const table_reader *r, const column *c)
 {
-    return (c->role == ROLE_INFO || c->role == ROLE_SAMPLES) && !c->is_given &&
-           !c->has_many_digits && !c->says.stat && c < columns_first(r, ROLE_VALUE);
+    return c->role == ROLE_INFO && !c->is_given && !c->has_many_digits && !c->says.stat &&
+           c < columns_first(r, ROLE_VALUE);
 }
 
 /* On the left of the figures, `ratio` or `bytes` describes the input rather than the outcome. */
@@ -303,6 +303,7 @@ static void settle_the_rest(table_reader *r)
             c->role = ROLE_PARAM;
     }
     const bool rows_differ = !r->job->defaults->params && columns_tell_rows_apart(r, is_unknown);
+    columns_take_sweeps(r, columns_first(r, ROLE_VALUE));
     text_buffer doubtful = {0}, kept = {0};
     bool wants_unit = false;
     EACH_COLUMN (c, r) {

@@ -30,7 +30,9 @@ static const struct {
     {"+success +status +ok +oom out_of_memory skipped", ROLE_STATUS, 0},
     {"+timestamp +date datetime created_at", ROLE_TIME, 0},
     {"commit git_commit git_sha commit_sha commit_id", ROLE_COMMIT, 0},
-    {"iters iterations n_iters num_iters num_iterations reps repeats repetitions runs num_runs",
+    {"iters iterations n_iter niter niters n_iters n_iterations num_iter num_iters num_iterations "
+     "bench*_iters reps n_reps num_reps repeats n_repeats num_repeats repetitions runs n_runs "
+     "num_runs",
      ROLE_SAMPLES, 0},
     {"+err +error +diff +mse +rmse +atol +rtol cos_sim cosine cosine_sim* rel_l2 error_rate "
      "*err_m[ae]* *error_m[ae]* *diff_m[ae]* +occupancy regs registers power_w* "

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #include "import/words.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
+static const double MIN_SWEEP_STEP = 1.5;
 
 /* The first FIELD_DEFAULTS are fields of a result too. */
 enum { FIELD_DEFAULTS = 6 };
@@ -82,14 +84,35 @@ int64_t *import_note(import_job *job, const char *format, ...)
     return note;
 }
 
+/* The first value that was offered under this key. */
+static int64_t first_under(strmap *seen, uint64_t key, int64_t value)
+{
+    char name[20];
+    snprintf(name, sizeof name, "%" PRIx64, key);
+    int64_t *first = strmap_at(seen, name);
+    return (*first = *first ? *first : value + 1) - 1;
+}
+
 bool import_differs(strmap *seen, uint64_t key, uint64_t value)
 {
-    char *name = text_format("%" PRIx64, key);
-    int64_t *earlier = strmap_at(seen, name), now = (int64_t)(value >> 2) + 1;
-    const bool differs = *earlier && *earlier != now;
-    *earlier = now;
-    free(name);
-    return differs;
+    return first_under(seen, key, (int64_t)(value >> 2)) != (int64_t)(value >> 2);
+}
+
+bool import_is_sweep(import_job *job, strmap *seen, uint64_t key, const char *name,
+                     const char *cell)
+{
+    if (table_is_missing(cell))
+        return false;
+    /* Text such as "10k" counts as 0, so any change to it is a sweep. */
+    const double count = fmin(fmax(number_parse(cell, MARK_POINT), 0), 0x1p53),
+                 first = (double)first_under(seen, ~key, (int64_t)count);
+    if (!import_differs(seen, key, strmap_hash(cell)))
+        return false;
+    import_warn(job,
+                "results of one case differ in \"%.60s\", which is a param only if one count is "
+                "%g times another or more",
+                name, MIN_SWEEP_STEP);
+    return fmax(first, count) >= MIN_SWEEP_STEP * fmin(first, count);
 }
 
 void import_warn(import_job *job, const char *format, ...)

@@ -76,6 +76,11 @@ int64_t *import_note(import_job *job, const char *format, ...) PRINTF_LIKE(2);
 /* Whether `seen` had another value under this key. Both are hashes. */
 bool import_differs(strmap *seen, uint64_t key, uint64_t value);
 
+/* The same for a count of iterations, of which `name` is the heading. A harness that tunes the
+ * count changes it a little between repeats of a case, so only a large step is a sweep over it. */
+bool import_is_sweep(import_job *job, strmap *seen, uint64_t key, const char *name,
+                     const char *cell);
+
 /* What the uploader gave under this name, or NULL. Asking counts as using it. */
 const char *import_use_default(import_job *job, const char *name);
 void import_warn_of_unused_defaults(import_job *job);

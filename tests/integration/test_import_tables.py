@@ -208,6 +208,7 @@ def test_a_unit_in_the_file_wins(service, query):
         ("M,time_ms,score\n1,0.5,0.25\n", {"unit": "ms"}, "score=ignore"),
         ("M,cublas,ours_ms\n1,0.013312,0.25\n", {}, "cublas=ignore"),
         ("M,time_ms,mode\n1,0.5,fwd\n1,0.7,bwd\n", {}, "mode=param"),
+        ("M,iters,time_ms,mode\n1,90,0.5,fwd\n1,30,1.5,bwd\n", {}, "mode=param"),
         ("M,latency,memory\n1,0.5,256\n", {"unit": "ms"}, "memory=value:UNIT"),
         ("M,metric,value\n1,a,0.5\n1,b,256\n", {"unit": "ms"}, '"b" is another'),
         ("M,time_ms,correct\n1,0.5,True\n2,0.5,nearly\n", {}, 'line 3: correct: "nearly"'),
@@ -320,18 +321,31 @@ def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     assert read(service, body, "params", "reason") == [({"B": 1}, "memory"), ({"B": 2}, None)]
 
 
+def as_json_and_csv(titles, *rows):
+    yield [dict(zip(titles, row, strict=True)) for row in rows]
+    yield "\n".join(",".join(map(str, row)) for row in (titles, *rows))
+
+
 @pytest.mark.parametrize("name", ["iters", "warmup", "version"])
 def test_native_rows_that_differ_only_in_a_count_are_two_series(service, name):
-    def forms(*rows):
-        titles = ("operator", "B", "median_ns", name)
-        yield [dict(zip(titles, row)) for row in rows]
-        yield "\n".join(",".join(map(str, row)) for row in (titles, *rows))
-
-    for body in forms(("mm", 1, 5, 10), ("mm", 1, 50, 100)):
+    titles = ("operator", "B", "median_ns", name)
+    for body in as_json_and_csv(titles, ("mm", 1, 5, 10), ("mm", 1, 50, 100)):
         assert [params[name] for (params,) in read(service, body, "params")] == [10, 100]
         assert f'"{name}" is taken as a param' in warnings(service, body)
-    for body in forms(("mm", 1, 5, 100), ("mm", 2, 50, 10)):
+    for body in as_json_and_csv(titles, ("mm", 1, 5, 100), ("mm", 2, 50, 10)):
         assert read(service, body, "params") == [({"B": 1},), ({"B": 2},)]
+
+
+@pytest.mark.parametrize("figure", ["median_ns", "time_ns"])
+def test_a_tuned_count_of_iterations_is_no_part_of_a_series(service, figure):
+    titles = ("operator", "version", "iters", figure)
+    for body in as_json_and_csv(titles, ("mm", 1, 1000, 5), ("mm", 2, 100, 50)):
+        assert [params["version"] for (params,) in read(service, body, "params")] == [1, 2]
+        assert not any("iters" in params for (params,) in read(service, body, "params"))
+    for body in as_json_and_csv(titles, ("mm", 1, 103, 50), ("mm", 1, 98, 52)):
+        found = read(service, body, "params", "median_ns")
+        assert [("iters" in params, time) for params, time in found] == [(False, 50), (False, 52)]
+        assert 'differ in "iters"' in warnings(service, body)
 
 
 def test_a_number_and_its_text_are_pointed_out(service):

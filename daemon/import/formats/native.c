@@ -10,6 +10,9 @@
 
 enum { RESULTS_TO_PROOFREAD = 100, MAX_SURVEY_BYTES = 16 << 20, DIFFERS = 1 << 8 };
 
+/* Information that a file may sweep over, such as `version` or `bytes`. */
+#define ROLE_SETTING ROLE_COUNT
+
 static bool has_field(const cJSON *object, const char *key)
 {
     const cJSON *member;
@@ -71,7 +74,6 @@ static void warn_of_misspellings(import_job *job, const cJSON *result)
 }
 
 /* The role that the name of an unknown field suggests: an outcome, information, or else a param.
- * ROLE_SAMPLES stands for all information that a file may sweep over, such as `iters` or `warmup`.
  * It is cached in job->notes, where the bit DIFFERS is the survey's finding. */
 static int64_t role_of_extra(import_job *job, const char *name)
 {
@@ -86,8 +88,9 @@ static int64_t role_of_extra(import_job *job, const char *name)
     else if ((says.stat && !*says.subject) || heading_names_figure(name))
         role = ROLE_INFO;
     else if (says.role == ROLE_INFO && !says.unit)
-        role = heading_may_be_setting(name) || words_match(name, "+version") ? ROLE_SAMPLES
-                                                                             : ROLE_INFO;
+        role = words_match(name, "*warmup*")                                   ? ROLE_SAMPLES
+               : heading_may_be_setting(name) || words_match(name, "+version") ? ROLE_SETTING
+                                                                               : ROLE_INFO;
     heading_free(&says);
     return job->notes.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->notes, name) = role : role;
 }
@@ -111,6 +114,17 @@ static uint64_t hash_of(cJSON *member)
     return hash;
 }
 
+static bool differs_in(import_job *job, uint64_t key, int64_t role, cJSON *member)
+{
+    if (role != ROLE_SAMPLES)
+        return import_differs(&job->seen, key, hash_of(member)) &&
+               !number_has_many_digits(member->valuedouble);
+    char *text = cJSON_IsString(member) ? text_dup(member->valuestring) : json_print(member);
+    const bool is_sweep = import_is_sweep(job, &job->seen, key, member->string, text);
+    free(text);
+    return is_sweep;
+}
+
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
  * become params: any other may be a note that changes every night. What kbenchd wrote itself keeps
  * its params in `params`. */
@@ -120,22 +134,23 @@ static bool survey_json(import_job *job, cJSON *result)
         (json_get(result, "timing") &&
          (json_get(result, "device_id") || json_get(result, "software"))))
         return false;
-    uint64_t of_case = 0, of_params = 0;
+    uint64_t of_case = 0, of_params = 0, of_settings = 0;
     for (cJSON *member = result->child; member; member = member->next) {
-        if (role_of_member(job, member) == ROLE_PARAM &&
+        const int64_t role = role_of_member(job, member);
+        if ((role == ROLE_PARAM || role == ROLE_SETTING) &&
             !number_has_many_digits(member->valuedouble))
-            of_params += hash_of(member);
+            *(role == ROLE_PARAM ? &of_params : &of_settings) += hash_of(member);
     }
     for (cJSON *member = result->child; member; member = member->next) {
         const int64_t role = role_of_member(job, member);
-        if (role != ROLE_PARAM && role != ROLE_SAMPLES)
+        if (role != ROLE_PARAM && role != ROLE_SETTING && role != ROLE_SAMPLES)
             continue;
         of_case = of_case ? of_case : strmap_hash(fields_case_key(result).text);
-        /* `iters` is often tuned to the params, so it counts only where they are all alike. */
-        const uint64_t key =
-            of_case + strmap_hash(member->string) + (role == ROLE_SAMPLES ? of_params : 0);
-        if (import_differs(&job->seen, key, hash_of(member)) &&
-            !number_has_many_digits(member->valuedouble)) {
+        /* `iters` or `bytes` often follows from the params, so it counts only where they agree. */
+        const uint64_t key = of_case + strmap_hash(member->string) +
+                             (role == ROLE_PARAM ? 0 : of_params) +
+                             (role == ROLE_SAMPLES ? of_settings : 0);
+        if (differs_in(job, key, role, member)) {
             *strmap_at(&job->notes, member->string) = role | DIFFERS;
             import_warn(job,
                         "\"%.60s\" is taken as a param, since results of one case differ in it",
@@ -249,7 +264,7 @@ static const char *unguarded(const char *cell)
 static bool may_be_swept(const table_reader *r, const column *c)
 {
     (void)r;
-    return c->role == ROLE_SAMPLES;
+    return c->role == ROLE_SETTING;
 }
 
 /* An unknown column is a param. Kept as a note, it could merge different cases. So is information
@@ -263,16 +278,17 @@ static void give_roles(table_reader *r)
         c->role = c->field      ? ROLE_UNKNOWN
                   : c->is_given ? ROLE_PARAM
                                 : (column_role)role_of_extra(r->job, c->title);
-        if ((c->role == ROLE_INFO || c->role == ROLE_SAMPLES) && is_leading &&
-            !heading_names_figure(c->title))
+        if (is_leading && c->says.role != ROLE_SAMPLES && !heading_names_figure(c->title) &&
+            (c->role == ROLE_INFO || c->role == ROLE_SETTING || c->role == ROLE_SAMPLES))
             c->role = ROLE_PARAM;
         is_leading |= c->field && words_match(c->field->key, "median_ns value");
     }
     const bool is_sweep = columns_tell_rows_apart(r, may_be_swept);
     EACH_COLUMN (c, r) {
-        if (c->role == ROLE_SAMPLES)
+        if (c->role == ROLE_SETTING)
             c->role = is_sweep ? ROLE_PARAM : ROLE_INFO;
     }
+    columns_take_sweeps(r, r->at + r->count);
 }
 
 static void read_extra(table_reader *r, const column *c, const char *cell, cJSON *result)
@@ -285,7 +301,7 @@ static void read_extra(table_reader *r, const column *c, const char *cell, cJSON
     const int64_t by_name = c->is_given ? ROLE_PARAM : role_of_extra(r->job, c->title);
     if (is_outcome) {
         json_set_string(result, c->title, cell);
-    } else if (c->role == ROLE_INFO ||
+    } else if (c->role == ROLE_INFO || c->role == ROLE_SAMPLES ||
                (by_name != ROLE_PARAM && c->role == ROLE_PARAM &&
                 number_has_many_digits(table_number_or_nan(r->rows, cell)))) {
         import_warn(r->job, "the column \"%.60s\" is kept in extra_info", c->title);
