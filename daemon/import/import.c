@@ -118,11 +118,15 @@ static void read_as_json(import_job *job, line_cursor file)
     json_stream_close(&stream);
 }
 
-static bool is_header_of(import_job *job, const strv *row, bool unmarked)
+/* Other tables look like a plain one, so that is tried last. */
+static const import_format *const PLAIN = &triton_perf_report_format;
+
+static bool is_marked_header(void *context, const strv *row)
 {
+    import_job *job = context;
     for (size_t i = 0; !job->format && i < COUNT_OF(formats); i++) {
         const import_format *format = formats[i];
-        if (format->has_no_marks == unmarked && is_allowed(job, format) &&
+        if (format != PLAIN && is_allowed(job, format) &&
             (format->marks ? table_has(row, format->marks)
                            : format->is_header && format->is_header(row)))
             job->format = format;
@@ -130,14 +134,9 @@ static bool is_header_of(import_job *job, const strv *row, bool unmarked)
     return job->format;
 }
 
-static bool is_marked_header(void *job, const strv *row)
+static bool is_plain_header(void *job, const strv *row)
 {
-    return is_header_of(job, row, false);
-}
-
-static bool is_unmarked_header(void *job, const strv *row)
-{
-    return is_header_of(job, row, true);
+    return is_allowed(job, PLAIN) && PLAIN->is_header(row);
 }
 
 /* A header with no fixed names is recognised by the numbers, failures or units under it. */
@@ -159,14 +158,13 @@ static bool has_numbers_next(table *rows)
     return found;
 }
 
-static table *find_unmarked_table(import_job *job, line_cursor file)
+static table *find_plain_table(import_job *job, line_cursor file)
 {
     enum { MAX_TRIES = 50 };
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        table *rows = table_find(file, is_unmarked_header, job, &job->error);
+        table *rows = table_find(file, is_plain_header, job, &job->error);
         if (!rows || has_numbers_next(rows))
             return rows;
-        job->format = NULL;
         file = rows->start;
         lines_advance(&file);
         table_free(rows);
@@ -198,8 +196,9 @@ static bool read_text(import_job *job, line_cursor file, kb_error *err)
     if (!job->format && !job->error.kind) {
         if (!job->defaults->format && !job->defaults->columns && !lookalikes_refuse(file, err))
             return false;
-        if (!(rows = find_unmarked_table(job, file)))
+        if (!(rows = find_plain_table(job, file)))
             return refuse_unknown(job, file, err);
+        job->format = PLAIN;
     }
     if (rows) {
         begin(job, file, rows->start.line);

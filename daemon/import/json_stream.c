@@ -94,7 +94,6 @@ static bool copy_string(object_copy *copy, kb_error *err)
 
 static void copy_word(object_copy *copy)
 {
-
     const char *start = copy->cursor->at, *at = start + 1;
     while (at < copy->cursor->end && at - start < 64 && (isalnum((unsigned char)*at) || *at == '.'))
         at++;

@@ -32,7 +32,6 @@ typedef struct {
 
     bool takes_columns; /* the uploader's `columns` holds, and other roles are guessed */
     bool is_native;     /* its results are whole, and it may be of any size */
-    bool has_no_marks;  /* other tables look like it, so it is tried last */
 } import_format;
 
 typedef struct {

@@ -383,6 +383,11 @@ double table_number(const table *rows, const char *title, const char *cell)
     return number;
 }
 
+double table_field_number(const table *rows, const char *title)
+{
+    return table_number(rows, title, table_field(rows, title));
+}
+
 bool table_check_width(const table *rows, size_t least)
 {
     const strv *row = &rows->row;

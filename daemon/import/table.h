@@ -59,6 +59,7 @@ const char *table_field(const table *rows, const char *name);
  * out of memory. It is an error for the cell to be other text, or a number such as 1,234 where
  * nothing tells how to read it. */
 double table_number(const table *rows, const char *title, const char *cell);
+double table_field_number(const table *rows, const char *title); /* of the row last read */
 
 /* The same with no error: NaN for all but a number. */
 double table_number_or_nan(const table *rows, const char *cell);

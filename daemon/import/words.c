@@ -32,10 +32,14 @@ bool words_include(const char *words, const char *word, size_t length)
 bool words_match(const char *text, const char *patterns)
 {
     char *words = words_of(text), pattern[64] = "*_";
+    const char last = words[strlen(words) - (*words != '\0')];
     bool found = false;
     for (size_t length; !found && *patterns; patterns += length + (patterns[length] == ' ')) {
         const bool may_end = *patterns == '+';
         length = strcspn(patterns += may_end, " ");
+        /* Most patterns fail at their last letter, and fnmatch() is slow. */
+        if (isalnum((unsigned char)patterns[length - 1]) && patterns[length - 1] != last)
+            continue;
         text_copy(pattern + 2, length + 1, patterns);
         found = fnmatch(pattern + 2, words, 0) == 0 || (may_end && fnmatch(pattern, words, 0) == 0);
     }

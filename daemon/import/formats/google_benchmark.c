@@ -62,7 +62,7 @@ static void read_row(table_reader *r)
         return;
     }
     table_check_width(rows, (size_t)table_column(&rows->header, "real_time") + 2);
-    const double time = table_number(rows, "real_time", table_field(rows, "real_time"));
+    const double time = table_field_number(rows, "real_time");
     cJSON *row = cJSON_CreateObject();
     EACH_COLUMN (c, r) {
         char *key = words_match(c->title, OWN_FIELDS " bytes_per_second items_per_second")

@@ -92,8 +92,8 @@ static void read_row(table_reader *r)
         import_warn(r->job, "copies and fills of memory are no kernels and were left out");
         return;
     }
-    table_number(r->rows, "Instances", table_field(r->rows, "Instances")); /* refuses text */
     cJSON *result = columns_result(r);
+    json_set_number(result, "samples", table_field_number(r->rows, "Instances"));
     add_extent(result, "grid", r->rows, STRV("GrdX", "GrdY", "GrdZ", "GridXYZ"));
     add_extent(result, "block", r->rows, STRV("BlkX", "BlkY", "BlkZ", "BlockXYZ"));
     columns_set_time(r, result);
@@ -106,6 +106,6 @@ static void read_row(table_reader *r)
 const import_format nsys_format = {
     .id = "nsys",
     .is_header = is_header,
-    .layout = "Name=operator,Kernel Name=operator,Operation=operator,Instances=samples,"
+    .layout = "Name=operator,Kernel Name=operator,Operation=operator,"
               "Duration=value,Med=value,Median=value,Avg=value,Average=value:ns",
     .read_row = read_row};

@@ -153,25 +153,21 @@ static void give_roles(table_reader *r)
     }
 }
 
-static double number_under(const table *rows, const char *title)
-{
-    return table_number(rows, title, table_field(rows, title));
-}
-
 static void read_row(table_reader *r)
 {
     const table *rows = r->rows;
     table_check_width(rows, (size_t)table_column(&rows->header, "Skipped") + 1);
     const char *cold_title =
         table_is_missing(table_field(rows, "GPU Time (sec)")) ? "CPU Time (sec)" : "GPU Time (sec)";
-    const double cold = number_under(rows, cold_title),
-                 warm = number_under(rows, "Batch GPU (sec)");
+    const double cold = table_field_number(rows, cold_title),
+                 warm = table_field_number(rows, "Batch GPU (sec)");
     cJSON *result = columns_result(r);
     import_set_text(result, "device_id", table_field(rows, "Device"));
     cJSON *batch = warm > 0 ? json_copy(result) : NULL;
     import_set_figure(result, NULL, cold, "s");
-    json_set_number(result, "samples", isnan(cold) ? NAN : number_under(rows, "Samples"));
-    json_set_number(result, "tb_per_s", number_under(rows, "GlobalMem BW (bytes/sec)") / 1e12);
+    json_set_number(result, "samples", isnan(cold) ? NAN : table_field_number(rows, "Samples"));
+    json_set_number(result, "tb_per_s",
+                    table_field_number(rows, "GlobalMem BW (bytes/sec)") / 1e12);
     if (says_out_of_memory(table_field(rows, cold_title)))
         import_set_no_figure(result, table_field(rows, cold_title));
     else if (table_same_name(table_field(rows, "Skipped"), "Yes"))

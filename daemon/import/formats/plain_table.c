@@ -182,8 +182,7 @@ static bool is_header(const strv *row)
 const import_format triton_perf_report_format = {.id = "triton-perf-report",
                                                  .is_header = is_header,
                                                  .read_row = read_row,
-                                                 .takes_columns = true,
-                                                 .has_no_marks = true};
+                                                 .takes_columns = true};
 
 const import_format liger_format = {
     .id = "liger",
