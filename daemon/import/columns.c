@@ -166,7 +166,8 @@ void columns_read(import_job *job, table *rows, const char *place)
     r.at = alloc_zeroed((size_t)r.count + 1, sizeof *r.at);
     EACH_COLUMN (c, &r) {
         c->title = rows->header.items[c - r.at];
-        c->says = heading_read(c->title);
+        if (format->layout || format->takes_columns)
+            c->says = heading_read(c->title);
     }
     if (!job->error.kind)
         (format->takes_columns ? columns_guess : columns_take_given)(&r);

@@ -8,7 +8,7 @@
 typedef struct {
     const char *title; /* the heading as it is written */
     const char *cell;  /* in the row last read */
-    heading says;
+    heading says;      /* read only for a layout or a guess */
     column_role role;
     const result_field *field; /* of native results, in place of a role */
     bool is_given;             /* by the uploader or the layout */

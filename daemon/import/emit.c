@@ -15,7 +15,7 @@ enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
 /* Two rows that differ only in something that the file leaves out must not share a series. */
 static void tell_repeats_apart(import_job *job, cJSON *result)
 {
-    const int64_t occurrence = ++*strmap_at(&job->seen, fields_case_key(result).text);
+    const int64_t occurrence = ++*strmap_at(&job->seen, fields_case_key(result, false).text);
     if (occurrence == 1)
         return;
     json_set_integer(json_get(result, "params"), "occurrence", occurrence);
@@ -96,7 +96,7 @@ void import_add_sample(import_job *job, cJSON *result)
                !json_get(result, "metric")) {
         import_set_figure(result, "time", NAN, "ns");
     }
-    int64_t *number = strmap_at(&job->group_index, fields_case_key(result).text);
+    int64_t *number = strmap_at(&job->group_index, fields_case_key(result, true).text);
     if (!*number) {
         *number = (int64_t)job->group_index.count;
         job->groups =

@@ -93,7 +93,7 @@ bool field_names_case(const result_field *field)
            text_equal(field->key, "attempt");
 }
 
-hex_text fields_case_key(const cJSON *result)
+hex_text fields_case_key(const cJSON *result, bool is_raw)
 {
     cJSON *names = cJSON_CreateObject();
     for (const cJSON *member = result->child; member; member = member->next) {
@@ -101,6 +101,8 @@ hex_text fields_case_key(const cJSON *result)
         if (field && field_names_case(field))
             json_set(names, field->key, json_copy(member));
     }
+    if (is_raw)
+        fields_normalise(names, &(kb_error){0}); /* import_complete() reports what is wrong */
     json_sort_keys(names);
     if (cJSON_IsObject(json_get(names, "params")))
         json_sort_keys(json_get(names, "params"));

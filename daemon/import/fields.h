@@ -29,8 +29,9 @@ const result_field *field_named(const char *key);
 /* Whether it says which case of which run a result is. */
 bool field_names_case(const result_field *field);
 
-/* Equal for two results only if they agree in all such fields. */
-hex_text fields_case_key(const cJSON *result);
+/* Equal for two results only if they agree in all such fields. `is_raw` says that it has
+ * not been through fields_normalise(). */
+hex_text fields_case_key(const cJSON *result, bool is_raw);
 
 /* Brings every such field into its one spelling, and removes those that are null or empty. */
 bool fields_normalise(cJSON *result, kb_error *err);

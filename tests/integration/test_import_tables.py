@@ -317,6 +317,10 @@ def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     assert read(service, nested, "params") == [({"shape": {"B": 1}},), ({"shape": {"B": 2}},)]
     timed = [{**row, "timing": "events"} for row in body]
     assert read(service, timed, "params") == [({"B": 1},), ({"B": 2},)]
+    assert read(service, [body[0], {**body[1], "operator": "scan "}], "params") == [
+        ({"B": 1},),
+        ({"B": 2},),
+    ]
     body[0]["median_ns"] = "OOM"
     assert read(service, body, "params", "reason") == [({"B": 1}, "memory"), ({"B": 2}, None)]
 

@@ -145,7 +145,7 @@ static bool survey_json(import_job *job, cJSON *result)
         const int64_t role = role_of_member(job, member);
         if (role != ROLE_PARAM && role != ROLE_SETTING && role != ROLE_SAMPLES)
             continue;
-        of_case = of_case ? of_case : strmap_hash(fields_case_key(result).text);
+        of_case = of_case ? of_case : strmap_hash(fields_case_key(result, true).text);
         /* `iters` or `bytes` often follows from the params, so it counts only where they agree. */
         const uint64_t key = of_case + strmap_hash(member->string) +
                              (role == ROLE_PARAM ? 0 : of_params) +
@@ -278,8 +278,9 @@ static void give_roles(table_reader *r)
         c->role = c->field      ? ROLE_UNKNOWN
                   : c->is_given ? ROLE_PARAM
                                 : (column_role)role_of_extra(r->job, c->title);
-        if (is_leading && c->says.role != ROLE_SAMPLES && !heading_names_figure(c->title) &&
-            (c->role == ROLE_INFO || c->role == ROLE_SETTING || c->role == ROLE_SAMPLES))
+        if (is_leading && !heading_names_figure(c->title) &&
+            (c->role == ROLE_INFO || c->role == ROLE_SETTING ||
+             (c->role == ROLE_SAMPLES && heading_may_be_setting(c->title))))
             c->role = ROLE_PARAM;
         is_leading |= c->field && words_match(c->field->key, "median_ns value");
     }

@@ -106,7 +106,6 @@ static void give_roles(table_reader *r)
         const char *metric = metric_of(&r->rows->header, (size_t)(c - r->at));
         if (!metric)
             continue;
-        heading_free(&c->says);
         c->says = (heading){.subject = text_format("%.*s", (int)(metric - c->title) - 1, c->title),
                             .name = text_dup(metric),
                             .unit = unit_of(metric)};
