@@ -97,16 +97,19 @@ static void share_attempts(series_attempts *series, series_attempts *script)
         script->last_attempt = series->last_attempt;
 }
 
-/* Frees the sketches too. Later attempts cannot settle outputs that only a failing base kept in
- * doubt, so the case then stays unsettled, and the gate inconclusive. */
+/* Outputs in doubt earn more attempts. This frees the sketches. */
 static void judge_outputs(series_attempts *series, attempt_verdict *verdict)
 {
     verdict->outputs = outputs_judge(series->outputs, (size_t)series->last_attempt);
     verdict->settled &= verdict->outputs != OUTPUTS_IN_DOUBT || verdict->head_lost;
+    size_t known = 0;
     for (int i = 0; i < series->last_attempt; i++) {
+        known += series->outputs[i].sides[SIDE_BASE].is_known;
         for (int side = 0; side < SIDES; side++)
             free(series->outputs[i].sides[side].items);
     }
+    if (verdict->outputs != OUTPUTS_ALIKE && known > verdict->used)
+        verdict->used = known;
 }
 
 static void finish_series(pooling *p)

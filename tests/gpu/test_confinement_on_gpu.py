@@ -51,7 +51,8 @@ def test_a_confined_project_builds_and_runs_a_triton_kernel(serve, tmp_path, met
     run = service.run("s", project="lib")
     log = service.request("GET", f"runs/{run['id']}/log").text
     print(log)
-    [result] = service.results(run["id"])
+    result, memory = service.results(run["id"])
+    assert memory["metric"] == "peak_memory"
     assert (result["verdict"], result["timing"][:5]) == ("pass", "cupti")
     assert "the build sees the token: False" in log
     assert "the runner sees the token: False" in log

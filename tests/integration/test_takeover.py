@@ -258,6 +258,14 @@ def test_with_pytorch_timer_is_answered_and_outputs_are_checked_for_nan(run):
             "drifts": lambda: drifting.sub_(0.9).sqrt_(),
         }.items():
             do_bench(fn, grad_to_none=[x])
+        import math
+        from kbench.call_outputs import check
+        base = torch.randn(100, 77)
+        heads = [base.t().contiguous().t(), base * 1.01, base.flip(0), base.tril(60)]
+        [own, *others] = [check(each, [], True)[1][0] for each in [base, *heads]]
+        for head, sketch in zip(heads, others):
+            sketched = math.dist(own["projections"], sketch["projections"])
+            print("apart", (head - base).norm().item(), sketched)
         """,
         status=1,
     )
@@ -268,3 +276,5 @@ def test_with_pytorch_timer_is_answered_and_outputs_are_checked_for_nan(run):
     assert verdicts == ["nonfinite", "nonfinite", "unchecked", "unchecked"]
     assert "1000 of 1000 elements of output['y'][1]" in ran.results[3]["message"]
     assert "grad_to_none[0].grad" in ran.results[4]["message"]
+    true, sketched = zip(*(map(float, line.split()) for line in ran.printed("apart")), strict=True)
+    assert (len(true), sketched) == (4, pytest.approx(true, rel=0.4))

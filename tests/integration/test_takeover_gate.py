@@ -82,6 +82,7 @@ def test_another_output_holds_the_gate_up_until_it_is_accepted(service, repo):
     assert [key for key, item in items.items() if item.get("changed_output")] == [("a", "time")]
     assert "varies from run to run" in items["b", "time"]["note"]
     assert [timed.count(impl) for impl in "abc"] == [2, 3, 1]
+    assert [items[impl, "time"]["attempts"] for impl in "abc"] == [2, 3, 1]
     [flagged] = service.items("results", run=report["run"], only="flagged")
     assert (flagged["impl"], flagged["side"], flagged["verdict"]) == ("a", "head", "unchecked")
     assert [flag["code"] for flag in flagged["flags"]] == ["changed_output"]
@@ -124,7 +125,7 @@ def test_files_and_imports_get_the_series_once(service, tmp_path):
     ]
 
 
-def test_uploads_keep_the_changed_output_and_the_peak_memory(serve, repo, tmp_path):
+def test_local_commands_keep_the_changed_output_and_the_peak_memory(serve, repo, tmp_path):
     keeper = serve(config={"devices": []})
     env = ENV | {"KBENCHD_URL": keeper.url, "KBENCHD_TOKEN": keeper.token}
     env |= {"XDG_CACHE_HOME": str(tmp_path / "cache")}
@@ -135,3 +136,7 @@ def test_uploads_keep_the_changed_output_and_the_peak_memory(serve, repo, tmp_pa
     assert keeper.get("compare", run=run["id"])["items"][0]["changed_output"]
     kbenchd("run", "s", *here, env=env, cwd=repo.folder, status=0)
     assert len(keeper.items("results", purpose="history", metric="peak_memory")) == 3
+    repo.commit("Hoard", figures(c=[1000, 8192, 1]))
+    words = ["run", "s", "--against", "main", "--device", "host", "--json"]
+    worst = json.loads(kbenchd(*words, env=env, cwd=repo.folder, status=1).stdout)["items"][0]
+    assert (worst["impl"], worst["metric"], worst["change"]) == ("c", "peak_memory", "regressed")

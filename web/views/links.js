@@ -27,7 +27,7 @@ export function caseView({ operator, impl, params, series, metric }) {
     series ? el("a", { href: href(`/series/${series}`) }, name) : name,
     " ",
     el("code", { class: "params" }, formatParams(params)),
-    metric && metric !== "time" && el("span", { class: "muted" }, ` ${metric}`),
+    metric && metric !== "time" && el("span", { class: "muted" }, ` ${metric} `),
   ];
 }
 

@@ -17,6 +17,7 @@
 #include "exec/project/checkout_build.h"
 #include "exec/repeat.h"
 #include "exec/result.h"
+#include "model/peak_memory.h"
 #include "suite/case.h"
 #include "util/git.h"
 #include "util/mask.h"
@@ -79,7 +80,10 @@ static void record(progress *run, const cJSON *definition, const cJSON *outcome,
         report_add(run->rep, result);
         cJSON_Delete(result);
     } else {
+        cJSON *memory = peak_memory_split(result);
         result_list_add(&run->results, result);
+        if (memory)
+            result_list_add(&run->results, memory);
     }
     free(label);
     free(summary);

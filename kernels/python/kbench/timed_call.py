@@ -80,7 +80,8 @@ def _time(subject: _Call, result: dict[str, Any], settings: dict[str, Any]) -> l
         raise cause or Error(result["message"])
     if result["status"] == "skipped":
         framework.release_cached_blocks()
-        return list(_PLACEHOLDER_MS)
+        # A command's own file is read as results, so no placeholder may get into it.
+        return list(_PLACEHOLDER_MS) if script.ORDERS else None
     return [ns / 1e6 for ns in result["quantiles_ns"]]
 
 
