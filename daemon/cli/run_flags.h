@@ -11,7 +11,7 @@
     {.name = "url", .value = "URL", .help = "the service (default http://127.0.0.1:8470)",         \
      .env = "KBENCHD_URL"},                                                                        \
     {.name = "suite", .value = "NAME", .help = "the suite to run"},                                \
-    {.name = "device", .value = "ID", .help = "an id, a model or \"all\"; may be repeated",        \
+    {.name = "device", .value = "ID", .help = "an id, a model, cuda or all; may be repeated",        \
      .repeats = true},                                                                             \
     {.name = "filter", .value = "TEXT", .help = "only the cases that match"},                      \
     {.name = "project", .value = "NAME", .help = "whose kernels"}

@@ -54,6 +54,33 @@ static bool refuse_unknown(const device_list *list, const char *name, kb_error *
                      list->no_gpu_reason[0] ? " " : "", list->no_gpu_reason);
 }
 
+/* If GPUs are configured and none works, this fails, so the host never stands in for them. */
+static bool choose_each_gpu_model(selection *chosen, kb_error *err)
+{
+    const device_list *list = chosen->list;
+    const device_info *broken = NULL;
+    for (const device_info *dev = list->items; dev < list->items + list->count; dev++) {
+        if (dev->problem[0])
+            broken = dev;
+        else if (device_is_gpu(dev))
+            choose(chosen, dev, true);
+    }
+    return chosen->count > 0 || !broken || refuse_unusable(broken, err);
+}
+
+static bool choose_cuda(selection *chosen, kb_error *err)
+{
+    if (!choose_each_gpu_model(chosen, err))
+        return false;
+    for (size_t i = 0; i < chosen->count; i++) {
+        if (device_is_gpu(chosen->choices[i].device))
+            return true;
+    }
+    return error_set(err, ERROR_INVALID, "the device \"cuda\" needs a GPU. %s",
+                     chosen->list->no_gpu_reason[0] ? chosen->list->no_gpu_reason
+                                                    : "No configured GPU is usable.");
+}
+
 static bool choose_named(selection *chosen, const char *name, kb_error *err)
 {
     const device_list *list = chosen->list;
@@ -80,28 +107,20 @@ static bool choose_named(selection *chosen, const char *name, kb_error *err)
     if (all)
         return true;
     if (!of_model)
-        return refuse_unknown(list, name, err);
+        return text_equal(name, "cuda") ? choose_cuda(chosen, err)
+                                        : refuse_unknown(list, name, err);
     if (of_model->problem[0])
         return refuse_unusable(of_model, err);
     choose(chosen, of_model, true);
     return true;
 }
 
-/* If GPUs are configured and none works, this fails; it never falls back to the host. */
 static bool choose_default(selection *chosen, kb_error *err)
 {
-    const device_list *list = chosen->list;
-    const device_info *broken = NULL;
-    for (const device_info *dev = list->items; dev < list->items + list->count; dev++) {
-        if (dev->problem[0])
-            broken = dev;
-        else if (device_is_gpu(dev))
-            choose(chosen, dev, true);
-    }
-    if (chosen->count == 0 && broken)
-        return refuse_unusable(broken, err);
+    if (!choose_each_gpu_model(chosen, err))
+        return false;
     if (chosen->count == 0)
-        choose(chosen, &list->items[0], true);
+        choose(chosen, &chosen->list->items[0], true);
     return true;
 }
 

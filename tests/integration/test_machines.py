@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import BUILD, ROOT, fake_runner, wait_until, write_json
+from support import BUILD, ROOT, fake_runner, kbenchd, wait_until, write_json
 from support.command import environment
 from support.fake_nvml import FakeNvml, Gpu
 
@@ -59,6 +59,14 @@ def test_mig_slices_are_devices_with_their_own_model_memory_and_users(start):
         (gpu.uuid, gpu.model, gpu.total_bytes, "busy" if gpu.processes else "idle")
         for gpu in SLICES[1:]
     ]
+
+
+def test_the_device_cuda_is_each_gpu_model_once_and_never_the_host(start):
+    service = start(MIXED)
+    jobs = service.run("s", device="cuda")["jobs"]
+    assert sorted(job["device"] for job in jobs) == ["NVIDIA Fast", "NVIDIA Slow"]
+    refused = kbenchd("run", "smoke", "--device=cuda", env={"CUDA_VISIBLE_DEVICES": ""}, status=2)
+    assert "needs a GPU" in refused.stderr
 
 
 def test_a_configured_slice_is_found_and_its_results_are_not_the_whole_gpus(start):

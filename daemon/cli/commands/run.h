@@ -7,7 +7,7 @@
 /* clang-format off */
 #define RUN_CASE_OPTIONS                                                                           \
     {.name = "device", .value = "ID", .repeats = true,                                             \
-     .help = "An id, a model or `all`; may be repeated (default: each GPU model, else host)"},     \
+     .help = "An id, a model, `cuda` or `all`; may be repeated (default: cuda, else host)"},     \
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"}
 #define RUN_BUILD_OPTIONS                                                                          \
     {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"}, \
