@@ -22,12 +22,20 @@ OBJ := $(BUILD)/obj
 # Set-up must end before a build starts, so the targets that do both call make again.
 SUBMAKE = $(MAKE) --silent --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
+# These targets use the build only on this machine, so kernels/build.mk compiles for its GPUs alone.
+GOALS_HERE := run demo test test-remote test-oldest-sqlite test-gpu check-kernels stress bench lint
+
+# $1 is what to build.
+define build_here
+@echo "Building $(BUILT_FOR)…"
++@.ci/progress $(SUBMAKE) NVCC='$(NVCC)' CUDA_ARCHS='$(CUDA_ARCHS)' $1
+endef
+
 all: ## Build the service, the runner and the operators into build/
 
 run: ## Set up, build and serve from ./data (ARGS=… adds options of `kbenchd serve`)
 	@$(SETUP) build
-	@echo "Building $(if $(NVCC),with CUDA,for the CPU alone, without nvcc)…"
-	+@$(SUBMAKE) all
+	$(call build_here,all)
 	@exec $(BUILD)/kbenchd serve --data data --first-run smoke $(ARGS)
 
 include $(addsuffix /build.mk,kernels web daemon tests .packaging .ci)

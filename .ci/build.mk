@@ -16,7 +16,8 @@ endif
 
 lint: ## Run the linters and type checkers (FILES=… for some files or folders)
 	@$(SETUP) lint
-	+@$(SUBMAKE) compile_commands.json web/lib/openapi.d.ts
+	+@$(SUBMAKE) compile_commands.json
+	$(call build_here,web/lib/openapi.d.ts)
 	@.ci/lint $(FILES)
 
 format: ## Lay out the sources (FILES=…)

@@ -1,14 +1,25 @@
 # The runner, and one plug-in for each folder that has an operator.c. Without nvcc (or with NVCC=)
 # they are built for the host alone.
 
-# `make install` goes on with the toolkit and the GPUs that the build was made for.
-ifneq ($(filter install,$(MAKECMDGOALS)),)
+# These targets go on with the toolkit and the GPUs that the build was made for.
+ifneq ($(filter install $(GOALS_HERE),$(MAKECMDGOALS)),)
 include $(wildcard $(OBJ)/toolkit-*)
 endif
 
+# Device code takes most of a build's time, so what no GPU here could run is left out.
+ifneq ($(filter $(GOALS_HERE),$(MAKECMDGOALS)),)
+GPUS_HERE := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+    sed -nE 's/^([0-9]+)\.([0-9])$$/\1\2/p'))
+ifeq ($(GPUS_HERE)$(origin NVCC)$(origin CUDA_ARCHS),undefinedundefined)
+NVCC :=
+WHY_NO_CUDA := there is no GPU here
+endif
+endif
+
 NVCC ?= $(shell command -v nvcc)
+ARCHS_ASKED_FOR := $(CUDA_ARCHS)
 # Machine code for each of these, and PTX of the first for every other GPU.
-CUDA_ARCHS ?= 80 90a
+CUDA_ARCHS ?= $(or $(ARCHS_HERE),80 90a)
 NVCCFLAGS ?= -O3 -lineinfo
 
 KERNEL_FLAGS = -fPIC -fvisibility=hidden
@@ -24,9 +35,17 @@ $(error $(NVCC) is not the nvcc of CUDA 12 or 13. Name one with NVCC=PATH, or bu
     alone with NVCC=)
 endif
 # Ampere to Blackwell, as far as this nvcc knows them.
-ifeq ($(CUDA_ARCHS),all)
-override CUDA_ARCHS := \
+KNOWN_ARCHS := \
     $(shell $(NVCC) --list-gpu-code | sed -nE 's/^sm_(8[0-9]|90|1[0-2][0-9])$$/\1/p' | sort -n)
+ifeq ($(CUDA_ARCHS),all)
+override CUDA_ARCHS := $(KNOWN_ARCHS)
+endif
+# A GPU that is newer than this nvcc takes the PTX of 80.
+ARCHS_HERE := \
+    $(filter $(if $(filter-out $(KNOWN_ARCHS),$(GPUS_HERE)),80) $(GPUS_HERE),$(KNOWN_ARCHS))
+# A build that was made for another machine's GPUs alone gains this machine's.
+ifeq ($(origin CUDA_ARCHS)$(filter 80,$(firstword $(CUDA_ARCHS))),file)
+CUDA_ARCHS := $(strip $(filter-out $(CUDA_ARCHS),$(ARCHS_HERE)) $(CUDA_ARCHS))
 endif
 # Hopper's own instructions take 90a. With 90, its kernels would be built empty.
 override CUDA_ARCHS := $(patsubst 90,90a,$(if $(filter 90a,$(CUDA_ARCHS)), \
@@ -63,6 +82,8 @@ RUNNER_SOURCES += $(wildcard kernels/runner/cuda/*.c kernels/runner/cuda/*.cu)
 else
 COMPILE_MATH = $(COMPILE_KERNEL_C)
 endif
+BUILT_FOR = $(if $(NVCC),with CUDA $(NVCC_VERSION) for $(CUDA_ARCHS:%=sm_%),for the CPU alone \
+    ($(or $(WHY_NO_CUDA),without nvcc)))
 COMPILE_KERNEL_C = $(CC) $(COMMON_FLAGS) $(CUDA_FLAGS) $(CFLAGS) $(KERNEL_FLAGS) -MMD -MP
 
 RUNNER_OBJECTS := $(patsubst %,$(OBJ)/%.o,$(basename $(RUNNER_SOURCES)))

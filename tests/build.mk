@@ -34,7 +34,7 @@ $(foreach source,$(RUNNER_TEST_SOURCES),$(eval $(call test_program,$(source), \
 
 include tests/fuzz/build.mk
 
-.PHONY: test-programs test test-oldest-sqlite test-gpu check-kernels stress bench asan tsan
+.PHONY: test-programs test test-remote test-oldest-sqlite test-gpu check-kernels stress bench asan tsan
 
 RUN_TESTS = KBENCHD_BUILD=$(BUILD) python3 tests/run.py
 TESTS ?= unit integration browser
@@ -43,30 +43,35 @@ test-programs: $(UNIT_TESTS) $(REPLAYS) $(C_BENCHMARKS)
 
 test: ## Set up, build and run the tests that need no GPU (TESTS="unit integration browser")
 	@$(SETUP) test
-	+@$(SUBMAKE) all $(UNIT_TESTS) $(REPLAYS)
+	$(call build_here,all $(UNIT_TESTS) $(REPLAYS))
 	@$(RUN_TESTS) $(TESTS)
+
+test-remote: ## Install Slurm and sshd, and run the tests of pools and SSH hosts (as root)
+	@$(SETUP) test remote
+	$(call build_here,all)
+	@PYTEST_ADDOPTS="-k 'test_slurm.py or test_remote.py'" $(RUN_TESTS) integration
 
 test-oldest-sqlite: ## Run part of the tests against SQLite 3.37, which Ubuntu 22.04 has
 	@$(SETUP) test
-	+@$(SUBMAKE) all
+	$(call build_here,all)
 	@KBENCHD_BUILD=$(BUILD) .ci/oldest-sqlite
 
 test-gpu: ## Run the tests that need a GPU
 	@nvidia-smi -L 2>/dev/null | grep -q GPU || { echo "test-gpu: this machine has no GPU"; exit 2; }
 	@test -n "$(NVCC)" || { echo "test-gpu: nvcc is not on PATH"; exit 2; }
-	+@$(SUBMAKE) all $(UNIT_TESTS)
+	$(call build_here,all $(UNIT_TESTS))
 	@$(RUN_TESTS) gpu
 
 check-kernels: ## Run every CUDA impl under Compute Sanitizer (OPERATORS="rope rms_norm")
-	@test -n "$(NVCC)" || { echo "check-kernels: nvcc is not on PATH"; exit 2; }
-	+@$(SUBMAKE) all
+	@test -n "$(NVCC)" || { echo "check-kernels: it needs a GPU, and nvcc on PATH"; exit 2; }
+	$(call build_here,all)
 	@KBENCHD_BUILD=$(BUILD) python3 tests/check_kernels.py $(OPERATORS)
 
 KBENCHD_KILLS ?= 200
 
 stress: ## Kill runs, builds, scripts, fetches, imports, migrations and backups at random moments (KBENCHD_KILLS=200)
 	@$(SETUP) test
-	+@$(SUBMAKE) all
+	$(call build_here,all)
 	@KBENCHD_KILLS=$(KBENCHD_KILLS) PYTEST_ADDOPTS="-k test_kills.py" $(RUN_TESTS) integration
 
 BENCH_SOURCES := $(sort $(wildcard $(foreach folder,tests/bench tests/bench/runner, \
@@ -75,7 +80,7 @@ BENCH_PROGRAMS := $(patsubst %.c,$(BUILD)/tests/%,$(notdir $(filter %.c,$(BENCH_
 
 bench: ## Run the benchmarks in tests/bench/, one at a time (BENCH=NAME for bench_NAME alone)
 	@test -n "$(BENCH_SOURCES)" || { echo "bench: no tests/bench/bench_$(or $(BENCH),*)"; exit 2; }
-	+@$(SUBMAKE) all $(BENCH_PROGRAMS)
+	$(call build_here,all $(BENCH_PROGRAMS))
 	@export KBENCHD_BUILD=$(BUILD) PYTHONPATH=tests PYTHONUNBUFFERED=1; status=0; \
 	    for script in $(filter %.py,$(BENCH_SOURCES)); do \
 	        echo "== $$script"; python3 $$script || status=1; done; \

@@ -24,5 +24,5 @@ web/lib/openapi.d.ts: web/write-types.mjs $(OBJ)/manual/openapi.txt ## Write the
 .PHONY: demo
 demo: ## Serve a generated year of history on port 8471, from a data folder of its own
 	@$(SETUP) build
-	+@$(SUBMAKE) all
+	$(call build_here,all)
 	@exec python3 web/demo/serve.py $(BUILD)/kbenchd $(BUILD) $(ARGS)

@@ -123,7 +123,7 @@ def private_network() -> Iterator[None]:
 @contextlib.contextmanager
 def running_cluster() -> Iterator[Cluster]:
     if missing := [name for name in PROGRAMS if not shutil.which(name, path=SEARCH_PATH)]:
-        raise SkipTest(f"Slurm needs {', '.join(missing)}")
+        raise SkipTest(f"Slurm needs {', '.join(missing)}: `make test-remote`")
     if os.geteuid() != 0:
         raise SkipTest("Slurm needs root")
     with contextlib.ExitStack() as stack:

@@ -57,7 +57,7 @@ def running_sshd(folder: Path, hidden: Path, env: Mapping[str, str]) -> Iterator
     """Gives the launcher that reaches it."""
     sshd = shutil.which("sshd", path=os.environ["PATH"] + ":/usr/sbin")
     if not sshd or not shutil.which("ssh"):
-        raise SkipTest("an SSH host needs sshd and ssh")
+        raise SkipTest("an SSH host needs sshd and ssh: `make test-remote`")
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True, check=False).returncode:
         raise SkipTest("an SSH host needs root, for a mount namespace")
     launcher = configure(folder, free_port(), env)
