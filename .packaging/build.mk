@@ -1,10 +1,10 @@
-# Installing, and the Debian package.
+# Installing, the Debian package and the wheel.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/,$(PREFIX)),/etc,$(PREFIX:/=)/etc)
 PACKAGE_BUILD := $(BUILD)/package
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb wheel
 
 MANUAL_DIR := $(OBJ)/manual
 PRINT_MANUAL := $(MANUAL_DIR)/print
@@ -34,14 +34,22 @@ install: $(shell test -e $(BUILD)/kbenchd -a ! -O $(BUILD) || echo all) ## Insta
 uninstall: ## Remove what `make install` put there, but not the configuration or any results
 	@$(INSTALLER) remove
 
-# A package goes to other machines, so it has code for every GPU and no path of this one.
-PACKAGE_ARCHS := $(if $(filter file,$(origin CUDA_ARCHS)),all,$(CUDA_ARCHS))
 PACKAGE_ROOT := $(PACKAGE_BUILD)/root
+
+# A package goes to other machines, so it has no path of this one. $1 is the GPUs to compile for.
+define stage_package
+@echo "Building $(if $(NVCC),with CUDA $(NVCC_VERSION),for the CPU alone, without nvcc)…"
+@rm -rf $(PACKAGE_ROOT)
++@.ci/progress $(SUBMAKE) install BUILD=$(PACKAGE_BUILD) NVCC='$(NVCC)' CUPTI_DIR= \
+    $(if $(NVCC),CUDA_ARCHS='$(strip $1)') DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc
+endef
 
 deb: ## Build a Debian package in build/, with code for every GPU from Ampere to Blackwell
 	@command -v dpkg-shlibdeps >/dev/null || { echo "deb: install dpkg-dev first"; exit 2; }
-	@echo "Building $(if $(NVCC),with CUDA $(NVCC_VERSION),for the CPU alone, without nvcc)…"
-	@rm -rf $(PACKAGE_ROOT)
-	+@$(SUBMAKE) install BUILD=$(PACKAGE_BUILD) NVCC='$(NVCC)' CUPTI_DIR= \
-	    $(if $(NVCC),CUDA_ARCHS='$(PACKAGE_ARCHS)') DESTDIR=$(PACKAGE_ROOT) PREFIX=/usr SYSCONFDIR=/etc >/dev/null
+	$(call stage_package,$(or $(ARCHS_ASKED_FOR),all))
 	@sh .packaging/deb $(PACKAGE_ROOT) $(BUILD) $(NVCC_VERSION)
+
+wheel: ## Set up, and build a wheel for pip in build/, with the libraries that it needs
+	@$(SETUP) wheel
+	$(call stage_package,$(CUDA_ARCHS))
+	@sh .packaging/wheel $(PACKAGE_ROOT) $(BUILD) $(NVCC_VERSION)

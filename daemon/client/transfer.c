@@ -88,6 +88,10 @@ static void set_options(CURL *curl, const transfer_request *request)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     if (request->socket_name)
         curl_easy_setopt(curl, CURLOPT_ABSTRACT_UNIX_SOCKET, request->socket_name);
+    /* The wheel's libcurl knows only where the system that built it keeps certificates. */
+    const char *certificates = getenv("SSL_CERT_FILE");
+    if (certificates && *certificates)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, certificates);
     if (is_loopback(request->url))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (request->is_cancelled) {

@@ -1,4 +1,4 @@
-"""`make install` and `make deb`, from a clone that is then deleted, used by an ordinary user."""
+"""`make install`, `deb` and `wheel` from a clone that is then deleted, and what they compile."""
 
 import os
 import re
@@ -13,7 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from support import ROOT, Service
-from support.command import environment, json_lines
+from support.command import environment, json_lines, write_json
+from support.gated import scripted_project
 
 # One build serves the package and the installation, and no optimiser keeps it short.
 UPLOT_DIR = ROOT / os.environ.get("UPLOT_DIR", "web/node_modules/uplot/dist")
@@ -22,6 +23,12 @@ QUICK = ["NVCC=", "CFLAGS=-O0", f"UPLOT_DIR={UPLOT_DIR}"]
 NOT_INHERITED = re.compile("MAKE|MFLAGS|GIT_|BUILD$|CC$|CFLAGS|NVCC|CUDA_ARCHS|PREFIX|DESTDIR")
 ORDINARY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
 BUILD_PATIENCE_S = 900
+EVERY_SYSTEM_HAS = {"c", "m", "z", "resolv"}
+SCRIPT = """
+import sys, time, kbench
+print("prefix", sys.prefix)
+kbench.do_bench(lambda: time.sleep(0.001))
+"""
 
 
 def run(*argv, status=0, cwd=None, **env):
@@ -91,7 +98,8 @@ def check_that_it_runs_smoke_and_serves_its_pages(user, commit):
     words = [*ORDINARY, "env", f"HOME={user.home}", str(user.prefix / "bin/kbenchd")]
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     launcher.chmod(0o755)
-    with Service(user.home, binary=launcher, args=["--config", user.config]) as service:
+    args = ["--config", user.config] if user.config else []
+    with Service(user.home, binary=launcher, args=args) as service:
         assert (service.data / "kbenchd.db").stat().st_uid != 0
         assert "main.js" in service.request("GET", "/").expect(200).text
         for path in ["/main.js", "/uplot/uPlot.esm.js", "/api/v1/openapi.json"]:
@@ -119,6 +127,33 @@ def check_that_the_parts_for_kernel_authors_work(user):
     assert loaded.strip() == str(user.prefix / "lib/kbenchd/libkbench.so")
     peers = {f"{path.parent.name}.py" for path in ROOT.glob("kernels/operators/*/peers.py")}
     assert files_under(user.prefix / "lib/kbenchd/peers") == peers
+
+
+def check_that_the_wheel_measures_a_script_and_gates_an_edit(user):
+    project = scripted_project(user.home / "lib").folder
+    write_json(project / "bench.py", SCRIPT)
+    write_json(project / "times/a", "echo 2000")
+    if ORDINARY:
+        run("chown", "-R", "65534:65534", project)
+
+    # Neither command has the environment on its PATH.
+    def outside(name, *args, status=0):
+        program = user.prefix / "bin" / name
+        return user.run("env", "PATH=/usr/bin:/bin", program, *args, cwd=project, status=status)
+
+    measured = outside("kbenchd", "run", "bench.py", "--device", "host", "--json")
+    assert json_lines(measured.stdout)[0]["median_ns"] > 1e6
+    assert f"prefix {user.prefix}\n" in measured.stderr
+    assert "regressed" in outside("kbenchd", "gate", "--local", "--device=host", status=1).stdout
+    loaded = outside("python", "-c", "from kbench import library; print(library.load()._name)")
+    assert loaded.stdout.startswith(str(user.prefix))
+
+
+def check_that_the_wheel_has_the_libraries_that_a_bare_machine_lacks(prefix):
+    (program,) = prefix.glob("lib/*/site-packages/kbenchd/bin/kbenchd")
+    found = re.findall(r"lib([a-z+]+)\S* => (\S+)", run("ldd", program).stdout)
+    assert {name for name, path in found if not path.startswith(str(prefix))} <= EVERY_SYSTEM_HAS
+    assert "microhttpd" in dict(found)
 
 
 def bash_offers(user, *words):
@@ -158,9 +193,9 @@ def ordinary_user_of(prefix, config, home):
     if ORDINARY:
         os.chown(home, 65534, 65534)
 
-    def run_as_user(*argv, cwd=home):
-        path = f"{prefix}/bin:/usr/bin:/bin"
-        return run(*ORDINARY, *argv, cwd=cwd, HOME=home, PATH=path, XDG_CACHE_HOME=home / "cache")
+    def run_as_user(*argv, cwd=home, status=0):
+        env = {"HOME": home, "PATH": f"{prefix}/bin:/usr/bin:/bin", "XDG_CACHE_HOME": home / "cache"}
+        return run(*ORDINARY, *argv, cwd=cwd, status=status, **env)
 
     return SimpleNamespace(prefix=prefix, config=config, home=home, run=run_as_user)
 
@@ -175,7 +210,7 @@ def top():
 
 # It is one test because each of pytest's workers would otherwise make the build for itself.
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="dpkg-dev is not installed")
-def test_the_package_and_an_installation_work_for_an_ordinary_user_without_the_checkout(top):
+def test_the_packages_and_an_installation_work_for_an_ordinary_user_without_the_checkout(top):
     clone, commit = clone_of_the_working_tree(top)
 
     def make(*args, status=0):
@@ -189,6 +224,11 @@ def test_the_package_and_an_installation_work_for_an_ordinary_user_without_the_c
     (package,) = clone.glob("build/kbenchd_*.deb")
     run("dpkg-deb", "--extract", package, top / "root")
     assert "libmicrohttpd" in run("dpkg-deb", "--field", package, "Depends").stdout
+    (clone / ".tools").symlink_to(ROOT / ".tools")
+    make("wheel")
+    (wheel,) = clone.glob("build/kbenchd-*-manylinux*.whl")
+    run("/usr/bin/python3", "-m", "venv", "--without-pip", top / "venv")
+    run(sys.executable, "-m", "pip", "--python", top / "venv", "install", "--no-index", wheel)
     make_from_that_build("install", f"PREFIX={top}/local")
     check_the_life_of_a_staged_installation(make_from_that_build, top / "a stage")
     shutil.rmtree(clone)
@@ -198,6 +238,10 @@ def test_the_package_and_an_installation_work_for_an_ordinary_user_without_the_c
     installed = ordinary_user_of(top / "local", top / "local" / config, top / "other")
     check_that_it_runs_smoke_and_serves_its_pages(packaged, commit)
     check_that_it_runs_smoke_and_serves_its_pages(installed, commit)
+    from_wheel = ordinary_user_of(top / "venv", None, top / "third")
+    check_that_it_runs_smoke_and_serves_its_pages(from_wheel, commit)
+    check_that_the_wheel_measures_a_script_and_gates_an_edit(from_wheel)
+    check_that_the_wheel_has_the_libraries_that_a_bare_machine_lacks(from_wheel.prefix)
     check_that_the_parts_for_kernel_authors_work(installed)
     check_that_the_man_page_and_completion_agree_with_help(installed)
     check_that_systemd_accepts_the_unit_and_it_hides_no_gpu(installed.prefix)
@@ -250,3 +294,39 @@ def test_another_toolkit_or_other_gpus_rebuild_what_was_built(tmp_path):
 
 def test_a_compiler_that_is_not_cuda_12_or_13_is_refused(tmp_path):
     assert "CUDA 12 or 13" in cuda_commands(tmp_path, "NVCC=true", status=2).stderr
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
+@pytest.mark.parametrize(
+    ("words", "gpus", "built", "wanted"),
+    [
+        ("run", "", None, None),
+        ("test", "", None, None),
+        ("run", "9.0 8.6 9.0", None, "86 90a"),
+        ("run", "99.0", None, "80"),
+        ("run", "9.0", "", "90a"),
+        ("run NVCC=", "9.0", None, None),
+        ("run NVCC=nvcc", "", None, "80 90a"),
+        ("run CUDA_ARCHS=89", "9.0", "80", "89"),
+        ("test", "", "80 90a", "80 90a"),
+        ("run", "8.9", "80 90a", "80 90a"),
+        ("run", "8.6", "86 90a", "86 90a"),
+        ("run", "8.6", "90a", "86 90a"),
+        ("wheel", "8.6", None, "80 90a"),
+        ("deb", "", None, "all"),
+        ("deb CUDA_ARCHS=89", "", None, "89"),
+    ],
+)
+def test_device_code_is_compiled_for_the_gpus_that_will_run_it(tmp_path, words, gpus, built, wanted):
+    nvidia_smi = write_json(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\nprintf '%s\\n' {gpus}")
+    nvidia_smi.chmod(0o755)
+
+    def make(*args):
+        path = f"{nvidia_smi.parent}:{os.environ['PATH']}"
+        return run("make", f"BUILD={tmp_path}", "SETUP=true", *args, cwd=ROOT, PATH=path).stdout
+
+    if built is not None:
+        make(tmp_path / "obj/kernels/base/order.o", f"CUDA_ARCHS={built}" if built else "NVCC=")
+    planned = make("-n", "MAKE=true", *words.split())
+    nvcc, archs = re.search(r"NVCC='(.*?)'.*?CUDA_ARCHS=' *(.*?)'", planned, re.DOTALL).groups()
+    assert (archs if nvcc else None) == wanted

@@ -25,6 +25,7 @@ def _candidates() -> Iterator[Path]:
     within = Path("lib/kbenchd/libkbench.so")
     above = Path(__file__).resolve().parent.parent.parent
     yield above / within.name  # the copy of this package that kbenchd supplies
+    yield Path(__file__).resolve().parent.parent / "kbenchd" / within  # the wheel
     yield above.parent / "build" / within  # a checkout
     if kbenchd := shutil.which("kbenchd"):
         yield from (folder / within for folder in Path(kbenchd).resolve().parents[:2])
