@@ -118,7 +118,7 @@ def pytest_sessions(python: str, folder: str) -> list[tuple[str, list[str]]]:
 
 
 def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
-    with_xdist = python_with("xdist, jsonschema") if parallel else None
+    with_xdist = python_with("xdist, jsonschema, yaml") if parallel else None
     python = with_xdist or python_with("pytest")
     if not python:
         return Tally(failed=[f"{folder}: pytest is not installed"])

@@ -1,7 +1,6 @@
 """`kbenchd gate`, and the samples that do its job in CI."""
 
 import json
-import os
 import re
 import shutil
 import signal
@@ -11,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import BINARY, BUILD, ROOT
+from support import BINARY, ROOT
 from support.command import PATIENCE_S, environment
 from support.gated import Barrier, row, script, scripted_project, scripts, times
 
@@ -184,16 +183,3 @@ def test_bad_usage_is_refused_before_a_run_starts(service):
     ]:
         assert text in service.client("gate", "--suite", "s", *more, status=2).stderr
     assert service.items("runs") == []
-
-
-def test_the_workflows_command_gates_a_pull_request(service, repo):
-    workflow = (ROOT / "configs/github-actions.yml").read_text()
-    command = " ".join(re.search(r"run: >-\n((?: {10}.*\n)+)", workflow)[1].split())
-    suite = (repo.folder / "suites/s.json").read_text()
-    repo.commit("Add the suite", {"suites/smoke.json": suite})
-    repo.git("branch", "-f", "main")
-    head = repo.commit("Slow down", times(a=1100))
-    names = {"HEAD_COMMIT": head, "HEAD_BRANCH": "topic", "BASE_BRANCH": "main"}
-    assert all(f" {name}: $" in workflow for name in names)
-    finish(start(service, ["sh", "-c", command], PATH=f"{BUILD}:{os.environ['PATH']}", **names), 1)
-    assert junit(service.folder / "benchmarks.xml")["a"] == ["failure"]

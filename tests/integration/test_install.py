@@ -194,7 +194,11 @@ def ordinary_user_of(prefix, config, home):
         os.chown(home, 65534, 65534)
 
     def run_as_user(*argv, cwd=home, status=0):
-        env = {"HOME": home, "PATH": f"{prefix}/bin:/usr/bin:/bin", "XDG_CACHE_HOME": home / "cache"}
+        env = {
+            "HOME": home,
+            "PATH": f"{prefix}/bin:/usr/bin:/bin",
+            "XDG_CACHE_HOME": home / "cache",
+        }
         return run(*ORDINARY, *argv, cwd=cwd, status=status, **env)
 
     return SimpleNamespace(prefix=prefix, config=config, home=home, run=run_as_user)
@@ -227,8 +231,8 @@ def test_the_packages_and_an_installation_work_for_an_ordinary_user_without_the_
     (clone / ".tools").symlink_to(ROOT / ".tools")
     make("wheel")
     (wheel,) = clone.glob("build/kbenchd-*-manylinux*.whl")
-    run("/usr/bin/python3", "-m", "venv", "--without-pip", top / "venv")
-    run(sys.executable, "-m", "pip", "--python", top / "venv", "install", "--no-index", wheel)
+    run("/usr/bin/python3", "-m", "venv", top / "venv")
+    run(top / "venv/bin/pip", "install", "--no-index", wheel)
     make_from_that_build("install", f"PREFIX={top}/local")
     check_the_life_of_a_staged_installation(make_from_that_build, top / "a stage")
     shutil.rmtree(clone)
@@ -317,7 +321,9 @@ def test_a_compiler_that_is_not_cuda_12_or_13_is_refused(tmp_path):
         ("deb CUDA_ARCHS=89", "", None, "89"),
     ],
 )
-def test_device_code_is_compiled_for_the_gpus_that_will_run_it(tmp_path, words, gpus, built, wanted):
+def test_device_code_is_compiled_for_the_gpus_that_will_run_it(
+    tmp_path, words, gpus, built, wanted
+):
     nvidia_smi = write_json(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\nprintf '%s\\n' {gpus}")
     nvidia_smi.chmod(0o755)
 
