@@ -50,9 +50,7 @@ static void add_cell(void *bytes, size_t length, void *context)
     while (length >= 2 && space_at(text + length - 2, 2) == 2)
         length -= 2;
     rows->bad_text |= text_valid_utf8_length(text, length) != length;
-    char *cell = without_colours(alloc_checked(strndup(text, length)));
-    strv_add(&rows->row, cell);
-    free(cell);
+    strv_take(&rows->row, without_colours(alloc_checked(strndup(text, length))));
 }
 
 static void end_row(int terminator, void *context)

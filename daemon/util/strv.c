@@ -8,18 +8,23 @@
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
 
-void strv_addf(strv *list, const char *format, ...)
+void strv_take(strv *list, char *word)
 {
     if (list->count + 2 > list->capacity) {
         list->capacity = 2 * list->count + 8;
         list->items =
             (const char **)alloc_resize((void *)list->items, list->capacity, sizeof(char *));
     }
+    list->items[list->count++] = word;
+    list->items[list->count] = NULL;
+}
+
+void strv_addf(strv *list, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    list->items[list->count++] = text_vformat(format, args);
+    strv_take(list, text_vformat(format, args));
     va_end(args);
-    list->items[list->count] = NULL;
 }
 
 void strv_add(strv *list, const char *word)

@@ -14,6 +14,7 @@ typedef struct {
 } strv;
 
 void strv_add(strv *list, const char *word);
+void strv_take(strv *list, char *word); /* adds it without a copy */
 void strv_addf(strv *list, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void strv_add_all(strv *list, const char *const *words); /* accepts NULL */
 void strv_add_json(strv *list, const cJSON *strings);    /* an array; accepts NULL */
