@@ -17,13 +17,18 @@ struct executor {
     const device_info *dev;
     child_watch watch;
     const runner_code *code;
-    runner *current;
+    /* A baseline has a runner of its own, out of reach of its rivals' code. Cases alternate
+     * between the two, so the one that is not in use is parked. */
+    runner *current, *parked;
+    bool for_baseline, plugins_refused; /* of `current` */
+    cJSON *baseline_plugins;
     cJSON *limits, *software;
     char gpu_uuid[96], limits_place[96];
     bool calibration_tried; /* in this job */
     bool profiling;
     const char *peers; /* the file with the current case's impl, if that is a peer */
-    atomic_bool interrupted, runner_alive;
+    atomic_bool interrupted;
+    atomic_int runners_alive;
 };
 
 executor *executor_new(const device_info *dev, runner_log_fn *log, void *log_context)
@@ -38,12 +43,19 @@ static void stop_runner(executor *ex)
 {
     runner_stop(ex->current);
     ex->current = NULL;
-    ex->runner_alive = false;
+    ex->runners_alive = ex->parked != NULL;
+}
+
+static void stop_both_runners(executor *ex)
+{
+    runner_stop(ex->parked);
+    ex->parked = NULL;
+    stop_runner(ex);
 }
 
 void executor_release(executor *ex)
 {
-    stop_runner(ex);
+    stop_both_runners(ex);
     ex->calibration_tried = false;
     ex->gpu_uuid[0] = '\0';
 }
@@ -55,7 +67,7 @@ const char *executor_gpu_uuid(const executor *ex)
 
 void executor_set_code(executor *ex, const runner_code *code)
 {
-    stop_runner(ex);
+    stop_both_runners(ex);
     ex->code = code;
 }
 
@@ -70,7 +82,8 @@ void executor_free(executor *ex)
 {
     if (!ex)
         return;
-    stop_runner(ex);
+    stop_both_runners(ex);
+    cJSON_Delete(ex->baseline_plugins);
     cJSON_Delete(ex->limits);
     cJSON_Delete(ex->software);
     close(ex->watch.interrupt_fd);
@@ -89,9 +102,9 @@ void executor_resume(executor *ex)
     eventfd_read(ex->watch.interrupt_fd, &(eventfd_t){0});
 }
 
-bool executor_runner_alive(const executor *ex)
+int executor_runners_alive(const executor *ex)
 {
-    return ex->runner_alive;
+    return ex->runners_alive;
 }
 
 static void note(const executor *ex, const char *what, const char *cause)
@@ -121,11 +134,14 @@ static runner_status start_runner(executor *ex, kb_error *err)
                                     .code = ex->code,
                                     .python = ex->peers != NULL,
                                     .profiled = ex->profiling};
-    ex->runner_alive = true;
+    ex->runners_alive = 1 + (ex->parked != NULL);
     ex->current = runner_start(&options, err);
     free(visible);
     const runner_status status =
-        ex->current ? protocol_greet(ex->current, ex->code, err) : RUNNER_ABSENT;
+        ex->current ? protocol_greet(ex->current, ex->code,
+                                     ex->for_baseline ? ex->baseline_plugins : NULL, err)
+                    : RUNNER_ABSENT;
+    ex->plugins_refused = status == RUNNER_REFUSED;
     return stop_if_failed(ex, status);
 }
 
@@ -284,9 +300,20 @@ static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
     return unmeasured(ex, wanted, reason, fault.message);
 }
 
-static void look_for_peer(executor *ex, const bench_case *wanted)
+static void choose_runner(executor *ex, const bench_case *wanted)
 {
     ex->peers = peers_file(wanted->operator_name, wanted->impl, ex->dev->kind);
+    if (ex->for_baseline != (wanted->plugins != NULL)) {
+        runner *const last = ex->current;
+        ex->current = ex->parked;
+        ex->parked = last;
+        ex->for_baseline = !ex->for_baseline;
+    }
+    if (wanted->plugins && !cJSON_Compare(wanted->plugins, ex->baseline_plugins, true)) {
+        stop_runner(ex);
+        cJSON_Delete(ex->baseline_plugins);
+        ex->baseline_plugins = json_copy(wanted->plugins);
+    }
 }
 
 static bool needs_no_runner(const executor *ex, const bench_case *wanted)
@@ -296,10 +323,13 @@ static bool needs_no_runner(const executor *ex, const bench_case *wanted)
 
 void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
-    look_for_peer(own, wanted);
-    if (other->current || own->interrupted || needs_no_runner(own, wanted))
+    choose_runner(own, wanted);
+    /* The other side's plug-ins may have other places. */
+    if (wanted->plugins || own->interrupted || needs_no_runner(own, wanted))
         return;
-    look_for_peer(other, wanted);
+    choose_runner(other, wanted);
+    if (other->current)
+        return;
     kb_error ignored;
     const bool own_is_new = !own->current;
     if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)
@@ -332,17 +362,22 @@ static attempt peer_without_python(const executor *ex, const bench_case *wanted,
                       fault->message);
 }
 
-static attempt try_case(executor *ex, const bench_case *wanted, kb_error *err)
+static attempt try_beside_parked(executor *ex, const bench_case *wanted, kb_error *err)
 {
     if (ex->interrupted)
         return cancelled(ex, wanted);
     if (needs_no_runner(ex, wanted))
         return unmeasured(ex, wanted, REASON_UNSUPPORTED, wanted->unsupported);
+    ex->plugins_refused = false;
     const runner_status status = ensure_runner(ex, err);
     if (status == RUNNER_REPLIED)
         return prepare_and_measure(ex, wanted);
     if (status == RUNNER_INTERRUPTED)
         return cancelled(ex, wanted);
+    if (ex->for_baseline && ex->plugins_refused) {
+        error_prefix(err, "a baseline is loaded without its rivals' plug-ins");
+        return unmeasured(ex, wanted, REASON_EXCEPTION, err->message);
+    }
     if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&
         (status != RUNNER_REFUSED || opens_without_python(ex)))
         return peer_without_python(ex, wanted, status, err);
@@ -351,12 +386,24 @@ static attempt try_case(executor *ex, const bench_case *wanted, kb_error *err)
                      .result = result_unmeasured(wanted, ex->dev, REASON_MACHINE, err->message)};
 }
 
+/* A parked runner holds some memory and, on a GPU in exclusive mode, the only context. */
+static attempt try_case(executor *ex, const bench_case *wanted, kb_error *err)
+{
+    const attempt made = try_beside_parked(ex, wanted, err);
+    const result_reason reason = result_read(made.result).outcome.reason;
+    if (!ex->parked || (reason != REASON_MACHINE && reason != REASON_MEMORY))
+        return made;
+    cJSON_Delete(made.result);
+    stop_both_runners(ex);
+    return try_beside_parked(ex, wanted, err);
+}
+
 executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err)
 {
     bench_case retried = *wanted;
     cJSON *without_graph = NULL;
     char *fallback = NULL;
-    look_for_peer(ex, wanted);
+    choose_runner(ex, wanted);
     attempt made = try_case(ex, wanted, err);
     /* Each kind of retry is granted once. */
     for (unsigned granted = 0; made.retry & ~granted;) {
@@ -399,8 +446,8 @@ static bool prepare_and_profile(executor *ex, const bench_case *wanted, kb_error
 
 bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err)
 {
-    stop_runner(ex);
-    look_for_peer(ex, wanted);
+    stop_both_runners(ex);
+    choose_runner(ex, wanted);
     ex->profiling = true;
     const bool launched =
         open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, wanted, err);

@@ -46,7 +46,7 @@ cJSON *executor_probe(executor *ex, kb_error *err);
 /* The UUID of the pool's GPU that a runner has opened since executor_release(); else empty. */
 const char *executor_gpu_uuid(const executor *ex);
 
-/* Ends the runner, which frees the device. Call it after a job's last case. */
+/* Ends the runners, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);
 
 /* Makes the next case calibrate again, for when another process may have disturbed calibration. */
@@ -57,5 +57,5 @@ void executor_forget_limits(executor *ex);
 void executor_interrupt(executor *ex);
 void executor_resume(executor *ex);
 
-/* Any thread. Whether one of the processes on the device may be ours. */
-bool executor_runner_alive(const executor *ex);
+/* Any thread. How many of the processes on the device may be ours. */
+int executor_runners_alive(const executor *ex);

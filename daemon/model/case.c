@@ -11,6 +11,7 @@ bench_case case_read(const cJSON *json)
         .params = json_get(json, "params"),
         .identity = json_get(json, "identity"),
         .settings = json_get(json, "settings"),
+        .plugins = json_get(json, "plugins"),
         .seed = json_integer(json, "seed", 0),
         .is_probe = json_get(json_get(json, "settings"), "fuzz") != NULL,
         .timeout_s = json_number(json, "timeout_s", CASE_DEFAULT_TIMEOUT_S),

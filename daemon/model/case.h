@@ -14,6 +14,7 @@ typedef struct {
     const cJSON *params;
     const cJSON *identity; /* what its series is known by */
     const cJSON *settings; /* as the runner's protocol has them */
+    const cJSON *plugins;  /* by their places, the only ones that its process may load */
     int64_t seed;          /* the run's, for its checks */
     bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */
     double timeout_s, prepare_timeout_s;

@@ -142,7 +142,7 @@ static bool find_somebody_else(worker *w)
 {
     int ours = 0;
     for (int side = 0; side < SIDES; side++)
-        ours += executor_runner_alive(case_runner_executor(w->case_runners[side]));
+        ours += executor_runners_alive(case_runner_executor(w->case_runners[side]));
     if (!is_in_use(w, ours))
         return false;
     end_runners(w);
@@ -169,7 +169,7 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     const executor_status status = case_runner_run(own, &pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          result_read((*results)->child).outcome.reason == REASON_MEMORY;
-    if (!crowded || !executor_runner_alive(other))
+    if (!crowded || !executor_runners_alive(other))
         return status;
     cJSON_Delete(*results);
     executor_release(other);

@@ -221,3 +221,42 @@ cJSON *catalog_identity(const catalog *cat, const char *operator_name, const cha
     json_sort_keys(kept);
     return identity;
 }
+
+/* What is built in is always loaded. */
+static bool is_loaded_by(const cJSON *plugins, const cJSON *declared)
+{
+    const cJSON *own = json_get(declared, "plugin"), *plugin;
+    cJSON_ArrayForEach (plugin, plugins) {
+        if (cJSON_Compare(plugin, own, true))
+            return true;
+    }
+    return !own;
+}
+
+/* A plug-in cannot be loaded without the operators of all its impls. */
+static void add_plugin_of(const catalog *cat, const cJSON *declared, cJSON *plugins)
+{
+    if (is_loaded_by(plugins, declared))
+        return;
+    const cJSON *own = json_append(plugins, json_copy(json_get(declared, "plugin"))), *op, *impl;
+    cJSON_ArrayForEach (op, cat->operators) {
+        cJSON_ArrayForEach (impl, json_get(op, "impls")) {
+            if (cJSON_Compare(json_get(impl, "plugin"), own, true))
+                add_plugin_of(cat, op, plugins);
+        }
+    }
+}
+
+cJSON *catalog_plugins_without_rivals(const catalog *cat, const cJSON *op, const cJSON *impl)
+{
+    cJSON *plugins = cJSON_CreateArray();
+    add_plugin_of(cat, op, plugins);
+    add_plugin_of(cat, impl, plugins);
+    const cJSON *rival;
+    cJSON_ArrayForEach (rival, json_get(op, "impls")) {
+        if (!is_loaded_by(plugins, rival))
+            return plugins;
+    }
+    cJSON_Delete(plugins);
+    return NULL;
+}

@@ -43,6 +43,11 @@ static cJSON *build_case(const expansion *x, const benchmark_impl *impl, const c
         if (json_string(rule, "why"))
             json_append_string(json_array_at(built, "rules"), json_string(rule, "why"));
     }
+    cJSON *plugins = text_equal(json_string(built, "baseline"), impl->name)
+                         ? catalog_plugins_without_rivals(x->s->cat, bench->op, impl->described)
+                         : NULL;
+    if (plugins)
+        json_set(built, "plugins", plugins);
     if (!catalog_impl_runs_on(impl->described, x->target->kind))
         json_set_format(built, "unsupported", "the impl \"%s\" does not run on %s devices",
                         impl->name, x->target->kind);

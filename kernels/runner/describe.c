@@ -49,13 +49,21 @@ static cJSON *describe_param(const kb_param *param)
     return json;
 }
 
-static cJSON *describe_impl(const kb_impl *impl)
+static void set_plugin(cJSON *object, int plugin)
 {
+    if (plugin != NO_PLUGIN)
+        json_set_integer(object, "plugin", plugin);
+}
+
+static cJSON *describe_impl(const registered_impl *entry)
+{
+    const kb_impl *impl = &entry->impl;
     cJSON *json = cJSON_CreateObject();
     json_set_string(json, "name", impl->name);
     json_set(json, "kinds", describe_kinds(impl->kinds));
     json_set_bool(json, "deterministic", impl->deterministic);
     set_if_declared(json, "renamed_from", impl->renamed_from);
+    set_plugin(json, entry->plugin);
     return json;
 }
 
@@ -65,6 +73,7 @@ static cJSON *describe_operator(const kb_operator *op)
     json_set_string(json, "name", op->name);
     set_if_declared(json, "summary", op->summary);
     set_if_declared(json, "renamed_from", op->renamed_from);
+    set_plugin(json, registry_plugin_of(op));
     json_set(json, "tensors", describe_names(op->tensors));
     cJSON *params = json_array_at(json, "params"), *impls = json_array_at(json, "impls");
     for (const kb_param *param = op->params; param->name; param++)
@@ -72,7 +81,7 @@ static cJSON *describe_operator(const kb_operator *op)
     const registered_impl *entry;
     for (size_t i = 0; (entry = registry_impl_at(i)) != NULL; i++)
         if (text_equal(entry->impl.operator_name, op->name))
-            json_append(impls, describe_impl(&entry->impl));
+            json_append(impls, describe_impl(entry));
     return json;
 }
 

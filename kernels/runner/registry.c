@@ -12,14 +12,31 @@
 
 #define MAX_NAME_LENGTH 64
 
-static kb_operator *operators;
+static struct {
+    kb_operator op;
+    int plugin;
+} * operators;
 static size_t operator_count, operator_capacity;
 static registered_impl *impls;
 static size_t impl_count, impl_capacity;
+static int credited = NO_PLUGIN;
+
+void registry_credit(int plugin)
+{
+    credited = plugin;
+}
+
+int registry_plugin_of(const kb_operator *op)
+{
+    for (size_t i = 0; i < operator_count; i++)
+        if (&operators[i].op == op)
+            return operators[i].plugin;
+    return NO_PLUGIN;
+}
 
 const kb_operator *registry_operator_at(size_t index)
 {
-    return index < operator_count ? &operators[index] : NULL;
+    return index < operator_count ? &operators[index].op : NULL;
 }
 
 const registered_impl *registry_impl_at(size_t index)
@@ -30,8 +47,8 @@ const registered_impl *registry_impl_at(size_t index)
 const kb_operator *registry_find_operator(const char *name)
 {
     for (size_t i = 0; i < operator_count; i++)
-        if (text_equal(operators[i].name, name))
-            return &operators[i];
+        if (text_equal(operators[i].op.name, name))
+            return &operators[i].op;
     return NULL;
 }
 
@@ -121,7 +138,8 @@ static bool add_operator(const kb_operator *declared, kb_error *err)
     if (!check_params(op.params, err) || !check_tensor_names(op.tensors, err))
         return error_prefix(err, "operator \"%s\"", op.name);
     operators = alloc_grow(operators, operator_count, &operator_capacity, sizeof *operators);
-    operators[operator_count++] = op;
+    operators[operator_count].op = op;
+    operators[operator_count++].plugin = credited;
     return true;
 }
 
@@ -145,7 +163,7 @@ static bool add_impl(const kb_impl *declared, const char *compiler, kb_error *er
                          "the impl \"%s\" needs both begin_capture and end_capture, or neither",
                          impl.name);
     impls = alloc_grow(impls, impl_count, &impl_capacity, sizeof *impls);
-    impls[impl_count++] = (registered_impl){impl, compiler};
+    impls[impl_count++] = (registered_impl){impl, compiler, credited};
     return true;
 }
 

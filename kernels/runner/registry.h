@@ -8,7 +8,13 @@
 typedef struct {
     kb_impl impl;
     const char *compiler;
+    int plugin;
 } registered_impl;
+
+/* What is added from now on comes from the plug-in at this place in hello's list. */
+enum { NO_PLUGIN = -1 };
+void registry_credit(int plugin);
+int registry_plugin_of(const kb_operator *op);
 
 bool registry_load_built_in(kb_error *err); /* operators/ beside this library */
 bool registry_load(const char *path, kb_error *err);

@@ -34,7 +34,9 @@ static bool hello(runner *self, const cJSON *request, cJSON *reply, kb_error *er
     if (!registry_load_built_in(err))
         return false;
     const cJSON *plugins = json_get(request, "plugins"), *path;
+    int place = 0;
     cJSON_ArrayForEach (path, plugins) {
+        registry_credit(place++);
         if (!cJSON_IsString(path))
             return error_set(err, ERROR_INVALID, "\"plugins\" must be a list of paths");
         if (!registry_load(path->valuestring, err))
@@ -246,6 +248,11 @@ int kb_runner_serve(runner_answer_fn *answer)
     for (char *line; (line = channel_read_line()) != NULL; free(line))
         channel_write(answer(line));
     return EXIT_SUCCESS;
+}
+
+void kb_runner_credit(int plugin)
+{
+    registry_credit(plugin);
 }
 
 const char *kb_runner_load(const char *path)

@@ -17,6 +17,9 @@ RUNNER_EXPORT int kb_runner_serve(runner_answer_fn *answer);
 RUNNER_EXPORT const char *kb_runner_load(const char *path);
 RUNNER_EXPORT const char *kb_runner_add(const kb_plugin *plugin);
 
+/* Has `describe` say that what is added from now on comes from this place in hello's `plugins`. */
+RUNNER_EXPORT void kb_runner_credit(int plugin);
+
 /* NULL if unknown. It lasts until the next plug-in is added. */
 RUNNER_EXPORT const kb_operator *kb_runner_operator(const char *name);
 

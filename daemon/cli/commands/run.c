@@ -118,7 +118,7 @@ static result_reason run_cases(progress *run, case_runner *cr, const cJSON *case
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, result_read_last(results).outcome.reason, err);
         }
-        const bool shared = device_ask_in_use(dev, executor_runner_alive(case_runner_executor(cr)),
+        const bool shared = device_ask_in_use(dev, executor_runners_alive(case_runner_executor(cr)),
                                               case_runner_watch(cr));
         for (cJSON *result = results->child; result; result = result->next) {
             if (shared)

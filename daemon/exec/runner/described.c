@@ -5,13 +5,10 @@
 #define VALUE_TYPES (JSONC_NUMBER | JSONC_BOOL | JSONC_STRING | JSONC_ARRAY)
 
 static const jsonc_field operator_fields[] = {
-    {"name", JSONC_STRING, true},
-    {"summary", JSONC_STRING, false},
-    {"renamed_from", JSONC_STRING, false},
-    {"tensors", JSONC_STRINGS, true},
-    {"params", JSONC_ARRAY, true},
-    {"impls", JSONC_ARRAY, true},
-    {0},
+    {"name", JSONC_STRING, true},          {"summary", JSONC_STRING, false},
+    {"renamed_from", JSONC_STRING, false}, {"plugin", JSONC_NUMBER, false},
+    {"tensors", JSONC_STRINGS, true},      {"params", JSONC_ARRAY, true},
+    {"impls", JSONC_ARRAY, true},          {0},
 };
 
 static const jsonc_field param_fields[] = {
@@ -29,11 +26,9 @@ static const jsonc_field param_fields[] = {
 };
 
 static const jsonc_field impl_fields[] = {
-    {"name", JSONC_STRING, true},
-    {"kinds", JSONC_STRINGS, true},
-    {"deterministic", JSONC_BOOL, false},
-    {"renamed_from", JSONC_STRING, false},
-    {0},
+    {"name", JSONC_STRING, true},         {"kinds", JSONC_STRINGS, true},
+    {"deterministic", JSONC_BOOL, false}, {"renamed_from", JSONC_STRING, false},
+    {"plugin", JSONC_NUMBER, false},      {0},
 };
 
 static bool check_each(const cJSON *list, const jsonc_field *fields, kb_error *err)

@@ -23,12 +23,24 @@ static runner_status call(runner *r, cJSON *request, double timeout_s, cJSON **r
     return status;
 }
 
-static runner_status say_hello(runner *r, const runner_code *code, cJSON **reply, kb_error *err)
+static bool is_wanted(const cJSON *only, int place)
+{
+    const cJSON *wanted;
+    cJSON_ArrayForEach (wanted, only) {
+        if (wanted->valueint == place)
+            return true;
+    }
+    return !only;
+}
+
+static runner_status say_hello(runner *r, const runner_code *code, const cJSON *only, cJSON **reply,
+                               kb_error *err)
 {
     cJSON *hello = request_named("hello");
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
-    for (const char *const *path = code ? code->plugins : NULL; path && *path; path++)
-        json_append_string(json_array_at(hello, "plugins"), *path);
+    for (int i = 0; code && code->plugins && code->plugins[i]; i++)
+        if (is_wanted(only, i))
+            json_append_string(json_array_at(hello, "plugins"), code->plugins[i]);
     if (code && code->cache_directory)
         json_set_string(hello, "cache_directory", code->cache_directory);
     const runner_status status = call(r, hello, START_TIMEOUT_S, reply, err);
@@ -41,10 +53,10 @@ static runner_status say_hello(runner *r, const runner_code *code, cJSON **reply
     return RUNNER_REFUSED;
 }
 
-runner_status protocol_greet(runner *r, const runner_code *code, kb_error *err)
+runner_status protocol_greet(runner *r, const runner_code *code, const cJSON *only, kb_error *err)
 {
     cJSON *reply = NULL;
-    const runner_status status = say_hello(r, code, &reply, err);
+    const runner_status status = say_hello(r, code, only, &reply, err);
     cJSON_Delete(reply);
     return status;
 }
@@ -155,7 +167,7 @@ catalog *protocol_describe(const runner_options *options, kb_error *err)
     runner *r = runner_start(options, err);
     cJSON *hello = NULL, *described = NULL;
     const bool replied =
-        r && say_hello(r, options->code, &hello, err) == RUNNER_REPLIED &&
+        r && say_hello(r, options->code, NULL, &hello, err) == RUNNER_REPLIED &&
         call(r, request_named("describe"), START_TIMEOUT_S, &described, err) == RUNNER_REPLIED;
     cJSON *operators = json_get(described, "operators");
     catalog *cat = NULL;

@@ -7,8 +7,9 @@
 #include "model/case.h"
 #include "suite/catalog.h"
 
-/* The first request. Refuses a runner of another version. `code` may be NULL. */
-runner_status protocol_greet(runner *r, const runner_code *code, kb_error *err);
+/* The first request. Refuses a runner of another version. `code` may be NULL, and so may `only`,
+ * the places of the plug-ins to load. */
+runner_status protocol_greet(runner *r, const runner_code *code, const cJSON *only, kb_error *err);
 
 /* The strings belong to `json`, which the caller frees. What was not given is NULL. */
 typedef struct {

@@ -1,5 +1,7 @@
 """What users declare. The decorators only take notes, so a file of kernels imports anywhere."""
 
+import inspect
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, TypeVar
@@ -96,6 +98,12 @@ class InPlace(Tensor):
     role = abi.KB_IN_PLACE
 
 
+def _files_being_imported() -> list[str]:
+    """Innermost first."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return [frame.f_code.co_filename for frame in frames if frame.f_code.co_name == "<module>"]
+
+
 @dataclass
 class OperatorDeclaration:
     name: str
@@ -107,6 +115,7 @@ class OperatorDeclaration:
     tensor_cores: bool = False
     draw: Callable[..., object] | None = None
     renamed_from: str | None = None
+    files: Sequence[str] = field(default_factory=_files_being_imported)
 
 
 @dataclass
@@ -124,6 +133,7 @@ class ImplDeclaration:
     why: str | None = None
     deterministic: bool = False
     renamed_from: str | None = None
+    files: Sequence[str] = field(default_factory=_files_being_imported)
 
     def __post_init__(self) -> None:
         for option in ("kinds", "requires", "overwrites", "outputs"):

@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -68,22 +69,34 @@ def _import_plugin(path: Path) -> None:
         _execute(path, f"kbench_plugin_{len(sys.modules)}")
 
 
-def _register_new() -> None:
-    operators = [OperatorSteps(declared).to_abi() for declared in declare.new_operators]
-    impls = [ImplSteps(declared).to_abi() for declared in declare.new_impls]
-    _without_plain.update((declared.name, declared) for declared in declare.new_operators)
+def _register_new(plugins: Sequence[Path] = (), loading: int = -1) -> None:
+    """A plug-in may import another, which then still gets the credit for what it declares."""
+
+    def credit(files: Sequence[str]) -> None:
+        paths = (Path(file).resolve() for file in files)
+        library.credit(next((plugins.index(path) for path in paths if path in plugins), loading))
+
+    operators, impls = declare.new_operators[:], declare.new_impls[:]
     declare.new_operators.clear()
     declare.new_impls.clear()
-    library.add(operators, impls)
+    for operator in operators:
+        _without_plain[operator.name] = operator
+        credit(operator.files)
+        library.add([OperatorSteps(operator).to_abi()], [])
+    for impl in impls:
+        credit(impl.files)
+        library.add([], [ImplSteps(impl).to_abi()])
 
 
-def _load_plugin(path: str) -> None:
+def _load_plugin(paths: Sequence[str], place: int) -> None:
+    path = paths[place]
     if not path.endswith(".py"):
+        library.credit(place)
         library.load_plugin(path)
         return
     try:
         _import_plugin(Path(path).absolute())
-        _register_new()
+        _register_new([Path(each).resolve() for each in paths], place)
     except BaseException as error:
         cause = explain(error, _MAX_ERROR_BYTES - len(path))
         raise Error(f"cannot load the plug-in {path}: {cause}") from None
@@ -111,8 +124,9 @@ class Host:
         _set_up_caches(request.get("cache_directory"))
         # Bytecode would litter the checkout, and outlive an edit made within the same second.
         before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        for path in request.get("plugins", []):
-            _load_plugin(path)
+        paths = request.get("plugins", [])
+        for place in range(len(paths)):
+            _load_plugin(paths, place)
         sys.dont_write_bytecode = before
         return reply
 

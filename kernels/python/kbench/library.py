@@ -63,6 +63,10 @@ def _raise_any(problem: bytes | None) -> None:
         raise Error(problem.decode(errors="replace"))
 
 
+def credit(plugin: int) -> None:
+    load().kb_runner_credit(plugin)
+
+
 def load_plugin(path: str) -> None:
     _raise_any(load().kb_runner_load(os.fsencode(path)))
 
