@@ -289,9 +289,9 @@ def test_uncommitted_work_is_compared_with_the_services_figures(serve, repo):
     write_json(repo.folder / "ns", "300")
     report = json.loads(kbenchd(*against, "main", "--json", cwd=repo.folder, status=1).stdout)
     assert [(item["change"], item["ratio"]) for item in report["items"]] == [("regressed", 3)]
-    assert "no branch or tag" in kbenchd(*against, "other", cwd=repo.folder, status=2).stderr
     repo.git("branch", "other", repo.git("commit-tree", "-m", "Unmeasured", "HEAD^{tree}"))
     assert "no finished run" in kbenchd(*against, "other", cwd=repo.folder, status=2).stderr
+    assert "no branch or tag" in kbenchd(*against, "typo", cwd=repo.folder, status=2).stderr
     (result,) = json_lines(
         kbenchd("run", "s", "--device", "host", "--json", cwd=repo.folder).stdout
     )
