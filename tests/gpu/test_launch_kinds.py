@@ -46,6 +46,7 @@ def measure(plugin, kind, graph=False):
         ("plain", False),
         ("plain", True),
         ("child_kernel", False),
+        ("child_kernel", True),
         ("tail_kernel", False),
         ("while_graph", False),
         ("device_graph", False),
@@ -80,9 +81,9 @@ def test_what_the_cpu_does_before_such_a_calls_first_launch_is_left_out(plugin):
 
 
 def test_a_kernel_that_launches_kernels_is_timed_without_a_graph(plugin):
-    (outcome,) = outcomes(plugin, "child_kernel", graph=True)
-    assert outcome["retry"] == "no_graph"
-    assert "launches other kernels" in outcome["result"]["message"]
+    result = measure(plugin, "child_kernel", graph=True)
+    assert result["timing"] == "cupti-cold"
+    assert "graph_fallback" in flags(result)
 
 
 def test_kernels_that_vary_give_a_figure(plugin):

@@ -8,5 +8,6 @@ typedef struct {
     size_t kernel_count;
 } captured_graph;
 
-/* A failure asks for plain launches in a fresh process, since it can leave this one poisoned. */
+/* A failure asks for plain launches in a fresh process, since it can leave this one poisoned.
+ * Success leaves no executable if a kernel launches other kernels. */
 bool capture_graph(const workload *work, captured_graph *captured, outcome *out);
