@@ -31,13 +31,16 @@ def plugin(tmp_path_factory):
     return library
 
 
-def outcomes(plugin, *kinds, graph=False):
+def outcomes(plugin, *kinds, graph=False, **settings):
     with Runner("cuda", [plugin]) as runner:
-        return [runner.outcome("launches", "cuda", {"kind": kind}, graph=graph) for kind in kinds]
+        return [
+            runner.outcome("launches", "cuda", {"kind": kind}, graph=graph, **settings)
+            for kind in kinds
+        ]
 
 
-def measure(plugin, kind, graph=False):
-    return outcomes(plugin, kind, graph=graph)[0]["result"]
+def measure(plugin, kind, graph=False, **settings):
+    return outcomes(plugin, kind, graph=graph, **settings)[0]["result"]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def measure(plugin, kind, graph=False):
 def test_each_kind_of_launch_reads_as_it_does_by_events(plugin, kind, graph):
     command = [sys.executable, "-c", BY_EVENTS, plugin, kind]
     by_events = float(subprocess.check_output(command, timeout=PATIENCE_S))
-    result = measure(plugin, kind, graph)
+    result = measure(plugin, kind, graph, cache="warm")  # as the events find it
     assert by_events >= WORK_NS
     assert result["median_ns"] == pytest.approx(by_events, rel=0.05)
     assert ("untraced_work" in flags(result)) == (kind != "plain")
@@ -93,7 +96,7 @@ def test_kernels_that_vary_give_a_figure(plugin):
 
 
 def test_the_gpus_time_does_not_depend_on_how_slowly_the_cpu_queues_the_work(plugin):
-    quick, slow = measure(plugin, "quick_caller"), measure(plugin, "slow_caller")
+    quick, slow = (one["result"] for one in outcomes(plugin, "quick_caller", "slow_caller"))
     assert 30e6 < slow["host_ci_low_ns"] <= slow["host_ns"] <= slow["host_ci_high_ns"]
     assert slow["median_ns"] == pytest.approx(quick["median_ns"], rel=0.05)
     assert "cpu_bound" in flags(slow)

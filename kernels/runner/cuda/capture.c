@@ -109,6 +109,12 @@ static bool capture_in_framework(const workload *work, cudaGraph_t *graph, outco
     cJSON_Delete(consequence.result);
     if (!launched || !ended)
         return failed_step(out);
+    if (status ==
+        cudaErrorNotSupported) { /* CUDA clones no graph with memory or conditional nodes. */
+        cudaGetLastError();
+        *graph = NULL;
+        return true;
+    }
     return status == cudaSuccess || give_up(out, cudaGetErrorString(status));
 }
 
@@ -120,8 +126,15 @@ bool capture_graph(const workload *work, captured_graph *captured, outcome *out)
         return false;
     if (work_escaped())
         return give_up(out, "some work ran at once, on a stream that was not being captured");
+    if (!graph) {
+        captured->fallback =
+            "the function allocates with cudaMallocAsync, or has a conditional node";
+        return true;
+    }
     cudaError_t status = cudaSuccess;
-    if (!launches_child_kernels(graph)) {
+    if (launches_child_kernels(graph)) {
+        captured->fallback = "a kernel launches other kernels, which cannot be traced in a graph";
+    } else {
         captured->kernel_count = count_kernels(graph);
         status = cudaGraphInstantiate(&captured->executable, graph, 0);
     }

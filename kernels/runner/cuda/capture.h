@@ -6,8 +6,8 @@
 typedef struct {
     cudaGraphExec_t executable;
     size_t kernel_count;
+    const char *fallback; /* why a capture that did no harm left no executable */
 } captured_graph;
 
-/* A failure asks for plain launches in a fresh process, since it can leave this one poisoned.
- * Success leaves no executable if a kernel launches other kernels. */
+/* A failure asks for plain launches in a fresh process, since it can leave this one poisoned. */
 bool capture_graph(const workload *work, captured_graph *captured, outcome *out);

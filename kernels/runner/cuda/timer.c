@@ -38,7 +38,6 @@ static struct {
     const workload *work;
     settings how;
     captured_graph graph;
-    bool has_child_kernels;
     size_t last_slot;                 /* in gpu.stamps */
     double call_ns, call_and_work_ns; /* as the warm-up saw them */
 
@@ -172,7 +171,6 @@ static bool open_timer(const workload *work, const settings *how, outcome *out)
         return false;
     if (how->graph && !(measure_calls(out) && capture_graph(work, &self.graph, out)))
         return false;
-    self.has_child_kernels = how->graph && !self.graph.executable;
     self.how.graph = self.graph.executable != NULL;
     /* The last case's checks, or a tuner, may have run into the power cap. */
     if (!how->sustained)
@@ -370,9 +368,8 @@ static void report(outcome *out)
     host_cost_report(&self.calls, gpu_ns, out);
     kernel_times_report(&self.kernels, out);
     out->restart |= self.skips_tracing; /* See tracing.h. */
-    if (self.has_child_kernels)
-        outcome_flag(out, "graph_fallback",
-                     "a kernel launches other kernels, which cannot be traced in a graph");
+    if (self.graph.fallback)
+        outcome_flag(out, "graph_fallback", "%s", self.graph.fallback);
     if (self.unordered)
         outcome_flag(
             out, "unordered_streams",

@@ -54,7 +54,7 @@ bench(lambda: z.conj_physical(), reference=torch.complex(x, -2 * x).cdouble(), i
 bench(lambda: z.conj_physical(), reference=z, impl="complex_wrong")
 bench(lambda: z + z, reference=2 * z, outputs=[2 * z], impl="complex_stale")
 bench(lambda: x > 0, reference=x > 0.01, impl="bool_wrong")
-bench(lambda: None, reference=x < 99, outputs=[x < 99], impl="bool_stale")
+bench(lambda: x + x, reference=x < 99, outputs=[x < 99], impl="bool_stale")
 bench(lambda: Foreign(x + x), reference=Foreign(2 * x), impl="dlpack")
 bench(lambda: Foreign(x * x), reference=Foreign(2 * x), impl="dlpack_wrong")
 bench(lambda: x + x, reference=2 * x, outputs=Foreign(2 * x), impl="dlpack_stale")
