@@ -7,11 +7,14 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/machine.h"
 #include "exec/result.h"
 #include "exec/runner/peers.h"
 #include "exec/runner/protocol.h"
 
 enum { PROFILE_TIMEOUT_S = 3600 };
+/* With the current runner, enough for the five attempts that confirm a change. */
+enum { MAX_SPARES = 4 };
 
 struct executor {
     const device_info *dev;
@@ -22,6 +25,12 @@ struct executor {
     runner *current, *parked;
     bool for_baseline, plugins_refused; /* of `current` */
     cJSON *baseline_plugins;
+    bool is_starting; /* `current` has yet to answer its hello */
+    /* Runners for later attempts, which have loaded their plug-ins and have not opened the device.
+     */
+    runner *spares[MAX_SPARES];
+    size_t spare_count;
+    int64_t idle_bytes; /* from the last hello for this code */
     cJSON *limits, *software;
     char gpu_uuid[96], limits_place[96];
     bool calibration_tried; /* in this job */
@@ -53,6 +62,21 @@ static void stop_both_runners(executor *ex)
     stop_runner(ex);
 }
 
+static void stop_spares(executor *ex)
+{
+    for (size_t i = 0; i < ex->spare_count; i++)
+        runner_hang_up(ex->spares[i]);
+    while (ex->spare_count > 0)
+        runner_stop(ex->spares[--ex->spare_count]);
+}
+
+void executor_release_both(executor *one, executor *other)
+{
+    runner_hang_up(other->current);
+    executor_release(one);
+    executor_release(other);
+}
+
 void executor_release(executor *ex)
 {
     stop_both_runners(ex);
@@ -68,6 +92,8 @@ const char *executor_gpu_uuid(const executor *ex)
 void executor_set_code(executor *ex, const runner_code *code)
 {
     stop_both_runners(ex);
+    stop_spares(ex);
+    ex->idle_bytes = 0;
     ex->code = code;
 }
 
@@ -82,7 +108,7 @@ void executor_free(executor *ex)
 {
     if (!ex)
         return;
-    stop_both_runners(ex);
+    executor_set_code(ex, NULL);
     cJSON_Delete(ex->baseline_plugins);
     cJSON_Delete(ex->limits);
     cJSON_Delete(ex->software);
@@ -120,11 +146,9 @@ static runner_status stop_if_failed(executor *ex, runner_status status)
     return status;
 }
 
-static runner_status start_runner(executor *ex, kb_error *err)
+static runner *launch(const executor *ex, kb_error *err)
 {
     const device_info *dev = ex->dev;
-    if (!remote_acquire(dev->remote, NULL, &ex->watch, err))
-        return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
     char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
     const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
     const runner_options options = {.launcher = dev->launcher,
@@ -134,15 +158,39 @@ static runner_status start_runner(executor *ex, kb_error *err)
                                     .code = ex->code,
                                     .python = ex->peers != NULL,
                                     .profiled = ex->profiling};
-    ex->runners_alive = 1 + (ex->parked != NULL);
-    ex->current = runner_start(&options, err);
+    runner *r = runner_start(&options, err);
     free(visible);
-    const runner_status status =
-        ex->current ? protocol_greet(ex->current, ex->code,
-                                     ex->for_baseline ? ex->baseline_plugins : NULL, err)
-                    : RUNNER_ABSENT;
-    ex->plugins_refused = status == RUNNER_REFUSED;
-    return stop_if_failed(ex, status);
+    if (r)
+        protocol_send_hello(r, ex->code, ex->for_baseline ? ex->baseline_plugins : NULL);
+    return r;
+}
+
+static runner *take_spare(executor *ex)
+{
+    while (ex->spare_count > 0) {
+        runner *spare = ex->spares[--ex->spare_count];
+        if (runner_is_ready(spare))
+            return spare;
+        runner_stop(spare);
+    }
+    return NULL;
+}
+
+static runner_status begin_starting(executor *ex, kb_error *err)
+{
+    const device_info *dev = ex->dev;
+    if (dev->problem[0]) {
+        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
+        return RUNNER_REFUSED;
+    }
+    if (!remote_acquire(dev->remote, NULL, &ex->watch, err))
+        return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
+    ex->runners_alive = 1 + (ex->parked != NULL);
+    ex->current = ex->for_baseline ? NULL : take_spare(ex);
+    ex->is_starting = !ex->current;
+    if (ex->is_starting)
+        ex->current = launch(ex, err);
+    return stop_if_failed(ex, ex->current ? RUNNER_REPLIED : RUNNER_ABSENT);
 }
 
 /* Each allocation may be on another GPU, whose limits must be measured anew. */
@@ -159,15 +207,15 @@ static void note_allocated_device(executor *ex, const char *uuid)
 
 static runner_status begin_opening(executor *ex, kb_error *err)
 {
-    const device_info *dev = ex->dev;
-    if (dev->problem[0]) {
-        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
-        return RUNNER_REFUSED;
-    }
-    const runner_status status = start_runner(ex, err);
+    int64_t idle_bytes = 0;
+    const runner_status status =
+        ex->is_starting ? protocol_receive_hello(ex->current, &idle_bytes, err) : RUNNER_REPLIED;
+    if (ex->is_starting && !ex->for_baseline)
+        ex->idle_bytes = idle_bytes;
+    ex->plugins_refused = status == RUNNER_REFUSED;
     if (status == RUNNER_REPLIED)
-        protocol_send_open(ex->current, dev, ex->profiling);
-    return status;
+        protocol_send_open(ex->current, ex->dev, ex->profiling);
+    return stop_if_failed(ex, status);
 }
 
 static runner_status finish_opening(executor *ex, kb_error *err)
@@ -186,7 +234,9 @@ static runner_status finish_opening(executor *ex, kb_error *err)
 
 static runner_status open_device(executor *ex, kb_error *err)
 {
-    const runner_status status = begin_opening(ex, err);
+    runner_status status = begin_starting(ex, err);
+    if (status == RUNNER_REPLIED)
+        status = begin_opening(ex, err);
     return status == RUNNER_REPLIED ? finish_opening(ex, err) : status;
 }
 
@@ -321,7 +371,45 @@ static bool needs_no_runner(const executor *ex, const bench_case *wanted)
     return wanted->unsupported && !ex->peers;
 }
 
-void executor_open_both(executor *own, executor *other, const bench_case *wanted)
+/* A launcher may allow only so many at once, as a container with a fixed name does. */
+static bool can_have_spares(const executor *ex)
+{
+    return ex->is_starting && ex->idle_bytes > 0 && runner_needs_python(ex->code) &&
+           !remote_can_be_lost(ex->dev->remote) && !(ex->dev->launcher && ex->dev->launcher[0]) &&
+           !(ex->code->launcher && ex->code->launcher[0]);
+}
+
+/* As many as start in about the time of one, and take at most a quarter of the free memory. */
+static void launch_spares(executor *ex)
+{
+    if (!can_have_spares(ex))
+        return;
+    const int64_t by_cpus = machine_cpu_count() / 2,
+                  by_memory = machine_free_bytes() / (8 * ex->idle_bytes);
+    for (int64_t i = 0; i < MAX_SPARES && i < by_cpus && i < by_memory; i++) {
+        runner *spare = launch(ex, &(kb_error){0});
+        if (spare)
+            ex->spares[ex->spare_count++] = spare;
+    }
+}
+
+/* No spare may still be loading when a case is measured. */
+static void await_spares(executor *ex)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < ex->spare_count; i++) {
+        int64_t idle_bytes = 0;
+        if (protocol_receive_hello(ex->spares[i], &idle_bytes, &(kb_error){0}) == RUNNER_REPLIED &&
+            idle_bytes > 0)
+            ex->spares[kept++] = ex->spares[i];
+        else
+            runner_stop(ex->spares[i]);
+    }
+    ex->spare_count = kept;
+}
+
+void executor_open_both(executor *own, executor *other, const bench_case *wanted,
+                        bool expects_more_attempts)
 {
     choose_runner(own, wanted);
     /* The other side's plug-ins may have other places. */
@@ -331,14 +419,25 @@ void executor_open_both(executor *own, executor *other, const bench_case *wanted
     if (other->current)
         return;
     kb_error ignored;
-    const bool own_is_new = !own->current;
-    if (own_is_new && begin_opening(own, &ignored) != RUNNER_REPLIED)
-        return;
-    const bool other_began = begin_opening(other, &ignored) == RUNNER_REPLIED;
-    if (own_is_new)
-        finish_opening(own, &ignored);
-    if (other_began)
-        finish_opening(other, &ignored);
+    executor *opening[2];
+    size_t count = 0;
+    if (!own->current) {
+        if (begin_starting(own, &ignored) != RUNNER_REPLIED)
+            return;
+        opening[count++] = own;
+    }
+    if (begin_starting(other, &ignored) == RUNNER_REPLIED)
+        opening[count++] = other;
+    for (size_t i = 0; expects_more_attempts && i < count; i++)
+        launch_spares(opening[i]);
+    for (size_t i = 0; i < count; i++)
+        begin_opening(opening[i], &ignored);
+    for (size_t i = 0; i < count; i++) {
+        if (opening[i]->is_starting)
+            await_spares(opening[i]);
+        if (opening[i]->current)
+            finish_opening(opening[i], &ignored);
+    }
 }
 
 /* After a Python runner was refused the device: tells whether Python or the device is at fault. */

@@ -31,8 +31,10 @@ void executor_set_code(executor *ex, const runner_code *code);
 executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err);
 
 /* Before `own` runs this case: if `other` has no runner, starts both runners in parallel.
- * Errors are ignored here; executor_run() meets them again and reports them. */
-void executor_open_both(executor *own, executor *other, const bench_case *wanted);
+ * Errors are ignored here; executor_run() meets them again and reports them. Where more attempts are
+ * expected, their Python runners start now too, and wait until the next executor_set_code(). */
+void executor_open_both(executor *own, executor *other, const bench_case *wanted,
+                        bool expects_more_attempts);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.
@@ -48,6 +50,7 @@ const char *executor_gpu_uuid(const executor *ex);
 
 /* Ends the runners, which frees the device. Call it after a job's last case. */
 void executor_release(executor *ex);
+void executor_release_both(executor *one, executor *other); /* at the same time */
 
 /* Makes the next case calibrate again, for when another process may have disturbed calibration. */
 void executor_forget_limits(executor *ex);

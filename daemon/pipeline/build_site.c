@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "exec/project/checkout_build.h"
 #include "exec/project/ssh_build.h"
 #include "store/runs/runs.h"
+#include "util/thread.h"
 
 /* A fault of the machine stops any commit's build at about the same point. So a control build that
  * outlasts the failed one by this much has passed that point, and need not be finished. */
@@ -53,8 +55,55 @@ static catalog *describe_on_ssh_host(const device_info *dev, const checkout *sou
     return cat;
 }
 
+struct build_preview {
+    pthread_t thread;
+    bool is_running;
+    child_watch watch;
+    checkout *co;
+    catalog *operators; /* NULL after a failure, which build() then meets again and reports */
+};
+
+static void *describe_ahead(void *context)
+{
+    build_preview *preview = context;
+    preview->operators = checkout_describe(preview->co, &preview->watch, &(kb_error){0});
+    return NULL;
+}
+
+build_preview *build_preview_start(stage_thread *self, const run_request *request,
+                                   build_source source)
+{
+    kb_error ignored;
+    const bool is_local = sites_of(self->svc->devices, request).here;
+    checkout *co = is_local ? build_open(&self->home, source, &ignored) : NULL;
+    if (!co)
+        return NULL;
+    build_preview *preview = alloc_zeroed(1, sizeof *preview);
+    *preview = (build_preview){.watch.interrupt_fd = self->watch.interrupt_fd, .co = co};
+    preview->is_running = thread_start(&preview->thread, describe_ahead, preview, &ignored);
+    return preview;
+}
+
+static catalog *take_operators(build_preview *preview)
+{
+    if (!preview || !preview->is_running)
+        return NULL;
+    pthread_join(preview->thread, NULL);
+    preview->is_running = false;
+    return preview->operators;
+}
+
+void build_preview_free(build_preview *preview)
+{
+    if (!preview)
+        return;
+    catalog_free(take_operators(preview));
+    checkout_free(preview->co);
+    free(preview);
+}
+
 static bool build(stage_thread *self, const run_request *request, build_source source,
-                  built_commit *built, kb_error *err)
+                  build_preview *preview, built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);
     const child_watch *watch = &self->watch;
@@ -67,7 +116,8 @@ static bool build(stage_thread *self, const run_request *request, build_source s
     } else {
         checkout_free(built->co);
         built->co = build_ensure(&self->home, source, watch, err);
-        built->operators = built->co ? checkout_describe(built->co, watch, err) : NULL;
+        if (built->co && !(built->operators = take_operators(preview)))
+            built->operators = checkout_describe(built->co, watch, err);
     }
     return built->operators != NULL;
 }
@@ -131,10 +181,10 @@ static void check_blame(stage_thread *self, build_source source, double failed_a
 }
 
 bool build_site_build(stage_thread *self, const run_request *request, build_source source,
-                      built_commit *built, kb_error *err)
+                      build_preview *preview, built_commit *built, kb_error *err)
 {
     const int64_t start_ns = clock_monotonic_ns();
-    const bool ok = build(self, request, source, built, err);
+    const bool ok = build(self, request, source, preview, built, err);
     if (!ok && err->kind == ERROR_INVALID)
         check_blame(self, source, seconds_since(start_ns), err);
     if (!ok && err->kind == ERROR_INVALID && source.harness_commit)

@@ -33,12 +33,12 @@ static suite *load_suite(const checkout *co, const char *name, const catalog *ca
  *   ERROR_NOT_FOUND    the commit builds, but lacks the suite or the cases that were asked for
  *   ERROR_UNAVAILABLE  the machine or the network failed, so nothing is known of the commit */
 static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_side side,
-                                kb_error *err)
+                                build_preview *preview, kb_error *err)
 {
     const run_request *request = &run->request;
     const build_source source = store_run_source(run, side);
     built_commit built;
-    suite *s = build_site_build(self, request, source, &built, err)
+    suite *s = build_site_build(self, request, source, preview, &built, err)
                    ? load_suite(built.co, request->suite, built.operators, err)
                    : NULL;
     char *take_harness = s && source.harness_commit
@@ -152,16 +152,14 @@ static bool release_jobs(stage_thread *self, int64_t run, const run_sides *sides
 }
 
 /* False where the store fails. */
-static bool build_run(stage_thread *self, const store_run *run)
+static bool build_sides(stage_thread *self, const store_run *run, build_preview *of_base)
 {
-    if (!stage_thread_take_up(self, run->id))
-        return true;
     kb_error err;
     run_sides sides = {.paired = run->base != NULL, .only = run->only};
-    sides.head = build_and_plan(self, run, SIDE_HEAD, &err);
+    sides.head = build_and_plan(self, run, SIDE_HEAD, NULL, &err);
     if (!sides.head)
         return handle_failure(self, run, sides.paired ? SIDE_HEAD : SIDE_NONE, &err);
-    if (sides.paired && !(sides.base = build_and_plan(self, run, SIDE_BASE, &err))) {
+    if (sides.paired && !(sides.base = build_and_plan(self, run, SIDE_BASE, of_base, &err))) {
         /* A base may lack the suite, but any other failure of the base fails the run. */
         if (err.kind != ERROR_NOT_FOUND) {
             run_plan_free(sides.head);
@@ -175,6 +173,18 @@ static bool build_run(stage_thread *self, const store_run *run)
     touched_free(sides.touched);
     run_plan_free(sides.base);
     run_plan_free(sides.head);
+    return ok;
+}
+
+static bool build_run(stage_thread *self, const store_run *run)
+{
+    if (!stage_thread_take_up(self, run->id))
+        return true;
+    build_preview *of_base =
+        run->base ? build_preview_start(self, &run->request, store_run_source(run, SIDE_BASE))
+                  : NULL;
+    const bool ok = build_sides(self, run, of_base);
+    build_preview_free(of_base);
     return ok;
 }
 

@@ -71,8 +71,8 @@ static void interrupt_case_runners(worker *w)
 
 static void end_runners(worker *w)
 {
-    for (int side = 0; side < SIDES; side++)
-        executor_release(case_runner_executor(w->case_runners[side]));
+    executor_release_both(case_runner_executor(w->case_runners[SIDE_HEAD]),
+                          case_runner_executor(w->case_runners[SIDE_BASE]));
 }
 
 static void on_event(void *context, const service_event *event)
@@ -165,7 +165,7 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     if (pending->definition.script)
         executor_release(other);
     else if (pending->side != SIDE_NONE)
-        case_runner_open_both(own, opposite, &pending->definition);
+        case_runner_open_both(own, opposite, &pending->definition, pending->attempt > 1);
     const executor_status status = case_runner_run(own, &pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          result_read((*results)->child).outcome.reason == REASON_MEMORY;

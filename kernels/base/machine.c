@@ -1,5 +1,6 @@
 #include "base/machine.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +49,12 @@ void machine_cpu_model(char *model, size_t capacity)
     char part[32] = "";
     read_field("/proc/cpuinfo", "CPU part", part, sizeof part);
     snprintf(model, capacity, "%s CPU%s%s", system.machine, *part ? " " : "", part);
+}
+
+int machine_cpu_count(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
 int64_t machine_total_bytes(void)

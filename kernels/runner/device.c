@@ -2,9 +2,9 @@
 
 #include <fenv.h>
 #include <float.h>
-#include <sched.h>
 
 #include "base/alloc.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -89,9 +89,7 @@ cJSON *device_state(const device *self)
     volatile float smallest_normal = FLT_MIN;
     json_set_bool(state, "flushes_denormals", smallest_normal / 2 == 0);
     json_set_integer(state, "rounding", fegetround());
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
-        json_set_integer(state, "cpus", CPU_COUNT(&cpus));
+    json_set_integer(state, "cpus", machine_cpu_count());
     if (self->backend->read_state)
         self->backend->read_state(state);
     return state;

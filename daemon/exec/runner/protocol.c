@@ -33,8 +33,7 @@ static bool is_wanted(const cJSON *only, int place)
     return !only;
 }
 
-static runner_status say_hello(runner *r, const runner_code *code, const cJSON *only, cJSON **reply,
-                               kb_error *err)
+void protocol_send_hello(runner *r, const runner_code *code, const cJSON *only)
 {
     cJSON *hello = request_named("hello");
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
@@ -43,7 +42,13 @@ static runner_status say_hello(runner *r, const runner_code *code, const cJSON *
             json_append_string(json_array_at(hello, "plugins"), code->plugins[i]);
     if (code && code->cache_directory)
         json_set_string(hello, "cache_directory", code->cache_directory);
-    const runner_status status = call(r, hello, START_TIMEOUT_S, reply, err);
+    runner_send(r, hello);
+    cJSON_Delete(hello);
+}
+
+static runner_status receive_hello(runner *r, cJSON **reply, kb_error *err)
+{
+    const runner_status status = runner_receive(r, START_TIMEOUT_S, reply, err);
     const char *version = json_string(*reply, "version");
     if (status != RUNNER_REPLIED || (json_integer(*reply, "protocol", 0) == RUNNER_PROTOCOL &&
                                      text_equal(version, KBENCHD_VERSION)))
@@ -53,10 +58,11 @@ static runner_status say_hello(runner *r, const runner_code *code, const cJSON *
     return RUNNER_REFUSED;
 }
 
-runner_status protocol_greet(runner *r, const runner_code *code, const cJSON *only, kb_error *err)
+runner_status protocol_receive_hello(runner *r, int64_t *idle_bytes, kb_error *err)
 {
     cJSON *reply = NULL;
-    const runner_status status = say_hello(r, code, only, &reply, err);
+    const runner_status status = receive_hello(r, &reply, err);
+    *idle_bytes = json_integer(reply, "idle_bytes", 0);
     cJSON_Delete(reply);
     return status;
 }
@@ -166,8 +172,10 @@ catalog *protocol_describe(const runner_options *options, kb_error *err)
 {
     runner *r = runner_start(options, err);
     cJSON *hello = NULL, *described = NULL;
+    if (r)
+        protocol_send_hello(r, options->code, NULL);
     const bool replied =
-        r && say_hello(r, options->code, NULL, &hello, err) == RUNNER_REPLIED &&
+        r && receive_hello(r, &hello, err) == RUNNER_REPLIED &&
         call(r, request_named("describe"), START_TIMEOUT_S, &described, err) == RUNNER_REPLIED;
     cJSON *operators = json_get(described, "operators");
     catalog *cat = NULL;

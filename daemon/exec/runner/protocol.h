@@ -7,9 +7,12 @@
 #include "model/case.h"
 #include "suite/catalog.h"
 
-/* The first request. Refuses a runner of another version. `code` may be NULL, and so may `only`,
- * the places of the plug-ins to load. */
-runner_status protocol_greet(runner *r, const runner_code *code, const cJSON *only, kb_error *err);
+/* The first request. It and the next are in two halves, so that runners can start at the same time.
+ * `code` may be NULL, and so may `only`, the places of the plug-ins to load. A runner of another
+ * version is refused. `*idle_bytes` is 0 for one that must not be kept waiting, or gains nothing by
+ * it. */
+void protocol_send_hello(runner *r, const runner_code *code, const cJSON *only);
+runner_status protocol_receive_hello(runner *r, int64_t *idle_bytes, kb_error *err);
 
 /* The strings belong to `json`, which the caller frees. What was not given is NULL. */
 typedef struct {
@@ -18,7 +21,6 @@ typedef struct {
     cJSON *json;
 } open_reply;
 
-/* Opening is in two halves, so that two runners can open their devices at the same time. */
 void protocol_send_open(runner *r, const device_info *dev, bool for_profiling);
 runner_status protocol_receive_open(runner *r, open_reply *reply, kb_error *err);
 

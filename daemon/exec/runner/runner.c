@@ -31,6 +31,8 @@ struct runner {
     child_watch watch;
     bool python, profiled, greeted;
     text_buffer replies, log_line;
+    char *request;      /* of runner_send() */
+    const char *unsent; /* its end, which the pipe had no room for */
     char tail[TAIL_LINES][140]; /* a ring of what it printed since its last reply */
     size_t tail_count;
 };
@@ -148,12 +150,19 @@ static int end_process(runner *r, int grace_ms)
     return status;
 }
 
+void runner_hang_up(runner *r)
+{
+    if (r)
+        child_close_input(&r->child);
+}
+
 void runner_stop(runner *r)
 {
     if (!r)
         return;
     end_process(r, EXIT_GRACE_MS);
     child_close(&r->child);
+    free(r->request);
     free(r->replies.data);
     free(r->log_line.data);
     free(r);
@@ -317,17 +326,15 @@ runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJS
 
 void runner_send(runner *r, const cJSON *request)
 {
-    char *line = line_of(request);
-    const char *unsent = line;
-    /* Its pipe is empty, and so takes a short line whole unless the runner has died. */
-    wait_and_send(r, &unsent, EXIT_GRACE_MS);
-    free(line);
+    free(r->request);
+    r->unsent = r->request = line_of(request);
+    wait_and_send(r, &r->unsent, EXIT_GRACE_MS);
 }
 
 runner_status runner_receive(runner *r, double timeout_s, cJSON **reply, kb_error *err)
 {
     *reply = NULL;
-    return exchange(r, "", timeout_s, reply, err);
+    return exchange(r, r->unsent, timeout_s, reply, err);
 }
 
 void runner_await_end(runner *r, double timeout_s)

@@ -30,6 +30,7 @@ typedef enum {
 typedef struct runner runner;
 
 runner *runner_start(const runner_options *options, kb_error *err);
+void runner_hang_up(runner *r); /* accepts NULL; it starts to exit, so several can at once */
 void runner_stop(runner *r); /* accepts NULL; the process is gone when this returns */
 
 bool runner_hosts_python(const runner *r);
@@ -46,6 +47,6 @@ bool runner_is_ready(runner *r);
 runner_status runner_call(runner *r, const cJSON *request, double timeout_s, cJSON **reply,
                           kb_error *err);
 
-/* runner_call() in two halves, for a request under 4 KiB, so that two runners can work at once. */
+/* runner_call() in two halves, so that two runners can work at once. */
 void runner_send(runner *r, const cJSON *request);
 runner_status runner_receive(runner *r, double timeout_s, cJSON **reply, kb_error *err);

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import json
 import os
+import resource
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -102,6 +103,17 @@ def _load_plugin(paths: Sequence[str], place: int) -> None:
         raise Error(f"cannot load the plug-in {path}: {cause}") from None
 
 
+def _has_gpu_context() -> bool:
+    """Whether a plug-in has used the GPU while it loaded. Asking does not load the driver."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    active = ctypes.c_int()
+    driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(ctypes.c_uint()), ctypes.byref(active))
+    return bool(active.value)
+
+
 class Host:
     def __init__(self) -> None:
         self.loaded_peers: set[str] = set()
@@ -128,6 +140,8 @@ class Host:
         for place in range(len(paths)):
             _load_plugin(paths, place)
         sys.dont_write_bytecode = before
+        if not _has_gpu_context():
+            reply["idle_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return reply
 
     def open(self, request: dict[str, Any]) -> dict[str, Any]:
