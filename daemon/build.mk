@@ -51,7 +51,7 @@ $(BUILD)/kbenchd: $(OBJ)/daemon/main.o $(OBJ)/libdaemon.a | $(SHARE_DIR)/suites 
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(DAEMON_LIBS) -o $@
 
 # Without sanitizers: a process that has their threads cannot enter a user namespace.
-$(SUPERVISOR): $(wildcard daemon/supervisor/*.[ch] $(patsubst %,kernels/base/%.[ch],alloc error text))
+$(SUPERVISOR): $(wildcard daemon/supervisor/*.[ch] $(patsubst %,kernels/base/%.[ch],alloc error links text))
 	@mkdir -p $(@D)
 	$(CC) $(DAEMON_FLAGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) $(filter %.c,$^) -lm -o $@
 

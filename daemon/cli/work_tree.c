@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "cli/query.h"
 #include "exec/project/builds.h"
 #include "suite/folder.h"
 #include "util/paths.h"
@@ -64,11 +65,53 @@ bool work_tree_pair_up(work_tree *tree, const cli_args *args, const char *copy, 
                                        .copy = copy,
                                        .base = cli_value(args, "base"),
                                        .merge_base = cli_flag(args, "merge-base"),
+                                       .pushed_only = cli_flag(args, "patch"),
                                        .default_branch = tree->local.settings.default_branch};
     work_tree_pair *pair = &tree->pair;
     if (!git_work_tree_pair(&request, pair, err))
         return false;
     fprintf(stderr, "the working tree against %.12s: %s\n", pair->base.text,
             pair->changes[0] ? pair->changes : "no file differs");
+    return true;
+}
+
+static char *patch_path(const work_tree *tree, const cli_args *args, const cJSON *request)
+{
+    text_buffer path = {0}, devices = {0};
+    text_appendf(&path, "patches");
+    for (const char *const *key = STRV("project", "suite", "filter"); *key; key++)
+        query_add(&path, *key, json_string(request, *key));
+    for (size_t i = 0; cli_value_at(args, "device", i); i++)
+        text_appendf(&devices, "%s%s", i ? "," : "", cli_value_at(args, "device", i));
+    query_add(&path, "device", devices.data);
+    query_add(&path, "base", tree->pair.base.text);
+    query_add(&path, "ignore_paths", cli_flag(args, "ignore-paths") ? "true" : NULL);
+    free(devices.data);
+    return path.data;
+}
+
+bool work_tree_make_patch(work_tree *tree, const cli_args *args, const cJSON *request, char **path,
+                          char **diff, kb_error *err)
+{
+    char *copy = text_format("%s/repository.git", tree->scratch);
+    size_t length = 0;
+    if (work_tree_pair_up(tree, args, copy, err))
+        *diff = git_work_tree_diff(copy, &tree->pair, &length, err);
+    free(copy);
+    if (!*diff)
+        return false;
+    if (length == 0)
+        return error_set(err, ERROR_INVALID,
+                         "there is no patch to send: no file differs from the base");
+    if (length > MAX_PATCH_BYTES)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the patch has %s, and the limit is %d MiB; see what `git status` lists, "
+                         "or name a later base that has been pushed",
+                         text_size((double)length).text, MAX_PATCH_BYTES >> 20);
+    if (strlen(*diff) != length)
+        return error_set(err, ERROR_INVALID,
+                         "a file that git takes for text holds a zero byte; mark it `binary` in "
+                         ".gitattributes, or ignore it");
+    *path = patch_path(tree, args, request);
     return true;
 }

@@ -21,3 +21,8 @@ char *work_tree_default_suite(const work_tree *tree, kb_error *err);
 /* Takes the files as they are now into a new repository at `copy`, finds the base that the options
  * mean, and says on stderr what the two sides are. */
 bool work_tree_pair_up(work_tree *tree, const cli_args *args, const char *copy, kb_error *err);
+
+/* Pairs it up, and gives the path and the body of POST patches, which the caller frees. `request`
+ * is from run_flags_to_request(). */
+bool work_tree_make_patch(work_tree *tree, const cli_args *args, const cJSON *request, char **path,
+                          char **diff, kb_error *err);

@@ -151,7 +151,7 @@ bool client_send(api_client *client, const client_request *request, transfer_rep
     return true;
 }
 
-static cJSON *send_for_json(api_client *client, const client_request *request, kb_error *err)
+cJSON *client_send_for_json(api_client *client, const client_request *request, kb_error *err)
 {
     transfer_reply reply;
     if (!client_send(client, request, &reply, err))
@@ -166,7 +166,7 @@ static cJSON *send_for_json(api_client *client, const client_request *request, k
 
 cJSON *client_get(api_client *client, const char *path, kb_error *err)
 {
-    return send_for_json(client, &(client_request){.method = "GET", .path = path}, err);
+    return client_send_for_json(client, &(client_request){.method = "GET", .path = path}, err);
 }
 
 cJSON *client_post(api_client *client, const char *path, const cJSON *body,
@@ -175,7 +175,7 @@ cJSON *client_post(api_client *client, const char *path, const cJSON *body,
     char *text = json_print(body);
     const client_request request = {"POST", path, text, strlen(text),
                                     .idempotency_key = idempotency_key};
-    cJSON *reply = send_for_json(client, &request, err);
+    cJSON *reply = client_send_for_json(client, &request, err);
     free(text);
     return reply;
 }
@@ -211,7 +211,7 @@ static bool has_ended(const cJSON *run)
 static cJSON *cancel_run(api_client *client, int64_t id, kb_error *err)
 {
     char *path = text_format("runs/%" PRId64, id), *cancel = text_format("%s/cancel", path);
-    cJSON *run = send_for_json(
+    cJSON *run = client_send_for_json(
         client, &(client_request){"POST", cancel, "{}", 2, .timeout_ms = CANCEL_TIMEOUT_MS}, err);
     if (!run && err->kind != ERROR_UNAVAILABLE)
         run = client_get(client, path, &(kb_error){0});

@@ -29,6 +29,7 @@ bool client_send(api_client *client, const client_request *request, transfer_rep
                  kb_error *err);
 
 /* Each gives the reply's JSON, which the caller frees; or NULL. */
+cJSON *client_send_for_json(api_client *client, const client_request *request, kb_error *err);
 cJSON *client_get(api_client *client, const char *path, kb_error *err);
 cJSON *client_post(api_client *client, const char *path, const cJSON *body,
                    const char *idempotency_key, kb_error *err);

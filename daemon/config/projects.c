@@ -36,6 +36,7 @@ static const jsonc_field project_fields[] = {
     {"repository", JSONC_STRING, true},
     {"default_branch", JSONC_STRING, false},
     {"bisect", JSONC_BOOL, false},
+    {"patches", JSONC_BOOL, false},
     {"keep_builds", JSONC_INTEGER, false},
     {"poll", JSONC_STRING, false},
     {"follow", JSONC_ARRAY, false},
@@ -154,6 +155,11 @@ static bool read_settings(config_project *project, const jsonc *doc, kb_error *e
     project->python = json_string(node, "python");
     project->user = json_string(node, "user");
     project->confine = json_bool(node, "confine", true);
+    project->patches = json_bool(node, "patches", false);
+    if (project->patches && !project->confine)
+        return jsonc_error(
+            doc, json_get(node, "patches"), err,
+            "a patch runs only confined, so this does not go with \"confine\": false");
     strv_add_json(&project->launcher, json_get(node, "launcher"));
     if (project->python && project->python[0] != '/' && strchr(project->python, '/'))
         return jsonc_error(doc, json_get(node, "python"), err,
@@ -214,6 +220,19 @@ void config_projects_free(config_projects *projects)
         confinement_free(project->confinement);
     }
     free(projects->items);
+}
+
+bool config_project_check_patches(const config_project *project, kb_error *err)
+{
+    if (!project->patches)
+        return error_set(err, ERROR_FORBIDDEN,
+                         "the project \"%s\" takes no patches: its configuration lacks "
+                         "\"patches\": true",
+                         project->name);
+    return confinement_is_in_force(project->confinement) ||
+           error_set(err, ERROR_FORBIDDEN,
+                     "a patch runs only confined, and this machine cannot confine it; `kbenchd "
+                     "doctor` there says why");
 }
 
 const config_project *config_project_find(const config_projects *projects, const char *name,

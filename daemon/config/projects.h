@@ -18,7 +18,7 @@ typedef struct {
     const char *repository;                     /* NULL for `builtin` alone */
     const char *default_branch, *python, *user; /* NULL where not given */
     strv env, launcher;                         /* `env` holds "NAME=value" */
-    bool confine;
+    bool confine, patches;
     bool is_work_tree; /* `repository` is the user's, and git_work_tree_pair() made its copy */
     const char *build_inputs; /* what else must be the same for a build to be reused; or NULL */
     confinement *confinement; /* from projects_confine(); else NULL */
@@ -39,6 +39,8 @@ typedef struct {
 bool config_projects_read(config_projects *projects, const jsonc *doc, const cJSON *list,
                           kb_error *err);
 void config_projects_free(config_projects *projects);
+
+bool config_project_check_patches(const config_project *project, kb_error *err); /* may one run? */
 
 /* A NULL name is `builtin`. NULL where there is none, with the nearest name in `err`. */
 const config_project *config_project_find(const config_projects *projects, const char *name,

@@ -28,6 +28,15 @@ const device_transport *device_transport_of(const device_info *dev)
     return remote_transport(dev->remote);
 }
 
+bool device_check_patches(const device_info *dev, kb_error *err)
+{
+    return !remote_can_be_lost(dev->remote) ||
+           error_set(err, ERROR_FORBIDDEN,
+                     "a patch runs only confined, and so only on the service's own machine, but "
+                     "the device \"%s\" is on another; name a device by its id",
+                     dev->id);
+}
+
 int64_t device_free_bytes(const device_info *dev)
 {
     const device_transport *transport = device_transport_of(dev);

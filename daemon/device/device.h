@@ -32,6 +32,7 @@ typedef struct {
 device_list *device_discover(const config *cfg, bool cuda_built);
 void device_list_free(device_list *list); /* accepts NULL */
 
+bool device_check_patches(const device_info *dev, kb_error *err); /* may one run on it? */
 bool device_is_gpu(const device_info *dev);
 const device_transport *device_transport_of(const device_info *dev);
 const device_info *device_find(const device_list *list, const char *id);       /* NULL where none */

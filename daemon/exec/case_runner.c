@@ -85,7 +85,8 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
            project_remove_folder(co->project, cr->cache_folder, err);
 }
 
-void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted, bool expects_more_attempts)
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted,
+                           bool expects_more_attempts)
 {
     if (!own->to_send && !other->to_send)
         executor_open_both(own->ex, other->ex, wanted, expects_more_attempts);
@@ -197,6 +198,11 @@ executor_status case_runner_run_alone(case_runner *cr, const bench_case *wanted,
         remote_release(cr->setting.dev->remote);
     }
     return status;
+}
+
+const char *case_runner_cache_folder(const case_runner *cr)
+{
+    return cr->cache_folder;
 }
 
 const device_info *case_runner_device(const case_runner *cr)

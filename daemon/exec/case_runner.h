@@ -17,7 +17,8 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
                      kb_error *err);
 
 /* As executor_open_both(), once both have their code where it runs. */
-void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted, bool expects_more_attempts);
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted,
+                           bool expects_more_attempts);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
 executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON **results,
@@ -27,6 +28,7 @@ executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON
 executor_status case_runner_run_alone(case_runner *cr, const bench_case *wanted, cJSON **results,
                                       kb_error *err);
 
+const char *case_runner_cache_folder(const case_runner *cr); /* or NULL */
 executor *case_runner_executor(const case_runner *cr);
 const device_info *case_runner_device(const case_runner *cr);
 const child_watch *case_runner_watch(const case_runner *cr); /* its log and its interrupt */

@@ -36,6 +36,21 @@ bool request_has_private_reads(const http_request *req)
            (req->reads == READS_PUBLIC_UNLESS_PROXIED && came_through_proxy(req));
 }
 
+/* A patch is any code that its sender likes, so a write token, which CI holds, may send none. */
+static bool admits(http_scope scope, const store_token *token)
+{
+    switch (scope) {
+    case SCOPE_WRITE:
+        return token->may_write;
+    case SCOPE_PATCH:
+        return token->may_patch;
+    case SCOPE_WRITE_OR_PATCH:
+        return token->may_write || token->may_patch;
+    default:
+        return true;
+    }
+}
+
 bool access_check_token(http_request *req, store *db, kb_error *err)
 {
     const char *secret = bearer_secret(req);
@@ -54,10 +69,15 @@ bool access_check_token(http_request *req, store *db, kb_error *err)
                          req->reads == READS_PRIVATE
                              ? "this service is private"
                              : "this request came through a proxy and --reads is not public");
-    if (req->route->scope != SCOPE_WRITE || req->token.may_write)
+    if (admits(req->route->scope, &req->token))
         return true;
+    if (req->route->scope == SCOPE_PATCH)
+        return error_set(err, secret ? ERROR_FORBIDDEN : ERROR_UNAUTHORIZED,
+                         "this needs a token of the scope patch; \"kbenchd token create NAME "
+                         "--scope patch\" on the service's machine makes one");
     if (secret)
-        return error_set(err, ERROR_FORBIDDEN, "the token \"%s\" may only read", req->token.name);
+        return error_set(err, ERROR_FORBIDDEN, "the token \"%s\" may only read%s", req->token.name,
+                         req->token.may_patch ? " and send patches" : "");
     return error_set(err, ERROR_UNAUTHORIZED,
                      "this needs \"Authorization: Bearer TOKEN\"; the first token is in the file "
                      "\"token\" in the service's data folder");

@@ -39,7 +39,13 @@ typedef struct http_request http_request;
  * few threads, so none may block for long. */
 typedef bool http_handler(const http_api *api, http_request *req, kb_error *err);
 
-typedef enum { SCOPE_PUBLIC, SCOPE_READ, SCOPE_WRITE } http_scope;
+typedef enum {
+    SCOPE_PUBLIC,
+    SCOPE_READ,
+    SCOPE_WRITE,
+    SCOPE_PATCH,
+    SCOPE_WRITE_OR_PATCH
+} http_scope;
 
 enum { HTTP_DEFAULT_BODY_BYTES = 1 << 20 };
 

@@ -27,6 +27,10 @@ typedef struct {
     const char *harness_commit; /* lends its kbench.json to a commit that has none; else NULL */
 } build_source;
 
+/* The `source` of a gate whose head is a diff on its base. */
+#define PATCH_SOURCE "patch"
+enum { MAX_PATCH_BYTES = 4 << 20 };
+
 /* A git project's job passes through all three stages. Only STAGE_MEASURE takes a device. */
 typedef enum { STAGE_CHECKOUT, STAGE_BUILD, STAGE_MEASURE } job_stage;
 

@@ -102,20 +102,24 @@ void build_preview_free(build_preview *preview)
     free(preview);
 }
 
-static bool build(stage_thread *self, const run_request *request, build_source source,
-                  build_preview *preview, built_commit *built, kb_error *err)
+static bool build(stage_thread *self, const project_home *home, const run_request *request,
+                  build_source source, build_preview *preview, built_commit *built, kb_error *err)
 {
     const sites needed = sites_of(self->svc->devices, request);
     const child_watch *watch = &self->watch;
-    const project_home sources = project_home_for_ssh_hosts(&self->home);
+    const project_home sources = project_home_for_ssh_hosts(home);
     *built = (built_commit){0};
+    if (home->is_patch && needed.ssh_host && !device_check_patches(needed.ssh_host, err)) {
+        err->kind = ERROR_UNAVAILABLE;
+        return false;
+    }
     if (needed.ssh_host && !(built->co = build_ensure(&sources, source, watch, err)))
         return false;
     if (needed.ssh_host && !needed.here) {
         built->operators = describe_on_ssh_host(needed.ssh_host, built->co, watch, err);
     } else {
         checkout_free(built->co);
-        built->co = build_ensure(&self->home, source, watch, err);
+        built->co = build_ensure(home, source, watch, err);
         if (built->co && !(built->operators = take_operators(preview)))
             built->operators = checkout_describe(built->co, watch, err);
     }
@@ -180,11 +184,12 @@ static void check_blame(stage_thread *self, build_source source, double failed_a
     store_run_free(&run);
 }
 
-bool build_site_build(stage_thread *self, const run_request *request, build_source source,
-                      build_preview *preview, built_commit *built, kb_error *err)
+bool build_site_build(stage_thread *self, const project_home *home, const run_request *request,
+                      build_source source, build_preview *preview, built_commit *built,
+                      kb_error *err)
 {
     const int64_t start_ns = clock_monotonic_ns();
-    const bool ok = build(self, request, source, preview, built, err);
+    const bool ok = build(self, home, request, source, preview, built, err);
     if (!ok && err->kind == ERROR_INVALID)
         check_blame(self, source, seconds_since(start_ns), err);
     if (!ok && err->kind == ERROR_INVALID && source.harness_commit)

@@ -19,5 +19,6 @@ void build_preview_free(build_preview *preview); /* waits for the thread; accept
 /* Builds a commit of the run that the thread has taken up. The caller frees both fields, also on
  * failure. A failure is ERROR_INVALID where the commit is at fault, and ERROR_UNAVAILABLE where the
  * machine or the network is. `preview` is of that commit, or NULL. */
-bool build_site_build(stage_thread *self, const run_request *request, build_source source,
-                      build_preview *preview, built_commit *built, kb_error *err);
+bool build_site_build(stage_thread *self, const project_home *home, const run_request *request,
+                      build_source source, build_preview *preview, built_commit *built,
+                      kb_error *err);

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "exec/project/harness.h"
+#include "exec/project/patch.h"
 #include "exec/repeat.h"
 #include "gate/pairing.h"
 #include "pipeline/build_site.h"
 #include "pipeline/stage_thread.h"
 #include "queue/plan.h"
+#include "store/runs/patches.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 #include "suite/folder.h"
@@ -37,8 +39,9 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
 {
     const run_request *request = &run->request;
     const build_source source = store_run_source(run, side);
+    const project_home home = stage_thread_home_of(self, run, side);
     built_commit built;
-    suite *s = build_site_build(self, request, source, preview, &built, err)
+    suite *s = build_site_build(self, &home, request, source, preview, &built, err)
                    ? load_suite(built.co, request->suite, built.operators, err)
                    : NULL;
     char *take_harness = s && source.harness_commit
@@ -46,7 +49,7 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
                              : NULL;
     /* Nobody can check out a working tree's files. */
     const bool is_work_tree =
-        self->home.project->is_work_tree && text_equal(source.commit, request->commit);
+        home.is_patch || (home.project->is_work_tree && text_equal(source.commit, request->commit));
     const repeat_origin origin = {.suite = request->suite,
                                   .commit = is_work_tree ? NULL : source.commit,
                                   .after_checkout = take_harness,
@@ -104,9 +107,12 @@ static void release_job(store_tx *tx, const store_job *job, const run_sides *sid
         store_job_end(tx, job, STATE_DONE, NULL);
 }
 
-static bool lacks_commit(stage_thread *self, const char *commit)
+static bool lacks_commit(stage_thread *self, const store_run *run, run_side side)
 {
-    return !git_resolve(&self->repo, commit, &(git_hash){{0}}, &(kb_error){0}) &&
+    const project_home home = stage_thread_home_of(self, run, side);
+    const git_repo repo = project_home_repo(&home, &self->watch);
+    return !git_resolve(&repo, store_run_source(run, side).commit, &(git_hash){{0}},
+                        &(kb_error){0}) &&
            !child_watch_interrupted(&self->watch, 0);
 }
 
@@ -124,7 +130,7 @@ static bool handle_failure(stage_thread *self, const store_run *run, run_side si
 {
     /* A data folder that was restored from a backup has no copy of the repository. */
     if (cause->kind == ERROR_UNAVAILABLE &&
-        lacks_commit(self, side == SIDE_BASE ? run->base : run->commit))
+        lacks_commit(self, run, side == SIDE_BASE ? SIDE_BASE : SIDE_HEAD))
         return return_to_checkout(self, run->id);
     const bool is_broken = cause->kind == ERROR_INVALID;
     if (side != SIDE_NONE && cause->kind != ERROR_NOT_FOUND)
@@ -167,8 +173,10 @@ static bool build_sides(stage_thread *self, const store_run *run, build_preview 
         }
         child_watch_note(&self->watch, "base: %s", err.message);
     }
+    const project_home home = stage_thread_home_of(self, run, SIDE_HEAD);
+    const git_repo repo = project_home_repo(&home, &self->watch);
     if (sides.base && !sides.only && !run->request.ignore_paths)
-        sides.touched = touched_new(&self->repo, run->base, run->commit);
+        sides.touched = touched_new(&repo, run->base, run->commit);
     const bool ok = release_jobs(self, run->id, &sides);
     touched_free(sides.touched);
     run_plan_free(sides.base);
@@ -197,6 +205,13 @@ static void add_builds(strv *names, const store_run *run)
     }
 }
 
+static bool patch_has_ended(void *db, int64_t run)
+{
+    store_tx *tx = store_read(db);
+    const bool is_open = store_patch_is_open(tx, run);
+    return store_end(tx, &(kb_error){0}) && !is_open;
+}
+
 int64_t build_turn(stage_thread *self)
 {
     const config_project *project = self->home.project;
@@ -213,6 +228,7 @@ int64_t build_turn(stage_thread *self)
     if (ok) {
         builds_trim(&self->home, &in_use);
         builds_trim(&sources, &in_use);
+        patches_trim(&self->home, patch_has_ended, self->svc->db);
     }
     ok = ok && (!run.id || build_run(self, &run));
     strv_free(&in_use);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "exec/project/harness.h"
+#include "exec/project/patch.h"
 #include "pipeline/follow.h"
 #include "pipeline/force_push.h"
 #include "pipeline/refs.h"
@@ -11,6 +12,7 @@
 #include "queue/cancel.h"
 #include "store/results/refs.h"
 #include "store/runs/pairs.h"
+#include "store/runs/patches.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 
@@ -206,6 +208,34 @@ static bool place_again(stage_thread *self, const store_run *run)
     return stage_thread_commit(self, tx, run->id);
 }
 
+/* Also for a run that the stage `build` sent back: the same diff gives the same commit. */
+static bool place_patch(stage_thread *self, const fetched *now, const store_run *run)
+{
+    store_tx *tx = store_read(self->svc->db);
+    store_patch patch = store_patch_get(tx, run->id);
+    bool ok = stage_thread_commit(self, tx, 0);
+    const project_home home = stage_thread_home_of(self, run, SIDE_HEAD);
+    const git_repo repo = project_home_repo(&home, &self->watch);
+    const char *tip = json_string(now->branches, now->default_branch);
+    kb_error err;
+    git_hash id, base, lenders[SIDES] = {0};
+    git_commit commit;
+    if (ok && patch.diff) { /* A run that has been cancelled has none. */
+        const bool placed =
+            (find_own(self, run->base ? run->base : run->request.base, &base, &err) ||
+             error_prefix(&err, "the base of a patch must have been pushed")) &&
+            (!tip ||
+             harness_find_lender(&self->repo, base.text, STRV(tip), &lenders[SIDE_BASE], &err)) &&
+            patch_prepare(&home, &self->home, base.text, patch.diff, patch.sender, &self->watch,
+                          &id, &err) &&
+            git_describe(&repo, id.text, &commit, &err);
+        ok = placed ? record_commit(self, run->id, &commit, GIT_NO_BRANCH, &base, lenders)
+                    : stage_thread_fail(self, run->id, (stage_failure){.message = err.message});
+    }
+    store_patch_free(&patch);
+    return ok;
+}
+
 /* False where the store fails. */
 static bool place_run(stage_thread *self, const fetched *now, const store_run *run)
 {
@@ -213,6 +243,8 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
         return true;
     if (!now->branches)
         return stage_thread_fail(self, run->id, (stage_failure){.message = now->failure.message});
+    if (run->is_patch)
+        return place_patch(self, now, run);
     if (run->commit)
         return place_again(self, run);
     const run_request *request = &run->request;

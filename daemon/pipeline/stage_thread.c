@@ -44,6 +44,12 @@ bool stage_thread_take_up(stage_thread *self, int64_t run)
     return !ended;
 }
 
+project_home stage_thread_home_of(const stage_thread *self, const store_run *run, run_side side)
+{
+    return run->is_patch && side == SIDE_HEAD ? project_home_for_patch(&self->home, run->id)
+                                              : self->home;
+}
+
 bool stage_thread_should_yield(stage_thread *self)
 {
     store_tx *tx = store_read(self->svc->db);

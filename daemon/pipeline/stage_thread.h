@@ -9,6 +9,7 @@
 #include "model/run.h"
 #include "queue/run_output.h"
 #include "service/service.h"
+#include "store/runs/runs.h"
 #include "util/wakeup.h"
 
 typedef struct stage_thread stage_thread;
@@ -43,6 +44,9 @@ void stage_thread_stop(stage_thread *self); /* and frees it; accepts NULL */
 /* Sets the run that the next work is for, or 0 for none. False if that run has ended or the service
  * is stopping. */
 bool stage_thread_take_up(stage_thread *self, int64_t run);
+
+/* Where that side of the run is kept: in `home`, unless it is a patch. */
+project_home stage_thread_home_of(const stage_thread *self, const store_run *run, run_side side);
 
 /* Whether somebody has asked for a run since `last_run`, or for a fetch. Long work ends its turn
  * for that. */

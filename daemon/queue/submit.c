@@ -1,5 +1,6 @@
 #include "queue/submit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -7,6 +8,7 @@
 #include "store/runs/idempotency.h"
 #include "store/runs/jobs.h"
 #include "store/runs/pairs.h"
+#include "store/runs/patches.h"
 #include "store/runs/run_log.h"
 #include "store/runs/runs.h"
 #include "util/build_info.h"
@@ -84,6 +86,8 @@ int64_t run_enqueue(store_tx *tx, const run_submission *submission, const run_pl
     const int64_t run = add_run(tx, submission, plan->seed);
     if (submission->fetch_ref)
         store_pair_set_fetch_ref(tx, run, submission->fetch_ref);
+    if (submission->patch)
+        store_patch_add(tx, run, submission->patch);
     if (submission->only)
         store_pair_set_only(tx, run, submission->only);
     for (size_t i = 0; i < plan->job_count; i++)
@@ -106,10 +110,34 @@ void run_announce(const service *svc, int64_t run)
                    (service_event){.kinds = EVENT_QUEUE_CHANGED | EVENT_RUN_CHANGED, .run = run});
 }
 
+static hex_text digest_of(const run_submission *submission)
+{
+    hex_text digest = run_request_digest(submission->request.detail);
+    if (submission->patch) {
+        char *both = text_format("%s%s", digest.text, submission->patch);
+        digest = digest_text(both);
+        free(both);
+    }
+    return digest;
+}
+
+static bool check_patch(const service *svc, const run_request *request, const run_plan *plan,
+                        kb_error *err)
+{
+    const config_project *project = config_project_find(&svc->cfg->projects, request->project, err);
+    bool ok = project && config_project_check_patches(project, err);
+    for (size_t i = 0; i < svc->devices->count; i++) {
+        const device_info *dev = &svc->devices->items[i];
+        for (size_t j = 0; ok && j < plan->job_count; j++)
+            ok = !device_may_take(dev, &plan->jobs[j].where) || device_check_patches(dev, err);
+    }
+    return ok;
+}
+
 static int64_t submit(const service *svc, const run_submission *submission, kb_error *err)
 {
     const char *key = submission->idempotency_key;
-    const hex_text digest = run_request_digest(submission->request.detail);
+    const hex_text digest = digest_of(submission);
 
     /* A repeated request gets its first run, even if the suite has since been broken or removed. */
     store_tx *tx = store_read(svc->db);
@@ -120,8 +148,10 @@ static int64_t submit(const service *svc, const run_submission *submission, kb_e
         return run;
 
     run_plan *plan = run_plan_new(svc, &submission->request, err);
-    if (!plan)
+    if (!plan || (submission->patch && !check_patch(svc, &submission->request, plan, err))) {
+        run_plan_free(plan);
         return 0;
+    }
     tx = store_write(svc->db);
     run = store_idempotency_find(tx, key, digest.text); /* a concurrent repeat may have won */
     if (!run) {

@@ -20,6 +20,7 @@ typedef struct {
      * be one that no branch or tag holds. No other run can name such a commit. */
     const char *fetch_ref;
     const cJSON *only; /* or NULL; the case_pairing_key() of each case to measure */
+    const char *patch; /* with PATCH_SOURCE: the diff that makes the head of the request's `base` */
 } run_submission;
 
 /* Plans, stores and announces a run. Gives its id, or 0 with `err` set. */

@@ -1,6 +1,5 @@
 #include "supervisor/confine.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/links.h"
 #include "base/text.h"
 #include "supervisor/landlock.h"
 #include "supervisor/namespaces.h"
@@ -48,21 +48,6 @@ static void use_scratch(const char *scratch, const char *variable, const char *n
     free(folder);
 }
 
-/* So that ~/.local, ~/.cargo and the caches that exist are still found. */
-static void link_entries(const char *from, const char *into)
-{
-    DIR *dir = opendir(from);
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        char *target = text_format("%s/%s", from, entry->d_name),
-             *link = text_format("%s/%s", into, entry->d_name);
-        (void)!symlink(target, link);
-        free(link);
-        free(target);
-    }
-    if (dir)
-        closedir(dir);
-}
-
 bool confine_self(const confine_options *options, kb_error *err)
 {
     const char *home = getenv("HOME"), *temporary = getenv("TMPDIR");
@@ -85,7 +70,8 @@ bool confine_self(const confine_options *options, kb_error *err)
         unsetenv("XDG_CACHE_HOME");
     if (in_home != PATH_WRITABLE)
         use_scratch(options->scratch, "HOME", "home", 0700);
+    /* So that ~/.local, ~/.cargo and the caches that exist are still found. */
     if (in_home == PATH_READ_ONLY)
-        link_entries(home, getenv("HOME"));
+        links_to_entries(home, getenv("HOME"));
     return true;
 }

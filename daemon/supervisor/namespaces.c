@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,12 +144,35 @@ static bool hide(const path_rule *rule, kb_error *err)
     return bind_mount("/dev/null", rule->path, err) && make_read_only(rule->path, MS_NODEV, err);
 }
 
+static bool is_root(const path_rule *rule)
+{
+    return text_equal(rule->path, "/");
+}
+
+/* For a read-only root, which cannot be mounted over and may hold many mounts. By now each writable
+ * path is a mount of its own. A mount that cannot be reached is passed over, as is one that is
+ * covered by another. Looking at an automount would set it off. */
+static bool protect_mounts(const path_rules *rules, kb_error *err)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool ok = mounts || fail("list", "the mounts", err);
+    for (const struct mntent *entry; ok && (entry = getmntent(mounts));) {
+        ok = rules_access_at(rules, entry->mnt_dir) != PATH_READ_ONLY ||
+             text_equal(entry->mnt_type, "autofs") || access(entry->mnt_dir, F_OK) != 0 ||
+             make_read_only(entry->mnt_dir, 0, err) ||
+             (errno == EINVAL && !text_equal(entry->mnt_dir, "/"));
+    }
+    if (mounts)
+        endmntent(mounts);
+    return ok;
+}
+
 /* `original` was opened before any folder above it was covered. */
 static bool apply(const path_rules *rules, const path_rule *rule, int original, kb_error *err)
 {
     if (rule->access == PATH_HIDDEN)
         return is_covered(rules, rule) || hide(rule, err);
-    if (rule->access == PATH_WRITABLE && !rules_above(rules, rule->path))
+    if (is_root(rule) || (rule->access == PATH_WRITABLE && !rules_above(rules, rule->path)))
         return true;
     if (is_covered(rules, rule))
         make_mount_point(rule);
@@ -178,6 +202,8 @@ bool namespaces_mount(const path_rules *rules, kb_error *err)
         if (rule->access == PATH_HIDDEN && rule->is_folder && !is_covered(rules, rule))
             ok = make_read_only(rule->path, 0, err);
     }
+    if (ok && rules->count > 0 && is_root(&rules->items[0]))
+        ok = protect_mounts(rules, err);
     free(originals); /* exec closes them */
     umask(mask);
     return ok;

@@ -228,7 +228,10 @@ static bool start_as_user(child_process *child, const child_options *options, kb
         if (text_starts_with(*entry, "XDG_"))
             strv_addf(&argv, "--unset=%.*s", (int)strcspn(*entry, "="), *entry);
     }
-    strv_addf(&argv, "HOME=%s", account.home);
+    if (options->confinement && options->confinement->is_sealed)
+        strv_addf(&argv, "HOME=%s/" SEALED_USER_HOME, options->confinement->scratch);
+    else
+        strv_addf(&argv, "HOME=%s", account.home);
     strv_addf(&argv, "USER=%s", options->user);
     strv_addf(&argv, "LOGNAME=%s", options->user);
     strv_add_all(&argv, options->env);

@@ -20,6 +20,18 @@ const char *confinement_method_name(const confinement *c)
     return names[c->method];
 }
 
+void confinement_seal(confinement *c, const char *const *writable, const char *scratch)
+{
+    strv_add(&c->read_only, "/");
+    strv_free(&c->writable);
+    strv_add_all(&c->writable, writable);
+    /* CUDA opens its devices for writing, and names its threads in /proc. */
+    strv_add_all(&c->writable, STRV(scratch, "/dev", "/proc"));
+    free(c->scratch);
+    c->scratch = text_dup(scratch);
+    c->is_sealed = true;
+}
+
 static void add_each(strv *words, const char *option, const strv *paths)
 {
     for (size_t i = 0; i < paths->count; i++)
@@ -55,7 +67,8 @@ confinement *confinement_copy(const confinement *c)
     if (!c)
         return NULL;
     confinement *copy = alloc_zeroed(1, sizeof *copy);
-    *copy = (confinement){.scratch = text_dup(c->scratch), .method = c->method};
+    *copy = (confinement){
+        .scratch = text_dup(c->scratch), .is_sealed = c->is_sealed, .method = c->method};
     strv_add_all(&copy->hidden, c->hidden.items);
     strv_add_all(&copy->read_only, c->read_only.items);
     strv_add_all(&copy->writable, c->writable.items);

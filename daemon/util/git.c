@@ -94,6 +94,26 @@ char *git_run(const git_repo *repo, const char *const *arguments, size_t *length
     return run_git(repo, repo->folder, arguments, work_limits, length, err);
 }
 
+bool git_act(const git_repo *repo, const char *const *arguments, kb_error *err)
+{
+    char *output = git_run(repo, arguments, NULL, err);
+    const bool ok = output != NULL;
+    free(output);
+    return ok;
+}
+
+bool git_ask_line(const git_repo *repo, const char *const *arguments, char *line, size_t capacity,
+                  kb_error *err)
+{
+    char *output = git_run(repo, arguments, NULL, err);
+    if (!output)
+        return false;
+    output[strcspn(output, "\n")] = '\0';
+    text_copy(line, capacity, output + strspn(output, " "));
+    free(output);
+    return true;
+}
+
 void git_add_identity(strv *env, const char *name, const char *date)
 {
     for (const char *const *role = STRV("AUTHOR", "COMMITTER"); *role; role++) {

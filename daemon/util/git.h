@@ -35,6 +35,13 @@ typedef struct {
  * `length` may be NULL. */
 char *git_run(const git_repo *repo, const char *const *arguments, size_t *length, kb_error *err);
 
+bool git_act(const git_repo *repo, const char *const *arguments, kb_error *err);
+/* Gives the first line that it printed, and leaves `line` alone on failure. */
+bool git_ask_line(const git_repo *repo, const char *const *arguments, char *line, size_t capacity,
+                  kb_error *err);
+
+#define GIT_SUBMODULE_MODE "160000"
+
 /* Adds the variables that give a new commit its author, committer and date. */
 void git_add_identity(strv *env, const char *name, const char *date);
 

@@ -11,7 +11,6 @@
 #include "util/strv.h"
 
 #define ALTERNATES "objects/info/alternates"
-#define SUBMODULE_MODE "160000"
 
 enum { MAX_LIST_BYTES = 16 << 20, MAX_SUBMODULE_DEPTH = 16 };
 
@@ -20,31 +19,10 @@ static git_repo repo_at(const char *folder)
     return (git_repo){.folder = folder, .watch.interrupt_fd = -1};
 }
 
-static bool act(const git_repo *repo, const char *const *arguments, kb_error *err)
-{
-    char *output = git_run(repo, arguments, NULL, err);
-    const bool ok = output != NULL;
-    free(output);
-    return ok;
-}
-
-/* Gives the first line that git printed, and leaves `line` alone on failure. */
-static bool ask_line(const git_repo *repo, const char *const *arguments, char *line,
-                     size_t capacity, kb_error *err)
-{
-    char *output = git_run(repo, arguments, NULL, err);
-    if (!output)
-        return false;
-    output[strcspn(output, "\n")] = '\0';
-    text_copy(line, capacity, output + strspn(output, " "));
-    free(output);
-    return true;
-}
-
 static bool ask_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
                      kb_error *err)
 {
-    return ask_line(repo, arguments, found->text, sizeof found->text, err);
+    return git_ask_line(repo, arguments, found->text, sizeof found->text, err);
 }
 
 static bool find_commit(const git_repo *repo, const char *prefix, const char *name, git_hash *found)
@@ -86,16 +64,17 @@ static bool make_repository(const char *folder, bool bare, const char *a_hash, k
 {
     const git_repo nowhere = repo_at("/");
     const bool is_sha256 = strlen(a_hash) == sizeof(git_hash) - 1;
-    return act(&nowhere,
-               STRV("init", "-q", "--template=", bare ? "--bare" : "--no-bare",
-                    is_sha256 ? "--object-format=sha256" : "--object-format=sha1", "--", folder),
-               err);
+    return git_act(&nowhere,
+                   STRV("init", "-q", "--template=", bare ? "--bare" : "--no-bare",
+                        is_sha256 ? "--object-format=sha256" : "--object-format=sha1", "--",
+                        folder),
+                   err);
 }
 
 /* Adds the commit and then the path of each submodule of the tree. */
 static bool list_submodules(const git_repo *repo, const char *tree, strv *found, kb_error *err)
 {
-    static const char start[] = SUBMODULE_MODE " commit ";
+    static const char start[] = GIT_SUBMODULE_MODE " commit ";
     size_t length = 0;
     char *entries = git_run(repo, STRV("ls-tree", "-r", "-z", tree), &length, err);
     if (!entries)
@@ -124,8 +103,8 @@ static bool is_repository(const char *folder)
 static bool copy_index(const git_repo *own, const char *to, kb_error *err)
 {
     char from[PATH_MAX];
-    if (!ask_line(own, STRV("rev-parse", "--path-format=absolute", "--git-path", "index"), from,
-                  sizeof from, err))
+    if (!git_ask_line(own, STRV("rev-parse", "--path-format=absolute", "--git-path", "index"), from,
+                      sizeof from, err))
         return false;
     return access(from, F_OK) != 0 ||
            child_run("cp", &(child_options){.argv = STRV("cp", "-p", "--", from, to)}, GIT_STALL_S,
@@ -154,11 +133,11 @@ static bool commit_tree(git_repo repo, strv *env, const git_hash *tree, git_hash
         return false;
     if (text_equal(tree->text, head_tree.text))
         return ask_hash(&repo, STRV("rev-parse", "HEAD"), commit, err);
-    if (!ask_line(&repo, STRV("log", "-1", "--format=%cI"), date, sizeof date, err) ||
-        !ask_line(&repo, STRV("log", "-1", "--abbrev=12", "--format=Uncommitted changes on %h"),
-                  subject, sizeof subject, err))
+    if (!git_ask_line(&repo, STRV("log", "-1", "--format=%cI"), date, sizeof date, err) ||
+        !git_ask_line(&repo, STRV("log", "-1", "--abbrev=12", "--format=Uncommitted changes on %h"),
+                      subject, sizeof subject, err))
         return false;
-    ask_line(&repo, STRV("config", "user.name"), name, sizeof name, &(kb_error){0});
+    git_ask_line(&repo, STRV("config", "user.name"), name, sizeof name, &(kb_error){0});
     git_add_identity(env, name, date);
     repo.env = env->items;
     return ask_hash(&repo,
@@ -179,10 +158,12 @@ static bool add_submodules(const git_repo *repo, const char *copy, int depth, gi
         char *folder = text_format("%s/%s", repo->folder, path);
         git_hash commit;
         if (is_repository(folder))
-            ok = (snapshot(folder, copy, depth + 1, &commit, err) &&
-                  act(repo, STRV("update-index", "--cacheinfo", SUBMODULE_MODE, commit.text, path),
-                      err)) ||
-                 error_prefix(err, "%s", path);
+            ok =
+                (snapshot(folder, copy, depth + 1, &commit, err) &&
+                 git_act(repo,
+                         STRV("update-index", "--cacheinfo", GIT_SUBMODULE_MODE, commit.text, path),
+                         err)) ||
+                error_prefix(err, "%s", path);
         free(folder);
     }
     ok = ok && (found.count == 0 || ask_hash(repo, STRV("write-tree"), tree, err));
@@ -204,14 +185,15 @@ static bool snapshot(const char *folder, const char *copy, int depth, git_hash *
     repo.env = env.items;
     git_hash tree;
     /* Without --really-refresh, git misses edits to files marked assume-unchanged. */
-    const bool ok = ask_line(&own, STRV("rev-parse", "--path-format=absolute", "--git-common-dir"),
-                             git_folder, sizeof git_folder, err) &&
-                    borrow(copy, git_folder, err) && copy_index(&own, index, err) &&
-                    act(&repo, STRV("update-index", "-q", "--unmerged", "--really-refresh"), err) &&
-                    act(&repo, STRV("add", "--all"), err) &&
-                    ask_hash(&repo, STRV("write-tree"), &tree, err) &&
-                    add_submodules(&repo, copy, depth, &tree, err) &&
-                    commit_tree(repo, &env, &tree, commit, err);
+    const bool ok =
+        git_ask_line(&own, STRV("rev-parse", "--path-format=absolute", "--git-common-dir"),
+                     git_folder, sizeof git_folder, err) &&
+        borrow(copy, git_folder, err) && copy_index(&own, index, err) &&
+        git_act(&repo, STRV("update-index", "-q", "--unmerged", "--really-refresh"), err) &&
+        git_act(&repo, STRV("add", "--all"), err) &&
+        ask_hash(&repo, STRV("write-tree"), &tree, err) &&
+        add_submodules(&repo, copy, depth, &tree, err) &&
+        commit_tree(repo, &env, &tree, commit, err);
     strv_free(&env);
     free(index);
     return ok;
@@ -254,7 +236,7 @@ static branch_tips find_default_branch(const git_repo *own, const work_tree_requ
     branch_tips tips = find_tips(own, name, request->pushed_only);
     if (tips.count || request->default_branch)
         return tips;
-    const bool is_known = ask_line(
+    const bool is_known = git_ask_line(
         own, STRV("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD"),
         remote_head, sizeof remote_head, &(kb_error){0});
     const char *other = is_known && *remote_head ? remote_head : "master";
@@ -299,9 +281,9 @@ static bool count_changes(const work_tree_request *request, work_tree_pair *pair
     strv env = redirect_to(request->copy);
     git_repo repo = repo_at(request->folder);
     repo.env = env.items;
-    const bool ok =
-        ask_line(&repo, STRV("diff-tree", "-r", "--shortstat", pair->base.text, pair->head.text),
-                 pair->changes, sizeof pair->changes, err);
+    const bool ok = git_ask_line(
+        &repo, STRV("diff-tree", "-r", "--shortstat", pair->base.text, pair->head.text),
+        pair->changes, sizeof pair->changes, err);
     strv_free(&env);
     return ok;
 }
@@ -313,7 +295,7 @@ static bool finish_copy(const char *folder, const git_hash *tip, work_tree_pair 
     char *ref = text_format("refs/heads/%s", pair->default_branch),
          *path = text_format("%s/" ALTERNATES, folder);
     char *lenders = file_read_text(path, MAX_LIST_BYTES, err);
-    const bool ok = lenders && act(&copy, STRV("update-ref", ref, tip->text), err);
+    const bool ok = lenders && git_act(&copy, STRV("update-ref", ref, tip->text), err);
     if (ok)
         pair->repositories = digest_text(lenders);
     free(lenders);
@@ -331,8 +313,8 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
                          request->folder);
     if (!ask_hash(&own, STRV("rev-parse", "--verify", "HEAD"), &pair->head, err))
         return error_prefix(err, "the checkout needs a commit");
-    ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), pair->branch, sizeof pair->branch,
-             &(kb_error){0});
+    git_ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), pair->branch,
+                 sizeof pair->branch, &(kb_error){0});
     const branch_tips tips = find_default_branch(&own, request, pair);
     return make_repository(request->copy, true, pair->head.text, err) &&
            snapshot(request->folder, request->copy, 0, &pair->head, err) &&
@@ -351,14 +333,14 @@ static bool check_out(const git_repo *repo, const char *commit, const char *fold
     strv found = {0};
     bool ok = make_repository(folder, false, commit, err) &&
               borrow(git_folder, repo->folder, err) &&
-              act(&made, STRV("checkout", "-q", "--detach", commit), err) &&
+              git_act(&made, STRV("checkout", "-q", "--detach", commit), err) &&
               list_submodules(&made, commit, &found, err);
     /* For builds that take their version from `git describe`. */
     if (ok)
-        act(&made,
-            STRV("fetch", "-q", "--no-auto-gc", "--no-recurse-submodules", "--", original,
-                 "refs/tags/*:refs/tags/*"),
-            &(kb_error){0});
+        git_act(&made,
+                STRV("fetch", "-q", "--no-auto-gc", "--no-recurse-submodules", "--", original,
+                     "refs/tags/*:refs/tags/*"),
+                &(kb_error){0});
     for (size_t i = 0; ok && i < found.count; i += 2) {
         const char *its_commit = found.items[i], *path = found.items[i + 1];
         char *inner = text_format("%s/%s", folder, path),
@@ -384,4 +366,14 @@ bool git_work_tree_checkout(const git_repo *repo, const char *commit, const char
                             kb_error *err)
 {
     return check_out(repo, commit, folder, repo->url, err);
+}
+
+char *git_work_tree_diff(const char *copy, const work_tree_pair *pair, size_t *length,
+                         kb_error *err)
+{
+    const git_repo repo = repo_at(copy);
+    return git_run(&repo,
+                   STRV("diff-tree", "-r", "-M", "--binary", "--full-index",
+                        "--ignore-submodules=none", pair->base.text, pair->head.text),
+                   length, err);
 }

@@ -28,6 +28,10 @@ typedef struct {
 /* Where the base is absent, the error says what to fetch. */
 bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, kb_error *err);
 
+/* From the base to the head, for `git apply`. The caller frees it; NULL is failure. */
+char *git_work_tree_diff(const char *copy, const work_tree_pair *pair, size_t *length,
+                         kb_error *err);
+
 /* git_checkout() for such a copy. Submodules come from the work tree's, with no download. */
 bool git_work_tree_checkout(const git_repo *repo, const char *commit, const char *folder,
                             kb_error *err);

@@ -83,7 +83,7 @@ def test_a_bad_token_command_is_told_its_cause(service, tmp_path):
         (["create", "alice"], "revoke it first"),
         (["create", "first"], "service's own"),
         (["create", "a b"], "letters"),
-        (["create", "bob", "--scope", "admin"], "read or write"),
+        (["create", "bob", "--scope", "admin"], "read, write or patch"),
         (["revoke", "alise"], 'did you mean "alice"'),
         (["list", "--scope", "read"], "say one of"),
     ]:

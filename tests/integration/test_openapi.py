@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import jsonschema
 import pytest
 
-from support import Service, nights, wait_until
+from support import Service, kbenchd, nights, wait_until
 from support.events import Stream
 from support.loopback import Loopback
 from support.repository import Repository
@@ -54,7 +54,7 @@ def filled(tmp_path_factory, remote):
     folder = tmp_path_factory.mktemp("openapi")
     repo = Repository(folder / "mylib")
     repo.commit("Start")
-    config = CONFIG | {"projects": [repo.project(github=github)]}
+    config = CONFIG | {"projects": [repo.project(github=github, patches=True)]}
     with Service(folder, config=config, suites=SUITES, env={"A_SECRET": SECRET}) as service:
         for commit in ("aaaa", "bbbb"):
             service.run("smoke", device="host", commit=commit)
@@ -67,6 +67,8 @@ def filled(tmp_path_factory, remote):
         nights.load(service, results)
         assert nights.alerts(service)
         wait_until(lambda: service.items("deliveries"), "the alert's delivery")
+        made = kbenchd("token", "create", "dev", "--scope", "patch", "--data", service.data)
+        service.patch_token = made.stdout.strip()
         service.post("notes", {"text": "a note"})
         service.post("devices/lent/hold", {"for": "1h"})
         service.post("runs", {"suite": "smoke", "device": "lent"})
@@ -141,6 +143,8 @@ def send(service, method, address, body=None, **options):
     if address.startswith("/api/v1/github/"):
         signature = hmac.new(SECRET.encode(), b"", "sha256").hexdigest()
         options["headers"] = {"X-Hub-Signature-256": f"sha256={signature}"}
+    if address.startswith("/api/v1/patches") and options.get("signed_in", True):
+        options["headers"] = {"Authorization": f"Bearer {service.patch_token}"}
     return service.request(method.upper(), address, body, **options)
 
 

@@ -10,7 +10,7 @@ export const getToken = () => getSetting("token");
 /** @param {string | null} token */
 export const setToken = (token) => setSetting("token", token);
 
-export const canWrite = () => session.who !== undefined && session.who.scope !== "read";
+export const canWrite = () => session.who?.scope === "write";
 
 /** @param {Session["token"]} who @param {boolean} refused whether a token was just turned down */
 export function setSession(who, refused = false) {

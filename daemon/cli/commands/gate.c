@@ -16,6 +16,7 @@
 static const cli_option options[] = {
     {.name = "head", .value = "REF", .help = "the commit, tag or branch to judge"},
     {.name = "local", .help = "judge this checkout's working tree here, with no service"},
+    {.name = "patch", .help = "judge the working tree on the service, which gets it as a diff"},
     {.name = "config", .value = "FILE", .help = "with --local: a configuration, for its devices"},
     {.name = "python", .value = "PATH", .help = "with --local: the interpreter"},
     {.name = "upload", .help = "with --local: send the run to the service at --url"},
@@ -63,10 +64,14 @@ static bool write_files(const cli_args *args, const cJSON *report, kb_error *err
 static bool check_options(const cli_args *args, kb_error *err)
 {
     const bool is_local = cli_flag(args, "local");
-    if (is_local == (cli_value(args, "head") != NULL))
+    if (is_local + cli_flag(args, "patch") + cli_flag(args, "head") != 1)
         return error_set(err, ERROR_INVALID,
-                         "name the commit to judge, as in --head my-branch, or else judge the "
-                         "working tree with --local");
+                         "give one of --head REF, which names the commit to judge, and --local "
+                         "or --patch, which judge the working tree");
+    for (const char *const *name = STRV("accept", "branch", "priority", "retune"); *name; name++) {
+        if (cli_flag(args, "patch") && cli_flag(args, *name))
+            return error_set(err, ERROR_INVALID, "--%s does not go with --patch", *name);
+    }
     for (const char *const *name = STRV("config", "python", "upload"); !is_local && *name; name++) {
         if (cli_value(args, *name))
             return error_set(err, ERROR_INVALID, "--%s goes only with --local", *name);
@@ -85,47 +90,59 @@ typedef struct {
     work_tree tree;
     local_service *own; /* or NULL */
     api_client *client;
-    cJSON *request;
+    char *path, *body; /* of the POST that queues the run */
 } gate_site;
 
-static bool open_work_tree(gate_site *site, const cli_args *args, kb_error *err)
+static bool open_work_tree(work_tree *tree, const cli_args *args, cJSON *request, kb_error *err)
 {
-    if (!work_tree_open(&site->tree, args, err))
+    if (!work_tree_open(tree, args, err))
         return false;
     if (cli_value(args, "suite") || cli_operand(args, 0))
         return true;
-    char *name = work_tree_default_suite(&site->tree, err);
+    char *name = work_tree_default_suite(tree, err);
     const bool found = name != NULL;
-    json_set_string(site->request, "suite", name);
+    json_set_string(request, "suite", name);
     free(name);
     return found;
 }
 
-/* Call site_close() either way. */
-static bool site_open(gate_site *site, const cli_args *args, kb_error *err)
+static bool start_own_service(gate_site *site, const cli_args *args, cJSON *request, kb_error *err)
 {
-    const char *head = cli_value(args, "head");
-    site->request = cJSON_CreateObject();
-    if (head && !cli_value(args, "base"))
-        json_set_bool(site->request, "merge_base", true);
-    if ((!head && !open_work_tree(site, args, err)) ||
-        !run_flags_to_request(args, head, site->request, err))
-        return false;
-    if (head) {
-        site->client = client_new(cli_value(args, "url"));
-        return true;
-    }
     mask_add_environment();
-    if (!(site->own = local_service_start(&site->tree, args, site->request, err)))
+    if (!(site->own = local_service_start(&site->tree, args, request, err)))
         return false;
     site->client = local_service_client(site->own);
     client_show_log(site->client);
     return true;
 }
 
+/* Call site_close() either way. */
+static bool site_open(gate_site *site, const cli_args *args, kb_error *err)
+{
+    const char *head = cli_value(args, "head");
+    cJSON *request = cJSON_CreateObject();
+    if (head && !cli_value(args, "base"))
+        json_set_bool(request, "merge_base", true);
+    bool ok = (head || open_work_tree(&site->tree, args, request, err)) &&
+              run_flags_to_request(args, head, request, err);
+    if (cli_flag(args, "local"))
+        ok = ok && start_own_service(site, args, request, err);
+    else
+        site->client = client_new(cli_value(args, "url"));
+    if (cli_flag(args, "patch")) {
+        ok = ok && work_tree_make_patch(&site->tree, args, request, &site->path, &site->body, err);
+    } else {
+        site->path = text_dup("runs");
+        site->body = json_print(request);
+    }
+    cJSON_Delete(request);
+    return ok;
+}
+
 static void site_close(gate_site *site)
 {
-    cJSON_Delete(site->request);
+    free(site->path);
+    free(site->body);
     client_free(site->client);
     local_service_stop(site->own);
     work_tree_close(&site->tree);
@@ -150,15 +167,16 @@ static void cancel_on_signals(api_client *client)
 
 /* The run once it has ended. The key makes it safe to send the request again, and a client does
  * that only for a service that it has heard from. */
-static cJSON *run_to_its_end(api_client *client, const cli_args *args, const cJSON *request,
-                             kb_error *err)
+static cJSON *run_to_its_end(const gate_site *site, const cli_args *args, kb_error *err)
 {
+    api_client *client = site->client;
     const hex_text own_key = random_uuid();
     const char *key = cli_value(args, "idempotency-key");
     cJSON *greeting = client_get(client, "runs?limit=1", err);
     cancel_on_signals(client);
-    cJSON *queued =
-        greeting ? client_post(client, "runs", request, key ? key : own_key.text, err) : NULL;
+    const client_request request = {"POST", site->path, site->body, strlen(site->body),
+                                    .idempotency_key = key ? key : own_key.text};
+    cJSON *queued = greeting ? client_send_for_json(client, &request, err) : NULL;
     cJSON *run = queued ? client_wait_for_run(client, json_integer(queued, "id", 0), err) : NULL;
     cJSON_Delete(queued);
     cJSON_Delete(greeting);
@@ -242,7 +260,7 @@ static exit_status gate(const cli_args *args)
     /* The reports are opened after the working tree is taken, so that they are no part of it. */
     if (comparison_check_format(style.format, &err) && check_options(args, &err) &&
         site_open(&site, args, &err) && write_files(args, NULL, &err))
-        run = run_to_its_end(site.client, args, site.request, &err);
+        run = run_to_its_end(&site, args, &err);
     cJSON *report = run ? fetch_report(site.client, args, run, &err) : NULL;
     exit_status status = report ? show(args, run, report, &style) : cli_fail(&err);
     if (run && cli_flag(args, "upload"))

@@ -9,7 +9,7 @@
 
 static const cli_option options[] = {
     {.name = "data", .value = "DIR", .help = "the service's data folder (default ./data)"},
-    {.name = "scope", .value = "SCOPE", .help = "for create: read (the default) or write"},
+    {.name = "scope", .value = "SCOPE", .help = "for create: read (the default), write or patch"},
     {0},
 };
 
@@ -22,8 +22,9 @@ static bool create(store *db, const char *name, const char *scope, kb_error *err
         return error_set(err, ERROR_INVALID,
                          "\"first\" is the service's own; to renew it, delete the file \"token\" "
                          "in the data folder and restart");
-    if (!text_equal(scope, "read") && !text_equal(scope, "write"))
-        return error_set(err, ERROR_INVALID, "--scope must be read or write, got \"%s\"", scope);
+    if (!text_equal(scope, "read") && !text_equal(scope, "write") && !text_equal(scope, "patch"))
+        return error_set(err, ERROR_INVALID, "--scope must be read, write or patch, got \"%s\"",
+                         scope);
     const hex_text secret = random_secret();
     store_tx *tx = store_write(db);
     store_token_create(tx, name, secret.text, scope);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,14 +21,30 @@
 
 enum { FILE_WORK_TIMEOUT_S = 600 };
 
-project_home project_home_of(const config_project *project, const char *data_folder)
+/* Takes `folder`. */
+static project_home home_in(const config_project *project, char *folder)
 {
     project_home home = {.project = project};
-    const char *name = project->name;
-    snprintf(home.repository, PATH_MAX, "%s/projects/%s/repository.git", data_folder, name);
-    snprintf(home.builds, PATH_MAX, "%s/projects/%s/builds", data_folder, name);
-    snprintf(home.cache, PATH_MAX, "%s/projects/%s/cache", data_folder, name);
+    text_copy(home.folder, sizeof home.folder, folder);
+    snprintf(home.repository, PATH_MAX, "%s/repository.git", folder);
+    snprintf(home.builds, PATH_MAX, "%s/builds", folder);
+    snprintf(home.cache, PATH_MAX, "%s/cache", folder);
+    snprintf(home.scratch, PATH_MAX, "%s/scratch", folder);
+    free(folder);
     return home;
+}
+
+project_home project_home_of(const config_project *project, const char *data_folder)
+{
+    return home_in(project, text_format("%s/projects/%s", data_folder, project->name));
+}
+
+project_home project_home_for_patch(const project_home *home, int64_t run)
+{
+    project_home own =
+        home_in(home->project, text_format("%s/" PATCHES_FOLDER "/%" PRId64, home->folder, run));
+    own.is_patch = true;
+    return own;
 }
 
 project_home project_home_for_ssh_hosts(const project_home *home)
@@ -52,7 +69,7 @@ static bool run_tool(const char *const *argv, const char *user, kb_error *err)
 }
 
 /* `chown -R` follows no link. */
-static bool hand_over(const config_project *project, const char *folder, bool whole, kb_error *err)
+bool project_hand_over(const config_project *project, const char *folder, bool whole, kb_error *err)
 {
     child_account account;
     if (!project->user || !child_find_user(project->user, &account, err))
@@ -72,7 +89,7 @@ bool project_home_prepare(const project_home *home, kb_error *err)
     if (!project->user)
         return true;
     char *runner = paths_lib("kbench-runner");
-    const bool ok = hand_over(project, home->cache, false, err) &&
+    const bool ok = project_hand_over(project, home->cache, false, err) &&
                     run_tool(STRV("ls", "-d", "--", home->cache, runner), project->user, err);
     free(runner);
     return ok || error_prefix(err, "cannot run as \"%s\"", project->user);
@@ -139,6 +156,11 @@ static bool check_own_file(const char *folder, const char *parent, const char *n
 
 static checkout *open_checked(const project_home *home, const char *folder, kb_error *err)
 {
+    /* The service may have been restarted, with other settings, since it took the patch. */
+    if (home->is_patch && !config_project_check_patches(home->project, err)) {
+        err->kind = ERROR_UNAVAILABLE;
+        return NULL;
+    }
     checkout *co = check_own_file(folder, folder, MANIFEST_NAME, err)
                        ? checkout_open(home->project, folder, err)
                        : NULL;
@@ -152,6 +174,8 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     }
     if (dir)
         closedir(dir);
+    if (co && home->is_patch)
+        confinement_seal(co->confinement, STRV(co->folder, home->cache), home->scratch);
     if (!co)
         err->kind = access(folder, R_OK | X_OK) == 0 ? ERROR_INVALID : ERROR_UNAVAILABLE;
     return co;
@@ -215,7 +239,7 @@ static bool check_out(const project_home *home, build_source source, const char 
         (home->project->is_work_tree ? git_work_tree_checkout : git_checkout)(&repo, source.commit,
                                                                               folder, err) &&
         (!source.harness_commit || harness_take(&work_tree, source.harness_commit, err)) &&
-        hand_over(home->project, folder, true, err))
+        project_hand_over(home->project, folder, true, err))
         return true;
     err->kind = ERROR_UNAVAILABLE;
     return error_prefix(err, "cannot check out %.12s in %s", source.commit, home->builds);

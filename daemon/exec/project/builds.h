@@ -7,6 +7,7 @@
  *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
  *   scratch/             HOME and TMPDIR of confined code, where the usual ones are closed to it
+ *   patches/RUN/         all of these again for the head of a patch, until its run ends
  *
  * One thread for each project makes and removes builds; any may open them. */
 #pragma once
@@ -20,14 +21,19 @@
 
 typedef struct {
     const config_project *project;
-    char repository[PATH_MAX], builds[PATH_MAX], cache[PATH_MAX];
-    bool unbuilt; /* its builds are only checked out */
+    char folder[PATH_MAX], repository[PATH_MAX], builds[PATH_MAX], cache[PATH_MAX],
+        scratch[PATH_MAX];
+    bool is_patch; /* its code may write nowhere else */
+    bool unbuilt;  /* its builds are only checked out */
 } project_home;
 
 project_home project_home_of(const config_project *project, const char *data_folder);
 
 /* The same, with the sources that SSH hosts build for themselves in place of its builds. */
 project_home project_home_for_ssh_hosts(const project_home *home);
+
+#define PATCHES_FOLDER "patches"
+project_home project_home_for_patch(const project_home *home, int64_t run);
 
 /* A digest of the project's settings that affect a build. */
 hex_text build_settings_digest(const config_project *project);
@@ -62,6 +68,10 @@ build_name build_name_of(build_source source);
 
 /* Removes those used longest ago until `keep_builds` are left, but none that `in_use` names. */
 void builds_trim(const project_home *home, const strv *in_use);
+
+/* Gives a folder, or `whole` with all in it, to the project's `user`, if it has one. */
+bool project_hand_over(const config_project *project, const char *folder, bool whole,
+                       kb_error *err);
 
 /* Removes a folder that the project's code has written in. */
 bool project_remove_folder(const config_project *project, const char *folder, kb_error *err);

@@ -136,15 +136,13 @@ static bool show_own_folders(confinement *c, const config_project *project,
                              const service_paths *paths, kb_error *err)
 {
     const project_home home = project_home_of(project, paths->data);
-    char *folder = text_format("%s/projects/%s", paths->data, project->name);
-    c->scratch = text_format("%s/scratch", folder);
+    c->scratch = text_dup(home.scratch);
     const bool ok = paths_make_folder(c->scratch, err);
-    strv_add(&c->read_only, folder);
+    strv_add(&c->read_only, home.folder);
     strv_add_all(&c->writable, STRV(home.cache, c->scratch));
     if (project->repository)
         add(&c->read_only, paths->suites, "");
     show_python(c, project, paths->data);
-    free(folder);
     return ok;
 }
 

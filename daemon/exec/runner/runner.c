@@ -31,8 +31,8 @@ struct runner {
     child_watch watch;
     bool python, profiled, greeted;
     text_buffer replies, log_line;
-    char *request;      /* of runner_send() */
-    const char *unsent; /* its end, which the pipe had no room for */
+    char *request;              /* of runner_send() */
+    const char *unsent;         /* its end, which the pipe had no room for */
     char tail[TAIL_LINES][140]; /* a ring of what it printed since its last reply */
     size_t tail_count;
 };

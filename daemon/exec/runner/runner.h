@@ -31,7 +31,7 @@ typedef struct runner runner;
 
 runner *runner_start(const runner_options *options, kb_error *err);
 void runner_hang_up(runner *r); /* accepts NULL; it starts to exit, so several can at once */
-void runner_stop(runner *r); /* accepts NULL; the process is gone when this returns */
+void runner_stop(runner *r);    /* accepts NULL; the process is gone when this returns */
 
 bool runner_hosts_python(const runner *r);
 bool runner_needs_python(const runner_code *code);  /* for its plug-ins; accepts NULL */

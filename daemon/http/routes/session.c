@@ -29,7 +29,10 @@ static bool get_session(const http_api *api, http_request *req, kb_error *err)
     if (token) {
         cJSON *shown = json_object_at(body, "token");
         json_set_string(shown, "name", token->name);
-        json_set_string(shown, "scope", token->may_write ? "write" : "read");
+        json_set_string(shown, "scope",
+                        token->may_write   ? "write"
+                        : token->may_patch ? "patch"
+                                           : "read");
     }
     return respond_json(req, 200, body);
 }

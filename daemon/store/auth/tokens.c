@@ -18,13 +18,15 @@ void store_token_put(store_tx *tx, const char *name, const char *secret, const c
 bool store_token_find(store_tx *tx, const char *secret, store_token *token)
 {
     const hex_text digest = digest_text(secret);
-    sqlite3_stmt *query = db_query(
-        tx, "SELECT name, scope = 'write' FROM tokens WHERE digest = ? AND revoked_time_ms IS NULL",
-        db_text(digest.text));
+    sqlite3_stmt *query = db_query(tx,
+                                   "SELECT name, scope = 'write', scope = 'patch' FROM tokens"
+                                   " WHERE digest = ? AND revoked_time_ms IS NULL",
+                                   db_text(digest.text));
     if (!db_next(tx, query))
         return false;
     text_copy(token->name, sizeof token->name, db_column_text(query, 0));
     token->may_write = sqlite3_column_int(query, 1);
+    token->may_patch = sqlite3_column_int(query, 2);
     db_done(query);
     return true;
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     char name[128];
-    bool may_write;
+    bool may_write, may_patch;
 } store_token;
 
 /* Gives a name this secret, in place of any other. A revoked secret stays revoked. */

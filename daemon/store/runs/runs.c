@@ -52,6 +52,7 @@ store_run store_run_load(store_tx *tx, int64_t id)
         .id = id,
         .state = run_state_parse(db_column_text(query, 0)),
         .unbuilt_side = run_side_parse(db_column_text(query, 1)),
+        .is_patch = text_equal(db_column_text(query, 3), PATCH_SOURCE),
         .project = text_dup(db_column_text(query, 2)),
         .source = text_dup(db_column_text(query, 3)),
         .message = text_dup(db_column_text(query, 4)),
