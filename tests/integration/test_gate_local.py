@@ -1,12 +1,15 @@
 """`kbenchd gate --local`: the working tree against its base, with no service."""
 
 import json
+import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support import BINARY, kbenchd
+from support import BINARY, kbenchd, sanitizer
 from support.command import environment, write_json
 from support.gated import SUITE, Barrier, scripted_project, times
 from support.repository import Repository
@@ -130,3 +133,38 @@ def test_an_interrupt_ends_it_and_leaves_nothing_behind(tmp_path, env):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 3
     assert not list(env["TMPDIR"].iterdir())
+
+
+PLUGIN = """
+import os, kbench.host
+
+def note(what):
+    with open({log!r}, "a") as file:
+        print(os.getpid(), what, file=file)
+
+note("loads")
+
+# Slows a C impl, since one in Python would make each process import PyTorch.
+def prepare(host, request, real=kbench.host.Host.prepare):
+    note("runs")
+    return real(host, request | {{"params": {{"ns": {ns}}}}})
+
+kbench.host.Host.prepare = prepare
+"""
+
+
+def test_later_rounds_load_early_and_each_still_has_fresh_processes(tmp_path, gate, env):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("one core starts no process early")
+    repo, log = Repository(tmp_path / "lib"), str(tmp_path / "log")
+    case = {"operator": "spin", "params": {"ns": 1000}, "sample_time_s": 0.001}
+    files = {"kbench.json": {"plugins": ["k.py"]}, "suites/s.json": {"benchmarks": [case]}}
+    repo.commit("Start", files | {"k.py": PLUGIN.format(log=log, ns=1000)})
+    edit(repo.folder, {"k.py": PLUGIN.format(log=log, ns=100_000)})
+    env["KBENCHD_PYTHON"] = sanitizer.python("/usr/bin/python3")
+    [item] = json.loads(gate(repo.folder, status=1).stdout)["items"]
+    events = list(dict.fromkeys(Path(log).read_text().splitlines()))
+    steps = "".join(event.split()[1][0] for event in events)
+    assert steps.count("r") == 2 * item["attempts"]
+    assert re.match("llllrrl{4,}rrrr", steps)
+    assert not [event for event in events if Path("/proc", event.split()[0]).exists()]
