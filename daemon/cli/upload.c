@@ -98,7 +98,7 @@ static void print_reply(const api_client *client, const transfer_reply *reply)
     cJSON_ArrayForEach (item, warnings)
         fprintf(stderr, "warning: %s\n", cJSON_GetStringValue(item));
     cJSON_ArrayForEach (item, runs)
-        fprintf(stderr, "uploaded: %s/runs/%" PRId64 "\n", client_url(client),
+        fprintf(stderr, "uploaded: %s/#/runs/%" PRId64 "\n", client_url(client),
                 (int64_t)item->valuedouble);
     cJSON_Delete(import);
 }

@@ -34,7 +34,7 @@ def here(tmp_path, repo, keeper):
 
 
 def uploaded(keeper, done):
-    return keeper.get("runs/" + re.search(rf"uploaded: {keeper.url}/runs/(\d+)", done.stderr)[1])
+    return keeper.get("runs/" + re.search(rf"uploaded: {keeper.url}/#/runs/(\d+)", done.stderr)[1])
 
 
 def without_ids(value):
