@@ -13,6 +13,8 @@ from . import library
 # Empty where the script was not started as a `script` benchmark.
 ORDERS: dict[str, Any] = json.loads(os.environ.get("KBENCH_SCRIPT", "{}"))
 
+_MAX_CLASHES_NAMED = 3
+
 _counts: collections.Counter[str] = collections.Counter()
 _log_bytes_read = 0
 unmatched_rules = set(range(len(ORDERS.get("rules", ()))))
@@ -54,7 +56,7 @@ def enter_call(case: dict[str, Any]) -> str:
         _count_logged_calls()
     else:
         _counts[key] += 1
-    if _counts[key] == 2:
+    if _counts[key] == 2 and sum(count > 1 for count in _counts.values()) <= _MAX_CLASHES_NAMED:
         say(
             f"several calls are named {case['operator']}/{case['impl']} {case['params']}, so the "
             "param `occurrence` numbers the later ones. kbench.label gives lasting names."
