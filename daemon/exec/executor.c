@@ -264,7 +264,7 @@ static runner_status calibrate(executor *ex, kb_error *err)
     return open_device(ex, err);
 }
 
-static runner_status ensure_runner(executor *ex, kb_error *err)
+static runner_status ensure_runner(executor *ex, const bench_case *wanted, kb_error *err)
 {
     /* A runner that died between two cases must not fail the next case. */
     if (ex->current && !runner_is_ready(ex->current))
@@ -273,7 +273,7 @@ static runner_status ensure_runner(executor *ex, kb_error *err)
     if (ex->current && ex->peers && !runner_hosts_python(ex->current))
         stop_runner(ex);
     const runner_status status = ex->current ? RUNNER_REPLIED : open_device(ex, err);
-    if (status != RUNNER_REPLIED || ex->limits || ex->calibration_tried)
+    if (status != RUNNER_REPLIED || ex->limits || ex->calibration_tried || wanted->is_probe)
         return status;
     return calibrate(ex, err);
 }
@@ -468,7 +468,7 @@ static attempt try_beside_parked(executor *ex, const bench_case *wanted, kb_erro
     if (needs_no_runner(ex, wanted))
         return unmeasured(ex, wanted, REASON_UNSUPPORTED, wanted->unsupported);
     ex->plugins_refused = false;
-    const runner_status status = ensure_runner(ex, err);
+    const runner_status status = ensure_runner(ex, wanted, err);
     if (status == RUNNER_REPLIED)
         return prepare_and_measure(ex, wanted);
     if (status == RUNNER_INTERRUPTED)

@@ -7,6 +7,9 @@
  * more than the impl's own error does. */
 #define EXPLAINED_GROWTH 1.5
 
+/* Past this norm error nothing is left of the answer, and its largest error cannot grow further. */
+#define UNSTABLE_NORM_ERROR 0.5
+
 enum { OTHER_SEEDS = 2 };
 
 static probe launch(fuzz_judge *self, const fuzz_input *input, const char *impl)
@@ -41,13 +44,26 @@ static input_verdict judge_plain_math(fuzz_judge *self, const fuzz_input *input)
     return verdict;
 }
 
+/* Errors are compared as they are, since relative ones stop at 1 however far the reference moves.
+ * The largest must grow too, or a few wrong elements would hide in a large output. */
+static bool is_explained(output_errors own, output_errors perturbed)
+{
+    return perturbed.distance >= EXPLAINED_GROWTH * own.distance &&
+           (perturbed.max_abs_error >= EXPLAINED_GROWTH * own.max_abs_error ||
+            perturbed.norm_error >= UNSTABLE_NORM_ERROR);
+}
+
 /* A tolerance is set for the operator's own values. Others can magnify every rounding, as a large
  * mean does where terms cancel, and the plain math hides that by keeping all in fp32. */
 static bool is_ill_conditioned(fuzz_judge *self, const fuzz_input *input, const probe *seen)
 {
     probe perturbed =
         probe_run(self->prober, input, (probe_request){.perturb = true, .limit_s = self->limit_s});
-    const bool explained = probe_errors_grew(seen, &perturbed, EXPLAINED_GROWTH);
+    bool explained = true;
+    output_errors own;
+    for (int i = 0; (own = probe_output_errors(seen, i)).exists; i++)
+        explained &= own.passed || is_explained(own, probe_output_errors(&perturbed, i));
+    explained |= perturbed.has_reference && !perturbed.reference_fits;
     probe_free(&perturbed);
     return explained;
 }

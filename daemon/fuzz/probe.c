@@ -70,22 +70,16 @@ bool probe_has_failed(const probe *done)
     return done->outcome.status == STATUS_ERROR || verdict_has_failed(done->outcome.verdict);
 }
 
-static bool has_grown(const cJSON *before, const cJSON *after, const char *key, double factor)
+output_errors probe_output_errors(const probe *done, int index)
 {
-    return json_number(after, key, NAN) >= factor * json_number(before, key, NAN);
-}
-
-bool probe_errors_grew(const probe *plain, const probe *other, double factor)
-{
-    const cJSON *outputs = json_get(json_get(plain->detail, "accuracy"), "outputs"), *before;
-    const cJSON *others = json_get(json_get(other->detail, "accuracy"), "outputs");
-    int i = 0;
-    cJSON_ArrayForEach (before, outputs) {
-        const cJSON *after = cJSON_GetArrayItem(others, i++);
-        if (!text_equal(json_string(before, "verdict"), "pass") &&
-            !(has_grown(before, after, "tolerance_used", factor) &&
-              has_grown(before, after, "norm_error", factor)))
-            return false;
-    }
-    return true;
+    const cJSON *outputs = json_get(json_get(done->detail, "accuracy"), "outputs");
+    const cJSON *output = cJSON_GetArrayItem(outputs, index);
+    const char *name = json_string(output, "name");
+    return (output_errors){
+        .exists = name != NULL,
+        .passed = text_equal(json_string(output, "verdict"), "pass"),
+        .distance = name ? json_number(json_get(done->detail, "distances"), name, NAN) : NAN,
+        .max_abs_error = json_number(output, "max_abs_error", NAN),
+        .norm_error = json_number(output, "norm_error", NAN),
+    };
 }

@@ -37,6 +37,11 @@ void probe_free(probe *done);
 bool probe_has_passed(const probe *done); /* it ran, and no check failed */
 bool probe_has_failed(const probe *done); /* an error, or a verdict that is a failure */
 
-/* Whether each output that fails in `plain` has errors at least `factor` times as large in `other`.
- */
-bool probe_errors_grew(const probe *plain, const probe *other, double factor);
+/* A figure that the runner did not give is NaN. */
+typedef struct {
+    bool exists, passed;
+    double distance; /* from the reference; `norm_error` is this over the reference's norm */
+    double max_abs_error, norm_error;
+} output_errors;
+
+output_errors probe_output_errors(const probe *done, int index);

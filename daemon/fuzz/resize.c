@@ -12,7 +12,7 @@ bool budget_covers(fuzz_budget budget, const probe *plan)
 }
 
 /* Keeps the change if the plan's size follows it. */
-static void scale_param(prober *on, const number_param *param, double factor, fuzz_input *input,
+static bool scale_param(prober *on, const number_param *param, double factor, fuzz_input *input,
                         probe *plan)
 {
     fuzz_input scaled = fuzz_input_copy(input);
@@ -29,15 +29,19 @@ static void scale_param(prober *on, const number_param *param, double factor, fu
         *input = scaled;
         *plan = replanned;
     }
+    return follows;
 }
 
 void resize_within(prober *on, const number_params *params, uint32_t kept, fuzz_budget budget,
                    fuzz_input *input, probe *plan, uint64_t *random)
 {
-    for (int i = 0; i < MAX_STEPS && params->count && !budget_covers(budget, plan); i++) {
+    /* A param that is stuck may come free, as where it must be a multiple of another. */
+    const uint64_t all = (1ULL << params->count) - 1;
+    for (uint32_t stuck = kept; stuck != all && !budget_covers(budget, plan);) {
         const size_t index = random_below(random, params->count);
-        if (!(kept >> index & 1))
-            scale_param(on, &params->items[index], 0.5, input, plan);
+        if (!(stuck >> index & 1))
+            stuck = scale_param(on, &params->items[index], 0.5, input, plan) ? kept
+                                                                             : stuck | 1U << index;
     }
 }
 

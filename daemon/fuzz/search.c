@@ -144,6 +144,21 @@ static fuzz_budget random_budget(const search *s, target *t)
     return (fuzz_budget){s->budget.bytes * share, s->budget.flops * share};
 }
 
+/* As a bit, for resize_within(). */
+static uint32_t largest_size(const number_params *params, const fuzz_input *input)
+{
+    uint32_t bit = 0;
+    double largest = 0;
+    for (size_t i = 0; i < params->count; i++) {
+        const double size = json_number(input->params, params->items[i].name, 0);
+        if (params->items[i].type == NUMBER_INT && size > largest) {
+            largest = size;
+            bit = 1U << i;
+        }
+    }
+    return bit;
+}
+
 static void try_nearby(search *s, target *t, fuzz_input *input)
 {
     const size_t what = random_below(&t->random, 3); /* params, values, or both */
@@ -151,8 +166,14 @@ static void try_nearby(search *s, target *t, fuzz_input *input)
     for (bool more = what != 1 && t->params.count > 0; more; more = random_below(&t->random, 2))
         mutated |= 1U << mutate_param(input, &t->params, &t->random);
     probe plan = plan_of(s, input);
-    if (plan.is_planned)
-        resize_within(s->on, &t->params, mutated, random_budget(s, t), input, &plan, &t->random);
+    if (plan.is_planned) {
+        /* Errors that add up need one long dimension, so half the time the others give way first.
+         */
+        const uint32_t longest = random_below(&t->random, 2) ? largest_size(&t->params, input) : 0;
+        resize_within(s->on, &t->params, mutated | longest, random_budget(s, t), input, &plan,
+                      &t->random);
+        resize_within(s->on, &t->params, mutated, s->budget, input, &plan, &t->random);
+    }
     if (what != 0)
         mutate_values(input, plan.is_fraction, &t->random);
     /* A plan that fails is the operator's way to refuse params, and says nothing of the impl. */

@@ -95,9 +95,14 @@ static bool holds_reference(const kb_tensor *declared, const error_totals *total
 
 void fuzzing_report(const cJSON *asked, const findings *found, const operands *memory, outcome *out)
 {
-    for (int i = 0; asked && i < memory->count; i++)
-        if (found->tensors[i].compared && json_bool(out->result, "reference_fits", true))
-            json_set_bool(
-                out->result, "reference_fits",
-                holds_reference(&memory->declared[i], &found->tensors[i].accuracy.totals));
+    for (int i = 0; asked && i < memory->count; i++) {
+        if (!found->tensors[i].compared)
+            continue;
+        const error_totals *totals = &found->tensors[i].accuracy.totals;
+        json_set_bool(out->result, "reference_fits",
+                      json_bool(out->result, "reference_fits", true) &&
+                          holds_reference(&memory->declared[i], totals));
+        json_set_number(json_object_at(out->result, "distances"), memory->tensors[i].name,
+                        sqrt(totals->error_squares));
+    }
 }

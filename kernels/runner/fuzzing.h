@@ -12,6 +12,7 @@ bool fuzzing_may_launch(const cJSON *asked, const kb_plan *plan, const operands 
  * or by one rounding if that is more. The errors then show how sensitive the answer is. */
 void fuzzing_perturb(const cJSON *asked, operands *memory);
 
-/* After the check: adds whether the outputs' types can hold the reference. */
+/* After the check: adds whether the outputs' types can hold the reference, and each output's
+ * Euclidean distance from it. */
 void fuzzing_report(const cJSON *asked, const findings *found, const operands *memory,
                     outcome *out);

@@ -56,7 +56,7 @@ def test_python_kernels_are_broken_only_by_fair_inputs(tmp_path):
     honest = [
         {"operator": "softmax", "impls": ["sound"]},
         {"operator": "naive", "shapes": [{}, {"values": "x:mean=128"}]},
-        {"operator": "centre", "shapes": [{}, {"values": "x:mean=128"}]},
+        {"operator": "centre", "shapes": [{}, {"values": "x:mean=128"}, {"values": "x:mean=512"}]},
     ]
     reports = on_suite("fuzz", tmp_path, honest, *HOST, "--seed", 1, "--time", "4s", status=0)
     assert [(each["passed"] > 0, "fault" in each) for each in reports] == [(True, False)] * 3
