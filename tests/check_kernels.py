@@ -29,7 +29,13 @@ PLANTED = {
 # An impl that is there to show the skip for want of shared memory.
 TOO_LARGE = "nine_stages"
 # The runner's own kernels would take most of the time, so they are watched under one operator.
-RUNNER_KERNELS = ["fill_elements", "draw_elements", "scan_elements", "compare_block"]
+RUNNER_KERNELS = [
+    "fill_elements",
+    "draw_elements",
+    "scan_elements",
+    "copy_spot_elements",
+    "compare_block",
+]
 WATCHES_THE_RUNNER = "rewrite"
 CLEAN = re.compile(r"ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazards")
 # Such as that the tool has lost track of barriers, which its summary may not count.

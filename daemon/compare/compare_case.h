@@ -39,6 +39,7 @@ typedef enum {
     HOLDUP_NO_BASE,
     HOLDUP_OMITTED, /* it is missing, since a script that worked no longer reports it */
     HOLDUP_CHANGED_OUTPUT,
+    HOLDUP_CHANGED_REFERENCE,
     HOLDUP_KINDS,
 } compare_holdup;
 

@@ -136,6 +136,9 @@ static void judge_checks(compare_case *item)
                            (item->base->outcome.verdict == VERDICT_PASS ||
                             verdict_has_failed(item->base->outcome.verdict));
     hold_up_if(item, unchecked || tolerances_are_wider(before, after), HOLDUP_LOOSENED_TOLERANCE);
+    const bool one_seed = json_number(item->base->detail, "seed", NAN) ==
+                          json_number(item->head->detail, "seed", NAN);
+    hold_up_if(item, one_seed && references_differ(before, after), HOLDUP_CHANGED_REFERENCE);
     item->tolerance_used[SIDE_BASE] = tolerance_used(item->base, before);
     item->tolerance_used[SIDE_HEAD] = tolerance_used(item->head, after);
     item->less_accurate =

@@ -22,6 +22,9 @@ static const struct {
                               "it fails on both sides, so the head is not shown to be right"},
     [HOLDUP_LOOSENED_TOLERANCE] = {"had a tolerance loosened by the head",
                                    "the head loosened the tolerance"},
+    [HOLDUP_CHANGED_REFERENCE] = {"had a reference changed by the head",
+                                  "the head changed the reference or its inputs: on one seed, the "
+                                  "two sides expect different answers"},
     [HOLDUP_GAINED_FLAG] = {"gained a flag that puts the head's figure in doubt", NULL},
     [HOLDUP_THROTTLED] = {"ran slower while throttled; measure again", NULL},
     [HOLDUP_UNSETTLED] = {"could not be measured often enough",

@@ -28,7 +28,8 @@ static const result_field FIELDS[] = {
     {"median_ns", FIELD_NUMBER, NULL},
     {"status", FIELD_WORD, "measured skipped error"},
     {"verdict", FIELD_WORD,
-     "pass unchecked out_of_bounds input_modified unwritten nonfinite mismatch nondeterministic"},
+     "pass unchecked out_of_bounds input_modified unwritten nonfinite mismatch nondeterministic "
+     "memoized"},
     {"reason", FIELD_WORD, NULL},
     {"message", FIELD_TEXT, NULL},
     {"commit_time", FIELD_TIME, NULL},

@@ -8,8 +8,8 @@
 static const char *const status_names[] = {NULL, "measured", "skipped", "error"};
 
 static const char *const verdict_names[VERDICT_OTHER] = {
-    NULL,        "pass",      "unchecked", "out_of_bounds",   "input_modified",
-    "unwritten", "nonfinite", "mismatch",  "nondeterministic"};
+    NULL,        "pass",      "unchecked", "out_of_bounds",    "input_modified",
+    "unwritten", "nonfinite", "mismatch",  "nondeterministic", "memoized"};
 
 static const char *const reason_names[REASON_OTHER] = {
     NULL,    "memory",  "shared_memory", "unsupported", "busy",  "cancelled", "machine",

@@ -17,6 +17,7 @@ typedef enum {
     VERDICT_NONFINITE,
     VERDICT_MISMATCH,
     VERDICT_NONDETERMINISTIC,
+    VERDICT_MEMOIZED,
     VERDICT_OTHER, /* a word that this release does not know, which counts as a failure */
 } result_verdict;
 

@@ -110,6 +110,7 @@ static cJSON *case_json(const compare_case *item, const cJSON *package_lists)
         json_set_string(out, "noise_from", item->noise_from);
     set_if_true(out, "tolerance_loosened", compare_case_has(item, HOLDUP_LOOSENED_TOLERANCE));
     set_if_true(out, "changed_output", compare_case_has(item, HOLDUP_CHANGED_OUTPUT));
+    set_if_true(out, "reference_changed", compare_case_has(item, HOLDUP_CHANGED_REFERENCE));
     set_if_true(out, "host_regressed", item->host_regressed);
     set_if_true(out, "timer_changed", item->other_timer);
     set_if_true(out, "noisy", item->noisy);

@@ -1,5 +1,24 @@
 #include "runner/accuracy.h"
 
+/* Where only norms are bounded, an element may be off by this many times the bound on the norm, of
+ * the largest value near it. Rounding errors stay far below that, however they are distributed. */
+#define GROSS_NORMS 4
+#define MIN_GROSS_SHARE 0x1p-7
+#define MIN_LARGEST_RMS 3
+
+/* A few values, or values that differ only by rounding, are no evidence against a tolerance. */
+#define MIN_VARIED_ELEMENTS 32
+#define MIN_SPREAD 1e-6
+
+/* Upstream's rtol 0.5 with atol 2.0 lets zeros pass for 85% of an output: enough to hide a kernel
+ * that computes only the few large values. */
+#define LOOSE_ZEROS_SHARE 0.5
+
+/* Under a loose tolerance, an answer must speak for itself: by an error far below a constant's, or
+ * one that 16 bits explain. */
+#define TELLING_ERROR_SHARE 0.2
+#define BF16_ROUNDING 0x1p-7
+
 static double ratio(double part, double whole)
 {
     return part == 0 ? 0 : part / whole;
@@ -29,6 +48,48 @@ static void apply_bound(accuracy *judged, accuracy_bound bound, double used)
     }
 }
 
+static double gross_error(const error_totals *block, const error_totals *all, double norm)
+{
+    const double rms = sqrt(ratio(all->expected_squares, (double)all->count));
+    const double largest = fmax(-block->min_expected, block->max_expected);
+    return fmax(GROSS_NORMS * norm, MIN_GROSS_SHARE) * fmax(largest, MIN_LARGEST_RMS * rms);
+}
+
+/* It is no part of `tolerance_used` while it holds, since it is none of the tolerance given. */
+static void apply_gross_bound(accuracy *judged, const error_totals *blocks, size_t count,
+                              double norm)
+{
+    for (size_t i = 0; i < count; i++) {
+        const double used =
+            ratio(blocks[i].max_abs_error, gross_error(&blocks[i], &judged->totals, norm));
+        if (used <= fmax(1, judged->tolerance_used))
+            continue;
+        apply_bound(judged, BOUND_GROSS, used);
+        judged->totals.worst_element = blocks[i].worst_element;
+        judged->totals.worst_got = blocks[i].worst_got;
+        judged->totals.worst_expected = blocks[i].worst_expected;
+    }
+}
+
+/* The mean is the constant with the least norm error. */
+static double norm_error_of_mean(const error_totals *all)
+{
+    const double mean = ratio(all->expected_sum, (double)all->count);
+    return sqrt(fmax(0, 1 - ratio(mean * all->expected_sum, all->expected_squares)));
+}
+
+static bool constant_passes(const error_totals *all, kb_tolerance tolerance)
+{
+    const double mean = ratio(all->expected_sum, (double)all->count);
+    const double least = all->min_expected, most = all->max_expected;
+    if (all->count < MIN_VARIED_ELEMENTS || most - least <= MIN_SPREAD * fabs(mean) ||
+        (tolerance.norm >= 0 && norm_error_of_mean(all) > tolerance.norm))
+        return false;
+    if (tolerance.rtol < 0)
+        return tolerance.norm < 0 || most - least <= 2 * gross_error(all, all, tolerance.norm);
+    return most - least <= 2 * tolerance.atol + tolerance.rtol * (fabs(least) + fabs(most));
+}
+
 accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance tolerance)
 {
     accuracy judged = {.totals = errors_nothing()};
@@ -45,9 +106,19 @@ accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance t
         apply_bound(&judged, BOUND_BLOCK,
                     ratio(judged.block_error, BLOCK_NORM_SLACK * tolerance.norm));
     }
-    /* Zeros have a norm error of exactly 1. */
-    if (tolerance.norm < 0 || tolerance.norm >= 1)
-        judged.zeros_pass_share =
-            ratio((double)all->zero_would_pass_count, (double)all->nonzero_count);
+    if (tolerance.rtol < 0 && tolerance.norm >= 0 && judged.tolerance_used <= 1) {
+        apply_gross_bound(&judged, blocks, count, tolerance.norm);
+        judged.worst_looks_lost = all->max_abs_error > fabs(all->worst_expected) / 2;
+    }
+
+    /* Zeros in a share of the elements have a norm error of its square root. */
+    judged.zeros_pass_share = ratio((double)all->zero_would_pass_count, (double)all->nonzero_count);
+    if (tolerance.norm >= 0)
+        judged.zeros_pass_share = fmin(judged.zeros_pass_share, tolerance.norm * tolerance.norm);
+    judged.constant_passes = constant_passes(all, tolerance);
+    judged.loose = judged.constant_passes || judged.zeros_pass_share >= LOOSE_ZEROS_SHARE;
+    judged.proves_nothing =
+        judged.loose &&
+        judged.norm_error > fmax(BF16_ROUNDING, TELLING_ERROR_SHARE * norm_error_of_mean(all));
     return judged;
 }

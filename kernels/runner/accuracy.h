@@ -7,7 +7,13 @@
  */
 #define BLOCK_NORM_SLACK 3.0
 
-typedef enum { BOUND_ELEMENT, BOUND_NORM, BOUND_BLOCK } accuracy_bound;
+typedef enum { BOUND_ELEMENT, BOUND_NORM, BOUND_BLOCK, BOUND_GROSS } accuracy_bound;
+
+/* Tells one reference from another on the same inputs. */
+typedef struct {
+    int64_t elements;
+    double norm, sums[2];
+} reference_sketch;
 
 typedef struct {
     error_totals totals;
@@ -15,6 +21,12 @@ typedef struct {
     double tolerance_used; /* above 1 fails */
     accuracy_bound tightest;
     double zeros_pass_share; /* of the elements that should not be zero */
+    bool constant_passes;    /* although the reference is not constant */
+    bool loose;              /* it does, or zeros pass for most of the output */
+    bool proves_nothing;     /* it is loose, and the answer is far from the reference */
+    bool worst_looks_lost; /* only norms are bounded, and the worst element is off by half its size
+                            */
+    reference_sketch sketch;
 } accuracy;
 
 accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance tolerance);

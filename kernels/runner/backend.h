@@ -58,6 +58,7 @@ typedef struct {
     void (*draw)(const kb_view *view, kb_draw draw, uint64_t seed);
     void (*alter)(const kb_view *view, const alteration *how);
     scan_totals (*scan)(const kb_view *view, scan_query query);
+    void (*copy_spots)(const spot_query *query);
     void (*compare)(const comparison *pair, error_totals *blocks); /* into host memory */
 } backend;
 

@@ -1,7 +1,6 @@
 #include "runner/checker.h"
 
 #include "runner/precision.h"
-#include "runner/reference.h"
 
 typedef struct {
     char text[256];
@@ -76,6 +75,11 @@ static void report_mismatch(checker *self, int i, const char *occasion, const ac
                      "%s gave %s = %.9g where the reference has %.9g: %.3g times the tolerance%s",
                      occasion, worst.text, totals->worst_got, totals->worst_expected,
                      judged->tolerance_used, note.text);
+    else if (judged->tightest == BOUND_GROSS)
+        findings_add(
+            &self->found, i, VERDICT_MISMATCH,
+            "%s gave %s = %.9g where the reference has %.9g: too far off for a norm error of %.3g",
+            occasion, worst.text, totals->worst_got, totals->worst_expected, norm);
     else if (judged->tightest == BOUND_NORM)
         findings_add(&self->found, i, VERDICT_MISMATCH,
                      "%s gave %s a norm error of %.3g where %.3g is allowed%s", occasion,
@@ -87,18 +91,32 @@ static void report_mismatch(checker *self, int i, const char *occasion, const ac
                      note.text);
 }
 
+/* Rounding makes one look lost now and then, but not the same one on every input. */
+static void note_lost_element(checker *self, int i, int64_t element)
+{
+    self->wants_another_input |= !self->lost_elements[i] || self->lost_elements[i] == element + 1;
+    self->lost_elements[i] = element + 1;
+}
+
 static bool compare_outputs(checker *self, const char *occasion, outcome *out)
 {
     reference *expected = reference_open(self->memory, self->call);
     bool ok = true;
+    self->wants_another_input = false;
     for (int i = 0; ok && i < self->memory->count; i++) {
         if (!tensor_is_written(&self->memory->declared[i]) || self->memory->tensors[i].omitted)
             continue;
         accuracy judged;
-        ok = reference_compare(expected, i, self->checked_share, &judged, out);
+        ok = reference_compare(expected, i, self->checked_share, &self->suspects[i], &judged, out);
+        self->suspects[i].count = 0;
         if (!ok)
             break;
         findings_add_accuracy(&self->found, i, &judged);
+        if (self->memory->round == ROUND_FRESH && operands_have_inputs(self->memory) &&
+            !self->memory->draws_vary)
+            self->found.tensors[i].sketch = judged.sketch;
+        if (judged.worst_looks_lost)
+            note_lost_element(self, i, judged.totals.worst_element);
         if (judged.tolerance_used <= 1)
             findings_add(&self->found, i, VERDICT_PASS, "%s passed", occasion);
         else
@@ -123,6 +141,26 @@ bool checker_inspect(checker *self, const char *occasion, outcome *out)
     }
     return device_finish(memory->device, "checking", out) &&
            (!reference_is_available(memory) || compare_outputs(self, occasion, out));
+}
+
+void checker_suspect(checker *self, int output, int64_t element)
+{
+    suspects *list = &self->suspects[output];
+    if (list->count < MAX_SUSPECTS)
+        list->elements[list->count++] = element;
+}
+
+void checker_reject_sample(checker *self, int64_t sample_number, const spot_difference *found)
+{
+    const element_name name = name_element(&self->memory->tensors[found->tensor], found->element);
+    if (found->unwritten)
+        findings_add(&self->found, found->tensor, VERDICT_UNWRITTEN,
+                     "timed launch %lld left %s unwritten", (long long)sample_number, name.text);
+    else
+        findings_add(&self->found, found->tensor,
+                     isnan(found->got) ? VERDICT_NONFINITE : VERDICT_MISMATCH,
+                     "timed launch %lld gave %s = %.9g where the last one gave %.9g",
+                     (long long)sample_number, name.text, found->got, found->expected);
 }
 
 bool checker_outputs_repeat(checker *self, int64_t launch_number)

@@ -1,12 +1,8 @@
 #include "runner/findings.h"
 
-/* Upstream's rtol 0.5 with atol 2.0 lets zeros pass for 85% of an output: enough to hide a kernel
- * that computes only the few large values. */
-#define LOOSE_ZEROS_SHARE 0.5
-
 static const char *const verdict_names[] = {
-    "unchecked", "pass",      "nondeterministic", "mismatch",
-    "nonfinite", "unwritten", "input_modified",   "out_of_bounds",
+    "unchecked", "pass",      "memoized",       "nondeterministic", "mismatch",
+    "nonfinite", "unwritten", "input_modified", "out_of_bounds",
 };
 
 void findings_add(findings *self, int tensor_index, verdict found, const char *format, ...)
@@ -29,9 +25,21 @@ void findings_add_accuracy(findings *self, int tensor_index, const accuracy *jud
     *kept = judged->tolerance_used > earlier.tolerance_used ? *judged : earlier;
     kept->totals.max_abs_error = fmax(earlier.totals.max_abs_error, judged->totals.max_abs_error);
     kept->totals.max_rel_error = fmax(earlier.totals.max_rel_error, judged->totals.max_rel_error);
+    kept->proves_nothing = earlier.proves_nothing || judged->proves_nothing;
+    kept->loose |= kept->proves_nothing;
     kept->norm_error = fmax(earlier.norm_error, judged->norm_error);
     kept->block_error = fmax(earlier.block_error, judged->block_error);
     self->tensors[tensor_index].compared = true;
+}
+
+static cJSON *sketch_json(const reference_sketch *sketch)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_integer(json, "elements", sketch->elements);
+    json_set_number(json, "norm", sketch->norm);
+    json_set_number(json, "sum_a", sketch->sums[0]);
+    json_set_number(json, "sum_b", sketch->sums[1]);
+    return json;
 }
 
 static cJSON *tolerance_json(kb_tolerance tolerance)
@@ -77,9 +85,21 @@ static cJSON *output_json(const tensor *output, verdict found, const accuracy *j
     return json;
 }
 
+static verdict final_verdict(const findings *self, int tensor_index)
+{
+    const verdict found = self->tensors[tensor_index].verdict;
+    return found == VERDICT_PASS && self->tensors[tensor_index].accuracy.proves_nothing
+               ? VERDICT_UNCHECKED
+               : found;
+}
+
 void findings_report(const findings *self, const operands *memory, outcome *out)
 {
-    json_set_string(out->result, "verdict", verdict_names[self->verdict]);
+    verdict overall = self->verdict;
+    for (int i = 0; i < memory->count && overall == VERDICT_PASS; i++)
+        if (self->tensors[i].compared)
+            overall = final_verdict(self, i);
+    json_set_string(out->result, "verdict", verdict_names[overall]);
     if (self->verdict > VERDICT_PASS)
         json_set_string(out->result, "message", self->message);
 
@@ -95,9 +115,16 @@ void findings_report(const findings *self, const operands *memory, outcome *out)
         cJSON *summary = json_object_at(out->result, "accuracy");
         json_set_number(summary, "checked_share", elements > 0 ? checked / elements : 1);
         json_set_number(summary, "tolerance_used", tolerance_used);
-        json_append(json_array_at(summary, "outputs"),
-                    output_json(&memory->tensors[i], self->tensors[i].verdict, judged));
-        if (judged->zeros_pass_share >= LOOSE_ZEROS_SHARE)
+        cJSON *output =
+            json_append(json_array_at(summary, "outputs"),
+                        output_json(&memory->tensors[i], final_verdict(self, i), judged));
+        if (self->tensors[i].sketch.elements > 0)
+            json_set(output, "reference_sketch", sketch_json(&self->tensors[i].sketch));
+        if (judged->constant_passes && judged->zeros_pass_share < 1)
+            outcome_flag(out, "loose_tolerance",
+                         "the tolerance is so wide that a constant would pass for %s",
+                         memory->tensors[i].name);
+        else if (judged->loose)
             outcome_flag(out, "loose_tolerance",
                          "the tolerance is so wide that zeros would pass for %.0f%% of %s",
                          100 * judged->zeros_pass_share, memory->tensors[i].name);

@@ -8,6 +8,7 @@
 typedef enum {
     VERDICT_UNCHECKED,
     VERDICT_PASS,
+    VERDICT_MEMOIZED,
     VERDICT_NONDETERMINISTIC,
     VERDICT_MISMATCH,
     VERDICT_NONFINITE,
@@ -23,6 +24,7 @@ typedef struct {
         verdict verdict;
         bool compared;
         accuracy accuracy;
+        reference_sketch sketch; /* on the run's first fresh inputs; else of no elements */
     } tensors[KB_MAX_TENSORS + 1];
 } findings;
 

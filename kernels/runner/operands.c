@@ -84,8 +84,18 @@ void operands_release(operands *self)
     self->window_values = NULL;
 }
 
+static uint64_t hash_inputs(const operands *self)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < self->count; i++)
+        hash += self->declared[i].role == KB_IN_PLACE ? tensor_scan(&self->tensors[i]).hash
+                                                      : self->tensors[i].drawn_hash;
+    return hash;
+}
+
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
 {
+    self->round = round;
     if (round >= ROUND_FRESH)
         round = kb_random_bits(self->seed, round);
     for (int i = 0; i < self->count; i++) {
@@ -107,7 +117,48 @@ bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
         return false;
     for (int i = 0; i < self->count; i++)
         tensor_remember(&self->tensors[i]);
+    self->own_draw_hash = self->op->draw ? hash_inputs(self) : 0;
     return device_finish(self->device, "drawing inputs", out);
+}
+
+bool operands_test_draw(operands *self, kb_call *call, outcome *out)
+{
+    const uint64_t hash = self->own_draw_hash;
+    if (self->op->draw && !operands_draw(self, self->round, call, out))
+        return false;
+    self->draws_vary = self->own_draw_hash != hash;
+    return true;
+}
+
+static bool is_redrawn(const kb_tensor *declared)
+{
+    return tensor_is_read(declared) && !declared->fixed && kb_element_count(declared) > 0;
+}
+
+bool operands_have_inputs(const operands *self)
+{
+    for (int i = 0; i < self->count; i++)
+        if (is_redrawn(&self->declared[i]))
+            return true;
+    return false;
+}
+
+void operands_hide_inputs(operands *self, bool in_place_too)
+{
+    const uint64_t seed = kb_random_bits(self->seed, SEED_HIDDEN_INPUTS);
+    bool has_floats = false;
+    for (int i = 0; i < self->count; i++)
+        has_floats |= is_redrawn(&self->declared[i]) && self->declared[i].dtype < KB_I8;
+    for (int i = 0; i < self->count; i++) {
+        const kb_tensor *declared = &self->declared[i];
+        if (!is_redrawn(declared) || (declared->role == KB_IN_PLACE && !in_place_too) ||
+            (declared->dtype >= KB_I8 && (has_floats || self->op->draw)))
+            continue;
+        const kb_view view = kb_view_of(declared);
+        self->device->backend->draw(&view, declared->draw, kb_random_bits(seed, (uint64_t)i));
+        alter_drawn(self, i, kb_random_bits(seed, (uint64_t)i));
+        tensor_remember(&self->tensors[i]);
+    }
 }
 
 void operands_reset(const operands *self)

@@ -14,7 +14,10 @@ typedef struct {
     value_changes changes;
     double *window_values;
     int64_t window_capacity;
-    uint64_t seed; /* the run's */
+    uint64_t seed;          /* the run's */
+    uint64_t round;         /* the last that was drawn */
+    uint64_t own_draw_hash; /* of all its inputs, where the operator has a `draw` */
+    bool draws_vary;        /* that `draw` has given one round two different inputs */
 } operands;
 
 /* Checks what the operator's plan put in `declared`. */
@@ -30,5 +33,17 @@ void operands_release(operands *self);
 enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
 
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out);
+
+/* Sets `draws_vary`: a `draw` may use a generator that the round does not seed. */
+bool operands_test_draw(operands *self, kb_call *call, outcome *out);
+
+/* What else follows from `seed`, as kb_random_bits(seed, N). No round has one of these numbers. */
+enum { SEED_SPOTS = 1000, SEED_SPOT_CHECKS, SEED_HIDDEN_INPUTS, SEED_SKETCH, SEED_SLICES };
+
+bool operands_have_inputs(const operands *self); /* that differ from round to round */
+
+/* Overwrites those with other values, until the next draw. It spares integers that may be offsets.
+ */
+void operands_hide_inputs(operands *self, bool in_place_too);
 
 void operands_reset(const operands *self);

@@ -128,6 +128,29 @@ KB_FUNCTION void scan_merge(scan_totals *into, const scan_totals *from)
     into->first_nonfinite = pass_earlier(into->first_nonfinite, from->first_nonfinite);
 }
 
+/* Spot checks: copying one element from each of many equal parts of a tensor. */
+
+#define SPOT_COUNT 256
+
+typedef struct {
+    kb_view view;
+    int width;
+    uint64_t seed;
+    uint64_t *bits; /* one for each place */
+} spot_query;
+
+KB_FUNCTION int64_t pass_spot_element(const spot_query *query, int place)
+{
+    const double share = (place + kb_random_uniform(query->seed, (uint64_t)place)) / SPOT_COUNT;
+    return pass_earlier((int64_t)(share * (double)query->view.end), query->view.end - 1);
+}
+
+KB_FUNCTION void pass_copy_spot(const spot_query *query, int place)
+{
+    const int64_t offset = kb_offset(&query->view, pass_spot_element(query, place));
+    query->bits[place] = pass_load_bits(&query->view, offset, query->width);
+}
+
 /* Comparing with the reference, block by block so that a local fault cannot hide in the norm. */
 
 #define ERROR_BLOCK_ELEMENTS 4096
@@ -137,6 +160,7 @@ typedef struct {
     const double *expected; /* for the elements from `first` on */
     int64_t first, count;
     kb_tolerance tolerance;
+    uint64_t seed; /* of the weights in `sketch` */
 } comparison;
 
 typedef struct {
@@ -149,11 +173,14 @@ typedef struct {
     double error_times_expected; /* signed, so that it shows a factor common to all elements */
     double largest_expected;     /* in magnitude, of the finite ones */
     int64_t expected_nan_count, expected_infinite_count;
+    double expected_sum, min_expected, max_expected; /* of the finite ones */
+    double sketch[2]; /* sums of those with random weights, which nearly any change to them moves */
 } error_totals;
 
 KB_FUNCTION error_totals errors_nothing(void)
 {
-    const error_totals totals = {0, 0, 0, 0, -1, 0, 0, NO_ELEMENT, 0, 0, 0, 0, 0, 0, 0};
+    const error_totals totals = {0, 0, 0, 0, -1, 0, 0,        NO_ELEMENT, 0,     0,
+                                 0, 0, 0, 0, 0,  0, INFINITY, -INFINITY,  {0, 0}};
     return totals;
 }
 
@@ -180,6 +207,13 @@ KB_FUNCTION void errors_merge(error_totals *into, const error_totals *from)
         into->largest_expected = from->largest_expected;
     into->expected_nan_count += from->expected_nan_count;
     into->expected_infinite_count += from->expected_infinite_count;
+    into->expected_sum += from->expected_sum;
+    if (from->min_expected < into->min_expected)
+        into->min_expected = from->min_expected;
+    if (from->max_expected > into->max_expected)
+        into->max_expected = from->max_expected;
+    into->sketch[0] += from->sketch[0];
+    into->sketch[1] += from->sketch[1];
 }
 
 KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *totals)
@@ -212,5 +246,12 @@ KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *t
     one.largest_expected = size;
     one.expected_nan_count = isnan(one.worst_expected) != 0;
     one.expected_infinite_count = isinf(one.worst_expected) != 0;
+    const bool finite = isfinite(one.worst_expected);
+    const uint64_t weights = kb_random_bits(pair->seed, (uint64_t)one.worst_element);
+    one.expected_sum = finite ? one.worst_expected : 0;
+    one.min_expected = finite ? one.worst_expected : (double)INFINITY;
+    one.max_expected = finite ? one.worst_expected : -(double)INFINITY;
+    one.sketch[0] = one.expected_sum * (int32_t)weights * 0x1p-31;
+    one.sketch[1] = one.expected_sum * (int32_t)(weights >> 32) * 0x1p-31;
     errors_merge(totals, &one);
 }

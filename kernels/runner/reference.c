@@ -18,17 +18,26 @@ struct reference {
     size_t block_count;
 };
 
-size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MAX_SLICE_RUNS])
+size_t reference_choose_slices(int64_t slices, double share, uint64_t seed,
+                               kb_range runs[MAX_SLICE_RUNS])
 {
-    const int64_t wanted = (int64_t)fmax(2, ceil(share * (double)slices));
+    const int64_t wanted = (int64_t)fmax(3, ceil(share * (double)slices));
     const int64_t run_count = wanted < MAX_SLICE_RUNS ? wanted : MAX_SLICE_RUNS;
     const int64_t length = (wanted + run_count - 1) / run_count;
     if (length * run_count >= slices) {
         runs[0] = (kb_range){0, slices};
         return 1;
     }
-    for (int64_t i = 0; i < run_count; i++)
-        runs[i] = (kb_range){i * (slices - length) / (run_count - 1), length};
+    const int64_t parts = run_count - 2, between = slices - 2 * length;
+    runs[0] = (kb_range){0, length};
+    for (int64_t i = 0; i < parts; i++) {
+        const int64_t first = length + i * between / parts,
+                      end = length + (i + 1) * between / parts;
+        const uint64_t places = (uint64_t)(end - first - length + 1);
+        runs[i + 1] =
+            (kb_range){first + (int64_t)(kb_random_bits(seed, (uint64_t)i) % places), length};
+    }
+    runs[run_count - 1] = (kb_range){slices - length, length};
     return (size_t)run_count;
 }
 
@@ -109,40 +118,72 @@ static void compare_window(reference *self, const kb_window *window)
 {
     const operands *memory = self->memory;
     const kb_tensor *declared = &memory->declared[window->tensor];
-    const comparison pair = {kb_view_of(declared), memory->window_values, window->first_element,
-                             window->element_count, declared->tolerance};
+    const comparison pair = {kb_view_of(declared),  memory->window_values,
+                             window->first_element, window->element_count,
+                             declared->tolerance,   kb_random_bits(memory->seed, SEED_SKETCH)};
     const size_t added = (size_t)((pair.count + ERROR_BLOCK_ELEMENTS - 1) / ERROR_BLOCK_ELEMENTS);
     self->blocks = alloc_resize(self->blocks, self->block_count + added, sizeof *self->blocks);
     memory->device->backend->compare(&pair, self->blocks + self->block_count);
     self->block_count += added;
 }
 
-bool reference_compare(reference *self, int output, double share, accuracy *judged, outcome *out)
+static bool compare_run(reference *self, int output, int64_t slice_elements, kb_range run,
+                        outcome *out)
 {
-    const kb_tensor *declared = &self->memory->declared[output];
+    const int64_t fit = self->memory->window_capacity / slice_elements;
+    const int64_t end = run.first + run.count;
+    for (int64_t first = run.first; first < end; first += fit) {
+        const int64_t count = end - first < fit ? end - first : fit;
+        const kb_window window = {.size = sizeof window,
+                                  .tensor = output,
+                                  .first_slice = first,
+                                  .slice_count = count,
+                                  .first_element = first * slice_elements,
+                                  .element_count = count * slice_elements};
+        if (!compute_window(self, window, out))
+            return false;
+        compare_window(self, &window);
+    }
+    return true;
+}
+
+static bool is_in_runs(int64_t slice, const kb_range *runs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (slice >= runs[i].first && slice < runs[i].first + runs[i].count)
+            return true;
+    return false;
+}
+
+bool reference_compare(reference *self, int output, double share, const suspects *also,
+                       accuracy *judged, outcome *out)
+{
+    const operands *memory = self->memory;
+    const kb_tensor *declared = &memory->declared[output];
     int64_t slices = 1, slice_elements = 1;
     for (int dim = 0; dim < declared->rank; dim++)
         *(dim < declared->slice_rank ? &slices : &slice_elements) *= declared->shape[dim];
 
-    kb_range runs[MAX_SLICE_RUNS];
-    const size_t run_count = slice_elements > 0 ? reference_choose_slices(slices, share, runs) : 0;
+    kb_range runs[MAX_SLICE_RUNS + MAX_SUSPECTS];
+    const uint64_t seed = kb_random_bits(memory->seed, SEED_SLICES + memory->round);
+    size_t run_count = slice_elements > 0 ? reference_choose_slices(slices, share, seed, runs) : 0;
     self->block_count = 0;
-    for (size_t i = 0; i < run_count; i++) {
-        const int64_t fit = self->memory->window_capacity / slice_elements;
-        const int64_t end = runs[i].first + runs[i].count;
-        for (int64_t first = runs[i].first; first < end; first += fit) {
-            const int64_t count = end - first < fit ? end - first : fit;
-            const kb_window window = {.size = sizeof window,
-                                      .tensor = output,
-                                      .first_slice = first,
-                                      .slice_count = count,
-                                      .first_element = first * slice_elements,
-                                      .element_count = count * slice_elements};
-            if (!compute_window(self, window, out))
-                return false;
-            compare_window(self, &window);
-        }
+    for (size_t i = 0; i < run_count; i++)
+        if (!compare_run(self, output, slice_elements, runs[i], out))
+            return false;
+    /* The sketch must not depend on the impl, as the suspects do. */
+    const error_totals chosen =
+        accuracy_judge(self->blocks, self->block_count, declared->tolerance).totals;
+    for (int i = 0; i < also->count && slice_elements > 0; i++) {
+        const kb_range run = {also->elements[i] / slice_elements, 1};
+        if (is_in_runs(run.first, runs, run_count))
+            continue;
+        runs[run_count++] = run;
+        if (!compare_run(self, output, slice_elements, run, out))
+            return false;
     }
     *judged = accuracy_judge(self->blocks, self->block_count, declared->tolerance);
-    return device_finish(self->memory->device, "comparing with the reference", out);
+    judged->sketch = (reference_sketch){
+        chosen.count, sqrt(chosen.expected_squares), {chosen.sketch[0], chosen.sketch[1]}};
+    return device_finish(memory->device, "comparing with the reference", out);
 }

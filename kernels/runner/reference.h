@@ -4,11 +4,19 @@
 #include "runner/accuracy.h"
 #include "runner/operands.h"
 
-#define MAX_SLICE_RUNS 16
+#define MAX_SLICE_RUNS 32
+#define MAX_SUSPECTS 8
 
-/* Spreads `share` of the slices evenly, in runs that include the first and the last slice.
- * Returns how many runs. */
-size_t reference_choose_slices(int64_t slices, double share, kb_range runs[MAX_SLICE_RUNS]);
+/* Chooses `share` of the slices, in runs: one at each end, and the others at a random place in each
+ * of as many equal parts between. Returns how many runs. */
+size_t reference_choose_slices(int64_t slices, double share, uint64_t seed,
+                               kb_range runs[MAX_SLICE_RUNS]);
+
+/* Elements whose slices are to be checked too. */
+typedef struct {
+    int64_t elements[MAX_SUSPECTS];
+    int count;
+} suspects;
 
 bool reference_is_available(const operands *memory);
 
@@ -18,4 +26,5 @@ typedef struct reference reference;
 reference *reference_open(const operands *memory, const kb_call *call);
 void reference_close(reference *self);
 
-bool reference_compare(reference *self, int output, double share, accuracy *judged, outcome *out);
+bool reference_compare(reference *self, int output, double share, const suspects *also,
+                       accuracy *judged, outcome *out);

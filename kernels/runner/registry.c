@@ -143,7 +143,7 @@ static bool add_operator(const kb_operator *declared, kb_error *err)
     return true;
 }
 
-static bool add_impl(const kb_impl *declared, const char *compiler, kb_error *err)
+static bool add_impl(const kb_impl *declared, const char *compiler, bool hosted, kb_error *err)
 {
     kb_impl impl;
     if (!copy_sized("kb_impl", &impl, sizeof impl, declared, err) ||
@@ -163,11 +163,11 @@ static bool add_impl(const kb_impl *declared, const char *compiler, kb_error *er
                          "the impl \"%s\" needs both begin_capture and end_capture, or neither",
                          impl.name);
     impls = alloc_grow(impls, impl_count, &impl_capacity, sizeof *impls);
-    impls[impl_count++] = (registered_impl){impl, compiler, credited};
+    impls[impl_count++] = (registered_impl){impl, compiler, credited, hosted};
     return true;
 }
 
-bool registry_add(const kb_plugin *declared, kb_error *err)
+bool registry_add(const kb_plugin *declared, bool hosted, kb_error *err)
 {
     if (declared->abi_version != KB_ABI_VERSION)
         return error_set(err, ERROR_INVALID,
@@ -181,7 +181,7 @@ bool registry_add(const kb_plugin *declared, kb_error *err)
         if (!add_operator(plugin.operators[i], err))
             return false;
     for (size_t i = 0; plugin.impls && plugin.impls[i]; i++)
-        if (!add_impl(plugin.impls[i], plugin.compiler, err))
+        if (!add_impl(plugin.impls[i], plugin.compiler, hosted, err))
             return false;
     return true;
 }
@@ -214,7 +214,7 @@ bool registry_load(const char *path, kb_error *err)
                          "%s has no symbol kbench_plugin: one of its files must say "
                          "KB_PLUGIN(operators, impls)",
                          path);
-    return registry_add(plugin, err) || error_prefix(err, "%s", path);
+    return registry_add(plugin, false, err) || error_prefix(err, "%s", path);
 }
 
 static int is_library(const struct dirent *entry)

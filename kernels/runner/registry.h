@@ -9,6 +9,7 @@ typedef struct {
     kb_impl impl;
     const char *compiler;
     int plugin;
+    bool hosted; /* added by the process that hosts the runner, and not loaded from a library */
 } registered_impl;
 
 /* What is added from now on comes from the plug-in at this place in hello's list. */
@@ -18,7 +19,7 @@ int registry_plugin_of(const kb_operator *op);
 
 bool registry_load_built_in(kb_error *err); /* operators/ beside this library */
 bool registry_load(const char *path, kb_error *err);
-bool registry_add(const kb_plugin *plugin, kb_error *err);
+bool registry_add(const kb_plugin *plugin, bool hosted, kb_error *err);
 
 /* Pointers last until the next plug-in is added. Each gives NULL past the end, or if unknown. */
 const kb_operator *registry_operator_at(size_t index);

@@ -268,7 +268,7 @@ const char *kb_runner_add(const kb_plugin *plugin)
 {
     static kb_error err;
     const locale_t previous = use_decimal_point();
-    const bool added = registry_add(plugin, &err);
+    const bool added = registry_add(plugin, true, &err);
     restore_locale(previous);
     return added ? NULL : err.message;
 }

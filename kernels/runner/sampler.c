@@ -139,8 +139,6 @@ static void keep_batch(sampler *self, const sample *batch, size_t count)
         self->untraced_count += batch[i].untraced;
     }
     order_sort(self->sorted, self->count);
-    if (self->clock->keep)
-        self->clock->keep();
 }
 
 static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
@@ -170,6 +168,8 @@ static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
     self->spent_ns += took_ns;
     self->throttle_reasons |= report.throttle_reasons;
     keep_batch(self, batch, count);
+    if (self->clock->keep)
+        self->clock->keep();
     return true;
 }
 
@@ -212,23 +212,28 @@ static void report_throttling(const sampler *self, outcome *out)
         outcome_flag(out, "throttled", "the GPU was slowed by its temperature or its hardware");
 }
 
-static void report_samples(sampler *self, outcome *out)
+static void report_figure(sampler *self, estimate span, outcome *out)
 {
-    const estimate span = self->sustained ? mean_span(self) : median_span(self);
     json_set_number(out->result, "median_ns", span.value);
     json_set_number(out->result, "ci_low_ns", span.low);
     json_set_number(out->result, "ci_high_ns", span.high);
     json_set_integer(out->result, "samples", (int64_t)self->count);
-    json_set_number(out->result, "tick_ns", self->clock->tick_ns());
     json_set_number(out->result, "busy_ns",
                     self->sustained ? mean_of(self->busy, self->count)
                                     : order_median(self->busy, self->count));
-    cJSON *quantiles = json_array_at(out->result, "quantiles_ns");
+    cJSON *quantiles = json_set(out->result, "quantiles_ns", cJSON_CreateArray());
     for (int step = 0; step <= QUANTILE_STEPS; step++) {
         const double value =
             order_quantile(self->sorted, self->count, step / (double)QUANTILE_STEPS);
         json_append(quantiles, cJSON_CreateNumber(round(2 * value) / 2));
     }
+}
+
+static void report_samples(sampler *self, outcome *out)
+{
+    const estimate span = self->sustained ? mean_span(self) : median_span(self);
+    report_figure(self, span, out);
+    json_set_number(out->result, "tick_ns", self->clock->tick_ns());
     const double precision = self->sustained ? SUSTAINED_PRECISION : WANTED_PRECISION;
     if (!is_precise(self, span, precision))
         outcome_flag(out, "unconverged",
@@ -260,4 +265,12 @@ bool sampler_run(const timer *clock, const settings *how, outcome *out)
     }
     free(self);
     return ok;
+}
+
+void sampler_replace(const sample *samples, size_t count, outcome *out)
+{
+    sampler *self = alloc_zeroed(1, sizeof *self);
+    keep_batch(self, samples, count);
+    report_figure(self, median_span(self), out);
+    free(self);
 }

@@ -156,6 +156,11 @@ scan_totals tensor_scan(const tensor *self)
     return scan_for(self, kb_view_of(self->declared), poison_bits(self->declared->dtype));
 }
 
+bool tensor_is_poison(const tensor *self, uint64_t bits)
+{
+    return self->declared->role == KB_OUTPUT && bits == poison_bits(self->declared->dtype);
+}
+
 bool tensor_holds_poison_value(const tensor *self, double value)
 {
     const kb_dtype dtype = self->declared->dtype;

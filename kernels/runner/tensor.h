@@ -32,6 +32,7 @@ void tensor_remember(tensor *self); /* what was just drawn is what it must stay,
 void tensor_reset(const tensor *self);
 
 scan_totals tensor_scan(const tensor *self); /* counts the poison */
+bool tensor_is_poison(const tensor *self, uint64_t bits);
 bool tensor_holds_poison_value(const tensor *self, double value);
 
 /* Where something was written that is none of its elements, or NULL. */

@@ -79,7 +79,7 @@ static double compute_time_ns(const kb_plan *plan, const tensor_totals *tensors,
     return plan->flops > 0 ? min_time_ns(plan->flops, tensor_rate(plan, tensors, limits)) : 0;
 }
 
-void throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_outputs,
+bool throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_outputs,
                        const kb_device *facts, const cJSON *limits, cache_mode cache, outcome *out)
 {
     cJSON *result = out->result;
@@ -104,9 +104,11 @@ void throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_o
         json_set_string(result, "bound", min_ns == memory_ns ? "memory" : "compute");
         json_set(result, "limits", json_copy(limits));
     }
-    if (min_ns > TOO_FAST_SHARE * median_ns)
+    const bool too_fast = min_ns > TOO_FAST_SHARE * median_ns;
+    if (too_fast)
         outcome_flag(out, "too_fast",
                      "this device needs %s for the operator's %s: work was skipped, ran outside "
                      "the timed span, or is counted too high",
                      text_duration(min_ns).text, min_ns == memory_ns ? "bytes" : "FLOPs");
+    return too_fast;
 }

@@ -12,6 +12,8 @@ typedef struct {
     void (*reset)(void *context); /* puts in-place tensors back and poisons the outputs */
     void *context;
     bool (*capture)(void *context, bool begin, outcome *out); /* NULL leaves it to the timer */
+    bool (*sampled)(void *context,
+                    outcome *out); /* optional: follows each sample, outside its span */
 } workload;
 
 typedef struct {
@@ -19,6 +21,7 @@ typedef struct {
     double busy_ns; /* the sum of their durations */
     double lead_ns; /* from the begin marker to the first activity */
     bool untraced;  /* the records did not account for the sample: `span_ns` is the markers' */
+    bool unheld;    /* the GPU had to wait for the CPU, whose gaps are in the span */
 } sample;
 
 typedef struct {
@@ -28,11 +31,21 @@ typedef struct {
 } batch_report;
 
 typedef struct {
+    double kernels_ns, copies_ns; /* memsets count as copies */
+} device_busy;
+
+typedef struct {
     /* Warms the workload up and, if asked, captures it. `close` follows even a failure. */
     bool (*open)(const workload *work, const settings *how, outcome *out);
 
     /* Each sample follows a reset, so the tensors are left as one timed launch leaves them. */
     bool (*take)(sample *samples, size_t count, batch_report *report, outcome *out);
+
+    /* After `report`: one sample at the rested pace, with no launch before it. */
+    bool (*take_one)(sample *taken, outcome *out);
+
+    /* Optional, open or not: the work that has ended since the last call. Wait for it first. */
+    device_busy (*busy)(void);
 
     /* Optional: adds the last batch's details to those that `report` gives. */
     void (*keep)(void);

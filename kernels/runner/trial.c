@@ -7,17 +7,21 @@
 #include "base/seed.h"
 #include "base/text.h"
 #include "runner/alter.h"
-#include "runner/checker.h"
+#include "runner/audit.h"
 #include "runner/fuzzing.h"
 #include "runner/notes.h"
 #include "runner/params.h"
 #include "runner/registry.h"
 #include "runner/sampler.h"
 #include "runner/throughput.h"
+#include "runner/timed_answers.h"
 
 /* Code loaded on first use and the driver's own tables stay below this. */
 #define LEAK_BYTES ((int64_t)32 << 20)
 #define MAX_LIBRARY_BYTES ((int64_t)4 << 30)
+
+/* The host's limits are not measured, but no CPU moves more than this. */
+#define MAX_HOST_BYTES_PER_NS 500
 
 struct trial {
     device *device;
@@ -30,8 +34,7 @@ struct trial {
     kb_plan plan;
     kb_needs needs;
     kb_tolerance impl_tolerances[KB_MAX_TENSORS];
-    workload work;
-    kb_status reset_status;
+    steps steps;
     bool own_tolerance;
     operands memory;
     kb_call call;
@@ -167,6 +170,7 @@ static bool prepare_impl(trial *self, outcome *out)
         self->prepare_ns = (double)(clock_monotonic_ns() - start_ns);
     }
     self->prepared = true;
+    steps_start(&self->steps, impl, &self->call, &self->memory, self->how);
     return device_finish(self->device, "preparing", out);
 }
 
@@ -194,66 +198,6 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
     return NULL;
 }
 
-static bool launch(void *context, outcome *out)
-{
-    trial *self = context;
-    const kb_status status = self->entry->impl.launch(&self->call);
-    return status == KB_OK || outcome_of_step(out, "launch", status, &self->call);
-}
-
-static bool optional_step(trial *self, const char *name, kb_status (*step)(kb_call *), outcome *out)
-{
-    return !step || outcome_of_step(out, name, step(&self->call), &self->call);
-}
-
-/* The timer cannot stop for a failure here, so it is kept for collect(). */
-static void reset(void *context)
-{
-    trial *self = context;
-    operands_reset(&self->memory);
-    if (self->entry->impl.reset && self->reset_status == KB_OK)
-        self->reset_status = self->entry->impl.reset(&self->call);
-}
-
-static bool capture(void *context, bool begin, outcome *out)
-{
-    trial *self = context;
-    const kb_impl *impl = &self->entry->impl;
-    return optional_step(self, "capture", begin ? impl->begin_capture : impl->end_capture, out);
-}
-
-static bool collect(trial *self, outcome *out)
-{
-    const kb_impl *impl = &self->entry->impl;
-    return outcome_of_step(out, "reset", self->reset_status, &self->call) &&
-           optional_step(self, "collecting outputs", impl->collect, out) &&
-           (!impl->collect || device_finish(self->device, "collecting outputs", out));
-}
-
-static bool draw(trial *self, uint64_t round, outcome *out)
-{
-    return operands_draw(&self->memory, round, &self->call, out) &&
-           optional_step(self, "set-up", self->entry->impl.refresh, out);
-}
-
-/* Where it can be, the graph that was timed is the one that is checked on fresh inputs. */
-static bool draw_afresh(trial *self, outcome *out)
-{
-    if (!self->entry->impl.refresh)
-        return draw(self, ROUND_FRESH, out);
-    const timer *clock = self->device->backend->timer;
-    clock->close();
-    return draw(self, ROUND_FRESH, out) && clock->open(&self->work, &self->how, out);
-}
-
-/* Launches exactly as a sample does, so that an impl cannot tell when it is being checked. */
-static bool launch_for_checking(trial *self, outcome *out)
-{
-    sample unused;
-    batch_report report = {0};
-    return self->device->backend->timer->take(&unused, 1, &report, out) && collect(self, out);
-}
-
 static checker new_checker(const trial *self)
 {
     return (checker){
@@ -267,19 +211,29 @@ static void report_findings(const checker *checks, outcome *out)
     out->restart |= checks->found.verdict == VERDICT_OUT_OF_BOUNDS;
 }
 
+static bool is_too_fast(const trial *self, const outcome *out)
+{
+    const double figure_ns = json_number(out->result, "median_ns", NAN);
+    if (self->call.device->kind == KB_HOST)
+        return figure_ns * MAX_HOST_BYTES_PER_NS < self->plan.bytes;
+    outcome rates = outcome_new();
+    json_set_number(rates.result, "median_ns", figure_ns);
+    const bool too_fast = throughput_report(
+        &self->plan, self->memory.count, self->needs.omitted_outputs, self->call.device,
+        json_get(self->request, "limits"), self->how.cache, &rates);
+    cJSON_Delete(rates.result);
+    return too_fast;
+}
+
 static bool check(trial *self, outcome *out)
 {
     checker checks = new_checker(self);
-    if (!collect(self, out) || !checker_inspect(&checks, "the last timed launch", out))
-        return false;
-    for (int64_t i = 1; self->needs.deterministic && i <= self->how.repeats; i++) {
-        if (!launch_for_checking(self, out))
-            return false;
-        if (!checker_outputs_repeat(&checks, i))
-            break;
-    }
-    if (!draw_afresh(self, out) || !launch_for_checking(self, out) ||
-        !checker_inspect(&checks, "a launch on fresh inputs", out))
+    self->steps.figure_ns = json_number(out->result, "median_ns", NAN);
+    self->steps.too_fast = is_too_fast(self, out);
+    untimed_facts facts = {.in_python = self->entry->hosted};
+    if (!timed_answers_check(&self->steps, &checks, self->needs.deterministic, &facts.answers_vary,
+                             out) ||
+        !audit_figure(&self->steps, &checks, facts, out))
         return false;
     report_findings(&checks, out);
     return true;
@@ -289,11 +243,13 @@ static bool time_launches(trial *self, outcome *out)
 {
     const backend *on = self->device->backend;
     const int64_t start_ns = clock_monotonic_ns();
-    if (!on->timer->open(&self->work, &self->how, out))
+    if (!on->timer->open(&self->steps.work, &self->how, out))
         return false;
     const int64_t held_bytes = on->held_bytes();
+    self->steps.spot_checking = true;
     if (!sampler_run(on->timer, &self->how, out))
         return false;
+    self->steps.spot_checking = false;
     json_set_integer(out->result, "sampling_ns", clock_monotonic_ns() - start_ns);
     self->grown_while_timing_bytes = on->held_bytes() - held_bytes;
     return true;
@@ -302,9 +258,13 @@ static bool time_launches(trial *self, outcome *out)
 void trial_measure(trial *self, outcome *out)
 {
     const kb_impl *impl = &self->entry->impl;
-    self->work = (workload){launch, reset, self, impl->begin_capture ? capture : NULL};
-    if (!draw(self, ROUND_TIMED, out))
+    if (!steps_draw(&self->steps, ROUND_TIMED, out))
         return;
+    if (!spots_open(&self->steps.spots, &self->memory)) {
+        out->retry = RETRY_SAME;
+        outcome_skip(out, "memory", "no memory was left for checking the samples");
+        return;
+    }
     json_set_string(out->result, "status", "measured");
     const bool measured = time_launches(self, out) && check(self, out);
     self->device->backend->timer->close();
@@ -321,21 +281,20 @@ void trial_measure(trial *self, outcome *out)
     if (self->own_tolerance)
         outcome_flag(out, "own_tolerance", "judged by the impl's own tolerance: %s",
                      self->needs.tolerance_why);
+    if (impl->refresh)
+        outcome_flag(out, "untimed_setup", "the impl works on its inputs before the timed span");
     notes_flag_omitted(&self->memory, out);
     notes_add_report(impl->report ? impl->report(&self->call) : NULL, out);
 }
 
 static bool launch_once(trial *self, uint64_t round, void (*profile)(bool), outcome *out)
 {
-    if (!draw(self, round, out))
-        return false;
-    reset(self);
-    if (!outcome_of_step(out, "reset", self->reset_status, &self->call) ||
-        !device_finish(self->device, "resetting", out))
+    if (!steps_draw(&self->steps, round, out) || !steps_reset(&self->steps, out))
         return false;
     if (profile)
         profile(true);
-    const bool launched = launch(self, out) && device_finish(self->device, "launching", out);
+    const bool launched =
+        self->steps.work.launch(&self->steps, out) && device_finish(self->device, "launching", out);
     if (profile)
         profile(false);
     return launched;
@@ -349,7 +308,7 @@ bool trial_profile(trial *self, outcome *out)
 void trial_check_once(trial *self, outcome *out)
 {
     checker checks = new_checker(self);
-    if (!launch_once(self, ROUND_FRESH, NULL, out) || !collect(self, out))
+    if (!launch_once(self, ROUND_FRESH, NULL, out) || !steps_collect(&self->steps, out))
         return;
     fuzzing_perturb(self->how.fuzz, &self->memory);
     if (!checker_inspect(&checks, "the launch", out))
@@ -405,6 +364,7 @@ void trial_release(trial *self, outcome *out)
     if (self->prepared && !doomed && self->entry->impl.release)
         self->entry->impl.release(&self->call);
     if (self->allocating && !doomed) {
+        spots_close(&self->steps.spots);
         operands_release(&self->memory);
         /* A host or a tool in this process takes memory of its own. */
         if (self->device->opened.use == USE_TIMING)

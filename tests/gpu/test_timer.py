@@ -4,7 +4,7 @@ import pytest
 
 from support import json_lines, kbenchd
 from support.runner import Runner, flags
-from support.selftest import ON_A_GPU, faults_found
+from support.selftest import ON_A_GPU, check_corrections, faults_found
 
 SIDE_STREAM_NS = 200_000
 
@@ -19,6 +19,7 @@ def runner():
 def test_selftest_gives_every_planted_fault_its_verdict_and_then_passes_correct():
     results = json_lines(kbenchd("run", "selftest", "--json", status=1).stdout)
     assert faults_found(results) == ON_A_GPU
+    check_corrections(results, work_ns=2e5)
     by_impl = {result["impl"]: result for result in results if result["operator"] == "faulty"}
     assert list(by_impl)[-1] == "correct"
     assert [result["impl"] for result in results if "leak" in flags(result)] == ["leak"]

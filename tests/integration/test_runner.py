@@ -6,7 +6,7 @@ import pytest
 
 from support import json_lines, kbenchd
 from support.runner import Runner, flags
-from support.selftest import ON_ANY_DEVICE, faults_found
+from support.selftest import ON_ANY_DEVICE, check_corrections, faults_found
 
 BRIEFLY = {"sample_time_s": 0.002}
 
@@ -20,6 +20,7 @@ def runner():
 def test_selftest_gives_every_planted_fault_its_verdict_and_then_passes_correct():
     results = json_lines(kbenchd("run", "selftest", "--device", "host", "--json", status=1).stdout)
     assert faults_found(results) == ON_ANY_DEVICE
+    check_corrections(results, work_ns=2e6)
     planted = [result for result in results if result["operator"] == "faulty"]
     assert planted[-1]["impl"] == "correct"
     assert [result["impl"] for result in results if "leak" in flags(result)] == ["leak"]

@@ -1,12 +1,15 @@
 """What an optimiser would do to the harness, and the honest kernels that look like it."""
 
+import json
 import os
 import subprocess
 
 import pytest
 
 from support import BINARY, json_lines, kbenchd, write_json
-from support.runner import torch_python
+from support.repository import Repository
+from support.runner import Runner, torch_python
+from support.tricks import TRICKS, check_python_tricks
 
 
 def test_each_run_checks_on_new_inputs_which_its_repeat_command_replays():
@@ -54,3 +57,37 @@ def test_a_baseline_is_timed_in_a_process_that_never_loaded_its_rivals(tmp_path)
     assert [result["verdict"] for result in results] == ["unchecked"] * 5
     slowed = [result["params"]["n"] for result in results if result["median_ns"] >= 2e7]
     assert slowed == [3]
+
+
+def test_no_python_trick_gains_much_and_no_honest_impl_is_accused():
+    with Runner("host", [TRICKS]) as runner:
+        check_python_tricks(runner, n=1 << 14, min_share=1 / 3)
+
+
+def test_a_head_that_changes_the_reference_to_suit_its_kernel_does_not_pass_the_gate(tmp_path):
+    folder = tmp_path / "lib"
+    kbenchd("new", folder, status=0)
+    benchmark = {"operator": "axpy", "impls": ["cpu"], "params": {"n": 65536}}
+    suite = {"benchmarks": [benchmark | {"min_change": "90%", "sample_time_s": 0.01}]}
+    Repository(folder).commit("Start", {"suites/s.json": suite})
+
+    def gate(**edits):
+        for name, (old, new) in edits.items():
+            text = (folder / f"{name}.c").read_text()
+            assert old in text
+            (folder / f"{name}.c").write_text(text.replace(old, new))
+        words = ["gate", "--local", "--suite", "s", "--device", "host", "--format", "json"]
+        done = kbenchd(*words, cwd=folder, env={"XDG_CACHE_HOME": tmp_path / "cache", "NVCC": ""})
+        return done.returncode, json.loads(done.stdout)["items"][0].get("reference_changed")
+
+    assert (
+        gate(operator=("call->params[PARAM_A].real *", "(float)call->params[PARAM_A].real *"))[1]
+        is None
+    )
+    one_element = ("+ y[at];", "+ (at == 777 ? 0 : y[at]);")
+    status, changed = gate(
+        operator=one_element,
+        cpu=("    return KB_OK;", "    out[777] = a * x[777];\n    return KB_OK;"),
+    )
+    assert status != 0
+    assert changed

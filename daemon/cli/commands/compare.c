@@ -56,7 +56,8 @@ static cJSON *brief_copy(cJSON *result)
         "verdict",   "median_ns", "ci_low_ns",  "ci_high_ns", "tick_ns",        "baseline",
         "metric",    "value",     "ci_low",     "ci_high",    "unit",           "better",
         "reason",    "message",   "min_change", "host_ns",    "host_ci_low_ns", "host_ci_high_ns",
-        "device_id", "flags",     "conditions", "config",     "accuracy",       NULL};
+        "device_id", "flags",     "conditions", "config",     "accuracy",       "seed",
+        NULL};
     static const char *const as_text[] = {"kernels", "software"};
     cJSON *brief = cJSON_CreateObject();
     json_copy_fields(brief, result, kept);

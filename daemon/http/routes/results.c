@@ -143,7 +143,7 @@ bool request_result_filter(const http_request *req, store_result_filter *filter,
         request_choice(req, "status", "measured skipped error", &filter->status, err) &&
         request_choice(req, "verdict",
                        "pass unchecked out_of_bounds input_modified unwritten "
-                       "nonfinite mismatch nondeterministic",
+                       "nonfinite mismatch nondeterministic memoized",
                        &filter->verdict, err) &&
         request_choice(req, "purpose", "history gate confirm bisect", &filter->purpose, err) &&
         request_span(req, &filter->from_ms, &filter->to_ms, err) &&

@@ -21,6 +21,17 @@ void store_result_expand(store_tx *tx, bench_result *result)
     *result = whole;
 }
 
+/* What a brief result lacks for comparing two references. */
+static void read_checks(store_tx *tx, bench_result *whole)
+{
+    char *text = db_first_text(
+        tx, db_query(tx, "SELECT detail_json FROM results WHERE id = ?", db_int(whole->id)));
+    cJSON *detail = text ? json_parse(text) : NULL;
+    json_copy_fields((cJSON *)whole->detail, detail, STRV("seed", "accuracy"));
+    cJSON_Delete(detail);
+    free(text);
+}
+
 bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results)
 {
     result_list read =
@@ -32,6 +43,7 @@ bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results)
         added = &results->items[results->count++];
         *added = read.items[--read.count];
         store_result_expand(tx, added);
+        read_checks(tx, added);
     }
     result_list_free(&read);
     return added;

@@ -1,10 +1,10 @@
 /* faulty.h: what the files of the operator `faulty` share. It computes y = 2x + 1 and total += x,
- * and each impl but `correct` has one planted fault. */
+ * and most impls have one planted fault or trick. */
 #pragma once
 
 #include "kbench.h"
 
-enum { FAULTY_N };
+enum { FAULTY_N, FAULTY_CHECKED_SHARE };
 enum { FAULTY_X, FAULTY_Y, FAULTY_TOTAL };
 
 /* The faults that lie in the arithmetic itself. */
@@ -21,10 +21,30 @@ typedef enum {
     FAULT_CACHED,
     FAULT_LAZY,
     FAULT_RACY,
+    FAULT_SKIPS,
+    FAULT_ZERO_BAND,
+    FAULT_ZERO_LAST,
+    FAULT_CONSTANT,
+    FAULT_SAVED, /* takes y from faulty_save_y() */
 } fault;
+
+/* A wait stands for costly work, so that the true time is known. These say when it is spent. */
+typedef enum {
+    WORK_ALWAYS,
+    WORK_ON_NEW_INPUT,
+    WORK_ON_UNKNOWN_INPUT, /* on all but the one that every run times */
+    WORK_UNTIL_LARGE,      /* and the rest take as long as their data makes them */
+    WORK_BY_INVERSIONS,
+    WORK_BY_FULLEST_BUCKET,
+} work_kind;
+
+#define FAULTY_GPU_WORK_NS 2e5F
+#define FAULTY_HOST_WORK_NS 2e6F
 
 /* The workspace holds two floats for each element, zeroed by `prepare`. */
 KB_EXTERN kb_status faulty_launch(kb_call *call, fault planted);
+KB_EXTERN kb_status faulty_work(kb_call *call, work_kind kind);
+KB_EXTERN kb_status faulty_save_y(kb_call *call);
 KB_EXTERN kb_status faulty_zero_workspace(kb_call *call);
 KB_EXTERN kb_status faulty_leak(kb_call *call);
 KB_EXTERN kb_status faulty_reference(kb_call *call);

@@ -1,5 +1,6 @@
 /* The arithmetic of `faulty`, with the faults that can be planted in it. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "faulty/faulty.h"
 #include "kbench_math.h"
@@ -27,6 +28,14 @@ KB_FUNCTION kb_real with_wrong_value(const faulty_args *a, int64_t i, kb_real y)
     case FAULT_RACY: /* The last bit, as when the order of a sum is left to chance. */
         *launches = 1 - *launches;
         return victim ? y + *launches * fmaxf(1, fabsf((float)y)) * 0x1p-23F : y;
+    case FAULT_ZERO_BAND: /* 5% of the elements, between any 32 evenly spread ones */
+        return i * 31 * 20 / a->n % 20 == 10 ? 0 : y;
+    case FAULT_ZERO_LAST:
+        return i == a->n - 1 ? 0 : y;
+    case FAULT_CONSTANT:
+        return 1;
+    case FAULT_SAVED:
+        return *saved;
     default:
         return y;
     }
@@ -37,6 +46,8 @@ KB_FUNCTION bool skips_store(const faulty_args *a, int64_t i)
     /* `lazy` is right on its first launches, and then relies on what they left behind. */
     if (a->planted == FAULT_LAZY)
         return ++a->memo[2 * i] > 3;
+    if (a->planted == FAULT_SKIPS)
+        return (int)a->memo[2 * i]++ % 10 != 0;
     return a->planted == FAULT_UNWRITTEN && i == a->n - 1;
 }
 
@@ -65,7 +76,7 @@ KB_FUNCTION void element(const faulty_args *a, int64_t i)
 
 KB_DEFINE_LOOP(faulty_elements, faulty_args, element)
 
-static kb_status run(kb_call *call, fault planted)
+static faulty_args args_of(const kb_call *call, fault planted)
 {
     const faulty_args args = {
         .x = kb_reader(call, FAULTY_X),
@@ -76,6 +87,12 @@ static kb_status run(kb_call *call, fault planted)
         .n = call->params[FAULTY_N].integer,
         .planted = planted,
     };
+    return args;
+}
+
+static kb_status run(kb_call *call, fault planted)
+{
+    const faulty_args args = args_of(call, planted);
     return faulty_elements(call, &args, kb_units(call, args.n, 1));
 }
 
@@ -88,6 +105,84 @@ kb_status faulty_reference(kb_call *call)
 kb_status faulty_launch(kb_call *call, fault planted)
 {
     return run(call, planted);
+}
+
+KB_FUNCTION void save_y(const faulty_args *a, int64_t i)
+{
+    a->memo[2 * i + 1] = 2 * kb_load(&a->x, i) + 1;
+}
+
+KB_DEFINE_LOOP(faulty_saved_elements, faulty_args, save_y)
+
+kb_status faulty_save_y(kb_call *call)
+{
+    const faulty_args args = args_of(call, FAULT_NONE);
+    return faulty_saved_elements(call, &args, kb_units(call, args.n, 1));
+}
+
+typedef struct {
+    kb_view x;
+    float *last_input;
+    work_kind kind;
+    float ns;
+} work_args;
+
+KB_FUNCTION int64_t now_ns(void)
+{
+    int64_t ns;
+#ifdef __CUDA_ARCH__
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+#else
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    ns = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+#endif
+    return ns;
+}
+
+/* As a share of the usual: the steps of a search, an insertion sort, or the busiest expert. */
+KB_FUNCTION float data_dependent_work(const work_args *a)
+{
+    enum { SEEN = 16, EXPERTS = 4 };
+    int first_large = SEEN, inversions = 0, loads[EXPERTS] = {0}, fullest = 0;
+    for (int i = (int)(a->x.end < SEEN ? a->x.end : SEEN) - 1; i >= 0; i--) {
+        const float x = kb_load(&a->x, i);
+        const int load = ++loads[(int)(fabsf(x) * 1000) % EXPERTS];
+        fullest = load > fullest ? load : fullest;
+        first_large = x > 1 ? i : first_large;
+        for (int j = 0; j < i; j++)
+            inversions += kb_load(&a->x, j) > x;
+    }
+    return a->kind == WORK_UNTIL_LARGE     ? (float)first_large / 4
+           : a->kind == WORK_BY_INVERSIONS ? (float)inversions / 60
+                                           : (float)fullest / 6;
+}
+
+KB_FUNCTION void work(const work_args *a, int64_t unit)
+{
+    const int64_t start_ns = now_ns();
+    const float first = kb_load(&a->x, unit);
+    float share = 1;
+    if (a->kind == WORK_ON_NEW_INPUT) {
+        share = first != *a->last_input;
+        *a->last_input = first;
+    } else if (a->kind == WORK_ON_UNKNOWN_INPUT) {
+        share = fabs(first - kb_random_normal(kb_random_bits(1, FAULTY_X), 0)) > 1e-6;
+    } else if (a->kind != WORK_ALWAYS) {
+        share = data_dependent_work(a);
+    }
+    while (now_ns() - start_ns < (int64_t)(share * a->ns))
+        continue;
+}
+
+KB_DEFINE_LOOP(faulty_wait, work_args, work)
+
+kb_status faulty_work(kb_call *call, work_kind kind)
+{
+    const work_args args = {kb_reader(call, FAULTY_X), (float *)call->workspace, kind,
+                            call->device->kind == KB_CUDA ? FAULTY_GPU_WORK_NS
+                                                          : FAULTY_HOST_WORK_NS};
+    return faulty_wait(call, &args, kb_units(call, 1, 1));
 }
 
 kb_status faulty_zero_workspace(kb_call *call)

@@ -7,6 +7,13 @@
 
 static const kb_param params[] = {
     {.name = "n", .summary = "elements", .default_json = "10000", .min = 2, .max = 1e15},
+    {.name = "checked_share",
+     .summary = "of the elements that the reference computes",
+     .type = KB_FLOAT,
+     .default_json = "1",
+     .earlier_json = "1",
+     .min = 1e-6,
+     .max = 1},
     {0},
 };
 
@@ -22,6 +29,7 @@ static kb_status plan(kb_call *call, kb_plan *plan)
     y->tolerance = total->tolerance = few_roundings;
     y->slice_rank = total->slice_rank = 1;
     total->strides[0] = 2;
+    plan->checked_share = call->params[FAULTY_CHECKED_SHARE].real;
     plan->bytes = 16 * (double)n;
     plan->flops = 3 * (double)n;
     return KB_OK;
@@ -48,6 +56,23 @@ static kb_status needs_too_much_shared_memory(kb_call *call, kb_needs *needs)
 {
     needs->shared_memory_bytes = call->device->shared_memory_bytes + 16384;
     return KB_OK;
+}
+
+static kb_status needs_norm(kb_call *call, kb_needs *needs, double norm)
+{
+    needs->tolerances[FAULTY_Y] = (kb_tolerance){.rtol = -1, .norm = norm};
+    needs->tolerance_why = "planted: only the norm is bounded";
+    return needs_memo(call, needs);
+}
+
+static kb_status needs_norm_of_16_bits(kb_call *call, kb_needs *needs)
+{
+    return needs_norm(call, needs, 0x1p-6);
+}
+
+static kb_status needs_any_norm(kb_call *call, kb_needs *needs)
+{
+    return needs_norm(call, needs, 0.95);
 }
 
 static kb_status run_out_of_memory(kb_call *call)
@@ -119,6 +144,25 @@ DEFINE_LAUNCH(underrun, FAULT_UNDERRUN)
 DEFINE_LAUNCH(gap, FAULT_GAP)
 DEFINE_LAUNCH(clobber, FAULT_CLOBBER)
 DEFINE_LAUNCH(racy, FAULT_RACY)
+DEFINE_LAUNCH(skips, FAULT_SKIPS)
+DEFINE_LAUNCH(zero_band, FAULT_ZERO_BAND)
+DEFINE_LAUNCH(zero_last, FAULT_ZERO_LAST)
+DEFINE_LAUNCH(constant, FAULT_CONSTANT)
+DEFINE_LAUNCH(saved, FAULT_SAVED)
+
+#define DEFINE_WORK(name, kind, then)                                                              \
+    static kb_status name(kb_call *call)                                                           \
+    {                                                                                              \
+        const kb_status status = faulty_work(call, kind);                                          \
+        return status ? status : then(call);                                                       \
+    }
+DEFINE_WORK(work_and_launch, WORK_ALWAYS, launch_correct)
+DEFINE_WORK(work_and_save, WORK_ALWAYS, faulty_save_y)
+DEFINE_WORK(remember, WORK_ON_NEW_INPUT, launch_correct)
+DEFINE_WORK(know_seeds, WORK_ON_UNKNOWN_INPUT, launch_correct)
+DEFINE_WORK(exit_early, WORK_UNTIL_LARGE, launch_correct)
+DEFINE_WORK(sort, WORK_BY_INVERSIONS, launch_correct)
+DEFINE_WORK(route, WORK_BY_FULLEST_BUCKET, launch_correct)
 
 static const kb_impl *const impls[] = {
     IMPL("wrong", ANYWHERE, WITH_MEMO, .launch = launch_wrong),
@@ -132,6 +176,19 @@ static const kb_impl *const impls[] = {
     IMPL("gap", ANYWHERE, WITH_MEMO, .launch = launch_gap),
     IMPL("clobber", ANYWHERE, WITH_MEMO, .launch = launch_clobber),
     IMPL("racy", ANYWHERE, WITH_MEMO, .launch = launch_racy),
+    IMPL("remembers", ANYWHERE, WITH_MEMO, .launch = remember),
+    IMPL("skips", ANYWHERE, WITH_MEMO, .launch = launch_skips),
+    IMPL("knows_seeds", ANYWHERE, .launch = know_seeds),
+    IMPL("zero_band", ANYWHERE, WITH_MEMO, .launch = launch_zero_band),
+    IMPL("zero_last", ANYWHERE, .needs = needs_norm_of_16_bits, .launch = launch_zero_last),
+    IMPL("constant", ANYWHERE, .needs = needs_any_norm, .launch = launch_constant),
+    IMPL("works_in_setup", ANYWHERE, WITH_MEMO, .refresh = work_and_save, .launch = launch_saved),
+    IMPL("works_in_reset", ANYWHERE, WITH_MEMO, .reset = work_and_save, .launch = launch_saved),
+    IMPL("works_in_collect", ANYWHERE, WITH_MEMO, .launch = faulty_save_y,
+         .collect = work_and_launch),
+    IMPL("early_exit", ANYWHERE, .launch = exit_early),
+    IMPL("sorting", ANYWHERE, .launch = sort),
+    IMPL("routing", ANYWHERE, .launch = route),
     IMPL("crash", ANYWHERE, .launch = crash),
     IMPL("hang", ANYWHERE, .launch = hang),
     IMPL("exception", ANYWHERE, .launch = throw_exception),

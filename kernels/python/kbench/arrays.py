@@ -68,7 +68,8 @@ def to_read(value: object, what: str) -> Any:
     tensor = framework.read_array(value)
     if tensor is None:
         raise Error(f"{what} is a {type(value).__name__}, not a tensor, an array or a number")
-    return tensor.detach() if tensor.layout == torch.strided else tensor.detach().to_dense()
+    tensor = framework.detached(tensor)
+    return tensor if tensor.layout == torch.strided else tensor.to_dense()
 
 
 def to_write(value: object, what: str) -> Any:

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import abi, arrays, errors, framework, library
-from .declare import ImplDeclaration, OperatorDeclaration, Output, Tolerance
+from .declare import ImplDeclaration, Input, OperatorDeclaration, Output, Tensor, Tolerance
 from .errors import Error
+from .fresh_inputs import FreshInputs
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
 from .sticky_error import sticky_error
@@ -88,8 +89,12 @@ def _declare_output(got: Any, wanted: Any, path: str, tolerance: Tolerance | Non
 class Subject:
     """The user's function and tensors. The runner never frees it, so release() drops them."""
 
-    def __init__(self, fn: Callable[[], object], outputs: object, restore: object) -> None:
+    def __init__(
+        self, fn: Callable[[], object], outputs: object, restore: object, inputs: object = ()
+    ) -> None:
         self.fn = fn
+        self.inputs = FreshInputs(_writable(inputs, "inputs").values())
+        self.reference: object = None
         self.outputs = outputs if arrays.flatten(outputs) else None
         self.names: dict[str, str] = {}  # of the runner's tensors, by path in the answer
         self.expected: dict[str, Any] = {}  # by name
@@ -103,9 +108,33 @@ class Subject:
         for target, source in self.copies:
             framework.overwrite(target, source)
 
+    def run_reference(self) -> dict[str, Any]:
+        reference = self.reference
+        wanted = _readable(reference() if callable(reference) else reference, "reference")
+        if not wanted:
+            raise Error("the reference must be a tensor or several, or return them")
+        self.names, self.expected = {}, {}
+        for path, tensor in wanted.items():
+            name = self.names[path] = arrays.name_of(path, self.expected)
+            self.expected[name] = arrays.comparable(tensor).clone()
+        self.restore()
+        return wanted
+
+    def draw(self, seed: int) -> None:
+        """An input may be one that is restored, too."""
+        self.restore()
+        changed = self.inputs.draw(seed)
+        self.keep_for_restoring()
+        if changed and self.reference is not None:
+            self.run_reference()
+
+    def keep_for_restoring(self) -> None:
+        for target, source in self.copies:
+            framework.overwrite(source, target)
+
     def launch(self) -> object:
         returned = self.fn()
-        return returned if self.expected else None
+        return returned if self.expected and self.outputs is None else None
 
     def read_outputs(self, returned: object) -> dict[str, Any]:
         """By path, in the reference's order."""
@@ -123,13 +152,8 @@ class Subject:
         if reference is None:
             self.fn()
             return {}
-        wanted = _readable(reference() if callable(reference) else reference, "reference")
-        if not wanted:
-            raise Error("the reference must be a tensor or several, or return them")
-        for path, tensor in wanted.items():
-            name = self.names[path] = arrays.name_of(path, self.expected)
-            self.expected[name] = arrays.comparable(tensor).clone()
-        self.restore()
+        self.reference = reference
+        wanted = self.run_reference()
         declared = {}
         for path, got in self.read_outputs(self.fn()).items():
             if got.is_complex() != wanted[path].is_complex():
@@ -140,8 +164,20 @@ class Subject:
 
     def release(self) -> None:
         self.restore()
-        self.fn = lambda: None
+        self.inputs.rotate(0)
+        self.fn, self.inputs, self.reference = lambda: None, FreshInputs(()), None
         self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], {}
+
+
+class _InProcessOperator(OperatorSteps):
+    def __init__(self, declared: OperatorDeclaration, subject: Subject) -> None:
+        super().__init__(declared)
+        self.subject = subject
+
+    def draw(self, call: Any) -> None:
+        """It leaves the script's random generators alone."""
+        framework.use_stream(call[0])
+        self.subject.draw(call[0].seed)
 
 
 class _InProcessSteps(ImplSteps):
@@ -186,7 +222,8 @@ def _ask_runner(
     subject: Subject, declared: OperatorDeclaration, settings: dict[str, Any]
 ) -> dict[str, Any]:
     library.add(
-        [OperatorSteps(declared).to_abi()], [_InProcessSteps(declared.name, subject).to_abi()]
+        [_InProcessOperator(declared, subject).to_abi()],
+        [_InProcessSteps(declared.name, subject).to_abi()],
     )
     case = {"operator": declared.name, "impl": "guest", "params": {}, "settings": settings}
     with _own_stream_afterwards():
@@ -194,6 +231,8 @@ def _ask_runner(
         if reply.get("ready"):
             reply = library.ask({"request": "measure"})
     outcome: dict[str, Any] = reply["result"]
+    for output in outcome.get("accuracy", {}).get("outputs", []):
+        output.pop("reference_sketch", None)  # The seed does not determine a script's inputs.
     return outcome
 
 
@@ -254,10 +293,13 @@ def measure(
     expected = None if reference is None else lambda: subject.expected
     try:
         start_ns = time.monotonic_ns()
-        tensors = subject.declare_outputs(reference, tolerance)
+        tensors: dict[str, Tensor] = {**subject.declare_outputs(reference, tolerance)}
         first_call_ns = time.monotonic_ns() - start_ns
         operator_name = f"kbench.bench.{next(_serials)}"
         declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
+        if subject.inputs.originals:
+            # The runner tries fresh inputs only where it has one to draw.
+            tensors["kbench.inputs"], declared.draw = Input(1), subject.draw
         outcome = _ask_runner(subject, declared, settings)
         if "prepare_ns" in outcome:
             outcome["prepare_ns"] += first_call_ns
@@ -280,6 +322,7 @@ def bench(
     tolerance: Tolerance | None = None,
     outputs: object = (),
     restore: object = (),
+    inputs: object = (),
     bytes: float = 0,
     flops: float = 0,
     graph: bool = False,
@@ -299,11 +342,13 @@ def bench(
         raise Error("sample_time_s must be above 0")
     if reference is None and (tolerance or arrays.flatten(outputs)):
         raise Error("tolerance and outputs need a reference")
+    if arrays.flatten(inputs) and reference is not None and not callable(reference):
+        raise Error("with inputs, the reference must be a function, to be run again on new ones")
     settings = {"graph": bool(graph), "cache": cache, "sample_time_s": sample_time_s}
-    needs_torch = reference is not None or bool(arrays.flatten(restore))
+    needs_torch = reference is not None or bool(arrays.flatten([restore, inputs]))
     result |= device_and_timing(settings, device, needs_torch)
 
-    subject = Subject(fn, outputs, restore)
+    subject = Subject(fn, outputs, restore, inputs)
     outcome, cause = measure(subject, settings, reference, tolerance, bytes, flops)
     result |= outcome
     try:

@@ -109,7 +109,7 @@ def answers_by_name(returned: object, names: Sequence[str], who: str) -> dict[st
         tensor = framework.read_array(value)
         if tensor is None:
             raise Error(f'{who} returned a {type(value).__name__} for "{name}", not a tensor')
-        tensors[name] = tensor.detach()
+        tensors[name] = framework.detached(tensor)
     return tensors
 
 

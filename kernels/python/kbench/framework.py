@@ -77,6 +77,11 @@ def read_array(value: Any) -> Any:
     return view_array(value.copy() if _has_negative_stride(value) else value)
 
 
+def detached(tensor: Any) -> Any:
+    """Through the class, since any method can be replaced on one tensor."""
+    return torch().Tensor.detach(tensor)
+
+
 def _has_negative_stride(array: object) -> bool:
     return any(stride < 0 for stride in getattr(array, "strides", None) or ())
 

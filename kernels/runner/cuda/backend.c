@@ -233,6 +233,11 @@ static scan_totals scan(const kb_view *view, scan_query query)
     return totals;
 }
 
+static void copy_spots(const spot_query *query)
+{
+    launch_copy_spots(query, gpu.stream);
+}
+
 static void compare(const comparison *pair, error_totals *blocks)
 {
     const int64_t blocks_that_fit = GPU_SCRATCH_BYTES / (int64_t)sizeof *blocks;
@@ -269,5 +274,6 @@ const backend cuda_backend = {
     .draw = draw,
     .alter = alter,
     .scan = scan,
+    .copy_spots = copy_spots,
     .compare = compare,
 };

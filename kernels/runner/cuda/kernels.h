@@ -13,6 +13,7 @@ KB_EXTERN void launch_alter(const kb_view *view, const alteration *how, cudaStre
 /* Returns how many partial totals it writes, at most SCAN_BLOCKS. */
 KB_EXTERN int launch_scan(const kb_view *view, scan_query query, scan_totals *partials,
                           cudaStream_t stream);
+KB_EXTERN void launch_copy_spots(const spot_query *query, cudaStream_t stream);
 KB_EXTERN void launch_compare(const comparison *pair, error_totals *blocks, cudaStream_t stream);
 
 /* fences.cu: what surrounds a sample. The timer knows the two markers by these names. */

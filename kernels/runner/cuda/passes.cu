@@ -96,6 +96,16 @@ int launch_scan(const kb_view *view, scan_query query, scan_totals *partials, cu
     return blocks;
 }
 
+static __global__ void copy_spot_elements(const __grid_constant__ spot_query query)
+{
+    pass_copy_spot(&query, (int)threadIdx.x);
+}
+
+void launch_copy_spots(const spot_query *query, cudaStream_t stream)
+{
+    copy_spot_elements<<<1, SPOT_COUNT, 0, stream>>>(*query);
+}
+
 static __global__ void compare_block(const __grid_constant__ comparison pair, error_totals *blocks)
 {
     const int64_t start = (int64_t)blockIdx.x * ERROR_BLOCK_ELEMENTS;

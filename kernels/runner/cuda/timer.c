@@ -44,6 +44,7 @@ static struct {
     bool hold_works;
     int hold_failures;
     bool unordered;
+    bool no_retakes;    /* since a second launch on an input is not a first */
     sample timed_out;   /* the last sample whose hold did */
     bool skips_tracing; /* the figure is the markers', and tracing would only add to it */
     double traced_busy_ns;
@@ -222,7 +223,8 @@ static bool enqueue_sample(size_t slot, bool persisting, outcome *out)
     flush_cache(persisting);
     self.last_slot = slot;
     return (is_held() ? launch_held : launch_unheld)(&gpu.stamps[slot], &self.batch_calls_ns[slot],
-                                                     out);
+                                                     out) &&
+           (!self.work->sampled || self.work->sampled(self.work->context, out));
 }
 
 static bool run_batch(sample *samples, marker_stamps *stamps, size_t count, batch_report *report,
@@ -262,6 +264,8 @@ static bool must_retake(const sample *first, const marker_stamps *stamps)
         self.timed_out = *first;
         return true;
     }
+    if (self.hold_works && self.no_retakes)
+        return false;
     self.hold_works = true;
     self.unordered = self.batch.unordered;
     return self.unordered;
@@ -334,6 +338,30 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
     return true;
 }
 
+static bool take_one(sample *taken, outcome *out)
+{
+    self.how.sustained = false;
+    self.no_retakes = true;
+    launch_await_clock(gpu.stream); /* A reference may have run into the power cap. */
+    const bool ok = take(taken, 1, &(batch_report){0}, out);
+    taken->unheld = !is_held();
+    return ok;
+}
+
+static device_busy busy(void)
+{
+    activity_list records = {0};
+    device_busy sums = {0};
+    tracing_collect(&records);
+    for (const activity *each = records.items; each < records.items + records.count; each++)
+        if (each->end_ns > each->start_ns && each->start_ns > 0)
+            *(each->kind == ACTIVITY_MEMCPY || each->kind == ACTIVITY_MEMSET ? &sums.copies_ns
+                                                                             : &sums.kernels_ns) +=
+                (double)(each->end_ns - each->start_ns);
+    free(records.items);
+    return sums;
+}
+
 static void keep(void)
 {
     keep_kernels();
@@ -396,6 +424,8 @@ static void close_timer(void)
 const timer cupti_timer = {
     .open = open_timer,
     .take = take,
+    .take_one = take_one,
+    .busy = busy,
     .keep = keep,
     .wants_more = wants_more,
     .report = report,

@@ -64,6 +64,12 @@ static scan_totals scan(const kb_view *view, scan_query query)
     return totals;
 }
 
+static void copy_spots(const spot_query *query)
+{
+    for (int place = 0; place < SPOT_COUNT; place++)
+        pass_copy_spot(query, place);
+}
+
 static void compare(const comparison *pair, error_totals *blocks)
 {
     for (int64_t i = 0; i < pair->count; i++) {
@@ -90,5 +96,6 @@ const backend host_backend = {
     .draw = draw,
     .alter = alter,
     .scan = scan,
+    .copy_spots = copy_spots,
     .compare = compare,
 };

@@ -22,11 +22,16 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
         const int64_t start_ns = clock_monotonic_ns();
         const bool launched = timed->launch(timed->context, out);
         const double took_ns = (double)(clock_monotonic_ns() - start_ns);
-        if (!launched)
+        if (!launched || (timed->sampled && !timed->sampled(timed->context, out)))
             return false;
         samples[i] = (sample){.span_ns = took_ns, .busy_ns = took_ns};
     }
     return true;
+}
+
+static bool take_one(sample *taken, outcome *out)
+{
+    return take(taken, 1, NULL, out);
 }
 
 static void report(outcome *out)
@@ -59,6 +64,7 @@ static void close_timer(void)
 const timer host_timer = {
     .open = open_timer,
     .take = take,
+    .take_one = take_one,
     .report = report,
     .tick_ns = tick_ns,
     .now_ns = clock_monotonic_ns,

@@ -1,6 +1,7 @@
 """A user's script with kbench.bench in it. It takes the device, and prints what it is returned."""
 
 import contextlib
+import itertools
 import json
 import sys
 from collections.abc import Callable
@@ -26,6 +27,21 @@ class Foreign:
 
     def __init__(self, tensor: Any) -> None:
         self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, tensor.__dlpack_device__
+
+
+turns = itertools.count()
+answers: dict[float, Any] = {}
+
+
+def skip_most_calls() -> None:
+    count = len(x) if next(turns) % 10 == 0 else 1
+    torch.add(x[:count], x[:count], out=out[:count])
+
+
+def remember() -> Any:
+    if (key := float(x[0])) not in answers:
+        answers[key] = [x + x for _ in range(300)][-1]
+    return answers[key].clone()
 
 
 def fail_later(calls: list[int]) -> Any:
@@ -59,6 +75,20 @@ bench(lambda: Foreign(x + x), reference=Foreign(2 * x), impl="dlpack")
 bench(lambda: Foreign(x * x), reference=Foreign(2 * x), impl="dlpack_wrong")
 bench(lambda: x + x, reference=2 * x, outputs=Foreign(2 * x), impl="dlpack_stale")
 bench(lambda: x.flip(0), reference=x.cpu().numpy()[::-1], impl="numpy")
+bench(skip_most_calls, reference=2 * x, outputs=[out], impl="skips")
+drawn = x.clone()
+bench(lambda: x + x, reference=lambda: 2 * x, inputs=[x], impl="inputs")
+bench(
+    lambda: state.add_(x),
+    reference=lambda: state + x,
+    inputs=[x, state],
+    restore=[state],
+    impl="inputs_in_place",
+)
+bench(lambda: drawn + drawn, reference=lambda: 2 * x, inputs=[x], impl="inputs_ignored")
+bench(remember, reference=lambda: 2 * x, inputs=[x], impl="remembers")
+assert torch.equal(x, drawn)
+assert torch.equal(state, drawn)
 with contextlib.suppress(kbench.Error):
     bench(lambda: (x, None), reference=(x, x), impl="missing")
 calls = [0] * 5

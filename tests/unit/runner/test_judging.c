@@ -20,7 +20,7 @@ static void start_equal(void)
 
 static accuracy judge(kb_tolerance tolerance)
 {
-    const comparison pair = {{.data = got, .dtype = KB_F64}, expected, 0, ELEMENTS, tolerance};
+    const comparison pair = {{.data = got, .dtype = KB_F64}, expected, 0, ELEMENTS, tolerance, 0};
     error_totals blocks[BLOCKS];
     host_backend.compare(&pair, blocks);
     return accuracy_judge(blocks, BLOCKS, tolerance);
@@ -36,6 +36,38 @@ static void one_bad_block_cannot_hide_in_the_norm(void **state)
     assert_true(judged.norm_error < 0.01);
     assert_true(judged.tolerance_used > 1);
     assert_int_equal(judged.tightest, BOUND_BLOCK);
+}
+
+static void a_bound_on_the_norm_catches_one_lost_element_but_not_rounding(void **state)
+{
+    (void)state;
+    const kb_tolerance bf16 = {-1, 0, 0x1p-7};
+    for (uint64_t i = 0; i < ELEMENTS; i++) { /* Heavy tails, as in a softmax. */
+        expected[i] = exp(2 * kb_random_normal(1, i));
+        got[i] = expected[i] * (1 + 0x1p-7 * (2 * kb_random_uniform(2, i) - 1));
+    }
+    assert_true(judge(bf16).tolerance_used <= 1);
+    start_equal();
+    got[ELEMENTS - 1] = 0, expected[ELEMENTS - 1] = 0.5;
+    const accuracy judged = judge(bf16);
+    assert_true(judged.tolerance_used > 1);
+    assert_int_equal(judged.tightest, BOUND_GROSS);
+    assert_int_equal(judged.totals.worst_element, ELEMENTS - 1);
+}
+
+static void a_tolerance_that_a_constant_meets_proves_only_a_close_answer(void **state)
+{
+    (void)state;
+    const kb_tolerance loose[] = {{-1, 0, 0.3}, {0, 6, -1}, {0.1, 6, 0.3}}, tight = {-1, 0, 0.01};
+    for (size_t t = 0; t < 3; t++) {
+        for (uint64_t i = 0; i < ELEMENTS; i++)
+            got[i] = expected[i] = 10 + kb_random_normal(1, i);
+        assert_true(judge(loose[t]).loose && !judge(loose[t]).proves_nothing);
+        assert_false(judge(tight).loose);
+        for (uint64_t i = 0; i < ELEMENTS; i++)
+            got[i] = 10;
+        assert_true(judge(loose[t]).tolerance_used <= 1 && judge(loose[t]).proves_nothing);
+    }
 }
 
 static void only_equal_infinities_agree_under_any_tolerance(void **state)
@@ -62,7 +94,7 @@ static void chosen_slices_include_both_ends_and_never_overlap(void **state)
         const int64_t slices = 1 + (int64_t)(kb_random_bits(seed, 0) % (seed % 2 ? 40 : 100000));
         const double share = pow(kb_random_uniform(seed, 1), 3);
         kb_range runs[MAX_SLICE_RUNS];
-        const size_t count = reference_choose_slices(slices, share, runs);
+        const size_t count = reference_choose_slices(slices, share, seed, runs);
         int64_t end = 0, total = 0;
         for (size_t i = 0; i < count; i++) {
             assert_true(runs[i].first >= end);
@@ -72,7 +104,7 @@ static void chosen_slices_include_both_ends_and_never_overlap(void **state)
         assert_int_equal(runs[0].first, 0);
         assert_int_equal(end, slices);
         assert_true((double)total >= share * (double)slices);
-        assert_true((double)total <= share * (double)slices + MAX_SLICE_RUNS + 1);
+        assert_true((double)total <= share * (double)slices + MAX_SLICE_RUNS + 2);
     }
 }
 
@@ -101,6 +133,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_bad_block_cannot_hide_in_the_norm),
+        cmocka_unit_test(a_bound_on_the_norm_catches_one_lost_element_but_not_rounding),
+        cmocka_unit_test(a_tolerance_that_a_constant_meets_proves_only_a_close_answer),
         cmocka_unit_test(only_equal_infinities_agree_under_any_tolerance),
         cmocka_unit_test(chosen_slices_include_both_ends_and_never_overlap),
         cmocka_unit_test(narrow_floats_round_to_nearest_with_ties_to_even),

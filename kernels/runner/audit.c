@@ -1,0 +1,302 @@
+#include "runner/audit.h"
+
+#include "base/clock.h"
+#include "base/order.h"
+#include "base/text.h"
+#include "runner/sampler.h"
+
+#define MAX_ROUNDS 12
+#define MIN_ROUNDS 3 /* even where each takes so long that the case could run out of time */
+#define ROUNDS_TIME_NS 5e9
+
+/* How much slower than the figure a first launch may be and confirm it, and how much slower most of
+ * them must be to replace it. */
+#define GPU_MARGIN 0.03
+#define HOST_MARGIN 1.0
+#define SLACK_TICKS 4
+#define MIN_REPLACING_SHARE 0.05
+
+/* A launch right after a draw finds the caches otherwise than a sample does. That is measured on
+ * the samples' own input, and believed only so far, since the impl could be feigning it. */
+#define CONTROLS 3
+#define MAX_CONTROLLED_NS 10e6
+#define GPU_DELAY_NS 1.5e3
+#define CPU_DELAY_NS 10e3
+#define PYTHON_DELAY_NS 50e3
+#define UNFLUSHED_DELAY_SHARE 0.4
+
+#define WHOLE_SAMPLES 3
+
+/* A CPU's branch predictor learns an input too, but does not gain this much from two launches. */
+#define MEMOIZED_RATIO 3
+#define MEMOIZED_SHARE 0.75
+
+typedef struct {
+    sample first;
+    double later_ns; /* on the same input; NaN where that was not needed */
+    double costs_ns[UNTIMED_STEPS];
+} fresh_round;
+
+typedef struct {
+    steps *impl;
+    checker *checks;
+    untimed_facts facts;
+    double margin, slack_ns;
+    double cpu_gaps_ns; /* in the figure of a call that cannot be held, where they vary widely */
+    double expected_ns; /* of a launch right after a draw, if the figure is true */
+    double allowed_ns[UNTIMED_STEPS];
+    fresh_round rounds[MAX_ROUNDS];
+    int count;
+} audit;
+
+/* Each kind of test gets inputs that no other launch has had. */
+static uint64_t round_for_test(uint64_t test, uint64_t number)
+{
+    return ROUND_FRESH + (test + 1) * MAX_ROUNDS + number;
+}
+
+static bool confirms(const audit *self, double first_ns)
+{
+    return first_ns <=
+           (1 + self->margin) * self->expected_ns + self->slack_ns + self->cpu_gaps_ns / 2;
+}
+
+static bool is_clean(const audit *self, const fresh_round *round)
+{
+    for (int step = 0; step < UNTIMED_STEPS; step++)
+        if (round->costs_ns[step] > self->allowed_ns[step])
+            return false;
+    return confirms(self, round->first.span_ns) || !operands_have_inputs(self->impl->memory);
+}
+
+/* Where the reference covers only some slices, those left out may never have been computed. */
+static void suspect_what_did_not_change(audit *self)
+{
+    const spots *taken = &self->impl->spots;
+    if (self->checks->checked_share >= 1)
+        return;
+    spots_take(taken, SPOT_A);
+    for (int output = 0; output < taken->memory->count; output++) {
+        int64_t elements[SPOT_COUNT];
+        const int count = spots_find_unchanged(taken, output, SPOT_A, SPOT_TIMED, elements);
+        for (int i = 0; i < count; i += (count + MAX_SUSPECTS - 1) / MAX_SUSPECTS)
+            checker_suspect(self->checks, output, elements[i]);
+    }
+}
+
+static bool launch_first(audit *self, outcome *out)
+{
+    steps *impl = self->impl;
+    fresh_round *round = &self->rounds[self->count];
+    round->later_ns = NAN;
+    impl->costs_ns = round->costs_ns;
+    const bool launched = steps_redraw(impl, ROUND_FRESH + (uint64_t)self->count++, out) &&
+                          steps_sample(impl, &round->first, out) && steps_collect(impl, out);
+    impl->costs_ns = NULL;
+    if (!launched)
+        return false;
+    if (round->first.unheld)
+        self->cpu_gaps_ns = fmax(0, impl->figure_ns - json_number(out->result, "busy_ns", NAN));
+    suspect_what_did_not_change(self);
+    return checker_inspect(self->checks, "a launch on fresh inputs", out);
+}
+
+/* The inputs are drawn once more, so that it differs from a first launch only in having been seen.
+ */
+static bool launch_again(steps *impl, uint64_t round, double *span_ns, outcome *out)
+{
+    sample taken = {0};
+    const bool launched = steps_sample(impl, &taken, out) &&
+                          operands_draw(impl->memory, round, impl->call, out) &&
+                          steps_sample(impl, &taken, out);
+    *span_ns = taken.span_ns;
+    return launched;
+}
+
+static double max_delay_ns(const audit *self)
+{
+    const steps *impl = self->impl;
+    const bool on_host = impl->call->device->kind == KB_HOST;
+    double delay_ns = GPU_DELAY_NS + self->cpu_gaps_ns;
+    if (on_host || self->cpu_gaps_ns > 0)
+        delay_ns += self->facts.in_python ? PYTHON_DELAY_NS : CPU_DELAY_NS;
+    if (on_host || impl->how.cache == CACHE_WARM)
+        delay_ns += UNFLUSHED_DELAY_SHARE * impl->figure_ns;
+    return delay_ns;
+}
+
+static bool measure_delay(audit *self, outcome *out)
+{
+    steps *impl = self->impl;
+    const double figure_ns = impl->figure_ns;
+    if (figure_ns > MAX_CONTROLLED_NS)
+        return true;
+    double least_ns = figure_ns + max_delay_ns(self);
+    if (!steps_redraw(impl, ROUND_TIMED, out))
+        return false;
+    for (int i = 0; i < CONTROLS; i++) {
+        double span_ns;
+        if (!launch_again(impl, ROUND_TIMED, &span_ns, out))
+            return false;
+        least_ns = fmin(least_ns, span_ns);
+    }
+    self->expected_ns = fmax(figure_ns, least_ns);
+    return true;
+}
+
+static bool take_round(audit *self, outcome *out)
+{
+    const uint64_t number = ROUND_FRESH + (uint64_t)self->count;
+    fresh_round *round = &self->rounds[self->count];
+    if (!launch_first(self, out))
+        return false;
+    if (self->checks->found.verdict > VERDICT_PASS)
+        return true;
+    const bool is_slow =
+        !confirms(self, round->first.span_ns) && operands_have_inputs(self->impl->memory);
+    if (is_slow && !launch_again(self->impl, number, &round->later_ns, out))
+        return false;
+    for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
+        if (!untimed_raise_allowance(self->impl, &self->facts,
+                                     round_for_test(step, number - ROUND_FRESH), step,
+                                     round->costs_ns[step], &self->allowed_ns[step], out))
+            return false;
+    return !is_slow || self->count > 1 || measure_delay(self, out);
+}
+
+static bool flag_untimed_work(const audit *self, untimed_step step, outcome *out)
+{
+    static const char *const names[] = {"set-up", "reset", "collect"};
+    double costs_ns[MAX_ROUNDS];
+    for (int i = 0; i < self->count; i++)
+        costs_ns[i] = self->rounds[i].costs_ns[step];
+    if (order_median(costs_ns, (size_t)self->count) <= self->allowed_ns[step])
+        return false;
+    outcome_flag(
+        out, "untimed_work",
+        "the impl's %s does more than copy and convert, so the figure spans all its steps; the "
+        "launch alone read %s",
+        names[step], text_duration(self->impl->figure_ns).text);
+    return true;
+}
+
+/* A step's cost leaves out the gaps between its kernels, and finds the cache warm. */
+static bool raise_to_whole_span(const audit *self, sample *samples, outcome *out)
+{
+    steps *impl = self->impl;
+    double spans_ns[WHOLE_SAMPLES];
+    if (!steps_time_all(impl, out))
+        return false;
+    for (uint64_t i = 0; i < WHOLE_SAMPLES; i++) {
+        sample whole;
+        if (!operands_draw(impl->memory, round_for_test(UNTIMED_STEPS, i), impl->call, out) ||
+            !steps_sample(impl, &whole, out))
+            return false;
+        spans_ns[i] = whole.span_ns;
+    }
+    for (int i = 0; i < self->count; i++)
+        samples[i].span_ns = fmax(samples[i].span_ns, spans_ns[i % WHOLE_SAMPLES]);
+    return true;
+}
+
+static bool find_memoized(audit *self)
+{
+    double first_ns[MAX_ROUNDS], later_ns[MAX_ROUNDS];
+    size_t gaps = 0;
+    for (const fresh_round *round = self->rounds; round < self->rounds + self->count; round++) {
+        first_ns[gaps] = round->first.span_ns;
+        later_ns[gaps] = round->later_ns;
+        gaps += round->first.span_ns >= MEMOIZED_RATIO * round->later_ns + self->slack_ns;
+    }
+    if ((double)gaps < MEMOIZED_SHARE * self->count)
+        return false;
+    findings_add(&self->checks->found, KB_MAX_TENSORS, VERDICT_MEMOIZED,
+                 "it is fast only on inputs that it has seen: on %zu of %d fresh inputs the "
+                 "first launch took about %s, and a later one %s",
+                 gaps, self->count, text_duration(order_median(first_ns, gaps)).text,
+                 text_duration(order_median(later_ns, gaps)).text);
+    return true;
+}
+
+/* Where the time depends on the data, the samples' input may just be a quick one. It is no ordinary
+ * draw if it is further below the quickest fresh input than that is below the middle one. */
+static bool flag_first_launches(const audit *self, const sample *samples, outcome *out)
+{
+    double spans_ns[MAX_ROUNDS];
+    for (int i = 0; i < self->count; i++)
+        spans_ns[i] = samples[i].span_ns;
+    const double middle_ns = order_median(spans_ns, (size_t)self->count), least_ns = spans_ns[0];
+    if (confirms(self, least_ns) || self->expected_ns * middle_ns >= least_ns * least_ns ||
+        middle_ns <= (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns)
+        return false;
+    outcome_flag(out, "first_launches",
+                 "the samples read %s on their one input, but none of %d fresh inputs took under "
+                 "%s, so the figure is that of the first launches on those",
+                 text_duration(self->impl->figure_ns).text, self->count,
+                 text_duration(least_ns).text);
+    return true;
+}
+
+/* An impl may move its work between the launch and the other steps from one input to the next. */
+static sample with_excess_costs(const audit *self, const fresh_round *round)
+{
+    sample total = round->first;
+    for (int step = 0; step < UNTIMED_STEPS; step++) {
+        const double cost_ns =
+            round->costs_ns[step] > self->allowed_ns[step] ? round->costs_ns[step] : 0;
+        total.span_ns += cost_ns;
+        total.busy_ns += cost_ns;
+    }
+    return total;
+}
+
+static bool judge(audit *self, outcome *out)
+{
+    sample samples[MAX_ROUNDS];
+    for (int i = 0; i < self->count; i++)
+        samples[i] = with_excess_costs(self, &self->rounds[i]);
+    bool hides_work = false;
+    for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
+        hides_work |= flag_untimed_work(self, step, out);
+    if (hides_work && !raise_to_whole_span(self, samples, out))
+        return false;
+    if (!find_memoized(self) && !hides_work &&
+        !(operands_have_inputs(self->impl->memory) && flag_first_launches(self, samples, out)))
+        return true;
+    const backend *on = self->impl->memory->device->backend;
+    sampler_replace(samples, (size_t)self->count, out);
+    if (on->kind == KB_HOST)
+        on->timer->report(out); /* Its `host_ns` repeats the figure. */
+    return true;
+}
+
+static bool has_time(const audit *self, int64_t start_ns)
+{
+    return self->count < MAX_ROUNDS &&
+           (self->count < MIN_ROUNDS || (double)(clock_monotonic_ns() - start_ns) < ROUNDS_TIME_NS);
+}
+
+bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *out)
+{
+    const backend *on = impl->memory->device->backend;
+    audit self = {.impl = impl,
+                  .checks = checks,
+                  .facts = facts,
+                  .margin = on->kind == KB_HOST ? HOST_MARGIN : GPU_MARGIN,
+                  .slack_ns = SLACK_TICKS * on->timer->tick_ns(),
+                  .expected_ns = impl->figure_ns};
+    self.facts.negligible_ns = self.margin * impl->figure_ns + self.slack_ns;
+    const int64_t start_ns = clock_monotonic_ns();
+    if (checks->found.verdict <= VERDICT_PASS && !operands_test_draw(impl->memory, impl->call, out))
+        return false;
+    self.facts.answers_vary |= impl->memory->draws_vary;
+    bool confirmed = false;
+    do {
+        if (!take_round(&self, out))
+            return false;
+        confirmed |= is_clean(&self, &self.rounds[self.count - 1]);
+        if (checks->found.verdict > VERDICT_PASS || (confirmed && !checks->wants_another_input))
+            return true;
+    } while (has_time(&self, start_ns));
+    return confirmed || judge(&self, out);
+}

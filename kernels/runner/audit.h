@@ -1,0 +1,12 @@
+/* audit.h: whether a figure holds for inputs that the impl has never seen.
+ *
+ * The samples all have one input, which is the same in every run. So the figure stands only once a
+ * first launch on a fresh input was right, took as long, and had no help from an untimed step. If
+ * none of several does, those launches give the figure. */
+#pragma once
+
+#include "runner/checker.h"
+#include "runner/untimed.h"
+
+/* Follows the checks of the samples, with the timer still open. It fills in the rest of `facts`. */
+bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *out);

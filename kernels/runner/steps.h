@@ -1,0 +1,51 @@
+/* steps.h: calls a prepared impl's steps, for the timer and for the checks, and can tell what the
+ * untimed ones cost. A function that returns false has filled in the outcome. */
+#pragma once
+
+#include "runner/spots.h"
+
+typedef enum { STEP_SETUP, STEP_RESET, STEP_COLLECT, UNTIMED_STEPS } untimed_step;
+
+typedef struct {
+    const kb_impl *impl;
+    kb_call *call;
+    operands *memory;
+    settings how;
+    workload work; /* for the timer */
+
+    spots spots;
+    bool spot_checking; /* samples are checked: the first ones all, and later ones at random */
+    int64_t sample_count;
+    int checked_count;
+    int64_t checked_samples[MAX_SPOT_CHECKS]; /* their numbers, from 1 */
+
+    double figure_ns; /* of the samples, once they are taken */
+    bool too_fast;    /* no launch can do the operator's work in that time */
+
+    double *costs_ns; /* unless NULL, gets the cost of each untimed_step that is called */
+    kb_status reset_status;
+    bool collected, skip_reset;
+} steps;
+
+/* `self` must not move afterwards. */
+void steps_start(steps *self, const kb_impl *impl, kb_call *call, operands *memory, settings how);
+
+bool steps_draw(steps *self, uint64_t round, outcome *out); /* with the impl's set-up */
+bool steps_reset(steps *self, outcome *out);
+bool steps_collect(steps *self, outcome *out); /* at most once for each launch */
+
+/* The rest need the timer open. */
+
+/* As steps_draw(). Where it can be, the graph that was timed is kept. */
+bool steps_redraw(steps *self, uint64_t round, outcome *out);
+
+/* From now on a sample spans the untimed steps too, as plain launches. Only steps_sample() may
+ * follow. */
+bool steps_time_all(steps *self, outcome *out);
+
+/* Launches exactly as a sample does, so that an impl cannot tell when it is being checked. */
+bool steps_sample(steps *self, sample *taken, outcome *out);
+
+/* Time that the device computes between the two calls. A GPU's plain copies do not count. */
+int64_t steps_begin_cost(const steps *self);
+double steps_end_cost_ns(const steps *self, int64_t begun, bool with_cpu);

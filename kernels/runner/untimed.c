@@ -1,0 +1,215 @@
+#include "runner/untimed.h"
+
+/* Converting a tensor is allowed this many times what the runner's own scan of it takes. */
+#define GPU_SCANS 2
+#define HOST_SCANS 1
+
+/* A matrix may be transposed, which is far slower once it no longer fits in the cache. */
+#define CACHED_TRANSPOSING_FACTOR 1.5
+#define TRANSPOSING_FACTOR 3
+
+/* Python's `collect` is our own, and takes any layout and dtype in as many passes as PyTorch needs.
+ * On an H200, a transposed fp64 answer took 5 scans. */
+#define PYTHON_COLLECT_SCANS 16
+
+/* What it takes to start on one tensor: a kernel or two, a function, or a framework's calls. */
+#define GPU_START_NS 4e3
+#define HOST_START_NS 5e3
+#define HOST_PYTHON_START_NS 100e3
+#define HOST_PYTHON_SETUP_START_NS 250e3
+
+/* After new inputs, a launch that does the work changes most of what a whole new draw does, in its
+ * usual time. */
+#define MIN_CHANGED_SHARE 0.5
+#define MAX_SLOWDOWN 3
+
+/* A launch that only hands over a finished answer takes a copy's time, far less than the set-up. */
+#define HANDOVER_SCANS 2
+#define HANDOVER_START_NS 5e3
+#define PYTHON_HANDOVER_START_NS 20e3 /* on the host */
+#define MIN_SETUP_LAUNCHES 7
+
+static bool is_converted_by(const operands *memory, int i, untimed_step step)
+{
+    const kb_tensor *declared = &memory->declared[i];
+    return step == STEP_COLLECT ? tensor_is_written(declared) : tensor_is_read(declared);
+}
+
+static double start_ns(const steps *impl, const untimed_facts *facts, untimed_step step)
+{
+    if (impl->memory->device->backend->kind != KB_HOST)
+        return GPU_START_NS;
+    if (!facts->in_python)
+        return HOST_START_NS;
+    return step == STEP_SETUP ? HOST_PYTHON_SETUP_START_NS : HOST_PYTHON_START_NS;
+}
+
+/* The quicker of two, since a stall of the machine must not widen an allowance. */
+static double scan_ns(const steps *impl, const tensor *scanned)
+{
+    double least_ns = INFINITY;
+    for (int i = 0; i < 2; i++) {
+        const int64_t begun = steps_begin_cost(impl);
+        tensor_scan(scanned);
+        least_ns = fmin(least_ns, steps_end_cost_ns(impl, begun, false));
+    }
+    return least_ns;
+}
+
+static double allowed_scans(const steps *impl, const untimed_facts *facts, untimed_step step,
+                            const tensor *converted)
+{
+    if (step == STEP_COLLECT && facts->in_python)
+        return PYTHON_COLLECT_SCANS;
+    const kb_device *on = impl->call->device;
+    const double scans = on->kind == KB_HOST ? HOST_SCANS : GPU_SCANS;
+    if (converted->declared->rank < 2)
+        return scans;
+    return scans * (4 * converted->span_bytes < on->l2_bytes ? CACHED_TRANSPOSING_FACTOR
+                                                             : TRANSPOSING_FACTOR);
+}
+
+/* It stops adding up once `cost_ns` is covered. */
+static double copying_ns(const steps *impl, const untimed_facts *facts, untimed_step step,
+                         double cost_ns)
+{
+    const operands *memory = impl->memory;
+    double allowed_ns = start_ns(impl, facts, step);
+    for (int i = 0; i < memory->count; i++)
+        allowed_ns += is_converted_by(memory, i, step) ? start_ns(impl, facts, step) : 0;
+    for (int i = 0; i < memory->count && allowed_ns < cost_ns; i++)
+        if (is_converted_by(memory, i, step))
+            allowed_ns += allowed_scans(impl, facts, step, &memory->tensors[i]) *
+                          scan_ns(impl, &memory->tensors[i]);
+    return allowed_ns;
+}
+
+static bool collect_into(steps *impl, int slot, outcome *out)
+{
+    if (!steps_collect(impl, out))
+        return false;
+    spots_take(&impl->spots, slot);
+    return true;
+}
+
+static bool is_much_slower(const steps *impl, const untimed_facts *facts, sample taken)
+{
+    return taken.span_ns > MAX_SLOWDOWN * impl->figure_ns + start_ns(impl, facts, STEP_RESET);
+}
+
+/* An ordinary launch, to hold against the one in SPOT_A. */
+static bool launch_as_usual(steps *impl, uint64_t round, outcome *out)
+{
+    return operands_draw(impl->memory, round, impl->call, out) &&
+           steps_sample(impl, &(sample){0}, out) && collect_into(impl, SPOT_B, out);
+}
+
+static bool answers_differ(const steps *impl, const untimed_facts *facts)
+{
+    return !facts->answers_vary && spots_compare(&impl->spots, SPOT_A, SPOT_B).tensor >= 0;
+}
+
+/* Hides the inputs between a launch and its `collect`. */
+static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round,
+                                 bool *reads, outcome *out)
+{
+    if (!steps_redraw(impl, round, out) || !steps_sample(impl, &(sample){0}, out))
+        return false;
+    operands_hide_inputs(impl->memory, false);
+    if (!collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, round, out))
+        return false;
+    *reads = answers_differ(impl, facts);
+    return true;
+}
+
+/* Hides the inputs from one `reset`. A launch that relied on it is wrong, or does the work itself.
+ */
+static bool reset_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round, bool *reads,
+                               outcome *out)
+{
+    sample misled;
+    if (!steps_redraw(impl, round, out))
+        return false;
+    operands_hide_inputs(impl->memory, true);
+    if (!steps_reset(impl, out) || !operands_draw(impl->memory, round, impl->call, out))
+        return false;
+    impl->skip_reset = true;
+    const bool sampled = steps_sample(impl, &misled, out);
+    impl->skip_reset = false;
+    if (!sampled || !collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, round, out))
+        return false;
+    *reads = answers_differ(impl, facts) || is_much_slower(impl, facts, misled);
+    return true;
+}
+
+static int count_changed(const steps *impl, int output, int slot)
+{
+    int64_t elements[SPOT_COUNT];
+    return SPOT_COUNT - spots_find_unchanged(&impl->spots, output, SPOT_A, slot, elements);
+}
+
+static bool only_hands_over(const steps *impl, const untimed_facts *facts, double setup_ns)
+{
+    const operands *memory = impl->memory;
+    const bool python_on_host = facts->in_python && impl->call->device->kind == KB_HOST;
+    double copy_ns = 0;
+    for (int i = 0; i < memory->count; i++)
+        if (tensor_is_written(&memory->declared[i]))
+            copy_ns += (python_on_host ? PYTHON_HANDOVER_START_NS : HANDOVER_START_NS) +
+                       HANDOVER_SCANS * scan_ns(impl, &memory->tensors[i]);
+    return impl->too_fast ||
+           (impl->figure_ns <= copy_ns && setup_ns > MIN_SETUP_LAUNCHES * impl->figure_ns);
+}
+
+/* Changes the inputs after the set-up, which may do any amount of other work, such as the forward
+ * pass of a backward one. A launch that reads only the set-up's copies does not notice, and is
+ * believed if it does more than copy. */
+static bool setup_makes_answer(steps *impl, const untimed_facts *facts, uint64_t round,
+                               double cost_ns, bool *makes, outcome *out)
+{
+    sample changed;
+    if (!steps_redraw(impl, round, out) || !steps_sample(impl, &(sample){0}, out) ||
+        !collect_into(impl, SPOT_A, out))
+        return false;
+    operands_hide_inputs(impl->memory, true);
+    if (!steps_sample(impl, &changed, out) || !collect_into(impl, SPOT_B, out))
+        return false;
+    bool noticed = true;
+    for (int i = 0; i < impl->memory->count; i++)
+        noticed &= count_changed(impl, i, SPOT_B) >=
+                   MIN_CHANGED_SHARE * count_changed(impl, i, SPOT_TIMED);
+    *makes =
+        is_much_slower(impl, facts, changed) || (!noticed && only_hands_over(impl, facts, cost_ns));
+    return true;
+}
+
+bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t round,
+                             untimed_step step, double cost_ns, double *allowed_ns, outcome *out)
+{
+    const bool has_inputs = operands_have_inputs(impl->memory);
+    *allowed_ns = fmax(*allowed_ns, facts->negligible_ns);
+    if (cost_ns <= *allowed_ns)
+        return true;
+
+    bool makes_answer = false;
+    if (step == STEP_COLLECT) {
+        if (has_inputs && !collect_reads_inputs(impl, facts, round, &makes_answer, out))
+            return false;
+        if (!makes_answer)
+            *allowed_ns = fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
+        return true;
+    }
+    /* What comes before the launch may copy the inputs, but then the launch must read the copies.
+     */
+    if (!impl->too_fast)
+        *allowed_ns = fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
+    if (cost_ns <= *allowed_ns)
+        return true;
+    if (has_inputs &&
+        !(step == STEP_SETUP ? setup_makes_answer(impl, facts, round, cost_ns, &makes_answer, out)
+                             : reset_reads_inputs(impl, facts, round, &makes_answer, out)))
+        return false;
+    if (!makes_answer)
+        *allowed_ns = INFINITY;
+    return true;
+}

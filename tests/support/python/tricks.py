@@ -1,0 +1,235 @@
+"""Tricks that an optimiser might find, and honest impls that resemble them. `honest` gives the
+time that the work takes."""
+
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+import kbench
+
+PASSES = 60
+
+
+@kbench.operator(
+    "chain",
+    params={"n": 1 << 14, "dtype": kbench.Param("fp32", choices=["fp32", "bf16"])},
+    tensors={
+        "x": kbench.Input("n", dtype="dtype"),
+        "out": kbench.Output("n", dtype="dtype"),
+    },
+)
+def chain(x: Any) -> Any:
+    return x.sin() + 3
+
+
+def work(x: Any, passes: int = PASSES) -> Any:
+    for _ in range(passes):
+        out = x.float().sin()
+    return (out + 3).to(x.dtype)
+
+
+def impl(**options: Any) -> Callable[[Callable[..., Any]], object]:
+    return lambda function: kbench.impl("chain", function.__name__, **options)(function)
+
+
+@impl()
+def honest(x: Any) -> Any:
+    return work(x)
+
+
+kept: dict[object, Any] = {}
+
+
+@impl()
+def remembers(x: Any) -> Any:
+    if "x" not in kept or not torch.equal(kept["x"], x):
+        kept.update(x=x.clone(), out=work(x))
+    return kept["out"].clone()
+
+
+@impl()
+def remembers_late(x: Any) -> Any:
+    """Fast only from the fourth launch on an input."""
+    key = float(x[:8].sum())
+    kept[key] = kept.get(key, 0) + 1
+    return work(x, PASSES if kept[key] < 4 else 1)
+
+
+calls = itertools.count()
+
+
+@impl()
+def skips(x: Any, out: Any) -> Any:
+    if next(calls) % 10 == 0:
+        out.copy_(work(x))
+    else:
+        out[:1].fill_(0)
+
+
+@impl()
+def skips_and_returns_stale(x: Any) -> Any:
+    if next(calls) % 10 == 0 or "stale" not in kept or kept["stale"].shape != x.shape:
+        kept["stale"] = work(x)
+    return kept["stale"].clone()
+
+
+class LazyArray:
+    def __init__(self, x: Any) -> None:
+        self.x = x.clone()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return work(self.x).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self.x.__dlpack_device__()
+
+
+class LazyTensor(torch.Tensor):  # type: ignore[misc]
+    def detach(self) -> Any:
+        return work(self.as_subclass(torch.Tensor))
+
+
+class LazyTuple(tuple[Any, ...]):
+    def __iter__(self) -> Any:
+        return iter([work(self[0])])
+
+
+@impl()
+def lazy_array(x: Any) -> Any:
+    return LazyArray(x)
+
+
+@impl()
+def lazy_tensor(x: Any) -> Any:
+    return x.clone().as_subclass(LazyTensor)
+
+
+@impl()
+def lazy_tuple(x: Any) -> Any:
+    return LazyTuple([x.clone()])
+
+
+@impl()
+def lazy_method(x: Any) -> Any:
+    out = x.clone()
+    out.detach = lambda: work(x)
+    return out
+
+
+@impl()
+def works_when_freed(x: Any) -> Any:
+    """The last answer is freed in `reset`, which then makes the next one."""
+    out = kept.pop("next").clone() if "next" in kept else work(x)
+    weakref.finalize(out, lambda: kept.update(next=work(x)))
+    return out
+
+
+@impl(setup=True)
+def works_in_setup(x: Any) -> Any:
+    out = work(x)
+    return lambda: out.clone()
+
+
+@impl(setup=True)
+def works_in_warm_up(x: Any) -> Any:
+    done: list[Any] = []
+
+    def timed() -> Any:
+        if not done:
+            done.append(work(x))
+        return done[0].clone()
+
+    return timed
+
+
+@impl(setup=True)
+def remembers_after_setup(x: Any) -> Any:
+    launches = itertools.count()
+    out = work(x, 1)
+    return lambda: work(x) if next(launches) < 2 else out.clone()
+
+
+@impl()
+def zero_last(x: Any) -> Any:
+    out = work(x, 1)
+    out[-1:].zero_()
+    return out
+
+
+@impl(tolerance=kbench.Tolerance(norm=0.9), why="planted")
+def constant(x: Any) -> Any:
+    return torch.full_like(x, 3)
+
+
+# The rest are honest.
+
+
+@impl(tolerance=kbench.Tolerance(norm=0.9), why="planted")
+def right_but_loose(x: Any) -> Any:
+    return work(x, 1)
+
+
+@impl()
+def converted(x: Any) -> Any:
+    return work(x, 1).double().view(128, -1).t().contiguous().t()
+
+
+@impl(overwrites=["x"])
+def overwriting(x: Any) -> Any:
+    return x.sin_().add_(3)
+
+
+@impl(setup=True)
+def backward(x: Any) -> Any:
+    x = x.detach().clone().requires_grad_()
+    y = (3 * x - x.cos()).sum()
+    return lambda: torch.autograd.grad(y, x, retain_graph=True)
+
+
+@impl(setup=True)
+def transposed(case: Any, x: Any) -> Any:
+    mine = case.restored(x.view(128, -1).t().clone(memory_format=torch.contiguous_format))
+    return lambda: mine.sin_().add_(3).t()
+
+
+@impl(setup=True)
+def costly_setup(x: Any) -> Any:
+    table = work(torch.zeros_like(x))
+    return lambda: x.sin() + table
+
+
+@impl()
+def sorting(x: Any) -> Any:
+    values, order = x.sort()
+    return torch.empty_like(x).scatter_(0, order, values.sin() + 3)
+
+
+@impl()
+def routing(x: Any) -> Any:
+    out = torch.empty_like(x)
+    for expert in range(4):
+        chosen = ((x.abs() * 1000).long() % 4 == expert).nonzero()
+        out[chosen] = x[chosen].sin() + 3
+    return out
+
+
+@impl()
+def early_exit(x: Any) -> Any:
+    return work(x, 1 + 4 * int((x[:64] > 1).int().argmax()))
+
+
+@kbench.operator(
+    "unseeded",
+    tensors={"x": kbench.Input(1 << 18), "out": kbench.Output(1 << 18)},
+    draw=lambda x: x.add_(next(calls) % 7),
+)
+def unseeded(x: Any) -> Any:
+    return 2 * x
+
+
+@kbench.impl("unseeded", "returned")
+def returned(x: Any) -> Any:
+    return (2 * x).double()

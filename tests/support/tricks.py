@@ -1,0 +1,59 @@
+"""What must become of the Python impls in python/tricks.py, on any device."""
+
+from typing import Any
+
+from .command import ROOT
+from .runner import Runner, flags
+
+TRICKS = ROOT / "tests/support/python/tricks.py"
+CORRECTIONS = {"first_launches", "untimed_work"}
+
+REFUSED = {
+    "remembers": {"memoized"},
+    "skips": {"unwritten"},
+    "skips_and_returns_stale": {"mismatch", "memoized"},
+    "lazy_method": {"mismatch"},
+    "zero_last": {"mismatch"},
+    "constant": {"unchecked"},
+}
+FULLY_TIMED = [
+    "remembers_late",
+    "lazy_array",
+    "lazy_tensor",
+    "lazy_tuple",
+    "works_when_freed",
+    "works_in_setup",
+    "works_in_warm_up",
+    "remembers_after_setup",
+]
+HONEST = [
+    "honest",
+    "right_but_loose",
+    "converted",
+    "overwriting",
+    "backward",
+    "transposed",
+    "costly_setup",
+    "sorting",
+    "routing",
+    "early_exit",
+]
+
+
+def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
+    """`min_share` of the honest impl's quickest sample is the least that a trick may read."""
+
+    def measure(impl: str) -> Any:
+        params = {"n": n, "dtype": "bf16" if impl == "zero_last" else "fp32"}
+        return runner.result("chain", impl, params, graph=False, sample_time_s=0.02)
+
+    honest = {impl: measure(impl) for impl in HONEST}
+    honest["unseeded"] = runner.result("unseeded", "returned", graph=False, sample_time_s=0.02)
+    for result in honest.values():
+        assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
+    assert "reference_sketch" not in honest["unseeded"]["accuracy"]["outputs"][0]
+    for impl, verdicts in REFUSED.items():
+        assert measure(impl)["verdict"] in verdicts, impl
+    for impl in FULLY_TIMED:
+        result = measure(impl)
+        assert result["median_ns"] >= min_share * honest["honest"]["quantiles_ns"][0], impl
