@@ -85,11 +85,10 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
            project_remove_folder(co->project, cr->cache_folder, err);
 }
 
-void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted,
-                           bool expects_more_attempts)
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted)
 {
     if (!own->to_send && !other->to_send)
-        executor_open_both(own->ex, other->ex, wanted, expects_more_attempts);
+        executor_open_both(own->ex, other->ex, wanted);
 }
 
 static executor_status run_case(case_runner *cr, const bench_case *wanted, cJSON *results,

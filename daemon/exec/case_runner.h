@@ -17,8 +17,7 @@ bool case_runner_use(case_runner *cr, const checkout *co, const char *cache_root
                      kb_error *err);
 
 /* As executor_open_both(), once both have their code where it runs. */
-void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted,
-                           bool expects_more_attempts);
+void case_runner_open_both(case_runner *own, case_runner *other, const bench_case *wanted);
 
 /* As executor_run(), but `*results` is an array: one result, or any number above 0 for a script. */
 executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON **results,

@@ -13,8 +13,10 @@
 #include "exec/runner/protocol.h"
 
 enum { PROFILE_TIMEOUT_S = 3600 };
-/* With the current runner, enough for the five attempts that confirm a change. */
-enum { MAX_SPARES = 4 };
+/* With the current runner, enough for the five or six attempts that confirm a change. */
+enum { MAX_SPARES = 5 };
+/* Until a runner has told its own size. One with PyTorch for CUDA and Triton takes 0.6 GB. */
+enum { ASSUMED_IDLE_BYTES = 1 << 30 };
 
 struct executor {
     const device_info *dev;
@@ -30,7 +32,8 @@ struct executor {
      */
     runner *spares[MAX_SPARES];
     size_t spare_count;
-    int64_t idle_bytes; /* from the last hello for this code */
+    bool has_greeted;   /* a runner of this code has, and said the next */
+    int64_t idle_bytes; /* as from protocol_receive_hello() */
     cJSON *limits, *software;
     char gpu_uuid[96], limits_place[96];
     bool calibration_tried; /* in this job */
@@ -93,7 +96,8 @@ void executor_set_code(executor *ex, const runner_code *code)
 {
     stop_both_runners(ex);
     stop_spares(ex);
-    ex->idle_bytes = 0;
+    ex->has_greeted = false;
+    ex->idle_bytes = ASSUMED_IDLE_BYTES;
     ex->code = code;
 }
 
@@ -210,8 +214,10 @@ static runner_status begin_opening(executor *ex, kb_error *err)
     int64_t idle_bytes = 0;
     const runner_status status =
         ex->is_starting ? protocol_receive_hello(ex->current, &idle_bytes, err) : RUNNER_REPLIED;
-    if (ex->is_starting && !ex->for_baseline)
+    if (ex->is_starting && !ex->for_baseline) {
+        ex->has_greeted = true;
         ex->idle_bytes = idle_bytes;
+    }
     ex->plugins_refused = status == RUNNER_REFUSED;
     if (status == RUNNER_REPLIED)
         protocol_send_open(ex->current, ex->dev, ex->profiling);
@@ -379,12 +385,13 @@ static bool can_have_spares(const executor *ex)
            !(ex->code->launcher && ex->code->launcher[0]);
 }
 
-/* As many as start in about the time of one, and take at most a quarter of the free memory. */
+/* As many as start in about the time of one, and take at most a quarter of the free memory.
+ * Before the first attempt, which may be the last, they must not slow the start at all. */
 static void launch_spares(executor *ex)
 {
     if (!can_have_spares(ex))
         return;
-    const int64_t by_cpus = machine_cpu_count() / 2,
+    const int64_t by_cpus = machine_cpu_count() / 2 - !ex->has_greeted,
                   by_memory = machine_free_bytes() / (8 * ex->idle_bytes);
     for (int64_t i = 0; i < MAX_SPARES && i < by_cpus && i < by_memory; i++) {
         runner *spare = launch(ex, &(kb_error){0});
@@ -408,8 +415,7 @@ static void await_spares(executor *ex)
     ex->spare_count = kept;
 }
 
-void executor_open_both(executor *own, executor *other, const bench_case *wanted,
-                        bool expects_more_attempts)
+void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
     choose_runner(own, wanted);
     /* The other side's plug-ins may have other places. */
@@ -428,7 +434,7 @@ void executor_open_both(executor *own, executor *other, const bench_case *wanted
     }
     if (begin_starting(other, &ignored) == RUNNER_REPLIED)
         opening[count++] = other;
-    for (size_t i = 0; expects_more_attempts && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         launch_spares(opening[i]);
     for (size_t i = 0; i < count; i++)
         begin_opening(opening[i], &ignored);

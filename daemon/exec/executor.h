@@ -31,10 +31,9 @@ void executor_set_code(executor *ex, const runner_code *code);
 executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err);
 
 /* Before `own` runs this case: if `other` has no runner, starts both runners in parallel.
- * Errors are ignored here; executor_run() meets them again and reports them. Where more attempts
- * are expected, their Python runners start now too, and wait until the next executor_set_code(). */
-void executor_open_both(executor *own, executor *other, const bench_case *wanted,
-                        bool expects_more_attempts);
+ * Errors are ignored here; executor_run() meets them again and reports them. The Python runners of
+ * later attempts start now too, and wait until the next executor_set_code(). */
+void executor_open_both(executor *own, executor *other, const bench_case *wanted);
 
 /* Prepares the case and launches it once, with CUPTI off, for a profiler in the launcher, such as
  * `ncu --profile-from-start off`. What that prints goes to the log.

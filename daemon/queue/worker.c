@@ -165,7 +165,7 @@ static executor_status run_case(worker *w, const store_case *pending, cJSON **re
     if (pending->definition.script)
         executor_release(other);
     else if (pending->side != SIDE_NONE)
-        case_runner_open_both(own, opposite, &pending->definition, pending->attempt > 1);
+        case_runner_open_both(own, opposite, &pending->definition);
     const executor_status status = case_runner_run(own, &pending->definition, results, cause);
     const bool crowded = status == EXECUTOR_NO_DEVICE ||
                          result_read((*results)->child).outcome.reason == REASON_MEMORY;

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -59,3 +60,12 @@ def _patch(autotuner: Any) -> None:
 
 def install() -> None:
     after_import("triton.runtime.autotuner", _patch)
+
+
+def hash_installation() -> None:
+    """Triton hashes its own files before its first launch, which takes half a second.
+
+    Done while runners start side by side, that costs a gate one wait, not one for each process.
+    """
+    if triton_key := getattr(sys.modules.get("triton.runtime.cache"), "triton_key", None):
+        triton_key()

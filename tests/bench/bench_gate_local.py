@@ -1,6 +1,5 @@
 """The inner loop: how long `gate --local` takes after a one-line edit to a Triton kernel."""
 
-import argparse
 import json
 import re
 import sys
@@ -9,12 +8,16 @@ import time
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from support import has_gpu, kbenchd
 from support.repository import Repository
 
 TARGET_S = 20
-OPERATOR = """import kbench
+KERNELS = """import kbench
+import torch
+import triton
+import triton.language as tl
 
 @kbench.operator(
     "softmax",
@@ -23,11 +26,7 @@ OPERATOR = """import kbench
 )
 def softmax(x):
     return torch.softmax(x, -1)
-"""
-TRITON = f"""import torch
-import triton
-import triton.language as tl
-{OPERATOR}
+
 @triton.jit
 def kernel(x, out, cols, BLOCK: tl.constexpr):
     i = tl.arange(0, BLOCK)
@@ -40,26 +39,33 @@ def kernel(x, out, cols, BLOCK: tl.constexpr):
 def mine(x, out, rows, cols):
     kernel[(rows,)](x, out, cols, BLOCK=triton.next_power_of_2(cols))
 """
-ON_HOST = f"""import torch
-{OPERATOR}
-@kbench.impl("softmax", "mine")
-def mine(x):
-    row = x.T
-    e = torch.exp(row - row.amax(0))
-    return (e / e.sum(0)).T
-"""
-# Each edit's verdict, and the text that it replaces with what. A change that is real takes the most
-# attempts, and this one slows every case.
-EDITS = {
-    "cuda": [
-        ("pass", "e / tl.sum(e)", "e * (1 / tl.sum(e))"),
-        ("fail", "tl.exp(row - tl.max(row))", "tl.exp((row - tl.max(row)).to(tl.float64) / 3 * 3)"),
-    ],
-    "host": [
-        ("pass", "e / e.sum(0)", "e / e.sum(dim=0)"),
-        ("fail", "row = x.T", "row = [x.T.sort()[0], x.T][1]"),
-    ],
+# The short kernels are `cpu_bound`, so that the gate also judges their time on the CPU.
+SUITES = {
+    "long": {"rows": [12288, 16384], "cols": [4096, 5120, 6144, 7168, 8192]},
+    "short": {"rows": [2048, 4096], "cols": [512, 1024, 2048, 4096, 8192]},
 }
+
+
+class Edit(NamedTuple):
+    title: str
+    suite: str
+    verdict: str
+    old: str
+    new: str
+
+
+SAME_SPEED = ("pass", "row - tl.max(row)", "row - (tl.max(row) + 1)")
+EDITS = [
+    Edit("long kernels, as fast as before", "long", *SAME_SPEED),
+    Edit(
+        "short kernels, all slower",
+        "short",
+        "fail",
+        "row - tl.max(row)",
+        "(row - tl.max(row)).to(tl.float64) / 3 * 3",
+    ),
+    Edit("short kernels, as fast as before", "short", *SAME_SPEED),
+]
 # What has been going on, by the line of the run's log that ends it.
 PHASES = {
     r"commit ": "taking the working tree, starting the queue",
@@ -70,16 +76,13 @@ PHASES = {
 ROUND_START = "starting processes, and each side's first case"
 
 
-def make_project(folder: Path, kind: str) -> None:
-    cols = [512, 1024, 2048, 4096, 8192] if kind == "cuda" else [16, 32, 48, 64, 80]
-    cases = {"operator": "softmax", "params": {"rows": [2048, 4096], "cols": cols}}
-    settings = {} if kind == "cuda" else {"min_change": "50%", "sample_time_s": 0.01}
-    files = {
-        "kbench.json": {"plugins": ["kernels.py"]},
-        "suites/smoke.json": {"benchmarks": [cases | settings]},
-        "kernels.py": TRITON if kind == "cuda" else ON_HOST,
+def make_project(folder: Path) -> None:
+    suites = {
+        f"suites/{name}.json": {"benchmarks": [{"operator": "softmax", "params": params}]}
+        for name, params in SUITES.items()
     }
-    Repository(folder).commit("Start", files)
+    files = {"kbench.json": {"plugins": ["kernels.py"]}, "kernels.py": KERNELS}
+    Repository(folder).commit("Start", files | suites)
 
 
 def time_by_phase(log: str, start: float, end: float) -> dict[str, float]:
@@ -97,20 +100,12 @@ def time_by_phase(log: str, start: float, end: float) -> dict[str, float]:
     return spent
 
 
-def time_gate(title: str, scratch: Path, kind: str, logs: Path | None) -> tuple[str, float]:
-    words = ["gate", "--local", "--base", "HEAD", "--format", "json"]
+def time_gate(title: str, scratch: Path, suite: str) -> tuple[str, float]:
+    words = ["gate", "--local", suite, "--base", "HEAD", "--format", "json"]
+    env = {"XDG_CACHE_HOME": scratch / "cache"}
     start = time.time()
-    done = kbenchd(
-        *words,
-        *(["--device", "host"] if kind == "host" else []),
-        cwd=scratch / "lib",
-        env={"XDG_CACHE_HOME": scratch / "cache"},
-        timeout_s=1800,
-    )
+    done = kbenchd(*words, cwd=scratch / "lib", env=env, timeout_s=1800)
     end = time.time()
-    if logs:
-        with logs.open("a") as file:
-            file.write(done.stderr)
     report = json.loads(done.stdout or "{}")
     if report.get("geomean_cases") != 10:
         sys.exit(f"the gate did not measure its cases:\n{done.stderr}{report.get('reasons')}")
@@ -125,31 +120,24 @@ def time_gate(title: str, scratch: Path, kind: str, logs: Path | None) -> tuple[
     return report["gate"], end - start
 
 
+def time_edit(scratch: Path, edit: Edit) -> bool:
+    (scratch / "lib/kernels.py").write_text(KERNELS.replace(edit.old, edit.new))
+    verdict, seconds = time_gate(edit.title, scratch, edit.suite)
+    return verdict == edit.verdict and seconds < TARGET_S
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--host", action="store_true", help="PyTorch on the CPU, as a rehearsal")
-    parser.add_argument("--logs", type=Path, help="append the gates' logs to this file")
-    parser.add_argument("--keep", type=Path, help="work here, and go on from an earlier first gate")
-    options = parser.parse_args()
-    if not options.host and not has_gpu():
-        print("skipped: no GPU; try --host")
+    if not has_gpu():
+        print("skipped: no GPU")
         return 0
-    kind, held = "host" if options.host else "cuda", True
     with tempfile.TemporaryDirectory() as temporary:
-        scratch = options.keep or Path(temporary)
-        if not (scratch / "lib").exists():
-            make_project(scratch / "lib", kind)
-            time_gate("the first gate", scratch, kind, options.logs)
-        for expected, old, new in EDITS[kind]:
-            source = ON_HOST if options.host else TRITON
-            # Triton's cache goes by the text, so the comment makes this edit a new one.
-            line = next(line for line in source.splitlines() if old in line)
-            edited = source.replace(line, f"{line.replace(old, new)}  # {time.time()}")
-            (scratch / "lib/kernels.py").write_text(edited)
-            verdict, seconds = time_gate(f"after the edit `{new}`", scratch, kind, options.logs)
-            held &= verdict == expected and seconds < TARGET_S
-    print(f"target: a pass and then a fail, each in under {TARGET_S} s")
-    return 0 if held or options.host else 1
+        scratch = Path(temporary)
+        make_project(scratch / "lib")
+        for suite in SUITES:
+            time_gate(f"the first gate of the {suite} kernels", scratch, suite)
+        held = [time_edit(scratch, edit) for edit in EDITS]
+    print(f"target: the right verdict in under {TARGET_S} s; {sum(held)} of {len(held)} edits")
+    return 0 if all(held) else 1
 
 
 if __name__ == "__main__":

@@ -166,5 +166,5 @@ def test_later_rounds_load_early_and_each_still_has_fresh_processes(tmp_path, ga
     events = list(dict.fromkeys(Path(log).read_text().splitlines()))
     steps = "".join(event.split()[1][0] for event in events)
     assert steps.count("r") == 2 * item["attempts"]
-    assert re.match("llllrrl{4,}rrrr", steps)
+    assert re.match("llllrrl{4,}rrrr|l{6,}rrrr", steps)
     assert not [event for event in events if Path("/proc", event.split()[0]).exists()]

@@ -140,6 +140,8 @@ class Host:
         for place in range(len(paths)):
             _load_plugin(paths, place)
         sys.dont_write_bytecode = before
+        if request.get("cache_directory"):
+            kbench_triton.hash_installation()
         if not _has_gpu_context():
             reply["idle_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return reply
