@@ -117,9 +117,10 @@ static strv redirect_to(const char *copy)
 {
     strv env = {0};
     strv_addf(&env, "GIT_OBJECT_DIRECTORY=%s/objects", copy);
-    strv_add_all(&env, STRV("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=core.splitIndex",
+    strv_add_all(&env, STRV("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=core.splitIndex",
                             "GIT_CONFIG_VALUE_0=false", "GIT_CONFIG_KEY_1=core.fsmonitor",
-                            "GIT_CONFIG_VALUE_1="));
+                            "GIT_CONFIG_VALUE_1=", "GIT_CONFIG_KEY_2=lfs.storage"));
+    strv_addf(&env, "GIT_CONFIG_VALUE_2=%s/lfs", copy);
     return env;
 }
 
@@ -323,6 +324,17 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
                        err);
 }
 
+/* Git LFS looks for its files beside a repository's own lenders, but not beside theirs. */
+static bool borrow_from_lenders_of(const char *borrower, const char *lender, kb_error *err)
+{
+    char *path = text_format("%s/" ALTERNATES, lender);
+    char *lenders = file_read_text(path, MAX_LIST_BYTES, err);
+    const bool ok = lenders && append_text(borrower, ALTERNATES, lenders, err);
+    free(lenders);
+    free(path);
+    return ok;
+}
+
 /* `original` is the same folder in the work tree. */
 static bool check_out(const git_repo *repo, const char *commit, const char *folder,
                       const char *original, kb_error *err)
@@ -333,6 +345,7 @@ static bool check_out(const git_repo *repo, const char *commit, const char *fold
     strv found = {0};
     bool ok = make_repository(folder, false, commit, err) &&
               borrow(git_folder, repo->folder, err) &&
+              borrow_from_lenders_of(git_folder, repo->folder, err) &&
               git_act(&made, STRV("checkout", "-q", "--detach", commit), err) &&
               list_submodules(&made, commit, &found, err);
     /* For builds that take their version from `git describe`. */

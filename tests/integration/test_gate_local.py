@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -110,6 +111,18 @@ def test_an_edit_in_a_submodule_counts_and_nothing_is_downloaded(tmp_path, gate)
     edit(repo.folder, times(a=2000))
     before = contents(repo.folder)
     assert changes(gate(repo.folder, status=1)) == {"a": "regressed"}
+    assert contents(repo.folder) == before
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_files_in_git_lfs_come_from_the_checkout(tmp_path, gate):
+    repo = scripted_project(tmp_path / "lib")
+    repo.git("lfs", "install", "--local")
+    repo.git("lfs", "track", "ns")
+    repo.commit("Use LFS", {"ns": "1000"} | times(a="$(cat ns)"))
+    edit(repo.folder, {"ns": "500"})
+    before = contents(repo.folder)
+    assert changes(gate(repo.folder, status=0))["a"] == "improved"
     assert contents(repo.folder) == before
 
 

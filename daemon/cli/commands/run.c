@@ -265,7 +265,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     exit_status status =
         against ? against_report(&base, run.results, cli_value(args, "filter"), as_json)
                 : report_finish(run.rep);
-    if (run.upload.run)
+    if (run.upload.results > 0)
         status = upload_send(&run.upload, cli_value(args, "url"), status);
     upload_free(&run.upload);
     against_free(&base);
