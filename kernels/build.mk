@@ -131,7 +131,7 @@ $(OBJ)/run-path.txt: always
 
 $(LIB_DIR)/libkbench.so: $(RUNNER_OBJECTS) $(BASE_OBJECTS) $(OBJ)/run-path.txt
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $(filter %.o,$^) $(CUDA_LIBS) -lcjson -lstdc++ \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $(filter %.o,$^) $(CUDA_LIBS) -lcjson -lnettle -lstdc++ \
 	    -ldl -lm $(foreach dir,$(CUPTI_RUN_PATH),-Wl,-rpath,$(dir)) -o $@
 
 $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so

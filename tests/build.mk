@@ -24,7 +24,7 @@ define test_program
 $(BUILD)/tests/$(basename $(notdir $1)): $(OBJ)/$(1:.c=.o) $2
 	@mkdir -p $$(@D)
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -pthread $$^ $3 $(if $(filter tests/unit/%,$1),-lcmocka) \
-	    -lcjson -ldl -lm -o $$@
+	    -lcjson -lnettle -ldl -lm -o $$@
 endef
 
 $(foreach source,$(DAEMON_TEST_SOURCES),$(eval $(call test_program,$(source), \

@@ -3,9 +3,12 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "compare/evidence.h"
+#include "compare/explanation.h"
 #include "store/results/package_lists.h"
+#include "store/results/results.h"
 
-enum { MAX_RUNS_NAMED = 20 };
+enum { MAX_RUNS_NAMED = 20, MAX_EXPLAINED = 500 };
 
 typedef struct {
     store_tx *tx;
@@ -87,16 +90,38 @@ void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list 
         store_packages_collect(tx, lists, json_get(results->items[i].detail, "software"));
 }
 
+static bool has_kernels(const bench_result *result)
+{
+    return result_is_brief(result) ? result->brief.kernels != 0
+                                   : json_get(result->detail, "kernels") != NULL;
+}
+
+void compare_stored_read_evidence(store_tx *tx, bench_result *result)
+{
+    store_result_expand(tx, result);
+    cJSON *whole = store_result_get(tx, result->id);
+    json_copy_fields((cJSON *)result->detail, whole, evidence_fields);
+    cJSON_Delete(whole);
+}
+
 void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored)
 {
     compare_stored_read_packages(tx, stored->compared->package_lists, &stored->base);
     compare_stored_read_packages(tx, stored->compared->package_lists, &stored->head);
+    size_t explained = 0;
     for (size_t i = 0; i < stored->compared->count; i++) {
         const compare_case *item = &stored->compared->cases[i];
         /* The casts are sound, since `stored` owns the results. */
         bench_result *base = (bench_result *)(item->base ? item->base : item->counterpart);
         bench_result *head = (bench_result *)(item->head ? item->head : item->counterpart);
-        if (base && head && base->brief.kernels != head->brief.kernels) {
+        if (!base || !head)
+            continue;
+        const bool wanted =
+            item->paired || item->change == CHANGE_IMPROVED || explanation_base_of(item);
+        if (wanted && has_kernels(base) && has_kernels(head) && explained++ < MAX_EXPLAINED) {
+            compare_stored_read_evidence(tx, base);
+            compare_stored_read_evidence(tx, head);
+        } else if (base->brief.kernels != head->brief.kernels) {
             store_result_expand(tx, base);
             store_result_expand(tx, head);
         }

@@ -24,8 +24,12 @@ stored_comparison compare_stored_with(store_tx *tx, const store_side *base, cons
 /* Adds the lists of packages that the results name to `lists`. */
 void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list *results);
 
-/* Reads the kernels of the cases in which the two sides' differ, and the lists of packages. A
- * verdict does not need them, but a report that lists cases does. */
+/* Adds the evidence_fields to a result that the store gave. */
+void compare_stored_read_evidence(store_tx *tx, bench_result *result);
+
+/* Reads the kernels of the cases in which the two sides' differ, the evidence of the worst that
+ * changed or were paired, and the lists of packages. A verdict does not need them, but a report
+ * that lists cases does. */
 void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored);
 
 void stored_comparison_free(stored_comparison *stored);

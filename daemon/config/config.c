@@ -26,6 +26,7 @@ static const jsonc_field config_fields[] = {
     {"device_aliases", JSONC_OBJECT, false},
     {"keep_logs", JSONC_STRING, false},
     {"keep_distributions", JSONC_STRING, false},
+    {"keep_code", JSONC_STRING, false},
     {0},
 };
 
@@ -219,6 +220,7 @@ static bool read_all(config *cfg, const cJSON *root, kb_error *err)
         !read_age(cfg->doc, json_get(root, "keep_logs"), &cfg->keep_logs_ms, err) ||
         !read_age(cfg->doc, json_get(root, "keep_distributions"), &cfg->keep_distributions_ms,
                   err) ||
+        !read_age(cfg->doc, json_get(root, "keep_code"), &cfg->keep_code_ms, err) ||
         !config_projects_read(&cfg->projects, cfg->doc, json_get(root, "projects"), err))
         return false;
     cfg->public_url = json_string(root, "public_url");

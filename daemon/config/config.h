@@ -36,7 +36,7 @@ typedef struct {
     size_t device_count;
     bool only_keeps_results; /* "devices": [] */
     int64_t busy_wait_ms;    /* how long a job waits for a GPU that somebody else is using */
-    int64_t keep_logs_ms, keep_distributions_ms; /* 0 for ever */
+    int64_t keep_logs_ms, keep_distributions_ms, keep_code_ms; /* 0 for ever */
     config_schedule *schedules;
     size_t schedule_count;
     const cJSON *device_aliases; /* from each other name to its model; or NULL */

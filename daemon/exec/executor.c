@@ -8,9 +8,11 @@
 
 #include "base/alloc.h"
 #include "base/machine.h"
+#include "exec/inspection.h"
 #include "exec/result.h"
 #include "exec/runner/peers.h"
 #include "exec/runner/protocol.h"
+#include "util/mask.h"
 
 enum { PROFILE_TIMEOUT_S = 3600 };
 /* With the current runner, enough for the five or six attempts that confirm a change. */
@@ -530,8 +532,51 @@ executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **res
         result_add_flag(made.result, "graph_fallback", fallback);
     free(fallback);
     cJSON_Delete(without_graph);
+    if (wanted->counters && executor_inspect(ex, wanted, made.result, NULL))
+        stop_runner(ex);
     *result = made.result;
     return made.status;
+}
+
+bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other)
+{
+    if (!json_get(result, "kernels") || json_get(result, "counters") || ex->interrupted)
+        return false;
+    kb_error err;
+    case_reply reply = {0};
+    choose_runner(ex, wanted);
+    runner_status status = ensure_runner(ex, wanted, &err);
+    if (status == RUNNER_REPLIED)
+        status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &err);
+    if (reply.ready)
+        status = protocol_inspect(ex->current, wanted->timeout_s, &reply, &err);
+    if (status != RUNNER_REPLIED || reply.restart)
+        stop_runner(ex);
+    if (status == RUNNER_REPLIED)
+        inspection_merge(result, reply.result, other, ex->code, &ex->watch);
+    else if (status != RUNNER_INTERRUPTED)
+        json_set_string(result, "counters_error", err.message);
+    if (json_string(result, "counters_error")) {
+        char *masked = mask_text(text_dup(json_string(result, "counters_error")));
+        json_set_string(result, "counters_error", masked);
+        free(masked);
+    }
+    cJSON_Delete(reply.json);
+    return status != RUNNER_INTERRUPTED;
+}
+
+bool executor_try_counters(executor *ex, kb_error *err)
+{
+    if (!ex->current)
+        return error_set(err, ERROR_UNAVAILABLE, "they are not tried without an allocation");
+    case_reply reply = {0};
+    const runner_status status = protocol_inspect(ex->current, CASE_DEFAULT_TIMEOUT_S, &reply, err);
+    const char *refusal = json_string(reply.result, "counters_error");
+    const bool ok =
+        status == RUNNER_REPLIED && (!refusal || error_set(err, ERROR_UNAVAILABLE, "%s", refusal));
+    cJSON_Delete(reply.json);
+    stop_runner(ex);
+    return ok;
 }
 
 static bool prepare_and_profile(executor *ex, const bench_case *wanted, kb_error *err)

@@ -40,6 +40,15 @@ void executor_open_both(executor *own, executor *other, const bench_case *wanted
  * False, with the cause in `err`, if it was not launched. */
 bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err);
 
+/* Prepares the case again and adds its counters and code to `result`, its timed result, as
+ * inspection_merge() does. False, with nothing added, for a result that has no kernels or was
+ * inspected already, and after an interrupt. Call executor_release() before anything is timed
+ * again. executor_run() does both for a case with `counters`. */
+bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other);
+
+/* Whether the runner that executor_probe() has left open, if any, can read hardware counters. */
+bool executor_try_counters(executor *ex, kb_error *err);
+
 /* Opens the device, and gives the runner's `software`, which the caller frees; or NULL. For a pool
  * it only asks whether Slurm would take a job. */
 cJSON *executor_probe(executor *ex, kb_error *err);

@@ -125,17 +125,43 @@ static void list_unsettled(const pooled_cases *pooled, next_attempt *next)
     strmap_free(&listed);
 }
 
+static int worst_first(const void *left, const void *right)
+{
+    const pooled_case *a = left, *b = right;
+    const double ours = a->levels[SIDE_HEAD] * b->levels[SIDE_BASE],
+                 theirs = b->levels[SIDE_HEAD] * a->levels[SIDE_BASE];
+    return (ours < theirs) - (ours > theirs);
+}
+
+static void keep_regressed(pooled_cases *pooled)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pooled->count; i++) {
+        if (pooled->cases[i].verdict.direction > 0 && !pooled->cases[i].rules.higher_is_better)
+            pooled->cases[kept++] = pooled->cases[i];
+    }
+    pooled->count = kept;
+    if (kept)
+        qsort(pooled->cases, kept, sizeof *pooled->cases, worst_first);
+}
+
 bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_error *err)
 {
     store_tx *tx = store_read(db);
     *next = (next_attempt){.attempt = store_pair_last_attempt(tx, job) + 1};
-    const bool can_go_on = next->attempt > 1 && next->attempt <= MAX_ATTEMPTS;
-    pooled_cases pooled = can_go_on ? pooled_of_job(tx, job->run, job->id) : (pooled_cases){0};
-    const bool ok = store_end(tx, err);
-    if (ok)
+    pooled_cases pooled =
+        next->attempt > 1 ? pooled_of_job(tx, job->run, job->id) : (pooled_cases){0};
+    if (!store_end(tx, err)) {
+        free(pooled.cases);
+        return false;
+    }
+    if (next->attempt <= MAX_ATTEMPTS)
         list_unsettled(&pooled, next);
-    free(pooled.cases);
-    return ok;
+    if (next->unsettled_cases)
+        pooled.count = 0;
+    keep_regressed(&pooled);
+    next->regressed = pooled;
+    return true;
 }
 
 bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *next)
@@ -155,4 +181,5 @@ void pairing_free_next(next_attempt *next)
     for (size_t i = 0; i < next->pair_count; i++)
         cJSON_Delete(next->pairs[i].only_calls);
     free(next->pairs);
+    free(next->regressed.cases);
 }

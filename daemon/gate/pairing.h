@@ -1,6 +1,7 @@
 /* pairing.h: the cases of a paired run's job, attempt by attempt. */
 #pragma once
 
+#include "gate/pooled.h"
 #include "gate/touched.h"
 #include "store/runs/jobs.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     int attempt;
     pair_in_doubt *pairs; /* the planned pairs to measure again */
     size_t pair_count, unsettled_cases, cases;
+    pooled_cases regressed; /* once all are settled; the worst first */
 } next_attempt;
 
 /* Call this once every case of the job has a result. It judges the attempts so far, in a read

@@ -61,6 +61,8 @@ static const result_field FIELDS[] = {
     {"conditions", FIELD_OBJECT, NULL},
     {"software", FIELD_OBJECT, NULL},
     {"limits", FIELD_OBJECT, NULL},
+    {"machine_code", FIELD_OBJECT, NULL},
+    {"sm_limits", FIELD_OBJECT, NULL},
     {"kernels", FIELD_LIST, NULL},
     {"flags", FIELD_LIST, NULL},
     {"rules", FIELD_LIST, NULL},
@@ -70,6 +72,7 @@ static const result_field FIELDS[] = {
     {"job", FIELD_IGNORED, NULL},
     {"series", FIELD_IGNORED, NULL},
     {"kernel_times_ns", FIELD_IGNORED, NULL},
+    {"kernel_starts_ns", FIELD_IGNORED, NULL},
 };
 _Static_assert(COUNT_OF(FIELDS) <= 64, "fields_normalise() keeps a bit for each");
 

@@ -16,6 +16,7 @@ bench_case case_read(const cJSON *json)
         .is_probe = json_get(json_get(json, "settings"), "fuzz") != NULL,
         .timeout_s = json_number(json, "timeout_s", CASE_DEFAULT_TIMEOUT_S),
         .prepare_timeout_s = json_number(json, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S),
+        .counters = json_bool(json, "counters", false),
         .unsupported = json_string(json, "unsupported"),
         .script = script,
         .script_name = json_string(script, "name"),

@@ -18,6 +18,7 @@ typedef struct {
     int64_t seed;          /* the run's, for its checks */
     bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */
     double timeout_s, prepare_timeout_s;
+    bool counters;           /* they are read after every measurement */
     const char *unsupported; /* if the device lacks the impl, the message for the skip */
     const cJSON *script;     /* a script's benchmark; NULL for an operator */
     const char *script_name;

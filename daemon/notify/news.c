@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "notify/destination.h"
+#include "report/alert_explanation.h"
 #include "store/alerts/alerts.h"
 #include "store/runs/run_json.h"
 #include "suite/case.h"
@@ -65,8 +66,12 @@ static char *alert_text(const cJSON *alert, const char *event)
     if (says_found)
         text_appendf(&text, "\n%s", found);
     const cJSON *worst = json_get(alert, "worst"), *series;
-    cJSON_ArrayForEach (series, worst)
+    const char *summary = json_string(json_get(alert, "explanation"), "summary");
+    cJSON_ArrayForEach (series, worst) {
         append_series(&text, series);
+        if (summary && series == worst->child)
+            text_appendf(&text, "\n  Why: %s", summary);
+    }
     const char *outcome = json_string(json_get(alert, "investigation"), "outcome");
     if (why && !(says_found && text_equal(outcome, "environment")))
         text_appendf(&text, "\n%s", why);
@@ -117,7 +122,8 @@ static cJSON *next_alert_news(store_tx *tx)
 static void file_one(store_tx *tx, const service *svc)
 {
     cJSON *item = next_alert_news(tx);
-    cJSON *alert = item ? store_alert_get(tx, json_integer(item, "alert", 0)) : NULL;
+    cJSON *alert =
+        item ? alert_explain(tx, store_alert_get(tx, json_integer(item, "alert", 0))) : NULL;
     if (alert) {
         const char *event = json_string(item, "event");
         announce(tx, svc, "alert", event, json_string(alert, "kind"), alert,

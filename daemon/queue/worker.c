@@ -12,6 +12,7 @@
 #include "queue/cancel.h"
 #include "queue/job_code.h"
 #include "queue/policy.h"
+#include "queue/regressions.h"
 #include "queue/remote_lease.h"
 #include "queue/run_output.h"
 #include "queue/script_results.h"
@@ -209,6 +210,8 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     next_attempt next = {0};
     if (!failure && step->kind != STEP_YIELD && !pairing_find_next(w->svc->db, job, &next, err))
         return false;
+    regressions_inspect(w->svc->db, job, &next, w->case_runners);
+    run_output_flush(&w->output);
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
         job_fail(tx, job, REASON_MACHINE, failure);

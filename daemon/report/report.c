@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compare/differences.h"
+#include "compare/explanation.h"
 #include "compare/notes.h"
 #include "util/csv_writer.h"
 #include "util/iso_time.h"
@@ -121,6 +122,11 @@ static cJSON *case_json(const compare_case *item, const cJSON *package_lists)
     if (note)
         json_set_string(out, "note", note);
     free(note);
+    set_if_true(out, "same_code", explanation_is_same_code(item->base, item->head));
+    cJSON *explanation =
+        explanation_between(explanation_base_of(item), item->head, item->host_regressed);
+    if (explanation)
+        json_set(out, "explanation", explanation);
     json_set(out, "differences",
              differences_between(item->base ? item->base : item->counterpart,
                                  item->head ? item->head : item->counterpart, package_lists));
@@ -147,6 +153,14 @@ static void add_holdup_counts(cJSON *report, const comparison *compared)
         json_set_integer(report, "undecided_cases", undecided);
 }
 
+static bool is_all_same_code(const comparison *compared)
+{
+    for (size_t i = 0; i < compared->count; i++)
+        if (!explanation_is_same_code(compared->cases[i].base, compared->cases[i].head))
+            return false;
+    return compared->count > 0;
+}
+
 cJSON *compare_json(const comparison *compared, const compare_view *view)
 {
     cJSON *report = cJSON_CreateObject();
@@ -154,6 +168,8 @@ cJSON *compare_json(const comparison *compared, const compare_view *view)
     set_if_true(report, "could_not_run", compared->verdict.could_not_run);
     json_set(report, "reasons", notes_reasons(compared));
     json_set(report, "notes", notes_remarks(compared));
+    if (is_all_same_code(compared))
+        json_append_string(json_get(report, "notes"), "in every case, " SAME_CODE_WORDS);
     json_set_number(report, "geomean_ratio", compared->geomean_ratio);
     json_set_integer(report, "geomean_cases", (int64_t)compared->geomean_cases);
     cJSON *counts = json_object_at(report, "counts");
@@ -217,6 +233,11 @@ char *compare_why_text(const cJSON *item)
     if (accepted)
         text_appendf(&out, "accepted by %s: %s", json_string(accepted, "by"),
                      json_string(accepted, "reason"));
+    const char *summary = json_string(json_get(item, "explanation"), "summary");
+    if (summary)
+        text_appendf(&out, "%s%s", out.length ? "; " : "", summary);
+    else if (json_get(item, "same_code") && !text_equal(json_string(item, "change"), "unchanged"))
+        text_appendf(&out, "%s" SAME_CODE_WORDS, out.length ? "; " : "");
     if (note)
         text_appendf(&out, "%s%s", out.length ? "; " : "", note);
     if (message)

@@ -25,7 +25,7 @@ cJSON *compare_json(const comparison *compared, const compare_view *view);
 bool compare_item_is_notable(const cJSON *item);
 char *compare_side_text(const cJSON *item, const char *side); /* "15.2 µs", "crash", "absent" */
 char *compare_ratio_text(const cJSON *item);                  /* "+3.1%", "5.02×" or "" */
-char *compare_why_text(const cJSON *item);                    /* its note and differences */
+char *compare_why_text(const cJSON *item);                    /* its cause, note and differences */
 char *compare_counts_text(const cJSON *report);
 
 /* GitHub refuses a comment of more than 65,536 characters; this leaves room to add to it. */

@@ -42,7 +42,9 @@ static void *sweep_hourly(void *context)
     do {
         sweep(s, "keep_logs", cfg->keep_logs_ms, store_expire_log);
         sweep(s, "keep_distributions", cfg->keep_distributions_ms, store_expire_distributions);
-    } while ((cfg->keep_logs_ms || cfg->keep_distributions_ms) && wakeup_wait(&s->wake, PERIOD_MS));
+        sweep(s, "keep_code", cfg->keep_code_ms, store_expire_code);
+    } while ((cfg->keep_logs_ms || cfg->keep_distributions_ms || cfg->keep_code_ms) &&
+             wakeup_wait(&s->wake, PERIOD_MS));
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* retention.h: a thread that applies keep_logs and keep_distributions, at the start and then every
+/* retention.h: a thread that applies the `keep_` settings, at the start and then every
  * hour. With neither set, it ends at once. */
 #pragma once
 

@@ -144,6 +144,7 @@ void settings_apply(cJSON *definition, const cJSON *node)
         json_set(definition, "paths", json_copy(json_get(node, "paths")));
     cJSON *settings = json_object_at(definition, "settings");
     copy_if_given(definition, node, "baseline");
+    copy_if_given(definition, node, "counters");
     if (json_get(node, "min_change"))
         json_set_number(definition, "min_change", fraction_of(json_get(node, "min_change")));
     copy_if_given(settings, node, "graph");

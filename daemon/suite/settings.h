@@ -18,6 +18,7 @@
     {"timeout_s", JSONC_NUMBER, false},                                                            \
     {"prepare_timeout_s", JSONC_NUMBER, false},                                                    \
     {"repeats", JSONC_INTEGER, false},                                                             \
+    {"counters", JSONC_BOOL, false},                                                               \
     {"tolerance", JSONC_OBJECT, false}
 /* clang-format on */
 

@@ -105,7 +105,7 @@ void activity_reconcile(sample *measured, double elapsed_ns, double slack_ns)
         measured->span_ns = elapsed_ns;
 }
 
-cJSON *activity_describe(const activity *record, double median_ns)
+cJSON *activity_describe(const activity *record, double start_ns, double median_ns)
 {
     static const char *const kind_names[] = {"kernel", "memcpy", "memset"};
     cJSON *json = cJSON_CreateObject();
@@ -114,6 +114,7 @@ cJSON *activity_describe(const activity *record, double median_ns)
     char *readable = mangled ? __cxa_demangle(record->name, NULL, NULL, NULL) : NULL;
     json_set_string(json, "name", readable ? readable : record->name);
     free(readable);
+    json_set_number(json, "start_ns", start_ns);
     json_set_number(json, "median_ns", median_ns);
     if (record->kind != ACTIVITY_KERNEL) {
         json_set_number(json, "bytes", (double)record->bytes);
@@ -126,5 +127,7 @@ cJSON *activity_describe(const activity *record, double median_ns)
     json_set_integer(json, "registers", record->registers);
     json_set_integer(json, "shared_bytes", record->shared_bytes);
     json_set_integer(json, "local_bytes", record->local_bytes);
+    if (*record->code_hash.text)
+        json_set_string(json, "code_hash", record->code_hash.text);
     return json;
 }

@@ -2,6 +2,7 @@
  * build and are tested without CUDA. */
 #pragma once
 
+#include "runner/cubin.h"
 #include "runner/timer.h"
 
 typedef enum {
@@ -21,6 +22,7 @@ typedef struct {
     int32_t grid[3], block[3], cluster[3];
     int32_t registers, shared_bytes, local_bytes;
     uint64_t bytes;
+    code_hash code_hash; /* empty until it is known */
 } activity;
 
 typedef struct {
@@ -50,4 +52,4 @@ void activity_reconcile(sample *measured, double elapsed_ns, double slack_ns);
 /* Whether two samples launched the same things in the same order. */
 bool activity_same_launches(const activity *a, const activity *b, size_t count);
 
-cJSON *activity_describe(const activity *record, double median_ns);
+cJSON *activity_describe(const activity *record, double start_ns, double median_ns);

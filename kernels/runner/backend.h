@@ -47,6 +47,10 @@ typedef struct {
     void (*rest)(void);
     void (*profile)(bool on); /* optional: tells a profiler where to look */
 
+    /* Optional: adds `code`, and `counters` or `counters_error`. With a NULL `work` it only tries
+     * the counters. The process may inspect again afterwards, but must time nothing. */
+    void (*inspect)(const workload *work, const settings *how, outcome *out);
+
     void *(*allocate)(int64_t bytes); /* NULL where there is no room */
     void (*release)(void *memory);
     int64_t (*free_bytes)(void);

@@ -1,4 +1,4 @@
-/* kernel_times.h: the duration of each kernel, copy and memset over a case's samples. */
+/* kernel_times.h: the start and duration of each kernel, copy and memset over a case's samples. */
 #pragma once
 
 #include "runner/activity.h"
@@ -7,7 +7,7 @@
 typedef struct {
     activity *launches; /* of the first sample that had any */
     size_t launch_count;
-    double *durations_ns; /* launch_count for each sample with those launches */
+    double *starts_ns, *durations_ns; /* launch_count for each sample with those launches */
     size_t duration_count;
     size_t other_count; /* of the samples with other launches */
 } kernel_times;

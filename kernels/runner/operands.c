@@ -161,6 +161,13 @@ void operands_hide_inputs(operands *self, bool in_place_too)
     }
 }
 
+void operands_report_hash(const operands *self, outcome *out)
+{
+    const uint64_t hash = self->op->draw ? self->own_draw_hash : hash_inputs(self);
+    if (hash)
+        json_set_format(out->result, "input_hash", "%016llx", (unsigned long long)hash);
+}
+
 void operands_reset(const operands *self)
 {
     for (int i = 0; i < self->count; i++)

@@ -46,4 +46,7 @@ bool operands_have_inputs(const operands *self); /* that differ from round to ro
  */
 void operands_hide_inputs(operands *self, bool in_place_too);
 
+/* Adds `input_hash`, of the inputs as they were last drawn, if there are any. */
+void operands_report_hash(const operands *self, outcome *out);
+
 void operands_reset(const operands *self);

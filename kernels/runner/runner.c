@@ -165,6 +165,23 @@ static bool check(runner *self, const cJSON *request, cJSON *reply, kb_error *er
     return true;
 }
 
+static bool inspect(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
+{
+    (void)request;
+    if (self->device.opened.use != USE_TIMING)
+        return error_set(err, ERROR_CONFLICT, "only a device that is open for timing can inspect");
+    outcome out = outcome_new();
+    if (self->prepared) {
+        trial_inspect(self->prepared, &out);
+        end_case(self, &out, reply);
+        return true;
+    }
+    if (self->device.backend->inspect)
+        self->device.backend->inspect(NULL, &(settings){.cache = CACHE_WARM}, &out);
+    outcome_move_into(&out, reply);
+    return true;
+}
+
 static const struct {
     const char *name;
     stage earliest, latest;
@@ -179,6 +196,7 @@ static const struct {
     {"measure", STAGE_PREPARED, STAGE_PREPARED, measure},
     {"profile", STAGE_PREPARED, STAGE_PREPARED, profile},
     {"check", STAGE_PREPARED, STAGE_PREPARED, check},
+    {"inspect", STAGE_OPEN, STAGE_PREPARED, inspect},
 };
 
 static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error *err)

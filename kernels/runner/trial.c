@@ -266,6 +266,7 @@ void trial_measure(trial *self, outcome *out)
         return;
     }
     json_set_string(out->result, "status", "measured");
+    operands_report_hash(&self->memory, out);
     const bool measured = time_launches(self, out) && check(self, out);
     self->device->backend->timer->close();
     if (!measured)
@@ -303,6 +304,13 @@ static bool launch_once(trial *self, uint64_t round, void (*profile)(bool), outc
 bool trial_profile(trial *self, outcome *out)
 {
     return launch_once(self, ROUND_TIMED, self->device->backend->profile, out);
+}
+
+void trial_inspect(trial *self, outcome *out)
+{
+    const backend *on = self->device->backend;
+    if (on->inspect && launch_once(self, ROUND_TIMED, NULL, out))
+        on->inspect(&self->steps.work, &self->how, out);
 }
 
 void trial_check_once(trial *self, outcome *out)

@@ -14,6 +14,9 @@ void trial_measure(trial *self, outcome *out);
 /* Launches it once, for a profiler. False means that `out` is its outcome. */
 bool trial_profile(trial *self, outcome *out);
 
+/* Reads its machine code and hardware counters, where the backend can. */
+void trial_inspect(trial *self, outcome *out);
+
 /* Launches it once, with no timer, and gives the verdict on that launch. */
 void trial_check_once(trial *self, outcome *out);
 

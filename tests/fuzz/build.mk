@@ -17,7 +17,7 @@ FUZZ_WRAPPED_request := $(FUZZ_WRAPPED) respond_stream MHD_lookup_connection_val
 FUZZ_WRAPPED_runner := registry_load_built_in dlopen dlerror machine_free_bytes
 FUZZ_PARTS := $(FUZZ_OBJ)/fakes.o $(FUZZ_OBJ)/scratch.o $(OBJ)/libdaemon.a
 FUZZ_PARTS_runner := $(RUNNER_OBJECTS) $(BASE_OBJECTS)
-FUZZ_LIBS_runner = $(CUDA_LIBS) -lstdc++ -lcjson -ldl -lm -pthread
+FUZZ_LIBS_runner = $(CUDA_LIBS) -lstdc++ -lcjson -lnettle -ldl -lm -pthread
 
 for_target = $(or $($1_$*),$($1))
 LINK_TARGET = $(CC) $(CFLAGS) $(LDFLAGS) $^ $(or $(FUZZ_LIBS_$*),$(DAEMON_LIBS)) \

@@ -64,6 +64,11 @@ def filled(tmp_path_factory, remote):
         results += nights.history(range(20), [1, 2], lambda *_: 2, **peer)
         for result in results:
             result["software"] = {"driver": "580" if result["commit"] > "c0015" else "570"}
+            kernel = {"kind": "kernel", "name": "k", "median_ns": result["median_ns"]}
+            code_hash = f"5e1c0a7d93b2f84{6 if result['commit'] > 'c0015' else 7}"
+            local = {"local_load_32": 8} if result["commit"] > "c0015" else {}
+            result["kernels"] = [kernel | {"start_ns": 0, "code_hash": code_hash}]
+            result["machine_code"] = {code_hash: {"instructions": local, "sass": "EXIT\n"}}
         nights.load(service, results)
         assert nights.alerts(service)
         wait_until(lambda: service.items("deliveries"), "the alert's delivery")

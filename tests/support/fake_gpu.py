@@ -1,5 +1,6 @@
 """An installation of kbenchd whose runner takes the CPU for whichever fake GPU it is given. A case
-of `spin` whose `ns` is one of STALLING hangs, deaf to its streams, until the test lets it go."""
+of `spin` whose `ns` is one of STALLING hangs, deaf to its streams, until the test lets it go. A
+file `replies.json` in the runner's folder has, by request, fields to put in the reply's result."""
 
 import json
 import os
@@ -64,6 +65,8 @@ def disguise(request: dict[str, Any], reply: dict[str, Any]) -> None:
         visible = os.environ["CUDA_VISIBLE_DEVICES"]
         uuid = visible if visible.startswith("GPU-") else f"GPU-{visible}"
         reply["device"] |= {"kind": "cuda", "uuid": uuid, "model": MODEL}
+    if "result" in reply and Path("replies.json").exists():
+        reply["result"] |= json.loads(Path("replies.json").read_text())[request["request"]]
 
 
 def main() -> None:

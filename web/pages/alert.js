@@ -12,6 +12,7 @@ import {
 } from "../views/alerts.js";
 import { differencesView, kindBadge } from "../views/change.js";
 import { commitView, describedCommitView } from "../views/commit.js";
+import { explanationView } from "../views/explanation.js";
 import { pagerView, sectionView, stacking, tableView, titleView } from "../views/layout.js";
 import { caseView, compareHref, trailView } from "../views/links.js";
 import { IDLE_POLL_MS, liveView } from "../views/live.js";
@@ -95,7 +96,7 @@ function originView(alert) {
       run_time && line("Measured", formatDateTime(run_time)),
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),
       line(
-        alert.cause ? "Why" : "Also changed",
+        alert.cause || alert.explanation ? "Why" : "Also changed",
         cause.length > 0 ? cause : "Nothing that the results record.",
       ),
     ),
@@ -167,7 +168,11 @@ export async function alertPage({ params: { id }, query: { cursor }, signal }) {
       sectionView(
         "Series",
         `${formatCount(alert.series_count, "series", "series")}, worst first`,
-        stacking(tableView("Series of the alert", COLUMNS, members.items)),
+        stacking(
+          tableView("Series of the alert", COLUMNS, members.items, (member) =>
+            explanationView(member.explanation),
+          ),
+        ),
         pagerView(`/alerts/${id}`, { cursor }, members.next),
       ),
     ],

@@ -28,6 +28,7 @@ import { sectionView, stacking, tableView, titleView } from "../views/layout.js"
 import { operatorHref, trailView } from "../views/links.js";
 import { notesOf, trendHref } from "../views/results.js";
 import { runLink } from "../views/runs.js";
+import { launchName, timelineView } from "../views/timeline.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
 
@@ -56,9 +57,9 @@ const KERNEL_COLUMNS = [
   {
     title: "Name",
     style: "wide",
-    cell: ({ kind, name, bytes }) =>
-      el("code", {}, kind === "kernel" ? name : `${kind} of ${formatBytes(bytes)}`),
+    cell: (launch) => el("code", {}, launchName(launch)),
   },
+  { title: "Code", cell: ({ code_hash }) => (code_hash ? el("code", {}, code_hash) : ABSENT) },
   { title: "Median", style: "number", cell: (kernel) => formatTime(kernel.median_ns) },
   { title: "Grid", style: "number", cell: (kernel) => kernel.grid?.join("×") ?? ABSENT },
   { title: "Block", style: "number", cell: (kernel) => kernel.block?.join("×") ?? ABSENT },
@@ -249,6 +250,7 @@ export async function resultPage({ params: { id }, signal }) {
       sectionView(
         "Kernels",
         "In launch order",
+        kernels.length > 1 && timelineView([["Timeline", kernels]]),
         stacking(tableView("Kernels", KERNEL_COLUMNS, kernels)),
       ),
     el(
@@ -258,7 +260,7 @@ export async function resultPage({ params: { id }, signal }) {
       fieldsPanel("Software", result.software),
       fieldsPanel("Where it ran", result.placement),
       fieldsPanel("Tuned configuration", result.config),
-      fieldsPanel("Counters", result.counters),
+      fieldsPanel("Counters", result.counters ?? result.counters_error),
     ),
     packagesFold(result.packages),
     repeatSection(result, run),

@@ -14,6 +14,7 @@ import { href } from "../lib/router.js";
 import { badge, LOOKS, outcomeBadge } from "./badges.js";
 import { changeView, differencesView, kindBadge, lookOf, toleranceUsedText } from "./change.js";
 import { describedCommitView } from "./commit.js";
+import { summaryView } from "./explanation.js";
 import { caseView } from "./links.js";
 import { ageView } from "./time.js";
 
@@ -65,7 +66,8 @@ export const stateView = ({ state, resolution }) =>
 export const causeBadge = ({ cause }) => cause && badge("plain", cause);
 
 /** @param {Alert} alert */
-export const causeView = ({ why, differences, series_count }) => [
+export const causeView = ({ why, explanation, differences, series_count }) => [
+  summaryView(explanation),
   why && el("p", {}, capitalize(why), "."),
   differencesView(differences, series_count),
 ];

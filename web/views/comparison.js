@@ -7,6 +7,7 @@ import { href } from "../lib/router.js";
 import { LOOKS, outcomeBadge } from "./badges.js";
 import { changeBar, changeView, differencesView, kindBadge, lookOf } from "./change.js";
 import { describedCommitView, notCheckedOutView } from "./commit.js";
+import { explanationView } from "./explanation.js";
 import { figureView } from "./figure.js";
 import { stacking, tableView } from "./layout.js";
 import { caseView } from "./links.js";
@@ -128,10 +129,19 @@ const columnsFor = (items) => [
 ];
 
 /** @param {ComparedCase} item */
-const notesOf = ({ note, head, accepted }) =>
-  [accepted && `Accepted by ${accepted.by}: ${accepted.reason}`, note, head?.message]
+const notesOf = ({ note, head, accepted, explanation, same_code, change }) => [
+  ...[
+    accepted && `Accepted by ${accepted.by}: ${accepted.reason}`,
+    note,
+    head?.message,
+    same_code &&
+      change === "improved" &&
+      "The machine code, the launches and the inputs are the same on both sides.",
+  ]
     .filter(Boolean)
-    .map((text) => el("p", {}, text));
+    .map((text) => el("p", {}, text)),
+  ...explanationView(explanation),
+];
 
 /** The most widespread, each with one case's values. @param {ComparedCase[]} items */
 function summedDifferences(items) {

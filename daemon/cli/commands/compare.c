@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/comparison.h"
 #include "client/client.h"
+#include "compare/evidence.h"
 #include "config/config.h"
 #include "import/import.h"
 #include "model/packages.h"
@@ -48,6 +49,14 @@ typedef struct {
     cJSON *package_lists;
 } file_side;
 
+static void copy_as_text(cJSON *to, const cJSON *from, const char *key)
+{
+    char *text = json_get(from, key) ? json_print(json_get(from, key)) : NULL;
+    if (text)
+        json_set(to, key, cJSON_CreateRaw(text));
+    free(text);
+}
+
 /* A whole result is several times the size of what comparing needs. */
 static cJSON *brief_copy(cJSON *result)
 {
@@ -58,18 +67,14 @@ static cJSON *brief_copy(cJSON *result)
         "reason",    "message",   "min_change", "host_ns",    "host_ci_low_ns", "host_ci_high_ns",
         "device_id", "flags",     "conditions", "config",     "accuracy",       "seed",
         NULL};
-    static const char *const as_text[] = {"kernels", "software"};
     cJSON *brief = cJSON_CreateObject();
     json_copy_fields(brief, result, kept);
-    cJSON *kernel;
-    cJSON_ArrayForEach (kernel, json_get(result, "kernels"))
-        cJSON_DeleteItemFromObjectCaseSensitive(kernel, "median_ns");
-    for (size_t i = 0; i < COUNT_OF(as_text); i++) {
-        char *text = json_get(result, as_text[i]) ? json_print(json_get(result, as_text[i])) : NULL;
-        if (text)
-            json_set(brief, as_text[i], cJSON_CreateRaw(text));
-        free(text);
-    }
+    cJSON *code;
+    cJSON_ArrayForEach (code, json_get(result, "machine_code"))
+        cJSON_DeleteItemFromObjectCaseSensitive(code, "sass");
+    copy_as_text(brief, result, "software");
+    for (const char *const *key = evidence_fields; *key; key++)
+        copy_as_text(brief, result, *key);
     return brief;
 }
 

@@ -72,10 +72,28 @@ static bool examine_device(const device_info *dev)
     else
         text_appendf(&line, "; cannot be opened: %s", err.message);
     print_line(ok ? "ok" : "FAIL", "device", line.data);
+    if (ok && device_is_gpu(dev)) {
+        const bool counts = executor_try_counters(ex, &err);
+        print_line(counts ? "ok" : "note", "counters",
+                   counts ? "they can be read, to explain a regression" : err.message);
+    }
     cJSON_Delete(software);
     executor_free(ex);
     free(line.data);
     return ok;
+}
+
+static void examine_disassembler(void)
+{
+    kb_error err;
+    const bool found =
+        child_run("nvdisasm", &(child_options){.argv = STRV("nvdisasm", "--version")}, 10,
+                  &(child_watch){.interrupt_fd = -1}, NULL, &err)
+            .outcome == CHILD_SUCCEEDED;
+    print_line(found ? "ok" : "note", "nvdisasm",
+               found
+                   ? "the code of a kernel that regresses can be compared"
+                   : "put CUDA's nvdisasm on PATH, to compare the code of a kernel that regresses");
 }
 
 /* With one rule of each kind, on folders that any installation has. */
@@ -127,6 +145,8 @@ static exit_status examine(const cli_args *args)
     if (ok) {
         examine_build(&here);
         examine_confinement();
+        if (catalog_has_kind(here.cat, "cuda"))
+            examine_disassembler();
         for (size_t i = 0; i < here.devices->count; i++)
             ok &= examine_device(&here.devices->items[i]);
         ok &= examine_suites(&here);

@@ -210,6 +210,8 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
             cJSON_Delete(jobs);
             return NULL;
         }
+        for (cJSON *item = cases->child; item && cli_flag(args, "counters"); item = item->next)
+            json_set_bool(item, "counters", true);
         strv repeated = repeated_options(args), passed_on = script_args(args);
         const repeat_origin origin = {.suite = cli_operand(args, 0),
                                       .options = repeated.items,
@@ -313,10 +315,12 @@ static bool check_options(const cli_args *args, kb_error *err)
         if (cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with profiling", *name);
     }
-    for (const char *const *name = STRV("against", "upload"); *name; name++) {
+    for (const char *const *name = STRV("against", "upload", "counters"); *name; name++) {
         if (cli_flag(args, "rank") && cli_flag(args, *name))
             return error_set(err, ERROR_INVALID, "--%s does not go with --rank", *name);
     }
+    if (cli_flag(args, "counters") && !cli_flag(args, "json") && !cli_flag(args, "upload"))
+        return error_set(err, ERROR_INVALID, "--counters goes only with --json or --upload");
     if (cli_value(args, "branch") && !git_is_plain_ref(cli_value(args, "branch")))
         return error_set(err, ERROR_INVALID, "--branch must be the name of a branch");
     return !cli_is_typed(args, "url") || cli_flag(args, "against") || cli_flag(args, "upload") ||
@@ -370,6 +374,7 @@ static const cli_option options[] = {
     {.name = "project", .value = "NAME", .help = "The project's name, in place of kbench.json's"},
     {.name = "branch", .value = "NAME", .help = "The branch that the results belong to"},
     RUN_BUILD_OPTIONS,
+    {.name = "counters", .help = "Add each case's hardware counters and SASS to --json"},
     {.name = "profile", .help = "Launch one case once under Nsight Compute, and time nothing"},
     {.name = "profiler", .value = "COMMAND", .help = "Likewise, under this shell command"},
     SETUP_OPTIONS,

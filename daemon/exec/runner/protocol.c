@@ -168,6 +168,11 @@ runner_status protocol_profile(runner *r, double timeout_s, case_reply *reply, k
     return call_for_case(r, request_named("profile"), timeout_s, reply, err);
 }
 
+runner_status protocol_inspect(runner *r, double timeout_s, case_reply *reply, kb_error *err)
+{
+    return call_for_case(r, request_named("inspect"), timeout_s, reply, err);
+}
+
 catalog *protocol_describe(const runner_options *options, kb_error *err)
 {
     runner *r = runner_start(options, err);

@@ -28,8 +28,8 @@ runner_status protocol_calibrate(runner *r, cJSON **limits, kb_error *err); /* c
 
 typedef enum { RETRY_NONE = 0, RETRY_SAME = 1, RETRY_NO_GRAPH = 2 } retry_kind; /* bits */
 
-/* The reply to prepare, measure, check or profile. Start from {0}: each request frees the reply
- * before, and the caller frees the last `json`. */
+/* The reply to prepare, measure, check, profile or inspect. Start from {0}: each request frees the
+ * reply before, and the caller frees the last `json`. */
 typedef struct {
     bool ready;    /* prepare succeeded */
     bool launched; /* profile succeeded */
@@ -48,6 +48,7 @@ runner_status protocol_prepare(runner *r, const bench_case *wanted, const cJSON 
 runner_status protocol_measure(runner *r, double timeout_s, case_reply *reply, kb_error *err);
 runner_status protocol_check(runner *r, double timeout_s, case_reply *reply, kb_error *err);
 runner_status protocol_profile(runner *r, double timeout_s, case_reply *reply, kb_error *err);
+runner_status protocol_inspect(runner *r, double timeout_s, case_reply *reply, kb_error *err);
 
 /* Asks a short-lived runner for the built-in operators and the plug-ins of `options->code`. It
  * needs no device. A plug-in that cannot be loaded is an error. */

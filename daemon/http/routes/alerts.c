@@ -4,6 +4,7 @@
 
 #include "alert/explain.h"
 #include "http/route.h"
+#include "report/alert_explanation.h"
 
 enum { MAX_WAIT_S = 300, MAX_NOTE_BYTES = 10000 };
 
@@ -32,7 +33,10 @@ static bool list_alerts(const http_api *api, http_request *req, kb_error *err)
     const int64_t pending = store_analysis_pending(tx);
     if (pending && request_wait(req, EVENT_ALERTS_CHANGED, wait_s))
         return store_end(tx, err);
-    cJSON *alerts = store_alert_list(tx, &filter, &page), *body = page_json(alerts, &page);
+    cJSON *alerts = store_alert_list(tx, &filter, &page), *alert;
+    cJSON_ArrayForEach (alert, alerts)
+        alert_explain(tx, alert);
+    cJSON *body = page_json(alerts, &page);
     json_set_integer(body, "pending", pending);
     return respond_from_store(req, 200, tx, body, err);
 }
@@ -40,7 +44,8 @@ static bool list_alerts(const http_api *api, http_request *req, kb_error *err)
 static bool get_alert(const http_api *api, http_request *req, kb_error *err)
 {
     store_tx *tx = store_read(api->svc->db);
-    return respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);
+    return respond_from_store(req, 200, tx, alert_explain(tx, store_alert_get(tx, request_id(req))),
+                              err);
 }
 
 static bool check_triage(const jsonc *doc, kb_error *err)
@@ -92,7 +97,8 @@ static bool patch_alert(const http_api *api, http_request *req, kb_error *err)
         cJSON_Delete(alert);
         store_alert_triage(tx, request_id(req), json_string(body, "state"), note,
                            request_token(req)->name);
-        ok = respond_from_store(req, 200, tx, store_alert_get(tx, request_id(req)), err);
+        ok = respond_from_store(req, 200, tx,
+                                alert_explain(tx, store_alert_get(tx, request_id(req))), err);
     }
     if (ok)
         events_publish(api->svc->events, (service_event){.kinds = EVENT_ALERTS_CHANGED});
@@ -107,10 +113,14 @@ static bool list_series(const http_api *api, http_request *req, kb_error *err)
         return false;
     store_tx *tx = store_read(api->svc->db);
     cJSON *items = store_alert_series(tx, request_id(req), &page), *item;
-    cJSON_ArrayForEach (item, items)
+    cJSON *alert = store_alert_get(tx, request_id(req));
+    cJSON_ArrayForEach (item, items) {
         json_set(item, "differences",
                  explain_results(tx, json_integer(item, "last_good_result", 0),
                                  json_integer(item, "result", 0)));
+        alert_explain_series(tx, alert, item);
+    }
+    cJSON_Delete(alert);
     return respond_from_store(req, 200, tx, page_json(items, &page), err);
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 #include "http/route.h"
+#include "report/sass_diff.h"
+#include "store/results/machine_code.h"
 #include "util/csv_writer.h"
 #include "util/log.h"
 
@@ -179,10 +181,31 @@ static bool get_result(const http_api *api, http_request *req, kb_error *err)
     return respond_from_store(req, 200, tx, store_result_get(tx, request_id(req)), err);
 }
 
+static bool get_code(const http_api *api, http_request *req, kb_error *err)
+{
+    const char *hash = request_name(req), *base_hash = request_query(req, "base");
+    store_tx *tx = store_read(api->svc->db);
+    char *text = store_code_get(tx, hash), *base = base_hash ? store_code_get(tx, base_hash) : NULL;
+    const bool found = store_end(tx, err);
+    if (found && base) {
+        char *hunks = sass_diff(base, text);
+        free(text);
+        text = text_format("--- %s\n+++ %s\n%s", base_hash, hash, hunks);
+        free(hunks);
+    }
+    free(base);
+    if (found)
+        return respond_text(req, 200, "text/plain; charset=utf-8", text);
+    free(text);
+    return false;
+}
+
 const http_route results_routes[] = {
     {"GET", API_ROOT "results", list_results, SCOPE_READ, "List results, or stream them all",
      .query = "run series project operator impl device commit branch status verdict order "
               "purpose metric suite from to only q brief format " PAGE_FIELDS},
     {"GET", API_ROOT "results/{id}", get_result, SCOPE_READ, "Show a result", .query = ""},
+    {"GET", API_ROOT "code/{name}", get_code, SCOPE_READ,
+     "Show the SASS with this code_hash, or its difference from another", .query = "base"},
     {0},
 };

@@ -24,6 +24,15 @@ confirmation_list store_confirmations_of_series(store_tx *tx, int64_t series)
     return list;
 }
 
+int64_t store_confirming_run(store_tx *tx, int64_t series, int64_t history_run)
+{
+    return db_first_int(
+        tx,
+        db_query(tx,
+                 "SELECT confirmed_by FROM confirmations WHERE series = ? AND run = ? AND paired",
+                 db_int(series), db_int(history_run)));
+}
+
 static void add_confirmation(store_tx *tx, int64_t series, confirmation found, int64_t confirmed_by)
 {
     /* The joins leave it out where a run or the series has been deleted meanwhile. */

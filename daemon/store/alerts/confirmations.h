@@ -24,3 +24,6 @@ confirmation_list store_confirmations_of_series(store_tx *tx, int64_t series);
  * its series for analysis. A paired confirmation is never replaced. False if no subject has one. */
 bool store_confirmations_add(store_tx *tx, const remeasurement *cases, int64_t last_good_run,
                              int64_t history_run, int64_t confirmed_by);
+
+/* The paired run that confirmed the series' slowdown at `history_run`, or 0. */
+int64_t store_confirming_run(store_tx *tx, int64_t series, int64_t history_run);

@@ -29,6 +29,9 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
 /* Adds a flag that only a later judgement could find. */
 void store_result_flag(store_tx *tx, int64_t id, const char *code, const char *message);
 
+/* Adds what executor_inspect() gave to a result that is stored already. */
+void store_result_add_inspection(store_tx *tx, int64_t id, const cJSON *result);
+
 /* Fails the transaction where there is no such result. */
 cJSON *store_result_get(store_tx *tx, int64_t id);
 

@@ -37,27 +37,34 @@ enum { NEARBY_PAGES = 10 };
     " CROSS JOIN runs ON runs.id = r.run CROSS JOIN series s ON s.id = r.series WHERE "            \
     "runs.visible"
 
-static void unfold_detail(cJSON *result)
+static void unfold_times(cJSON *result, cJSON *detail, const char *list, const char *field)
 {
-    cJSON *detail = cJSON_DetachItemFromObjectCaseSensitive(result, "detail");
-    cJSON *times = cJSON_DetachItemFromObjectCaseSensitive(detail, "kernel_times_ns");
+    cJSON *times = cJSON_DetachItemFromObjectCaseSensitive(detail, list);
     const cJSON *time = times ? times->child : NULL;
     cJSON *kernels = json_get(result, "kernels"), *kernel;
     cJSON_ArrayForEach (kernel, kernels) {
         if (cJSON_IsNumber(time))
-            json_set_number(kernel, "median_ns", time->valuedouble);
+            json_set_number(kernel, field, time->valuedouble);
         time = time ? time->next : NULL;
     }
+    cJSON_Delete(times);
+}
+
+static void unfold_detail(cJSON *result)
+{
+    cJSON *detail = cJSON_DetachItemFromObjectCaseSensitive(result, "detail");
+    unfold_times(result, detail, "kernel_starts_ns", "start_ns");
+    unfold_times(result, detail, "kernel_times_ns", "median_ns");
     if (detail)
         json_merge(result, detail);
-    cJSON_Delete(times);
     cJSON_Delete(detail);
 }
 
 static void abridge(cJSON *result)
 {
-    static const char *const long_parts[] = {"kernels",  "quantiles_ns", "conditions", "limits",
-                                             "software", "config",       "counters"};
+    static const char *const long_parts[] = {"kernels",  "quantiles_ns", "conditions",
+                                             "limits",   "software",     "config",
+                                             "counters", "machine_code"};
     for (size_t i = 0; i < COUNT_OF(long_parts); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(result, long_parts[i]);
     cJSON_DeleteItemFromObjectCaseSensitive(json_get(result, "accuracy"), "outputs");

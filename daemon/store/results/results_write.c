@@ -7,11 +7,13 @@
 #include "model/packages.h"
 #include "model/result.h"
 #include "store/db.h"
+#include "store/results/machine_code.h"
 #include "store/results/package_lists.h"
 #include "store/results/points.h"
 #include "store/results/results.h"
 #include "store/results/series.h"
 #include "util/digest.h"
+#include "util/strv.h"
 
 /* What is kept in a column, or belongs to the run or the series, and so is not detail. */
 static const char *const KEPT_ELSEWHERE[] = {
@@ -43,11 +45,19 @@ static int64_t share(store_tx *tx, const cJSON *part)
 static int64_t share_kernels(store_tx *tx, const cJSON *result, cJSON *detail)
 {
     cJSON *kernels = json_copy(json_get(result, "kernels"));
-    cJSON *kernel;
+    cJSON *kernel, *starts = cJSON_CreateArray();
+    bool has_starts = false;
     cJSON_ArrayForEach (kernel, kernels) {
         cJSON *time = cJSON_DetachItemFromObjectCaseSensitive(kernel, "median_ns");
         json_append(json_array_at(detail, "kernel_times_ns"), time ? time : cJSON_CreateNull());
+        cJSON *start = cJSON_DetachItemFromObjectCaseSensitive(kernel, "start_ns");
+        json_append(starts, start ? start : cJSON_CreateNull());
+        has_starts |= start != NULL;
     }
+    if (has_starts)
+        json_set(detail, "kernel_starts_ns", starts);
+    else
+        cJSON_Delete(starts);
     const int64_t id = share(tx, kernels);
     cJSON_Delete(kernels);
     return id;
@@ -68,6 +78,7 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
     for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(detail, KEPT_ELSEWHERE[i]);
     summarize_accuracy(json_get(detail, "accuracy"));
+    store_code_take(tx, json_get(detail, "machine_code"));
     const int64_t kernels = share_kernels(tx, result, detail);
     const int64_t software = share(tx, json_get(result, "software"));
     const int64_t limits = share(tx, json_get(result, "limits"));
@@ -102,6 +113,19 @@ void store_result_flag(store_tx *tx, int64_t id, const char *code, const char *m
             " json_insert(coalesce(detail_json, '{}'), '$.flags', json('[]')),"
             " '$.flags[#]', json_object('code', ?, 'message', ?)) WHERE id = ?",
             db_text(code), db_text(message), db_int(id));
+}
+
+void store_result_add_inspection(store_tx *tx, int64_t id, const cJSON *result)
+{
+    cJSON *fields = cJSON_CreateObject();
+    json_copy_fields(fields, result,
+                     STRV("counters", "counters_error", "machine_code", "sm_limits"));
+    store_code_take(tx, json_get(fields, "machine_code"));
+    char *text = json_print(fields);
+    db_exec(tx, "UPDATE results SET detail_json = json_patch(detail_json, ?) WHERE id = ?",
+            db_text(text), db_int(id));
+    free(text);
+    cJSON_Delete(fields);
 }
 
 static void insert_point(store_tx *tx, int64_t id, const cJSON *result)

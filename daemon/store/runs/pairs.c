@@ -131,6 +131,27 @@ void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, c
         json_append(cases, json_parse(db_column_text(query, 0)));
 }
 
+cJSON *store_pair_case_of(store_tx *tx, const store_job *job, int64_t pair, int64_t result)
+{
+    char *text = db_first_text(
+        tx, db_query(tx, "SELECT case_json FROM cases WHERE job = ? AND pair = ? AND result = ?",
+                     db_int(job->id), db_int(pair), db_int(result)));
+    cJSON *definition = text ? json_parse(text) : NULL;
+    free(text);
+    return definition;
+}
+
+int64_t store_pair_inspected(store_tx *tx, int64_t run, int64_t series, run_side side)
+{
+    return db_first_int(
+        tx,
+        db_query(tx,
+                 "SELECT id FROM results INDEXED BY results_by_run WHERE series = ?"
+                 " AND run = ? AND side = ? AND (json_type(detail_json, '$.counters') IS NOT NULL"
+                 "  OR json_type(detail_json, '$.counters_error') IS NOT NULL) ORDER BY id DESC",
+                 db_int(series), db_int(run), db_text(side == SIDE_BASE ? "base" : "head")));
+}
+
 int store_pair_last_attempt(store_tx *tx, const store_job *job)
 {
     return (int)db_first_int(

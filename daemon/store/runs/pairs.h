@@ -60,6 +60,12 @@ void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
 /* Adds to `cases` those that the pair's script has reported so far, on either side. */
 void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
 
+/* The case that gave this result of the pair, or NULL. The caller frees it. */
+cJSON *store_pair_case_of(store_tx *tx, const store_job *job, int64_t pair, int64_t result);
+
+/* That side's result for which counters were read or refused, or 0. */
+int64_t store_pair_inspected(store_tx *tx, int64_t run, int64_t series, run_side side);
+
 int store_pair_last_attempt(store_tx *tx, const store_job *job); /* 0 unless it is paired */
 
 /* One result of a paired run. Pointers are borrowed, and numbers 0 where they are not known. */

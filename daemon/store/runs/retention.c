@@ -45,3 +45,11 @@ bool store_expire_distributions(store_tx *tx, store_expiry *expiry)
         db_exec(tx, "UPDATE runs SET distributions_removed = 1 WHERE id = ?", run);
     return store_ok(tx);
 }
+
+bool store_expire_code(store_tx *tx, store_expiry *expiry)
+{
+    return db_exec(tx,
+                   "DELETE FROM machine_code WHERE hash ="
+                   " (SELECT hash FROM machine_code WHERE used_time_ms < ? LIMIT 1)",
+                   db_int(expiry->ended_before_ms)) > 0;
+}

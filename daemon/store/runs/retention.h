@@ -14,3 +14,6 @@ bool store_expire_log(store_tx *tx, store_expiry *expiry);
 
 /* Spares paired results, whose verdict is worked out from their distributions at each reading. */
 bool store_expire_distributions(store_tx *tx, store_expiry *expiry);
+
+/* SASS that no result has come with since then. */
+bool store_expire_code(store_tx *tx, store_expiry *expiry);

@@ -264,6 +264,7 @@ const backend cuda_backend = {
     .resume = resume,
     .rest = tracing_stop,
     .profile = profile,
+    .inspect = gpu_inspect,
     .allocate = allocate,
     .release = release,
     .free_bytes = free_bytes,

@@ -28,4 +28,5 @@ bool gpu_note(cudaError_t status);
 bool gpu_finish(kb_error *err);
 
 void gpu_read_state(cJSON *state);
+void gpu_inspect(const workload *work, const settings *how, outcome *out);
 bool gpu_calibrate(cJSON *limits, int64_t free_bytes, kb_error *err);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "runner/cuda/capture.h"
+#include "runner/cuda/code.h"
 #include "runner/cuda/tracing.h"
 #include "runner/host_cost.h"
 #include "runner/kernel_times.h"
@@ -168,7 +169,7 @@ static bool open_timer(const workload *work, const settings *how, outcome *out)
     self.how = *how;
     work->reset(work->context);
     /* The first launch loads code and may compile. */
-    if (!finish(out) || !launch(out) || !finish(out) || !warm_up_once(out))
+    if (!finish(out) || !code_watch(work, out) || !finish(out) || !warm_up_once(out))
         return false;
     if (how->graph && !(measure_calls(out) && capture_graph(work, &self.graph, out)))
         return false;
@@ -394,6 +395,9 @@ static void report(outcome *out)
                               ? BLOCKING_CPU_BOUND_RATIO * json_number(result, "busy_ns", NAN)
                               : json_number(result, "median_ns", NAN);
     host_cost_report(&self.calls, gpu_ns, out);
+    if (call_blocks())
+        json_set_bool(result, "synchronizes", true);
+    code_identify(self.kernels.launches, self.kernels.launch_count);
     kernel_times_report(&self.kernels, out);
     out->restart |= self.skips_tracing; /* See tracing.h. */
     if (self.graph.fallback)

@@ -33,6 +33,7 @@ _Static_assert(offsetof(memcpy_record, graphId) == offsetof(CUpti_ActivityMemcpy
     X(cuptiUnsubscribe)                                                                            \
     X(cuptiActivityRegisterTimestampCallback)                                                      \
     X(cuptiActivityDisable)                                                                        \
+    X(cuptiEnableCallback)                                                                         \
     X(cuptiSubscribe)                                                                              \
     X(cuptiActivityRegisterCallbacks)                                                              \
     X(cuptiActivityEnable)                                                                         \
@@ -44,6 +45,7 @@ static struct {
 #define DECLARE(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
     CUPTI_FUNCTIONS(DECLARE)
 } api;
+static void *library;
 
 /* CUPTI may hand buffers back on a thread of its own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -146,7 +148,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream_id, uint8_t 
 /* By soname, which gives the copy that PyTorch has loaded, if it has: two copies would fight. */
 static bool load_library(kb_error *err)
 {
-    void *library = NULL;
+    library = NULL;
     char soname[32];
     for (int major = 13; major >= 12 && !library; major--) {
         snprintf(soname, sizeof soname, "libcupti.so.%d", major);
@@ -168,10 +170,29 @@ static bool load_library(kb_error *err)
     return true;
 }
 
-static void CUPTIAPI ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                     const void *details)
+void *tracing_symbol(const char *name)
 {
-    (void)data, (void)domain, (void)id, (void)details;
+    return dlsym(library, name);
+}
+
+const char *tracing_status_text(int status)
+{
+    const char *text = NULL;
+    api.cuptiGetResultString((CUptiResult)status, &text);
+    return text ? text : "an unknown error";
+}
+
+static cubin_fn *_Atomic report_cubin;
+
+static void CUPTIAPI on_launch(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                               const void *details)
+{
+    (void)data, (void)domain, (void)id;
+    const CUpti_ModuleResourceData *module =
+        ((const CUpti_ResourceData *)details)->resourceDescriptor;
+    cubin_fn *report = report_cubin;
+    if (report && module && module->pCubin && module->cubinSize)
+        report(module->moduleId, (byte_span){module->pCubin, module->cubinSize});
 }
 
 static const CUpti_ActivityKind kinds[] = {
@@ -199,7 +220,7 @@ bool tracing_start(bool in_process, kb_error *err)
         return false;
     /* Subscribing is the only call that notices another tool, which would take our records. In a
      * user's process that is no obstacle: PyTorch's profiler stays subscribed after it stops. */
-    CUptiResult status = api.cuptiSubscribe(&subscriber, ignore_callback, NULL);
+    CUptiResult status = api.cuptiSubscribe(&subscriber, on_launch, NULL);
     if (status != CUPTI_SUCCESS)
         subscriber = NULL;
     if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && !in_process)
@@ -215,9 +236,16 @@ bool tracing_start(bool in_process, kb_error *err)
     if (status == CUPTI_SUCCESS)
         return true;
     tracing_stop();
-    const char *cause = NULL;
-    api.cuptiGetResultString(status, &cause);
-    return error_set(err, ERROR_UNAVAILABLE, "CUPTI did not start: %s", cause ? cause : "unknown");
+    return error_set(err, ERROR_UNAVAILABLE, "CUPTI did not start: %s",
+                     tracing_status_text(status));
+}
+
+void tracing_report_cubins(cubin_fn *report)
+{
+    report_cubin = report;
+    if (subscriber)
+        api.cuptiEnableCallback(report != NULL, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                CUPTI_CBID_RESOURCE_MODULE_PROFILED);
 }
 
 void tracing_pause(bool paused)

@@ -150,7 +150,7 @@ static void kernel_names_are_demangled(void **state)
     (void)state;
     trace seen;
     record(&seen, 1);
-    cJSON *described = activity_describe(&seen.items[MAIN], 100);
+    cJSON *described = activity_describe(&seen.items[MAIN], 0, 100);
     assert_string_equal(json_string(described, "name"), "main(float*)");
     cJSON_Delete(described);
 }

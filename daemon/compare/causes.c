@@ -1,0 +1,728 @@
+#include "compare/causes.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* Of the slowdown. A cause that can have cost the first is likely, and one that cannot have cost
+ * the second is left out. */
+static const double LIKELY_SHARE = 0.5, MIN_SHARE = 0.15;
+
+enum { WARP_THREADS = 32, SECTOR_BYTES = 32 };
+
+#define NOTHING ((found_cause){0})
+
+typedef struct {
+    const char *what;
+    double base, head;
+} figure;
+
+__attribute__((format(printf, 3, 4))) static found_cause because(double cost_ns, figure shown,
+                                                                 const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *sentence = text_vformat(format, args);
+    va_end(args);
+    return (found_cause){NULL, sentence, shown.what, shown.base, shown.head, cost_ns};
+}
+
+#define CALL(field) ((figure){#field, seen->base.field, seen->head.field})
+#define KERNEL(field) ((figure){#field, seen->before.field, seen->after.field})
+#define CODE(field) ((figure){"sass_" #field, seen->before.code.field, seen->after.code.field})
+#define COUNTER(field) ((figure){#field, seen->base.counters.field, seen->head.counters.field})
+
+/* The arguments for "from %s to %s". */
+#define FROM_TO(as_text, shown) as_text((shown).base).text, as_text((shown).head).text
+
+static double rise(figure shown)
+{
+    return shown.head - shown.base;
+}
+
+static bool grew(figure shown, double factor)
+{
+    return shown.head > factor * shown.base;
+}
+
+static bool fell(figure shown, double factor)
+{
+    return shown.head < factor * shown.base;
+}
+
+static figure sum(const char *what, figure a, figure b)
+{
+    return (figure){what, a.base + b.base, a.head + b.head};
+}
+
+static figure quotient(const char *what, figure a, figure b)
+{
+    return (figure){what, a.base / b.base, a.head / b.head};
+}
+
+static figure scaled(figure shown, double factor)
+{
+    return (figure){shown.what, factor * shown.base, factor * shown.head};
+}
+
+static text_quantity size_text(double bytes)
+{
+    return bytes == 0 ? (text_quantity){"0"} : text_size(bytes);
+}
+
+static text_quantity time_text(double ns)
+{
+    return ns == 0 ? (text_quantity){"0"} : text_duration(ns);
+}
+
+static text_quantity count_text(double count)
+{
+    text_quantity out;
+    const int power = count >= 999.5e6 ? 3 : count >= 999.5e3 ? 2 : count >= 1e4 ? 1 : 0;
+    snprintf(out.text, sizeof out.text, power ? "%.3g%s" : "%.0f%s", count / pow(1000, power),
+             (const char *[]){"", "k", "M", "G"}[power]);
+    return out;
+}
+
+static bool has_counters(const evidence *seen)
+{
+    return !isnan(rise(COUNTER(sm_cycles)));
+}
+
+/* The time that the head's kernels take for this many cycles, summed over the SMs. */
+static double cycles_ns(const evidence *seen, double cycles)
+{
+    return cycles / seen->head.counters.sm_cycles * (seen->head.work_ns - seen->head.overlap_ns);
+}
+
+/* The timeline. */
+
+static found_cause synchronization(const evidence *seen)
+{
+    if (!seen->head.synchronizes || seen->base.synchronizes)
+        return NOTHING;
+    return because(rise(CALL(idle_ns)), CALL(idle_ns),
+                   "the call now waits for the GPU, whose idle time between launches went from %s "
+                   "to %s",
+                   FROM_TO(time_text, CALL(idle_ns)));
+}
+
+static found_cause cpu_time(const evidence *seen)
+{
+    if (seen->same_commit || !seen->head.cpu_bound || !grew(CALL(host_ns), 1.1) ||
+        seen->head.synchronizes > seen->base.synchronizes)
+        return NOTHING;
+    /* The figure has only as much of it as leaves the GPU idle. */
+    const double gaps_ns = rise(CALL(idle_ns)) > 0 ? rise(CALL(idle_ns)) : 0;
+    return because(fmin(rise(CALL(host_ns)), seen->on_cpu ? INFINITY : gaps_ns), CALL(host_ns),
+                   "the CPU's time for a call went from %s to %s, which is more than the GPU's",
+                   FROM_TO(time_text, CALL(host_ns)));
+}
+
+static found_cause gap(const evidence *seen)
+{
+    if (seen->same_commit || !grew(CALL(idle_ns), 1.5) ||
+        seen->head.launch_count > seen->base.launch_count ||
+        seen->head.synchronizes > seen->base.synchronizes)
+        return NOTHING;
+    return because(rise(CALL(idle_ns)), CALL(idle_ns),
+                   "the GPU's idle time between launches went from %s to %s",
+                   FROM_TO(time_text, CALL(idle_ns)));
+}
+
+static found_cause lost_overlap(const evidence *seen)
+{
+    if (seen->same_commit || !fell(CALL(overlap_ns), 0.5))
+        return NOTHING;
+    return because(-rise(CALL(overlap_ns)), CALL(overlap_ns),
+                   "launches that ran at the same time now run in turn: their overlap went from "
+                   "%s to %s",
+                   FROM_TO(time_text, CALL(overlap_ns)));
+}
+
+typedef struct {
+    double count, ns;
+    const call_launch *longest;
+} launch_tally;
+
+/* Of the copies, or of the other launches, those without a partner. */
+static launch_tally unpaired(const call_record *call, bool copies)
+{
+    launch_tally tally = {0};
+    for (const call_launch *one = call->launches; one < call->launches + call->launch_count;
+         one++) {
+        if (one->partner != NO_PARTNER || one->is_copy != copies)
+            continue;
+        tally.count++;
+        tally.ns += one->ns;
+        if (!tally.longest || one->ns > tally.longest->ns)
+            tally.longest = one;
+    }
+    return tally;
+}
+
+/* Added launches bring gaps with them, and may have taken over work from the others. */
+static double added_ns(const evidence *seen, launch_tally added)
+{
+    const double gaps_ns = seen->head.synchronizes ? 0 : fmax(rise(CALL(idle_ns)), 0);
+    const double all = unpaired(&seen->head, true).count + unpaired(&seen->head, false).count;
+    return added.ns + gaps_ns * added.count / all + fmin(seen->kernel_slowdown_ns, 0);
+}
+
+static found_cause added_copy(const evidence *seen)
+{
+    const launch_tally added = unpaired(&seen->head, true);
+    const call_launch *copy = added.longest;
+    if (!copy)
+        return NOTHING;
+    char *what =
+        copy->is_kernel ? text_format("copying kernel (%s)", evidence_name(copy).text)
+        : text_equal(copy->name, "memset")
+            ? text_format("memset of %s", size_text(copy->bytes).text)
+            : text_format("copy of %s (%s)", size_text(copy->bytes).text, evidence_name(copy).text);
+    const figure shown = {"added_ns", 0, added.ns};
+    const found_cause found = added.count > 1
+                                  ? because(added_ns(seen, added), shown,
+                                            "%.0f added copies take %s; the longest is a %s",
+                                            added.count, time_text(added.ns).text, what)
+                                  : because(added_ns(seen, added), shown, "an added %s takes %s",
+                                            what, time_text(added.ns).text);
+    free(what);
+    return found;
+}
+
+/* Whether a kernel of the base is no longer launched as it was. */
+static bool replaces_a_kernel(const evidence *seen)
+{
+    for (size_t i = 0; i < seen->base.launch_count; i++) {
+        const call_launch *before = &seen->base.launches[i];
+        if (before->is_copy || before->partner == NO_PARTNER)
+            continue;
+        const call_launch *after = &seen->head.launches[before->partner];
+        if (before->blocks != after->blocks ||
+            !(before->code_hash && after->code_hash
+                  ? text_equal(before->code_hash, after->code_hash)
+                  : text_equal(before->name, after->name)))
+            return true;
+    }
+    return false;
+}
+
+static found_cause fusion_split(const evidence *seen)
+{
+    const launch_tally added = unpaired(&seen->head, false);
+    if (!added.longest || !replaces_a_kernel(seen))
+        return NOTHING;
+    const figure kernels = {"kernels", (double)seen->base.kernel_count,
+                            (double)seen->head.kernel_count};
+    return because(added_ns(seen, added), kernels,
+                   "the work of %.0f kernel%s is now split over %.0f", kernels.base,
+                   kernels.base == 1 ? "" : "s", kernels.head);
+}
+
+static found_cause added_kernel(const evidence *seen)
+{
+    const launch_tally added = unpaired(&seen->head, false);
+    if (!added.longest || replaces_a_kernel(seen))
+        return NOTHING;
+    const figure shown = {"added_ns", 0, added.ns};
+    if (added.count > 1)
+        return because(added_ns(seen, added), shown,
+                       "%.0f added launches take %s; the longest is of %s", added.count,
+                       time_text(added.ns).text, evidence_name(added.longest).text);
+    return because(added_ns(seen, added), shown, "an added launch of %s takes %s",
+                   evidence_name(added.longest).text, time_text(added.ns).text);
+}
+
+static found_cause larger_copy(const evidence *seen)
+{
+    figure bytes = {"copied_bytes", 0, 0};
+    double cost_ns = 0;
+    for (size_t i = 0; i < seen->head.launch_count; i++) {
+        const call_launch *after = &seen->head.launches[i];
+        if (after->is_kernel || after->partner == NO_PARTNER)
+            continue;
+        const call_launch *before = &seen->base.launches[after->partner];
+        bytes = sum(bytes.what, bytes, (figure){NULL, before->bytes, after->bytes});
+        cost_ns += after->ns - before->ns;
+    }
+    if (!grew(bytes, 1))
+        return NOTHING;
+    return because(cost_ns, bytes, "copies and memsets went from %s to %s",
+                   FROM_TO(size_text, bytes));
+}
+
+/* The kernels. Each rule takes counters where there are some, and else the code or the launch. */
+
+static void append_changes(text_buffer *out, const cJSON *base, const cJSON *head, int *count)
+{
+    const cJSON *after;
+    cJSON_ArrayForEach (after, head) {
+        const cJSON *before = after->string ? json_get(base, after->string) : NULL;
+        if (!before || cJSON_Compare(before, after, true))
+            continue;
+        if (cJSON_IsObject(before) && cJSON_IsObject(after)) {
+            append_changes(out, before, after, count);
+        } else if (++*count <= 4) {
+            char *texts[] = {json_print(before), json_print(after)};
+            text_appendf(out, "%s%.40s from %.40s to %.40s", out->length ? ", " : "", after->string,
+                         texts[0], texts[1]);
+            free(texts[0]);
+            free(texts[1]);
+        }
+    }
+}
+
+static found_cause config(const evidence *seen)
+{
+    text_buffer changes = {0};
+    int count = 0;
+    append_changes(&changes, seen->base.config, seen->head.config, &count);
+    const found_cause found =
+        count && !seen->same_launches
+            ? because(INFINITY, (figure){"changed_settings", 0, count},
+                      "it runs with another tuned configuration: %s", changes.data)
+            : NOTHING;
+    free(changes.data);
+    return found;
+}
+
+static found_cause host_memory(const evidence *seen)
+{
+    /* The profiler's own records are about 1 MB of it. */
+    const double pcie_bytes_per_ns = 25;
+    const figure bytes = scaled(COUNTER(system_sectors), SECTOR_BYTES);
+    if (rise(bytes) < 5e5 || !grew(bytes, 1.5))
+        return NOTHING;
+    return because(rise(bytes) / pcie_bytes_per_ns, COUNTER(system_sectors),
+                   "kernels now use the host's memory: traffic to it went from %s to %s",
+                   FROM_TO(size_text, bytes));
+}
+
+static figure tensor_cycles(const evidence *seen)
+{
+    const hardware_counters *base = &seen->base.counters, *head = &seen->head.counters;
+    return (figure){"tensor_cycles", base->tensor_percent / 100 * base->sm_cycles,
+                    head->tensor_percent / 100 * head->sm_cycles};
+}
+
+static found_cause tensor_work(const evidence *seen)
+{
+    const figure cycles = tensor_cycles(seen);
+    if (!grew(cycles, 1.15) || CODE(tensor).head == 0)
+        return NOTHING;
+    return because(cycles_ns(seen, 2 * rise(cycles)), cycles,
+                   "the tensor cores have more to do: their busy cycles went from %s to %s",
+                   FROM_TO(count_text, cycles));
+}
+
+static found_cause tensor_cores(const evidence *seen)
+{
+    const figure active = COUNTER(tensor_percent);
+    /* Plain half-precision arithmetic also uses the pipe a little. */
+    if (fell(tensor_cycles(seen), 0.1) &&
+        (isnan(CODE(tensor).base) ? active.base > 10 : CODE(tensor).base > 0))
+        return because(INFINITY, active,
+                       "tensor cores are no longer used: their activity went from %.0f%% to %.0f%%",
+                       active.base, active.head);
+    if (CODE(tensor).base > 0 && CODE(tensor).head == 0)
+        return because(INFINITY, CODE(tensor),
+                       "tensor cores are no longer used: their instructions went from %.0f to 0",
+                       CODE(tensor).base);
+    return NOTHING;
+}
+
+static found_cause spills(const evidence *seen)
+{
+    const figure sectors =
+        sum("local_sectors", COUNTER(local_load_sectors), COUNTER(local_store_sectors));
+    if (grew(sectors, 1.2))
+        return because(cycles_ns(seen, rise(sectors)), sectors,
+                       "local-memory traffic went from %s to %s: registers spill, or an array no "
+                       "longer fits in them",
+                       FROM_TO(size_text, scaled(sectors, SECTOR_BYTES)));
+    if (!has_counters(seen) && grew(CODE(local), 1.2))
+        return because(NAN, CODE(local),
+                       "loads and stores of local memory went from %.0f to %.0f in the code: "
+                       "registers spill, or an array no longer fits in them",
+                       CODE(local).base, CODE(local).head);
+    if (!has_counters(seen) && grew(KERNEL(local_bytes), 1.2))
+        return because(NAN, KERNEL(local_bytes),
+                       "local memory went from %s to %s a thread: registers spill, or an array no "
+                       "longer fits in them",
+                       FROM_TO(size_text, KERNEL(local_bytes)));
+    return NOTHING;
+}
+
+/* For instructions that the code did not have, where no counter says what they cost. */
+static found_cause new_in_code(const evidence *seen, figure count, const char *kind)
+{
+    if (has_counters(seen) || count.base != 0 || !grew(count, 1))
+        return NOTHING;
+    return because(NAN, count, "%s went from 0 to %.0f in the code", kind, count.head);
+}
+
+static found_cause fp64(const evidence *seen)
+{
+    const figure count = COUNTER(fp64_instructions);
+    if (!grew(count, 4))
+        return new_in_code(seen, CODE(fp64), "double-precision instructions");
+    /* Most GPUs need 16 cycles for one. */
+    return because(cycles_ns(seen, 4 * rise(count)), count,
+                   "it now computes in double precision: such instructions went from %s to %s",
+                   FROM_TO(count_text, count));
+}
+
+static found_cause atomics(const evidence *seen)
+{
+    const figure global =
+        sum("atomic_sectors", COUNTER(atomic_sectors), COUNTER(reduction_sectors));
+    if (grew(global, 1.5))
+        return because(cycles_ns(seen, 32 * rise(global)), global,
+                       "atomics on global memory went from %s to %s sectors",
+                       FROM_TO(count_text, global));
+    const figure shared = COUNTER(shared_atomic_wavefronts);
+    if (grew(shared, 1.5))
+        return because(cycles_ns(seen, 2 * rise(shared)), shared,
+                       "atomics on shared memory went from %s to %s passes",
+                       FROM_TO(count_text, shared));
+    return new_in_code(seen, CODE(atomic), "atomics");
+}
+
+/* What the head's warps lose by waiting more of their time. */
+static double waiting_ns(const evidence *seen, figure percent)
+{
+    return cycles_ns(seen, rise(percent) / 100 * seen->head.counters.sm_cycles);
+}
+
+static found_cause fences(const evidence *seen)
+{
+    const figure waiting = COUNTER(fence_percent);
+    if (!grew(waiting, 2) || rise(waiting) < 3)
+        return new_in_code(seen, CODE(fence), "memory fences");
+    return because(waiting_ns(seen, waiting), waiting,
+                   "warps wait at memory fences: it went from %.0f%% to %.0f%% of their time",
+                   waiting.base, waiting.head);
+}
+
+static found_cause narrow_access(const evidence *seen, figure bits, figure requests, figure sectors,
+                                 const char *access)
+{
+    if (isnan(rise(bits)) && grew(requests, 1.5) && !grew(sectors, 1.15))
+        return because(
+            cycles_ns(seen, 16 * rise(requests)), requests,
+            "global %s went from %s to %s requests for no more bytes: they are less vectorised",
+            access, FROM_TO(count_text, requests));
+    if (!fell(bits, 1) || (has_counters(seen) && !grew(requests, 1.2)))
+        return NOTHING;
+    return because(cycles_ns(seen, 16 * rise(requests)), bits,
+                   "global %s went from %.0f to %.0f bits each: they are %s vectorised", access,
+                   bits.base, bits.head, bits.head > 32 ? "less" : "no longer");
+}
+
+static found_cause narrow_loads(const evidence *seen)
+{
+    return narrow_access(seen, CODE(load_bits), COUNTER(load_requests), COUNTER(load_sectors),
+                         "loads");
+}
+
+static found_cause narrow_stores(const evidence *seen)
+{
+    return narrow_access(seen, CODE(store_bits), COUNTER(store_requests), COUNTER(store_sectors),
+                         "stores");
+}
+
+/* A wider access also has more sectors a request, but no more in all. */
+static found_cause scattered(const evidence *seen, figure sectors, figure each, const char *access)
+{
+    if (!grew(sectors, 1.15) || !grew(each, 1.15))
+        return NOTHING;
+    return because(cycles_ns(seen, 2 * rise(sectors)), each,
+                   "global %s went from %.3g to %.3g sectors a request: they are %s coalesced",
+                   access, each.base, each.head, grew(each, 1.9) ? "no longer" : "less well");
+}
+
+static found_cause uncoalesced(const evidence *seen)
+{
+    const figure sectors = COUNTER(load_sectors);
+    return scattered(seen, sectors, quotient("sectors_per_load", sectors, COUNTER(load_requests)),
+                     "loads");
+}
+
+static found_cause uncoalesced_stores(const evidence *seen)
+{
+    const figure sectors = COUNTER(store_sectors);
+    return scattered(seen, sectors, quotient("sectors_per_store", sectors, COUNTER(store_requests)),
+                     "stores");
+}
+
+static found_cause bank_conflicts(const evidence *seen)
+{
+    const figure conflicts = COUNTER(bank_conflicts), passes = COUNTER(shared_wavefronts);
+    if (!grew(quotient(NULL, conflicts, passes), 1.3) || !grew(passes, 1.15) ||
+        rise(conflicts) < rise(passes) / 2)
+        return NOTHING;
+    return because(cycles_ns(seen, rise(conflicts)), conflicts,
+                   "bank conflicts in shared memory went from %s to %s",
+                   FROM_TO(count_text, conflicts));
+}
+
+static found_cause divergence(const evidence *seen)
+{
+    const figure threads = COUNTER(threads_per_instruction), count = COUNTER(instructions);
+    if (!fell(threads, 0.85) || !grew(count, 1.1))
+        return NOTHING;
+    return because(cycles_ns(seen, rise(count)), threads,
+                   "warps diverge: active threads went from %.3g to %.3g an instruction",
+                   threads.base, threads.head);
+}
+
+static found_cause pipelining(const evidence *seen)
+{
+    if (!(CODE(async_copy).base > 0 && CODE(async_copy).head == 0))
+        return NOTHING;
+    return because(INFINITY, CODE(async_copy),
+                   "loads are no longer pipelined: asynchronous copies went from %.0f to 0 in the "
+                   "code",
+                   CODE(async_copy).base);
+}
+
+static found_cause idle_sms(const evidence *seen)
+{
+    const figure blocks = KERNEL(blocks);
+    if (fell(blocks, 0.9) && blocks.head < 0.9 * seen->sm.count)
+        return because(seen->after.ns * (1 - blocks.head / fmin(blocks.base, seen->sm.count)),
+                       blocks, "the grid went from %.0f to %.0f blocks, too few for %.0f SMs",
+                       blocks.base, blocks.head, seen->sm.count);
+    const figure busy =
+        scaled(quotient("busy_sm_percent", COUNTER(sm_cycles), COUNTER(max_sm_cycles)),
+               100 / seen->sm.count);
+    if (!fell(busy, 0.85))
+        return NOTHING;
+    return because(seen->head.work_ns * (1 - busy.head / busy.base), busy,
+                   "the work is spread unevenly: the average SM went from %.0f%% to %.0f%% as "
+                   "busy as the busiest",
+                   busy.base, busy.head);
+}
+
+typedef struct {
+    double percent;
+    const char *limit;
+} occupancy_bound;
+
+/* Registers are allotted in eights, and the driver takes 1 KiB of shared memory for each block. */
+static occupancy_bound bound_of(const call_launch *kernel, const sm_limits *sm)
+{
+    const double threads = WARP_THREADS * ceil(kernel->threads / WARP_THREADS);
+    const struct {
+        double blocks;
+        const char *limit;
+    } limits[] = {
+        {fmin(floor(sm->threads / threads), sm->blocks), "threads"},
+        {floor(sm->registers / (8 * ceil(kernel->registers / 8) * threads)), "registers"},
+        {floor(sm->shared_bytes / (kernel->shared_bytes + 1024)), "shared"},
+        {ceil(kernel->blocks / sm->count), "grid"},
+    };
+    size_t least = 0;
+    for (size_t i = 1; i < COUNT_OF(limits); i++)
+        least = limits[i].blocks < limits[least].blocks ? i : least;
+    return (occupancy_bound){100 * limits[least].blocks * threads / sm->threads,
+                             limits[least].limit};
+}
+
+static found_cause occupancy(const evidence *seen)
+{
+    const occupancy_bound before = bound_of(&seen->before, &seen->sm),
+                          after = bound_of(&seen->after, &seen->sm);
+    const figure bound = {"occupancy_limit_percent", before.percent, after.percent};
+    const figure shown = has_counters(seen) ? COUNTER(occupancy_percent) : bound;
+    if (!fell(bound, 0.9) || !fell(shown, 0.9))
+        return NOTHING;
+    char *why =
+        text_equal(after.limit, "registers") && grew(KERNEL(registers), 1)
+            ? text_format("registers went from %.0f to %.0f a thread", seen->before.registers,
+                          seen->after.registers)
+        : text_equal(after.limit, "shared") && grew(KERNEL(shared_bytes), 1)
+            ? text_format("shared memory went from %s to %s a block",
+                          FROM_TO(size_text, KERNEL(shared_bytes)))
+            : text_format("%.0f blocks of %.0f threads became %.0f of %.0f", seen->before.blocks,
+                          seen->before.threads, seen->after.blocks, seen->after.threads);
+    const found_cause found =
+        because(has_counters(seen) ? seen->after.ns * (1 - shown.head / shown.base) : NAN, shown,
+                "occupancy went from %.0f%% to %.0f%%, as %s", shown.base, shown.head, why);
+    free(why);
+    return found;
+}
+
+static found_cause barriers(const evidence *seen)
+{
+    const figure waiting = COUNTER(barrier_percent), count = CODE(barrier);
+    if (!has_counters(seen) && grew(count, 1.5))
+        return because(NAN, count, "barriers went from %.0f to %.0f in the code", count.base,
+                       count.head);
+    if (!grew(waiting, 1.5) || rise(waiting) < 3 || count.head <= count.base)
+        return NOTHING;
+    return because(2 * waiting_ns(seen, waiting), waiting,
+                   "warps wait at barriers: it went from %.0f%% to %.0f%% of their time",
+                   waiting.base, waiting.head);
+}
+
+static found_cause more_loads(const evidence *seen)
+{
+    const figure sectors = COUNTER(load_sectors);
+    if (!grew(sectors, 1.15) || !grew(COUNTER(load_requests), 1.15))
+        return NOTHING;
+    return because(cycles_ns(seen, 2 * rise(sectors)), sectors,
+                   "it loads more from global memory: %s became %s",
+                   FROM_TO(size_text, scaled(sectors, SECTOR_BYTES)));
+}
+
+static found_cause more_stores(const evidence *seen)
+{
+    const figure sectors = COUNTER(store_sectors);
+    if (!grew(sectors, 1.15) || !grew(COUNTER(store_requests), 1.15))
+        return NOTHING;
+    return because(cycles_ns(seen, 2 * rise(sectors)), sectors,
+                   "it stores more to global memory: %s became %s",
+                   FROM_TO(size_text, scaled(sectors, SECTOR_BYTES)));
+}
+
+static found_cause shared_traffic(const evidence *seen)
+{
+    const figure passes = COUNTER(shared_wavefronts);
+    if (!grew(passes, 1.25) || rise(COUNTER(bank_conflicts)) >= rise(passes) / 2)
+        return NOTHING;
+    return because(cycles_ns(seen, rise(passes)), passes,
+                   "accesses to shared memory and shuffles went from %s to %s passes",
+                   FROM_TO(count_text, passes));
+}
+
+static found_cause unrolling(const evidence *seen)
+{
+    const figure loads = CODE(loads), requests = COUNTER(load_requests);
+    if (!fell(loads, 0.51) || fell(requests, 0.9) || grew(CODE(load_bits), 1))
+        return NOTHING;
+    return because(has_counters(seen) ? INFINITY : NAN, loads,
+                   "a loop is less unrolled, so fewer loads are in flight: they went from %.0f to "
+                   "%.0f in the code",
+                   loads.base, loads.head);
+}
+
+static found_cause cache_misses(const evidence *seen)
+{
+    const figure dram = COUNTER(dram_read_bytes), l2 = COUNTER(l2_bytes);
+    const figure bytes = grew(dram, 1.25) ? dram : l2;
+    if (!grew(bytes, 1.25) || rise(bytes) < 1e6 || grew(COUNTER(load_sectors), 1.15) ||
+        grew(COUNTER(store_sectors), 1.15))
+        return NOTHING;
+    return because(cycles_ns(seen, rise(bytes) / 16), bytes,
+                   "less is reused from the caches: %s went from %s to %s",
+                   grew(dram, 1.25) ? "reads from DRAM" : "traffic to L2",
+                   FROM_TO(size_text, bytes));
+}
+
+static found_cause instructions(const evidence *seen)
+{
+    const figure count = COUNTER(instructions);
+    if (!has_counters(seen) && grew(CODE(all), 1.25))
+        return because(NAN, CODE(all), "the code grew from %.0f to %.0f instructions",
+                       CODE(all).base, CODE(all).head);
+    if (!grew(count, 1.02))
+        return NOTHING;
+    /* An SM issues up to 4 a cycle, and a special function every other cycle. */
+    const double cycles = fmax(rise(count) / 2, 2 * rise(COUNTER(special_instructions)));
+    return because(cycles_ns(seen, cycles), count,
+                   "it does more work: instructions executed went from %s to %s",
+                   FROM_TO(count_text, count));
+}
+
+static found_cause launch_size(const evidence *seen)
+{
+    if (!(fabs(rise(KERNEL(blocks))) + fabs(rise(KERNEL(threads))) > 0))
+        return NOTHING;
+    return because(NAN, KERNEL(blocks), "%.0f blocks of %.0f threads became %.0f of %.0f",
+                   seen->before.blocks, seen->before.threads, seen->after.blocks,
+                   seen->after.threads);
+}
+
+typedef enum { IN_TIMELINE, IN_KERNELS } cause_place;
+
+#define RULE(find, place)                                                                          \
+    {                                                                                              \
+#find, find, place                                                                         \
+    }
+
+/* A cause comes before those that it brings about: spills also add instructions, for example. */
+static const struct {
+    const char *cause;
+    found_cause (*find)(const evidence *seen);
+    cause_place place;
+} RULES[] = {
+    /* One to a line: the order is the ranking. */
+    RULE(synchronization, IN_TIMELINE),
+    RULE(lost_overlap, IN_TIMELINE),
+    RULE(fusion_split, IN_TIMELINE),
+    RULE(added_copy, IN_TIMELINE),
+    RULE(added_kernel, IN_TIMELINE),
+    RULE(larger_copy, IN_TIMELINE),
+    RULE(config, IN_KERNELS),
+    RULE(host_memory, IN_KERNELS),
+    RULE(tensor_cores, IN_KERNELS),
+    RULE(spills, IN_KERNELS),
+    RULE(fp64, IN_KERNELS),
+    RULE(atomics, IN_KERNELS),
+    RULE(fences, IN_KERNELS),
+    RULE(uncoalesced, IN_KERNELS),
+    RULE(uncoalesced_stores, IN_KERNELS),
+    RULE(narrow_loads, IN_KERNELS),
+    RULE(narrow_stores, IN_KERNELS),
+    RULE(bank_conflicts, IN_KERNELS),
+    RULE(pipelining, IN_KERNELS),
+    RULE(idle_sms, IN_KERNELS),
+    RULE(divergence, IN_KERNELS),
+    RULE(occupancy, IN_KERNELS),
+    RULE(barriers, IN_KERNELS),
+    RULE(tensor_work, IN_KERNELS),
+    RULE(more_loads, IN_KERNELS),
+    RULE(more_stores, IN_KERNELS),
+    RULE(cache_misses, IN_KERNELS),
+    RULE(shared_traffic, IN_KERNELS),
+    RULE(unrolling, IN_KERNELS),
+    RULE(instructions, IN_KERNELS),
+    RULE(launch_size, IN_KERNELS),
+    RULE(cpu_time, IN_TIMELINE),
+    RULE(gap, IN_TIMELINE),
+};
+
+size_t causes_find(const evidence *seen, found_cause found[MAX_CAUSES])
+{
+    found_cause all[COUNT_OF(RULES)];
+    double shares[COUNT_OF(RULES)];
+    if (!(seen->slowdown_ns > 0))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(RULES); i++) {
+        all[i] = RULES[i].find(seen);
+        all[i].cause = RULES[i].cause;
+        double share = isnan(all[i].cost_ns) ? MIN_SHARE : all[i].cost_ns / seen->slowdown_ns;
+        if (RULES[i].place == IN_KERNELS)
+            share = fmin(share, seen->kernel_slowdown_ns / seen->slowdown_ns);
+        shares[i] = all[i].sentence ? fmin(share, LIKELY_SHARE) : 0;
+    }
+    size_t count = 0;
+    for (; count < MAX_CAUSES; count++) {
+        size_t best = 0;
+        for (size_t i = 1; i < COUNT_OF(RULES); i++)
+            best = shares[i] > shares[best] ? i : best;
+        if (shares[best] < MIN_SHARE)
+            break;
+        found[count] = all[best];
+        all[best].sentence = NULL;
+        shares[best] = 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(RULES); i++)
+        free(all[i].sentence);
+    return count;
+}
