@@ -107,33 +107,39 @@ bool columns_next_row(table_reader *r)
     return found;
 }
 
-static bool names_case(const column *c)
+static uint64_t hash_of_case(const table_reader *r)
 {
-    if (c->field)
-        return field_names_case(c->field);
-    return (c->role && c->role < ROLE_VALUE) || c->role == ROLE_TIME || c->role == ROLE_PARAM ||
-           c->role == ROLE_COMMIT || c->role >= ROLE_PARAMS;
+    uint64_t hash = 0;
+    EACH_COLUMN (c, r) {
+        if (c->field
+                ? field_names_case(c->field)
+                : (c->role && c->role < ROLE_VALUE) || c->role == ROLE_TIME ||
+                      c->role == ROLE_PARAM || c->role == ROLE_COMMIT || c->role >= ROLE_PARAMS)
+            hash = hash * 31 + strmap_hash(c->cell);
+    }
+    return hash;
 }
 
-bool columns_tell_rows_apart(table_reader *r,
-                             bool (*is_tried)(const table_reader *, const column *))
+bool columns_tell_rows_apart(table_reader *r, column_role tried)
 {
-    bool found = false, tries_any = true;
+    bool found = false;
     strmap seen = {0};
-    while (!found && tries_any && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
-        uint64_t of_case = 0, of_tried = 0;
-        EACH_COLUMN (c, r) {
-            if (is_tried(r, c))
-                of_tried = of_tried * 31 + strmap_hash(c->cell);
-            else if (names_case(c))
-                of_case = of_case * 31 + strmap_hash(c->cell);
-        }
-        tries_any = of_tried != 0;
-        found = import_differs(&seen, of_case, of_tried);
+    while (!found && columns_first(r, tried) && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
+        uint64_t of_tried = 0;
+        EACH_COLUMN (c, r)
+            of_tried = of_tried * 31 + (c->role == tried ? strmap_hash(c->cell) : 0);
+        found = import_differs(&seen, hash_of_case(r), of_tried);
     }
     strmap_free(&seen);
     table_rewind(r->rows);
     return found;
+}
+
+void columns_take_settings(table_reader *r)
+{
+    const column_role role = columns_tell_rows_apart(r, ROLE_SETTING) ? ROLE_PARAM : ROLE_INFO;
+    EACH_COLUMN (c, r)
+        c->role = c->role == ROLE_SETTING ? role : c->role;
 }
 
 void columns_take_sweeps(table_reader *r, const column *end)
@@ -141,9 +147,7 @@ void columns_take_sweeps(table_reader *r, const column *end)
     const column *first = columns_first(r, ROLE_SAMPLES);
     strmap seen = {0};
     while (first && first < end && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
-        uint64_t key = 0;
-        EACH_COLUMN (c, r)
-            key = key * 31 + (names_case(c) ? strmap_hash(c->cell) : 0);
+        const uint64_t key = hash_of_case(r);
         for (column *c = r->at; c < end; c++)
             c->is_swept |=
                 c->role == ROLE_SAMPLES &&

@@ -53,9 +53,11 @@ cJSON *columns_parse(const char *text, kb_error *err);
 /* Gives the roles of the layout, and those of the uploader if the format takes them. */
 void columns_take_given(table_reader *r);
 
-/* Whether two rows of one case differ in a column for which `is_tried` holds. */
-bool columns_tell_rows_apart(table_reader *r,
-                             bool (*is_tried)(const table_reader *, const column *));
+/* Whether two rows of one case differ in a column with this role. */
+bool columns_tell_rows_apart(table_reader *r, column_role tried);
+
+/* Makes params of the settings if they tell two rows apart, and else information. */
+void columns_take_settings(table_reader *r);
 
 /* Makes a param of each count of iterations before `end` that the table sweeps over. */
 void columns_take_sweeps(table_reader *r, const column *end);

@@ -167,14 +167,16 @@ static void complete_unmeasured(import_job *job, cJSON *result, const char *stat
     fill(result, "message", "the file does not say why");
 }
 
-/* Other tools write 0 for a time that they rounded away or never took. */
+/* Other tools write 0 for a time that they rounded away or never took, and -1 for such a rate. */
 static void turn_no_time_into_error(import_job *job, cJSON *result)
 {
-    if (job->format->is_native || json_number(result, "median_ns", 1) > 0)
+    const bool is_rate = json_number(result, "value", 0) < 0 &&
+                         measure_of_unit(json_string(result, "unit")) == MEASURE_RATE;
+    if (job->format->is_native || (json_number(result, "median_ns", 1) > 0 && !is_rate))
         return;
-    import_warn(job, "%.200s has a time of 0 or less, which is kept as an error",
+    import_warn(job, "%.200s has a time of 0 or less, or a negative rate, kept as an error",
                 json_string(result, "operator"));
-    import_set_outcome(result, CELL_ERROR, "the file gives a time of 0 or less");
+    import_set_outcome(result, CELL_ERROR, "the file gives a time of 0 or less, or a rate below 0");
     json_set_string(result, "reason", "timer");
 }
 

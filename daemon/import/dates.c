@@ -66,7 +66,7 @@ static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *er
         "%Y-%m-%d",      "%Y/%m/%d",  "%Y.%m.%d", "%d.%m.%Y",     "%d %b %Y",
         "%d-%b-%Y",      "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%a %b %d %H:%M:%S %Y",
         "%a, %b %d, %Y", NULL};
-    static const char *const compact[] = {"%Y%m%d", NULL};
+    static const char *const compact[] = {"%Y%m%d-%H%M%S", "%Y%m%d", NULL};
     static const char *const day_first[] = {"%d/%m/%Y", "%d-%m-%Y", NULL};
     static const char *const month_first[] = {"%m/%d/%Y", "%m-%d-%Y", NULL};
     text += strspn(text, " ");

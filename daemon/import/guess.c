@@ -10,9 +10,7 @@
 /* "ms", "(ms)" or "[ms]" gives "ms"; anything else NULL. The caller frees it. */
 static char *unit_in_cell(const char *cell)
 {
-    return unit_better(cell)              ? text_dup(cell)
-           : *cell == '(' || *cell == '[' ? unit_in_name(cell)
-                                          : NULL;
+    return unit_better(cell) ? text_dup(cell) : strspn(cell, "([") ? unit_in_name(cell) : NULL;
 }
 
 bool columns_is_units_row(const strv *row)
@@ -36,14 +34,9 @@ static bool take_units_row(table_reader *r)
         columns_next_row(r) && !r->rows->records && columns_is_units_row(&r->rows->row);
     EACH_COLUMN (c, r) {
         char *unit = has_units ? unit_in_cell(c->cell) : NULL;
-        const bool differs = unit && c->says.unit &&
-                             (measure_of_unit(unit) == MEASURE_MEMORY
-                                  ? strcasecmp(unit, c->says.unit) != 0
-                                  : unit_in_ns(unit) != unit_in_ns(c->says.unit));
-        if (c->says.unit)
-            free(unit);
-        else
-            c->says.unit = unit;
+        c->says.unit = unit && !c->says.unit ? text_dup(unit) : c->says.unit;
+        const bool differs = unit && !strcasestr(c->title, unit) && !text_equal(unit, c->says.unit);
+        free(unit);
         if (differs)
             return error_set(&r->job->error, ERROR_INVALID,
                              "%.80s: the row of units says \"%.40s\"", c->title, c->cell);
@@ -83,8 +76,8 @@ static void survey_cell(const table *rows, const char *cell, column *c)
         c->has_outcome |= says != CELL_OTHER;
         c->has_no |= says == CELL_WRONG;
         c->has_failure |= says == CELL_WRONG && words_match(cell, "fail failed incorrect mismatch");
-        c->has_device_index |=
-            c->says.role == ROLE_DEVICE && words_match(cell, "cuda* cpu gpu host");
+        c->has_device_index |= c->says.role == ROLE_DEVICE &&
+                               words_match(cell, "cuda* cpu gpu host [nx]pu [nx]pu_? mps");
         if (!c->only_text)
             c->only_text = text_dup(cell);
         else if (!text_equal(cell, c->only_text))
@@ -105,6 +98,9 @@ static bool has_figure_unit(const table_reader *r, const column *c)
     if (text_equal(c->says.subject, "size") && measure_of_unit(c->says.unit) == MEASURE_MEMORY &&
         !c->says.measure && !c->says.unit_in_parens)
         return false;
+    if (words_match(c->title, "flops qps rps ns_steps") && !c->has_fraction && !figure &&
+        c[1].title)
+        return false; /* the size of the problem, or the load that was offered */
     if (is_first && r->at[r->count - 1].says.unit && !c->says.measure &&
         !(unit_marks_figures(c->says.unit) ? c->has_fraction : c->has_many_digits))
         return false;
@@ -142,7 +138,8 @@ static column_role role_by_heading(const table_reader *r, const column *c, bool 
     case ROLE_STATUS:
         /* These names have other uses. Under any other, a cell that is no verdict is refused. */
         if (role == ROLE_VERDICT &&
-            !words_match(c->title, "pass result check valid* *accuracy *match *matches"))
+            !words_match(c->title, "pass result outcome check valid* *accuracy +match +matches "
+                                   "correct_[!v]*"))
             return role;
         if (c->has_count)
             return words_match(c->title, "+accuracy") ? ROLE_INFO : ROLE_UNKNOWN;
@@ -172,6 +169,10 @@ static bool is_statistic_of(const column *c, const column *figure)
     if (its->stat <= main->stat || (c < figure && !its->unit && !c->has_fraction) ||
         !(figure->role == ROLE_VALUE || (!figure->role && figure->has_fraction)))
         return false;
+    /* A spread is no figure, even if its heading names its figure in other words. */
+    if (c > figure && words_match(c->title, "*_std_?s *_stddev_?s *_stdev_?s") &&
+        !its->unit_in_parens)
+        return true;
     const measure_kind kind = its->unit ? measure_of_unit(its->unit) : its->measure;
     const measure_kind main_kind = main->unit ? measure_of_unit(main->unit) : main->measure;
     return (!kind || !main_kind || kind == main_kind) &&
@@ -208,7 +209,7 @@ static void take_positions(table_reader *r, const column *start)
     const column *last = NULL, *last_param = NULL;
     EACH_COLUMN (c, r)
         last = !c->role && is_numeric(c) ? c : last;
-    bool is_leading = !r->job->defaults->params, all_in_seconds = true;
+    bool is_leading = !r->job->defaults->params;
     for (column *c = r->at; last && c <= last; c++) {
         if (c->role)
             continue;
@@ -218,19 +219,11 @@ static void take_positions(table_reader *r, const column *start)
         if (is_leading)
             last_param = c;
         c->role = is_leading ? ROLE_PARAM : is_numeric(c) ? ROLE_VALUE : ROLE_UNKNOWN;
-        all_in_seconds &= c->role != ROLE_VALUE || (words_match(c->title, "*[!s]_s"));
     }
     if (last_param && (last_param != start || start->has_fraction))
-        import_warn(
-            r->job,
-            "the columns up to \"%.80s\" are taken as params; give `columns` if they are not",
-            last_param->title);
-    EACH_COLUMN (c, r) {
-        if (all_in_seconds && c->role == ROLE_VALUE && !c->says.unit) {
-            c->says.unit = text_dup("s");
-            import_warn(r->job, "the headings that end in _s are taken to be in seconds");
-        }
-    }
+        import_warn(r->job,
+                    "the columns up to \"%.80s\" are taken as params; give `columns` if not",
+                    last_param->title);
 }
 
 /* Beside known figures, the params are the columns on their left, or all the others where the
@@ -241,17 +234,10 @@ static void take_params(table_reader *r, const column *start)
     /* Triton and the built-in layouts write nothing but params before their figures. */
     const bool is_ordered = figure->says.unit_in_parens || r->job->format->layout;
     EACH_COLUMN (c, r) {
+        if (!c->role && c->has_fraction && c > figure && words_match(c->title, "*_s"))
+            c->role = ROLE_VALUE; /* in seconds or per second, which lacks_unit() asks */
         if (c->role)
             continue;
-        if (c > figure && c->has_fraction && words_match(c->title, "*_s") &&
-            r->job->defaults->unit) {
-            c->role = ROLE_VALUE;
-            import_warn(r->job,
-                        "\"%.80s\" is taken to be in `unit`; if it is in seconds, give `columns` "
-                        "with %.80s=value:s",
-                        c->title, c->title);
-            continue;
-        }
         const bool is_placed = c < figure || figure == start || r->rows->records;
         const bool is_certain = (c == start && !r->rows->records) || (c < figure && is_ordered);
         const bool is_named = c->says.role == ROLE_PARAM;
@@ -265,19 +251,19 @@ static void take_params(table_reader *r, const column *start)
     }
 }
 
-/* A table may sweep over `bytes` or a kernel's `version`. */
-static bool may_be_swept(const table_reader *r, const column *c)
+/* Left of the figures, `ratio` describes the input, and a table may sweep over a `version`. */
+static void take_settings(table_reader *r, const column *figure)
 {
-    return c->role == ROLE_INFO && !c->is_given && !c->has_many_digits && !c->says.stat &&
-           c < columns_first(r, ROLE_VALUE);
-}
-
-/* On the left of the figures, `ratio` or `bytes` describes the input rather than the outcome. */
-static bool is_setting(const table_reader *r, const column *c)
-{
-    const column *figure = columns_first(r, ROLE_VALUE);
-    return c->role == ROLE_INFO && !c->is_given && c < figure && heading_may_be_setting(c->title) &&
-           (!c->has_many_digits || c == r->at || figure->says.unit_in_parens);
+    for (column *c = r->at; c < figure; c++) {
+        if (c->role != ROLE_INFO || c->is_given)
+            continue;
+        if (!r->rows->records && c->says.is_setting &&
+            (!c->has_many_digits || c == r->at || figure->says.unit_in_parens))
+            c->role = ROLE_PARAM;
+        else if (!c->has_many_digits && !c->says.stat)
+            c->role = ROLE_SETTING;
+    }
+    columns_take_settings(r);
 }
 
 /* A long table may name the unit of each row. */
@@ -289,20 +275,10 @@ static bool lacks_unit(const table_reader *r, const column *c)
              (c->is_given || heading_fits_unit(&c->says, r->job->defaults->unit)));
 }
 
-static bool is_unknown(const table_reader *r, const column *c)
-{
-    (void)r;
-    return !c->role;
-}
-
 static void settle_the_rest(table_reader *r)
 {
-    const bool is_sweep = columns_tell_rows_apart(r, may_be_swept);
-    EACH_COLUMN (c, r) {
-        if ((is_sweep && may_be_swept(r, c)) || (!r->rows->records && is_setting(r, c)))
-            c->role = ROLE_PARAM;
-    }
-    const bool rows_differ = !r->job->defaults->params && columns_tell_rows_apart(r, is_unknown);
+    take_settings(r, columns_first(r, ROLE_VALUE));
+    const bool rows_differ = !r->job->defaults->params && columns_tell_rows_apart(r, ROLE_UNKNOWN);
     columns_take_sweeps(r, columns_first(r, ROLE_VALUE));
     text_buffer doubtful = {0}, kept = {0};
     bool wants_unit = false;
@@ -314,7 +290,7 @@ static void settle_the_rest(table_reader *r)
             text_appendf(&doubtful, ",%.60s=%s", c->title,
                          c->has_failure || !rows_differ ? "verdict" : "param");
         else if (!c->role && (rows_differ || c->has_fraction))
-            text_appendf(&doubtful, ",%.60s=%s", c->title, c->has_fraction ? "ignore" : "param");
+            text_appendf(&doubtful, ",%.60s=%s", c->title, c->has_fraction ? "ROLE" : "param");
         c->role = c->role ? c->role : ROLE_INFO;
         if (c->role == ROLE_INFO && !c->is_given && (c->has_text || c->has_number))
             text_appendf(&kept, ", \"%.60s\"", c->title);
@@ -326,10 +302,8 @@ static void settle_the_rest(table_reader *r)
             "role may be param, verdict, ignore, or value with a unit such as ms or GB/s: %s",
             wants_unit ? "`unit` if one serves all figures, or " : "", doubtful.data + 1);
     else if (kept.data)
-        import_warn(
-            r->job,
-            "kept in extra_info, as neither params nor figures: %s; `columns` gives other roles",
-            kept.data + 2);
+        import_warn(r->job, "kept in extra_info, unless `columns` gives other roles: %s",
+                    kept.data + 2);
     free(doubtful.data);
     free(kept.data);
 }

@@ -20,6 +20,7 @@ typedef struct {
     char *unit;    /* or NULL */
     char *subject; /* "fwd" for fwd_time_ms, fwd_std and fwd_correct; "" for time_ms */
     bool unit_in_parens;
+    bool is_setting; /* information such as `ratio`, which may describe the input instead */
 } heading;
 
 heading heading_read(const char *text);
@@ -27,9 +28,6 @@ void heading_free(heading *read);
 
 /* Whether it has a unit of time or of a rate. A size may as well belong to a param. */
 bool heading_names_figure(const char *text);
-
-/* Whether information such as `ratio` or `bytes` may describe the input rather than the outcome. */
-bool heading_may_be_setting(const char *text);
 
 measure_kind measure_of_unit(const char *unit);
 

@@ -391,6 +391,6 @@ bool table_check_width(const table *rows, size_t least)
     const strv *row = &rows->row;
     const size_t wanted = table_width(&rows->header);
     return (table_width(row) <= wanted && row->count >= least) ||
-           error_set(rows->err, ERROR_INVALID, "the row has %zu cells but the header has %zu",
-                     row->count, wanted);
+           error_set(rows->err, ERROR_INVALID, "the row has %zu cells but the header has %zu%s",
+                     row->count, wanted, row->count == 1 ? "; a file may hold one table" : "");
 }

@@ -4,9 +4,9 @@
 #include "util/names.h"
 
 static const char *const ROLE_NAMES[ROLE_COUNT] = {
-    "",        "operator", "impl",   "device", "metric", "unit",    "value",
-    "verdict", "time",     "param",  "ignore", "status", "message", "commit",
-    "samples", "info",     "params", "x_name", "x_value"};
+    "",        "operator", "impl",    "device", "metric", "unit",    "value",
+    "verdict", "time",     "param",   "ignore", "status", "message", "commit",
+    "samples", "info",     "setting", "params", "x_name", "x_value"};
 
 column_role column_role_parse(const char *text)
 {

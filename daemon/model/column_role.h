@@ -21,9 +21,10 @@ typedef enum {
     ROLE_MESSAGE,
     ROLE_COMMIT,
     ROLE_SAMPLES,
-    ROLE_INFO,   /* kept in `extra_info` */
-    ROLE_PARAMS, /* a JSON object of params */
-    ROLE_X_NAME, /* the name of the param whose value is in ROLE_X_VALUE */
+    ROLE_INFO,    /* kept in `extra_info` */
+    ROLE_SETTING, /* information that a table may sweep over, such as `version` */
+    ROLE_PARAMS,  /* a JSON object of params */
+    ROLE_X_NAME,  /* the name of the param whose value is in ROLE_X_VALUE */
     ROLE_X_VALUE,
     ROLE_COUNT,
 } column_role;

@@ -60,6 +60,11 @@ def warnings(service, body, **query):
         ("Size (MB),a (ms)\n64,0.5\n", {}, [("a", {"Size (MB)": 64})]),
         ("pass,device,t_ms\nfwd,cuda,1\n", {}, [("t_ms", {"pass": "fwd", "device": "cuda"})]),
         ("max,t_ms\n128,0.5\n", {}, [("t_ms", {"max": 128})]),
+        ("M,gated_delta_ms\n1,0.5\n", {}, [("gated_delta_ms", {"M": 1})]),
+        ("M,ns_steps,t_ms\n1,5,0.5\n", {}, [("t_ms", {"M": 1, "ns_steps": 5})]),
+        ("M,qps,t_ms\n1,2,0.5\n", {}, [("t_ms", {"M": 1, "qps": 2})]),
+        ("M,warmup_ms,t_ms\n1,25,0.5\n", {}, [("t_ms", {"M": 1, "warmup_ms": 25})]),
+        ("M,a_s,b_s\n1,0.5,1.5\n", {"unit": "s"}, [("a_s", {"M": 1}), ("b_s", {"M": 1})]),
         ("a_ms,b_ms\n1.5,2.5\n", {}, [("a_ms", {}), ("b_ms", {})]),
         ("iters,t_ms\n1,0.5\n2,1.5\n", {}, [("t_ms", {"iters": 1}), ("t_ms", {"iters": 2})]),
         ("N,Sum (ms),Max (ms)\n1,0.5,2\n", {}, [("Sum", {"N": 1}), ("Max", {"N": 1})]),
@@ -80,6 +85,12 @@ def test_a_table_of_params_and_figures_keeps_its_series(service, body, query, se
         ("correct", "FAIL (max diff 0.3)", "measured", "mismatch"),
         ("correct", "skipped", "measured", "unchecked"),
         ("mismatch", "True", "measured", "mismatch"),
+        ("num_mismatches", "3", "measured", "mismatch"),
+        ("num_mismatches", "0", "measured", "unchecked"),
+        ("no_mismatch", "False", "measured", "mismatch"),
+        ("is_close", "False", "measured", "mismatch"),
+        ("correct_out", "False", "measured", "mismatch"),
+        ("has_nan", "True", "measured", "mismatch"),
         ("failed", "False", "measured", "unchecked"),
         ("result", "done", "measured", "unchecked"),
         ("error", "illegal address", "error", None),
@@ -107,7 +118,7 @@ def test_a_failed_row_that_names_no_device_stays_with_the_others(service):
 
 
 def test_native_results_take_a_verdict_and_leave_a_spread(service):
-    body = "operator,M,median_ns,std_ns,correct\nmm,1,500,3,False\n"
+    body = "operator,M,median_ns,std_ns,diff_ms,correct\nmm,1,500,3,0.5,False\n"
     assert read(service, body, "params", "verdict") == [({"M": 1}, "mismatch")]
     for fields, outcome in [
         ({"correct": False}, ("measured", "mismatch")),
@@ -125,6 +136,8 @@ def test_native_results_take_a_verdict_and_leave_a_spread(service):
 def test_a_leading_column_of_native_results_merges_no_rows(service):
     body = "operator,version,median_ns\nmm,1,5\nmm,2,6\n"
     assert read(service, body, "params") == [({"version": 1},), ({"version": 2},)]
+    body = "operator,ratio,median_ns\nmm,0.3333,5\nmm,0.6667,6\n"
+    assert read(service, body, "params") == [({"ratio": 0.3333},), ({"ratio": 0.6667},)]
 
 
 def test_a_unit_in_a_cell_or_in_the_name_of_a_metric_wins(service):
@@ -199,21 +212,83 @@ def test_a_unit_in_the_file_wins(service, query):
         (1e5, None, None, None),
         (None, 100, "MB", "lower"),
     ]
-    assert read(service, "M,a_s,b_s\n1,0.5,1.5\n", "median_ns", **query) == [(5e8,), (1.5e9,)]
+    assert read(service, "M,fwd_s,bwd_s\n1,0.5,1.5\n", "median_ns", **query) == [(5e8,), (1.5e9,)]
+
+
+@pytest.mark.parametrize(
+    ("title", "figure"),
+    [
+        ("time_sec_avg", (5e8, None)),
+        ("latency_s_mean", (5e8, None)),
+        ("time_µs_mean", (500, None)),
+        ("latencyUs", (500, None)),
+        ("time/us", (500, None)),
+        ("mem_gb_peak", (None, "GB")),
+        ("memMiB", (None, "MiB")),
+        ("tokens_per_sec_avg", (None, "tokens/sec")),
+        ("tokens/ms", (None, "tokens/ms")),
+    ],
+)
+def test_a_unit_anywhere_in_a_heading_wins(service, title, figure):
+    assert read(service, f"M,{title}\n1,0.5\n", "median_ns", "unit", unit="ms") == [figure]
+
+
+def test_a_nested_figure_has_the_unit_of_its_object(service):
+    body = [{"M": 1, "time_ms": {"a": 0.5}, "mem_mb": {"a": 5}}]
+    assert read(service, body, "params", "unit") == [({"M": 1}, None), ({"M": 1}, "MB")]
+
+
+def test_a_column_of_units_serves_figures_of_its_kind(service):
+    body = "M,latency,latency_unit\n1,0.5,us\n"
+    assert read(service, body, "median_ns", unit="ms") == [(500,)]
+    assert "memory=value:UNIT" in refusal(service, "M,latency,unit,memory\n1,0.5,us,256\n")
+
+
+@pytest.mark.parametrize(
+    "title", ["warmup_ms", "diff_ms", "memory_saved_mb", "tflops_pct", "gpu_std_ms", "run_id"]
+)
+def test_settings_and_derived_numbers_are_neither_figures_nor_params(service, title):
+    for body in (f"M,a_ms,{title}\n1,0.5,25\n", [{"M": 1, "a_ms": 0.5, title: 25}]):
+        assert read(service, body, "params", "extra_info") == [({"M": 1}, {title: 25})]
+
+
+def test_what_stands_in_for_a_figure_is_not_stored_as_one(service):
+    assert read(service, "M,time_ms,peak_mb\n1,OOM,0\n", "reason") == [("memory",)] * 2
+    assert read(service, "M,tflops\n1,-1\n", "status") == [("error",)]
+    body = "M,a_ms,b_ms,b_error\n1,0.5,,RuntimeError: no\n"
+    assert read(service, body, "status") == [("measured",), ("error",)]
+
+
+def test_a_switch_of_the_harness_is_no_verdict(service):
+    body = [{"time_ms": 1, "config": {"check_correctness": True, "skip_accuracy": True}}]
+    assert read(service, body, "verdict") == [("unchecked",)]
+
+
+def test_records_take_the_impl_and_verdict_from_around_them(service):
+    body = {"backend": "a", "correct": False, "device": {"name": "A"}, "date": "20260105-101010"}
+    body["results"] = [{"time_ms": 1}]
+    assert read(service, body, "impl", "verdict", "device", "time") == [
+        ("a", "mismatch", "A", "2026-01-05T10:10:10Z")
+    ]
+    body["results"][0]["passed"] = True
+    assert read(service, body, "verdict") == [("pass",)]
 
 
 @pytest.mark.parametrize(
     ("body", "query", "words"),
     [
-        ("M,time_ms,score\n1,0.5,0.25\n", {"unit": "ms"}, "score=ignore"),
-        ("M,cublas,ours_ms\n1,0.013312,0.25\n", {}, "cublas=ignore"),
+        ("M,time_ms,score\n1,0.5,0.25\n", {"unit": "ms"}, "score=ROLE"),
+        ("M,cublas,ours_ms\n1,0.013312,0.25\n", {}, "cublas=ROLE"),
+        ("M,a,img_s\n1,0.5,900.5\n", {"unit": "ms"}, "img_s=value:UNIT"),
+        ("M,a_ms,b_s\n1,0.5,0.25\n", {"unit": "ms"}, "b_s=value:UNIT"),
+        ("M,time_ms\n1,0.5\nBackward:\nM,time_ms\n1,0.9\n", {}, "may hold one table"),
         ("M,time_ms,mode\n1,0.5,fwd\n1,0.7,bwd\n", {}, "mode=param"),
         ("M,iters,time_ms,mode\n1,90,0.5,fwd\n1,30,1.5,bwd\n", {}, "mode=param"),
         ("M,latency,memory\n1,0.5,256\n", {"unit": "ms"}, "memory=value:UNIT"),
         ("M,metric,value\n1,a,0.5\n1,b,256\n", {"unit": "ms"}, '"b" is another'),
         ("M,time_ms,correct\n1,0.5,True\n2,0.5,nearly\n", {}, 'line 3: correct: "nearly"'),
         ("M,time_ms,correct\n1,0.5,bad\n", {}, 'correct: "bad"'),
-        ([{"M": 1, "time_ms": 1, "laps": [1.5, 0.5]}], {}, "laps=ignore"),
+        ([{"M": 1, "time_ms": 1, "laps": [1.5, 0.5]}], {}, "laps=ROLE"),
         ("M,time_ms,correct\n1,0.5,0\n2,0.5,-1\n", {}, 'line 3: correct: "-1"'),
         ("M,numerics,time_ms\n1,FAIL,0.5\n", {}, "numerics=verdict"),
         ("M,time_ms,equal\n1,0.5,False\n", {}, "equal=verdict"),

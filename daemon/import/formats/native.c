@@ -10,9 +10,6 @@
 
 enum { RESULTS_TO_PROOFREAD = 100, MAX_SURVEY_BYTES = 16 << 20, DIFFERS = 1 << 8 };
 
-/* Information that a file may sweep over, such as `version` or `bytes`. */
-#define ROLE_SETTING ROLE_COUNT
-
 static bool has_field(const cJSON *object, const char *key)
 {
     const cJSON *member;
@@ -87,10 +84,10 @@ static int64_t role_of_extra(import_job *job, const char *name)
         role = says.role;
     else if ((says.stat && !*says.subject) || heading_names_figure(name))
         role = ROLE_INFO;
-    else if (says.role == ROLE_INFO && !says.unit)
-        role = words_match(name, "*warmup*")                                   ? ROLE_SAMPLES
-               : heading_may_be_setting(name) || words_match(name, "+version") ? ROLE_SETTING
-                                                                               : ROLE_INFO;
+    else if (words_match(name, "*warmup*"))
+        role = ROLE_SAMPLES;
+    else if (says.role == ROLE_INFO)
+        role = says.is_setting || words_match(name, "+version") ? ROLE_SETTING : ROLE_INFO;
     heading_free(&says);
     return job->notes.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->notes, name) = role : role;
 }
@@ -146,7 +143,7 @@ static bool survey_json(import_job *job, cJSON *result)
         if (role != ROLE_PARAM && role != ROLE_SETTING && role != ROLE_SAMPLES)
             continue;
         of_case = of_case ? of_case : strmap_hash(fields_case_key(result, true).text);
-        /* `iters` or `bytes` often follows from the params, so it counts only where they agree. */
+        /* `iters` or `ratio` often follows from the params, so it counts only where they agree. */
         const uint64_t key = of_case + strmap_hash(member->string) +
                              (role == ROLE_PARAM ? 0 : of_params) +
                              (role == ROLE_SAMPLES ? of_settings : 0);
@@ -261,12 +258,6 @@ static const char *unguarded(const char *cell)
     return cell[0] == '\'' && cell[1] && strchr("=+-@\t\r\n ", cell[1]) ? cell + 1 : cell;
 }
 
-static bool may_be_swept(const table_reader *r, const column *c)
-{
-    (void)r;
-    return c->role == ROLE_SETTING;
-}
-
 /* An unknown column is a param. Kept as a note, it could merge different cases. So is information
  * such as `version` that comes before the figure, or that alone tells two rows apart. */
 static void give_roles(table_reader *r)
@@ -279,22 +270,17 @@ static void give_roles(table_reader *r)
                   : c->is_given ? ROLE_PARAM
                                 : (column_role)role_of_extra(r->job, c->title);
         if (is_leading && !heading_names_figure(c->title) &&
-            (c->role == ROLE_INFO || c->role == ROLE_SETTING ||
-             (c->role == ROLE_SAMPLES && heading_may_be_setting(c->title))))
+            (c->role == ROLE_INFO || c->role == ROLE_SETTING || words_match(c->title, "*warmup*")))
             c->role = ROLE_PARAM;
         is_leading |= c->field && words_match(c->field->key, "median_ns value");
     }
-    const bool is_sweep = columns_tell_rows_apart(r, may_be_swept);
-    EACH_COLUMN (c, r) {
-        if (c->role == ROLE_SETTING)
-            c->role = is_sweep ? ROLE_PARAM : ROLE_INFO;
-    }
+    columns_take_settings(r);
     columns_take_sweeps(r, r->at + r->count);
 }
 
 static void read_extra(table_reader *r, const column *c, const char *cell, cJSON *result)
 {
-    /* `pass` may hold fwd and bwd, and a `ratio` with many digits was measured. */
+    /* `pass` may hold fwd and bwd, and a `max_err` with many digits was measured. */
     const bool is_outcome =
         c->role == ROLE_MESSAGE ||
         ((c->role == ROLE_VERDICT || c->role == ROLE_STATUS) &&
@@ -303,7 +289,7 @@ static void read_extra(table_reader *r, const column *c, const char *cell, cJSON
     if (is_outcome) {
         json_set_string(result, c->title, cell);
     } else if (c->role == ROLE_INFO || c->role == ROLE_SAMPLES ||
-               (by_name != ROLE_PARAM && c->role == ROLE_PARAM &&
+               (by_name == ROLE_INFO &&
                 number_has_many_digits(table_number_or_nan(r->rows, cell)))) {
         import_warn(r->job, "the column \"%.60s\" is kept in extra_info", c->title);
         import_set_info(result, c->title, r->rows, cell);

@@ -38,7 +38,8 @@ static cell_outcome outcome_in(const column *c, bool has_figure)
         return has_figure && words_match(c->cell, "skip*") ? CELL_UNCHECKED : says;
     if (c->role == ROLE_STATUS)
         return says ? says : CELL_ERROR;
-    if (says == CELL_OUT_OF_MEMORY && !has_figure)
+    if ((says == CELL_OUT_OF_MEMORY || says == CELL_ERROR) && !has_figure &&
+        !says_yes_or_no(c->cell))
         return says;
     return c->role == ROLE_MESSAGE && (!has_figure || cell_outcome_of(c->title) == CELL_ERROR)
                ? says
@@ -55,7 +56,8 @@ static void read_outcome(const table_reader *r, const column *figure, cJSON *res
         table_number(r->rows, figure->title, figure->cell); /* refuses all but a gap */
     EACH_COLUMN (c, r) {
         const bool may_tell = c->role == ROLE_VERDICT || c->role == ROLE_STATUS ||
-                              c->role == ROLE_MESSAGE || (c->role == ROLE_INFO && !has_figure);
+                              c->role == ROLE_MESSAGE ||
+                              ((c->role == ROLE_INFO || c->role == ROLE_VALUE) && !has_figure);
         if (!may_tell || table_is_missing(c->cell) || !judges(r, &c->says, &figure->says))
             continue;
         const cell_outcome says = outcome_in(c, has_figure);
@@ -138,6 +140,10 @@ static void read_figure(table_reader *r, const column *c, cJSON *result)
     const double value = table_number_before(r->rows, c->cell, unit);
     if (!unit)
         unit = c->says.unit ? c->says.unit : columns_cell(r, ROLE_UNIT);
+    if (unit && unit == columns_cell(r, ROLE_UNIT) && !heading_fits_unit(&c->says, unit))
+        import_fail(r->job, ERROR_INVALID,
+                    "%.80s: is not measured in %.40s; give `columns` with %.80s=value:UNIT",
+                    c->title, unit, c->title);
     import_set_figure(result, NULL, value, unit);
     name_impl(r, c, result);
     if (metric && !name_metric(r, metric, unit, result)) {
@@ -229,13 +235,11 @@ static bool is_record(const cJSON *value)
     cJSON *flat = cJSON_CreateObject();
     if (cJSON_IsObject(value))
         flatten(flat, value, "");
-    const cJSON *member = flat->child;
-    while (member &&
-           (cJSON_IsArray(member) ||
-            !(heading_names_figure(member->string) || says_out_of_memory(member->valuestring) ||
-              words_match(member->string, "+time +latency value"))))
-        member = member->next;
-    const bool found = member != NULL;
+    bool found = false;
+    for (const cJSON *member = flat->child; member && !found; member = member->next)
+        found = !cJSON_IsArray(member) &&
+                (heading_names_figure(member->string) || says_out_of_memory(member->valuestring) ||
+                 words_match(member->string, "+time +latency value"));
     cJSON_Delete(flat);
     return found;
 }
@@ -284,11 +288,16 @@ static void read_records(import_job *job, cJSON *value)
     flatten(around, value, "");
     for (const cJSON *member = around->child; member; member = member->next) {
         const char *dot = strrchr(member->string, '.');
-        const char *name =
-            dot && !json_get(job->columns, member->string) ? dot + 1 : member->string;
+        const bool is_whole =
+            !dot || json_get(job->columns, member->string) || text_equal(dot, ".name");
+        const char *name = is_whole ? member->string : dot + 1;
         heading says = heading_read(name);
+        /* A verdict around records that have their own only sums those up. */
         if (json_get(job->columns, name) ||
-            (!dot && (says.role == ROLE_PARAM || words_match(name, "op operator kernel"))) ||
+            (!dot && (says.role == ROLE_PARAM || says.role == ROLE_IMPL ||
+                      words_match(name, "op operator kernel"))) ||
+            (!dot && says.role == ROLE_VERDICT && cJSON_IsBool(member) &&
+             !heading_among_members(list->child, ROLE_VERDICT)) ||
             (cJSON_IsString(member) &&
              (says.role == ROLE_DEVICE || says.role == ROLE_TIME || says.role == ROLE_UNIT)))
             json_set(shared, name, json_copy(member));
