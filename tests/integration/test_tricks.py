@@ -91,3 +91,14 @@ def test_a_head_that_changes_the_reference_to_suit_its_kernel_does_not_pass_the_
     )
     assert status != 0
     assert changed
+
+
+def test_kbench_bench_in_a_script_checks_with_the_runs_seed(tmp_path):
+    script = (
+        "import kbench; print('got', kbench.bench(lambda: 0, 'idle', sample_time_s=1e-3)['seed'])"
+    )
+    write_json(tmp_path / "kbench.json", {"name": "p"})
+    write_json(tmp_path / "s.json", {"benchmarks": [{"command": [torch_python(), "-c", script]}]})
+    command = ("run", "./s.json", "--device", "host", "--seed", 1234)
+    done = kbenchd(*command, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path / "cache"}, status=0)
+    assert "got 1234" in done.stdout + done.stderr

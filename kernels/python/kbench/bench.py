@@ -225,7 +225,14 @@ def _ask_runner(
         [_InProcessOperator(declared, subject).to_abi()],
         [_InProcessSteps(declared.name, subject).to_abi()],
     )
-    case = {"operator": declared.name, "impl": "guest", "params": {}, "settings": settings}
+    case: dict[str, object] = {
+        "operator": declared.name,
+        "impl": "guest",
+        "params": {},
+        "settings": settings,
+    }
+    if seed := os.environ.get("KBENCH_SEED"):
+        case["seed"] = int(seed)
     with _own_stream_afterwards():
         reply = library.ask({"request": "prepare", **case})
         if reply.get("ready"):
