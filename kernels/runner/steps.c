@@ -6,7 +6,7 @@
 /* This many samples are all spot-checked, and then ever fewer: about a hundred of 5,000. */
 #define ALWAYS_CHECKED 16
 
-/* Queueing copies for a GPU and waiting for them takes a CPU less than this beyond their time. */
+/* Queueing copies for a GPU takes a CPU less than this beyond their time. */
 #define QUEUEING_NS 2e6
 
 /* A first launch that costs this many times the figure has done work for those that follow. */
@@ -33,7 +33,7 @@ int64_t steps_begin_cost(const steps *self)
 
 double steps_end_cost_ns(const steps *self, int64_t begun, bool with_cpu)
 {
-    backend_of(self)->finish(&(kb_error){0});
+    /* Before waiting, which takes as long as other processes keep the GPU. */
     const double wall_ns = (double)(clock_monotonic_ns() - begun);
     if (!backend_of(self)->timer->busy)
         return wall_ns;
