@@ -109,8 +109,9 @@ def time_gate(title: str, scratch: Path, suite: str) -> tuple[str, float]:
     report = json.loads(done.stdout or "{}")
     if report.get("geomean_cases") != 10:
         sys.exit(f"the gate did not measure its cases:\n{done.stderr}{report.get('reasons')}")
-    attempts = [item["attempts"] for item in report["items"]]
-    ratios = [item["ratio"] for item in report["items"]]
+    timed = [item for item in report["items"] if item.get("metric", "time") == "time"]
+    attempts = [item["attempts"] for item in timed]
+    ratios = [item["ratio"] for item in timed]
     print(
         f"{title}: {report['gate']} in {end - start:.1f} s; {max(attempts)} rounds,"
         f" {sum(attempts)} attempts, ratios of {min(ratios):.3f} to {max(ratios):.3f}"
