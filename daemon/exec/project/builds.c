@@ -174,6 +174,8 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     }
     if (dir)
         closedir(dir);
+    if (co)
+        co->is_build = true;
     if (co && home->is_patch)
         confinement_seal(co->confinement, STRV(co->folder, home->cache), home->scratch);
     if (!co)

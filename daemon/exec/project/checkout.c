@@ -113,6 +113,7 @@ runner_code checkout_code(const checkout *co)
                          .env = project->env.items,
                          .launcher = project->launcher.items,
                          .directory = co->manifest ? co->folder : NULL,
+                         .is_build = co->is_build,
                          .python_path = co->manifest ? co->manifest->python_path : NULL,
                          .user = project->user,
                          .confinement = co->confinement};

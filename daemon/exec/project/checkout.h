@@ -15,6 +15,7 @@ typedef struct checkout {
     manifest *manifest; /* NULL for the built-in operators */
     strv plugins;
     confinement *confinement;       /* the project's, with `folder` writable; or NULL */
+    bool is_build;                  /* not a user's work tree */
     bool is_unbuilt;                /* only checked out, to be built on an SSH host */
     remote *ssh_host;               /* where its files are (ssh_build.h); NULL for this machine */
     const struct checkout *sources; /* the checkout that was sent there */

@@ -148,6 +148,7 @@ ssh_build_status ssh_build_open(checkout *built, remote *ssh_host, const checkou
 {
     *built = (checkout){.project = sources->project,
                         .manifest = sources->manifest,
+                        .is_build = sources->is_build,
                         .ssh_host = ssh_host,
                         .sources = sources};
     if (!sources->manifest)
