@@ -11,7 +11,7 @@
 #include "exec/project/checkout_build.h"
 #include "suite/folder.h"
 #include "util/build_info.h"
-#include "util/git.h"
+#include "util/git_work_tree.h"
 #include "util/iso_time.h"
 #include "util/names.h"
 
@@ -163,7 +163,7 @@ cJSON *local_describe_origin(const local_project *local, const char *suite_name,
     cJSON *origin = cJSON_CreateObject();
     json_set_string(origin, "project", local->name);
     if (local->co->manifest)
-        git_describe_work_tree(local->co->folder, origin);
+        git_work_tree_describe(local->co->folder, origin);
     else
         describe_this_build(origin);
     cJSON *details = json_object_at(origin, "run_details");

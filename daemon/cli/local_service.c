@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/service_parts.h"
+#include "cli/toolchain.h"
 #include "exec/project/builds.h"
 #include "exec/runner/protocol.h"
 #include "store/imports/uploads.h"
@@ -19,12 +22,43 @@
 /* The two sides, and those of the gate before. */
 enum { KEPT_BUILDS = 4 };
 
+#define CHECKOUT_LINK "checkout"
+
 struct local_service {
     service_parts parts;
     int lock; /* on the data folder */
     hex_text socket_name, token;
     char *build_inputs;
 };
+
+static int open_lock(const char *data_folder)
+{
+    char *path = text_format("%s/lock", data_folder);
+    const int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    free(path);
+    return lock;
+}
+
+/* Each data folder links to its checkout, so that it does not outlive a throw-away worktree. */
+static void forget_lost_checkouts(const config_project *project, const char *parent)
+{
+    char *pattern = text_format("%s/*/" CHECKOUT_LINK, parent);
+    glob_t links = {0};
+    glob(pattern, 0, NULL, &links);
+    for (size_t i = 0; i < links.gl_pathc; i++) {
+        char *path = links.gl_pathv[i];
+        if (access(path, F_OK) == 0 || errno != ENOENT)
+            continue;
+        *strrchr(path, '/') = '\0';
+        const int lock = open_lock(path);
+        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+            project_remove_folder(project, path, &(kb_error){0});
+        if (lock >= 0)
+            close(lock);
+    }
+    globfree(&links);
+    free(pattern);
+}
 
 /* One for each checkout, so that gates in two of them do not wait for each other's builds. */
 static char *make_data_folder(const work_tree *tree, kb_error *err)
@@ -35,23 +69,28 @@ static char *make_data_folder(const work_tree *tree, kb_error *err)
                                        digest_text(local->co->folder).text)
                          : text_format("%s/data", tree->scratch);
     char *real = paths_make_folder(folder, err) ? alloc_checked(realpath(folder, NULL)) : NULL;
+    if (real) {
+        chmod(real, 0700); /* It gets copies of files that others may be unable to read. */
+        char *link = text_format("%s/" CHECKOUT_LINK, real);
+        (void)!symlink(local->co->folder, link);
+        free(link);
+        *strrchr(folder, '/') = '\0';
+        forget_lost_checkouts(&local->settings, folder);
+    }
     free(folder);
     return real;
 }
 
 static bool lock_data_folder(local_service *self, kb_error *err)
 {
-    char *path = text_format("%s/lock", self->parts.svc.data_folder);
-    self->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const char *folder = self->parts.svc.data_folder;
+    self->lock = open_lock(folder);
     bool ok = self->lock >= 0 && flock(self->lock, LOCK_EX | LOCK_NB) == 0;
     if (!ok && errno == EWOULDBLOCK) {
         fprintf(stderr, "waiting for another gate in this checkout to end\n");
         ok = flock(self->lock, LOCK_EX) == 0;
     }
-    if (!ok)
-        error_set(err, ERROR_UNAVAILABLE, "cannot lock %s: %s", path, strerror(errno));
-    free(path);
-    return ok;
+    return ok || error_set(err, ERROR_UNAVAILABLE, "cannot lock %s: %s", folder, strerror(errno));
 }
 
 /* Triton and Inductor find what `kbenchd run` compiled and tuned. */
@@ -91,18 +130,6 @@ static config *configure(const work_tree *tree, const char *name, kb_error *err)
     return cfg;
 }
 
-/* A base that was compiled in another environment must not be compared with this head. */
-static char *describe_build_inputs(const work_tree *tree)
-{
-    text_buffer inputs = {0};
-    text_appendf(&inputs, "%s", tree->pair.repositories.text);
-    for (const char *const *name =
-             STRV("VIRTUAL_ENV", "CONDA_PREFIX", "KBENCHD_PYTHON", "CUDA_HOME", "LD_LIBRARY_PATH");
-         *name; name++)
-        text_appendf(&inputs, "\n%s", getenv(*name) ? getenv(*name) : "");
-    return text_take(&inputs);
-}
-
 static bool set_up_project(local_service *self, work_tree *tree, const cli_args *args,
                            kb_error *err)
 {
@@ -117,7 +144,8 @@ static bool set_up_project(local_service *self, work_tree *tree, const cli_args 
         return false;
     config_project *project = &svc->cfg->projects.items[svc->cfg->projects.count - 1];
     project->is_work_tree = true;
-    project->build_inputs = self->build_inputs = describe_build_inputs(tree);
+    project->build_inputs = self->build_inputs =
+        text_format("%s %s", tree->pair.repositories.text, toolchain_digest(tree->local.co).text);
     return true;
 }
 

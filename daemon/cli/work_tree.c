@@ -70,7 +70,8 @@ bool work_tree_pair_up(work_tree *tree, const cli_args *args, const char *copy, 
     work_tree_pair *pair = &tree->pair;
     if (!git_work_tree_pair(&request, pair, err))
         return false;
-    fprintf(stderr, "the working tree against %.12s: %s\n", pair->base.text,
+    fprintf(stderr, "the working tree against %.12s%s: %s\n", pair->base.text,
+            pair->base_is_parent ? " (HEAD's parent, since no tracked file is edited)" : "",
             pair->changes[0] ? pair->changes : "no file differs");
     return true;
 }

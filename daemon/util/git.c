@@ -649,25 +649,3 @@ bool git_add_missing(const git_repo *repo, const char *commit, const char *const
     strv_free(&diff);
     return ok;
 }
-
-void git_describe_work_tree(const char *folder, cJSON *origin)
-{
-    const git_repo repo = {.folder = folder, .watch.interrupt_fd = -1};
-    kb_error ignored;
-    git_commit head;
-    if (!git_describe(&repo, "HEAD", &head, &ignored))
-        return;
-    char *changes = ask(&repo, STRV("status", "--porcelain", "--untracked-files=no"), &ignored);
-    cJSON *branch = ask_list(&repo, STRV("symbolic-ref", "-q", "--short", "HEAD"), '\n', &ignored);
-    json_set_format(origin, "commit", "%s%s", head.id.text, !changes || *changes ? "-dirty" : "");
-    if (head.time_ms)
-        json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
-    json_set_string(origin, "branch",
-                    branch && branch->child ? branch->child->valuestring : GIT_NO_BRANCH);
-    cJSON *details = json_object_at(origin, "run_details");
-    json_set_string(details, "subject", head.subject);
-    json_set_string(details, "author", head.author);
-    json_set_integer(details, "commit_depth", head.depth);
-    cJSON_Delete(branch);
-    free(changes);
-}

@@ -138,7 +138,3 @@ bool git_add_missing(const git_repo *repo, const char *commit, const char *const
 
 /* Stands for the branch of a commit that is on none, so that it stays out of the default branch. */
 #define GIT_NO_BRANCH "(no branch)"
-
-/* Describes a user's own work tree as an import expects it: `commit` (with "-dirty" after it where
- * files differ from it), `commit_time`, `branch` and `run_details`. Outside git it sets nothing. */
-void git_describe_work_tree(const char *folder, cJSON *origin);

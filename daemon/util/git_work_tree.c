@@ -5,14 +5,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "util/file.h"
+#include "util/iso_time.h"
+#include "util/paths.h"
 #include "util/strv.h"
 
 #define ALTERNATES "objects/info/alternates"
 
-enum { MAX_LIST_BYTES = 16 << 20, MAX_SUBMODULE_DEPTH = 16 };
+enum { MAX_LIST_BYTES = 16 << 20, MAX_SUBMODULE_DEPTH = 16, PATHS_AT_ONCE = 200 };
 
 static git_repo repo_at(const char *folder)
 {
@@ -112,16 +116,126 @@ static bool copy_index(const git_repo *own, const char *to, kb_error *err)
                    .outcome == CHILD_SUCCEEDED;
 }
 
+/* Variables with which git looks at every file, refuses none, and writes no second index. */
+static strv own_settings(const char *lfs_storage)
+{
+    const char *const settings[][2] = {
+        {"core.splitIndex", "false"},     {"core.fsmonitor", ""},
+        {"core.ignoreStat", "false"},     {"core.safecrlf", "false"},
+        {"core.sparseCheckout", "false"}, {"lfs.storage", lfs_storage},
+    };
+    strv env = {0};
+    size_t count = 0;
+    for (; count < COUNT_OF(settings) && settings[count][1]; count++) {
+        strv_addf(&env, "GIT_CONFIG_KEY_%zu=%s", count, settings[count][0]);
+        strv_addf(&env, "GIT_CONFIG_VALUE_%zu=%s", count, settings[count][1]);
+    }
+    strv_addf(&env, "GIT_CONFIG_COUNT=%zu", count);
+    return env;
+}
+
 /* Variables with which git, in the user's repository, writes only to the copy. */
 static strv redirect_to(const char *copy)
 {
-    strv env = {0};
+    char *lfs_storage = text_format("%s/lfs", copy);
+    strv env = own_settings(lfs_storage);
     strv_addf(&env, "GIT_OBJECT_DIRECTORY=%s/objects", copy);
-    strv_add_all(&env, STRV("GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=core.splitIndex",
-                            "GIT_CONFIG_VALUE_0=false", "GIT_CONFIG_KEY_1=core.fsmonitor",
-                            "GIT_CONFIG_VALUE_1=", "GIT_CONFIG_KEY_2=lfs.storage"));
-    strv_addf(&env, "GIT_CONFIG_VALUE_2=%s/lfs", copy);
+    free(lfs_storage);
     return env;
+}
+
+/* The files whose edits git does not see, since they are marked assume-unchanged or skip-worktree.
+ * One of the second kind that is absent is outside a sparse checkout, and was not deleted. */
+static bool list_unwatched(const git_repo *own, strv *paths, kb_error *err)
+{
+    size_t length = 0;
+    char *entries = git_run(own, STRV("ls-files", "-v", "-z"), &length, err);
+    if (!entries)
+        return false;
+    for (const char *entry = entries; entry < entries + length; entry += strlen(entry) + 1) {
+        if (strlen(entry) < 3 || !strchr("hSs", entry[0]))
+            continue;
+        char *path = text_format("%s/%s", own->folder, entry + 2);
+        if (entry[0] == 'h' || lstat(path, &(struct stat){0}) == 0)
+            strv_add(paths, entry + 2);
+        free(path);
+    }
+    free(entries);
+    return true;
+}
+
+/* `repo` has an index of its own. */
+static bool watch_again(const git_repo *repo, const strv *paths, kb_error *err)
+{
+    bool ok = true;
+    for (const char *const *option = STRV("--no-assume-unchanged", "--no-skip-worktree"); *option;
+         option++) {
+        for (size_t done = 0; ok && done < paths->count;) {
+            strv words = {0};
+            strv_add_all(&words, STRV("update-index", *option, "--"));
+            while (done < paths->count && words.count < PATHS_AT_ONCE)
+                strv_add(&words, paths->items[done++]);
+            ok = git_act(repo, words.items, err);
+            strv_free(&words);
+        }
+    }
+    return ok;
+}
+
+static bool tracked_files_differ(const git_repo *own)
+{
+    kb_error ignored;
+    strv unwatched = {0}, env = own_settings(NULL);
+    char *index = text_format("%s/kbenchd-index-%s", paths_temporary(), random_uuid().text);
+    strv_addf(&env, "GIT_INDEX_FILE=%s", index);
+    git_repo repo = *own;
+    bool ok = list_unwatched(own, &unwatched, &ignored);
+    if (ok && unwatched.count) {
+        repo.env = env.items;
+        ok = copy_index(own, index, &ignored) && watch_again(&repo, &unwatched, &ignored);
+    }
+    char first[8];
+    ok = ok && git_ask_line(&repo, STRV("status", "--porcelain", "--untracked-files=no"), first,
+                            sizeof first, &ignored);
+    unlink(index);
+    free(index);
+    strv_free(&env);
+    strv_free(&unwatched);
+    return !ok || first[0];
+}
+
+void git_work_tree_describe(const char *folder, cJSON *origin)
+{
+    const git_repo own = repo_at(folder);
+    kb_error ignored;
+    git_commit head;
+    if (!git_describe(&own, "HEAD", &head, &ignored))
+        return;
+    json_set_format(origin, "commit", "%s%s", head.id.text,
+                    tracked_files_differ(&own) ? "-dirty" : "");
+    if (head.time_ms)
+        json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
+    char branch[256] = "";
+    git_ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), branch, sizeof branch,
+                 &ignored);
+    json_set_string(origin, "branch", branch[0] ? branch : GIT_NO_BRANCH);
+    cJSON *details = json_object_at(origin, "run_details");
+    json_set_string(details, "subject", head.subject);
+    json_set_string(details, "author", head.author);
+    json_set_integer(details, "commit_depth", head.depth);
+}
+
+strv git_work_tree_untracked(const char *folder)
+{
+    const git_repo own = repo_at(folder);
+    size_t length = 0;
+    char *names = git_run(&own, STRV("ls-files", "-z", "--others", "--exclude-standard"), &length,
+                          &(kb_error){0});
+    strv found = {0};
+    for (const char *name = names; names && name < names + length; name += strlen(name) + 1)
+        strv_add(&found, name);
+    free(names);
+    return found;
 }
 
 /* Gives HEAD itself where that has this tree. */
@@ -185,16 +299,17 @@ static bool snapshot(const char *folder, const char *copy, int depth, git_hash *
     git_repo repo = own;
     repo.env = env.items;
     git_hash tree;
-    /* Without --really-refresh, git misses edits to files marked assume-unchanged. */
+    strv unwatched = {0};
     const bool ok =
         git_ask_line(&own, STRV("rev-parse", "--path-format=absolute", "--git-common-dir"),
                      git_folder, sizeof git_folder, err) &&
         borrow(copy, git_folder, err) && copy_index(&own, index, err) &&
-        git_act(&repo, STRV("update-index", "-q", "--unmerged", "--really-refresh"), err) &&
+        list_unwatched(&own, &unwatched, err) && watch_again(&repo, &unwatched, err) &&
         git_act(&repo, STRV("add", "--all"), err) &&
         ask_hash(&repo, STRV("write-tree"), &tree, err) &&
         add_submodules(&repo, copy, depth, &tree, err) &&
         commit_tree(repo, &env, &tree, commit, err);
+    strv_free(&unwatched);
     strv_free(&env);
     free(index);
     return ok;
@@ -247,6 +362,27 @@ static branch_tips find_default_branch(const git_repo *own, const work_tree_requ
     return tips;
 }
 
+/* As on a service, a head that has been merged would be its own base, and always pass. Untracked
+ * files do not change that, or a stray log or an earlier gate's report would hide the commit. */
+static bool step_back_if_merged(const git_repo *own, work_tree_pair *pair, kb_error *err)
+{
+    git_hash head;
+    if (!ask_hash(own, STRV("rev-parse", "HEAD"), &head, err))
+        return false;
+    const bool is_clean = text_equal(pair->head.text, head.text);
+    if (!text_equal(pair->base.text, head.text) || (!is_clean && tracked_files_differ(own)))
+        return true;
+    if ((pair->base_is_parent = find_commit(own, "", "HEAD^", &pair->base)))
+        return true;
+    char is_shallow[8] = "";
+    git_ask_line(own, STRV("rev-parse", "--is-shallow-repository"), is_shallow, sizeof is_shallow,
+                 err);
+    return (!is_clean && text_equal(is_shallow, "false")) ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "no tracked file has changed, and this clone has no commit before HEAD to "
+                     "compare it with; if it is shallow, fetch that: git fetch --deepen=1");
+}
+
 static bool find_base(const git_repo *own, const work_tree_request *request, branch_tips tips,
                       work_tree_pair *pair, kb_error *err)
 {
@@ -268,12 +404,7 @@ static bool find_base(const git_repo *own, const work_tree_request *request, bra
                          "this clone lacks the commit at which HEAD left \"%s\"; fetch it with "
                          "`git fetch --unshallow`, or name a base with --base",
                          name);
-    /* As on a service: a head that has been merged would be its own base, and always pass. */
-    return !text_equal(pair->base.text, pair->head.text) ||
-           find_commit(own, "", "HEAD^", &pair->base) ||
-           error_set(err, ERROR_NOT_FOUND,
-                     "nothing has changed, and this clone has no commit before HEAD to compare it "
-                     "with; if it is shallow, fetch that: git fetch --deepen=1");
+    return step_back_if_merged(own, pair, err);
 }
 
 /* In a partial clone this also downloads the base's files, into the copy. */

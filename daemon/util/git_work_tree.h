@@ -19,11 +19,19 @@ typedef struct {
      * on the same HEAD give the same hash. */
     git_hash head;
     git_hash base;
-    char branch[256];         /* empty on a detached HEAD */
+    bool base_is_parent; /* of HEAD, since that is merged and no tracked file differs from it */
+    char branch[256];    /* empty on a detached HEAD */
     char default_branch[256]; /* the one branch of the copy */
     char changes[128];        /* such as "1 file changed, 2 insertions(+)"; empty for none */
     hex_text repositories;    /* a digest of which submodules are there */
 } work_tree_pair;
+
+/* Describes a user's own work tree as an import expects it: `commit` (with "-dirty" after it where
+ * files differ from it), `commit_time`, `branch` and `run_details`. Outside git it sets nothing. */
+void git_work_tree_describe(const char *folder, cJSON *origin);
+
+/* The paths of the files that git neither tracks nor ignores. The caller frees the list. */
+strv git_work_tree_untracked(const char *folder);
 
 /* Where the base is absent, the error says what to fetch. */
 bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, kb_error *err);

@@ -18,7 +18,7 @@
 #include "store/results/results.h"
 #include "store/runs/runs.h"
 #include "suite/suite.h"
-#include "util/git.h"
+#include "util/git_work_tree.h"
 
 static const service *svc;
 
@@ -154,7 +154,7 @@ static void hear_git(void)
     cJSON_Delete(git_branches(&repo, &err));
     cJSON_Delete(git_paths(&repo, "abcd", &err));
     cJSON *origin = cJSON_CreateObject();
-    git_describe_work_tree(repo.folder, origin);
+    git_work_tree_describe(repo.folder, origin);
     fuzz_check_json(origin);
     cJSON_Delete(origin);
 }

@@ -79,6 +79,69 @@ def test_the_base_is_where_the_branch_began_unless_one_is_named(tmp_path, gate):
     assert changes(gate(repo.folder, "--base", "HEAD", status=0))["a"] == "unchanged"
 
 
+def test_a_stray_file_does_not_hide_a_commit_on_the_default_branch(tmp_path, gate):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Slower", times(a=2000))
+    for _ in range(2):
+        assert changes(gate(repo.folder, "--junit", "gate.xml", status=1))["a"] == "regressed"
+    edit(repo.folder, times(b=1000))
+    assert changes(gate(repo.folder, status=0)) == {"a": "unchanged", "b": "improved"}
+
+
+def test_edits_that_git_was_told_to_overlook_count(tmp_path, gate):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("More", times(c=1000) | {"elsewhere/d": "", "kbench.json": {"build": "ls else*/d"}})
+    repo.git("update-index", "--skip-worktree", "times/a")
+    repo.git("update-index", "--assume-unchanged", "times/c")
+    edit(repo.folder, times(a=2000))
+    (repo.folder / "times/c").unlink()
+    before = contents(repo.folder)
+    found = changes(gate(repo.folder, status=1))
+    assert found == {"a": "regressed", "b": "unchanged", "c": "missing"}
+    assert contents(repo.folder) == before
+
+    repo.git("update-index", "--no-assume-unchanged", "times/c")
+    repo.git("checkout", "-q", "times/c")
+    repo.git("sparse-checkout", "set", "times", "suites")
+    repo.git("config", "core.autocrlf", "true")
+    repo.git("config", "core.safecrlf", "true")
+    edit(repo.folder, {"outside/ns": "3000"} | times(a="$(cat outside/ns)"))
+    done = gate(repo.folder, status=1)
+    assert json.loads(done.stdout)["items"][0]["ratio"] == pytest.approx(3)
+
+
+def test_another_compiler_builds_the_base_again(tmp_path, gate, env):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Compile", {"kbench.json": {"build": "compile > ns"}} | times(a="$(cat ns)"))
+    env["PATH"] = f"{tmp_path}/env/bin:{os.environ['PATH']}"
+    edit(repo.folder, times(b=1000))
+    write_json(tmp_path / "env/bin/compile", "#!/bin/sh\necho 10000").chmod(0o755)
+    gate(repo.folder, status=0)
+
+    write_json(tmp_path / "env/bin/compile", "#!/bin/sh\necho 5000")
+    edit(repo.folder, times(a="$((2 * $(cat ns)))"))
+    assert changes(gate(repo.folder, status=1))["a"] == "regressed"
+
+    assert "building" not in gate(repo.folder, status=1).stderr
+    (tmp_path / "env/lib/python3.12/site-packages/cutlass-4.dist-info").mkdir(parents=True)
+    assert "built already" not in gate(repo.folder, status=1).stderr
+
+
+def test_builds_are_private_and_go_with_their_checkout(tmp_path, gate, env):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Faster", times(a=500))
+    repo.git("worktree", "add", "-q", "--detach", tmp_path / "a worktree")
+    gates = env["XDG_CACHE_HOME"] / "kbenchd/_gates"
+    gate(tmp_path / "a worktree", status=0)
+    [lost] = gates.iterdir()
+    gate(repo.folder, status=0)
+    assert [path.stat().st_mode & 0o777 for path in gates.iterdir()] == [0o700, 0o700]
+    shutil.rmtree(tmp_path / "a worktree")
+    gate(repo.folder, status=0)
+    [kept] = gates.iterdir()
+    assert kept != lost
+
+
 def test_a_shallow_detached_clone_is_told_what_to_fetch(tmp_path, gate):
     origin = scripted_project(tmp_path / "origin")
     origin.commit("Second")
@@ -128,7 +191,7 @@ def test_files_in_git_lfs_come_from_the_checkout(tmp_path, gate):
 
 def test_a_head_that_does_not_build_fails_and_other_faults_cannot_run(tmp_path, gate):
     repo = scripted_project(tmp_path / "lib")
-    assert "nothing has changed" in gate(repo.folder, status=2).stderr
+    assert "no tracked file has changed" in gate(repo.folder, status=2).stderr
     edit(repo.folder, {"broken": "", "suites/t.json": SUITE})
     assert "the project has: s t" in gate(repo.folder, status=2).stderr
     assert "no such luck" in gate(repo.folder, "s", status=1).stderr
@@ -181,3 +244,20 @@ def test_later_rounds_load_early_and_each_still_has_fresh_processes(tmp_path, ga
     assert steps.count("r") == 2 * item["attempts"]
     assert re.match("llllrrl{4,}rrrr|l{6,}rrrr", steps)
     assert not [event for event in events if Path("/proc", event.split()[0]).exists()]
+
+
+# Keeps its first build under a name alone, where torch.utils.cpp_extension.load does.
+COMPILE_ONCE = """
+folder=${TORCH_EXTENSIONS_DIR:-$XDG_CACHE_HOME/torch_extensions}
+mkdir -p $folder; [ -e $folder/k ] || cp source $folder/k; cat $folder/k
+"""
+
+
+def test_each_side_has_its_own_pytorch_extensions(tmp_path, gate, env):
+    repo = scripted_project(tmp_path / "lib")
+    repo.commit("Compile on first use", {"times/a": COMPILE_ONCE, "source": "1000"})
+    edit(repo.folder, {"source": "2000"})
+    before = contents(repo.folder)
+    assert changes(gate(repo.folder, status=1))["a"] == "regressed"
+    kbenchd("run", "s", "--device", "host", cwd=repo.folder, env=env, status=0)
+    assert contents(repo.folder) == before
