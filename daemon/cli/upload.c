@@ -1,19 +1,23 @@
 #include "cli/upload.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "client/client.h"
 #include "util/digest.h"
-#include "util/git.h"
+#include "util/git_work_tree.h"
 #include "util/iso_time.h"
 #include "util/paths.h"
+
+#define SAVED_PREFIX "kbenchd-upload-"
 
 void upload_add_result(void *upload, const cJSON *result)
 {
@@ -29,7 +33,44 @@ static void set_now(cJSON *object, const char *key)
     json_set_string(object, key, iso_time_format(clock_epoch_ms()).text);
 }
 
-void upload_begin(run_upload *upload, const cJSON *origin, bool branch_is_named)
+static bool is_own_output(const char *folder, const char *name)
+{
+    char *path = text_format("%s/%s", folder, name);
+    bool is_own = fnmatch("*" SAVED_PREFIX "*.jsonl", name, 0) == 0;
+    struct stat file, stream;
+    for (int fd = STDOUT_FILENO; !is_own && fd <= STDERR_FILENO; fd++)
+        is_own = stat(path, &file) == 0 && fstat(fd, &stream) == 0 &&
+                 file.st_dev == stream.st_dev && file.st_ino == stream.st_ino;
+    free(path);
+    return is_own;
+}
+
+/* A build, a suite's pattern or an import may pick up a file that git does not track. */
+static void keep_edits_out_of_history(cJSON *run, const checkout *co)
+{
+    const char *commit = json_string(run, "commit");
+    strv untracked = commit && co->manifest ? git_work_tree_untracked(co->folder) : (strv){0};
+    const char *stray = NULL;
+    for (size_t i = 0; !stray && i < untracked.count; i++)
+        stray = is_own_output(co->folder, untracked.items[i]) ? NULL : untracked.items[i];
+    const bool is_edited = commit && text_ends_with(commit, "-dirty");
+    if (is_edited) {
+        fprintf(stderr, "Tracked files differ from the commit");
+    } else if (stray) {
+        fprintf(stderr, "Git neither tracks nor ignores %s", stray);
+        char *dirty = text_format("%s-dirty", commit);
+        json_set_string(run, "commit", dirty);
+        free(dirty);
+    }
+    if (is_edited || stray) {
+        fprintf(stderr, ", so this run is uploaded to no branch's history. To overrule that, give "
+                        "--branch.\n");
+        json_set_string(run, "branch", GIT_NO_BRANCH);
+    }
+    strv_free(&untracked);
+}
+
+void upload_begin(run_upload *upload, const cJSON *origin, const checkout *co, bool branch_is_named)
 {
     cJSON *run = upload->run = json_copy(json_get(origin, "run_details"));
     json_copy_fields(run, origin, STRV("project", "commit", "commit_time", "branch", "time"));
@@ -37,12 +78,8 @@ void upload_begin(run_upload *upload, const cJSON *origin, bool branch_is_named)
     json_set_string(run, "purpose", run_purpose_names[PURPOSE_HISTORY]);
     json_set_string(run, "state", run_state_names[STATE_DONE]);
     set_now(run, "started_time");
-    const char *commit = json_string(run, "commit");
-    if (!branch_is_named && commit && text_ends_with(commit, "-dirty")) {
-        fprintf(stderr, "Tracked files differ from the commit, so this run is uploaded to no "
-                        "branch's history. To overrule that, give --branch.\n");
-        json_set_string(run, "branch", GIT_NO_BRANCH);
-    }
+    if (!branch_is_named)
+        keep_edits_out_of_history(run, co);
 }
 
 void upload_begin_job(run_upload *upload, const device_info *dev)
@@ -79,7 +116,7 @@ void upload_end_job(run_upload *upload, run_state state, const char *message)
 /* The file's path, which the caller frees; or NULL. */
 static char *save_in(const char *folder, const char *uuid, const char *text, kb_error *err)
 {
-    char *path = text_format("%s/kbenchd-upload-%.8s.jsonl", folder, uuid);
+    char *path = text_format("%s/" SAVED_PREFIX "%.8s.jsonl", folder, uuid);
     FILE *file = fopen(path, "wxe");
     const bool written = file && fputs(text, file) >= 0;
     if (file && fclose(file) == 0 && written)

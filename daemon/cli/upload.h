@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "device/device.h"
+#include "exec/project/checkout.h"
 #include "model/run.h"
 
 /* Start from {0}. Its JSON is that of import/formats/upload.c. */
@@ -16,7 +17,8 @@ typedef struct {
 } run_upload;
 
 /* For `run`, which has no store to describe its run. `origin` is from local_describe_origin(). */
-void upload_begin(run_upload *upload, const cJSON *origin, bool branch_is_named);
+void upload_begin(run_upload *upload, const cJSON *origin, const checkout *co,
+                  bool branch_is_named);
 void upload_begin_job(run_upload *upload, const device_info *dev);
 void upload_add_to_job(run_upload *upload, const cJSON *result);
 void upload_end_job(run_upload *upload, run_state state, const char *message);

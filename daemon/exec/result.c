@@ -1,5 +1,7 @@
 #include "exec/result.h"
 
+#include <stdlib.h>
+
 #include "suite/case.h"
 #include "util/mask.h"
 #include "util/quantity.h"
@@ -38,6 +40,24 @@ cJSON *result_cancelled(const bench_case *wanted, const device_info *dev)
 bench_result result_read_last(const cJSON *results)
 {
     return result_read(cJSON_GetArrayItem(results, cJSON_GetArraySize(results) - 1));
+}
+
+char *result_series_in_job(series_key key)
+{
+    key.timing = key.timing ? key.timing : "wall";
+    key.metric = key.metric ? key.metric : "time";
+    return series_key_text(&key, KEY_CASE | KEY_TIMING | KEY_METRIC);
+}
+
+bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error *err)
+{
+    char *label = case_label(row);
+    error_set(err, ERROR_CONFLICT,
+              "%s is also a case of the benchmark \"%s\"; give one of them another operator, impl "
+              "or param",
+              label, other_benchmark);
+    free(label);
+    return false;
 }
 
 void result_add_flag(cJSON *result, const char *code, const char *message)

@@ -19,6 +19,11 @@ cJSON *result_cancelled(const bench_case *wanted, const device_info *dev);
 /* The last of a case's results, which is the one that says why the case failed. */
 bench_result result_read_last(const cJSON *results);
 
+/* A series has one figure for each job, so a second benchmark would hide the first one's. The first
+ * gives a text that is equal for such results, which the caller frees. The second returns false. */
+char *result_series_in_job(series_key key);
+bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error *err);
+
 void result_add_flag(cJSON *result, const char *code, const char *message);
 
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */

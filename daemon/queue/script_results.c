@@ -52,11 +52,10 @@ static size_t script_index(storing *s, const bench_case *item)
 static char *series_of(const storing *s, const bench_case *item)
 {
     const timing_name of_operator = case_timing(item->detail, s->dev.kind);
-    const char *timing = item->script ? item->timing : of_operator.text;
     series_key key = series_key_read(item->identity);
-    key.timing = timing ? timing : "wall";
-    key.metric = item->metric ? item->metric : "time";
-    return series_key_text(&key, KEY_CASE | KEY_TIMING | KEY_METRIC);
+    key.timing = item->script ? item->timing : of_operator.text;
+    key.metric = item->metric;
+    return result_series_in_job(key);
 }
 
 static void take_note(void *context, const store_case *other, bool has_result)
@@ -77,19 +76,12 @@ static void take_note(void *context, const store_case *other, bool has_result)
         s->scripts[owner].has_run = true;
 }
 
-/* A series has one figure for each job, so a second benchmark would hide the first one's. */
 static bool check_owner(storing *s, const bench_case *row, kb_error *err)
 {
     const size_t owner = strmap_take(&s->owners, series_of(s, row));
-    if (owner == STRMAP_NONE || owner == script_index(s, row))
-        return true;
-    char *label = case_label(row->detail);
-    error_set(err, ERROR_CONFLICT,
-              "%s is also a case of the benchmark \"%s\"; give one of them another operator, impl "
-              "or param",
-              label, owner == OPERATOR ? row->operator_name : s->scripts[owner].name);
-    free(label);
-    return false;
+    return owner == STRMAP_NONE || owner == script_index(s, row) ||
+           result_refuse_clash(
+               row->detail, owner == OPERATOR ? row->operator_name : s->scripts[owner].name, err);
 }
 
 static cJSON *definition_of(const storing *s, const bench_result *result)

@@ -7,7 +7,7 @@ import pytest
 
 from support import kbenchd
 from support.command import wait_until, write_json
-from support.gated import scripted_project, scripts, times
+from support.gated import row, scripted_project, scripts, times
 
 
 @pytest.fixture
@@ -107,6 +107,33 @@ def test_uploaded_history_raises_alerts_and_serves_against(repo, keeper, here):
     assert [(alert["kind"], alert["subject"]) for alert in alerts] == [("regression", "Night 8")]
 
 
+def test_files_that_git_does_not_watch_keep_a_run_out_of_history(repo, keeper, here):
+    def place(*args):
+        run = uploaded(keeper, here("run", "s", "--upload", *args, status=0))
+        return run["branch"], run["commit"].endswith("-dirty")
+
+    write_json(repo.folder / "kbenchd-upload-12345678.jsonl", "")
+    assert place() == ("main", False)
+    stray = write_json(repo.folder / "times/new", "echo 5")
+    assert place() == ("(no branch)", True)
+    assert place("--branch", "main") == ("main", False)
+    stray.unlink()
+    repo.git("update-index", "--assume-unchanged", "times/a")
+    assert place() == ("main", False)
+    write_json(repo.folder / "times/a", "echo 5")
+    assert place() == ("(no branch)", True)
+
+
+def test_two_scripts_cannot_give_one_case_two_figures(repo, keeper, here):
+    first = row("op", impl="a", median_ns=1000) + row("op", impl="b", median_ns=2000)
+    repo.commit("Clash", scripts(x=first, y=row("op", impl="a", median_ns=3000)))
+    run = uploaded(keeper, here("run", "s", "--upload", status=1))
+    a, b, refused = keeper.results(run["id"])
+    assert (a["median_ns"], b["median_ns"]) == (1000, 2000)
+    assert 'also a case of the benchmark "x"' in refused["message"]
+    assert "winner: a" in here("run", "s", "--rank", status=1).stdout
+
+
 def test_a_failed_upload_leaves_a_file_that_adds_the_run_once(tmp_path, repo, keeper, here):
     failed = here("run", "s", "--upload", status=2, KBENCHD_TOKEN="wrong")
     file = repo.folder / re.search(r"kbenchd import (\S+)", failed.stderr)[1]
@@ -126,7 +153,8 @@ def test_a_failed_upload_leaves_a_file_that_adds_the_run_once(tmp_path, repo, ke
     [run] = keeper.items("runs")
     assert [result["median_ns"] for result in keeper.results(run["id"])] == [1000, 2000]
     keeper.request("DELETE", f"runs/{run['id']}").expect(200)
-    keeper.client("import", file, status=0)
+    moved = keeper.client("import", file, "--branch", "other", status=0)
+    assert "`branch` was not used" in moved.stderr
     assert len(keeper.items("results")) == 2
 
 

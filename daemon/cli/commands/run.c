@@ -30,6 +30,8 @@ typedef struct {
     result_list results;
     cJSON *origin;     /* the fields that every result of the run shares */
     run_upload upload; /* its `run` is NULL without --upload */
+    strmap owners; /* for each series of the present job, its benchmark's place in `benchmarks` */
+    strv benchmarks;
     int done, total;
     bool device_failed;
 } progress;
@@ -96,6 +98,44 @@ static result_reason note_failure(progress *run, result_reason reason, const kb_
     return reason;
 }
 
+static void set_owner(progress *run, series_key key, const char *benchmark)
+{
+    strmap_put(&run->owners, result_series_in_job(key), run->benchmarks.count);
+    strv_add(&run->benchmarks, benchmark);
+}
+
+static void note_operators(progress *run, const cJSON *cases, const device_info *dev)
+{
+    for (const cJSON *definition = cases->child; definition; definition = definition->next) {
+        if (case_read(definition).script_name)
+            continue;
+        const timing_name timing = case_timing(definition, dev->kind);
+        series_key key = series_key_read(definition);
+        key.timing = timing.text;
+        set_owner(run, key, key.operator_name);
+    }
+}
+
+/* As on a service, rows that another benchmark has are dropped, and are an error of the script. */
+static void refuse_clashes(progress *run, const bench_case *script, const device_info *dev,
+                           cJSON *rows)
+{
+    kb_error clash = {0};
+    for (cJSON *row = rows->child, *next; row; row = next) {
+        next = row->next;
+        const series_key key = series_key_read(row);
+        const size_t owner = strmap_take(&run->owners, result_series_in_job(key));
+        if (owner == STRMAP_NONE) {
+            set_owner(run, key, script->script_name);
+        } else if (!text_equal(run->benchmarks.items[owner], script->script_name)) {
+            result_refuse_clash(row, run->benchmarks.items[owner], &clash);
+            cJSON_Delete(cJSON_DetachItemViaPointer(rows, row));
+        }
+    }
+    if (clash.kind && !text_equal(result_read_last(rows).key.timing, CASE_SCRIPT_TIMING))
+        json_append(rows, result_unmeasured(script, dev, REASON_EXCEPTION, clash.message));
+}
+
 /* Once the device has failed, every remaining case gets the reason `failure`, which is returned. */
 static result_reason run_cases(progress *run, case_runner *cr, const cJSON *cases, bool announce,
                                result_reason failure, kb_error *err)
@@ -118,6 +158,8 @@ static result_reason run_cases(progress *run, case_runner *cr, const cJSON *case
         } else if (status == EXECUTOR_NO_DEVICE) {
             failure = note_failure(run, result_read_last(results).outcome.reason, err);
         }
+        if (wanted.script_name)
+            refuse_clashes(run, &wanted, dev, results);
         const bool shared = device_ask_in_use(dev, executor_runners_alive(case_runner_executor(cr)),
                                               case_runner_watch(cr));
         for (cJSON *result = results->child; result; result = result->next) {
@@ -157,6 +199,7 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
         upload_begin_job(&run->upload, dev);
     if (!case_runner_use(cr, run->local->co, run->local->cache_root, run->retune, &err))
         failure = note_failure(run, REASON_MACHINE, &err);
+    note_operators(run, cases, dev);
     if (run->ranks && cases->child)
         run_rounds(run, cr, cases, failure, &err);
     else
@@ -167,6 +210,8 @@ static void run_job(progress *run, const device_info *dev, const cJSON *cases)
                        : failure ? STATE_FAILED
                                  : STATE_DONE,
                        failure ? err.message : NULL);
+    strmap_free(&run->owners);
+    strv_free(&run->benchmarks);
     active = NULL;
     case_runner_free(cr);
     remote_release(dev->remote);
@@ -254,7 +299,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     if (cli_value(args, "branch"))
         json_set_string(run.origin, "branch", cli_value(args, "branch"));
     if (cli_flag(args, "upload"))
-        upload_begin(&run.upload, run.origin, cli_value(args, "branch") != NULL);
+        upload_begin(&run.upload, run.origin, local->co, cli_value(args, "branch") != NULL);
     bool takes_over = false;
     for (const cJSON *cases = jobs->child; cases; cases = cases->next) {
         run.total += cJSON_GetArraySize(cases);

@@ -142,6 +142,12 @@ static bool take_result(const cJSON *run, cJSON *result, kb_error *err)
     if (!run || !in_job)
         return error_set(err, ERROR_INVALID, "this is neither an uploaded run nor a result of one");
     json_copy_fields(result, run, STRV("project", "purpose"));
+    /* The run's are stored, so an import's own `commit`, `branch` or `time` must count as unused.
+     */
+    for (const char *const *key = STRV("commit", "branch", "time"); *key; key++) {
+        if (!json_get(result, *key))
+            json_copy_fields(result, run, STRV(*key));
+    }
     return jsonc_check_object(NULL, in_job, in_job_fields, err) || error_prefix(err, "in_job");
 }
 
