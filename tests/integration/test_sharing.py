@@ -94,10 +94,10 @@ def test_our_runner_and_its_children_are_not_somebody_else(serve_gpus, driver, p
     assert "somebody" not in log_of(service, run)
 
 
-@pytest.mark.parametrize(("processes", "flags"), [(1, []), (2, ["shared_gpu"])])
-def test_run_without_a_service_flags_a_gpu_that_it_shares(tmp_path, driver, processes, flags):
+@pytest.mark.parametrize(("processes", "flags"), [(1, ["leak"]), (2, ["shared_gpu"])])
+def test_run_flags_a_gpu_that_it_shares_and_then_no_leak(tmp_path, driver, processes, flags):
     driver.show(Gpu("GPU-a", processes=processes))
-    suite = write_json(tmp_path / "spins.json", spins(1)["spins"])
+    suite = write_json(tmp_path / "spins.json", spins(fake_runner.LEAK)["spins"])
     command = [fake_runner.install(tmp_path, BUILD), "run", suite, "--json"]
     result = json.loads(subprocess.check_output(command, env=environment(driver.env)))
     assert [flag["code"] for flag in result.get("flags", [])] == flags

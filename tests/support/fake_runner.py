@@ -12,6 +12,7 @@ from typing import Any
 PLAIN, GARBAGE, TWO_REPLIES, INCOMPLETE, DIE, RESTART, NO_GRAPH, ALWAYS_RETRY, REFUSE = range(
     1001, 1010
 )
+LEAK = 1010
 
 
 def install(folder: Path, build: Path) -> Path:
@@ -49,6 +50,8 @@ def measure(case: dict[str, Any]) -> str:
         del outcome["result"]["median_ns"]
     elif ns == REFUSE:
         outcome = {"error": "not today"}
+    elif ns == LEAK:
+        outcome["result"]["flags"] = [{"code": "leak", "message": "1 GB did not come back"}]
     elif ns == RESTART:
         outcome["restart"] = True
     elif ns == NO_GRAPH and case["settings"]["graph"] and not capture_works():

@@ -163,8 +163,11 @@ static result_reason run_cases(progress *run, case_runner *cr, const cJSON *case
         const bool shared = device_ask_in_use(dev, executor_runners_alive(case_runner_executor(cr)),
                                               case_runner_watch(cr));
         for (cJSON *result = results->child; result; result = result->next) {
-            if (shared)
+            if (shared) {
                 result_add_flag(result, "shared_gpu", "another process is using this GPU");
+                /* A leak is judged by the whole GPU's free memory, which that process moves too. */
+                result_remove_flag(result, "leak");
+            }
             /* An import needs it to find the series of a case that was renamed or gained a param.
              */
             if (!wanted.script_name)

@@ -44,7 +44,8 @@ static bool take(sample *samples, size_t count, batch_report *report, outcome *o
         ns *= playing.slow_every && draws % (uint64_t)playing.slow_every == 0 ? 3 : 1;
         const bool untraced =
             playing.untraced_every && draws % (uint64_t)playing.untraced_every == 0;
-        samples[i] = (sample){ns, ns, untraced || report->incomplete};
+        samples[i] =
+            (sample){.span_ns = ns, .busy_ns = ns, .untraced = untraced || report->incomplete};
         played_ns += ns;
     }
     return true;
