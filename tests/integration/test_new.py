@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import json_lines, kbenchd, write_json
+from support import json_lines, kbenchd, sanitizer, write_json
 from support.repository import Repository
 
 TIMES = "import kbench\nkbench.do_bench(lambda: None)\n"
@@ -50,7 +50,8 @@ def test_only_two_files_are_added_and_they_run_the_scripts_that_time(tmp_path):
 
     write_json(repo.folder / "bench/bench_later.py", DIRECT)
     arguments = ["run", "benchmarks", "--json", "--device", "host"]
-    done = kbenchd(*arguments, cwd=repo.folder, env={"XDG_CACHE_HOME": tmp_path}, status=0)
+    env = {"XDG_CACHE_HOME": tmp_path, "KBENCHD_PYTHON": sanitizer.python("python3")}
+    done = kbenchd(*arguments, cwd=repo.folder, env=env, status=0)
     measured = {r["operator"] for r in json_lines(done.stdout) if r["status"] == "measured"}
     assert measured == {
         *(f"bench.bench_{name}" for name in ("add", "mul", "later")),

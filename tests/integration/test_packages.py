@@ -2,7 +2,7 @@
 
 import json
 
-from support import json_lines, kbenchd, wait_until, write_json
+from support import json_lines, kbenchd, sanitizer, wait_until, write_json
 from support.database import query
 from support.nights import alerts, commit, history, load
 
@@ -23,7 +23,10 @@ def test_a_package_that_no_case_imports_is_named_in_files_and_on_a_service(servi
     write_json(project / "kbench.json", {"python_path": ["site-packages"]})
     write_json(project / "pyproject.toml", '[project]\nname = "my-lib"\n')
     write_json(project / "bench.py", SCRIPT)
-    write_json(project / "suites/s.json", {"benchmarks": [{"command": ["python3", "bench.py"]}]})
+    write_json(
+        project / "suites/s.json",
+        {"benchmarks": [{"command": [sanitizer.python("python3"), "bench.py"]}]},
+    )
     site = project / "site-packages"
     write_json(site / "Old.Style.egg-info/PKG-INFO", "Name: Old.Style\nVersion: 0.3\n")
     (site / "setuptools/_vendor/vendored-1.dist-info").mkdir(parents=True)

@@ -3,7 +3,12 @@
 import sys
 from pathlib import Path
 
-ENV = {"PYTHONPATH": str(Path(__file__).parent / "standins"), "KBENCHD_PYTHON": sys.executable}
+from . import sanitizer
+
+ENV = {
+    "PYTHONPATH": str(Path(__file__).parent / "standins"),
+    "KBENCHD_PYTHON": sanitizer.python(sys.executable),
+}
 
 PRELUDE = """
 import time
