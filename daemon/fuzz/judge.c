@@ -10,6 +10,8 @@
 /* Past this norm error nothing is left of the answer, and its largest error cannot grow further. */
 #define UNSTABLE_NORM_ERROR 0.5
 
+#define PLAIN_IMPL "simple"
+
 enum { OTHER_SEEDS = 2 };
 
 static probe launch(fuzz_judge *self, const fuzz_input *input, const char *impl)
@@ -21,7 +23,7 @@ static probe launch(fuzz_judge *self, const fuzz_input *input, const char *impl)
 static const char *plain_math(fuzz_judge *self)
 {
     const char *judged = case_read(self->ordinary->base).impl;
-    for (const char *const *name = STRV("kbench.plain", "simple");
+    for (const char *const *name = STRV("kbench.plain", PLAIN_IMPL);
          *name && !self->looked_for_plain && !self->plain && !text_equal(*name, judged); name++) {
         probe tried = launch(self, self->ordinary, *name);
         self->plain = probe_has_passed(&tried) ? *name : NULL;
@@ -82,11 +84,22 @@ static input_verdict judge_timeout(fuzz_judge *self, const fuzz_input *input, pr
     return seen->outcome.reason == REASON_TIMEOUT ? INPUT_FAULT : INPUT_SKIPPED;
 }
 
+/* An operator's only impl is the kernel to be tested, whatever its name. */
+static bool is_the_plain_math(fuzz_judge *self)
+{
+    return self->has_other_impls && !plain_math(self) &&
+           text_equal(case_read(self->ordinary->base).impl, PLAIN_IMPL);
+}
+
 static bool is_fair(fuzz_judge *self, const fuzz_input *input, probe *seen)
 {
     const result_verdict verdict = seen->outcome.verdict;
     const bool altered = input->values.count > 0;
     if (seen->has_reference && !seen->reference_fits)
+        return false;
+    const bool is_numerical = verdict == VERDICT_MISMATCH || verdict == VERDICT_NONFINITE ||
+                              seen->outcome.reason == REASON_EXCEPTION;
+    if (altered && is_numerical && is_the_plain_math(self))
         return false;
     if (verdict == VERDICT_MISMATCH && altered && is_ill_conditioned(self, input, seen))
         return false;

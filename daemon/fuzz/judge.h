@@ -3,11 +3,12 @@
 
 #include "fuzz/probe.h"
 
-/* One for each impl. Set the first three fields, and start the others from zero. */
+/* One for each impl. Set the first four fields, and start the others from zero. */
 typedef struct {
     prober *prober;
     const fuzz_input *ordinary; /* one of the suite's own, on which the plain math must pass */
     double limit_s;             /* for one launch with its checks */
+    bool has_other_impls;
     bool looked_for_plain;
     const char *plain; /* the impl that is the plain math in working precision, or NULL */
 } fuzz_judge;

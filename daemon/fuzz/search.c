@@ -132,7 +132,10 @@ static void begin(search *s, target *t)
         return;
     }
     const int64_t start_ns = clock_monotonic_ns();
-    t->judge = (fuzz_judge){.prober = s->on, .ordinary = &t->ordinary};
+    t->judge =
+        (fuzz_judge){.prober = s->on,
+                     .ordinary = &t->ordinary,
+                     .has_other_impls = cJSON_GetArraySize(json_get(t->report.op, "impls")) > 1};
     try_input(s, t, &t->ordinary);
     t->judge.limit_s = fmax(MIN_LIMIT_S, 3e-9 * (double)(clock_monotonic_ns() - start_ns));
 }

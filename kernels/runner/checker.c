@@ -66,7 +66,7 @@ static void report_mismatch(checker *self, int i, const char *occasion, const ac
     const error_totals *totals = &judged->totals;
     const element_name worst = name_element(output, totals->worst_element);
     const double norm = output->declared->tolerance.norm;
-    const precision_note note = precision_explain(output->name, output->declared->dtype, judged);
+    const precision_note note = precision_explain(output->name, output->declared, judged);
     if (tensor_holds_poison_value(output, totals->worst_got))
         findings_add(&self->found, i, VERDICT_UNWRITTEN, "%s left %s unwritten", occasion,
                      worst.text);

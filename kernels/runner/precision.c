@@ -16,7 +16,8 @@
  * wrong constant, such as n - 1 for n, leaves none. */
 #define MIN_NOISE_SHARE 0.2
 
-/* Each is tried only for an output that has more bits. */
+/* Each is tried only for an output that has more bits, and whose tolerance does not allow for it.
+ */
 static const struct {
     const char *name, *cause;
     int fraction_bits;
@@ -43,12 +44,14 @@ static bool is_noise(const error_totals *totals, double epsilon)
            common_squares <= (1 - MIN_NOISE_SHARE * MIN_NOISE_SHARE) * totals->error_squares;
 }
 
-precision_note precision_explain(const char *output, kb_dtype dtype, const accuracy *judged)
+precision_note precision_explain(const char *output, const kb_tensor *declared,
+                                 const accuracy *judged)
 {
     precision_note note = {""};
     for (size_t i = 0; i < COUNT_OF(precisions) && !note.text[0]; i++) {
         const double epsilon = ldexp(1, -precisions[i].fraction_bits);
-        if (precisions[i].fraction_bits < fraction_bits_of(dtype) &&
+        if (precisions[i].fraction_bits < fraction_bits_of(declared->dtype) &&
+            declared->tolerance.norm < precisions[i].norm &&
             judged->norm_error >= MIN_EPSILONS * epsilon &&
             judged->norm_error <= MAX_EPSILONS * epsilon &&
             judged->block_error <= BLOCK_NORM_SLACK * precisions[i].norm &&

@@ -9,4 +9,5 @@ typedef struct {
 } precision_note;
 
 /* Sentences to follow the message of this output's mismatch; empty if no precision explains it. */
-precision_note precision_explain(const char *output, kb_dtype dtype, const accuracy *judged);
+precision_note precision_explain(const char *output, const kb_tensor *declared,
+                                 const accuracy *judged);

@@ -13,6 +13,7 @@ from support.fuzzing import KERNELS, on_suite, python_project
 from support.runner import Runner
 
 HOST = ("--device", "host")
+PATIENT = ("--time", "10m")  # a find ends the search, and shrinking is never cut short
 QUICK = {"sample_time_s": 0.001}
 PREFILL = {
     "operator": "gdn_prefill_channelwise",
@@ -24,7 +25,9 @@ PREFILL = {
 def test_the_nan_at_tiny_decays_is_found_shrunk_and_repeated_by_its_row(tmp_path):
     assert on_suite("run", tmp_path, [PREFILL | QUICK], *HOST, status=0)[0]["verdict"] == "pass"
     suite = write_json(tmp_path / "prefill.json", {"benchmarks": [PREFILL]})
-    first, second = (kbenchd("fuzz", suite, *HOST, "--seed", 1, status=1).stdout for _ in range(2))
+    first, second = (
+        kbenchd("fuzz", suite, *HOST, *PATIENT, "--seed", 1, status=1).stdout for _ in range(2)
+    )
     assert first == second
     assert "nonfinite: the launch gave NaN" in first
     assert "No plain math" not in first
@@ -42,7 +45,7 @@ def test_python_kernels_are_broken_only_by_fair_inputs(tmp_path):
         {"operator": "softmax", "impls": ["no_maximum"]},
         {"operator": "product", "impls": ["no_remainder"]},
     ]
-    found = on_suite("fuzz", tmp_path, broken, *HOST, "--seed", 1, status=1)
+    found = on_suite("fuzz", tmp_path, broken, *HOST, *PATIENT, "--seed", 1, status=1)
     product, softmax = sorted(found, key=lambda report: report["operator"])
     assert softmax["fault"]["verdict"] in ("nonfinite", "mismatch")
     assert softmax["fault"]["params"]["values"].startswith("x:")
@@ -60,6 +63,20 @@ def test_python_kernels_are_broken_only_by_fair_inputs(tmp_path):
     ]
     reports = on_suite("fuzz", tmp_path, honest, *HOST, "--seed", 1, "--time", "4s", status=0)
     assert [(each["passed"] > 0, "fault" in each) for each in reports] == [(True, False)] * 3
+
+
+def test_what_the_plain_math_cannot_answer_in_fp32_is_unfair_to_it_too(tmp_path):
+    params = {
+        "h": 1,
+        "hv": 1,
+        "dk": 8,
+        "dv": 8,
+        "values": "a_log:range=100..101,a:range=-201..-200",
+    }
+    decode = [{"operator": "gdn_decode", "impls": ["simple"], "params": params} | QUICK]
+    assert on_suite("run", tmp_path, decode, *HOST, status=1)[0]["verdict"] == "nonfinite"
+    (report,) = on_suite("fuzz", tmp_path, decode, *HOST, "--time", "1ms", status=3)
+    assert (report["unfair"] > 0, "fault" in report) == (True, False)
 
 
 def test_crashes_and_stray_writes_are_faults_and_what_cannot_run_is_named(tmp_path):
@@ -129,6 +146,8 @@ def test_values_alter_the_draw_and_a_lower_precision_is_named_with_its_tolerance
             assert f"rounding to {name}" in result["message"]
             norm = float(re.search(r"give c the tolerance norm=([\d.]+\d)", result["message"])[1])
             assert check("product", impl, tolerance={"c": {"norm": norm}})["verdict"] == "pass"
+        allowed = check("product", "bf16", tolerance={"c": {"norm": 0.05, "atol": 1e-3}})
+        assert (allowed["verdict"], "rounding" in allowed["message"]) == ("mismatch", False)
         for impl in ("wrong_factor", "wrong_element", "no_remainder"):
             result = check("product", impl, {"m": 64, "n": 64, "k": 100})
             assert (result["verdict"], "rounding" in result["message"]) == ("mismatch", False), impl
