@@ -50,6 +50,15 @@ def test_tuned_passes_with_sharp_and_flat_scores_a_saturated_output_and_many_rou
     assert failures(run(shapes)) == []
 
 
+def test_tuned_holds_its_tolerance_at_every_length_where_v_has_a_mean():
+    lengths = (1536, 1537, 1729, 4096, 16384, 65536, 2**20)
+    shapes = [{"hq": 1, "sq": 8, "sk": sk} for sk in lengths]
+    shapes += [HEADS | {"sq": 40, "sk": 9000, "scale": 1, "right": 0}]  # shifts fall after a spill
+    shapes += [{"hq": 40, "hk": 2, "sq": 2500, "right": 0}]  # a block takes several tiles
+    means = ("v:mean=1", "v:mean=-4")
+    assert failures(run([shape | {"values": mean} for shape in shapes for mean in means])) == []
+
+
 def test_amax_is_checked_against_all_of_o_where_rows_are_sampled():
     shape = {"hq": 2, "sq": 8000, "right": 0, "has_lse": True}
     results = run([shape | {"out_dtype": t} for t in TYPES] + [{"hq": 1, "sq": 64, "sk": 65536}])

@@ -13,6 +13,7 @@ enum {
     BARRIER_BYTES = 1024,
     TUNED_STAGES = 4,
     DEEP_STAGES = 9,
+    SPILL_STEPS = 8, /* see spilled_sums.cuh */
 };
 
 /* A stage holds keys and their values. o leaves from registers, so its type does not count. */
@@ -24,10 +25,15 @@ KB_FUNCTION int32_t sdpa_padded_keys(int32_t sk)
     return (sk + STAGE_KEYS - 1) / STAGE_KEYS * STAGE_KEYS;
 }
 
-/* For v, transposed. */
-static inline int64_t sdpa_workspace_bytes(const sdpa_shape *s)
+/* The workspace holds v, transposed, and after it the fp32 sums of a block on each SM. */
+static inline int64_t sdpa_transposed_bytes(const sdpa_shape *s)
 {
     return (int64_t)s->batch * s->hk * sdpa_padded_keys(s->mask.sk) * HEAD;
+}
+
+static inline int64_t sdpa_workspace_bytes(const sdpa_shape *s, const kb_device *device)
+{
+    return sdpa_transposed_bytes(s) + (int64_t)device->sm_count * BLOCK_QUERIES * HEAD * 4;
 }
 
 /* Fills the workspace, and clears amax_o. */

@@ -7,7 +7,7 @@
  * that one tile's loads run during the last one's end. */
 #include "common/hopper/launch.cuh"
 #include "common/hopper/multicast.cuh"
-#include "softmax.cuh"
+#include "spilled_sums.cuh"
 
 /* It has a name, or the passes for other GPUs would object to all that they leave unused. */
 namespace sdpa
@@ -22,6 +22,7 @@ struct attention_args {
     const float *descale_q, *descale_k, *descale_v, *scale_o;
     void *o;
     float *amax_o, *lse;
+    float4 *sums;
     kb_dtype out_dtype;
     attention_mask mask;
     float log2_scale;
@@ -180,6 +181,7 @@ template <int STAGES> struct block {
         float scores[SCORES], acc[HEAD / 2] = {};
         fragment weights[STAGE_SLABS];
         running_softmax softmax;
+        spilled_sums spilled = {args.sums};
 
         query_ring.wait_until_full(round);
         ring.wait_until_full(step);
@@ -194,9 +196,12 @@ template <int STAGES> struct block {
         const auto advance = [&](fragment(&last)[STAGE_SLABS], fragment(&next)[STAGE_SLABS]) {
             key += STAGE_KEYS;
             if (key >= at.end_key) {
-                wgmma_begin(acc, last);
-                start_acc(acc, last, step);
-                wgmma_wait(acc);
+                const auto last_product = [&] {
+                    wgmma_begin(acc, last);
+                    start_acc(acc, last, step);
+                    wgmma_wait(acc);
+                };
+                spilled.add_after(last_product, acc);
                 return false;
             }
             ring.wait_until_full(++step);
@@ -213,13 +218,14 @@ template <int STAGES> struct block {
 #pragma unroll
                 for (int i = 0; i < HEAD / 2; i++)
                     acc[i] *= softmax.kept[row_of_sum(i)];
+                spilled.rescale(softmax.kept);
             }
             return true;
         };
         /* The tensor cores still read one set of weights while the next is written. */
         fragment other_weights[STAGE_SLABS];
         while (advance(weights, other_weights) && advance(other_weights, weights))
-            continue;
+            spilled.count_two_steps(acc);
 
         query_ring.release(round);
         release_in_cluster<CLUSTER>(ring, step++);
@@ -293,6 +299,8 @@ template <int STAGES> static kb_status launch(kb_call *call)
                            .o = tensors[O].data,
                            .amax_o = floats(AMAX_O),
                            .lse = tensors[LSE].role == KB_OUTPUT ? floats(LSE) : nullptr,
+                           .sums = static_cast<float4 *>(call->workspace) +
+                                   sdpa_transposed_bytes(&s) / sizeof(float4),
                            .out_dtype = tensors[O].dtype,
                            .mask = s.mask,
                            .log2_scale = float(s.scale * M_LOG2E),

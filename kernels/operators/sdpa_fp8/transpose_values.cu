@@ -56,7 +56,7 @@ static __global__ void sdpa_fp8_transpose(const uint32_t *v, slab<HEAD> *slabs, 
 kb_status sdpa_fp8_transpose_values(kb_call *call)
 {
     const sdpa_shape s = sdpa_shape_of(call);
-    const int64_t slabs = sdpa_workspace_bytes(&s) / int64_t(sizeof(slab<HEAD>));
+    const int64_t slabs = sdpa_transposed_bytes(&s) / int64_t(sizeof(slab<HEAD>));
     const int64_t blocks = (slabs * SLAB_THREADS + TRANSPOSING_THREADS - 1) / TRANSPOSING_THREADS;
     sdpa_fp8_transpose<<<unsigned(blocks), TRANSPOSING_THREADS, 0, cudaStream_t(call->stream)>>>(
         static_cast<const uint32_t *>(call->tensors[V].data),
