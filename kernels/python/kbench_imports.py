@@ -144,6 +144,15 @@ def _declared_name(project: str) -> tuple[str, str] | None:
     return None
 
 
+def _declared_version(file: str) -> str | None:
+    """None if the version is computed."""
+    import re
+
+    table = r"(?ms)^\s*\[(?:project|tool\.poetry|metadata)\](?:(?!^\[).)*?"
+    found = re.search(table + r"^\s*version\s*=\s*[\"']?(\d[\w.+!-]*)", _read(file))
+    return found[1] if found else None
+
+
 def _home_of(file: str) -> str:
     """The source tree or the site-packages that `file` is in; "/" for neither."""
     folder = dirname(os.path.abspath(file))
@@ -433,6 +442,33 @@ class Guard:
             return next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
         finally:
             self._finding.remove(key)
+
+    def find_distributions(self, context: Any) -> list[Any]:
+        """A project may ask importlib.metadata for its own version, though it is not installed."""
+        if not context.name or "path" in vars(context):
+            return []
+        file = self.checkout.declared().get(_normalized(context.name))
+        version = _declared_version(file) if file else None
+        if not version:
+            return []
+        from importlib import metadata
+
+        if any(metadata.MetadataPathFinder().find_distributions(context)):
+            return []
+        root = self.checkout.root
+
+        class Declared(metadata.Distribution):
+            def read_text(self, filename: str) -> str | None:
+                return (
+                    f"Name: {context.name}\nVersion: {version}\n"
+                    if filename == "METADATA"
+                    else None
+                )
+
+            def locate_file(self, path: Any) -> Any:
+                return join(root, path)
+
+        return [Declared()]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None

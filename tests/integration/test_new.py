@@ -60,6 +60,30 @@ def test_only_two_files_are_added_and_they_run_the_scripts_that_time(tmp_path):
     assert "already" in kbenchd("new", repo.folder, status=2).stderr
 
 
+def test_a_library_that_is_not_installed_can_ask_for_its_own_version(tmp_path):
+    script = "import importlib.metadata as m, kbench\n" + MAIN.format(
+        'with kbench.label("v", own=m.version("my-lib"),'
+        ' computed=len([*m.distributions(name="part")])):'
+        " kbench.do_bench(lambda: None)"
+    )
+    files = {
+        "pyproject.toml": '[project]\nname = "my_lib"\ndependencies = [\n]\nversion = "0.8.2"\n',
+        "part/pyproject.toml": '[project]\nname = "part"\n[tool.other]\nversion = "3"\n',
+        "bench.py": script,
+    }
+    repo = repository(tmp_path / "lib", files)
+    kbenchd("new", repo.folder, status=0)
+
+    def params():
+        arguments = ["run", "benchmarks", "--json", "--device", "host"]
+        done = kbenchd(*arguments, cwd=repo.folder, env={"XDG_CACHE_HOME": tmp_path}, status=0)
+        return json_lines(done.stdout)[0]["params"]
+
+    assert params() == {"own": "0.8.2", "computed": 0}
+    write_json(repo.folder / "my_lib-9.dist-info/METADATA", "Name: my_lib\nVersion: 9\n")
+    assert params()["own"] == "9"
+
+
 def test_tutorials_count_where_nothing_is_called_a_benchmark(tmp_path):
     files = {"docs/01.py": TIMES, "docs/02.py": DIRECT, "docs/conf.py": "x = 1\n"}
     repo = repository(tmp_path / "lib", files)
