@@ -91,7 +91,9 @@ static double product_of(const cJSON *sizes)
 
 static bool is_named_like_a_copy(const char *name)
 {
-    for (const char *const *word = STRV("copy_", "_copy", "Copy", "FillFunctor"); *word; word++)
+    for (const char *const *word =
+             STRV("copy_", "_copy", "Copy", "FillFunctor", "memcpy", "memset");
+         *word; word++)
         if (strstr(name, *word))
             return true;
     return false;

@@ -2,6 +2,7 @@
 code is ever given one."""
 
 import argparse
+import itertools
 import json
 import shutil
 import subprocess
@@ -23,7 +24,7 @@ PLANTED = {
     "invert": "barriers-cuda instructions-cuda",
     "square": "tensor_cores-triton config-triton",
     "double": "uncoalesced-cuda uncoalesced-triton occupancy-cuda added_copy-cuda"
-    " lost_overlap-cuda fusion_split-triton gap-triton",
+    " lost_overlap-cuda fusion_split-triton synchronization-triton",
 }
 MORE = {
     "transpose": "uncoalesced_stores-cuda",
@@ -32,6 +33,7 @@ MORE = {
     "square": "tensor_cores-cublas",
     "double": "idle_sms-cuda added_copy-triton",
 }
+WAITING = {"synchronization-triton"}  # A graph cannot hold a wait of the CPU.
 
 
 def suite(*tables: dict[str, str]) -> dict[str, Any]:
@@ -39,11 +41,9 @@ def suite(*tables: dict[str, str]) -> dict[str, Any]:
         (op, impl) for table in tables for op, impls in table.items() for impl in impls.split()
     ]
     benchmarks = [
-        # A graph cannot hold a wait of the CPU.
-        {"operator": op, "impls": [impl], "sample_time_s": 0.02, "graph": impl != "gap-triton"}
-        for op, impl in cases
+        {"operator": op, "impls": [impl], "graph": impl not in WAITING} for op, impl in cases
     ]
-    return {"benchmarks": benchmarks}
+    return {"benchmarks": [one | {"sample_time_s": 0.01} for one in benchmarks]}
 
 
 def make_project(folder: Path) -> None:
@@ -66,29 +66,31 @@ def causes_of(item: Any) -> list[Any]:
     return list(item.get("explanation", {}).get("causes", []))
 
 
+def as_if_slower(result: Any) -> Any:
+    """20% slower throughout, as a machine could make it."""
+    times = ("median_ns", "ci_low_ns", "ci_high_ns", "start_ns")
+    slower = {key: 1.2 * value if key in times else value for key, value in result.items()}
+    return slower | {"kernels": [as_if_slower(k) for k in result.get("kernels", [])]}
+
+
 def causes_of_equal_code(results: list[Any], folder: Path) -> list[Any]:
-    """Compares each case's attempts of one commit, with the later made 20% slower throughout."""
+    """Compares each attempt of a side with the next, which is made to regress. The commit is
+    taken out, since the rules would go by that."""
     found = []
-    for side in ("base", "head"):
-        for attempt in (1, 2):
-            ours = [r for r in results if (r["side"], r["attempt"]) == (side, attempt)]
-            ours = [{k: v for k, v in r.items() if k not in ("side", "attempt")} for r in ours]
-            for result in ours if attempt == 2 else []:
-                for key in ("median_ns", "ci_low_ns", "ci_high_ns"):
-                    result[key] *= 1.2
-            (folder / f"{attempt}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in ours))
-        compared = kbenchd("compare", folder / "1.jsonl", folder / "2.jsonl", "--format", "json")
-        found += [causes_of(item) for item in json.loads(compared.stdout)["items"]]
+    for side, attempt in itertools.product(("base", "head"), range(1, 5)):
+        for later in (0, 1):
+            ours = [r for r in results if (r["side"], r["attempt"]) == (side, attempt + later)]
+            ours = [{k: r[k] for k in r.keys() - {"side", "attempt", "commit"}} for r in ours]
+            lines = [json.dumps(as_if_slower(r) if later else r) + "\n" for r in ours]
+            (folder / f"{later}.jsonl").write_text("".join(lines))
+        compared = kbenchd("compare", folder / "0.jsonl", folder / "1.jsonl", "--format", "json")
+        items = json.loads(compared.stdout)["items"]
+        found += [causes_of(item) for item in items if "explanation" in item]
     return found
 
 
-def measure(service: Service, options: argparse.Namespace) -> bool:
-    start = time.monotonic()
-    run = service.run(options.suite, timeout_s=1800, commit="head", base="base")
-    print(f"the gate took {time.monotonic() - start:.0f} s: {run.get('gate')}")
-    items, results = service.get("compare", run=run["id"])["items"], service.results(run["id"])
-    if options.results:
-        options.results.write_text("".join(json.dumps(result) + "\n" for result in results))
+def judge(service: Service, run: int) -> bool:
+    items = service.get("compare", run=run)["items"]
     right = set()
     for item in items:
         causes = causes_of(item)
@@ -102,7 +104,7 @@ def measure(service: Service, options: argparse.Namespace) -> bool:
     first = len(right.intersection(planted))
     print(f"the true cause came first in {first} of {len(planted)} (target: 14)")
     print(f"and in {len(right) - first} of {len(items) - len(planted)} further kinds")
-    equal = causes_of_equal_code(results, service.folder)
+    equal = causes_of_equal_code(service.results(run), service.folder)
     print(f"equal code was given a cause in {sum(map(bool, equal))} of {len(equal)} (target: 0)")
     return first >= 14 and bool(equal) and not any(equal)
 
@@ -110,19 +112,19 @@ def measure(service: Service, options: argparse.Namespace) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=["planted", "all"], default="all")
-    parser.add_argument("--folder", type=Path, help="keep the project and its caches here")
-    parser.add_argument("--results", type=Path, help="write every result here")
     options = parser.parse_args()
     if not has_gpu():
         print("skipped: no GPU")
         return 0
     with tempfile.TemporaryDirectory() as scratch:
-        folder = (options.folder or Path(scratch)).resolve()
-        if not (folder / "lib").exists():
-            make_project(folder / "lib")
+        folder = Path(scratch)
+        make_project(folder / "lib")
         project = {"name": "lib", "repository": str(folder / "lib"), "python": sys.executable}
         with Service(folder / "service", config={"projects": [project]}) as service:
-            return 0 if measure(service, options) else 1
+            start = time.monotonic()
+            run = service.run(options.suite, 1800, project="lib", commit="head", base="base")
+            print(f"the gate took {time.monotonic() - start:.0f} s: {run.get('gate')}")
+            return 0 if judge(service, run["id"]) else 1
 
 
 if __name__ == "__main__":

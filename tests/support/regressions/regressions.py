@@ -88,7 +88,7 @@ def scale(x: Any, out: Any, factor: float, n: int = N) -> Any:
 
 @triton.jit
 def double_strided_kernel(x: tl.tensor, out: tl.tensor, stride: tl.tensor) -> None:
-    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+    i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
     tl.store(out + i, 2 * tl.load(x + i * stride))
 
 
@@ -98,7 +98,7 @@ double_any_stride = triton.jit(double_strided_kernel.fn, do_not_specialize=["str
 @kbench.impl("double16", "narrow_loads-triton", kinds=["cuda"])
 def narrow_loads(x: Any, out: Any) -> None:
     kernel = double_any_stride if HEAD else double_strided_kernel
-    kernel[(len(x) // 512,)](x, out, 1, num_warps=2)
+    kernel[(len(x) // 1024,)](x, out, 1)
 
 
 @triton.jit
@@ -131,8 +131,8 @@ def added_copy(x: Any, out: Any) -> None:
     scale(x.double().float() if HEAD else x, out, 2.0)
 
 
-@kbench.impl("double", "gap-triton", kinds=["cuda"])
-def gap(x: Any, out: Any) -> None:
+@kbench.impl("double", "synchronization-triton", kinds=["cuda"])
+def synchronization(x: Any, out: Any) -> None:
     middle = scale(x, torch.empty_like(x), 4.0)
     if HEAD:
         torch.cuda.current_stream().synchronize()
