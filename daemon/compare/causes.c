@@ -7,9 +7,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Of the slowdown. A cause that can have cost the first is likely, and one that cannot have cost
- * the second is left out. */
+/* Of the slowdown. A cause that can have cost the first is likely. Where none is, those that can
+ * have cost the second are given. */
 static const double LIKELY_SHARE = 0.5, MIN_SHARE = 0.15;
+
+/* For counters that repeat exactly. It is low, since one kernel may be a small part of a call. */
+static const double MORE = 1.02;
 
 enum { WARP_THREADS = 32, SECTOR_BYTES = 32 };
 
@@ -25,8 +28,10 @@ __attribute__((format(printf, 3, 4))) static found_cause because(double cost_ns,
 {
     va_list args;
     va_start(args, format);
-    char *sentence = text_vformat(format, args);
+    char *fact = text_vformat(format, args);
     va_end(args);
+    char *sentence = text_format("%s%s", isnan(cost_ns) ? "perhaps because " : "", fact);
+    free(fact);
     return (found_cause){NULL, sentence, shown.what, shown.base, shown.head, cost_ns};
 }
 
@@ -110,14 +115,14 @@ static found_cause synchronization(const evidence *seen)
                    FROM_TO(time_text, CALL(idle_ns)));
 }
 
+/* Only the figure of a call that waits for the GPU has the CPU's time in it. */
 static found_cause cpu_time(const evidence *seen)
 {
-    if (seen->same_commit || !seen->head.cpu_bound || !grew(CALL(host_ns), 1.1) ||
-        seen->head.synchronizes > seen->base.synchronizes)
+    const bool in_figure =
+        seen->base.synchronizes && seen->head.synchronizes && seen->head.cpu_bound;
+    if (seen->same_commit || !(seen->on_cpu || in_figure) || !grew(CALL(host_ns), 1.1))
         return NOTHING;
-    /* The figure has only as much of it as leaves the GPU idle. */
-    const double gaps_ns = rise(CALL(idle_ns)) > 0 ? rise(CALL(idle_ns)) : 0;
-    return because(fmin(rise(CALL(host_ns)), seen->on_cpu ? INFINITY : gaps_ns), CALL(host_ns),
+    return because(rise(seen->on_cpu ? CALL(host_ns) : CALL(idle_ns)), CALL(host_ns),
                    "the CPU's time for a call went from %s to %s, which is more than the GPU's",
                    FROM_TO(time_text, CALL(host_ns)));
 }
@@ -292,12 +297,13 @@ static found_cause config(const evidence *seen)
 
 static found_cause host_memory(const evidence *seen)
 {
-    /* The profiler's own records are about 1 MB of it. */
-    const double pcie_bytes_per_ns = 25;
+    /* On an H200, a launch itself shows as up to this much of that traffic. */
+    const double launch_bytes = 1.3e6, pcie_bytes_per_ns = 25;
     const figure bytes = scaled(COUNTER(system_sectors), SECTOR_BYTES);
-    if (rise(bytes) < 5e5 || !grew(bytes, 1.5))
+    const double added_bytes = rise(bytes) - launch_bytes * (double)seen->head.launch_count;
+    if (!(added_bytes > 0))
         return NOTHING;
-    return because(rise(bytes) / pcie_bytes_per_ns, COUNTER(system_sectors),
+    return because(added_bytes / pcie_bytes_per_ns, COUNTER(system_sectors),
                    "kernels now use the host's memory: traffic to it went from %s to %s",
                    FROM_TO(size_text, bytes));
 }
@@ -312,7 +318,7 @@ static figure tensor_cycles(const evidence *seen)
 static found_cause tensor_work(const evidence *seen)
 {
     const figure cycles = tensor_cycles(seen);
-    if (!grew(cycles, 1.15) || CODE(tensor).head == 0)
+    if (!grew(cycles, 1.1) || CODE(tensor).head == 0)
         return NOTHING;
     return because(cycles_ns(seen, 2 * rise(cycles)), cycles,
                    "the tensor cores have more to do: their busy cycles went from %s to %s",
@@ -339,7 +345,7 @@ static found_cause spills(const evidence *seen)
 {
     const figure sectors =
         sum("local_sectors", COUNTER(local_load_sectors), COUNTER(local_store_sectors));
-    if (grew(sectors, 1.2))
+    if (grew(sectors, MORE))
         return because(cycles_ns(seen, rise(sectors)), sectors,
                        "local-memory traffic went from %s to %s: registers spill, or an array no "
                        "longer fits in them",
@@ -408,61 +414,114 @@ static found_cause fences(const evidence *seen)
                    waiting.base, waiting.head);
 }
 
-static found_cause narrow_access(const evidence *seen, figure bits, figure requests, figure sectors,
-                                 const char *access)
+/* The loads or the stores of global memory. */
+typedef struct {
+    const char *name;
+    figure bits, requests, sectors, sectors_each;
+    double sector_cycles; /* at most; L2 must merge a sector that is only partly written */
+} global_access;
+
+static global_access loads_of(const evidence *seen)
 {
-    if (isnan(rise(bits)) && grew(requests, 1.5) && !grew(sectors, 1.15))
+    const figure requests = COUNTER(load_requests), sectors = COUNTER(load_sectors);
+    return (global_access){"loads",
+                           CODE(load_bits),
+                           requests,
+                           sectors,
+                           quotient("sectors_per_load", sectors, requests),
+                           4};
+}
+
+static global_access stores_of(const evidence *seen)
+{
+    const figure requests = COUNTER(store_requests), sectors = COUNTER(store_sectors);
+    return (global_access){"stores",
+                           CODE(store_bits),
+                           requests,
+                           sectors,
+                           quotient("sectors_per_store", sectors, requests),
+                           8};
+}
+
+static found_cause narrower(const evidence *seen, global_access access)
+{
+    const figure bits = access.bits, requests = access.requests;
+    const double cost_ns =
+        cycles_ns(seen, fmax(16 * rise(requests), access.sector_cycles * rise(access.sectors)));
+    if (isnan(rise(bits)) && grew(requests, 1.5) && !grew(access.sectors, MORE))
         return because(
-            cycles_ns(seen, 16 * rise(requests)), requests,
+            cost_ns, requests,
             "global %s went from %s to %s requests for no more bytes: they are less vectorised",
-            access, FROM_TO(count_text, requests));
-    if (!fell(bits, 1) || (has_counters(seen) && !grew(requests, 1.2)))
+            access.name, FROM_TO(count_text, requests));
+    if (!fell(bits, 1) || (has_counters(seen) && !grew(requests, MORE)))
         return NOTHING;
-    return because(cycles_ns(seen, 16 * rise(requests)), bits,
-                   "global %s went from %.0f to %.0f bits each: they are %s vectorised", access,
-                   bits.base, bits.head, bits.head > 32 ? "less" : "no longer");
+    return because(cost_ns, bits,
+                   "global %s went from %.0f to %.0f bits each: they are %s vectorised",
+                   access.name, bits.base, bits.head, bits.head > 32 ? "less" : "no longer");
+}
+
+/* A wider access also has more sectors a request. */
+static found_cause scattered(const evidence *seen, global_access access)
+{
+    const figure each = access.sectors_each;
+    if (!grew(access.sectors, MORE) || !grew(each, MORE) || grew(access.bits, 1))
+        return NOTHING;
+    const double wasted = fmin(rise(access.sectors), rise(each) * access.requests.head);
+    return because(cycles_ns(seen, access.sector_cycles * wasted), each,
+                   "global %s went from %.3g to %.3g sectors a request: they are %s coalesced",
+                   access.name, each.base, each.head, grew(each, 1.9) ? "no longer" : "less well");
+}
+
+/* Smaller tiles show as more blocks, which load the same data again. */
+static found_cause more_traffic(const evidence *seen, global_access access)
+{
+    if (!grew(access.sectors, MORE) || !grew(access.requests, MORE) || fell(access.bits, 1))
+        return NOTHING;
+    char blocks[80] = "";
+    if (grew(KERNEL(blocks), 1.5))
+        snprintf(blocks, sizeof blocks, ", as %.0f blocks became %.0f", seen->before.blocks,
+                 seen->after.blocks);
+    const double added =
+        fmin(rise(access.sectors), rise(access.requests) * access.sectors_each.head);
+    return because(cycles_ns(seen, access.sector_cycles * added), access.sectors,
+                   "global %s went from %s to %s%s", access.name,
+                   FROM_TO(size_text, scaled(access.sectors, SECTOR_BYTES)), blocks);
 }
 
 static found_cause narrow_loads(const evidence *seen)
 {
-    return narrow_access(seen, CODE(load_bits), COUNTER(load_requests), COUNTER(load_sectors),
-                         "loads");
+    return narrower(seen, loads_of(seen));
 }
 
 static found_cause narrow_stores(const evidence *seen)
 {
-    return narrow_access(seen, CODE(store_bits), COUNTER(store_requests), COUNTER(store_sectors),
-                         "stores");
-}
-
-/* A wider access also has more sectors a request, but no more in all. */
-static found_cause scattered(const evidence *seen, figure sectors, figure each, const char *access)
-{
-    if (!grew(sectors, 1.15) || !grew(each, 1.15))
-        return NOTHING;
-    return because(cycles_ns(seen, 2 * rise(sectors)), each,
-                   "global %s went from %.3g to %.3g sectors a request: they are %s coalesced",
-                   access, each.base, each.head, grew(each, 1.9) ? "no longer" : "less well");
+    return narrower(seen, stores_of(seen));
 }
 
 static found_cause uncoalesced(const evidence *seen)
 {
-    const figure sectors = COUNTER(load_sectors);
-    return scattered(seen, sectors, quotient("sectors_per_load", sectors, COUNTER(load_requests)),
-                     "loads");
+    return scattered(seen, loads_of(seen));
 }
 
 static found_cause uncoalesced_stores(const evidence *seen)
 {
-    const figure sectors = COUNTER(store_sectors);
-    return scattered(seen, sectors, quotient("sectors_per_store", sectors, COUNTER(store_requests)),
-                     "stores");
+    return scattered(seen, stores_of(seen));
+}
+
+static found_cause more_loads(const evidence *seen)
+{
+    return more_traffic(seen, loads_of(seen));
+}
+
+static found_cause more_stores(const evidence *seen)
+{
+    return more_traffic(seen, stores_of(seen));
 }
 
 static found_cause bank_conflicts(const evidence *seen)
 {
     const figure conflicts = COUNTER(bank_conflicts), passes = COUNTER(shared_wavefronts);
-    if (!grew(quotient(NULL, conflicts, passes), 1.3) || !grew(passes, 1.15) ||
+    if (!grew(quotient(NULL, conflicts, passes), 1.3) || !grew(passes, MORE) ||
         rise(conflicts) < rise(passes) / 2)
         return NOTHING;
     return because(cycles_ns(seen, rise(conflicts)), conflicts,
@@ -473,7 +532,7 @@ static found_cause bank_conflicts(const evidence *seen)
 static found_cause divergence(const evidence *seen)
 {
     const figure threads = COUNTER(threads_per_instruction), count = COUNTER(instructions);
-    if (!fell(threads, 0.85) || !grew(count, 1.1))
+    if (!fell(threads, 0.9) || !grew(count, MORE))
         return NOTHING;
     return because(cycles_ns(seen, rise(count)), threads,
                    "warps diverge: active threads went from %.3g to %.3g an instruction",
@@ -570,26 +629,6 @@ static found_cause barriers(const evidence *seen)
                    waiting.base, waiting.head);
 }
 
-static found_cause more_loads(const evidence *seen)
-{
-    const figure sectors = COUNTER(load_sectors);
-    if (!grew(sectors, 1.15) || !grew(COUNTER(load_requests), 1.15))
-        return NOTHING;
-    return because(cycles_ns(seen, 2 * rise(sectors)), sectors,
-                   "it loads more from global memory: %s became %s",
-                   FROM_TO(size_text, scaled(sectors, SECTOR_BYTES)));
-}
-
-static found_cause more_stores(const evidence *seen)
-{
-    const figure sectors = COUNTER(store_sectors);
-    if (!grew(sectors, 1.15) || !grew(COUNTER(store_requests), 1.15))
-        return NOTHING;
-    return because(cycles_ns(seen, 2 * rise(sectors)), sectors,
-                   "it stores more to global memory: %s became %s",
-                   FROM_TO(size_text, scaled(sectors, SECTOR_BYTES)));
-}
-
 static found_cause shared_traffic(const evidence *seen)
 {
     const figure passes = COUNTER(shared_wavefronts);
@@ -600,12 +639,25 @@ static found_cause shared_traffic(const evidence *seen)
                    FROM_TO(count_text, passes));
 }
 
+/* What the kernels ask of L1, which spills and atomics are part of. */
+static figure asked_sectors(const evidence *seen)
+{
+    const figure parts[] = {COUNTER(store_sectors), COUNTER(atomic_sectors),
+                            COUNTER(reduction_sectors), COUNTER(local_load_sectors),
+                            COUNTER(local_store_sectors)};
+    figure all = COUNTER(load_sectors);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        all = sum(NULL, all, parts[i]);
+    return all;
+}
+
 static found_cause unrolling(const evidence *seen)
 {
-    const figure loads = CODE(loads), requests = COUNTER(load_requests);
-    if (!fell(loads, 0.51) || fell(requests, 0.9) || grew(CODE(load_bits), 1))
+    const figure loads = CODE(loads);
+    if (!has_counters(seen) || !fell(loads, 0.51) || fell(COUNTER(load_requests), 0.9) ||
+        grew(asked_sectors(seen), MORE))
         return NOTHING;
-    return because(has_counters(seen) ? INFINITY : NAN, loads,
+    return because(INFINITY, loads,
                    "a loop is less unrolled, so fewer loads are in flight: they went from %.0f to "
                    "%.0f in the code",
                    loads.base, loads.head);
@@ -615,8 +667,7 @@ static found_cause cache_misses(const evidence *seen)
 {
     const figure dram = COUNTER(dram_read_bytes), l2 = COUNTER(l2_bytes);
     const figure bytes = grew(dram, 1.25) ? dram : l2;
-    if (!grew(bytes, 1.25) || rise(bytes) < 1e6 || grew(COUNTER(load_sectors), 1.15) ||
-        grew(COUNTER(store_sectors), 1.15))
+    if (!grew(bytes, 1.25) || rise(bytes) < 1e6 || grew(asked_sectors(seen), 1.15))
         return NOTHING;
     return because(cycles_ns(seen, rise(bytes) / 16), bytes,
                    "less is reused from the caches: %s went from %s to %s",
@@ -630,7 +681,7 @@ static found_cause instructions(const evidence *seen)
     if (!has_counters(seen) && grew(CODE(all), 1.25))
         return because(NAN, CODE(all), "the code grew from %.0f to %.0f instructions",
                        CODE(all).base, CODE(all).head);
-    if (!grew(count, 1.02))
+    if (!grew(count, MORE))
         return NOTHING;
     /* An SM issues up to 4 a cycle, and a special function every other cycle. */
     const double cycles = fmax(rise(count) / 2, 2 * rise(COUNTER(special_instructions)));
@@ -650,11 +701,6 @@ static found_cause launch_size(const evidence *seen)
 
 typedef enum { IN_TIMELINE, IN_KERNELS } cause_place;
 
-#define RULE(find, place)                                                                          \
-    {                                                                                              \
-#find, find, place                                                                         \
-    }
-
 /* A cause comes before those that it brings about: spills also add instructions, for example. */
 static const struct {
     const char *cause;
@@ -662,39 +708,39 @@ static const struct {
     cause_place place;
 } RULES[] = {
     /* One to a line: the order is the ranking. */
-    RULE(synchronization, IN_TIMELINE),
-    RULE(lost_overlap, IN_TIMELINE),
-    RULE(fusion_split, IN_TIMELINE),
-    RULE(added_copy, IN_TIMELINE),
-    RULE(added_kernel, IN_TIMELINE),
-    RULE(larger_copy, IN_TIMELINE),
-    RULE(config, IN_KERNELS),
-    RULE(host_memory, IN_KERNELS),
-    RULE(tensor_cores, IN_KERNELS),
-    RULE(spills, IN_KERNELS),
-    RULE(fp64, IN_KERNELS),
-    RULE(atomics, IN_KERNELS),
-    RULE(fences, IN_KERNELS),
-    RULE(uncoalesced, IN_KERNELS),
-    RULE(uncoalesced_stores, IN_KERNELS),
-    RULE(narrow_loads, IN_KERNELS),
-    RULE(narrow_stores, IN_KERNELS),
-    RULE(bank_conflicts, IN_KERNELS),
-    RULE(pipelining, IN_KERNELS),
-    RULE(idle_sms, IN_KERNELS),
-    RULE(divergence, IN_KERNELS),
-    RULE(occupancy, IN_KERNELS),
-    RULE(barriers, IN_KERNELS),
-    RULE(tensor_work, IN_KERNELS),
-    RULE(more_loads, IN_KERNELS),
-    RULE(more_stores, IN_KERNELS),
-    RULE(cache_misses, IN_KERNELS),
-    RULE(shared_traffic, IN_KERNELS),
-    RULE(unrolling, IN_KERNELS),
-    RULE(instructions, IN_KERNELS),
-    RULE(launch_size, IN_KERNELS),
-    RULE(cpu_time, IN_TIMELINE),
-    RULE(gap, IN_TIMELINE),
+    {"synchronization", synchronization, IN_TIMELINE},
+    {"lost_overlap", lost_overlap, IN_TIMELINE},
+    {"fusion_split", fusion_split, IN_TIMELINE},
+    {"added_copy", added_copy, IN_TIMELINE},
+    {"added_kernel", added_kernel, IN_TIMELINE},
+    {"larger_copy", larger_copy, IN_TIMELINE},
+    {"config", config, IN_KERNELS},
+    {"host_memory", host_memory, IN_KERNELS},
+    {"tensor_cores", tensor_cores, IN_KERNELS},
+    {"spills", spills, IN_KERNELS},
+    {"fp64", fp64, IN_KERNELS},
+    {"atomics", atomics, IN_KERNELS},
+    {"fences", fences, IN_KERNELS},
+    {"uncoalesced", uncoalesced, IN_KERNELS},
+    {"uncoalesced_stores", uncoalesced_stores, IN_KERNELS},
+    {"narrow_loads", narrow_loads, IN_KERNELS},
+    {"narrow_stores", narrow_stores, IN_KERNELS},
+    {"bank_conflicts", bank_conflicts, IN_KERNELS},
+    {"pipelining", pipelining, IN_KERNELS},
+    {"idle_sms", idle_sms, IN_KERNELS},
+    {"divergence", divergence, IN_KERNELS},
+    {"occupancy", occupancy, IN_KERNELS},
+    {"barriers", barriers, IN_KERNELS},
+    {"tensor_work", tensor_work, IN_KERNELS},
+    {"more_loads", more_loads, IN_KERNELS},
+    {"more_stores", more_stores, IN_KERNELS},
+    {"cache_misses", cache_misses, IN_KERNELS},
+    {"shared_traffic", shared_traffic, IN_KERNELS},
+    {"unrolling", unrolling, IN_KERNELS},
+    {"instructions", instructions, IN_KERNELS},
+    {"launch_size", launch_size, IN_KERNELS},
+    {"cpu_time", cpu_time, IN_TIMELINE},
+    {"gap", gap, IN_TIMELINE},
 };
 
 size_t causes_find(const evidence *seen, found_cause found[MAX_CAUSES])
@@ -712,12 +758,13 @@ size_t causes_find(const evidence *seen, found_cause found[MAX_CAUSES])
         shares[i] = all[i].sentence ? fmin(share, LIKELY_SHARE) : 0;
     }
     size_t count = 0;
-    for (; count < MAX_CAUSES; count++) {
+    for (double least = MIN_SHARE; count < MAX_CAUSES; count++) {
         size_t best = 0;
         for (size_t i = 1; i < COUNT_OF(RULES); i++)
             best = shares[i] > shares[best] ? i : best;
-        if (shares[best] < MIN_SHARE)
+        if (shares[best] < least)
             break;
+        least = shares[best] < LIKELY_SHARE ? MIN_SHARE : LIKELY_SHARE;
         found[count] = all[best];
         all[best].sentence = NULL;
         shares[best] = 0;

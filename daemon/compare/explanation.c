@@ -137,13 +137,19 @@ const bench_result *explanation_base_of(const compare_case *item)
     return lost_graph && item->head->value > before->value ? before : NULL;
 }
 
-bool explanation_is_same_code(const bench_result *base, const bench_result *head)
+bool explanation_is_same_code(const compare_case *item)
 {
     evidence seen;
-    if (!is_good_time(base) || !is_good_time(head) || !json_get(head->detail, "input_hash") ||
-        !evidence_read(&seen, base, head, false))
+    if (!is_good_time(item->base) || !is_good_time(item->head) ||
+        !json_get(item->head->detail, "input_hash") ||
+        !evidence_read(&seen, item->base, item->head, item->host_regressed))
         return false;
-    const bool same = is_same_code(&seen);
+    /* A cause shows that something else differs, such as an argument or a stream. */
+    found_cause found[MAX_CAUSES];
+    const size_t count = explanation_base_of(item) ? causes_find(&seen, found) : 0;
+    for (size_t i = 0; i < count; i++)
+        free(found[i].sentence);
+    const bool same = is_same_code(&seen) && count == 0;
     evidence_free(&seen);
     return same;
 }

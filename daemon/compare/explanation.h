@@ -12,5 +12,4 @@ const bench_result *explanation_base_of(const compare_case *item);
 
 #define SAME_CODE_WORDS "the machine code, the launches and the inputs are the same on both sides"
 
-/* Whether that is known. Either may be NULL. */
-bool explanation_is_same_code(const bench_result *base, const bench_result *head);
+bool explanation_is_same_code(const compare_case *item); /* whether that is known */

@@ -45,6 +45,9 @@ static void append_series(text_buffer *text, const cJSON *series)
         text_appendf(text, ": %.3g%% → %.3g%% of its tolerance",
                      100 * json_number(series, "tolerance_used_before", 0),
                      100 * json_number(series, "tolerance_used_after", 0));
+    const char *summary = json_string(json_get(series, "explanation"), "summary");
+    if (summary)
+        text_appendf(text, "\n  Why: %s", summary);
     free(label);
 }
 
@@ -66,12 +69,8 @@ static char *alert_text(const cJSON *alert, const char *event)
     if (says_found)
         text_appendf(&text, "\n%s", found);
     const cJSON *worst = json_get(alert, "worst"), *series;
-    const char *summary = json_string(json_get(alert, "explanation"), "summary");
-    cJSON_ArrayForEach (series, worst) {
+    cJSON_ArrayForEach (series, worst)
         append_series(&text, series);
-        if (summary && series == worst->child)
-            text_appendf(&text, "\n  Why: %s", summary);
-    }
     const char *outcome = json_string(json_get(alert, "investigation"), "outcome");
     if (why && !(says_found && text_equal(outcome, "environment")))
         text_appendf(&text, "\n%s", why);

@@ -6,6 +6,7 @@
 #include "compare/stored.h"
 #include "store/alerts/confirmations.h"
 #include "store/runs/pairs.h"
+#include "util/strv.h"
 
 static int64_t run_that_found_the_commit(const cJSON *alert)
 {
@@ -29,8 +30,8 @@ static cJSON *explain_stored(store_tx *tx, int64_t base, int64_t head)
 
 static cJSON *explanation_of(store_tx *tx, const cJSON *alert, const cJSON *member)
 {
-    if (!member || !text_equal(json_string(alert, "kind"), "regression") ||
-        json_string(alert, "cause"))
+    if (!text_equal(json_string(alert, "kind"), "regression") ||
+        !text_equal(json_string(member, "metric"), "time") || json_string(alert, "cause"))
         return NULL;
     const int64_t series = json_integer(member, "series", 0);
     const int64_t runs[] = {run_that_found_the_commit(alert),
@@ -45,20 +46,20 @@ static cJSON *explanation_of(store_tx *tx, const cJSON *alert, const cJSON *memb
                           json_integer(member, "result", 0));
 }
 
-static void set_explanation(cJSON *in, cJSON *explanation)
-{
-    if (explanation)
-        json_set(in, "explanation", explanation);
-}
-
 void alert_explain_series(store_tx *tx, const cJSON *alert, cJSON *series)
 {
-    set_explanation(series, explanation_of(tx, alert, series));
+    cJSON *explanation = explanation_of(tx, alert, series);
+    if (explanation)
+        json_set(series, "explanation", explanation);
 }
 
 cJSON *alert_explain(store_tx *tx, cJSON *alert)
 {
-    set_explanation(alert,
-                    explanation_of(tx, alert, cJSON_GetArrayItem(json_get(alert, "worst"), 0)));
+    cJSON *series;
+    cJSON_ArrayForEach (series, json_get(alert, "worst")) {
+        alert_explain_series(tx, alert, series);
+        if (!json_get(alert, "explanation"))
+            json_copy_fields(alert, series, STRV("explanation"));
+    }
     return alert;
 }

@@ -8,5 +8,6 @@
 /* Sets `explanation` in one of the alert's series, where there is one. */
 void alert_explain_series(store_tx *tx, const cJSON *alert, cJSON *series);
 
-/* Sets that of its worst series in `alert`, which may be NULL, and returns it. */
+/* Does that for its `worst` series, and gives `alert` the first. Returns `alert`, which may be
+ * NULL. */
 cJSON *alert_explain(store_tx *tx, cJSON *alert);

@@ -122,7 +122,7 @@ static cJSON *case_json(const compare_case *item, const cJSON *package_lists)
     if (note)
         json_set_string(out, "note", note);
     free(note);
-    set_if_true(out, "same_code", explanation_is_same_code(item->base, item->head));
+    set_if_true(out, "same_code", explanation_is_same_code(item));
     cJSON *explanation =
         explanation_between(explanation_base_of(item), item->head, item->host_regressed);
     if (explanation)
@@ -156,7 +156,7 @@ static void add_holdup_counts(cJSON *report, const comparison *compared)
 static bool is_all_same_code(const comparison *compared)
 {
     for (size_t i = 0; i < compared->count; i++)
-        if (!explanation_is_same_code(compared->cases[i].base, compared->cases[i].head))
+        if (!explanation_is_same_code(&compared->cases[i]))
             return false;
     return compared->count > 0;
 }

@@ -90,7 +90,7 @@ def causes_of_equal_code(results: list[Any], folder: Path) -> list[Any]:
 
 
 def judge(service: Service, run: int) -> bool:
-    items = service.get("compare", run=run)["items"]
+    items = [item for item in service.get("compare", run=run)["items"] if "metric" not in item]
     right = set()
     for item in items:
         causes = causes_of(item)

@@ -126,11 +126,14 @@ def test_an_alert_and_its_message_have_the_cause_although_counters_are_refused(
         lib.commit("A night", files)
         gpu_service.run("s", project="lib")
     (alert,) = wait_until(lambda: settle(gpu_service), "the alert")
-    assert alert["explanation"]["summary"] == NARROW
+    assert alert["explanation"]["summary"] == f"perhaps because {NARROW}"
     assert (
         gpu_service.items(f"alerts/{alert['id']}/series")[0]["explanation"] == alert["explanation"]
     )
-    assert f"Why: {NARROW}" in wait_until(lambda: slack.requests, "the message")[0].json["text"]
+    assert (
+        f"Why: perhaps because {NARROW}"
+        in wait_until(lambda: slack.requests, "the message")[0].json["text"]
+    )
 
 
 def test_run_reads_counters_on_request_and_doctor_says_why_it_cannot(machine, lib):

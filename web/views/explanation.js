@@ -42,7 +42,8 @@ function foldView(key, title, load) {
 /** @param {string} name @param {number | undefined} value */
 function figureText(name, value) {
   if (!isFigure(value)) return ABSENT;
-  return name.endsWith("_bytes") ? formatBytes(value) : formatNumber(value);
+  if (name.endsWith("_bytes")) return formatBytes(value);
+  return Number.isInteger(value) ? value.toLocaleString("en-US") : formatNumber(value);
 }
 
 /** @param {Pair} figure */
@@ -120,7 +121,10 @@ async function loadEvidence({ base_result, head_result, code }, key) {
           code.map((changed) => codeView(changed, key)),
         ),
     ),
-    head.profile_command && commandView(head.profile_command),
+    head.profile_command && [
+      el("p", {}, "For more, profile the head in Nsight Compute:"),
+      commandView(head.profile_command),
+    ],
   ];
 }
 

@@ -165,7 +165,7 @@ def library_tensor_cores(x: Any, out: Any) -> None:
 
 
 tuned_square = triton.autotune(
-    [triton.Config({"TILE": tile}) for tile in (16, 32 if HEAD else 64)], key=[], warmup=1, rep=2
+    [triton.Config({"TILE": tile}) for tile in (16, 64 if HEAD else 32)], key=[], warmup=1, rep=2
 )(square_kernel)
 
 
