@@ -1,5 +1,6 @@
-# Sample alert rules for kbenchd's /metrics; see docs/monitoring.md. They take the scrape job to be
-# named kbenchd. Check a change with: promtool check rules prometheus-rules.yml
+# Sample alert rules for kbenchd's /metrics; see docs/how-to/monitoring.md.
+# They take the scrape job to be named kbenchd.
+# Check a change with: promtool check rules prometheus-rules.yml
 groups:
   - name: kbenchd
     rules:

@@ -1,5 +1,5 @@
 /* script_search.h: guesses from their text which of a repository's files are benchmark scripts that
- * kbenchd can time (docs/scripts.md). Nothing is run, and the user reviews the outcome. */
+ * kbenchd can time (docs/reference/scripts.md). Nothing is run. The user reviews the outcome. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* causes.h: the rules that say why a call got slower, as docs/explain.md lists them. Pure. */
+/* causes.h: the rules that say why a call got slower, as docs/reference/explain.md lists them.
+ * Pure. */
 #pragma once
 
 #include "compare/evidence.h"

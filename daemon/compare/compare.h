@@ -1,5 +1,6 @@
-/* compare.h: two sets of results, paired and judged as docs/compare.md says. It is pure, so files,
- * runs and commits share it. A comparison borrows its results; comparison_free() accepts NULL. */
+/* compare.h: two sets of results, paired and judged as docs/reference/compare.md says. It is pure,
+ * so files, runs and commits share it. A comparison borrows its results; comparison_free() accepts
+ * NULL. */
 #pragma once
 
 #include "compare/compare_case.h"

@@ -8,7 +8,7 @@
 /* The fields of a result that only evidence needs, ending with NULL. */
 extern const char *const evidence_fields[];
 
-/* Over the whole call. docs/explain.md has their meanings. */
+/* Over the whole call. docs/reference/explain.md has their meanings. */
 typedef struct {
     double instructions, threads_per_instruction, fp64_instructions, special_instructions;
     double dram_read_bytes, dram_write_bytes, l2_bytes, system_sectors;

@@ -1,5 +1,5 @@
-/* config.h: the configuration file (docs/configuration.md), checked. It never changes, so threads
- * may share it. All that it points to ends with it. config_free() accepts NULL. */
+/* config.h: the configuration file (docs/reference/configuration.md), checked. It never changes, so
+ * threads may share it. All that it points to ends with it. config_free() accepts NULL. */
 #pragma once
 
 #include "config/projects.h"

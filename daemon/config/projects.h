@@ -1,4 +1,4 @@
-/* projects.h: the configuration's `projects` (docs/projects.md), checked. */
+/* projects.h: the configuration's `projects` (docs/reference/projects.md), checked. */
 #pragma once
 
 #include "model/run_request.h"

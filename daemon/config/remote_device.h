@@ -1,4 +1,4 @@
-/* remote_device.h: a device's `slurm` and `remote` keys (docs/remote.md), checked. */
+/* remote_device.h: a device's `slurm` and `remote` keys (docs/how-to/remote.md), checked. */
 #pragma once
 
 #include "util/jsonc.h"

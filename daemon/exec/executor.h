@@ -26,8 +26,8 @@ typedef enum {
  * built-in operators alone. `code` is borrowed until the next such call or executor_free(). */
 void executor_set_code(executor *ex, const runner_code *code);
 
-/* Always sets `*result`, which the caller frees: docs/results.md, but for `id`, `run`, `series`,
- * `project`, `commit`, `branch` and `time`. */
+/* Always sets `*result`, which the caller frees: docs/reference/results.md, but for `id`, `run`,
+ * `series`, `project`, `commit`, `branch` and `time`. */
 executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **result, kb_error *err);
 
 /* Before `own` runs this case: if `other` has no runner, starts both runners in parallel.

@@ -1,4 +1,4 @@
-/* result.h: makes results (docs/results.md), and summarises them in text. */
+/* result.h: makes results (docs/reference/results.md), and summarises them in text. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,5 @@
-/* search.h: looks for a failing input of each impl, near a suite's cases. See docs/fuzzing.md. */
+/* search.h: looks for a failing input of each impl, near a suite's cases. See
+ * docs/how-to/fuzzing.md. */
 #pragma once
 
 #include "fuzz/judge.h"

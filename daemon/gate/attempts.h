@@ -1,7 +1,7 @@
 /* attempts.h: the sequential test: the verdict on one case of a paired run, and whether the case
  * needs more attempts. It is pure, and stops at the first attempt that settles the case, so the
  * worker and every later report agree. Only a later failure of the head reopens the case.
- * docs/gate.md has the method. */
+ * docs/reference/gate.md has the method. */
 #pragma once
 
 #include <stdbool.h>

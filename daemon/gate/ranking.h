@@ -1,5 +1,5 @@
 /* ranking.h: orders the impls of one shape. Each is gated against every other, with the rounds that
- * measured both as the attempts. Pure functions; docs/ranking.md has the method. */
+ * measured both as the attempts. Pure functions; docs/explanation/ranking.md has the method. */
 #pragma once
 
 #include "gate/attempts.h"

@@ -1,5 +1,5 @@
 /* schema.h: turns the short notation of the files in http/openapi/ into JSON Schema.
- * docs/development.md has the notation. */
+ * docs/how-to/development.md has the notation. */
 #pragma once
 
 #include "base/json.h"

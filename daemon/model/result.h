@@ -1,5 +1,5 @@
-/* result.h: what happened to one case (docs/results.md), and the one rule for whether that is good.
- * Everything here is pure. */
+/* result.h: what happened to one case (docs/reference/results.md), and the one rule for whether
+ * that is good. Everything here is pure. */
 #pragma once
 
 #include "model/series_key.h"

@@ -1,4 +1,4 @@
-/* catalog.h: the operators that a runner describes (docs/protocol.md), and their params.
+/* catalog.h: the operators that a runner describes (docs/reference/protocol.md), and their params.
  * A catalog never changes, so threads may share one. What it returns as const is borrowed. */
 #pragma once
 

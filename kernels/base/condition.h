@@ -1,4 +1,5 @@
-/* condition.h: one condition under a rule's `when` (docs/suites.md), which has been checked. */
+/* condition.h: one condition under a rule's `when` (docs/reference/suites.md), which has been
+ * checked. */
 #pragma once
 
 #include "base/json.h"

@@ -1,6 +1,6 @@
-/* filter.h: the one syntax of a filter (docs/cli.md). Its words must all hold. KEY=VALUE must equal
- * a param, `operator` or `impl`, and any other word must occur in the text that names the case.
- * The runner has it too, for the cases of a script, which are known only as it runs. */
+/* filter.h: the one syntax of a filter (docs/reference/cli.md). Its words must all hold. KEY=VALUE
+ * must equal a param, `operator` or `impl`, and any other word must occur in the text that names
+ * the case. The runner has it too, for the cases of a script, which are known only as it runs. */
 #pragma once
 
 #include "base/json.h"

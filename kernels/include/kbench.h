@@ -1,7 +1,8 @@
 /* kbench.h: the contract between kbenchd's runner and a library of operators and impls.
  *
  * A plug-in is a shared library that says KB_PLUGIN(...) once. The runner owns every allocation,
- * guard, check and timer; the plug-in declares and launches. docs/operators.md is the guide.
+ * guard, check and timer; the plug-in declares and launches. docs/reference/operators.md is the
+ * guide.
  *
  * A plug-in built against this header keeps working with later runners. Structs that start with
  * `size` grow at their end, and the others, which sit in arrays, grow into `reserved`.

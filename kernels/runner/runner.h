@@ -5,7 +5,7 @@
 
 #define RUNNER_EXPORT __attribute__((visibility("default")))
 
-/* Gives the reply to one request of docs/protocol.md. It lasts until the next call. */
+/* Gives the reply to one request of docs/reference/protocol.md. It lasts until the next call. */
 typedef const char *runner_answer_fn(const char *request);
 RUNNER_EXPORT const char *kb_runner_answer(const char *request);
 

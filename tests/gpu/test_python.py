@@ -86,7 +86,8 @@ def test_a_function_that_spoils_a_capture_still_gets_a_figure(tmp_path, impl):
 
 
 def test_the_manuals_triton_example_passes_in_30_lines(tmp_path):
-    example = (ROOT / "docs/python.md").read_text().split("```python\n")[1].split("```")[0]
+    page = (ROOT / "docs/reference/python.md").read_text()
+    example = page.split("```python\n")[1].split("```")[0]
     assert example.count("\n") <= 30
     with Runner("cuda", [write_json(tmp_path / "example.py", example)]) as own:
         assert own.result("add", "triton")["verdict"] == "pass"

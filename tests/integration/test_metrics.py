@@ -103,7 +103,7 @@ def test_promtool_accepts_the_metrics_with_odd_names_in_them(serve):
 def test_the_rules_and_the_manual_name_real_metrics(service):
     real = set(re.findall(r"^# TYPE (\S+)", scrape(service), re.MULTILINE))
     assert set(re.findall(r"kbenchd_\w+", RULES.read_text())) <= real
-    assert set(re.findall(r"kbenchd_\w+", (ROOT / "docs/monitoring.md").read_text())) == real
+    assert set(re.findall(r"kbenchd_\w+", (ROOT / "docs/how-to/monitoring.md").read_text())) == real
 
 
 @pytest.mark.parametrize(("cases", "fires"), [("50+0x200", True), ("500-1x200", False)])

@@ -1,5 +1,6 @@
-"""Holds openapi.json against the real routes and replies. docs/development.md says how to describe
-a route. Its "example" is what is sent here, with 1 for an id unless `prepare` gives another."""
+"""Holds openapi.json against the real routes and replies. docs/how-to/development.md says how to
+describe a route. Its "example" is what is sent here, with 1 for an id unless `prepare` gives
+another."""
 
 import hmac
 import json

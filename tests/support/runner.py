@@ -1,4 +1,4 @@
-"""A real runner, spoken to directly in the protocol of docs/protocol.md."""
+"""A real runner, spoken to directly in the protocol of docs/reference/protocol.md."""
 
 import functools
 import json

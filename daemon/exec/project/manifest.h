@@ -1,4 +1,4 @@
-/* manifest.h: a project's kbench.json (docs/projects.md), checked. */
+/* manifest.h: a project's kbench.json (docs/reference/projects.md), checked. */
 #pragma once
 
 #include "util/jsonc.h"

@@ -5,5 +5,5 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* Whether it has the shape of docs/protocol.md, which a catalog relies on. Accepts NULL. */
+/* Whether it has the shape of docs/reference/protocol.md, which a catalog needs. Accepts NULL. */
 bool described_check(const cJSON *operators, kb_error *err);

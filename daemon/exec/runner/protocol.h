@@ -1,5 +1,5 @@
-/* protocol.h: the daemon's end of docs/protocol.md: one function for each request, with the reply
- * read into a struct. Each sets `err` unless it returns RUNNER_REPLIED. */
+/* protocol.h: the daemon's end of docs/reference/protocol.md: one function for each request, with
+ * the reply read into a struct. Each sets `err` unless it returns RUNNER_REPLIED. */
 #pragma once
 
 #include "device/device.h"

@@ -1,6 +1,6 @@
 /* detect.h: where a series changed level. Pure functions, so threads may call them at will.
  * Values come oldest first and may be of any scale or sign. One that is NaN or infinite is a gap:
- * it is passed over, and indices still count it. docs/detection.md has the method. */
+ * it is passed over, and indices still count it. docs/explanation/detection.md has the method. */
 #pragma once
 
 #include <stddef.h>

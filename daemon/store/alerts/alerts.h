@@ -1,4 +1,4 @@
-/* alerts.h: alerts, as docs/alerts.md shows them. */
+/* alerts.h: alerts, as docs/reference/alerts.md shows them. */
 #pragma once
 
 #include "store/alerts/history.h"

@@ -1,4 +1,4 @@
-/* results.h: results, in and out in the shape of docs/results.md. */
+/* results.h: results, in and out in the shape of docs/reference/results.md. */
 #pragma once
 
 #include "store/store.h"

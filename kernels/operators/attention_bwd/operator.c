@@ -1,5 +1,5 @@
-/* attention_bwd: params, tensors, tolerances, counts and impls. docs/operators/attention_bwd.md has
- * the formulas. */
+/* attention_bwd: params, tensors, tolerances, counts and impls.
+ * docs/reference/operators/attention_bwd.md has the formulas. */
 #include <math.h>
 
 #include "attention_bwd.h"

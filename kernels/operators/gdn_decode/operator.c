@@ -1,4 +1,5 @@
-/* gdn_decode: params, tensors, counts and impls. docs/operators/gdn_decode.md has the formulas. */
+/* gdn_decode: params, tensors, counts and impls. docs/reference/operators/gdn_decode.md has the
+ * formulas. */
 #include "common/gdn_step/plan.h"
 #include "gdn_decode.h"
 

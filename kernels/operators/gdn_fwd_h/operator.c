@@ -1,5 +1,5 @@
-/* gdn_fwd_h: params, tensors, tolerances, counts and impls. docs/operators/gdn_fwd_h.md has the
- * formulas. */
+/* gdn_fwd_h: params, tensors, tolerances, counts and impls. docs/reference/operators/gdn_fwd_h.md
+ * has the formulas. */
 #include <math.h>
 
 #include "common/declare.h"

@@ -1,4 +1,5 @@
-/* gdn_mtp: params, tensors, counts and impls. docs/operators/gdn_mtp.md has the formulas. */
+/* gdn_mtp: params, tensors, counts and impls.
+ * docs/reference/operators/gdn_mtp.md has the formulas. */
 #include "common/gdn_step/plan.h"
 #include "gdn_mtp.h"
 

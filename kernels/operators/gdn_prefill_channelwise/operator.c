@@ -1,5 +1,5 @@
 /* gdn_prefill_channelwise: params, tensors, tolerances, counts and impls.
- * docs/operators/gdn_prefill_channelwise.md has the formulas. */
+ * docs/reference/operators/gdn_prefill_channelwise.md has the formulas. */
 #include <math.h>
 
 #include "common/declare.h"

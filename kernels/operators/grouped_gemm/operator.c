@@ -1,5 +1,5 @@
-/* grouped_gemm: params, tensors, tolerances, counts and impls. docs/operators/grouped_gemm.md has
- * the formulas. */
+/* grouped_gemm: params, tensors, tolerances, counts and impls.
+ * docs/reference/operators/grouped_gemm.md has the formulas. */
 #include <math.h>
 
 #include "common/declare.h"

@@ -1,4 +1,5 @@
-/* rope: params, tensors, tolerances, counts and impls. docs/operators/rope.md has the formulas. */
+/* rope: params, tensors, tolerances, counts and impls. docs/reference/operators/rope.md has the
+ * formulas. */
 #include <inttypes.h>
 
 #include "common/declare.h"

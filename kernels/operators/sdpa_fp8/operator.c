@@ -1,5 +1,5 @@
-/* sdpa_fp8: params, tensors, tolerances, counts and impls. docs/operators/sdpa_fp8.md has the
- * formulas. */
+/* sdpa_fp8: params, tensors, tolerances, counts and impls. docs/reference/operators/sdpa_fp8.md has
+ * the formulas. */
 #include <math.h>
 
 #include "common/declare.h"
