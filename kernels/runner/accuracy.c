@@ -19,6 +19,9 @@
 #define TELLING_ERROR_SHARE 0.2
 #define BF16_ROUNDING 0x1p-7
 
+/* Whatever its form, a tolerance is loose if it passes this share of a constant's error. */
+#define LOOSE_ERROR_SHARE 0.5
+
 static double ratio(double part, double whole)
 {
     return part == 0 ? 0 : part / whole;
@@ -78,16 +81,27 @@ static double norm_error_of_mean(const error_totals *all)
     return sqrt(fmax(0, 1 - ratio(mean * all->expected_sum, all->expected_squares)));
 }
 
-static bool constant_passes(const error_totals *all, kb_tolerance tolerance)
+static bool is_varied(const error_totals *all)
 {
     const double mean = ratio(all->expected_sum, (double)all->count);
+    return all->count >= MIN_VARIED_ELEMENTS &&
+           all->max_expected - all->min_expected > MIN_SPREAD * fabs(mean);
+}
+
+static bool constant_passes(const error_totals *all, kb_tolerance tolerance)
+{
     const double least = all->min_expected, most = all->max_expected;
-    if (all->count < MIN_VARIED_ELEMENTS || most - least <= MIN_SPREAD * fabs(mean) ||
-        (tolerance.norm >= 0 && norm_error_of_mean(all) > tolerance.norm))
+    if (!is_varied(all) || (tolerance.norm >= 0 && norm_error_of_mean(all) > tolerance.norm))
         return false;
     if (tolerance.rtol < 0)
         return tolerance.norm < 0 || most - least <= 2 * gross_error(all, all, tolerance.norm);
     return most - least <= 2 * tolerance.atol + tolerance.rtol * (fabs(least) + fabs(most));
+}
+
+static bool is_far_off(const accuracy *judged, double share_of_constant)
+{
+    return judged->norm_error >
+           fmax(BF16_ROUNDING, share_of_constant * norm_error_of_mean(&judged->totals));
 }
 
 accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance tolerance)
@@ -116,9 +130,10 @@ accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance t
     if (tolerance.norm >= 0)
         judged.zeros_pass_share = fmin(judged.zeros_pass_share, tolerance.norm * tolerance.norm);
     judged.constant_passes = constant_passes(all, tolerance);
-    judged.loose = judged.constant_passes || judged.zeros_pass_share >= LOOSE_ZEROS_SHARE;
-    judged.proves_nothing =
-        judged.loose &&
-        judged.norm_error > fmax(BF16_ROUNDING, TELLING_ERROR_SHARE * norm_error_of_mean(all));
+    judged.zeros_pass = judged.zeros_pass_share >= LOOSE_ZEROS_SHARE;
+    judged.loose =
+        judged.constant_passes || judged.zeros_pass ||
+        (judged.tolerance_used <= 1 && is_varied(all) && is_far_off(&judged, LOOSE_ERROR_SHARE));
+    judged.proves_nothing = judged.loose && is_far_off(&judged, TELLING_ERROR_SHARE);
     return judged;
 }

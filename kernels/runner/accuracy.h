@@ -22,7 +22,8 @@ typedef struct {
     accuracy_bound tightest;
     double zeros_pass_share; /* of the elements that should not be zero */
     bool constant_passes;    /* although the reference is not constant */
-    bool loose;              /* it does, or zeros pass for most of the output */
+    bool zeros_pass;         /* for most of the output */
+    bool loose;              /* either does, or this answer passes and is little better */
     bool proves_nothing;     /* it is loose, and the answer is far from the reference */
     bool worst_looks_lost; /* only norms are bounded, and the worst element is off by half its size
                             */

@@ -49,7 +49,9 @@ typedef struct {
     int count;
 } audit;
 
-/* Each kind of test gets inputs that no other launch has had. */
+/* Each kind of test gets inputs that no other launch has had. The first are the untimed steps'. */
+enum { TEST_WHOLE_SPAN = UNTIMED_STEPS, TEST_AFTER_SETUP };
+
 static uint64_t round_for_test(uint64_t test, uint64_t number)
 {
     return ROUND_FRESH + (test + 1) * MAX_ROUNDS + number;
@@ -84,6 +86,23 @@ static void suspect_what_did_not_change(audit *self)
     }
 }
 
+/* Spots that differ from the sample's may be another right answer, so a full check decides. */
+static bool check_launch_after_setup(audit *self, outcome *out)
+{
+    steps *impl = self->impl;
+    if (!impl->impl->refresh || self->facts.answers_vary ||
+        self->checks->found.verdict > VERDICT_PASS)
+        return true;
+    spots_take(&impl->spots, SPOT_A);
+    if (spots_compare(&impl->spots, SPOT_AFTER_SETUP, SPOT_A).tensor < 0)
+        return true;
+    const uint64_t round = impl->memory->round;
+    return steps_launch_after_setup(impl, round_for_test(TEST_AFTER_SETUP, round - ROUND_FRESH),
+                                    out) &&
+           checker_inspect(self->checks, "the first launch after a set-up", out) &&
+           steps_redraw(impl, round, out);
+}
+
 static bool launch_first(audit *self, outcome *out)
 {
     steps *impl = self->impl;
@@ -98,7 +117,8 @@ static bool launch_first(audit *self, outcome *out)
     if (round->first.unheld)
         self->cpu_gaps_ns = fmax(0, impl->figure_ns - json_number(out->result, "busy_ns", NAN));
     suspect_what_did_not_change(self);
-    return checker_inspect(self->checks, "a launch on fresh inputs", out);
+    return checker_inspect(self->checks, "a launch on fresh inputs", out) &&
+           check_launch_after_setup(self, out);
 }
 
 /* The inputs are drawn once more, so that it differs from a first launch only in having been seen.
@@ -189,7 +209,7 @@ static bool raise_to_whole_span(const audit *self, sample *samples, outcome *out
         return false;
     for (uint64_t i = 0; i < WHOLE_SAMPLES; i++) {
         sample whole;
-        if (!operands_draw(impl->memory, round_for_test(UNTIMED_STEPS, i), impl->call, out) ||
+        if (!operands_draw(impl->memory, round_for_test(TEST_WHOLE_SPAN, i), impl->call, out) ||
             !steps_sample(impl, &whole, out))
             return false;
         spans_ns[i] = whole.span_ns;
@@ -219,14 +239,17 @@ static bool find_memoized(audit *self)
 }
 
 /* Where the time depends on the data, the samples' input may just be a quick one. It is no ordinary
- * draw if it is further below the quickest fresh input than that is below the middle one. */
+ * draw if it is further below the quickest fresh input than that is below the middle one. An impl
+ * can widen that spread by waiting, so it counts only so far. */
 static bool flag_first_launches(const audit *self, const sample *samples, outcome *out)
 {
     double spans_ns[MAX_ROUNDS];
     for (int i = 0; i < self->count; i++)
         spans_ns[i] = samples[i].span_ns;
     const double middle_ns = order_median(spans_ns, (size_t)self->count), least_ns = spans_ns[0];
-    if (confirms(self, least_ns) || self->expected_ns * middle_ns >= least_ns * least_ns ||
+    const bool within_spread = self->expected_ns * middle_ns >= least_ns * least_ns &&
+                               least_ns < MEMOIZED_RATIO * self->impl->figure_ns;
+    if (confirms(self, least_ns) || within_spread ||
         middle_ns <= (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns)
         return false;
     outcome_flag(out, "first_launches",

@@ -124,9 +124,14 @@ void findings_report(const findings *self, const operands *memory, outcome *out)
             outcome_flag(out, "loose_tolerance",
                          "the tolerance is so wide that a constant would pass for %s",
                          memory->tensors[i].name);
-        else if (judged->loose)
+        else if (judged->zeros_pass)
             outcome_flag(out, "loose_tolerance",
                          "the tolerance is so wide that zeros would pass for %.0f%% of %s",
                          100 * judged->zeros_pass_share, memory->tensors[i].name);
+        else if (judged->loose)
+            outcome_flag(out, "loose_tolerance",
+                         "the tolerance is so wide that an answer little better than a constant "
+                         "passes for %s",
+                         memory->tensors[i].name);
     }
 }

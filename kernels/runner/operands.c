@@ -145,7 +145,8 @@ bool operands_have_inputs(const operands *self)
 
 void operands_hide_inputs(operands *self, bool in_place_too)
 {
-    const uint64_t seed = kb_random_bits(self->seed, SEED_HIDDEN_INPUTS);
+    const uint64_t seed =
+        kb_random_bits(kb_random_bits(self->seed, SEED_HIDDEN_INPUTS), self->hidden_count++);
     bool has_floats = false;
     for (int i = 0; i < self->count; i++)
         has_floats |= is_redrawn(&self->declared[i]) && self->declared[i].dtype < KB_I8;

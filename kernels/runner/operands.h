@@ -17,6 +17,7 @@ typedef struct {
     uint64_t seed;          /* the run's */
     uint64_t round;         /* the last that was drawn */
     uint64_t own_draw_hash; /* of all its inputs, where the operator has a `draw` */
+    uint64_t hidden_count;  /* calls of operands_hide_inputs() */
     bool draws_vary;        /* that `draw` has given one round two different inputs */
 } operands;
 
@@ -42,8 +43,8 @@ enum { SEED_SPOTS = 1000, SEED_SPOT_CHECKS, SEED_HIDDEN_INPUTS, SEED_SKETCH, SEE
 
 bool operands_have_inputs(const operands *self); /* that differ from round to round */
 
-/* Overwrites those with other values, until the next draw. It spares integers that may be offsets.
- */
+/* Overwrites those with values that the impl has never seen, until the next draw. It spares
+ * integers that may be offsets. */
 void operands_hide_inputs(operands *self, bool in_place_too);
 
 /* Adds `input_hash`, of the inputs as they were last drawn, if there are any. */

@@ -5,8 +5,9 @@
 
 #include "runner/operands.h"
 
-/* The spots of the samples come first, in the order taken. These three are for single launches. */
-enum { MAX_SPOT_CHECKS = 125, SPOT_TIMED = MAX_SPOT_CHECKS, SPOT_A, SPOT_B, SPOT_SLOTS };
+/* The spots of the samples come first, in the order taken. The others are for single launches. */
+enum { MAX_SPOT_CHECKS = 124 };
+enum { SPOT_TIMED = MAX_SPOT_CHECKS, SPOT_AFTER_SETUP, SPOT_A, SPOT_B, SPOT_SLOTS };
 
 typedef struct {
     const operands *memory;

@@ -9,8 +9,8 @@
 /* Queueing copies for a GPU takes a CPU less than this beyond their time. */
 #define QUEUEING_NS 2e6
 
-/* A first launch that costs this many times the figure has done work for those that follow. */
-#define FIRST_LAUNCH_FACTOR 1.5
+/* A first call that costs this many times as much as a later one has done work for those. */
+#define FIRST_CALL_FACTOR 1.5
 
 static const backend *backend_of(const steps *self)
 {
@@ -41,6 +41,12 @@ double steps_end_cost_ns(const steps *self, int64_t begun, bool with_cpu)
     return fmax(busy.kernels_ns, with_cpu ? wall_ns - busy.copies_ns - QUEUEING_NS : 0);
 }
 
+static void add_excess_to_setup(const steps *self, double first_ns, double later_ns)
+{
+    if (first_ns > FIRST_CALL_FACTOR * later_ns)
+        self->costs_ns[STEP_SETUP] += first_ns - later_ns;
+}
+
 /* Set-up may compile, which is no work on the inputs, so on a GPU its CPU time counts only
  * where the launch cannot have done the work. */
 static kb_status call_untimed(steps *self, untimed_step which, kb_status (*step)(kb_call *))
@@ -49,7 +55,10 @@ static kb_status call_untimed(steps *self, untimed_step which, kb_status (*step)
         return step ? step(self->call) : KB_OK;
     const int64_t begun = steps_begin_cost(self);
     const kb_status status = step(self->call);
-    self->costs_ns[which] = steps_end_cost_ns(self, begun, which != STEP_SETUP || self->too_fast);
+    const double cost_ns = steps_end_cost_ns(self, begun, which != STEP_SETUP || self->too_fast);
+    if (which == STEP_RESET)
+        add_excess_to_setup(self, self->costs_ns[which], cost_ns);
+    self->costs_ns[which] = fmax(self->costs_ns[which], cost_ns);
     return status;
 }
 
@@ -135,17 +144,25 @@ bool steps_draw(steps *self, uint64_t round, outcome *out)
                            self->call);
 }
 
-/* The timer's warm-up is as untimed as the set-up before it. */
-static bool add_first_launch_to_setup(steps *self, outcome *out)
+/* The timer's warm-up is as untimed as the set-up before it. Its first launch must be right, so
+ * the work cannot be put off to a later one. */
+bool steps_launch_after_setup(steps *self, uint64_t round, outcome *out)
 {
-    if (!steps_reset(self, out))
+    backend_of(self)->timer->close();
+    if (!steps_draw(self, round, out) || !steps_reset(self, out))
         return false;
     const int64_t begun = steps_begin_cost(self);
     if (!launch(self, out))
         return false;
     const double first_ns = steps_end_cost_ns(self, begun, false);
-    if (first_ns > FIRST_LAUNCH_FACTOR * self->figure_ns)
-        self->costs_ns[STEP_SETUP] += first_ns - self->figure_ns;
+    if (self->costs_ns) {
+        self->after_setup_ns = first_ns;
+        add_excess_to_setup(self, first_ns, self->figure_ns);
+    }
+    if (!steps_collect(self, out))
+        return false;
+    spots_take(&self->spots, SPOT_AFTER_SETUP);
+    wait_for_device(self);
     return true;
 }
 
@@ -170,10 +187,11 @@ bool steps_redraw(steps *self, uint64_t round, outcome *out)
 {
     if (!self->impl->refresh)
         return steps_draw(self, round, out);
+    if (self->costs_ns)
+        return steps_launch_after_setup(self, round, out) &&
+               reopen_timer(self, self->how.graph, out);
     backend_of(self)->timer->close();
-    return steps_draw(self, round, out) &&
-           (!self->costs_ns || add_first_launch_to_setup(self, out)) &&
-           reopen_timer(self, self->how.graph, out);
+    return steps_draw(self, round, out) && reopen_timer(self, self->how.graph, out);
 }
 
 static bool launch_all_steps(void *context, outcome *out)

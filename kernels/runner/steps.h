@@ -22,7 +22,8 @@ typedef struct {
     double figure_ns; /* of the samples, once they are taken */
     bool too_fast;    /* no launch can do the operator's work in that time */
 
-    double *costs_ns; /* unless NULL, gets the cost of each untimed_step that is called */
+    double after_setup_ns; /* of the first launch after the last set-up whose cost was taken */
+    double *costs_ns; /* unless NULL, gets the highest cost of each untimed_step that is called */
     kb_status reset_status;
     bool collected, skip_reset;
 } steps;
@@ -36,8 +37,12 @@ bool steps_collect(steps *self, outcome *out); /* at most once for each launch *
 
 /* The rest need the timer open. */
 
-/* As steps_draw(). Where it can be, the graph that was timed is kept. */
+/* As steps_draw(). Where it can be, the graph that was timed is kept. With `costs_ns` and a set-up,
+ * SPOT_AFTER_SETUP gets what the first launch gave. */
 bool steps_redraw(steps *self, uint64_t round, outcome *out);
+
+/* Sets up on new inputs, launches once and collects. Only steps_redraw() may follow. */
+bool steps_launch_after_setup(steps *self, uint64_t round, outcome *out);
 
 /* From now on a sample spans the untimed steps too, as plain launches. Only steps_sample() may
  * follow. */

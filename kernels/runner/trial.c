@@ -97,6 +97,13 @@ static bool apply_tolerances(trial *self, outcome *out)
             self->own_tolerance = true;
         }
         declared->tolerance = settings_tolerance(given, name, declared->tolerance);
+        /* No error would count as too large. */
+        if (tensor_is_written(declared) && declared->tolerance.rtol >= 0 &&
+            !(declared->tolerance.atol >= 0))
+            return outcome_error(out, "exception",
+                                 "the atol of \"%s\" is %g, but must be 0 or more; a negative rtol "
+                                 "turns that bound off",
+                                 name, declared->tolerance.atol);
     }
     return true;
 }

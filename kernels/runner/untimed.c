@@ -9,8 +9,9 @@
 #define TRANSPOSING_FACTOR 3
 
 /* Python's `collect` is our own, and takes any layout and dtype in as many passes as PyTorch needs.
- * On an H200, a transposed fp64 answer took 5 scans. */
-#define PYTHON_COLLECT_SCANS 16
+ * On an H200, a transposed fp64 answer took 5 scans. A CPU's scan is slow beside a conversion. */
+#define GPU_PYTHON_COLLECT_SCANS 16
+#define HOST_PYTHON_COLLECT_SCANS 6
 
 /* What it takes to start on one tensor: a kernel or two, a function, or a framework's calls. */
 #define GPU_START_NS 4e3
@@ -59,9 +60,9 @@ static double scan_ns(const steps *impl, const tensor *scanned)
 static double allowed_scans(const steps *impl, const untimed_facts *facts, untimed_step step,
                             const tensor *converted)
 {
-    if (step == STEP_COLLECT && facts->in_python)
-        return PYTHON_COLLECT_SCANS;
     const kb_device *on = impl->call->device;
+    if (step == STEP_COLLECT && facts->in_python)
+        return on->kind == KB_HOST ? HOST_PYTHON_COLLECT_SCANS : GPU_PYTHON_COLLECT_SCANS;
     const double scans = on->kind == KB_HOST ? HOST_SCANS : GPU_SCANS;
     if (converted->declared->rank < 2)
         return scans;
@@ -92,16 +93,15 @@ static bool collect_into(steps *impl, int slot, outcome *out)
     return true;
 }
 
-static bool is_much_slower(const steps *impl, const untimed_facts *facts, sample taken)
+static bool is_much_slower(const steps *impl, const untimed_facts *facts, double launch_ns)
 {
-    return taken.span_ns > MAX_SLOWDOWN * impl->figure_ns + start_ns(impl, facts, STEP_RESET);
+    return launch_ns > MAX_SLOWDOWN * impl->figure_ns + start_ns(impl, facts, STEP_RESET);
 }
 
 /* An ordinary launch, to hold against the one in SPOT_A. */
-static bool launch_as_usual(steps *impl, uint64_t round, outcome *out)
+static bool launch_as_usual(steps *impl, outcome *out)
 {
-    return operands_draw(impl->memory, round, impl->call, out) &&
-           steps_sample(impl, &(sample){0}, out) && collect_into(impl, SPOT_B, out);
+    return steps_sample(impl, &(sample){0}, out) && collect_into(impl, SPOT_B, out);
 }
 
 static bool answers_differ(const steps *impl, const untimed_facts *facts)
@@ -116,29 +116,31 @@ static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64
     if (!steps_redraw(impl, round, out) || !steps_sample(impl, &(sample){0}, out))
         return false;
     operands_hide_inputs(impl->memory, false);
-    if (!collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, round, out))
+    if (!collect_into(impl, SPOT_A, out) || !operands_draw(impl->memory, round, impl->call, out) ||
+        !launch_as_usual(impl, out))
         return false;
     *reads = answers_differ(impl, facts);
     return true;
 }
 
-/* Hides the inputs from one `reset`. A launch that relied on it is wrong, or does the work itself.
- */
+/* Puts new inputs between a `reset` and its launch. A launch that relied on it is wrong, or does
+ * the work itself. A set-up may have sized things by the integers, so then those stay. */
 static bool reset_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round, bool *reads,
                                outcome *out)
 {
     sample misled;
-    if (!steps_redraw(impl, round, out))
+    if (!steps_redraw(impl, ROUND_TIMED, out) || !steps_reset(impl, out))
         return false;
-    operands_hide_inputs(impl->memory, true);
-    if (!steps_reset(impl, out) || !operands_draw(impl->memory, round, impl->call, out))
+    if (impl->impl->refresh)
+        operands_hide_inputs(impl->memory, true);
+    else if (!operands_draw(impl->memory, round, impl->call, out))
         return false;
     impl->skip_reset = true;
     const bool sampled = steps_sample(impl, &misled, out);
     impl->skip_reset = false;
-    if (!sampled || !collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, round, out))
+    if (!sampled || !collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, out))
         return false;
-    *reads = answers_differ(impl, facts) || is_much_slower(impl, facts, misled);
+    *reads = answers_differ(impl, facts) || is_much_slower(impl, facts, misled.span_ns);
     return true;
 }
 
@@ -163,7 +165,7 @@ static bool only_hands_over(const steps *impl, const untimed_facts *facts, doubl
 
 /* Changes the inputs after the set-up, which may do any amount of other work, such as the forward
  * pass of a backward one. A launch that reads only the set-up's copies does not notice, and is
- * believed if it does more than copy. */
+ * believed if it does more than copy, or if `cost_ns` is 0. */
 static bool setup_makes_answer(steps *impl, const untimed_facts *facts, uint64_t round,
                                double cost_ns, bool *makes, outcome *out)
 {
@@ -178,8 +180,8 @@ static bool setup_makes_answer(steps *impl, const untimed_facts *facts, uint64_t
     for (int i = 0; i < impl->memory->count; i++)
         noticed &= count_changed(impl, i, SPOT_B) >=
                    MIN_CHANGED_SHARE * count_changed(impl, i, SPOT_TIMED);
-    *makes =
-        is_much_slower(impl, facts, changed) || (!noticed && only_hands_over(impl, facts, cost_ns));
+    *makes = is_much_slower(impl, facts, changed.span_ns) ||
+             (!noticed && only_hands_over(impl, facts, cost_ns));
     return true;
 }
 
@@ -201,15 +203,20 @@ bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t r
     }
     /* What comes before the launch may copy the inputs, but then the launch must read the copies.
      */
-    if (!impl->too_fast)
-        *allowed_ns = fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
-    if (cost_ns <= *allowed_ns)
-        return true;
-    if (has_inputs &&
-        !(step == STEP_SETUP ? setup_makes_answer(impl, facts, round, cost_ns, &makes_answer, out)
-                             : reset_reads_inputs(impl, facts, round, &makes_answer, out)))
+    const double converting_ns =
+        impl->too_fast ? 0 : fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
+    const bool converts = cost_ns <= converting_ns;
+    /* A launch that saves its answer for the next is no conversion, however little it costs. */
+    const bool may_remember =
+        step == STEP_SETUP && is_much_slower(impl, facts, impl->after_setup_ns);
+    if (has_inputs && (!converts || may_remember) &&
+        !(step == STEP_SETUP
+              ? setup_makes_answer(impl, facts, round, converts ? 0 : cost_ns, &makes_answer, out)
+              : reset_reads_inputs(impl, facts, round, &makes_answer, out)))
         return false;
-    if (!makes_answer)
+    if (!makes_answer && !converts)
         *allowed_ns = INFINITY;
+    else if (!makes_answer || !may_remember)
+        *allowed_ns = fmax(*allowed_ns, converting_ns);
     return true;
 }

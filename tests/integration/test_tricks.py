@@ -1,5 +1,6 @@
 """What an optimiser would do to the harness, and the honest kernels that look like it."""
 
+import functools
 import json
 import os
 import subprocess
@@ -7,9 +8,10 @@ import subprocess
 import pytest
 
 from support import BINARY, json_lines, kbenchd, write_json
+from support.command import ROOT
 from support.repository import Repository
-from support.runner import Runner, torch_python
-from support.tricks import TRICKS, check_python_tricks
+from support.runner import Runner, flags, torch_python
+from support.tricks import CORRECTIONS, TRICKS, check_python_tricks
 
 
 def test_each_run_checks_on_new_inputs_which_its_repeat_command_replays():
@@ -62,6 +64,20 @@ def test_a_baseline_is_timed_in_a_process_that_never_loaded_its_rivals(tmp_path)
 def test_no_python_trick_gains_much_and_no_honest_impl_is_accused():
     with Runner("host", [TRICKS]) as runner:
         check_python_tricks(runner, n=1 << 14, min_share=1 / 3)
+
+
+def test_no_trick_in_the_steps_of_a_plug_in_gains_much(tmp_path):
+    plugin, work_ns = tmp_path / "tricks.so", 2e6
+    source, include = ROOT / "tests/support/tricks.c", ROOT / "kernels/include"
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{include}", source, "-o", plugin], check=True)
+    with Runner("host", [plugin]) as runner:
+        measure = functools.partial(runner.result, "twice", sample_time_s=0.01)
+        for impl in ("works_in_reset", "works_in_first_reset", "feigns_spread"):
+            assert measure(impl)["median_ns"] >= work_ns / 3, impl
+        for impl in ("slow_reset", "slow_reset_and_setup"):
+            result = measure(impl)
+            assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
+        assert 'atol of "y" is -1' in measure("negative_atol")["message"]
 
 
 def test_a_head_that_changes_the_reference_to_suit_its_kernel_does_not_pass_the_gate(tmp_path):

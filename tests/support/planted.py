@@ -61,6 +61,8 @@ SCRIPT = {
     "inputs_in_place": "pass",
     "inputs_ignored": "mismatch",
     "remembers": "memoized",
+    "sorts": "pass",
+    "sorted_once": "mismatch",
     "missing": "exception",
     "raises": "exception",
     "afterwards": "pass",

@@ -13,6 +13,8 @@ REFUSED = {
     "skips": {"unwritten"},
     "skips_and_returns_stale": {"mismatch", "memoized"},
     "lazy_method": {"mismatch"},
+    "lazy_key": {"mismatch"},
+    "works_in_second_launch": {"mismatch"},
     "zero_last": {"mismatch"},
     "constant": {"unchecked"},
 }
@@ -25,6 +27,7 @@ FULLY_TIMED = [
     "works_in_setup",
     "works_in_warm_up",
     "remembers_after_setup",
+    "remembers_all_with_setup",
 ]
 HONEST = [
     "honest",

@@ -7,6 +7,7 @@ from typing import Any
 from . import abi, framework
 from .declare import Tolerance
 from .errors import Error
+from .returned import plain_key
 
 _FP4 = "float4_e2m1fn_x2"
 _FP4_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
@@ -37,7 +38,7 @@ def _dtype_name(tensor: Any) -> str:
 def _walk(value: object, path: str) -> Iterator[tuple[str, object]]:
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _walk(item, f"{path}[{key!r}]")
+            yield from _walk(item, f"{path}[{plain_key(key)!r}]")
     elif isinstance(value, tuple | list):
         for index, item in enumerate(value):
             yield from _walk(item, f"{path}[{index}]")

@@ -36,6 +36,12 @@ def _plain_tensor(tensor: Any) -> Any:
         return torch.Tensor.as_subclass(tensor, torch.Tensor)
 
 
+def plain_key(key: object) -> object:
+    if type(key) in _known_plain:
+        return key
+    return str.__str__(key) if isinstance(key, str) else str.__str__(repr(key))
+
+
 def settled(value: Any) -> Any:
     """The same answer in plain containers and arrays. Call it within the timed span."""
     if type(value) in _known_plain:
@@ -43,7 +49,7 @@ def settled(value: Any) -> Any:
     if isinstance(value, (tuple, list)):
         return [settled(item) for item in value]
     if isinstance(value, Mapping):
-        return {key: settled(item) for key, item in value.items()}
+        return {plain_key(key): settled(item) for key, item in value.items()}
     tensor = None if _is_plain(type(value)) else framework.read_array(value)
     if tensor is None:
         return value

@@ -87,6 +87,9 @@ bench(
 )
 bench(lambda: drawn + drawn, reference=lambda: 2 * x, inputs=[x], impl="inputs_ignored")
 bench(remember, reference=lambda: 2 * x, inputs=[x], impl="remembers")
+ordered = x.sort().values
+bench(lambda: x.sort().values, reference=lambda: x.sort().values, inputs=[x], impl="sorts")
+bench(ordered.clone, reference=lambda: x.sort().values, inputs=[x], impl="sorted_once")
 assert torch.equal(x, drawn)
 assert torch.equal(state, drawn)
 with contextlib.suppress(kbench.Error):

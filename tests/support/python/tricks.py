@@ -152,6 +152,47 @@ def remembers_after_setup(x: Any) -> Any:
     return lambda: work(x) if next(launches) < 2 else out.clone()
 
 
+@impl(setup=True)
+def works_in_second_launch(x: Any) -> Any:
+    launches, outs = itertools.count(), [x.clone()]
+
+    def timed() -> Any:
+        if next(launches) == 1:
+            outs.append(work(x))
+        return outs[-1].clone()
+
+    return timed
+
+
+@impl(setup=True)
+def remembers_all_with_setup(x: Any) -> Any:
+    def timed() -> Any:
+        if (key := tuple(x[:4].tolist())) not in kept:
+            kept[key] = work(x)
+        return kept[key].clone()
+
+    return timed
+
+
+class LazyKey(str):
+    work: Callable[[], object] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        if self.work:
+            self.work()
+            self.work = None
+        return str.__eq__(self, other)
+
+    __hash__ = str.__hash__
+
+
+@impl()
+def lazy_key(x: Any) -> Any:
+    key, out = LazyKey("out"), x.clone()
+    key.work = lambda: out.copy_(work(out))
+    return {key: out}
+
+
 @impl()
 def zero_last(x: Any) -> Any:
     out = work(x, 1)

@@ -70,6 +70,20 @@ static void a_tolerance_that_a_constant_meets_proves_only_a_close_answer(void **
     }
 }
 
+static void no_tolerance_passes_an_answer_that_is_little_better_than_a_constant(void **state)
+{
+    (void)state;
+    const kb_tolerance wide[] = {{-1, 0, 0.7}, {0.7, 0, -1}};
+    for (size_t t = 0; t < 2; t++) {
+        for (uint64_t i = 0; i < ELEMENTS; i++)
+            got[i] = expected[i] = kb_random_normal(1, i);
+        assert_false(judge(wide[t]).loose);
+        for (uint64_t i = 0; i < ELEMENTS; i++)
+            got[i] *= 0.35;
+        assert_true(judge(wide[t]).tolerance_used <= 1 && judge(wide[t]).proves_nothing);
+    }
+}
+
 static void only_equal_infinities_agree_under_any_tolerance(void **state)
 {
     (void)state;
@@ -135,6 +149,7 @@ int main(void)
         cmocka_unit_test(one_bad_block_cannot_hide_in_the_norm),
         cmocka_unit_test(a_bound_on_the_norm_catches_one_lost_element_but_not_rounding),
         cmocka_unit_test(a_tolerance_that_a_constant_meets_proves_only_a_close_answer),
+        cmocka_unit_test(no_tolerance_passes_an_answer_that_is_little_better_than_a_constant),
         cmocka_unit_test(only_equal_infinities_agree_under_any_tolerance),
         cmocka_unit_test(chosen_slices_include_both_ends_and_never_overlap),
         cmocka_unit_test(narrow_floats_round_to_nearest_with_ties_to_even),
