@@ -20,6 +20,7 @@ typedef struct {
     bool has_no, has_failure;    /* False or FAIL; only the latter */
     bool has_units;              /* "1.5 ms" */
     bool has_many_digits;        /* see numbers.h */
+    bool has_small_number;       /* too small to be the seconds since 1970 */
     char *only_text;       /* of a column of devices: its one model, or "" if it has several */
     bool has_device_index; /* "cuda:0" or "cpu", which names no model */
 } column;

@@ -60,6 +60,7 @@ static void survey_cell(const table *rows, const char *cell, column *c)
     if (!isnan(number)) {
         c->has_number = true;
         c->has_units |= unit != NULL;
+        c->has_small_number |= number < 1e9;
         c->has_count |= number != 0 && number != 1;
         c->has_outcome |= (number == 0 || number == 1) && !words_match(c->title, "result +status");
         c->has_fraction |= unit || number != floor(number);
@@ -275,6 +276,23 @@ static bool lacks_unit(const table_reader *r, const column *c)
              (c->is_given || heading_fits_unit(&c->says, r->job->defaults->unit)));
 }
 
+static bool may_be_date(const table_reader *r, const column *c)
+{
+    return c->role == ROLE_VALUE && !c->is_given && c->has_number && !c->has_small_number &&
+           !c->says.unit && !c->has_units && !columns_first(r, ROLE_UNIT) &&
+           words_match(c->title, "time") && !text_equal(r->job->defaults->unit, "ns");
+}
+
+static void refuse_repeated_params(table_reader *r)
+{
+    EACH_COLUMN (c, r)
+        for (const column *earlier = r->at; c->role == ROLE_PARAM && earlier < c; earlier++)
+            if (earlier->role == ROLE_PARAM && text_equal(earlier->title, c->title))
+                import_fail(r->job, ERROR_INVALID,
+                            "columns %td and %td are both the param \"%.60s\"; rename one",
+                            earlier - r->at + 1, c - r->at + 1, c->title);
+}
+
 static void settle_the_rest(table_reader *r)
 {
     take_settings(r, columns_first(r, ROLE_VALUE));
@@ -284,7 +302,9 @@ static void settle_the_rest(table_reader *r)
     bool wants_unit = false;
     EACH_COLUMN (c, r) {
         wants_unit |= lacks_unit(r, c) && !r->job->defaults->unit;
-        if (lacks_unit(r, c))
+        if (may_be_date(r, c))
+            text_appendf(&doubtful, ",%.60s=time", c->title);
+        else if (lacks_unit(r, c))
             text_appendf(&doubtful, ",%.60s=value:UNIT", c->title);
         else if (!c->role && c->has_no && !r->job->defaults->params)
             text_appendf(&doubtful, ",%.60s=%s", c->title,
@@ -304,6 +324,7 @@ static void settle_the_rest(table_reader *r)
     else if (kept.data)
         import_warn(r->job, "kept in extra_info, unless `columns` gives other roles: %s",
                     kept.data + 2);
+    refuse_repeated_params(r);
     free(doubtful.data);
     free(kept.data);
 }

@@ -495,3 +495,15 @@ def test_results_are_filtered_by_purpose_metric_suite_and_time(service):
         ("gate", ""),
         ("history", ""),
     ]
+
+
+def test_seconds_since_1970_are_not_taken_for_a_figure(service):
+    table = "n,time,latency\n1,1767000000,1.5\n"
+    assert "time=time" in refusal(service, table, unit="ms")
+    found = read(service, table, "median_ns", "time", unit="ms", columns="time=time")
+    assert found == [(1.5e6, "2025-12-29T09:20:00Z")]
+    assert read(service, "n,time\n1,1767000000\n", "median_ns", unit="ns") == [(1767000000,)]
+
+
+def test_two_params_of_one_name_are_refused(service):
+    assert 'columns 1 and 2 are both the param "n"' in refusal(service, "n,n,ms\n1,2,1.5\n")
