@@ -62,7 +62,9 @@ void probe_free(probe *done)
 
 bool probe_has_passed(const probe *done)
 {
-    return done->outcome.verdict == VERDICT_PASS || done->outcome.verdict == VERDICT_UNCHECKED;
+    /* With a reference, it is unchecked because only a loose tolerance let the answer through. */
+    return done->outcome.verdict == VERDICT_PASS ||
+           (done->outcome.verdict == VERDICT_UNCHECKED && !done->has_reference);
 }
 
 bool probe_has_failed(const probe *done)

@@ -235,14 +235,19 @@ void fuzz_search(prober *on, const catalog *cat, const cJSON *cases, const fuzz_
                 .on_gpu = on_gpu};
     for (const cJSON *definition = cases->child; definition; definition = definition->next)
         add_case(&s, cat, definition);
-    const int64_t deadline_ns = clock_monotonic_ns() + options->time_ns;
+    int64_t deadline_ns = clock_monotonic_ns() + options->time_ns;
     for (target *t; on->status == EXECUTOR_DONE && (t = least_searched(&s));) {
         /* Each impl gets its first case, however short the time. */
         const int64_t start_ns = clock_monotonic_ns();
-        if (start_ns >= deadline_ns && t->ordinary.params)
+        const bool had_begun = t->ordinary.params != NULL;
+        if (start_ns >= deadline_ns && had_begun)
             break;
         step(&s, t);
-        t->spent_ns += clock_monotonic_ns() - start_ns;
+        /* One impl's find must not use up the others' time. Nor is an impl charged for its first
+         * case, which may have waited for the runner to start. */
+        const int64_t took_ns = clock_monotonic_ns() - start_ns;
+        deadline_ns += t->report.has_fault ? took_ns : 0;
+        t->spent_ns += had_begun ? took_ns : 1; /* after those not yet begun */
     }
     for (size_t i = 0; i < s.count; i++) {
         target *t = &s.targets[i];

@@ -93,6 +93,20 @@ def test_crashes_and_stray_writes_are_faults_and_what_cannot_run_is_named(tmp_pa
     assert "does not run on host" in by_impl["illegal_address"]["unsupported"]
 
 
+def test_a_slow_find_leaves_the_other_impls_their_time(tmp_path):
+    benchmark = {"operator": "faulty", "impls": ["hang"], "timeout_s": 1, "params": {"n": 100}}
+    benchmarks = [benchmark, benchmark | {"impls": ["correct"], "timeout_s": 60}]
+    hang, correct = on_suite("fuzz", tmp_path, benchmarks, *HOST, "--time", "1s", status=1)
+    assert hang["fault"]["reason"] == "timeout"
+    assert correct["passed"] > 1
+
+
+def test_an_answer_that_only_a_loose_tolerance_lets_through_has_not_passed(tmp_path):
+    benchmarks = [{"operator": "faulty", "impls": ["constant"]}]
+    (report,) = on_suite("fuzz", tmp_path, benchmarks, *HOST, "--time", "1ms", status=3)
+    assert (report["passed"], report["skipped"]) == (0, 1)
+
+
 def test_a_search_that_checked_nothing_or_was_stopped_does_not_exit_with_0(tmp_path):
     on_suite("fuzz", tmp_path, [{"operator": "rope", "impls": ["tuned"]}], *HOST, status=3)
     on_suite("fuzz", tmp_path, [PREFILL], *HOST, "--filter", "no-such-case", status=3)
