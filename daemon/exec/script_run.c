@@ -40,8 +40,9 @@ typedef struct {
     size_t count;
     strmap seen; /* how often each series has been reported */
     bool cuda_faulted;
-    bool made_calls;  /* of a timing helper, whether they were timed or not */
-    char *unfinished; /* the result so far of the call that it died in; or NULL */
+    bool made_calls;   /* of a timing helper, whether they were timed or not */
+    cJSON *unfinished; /* by id, the result so far of each call that a process died in; or NULL */
+    bool died_in_call; /* nothing was logged after the last of those */
 } reading;
 
 /* These come from the run, so a script's values for them are dropped. */
@@ -195,29 +196,41 @@ static bool had_cuda_fault(const reading *r, const char *lines_name)
     return faults.length > 0;
 }
 
-/* The log has a line for each call, and ends with a JSON object while one is being timed. */
+/* Besides a line for each call, the log has "start ID RESULT" and "done ID" around its timing. */
 static void read_call_log(reading *r, const char *lines_name)
 {
     char *name = text_format("%s" CALLS_SUFFIX, lines_name);
     text_buffer log = {0};
     take_optional_file(r, name, &log, &(kb_error){0});
     r->made_calls = log.length > 0;
-    const char *last = log.length ? memrchr(log.data, '\n', log.length - 1) : NULL;
-    r->unfinished = last && last[1] == '{' ? text_dup(last + 1) : NULL;
+    r->unfinished = cJSON_CreateObject();
+    for (char *rest = log.data, *line; rest && *(line = strsep(&rest, "\n"));) {
+        const char *word = strsep(&line, " "), *id = strsep(&line, " ");
+        cJSON *result = line && text_equal(word, "start") ? json_parse(line) : NULL;
+        r->died_in_call = result != NULL;
+        if (result)
+            json_set(r->unfinished, id, result);
+        else if (id && text_equal(word, "done"))
+            cJSON_DeleteItemFromObjectCaseSensitive(r->unfinished, id);
+    }
     free(log.data);
     free(name);
 }
 
+/* `failure` is the script's own, or NULL: it may well outlive a child that dies in a call. */
 static void report_unfinished(reading *r, const cJSON *failure)
 {
-    cJSON *row = json_parse(r->unfinished);
-    if (!row)
-        return;
-    json_copy_fields(row, failure, STRV("status", "reason", "message"));
-    char *line = json_print(row);
-    read_rows(r, NULL, &(text_buffer){.data = line, .length = strlen(line)}, &(kb_error){0});
-    free(line);
-    cJSON_Delete(row);
+    cJSON *ended = result_unmeasured(r->wanted, r->setting->dev, REASON_CRASH,
+                                     "the process ended while this call was being timed");
+    cJSON *row;
+    cJSON_ArrayForEach (row, r->unfinished) {
+        json_copy_fields(row, failure && r->died_in_call && !row->next ? failure : ended,
+                         STRV("status", "reason", "message"));
+        char *line = json_print(row);
+        read_rows(r, NULL, &(text_buffer){.data = line, .length = strlen(line)}, &(kb_error){0});
+        free(line);
+    }
+    cJSON_Delete(ended);
 }
 
 /* Complete lines are kept even if the script died later. */
@@ -347,7 +360,7 @@ static child_outcome run_and_read(reading *r, kb_error *err)
     if (!check_imports(r, lines_name, &wrong_copy) && outcome != CHILD_INTERRUPTED) {
         while (r->results->child)
             cJSON_DeleteItemFromArray(r->results, 0);
-        free(r->unfinished);
+        cJSON_Delete(r->unfinished);
         r->unfinished = NULL;
         /* Where the file cannot be read, the script's own failure says more. */
         if (outcome == CHILD_SUCCEEDED || wrong_copy.kind == ERROR_INVALID) {
@@ -396,8 +409,7 @@ static executor_status report_failure(reading *r, child_outcome outcome, kb_erro
                                  : r->cuda_faulted ? REASON_CUDA_ERROR
                                                    : reasons[outcome];
     cJSON *failure = result_unmeasured(r->wanted, dev, reason, err->message);
-    if (r->unfinished)
-        report_unfinished(r, failure);
+    report_unfinished(r, failure);
     json_append(r->results, failure);
     return by_machine ? EXECUTOR_NO_DEVICE : EXECUTOR_DONE;
 }
@@ -416,12 +428,14 @@ executor_status script_run(const script_setting *setting, const bench_case *want
         error_set(err, ERROR_INVALID, "on an SSH host, a script must belong to a project");
     else
         outcome = run_and_read(&r, err);
+    if (outcome == CHILD_SUCCEEDED)
+        report_unfinished(&r, NULL);
     if (outcome == CHILD_SUCCEEDED && r.count == 0 && !r.made_calls)
         json_append(results, result_without_calls(&r));
     const executor_status status =
         outcome == CHILD_SUCCEEDED ? EXECUTOR_DONE : report_failure(&r, outcome, err);
     strmap_free(&r.seen);
-    free(r.unfinished);
+    cJSON_Delete(r.unfinished);
     free(r.script.params);
     free(r.script.columns);
     return status;

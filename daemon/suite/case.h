@@ -32,7 +32,8 @@
 
 #define CASE_TAKEOVER_NOTICE                                                                       \
     "kbenchd answers the scripts' timing helpers, so what a script prints or saves is now the "    \
-    "GPU's time, without the CPU's cost of a call. A call that is not timed reads 9999 ms there."
+    "GPU's time, without the CPU's cost of a call. A call that is not timed reads 9999 ms or "     \
+    "more there."
 
 bool case_is_script(const cJSON *definition);
 bool cases_take_over_timers(const cJSON *cases); /* whether any in the array is a `script` */

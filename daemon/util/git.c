@@ -14,7 +14,7 @@
 #include "util/strmap.h"
 #include "util/strv.h"
 
-enum { MIN_HASH_LENGTH = 4, SHA256_LENGTH = 64, MAX_REF_BYTES = 255 };
+enum { MIN_HASH_LENGTH = 4, SHA1_LENGTH = 40, SHA256_LENGTH = 64, MAX_REF_BYTES = 255 };
 enum { WORK_TIMEOUT_S = 1800, QUERY_TIMEOUT_S = 300, PROGRESS_LOG_PERIOD_S = 10 };
 
 #define FOREIGN_REFS "refs/foreign"
@@ -346,6 +346,23 @@ static const char REF_FORMAT[] =
     "--format=%(if)%(*objectname)%(then)%(*objecttype) %(*objectname) %(*committerdate:unix)"
     "%(else)%(objecttype) %(objectname) %(committerdate:unix)%(end) %(refname:lstrip=1)";
 
+/* REF_FORMAT sees through one tag only. `git tag -a v1.0 v1.0-rc1` makes a tag of a tag. */
+static bool peel_tag(const git_repo *repo, git_hash *object, double *seconds)
+{
+    char *peeled = text_format("%s^{commit}", object->text);
+    char *line = ask(repo, STRV("log", "-1", "--format=%H %ct", peeled, "--"), &(kb_error){0});
+    char *rest = line;
+    const char *hash = strsep(&rest, " ");
+    const bool found = rest != NULL;
+    if (found) {
+        text_copy(object->text, sizeof object->text, hash);
+        *seconds = strtod(rest, NULL);
+    }
+    free(line);
+    free(peeled);
+    return found;
+}
+
 bool git_refs_read(const git_repo *repo, git_ref_list *refs, kb_error *err)
 {
     cJSON *lines =
@@ -356,14 +373,20 @@ bool git_refs_read(const git_repo *repo, git_ref_list *refs, kb_error *err)
         char *rest = line->valuestring;
         const char *type = strsep(&rest, " "), *hash = strsep(&rest, " "),
                    *seconds = strsep(&rest, " "), *kind = strsep(&rest, "/");
-        if (!rest || !text_equal(type, "commit"))
+        if (!rest)
             continue;
-        const double time_ms = 1000 * strtod(seconds, NULL);
+        git_hash commit;
+        text_copy(commit.text, sizeof commit.text, hash);
+        double time_s = strtod(seconds, NULL);
+        if (text_equal(type, "tag") ? !peel_tag(repo, &commit, &time_s)
+                                    : !text_equal(type, "commit"))
+            continue;
+        const double time_ms = 1000 * time_s;
         git_ref ref = {.name = text_clean_utf8(rest, strlen(rest)),
+                       .commit = commit,
                        .time_ms =
                            (int64_t)fmin(fmax(time_ms, 0), (double)iso_time_max_plausible_ms()),
                        .is_tag = text_equal(kind, "tags")};
-        text_copy(ref.commit.text, sizeof ref.commit.text, hash);
         refs->items = alloc_grow(refs->items, refs->count, &refs->capacity, sizeof ref);
         refs->items[refs->count++] = ref;
     }
@@ -420,12 +443,21 @@ static bool find_named(const git_repo *repo, const char *kind, const char *name,
     return ok;
 }
 
+bool git_is_whole_hash(const char *ref)
+{
+    const size_t digits = strspn(ref, "0123456789abcdef");
+    return !ref[digits] && (digits == SHA1_LENGTH || digits == SHA256_LENGTH);
+}
+
 bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_error *err)
 {
     git_hash object = {{0}};
-    if (git_is_plain_ref(ref) && !find_named(repo, "heads", ref, &object) &&
-        !find_named(repo, "tags", ref, &object) && strlen(ref) >= MIN_HASH_LENGTH &&
-        strlen(ref) < sizeof object.text && !ref[strspn(ref, HEX_DIGITS)])
+    /* As in git. Otherwise a branch named like a commit would be measured in its place. */
+    const bool is_named =
+        git_is_plain_ref(ref) && !git_is_whole_hash(ref) &&
+        (find_named(repo, "heads", ref, &object) || find_named(repo, "tags", ref, &object));
+    if (!is_named && strlen(ref) >= MIN_HASH_LENGTH && strlen(ref) < sizeof object.text &&
+        !ref[strspn(ref, HEX_DIGITS)])
         text_copy(object.text, sizeof object.text, ref);
     char *peeled = text_format("%s^{commit}", object.text);
     const bool ok =

@@ -47,6 +47,7 @@ void git_add_identity(strv *env, const char *name, const char *date);
 
 /* Whether the text can name a branch, tag or commit. Expressions such as main~3 cannot. */
 bool git_is_plain_ref(const char *ref);
+bool git_is_whole_hash(const char *ref);
 
 /* Makes the copy if need be, and mends what a killed git left in it. */
 bool git_fetch(const git_repo *repo, kb_error *err);
@@ -82,7 +83,7 @@ bool git_refs_mark_merged(const git_repo *repo, git_ref_list *refs, const char *
 char *git_remote_head(const git_repo *repo);
 
 /* `ref` is a branch, a tag or 4 or more digits of a hash, tried in that order, and may come from
- * anyone. ERROR_NOT_FOUND where it is none of them. */
+ * anyone. A whole hash is never a name. ERROR_NOT_FOUND where it is none of them. */
 bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_error *err);
 
 bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err);

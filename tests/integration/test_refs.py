@@ -55,6 +55,19 @@ def test_an_unknown_ref_is_an_error_and_an_unmeasured_one_is_never_an_older_comm
     assert unmeasured[:12] in service.client("compare", "1", "main", status=2).stderr
 
 
+def test_a_whole_hash_is_its_commit_and_a_tag_of_a_tag_is_followed(serve, repo):
+    first = repo.git("rev-parse", "HEAD")
+    repo.git("tag", "-a", "-m", "candidate", "rc")
+    repo.git("-c", "advice.nestedTag=false", "tag", "-a", "-m", "final", "v1", "rc")
+    repo.commit("Later")
+    repo.git("branch", first)
+    service = serve_project(serve, repo)
+    service.run("s", project="lib")
+    assert commits_at(service, first) == set()
+    assert service.run("s", project="lib", commit=first)["commit"] == first
+    assert commits_at(service, "v1") == {first}
+
+
 def test_refs_reach_imported_results(serve, repo):
     short = repo.git("rev-parse", "--short", "HEAD")
     repo.git("tag", "v1")

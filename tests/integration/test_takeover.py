@@ -132,19 +132,76 @@ def test_without_a_provider_the_impl_is_what_is_called_and_a_label_overrides(run
     ]
 
 
+def test_whatever_a_loop_sweeps_names_a_call_but_not_its_index(run):
+    ran = run("""
+        def normal(): pass
+        for label, fn in [("fused", lambda: work(0))]:
+            do_bench(fn)
+        for n_rep in (4,):
+            for draw in (normal,):
+                do_bench(lambda: work(0))
+        shapes = [(2, 3)]
+        for i in range(len(shapes)):
+            m, n = shapes[i]
+            for kernel in (normal,):
+                do_bench(kernel)
+        """)
+    assert ran.names == [
+        ("bench", "work", {"label": "fused"}),
+        ("bench", "work", {"n_rep": 4, "draw": "normal"}),
+        ("bench", "normal", {"m": 2, "n": 3}),
+    ]
+
+
+def test_a_time_that_is_passed_on_names_nothing_and_placeholders_can_be_subtracted(run):
+    source = """
+        def report(name, base=None, scaled=None, ratio=None, eps=1e-6):
+            return do_bench(lambda: work(1))
+        first = report("a")
+        second = report("b")
+        report("c", first, first * 1e3, 7 / (second - first + 0.1 / 3) / 13)
+        if first > 9000:
+            print(1 / (second - first))
+        """
+    for ran in (run(source), run(source, "--filter", "name=c")):
+        assert ("bench", "work", {"name": "c", "eps": 1e-6}) in ran.names
+
+
+def test_a_call_whose_process_ends_is_an_error_even_if_the_script_succeeds(run):
+    ran = run(
+        """
+        import multiprocessing, os
+        def one(n):
+            do_bench(lambda: work(1) if n == 2 else os._exit(0))
+        for n in (1, 2):
+            child = multiprocessing.get_context("fork").Process(target=one, args=(n,))
+            child.start()
+            child.join()
+        one(3)
+        """,
+        status=1,
+    )
+    statuses = {result["params"]["n"]: result["status"] for result in ran.results}
+    assert statuses == {1: "error", 2: "measured", 3: "error"}
+
+
 def test_an_autotuner_keeps_its_own_timer(run):
     ran = run("""
         import kbench
         from triton.runtime.autotuner import Autotuner
         def autotune_blocks():
             return do_bench(lambda: work(1))
+        def run_autotuned():
+            do_bench(lambda: work(1))
+        run_autotuned()
         inner = []
         do_bench(lambda: inner or inner.append(do_bench(lambda: None)))
         tuners = [Autotuner(), Autotuner(lambda fn, **how: kbench.do_bench(fn, **how))]
         print("tuned", [tuner.run(lambda: None) for tuner in tuners] + [autotune_blocks()] + inner)
         """)
     assert ran.printed("tuned") == [str([12345.0] * 4)]
-    assert len(ran.results) == 1
+    assert len(ran.results) == 2
+    assert ran.log.count("autotune_blocks is an autotuner") == 1
 
 
 def test_a_filter_times_only_its_cases_and_renames_none(run):
@@ -152,7 +209,7 @@ def test_a_filter_times_only_its_cases_and_renames_none(run):
     twice += " subprocess.run([sys.executable, __file__, 'child'], check=True)"
     ran = run(twice, "--filter", "bench ours occurrence=2 n=2")
     assert ran.names == [("bench", "ours", {"n": 2, "occurrence": 2})]
-    assert [line.endswith(" 9999.0") for line in ran.printed("read")].count(True) == 7
+    assert [float(line.split()[-1]) % 9999 for line in ran.printed("read")].count(0) == 7
     assert ran.printed("kbenchd: timing") == ["bench/ours n=2 occurrence=2"]
     assert not run(SWEEP, "--filter", "n=3", status=3).results
 
@@ -278,3 +335,34 @@ def test_with_pytorch_timer_is_answered_and_outputs_are_checked_for_nan(run):
     assert "grad_to_none[0].grad" in ran.results[4]["message"]
     true, sketched = zip(*(map(float, line.split()) for line in ran.printed("apart")), strict=True)
     assert (len(true), sketched) == (4, pytest.approx(true, rel=0.4))
+
+
+def test_a_harness_names_the_function_that_it_wraps_and_a_dataclass_is_checked(run):
+    pytest.importorskip("torch")
+    ran = run(
+        """
+        import dataclasses, torch
+        from torch.utils.benchmark import Timer
+        torch.set_num_threads(2)
+        def time_forward(fn, *inputs):
+            def with_amp(*inputs):
+                fn(*inputs)
+            names = {"call": with_amp, "inputs": inputs}
+            Timer("call(*inputs)", globals=names, num_threads=torch.get_num_threads()).timeit(3)
+        def flash(x): pass
+        def eager(x): pass
+        time_forward(flash, torch.ones(1))
+        time_forward(eager, torch.ones(1))
+        Timer("x + x", globals={"x": 1}).timeit(3)
+        Answer = dataclasses.make_dataclass("Answer", ["y"])
+        do_bench(lambda: Answer(torch.zeros(2) / 0))
+        """,
+        status=1,
+    )
+    wrapped = {"timed": "with_amp"}
+    assert ran.names[:3] == [
+        ("bench", "flash", wrapped),
+        ("bench", "eager", wrapped),
+        ("bench", "x + x", {}),
+    ]
+    assert "NaN in 2 of 2 elements of output[0].y" in ran.results[3]["message"]

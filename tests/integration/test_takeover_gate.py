@@ -27,6 +27,15 @@ kbench.timed_call.measure = measure
 for provider, _figures in json.load(open("figures.json")).items():
     do_bench(lambda: _figures)
 """
+POOL = """
+import multiprocessing
+
+def one(provider, _figures):
+    do_bench(lambda: _figures)
+
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.starmap_async(one, json.load(open("figures.json")).items()).get(timeout=20)
+"""
 USUAL = [1000, 4096, 1]
 
 
@@ -72,6 +81,15 @@ def test_a_gate_times_again_only_the_calls_in_doubt_and_judges_peak_memory(servi
     assert (len(items), report["geomean_cases"]) == (6, 3)
     markdown = service.request("GET", f"compare?run={report['run']}&format=markdown").text
     assert "8.19 kB" in markdown
+
+
+def test_timing_only_some_calls_does_not_end_a_forked_worker(service, repo):
+    pooled = SCRIPT.partition("for provider")[0] + POOL
+    repo.commit("Use a pool", {"bench.py": pooled})
+    repo.commit("Hoard", figures(b=[1000, 8192, 1]))
+    report, items, timed = gate(service)
+    assert (report["gate"], changes(items)) == ("fail", {("b", "peak_memory"): "regressed"})
+    assert timed == list("abcb")
 
 
 def test_another_output_holds_the_gate_up_until_it_is_accepted(service, repo):

@@ -1,12 +1,10 @@
 #include "store/results/commits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "store/db.h"
-
-enum { SHA1_LENGTH = 40, SHA256_LENGTH = 64 };
+#include "util/git.h"
 
 #define IN_PROJECT " AND (?2 IS NULL OR +project = ?2)"
 
@@ -53,23 +51,18 @@ static char *only_commit(store_tx *tx, sqlite3_stmt *row, const char *ref)
     return commit;
 }
 
-static bool is_whole_hash(const char *ref)
-{
-    const size_t digits = strspn(ref, "0123456789abcdef");
-    return !ref[digits] && (digits == SHA1_LENGTH || digits == SHA256_LENGTH);
-}
-
 char *store_commit_resolve(store_tx *tx, const char *project, const char *ref)
 {
-    for (size_t i = 0; ref && i < COUNT_OF(meanings); i++) {
+    if (!ref || git_is_whole_hash(ref))
+        return text_dup(ref);
+    for (size_t i = 0; i < COUNT_OF(meanings); i++) {
         char *commit =
             only_commit(tx, db_query(tx, meanings[i], db_text(ref), db_text(project)), ref);
         if (commit)
             return commit;
     }
-    if (ref && !is_whole_hash(ref))
-        store_fail(tx, ERROR_NOT_FOUND,
-                   "there is no branch or tag \"%s\"%s%s, and no run of such a commit", ref,
-                   project ? " in the project " : "", project ? project : "");
+    store_fail(tx, ERROR_NOT_FOUND,
+               "there is no branch or tag \"%s\"%s%s, and no run of such a commit", ref,
+               project ? " in the project " : "", project ? project : "");
     return text_dup(ref);
 }

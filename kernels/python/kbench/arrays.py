@@ -1,5 +1,6 @@
 """What a function given to kbench.bench returns, as tensors that the runner can compare."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -42,13 +43,16 @@ def _walk(value: object, path: str) -> Iterator[tuple[str, object]]:
     elif isinstance(value, tuple | list):
         for index, item in enumerate(value):
             yield from _walk(item, f"{path}[{index}]")
+    elif dataclasses.is_dataclass(value) and not hasattr(value, "dtype"):
+        for field in dataclasses.fields(value):
+            yield from _walk(getattr(value, field.name, None), f"{path}.{field.name}")
     elif value is not None:
         yield path, value
 
 
 def flatten(value: object) -> dict[str, object]:
-    """Everything but None in nested tuples, lists and dicts, by a path such as `[0]['y']`.
-    A value that is in none of those counts as a tuple of one."""
+    """Everything but None in nested tuples, lists, dicts and dataclasses, by a path such as
+    `[0]['y']`. A value that is no tuple, list or dict counts as a tuple of one."""
     return dict(_walk(value if isinstance(value, Mapping | tuple | list) else (value,), ""))
 
 

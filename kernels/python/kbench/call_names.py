@@ -20,14 +20,19 @@ from .bench import identity
 from .callers import Caller, callers
 
 _IMPL = re.compile(r"(.*_)?(provider|impl|implementation|backend)(_name|_str)?", re.IGNORECASE)
-# How to measure, how to report, and what was measured say nothing of the work.
+# Private names, and what was measured.
 _NO_PARAM = re.compile(
-    r"\W.*|_.*|(.*_)?(warmups?|reps?|repeats?|iters|iterations|trials|runs|quantiles|verbose|debug"
-    r"|quiet|overwrite|path|dir|file|filename|csv|label|unit|device"
-    r"|ms|us|times?|timings?|latency|latencies|elapsed|speedup|results?)"
+    r"\W.*|_.*|(.*_)?(ms|us|times?|timings?|latency|latencies|elapsed|speedup|results?)",
+    re.IGNORECASE,
+)
+# How to measure and how to report say nothing of the work, unless a loop sweeps them.
+_OPTION = re.compile(
+    r"(.*_)?(warmups?|reps?|repeats?|iters|iterations|trials|runs|quantiles|verbose|debug|quiet"
+    r"|overwrite|path|dir|file|filename|csv|unit|device)|.*_label"
     r"|(warmup|print|show|save|plot|metric)(_.*)?",
     re.IGNORECASE,
 )
+_FUNCTION_ARGUMENTS = ("fn", "f", "func", "function")
 _GENERIC = re.compile(
     r"<.*|_*(main|f|fn|func|call|__call__|wrapper|timeit|measure|(do_|run_)?bench(mark)?s?|run)_*"
 )
@@ -41,6 +46,7 @@ class Naming:
     operator: str | None = None
     impl: str | None = None
     params: dict[str, object] | None = None
+    statement: str | None = None  # the impl, if it calls nothing that has a name
 
 
 @dataclasses.dataclass
@@ -53,6 +59,7 @@ class _Point:
 
 _labels = [Naming()]
 _points: list[_Point] = []
+_digits_of_times: set[str] = set()
 
 
 @contextlib.contextmanager
@@ -81,6 +88,30 @@ def call_at_point(function: Any, line_arg: str | None, args: Any, kwargs: dict[s
         return function(*args, **kwargs)
     finally:
         _points.pop()
+
+
+def _digits(number: float) -> str:
+    """The same in any unit."""
+    return f"{number:.8e}".partition("e")[0]
+
+
+def note_times(*times: float) -> None:
+    """A script may pass a time on to a later call, say as the base of a speed-up."""
+    _digits_of_times.update(map(_digits, times))
+
+
+def _may_be_measured(value: object) -> bool:
+    """A time that the script was given, or a float with more digits than anyone types. A round
+    number such as 0.1 is taken for a setting, which may equal a time by chance."""
+    if not isinstance(value, float) or (value.is_integer() and value >= 1e9):  # a count of flops
+        return False
+    is_time = _digits(value) in _digits_of_times and float(f"{value:.2g}") != value
+    return is_time or float(f"{value:.9g}") != value
+
+
+def _function_name(value: Any) -> str | None:
+    name = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else None
+    return None if not name or _GENERIC.fullmatch(name) else name
 
 
 def _plain(value: Any, lists: bool) -> object:
@@ -114,16 +145,36 @@ def _fields(value: Any) -> Mapping[Any, object]:
     return value if isinstance(value, dict) else {}
 
 
+def _put(params: dict[str, object], name: str, plain: object) -> None:
+    while params.setdefault(name, plain) != plain:
+        name = f"outer_{name}"
+
+
 def _add(params: dict[str, object], values: Mapping[Any, object], lists: bool, depth: int) -> None:
     for name, value in values.items():
-        if not isinstance(name, str) or not name or _NO_PARAM.fullmatch(name):
+        if not isinstance(name, str) or not name:
+            continue
+        if _NO_PARAM.fullmatch(name) or _OPTION.fullmatch(name):
             continue
         if fields := _fields(value):
             if depth < _MAX_DEPTH:
                 _add(params, fields, lists, depth + 1)
-        elif (plain := _plain(value, lists)) is not None:
-            while params.setdefault(name, plain) != plain:
-                name = f"outer_{name}"
+        elif (plain := _plain(value, lists)) is not None and not _may_be_measured(plain):
+            _put(params, name, plain)
+
+
+def _axis_value(name: str, value: object) -> object:
+    """A swept function counts by its name, except the `fn` that is timed."""
+    plain = _plain(value, lists=True)
+    return _function_name(value) if plain is None and name not in _FUNCTION_ARGUMENTS else plain
+
+
+def _add_loop_variables(params: dict[str, object], caller: Caller) -> None:
+    for name, value in caller.loop_variables.items():
+        if _fields(value):
+            _add(params, {name: value}, lists=True, depth=0)
+        elif (plain := _axis_value(name, value)) is not None and not _NO_PARAM.fullmatch(name):
+            _put(params, name, plain)
 
 
 def _params_of(stack: list[Caller]) -> dict[str, object]:
@@ -132,7 +183,7 @@ def _params_of(stack: list[Caller]) -> dict[str, object]:
     params: dict[str, object] = {}
     swept = False
     for caller in stack:
-        _add(params, caller.loop_variables, lists=True, depth=0)
+        _add_loop_variables(params, caller)
         swept |= bool(caller.loop_variables)
         arguments = caller.arguments
         if swept:
@@ -190,6 +241,17 @@ def _benchmark_function(stack: list[Caller]) -> str | None:
     return None
 
 
+def _handed_to_harness(stack: list[Caller]) -> str | None:
+    """A harness such as `time_backward(fn, x)` times a wrapper of its own, whatever `fn` is."""
+    name = None
+    for caller in stack:
+        handed = [caller.arguments.get(each) for each in _FUNCTION_ARGUMENTS]
+        if (function := next(filter(callable, handed), None)) is None:
+            break
+        name = _name_of(function) or name
+    return name
+
+
 def name_call(script: str, timed: object, hints: Naming) -> dict[str, Any]:
     """`hints` is what the helper's own arguments say."""
     point = _points[-1] if _points else None
@@ -199,11 +261,11 @@ def name_call(script: str, timed: object, hints: Naming) -> dict[str, Any]:
     params: dict[str, object] = {}
     if point:
         # These are params whatever their names.
-        plain = {name: _plain(value, lists=True) for name, value in point.arguments.items()}
+        plain = {name: _axis_value(name, value) for name, value in point.arguments.items()}
         params = {name: value for name, value in plain.items() if value is not None}
         _add(params, point.arguments, lists=True, depth=0)
         for caller in stack:
-            _add(params, caller.loop_variables, lists=True, depth=0)
+            _add_loop_variables(params, caller)
     else:
         params = _params_of(stack)
     params |= hints.params or {}
@@ -215,9 +277,17 @@ def name_call(script: str, timed: object, hints: Naming) -> dict[str, Any]:
     params = {k: v for k, v in params.items() if not (v == impl and _IMPL.fullmatch(k))}
     if impl_key and hints.impl and hints.impl != impl:
         params["description"] = hints.impl
+    operator = f"{script}.{function}" if impl and function else script
+    if not impl:
+        called = _name_of(timed)
+        impl = _handed_to_harness(stack) or called
+        if called and called != impl:
+            params["timed"] = called
+        looped = {k: v for caller in stack for k, v in caller.loop_variables.items()}
+        params = {k: v for k, v in params.items() if not (v == impl and callable(looped.get(k)))}
     given = _labels[-1]
     return identity(
-        given.operator or (f"{script}.{function}" if impl and function else script),
-        given.impl or impl or _name_of(timed) or function or "default",
+        given.operator or operator,
+        given.impl or impl or hints.statement or function or "default",
         dict(sorted((params if given.params is None else given.params).items())),
     )

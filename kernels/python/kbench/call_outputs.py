@@ -25,8 +25,8 @@ def _as_tensor(value: Any) -> Any:
     torch = framework.torch()
     if isinstance(value, float):
         return torch.tensor(value, dtype=torch.float32)
-    if type(value).__module__ == "numpy" and value.dtype.kind in "fc":
-        return framework.read_array(value)
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
+        return framework.read_array(value) if value.dtype.kind in "fc" else None
     if type(value) not in (torch.Tensor, torch.nn.Parameter) or value.is_meta or value.is_nested:
         return None
     return value.detach() if value.layout == torch.strided else None

@@ -12,10 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 
+from . import script
+
 _NOT_THE_USERS = (os.path.dirname(__file__) + os.sep, sysconfig.get_path("stdlib") + os.sep, "<")
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 _HELPER_PACKAGES = ("triton", "torch", "flashinfer")
-_TUNER = re.compile(r"(?i:auto_?tun|tuner)|(^|[._])tun(e|ing)($|[._])")
+_TUNER = re.compile(r"(?i:auto_?tun(?!ed)|tuner)|(^|[._])tun(e|ing)($|[._])")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -38,6 +40,11 @@ def _module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
+@functools.cache
+def _say_left_alone(function: str) -> None:
+    script.say(f"by its name, {function} is an autotuner, so the calls that it makes are not cases")
+
+
 def called_by_tuner() -> bool:
     """Libraries time their own candidates with the same helpers."""
     frames = [frame for frame in _frames() if _module_of(frame).partition(".")[0] != "kbench"]
@@ -50,6 +57,8 @@ def called_by_tuner() -> bool:
         )
         names = (_module_of(frame), owner, function)
         if any(_TUNER.search(name) and "bench" not in name.lower() for name in names):
+            if names[0] == "__main__":
+                _say_left_alone(f"{owner}.{function}".lstrip("."))
             return True
     return False
 
@@ -61,6 +70,20 @@ def _variables_of(target: ast.expr, source: ast.expr) -> list[str]:
     return [node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)]
 
 
+def _items_picked(loop: ast.For) -> list[str]:
+    """In `for i in range(len(shapes)): m, n = shapes[i]`, m and n, since i moves like an index."""
+    if not ast.unparse(loop.iter).startswith("range(len("):
+        return []
+    return [
+        name
+        for each in loop.body
+        if isinstance(each, ast.Assign)
+        and isinstance(each.value, ast.Subscript)
+        and ast.unparse(each.value.slice) == ast.unparse(loop.target)
+        for name in _variables_of(each.targets[0], each.value)
+    ]
+
+
 @functools.cache
 def _loops_in(file: str) -> list[tuple[range, list[str]]]:
     """The lines and the variables of each."""
@@ -68,7 +91,7 @@ def _loops_in(file: str) -> list[tuple[range, list[str]]]:
     for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, ast.For):
             lines = range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1)
-            loops.append((lines, _variables_of(node.target, node.iter)))
+            loops.append((lines, _items_picked(node) or _variables_of(node.target, node.iter)))
         elif isinstance(node, _COMPREHENSIONS):
             lines = range(node.lineno, (node.end_lineno or 0) + 1)
             loops += [(lines, _variables_of(each.target, each.iter)) for each in node.generators]

@@ -2,9 +2,11 @@
 
 import functools
 import statistics
+import textwrap
 from types import FunctionType
 from typing import Any
 
+from . import framework
 from .call_names import Naming
 from .timed_call import take_over, time_call
 
@@ -24,8 +26,14 @@ def _answer(common: Any, timer: Any, given: dict[str, Any]) -> Any:
         return None
     task, names = timer._task_spec, dict(timer._timer.inner.__globals__)
     labels = {"label": task.label, "sub_label": task.sub_label, "env": task.env}
-    labels["num_threads"] = task.num_threads if task.num_threads != 1 else None
-    hints = Naming(impl=task.description, params={k: v for k, v in labels.items() if v})
+    # Many scripts pass the process's own number, which depends on the machine.
+    if task.num_threads not in (1, framework.torch().get_num_threads()):
+        labels["num_threads"] = task.num_threads
+    hints = Naming(
+        impl=task.description,
+        params={k: v for k, v in labels.items() if v},
+        statement=textwrap.shorten(task.stmt, 100),
+    )
     with common.set_torch_threads(task.num_threads):
         times_ms = time_call(
             _as_function(task.stmt, names),

@@ -1,10 +1,12 @@
 """What kbenchd has asked of this script, and the log of its calls (daemon/exec/script_run.c)."""
 
 import collections
+import contextlib
 import hashlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +68,15 @@ def enter_call(case: dict[str, Any]) -> str:
     return _digest(case)
 
 
-def log_timing(result: dict[str, Any] | None) -> None:
-    """If the log ends with a result, the script died while that case was being timed."""
-    _log(json.dumps(result) if result else "done")
+@contextlib.contextmanager
+def logging_attempt(result: dict[str, Any]) -> Iterator[None]:
+    """A `start` without its `done` shows that a process died while it timed that case."""
+    call = result.get("call", {}).get("id")
+    _log(f"start {call} {json.dumps(result)}")
+    try:
+        yield
+    finally:
+        _log(f"done {call}")
 
 
 def choose(case: dict[str, Any], call: str, settings: dict[str, Any]) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 
 import kbench_hooks
 import kbench_imports
@@ -40,9 +41,10 @@ def _warn_of_unmatched_rules() -> None:
             script.say(f"warning: the rule for {when} matched no call of {script.name()}")
 
 
-def _stop_after_last_awaited_call() -> None:
-    """The rest of the script would only save placeholders. An exception could be caught."""
-    if script.awaited_calls:
+def _stop_after_last_awaited_call(script_pid: int) -> None:
+    """The rest of the script would only save placeholders. An exception could be caught. A forked
+    worker goes on, since its parent is waiting for its answer."""
+    if script.awaited_calls or os.getpid() != script_pid:
         return
     if guard := kbench_imports.install():
         guard.check_loaded()
@@ -64,4 +66,4 @@ def install() -> None:
     atexit.register(_warn_of_tracked_files, os.path.dirname(os.path.abspath(file)), time.time_ns())
     atexit.register(_warn_of_unmatched_rules)
     if script.awaited_calls:
-        timed_call.after_each_call.append(_stop_after_last_awaited_call)
+        timed_call.after_each_call.append(partial(_stop_after_last_awaited_call, os.getpid()))

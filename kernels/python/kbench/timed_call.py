@@ -3,18 +3,20 @@
 import contextlib
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import call_outputs, framework, script, seeds
 from .bench import Subject, device_and_timing, measure, publish
-from .call_names import Naming, name_call
+from .call_names import Naming, name_call, note_times
 from .callers import called_by_tuner
 from .declare import Output, Tolerance
 from .errors import Error
 
-# Finite and positive, so that any arithmetic on it works. Too slow to pass for a measurement.
-_PLACEHOLDER_MS = (9999.0,) * 21
+# Finite and positive, so that any arithmetic works, and too slow to pass for measurements. No two
+# are equal, since a script may divide by a difference, such as the backward pass's share of a time.
+_placeholders_ms = itertools.count(9999.0, 9999.0)
 
 _NO_GPU_WORK = "launched no kernel"
 
@@ -49,19 +51,26 @@ class _Call(Subject):
 
 
 @contextlib.contextmanager
-def _being_timed(result: dict[str, Any]) -> Iterator[None]:
-    _timing.append(result)
-    script.log_timing(result)
+def _inside_call() -> Iterator[None]:
+    _timing.append(True)
     try:
         yield
     finally:
-        script.log_timing(None)
         _timing.pop()
+
+
+def _answered(times_ms: list[float]) -> list[float]:
+    note_times(times_ms[0], times_ms[len(times_ms) // 2])
+    return times_ms
+
+
+def _placeholder() -> list[float]:
+    return _answered([next(_placeholders_ms)] * 21)
 
 
 def _time(subject: _Call, result: dict[str, Any], settings: dict[str, Any]) -> list[float] | None:
     result |= device_and_timing(settings)
-    with _being_timed(result):
+    with _inside_call(), script.logging_attempt(result):
         outcome, cause = measure(subject, settings)
     subject.release()
     if cause and not isinstance(cause, Exception):
@@ -81,8 +90,8 @@ def _time(subject: _Call, result: dict[str, Any], settings: dict[str, Any]) -> l
     if result["status"] == "skipped":
         framework.release_cached_blocks()
         # A command's own file is read as results, so no placeholder may get into it.
-        return list(_PLACEHOLDER_MS) if script.ORDERS else None
-    return [ns / 1e6 for ns in result["quantiles_ns"]]
+        return _placeholder() if script.ORDERS else None
+    return _answered([ns / 1e6 for ns in result["quantiles_ns"]])
 
 
 def time_call(
@@ -104,7 +113,7 @@ def time_call(
     fields = script.choose(case, call, settings)
     try:
         if fields is None:
-            return list(_PLACEHOLDER_MS)
+            return _placeholder()
         setup()
         fields |= {"call": {"id": call}} if script.ORDERS else {}
         times_ms = _time(_Call(fn, grad_to_none), case | fields, settings)
@@ -128,6 +137,9 @@ def take_over(owner: Any, name: str, answer: Callable[[Any, dict[str, Any]], Any
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         answered = answer(args[0] if args else kwargs["fn"], bound.arguments | kwargs)
-        return original(*args, **kwargs) if answered is None else answered
+        if answered is not None:
+            return answered
+        with _inside_call():  # One helper may pass the call on to another.
+            return original(*args, **kwargs)
 
     setattr(owner, name, helper)
