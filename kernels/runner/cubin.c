@@ -16,6 +16,8 @@ enum { BANK_CONSTANTS = 3, BANK_ADDRESSES = 4, ADDRESS_BYTES = 8 };
 /* From Volta on, an instruction has 16 bytes, and all that matters here is in the first 8. */
 enum { INSTRUCTION_BYTES = 16, ZERO_REGISTER = 0xff };
 enum { OP_MOV_IMMEDIATE = 0x802, OP_BAR = 0xb1d, OP_LDC = 0xb82, OP_LDCU = 0x7ac };
+enum { OP_IMAD_IMMEDIATE = 0x424, OP_HFMA2_IMMEDIATE = 0x431, OP_HFMA2_MMA_IMMEDIATE = 0x435 };
+enum { OP_ULDC_INDEXED = 0xabb, OP_CALL_REGISTER = 0x343, ASSERT_LINE_REGISTER = 8 };
 enum { FORM_THIRD_IS_CONSTANT = 3, FORM_SECOND_IS_CONSTANT = 5 };
 
 typedef struct {
@@ -142,10 +144,12 @@ static uint64_t place_in(number_set *set, uint64_t number)
 
 typedef struct {
     elf_file elf;
-    byte_span symbols;
+    byte_span symbols, symbol_names;
     size_t constants, addresses; /* the sections of the two banks */
     number_set functions;        /* the sections to hash */
     number_set variables;        /* by bank and offset */
+    number_set tables;           /* the symbols whose initial values to hash */
+    uint64_t assert_slot;        /* of __assertfail in the bank of addresses */
     struct sha256_ctx digest;
 } hasher;
 
@@ -154,8 +158,16 @@ static void hash_number(hasher *self, uint64_t number)
     sha256_update(&self->digest, sizeof number, (const uint8_t *)&number);
 }
 
-/* Adds the functions whose addresses the loader writes into these bytes of `section`. */
-static void add_callees(hasher *self, size_t section, uint64_t first, uint64_t size)
+static bool name_starts_with(const hasher *self, const Elf64_Sym *symbol, const char *prefix)
+{
+    const byte_span name = part_of(self->symbol_names, symbol->st_name, strlen(prefix));
+    return name.data && memcmp(name.data, prefix, name.size) == 0;
+}
+
+/* Adds the functions and variables whose addresses the loader writes into these bytes of `section`.
+ * String literals are left out, since those of an assert are its file's path and function's name.
+ */
+static void add_targets(hasher *self, size_t section, uint64_t first, uint64_t size)
 {
     for (size_t i = 1; section && i < self->elf.section_count; i++) {
         const Elf64_Shdr header = header_of(&self->elf, i);
@@ -165,48 +177,103 @@ static void add_callees(hasher *self, size_t section, uint64_t first, uint64_t s
             header.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
         Elf64_Rela entry;
         Elf64_Sym symbol;
-        for (size_t j = 0; read_entry(content_of(&self->elf, i), j, &entry, entry_size); j++)
-            if (entry.r_offset - first < size &&
-                read_entry(self->symbols, ELF64_R_SYM(entry.r_info), &symbol, sizeof symbol) &&
-                ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+        for (size_t j = 0; read_entry(content_of(&self->elf, i), j, &entry, entry_size); j++) {
+            if (entry.r_offset - first >= size ||
+                !read_entry(self->symbols, ELF64_R_SYM(entry.r_info), &symbol, sizeof symbol))
+                continue;
+            if (section == self->addresses && name_starts_with(self, &symbol, "__assertfail"))
+                self->assert_slot = entry.r_offset;
+            if (symbol.st_shndx == SHN_UNDEF)
+                continue;
+            if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
                 place_in(&self->functions, symbol.st_shndx);
+            else if (!name_starts_with(self, &symbol, "$str") &&
+                     !name_starts_with(self, &symbol, "__unnamed_"))
+                place_in(&self->tables, ELF64_R_SYM(entry.r_info));
+        }
     }
 }
 
-static uint64_t start_of_constant(const hasher *self, uint64_t offset)
+/* Adds the __constant__ variable at `offset`, and gives its start; 0 if there is none. An index can
+ * have any variable's start folded into it, so an indexed load adds them all. */
+static uint64_t add_constant(hasher *self, uint64_t offset, bool indexed)
 {
+    uint64_t start = 0;
     Elf64_Sym symbol;
-    for (size_t i = 0; read_entry(self->symbols, i, &symbol, sizeof symbol); i++)
-        if (symbol.st_shndx == self->constants && offset - symbol.st_value < symbol.st_size)
-            return symbol.st_value;
-    return offset;
+    for (size_t i = 0; read_entry(self->symbols, i, &symbol, sizeof symbol); i++) {
+        if (symbol.st_shndx != self->constants)
+            continue;
+        const bool is_there = offset - symbol.st_value < symbol.st_size;
+        if (is_there || indexed)
+            place_in(&self->tables, i);
+        start = is_there ? symbol.st_value : start;
+    }
+    return start;
 }
 
 /* Takes an offset into a shared bank out of `*word`, and hashes in its place which of the kernel's
  * variables it means and where in that. */
-static void hash_reference(hasher *self, uint64_t *word, bit_field field, uint64_t bank)
+static void hash_reference(hasher *self, uint64_t *word, bit_field field, uint64_t bank,
+                           bool indexed)
 {
     const uint64_t offset = bits_of(*word, field);
-    const uint64_t start =
-        bank == BANK_CONSTANTS ? start_of_constant(self, offset) : offset - offset % ADDRESS_BYTES;
+    const uint64_t start = bank == BANK_CONSTANTS ? add_constant(self, offset, indexed)
+                                                  : offset - offset % ADDRESS_BYTES;
     const size_t known = self->variables.count;
     *word ^= offset << field.first;
     hash_number(self, place_in(&self->variables, bank << 32 | start) << 32 | (offset - start));
     if (bank == BANK_ADDRESSES && self->variables.count > known)
-        add_callees(self, self->addresses, start, ADDRESS_BYTES);
+        add_targets(self, self->addresses, start, ADDRESS_BYTES);
 }
 
-/* A call to printf or assert moves its slot's offset into a register, and then loads the slot. */
-static void hash_indexed_address(hasher *self, uint64_t *words, size_t load)
+/* The last instruction before `at` that moves an immediate into the register, or NULL. */
+static uint64_t *move_into(uint64_t *words, size_t at, uint64_t destination)
 {
-    for (size_t i = load; i > 0;) {
-        i -= 2;
-        if (bits_of(words[i], OPCODE) == OP_MOV_IMMEDIATE &&
-            bits_of(words[i], DESTINATION) == bits_of(words[load], INDEX)) {
-            hash_reference(self, &words[i], IMMEDIATE, BANK_ADDRESSES);
-            return;
-        }
+    while (at > 0) {
+        at -= 2;
+        const uint64_t opcode = bits_of(words[at], OPCODE);
+        if ((opcode == OP_MOV_IMMEDIATE || opcode == OP_IMAD_IMMEDIATE ||
+             opcode == OP_HFMA2_IMMEDIATE || opcode == OP_HFMA2_MMA_IMMEDIATE) &&
+            bits_of(words[at], DESTINATION) == destination)
+            return &words[at];
     }
+    return NULL;
+}
+
+/* A call to printf or assert moves its slot's offset into a register, and then loads the slot. An
+ * assert also passes its line number, which is taken out. */
+static void hash_indexed_address(hasher *self, uint64_t *words, size_t count, size_t load)
+{
+    uint64_t *move = move_into(words, load, bits_of(words[load], INDEX));
+    if (!move)
+        return;
+    const uint64_t slot = bits_of(*move, IMMEDIATE);
+    hash_reference(self, move, IMMEDIATE, BANK_ADDRESSES, false);
+    for (size_t i = load; slot == self->assert_slot && i < count; i += 2) {
+        if (bits_of(words[i], OPCODE) != OP_CALL_REGISTER)
+            continue;
+        uint64_t *line = move_into(words, i, ASSERT_LINE_REGISTER);
+        if (line)
+            *line ^= bits_of(*line, IMMEDIATE) << IMMEDIATE.first;
+        return;
+    }
+}
+
+/* A variable that starts as zeros adds nothing, so that a neighbour's does not move the hash. */
+static void hash_table(hasher *self, size_t index)
+{
+    Elf64_Sym symbol;
+    if (!read_entry(self->symbols, index, &symbol, sizeof symbol) ||
+        header_of(&self->elf, symbol.st_shndx).sh_type == SHT_NOBITS)
+        return;
+    const byte_span values =
+        part_of(content_of(&self->elf, symbol.st_shndx), symbol.st_value, symbol.st_size);
+    size_t size = values.size;
+    while (size > 0 && ((const char *)values.data)[size - 1] == 0)
+        size--;
+    if (size)
+        sha256_update(&self->digest, size, values.data);
+    add_targets(self, symbol.st_shndx, symbol.st_value, symbol.st_size);
 }
 
 static void hash_function(hasher *self, size_t section)
@@ -223,24 +290,27 @@ static void hash_function(hasher *self, size_t section)
                                     (form == FORM_SECOND_IS_CONSTANT && opcode != OP_BAR);
         if (!reads_constant || (bank != BANK_CONSTANTS && bank != BANK_ADDRESSES))
             continue;
-        if (bank == BANK_ADDRESSES && is_load && bits_of(words[i], INDEX) != ZERO_REGISTER)
-            hash_indexed_address(self, words, i);
+        const bool indexed = is_load && bits_of(words[i], INDEX) != ZERO_REGISTER;
+        if (bank == BANK_ADDRESSES && indexed)
+            hash_indexed_address(self, words, count, i);
         else
-            hash_reference(self, &words[i], opcode == OP_LDCU ? LDCU_OFFSET : OFFSET, bank);
+            hash_reference(self, &words[i], opcode == OP_LDCU ? LDCU_OFFSET : OFFSET, bank,
+                           indexed || opcode == OP_ULDC_INDEXED);
     }
     sha256_update(&self->digest, count * sizeof *words, (const uint8_t *)words);
     free(words);
-    add_callees(self, section, 0, code.size);
+    add_targets(self, section, 0, code.size);
 }
 
 code_hash cubin_kernel_hash(byte_span cubin, const char *name)
 {
     code_hash hash = {0};
-    hasher self = {.elf = open_elf(cubin)};
+    hasher self = {.elf = open_elf(cubin), .assert_slot = UINT64_MAX};
     const size_t kernel = find_section(&self.elf, ".text.", name);
     if (!kernel)
         return hash;
     self.symbols = content_of(&self.elf, find_section(&self.elf, ".symtab", ""));
+    self.symbol_names = content_of(&self.elf, find_section(&self.elf, ".strtab", ""));
     self.constants = find_section(&self.elf, ".nv.constant3", "");
     self.addresses = find_section(&self.elf, ".nv.constant4", "");
     sha256_init(&self.digest);
@@ -249,8 +319,15 @@ code_hash cubin_kernel_hash(byte_span cubin, const char *name)
     if (literals.size)
         sha256_update(&self.digest, literals.size, literals.data);
     place_in(&self.functions, kernel);
-    for (size_t i = 0; i < self.functions.count; i++)
-        hash_function(&self, self.functions.items[i]);
+    /* Either list can add to the other. */
+    for (size_t function = 0, table = 0;
+         function < self.functions.count || table < self.tables.count;) {
+        if (function < self.functions.count)
+            hash_function(&self, self.functions.items[function++]);
+        else
+            hash_table(&self, self.tables.items[table++]);
+    }
+    free(self.tables.items);
     free(self.functions.items);
     free(self.variables.items);
     uint8_t digest[sizeof hash.text / 2];
