@@ -169,12 +169,14 @@ static launch_tally unpaired(const call_record *call, bool copies)
     return tally;
 }
 
-/* Added launches bring gaps with them, and may have taken over work from the others. */
+/* Added launches bring gaps with them, and may have taken over work from the others, or from
+ * launches that are gone. */
 static double added_ns(const evidence *seen, launch_tally added)
 {
     const double gaps_ns = seen->head.synchronizes ? 0 : fmax(rise(CALL(idle_ns)), 0);
     const double all = unpaired(&seen->head, true).count + unpaired(&seen->head, false).count;
-    return added.ns + gaps_ns * added.count / all + fmin(seen->kernel_slowdown_ns, 0);
+    const double replaced_ns = seen->base.unpaired_ns * added.ns / seen->head.unpaired_ns;
+    return added.ns - replaced_ns + gaps_ns * added.count / all + fmin(seen->kernel_slowdown_ns, 0);
 }
 
 static found_cause added_copy(const evidence *seen)
@@ -334,7 +336,8 @@ static found_cause tensor_cores(const evidence *seen)
         return because(INFINITY, active,
                        "tensor cores are no longer used: their activity went from %.0f%% to %.0f%%",
                        active.base, active.head);
-    if (CODE(tensor).base > 0 && CODE(tensor).head == 0)
+    const bool still_busy = MORE * tensor_cycles(seen).head >= tensor_cycles(seen).base;
+    if (CODE(tensor).base > 0 && CODE(tensor).head == 0 && !still_busy)
         return because(INFINITY, CODE(tensor),
                        "tensor cores are no longer used: their instructions went from %.0f to 0",
                        CODE(tensor).base);
@@ -654,7 +657,9 @@ static figure asked_sectors(const evidence *seen)
 static found_cause unrolling(const evidence *seen)
 {
     const figure loads = CODE(loads);
-    if (!has_counters(seen) || !fell(loads, 0.51) || fell(COUNTER(load_requests), 0.9) ||
+    const double warps = seen->after.blocks * ceil(seen->after.threads / WARP_THREADS);
+    const bool loops = seen->head.counters.load_requests > warps * loads.head;
+    if (!has_counters(seen) || !loops || !fell(loads, 0.51) || fell(COUNTER(load_requests), 0.9) ||
         grew(asked_sectors(seen), MORE))
         return NOTHING;
     return because(INFINITY, loads,

@@ -164,6 +164,7 @@ static bool read_call(call_record *call, const bench_result *result)
     call->host_ns = result->host.ns;
     call->synchronizes = json_bool(fields, "synchronizes", false);
     call->cpu_bound = result_has_flag(result, FLAG_CPU_BOUND);
+    call->untraced = result_has_flag(result, FLAG_UNTRACED_WORK);
     call->input_hash = json_string(fields, "input_hash");
     call->config = json_get(result->detail, "config");
     call->counters = read_counters(json_get(fields, "counters"));
@@ -190,6 +191,45 @@ static bool has_same_name(const call_launch *a, const call_launch *b)
 static bool does_same_job(const call_launch *a, const call_launch *b)
 {
     return a->is_copy == b->is_copy;
+}
+
+static bool is_same_template(const call_launch *a, const call_launch *b)
+{
+    return does_same_job(a, b) && text_equal(evidence_name(a).text, evidence_name(b).text);
+}
+
+static bool is_same_kind(const call_launch *a, const call_launch *b)
+{
+    return a->is_kernel == b->is_kernel;
+}
+
+static size_t next_unpaired(const call_record *call, size_t from)
+{
+    while (from < call->launch_count && call->launches[from].partner != NO_PARTNER)
+        from++;
+    return from;
+}
+
+/* Pairs all of the launches that are left, if they are alike one by one. A length says little about
+ * which launch is which, since one of them has changed. */
+static void pair_in_order(evidence *seen, bool (*alike)(const call_launch *, const call_launch *))
+{
+    call_record *base = &seen->base, *head = &seen->head;
+    size_t i = 0, j = 0;
+    for (;; i++, j++) {
+        i = next_unpaired(base, i);
+        j = next_unpaired(head, j);
+        if (i == base->launch_count || j == head->launch_count ||
+            !alike(&base->launches[i], &head->launches[j]))
+            break;
+    }
+    if (i < base->launch_count || j < head->launch_count)
+        return;
+    for (i = j = 0; (i = next_unpaired(base, i)) < base->launch_count;) {
+        j = next_unpaired(head, j);
+        base->launches[i].partner = j;
+        head->launches[j].partner = i;
+    }
 }
 
 /* Gives each launch of the base that has none yet the partner that is nearest in length. */
@@ -226,6 +266,9 @@ static void pair_launches(evidence *seen)
         ours[i].partner = theirs[i].partner = i;
     pair_up(seen, is_same_launch);
     pair_up(seen, has_same_name);
+    pair_in_order(seen, is_same_template);
+    pair_up(seen, is_same_template);
+    pair_in_order(seen, is_same_kind);
     pair_up(seen, does_same_job);
 }
 
@@ -273,8 +316,10 @@ bool evidence_read(evidence *seen, const bench_result *base, const bench_result 
     seen->slowdown_ns = on_cpu ? head->host.ns - base->host.ns : head->value - base->value;
     pair_launches(seen);
     find_slowed_kernel(seen);
+    seen->base.unpaired_ns = unpaired_ns(&seen->base);
+    seen->head.unpaired_ns = unpaired_ns(&seen->head);
     /* Counters cover the whole call, so those of added launches would be blamed on the others. */
-    if (unpaired_ns(&seen->base) + unpaired_ns(&seen->head) > fabs(seen->kernel_slowdown_ns) / 2)
+    if (seen->base.unpaired_ns + seen->head.unpaired_ns > fabs(seen->kernel_slowdown_ns) / 2)
         seen->base.counters = seen->head.counters = read_counters(NULL);
     return true;
 }
@@ -289,8 +334,10 @@ void evidence_free(evidence *seen)
 
 short_name evidence_name(const call_launch *launch)
 {
-    static const char anonymous[] = "(anonymous namespace)::";
+    static const char anonymous[] = "(anonymous namespace)::", type_end[] = ">::type ";
     const char *name = launch->name + (text_starts_with(launch->name, "void ") ? 5 : 0);
+    if (text_starts_with(name, "std::enable_if<") && strstr(name, type_end))
+        name = strstr(name, type_end) + strlen(type_end);
     size_t length = strcspn(name, "<(");
     if (text_starts_with(name + length, anonymous)) {
         name += length + strlen(anonymous);

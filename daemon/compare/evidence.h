@@ -42,10 +42,12 @@ typedef struct {
     call_launch *launches;
     size_t launch_count, kernel_count;
     double host_ns;
-    double work_ns;    /* the sum of its launches */
-    double idle_ns;    /* between its launches */
-    double overlap_ns; /* what running launches at once saves */
+    double work_ns;     /* the sum of its launches */
+    double idle_ns;     /* between its launches */
+    double unpaired_ns; /* of its launches that have no partner */
+    double overlap_ns;  /* what running launches at once saves */
     bool synchronizes, cpu_bound;
+    bool untraced; /* it has work that `launches` lacks */
     const char *input_hash;
     const cJSON *config;
     hardware_counters counters;

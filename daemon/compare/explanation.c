@@ -15,8 +15,8 @@ static bool is_good_time(const bench_result *result)
 
 static bool is_same_code(const evidence *seen)
 {
-    return seen->same_launches && seen->base.input_hash &&
-           text_equal(seen->base.input_hash, seen->head.input_hash);
+    return seen->same_launches && !seen->base.untraced && !seen->head.untraced &&
+           seen->base.input_hash && text_equal(seen->base.input_hash, seen->head.input_hash);
 }
 
 static void add_counts(cJSON *changes, const cJSON *kinds, const cJSON *base, const cJSON *head)
@@ -140,13 +140,16 @@ const bench_result *explanation_base_of(const compare_case *item)
 bool explanation_is_same_code(const compare_case *item)
 {
     evidence seen;
+    const bool improved = item->change == CHANGE_IMPROVED;
+    const bench_result *faster = improved ? item->head : item->base,
+                       *slower = improved ? item->base : item->head;
     if (!is_good_time(item->base) || !is_good_time(item->head) ||
         !json_get(item->head->detail, "input_hash") ||
-        !evidence_read(&seen, item->base, item->head, item->host_regressed))
+        !evidence_read(&seen, faster, slower, item->host_regressed))
         return false;
     /* A cause shows that something else differs, such as an argument or a stream. */
     found_cause found[MAX_CAUSES];
-    const size_t count = explanation_base_of(item) ? causes_find(&seen, found) : 0;
+    const size_t count = improved || explanation_base_of(item) ? causes_find(&seen, found) : 0;
     for (size_t i = 0; i < count; i++)
         free(found[i].sentence);
     const bool same = is_same_code(&seen) && count == 0;

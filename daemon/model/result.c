@@ -16,9 +16,8 @@ static const char *const reason_names[REASON_OTHER] = {
     "crash", "timeout", "exception",     "cuda_error",  "build", "timer"};
 
 const char *const result_flag_names[FLAG_KINDS] = {
-    "throttled",         "too_fast",      "untimed_setup",
-    "partial_outputs",   "own_tolerance", "graph_fallback",
-    "unguarded_outputs", "cpu_bound",     "other"};
+    "throttled",      "too_fast",          "untimed_setup", "partial_outputs", "own_tolerance",
+    "graph_fallback", "unguarded_outputs", "cpu_bound",     "untraced_work",   "other"};
 
 result_outcome outcome_parse(const char *status, const char *reason, const char *verdict)
 {

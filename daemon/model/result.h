@@ -48,6 +48,7 @@ typedef enum {
     FLAG_GRAPH_FALLBACK,
     FLAG_UNGUARDED_OUTPUTS,
     FLAG_CPU_BOUND,
+    FLAG_UNTRACED_WORK,
     FLAG_OTHER,
     FLAG_KINDS,
 } result_flag;

@@ -104,3 +104,84 @@ def test_evidence_of_the_wrong_types_does_not_break_a_comparison(compare):
             for result in side("head")
         ]
         assert compare(side("base"), heads)["spills-cuda"]["change"] == "regressed"
+
+
+def recorded(impl):
+    return [next(r for r in side(commit) if r["impl"] == impl) for commit in ("base", "head")]
+
+
+def call_of(result, *launches):
+    """`result` with these launches, one after the other. Each is a kernel and what differs."""
+    kernels, end = [], 0
+    for kernel, changes in launches:
+        kernels.append(kernel | changes | {"start_ns": end})
+        end += kernels[-1]["median_ns"]
+    return result | {"kernels": kernels, "median_ns": end, "ci_low_ns": end, "ci_high_ns": end}
+
+
+def test_an_improvement_with_a_cause_or_untraced_work_is_not_called_the_same_code(compare):
+    items = compare(side("head"), [slowed(result) for result in side("base")])
+    assert items["lost_overlap-cuda"]["change"] == "improved"
+    assert [impl for impl, item in items.items() if "same_code" in item] == ["equal-cublas"]
+    flags = {"flags": [{"code": "untraced_work", "message": "a graph launched from the device"}]}
+    before, after = (result | flags for result in recorded("equal-cublas"))
+    item = compare([before], [slowed(after)])["equal-cublas"]
+    assert ("same_code" in item, item["explanation"]["summary"]) == (False, "no cause found")
+
+
+@pytest.mark.parametrize(
+    ("names", "order"),
+    [(["gemm<2>", "scale<2>"], 1), (["gemm<2>", "scale<2>"], -1), (["mm", "times"], 1)],
+)
+def test_renamed_kernels_are_not_taken_for_each_other(compare, names, order):
+    product, scale = recorded("tensor_cores-triton")[0], recorded("instructions-cuda")[0]
+    result = product | {"machine_code": product["machine_code"] | scale["machine_code"]}
+    del result["counters"]
+    a, b = product["kernels"][0], scale["kernels"][0]
+    base = call_of(
+        result,
+        (a, {"name": "gemm<1>", "median_ns": 20000}),
+        (b, {"name": "scale<1>", "median_ns": 30000}),
+    )
+    launches = [
+        (a, {"name": names[0], "median_ns": 40000, "shared_bytes": 1}),
+        (b, {"name": names[1], "median_ns": 28000, "shared_bytes": 1}),
+    ]
+    (item,) = compare([base], [call_of(result, *launches[::order])]).values()
+    kernel = names[0].removesuffix("<2>")
+    summary = item["explanation"]["summary"]
+    assert summary == f"no cause found ({kernel} went from 20.0 µs to 40.0 µs)"
+
+
+def test_a_launch_that_takes_the_place_of_another_is_not_blamed_as_added(compare):
+    base, head = recorded("uncoalesced-cuda")
+    old, new = base["kernels"][0], head["kernels"][0]
+    renamed = call_of(head, (new, {"name": "triton_poi_fused__to_copy_mul_0"}))
+    assert first_causes(compare([base], [renamed]))[base["impl"]]["cause"] == "uncoalesced"
+    memset = {"kind": "memset", "name": "memset", "bytes": 1e8, "median_ns": new["median_ns"]}
+    zeros = {"name": "zeros", "code_hash": "f" * 16}
+    before = call_of(base, (memset, {}), (old, {}))
+    after = call_of(head, (new, zeros), (new, {}))
+    assert not first_causes(compare([before], [after]))
+
+
+def test_code_that_the_counters_contradict_is_no_cause(compare):
+    base, head = recorded("tensor_cores-triton")
+    counters = head["counters"] | {"tensor_percent": base["counters"]["tensor_percent"]}
+    first = first_causes(compare([base], [head | {"counters": counters}]))
+    assert first[base["impl"]]["cause"] == "instructions"
+    # Neither side has a loop: the loads that went were those of sinf's slow path.
+    plain, slow = recorded("instructions-slow_math")
+    longer = call_of(plain, (plain["kernels"][0], {"median_ns": 2 * slow["median_ns"]}))
+    assert not first_causes(compare([slow], [longer]))
+
+
+def test_a_kernel_is_not_named_after_its_return_type(compare):
+    base, _ = recorded("equal-cublas")
+    kernel = base["kernels"][0]
+    gemv = {"name": "std::enable_if<!(false), void>::type internal::gemvx::kernel<int>(int)"}
+    head = call_of(base, (kernel, {}), (kernel, gemv | {"code_hash": "f" * 16}))
+    first = first_causes(compare([call_of(base, (kernel, {}))], [head]))
+    assert first["equal-cublas"]["sentence"].startswith(
+        "an added launch of internal::gemvx::kernel "
+    )
