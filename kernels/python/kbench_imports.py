@@ -1,6 +1,6 @@
 """Makes a process import the checkout's own code, and reports any other copy that it imports.
 
-The daemon sets these (daemon/exec/python_env.c):
+The daemon sets these (daemon/exec/runner/python_env.c):
 
     KBENCH_CHECKOUT       the checkout's folder
     KBENCH_PYTHON_PATH    its `python_path`, relative to that folder and joined with colons
