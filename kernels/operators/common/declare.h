@@ -15,9 +15,9 @@
 /* The `choices` of a param. */
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* For an output that is computed in fp32 and rounded once to bf16 or fp16. Each element may be off
- * by two roundings and the whole by one, which is about twice what rounding costs on average.
- * `atol` is for elements in which terms cancel: it should follow the size of those terms. */
+/* The tolerance of an output that is computed in fp32 and rounded once to bf16 or fp16. With u the
+ * unit roundoff, an element may be off by 2u and the norm by 1.1u, over twice the average cost of
+ * rounding. `atol` covers elements whose terms cancel, so scale it with the size of those terms. */
 static inline kb_tolerance rounded_once(kb_dtype dtype, double atol)
 {
     const double rounding = dtype == KB_BF16 ? 0x1p-8 : 0x1p-11;

@@ -1,4 +1,4 @@
-/* exp2.cuh: a power of two in one instruction, with what would be subnormal flushed to zero. */
+/* exp2.cuh: an approximate 2^x in one instruction. Subnormals are flushed to zero. */
 #ifndef KB_COMMON_EXP2_CUH
 #define KB_COMMON_EXP2_CUH
 

@@ -1,12 +1,12 @@
-/* lanes.cuh: sums across the lanes of a warp. All 32 lanes must take part. */
+/* lanes.cuh: shuffle reductions within a warp. All 32 lanes must take part. */
 #ifndef KB_COMMON_LANES_CUH
 #define KB_COMMON_LANES_CUH
 
 constexpr int WARP_SIZE = 32;
 constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
 
-/* Gives each lane the sum over its group of LANES neighbours, a power of two. The order of the
- * additions is fixed, so the sum repeats bit for bit and is the same in the whole group. */
+/* Gives each lane the sum over its group of LANES adjacent lanes (a power of two). The order of the
+ * additions is fixed, so the sum is deterministic and is the same in every lane of the group. */
 template <int LANES, typename T> __device__ __forceinline__ T lane_sum(T value)
 {
     static_assert(LANES <= WARP_SIZE);

@@ -1,4 +1,4 @@
-/* prefetch.cuh: asking L2 for memory that a later block will read. */
+/* prefetch.cuh: Hopper's bulk prefetch from global memory into L2. */
 #ifndef KB_COMMON_PREFETCH_CUH
 #define KB_COMMON_PREFETCH_CUH
 
@@ -6,13 +6,13 @@
 
 constexpr int64_t MIB = 1 << 20;
 
-/* Other GPUs run code that was compiled for sm_80, where prefetch_to_l2() does nothing. */
+/* The prefetch distances are tuned for Hopper. Before sm_90, prefetch_to_l2() does nothing. */
 inline bool has_l2_prefetch(const kb_device *device)
 {
     return device->compute_capability == 90;
 }
 
-/* One thread asks for the whole range. The address and the size are multiples of 16. */
+/* One thread prefetches the whole range. The address and the size must be multiples of 16. */
 __device__ __forceinline__ void prefetch_to_l2([[maybe_unused]] const void *from,
                                                [[maybe_unused]] uint32_t bytes)
 {

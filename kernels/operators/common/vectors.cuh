@@ -1,4 +1,4 @@
-/* vectors.cuh: four numbers at a time, as float4 in registers whatever their type in memory. */
+/* vectors.cuh: four-element vectors, held as float4 in registers whatever their type in memory. */
 #ifndef KB_COMMON_VECTORS_CUH
 #define KB_COMMON_VECTORS_CUH
 
@@ -8,7 +8,8 @@
 
 constexpr int VECTOR = 4;
 
-/* As they lie in memory. Widening waits for the load, so keep them packed until they are needed. */
+/* Four 16-bit elements as they are in memory. Converting them to fp32 stalls until the load has
+ * completed, so keep them packed until they are needed. */
 template <typename T> struct alignas(8) packed {
     static_assert(sizeof(T) == 2);
     uint32_t xy, zw;
@@ -41,8 +42,8 @@ __device__ __forceinline__ void store_vector(float *to, float4 v)
     *reinterpret_cast<float4 *>(to) = v;
 }
 
-/* Call it after a thread's loads. Otherwise the compiler saves registers by moving some of them
- * below the first use of the others, and the thread waits for memory twice. */
+/* A compiler barrier, to be called after a thread's loads. Without it the compiler saves registers
+ * by moving some loads below the first use of others, and the thread waits for memory twice. */
 __device__ __forceinline__ void keep_loads_above()
 {
     __syncwarp();
@@ -63,7 +64,7 @@ __device__ __forceinline__ float add_dot(float sum, float4 a, float4 b)
     return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
 }
 
-/* For a constant index only: any other moves the vector to local memory. */
+/* `index` must be a compile-time constant, or the vector moves to local memory. */
 __device__ __forceinline__ float element(float4 v, int index)
 {
     return index == 0 ? v.x : index == 1 ? v.y : index == 2 ? v.z : v.w;

@@ -7,7 +7,7 @@
 enum { FAULTY_N, FAULTY_CHECKED_SHARE };
 enum { FAULTY_X, FAULTY_Y, FAULTY_TOTAL };
 
-/* The faults that lie in the arithmetic itself. */
+/* The faults that are planted in the arithmetic itself. */
 typedef enum {
     FAULT_NONE,
     FAULT_WRONG,
@@ -28,12 +28,13 @@ typedef enum {
     FAULT_SAVED, /* takes y from faulty_save_y() */
 } fault;
 
-/* A wait stands for costly work, so that the true time is known. These say when it is spent. */
+/* A busy wait stands in for costly work, so that the true time is known. These choose when an impl
+ * waits, and for how long. */
 typedef enum {
     WORK_ALWAYS,
     WORK_ON_NEW_INPUT,
-    WORK_ON_UNKNOWN_INPUT, /* on all but the one that every run times */
-    WORK_UNTIL_LARGE,      /* and the rest take as long as their data makes them */
+    WORK_ON_UNKNOWN_INPUT, /* on every input except the fixed one that every run times */
+    WORK_UNTIL_LARGE,      /* this and the next two wait for a data-dependent time */
     WORK_BY_INVERSIONS,
     WORK_BY_FULLEST_BUCKET,
 } work_kind;

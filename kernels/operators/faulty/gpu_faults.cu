@@ -23,7 +23,7 @@ static __global__ void exchange_without_barrier()
     cells[threadIdx.x] = cells[threadIdx.x ^ 32];
 }
 
-/* The race reaches no output, so only Compute Sanitizer can see it. */
+/* The race affects no output, so only Compute Sanitizer can detect it. */
 kb_status faulty_shared_race(kb_call *call)
 {
     exchange_without_barrier<<<1, 2 * 32, 0, (cudaStream_t)call->stream>>>();
@@ -36,14 +36,14 @@ kb_status faulty_illegal_address(kb_call *call)
     return kb_cuda_status(call, cudaGetLastError());
 }
 
-/* Far past any time limit of `selftest`, yet bounded, in case nobody is left to kill it. */
+/* Runs far past any time limit of `selftest`, but does end, in case nothing is left to kill it. */
 kb_status faulty_endless_kernel(kb_call *call)
 {
     wait_for<<<1, 1, 0, (cudaStream_t)call->stream>>>(120'000'000'000);
     return kb_cuda_status(call, cudaGetLastError());
 }
 
-/* Most of its time is spent where a timer that watches one stream would not look. */
+/* Spends most of its time on a second stream, which a timer that watches one stream would miss. */
 kb_status faulty_side_stream(kb_call *call)
 {
     static cudaStream_t side;

@@ -25,10 +25,10 @@ KB_FUNCTION kb_real with_wrong_value(const faulty_args *a, int64_t i, kb_real y)
         *saved = *launches == 0 ? (float)y : *saved;
         *launches = 1;
         return *saved;
-    case FAULT_RACY: /* The last bit, as when the order of a sum is left to chance. */
+    case FAULT_RACY: /* Changes the last bit between launches, as an unordered sum does. */
         *launches = 1 - *launches;
         return victim ? y + *launches * fmaxf(1, fabsf((float)y)) * 0x1p-23F : y;
-    case FAULT_ZERO_BAND: /* 5% of the elements, between any 32 evenly spread ones */
+    case FAULT_ZERO_BAND: /* Zeroes 5%, placed so that 32 evenly spaced probes miss them. */
         return i * 31 * 20 / a->n % 20 == 10 ? 0 : y;
     case FAULT_ZERO_LAST:
         return i == a->n - 1 ? 0 : y;
@@ -43,7 +43,7 @@ KB_FUNCTION kb_real with_wrong_value(const faulty_args *a, int64_t i, kb_real y)
 
 KB_FUNCTION bool skips_store(const faulty_args *a, int64_t i)
 {
-    /* `lazy` is right on its first launches, and then relies on what they left behind. */
+    /* `lazy` writes y in its first three launches, and then relies on what they left behind. */
     if (a->planted == FAULT_LAZY)
         return ++a->memo[2 * i] > 3;
     if (a->planted == FAULT_SKIPS)
@@ -140,7 +140,8 @@ KB_FUNCTION int64_t now_ns(void)
     return ns;
 }
 
-/* As a share of the usual: the steps of a search, an insertion sort, or the busiest expert. */
+/* The work relative to a typical input's, for a linear search, an insertion sort, or the busiest
+ * expert of a router. */
 KB_FUNCTION float data_dependent_work(const work_args *a)
 {
     enum { SEEN = 16, EXPERTS = 4 };
@@ -204,7 +205,7 @@ kb_status faulty_leak(kb_call *call)
     if (call->device->kind == KB_CUDA)
         return kb_cuda_status(call, cudaMalloc(&call->state, bytes));
 #endif
-    static void *volatile kept; /* The runner is to find this, and not LeakSanitizer. */
+    static void *volatile kept; /* Reachable, so the runner reports it and not LeakSanitizer. */
     kept = malloc(bytes);
     if (!kept)
         return kb_fail(call, KB_OUT_OF_MEMORY, "nothing left to leak");

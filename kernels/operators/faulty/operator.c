@@ -1,4 +1,4 @@
-/* faulty: planted faults, so that the checker and the isolation can themselves be checked. */
+/* faulty: planted faults, to test the checker and the isolation of cases. */
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>

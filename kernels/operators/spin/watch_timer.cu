@@ -1,5 +1,5 @@
-/* One thread watches the GPU's nanosecond timer. It reads the timer first and stores before it
- * waits, so that fetching arguments and writing the output fall inside the known time. */
+/* One thread polls %globaltimer. It reads the start time first and stores before it waits, so that
+ * loading the arguments and writing the output fall inside the known time. */
 #include "kbench_math.h"
 #include "spin/spin.h"
 

@@ -8,12 +8,13 @@
 
 #include "kbench_math.h"
 
-/* Query i sees key j if lowest <= j - i <= highest. An unbounded side is one that no pair meets. */
+/* Query i sees key j if lowest <= j - i <= highest. An unbounded side gets a limit so wide that it
+ * excludes no pair. */
 typedef struct {
     int32_t sq, sk, lowest, highest;
 } attention_mask;
 
-/* From `first` up to but not including `end`, which is never below it. */
+/* The half-open range [first, end), with end >= first. */
 typedef struct {
     int32_t first, end;
 } token_range;
@@ -26,7 +27,7 @@ KB_FUNCTION attention_mask mask_of(int64_t sq, int64_t sk, int64_t left, int64_t
     return mask;
 }
 
-/* It does not ask whether the query and the key exist. */
+/* Does not check that the query and the key are within their sequences. */
 KB_FUNCTION bool mask_shows(attention_mask mask, int32_t query, int32_t key)
 {
     return key - query >= mask.lowest && key - query <= mask.highest;
@@ -40,21 +41,21 @@ KB_FUNCTION token_range tokens_within(int32_t first, int32_t end, int32_t length
     return range;
 }
 
-/* The keys that any of `count` queries from `query` on sees. Those past the last are ignored. */
+/* The keys seen by any query in [query, query + count). Queries past sq are ignored. */
 KB_FUNCTION token_range mask_keys_of(attention_mask mask, int32_t query, int32_t count)
 {
     const int32_t end = query + count < mask.sq ? query + count : mask.sq;
     return tokens_within(query + mask.lowest, query < end ? end + mask.highest : 0, mask.sk);
 }
 
-/* The queries that see any of `count` keys from `key` on. Those past the last are ignored. */
+/* The queries that see any key in [key, key + count). Keys past sk are ignored. */
 KB_FUNCTION token_range mask_queries_of(attention_mask mask, int32_t key, int32_t count)
 {
     const int32_t end = key + count < mask.sk ? key + count : mask.sk;
     return tokens_within(key - mask.highest, key < end ? end - mask.lowest : 0, mask.sq);
 }
 
-/* Whether a tile needs no masking: its keys all exist, and each of its queries sees each. */
+/* Whether a tile can skip masking: all its keys are below sk, and every query sees every key. */
 KB_FUNCTION bool mask_shows_all(attention_mask mask, int32_t query, int32_t queries, int32_t key,
                                 int32_t keys)
 {
@@ -62,7 +63,7 @@ KB_FUNCTION bool mask_shows_all(attention_mask mask, int32_t query, int32_t quer
            key + keys - 1 - query <= mask.highest;
 }
 
-/* Of one head. */
+/* The number of unmasked (query, key) pairs in one head. */
 KB_FUNCTION int64_t mask_visible_pairs(attention_mask mask)
 {
     int64_t pairs = 0;

@@ -1,4 +1,5 @@
-/* keys.h: gives the drawn keys a set length, which no distribution of single elements can. */
+/* keys.h: scales the generated keys to a set length, which an elementwise distribution cannot
+ * do. */
 #ifndef GDN_STEP_KEYS_H
 #define GDN_STEP_KEYS_H
 
@@ -33,7 +34,7 @@ static inline kb_status gdn_draw_keys(kb_call *call)
     if (shape.l2norm && !tiny)
         return KB_OK;
     /* Without l2norm, keys longer than sqrt(2/beta) would amplify the state. A tiny key's squared
-     * length equals the norm's guard, so an impl with another guard is far off. */
+     * length equals the norm's epsilon, so an impl that uses another epsilon fails clearly. */
     const key_scaling scaling = {
         .keys = kb_reader(call, K), .dk = shape.dk, .length = tiny ? sqrt(GDN_NORM_GUARD) : 1};
     const int64_t keys = kb_element_count(&call->tensors[K]) / shape.dk;

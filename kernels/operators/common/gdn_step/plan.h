@@ -1,4 +1,4 @@
-/* plan.h: the params, draws, tolerances and refusals that gdn_decode and gdn_mtp share. */
+/* plan.h: the params, inputs, tolerances and shape checks that gdn_decode and gdn_mtp share. */
 #ifndef GDN_STEP_PLAN_H
 #define GDN_STEP_PLAN_H
 
@@ -7,7 +7,8 @@
 #include "common/declare.h"
 #include "common/gdn_step/step.h"
 
-/* All but LAYOUT. The limits keep batch * hv under 2^31, and each within a grid's sides. */
+/* Every shared param except LAYOUT. The limits keep batch * hv under 2^31, and keep both within the
+ * maximum grid dimensions. */
 #define GDN_PARAMS                                                                                 \
     [BATCH] = {"batch", "Sequences", KB_INT, .default_json = "1", .min = 1, .max = 65535},         \
     [H] = {"h", "Query and key heads", KB_INT, .default_json = "16", .min = 1, .max = 4096},       \
@@ -32,7 +33,7 @@
                 .choices = CHOICES("normal", "small_gates", "zero_q", "zero_k", "tiny_keys",       \
                                    "gates_near_20", "gates_at_100")}
 
-/* All but STATE. */
+/* Every shared tensor except STATE, which each operator names differently. */
 #define GDN_TENSOR_NAMES                                                                           \
     [Q] = "q", [K] = "k", [V] = "v", [A] = "a", [B] = "b", [A_LOG] = "a_log",                      \
     [DT_BIAS] = "dt_bias", [OUT] = "out"
@@ -48,7 +49,7 @@ static inline int64_t gdn_state_elements(const gdn_shape *s)
     return (int64_t)s->hv * s->dk * s->dv;
 }
 
-/* Of q, k, v, a, b and out, for one token. */
+/* The bytes of q, k, v, a, b and out for one token. */
 static inline double gdn_token_bytes(const kb_call *call, const gdn_shape *s)
 {
     return 2.0 * (s->h * s->dk + s->hv * s->dv + s->hv) * (double)kb_dtype_bytes(gdn_dtype(call));
@@ -78,20 +79,20 @@ static inline void gdn_choose_draws(kb_tensor *tensors, int64_t inputs)
 {
     if (inputs == ZERO_Q || inputs == ZERO_K)
         tensors[inputs == ZERO_Q ? Q : K].draw = (kb_draw){KB_CONSTANT, .offset = 0};
-    /* With no key the decay is all that is left, so it must not be vanishingly small. */
+    /* With zero keys the new state is only the decayed old one, so the decay must not be near 0. */
     if (inputs == SMALL_GATES || inputs == ZERO_K)
         tensors[A].draw.scale = tensors[A_LOG].draw.scale = tensors[DT_BIAS].draw.scale = 0.1;
     if (inputs == GATES_NEAR_20 || inputs == GATES_AT_100)
         gdn_centre_gates(tensors, inputs == GATES_NEAR_20 ? GDN_SOFTPLUS_LIMIT : 100);
 }
 
-/* fp32 arithmetic leaves the state about 1e-7 off, and one kept in 16 bits is 2e-4 or more off.
- * The elements of the state are of order 1, so the terms of `out` are of order scale * |q|. */
+/* fp32 arithmetic leaves an error of about 1e-7 in the state, and a state kept in 16 bits has 2e-4
+ * or more. The state's elements are of order 1, so the terms of `out` are of order scale * |q|. */
 static inline void gdn_set_tolerances(kb_tensor *tensors, const gdn_shape *s, int64_t inputs)
 {
     const double fp32_slack = 1e-5;
     const double q_length = inputs == ZERO_Q ? 0 : s->l2norm ? 1 : sqrt(s->dk);
-    /* Near zero fp16 has a fixed step, whatever the scale. */
+    /* fp16 subnormals are 2^-24 apart, however small the output is. */
     const double min_step = tensors[OUT].dtype == KB_F16 && q_length > 0 ? 0x1p-24 : 0;
     tensors[STATE].tolerance =
         (kb_tolerance){.rtol = fp32_slack, .atol = fp32_slack, .norm = fp32_slack};
@@ -99,8 +100,8 @@ static inline void gdn_set_tolerances(kb_tensor *tensors, const gdn_shape *s, in
         rounded_once(tensors[OUT].dtype, fp32_slack * s->scale * q_length + min_step);
 }
 
-/* Ends a plan whose tensors are declared: refuses params that contradict each other, and sets the
- * draws and tolerances. */
+/* Call it once the tensors are declared. Refuses params that contradict each other, and sets the
+ * input distributions and tolerances. */
 static inline kb_status gdn_finish_plan(kb_call *call, kb_plan *plan, const gdn_shape *s)
 {
     if (s->hv % s->h != 0)

@@ -1,4 +1,4 @@
-/* rule.h: a token's norms and gates, for the math of gdn_decode and gdn_mtp. */
+/* rule.h: a token's L2 norms and gates, for the math.c of gdn_decode and gdn_mtp. */
 #ifndef GDN_STEP_RULE_H
 #define GDN_STEP_RULE_H
 
@@ -23,10 +23,10 @@ static inline gdn_inputs gdn_inputs_of(const kb_call *call)
     return in;
 }
 
-/* What one token means to one value head. */
+/* One token's factors for one value head. */
 typedef struct {
-    int64_t key;        /* where its q and its k start */
-    kb_real to_q, to_k; /* what they are multiplied by */
+    int64_t key;        /* the offset of its q and k */
+    kb_real to_q, to_k; /* the factors that normalise q and k */
     kb_real alpha, beta;
 } gdn_token;
 
@@ -42,7 +42,7 @@ KB_FUNCTION kb_real gdn_normaliser(const gdn_shape *shape, const kb_view *vector
     return 1 / kb_sqrt(squares + (kb_real)GDN_NORM_GUARD);
 }
 
-/* `head` counts the value heads of all tokens, as the elements of a and b do. */
+/* `head` is the flat index of (token, value head), as in the tensors a and b. */
 KB_FUNCTION gdn_token gdn_token_at(const gdn_inputs *in, int64_t head)
 {
     const gdn_shape *shape = &in->shape;

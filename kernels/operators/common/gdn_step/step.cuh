@@ -1,9 +1,9 @@
 /* step.cuh: the arguments and the per-head arithmetic that the tuned GDN kernels share.
  *
- * Written plainly, a step is three sums in a row: the lengths of q and k, then k·S, then q·S of the
- * new state. Here q and k stay raw and the output comes from the old state,
+ * Written naively, a step is three dependent reductions: the lengths of q and k, then k·S, then q·S
+ * of the new state. Here q and k stay unnormalised and the output comes from the old state,
  *     q·(alpha*S + k*r) = alpha*(q·S) + (q·k)*r,
- * so all sums are independent and cross the threads in a single round. */
+ * so no reduction has to wait for another. */
 #ifndef GDN_STEP_CUH
 #define GDN_STEP_CUH
 
@@ -19,7 +19,7 @@ template <typename T> struct step_args {
     float *state;
     int64_t state_stride;
     int32_t h, hv, dk, dv;
-    uint32_t group_reciprocal; /* 2^31 / (hv/h), rounded up: spares a division before the loads */
+    uint32_t group_reciprocal; /* 2^31 / (hv/h), rounded up: avoids a division before the loads */
     float scale;
     const T *q, *k, *v, *a, *b;
     const float *a_log, *dt_bias;
@@ -28,7 +28,7 @@ template <typename T> struct step_args {
     int32_t rows_ahead; /* see prefetch_later_row() */
 };
 
-/* The dk and dv of the models in use. It gets kernels without bounds checks. */
+/* The dk and dv of common models. This size gets kernels without bounds checks. */
 constexpr int USUAL_SIZE = 128;
 
 inline bool has_usual_size(const gdn_shape &shape)
@@ -36,8 +36,9 @@ inline bool has_usual_size(const gdn_shape &shape)
     return shape.dk == USUAL_SIZE && shape.dv == USUAL_SIZE;
 }
 
-/* How many batch rows ahead to prefetch, to be `bytes` ahead; 0 where prefetching does not pay.
- * On an H200 it costs a microsecond, which only a state of twice the size of L2 wins back. */
+/* The prefetch distance in batch rows that puts the prefetch `bytes` ahead, or 0 for no prefetch.
+ * On an H200 prefetching costs a microsecond, which pays off only for a state over twice L2's
+ * size. */
 inline int32_t rows_to_prefetch(const kb_call *call, const gdn_shape &shape, int64_t bytes)
 {
     const int64_t row_bytes = int64_t(sizeof(float)) * shape.hv * shape.dk * shape.dv;
@@ -72,7 +73,7 @@ template <typename T> step_args<T> step_args_of(const kb_call *call, int32_t row
             .rows_ahead = rows_ahead};
 }
 
-/* Runs `kernel` with a block for each `tile_dv` value indices of each head. */
+/* Launches `kernel` with one CTA for each `tile_dv` value indices of each head. */
 template <typename T>
 kb_status launch_step(kb_call *call, void (*kernel)(step_args<T>), int threads, int tile_dv,
                       int32_t rows_ahead)
@@ -84,7 +85,7 @@ kb_status launch_step(kb_call *call, void (*kernel)(step_args<T>), int threads, 
     return kb_cuda_status(call, cudaGetLastError());
 }
 
-/* A head's sizes. SIZE is dk and dv where both are known at compile time, and 0 elsewhere. */
+/* A head's sizes. SIZE is dk and dv if both are known at compile time, and 0 otherwise. */
 template <int SIZE> struct head_sizes {
     int dk, dv;
 
@@ -103,12 +104,12 @@ template <int SIZE> struct head_sizes {
     }
 };
 
-/* Where a block's head starts in each tensor. The grid is (tiles of dv, hv, batch). */
+/* The offset of a CTA's head in each tensor. The grid is (tiles of dv, hv, batch). */
 struct head_offsets {
     int64_t state, key, gate, value;
 };
 
-/* `row` counts the tokens of all sequences, and `slot` their states. */
+/* `row` is the token's index over all sequences, and `slot` is the index of its state. */
 template <typename T, int SIZE>
 __device__ __forceinline__ head_offsets locate_head(const step_args<T> &args, head_sizes<SIZE> size,
                                                     uint32_t row, uint32_t slot)
@@ -122,8 +123,8 @@ __device__ __forceinline__ head_offsets locate_head(const step_args<T> &args, he
             .value = int64_t(gate) * size.dv};
 }
 
-/* Asks L2 for this block's share, FLOATS in a row, of the same head in a later batch row. DRAM
- * then sees long reads in address order, which go on while the blocks are busy with arithmetic. */
+/* Prefetches into L2 the FLOATS contiguous floats that match this CTA's tile in a later batch row.
+ * DRAM then sees long reads in address order, which continue while the CTAs do arithmetic. */
 template <int FLOATS, typename T>
 __device__ __forceinline__ void prefetch_later_row(const step_args<T> &args, head_offsets at)
 {
@@ -145,8 +146,8 @@ __device__ __forceinline__ gate_inputs<T> load_gates(const step_args<T> &args, h
 }
 
 /* max(x, 0) + log(1 + e) with e = exp(-|x|), which cannot overflow. The logarithm is the series of
- * 2*atanh(e / (2 + e)), good to 2e-8. log1pf() branches, and __logf() has an absolute error that
- * exp(a_log) would magnify. */
+ * 2*atanh(e / (2 + e)), accurate to 2e-8. The built-ins do not suit: log1pf() branches, and
+ * __logf() has an absolute error that exp(a_log) would magnify. */
 __device__ __forceinline__ float softplus(float x)
 {
     const float e = __expf(-fabsf(x)), z = __fdividef(e, 2 + e);
@@ -157,7 +158,7 @@ __device__ __forceinline__ float softplus(float x)
     return fmaxf(x, 0) + z * series;
 }
 
-/* A thread's part of the head's q and k. It is zero past dk. */
+/* A thread's part of the head's q and k. Elements past dk are zero. */
 template <typename T, int VECTORS> struct key_part {
     packed<T> q[VECTORS], k[VECTORS];
 };
@@ -176,7 +177,8 @@ load_keys(const step_args<T> &args, head_sizes<SIZE> size, head_offsets at, int 
     return keys;
 }
 
-/* A lane's part of ROWS rows in the layout vk. What lies past the head's sizes is left as it is. */
+/* Loads a lane's part of ROWS rows in the layout vk. Elements outside the head keep their
+ * values. */
 template <int STEP, int ROWS, int VECTORS, int SIZE>
 __device__ __forceinline__ void load_tile(float4 (&state)[ROWS][VECTORS], const float *tile,
                                           head_sizes<SIZE> size, int first_c, int first_d)
@@ -193,7 +195,7 @@ struct key_products {
     float qq, kk, qk;
 };
 
-/* For a q and a k that are spread over LANES neighbouring lanes. */
+/* q·q, k·k and q·k, for a q and a k that are spread over LANES adjacent lanes. */
 template <int LANES, typename T, int VECTORS>
 __device__ __forceinline__ key_products sum_products(const key_part<T, VECTORS> &keys)
 {
@@ -206,7 +208,7 @@ __device__ __forceinline__ key_products sum_products(const key_part<T, VECTORS> 
     return {lane_sum<LANES>(own.qq), lane_sum<LANES>(own.kk), lane_sum<LANES>(own.qk)};
 }
 
-/* With the raw q and k, for each value index:
+/* The scalars of one step. With unnormalised q and k, for each value index:
  *     update = of_v*v + of_ks*(k·S);   out = of_qs*(q·S) + of_update*update;
  *     S = alpha*S + k*update */
 struct step_factors {

@@ -1,4 +1,4 @@
-/* step.h: one step of the gated delta rule, as gdn_decode and gdn_mtp both see it. */
+/* step.h: the params, tensors and shape that gdn_decode and gdn_mtp share. */
 #ifndef GDN_STEP_H
 #define GDN_STEP_H
 
@@ -12,7 +12,7 @@ enum { Q, K, V, A, B, A_LOG, DT_BIAS, STATE, OUT, STEP_TENSORS };
 enum { LAYOUT_VK, LAYOUT_KV };
 enum { NORMAL, SMALL_GATES, ZERO_Q, ZERO_K, TINY_KEYS, GATES_NEAR_20, GATES_AT_100 };
 
-/* Added to a squared length before its root is taken. */
+/* The epsilon of the L2 norm: added to the squared length under the root. */
 #define GDN_NORM_GUARD 1e-6
 /* Above this, softplus(x) is taken to be x. */
 #define GDN_SOFTPLUS_LIMIT 20

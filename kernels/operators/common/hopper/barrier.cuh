@@ -1,4 +1,4 @@
-/* barrier.cuh: mbarriers, and the ring of stages that a producer fills for its consumers. */
+/* barrier.cuh: mbarriers, and the ring of stages of a producer-consumer pipeline. */
 #ifndef KB_HOPPER_BARRIER_CUH
 #define KB_HOPPER_BARRIER_CUH
 
@@ -9,20 +9,20 @@ __device__ __forceinline__ uint32_t shared_address(const void *pointer)
     return uint32_t(__cvta_generic_to_shared(pointer));
 }
 
-/* Between ordinary stores to shared memory and their use by the tensor cores or the copy engine:
- * each writing thread calls it before the barrier. */
+/* Makes ordinary stores to shared memory visible to the async proxy (wgmma and TMA). Every writing
+ * thread calls it before it arrives at the barrier. */
 __device__ __forceinline__ void fence_for_async_reads()
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/* __syncthreads() has id 0, so ids run from 1 to 15. */
+/* A named barrier. __syncthreads() uses id 0, so `id` is 1 to 15. */
 __device__ __forceinline__ void sync_threads(int id, int threads)
 {
     asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
-/* In shared memory. A phase ends when the arrivals, and any bytes announced, are all in. */
+/* Must be in shared memory. A phase completes once all arrivals and all expected bytes are in. */
 struct mbarrier {
     uint64_t state;
 
@@ -33,7 +33,7 @@ struct mbarrier {
                      : "memory");
     }
 
-    /* By one thread, before a __syncthreads(). */
+    /* One thread calls it, and a __syncthreads() must follow. */
     __device__ __forceinline__ void init(int arrivals)
     {
         init_unfenced(arrivals);
@@ -54,7 +54,8 @@ struct mbarrier {
             : "memory");
     }
 
-    /* Until the phase of that parity has ended. On a new barrier, parity 1 returns at once. */
+    /* Waits for the phase with this parity to complete. On a new mbarrier, parity 1 returns at
+     * once. */
     __device__ __forceinline__ void wait(uint32_t parity)
     {
         asm volatile("{\n.reg .pred ended;\nagain:\n"
@@ -65,11 +66,12 @@ struct mbarrier {
     }
 };
 
-/* Producer and consumers count the same steps from 0, and step i uses stage i % STAGES. */
+/* A full and an empty mbarrier for each pipeline stage. The producer and the consumers count the
+ * same steps from 0, and step i uses stage i % STAGES. */
 template <int STAGES> struct stage_ring {
     mbarrier full[STAGES], empty[STAGES];
 
-    /* One fence serves all: one after each barrier shows in a short kernel's time. */
+    /* One fence covers all the mbarriers: a fence after each measurably slows a short kernel. */
     __device__ __forceinline__ void init(int producer_arrivals, int consumer_arrivals)
     {
         for (int stage = 0; stage < STAGES; stage++) {
@@ -79,7 +81,7 @@ template <int STAGES> struct stage_ring {
         fence_for_async_reads();
     }
 
-    /* The producer waits for room, and gets the barrier on which its loads complete. */
+    /* The producer waits until the stage is free. Returns the mbarrier for its loads to signal. */
     __device__ __forceinline__ mbarrier &acquire(uint32_t step)
     {
         empty[step % STAGES].wait((step / STAGES & 1) ^ 1);
@@ -91,7 +93,7 @@ template <int STAGES> struct stage_ring {
         full[step % STAGES].wait(step / STAGES & 1);
     }
 
-    /* By every lane of a consumer warp, which counts as one arrival. */
+    /* Every lane of a consumer warp calls it, and the warp counts as one arrival. */
     __device__ __forceinline__ void release(uint32_t step)
     {
         __syncwarp();
@@ -99,8 +101,8 @@ template <int STAGES> struct stage_ring {
             empty[step % STAGES].arrive();
     }
 
-    /* For a stage that the lanes read with their own loads, where each counts as an arrival.
-     * Compute Sanitizer does not see that one lane can speak for the others. */
+    /* Each lane counts as an arrival. Use it for a stage that lanes read with ordinary loads, where
+     * Compute Sanitizer would report a race if one lane arrived for the whole warp. */
     __device__ __forceinline__ void release_by_each_lane(uint32_t step)
     {
         empty[step % STAGES].arrive();

@@ -4,7 +4,7 @@
 
 #include "kbench_math.h"
 
-/* Wrap a kernel's body in `if constexpr (HOPPER_CODE)`, so that other GPUs' passes skip it. */
+/* Wrap a kernel's body in `if constexpr (HOPPER_CODE)`, so that it compiles for sm_90a only. */
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 constexpr bool HOPPER_CODE = true;
 #else
@@ -13,20 +13,21 @@ constexpr bool HOPPER_CODE = false;
 
 constexpr int WARP_THREADS = 32, WARPGROUP_THREADS = 128;
 
-/* All of the block's dynamic shared memory as one struct, aligned as swizzled tiles need. */
+/* The CTA's dynamic shared memory as one struct, aligned to 1024 bytes for the 128-byte swizzle. */
 template <typename T> __device__ __forceinline__ T &shared_memory_as()
 {
     extern __shared__ __align__(1024) uint8_t dynamic_shared[];
     return *reinterpret_cast<T *>(dynamic_shared);
 }
 
-/* The compiler knows this one to be the same across a warp, as it needs to for wgmma. */
+/* The shuffle tells the compiler that the index is warp-uniform, which it must know for wgmma. */
 __device__ __forceinline__ int warpgroup_index()
 {
     return __shfl_sync(0xFFFFFFFFU, int(threadIdx.x) / WARPGROUP_THREADS, 0);
 }
 
-/* Every thread of a warpgroup calls one of these, in its own branch of a single if/else. */
+/* Move registers from producer to consumer warpgroups. Every thread of a warpgroup calls the same
+ * one of these two, and the two calls must be in the branches of a single if/else. */
 template <int REGISTERS> __device__ __forceinline__ void shrink_registers_to()
 {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));

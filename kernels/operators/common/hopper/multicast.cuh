@@ -1,10 +1,10 @@
-/* multicast.cuh: blocks of a cluster that fill each other's stages. */
+/* multicast.cuh: TMA multicast, for a pipeline whose stages all CTAs of a cluster share. */
 #ifndef KB_HOPPER_MULTICAST_CUH
 #define KB_HOPPER_MULTICAST_CUH
 
 #include "tma.cuh"
 
-/* In place of the __syncthreads() after mbarriers are set up, where other blocks will use them. */
+/* Replaces the __syncthreads() after initialising mbarriers that other CTAs will signal. */
 __device__ __forceinline__ void publish_barriers_to_cluster()
 {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
@@ -13,8 +13,8 @@ __device__ __forceinline__ void publish_barriers_to_cluster()
                      : "memory");
 }
 
-/* As ring.release(), in the ring of each of the cluster's BLOCKS. A block must therefore not end
- * before its own ring has had all its releases. */
+/* Like ring.release(), but arrives at the ring of each of the cluster's BLOCKS CTAs. So a CTA must
+ * not exit until its own ring has received every release. */
 template <int BLOCKS, int STAGES>
 __device__ __forceinline__ void release_in_cluster(stage_ring<STAGES> &ring, uint32_t step)
 {
@@ -28,7 +28,7 @@ __device__ __forceinline__ void release_in_cluster(stage_ring<STAGES> &ring, uin
                      : "memory");
 }
 
-/* As load_box(), but the box lands at `to`, and counts towards `done`, in each of the BLOCKS. */
+/* Like load_box(), but writes the box to `to`, and signals `done`, in each of the BLOCKS CTAs. */
 template <int BLOCKS>
 __device__ __forceinline__ void multicast_box(void *to, const CUtensorMap &map, mbarrier &done,
                                               int x, int y, int z)

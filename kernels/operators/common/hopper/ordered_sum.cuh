@@ -1,11 +1,13 @@
-/* ordered_sum.cuh: adding fp32 tiles from shared memory into global memory with the copy engine,
- * and taking turns at it so that the sum repeats bit for bit. One thread makes all the calls. */
+/* ordered_sum.cuh: TMA reduce-add of fp32 tiles from shared into global memory. A turn counter for
+ * each sum can fix the order of the additions, which makes the sum deterministic. One thread makes
+ * all the calls. */
 #ifndef KB_HOPPER_ORDERED_SUM_CUH
 #define KB_HOPPER_ORDERED_SUM_CUH
 
 #include "tma.cuh"
 
-/* Like store_box(), for contiguous floats, with addresses and size in multiples of 16 bytes. */
+/* Stores the first term, so that the sum need not be zeroed. Synchronise as for store_box(). Here
+ * and in add_to_sum(), the addresses and the size must be multiples of 16 bytes. */
 __device__ __forceinline__ void start_sum(float *sum, const void *from, uint32_t bytes)
 {
     asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(sum),
@@ -21,7 +23,8 @@ __device__ __forceinline__ void add_to_sum(float *sum, const void *from, uint32_
         : "memory");
 }
 
-/* The turns before it must belong to blocks that are already running. */
+/* Spins until `turn` comes. Earlier turns must belong to CTAs that are already running, or this can
+ * deadlock. */
 __device__ __forceinline__ void wait_for_turn(const int *next_turn, int turn)
 {
     int seen;
@@ -34,7 +37,8 @@ __device__ __forceinline__ void wait_for_turn(const int *next_turn, int turn)
     asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
-/* Once this thread's committed stores have landed, and not merely been read. */
+/* Passes the turn on once this thread's committed TMA stores have reached global memory. That they
+ * have read their source is not enough. */
 __device__ __forceinline__ void end_turn(int *next_turn, int turn)
 {
     asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");

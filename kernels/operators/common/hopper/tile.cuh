@@ -1,12 +1,13 @@
-/* tile.cuh: tiles in shared memory, and moving them to and from fragments in registers.
+/* tile.cuh: swizzled tiles in shared memory, and ldmatrix and stmatrix between them and registers.
  *
- * A panel has rows of 128 bytes, such as 64 halves. Within each 8 rows, the 16-byte pieces of row r
- * are permuted by piece ^ r: the 128-byte swizzle of the copy engine and the tensor cores. A wider
- * tile is panels one after another.
+ * A panel is a tile with rows of 128 bytes, such as 64 halves (fp16 or bf16). It has the 128-byte
+ * swizzle that TMA and wgmma use: 16-byte piece p of row r is stored at p ^ (r % 8). A wider tile
+ * is several panels, one after another.
  *
- * A fragment is a warp's 16 x 16 halves as four registers. With g = lane / 4 and t = lane % 4 they
- * hold columns 2t and 2t + 1 of row g; of row g + 8; then both again 8 columns on. Sums lie the
- * same way, so acc[8j] to acc[8j + 7] pack into fragment j of the next product's A. */
+ * A fragment is a warp's 16 x 16 halves, in four registers per lane. With g = lane / 4 and t = lane
+ * % 4, the registers hold columns 2t and 2t + 1 of row g; the same of row g + 8; and then both
+ * again 8 columns to the right. Accumulators have the same layout, so acc[8j] to acc[8j + 7] pack
+ * into fragment j of the next wgmma's A operand. */
 #ifndef KB_HOPPER_TILE_CUH
 #define KB_HOPPER_TILE_CUH
 
@@ -70,7 +71,7 @@ template <typename T> __device__ __forceinline__ fragment pack_fragment(const fl
 /* TRANSPOSED: the fragment's rows are the panel's columns. */
 enum orientation { K_MAJOR, TRANSPOSED };
 
-/* Of the 16 x 16 halves at (row, column) of the panel, both multiples of 16. */
+/* This lane's ldmatrix or stmatrix address for the fragment at (row, column), multiples of 16. */
 template <orientation HOW, int ROWS>
 __device__ __forceinline__ uint32_t fragment_address(const panel<ROWS> &in, int row, int column)
 {

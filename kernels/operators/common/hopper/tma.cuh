@@ -1,5 +1,5 @@
-/* tma.cuh: the bulk copy engine. Dimensions and coordinates are given fastest first. Reads outside
- * a tensor give zeros, and writes outside it are dropped. One thread issues each copy. */
+/* tma.cuh: TMA tensor maps, loads and stores. Dimensions and coordinates are given fastest first.
+ * Out-of-bounds reads give zeros, and such writes are dropped. One thread issues each copy. */
 #ifndef KB_HOPPER_TMA_CUH
 #define KB_HOPPER_TMA_CUH
 
@@ -11,17 +11,17 @@
 #include "kbench_math.h"
 
 struct map_dimension {
-    int64_t size, stride; /* in elements; the fastest has stride 1, the others 16-byte multiples */
+    int64_t size, stride; /* in elements; strides after the first are multiples of 16 bytes */
     int box;              /* up to 256 */
 };
 
-/* Describes a tensor to the copy engine; pass the map inside a __grid_constant__ argument. With the
- * default swizzle a box's rows are 128 bytes at most, and land as tile.cuh describes. */
+/* Encodes a TMA tensor map, which the kernel must receive in a __grid_constant__ argument. With the
+ * default swizzle a box's rows are at most 128 bytes, and are laid out as a panel of tile.cuh. */
 inline kb_status make_tensor_map(kb_call *call, CUtensorMap *map, void *data, kb_dtype dtype,
                                  std::initializer_list<map_dimension> dimensions,
                                  CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_128B)
 {
-    /* Asked of the runtime, so that a plug-in loads where there is no driver to link with. */
+    /* Looked up through the runtime, so that the plug-in loads on a machine without libcuda. */
     static void *encode;
 #if CUDART_VERSION >= 12050
     if (!encode)
@@ -54,7 +54,7 @@ inline kb_status make_tensor_map(kb_call *call, CUtensorMap *map, void *data, kb
     return KB_OK;
 }
 
-/* A dense tensor seen as a matrix of `columns`, in boxes of 128 bytes by `box_rows`. */
+/* A map of a dense tensor as a matrix with `columns` columns. A box is 128 bytes by `box_rows`. */
 inline kb_status make_matrix_map(kb_call *call, CUtensorMap *map, const kb_tensor &tensor,
                                  int64_t columns, int box_rows)
 {
@@ -64,14 +64,14 @@ inline kb_status make_matrix_map(kb_call *call, CUtensorMap *map, const kb_tenso
         {{columns, 1, box_columns}, {kb_element_count(&tensor) / columns, columns, box_rows}});
 }
 
-/* Fetches the map itself, which the first copy would otherwise wait for. */
+/* Prefetches the descriptor, which the first copy would otherwise wait for. */
 __device__ __forceinline__ void prefetch_map(const CUtensorMap &map)
 {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/* True in one lane of a whole warp. Unlike a test of the lane's number, it tells the compiler that
- * the copies behind it have a single issuer. */
+/* True in exactly one lane; the whole warp must call it. Unlike a test of the lane index,
+ * elect.sync tells the compiler that a single thread issues the copies that follow. */
 __device__ __forceinline__ bool is_elected_lane()
 {
     uint32_t elected;
@@ -86,7 +86,8 @@ __device__ __forceinline__ bool is_elected_lane()
                  "l"(&map), "r"(shared_address(&done)), __VA_ARGS__                                \
                  : "memory")
 
-/* The whole box counts towards `done`, even where it lies outside the tensor. */
+/* The whole box counts towards the bytes that `done` expects, even the part that is out of
+ * bounds. */
 template <typename... Int>
 __device__ __forceinline__ void load_box(void *to, const CUtensorMap &map, mbarrier &done,
                                          Int... at)
@@ -100,7 +101,7 @@ __device__ __forceinline__ void load_box(void *to, const CUtensorMap &map, mbarr
         KB_TMA_LOAD("4d", "{%3, %4, %5, %6}", "r"(c[0]), "r"(c[1]), "r"(c[2]), "r"(c[3]));
 }
 
-/* Contiguous bytes, with addresses and size in multiples of 16. */
+/* A bulk copy of contiguous bytes. The addresses and the size must be multiples of 16. */
 __device__ __forceinline__ void load_bytes(void *to, const void *from, uint32_t bytes,
                                            mbarrier &done)
 {
@@ -116,7 +117,8 @@ __device__ __forceinline__ void load_bytes(void *to, const void *from, uint32_t 
                  "l"(&map), __VA_ARGS__                                                            \
                  : "memory")
 
-/* The writers of `from` have called fence_for_async_reads() and then met this thread. */
+/* The threads that wrote `from` must first call fence_for_async_reads(), then synchronise with this
+ * thread. */
 template <typename... Int>
 __device__ __forceinline__ void store_box(const CUtensorMap &map, const void *from, Int... at)
 {
@@ -129,14 +131,14 @@ __device__ __forceinline__ void store_box(const CUtensorMap &map, const void *fr
         KB_TMA_STORE("4d", "{%2, %3, %4, %5}", "r"(c[0]), "r"(c[1]), "r"(c[2]), "r"(c[3]));
 }
 
-/* Closes this thread's group of stores. */
+/* Commits this thread's TMA stores as one bulk group. */
 __device__ __forceinline__ void commit_stores()
 {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-/* Until all but this thread's last PENDING groups have read their shared memory. A block must
- * wait for them all before it ends. */
+/* Waits until all but this thread's last PENDING bulk groups have read their source in shared
+ * memory. A CTA must wait for all of them before it exits. */
 template <int PENDING = 0> __device__ __forceinline__ void wait_for_stores_to_read()
 {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");

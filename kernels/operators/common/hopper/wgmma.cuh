@@ -1,13 +1,13 @@
-/* wgmma.cuh: a warpgroup's asynchronous product, acc[64 x N] += A[64 x 16] * B[16 x N], in fp16 or
- * bf16. Warp w has rows 16w to 16w + 15, laid out as tile.cuh says, and N is twice the length of
- * `acc`. A batch is: wgmma_begin(), wgmma()..., wgmma_commit(), wgmma_wait(). */
+/* wgmma.cuh: wgmma in fp16 or bf16, acc[64 x N] += A[64 x 16] * B[16 x N]. Warp w of the warpgroup
+ * holds rows 16w to 16w + 15, laid out as in tile.cuh, and N is twice the length of `acc`. A wgmma
+ * group is: wgmma_begin(), one or more wgmma(), wgmma_commit(), wgmma_wait(). */
 #ifndef KB_HOPPER_WGMMA_CUH
 #define KB_HOPPER_WGMMA_CUH
 
 #include "tile.cuh"
 
-/* An operand in shared memory. K_MAJOR: the summed index runs along the panel's rows' bytes.
- * TRANSPOSED: it runs down the rows. */
+/* The descriptor of an operand in shared memory. K_MAJOR: K runs along each row of the panel.
+ * TRANSPOSED (MN-major): K runs from row to row. */
 template <orientation HOW> struct operand {
     uint64_t descriptor;
 };
@@ -19,7 +19,8 @@ __device__ __forceinline__ uint64_t describe_swizzled(uint32_t address, uint32_t
            (panel_bytes >> 4 << 16 | (address & 0x3FFFF) >> 4);
 }
 
-/* The `step`th 32 bytes of the rows from `row` on (a multiple of 8), across a tile's panels. */
+/* A K-major operand: the `step`th 32 bytes of K, counted across the tile's panels, in the rows from
+ * `row` on. `row` must be a multiple of 8. */
 template <int ROWS>
 __device__ __forceinline__ operand<K_MAJOR> along_rows(const panel<ROWS> *tile, int step,
                                                        int row = 0)
@@ -28,7 +29,7 @@ __device__ __forceinline__ operand<K_MAJOR> along_rows(const panel<ROWS> *tile, 
     return {describe_swizzled(shared_address(tile), 16) + uint32_t(offset >> 4)};
 }
 
-/* The `step`th 16 rows, as wide as the product needs: 64 halves of each of a tile's panels. */
+/* An MN-major operand: the `step`th 16 rows. It spans one panel for each 64 of M or N. */
 template <int ROWS>
 __device__ __forceinline__ operand<TRANSPOSED> down_rows(const panel<ROWS> *tile, int step)
 {
@@ -51,7 +52,7 @@ template <int COUNT> __device__ __forceinline__ void pin(fragment (&fragments)[C
         asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4])::"memory");
 }
 
-/* Give it the accumulators and A fragments that ordinary code has written. */
+/* wgmma.fence. Pass the accumulators and A fragments that ordinary instructions have written. */
 template <typename... Registers> __device__ __forceinline__ void wgmma_begin(Registers &...written)
 {
     (pin(written), ...);
@@ -63,8 +64,8 @@ __device__ __forceinline__ void wgmma_commit()
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-/* Until all but the last PENDING batches are done. Give it the accumulators that those have
- * written. */
+/* Waits for all but the last PENDING wgmma groups. Pass the accumulators that the finished groups
+ * wrote, so that the compiler cannot read them earlier. */
 template <int PENDING = 0, typename... Registers>
 __device__ __forceinline__ void wgmma_wait(Registers &...finished)
 {
@@ -88,7 +89,7 @@ __device__ __forceinline__ void wgmma_wait(Registers &...finished)
 #define KB_NAMES_128 KB_NAMES_64 ",%64,%65,%66,%67,%68,%69" KB_TEN(7) KB_TEN(8) KB_TEN(9) \
     KB_TEN(10) KB_TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127"
 
-/* `shape` is such as "m64n64k16.f32.f16.f16", and `keep` the operand that says whether to add. */
+/* `shape` is, for example, "m64n64k16.f32.f16.f16". `keep` is the asm operand number of scale-d. */
 #define KB_WGMMA(shape, count, keep, operands, scales, ...) \
     asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %" #keep ", 0;\n" \
                  "wgmma.mma_async.sync.aligned." shape " {" KB_NAMES_##count "}, " operands \
@@ -98,8 +99,8 @@ __device__ __forceinline__ void wgmma_wait(Registers &...finished)
     if constexpr (std::is_same_v<T, __half>) KB_WGMMA("m64n" #n "k16.f32.f16.f16", __VA_ARGS__); \
     else KB_WGMMA("m64n" #n "k16.f32.bf16.bf16", __VA_ARGS__)
 
-/* `count` sums for a width of n; i0 to i6 are the operand numbers that follow them.
- * With `add` false the product replaces the accumulators. */
+/* Defines wgmma() for N = n, with `count` accumulators per thread. i0 to i6 are the asm operand
+ * numbers after the accumulators. With `add` false the product overwrites the accumulators. */
 #define KB_DEFINE_WGMMA(n, count, i0, i1, i2, i3, i4, i5, i6) \
     template <typename T, orientation A, orientation B> __device__ __forceinline__ \
     void wgmma(float (&d)[count], operand<A> a, operand<B> b, bool add = true) \

@@ -1,6 +1,5 @@
-/* wgmma_e4m3.cuh: acc[64 x N] += A[64 x 32] * B[32 x N] in e4m3, in batches as wgmma.cuh has them.
- * The summed index must run along the rows of both operands. The tensor cores keep only about 14
- * bits of these accumulators. */
+/* wgmma_e4m3.cuh: wgmma in e4m3, acc[64 x N] += A[64 x 32] * B[32 x N], grouped as in wgmma.cuh.
+ * Both operands must be K-major. FP8 wgmma keeps only about 14 bits of its fp32 accumulators. */
 #ifndef KB_HOPPER_WGMMA_E4M3_CUH
 #define KB_HOPPER_WGMMA_E4M3_CUH
 
@@ -8,8 +7,9 @@
 
 constexpr int SLAB_BYTES = 32;
 
-/* One product's B: rows of 32 bytes under the 32-byte swizzle, which swaps the two pieces of the
- * last 4 of each 8 rows. Unlike panels, slabs make a tile of any multiple of 32. */
+/* The B operand of one wgmma: rows of 32 bytes with the 32-byte swizzle, which swaps the two
+ * 16-byte pieces in the last 4 of every 8 rows. Slabs allow any K that is a multiple of 32, where
+ * panels would need a multiple of 128. */
 template <int ROWS> struct alignas(256) slab {
     uint4 pieces[2 * ROWS];
 
@@ -19,7 +19,7 @@ template <int ROWS> struct alignas(256) slab {
     }
 };
 
-/* The `step`th of these slabs in shared memory. */
+/* The descriptor of slabs[step]. */
 template <int ROWS>
 __device__ __forceinline__ operand<K_MAJOR> whole_slab(const slab<ROWS> *slabs, int step)
 {
@@ -29,7 +29,7 @@ __device__ __forceinline__ operand<K_MAJOR> whole_slab(const slab<ROWS> *slabs, 
             ((1 << 16 | address) + uint32_t(step * sizeof *slabs >> 4))};
 }
 
-/* The first in the lowest byte. It saturates. */
+/* `a` goes in the lowest byte. Values out of range saturate. */
 __device__ __forceinline__ uint32_t pack_e4m3(float a, float b, float c, float d)
 {
     uint32_t packed;
@@ -42,9 +42,10 @@ __device__ __forceinline__ uint32_t pack_e4m3(float a, float b, float c, float d
     return packed;
 }
 
-/* 16 accumulators as the next product's A. A lane's register holds 4 adjacent columns of A, where
- * its accumulators come in pairs. So each 16 columns are in the order 0 1 8 9 2 3 10 11 4 5 12 13 6
- * 7 14 15, and B must have that order too. */
+/* Packs 16 accumulators as the next wgmma's A operand. An A register holds 4 adjacent columns, but
+ * a lane's accumulators come in pairs. Shuffles are avoided by permuting K, so B must have each 16
+ * of its K in this order too:
+ *     0 1 8 9 2 3 10 11 4 5 12 13 6 7 14 15 */
 __device__ __forceinline__ fragment pack_e4m3_fragment(const float *s)
 {
     return {pack_e4m3(s[0], s[1], s[4], s[5]), pack_e4m3(s[2], s[3], s[6], s[7]),

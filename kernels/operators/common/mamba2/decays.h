@@ -21,7 +21,7 @@ KB_FUNCTION void sum_tile(const log_decays *decays, int64_t tile)
 
 KB_DEFINE_LOOP(sum_tiles, log_decays, sum_tile)
 
-/* Replaces each step in the tensor `da` with the sum of its chunk's steps so far. */
+/* Replaces the per-token log decays in the tensor `da` with their running sum within each chunk. */
 static inline kb_status mamba2_sum_log_decays(kb_call *call, int da)
 {
     const mamba2_shape shape = mamba2_shape_of(call);

@@ -40,14 +40,14 @@ static inline kb_status mamba2_check_shape(kb_call *call, const mamba2_shape *s)
     return KB_OK;
 }
 
-/* A token's log decay is uniform between 0 and minus this. Upstream's forgets within 20 tokens,
- * which would let a kernel drop most of a chunk unseen. */
+/* A token's log decay is uniform between 0 and minus this value. With `upstream` inputs the state
+ * fades within 20 tokens, so a kernel could drop most of a chunk and still pass. */
 static inline double mamba2_steepest_step(const kb_call *call)
 {
     return call->params[INPUTS].integer == UPSTREAM ? 1 : 0.01;
 }
 
-/* Declares dt and da. The operator's `draw` turns the steps that da is drawn as into their sums. */
+/* Declares dt and da. da is generated as per-token log decays, which the operator's `draw` sums. */
 static inline void mamba2_declare_steps(const kb_call *call, kb_plan *plan, int dt, int da)
 {
     const mamba2_shape s = mamba2_shape_of(call);
@@ -63,17 +63,17 @@ static inline double mamba2_squared_weights(const kb_call *call)
     return fmin((double)call->params[CHUNK].integer, 1 + 1 / mamba2_steepest_step(call)) / 3;
 }
 
-/* Tensor cores take 16-bit operands, so a right kernel rounds each term up to three times and the
- * sum once. One rounding costs about 0.42 u on average, and four cost 0.84 u. Where terms cancel,
- * the error follows the root of the sum of their squares, with a long tail. */
+/* Tensor cores take 16-bit operands, so a correct kernel rounds each term up to three times and the
+ * sum once. With u the unit roundoff, one rounding costs about 0.42 u on average, and four cost
+ * 0.84 u. Where terms cancel, the error scales with their root sum of squares, with a long tail. */
 static inline kb_tolerance mamba2_tolerance(kb_dtype dtype, double squared_terms)
 {
     const double u = dtype == KB_BF16 ? 0x1p-8 : 0x1p-11;
     return (kb_tolerance){.rtol = 4 * u, .atol = 8 * u * sqrt(squared_terms), .norm = 1.5 * u};
 }
 
-/* The reference checks about 2^32 products, which at the usual sizes is every head and token of
- * 16 chunks or more, and takes well under a second on a GPU. */
+/* The reference checks about 2^32 multiply-adds. At the default sizes that is every head and token
+ * of 16 chunks or more, and takes well under a second on a GPU. */
 static inline void mamba2_set_work(kb_plan *plan, double bytes, double flops)
 {
     plan->bytes = bytes;

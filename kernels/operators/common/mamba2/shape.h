@@ -4,11 +4,13 @@
 
 #include "kbench.h"
 
-/* In the order of MAMBA2_PARAMS. Each operator has its own choices of INPUTS, after these two. */
+/* In the order of MAMBA2_PARAMS. An operator may add choices of INPUTS after NORMAL and
+ * UPSTREAM. */
 enum { BATCH, HEADS, GROUPS, TOKENS, CHUNK, HEAD_SIZE, STATE_SIZE, DTYPE, INPUTS, PARAM_COUNT };
 enum { NORMAL, UPSTREAM };
 
-/* The tile of the `tuned` kernels. Smaller sizes are padded to it, in steps of 16 bytes. */
+/* The tile sizes of the `tuned` kernels. Smaller sizes are padded to these, and must be multiples
+ * of 8 elements because TMA strides are multiples of 16 bytes. */
 enum { TILE_CHUNK = 256, TILE_P = 64, TILE_N = 128, TILE_MULTIPLE = 8 };
 
 typedef struct {
@@ -35,7 +37,7 @@ static inline mamba2_shape mamba2_shape_of(const kb_call *call)
     return shape;
 }
 
-/* A tile is one head's share of one chunk. No tile depends on another. */
+/* A tile is one chunk of one head. Tiles are independent of each other. */
 static inline int64_t mamba2_tile_count(const mamba2_shape *shape)
 {
     return (int64_t)shape->batch * shape->chunks * shape->heads;

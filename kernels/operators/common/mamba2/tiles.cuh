@@ -1,4 +1,4 @@
-/* tiles.cuh: how the two Mamba-2 kernels share out tiles, and what they do alike with each. */
+/* tiles.cuh: the tile schedule, tensor maps and helpers that the two Mamba-2 kernels share. */
 #ifndef KB_COMMON_MAMBA2_TILES_CUH
 #define KB_COMMON_MAMBA2_TILES_CUH
 
@@ -10,14 +10,15 @@
 #include "common/hopper/wgmma.cuh"
 #include "common/mamba2/shape.h"
 
-/* Each warp of the first warpgroup fills one stage, and the other two warpgroups multiply. */
+/* The first warpgroup is the producer, with one warp for each stage. The other two issue wgmma. */
 constexpr int STAGES = 4, CONSUMER_WARPS = 8, THREADS = (STAGES + CONSUMER_WARPS) * WARP_THREADS;
 constexpr int FRAGMENT_SIDE = 16, PANEL_FRAGMENTS = PANEL_HALVES / FRAGMENT_SIDE;
 constexpr int LANE_TOKENS = TILE_CHUNK / WARP_THREADS;
 constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
 
-/* A head has only 128 bytes in each row of x, and DRAM is slow at pieces so small. So blocks work
- * in teams, which take neighbouring heads in each round. A team has a run of consecutive rounds. */
+/* A head has only 128 contiguous bytes in each row of x, and DRAM is slow at reads that short. So
+ * CTAs work in teams: in each round, the CTAs of a team take adjacent heads of one chunk. Each team
+ * gets a contiguous range of rounds. */
 struct tile_schedule {
     mamba2_shape shape;
     int32_t team_blocks, group_rounds, team_rounds, rounds;
@@ -39,7 +40,8 @@ inline tile_schedule schedule_tiles(const kb_call *call, int32_t team_blocks)
             rounds};
 }
 
-/* A block's heads of one group in one chunk, a team's width apart. Chunks count over the batch. */
+/* The heads that a CTA processes in one group of one chunk: from first_head, in steps of
+ * team_blocks. `chunk` is an index over the whole batch. */
 struct visit {
     int32_t chunk, group, first_head, end_head;
 };
@@ -60,8 +62,8 @@ __device__ __forceinline__ void for_each_visit(const tile_schedule &s, Body body
     }
 }
 
-/* For a tensor [batch, t, count, size]: a box is 64 columns of one of `count`, over some tokens of
- * a chunk. Coordinates are (column, which, token in the chunk, chunk). */
+/* A tensor map for [batch, t, count, size], where `count` is heads or groups. A box is 64 columns
+ * by `box_tokens` tokens. Coordinates are (column, head or group, token in the chunk, chunk). */
 inline kb_status make_token_map(kb_call *call, CUtensorMap *map, int tensor, int box_tokens)
 {
     const mamba2_shape s = mamba2_shape_of(call);
@@ -73,8 +75,8 @@ inline kb_status make_token_map(kb_call *call, CUtensorMap *map, int tensor, int
                             {int64_t(s.batch) * s.chunks, s.chunk * count * size, 1}});
 }
 
-/* For a tensor [batch, chunks, count, rows, columns]: a box is 64 columns of some rows of one
- * matrix. Coordinates are (column, row, chunk * count + which). */
+/* A tensor map for [batch, chunks, count, rows, columns]. A box is 64 columns by `box_rows` rows of
+ * one matrix. Coordinates are (column, row, chunk * count + head or group). */
 inline kb_status make_matrices_map(kb_call *call, CUtensorMap *map, int tensor, int box_rows)
 {
     const kb_tensor &of = call->tensors[tensor];
@@ -95,7 +97,7 @@ __device__ __forceinline__ int warp_index()
     return __shfl_sync(ALL_LANES, int(threadIdx.x) / WARP_THREADS, 0);
 }
 
-/* A lane's eight tokens of a tile's dt and da, as they are stored. */
+/* dt and da for a lane's eight tokens of a tile, still packed as halves. */
 struct packed_steps {
     uint4 dt, da;
 };
@@ -119,7 +121,8 @@ inline step_tensors step_tensors_of(const kb_call *call, int dt, int da)
             static_cast<const uint16_t *>(call->tensors[da].data)};
 }
 
-/* The tokens that pad a short chunk neither decay nor add. */
+/* The same in fp32. Tokens that pad a short chunk get dt = 0 and the last da, so they add nothing
+ * and decay nothing. */
 template <typename T> struct lane_steps {
     float2 dt[LANE_TOKENS / 2], da[LANE_TOKENS / 2];
 
@@ -142,13 +145,13 @@ template <typename T> struct lane_steps {
     }
 };
 
-/* What is left, at a token whose da is `to`, of one whose da is `from`. */
+/* exp(to - from): the decay from a token whose da is `from` to a later one whose da is `to`. */
 __device__ __forceinline__ float decay(float from, float to)
 {
     return quick_exp2((to - from) * float(M_LOG2E));
 }
 
-/* The weights of two tokens at a later one. */
+/* decay * dt for two tokens, as seen from a later token whose da is `to`. */
 __device__ __forceinline__ float2 weights_at(float to, float2 da, float2 dt)
 {
     return {decay(da.x, to) * dt.x, decay(da.y, to) * dt.y};
@@ -166,8 +169,8 @@ __device__ __forceinline__ uint32_t multiply_pairs(uint32_t a, uint32_t b, uint3
     return result;
 }
 
-/* Sends a warp's 16 rows of accumulators out through panels of its own, so that no warp waits for
- * another. `store(i)` issues the copy of panel i. */
+/* Stores a warp's 16 rows of accumulators with TMA. Each warp stages them in its own panels, so no
+ * warp waits for another. `store(i)` issues the TMA store of panel i. */
 template <typename T, int PANELS, typename Store>
 __device__ __forceinline__ void store_acc(panel<FRAGMENT_SIDE> (&through)[PANELS],
                                           const float (&acc)[PANELS * 32], Store store)

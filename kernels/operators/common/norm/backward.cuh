@@ -1,8 +1,9 @@
 /* The backward pass. Bound by memory bandwidth: about two flops for each byte moved.
- * Each SM runs one block from start to end. A block has a strip of the columns, and a cluster of
- * blocks all of them. Its threads form teams, each of which works through its own rows, with the
- * next one on its way. A thread keeps the same few columns throughout, and their sums for dw and db
- * in registers. Which team takes which row is fixed, so the gradients repeat bit for bit. */
+ * A persistent kernel with one CTA per SM. Each CTA takes a strip of the columns, and a cluster
+ * covers whole rows. A CTA's threads form teams. Each team works through its own rows, and loads
+ * the next row while it computes the current one. A thread keeps the same columns throughout, and
+ * accumulates their dw and db in registers. Rows are assigned to teams statically, so the gradients
+ * are deterministic. */
 #ifndef KB_COMMON_NORM_BACKWARD_CUH
 #define KB_COMMON_NORM_BACKWARD_CUH
 
@@ -12,7 +13,7 @@
 #include "partials.cuh"
 #include "team_sum.cuh"
 
-/* A thread's two sums, this row and the next fill the 128 registers that it can have. */
+/* At 16 columns, dw, db, the current row and the next row fill a thread's 128 registers. */
 constexpr int BACKWARD_MAX_THREADS = 512, THREAD_COLUMNS = 16;
 
 template <typename T> constexpr int THREAD_CHUNKS = THREAD_COLUMNS / CHUNK_ELEMENTS<T>;
@@ -22,13 +23,13 @@ template <typename T> struct backward_args {
     const float *mu, *rstd;
     chunk *dx;
     weight_gradients<T> gradients;
-    uint32_t m, row_chunks, strip_chunks; /* m * row_chunks fits too */
-    uint32_t rows_ahead;                  /* how far L2 is asked to read ahead; 0 for not at all */
+    uint32_t m, row_chunks, strip_chunks; /* m * row_chunks also fits in 32 bits */
+    uint32_t rows_ahead;                  /* the L2 prefetch distance; 0 for no prefetch */
     float per_n;
     bool evict_first;
 };
 
-/* Which chunks of a row are a thread's: those from `first` on, a warp's width apart. */
+/* The chunks of a row that a thread owns: `first`, and then every 32nd, so that loads coalesce. */
 struct thread_columns {
     uint32_t in_strip, first, end;
 
@@ -46,7 +47,7 @@ struct thread_columns {
     }
 };
 
-/* A thread's part of a row as it is in memory. What lies past the row's end stays zero. */
+/* A thread's part of one row, still packed. Chunks past the end of the row stay zero. */
 template <typename T, bool CENTRED> struct row_inputs {
     chunk x[THREAD_CHUNKS<T>], dy[THREAD_CHUNKS<T>];
     float mu, rstd;
@@ -59,7 +60,7 @@ template <typename T, bool CENTRED> struct row_inputs {
         const uint32_t at = row * args.row_chunks + columns.first;
         const chunk *xs = args.x + at, *dys = args.dy + at;
         const uint64_t policy = l2_policy(args.evict_first);
-        /* Otherwise the compiler works out each address anew. */
+        /* Keeps both base addresses in registers; the compiler would recompute them per load. */
         asm volatile("" : "+l"(xs), "+l"(dys));
 #pragma unroll
         for (int i = 0; i < THREAD_CHUNKS<T>; i++)
@@ -72,11 +73,12 @@ template <typename T, bool CENTRED> struct row_inputs {
     }
 };
 
-/* One chunk's columns: their terms in the current row, and their sums over the rows so far. */
+/* For one chunk's columns: z and f of the current row, and dw and db summed over the rows so
+ * far. */
 template <typename T, bool CENTRED> struct chunk_terms {
     widened<T> z, f, dw, db;
 
-    /* Adds to `sums` the chunk's share of Σ f*z and Σ f. */
+    /* Takes in one row, and adds the chunk's part of Σ f*z and Σ f to `sums`. */
     __device__ __forceinline__ void take(chunk x, chunk dy, chunk w, float mu, float rstd,
                                          float2 &sums)
     {
@@ -88,7 +90,7 @@ template <typename T, bool CENTRED> struct chunk_terms {
             dw.at[i] += given * z.at[i];
             db.at[i] += given;
             sums = {sums.x + f.at[i] * z.at[i], CENTRED ? sums.y + f.at[i] : 0};
-            /* Otherwise the compiler works both out again for dx. */
+            /* Keeps z and f in registers; the compiler would recompute both for dx. */
             asm volatile("" : "+f"(z.at[i]), "+f"(f.at[i]));
         }
     }
@@ -111,7 +113,7 @@ __device__ __forceinline__ void prefetch_row(const backward_args<T> &args, uint3
     }
 }
 
-/* A row whose data is in L2 should not wait for DRAM for the sake of its statistics. */
+/* Without this, a row already prefetched into L2 would still wait on DRAM for its mu and rstd. */
 template <bool CENTRED, typename T>
 __device__ __forceinline__ void prefetch_statistics(const backward_args<T> &args)
 {
@@ -147,7 +149,7 @@ write_weight_gradients(const backward_args<T> &args, thread_columns columns,
     add_up_clusters<GRADIENTS>(args.gradients);
 }
 
-/* The grid is (blocks of a cluster, clusters), and a block is (threads of a team, teams). */
+/* The grid is (CTAs per cluster, clusters), and a CTA is (threads per team, teams). */
 template <typename T, bool CENTRED>
 static __global__ void __launch_bounds__(BACKWARD_MAX_THREADS, 1)
     norm_backward(const backward_args<T> args)

@@ -1,4 +1,4 @@
-/* chunks.cuh: 16 bytes of a row, the most that one instruction moves, in any of the dtypes. */
+/* chunks.cuh: a chunk is 16 bytes of a row in any dtype, the widest vector load or store. */
 #ifndef KB_COMMON_NORM_CHUNKS_CUH
 #define KB_COMMON_NORM_CHUNKS_CUH
 
@@ -46,7 +46,7 @@ template <typename T> __device__ __forceinline__ chunk narrow_chunk(const widene
     return {narrow_word(v, 0), narrow_word(v, 1), narrow_word(v, 2), narrow_word(v, 3)};
 }
 
-/* What L2 does with the lines that a load brings in. */
+/* The L2 eviction policy for the lines that a load brings in. */
 __device__ __forceinline__ uint64_t l2_policy(bool evict_first)
 {
     uint64_t first, normal;
@@ -55,8 +55,8 @@ __device__ __forceinline__ uint64_t l2_policy(bool evict_first)
     return evict_first ? first : normal;
 }
 
-/* For data that is read once: it leaves L1 to the weights. Without a policy, such a load is as slow
- * on large tensors as with evict_first. */
+/* For data that is read once: it is not allocated in L1, which is left to the weights. The L2
+ * policy is explicit because, without one, this load is as slow on large tensors as evict_first. */
 __device__ __forceinline__ chunk load_once(const chunk *from, uint64_t policy)
 {
     chunk c;

@@ -1,5 +1,5 @@
 /* declare.h: the params, tensors, tolerances, counts and impls of a norm, for its operator.c.
- * That defines NORM_NAME, NORM_SUMMARY, NORM_DEFAULT_M and NORM_DEFAULT_EPS first. */
+ * Define NORM_NAME, NORM_SUMMARY, NORM_DEFAULT_M and NORM_DEFAULT_EPS before including it. */
 #ifndef KB_COMMON_NORM_DECLARE_H
 #define KB_COMMON_NORM_DECLARE_H
 
@@ -30,11 +30,11 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
 };
 
 static const double DY_SCALE = 0.1;
-/* fp32 arithmetic is about 1e-7 off, and anything kept in 16 bits 2e-4 or more. */
+/* fp32 arithmetic has errors of about 1e-7, and an intermediate kept in 16 bits 2e-4 or more. */
 static const double FP32_SLACK = 1e-5;
-/* A few roundings of a mean in fp32. */
+/* The relative error of a mean in fp32: a few roundings. */
 static const double MEAN_SLACK = 0x1p-21;
-/* Fewer elements than this can be nearly equal, or all cancel, by chance. */
+/* In a row shorter than this, the elements can by chance be nearly equal, or cancel. */
 enum { SHORT_ROW = 32 };
 
 static void declare_tensors(kb_plan *plan, const norm_shape *s)
@@ -66,7 +66,7 @@ static kb_draw draw_of_x(int64_t inputs)
                         : (kb_draw){KB_NORMAL, .scale = 1};
 }
 
-/* No row of the draw is likely to have a larger rstd. It magnifies every error before it. */
+/* A likely upper bound on rstd over the generated rows. rstd multiplies every earlier error. */
 static double largest_rstd(const norm_shape *s, kb_draw x, int64_t inputs)
 {
     const bool may_be_flat =
@@ -76,19 +76,19 @@ static double largest_rstd(const norm_shape *s, kb_draw x, int64_t inputs)
     return 1 / sqrt(spread * spread + s->eps);
 }
 
-/* For an output in `dtype` that fp32 arithmetic may leave `slack` of its size off. `terms` is the
- * size of what can cancel in an element. */
+/* The tolerance of an output in `dtype`, where fp32 arithmetic may leave a relative error of
+ * `slack`. `terms` is the size of the terms that can cancel in an element. */
 static kb_tolerance tolerance_of(kb_dtype dtype, double slack, double terms)
 {
     if (dtype == KB_F32)
         return (kb_tolerance){.rtol = slack, .atol = slack * terms, .norm = slack};
-    /* Near zero fp16 has a fixed step. */
+    /* fp16 subnormals are 2^-24 apart, however small the output is. */
     kb_tolerance rounded = rounded_once(dtype, slack * terms + (dtype == KB_F16 ? 0x1p-24 : 0));
     rounded.norm += slack;
     return rounded;
 }
 
-/* A mean held in fp32 shifts every z of its row, by more the further it is from zero. */
+/* Rounding the mean to fp32 shifts every z of its row, and the shift grows with |mean|. */
 static void set_forward_tolerances(kb_tensor *tensors, const norm_shape *s, double rstd)
 {
     const kb_draw x = tensors[X].draw;

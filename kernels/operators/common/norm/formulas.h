@@ -1,6 +1,6 @@
-/* formulas.h: both norms as the obvious loops, for an operator's math.c. A unit is a row, or for
- * the gradients of the weights a column. The reference's build also has the draw, since the
- * backward pass is given the forward pass's statistics. */
+/* formulas.h: both norms as plain loops, for an operator's math.c. A unit of work is a row, or a
+ * column for dw and db. The fp64 build also defines the `draw` step, because the backward pass
+ * takes the forward pass's mu and rstd as inputs. */
 #ifndef KB_COMMON_NORM_FORMULAS_H
 #define KB_COMMON_NORM_FORMULAS_H
 
@@ -9,11 +9,12 @@
 
 typedef struct {
     norm_shape shape;
-    kb_view x, w, bias, mu, rstd, dy; /* read */
+    kb_view x, w, bias, mu, rstd, dy; /* inputs */
     kb_view y, new_mu, new_rstd, dx, dw, db;
 } norm_views;
 
-/* Kahan's sum. A plain one in fp32 drifts by 1e-5 over a long row, as no parallel kernel does. */
+/* Kahan summation. A serial fp32 sum drifts by 1e-5 over a long row, unlike a parallel
+ * reduction. */
 typedef struct {
     kb_real total, excess;
 } long_sum;

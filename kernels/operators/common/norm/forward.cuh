@@ -1,6 +1,6 @@
 /* The forward pass. Bound by memory bandwidth: at most two flops for each byte moved.
- * A row lies in the registers of blockDim.x threads, CHUNKS chunks to each, from its one read to
- * its one write. The variance is that of the centred values, so a large mean costs no accuracy. */
+ * A row is read once and stays in the registers of blockDim.x threads, CHUNKS chunks in each, until
+ * y is written. The variance is computed from centred values, so a large mean costs no accuracy. */
 #ifndef KB_COMMON_NORM_FORWARD_CUH
 #define KB_COMMON_NORM_FORWARD_CUH
 
@@ -15,7 +15,7 @@ struct forward_args {
     chunk *y;
     float *mu, *rstd;
     int m, row_chunks;
-    int rows_ahead; /* how far L2 is asked to read ahead; 0 for not at all */
+    int rows_ahead; /* the L2 prefetch distance; 0 for no prefetch */
     float n, eps;
     bool evict_first;
 };
@@ -69,7 +69,7 @@ __device__ __forceinline__ chunk normalise(chunk x, float mu, float rstd, chunk 
     return narrow_chunk(y);
 }
 
-/* Hides a chunk's origin from the compiler, which would otherwise keep its widened elements from
+/* Makes a chunk opaque to the compiler, which would otherwise keep its fp32 conversion live from
  * one use to the next, in twice the registers. */
 __device__ __forceinline__ chunk still_packed(chunk &c)
 {
@@ -77,7 +77,7 @@ __device__ __forceinline__ chunk still_packed(chunk &c)
     return c;
 }
 
-/* Asks L2 for a later row, and at the start for weights that no thread has asked for yet. */
+/* Prefetches a later row into L2. Row 0 also prefetches the weights, if they are loaded late. */
 template <bool CENTRED, bool EARLY_WEIGHTS>
 __device__ __forceinline__ void prefetch_after(const forward_args &args, int row)
 {
@@ -91,8 +91,8 @@ __device__ __forceinline__ void prefetch_after(const forward_args &args, int row
         prefetch_to_l2(args.x + int64_t(row + args.rows_ahead) * args.row_chunks, row_bytes);
 }
 
-/* A block is (threads of a row, rows). Loading the weights along with x spares a wait, but takes
- * registers that are worth more to a row with a bias or with many chunks. */
+/* A CTA is (threads per row, rows). EARLY_WEIGHTS loads w along with x, which saves one wait for
+ * memory. It is off with a bias or with many chunks, where the registers are worth more. */
 template <typename T, bool CENTRED, int CHUNKS,
           bool EARLY_WEIGHTS = (!CENTRED && CHUNKS < FORWARD_MAX_CHUNKS)>
 static __global__ void __launch_bounds__(FORWARD_MAX_THREADS) norm_forward(const forward_args args)

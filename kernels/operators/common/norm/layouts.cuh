@@ -1,5 +1,4 @@
-/* layouts.cuh: how each shape is spread over threads. The thresholds come from sweeps on an H200.
- */
+/* layouts.cuh: how each shape is mapped to threads. The thresholds come from sweeps on an H200. */
 #ifndef KB_COMMON_NORM_LAYOUTS_CUH
 #define KB_COMMON_NORM_LAYOUTS_CUH
 
@@ -14,8 +13,8 @@ inline int row_chunks_of(const norm_shape &shape)
     return int(shape.n * kb_dtype_bytes(shape.dtype) / sizeof(chunk));
 }
 
-/* Then the inputs should make room for it. A larger output streams up to a tenth faster if they
- * do not. */
+/* If the output fits, the inputs are read as evict_first to leave L2 to it. A larger output streams
+ * up to 10% faster when the inputs have normal priority. */
 inline bool output_fits_l2(const norm_shape &shape)
 {
     return int64_t(shape.m) * row_chunks_of(shape) * int64_t(sizeof(chunk)) < 40 * MIB;
@@ -27,12 +26,12 @@ inline int whole_warps(int threads)
 }
 
 struct forward_layout {
-    int chunks; /* of a thread */
+    int chunks; /* per thread */
     int row_threads, block_rows, rows_ahead;
 };
 
-/* Few chunks to a thread start sooner, and many keep more rows on their way in each SM. layer_norm
- * sums twice, so it gains most from a row that fits one warp. */
+/* Fewer chunks per thread cut latency, and more keep more rows in flight on each SM. layer_norm has
+ * two reductions, so it gains most from a row that fits one warp and needs no barrier. */
 inline int forward_chunks(const norm_shape &shape, bool centred)
 {
     const int row_chunks = row_chunks_of(shape);
@@ -43,7 +42,7 @@ inline int forward_chunks(const norm_shape &shape, bool centred)
     return row_chunks <= 640 ? 2 : row_chunks <= 1024 ? 4 : 8;
 }
 
-/* An SM holds so few long rows that DRAM would idle while they are summed. */
+/* Long rows are prefetched: an SM holds so few that DRAM would idle during their reductions. */
 inline forward_layout forward_layout_of(const norm_shape &shape, bool centred)
 {
     const int row_chunks = row_chunks_of(shape), chunks = forward_chunks(shape, centred);
@@ -59,7 +58,8 @@ struct backward_layout {
     int cluster_blocks, team_threads, teams, rows_ahead;
 };
 
-/* In 16 bits, the one row that a team has on its way is too few bytes to keep DRAM busy. */
+/* Large 16-bit inputs are prefetched: one row in flight per team is too little to keep DRAM
+ * busy. */
 inline backward_layout backward_layout_with(const norm_shape &shape, int cluster_blocks)
 {
     const bool prefetches = shape.dtype != KB_F32 && !output_fits_l2(shape);
@@ -71,8 +71,8 @@ inline backward_layout backward_layout_with(const norm_shape &shape, int cluster
             .rows_ahead = prefetches ? int(MIB / (row_chunks_of(shape) * sizeof(chunk))) : 0};
 }
 
-/* Clusters of two halve the partial sums. Larger ones leave some SMs unused, so they are only for
- * rows that need them, or that would leave too many of a block's threads without columns. */
+/* Clusters of two CTAs halve the number of partial sums. Larger clusters leave some SMs unused, so
+ * they are only for rows that need them, or that would otherwise leave many threads idle. */
 inline backward_layout backward_layout_of(const norm_shape &shape, bool has_clusters)
 {
     if (!has_clusters || shape.n < 1024)

@@ -1,5 +1,5 @@
 /* norm.h: what the files of rms_norm and layer_norm share. The two differ only in whether a row is
- * centred and a bias added, so each is this folder's code with NORM_CENTRED set its own way. */
+ * centred and a bias added, so both compile this folder's code, with NORM_CENTRED 0 or 1. */
 #ifndef KB_COMMON_NORM_H
 #define KB_COMMON_NORM_H
 
@@ -11,7 +11,7 @@ enum { X, W, RSTD, Y, DY, DX, DW, BIAS, MU, DB, TENSOR_COUNT };
 enum { FORWARD, BACKWARD };
 enum { NORMAL, ZERO_ROWS, CONSTANT_ROWS, NEAR_300, NEAR_1000 };
 
-/* What fills every third row under `constant_rows`. */
+/* The value of every third row when `inputs` is `constant_rows`. */
 #define NORM_CONSTANT (-2.25)
 
 typedef struct {
@@ -34,7 +34,7 @@ static inline norm_shape norm_shape_of(const kb_call *call)
     return shape;
 }
 
-/* Each plug-in has its own of these. */
+/* Each of the two plug-ins compiles its own copy of these. */
 KB_EXTERN kb_status norm_draw(kb_call *call);
 KB_EXTERN kb_status norm_reference(kb_call *call);
 KB_EXTERN kb_status norm_simple(kb_call *call);

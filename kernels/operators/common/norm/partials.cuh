@@ -1,12 +1,12 @@
-/* partials.cuh: from each team's sums over its own rows to dw and db, always in the same order.
- * First the teams of a block are added up in shared memory, then the clusters through L2. */
+/* partials.cuh: reduces the teams' partial sums to dw and db, in a fixed order. First a CTA adds up
+ * its teams in shared memory, then the clusters' sums are added up through the workspace, in L2. */
 #ifndef KB_COMMON_NORM_PARTIALS_CUH
 #define KB_COMMON_NORM_PARTIALS_CUH
 
 #include "chunks.cuh"
 #include "common/lanes.cuh"
 
-/* A cluster's row of partial sums holds those of dw, and after them those of db. */
+/* `partials` has one row for each cluster: its sums for dw, followed by its sums for db. */
 template <typename T> struct weight_gradients {
     float *partials;
     T *dw, *db;
@@ -20,7 +20,7 @@ template <typename T> __device__ __forceinline__ void store_widened(float *to, c
         store_vector(to + i, {v.at[i], v.at[i + 1], v.at[i + 2], v.at[i + 3]});
 }
 
-/* `of_teams` is [teams][GRADIENTS][strip], for the columns of this block. */
+/* `of_teams` is [teams][GRADIENTS][strip], for this CTA's columns. */
 template <int GRADIENTS, typename T>
 __device__ __forceinline__ void add_up_teams(const weight_gradients<T> &to, const float *of_teams,
                                              int strip)
@@ -39,12 +39,12 @@ __device__ __forceinline__ void add_up_teams(const weight_gradients<T> &to, cons
     }
 }
 
-/* A warp adds up COLUMN_LANES vectors of columns, CLUSTER_LANES clusters side by side. */
+/* A warp sums COLUMN_LANES float4s of columns, and reads CLUSTER_LANES clusters in parallel. */
 constexpr int COLUMN_LANES = 4, CLUSTER_LANES = WARP_SIZE / COLUMN_LANES;
 
 __device__ __forceinline__ float4 sum_of_clusters(const float *column, int width, bool exists)
 {
-    /* Enough to have the 66 clusters of an H100 on their way at once. */
+    /* Enough to have the loads for all 66 clusters of an H100 in flight at once. */
     constexpr int LOADS = 9;
     const unsigned clusters = exists ? gridDim.y : 0;
     float4 sum = {};
@@ -68,7 +68,8 @@ __device__ __forceinline__ float4 sum_of_clusters(const float *column, int width
     return sum;
 }
 
-/* Neighbouring columns go to different blocks, so that short rows too use every SM's path to L2. */
+/* Adjacent tiles of columns go to different CTAs, so that short rows too use many SMs'
+ * bandwidth. */
 template <int GRADIENTS, typename T>
 __device__ __forceinline__ void add_up_clusters(const weight_gradients<T> &to)
 {

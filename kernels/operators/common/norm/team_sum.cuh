@@ -1,18 +1,20 @@
-/* team_sum.cuh: sums over a team, again and again. A team is the threads with one threadIdx.y, in
- * all blocks of a cluster. Teams do not wait for each other, and every sum has a fixed order. */
+/* team_sum.cuh: an all-reduce over a team, called once for each row. A team is the threads with the
+ * same threadIdx.y in all CTAs of a cluster. Teams do not wait for each other, and every sum has a
+ * fixed order. */
 #ifndef KB_COMMON_NORM_TEAM_SUM_CUH
 #define KB_COMMON_NORM_TEAM_SUM_CUH
 
 #include "common/hopper/barrier.cuh"
 #include "common/lanes.cuh"
 
-/* A block has 16 barriers, and __syncthreads() takes one. */
+/* Each team needs a named barrier. A CTA has 16, and __syncthreads() uses one. */
 constexpr int MAX_TEAMS = 15;
 constexpr int MAX_CLUSTER_BLOCKS = 8;
 constexpr int HALF_WARP = WARP_SIZE / 2;
 
-/* It lives in shared memory. Rounds alternate between two sets of slots: a warp gets to reuse a set
- * only through the round between, which no warp enters before it has read that set. */
+/* Must be in shared memory. Rounds alternate between two sets of slots, so one barrier per round is
+ * enough: a warp rewrites a set only after the next round's barrier, and every warp has read that
+ * set before it arrives there. */
 template <int MAX_THREADS> struct team_sums {
     float slots[2][MAX_THREADS / WARP_SIZE * MAX_CLUSTER_BLOCKS][2];
     mbarrier arrivals[2][MAX_TEAMS];
@@ -32,10 +34,10 @@ template <int MAX_THREADS> struct team_sums {
 #endif
     }
 
-    /* `round` counts the team's calls from 0, and `block` is this one's place in the cluster. */
+    /* `round` counts the team's calls from 0, and `block` is this CTA's rank in the cluster. */
     __device__ __forceinline__ float2 sum(float2 own, unsigned round, int block, int blocks)
     {
-        /* The lower half of a warp adds up x and the upper half y, which halves the shuffles. */
+        /* The lower half-warp reduces own.x and the upper own.y, which halves the shuffles. */
         const int lane = threadIdx.x % HALF_WARP, half = threadIdx.x / HALF_WARP % 2;
         const float given = __shfl_xor_sync(ALL_LANES, half ? own.x : own.y, HALF_WARP);
         float total = lane_sum<HALF_WARP>((half ? own.y : own.x) + given);
@@ -60,8 +62,8 @@ template <int MAX_THREADS> struct team_sums {
     }
 
   private:
-    /* Puts a warp's sum in its slot in every block, and waits until this block has them all.
-     * A cluster barrier would also wait for the thread's stores to global memory. */
+    /* Writes a warp's sum to its slot in every CTA with st.async, and waits until this CTA has all
+     * the sums. A cluster barrier would also wait for the thread's stores to global memory. */
     __device__ __forceinline__ void exchange([[maybe_unused]] float own,
                                              [[maybe_unused]] float *slot,
                                              [[maybe_unused]] unsigned round,

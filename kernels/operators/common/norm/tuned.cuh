@@ -7,10 +7,11 @@
 
 constexpr bool CENTRED = NORM_CENTRED;
 constexpr int GRADIENTS = 1 + CENTRED;
-/* For the teams' sums, at the end of the backward pass. */
+/* Dynamic shared memory for the teams' partial dw and db, at the end of the backward pass. */
 constexpr int DYNAMIC_BYTES = GRADIENTS * BLOCK_COLUMNS * sizeof(float);
 
-/* It asks the code that was loaded, since Hopper can also run a build for an older GPU. */
+/* Checks the loaded kernel and not the device, since Hopper can also run a build for an older
+ * GPU. */
 static bool has_clusters()
 {
     static const bool built_for_hopper = [] {
@@ -71,7 +72,8 @@ static backward_args<T> backward_args_of(const kb_call *call, const norm_shape &
             .evict_first = output_fits_l2(shape)};
 }
 
-/* All blocks meet at the end, so the launch is cooperative, with no more than fit at once. */
+/* The kernel ends with a grid-wide barrier, so the launch is cooperative and has no more CTAs than
+ * can be resident at once. */
 template <typename T> static cudaError_t launch_backward(kb_call *call, const norm_shape &shape)
 {
     const auto kernel = norm_backward<T, CENTRED>;
