@@ -9,7 +9,7 @@
 enum { BATCH, HQ, HK, SQ, SK, D, DV, LEFT, RIGHT, SCALE, DETERMINISTIC, DTYPE, PARAM_COUNT };
 enum { Q, K, V, O, DOUT, LSE, GRAD_Q, GRAD_K, GRAD_V, TENSOR_COUNT };
 
-/* The math holds one row of sums in each thread. */
+/* math.c and draw.c hold a whole output row in a per-thread array. */
 enum { MAX_ROW_LENGTH = 256 };
 
 typedef struct {
@@ -35,7 +35,7 @@ static inline bwd_shape bwd_shape_of(const kb_call *call)
     return s;
 }
 
-/* One head of one token. Rows are numbered as they lie in [batch, tokens, heads]. */
+/* A row is one head of one token. Rows are numbered in the order of [batch, tokens, heads]. */
 typedef struct {
     int32_t batch, token, head;
 } row_place;
@@ -66,7 +66,7 @@ KB_EXTERN kb_status attention_bwd_reference(kb_call *call);
 KB_EXTERN kb_status attention_bwd_simple(kb_call *call);
 KB_EXTERN kb_status attention_bwd_plain_forward(kb_call *call);
 
-/* These need CUDA. The quick forward pass returns KB_UNSUPPORTED for widths that it lacks. */
+/* These need CUDA. The quick forward pass returns KB_UNSUPPORTED for head sizes that it lacks. */
 KB_EXTERN kb_status attention_bwd_quick_forward(kb_call *call);
 KB_EXTERN kb_status attention_bwd_check_forward(kb_call *call);
 KB_EXTERN kb_status attention_bwd_quick_reference(kb_call *call);

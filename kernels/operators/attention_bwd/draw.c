@@ -1,5 +1,5 @@
-/* The forward pass that makes o and lse from the drawn q, k and v, as the obvious loop. A unit is
- * one query of one head. */
+/* The forward pass that computes o and lse from the generated q, k and v, as a plain loop. A unit
+ * of work is one query of one head. */
 #include "attention_bwd.h"
 #include "kbench_math.h"
 

@@ -1,14 +1,16 @@
-/* Bound by the tensor cores and the shared memory that feeds them: five products for each pair of
- * tiles.
+/* Bound by the tensor cores and the shared memory that feeds them: five GEMMs for each pair of a
+ * query tile and a key tile.
  *
- * One block on each SM works through the items of schedule.h. Two warpgroups each own 64 of an
- * item's keys, whose gradients stay in their registers while query tiles stream past. They compute
- * the scores transposed, so that p and ds come out as the A operands of grad_v and grad_k. A tile's
- * share of grad_q needs the ds of both: they take turns at it, one step late, so that neither waits
- * for the other and one's products run during the other's exponentials.
+ * A persistent kernel with one CTA per SM, which takes the work items of schedule.h. Two consumer
+ * warpgroups each own 64 of an item's keys, and keep grad_k and grad_v for them in their
+ * accumulators while query tiles stream past. They compute the scores transposed, so that p and ds
+ * come out as the A operands of the wgmmas for grad_v and grad_k. A tile's partial grad_q needs the
+ * ds of both warpgroups. They compute it in alternate steps, one step late, so that neither waits
+ * for the other and one's wgmmas overlap the other's exponentials.
  *
- * In a third warpgroup one thread loads, and one for each of the two sends its results out. Only
- * those senders ever wait for another block. */
+ * In the third warpgroup, one thread (the loader) issues the TMA loads. Two more (the senders), one
+ * for each consumer, issue the TMA stores and reduce-adds from that consumer's outbox in shared
+ * memory. Only the senders ever wait for another CTA. */
 #include "common/exp2.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/ordered_sum.cuh"
@@ -25,7 +27,7 @@ using bf16 = __nv_bfloat16;
 constexpr int THREADS = 3 * WARPGROUP_THREADS;
 constexpr int SCORES = TILE_ROWS / 2, FRAGMENTS = TILE_ROWS / 16;
 enum { GROUP_WARPS = WARPGROUP_THREADS / WARP_THREADS };
-enum { NO_MORE_ITEMS = -1 }; /* as an item's `tiles` */
+enum { NO_MORE_ITEMS = -1 }; /* stored in an item's `tiles` */
 
 struct backward_args {
     CUtensorMap q, k, v, dout, grad_k, grad_v;
@@ -40,17 +42,18 @@ template <int WIDTH> struct block {
 
     panel<BLOCK_KEYS> k[PANELS], v[PANELS];
     panel<TILE_ROWS> q[2][PANELS], dout[2][PANELS];
-    panel<BLOCK_KEYS> ds[2]; /* a row for each key */
+    panel<BLOCK_KEYS> ds[2]; /* transposed: one row per key */
     union outbox {
         float4 acc[ACC_COUNT / 4][WARPGROUP_THREADS];
         panel<TILE_ROWS> rounded[2][PANELS]; /* grad_k, then grad_v */
     } outboxes[2];
-    row_terms terms[2]; /* they come and go with q */
+    row_terms terms[2]; /* loaded and released with q */
     work_item items[2];
     stage_ring<2> item_ring, q_ring, dout_ring, ds_ring;
     stage_ring<1> key_ring, outbox_rings[2];
 
-    /* Each role counts for itself, across items. Warpgroup step % 2 computes a step's grad_q. */
+    /* Each role keeps its own counts, which run on across items. A step is one query tile, and
+     * warpgroup step % 2 computes its partial grad_q. */
     struct progress {
         uint32_t item = 0, step = 0, sent = 0;
     };
@@ -91,7 +94,7 @@ template <int WIDTH> struct block {
         dout_full.arrive_expecting(sizeof dout[0]);
         load_tile(dout[step % 2], args.dout, dout_full, item.batch, tile, item.head);
 
-        /* Two stages hide the way from L2, but not that from memory. */
+        /* Two stages hide L2's latency but not DRAM's, so prefetch the next tile into L2. */
         if (index + 1 < item.tiles) {
             prefetch_tile<TILE_ROWS>(args.q, item.batch, tile - 1, item.head);
             prefetch_tile<TILE_ROWS>(args.dout, item.batch, tile - 1, item.head);
@@ -112,7 +115,8 @@ template <int WIDTH> struct block {
             const work_item item = items[at.item % 2] = item_of_ticket(&args.plan, ticket);
             posted.arrive();
 
-            /* The last item's keys are still in use when its query stages come free. */
+            /* The previous item still uses the k and v buffers when its query stages come free. So
+             * prefetch k and v into L2, and load the first query tile before them. */
             prefetch_tile<BLOCK_KEYS>(args.k, item.batch, item.key_block, item.key_head);
             prefetch_tile<BLOCK_KEYS>(args.v, item.batch, item.key_block, item.key_head);
             if (item.tiles > 0)
@@ -189,20 +193,21 @@ template <int WIDTH> struct block {
         }
     }
 
-    /* The two warpgroups that compute */
+    /* The two consumer warpgroups */
 
     static __device__ __forceinline__ int warp_row()
     {
         return int(threadIdx.x / WARP_THREADS % GROUP_WARPS) * 16;
     }
 
-    /* Tells the compiler, which can then keep loop counts and descriptors in uniform registers. */
+    /* Marks a value as warp-uniform, so that the compiler keeps loop counts and descriptors in
+     * uniform registers. */
     static __device__ __forceinline__ int same_in_warp(int value)
     {
         return __shfl_sync(0xFFFFFFFFU, value, 0);
     }
 
-    /* Says that this warp has written its part for the tensor cores or the copy engine. */
+    /* Signals that this warp's stores to shared memory are ready for wgmma or TMA to read. */
     static __device__ __forceinline__ void hand_over(mbarrier &full)
     {
         fence_for_async_reads();
@@ -229,7 +234,7 @@ template <int WIDTH> struct block {
         }
     }
 
-    /* The terms of the queries that are this lane's columns. */
+    /* lse or delta for the queries that are the columns of this lane's accumulators. */
     struct column_terms {
         float4 of_fragment[FRAGMENTS];
 
@@ -308,7 +313,7 @@ template <int WIDTH> struct block {
         hand_over(full);
     }
 
-    /* Meets one query tile, and leaves the product for grad_v running. */
+    /* Processes one query tile. Returns with the wgmma for grad_v still in flight. */
     __device__ __forceinline__ void meet(const backward_args &args, int half, uint32_t step,
                                          int first_query, int first_key, float (&grad_k)[ACC_COUNT],
                                          float (&grad_v)[ACC_COUNT])
@@ -444,7 +449,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
         shared_memory_as<block<WIDTH>>().run(args);
 }
 
-/* Tokens are a dimension of their own, so that a tile stops at the end of its sequence. */
+/* Tokens and batch are separate dimensions, so that TMA clips a tile at the end of its sequence. */
 static kb_status map_heads(kb_call *call, CUtensorMap *map, int tensor, int box_tokens)
 {
     const kb_tensor &of = call->tensors[tensor];

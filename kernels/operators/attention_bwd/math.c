@@ -1,5 +1,5 @@
-/* The gradients as the obvious loops. A unit is one row of one gradient, which sums over the
- * visible pairs that it is part of. */
+/* The gradients as plain loops. A unit of work is one row of one gradient, summed over the unmasked
+ * pairs that include its query or key. */
 #include "attention_bwd.h"
 #include "kbench_math.h"
 

@@ -36,10 +36,10 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [LSE] = "lse", [GRAD_Q] = "grad_q", [GRAD_K] = "grad_k", [GRAD_V] = "grad_v",
 };
 
-/* A kernel rounds p and ds to bf16 as operands, which together with rounding the gradient costs
- * about 2.4e-3. Under a mask, rows differ in size a hundredfold, so no bound on single elements
- * suits them all. Where no query sees two keys, grad_q and grad_k are exactly zero, and what a
- * kernel gives is the fp32 noise of dout.v - dout.o. */
+/* A kernel rounds p and ds to bf16 as operands. Together with rounding the gradient, that costs a
+ * norm error of about 2.4e-3. Under a mask, rows differ in size a hundredfold, so no elementwise
+ * bound suits them all. Where no query sees more than one key, grad_q and grad_k are exactly zero,
+ * and a kernel returns the fp32 rounding noise of dout.v - dout.o. */
 static kb_tolerance tolerance_for(const bwd_shape *s, int output)
 {
     const token_range seeing = mask_queries_of(s->mask, 0, s->sk);
@@ -74,7 +74,7 @@ static kb_status plan_gradients(kb_call *call, kb_plan *plan)
     plan->bytes = 4 * (s.d + s.dv) * (query_rows + key_rows) + 4 * query_rows;
     plan->flops = pairs * (6 * s.d + 4 * s.dv);
     plan->arithmetic = KB_TENSOR_CORES_16;
-    /* About a tenth of a second of the reference on a GPU. */
+    /* Limits the reference to about 0.1 s on a GPU. */
     plan->checked_share = fmin(1, 1.2e8 / pairs);
     return KB_OK;
 }
@@ -156,7 +156,7 @@ static const kb_impl tuned = {
     .launch = IF_CUDA(launch_tuned),
 };
 
-/* A planted fault: it promises what `deterministic` asks for, and adds in any order regardless. */
+/* A planted fault: it claims to be deterministic when the case asks, but adds in any order. */
 static const kb_impl unordered = {
     .size = sizeof(kb_impl),
     .operator_name = "attention_bwd",

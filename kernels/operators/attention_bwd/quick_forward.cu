@@ -1,8 +1,8 @@
-/* The untimed forward pass on a GPU, where the loop of draw.c would take minutes. It uses mma.sync,
- * so that the peers can run on Ampere too.
+/* The untimed forward pass on a GPU, where the loop of draw.c would take minutes. It uses mma.sync
+ * and not wgmma, so that the peers can run on Ampere too.
  *
- * A warp owns 16 queries and keeps a running softmax of them. A block of eight shares the tiles of
- * keys and values, and copies the next while it uses one. */
+ * Each warp owns 16 queries and keeps their online softmax. The eight warps of a CTA share the key
+ * and value tiles, which are double-buffered with cp.async. */
 #include "attention_bwd.h"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tile.cuh"
@@ -36,7 +36,7 @@ __device__ __forceinline__ void add_product(float *acc, const fragment &a, const
               "r"(b.pairs[half]), "r"(b.pairs[half + 2]));
 }
 
-/* The last key stands in for those past the end, which are then hidden. */
+/* Rows past the end of the sequence repeat the last key, and their scores are masked later. */
 template <int PANELS>
 __device__ __forceinline__ void start_copy(panel<TILE_KEYS> (&to)[PANELS], const bf16 *from,
                                            const bwd_shape &s, row_place first)
@@ -53,8 +53,8 @@ __device__ __forceinline__ void start_copy(panel<TILE_KEYS> (&to)[PANELS], const
     }
 }
 
-/* Of one of a lane's two rows, in powers of two. The four lanes of a row each hold part of `total`.
- */
+/* The online softmax, in base 2, of one of a lane's two rows. Each of the row's four lanes holds a
+ * part of `total`. */
 struct running_softmax {
     float largest = -1e30F, total = 0;
 

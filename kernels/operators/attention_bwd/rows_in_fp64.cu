@@ -1,8 +1,8 @@
 /* The reference on a GPU, and the spot check of the quick forward pass. A row sums over up to a
- * million pairs, which is too many for the one thread that math.c gives it.
+ * million pairs, which is too many for math.c's one thread per row.
  *
- * A row has a block, or several where rows are few. Their warps share out the pairs, and the lanes
- * the columns. */
+ * Each row gets one CTA, or several if there are few rows. The warps divide the pairs among them,
+ * and the lanes divide the columns. */
 #include <cuda_bf16.h>
 
 #include "attention_bwd.h"
@@ -33,7 +33,7 @@ inputs inputs_of(const kb_call *call)
             static_cast<float *>(call->tensors[LSE].data)};
 }
 
-/* A lane's COLUMNS of a row of OUTPUT, which is a gradient or O. */
+/* A lane's COLUMNS elements of one row of OUTPUT, which is a gradient or O. */
 template <int OUTPUT, int COLUMNS> struct row_sums {
     double sums[COLUMNS] = {}, total_p = 0;
 
@@ -87,7 +87,7 @@ template <int OUTPUT, int COLUMNS> struct row_sums {
         }
     }
 
-    /* Adds up the warps. Thread c gets column c, and the one after the last column the sum of p. */
+    /* Reduces across the warps. Thread c gets column c, and thread WIDTH gets the sum of p. */
     __device__ __forceinline__ double gather()
     {
         constexpr int WIDTH = COLUMNS * WARP_SIZE;
@@ -121,7 +121,7 @@ static __global__ void __launch_bounds__(THREADS)
         atomicAdd(&values[blockIdx.x * width + threadIdx.x], sum);
 }
 
-/* With the right lse, p sums to 1. A row of o may be off by 1%, four times what rounding costs. */
+/* If lse is correct, p sums to 1. A row of o may be off by 1%, four times what rounding costs. */
 static __global__ void __launch_bounds__(THREADS)
     attention_bwd_check_rows(const __grid_constant__ inputs in)
 {

@@ -1,9 +1,10 @@
-/* schedule.h: how `tuned` splits its work, and in which order the parts are added up.
+/* schedule.h: how `tuned` splits its work, and in which order partial results are added.
  *
- * An item is one block of keys against one query head. Blocks of threads take items by ticket. An
- * item adds a share to each tile of grad_q that sees its keys, and with grouped heads to its own
- * tiles of grad_k and grad_v. The shares of a tile take turns in the order of their tickets, so an
- * item only ever waits for one that is already running. */
+ * A work item is one block of 128 keys against one query head. Each CTA takes its next item from a
+ * shared counter, and the counter's value is the item's `ticket`. An item adds a partial result (a
+ * `share`) to each tile of grad_q that sees its keys. With grouped heads it also adds to its own
+ * tiles of grad_k and grad_v. In deterministic mode a tile's partial results are added in work-item
+ * order. So an item only ever waits for one that has already started, and cannot deadlock. */
 #ifndef ATTENTION_BWD_SCHEDULE_H
 #define ATTENTION_BWD_SCHEDULE_H
 
@@ -11,17 +12,19 @@
 
 enum { TILE_ROWS = 64, BLOCK_KEYS = 2 * TILE_ROWS };
 
-/* A chain is the items of one query head of one sequence. `band` chains take tickets in rotation,
- * which keeps an item far enough behind the one before it not to wait, and near enough to find its
- * queries in L2. Under a causal mask a band's longest items then come first. */
+/* A chain is the items of one query head of one sequence. The items of `band` chains are
+ * interleaved. That keeps an item far enough behind its predecessor not to wait for it, and close
+ * enough to find the same queries in L2. Under a causal mask, a band's longest items come first. */
 typedef struct {
     bwd_shape shape;
     int32_t query_tiles, key_blocks, chains, band, items;
-    /* Tiles of fp32 sums: those of grad_q, and with grouped heads of grad_k and then grad_v. */
+    /* Counts of fp32 tiles in the workspace: grad_q's, then with grouped heads grad_k's and
+     * grad_v's (key_sums each). */
     int32_t query_sums, key_sums, all_sums;
 } schedule;
 
-/* It walks its query tiles from the last down, where all items of a causal chain can start. */
+/* An item walks its query tiles from last to first, because under a causal mask the last tile is
+ * the one that every item of a chain needs. */
 typedef struct {
     int32_t batch, head, key_head, key_block, last_tile, tiles;
 } work_item;
@@ -30,7 +33,7 @@ typedef struct {
     int32_t sum, turn;
 } share;
 
-/* Whether the counts of a schedule fit in its fields. */
+/* Whether a schedule's counts fit in its 32-bit fields. */
 static inline bool schedule_fits(const bwd_shape *s)
 {
     const int64_t rows_of_chain = s->sq + 2 * s->sk + 5 * TILE_ROWS;
@@ -55,12 +58,12 @@ static inline schedule schedule_of(const bwd_shape *s, int32_t sm_count)
 KB_FUNCTION work_item item_of_ticket(const schedule *plan, int32_t ticket)
 {
     const bwd_shape *s = &plan->shape;
-    /* The chains left over go first, since only a full band can even out the end. */
+    /* The partial band goes first, since only a full band can balance the load at the end. */
     const int32_t spare = plan->chains % plan->band, past_spare = ticket / plan->key_blocks - spare;
     const int32_t width = past_spare < 0 ? spare : plan->band;
     const int32_t first_chain = past_spare < 0 ? 0 : spare + past_spare / width * width;
     const int32_t within = ticket - first_chain * plan->key_blocks;
-    /* Heads that share keys lie far apart, so that they seldom wait for each other. */
+    /* Query heads that share a key head are far apart, so they seldom wait for each other. */
     const int32_t chain = first_chain + within % width, key_chains = s->batch * s->hk;
 
     work_item item;
@@ -82,7 +85,7 @@ KB_FUNCTION share query_share(const schedule *plan, const work_item *item, int32
     return of;
 }
 
-/* `output` is GRAD_K or GRAD_V, and `half` says which tile of the item's keys. */
+/* `output` is GRAD_K or GRAD_V, and `half` picks the first or second 64 of the item's keys. */
 KB_FUNCTION share key_share(const schedule *plan, const work_item *item, int output, int half)
 {
     const int32_t first = plan->query_sums + (output == GRAD_V ? plan->key_sums : 0);
@@ -92,8 +95,8 @@ KB_FUNCTION share key_share(const schedule *plan, const work_item *item, int out
     return of;
 }
 
-/* The workspace starts with the next ticket and each sum's next turn. Then come the sums, and two
- * terms for each row of each query tile. */
+/* The workspace holds the work-item counter, a turn counter for each fp32 tile, the tiles
+ * themselves, and then lse and delta for each row of each query tile. */
 typedef struct {
     int64_t sums_offset, terms_offset, bytes;
 } workspace_layout;

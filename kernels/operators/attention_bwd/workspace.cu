@@ -1,5 +1,5 @@
-/* The passes before and after the main kernel of `tuned`. Both are bound by memory. A block takes a
- * tile of 64 rows, and each of its threads 8 columns of a few rows. */
+/* The kernels before and after the main kernel of `tuned`. Both are bound by memory bandwidth. A
+ * CTA takes a tile of 64 rows, and each of its threads takes 8 columns of a few rows. */
 #include "common/hopper/tile.cuh"
 #include "common/lanes.cuh"
 #include "workspace.cuh"
@@ -40,7 +40,7 @@ static __global__ void __launch_bounds__(THREADS)
     constexpr int PIECES = WIDTH / 8, ROWS_AT_ONCE = THREADS / PIECES;
     constexpr int ROUNDS = TILE_ROWS / ROWS_AT_ONCE;
     const bwd_shape &s = args.plan.shape;
-    /* Neighbouring blocks take neighbouring heads, which lie together in memory. */
+    /* Adjacent CTAs take adjacent heads, which are contiguous in memory. */
     const row_place at = place_of_row(blockIdx.x, args.plan.query_tiles, s.hq);
     const int piece = int(threadIdx.x % PIECES), first_row = int(threadIdx.x / PIECES);
 
@@ -90,7 +90,8 @@ static __global__ void __launch_bounds__(THREADS)
     const float factor = of_v ? 1 : float(s.scale);
     uint4 *gradient = of_q ? args.grad_q : of_v ? args.grad_v : args.grad_k;
 
-    /* Four neighbouring threads of the warpgroup held 8 columns of two rows, 8 rows apart. */
+    /* Undoes the accumulator layout, in which a quad of threads held 8 columns of rows r and r +
+     * 8. */
     const int piece = int(threadIdx.x % PIECES), first_quad = int(threadIdx.x / PIECES);
     float4 held[ROUNDS][4];
 #pragma unroll

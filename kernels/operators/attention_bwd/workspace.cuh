@@ -1,4 +1,4 @@
-/* workspace.cuh: what the three kernels of `tuned` hand to each other. */
+/* workspace.cuh: the data that the three kernels of `tuned` pass to each other. */
 #ifndef ATTENTION_BWD_WORKSPACE_CUH
 #define ATTENTION_BWD_WORKSPACE_CUH
 
@@ -6,19 +6,21 @@
 
 constexpr float LOG2_E = 1.4426950408889634F;
 
-/* Of a query tile: lse as a power of two, and dout.o. A row that is absent or sees nothing has an
- * lse of +infinity, which makes its p zero. Rows lie as term_slot() says. */
+/* For each row of a query tile: lse in base 2, and delta = dout.o. A row that is out of bounds or
+ * sees no key has an lse of +infinity, which makes its p zero. term_slot() gives the rows'
+ * order. */
 struct alignas(16) row_terms {
     float lse[TILE_ROWS], delta[TILE_ROWS];
 };
 
-/* Of each 16 rows, the four that a lane meets as columns of its accumulators lie together. */
+/* Of every 16 queries, a lane has four as columns of its accumulators. This order makes those four
+ * adjacent, so that the lane reads them as one float4. */
 __device__ __forceinline__ int term_slot(int row)
 {
     return row / 16 * 16 + row / 2 % 4 * 4 + row / 8 % 2 * 2 + row % 2;
 }
 
-/* A tile of accumulators lies as a warpgroup holds it: float4 [width / 8][thread]. */
+/* Each tile of `acc` keeps the warpgroup's accumulator layout: float4 [width / 8][thread]. */
 struct workspace {
     int *next_ticket, *next_turns;
     float *acc;
@@ -34,8 +36,8 @@ inline workspace workspace_of(const kb_call *call, const schedule &plan)
             reinterpret_cast<row_terms *>(base + at.terms_offset)};
 }
 
-/* Works out the row terms and zeroes the counters; and the accumulators too, unless they are
- * `ordered`. */
+/* Computes the row terms and zeroes the counters. It also zeroes `acc`, unless `ordered`, where the
+ * first partial result of each tile overwrites it. */
 kb_status open_workspace(kb_call *call, const schedule &plan, bool ordered);
 
 /* Scales the accumulators and rounds them into the gradients. */
