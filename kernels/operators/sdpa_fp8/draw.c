@@ -1,6 +1,7 @@
-/* A row of o shrinks with the root of the number of keys that it averages. Under a mask the few
- * short rows would then outweigh all others in any norm, and zeros in the long ones would pass.
- * So the values that short rows see are shrunk too, and all rows come out about one size. */
+/* A row of o is an average, so its size falls as 1 / sqrt(keys seen). Under a mask the few rows
+ * with few keys would dominate the norm error, and a kernel that wrote zeros in the other rows
+ * would pass. So the values that those few rows see are scaled down, until all rows have about one
+ * size. */
 #include "kbench_math.h"
 #include "sdpa_fp8.h"
 

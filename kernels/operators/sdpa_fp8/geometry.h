@@ -1,4 +1,4 @@
-/* geometry.h: the tiles of `tuned`, from which its needs are known without CUDA. */
+/* geometry.h: the tile sizes of `tuned`, in plain C so that `needs` builds without CUDA. */
 #ifndef SDPA_FP8_GEOMETRY_H
 #define SDPA_FP8_GEOMETRY_H
 
@@ -16,7 +16,8 @@ enum {
     SPILL_STEPS = 8, /* see spilled_sums.cuh */
 };
 
-/* A stage holds keys and their values. o leaves from registers, so its type does not count. */
+/* A stage holds a tile of keys and their values. o is stored straight from registers, so out_dtype
+ * does not affect the size. */
 #define SDPA_SHARED_BYTES(stages)                                                                  \
     (((stages)*2 * STAGE_KEYS + QUERY_STAGES * BLOCK_QUERIES) * HEAD + BARRIER_BYTES)
 
@@ -25,7 +26,7 @@ KB_FUNCTION int32_t sdpa_padded_keys(int32_t sk)
     return (sk + STAGE_KEYS - 1) / STAGE_KEYS * STAGE_KEYS;
 }
 
-/* The workspace holds v, transposed, and after it the fp32 sums of a block on each SM. */
+/* The workspace holds the transposed v, followed by the spilled fp32 sums of one CTA per SM. */
 static inline int64_t sdpa_transposed_bytes(const sdpa_shape *s)
 {
     return (int64_t)s->batch * s->hk * sdpa_padded_keys(s->mask.sk) * HEAD;
@@ -36,7 +37,7 @@ static inline int64_t sdpa_workspace_bytes(const sdpa_shape *s, const kb_device 
     return sdpa_transposed_bytes(s) + (int64_t)device->sm_count * BLOCK_QUERIES * HEAD * 4;
 }
 
-/* Fills the workspace, and clears amax_o. */
+/* Transposes v into the workspace, and clears amax_o. */
 KB_EXTERN kb_status sdpa_fp8_transpose_values(kb_call *call);
 KB_EXTERN kb_status sdpa_fp8_tuned(kb_call *call);
 KB_EXTERN kb_status sdpa_fp8_nine_stages(kb_call *call);

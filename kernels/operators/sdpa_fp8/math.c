@@ -1,5 +1,5 @@
-/* Attention as the obvious loop. A row is one query of one head. Its keys are dealt out to teams,
- * and their summaries are then merged; the host has one team. */
+/* Attention as a plain loop. A row is one query of one head. Its keys are divided among teams (see
+ * team.h), and the teams' partial softmaxes are then merged. The host has one team. */
 #include "kbench_math.h"
 #include "sdpa_fp8.h"
 #include "team.h"
@@ -8,7 +8,7 @@ typedef struct {
     sdpa_shape shape;
     kb_view q, k, v, descale_q, descale_k, descale_v, scale_o, o, amax_o, lse, amax_s;
     kb_view impls_o;
-    bool for_lse_alone; /* then rows are numbered as lse's elements, and v is not needed */
+    bool for_lse_alone; /* rows are then numbered in lse's order, and v is not read */
 } attention;
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     int32_t query, head;
 } row;
 
-/* Of some keys: the largest score, and the sums of exp(score - peak), bare and times the value. */
+/* A partial softmax: the largest score, Σ exp(score - peak), and Σ exp(score - peak) * v. */
 typedef struct {
     kb_real peak, total, weighted[MAX_HEAD_LENGTH];
 } summary;
@@ -29,7 +29,7 @@ KB_FUNCTION row row_at(const attention *a, int64_t number)
     return at;
 }
 
-/* In q and in o. */
+/* The row's offset in q and in o. */
 KB_FUNCTION int64_t first_element_of(const sdpa_shape *s, row at)
 {
     return ((at.sequence * s->mask.sq + at.query) * s->hq + at.head) * s->d;
@@ -135,8 +135,9 @@ KB_FUNCTION void clear_maximum(const attention *a, int64_t which)
     kb_store(which == 0 ? &a->amax_o : &a->amax_s, 0, 0);
 }
 
-/* Where only some rows can be computed, the largest is unlikely to be among them. amax_o must then
- * agree with the whole of the impl's own o, which is itself checked on those rows. */
+/* When the reference computes only a sample of rows, the largest |O| is unlikely to be in the
+ * sample. So amax_o is compared with the maximum over the impl's own o, which is itself checked on
+ * the sampled rows. */
 KB_FUNCTION void take_maximum_from_o(const attention *a, int64_t number)
 {
     double largest = 0;

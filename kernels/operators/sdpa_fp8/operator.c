@@ -7,7 +7,8 @@
 #include "geometry.h"
 #include "sdpa_fp8.h"
 
-/* v is drawn times this. O is a mean of values, so times as much it still fits e4m3. */
+/* The standard deviation of the generated v. O is a weighted mean of the descaled values, so O
+ * times this scale still fits e4m3. */
 #define VALUE_SCALE 64
 
 static const kb_param params[PARAM_COUNT + 1] = {
@@ -50,7 +51,7 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [AMAX_S] = "amax_s",
 };
 
-/* For each choice of out_dtype: the most that rounding to it costs, as a share of the value. */
+/* For each choice of out_dtype: the largest relative error of rounding to it. */
 #define E4M3_ROUNDING 0x1p-4
 static const struct {
     kb_dtype dtype;
@@ -62,7 +63,7 @@ static void declare_scalar(kb_plan *plan, int tensor, double value)
     KB_TENSOR(plan, tensor, KB_INPUT, KB_F32, 1)->draw = (kb_draw){KB_CONSTANT, .offset = value};
 }
 
-/* The scales differ, so that a kernel which takes one for another is found out. */
+/* The three scales differ, so that a kernel which mixes them up fails. */
 static void declare_inputs(kb_plan *plan, const sdpa_shape *s, double out_scale)
 {
     KB_TENSOR(plan, Q, KB_INPUT, KB_E4M3, s->batch, s->mask.sq, s->hq, s->d)->draw.scale = 16;
@@ -74,8 +75,9 @@ static void declare_inputs(kb_plan *plan, const sdpa_shape *s, double out_scale)
     declare_scalar(plan, SCALE_O, out_scale);
 }
 
-/* Rounding the probabilities to e4m3 costs o about 2.6e-2 at any length, and rounding o to it as
- * much again. Where one key dominates a row, an element takes the whole of one such rounding. */
+/* Rounding the probabilities to e4m3 costs o a norm error of about 2.6e-2 at any length, and
+ * rounding o to e4m3 costs as much again. Where one key dominates a row, nothing averages out, and
+ * an element can be off by a whole e4m3 rounding. */
 static void declare_outputs(const kb_call *call, kb_plan *plan, const sdpa_shape *s,
                             double out_scale)
 {
@@ -94,7 +96,8 @@ static void declare_outputs(const kb_call *call, kb_plan *plan, const sdpa_shape
     KB_TENSOR(plan, AMAX_O, KB_OUTPUT, KB_F32, 1)->tolerance = (kb_tolerance){
         .rtol = plan->checked_share < 1 ? 1.1 * rounding : 1.5 * E4M3_ROUNDING, .norm = -1};
 
-    /* A kernel may sum the rounded probabilities, and errors in the scores grow with them. */
+    /* A kernel may sum the probabilities after rounding them, and a score's error grows with its
+     * size. */
     if (call->params[HAS_LSE].integer) {
         kb_tensor *lse = KB_TENSOR(plan, LSE, KB_OUTPUT, KB_F32, s->batch, s->hq, s->mask.sq);
         lse->slice_rank = 3;
@@ -190,7 +193,8 @@ static const kb_impl tuned = {
     .launch = IF_CUDA(sdpa_fp8_tuned),
 };
 
-/* The same kernel with a pipeline as deep as cuDNN's for Rubin, which no Hopper has room for. */
+/* The same kernel with a pipeline as deep as cuDNN's for Rubin. It needs more shared memory than
+ * Hopper has, and shows how such a case is skipped. */
 static const kb_impl nine_stages = {
     .size = sizeof(kb_impl),
     .operator_name = "sdpa_fp8",

@@ -1,15 +1,16 @@
-/* Bound by the tensor cores and by the exponentials, which take equally long, so they must overlap.
+/* Bound by the tensor cores and by the exponentials, which take equally long and so must overlap.
  *
- * A warpgroup owns 64 queries of one head and keeps their output in its accumulators. At each step
- * it starts the scores of the next keys and the product of the last weights with their values, and
- * weighs those scores while that product, or the other warpgroup's, runs. A pair of blocks takes
- * adjacent queries and shares each load of keys and values. Blocks stay for all their tiles, so
- * that one tile's loads run during the last one's end. */
+ * Each of two consumer warpgroups owns 64 queries of one head, and keeps their output in its
+ * accumulators. At each step it issues two wgmma groups: Q K^T for the next keys, and P V for the
+ * previous ones. It computes the softmax of the new scores while its own P V, or the other
+ * warpgroup's wgmma, runs. The two CTAs of a cluster take adjacent queries, and share keys and
+ * values by TMA multicast. The kernel is persistent, so a tile's first loads overlap the previous
+ * tile's epilogue. */
 #include "common/hopper/launch.cuh"
 #include "common/hopper/multicast.cuh"
 #include "spilled_sums.cuh"
 
-/* It has a name, or the passes for other GPUs would object to all that they leave unused. */
+/* Named, since in an anonymous namespace builds for other GPUs would warn of unused functions. */
 namespace sdpa
 {
 
@@ -30,12 +31,13 @@ struct attention_args {
     uint32_t clusters, tiles, tiles_of_head, paired_rounds;
 };
 
-/* What a cluster does in one round. Under a causal mask late queries cost the most, so a head's
- * tiles are taken from both ends in turn, and a cluster takes two of them running. */
+/* What a cluster computes in one round. Under a causal mask later queries cost more. To balance the
+ * load, a head's tiles are numbered alternately from both ends, and a cluster takes two consecutive
+ * numbers: a long tile and a short one. */
 struct tile {
     int sequence, head, first_query, first_key, end_key;
 
-    /* False past the last round. A tile that sees no key still takes one step, all masked. */
+    /* Returns false after the last round. A tile that sees no key still takes one masked step. */
     __device__ __forceinline__ bool find(const attention_args &args, uint32_t round)
     {
         const uint32_t cluster = blockIdx.x / CLUSTER;
@@ -53,7 +55,8 @@ struct tile {
     }
 };
 
-/* One row's share of a thread: 8 adjacent channels of each 32. */
+/* Stores a thread's part of one row: 8 adjacent channels of every 32. See row_of_channel() in
+ * transpose_values.cu. */
 template <kb_dtype TYPE>
 __device__ __forceinline__ void store_row(void *o, int64_t first, const float (&acc)[HEAD / 2],
                                           int row, float factor)
@@ -76,7 +79,7 @@ __device__ __forceinline__ void store_row(void *o, int64_t first, const float (&
     }
 }
 
-/* Writes a thread's two rows, of which `query` is the first. */
+/* The epilogue: writes a thread's two rows, `query` and `query` + 8. */
 __device__ __forceinline__ void finish(const attention_args &args, const tile &at, int query,
                                        const float (&acc)[HEAD / 2], const running_softmax &softmax)
 {
@@ -126,7 +129,7 @@ template <int STAGES> struct block {
         return int(blockIdx.x % CLUSTER);
     }
 
-    /* Of a pair, one block loads the keys for both and the other the values. */
+    /* One CTA of the cluster multicasts the keys, and the other multicasts the values. */
     __device__ __forceinline__ void produce(const attention_args &args)
     {
         uint32_t step = 0;
@@ -149,7 +152,7 @@ template <int STAGES> struct block {
                                            at.sequence * args.hk + key_head);
             }
         }
-        for (int i = 0; i < STAGES; i++) /* The other block's last releases must find this one. */
+        for (int i = 0; i < STAGES; i++) /* Stay until the other CTA's last releases arrive. */
             ring.acquire(step + i);
     }
 
@@ -222,7 +225,7 @@ template <int STAGES> struct block {
             }
             return true;
         };
-        /* The tensor cores still read one set of weights while the next is written. */
+        /* The weights are double-buffered: wgmma still reads one set while the next is written. */
         fragment other_weights[STAGE_SLABS];
         while (advance(weights, other_weights) && advance(other_weights, weights))
             spilled.count_two_steps(acc);
@@ -269,15 +272,16 @@ static __global__ void __launch_bounds__(THREADS, 1)
     sdpa_fp8_attend(const __grid_constant__ attention_args args)
 {
     if constexpr (HOPPER_CODE) {
-        /* Shuffled, so that the compiler keeps the address. It would work it out anew at each step,
-         * from a register that is slow to read. */
+        /* The shuffle makes the compiler keep the address. It would otherwise recompute it at each
+         * step, from a special register that is slow to read. */
         const uint32_t address = shared_address(&shared_memory_as<block<STAGES>>());
         void *own = __cvta_shared_to_generic(__shfl_sync(ALL_LANES, address, 0));
         static_cast<block<STAGES> *>(own)->run(args);
     }
 }
 
-/* q or k, so that the rows past a sequence's end read as zeros. */
+/* A tensor map for q or k. Tokens and batch are separate dimensions, so that rows past the end of a
+ * sequence read as zeros. */
 static kb_status make_head_map(kb_call *call, CUtensorMap *map, const kb_tensor &of, int box_rows)
 {
     return make_tensor_map(call, map, of.data, KB_E4M3,
@@ -309,7 +313,7 @@ template <int STAGES> static kb_status launch(kb_call *call)
     args.tiles_of_head = uint32_t(s.mask.sq + TILE_QUERIES - 1) / TILE_QUERIES;
     args.tiles = uint32_t(s.batch * s.hq) * args.tiles_of_head;
     args.clusters = min(args.tiles, uint32_t(call->device->sm_count / CLUSTER));
-    /* Tiles that are left for one last round are not paired. */
+    /* Tiles left over for an odd last round are not paired. */
     args.paired_rounds = (args.tiles + args.clusters - 1) / (2 * args.clusters) * 2;
 
     kb_status status = make_head_map(call, &args.q, tensors[Q], BLOCK_QUERIES);

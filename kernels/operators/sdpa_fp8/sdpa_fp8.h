@@ -46,15 +46,15 @@ static inline sdpa_shape sdpa_shape_of(const kb_call *call)
     return shape;
 }
 
-/* The most keys that a query sees, or a little more. */
+/* An upper bound on the number of keys that one query sees. */
 KB_FUNCTION int32_t sdpa_widest_row(attention_mask mask)
 {
     const int32_t window = mask.highest - mask.lowest + 1;
     return window < mask.sk ? window : mask.sk;
 }
 
-/* The share of the rows that the reference computes in about a tenth of a second on a GPU. A row
- * costs it as much as 256 keys do, however few it sees. */
+/* The fraction of the rows that the reference can compute in about 0.1 s on a GPU. A row costs at
+ * least as much as 256 keys, however few it sees. */
 static inline double sdpa_checked_share(const sdpa_shape *s)
 {
     const double rows = (double)s->batch * s->hq * s->mask.sq;

@@ -1,9 +1,10 @@
-/* softmax.cuh: the running softmax of the two rows in which a thread has scores.
+/* softmax.cuh: the online softmax of the two rows in which a thread has scores.
  *
- * A row's weights are 2^(factor * score + shift). Any shift gives the same answer as long as the
- * weights fit e4m3, so a tile first tries the shift that it inherits, and seeks no maximum. The
- * sums that the denominator needs anyway bound each weight. Only if one of them is too large does
- * the warp find its maxima, lower the shifts and weigh the tile again. */
+ * A row's weights (its unnormalised p) are 2^(factor * score + shift). Any shift gives the same
+ * answer as long as the weights fit e4m3, so a step keeps the previous shift and skips the row
+ * maximum. The partial sums, which the denominator needs anyway, are an upper bound on each weight.
+ * Only if one of them exceeds e4m3's range does the warp find its row maxima, lower the shifts and
+ * recompute the step's weights. */
 #ifndef SDPA_FP8_SOFTMAX_CUH
 #define SDPA_FP8_SOFTMAX_CUH
 
@@ -14,13 +15,13 @@
 
 constexpr int SCORES = STAGE_KEYS / 2, STAGE_SLABS = STAGE_KEYS / SLAB_BYTES;
 
-/* Sums lie as tile.cuh says. */
+/* Which of the thread's two rows accumulator i belongs to: see tile.cuh. */
 __device__ __forceinline__ constexpr int row_of_sum(int i)
 {
     return i / 2 % 2;
 }
 
-/* `query` is that of the thread's first row, and `first_key` the tile's. */
+/* `query` is the thread's first row, and `first_key` is the first key of this step. */
 __device__ __forceinline__ void hide_masked(float (&scores)[SCORES], const attention_mask &mask,
                                             int query, int first_key)
 {
@@ -39,13 +40,14 @@ __device__ __forceinline__ void hide_masked(float (&scores)[SCORES], const atten
 }
 
 struct running_softmax {
-    /* A maximum gets the weight 16. That leaves 14 octaves below it, and room above for a sum of
-     * equal weights. Before a row has seen a key, its shift makes any weight overflow. */
+    /* The shift gives a row's maximum the weight 16. That leaves 14 binades below it, and headroom
+     * for a sum of equal weights. Until a row has seen a key, its shift makes every weight
+     * overflow, which forces the search for a maximum. */
     static constexpr float LOG2_OF_PEAK = 4, NO_KEY_YET = 1e30F;
 
     float shift[2] = {NO_KEY_YET, NO_KEY_YET};
     float total[2] = {}; /* this thread's part of the row's sum of weights */
-    float kept[2];       /* after the shifts were lowered: the factor on all earlier sums */
+    float kept[2];       /* the factor that rescales earlier sums after lower_shifts() */
 
     __device__ __forceinline__ void lower_shifts(const float (&scores)[SCORES], float factor)
     {
@@ -65,7 +67,7 @@ struct running_softmax {
         }
     }
 
-    /* Returns whether it lowered the shifts, as it does in any case if `lower` is given. */
+    /* Computes the step's weights. Returns whether it lowered the shifts, which `lower` forces. */
     __device__ __forceinline__ bool weigh(const float (&scores)[SCORES], float factor, bool lower,
                                           fragment (&weights)[STAGE_SLABS])
     {

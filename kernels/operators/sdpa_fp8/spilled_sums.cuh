@@ -1,12 +1,12 @@
-/* spilled_sums.cuh: keeps the output of a long row in true fp32.
+/* spilled_sums.cuh: accumulates the output of a long row in full fp32 precision.
  *
- * The 8-bit product truncates each term to about 14 bits below the accumulator's leading one. Where
- * the values have a mean, the accumulator grows with every key, and so does what each term loses:
- * 2.5% of the sum by 1,536 keys, and 25% by 16,384. So every SPILL_STEPS steps the accumulators are
- * added to fp32 sums and cleared.
+ * FP8 wgmma truncates each term to about 14 bits below the accumulator's leading bit. Where v has a
+ * non-zero mean, the accumulator grows with every key, and so does what each term loses: 2.5% of
+ * the sum by 1,536 keys, and 25% by 16,384. So every SPILL_STEPS steps the accumulators are added
+ * to fp32 sums and cleared.
  *
- * Registers and shared memory are full, so those sums are in the workspace, where L2 holds them.
- * A thread has its own sums, so the order of the additions is fixed. */
+ * Registers and shared memory are full, so those sums are in the workspace, and stay in L2. Each
+ * thread has its own sums, so the order of the additions is fixed. */
 #ifndef SDPA_FP8_SPILLED_SUMS_CUH
 #define SDPA_FP8_SPILLED_SUMS_CUH
 
@@ -16,7 +16,7 @@ struct spilled_sums {
     static constexpr int QUADS = HEAD / 8, STRIDE = CONSUMERS * WARPGROUP_THREADS;
 
     float4 *const &all;
-    uint32_t steps = 0; /* counted in this tile */
+    uint32_t steps = 0; /* in the current tile */
 
     /* Volatile, or the compiler would keep the address in registers that the main loop needs. */
     __device__ __forceinline__ float4 *own() const
@@ -58,15 +58,15 @@ struct spilled_sums {
                     "f"(acc[4 * j]), "f"(acc[4 * j + 1]), "f"(acc[4 * j + 2]), "f"(acc[4 * j + 3])
                     : "memory");
         }
-        /* For plain zeros the compiler takes uniform registers, and pushes the loop's out of them.
-         */
+        /* Not `= 0`: the compiler would put the zeros in uniform registers that the main loop
+         * needs. */
 #pragma unroll
         for (int i = 0; i < HEAD / 2; i++)
             acc[i] -= acc[i];
     }
 
-    /* Follows a rescaling of the accumulators, which is rare. All 16 loads at once would cost the
-     * main loop a register. */
+    /* Call it whenever the accumulators are rescaled, which is rare. It works in two halves,
+     * because 16 loads at once would cost the main loop a register. */
     __device__ __forceinline__ void rescale(const float (&kept)[2])
     {
         if (!in_use())
@@ -85,7 +85,8 @@ struct spilled_sums {
         }
     }
 
-    /* Runs the row's last product, which hides the loads, and leaves the whole sums in `acc`. */
+    /* Runs the last P V, which hides the latency of loading the sums, and then adds them to
+     * `acc`. */
     template <typename Product>
     __device__ __forceinline__ void add_after(Product last_product, float (&acc)[HEAD / 2])
     {

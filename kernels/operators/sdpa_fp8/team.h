@@ -1,7 +1,8 @@
-/* team.h: lets math.c spread one row's work over a block of a GPU, and run it plainly on the host.
- * A thread for each row would take seconds over a long one.
+/* team.h: lets math.c spread one row over a CTA on a GPU, and run serially on the host. With one
+ * thread per row, a long row would take seconds.
  *
- * A team has LANES lanes, each of which takes every LANES-th channel of a head. */
+ * A team is a warp on a GPU and one thread on the host. Each of its LANES lanes takes every
+ * LANES-th channel of a head. */
 #ifndef SDPA_FP8_TEAM_H
 #define SDPA_FP8_TEAM_H
 
@@ -24,7 +25,8 @@ KB_FUNCTION kb_real team_sum(kb_real value)
     return value;
 }
 
-/* Makes a scalar output at least `value`. Neither is negative, so their bits order as they do. */
+/* An atomic max on a scalar output. Non-negative floats order as their bits do, so an integer
+ * atomicMax works. */
 KB_FUNCTION void raise_to(const kb_view *scalar, double value)
 {
     if (scalar->end == scalar->first || value <= kb_load(scalar, 0))

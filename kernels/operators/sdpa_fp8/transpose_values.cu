@@ -1,15 +1,16 @@
-/* Bound by memory. The 8-bit product cannot transpose an operand, so it needs v with keys along
- * the rows. Doing that once here, and not in each block that uses a tile, spares a third of the
- * main kernel's traffic in shared memory.
+/* Bound by memory bandwidth. FP8 wgmma takes only K-major operands, so P V needs v transposed, with
+ * keys along each row. Transposing once here, and not in each CTA that uses a tile, saves a third
+ * of the main kernel's shared-memory traffic.
  *
- * Each head becomes slabs of 32 keys, as they are to lie in shared memory, padded with zeros.
- * A thread moves 16 keys of 4 channels. */
+ * Each head becomes slabs of 32 keys, already swizzled for shared memory and padded with zeros. A
+ * thread moves 16 keys of 4 channels. */
 #include "common/hopper/wgmma_e4m3.cuh"
 #include "geometry.h"
 
 constexpr int SLAB_THREADS = 2 * HEAD / 4, TRANSPOSING_THREADS = 256;
 
-/* Of the accumulators that a thread has in a row, each 8 then belong to 8 adjacent channels. */
+/* Permutes the channels so that every 8 of a thread's accumulators in a row are 8 adjacent channels
+ * of o, which the epilogue stores as one vector. */
 static __device__ __forceinline__ int row_of_channel(int channel)
 {
     return channel / 32 * 32 + channel % 8 / 2 * 8 + channel % 32 / 8 * 2 + channel % 2;
