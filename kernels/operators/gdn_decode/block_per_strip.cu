@@ -1,14 +1,14 @@
 /* The layout kv. Bound by memory bandwidth: about one flop for each byte moved.
- * The sums run down the columns of the state, so a block takes a strip of COLUMNS value indices and
- * all of dk. It cuts the strip into bands of ROWS, and a thread holds one vector's width of a band
- * in registers from its one read to its one write. The first COLUMNS threads each own a column:
- * they alone work out the gates, add up the bands' sums and hand the update back. */
+ * The reductions run down the columns of the state, so a CTA takes a strip of COLUMNS value indices
+ * and all of dk. The strip is cut into bands of ROWS rows. A thread holds four columns of one band
+ * in registers, so the state is read once and written once. The first COLUMNS threads each own a
+ * column: only they compute the gates, add up the bands' sums and broadcast the update. */
 #include "common/gdn_step/step.cuh"
 #include "gdn_decode.h"
 
 constexpr int ROWS = 8;
 
-/* Two running sums halve the chain of additions that the rest of the block waits for. */
+/* Two running sums halve the chain of dependent additions, which the rest of the CTA waits for. */
 template <int BANDS, int COLUMNS>
 static __device__ __forceinline__ float own_column_sum(const float (&band_sums)[BANDS][COLUMNS])
 {
@@ -56,7 +56,7 @@ static __global__ void __launch_bounds__(threads_for(MAX_DK, COLUMNS))
         if (size.has_key(first_c + row) && size.has_value(first_d + column))
             state[row] = load_vector(tile + row * size.dv);
     const auto keys = load_keys<ROWS / VECTOR, VECTOR>(args, size, at, first_c);
-    /* These have values in the owners only. */
+    /* Only the threads that own a column set and use these. */
     key_part<T, MAX_DK / STEP> whole_keys;
     T v;
     gate_inputs<T> gate;
@@ -105,8 +105,8 @@ static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
                           threads_for(MAX_DK, COLUMNS), COLUMNS, rows_ahead);
 }
 
-/* Strips of 32 columns, one cache line, give a batch of one 128 blocks to fill the GPU with.
- * A large state streams faster with strips of two lines and the prefetch. */
+/* Strips of 32 columns (one cache line) give 128 CTAs at batch 1 with 32 heads, enough to fill the
+ * GPU. A large state streams faster with strips of two cache lines and the L2 prefetch. */
 template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
     const gdn_shape shape = gdn_shape_of(call);

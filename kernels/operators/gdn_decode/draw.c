@@ -1,4 +1,4 @@
-/* The keys are all that needs reworking. */
+/* Only the keys need changing after input generation. */
 #include "common/gdn_step/keys.h"
 #include "gdn_decode.h"
 

@@ -8,7 +8,7 @@ KB_EXTERN kb_status gdn_decode_draw(kb_call *call);
 KB_EXTERN kb_status gdn_decode_reference(kb_call *call);
 KB_EXTERN kb_status gdn_decode_simple(kb_call *call);
 
-/* The two halves of `tuned`, for the layouts vk and kv. */
+/* The two kernels of `tuned`, for the layouts vk and kv. */
 KB_EXTERN kb_status gdn_decode_lanes_per_row(kb_call *call);
 KB_EXTERN kb_status gdn_decode_block_per_strip(kb_call *call);
 

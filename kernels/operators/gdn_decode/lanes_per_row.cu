@@ -1,7 +1,7 @@
 /* The layout vk. Bound by memory bandwidth: about one flop for each byte moved.
- * A row of the state (one value index, all of dk) lies in the registers of LANES neighbouring
- * lanes from its one read to its one write, so its sums are shuffles and there is no barrier.
- * Every warp works out the head's gates and lengths for itself while its rows are on their way. */
+ * A row of the state (one value index, all of dk) is read once, held in the registers of LANES
+ * adjacent lanes, and written once. So its reductions are shuffles, and no barrier is needed. Every
+ * warp computes the head's gates and norms for itself while its loads are in flight. */
 #include "common/gdn_step/step.cuh"
 #include "gdn_decode.h"
 
@@ -63,8 +63,8 @@ static kb_status launch(kb_call *call, int32_t rows_ahead = 0)
                           THREADS, THREADS / LANES * ROWS, rows_ahead);
 }
 
-/* Two rows to a group halve the repeated gate arithmetic, which shows while the state is small.
- * A large state streams faster with four rows and the prefetch. */
+/* Two rows per group of lanes halve the redundant gate arithmetic, which matters for a small state.
+ * A large state streams faster with four rows and the L2 prefetch. */
 template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
     const gdn_shape shape = gdn_shape_of(call);

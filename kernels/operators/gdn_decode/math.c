@@ -1,5 +1,5 @@
-/* The gated delta rule as the obvious loop. A unit is one value index of one head: no other
- * reads or writes its dk elements of the state. */
+/* The gated delta rule as a plain loop. A unit of work is one value index of one head. No other
+ * unit touches its dk elements of the state, so the update is safe in place. */
 #include "common/gdn_step/rule.h"
 #include "gdn_decode.h"
 

@@ -1,4 +1,4 @@
-/* Gives each sequence a slot of its own, and the keys their length. */
+/* Assigns each sequence a distinct slot of the pool, and scales the keys. */
 #include "common/gdn_step/keys.h"
 #include "gdn_mtp.h"
 
@@ -35,8 +35,8 @@ kb_status gdn_mtp_draw(kb_call *call)
                       .first = 0,
                       .step = 1,
                       .padded = indices == PADDED};
-    /* The walk starts at the last slot, whose offset is the first to outgrow 32 bits. A step that
-     * shares no factor with the pool's size visits no slot twice. */
+    /* Start at the last slot, whose offset is the first to overflow 32 bits. A step that is coprime
+     * with the pool's size visits no slot twice. */
     if (indices != IN_ORDER) {
         walk.first = slots - 1;
         walk.step += (int64_t)(kb_random_bits(call->seed, 0) % (uint64_t)slots);

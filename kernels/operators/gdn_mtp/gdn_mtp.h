@@ -1,5 +1,5 @@
 /* gdn_mtp.h: what the files of this operator share. The gated delta rule over a few draft tokens,
- * on states that lie in the slots of a pool. */
+ * on states that are stored in the slots of a pool. */
 #ifndef GDN_MTP_H
 #define GDN_MTP_H
 
@@ -28,14 +28,15 @@ static inline mtp_shape mtp_shape_of(const kb_call *call)
     return shape;
 }
 
-/* Under PADDED, the rows 1, 4, 7 and so on have no slot. */
+/* With PADDED indices, rows 1, 4, 7 and so on are padding and have no slot. */
 enum { MTP_PADDING_PERIOD = 3 };
 
 KB_EXTERN kb_status gdn_mtp_draw(kb_call *call);
 KB_EXTERN kb_status gdn_mtp_reference(kb_call *call);
 KB_EXTERN kb_status gdn_mtp_simple(kb_call *call);
 
-/* The two halves of `tuned`. The first takes every shape, and the second those that it says. */
+/* The two kernels of `tuned`. token_by_token takes every shape, and products_first only those for
+ * which gdn_mtp_products_first_fits() is true. */
 KB_EXTERN kb_status gdn_mtp_token_by_token(kb_call *call);
 KB_EXTERN kb_status gdn_mtp_products_first(kb_call *call);
 KB_EXTERN bool gdn_mtp_products_first_fits(const kb_call *call);

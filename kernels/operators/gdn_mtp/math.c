@@ -1,6 +1,6 @@
-/* The gated delta rule, token after token. A unit is one value index of one head of one sequence.
- * It has no room for its dk elements of the state, so it keeps what each token did to them and
- * replays that on the pool's value whenever it needs one. */
+/* The gated delta rule, token after token. A unit of work is one value index of one head of one
+ * sequence. Its dk elements of the state are too many for a per-thread array. So it records each
+ * token's decay and update, and replays them on the pool's value whenever it needs an element. */
 #include "common/gdn_step/rule.h"
 #include "gdn_mtp.h"
 
@@ -8,7 +8,7 @@ typedef struct {
     gdn_inputs in;
     mtp_shape mtp;
     kb_view idx, pool, new_pool, cache, new_cache, out;
-    bool is_reference; /* which must also give the values that an impl leaves alone */
+    bool is_reference; /* the reference also outputs the elements that an impl leaves unchanged */
 } steps;
 
 /* Token s turns element c into alpha[s] * element + k[c] * update[s]. */
@@ -34,7 +34,7 @@ KB_FUNCTION void copy_elements(const kb_view *to, const kb_view *from, int64_t f
         kb_store(to, i, kb_load(from, i));
 }
 
-/* `value` counts the elements of v and out. */
+/* `value` is a flat index into v and out. */
 KB_FUNCTION void step_token(const steps *s, history *past, int done, int64_t value)
 {
     const gdn_inputs *in = &s->in;
@@ -68,7 +68,7 @@ KB_FUNCTION void step_value(const steps *s, int64_t unit)
     const int64_t values = (int64_t)shape->hv * shape->dv, row = unit / values;
     const int64_t slot = (int64_t)kb_load(&s->idx, row);
     history past;
-    past.first_key = 0; /* The first token sets it, which GCC does not always see. */
+    past.first_key = 0; /* The first token sets it, but GCC can warn that it is unset. */
     past.first_state = (slot * values + unit % values) * shape->dk;
     for (int done = 0; done < s->mtp.t; done++) {
         const int64_t value = (row * s->mtp.t + done) * values + unit % values;
@@ -84,8 +84,8 @@ KB_FUNCTION void step_value(const steps *s, int64_t unit)
 
 KB_DEFINE_LOOP(step_values, steps, step_value)
 
-/* The reference is asked for the pool by slot, so here a unit counts slots in place of sequences.
- */
+/* The runner asks the reference for the pool slot by slot, so here `unit` indexes slots and not
+ * sequences. */
 KB_FUNCTION void step_slot_value(const steps *s, int64_t unit)
 {
     const gdn_shape *shape = &s->in.shape;

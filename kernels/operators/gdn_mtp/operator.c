@@ -37,7 +37,8 @@ static void declare_tensors(const kb_call *call, kb_plan *plan, const gdn_shape 
     KB_TENSOR(plan, IDX, KB_INPUT, KB_I32, s->batch);
     KB_TENSOR(plan, OUT, KB_OUTPUT, dtype, s->batch, m->t, s->hv, s->dv)->slice_rank = 1;
     gdn_declare_state(plan, s, m->update_state ? KB_IN_PLACE : KB_INPUT, m->slots);
-    /* Padding leaves its rows of the cache as they were, which only an in-place tensor can show. */
+    /* Padding must leave its rows of the cache unchanged. That can be checked only if the cache is
+     * declared in-place. */
     const kb_role cache_role = call->params[INDICES].integer == PADDED ? KB_IN_PLACE : KB_OUTPUT;
     if (m->cache_states)
         KB_TENSOR(plan, CACHE, cache_role, KB_F32, s->batch, m->t, s->hv, s->dv, s->dk)

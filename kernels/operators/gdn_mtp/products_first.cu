@@ -1,23 +1,26 @@
-/* The cache off, heads of 128 × 128, up to 8 tokens. Bound by memory bandwidth, where going token
- * by token would be bound by arithmetic and shuffles.
+/* For cache_states off, heads of 128 × 128 and up to 8 tokens. Bound by memory bandwidth, where
+ * token_by_token.cu would be bound by arithmetic and shuffles.
  *
- * No state but the last is wanted, and a token only needs k·S and q·S. So the tensor cores multiply
- * every token's k and q with the first state at once, and the rule then runs on those products:
+ * No intermediate state is stored, and a token needs only k·S and q·S. So mma.sync multiplies every
+ * token's k and q by the initial state at once, and the recurrence then runs on those products:
  *     x·(alpha*S + k*update) = alpha*(x·S) + (x·k)*update.
- * A 16-bit q or k is exact in tf32, and the state goes in as two tf32 terms, so 21 bits survive.
+ * A 16-bit q or k is exact in tf32. The state is split into two tf32 terms, which keeps 21 bits.
  *
- * A warp takes TILES tiles of 8 rows. Quad g, the lanes 4g to 4g+3, holds row g of each tile and
- * the keys of token g. It gets token g's products with all 8 rows, two to a lane. */
+ * A warp takes TILES tiles of 8 rows of the state. Quad g (lanes 4g to 4g+3) holds row g of each
+ * tile, and q and k of token g. It receives token g's products with all 8 rows, two in each
+ * lane. */
 #include "tokens.cuh"
 
 constexpr int QUAD = 4, TILE = WARP_SIZE / QUAD, STEP = QUAD * VECTOR, VECTORS = USUAL_SIZE / STEP;
 
-/* A quad's k and q times the vectors of two quads: those numbered 2 * (lane % 4) and one more. */
+/* A lane's mma accumulators: the dot products of its quad's k and q with the vectors held by quads
+ * 2 * (lane % 4) and 2 * (lane % 4) + 1. */
 struct products {
     float k[2], q[2];
 };
 
-/* The order of the summed index is free as long as all operands agree on it. */
+/* K may be in any order as long as both operands agree, so each lane uses the elements it
+ * loaded. */
 static __device__ __forceinline__ void add_products(products &sum, float4 k, float4 q, float4 x)
 {
 #pragma unroll
@@ -36,8 +39,8 @@ static __device__ __forceinline__ float4 cut_to_tf32(float4 v)
     return {cut(v.x), cut(v.y), cut(v.z), cut(v.w)};
 }
 
-/* Returns the products with the tokens' own keys. Tensor cores round their sums towards zero, so
- * the state's small terms are added up apart. */
+/* Computes the products with the state, and returns the products with the tokens' keys. Tensor
+ * cores truncate their sums, so the state's low-order terms have accumulators of their own. */
 template <int TILES, typename T>
 static __device__ __forceinline__ products mma_products(products (&with_state)[TILES],
                                                         const float4 (&state)[TILES][VECTORS],
@@ -64,7 +67,7 @@ static __device__ __forceinline__ products mma_products(products (&with_state)[T
     return with_keys;
 }
 
-/* Brings each quad's products forward to the state that its token meets. */
+/* Advances each quad's products from the initial state to the state just before its token. */
 template <int TILES, typename Token>
 static __device__ __forceinline__ void run_rule(products (&with_state)[TILES], products with_keys,
                                                 const float (&v)[TILES][2], float of_ks,
@@ -91,8 +94,8 @@ static __device__ __forceinline__ void run_rule(products (&with_state)[TILES], p
     }
 }
 
-/* Adds the tokens' updates from the last to the first, so that each element is decayed only once.
- */
+/* Applies the tokens' updates from last to first, so that each element of the state is multiplied
+ * by a decay only once. */
 template <int TILES, typename Token>
 static __device__ __forceinline__ void update_tiles(float4 (&state)[TILES][VECTORS],
                                                     const float (&update)[TILES][2],

@@ -1,6 +1,6 @@
-/* With the cache on this is bound by memory bandwidth, nearly all of it stores.
- * A row of the state (one value index, all of dk) lies in the registers of LANES neighbouring
- * lanes through all tokens, and is written to the cache after each. */
+/* With cache_states on, this is bound by memory bandwidth, mostly for stores.
+ * A row of the state (one value index, all of dk) stays in the registers of LANES adjacent lanes
+ * through all tokens, and is written to the cache after each. */
 #include "tokens.cuh"
 
 template <int STEP, int ROWS, int VECTORS, int SIZE>
@@ -15,7 +15,7 @@ static __device__ __forceinline__ void store_tile(float *tile, const float4 (&st
                 store_vector(tile + row * size.dk + i * STEP, state[row][i]);
 }
 
-/* Takes one row through one token, and returns its element of `out`. */
+/* Applies one token to one row of the state, and returns that row's element of `out`. */
 template <int LANES, int VECTORS, typename T>
 static __device__ __forceinline__ float step_row(float4 (&state)[VECTORS], const key_pair<T> *keys,
                                                  const step_factors &factor, float scaled_v)

@@ -1,6 +1,6 @@
-/* tokens.cuh: what both tuned kernels share. A block takes TILE_DV value indices of one head, and
- * works out every token's norms and gates once, into shared memory, while the state is on its way.
- */
+/* tokens.cuh: what both tuned kernels share. A CTA takes TILE_DV value indices of one head. While
+ * its loads of the state are in flight, it computes every token's norms and gates once, into shared
+ * memory. */
 #ifndef GDN_MTP_TOKENS_CUH
 #define GDN_MTP_TOKENS_CUH
 
@@ -18,22 +18,23 @@ template <typename T> struct alignas(16) key_pair {
     packed<T> k, q;
 };
 
-/* Its size is an odd multiple of 64, so that two neighbouring tokens lie in different banks. */
+/* The size is an odd multiple of 64 bytes, so that adjacent tokens fall in different banks. */
 template <typename T, int MAX_DK, int TILE_DV> struct alignas(64) staged_token {
     key_pair<T> keys[MAX_DK / VECTOR];
     float v[(TILE_DV + WARP_SIZE - 1) / WARP_SIZE * WARP_SIZE];
     step_factors factor;
 };
 
-/* A group of LANES lanes takes a token, so a block has room for THREADS / LANES of them. Its loads
- * go out first: they need no slot, and would otherwise queue behind those of the state. */
+/* Each group of LANES lanes stages one token, so a CTA can take THREADS / LANES tokens. Construct
+ * it before loading the state: its loads do not depend on idx, and would otherwise queue behind the
+ * state's. */
 template <typename T, int SIZE, int MAX_DK, int TILE_DV, int LANES> class token_stager
 {
     static constexpr int STEP = LANES * VECTOR, VALUES = (TILE_DV + LANES - 1) / LANES;
     using token = staged_token<T, MAX_DK, TILE_DV>;
 
     const int own = threadIdx.x / LANES, lane = threadIdx.x % LANES;
-    /* Whole warps work, as they shuffle. A group without a token reads the last one again. */
+    /* Shuffles need whole warps, so a group without a token repeats the last token. */
     const bool warp_has_tokens;
     key_part<T, MAX_DK / STEP> keys;
     T v[VALUES] = {};
@@ -57,7 +58,7 @@ template <typename T, int SIZE, int MAX_DK, int TILE_DV, int LANES> class token_
         keep_loads_above();
     }
 
-    /* The whole block calls it, and may read the result at once. */
+    /* The whole CTA calls it. It ends with a barrier, so the result can be read at once. */
     __device__ __forceinline__ const token *stage(const mtp_args<T> &args) const
     {
         alignas(128) extern __shared__ char shared_bytes[];
@@ -81,7 +82,7 @@ template <typename T, int SIZE, int MAX_DK, int TILE_DV, int LANES> class token_
     }
 };
 
-/* All that a block does for a row of padding. */
+/* For a row of padding, a CTA only zeroes its part of `out`. */
 template <int THREADS, int TILE_DV, typename T, int SIZE>
 __device__ __forceinline__ void write_zeros(const mtp_args<T> &args, head_sizes<SIZE> size,
                                             head_offsets at)
@@ -94,7 +95,7 @@ __device__ __forceinline__ void write_zeros(const mtp_args<T> &args, head_sizes<
     }
 }
 
-/* Asks L2 for this block's share, FLOATS in a row, of the same head of a later sequence. */
+/* Like prefetch_later_row(), but looks up the later sequence's slot in idx. */
 template <int FLOATS, typename T, int SIZE>
 __device__ __forceinline__ void prefetch_later_slot(const mtp_args<T> &args, head_sizes<SIZE> size)
 {

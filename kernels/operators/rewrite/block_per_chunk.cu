@@ -1,6 +1,5 @@
-/* Bound by memory bandwidth and nothing else. A block takes one run of the buffer, and each of its
- * threads reads LOADS vectors and writes them back. Neither cache hints nor prefetching gain
- * anything on an H200. */
+/* Bound by memory bandwidth alone. A CTA takes one contiguous range of the buffer, and each thread
+ * reads LOADS float4s and writes them back. Neither cache hints nor prefetching help on an H200. */
 #include "common/prefetch.cuh"
 #include "common/vectors.cuh"
 #include "kbench_math.h"
@@ -31,8 +30,8 @@ template <int THREADS, int LOADS> static kb_status launch(kb_call *call, const k
     return kb_cuda_status(call, cudaGetLastError());
 }
 
-/* Few threads start sooner, which shows on the smallest buffers. On large ones more than one load
- * in flight for each thread costs up to 5%. */
+/* Fewer threads launch sooner, which matters on the smallest buffers. On large ones, more than one
+ * load in flight per thread costs up to 5%. */
 kb_status rewrite_block_per_chunk(kb_call *call)
 {
     const kb_tensor *buffer = &call->tensors[BUFFER];

@@ -1,4 +1,4 @@
-/* A unit is one element, and so is a slice. */
+/* A unit of work is one element, and so is a slice. */
 #include "kbench_math.h"
 #include "rewrite.h"
 

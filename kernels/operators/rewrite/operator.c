@@ -19,7 +19,7 @@ static kb_status plan_rewrite(kb_call *call, kb_plan *plan)
     if (bytes % VECTOR_BYTES != 0)
         return kb_fail(call, KB_UNSUPPORTED, "bytes (%" PRId64 ") must be a multiple of %d", bytes,
                        VECTOR_BYTES);
-    /* Negation is exact, and so is the tolerance when it is left at zero. */
+    /* Negation is exact, so the tolerance stays at zero, which demands exact values. */
     KB_TENSOR(plan, BUFFER, KB_IN_PLACE, KB_F32, bytes / kb_dtype_bytes(KB_F32))->slice_rank = 1;
     plan->bytes = 2.0 * (double)bytes;
     return KB_OK;

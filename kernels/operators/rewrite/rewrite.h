@@ -1,5 +1,5 @@
-/* rewrite.h: what the files of this operator share. It negates a buffer of fp32 in place, the least
- * that a kernel can do to every byte and still be checked: a floor for in-place operators. */
+/* rewrite.h: what the files of this operator share. It negates an fp32 buffer in place. That is the
+ * least checkable work on every byte, so its time is a floor for in-place operators. */
 #ifndef REWRITE_H
 #define REWRITE_H
 
