@@ -1,6 +1,6 @@
-/* Shapes the drawn k, w and g. `normal` is as a real model has them: unit keys, a w that cannot
- * amplify the state, and decays summed within each chunk. `upstream` has an orthonormal w in each
- * chunk, and sums the decays along the whole sequence. */
+/* Post-processes the generated k, w and g. `normal` resembles a real model: unit keys, a w that
+ * cannot amplify the state, and log decays summed within each chunk. `upstream` has an orthonormal
+ * w in each chunk, and sums the log decays along the whole sequence. */
 #include "gdn_fwd_h.h"
 #include "kbench_math.h"
 
@@ -28,7 +28,7 @@ KB_FUNCTION void derive_from_key(const drawn *in, int64_t token)
     double squares = 0;
     for (int64_t i = first; i < end; i++)
         squares += kb_load(&in->k, i) * kb_load(&in->k, i);
-    /* The largest singular value that a chunk of random unit keys tends to. */
+    /* The expected largest singular value of a chunk of random unit keys, for large sizes. */
     const double gain = 1 + sqrt((double)s->chunk / s->dk);
     for (int64_t i = first; squares > 0 && i < end; i++) {
         const double unit = kb_load(&in->k, i) / sqrt(squares);
@@ -61,7 +61,7 @@ KB_FUNCTION void orthonormalise_vector(const kb_view *w, vectors all, int64_t in
         kb_store(w, first + e * all.element_stride, own[e] / sqrt(squares));
 }
 
-/* The rows of a chunk's w, or its columns where there are more rows than can be orthonormal. */
+/* Orthonormalises the rows of a chunk's w, or its columns if it has more than dk rows. */
 KB_FUNCTION void orthonormalise_chunk(const drawn *in, int64_t unit)
 {
     const fwd_h_shape *s = &in->shape;

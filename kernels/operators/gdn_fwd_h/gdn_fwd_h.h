@@ -10,7 +10,7 @@ enum { BATCH, HEADS, TOKENS, CHUNK, DK, DV, INPUTS, PARAM_COUNT };
 enum { K, W, U, G, H, TENSOR_COUNT };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
 
-/* The math and the draws hold one key's or one chunk's worth of numbers in each thread. */
+/* The limit on dk and chunk: math.c and draw.c hold that many values in per-thread arrays. */
 enum { MAX_VECTOR_LENGTH = 256 };
 
 typedef struct {
@@ -35,7 +35,7 @@ KB_EXTERN kb_status gdn_fwd_h_draw(kb_call *call);
 KB_EXTERN kb_status gdn_fwd_h_reference(kb_call *call);
 KB_EXTERN kb_status gdn_fwd_h_simple(kb_call *call);
 
-/* `tuned` takes chunks and values in tiles of this many, and keys of one, two or four tiles. */
+/* `tuned` needs chunk and dv to be multiples of this, and dk to be 1, 2 or 4 times this. */
 enum { FWD_H_TILE = 64 };
 KB_EXTERN kb_status gdn_fwd_h_warpgroup_per_strip(kb_call *call);
 

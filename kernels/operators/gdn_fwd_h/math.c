@@ -1,4 +1,4 @@
-/* The state passing as the obvious loop. A unit is one value index of one head: it follows that
+/* The state passing as a plain loop. A unit of work is one value index of one head: it follows that
  * column of the state through all chunks. */
 #include "gdn_fwd_h.h"
 #include "kbench_math.h"
@@ -10,8 +10,8 @@ typedef struct {
     kb_view k, w, u, g, h;
 } passing;
 
-/* Few threads run long chains here. With the usual dtype known, the compiler can keep many loads in
- * flight, which makes checking several times quicker. */
+/* Only a few threads run here, so load latency dominates. With the dtype a compile-time constant
+ * the compiler keeps many loads in flight, which makes checking several times faster. */
 KB_FUNCTION kb_real dot(const kb_view *view, int64_t first, int64_t stride, const kb_real *with,
                         int count)
 {
@@ -25,7 +25,7 @@ KB_FUNCTION kb_real dot(const kb_view *view, int64_t first, int64_t stride, cons
     return sum;
 }
 
-/* `first` numbers the chunk's first token among all of (batch, t, heads). */
+/* `first` is the flat index of the chunk's first token in [batch, t, heads]. */
 KB_FUNCTION void pass_chunk(const passing *p, int64_t first, int64_t d, kb_real *state)
 {
     const fwd_h_shape *s = &p->shape;
@@ -52,7 +52,7 @@ KB_FUNCTION void follow_column(const passing *p, int64_t unit)
         const int64_t matrix = (n * s->chunks + z) * s->heads + j;
         for (int64_t c = 0; c < s->dk; c++)
             kb_store(&p->h, (matrix * s->dk + c) * s->dv + d, state[c]);
-        if (z + 1 < s->chunks) /* So only whole chunks are ever passed. */
+        if (z + 1 < s->chunks) /* Only the last chunk can be partial, and it is skipped. */
             pass_chunk(p, (n * s->t + z * s->chunk) * s->heads + j, d, state);
     }
 }

@@ -24,10 +24,10 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [K] = "k", [W] = "w", [U] = "u", [G] = "g", [H] = "h",
 };
 
-/* A kernel rounds the state and the corrections to bf16 as operands, which together with rounding h
- * costs about 2.4e-3. The state's elements are of order sqrt(chunk / dk). Under upstream's draw
- * they have a heavy tail, no bound on single elements is sound, and errors compound from chunk to
- * chunk. */
+/* A kernel rounds the state and the corrections to bf16 as operands. Together with rounding h, that
+ * costs a norm error of about 2.4e-3. The state's elements are of order sqrt(chunk / dk). With
+ * `upstream` inputs they have a heavy tail, so no elementwise bound is sound, and errors compound
+ * from chunk to chunk. */
 static kb_tolerance tolerance_for(const fwd_h_shape *s, int64_t inputs)
 {
     if (inputs == INPUTS_UPSTREAM)
@@ -54,7 +54,7 @@ static kb_status plan_states(kb_call *call, kb_plan *plan)
     plan->bytes = sequences * (tokens * (4 * s.dk + 2 * s.dv + 4) + 2.0 * s.chunks * s.dk * s.dv);
     plan->flops = 4 * sequences * tokens * s.dk * s.dv;
     plan->arithmetic = KB_TENSOR_CORES_16;
-    /* About a tenth of a second of the reference. */
+    /* Limits the reference to about 0.1 s on a GPU. */
     plan->checked_share = fmin(1, 3e10 / fmax(1, plan->flops));
     return KB_OK;
 }

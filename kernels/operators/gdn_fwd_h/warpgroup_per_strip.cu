@@ -1,11 +1,11 @@
-/* Bound by memory once the strips fill the GPU (writing h is two thirds of the traffic), and below
- * that by the chain from chunk to chunk.
+/* Bound by memory bandwidth once the strips fill the GPU (writing h is two thirds of the traffic).
+ * With fewer strips it is bound by the serial dependency from chunk to chunk.
  *
- * A warpgroup owns a strip of 64 values of one head, and holds that part of the state transposed,
- * in fp32, as its accumulators. At each chunk it rounds the state into shared memory, from where
- * the copy engine stores it as h while the tensor cores read it as the operand of (w S)^T. The
- * corrections then come out in just the layout that the update's A operand needs, so they stay in
- * registers. A last warp loads k, w and u ahead, 64 tokens at a time, and works out the decays. */
+ * A warpgroup owns a strip of 64 value indices of one head, and holds that part of the state,
+ * transposed, in its fp32 accumulators. At each chunk it rounds the state to bf16 in shared memory.
+ * TMA stores that copy as h, while wgmma reads it as an operand of (w S)^T. The corrections, u - w
+ * S, come out in the layout of the state update's A operand, so they stay in registers. One
+ * producer warp loads k, w and u with TMA, 64 tokens per stage, and computes the decays. */
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
@@ -23,11 +23,11 @@ struct passing_args {
     fwd_h_shape shape;
 };
 
-/* STRIPS warpgroups share a block, and with it one copy of k and w. */
+/* A CTA has STRIPS consumer warpgroups, which share one copy of k and w. */
 template <int KEY, int STRIPS, int STAGES> struct block {
     static constexpr int KEY_PANELS = KEY / PANEL_HALVES;
-    /* Two warpgroups with 128 accumulators each have enough registers only if a third gives up its
-     * own. */
+    /* Two warpgroups with 128 accumulators per thread have enough registers only if a whole
+     * producer warpgroup gives up its own with setmaxnreg. */
     static constexpr bool MOVES_REGISTERS = KEY == 256 && STRIPS == 2;
     static constexpr int THREADS =
         STRIPS * WARPGROUP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
@@ -105,7 +105,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
         }
     }
 
-    /* Adds 64 tokens to the state, which the first of a chunk's steps also decays. */
+    /* Adds 64 tokens to the state. The first step of a chunk also applies the chunk's decay. */
     __device__ __forceinline__ void absorb(int strip, uint32_t step, bool starts_chunk,
                                            float (&state)[KEY / 2])
     {
@@ -209,7 +209,8 @@ template <int KEY, int STRIPS, int STAGES> static kb_status launch(kb_call *call
                                      {grid, layout::THREADS, sizeof(layout)}, args);
 }
 
-/* Pairs of strips halve the reads of k and w from L2, but only pay once every SM has work. */
+/* Two strips per CTA halve the reads of k and w from L2, but pay off only once every SM has
+ * work. */
 kb_status gdn_fwd_h_warpgroup_per_strip(kb_call *call)
 {
     const fwd_h_shape s = fwd_h_shape_of(call);
