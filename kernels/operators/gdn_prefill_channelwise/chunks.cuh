@@ -1,15 +1,16 @@
 /* chunks.cuh: what the two kernels of the chunked form share.
  *
- * With S the state on entry to a chunk, and E(m, i) the product of the decays after token m up to
- * token i, for each channel:
+ * Let S be the state on entry to a chunk, and E(m, i) each channel's product of the decays of
+ * tokens m + 1 to i. Then:
  *     X   = V - (K E(start, i)) S
  *     R   = T X,                     T = (I + beta L)^-1 beta,  L[i,m] = k[i].k[m] E(m, i), m < i
  *     out = (Q E(start, i)) S + A T X,                          A[i,m] = q[i].k[m] E(m, i), m <= i
  *     S   = E(start, end) S + (K E(m, end))^T R
- * Every E is a running product of the decays themselves. Nothing is divided by one and no exp is
- * taken, so a decay of zero is as safe as any other, and no chunk needs a guard.
+ * Every E is a running product of the decays themselves. There is no division by a decay and no
+ * exp, so nothing overflows, even for a decay of zero.
  *
- * The tensor cores get each operand as the sum of two bf16, and take three products for one. */
+ * For near-fp32 accuracy, each operand is split into a high and a low bf16 part. A matrix product
+ * is then three wgmmas: low * high, high * low and high * high. */
 #ifndef GDN_PREFILL_CHUNKS_CUH
 #define GDN_PREFILL_CHUNKS_CUH
 
@@ -18,20 +19,21 @@
 
 enum { HIGH, LOW, PARTS };
 
-/* Row m is column m of T and then of A T, swizzled as the tensor cores will read it. */
+/* T and A T of one chunk, already swizzled for wgmma. Row m is column m of T, then that of A T. */
 struct mixing {
     panel<CHUNK> parts[PARTS];
 };
 static_assert(sizeof(mixing) == MIXING_BYTES);
 
-/* As bytes, since the workspace is not aligned as a panel is. */
+/* Returns bytes and not a `mixing`, since the workspace lacks a panel's 1024-byte alignment. */
 __device__ __forceinline__ uint8_t *mixing_of(const prefill_args &args, int sequence, int chunk)
 {
     const int64_t index = int64_t(sequence) * args.shape.chunks + chunk;
     return static_cast<uint8_t *>(args.workspace) + index * MIXING_BYTES;
 }
 
-/* A fragment's worth of floats, which is also one 16-byte piece of a panel's row. */
+/* The elements that a lane has in one fragment. As bf16 they also fill a 16-byte piece of a
+ * panel. */
 constexpr int PIECE = 8;
 
 __device__ __forceinline__ void split(const float *values, fragment (&parts)[PARTS])
@@ -51,7 +53,7 @@ __device__ __forceinline__ void store_piece(void *to, int row, int piece, fragme
         f.pairs[0], f.pairs[1], f.pairs[2], f.pairs[3]};
 }
 
-/* Into two panels of ROWS that follow each other. */
+/* Stores the high and the low parts in two consecutive panels of ROWS rows. */
 template <int ROWS>
 __device__ __forceinline__ void store_split(void *to, int row, int piece, const float *values)
 {

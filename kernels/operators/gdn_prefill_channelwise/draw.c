@@ -1,5 +1,5 @@
-/* Scales keys to unit length, without which the state grows past any float, and plants the channel
- * that decays unlike the rest. */
+/* Scales the keys to unit length, since longer keys make the state overflow. Also sets the one
+ * channel that has `outlier_decay`. */
 #include "gdn_prefill_channelwise.h"
 #include "kbench_math.h"
 

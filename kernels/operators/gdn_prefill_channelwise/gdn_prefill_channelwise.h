@@ -34,12 +34,12 @@ KB_EXTERN kb_status gdn_prefill_channelwise_reference(kb_call *call);
 KB_EXTERN kb_status gdn_prefill_channelwise_simple(kb_call *call);
 KB_EXTERN kb_status gdn_prefill_channelwise_unguarded(kb_call *call);
 
-/* For any shape. A block takes this many values of a sequence. */
+/* The kernel for any shape. A CTA takes TOKEN_STRIP value indices of one sequence. */
 enum { TOKEN_STRIP = 32 };
 KB_EXTERN kb_status gdn_prefill_token_by_token(kb_call *call);
 
-/* The chunked form is these two in turn, for keys of CHUNKED_KEY and values in whole strips. The
- * first leaves MIXING_BYTES for each chunk in the workspace. */
+/* The chunked form runs solve and then sweep. It needs dk = CHUNKED_KEY, and dv a multiple of
+ * CHUNKED_STRIP. solve writes MIXING_BYTES for each chunk to the workspace. */
 enum { CHUNKED_KEY = 128, CHUNKED_STRIP = 64, MIXING_BYTES = 8192 };
 KB_EXTERN kb_status gdn_prefill_solve_chunks(kb_call *call);
 KB_EXTERN kb_status gdn_prefill_sweep_chunks(kb_call *call);

@@ -1,5 +1,6 @@
-/* The recurrence as the obvious loop, and below it the chunked form that overflows. A unit is one
- * value index of one sequence: it follows that column of the state through all tokens. */
+/* The recurrence as a plain loop, followed by `unguarded`, the chunked form that overflows. A unit
+ * of work is one value index of one sequence: it follows that column of the state through all
+ * tokens. */
 #include "gdn_prefill_channelwise.h"
 #include "kbench_math.h"
 
@@ -24,8 +25,9 @@ static prompt prompt_of(const kb_call *call)
     return p;
 }
 
-/* RUN channels of a token from `c` on, with zeros past the key's end. Few threads run long chains
- * here, and with the usual dtype known the compiler keeps all of these loads in flight at once. */
+/* Loads RUN channels of a token from `c` on, with zeros past dk. Only a few threads run here, so
+ * load latency dominates. With the dtype a compile-time constant, all RUN loads are in flight at
+ * once. */
 KB_FUNCTION void load_run(const kb_view *view, int64_t token, int dk, int c, kb_real *to)
 {
     const int64_t first = token * dk + c;
@@ -95,9 +97,9 @@ kb_status KB_MATH(gdn_prefill_channelwise)(kb_call *call)
 }
 
 #ifndef KB_REFERENCE
-/* With G the running sum of log decays, the decay from token m to token i is taken as
- * exp(G[i]) * exp(-G[m]), which is what lets a chunk be done by matrix products. Once -G passes
- * 88.7 the second factor is infinite. Nothing here guards against that: `selftest` must see it. */
+/* With G the running sum of log decays, the decay from token m to token i is factored as exp(G[i])
+ * * exp(-G[m]), which is how chunked kernels turn a chunk into GEMMs. Once -G exceeds 88.7 the
+ * second factor overflows fp32. That is deliberate: `selftest` must detect it. */
 KB_FUNCTION void absorb_chunk(const prompt *p, int64_t first, int64_t end, int64_t d, float *state)
 {
     const prefill_shape *s = &p->shape;

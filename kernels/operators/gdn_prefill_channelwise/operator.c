@@ -30,9 +30,9 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [BETA] = "beta", [S0] = "s0", [OUT] = "out", [S1] = "s1",
 };
 
-/* A product of operands that are each two bf16 is off by about 5e-6, and a result has passed
- * through a few; tf32 or plain bf16 would fail. `size` is the most that elements typically reach.
- * Upstream's keys amplify the state without limit, so no bound on single elements is sound. */
+/* A product of operands that are each split into two bf16 has an error of about 5e-6, and a result
+ * passes through a few such products. tf32 or plain bf16 would fail. `size` is the largest typical
+ * element. `upstream` keys amplify the state without limit, so no elementwise bound is sound. */
 static kb_tolerance tolerance_for(int64_t inputs, double size)
 {
     if (inputs == INPUTS_UPSTREAM)
@@ -63,17 +63,18 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
 
     plan->bytes = 4.0 * s.sequences * (s.t * (3.0 * s.dk + 2 * s.dv + 1) + 2.0 * s.dk * s.dv);
     plan->flops = 7.0 * s.sequences * s.t * s.dk * s.dv;
-    /* The chunked form does these on the tensor cores, so the fp32 rate is no bound. */
+    /* The chunked form runs on the tensor cores, so the fp32 rate is not its roofline. */
     plan->arithmetic = KB_TENSOR_CORES_16;
-    /* About a tenth of a second of the reference. */
+    /* Limits the reference to about 0.1 s on a GPU. */
     plan->checked_share = fmin(1, 4e10 / plan->flops);
     return KB_OK;
 }
 
-/* A single chunk is unlikely to pay for the chunked form's second launch. */
+/* For a single chunk, the chunked form is unlikely to win back the cost of its second launch. */
 enum { MAX_UNCHUNKED_LENGTH = 32 };
 
-/* Keys that amplify the state make a chunk's triangular system ill-conditioned. */
+/* `upstream` inputs are never chunked: keys that amplify the state make a chunk's triangular system
+ * ill-conditioned. */
 static bool is_chunked(const kb_call *call)
 {
     const prefill_shape s = prefill_shape_of(call);

@@ -1,9 +1,10 @@
-/* The part of the chunked form that does not depend on the state: T and A T of chunks.cuh, in
- * exact fp32. Bound about equally by that arithmetic and by reading q, k and the decays.
+/* The part of the chunked form that does not depend on the state: T and A T of chunks.cuh, in fp32
+ * on the CUDA cores. Bound about equally by that arithmetic and by reading q, k and the decays.
  *
- * A block takes one chunk. A warp carries the keys of a few tokens down the later ones, decaying
- * them on the way, and each lane has four of their channels. One warp then substitutes forward,
- * with a column of T in each lane. */
+ * A CTA takes one chunk. Each warp holds the keys of 8 tokens, with four channels in each lane. It
+ * steps through the later tokens, decays its keys at each, and takes their dot products with that
+ * token's k and q, which gives L and A. One warp then does the forward substitution, with a column
+ * of T in each lane. */
 #include "chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
@@ -27,9 +28,12 @@ struct block {
     float beta[CHUNK];
     mbarrier loaded;
 
-    /* Each lane ends up with one sum: of k or q by its lowest bit, and for the key that its next
-     * bits name. It keeps key j ^ own in slot j, so that at each halving it sends the upper half of
-     * its slots and adds to the lower, with nothing to select. */
+    /* Decays the warp's keys to token i, and stores their dot products with k[i] and q[i]. With
+     * PICKS_UP, token i's key is one of the warp's own and is loaded here.
+     *
+     * The reduction leaves one dot product in each lane: bit 0 of the lane picks k or q, and the
+     * next bits (`own`) pick the key. A lane keeps key j ^ own in slot j. So at each halving it
+     * sends the upper half of its slots and adds to the lower half, with no selects. */
     template <bool PICKS_UP>
     __device__ __forceinline__ void meet(int first, int i, float4 (&keys)[CARRIED])
     {
@@ -97,7 +101,7 @@ struct block {
 
     __device__ __forceinline__ void run(const prefill_args &args)
     {
-        /* The first chunks come last, so that the sweep finds them in L2. */
+        /* The first chunks are solved last, so that the sweep finds their data still in L2. */
         const prefill_shape &s = args.shape;
         const int sequence = int(blockIdx.x) % s.sequences, thread = int(threadIdx.x);
         const int chunk = s.chunks - 1 - int(blockIdx.x) / s.sequences;
@@ -118,7 +122,8 @@ struct block {
         __syncthreads();
         loaded.wait(0);
 
-        /* Early keys travel furthest, so blocks differ in which warp has them. */
+        /* The warp with the earliest keys has the most work, so that role rotates from CTA to
+         * CTA. */
         const int role = __shfl_sync(ALL_LANES, (thread / WARP_SIZE + chunk + sequence) % WARPS, 0);
         carry_keys(role * CARRIED, tokens);
         __syncthreads();

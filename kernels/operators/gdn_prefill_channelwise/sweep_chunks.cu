@@ -1,10 +1,10 @@
 /* The part of the chunked form that passes the state on: see chunks.cuh. Bound by the chain of
- * products from chunk to chunk.
+ * dependent wgmmas from chunk to chunk.
  *
- * One warpgroup owns a strip of 64 values of one sequence, and holds that part of the state
- * transposed, in fp32, as its accumulators. Each product's result is then laid out as the next
- * one's A operand, so the chain never leaves the registers. Two more warpgroups take turns to get a
- * chunk's B operands ready, with a thread running along the tokens of each channel. */
+ * One consumer warpgroup owns a strip of 64 value indices of one sequence, and holds that part of
+ * the state, transposed, in its fp32 accumulators. Each wgmma's result then has the layout of the
+ * next one's A operand, so the chain stays in registers. Two producer warpgroups prepare the B
+ * operands of alternate chunks, with one thread per channel running along the tokens. */
 #include "chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
@@ -17,15 +17,16 @@ constexpr int KEY = CHUNKED_KEY, STAGES = 3, PRODUCERS = 2;
 constexpr int THREADS = (1 + PRODUCERS) * WARPGROUP_THREADS;
 static_assert(KEY == WARPGROUP_THREADS);
 
-/* Each row is a channel. */
+/* One stage: a chunk's B operands. In from_start and to_end, each row is a channel. */
 struct operands {
     panel<KEY> from_start[PARTS]; /* k and then q, decayed from the chunk's start */
-    panel<KEY> to_end;            /* both parts of k, decayed to its end */
+    panel<KEY> to_end;            /* k's high and low parts, decayed to the chunk's end */
     mixing mix;
     float across[KEY]; /* the whole chunk's decay */
 };
 
-/* Tokens past the prompt's end leave the state as it is. */
+/* One channel of one chunk. Tokens past the end of the prompt get k = 0 and decay = 1, which leave
+ * the state unchanged. */
 struct channel {
     float k[CHUNK], q[CHUNK], decay[CHUNK];
 
@@ -78,8 +79,8 @@ struct channel {
     }
 };
 
-/* A thread's share of a strip of a matrix of `dv` columns, as transposed accumulators. Its two rows
- * of the accumulators stand for neighbouring values, so that it moves pairs. */
+/* Moves a thread's transposed accumulators to and from a strip of a matrix with `dv` columns. The
+ * thread's two accumulator rows are mapped to adjacent value indices, so that it moves float2s. */
 struct strip_share {
     int value, dv;
 
@@ -120,11 +121,11 @@ __device__ __forceinline__ void wgmma_split(float (&acc)[COUNT], const fragment 
     wgmma<__nv_bfloat16>(acc, a[HIGH], high);
 }
 
-/* A thread has this many accumulators for a chunk's tokens. `acc` holds two such sets: first what
- * the keys recall, which becomes the corrections, and then the outputs. */
+/* A thread's accumulators for one chunk's tokens. `acc` holds two such sets. The first is K S,
+ * which later becomes the corrections R. The second is the output. */
 constexpr int TOKEN_SUMS = CHUNK / 2;
 
-/* Also decays the state, while the tensor cores work on its copy. */
+/* Computes K S and Q S. Also decays the state, while wgmma reads its bf16 copy. */
 __device__ __forceinline__ void read_state(const operands &from, float (&state)[KEY / 2],
                                            float (&acc)[2 * TOKEN_SUMS])
 {
@@ -219,7 +220,7 @@ struct block {
             const int tokens = s.t - chunk * CHUNK;
             float acc[2 * TOKEN_SUMS];
             ring.wait_until_full(chunk);
-            /* Waited for at the end of the turn instead, ptxas serialises the next products. */
+            /* If this wait is at the end of the loop body, ptxas serialises the next wgmmas. */
             wgmma_wait(state);
             if (chunk > 0)
                 ring.release_by_each_lane(chunk - 1);

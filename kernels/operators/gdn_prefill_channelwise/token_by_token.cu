@@ -1,9 +1,9 @@
-/* The recurrence itself in exact fp32, for any shape and any GPU. Bound by the chain from token to
- * token, and for a few tokens by moving the state.
+/* The recurrence itself in fp32, for any shape and any GPU. Bound by the serial dependency from
+ * token to token, or for very few tokens by reading and writing the state.
  *
- * A block keeps a strip of one sequence's state in registers. Sixteen lanes share two of its
- * columns, so each dot product is a sum across them. Tokens arrive in shared memory a batch ahead,
- * with zeros past the ends of the key and the value. */
+ * A CTA keeps a strip of one sequence's state in registers. Each group of 16 lanes holds two
+ * columns, so a dot product is a shuffle reduction over the group. Batches of tokens are
+ * double-buffered in shared memory with cp.async, and padded with zeros past dk and dv. */
 #include <cuda_pipeline.h>
 
 #include "arguments.cuh"
@@ -47,13 +47,13 @@ template <int KEY> struct token_batch {
     }
 };
 
-/* A lane's channels come in fours, so that it reads 16 bytes at a time. */
+/* A lane's channels come in runs of four, so that it reads shared memory 16 bytes at a time. */
 __device__ __forceinline__ int channel_of(int row)
 {
     return (row / 4 * LANES + int(threadIdx.x % LANES)) * 4 + row % 4;
 }
 
-/* Returns the token's output for one column of the state. */
+/* Applies token i to one column of the state. Returns this lane's partial sum of the output. */
 template <int KEY>
 __device__ __forceinline__ float absorb(const token_batch<KEY> &batch, int i, int column,
                                         float (&state)[KEY / LANES])
