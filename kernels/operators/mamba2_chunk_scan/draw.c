@@ -1,4 +1,4 @@
-/* Makes da a running sum and, where asked, fills the half of cb that must not matter with NaN. */
+/* Makes da a running sum. For `nan_above_diagonal`, also fills cb's upper triangle with NaN. */
 #include "common/mamba2/decays.h"
 #include "mamba2_chunk_scan.h"
 

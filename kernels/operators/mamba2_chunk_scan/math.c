@@ -1,4 +1,4 @@
-/* The Mamba-2 output as the obvious loops. A unit is one element of `out`. */
+/* The Mamba-2 output as plain loops. A unit of work is one element of `out`. */
 #include "kbench_math.h"
 #include "mamba2_chunk_scan.h"
 
@@ -12,7 +12,7 @@ KB_FUNCTION void scan_element(const chunk_scan *op, int64_t unit)
     const mamba2_shape *s = &op->shape;
     const int64_t token_elements = (int64_t)s->heads * s->p, token = unit / token_elements;
     const int64_t c = unit % s->p, head = unit / s->p % s->heads, group = head / s->group_heads;
-    const int64_t chunk = token / s->chunk, l = token % s->chunk; /* over the whole batch */
+    const int64_t chunk = token / s->chunk, l = token % s->chunk; /* chunk spans the batch */
     const int64_t step = (token / s->t * s->heads + head) * s->t + token % s->t;
     const kb_real log_decay = kb_load(&op->da, step);
 

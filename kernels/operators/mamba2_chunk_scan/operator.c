@@ -22,7 +22,8 @@ static void declare_tensors(const kb_call *call, kb_plan *plan, const mamba2_sha
     KB_TENSOR(plan, OUT, KB_OUTPUT, s->dtype, s->batch, s->t, s->heads, s->p)->slice_rank = 2;
 }
 
-/* Zeroes the terms that this draw leaves out. Returns about the sum of squares of the others. */
+/* Zeroes the terms that this choice of `inputs` leaves out. Returns the approximate sum of squares
+ * of the other terms. */
 static double choose_terms(const kb_call *call, kb_tensor *tensors, const mamba2_shape *s)
 {
     const struct {
@@ -52,7 +53,7 @@ static kb_status plan_scan(kb_call *call, kb_plan *plan)
     declare_tensors(call, plan, &s);
     plan->tensors[OUT].tolerance = mamba2_tolerance(s.dtype, choose_terms(call, plan->tensors, &s));
 
-    /* Both counts take only the lower triangle of cb. */
+    /* The byte and FLOP counts include only the lower triangle of cb. */
     const double tokens = (double)s.batch * s.t;
     double elements = tokens * s.groups * (s.chunk + 1) / 2;
     for (int i = 0; i < TENSOR_COUNT; i++)

@@ -1,8 +1,9 @@
-/* Bound by memory bandwidth: the tensor cores need about half the time that a tile's bytes do.
- * One block to an SM streams x and prev through a ring, a head to a stage. A chunk's rows form four
- * bands of 64. One warpgroup takes bands 3 and 0 and the other 2 and 1, which are equal shares of
- * the triangle. Each keeps its rows of cm and cb in registers for all the heads of a visit, so
- * shared memory is left to the ring, through which those rows arrive too. */
+/* Bound by memory bandwidth: a tile's wgmmas take about half as long as its loads and stores.
+ * A persistent kernel with one CTA per SM. TMA streams x and prev through the pipeline, one head
+ * per stage. A chunk's rows form four bands of 64. One consumer warpgroup takes bands 3 and 0 and
+ * the other takes 2 and 1, which are equal parts of the causal triangle. Each keeps its rows of cm
+ * and cb in registers for all the heads of a visit (see tiles.cuh). Those rows arrive through the
+ * same pipeline, so nearly all of shared memory is left to its stages. */
 #include "mamba2_chunk_scan.h"
 #include "weights.cuh"
 
@@ -11,7 +12,7 @@ constexpr int BAND_ROWS = 64, BANDS = TILE_CHUNK / BAND_ROWS, N_PANELS = TILE_N 
 /* A stage holds a head's x and then its prev. */
 constexpr int STAGE_PANELS = BANDS + N_PANELS;
 
-/* A visit begins with these steps, whose panels hold each band's cm and then its part of cb. */
+/* A visit starts with this many pipeline steps, which load each band's cm and its part of cb. */
 constexpr int RESIDENT_STEPS = 3;
 static constexpr __host__ __device__ int first_resident_panel(int band)
 {
@@ -121,8 +122,8 @@ __device__ __forceinline__ fragment weigh(const resident_rows<BAND> &rows, int i
     return in_band == warp ? weigh_diagonal<T>(rows.cb[index], tables, first, row_da) : fragment{};
 }
 
-/* The accumulators start as cm * prev. Each batch of weights is worked out while the last
- * multiplies. */
+/* The accumulators start as cm * prev. Each batch of weights is computed while the previous batch's
+ * wgmmas run. */
 template <typename T, int BAND>
 __device__ __forceinline__ void sum_band(float (&acc)[TILE_P / 2], const resident_rows<BAND> &rows,
                                          const scan_memory &memory, int stage, int warp)

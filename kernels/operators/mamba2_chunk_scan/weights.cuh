@@ -1,8 +1,9 @@
-/* weights.cuh: cb[l,s] * exp(da[l] - da[s]) * dt[s] as fragments, with few exponentials.
+/* weights.cuh: cb[l,s] * exp(da[l] - da[s]) * dt[s] as A fragments, with few exponentials.
  *
- * Left of the diagonal, the decay from s to l is that from s to the last of its 16 tokens, which is
- * tabled, times that from there to l, which 16 columns share. As da never rises, neither factor
- * exceeds 1. Only a fragment on the diagonal takes an exponential for each element. */
+ * Left of the diagonal, the decay from s to l is split at e, the last of the fragment's 16 tokens.
+ * The decay from s to e comes from a table, and the decay from e to l is shared by the 16 columns.
+ * Since da never rises, neither factor exceeds 1. Only a fragment on the diagonal needs an
+ * exponential for each element. */
 #ifndef MAMBA2_CHUNK_SCAN_WEIGHTS_CUH
 #define MAMBA2_CHUNK_SCAN_WEIGHTS_CUH
 
@@ -11,7 +12,7 @@
 struct alignas(16) tile_tables {
     float da[TILE_CHUNK], dt[TILE_CHUNK];
     float weight_at_fragment_end[TILE_CHUNK];
-    uint32_t skip_twice; /* a pair of halves */
+    uint32_t skip_twice; /* the head's skip, in both halves of the word */
 };
 
 __device__ __forceinline__ float2 pair_at(const float *table, int token)
@@ -19,7 +20,7 @@ __device__ __forceinline__ float2 pair_at(const float *table, int token)
     return *reinterpret_cast<const float2 *>(table + token);
 }
 
-/* By one warp. Two neighbouring lanes have the 16 tokens of a fragment. */
+/* One warp calls it. Each pair of adjacent lanes holds the 16 tokens of one fragment. */
 template <typename T>
 __device__ __forceinline__ void fill_tables(tile_tables &tables, const lane_steps<T> &steps)
 {
@@ -34,8 +35,8 @@ __device__ __forceinline__ void fill_tables(tile_tables &tables, const lane_step
     }
 }
 
-/* In both functions, `first` is the fragment's first column and `row_da` is da at this thread's
- * two rows. */
+/* Here and in weigh_diagonal(), `first` is the fragment's first column, and `row_da` is da at this
+ * thread's two rows. */
 template <typename T>
 __device__ __forceinline__ fragment weigh_left(fragment cb, const tile_tables &tables, int first,
                                                const float (&row_da)[2])
@@ -52,14 +53,14 @@ __device__ __forceinline__ fragment weigh_left(fragment cb, const tile_tables &t
     return cb;
 }
 
-/* Of a pair of halves, the bits of those that are wanted. */
+/* A bit mask that keeps the chosen halves of a packed pair. */
 __device__ __forceinline__ uint32_t pair_mask(bool low, bool high)
 {
     return (low ? 0xFFFFU : 0) | (high ? 0xFFFF0000U : 0);
 }
 
-/* Above the diagonal, cb may be NaN and the decay infinite, so their bits are cleared. Adding skip
- * on the diagonal gives its term for free. */
+/* Above the diagonal, cb may be NaN and the decay infinite, so those elements are cleared with a
+ * bit mask and not by multiplying. Adding skip to the diagonal gives the skip * x term for free. */
 template <typename T>
 __device__ __forceinline__ fragment weigh_diagonal(fragment cb, const tile_tables &tables,
                                                    int first, const float (&row_da)[2])

@@ -1,4 +1,4 @@
-/* Makes da a running sum, which no distribution of single elements can. */
+/* Makes da a running sum, which an elementwise distribution cannot do. */
 #include "common/mamba2/decays.h"
 #include "mamba2_chunk_state.h"
 

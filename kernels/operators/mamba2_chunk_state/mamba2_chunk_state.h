@@ -1,5 +1,5 @@
-/* mamba2_chunk_state.h: what the files of this operator share. What each chunk adds to the state.
- */
+/* mamba2_chunk_state.h: what the files of this operator share. Each chunk's contribution to the
+ * Mamba-2 state. */
 #ifndef MAMBA2_CHUNK_STATE_H
 #define MAMBA2_CHUNK_STATE_H
 

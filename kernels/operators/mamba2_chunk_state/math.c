@@ -1,4 +1,5 @@
-/* A chunk's share of the state as the obvious loop. A unit is one element of `states`. */
+/* A chunk's contribution to the state, as a plain loop. A unit of work is one element of
+ * `states`. */
 #include "kbench_math.h"
 #include "mamba2_chunk_state.h"
 

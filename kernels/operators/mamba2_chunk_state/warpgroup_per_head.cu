@@ -1,7 +1,8 @@
-/* Bound by memory bandwidth: the tensor cores need about 40% of the time that a tile's bytes do.
- * One block to an SM keeps a chunk's bm in shared memory while x streams through a ring, a head to
- * a stage. The warp that fills a stage also works out its tokens' weights. Two warpgroups take the
- * heads in turn: each reads x transposed into registers, weighs it there, and multiplies by bm. */
+/* Bound by memory bandwidth: a tile's wgmmas take about 40% as long as its loads and stores.
+ * A persistent kernel with one CTA per SM. It keeps a chunk's bm in shared memory while TMA streams
+ * x through the pipeline, one head per stage. The warp that fills a stage also computes its tokens'
+ * weights, decay * dt. Two consumer warpgroups take alternate heads. Each reads x transposed into
+ * registers, scales it by the weights, and multiplies it by bm with wgmma. */
 #include "common/mamba2/tiles.cuh"
 #include "mamba2_chunk_state.h"
 
@@ -54,7 +55,7 @@ __device__ __forceinline__ void produce(const state_args &args, state_memory &me
     });
 }
 
-/* This warp's 16 columns of x over the `index`th 16 tokens, transposed and weighed. */
+/* This warp's 16 columns of x for the `index`th 16 tokens, transposed and scaled by the weights. */
 template <typename T>
 __device__ __forceinline__ fragment weighed_x(const state_memory &memory, int stage, int index,
                                               int first_column)
@@ -94,7 +95,8 @@ __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &m
     });
 }
 
-/* The ring stays full meanwhile, and the other SMs take up the bandwidth. */
+/* bm has a single buffer, so the consumers stall here. Little is lost: the pipeline of x stays
+ * full, and the other SMs use the bandwidth meanwhile. */
 __device__ __forceinline__ void replace_bm(const state_args &args, state_memory &memory,
                                            const visit &v, uint32_t visits)
 {
