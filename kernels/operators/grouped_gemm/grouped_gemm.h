@@ -11,10 +11,10 @@ enum { A, B, OFFSETS, C, TENSOR_COUNT };
 enum { DTYPE_BF16, DTYPE_FP16 };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
 
-/* The draw hands all offsets to a kernel among its arguments. */
+/* The `draw` step passes all the offsets as kernel arguments, whose size is limited. */
 enum { MAX_GROUPS = 512 };
 
-/* Where each group begins is left out: an impl learns that from the tensor `offsets`. */
+/* The groups' first rows are left out on purpose: an impl must read the tensor `offsets`. */
 typedef struct {
     int32_t groups, m, n, k;
     bool shared_b;
@@ -44,7 +44,7 @@ KB_EXTERN kb_status grouped_gemm_draw(kb_call *call);
 KB_EXTERN kb_status grouped_gemm_reference(kb_call *call);
 KB_EXTERN kb_status grouped_gemm_simple(kb_call *call);
 
-/* The part of c that one block of `tuned` computes at a time. */
+/* The tile of c that one CTA of `tuned` computes at a time. */
 typedef enum { TILE_64_BY_64, TILE_64_BY_128, TILE_128_BY_256, TILE_SIZE_COUNT } tile_size;
 
 KB_EXTERN tile_size grouped_gemm_choose_tile(const kb_call *call);

@@ -1,7 +1,6 @@
-/* The products as the obvious loop. A unit is a patch of c, so that each number loaded serves
- * several sums: that is what lets the reference check every element of the largest shapes. A
- * patch's rows are adjacent, and its columns spread out, so that neighbouring units read
- * neighbouring columns. */
+/* The GEMMs as a plain loop. A unit of work is an 8 x 8 patch of c, so that each load serves 8
+ * sums. That makes the reference fast enough to check every element of the largest shapes. A
+ * patch's rows are adjacent and its columns are strided, so that adjacent units' loads coalesce. */
 #include "grouped_gemm.h"
 #include "kbench_math.h"
 
@@ -22,7 +21,7 @@ KB_FUNCTION int64_t smaller(int64_t x, int64_t y)
     return x < y ? x : y;
 }
 
-/* Rows and columns beyond the patch's last repeat that one. */
+/* Out-of-range rows and columns are clamped to the last valid one. */
 KB_FUNCTION void sum_patch(const products *p, patch at, kb_dtype dtype, kb_real sums[SIDE][SIDE])
 {
     const int64_t n = p->shape.n, k = p->shape.k, matrix = p->shape.shared_b ? 0 : at.group;
@@ -43,7 +42,8 @@ KB_FUNCTION void sum_patch(const products *p, patch at, kb_dtype dtype, kb_real 
 KB_FUNCTION void compute_patch(const products *p, patch at)
 {
     kb_real sums[SIDE][SIDE] = {{0}};
-    /* With the usual dtype known, the compiler can keep all of a step's loads in flight. */
+    /* With the dtype a compile-time constant, the compiler keeps all of a step's loads in
+     * flight. */
     if (p->a.dtype == KB_BF16)
         sum_patch(p, at, KB_BF16, sums);
     else
@@ -58,7 +58,7 @@ KB_FUNCTION int64_t offset_of(const products *p, int64_t group)
     return (int64_t)kb_load_at(p->offsets.data, p->offsets.dtype, group);
 }
 
-/* Each group that has some of the unit's rows makes a patch of those. */
+/* A unit's rows can span several groups, and each group's rows make a separate patch. */
 KB_FUNCTION void compute_unit(const products *p, int64_t unit)
 {
     const int64_t first_row = unit / p->spread * SIDE;

@@ -64,14 +64,15 @@ static kb_status plan_products(kb_call *call, kb_plan *plan)
     kb_tensor *c = KB_TENSOR(plan, C, KB_OUTPUT, dtype, s.m, s.n);
     c->slice_rank = 1;
     /* Tensor cores truncate, so the errors of the k additions need not cancel. Each may cost one
-     * fp32 unit of a partial sum, which reaches about 2 sqrt(k) on its way to a small result. */
+     * fp32 ulp of the partial sum, which can reach about 2 sqrt(k) even when the result is
+     * small. */
     c->tolerance = rounded_once(dtype, s.k * 0x1p-23 * 2 * sqrt(s.k));
 
     const double m = s.m, n = s.n, k = s.k;
     plan->bytes = 2 * (m * k + m * n + k * n * matrices_read(call, &s)) + 4 * (s.groups + 1);
     plan->flops = 2 * m * n * k;
     plan->arithmetic = KB_TENSOR_CORES_16;
-    /* Under half a second of the reference, which is slower to read fp16. */
+    /* Limits the reference to under 0.5 s on a GPU. It reads fp16 more slowly than bf16. */
     plan->checked_share = fmin(1, (dtype == KB_BF16 ? 3.5e12 : 3e11) / plan->flops);
     return KB_OK;
 }

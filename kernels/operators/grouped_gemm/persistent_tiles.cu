@@ -1,14 +1,15 @@
 /* Bound by the tensor cores at large shapes, and at small ones by the latency of the first loads
  * and the last stores.
  *
- * A block stays on its SM and takes every gridDim.x-th tile of tile_order.cuh. One warp finds the
- * tiles and loads a and b ahead, 64 of k to a step, and each other warpgroup multiplies 64 rows.
- * Rows beyond a group's end are computed like any others, and not stored. A finished tile waits in
- * registers, rounded, and is stored bit by bit while the tensor cores work on the next.
+ * A persistent kernel: each CTA takes every gridDim.x-th tile in the order of tile_order.cuh. One
+ * producer warp finds the tiles and loads a and b with TMA, 64 of k per stage. Each consumer
+ * warpgroup multiplies 64 rows with wgmma. Rows past the end of a group are computed but not
+ * stored. A finished tile is rounded, kept in registers, and stored one panel at a time during the
+ * next tile's main loop.
  *
- * With the largest tile, two blocks keep step as a cluster. Wherever their tiles need the same
- * columns of b, each loads half of those for both. At large shapes the GPU lowers its clock to
- * what its power allows, so traffic that is saved counts even where it was hidden. */
+ * With the largest tile, two CTAs run in lockstep as a cluster. Where their tiles need the same
+ * columns of b, each CTA multicasts half of them. At large shapes the GPU is power-limited, so
+ * saving traffic raises the clock even where that traffic's latency was already hidden. */
 #include <algorithm>
 
 #include "common/hopper/launch.cuh"
@@ -22,8 +23,8 @@ namespace
 
 constexpr int STEP = PANEL_HALVES, WARPGROUP_ROWS = 64, WARP_ROWS = 16;
 
-/* Inputs of up to this much for each block are fetched into L2 while the offsets are on their way.
- */
+/* If a and b come to no more than this per CTA, they are prefetched into L2 while the offsets
+ * load. */
 constexpr int64_t MAX_PREFETCHED_BYTES = 64 * 1024;
 
 struct prefetch_range {
@@ -43,8 +44,8 @@ struct product_args {
 template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> struct block {
     static constexpr int ROWS = WARPGROUPS * WARPGROUP_ROWS, PANELS = COLUMNS / PANEL_HALVES;
     static constexpr int WARPS = WARPGROUPS * WARPGROUP_THREADS / WARP_THREADS;
-    /* Two warpgroups with 128 accumulators each have enough registers only if a third gives up its
-     * own. */
+    /* Two warpgroups with 128 accumulators per thread have enough registers only if a whole
+     * producer warpgroup gives up its own with setmaxnreg. */
     static constexpr bool MOVES_REGISTERS = WARPGROUPS == 2;
     static constexpr int THREADS =
         WARPS * WARP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
@@ -54,7 +55,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         panel<STEP> b[PANELS];
     } stages[STAGES];
     panel<WARP_ROWS> outgoing[WARPS];
-    tile_place places[STAGES]; /* of the tile that a stage belongs to */
+    tile_place places[STAGES]; /* the tile that each stage belongs to */
     stage_ring<STAGES> ring;
 
     __device__ __forceinline__ void load_step(const product_args &args, uint32_t step,
@@ -87,7 +88,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             full.arrive();
         }
         for (int later = 1; CLUSTER > 1 && later < STAGES; later++)
-            ring.acquire(step + later); /* The other block's releases must find this one here. */
+            ring.acquire(step + later); /* Stay until the other CTA's last releases arrive. */
     }
 
     __device__ __forceinline__ void produce(const product_args &args)
@@ -101,13 +102,14 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             if (first.rows == NO_TILE)
                 break;
             tile_place second = CLUSTER > 1 ? order.find(index + 1) : first;
-            if (second.rows == NO_TILE) /* It keeps step, and stores nothing. */
+            if (second.rows == NO_TILE) /* A dummy tile, to keep the cluster in lockstep. */
                 second = {first.row, first.column, first.matrix, 0};
             const bool shares_b = first.column == second.column && first.matrix == second.matrix;
             for (int i = 0; i < args.steps; i++)
                 load_step(args, step++, rank == 0 ? first : second,
                           (backwards ? args.steps - 1 - i : i) * STEP, shares_b);
-            /* The next tile starts with the part of k that is still in L2. */
+            /* Alternate the direction along k, so that the next tile starts with data still in
+             * L2. */
             backwards = !backwards;
         }
         announce_end(step);
@@ -121,7 +123,8 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             ring.release(step);
     }
 
-    /* Read by the lane that releases this block's stage, as Compute Sanitizer requires. */
+    /* Only the lane that releases this CTA's stage reads it, or Compute Sanitizer reports a
+     * race. */
     __device__ __forceinline__ tile_place place_of(uint32_t step) const
     {
         const int reader = int(blockIdx.x % CLUSTER);
@@ -143,7 +146,8 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         wgmma_commit();
     }
 
-    /* It leaves this step's products running, and ends those of the step before. */
+    /* Leaves this step's wgmmas in flight. Waits for the previous step's, and releases its
+     * stage. */
     __device__ __forceinline__ void add_step(int warpgroup, uint32_t step,
                                              float (&acc)[COLUMNS / 2])
     {
@@ -153,7 +157,8 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         release(step - 1);
     }
 
-    /* A warp's 16 rows of 64 columns pass through shared memory, to leave as whole lines. */
+    /* Stages a warp's 16 rows of 64 columns in shared memory, to store them as whole cache
+     * lines. */
     __device__ __forceinline__ void store_panel(const product_args &args, tile_place at, int index,
                                                 const fragment (&rounded)[COLUMNS / 16])
     {
@@ -215,7 +220,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             prefetch_to_l2(range.data + first, min(range.block_bytes, range.bytes - first));
     }
 
-    /* Three warps share the start-up, so that its misses overlap. */
+    /* Three warps share the prologue, so that their cache misses overlap. */
     __device__ __forceinline__ void start(const product_args &args)
     {
         if (threadIdx.x == 0) {

@@ -1,9 +1,10 @@
-/* tile_order.cuh: numbers the tiles of all groups in one sequence, from offsets on the device.
+/* tile_order.cuh: numbers the tiles of all groups in one sequence, from the offsets on the device.
  *
- * A group's tiles start at its own first row. They are taken in bands, and within a band downwards
- * first, so that the tiles in progress at one time cover a near square of c and share their loads
- * in L2, and so that neighbours in the sequence mostly need the same columns of b. Every other band
- * runs from right to left, and so begins with the columns that the last one left in L2. */
+ * A group's tiles start at its own first row. They are rasterised in bands of 16 tile rows, column
+ * by column within a band. So the tiles in progress at one time cover a roughly square part of c
+ * and share their loads in L2, and consecutive tiles mostly need the same columns of b. Every other
+ * band runs from right to left, and so starts with the columns that the previous band left in
+ * L2. */
 #ifndef GROUPED_GEMM_TILE_ORDER_CUH
 #define GROUPED_GEMM_TILE_ORDER_CUH
 
@@ -16,7 +17,7 @@ struct alignas(16) tile_place {
 
 constexpr int NO_TILE = -1;
 
-/* A whole warp uses it, and each lane looks after one of 32 groups at a time. */
+/* A whole warp must call it. The warp scans 32 groups at a time, one in each lane. */
 template <int ROWS, int COLUMNS> class tile_order
 {
     static constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
@@ -26,7 +27,7 @@ template <int ROWS, int COLUMNS> class tile_order
     const gemm_shape &shape;
     const int across = (shape.n + COLUMNS - 1) / COLUMNS;
     int first_group = -LANES;
-    int begin = 0, end = 0, tiles_so_far = 0; /* of this lane's group, which the count includes */
+    int begin = 0, end = 0, tiles_so_far = 0; /* this lane's group; an inclusive prefix sum */
 
     static __device__ __forceinline__ int tiles_down(int rows)
     {
@@ -54,7 +55,7 @@ template <int ROWS, int COLUMNS> class tile_order
     {
     }
 
-    /* `index` must not fall from one call to the next. */
+    /* `index` must not decrease from one call to the next. */
     __device__ __forceinline__ tile_place find(int index)
     {
         unsigned reaching;
@@ -70,7 +71,7 @@ template <int ROWS, int COLUMNS> class tile_order
         const unsigned in_group =
             index - __shfl_sync(ALL_LANES, tiles_so_far, owner) + down * across;
 
-        /* The last band takes what is left, which is half a band to one and a half. */
+        /* The last band takes the remainder, so it is 0.5 to 1.5 bands high. */
         const int last_band = max(down - BAND / 2, 0) / BAND;
         const int band = last_band ? min(int(in_group / (BAND * across)), last_band) : 0;
         const unsigned height = band == last_band ? down - band * BAND : BAND;

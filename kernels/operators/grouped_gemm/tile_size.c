@@ -1,9 +1,9 @@
-/* Which size of tile `tuned` takes: large ones load the least for their work, and small ones fill
- * the SMs and waste little on short groups. */
+/* Chooses the tile size of `tuned`. Large tiles load the fewest bytes per flop. Small tiles fill
+ * the SMs on small shapes, and waste less on short groups. */
 #include "grouped_gemm.h"
 
-/* `cycles` is for 64 of k. The tensor cores set it for the largest tile, and for the others the
- * 60 bytes or so that an SM gets from L2 in a cycle. */
+/* `cycles` is the cost of one step of 64 along k. The tensor cores set it for the largest tile. For
+ * the others, L2 bandwidth does: about 60 bytes per SM per cycle. */
 static const struct {
     int64_t rows, columns, cycles;
     const char *report;
@@ -18,7 +18,7 @@ static int64_t divide_up(int64_t count, int64_t by)
     return (count + by - 1) / by;
 }
 
-/* The offsets are on the device, so this takes the groups to be even. */
+/* The offsets are on the device, so the estimate assumes groups of equal size. */
 static int64_t estimated_cycles(const gemm_shape *s, tile_size size, int sm_count)
 {
     const int64_t groups = s->groups < s->m ? s->groups : s->m;
