@@ -1,4 +1,4 @@
-/* rms_norm: the reference, the impl `simple` and the draw. */
+/* rms_norm: the reference, the impl `simple` and the `draw` step. */
 #include "rms_norm.h"
 
 #include "common/norm/formulas.h"

@@ -1,4 +1,4 @@
-/* Fills the tables with real angles, worked out in fp64 and rounded once. */
+/* Fills cos and sin from a real model's angles, computed in fp64 and rounded once. */
 #include "kbench_math.h"
 #include "rope.h"
 

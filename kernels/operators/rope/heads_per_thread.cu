@@ -1,7 +1,7 @@
 /* Bound by memory bandwidth: under one flop for each byte moved.
- * A thread takes WIDTH neighbouring pairs at one position, in HEADS heads, so it reads its part of
- * the tables once for all of them. The heads of q and k are numbered through, for a single launch.
- */
+ * A thread takes WIDTH adjacent pairs at one position in HEADS heads, so it reads its part of cos
+ * and sin once for all of those heads. The heads of k are numbered after those of q, so that one
+ * launch covers both tensors. */
 #include <algorithm>
 
 #include "common/lanes.cuh"
@@ -9,10 +9,11 @@
 #include "kbench_math.h"
 #include "rope.h"
 
-/* Each warp of a block takes other heads at the same positions, so they share the tables in L1. */
+/* The warps of a CTA take different heads at the same positions, so they share cos and sin in
+ * L1. */
 constexpr int BLOCK_WARPS = 5;
 
-/* Divides any number below 2^31 with one multiplication, so that the loads go out sooner. */
+/* Divides any number below 2^31 with one multiplication, so that the loads are issued sooner. */
 struct divisor {
     uint32_t value;
     uint64_t reciprocal;
@@ -30,7 +31,7 @@ template <typename T> struct rope_args {
     const T *cos, *sin, *q, *k;
     T *q_out, *k_out;
     uint32_t hq, hk, head_elements, half;
-    uint32_t runs_per_head; /* of WIDTH pairs */
+    uint32_t runs_per_head; /* a run is WIDTH pairs */
     divisor runs_per_row, head_groups;
     bool backward;
 };
@@ -90,7 +91,7 @@ static __global__ void rope_rotate_heads(const rope_args<T> args)
                 load_halves<WIDTH>((head < args.hq ? args.q : args.k) + offset_of(head), args.half);
     const uint64_t entry = uint64_t(blockIdx.y) * args.head_elements + in_head;
     const auto cos = load_halves<WIDTH>(args.cos + entry, args.half);
-    /* The backward pass is the forward with the halves of sin swapped and negated. */
+    /* The backward pass is the forward pass with the halves of sin swapped and negated. */
     const halves<T, WIDTH> crossing = {*reinterpret_cast<const run<T, WIDTH> *>(
                                            args.sin + entry + (args.backward ? args.half : 0)),
                                        *reinterpret_cast<const run<T, WIDTH> *>(
@@ -136,7 +137,8 @@ template <typename T, int WIDTH, int HEADS> static kb_status launch(kb_call *cal
 
 template <typename T> static kb_status launch_by_shape(kb_call *call)
 {
-    /* In 16 bits too: twice the threads gain more than loads of 16 bytes would. */
+    /* Four elements per load for 16-bit types too: twice the threads gain more than 16-byte
+     * loads. */
     if (call->params[D].integer / 2 % VECTOR != 0)
         return launch<T, 1, 4>(call);
     return launch<T, VECTOR, 2>(call);

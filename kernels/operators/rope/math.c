@@ -1,4 +1,5 @@
-/* Rotary embedding as the obvious loop. A unit is one pair of elements, and a slice is one row. */
+/* Rotary embedding as a plain loop. A unit of work is one pair of elements, and a slice is a
+ * row. */
 #include "kbench_math.h"
 #include "rope.h"
 

@@ -5,7 +5,7 @@
 #include "common/declare.h"
 #include "rope.h"
 
-/* The limits keep batch and the heads within a grid's sides. */
+/* The limits keep batch and the head counts within the maximum grid dimensions. */
 static const kb_param params[PARAM_COUNT + 1] = {
     [PASS] = {"pass", "Forward, or the gradients of q and k", KB_CHOICE, .default_json = "\"fwd\"",
               .choices = CHOICES("fwd", "bwd")},
@@ -27,8 +27,8 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [K_OUT] = "k_out", [GQ] = "gq",   [GK] = "gk", [DQ] = "dq", [DK] = "dk",
 };
 
-/* The two terms of a result can cancel. They are below 8 in size, so fp32 leaves each at most 2^-22
- * off, and that is also more than the fixed step of fp16 near zero. */
+/* The two terms of a result can cancel. Each is below 8 in magnitude, so its fp32 rounding error is
+ * at most 2^-22. That also covers the spacing of fp16 subnormals. */
 static kb_tolerance tolerance_of(kb_dtype dtype)
 {
     const double both_terms = 0x1p-21;

@@ -5,7 +5,8 @@
 
 #include "kbench.h"
 
-/* In the order of the tables in operator.c. A pass has only its own four of the last eight. */
+/* In the order of the tables in operator.c. The forward pass has Q to K_OUT, and the backward pass
+ * has GQ to DK. */
 enum { PASS, BATCH, HQ, HK, POSITIONS, D, DTYPE, TABLES, PARAM_COUNT };
 enum { COS, SIN, Q, K, Q_OUT, K_OUT, GQ, GK, DQ, DK, TENSOR_COUNT };
 enum { FORWARD, BACKWARD };
