@@ -1,5 +1,5 @@
 """PyTorch's attention backward kernels. Each is given the operator's o and the lse of its own
-forward pass, so a pass also shows that the two forward passes agree."""
+forward pass, so the verdict `pass` also shows that the two forward passes agree."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ aten = torch.ops.aten
 
 @contextlib.contextmanager
 def determinism(wanted: bool) -> Iterator[None]:
-    """Without the filling of new memory that comes with it, which is no part of the kernel."""
+    """Sets PyTorch's deterministic mode, but not its fill of new memory, which would be timed."""
     settings = torch.utils.deterministic
     before = torch.are_deterministic_algorithms_enabled(), settings.fill_uninitialized_memory
     torch.use_deterministic_algorithms(wanted)
@@ -65,7 +65,7 @@ def cudnn_supports(case: kbench.Case, d: int, dv: int | None, left: int, right: 
 
 @kbench.peer("attention_bwd", "cudnn", supports=cudnn_supports, setup=True)
 def cudnn(case: kbench.Case, sq: int, sk: int, right: int, scale: float | None) -> Launch:
-    """It takes heads before tokens, which needs other strides and no copy."""
+    """cuDNN takes [batch, heads, tokens, d], which a transposed view gives without a copy."""
     q, k, v, o, dout = (case.tensors[name].transpose(1, 2) for name in ("q", "k", "v", "o", "dout"))
     causal = right == 0
     _, lse, _, _, _, _, seed, offset, _ = aten._scaled_dot_product_cudnn_attention(

@@ -16,7 +16,7 @@ def fla(
     from fla.ops.common import chunk_delta_h
 
     tune_for(chunk_delta_h.chunk_gated_delta_rule_fwd_kernel_h_blockdim64, tuple(u.shape))
-    # Later releases take their decays as powers of two.
+    # Later releases take their log decays in base 2.
     decays = g / math.log(2) if hasattr(chunk_delta_h, "exp2") else g
 
     def launch() -> torch.Tensor:

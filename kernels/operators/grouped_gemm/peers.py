@@ -40,7 +40,7 @@ def grouped_mm_transposed(
 def product_per_group(
     a: Tensor, b: Tensor, c: Tensor, offsets: Tensor, groups: int
 ) -> Callable[[], None]:
-    """It is spared the wait for the offsets, which a loop on the CPU would have."""
+    """The offsets are copied to the CPU untimed, though a real loop would wait for them."""
     bounds = itertools.pairwise(offsets.tolist())
     products = [
         (a[begin:end], matrix, c[begin:end])

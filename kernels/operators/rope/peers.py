@@ -19,7 +19,7 @@ def inputs_of(case: kbench.Case) -> Pair:
 
 
 def rounded_terms(dtype: str) -> kbench.Tolerance | None:
-    """A term is below 8 in size, so rounding it costs at most 4 units."""
+    """Each of the two terms is below 8 in magnitude, so rounding it costs at most 4 * unit."""
     unit = {"bf16": 2**-8, "fp16": 2**-11}.get(dtype)
     return kbench.Tolerance(rtol=2 * unit, atol=8 * unit, norm=2 * unit) if unit else None
 
@@ -77,13 +77,13 @@ LIGER: dict[str, Any] = {
 
 @kbench.peer("rope", "liger", **LIGER)
 def liger(case: kbench.Case) -> Callable[[], Pair]:
-    """It copies q and k into its own layout, unless a single head or position makes them alike."""
+    """It copies q and k to its layout, unless one head or position makes the layouts equal."""
     return liger_rotation(case, *(case.restored(x.clone()) for x in inputs_of(case)))
 
 
 @kbench.peer("rope", "liger_in_place", **LIGER)
 def liger_in_place(case: kbench.Case) -> Callable[[], Pair]:
-    """At its best: on tensors that are already stored as [batch, t, heads, d]."""
+    """Liger's best case: tensors that are already stored as [batch, t, heads, d]."""
     stored = (
         x.transpose(1, 2).clone(memory_format=torch.contiguous_format) for x in inputs_of(case)
     )

@@ -16,7 +16,7 @@ def cudnn_supports(sq: int, sk: int | None, left: int, right: int, out_dtype: st
 
 @kbench.peer("sdpa_fp8", "cudnn_bf16", supports=cudnn_supports, outputs=["o"], setup=True)
 def cudnn_bf16(case: kbench.Case, right: int, scale: float | None) -> Callable[[], torch.Tensor]:
-    """The inputs are widened and descaled beforehand, which powers of two leave exact."""
+    """The inputs are converted and descaled untimed. The scales are powers of 2, so it is exact."""
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
     def widened(name: str, factor: float = 1) -> torch.Tensor:
