@@ -15,12 +15,15 @@
 #include "store/runs/run_log.h"
 #include "suite/folder.h"
 
-static suite *load_suite(const checkout *co, const char *name, const catalog *cat, kb_error *err)
+static suite *load_suite(const checkout *co, const char *name, const catalog *cat, bool is_borrowed,
+                         kb_error *err)
 {
     suite *s = suite_folder_find(co->suites_folder, name, cat, err);
     if (s) {
-        /* An old commit may lack one script, and still have the others measured. */
-        suite_find_scripts(s, co->folder, &(kb_error){0});
+        if (is_borrowed)
+            suite_find_scripts_if_present(s, co->folder);
+        else /* A script that is missing gives an error, and the others are still measured. */
+            suite_find_scripts(s, co->folder, &(kb_error){0});
         return s;
     }
     /* If the checkout exists but has no suites folder, the commit is at fault. */
@@ -42,7 +45,8 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
     const project_home home = stage_thread_home_of(self, run, side);
     built_commit built;
     suite *s = build_site_build(self, &home, request, source, preview, &built, err)
-                   ? load_suite(built.co, request->suite, built.operators, err)
+                   ? load_suite(built.co, request->suite, built.operators,
+                                source.harness_commit != NULL, err)
                    : NULL;
     char *take_harness = s && source.harness_commit
                              ? harness_command(built.co->manifest, source.harness_commit)

@@ -174,7 +174,7 @@ static bool script_may_match(const expansion *x, const char *name, text_buffer *
 static bool visit_scripts(expansion *x)
 {
     const python_scripts *scripts = &x->bench->scripts;
-    if (scripts->names.count == 0) {
+    if (!json_get(x->bench->node, "script")) {
         cJSON *built = script_case(x->bench->node, json_get(jsonc_root(x->s->doc), "benchmarks"));
         return add_script(x, built, case_matches(built, x->filter));
     }

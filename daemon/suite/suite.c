@@ -141,6 +141,17 @@ suite *suite_of_script(const char *path, const char *const *args, kb_error *err)
     return s;
 }
 
+void suite_find_scripts_if_present(suite *s, const char *folder)
+{
+    for (benchmark *bench = s->benchmarks; bench < s->benchmarks + s->count; bench++) {
+        if (json_get(bench->node, "script") &&
+            !python_scripts_find(&bench->scripts, bench->node, folder)) {
+            python_scripts_free(&bench->scripts);
+            bench->scripts = (python_scripts){0};
+        }
+    }
+}
+
 bool suite_find_scripts(suite *s, const char *folder, kb_error *err)
 {
     bool ok = true;

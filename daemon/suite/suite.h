@@ -21,6 +21,9 @@ suite *suite_of_script(const char *path, const char *const *args, kb_error *err)
  * fails if a `script` matches no file, but the suite can still be run: that one gives an error. */
 bool suite_find_scripts(suite *s, const char *folder, kb_error *err);
 
+/* The same for a commit that is older than the suite: a `script` that it lacks gives no case. */
+void suite_find_scripts_if_present(suite *s, const char *folder);
+
 void suite_free(suite *s);
 
 const char *suite_name(const suite *s);

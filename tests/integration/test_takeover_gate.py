@@ -92,6 +92,26 @@ def test_timing_only_some_calls_does_not_end_a_forked_worker(service, repo):
     assert timed == list("abcb")
 
 
+def test_a_commit_from_before_the_suite_is_not_blamed_for_a_script_that_it_lacks(serve, tmp_path):
+    repo = Repository(tmp_path / "lib")
+    old = repo.commit("Start", {"bench.py": SCRIPT, "figures.json": {"a": USUAL}})
+    suite = {"benchmarks": [{"script": "bench.py"}, {"script": "later.py"}]}
+    repo.commit("Adopt", {"kbench.json": {}, "suites/s.json": suite, "later.py": SCRIPT})
+    project = repo.project(python=ENV["KBENCHD_PYTHON"], env={"PYTHONPATH": ENV["PYTHONPATH"]})
+    service = serve(config={"devices": HOST, "projects": [project]})
+    results = service.results(service.run("s", project="lib", commit=old)["id"])
+    assert {(r["operator"], r["status"]) for r in results} == {("bench", "measured")}
+    report = gate(service)[0]
+    found = {(item["operator"], item["change"]) for item in report["items"]}
+    assert (report["gate"], found) == ("pass", {("bench", "unchanged"), ("later", "new")})
+
+    repo.git("checkout", "-q", "-b", "old", old)
+    repo.git("rm", "-q", "bench.py")
+    repo.commit("Drop the script", {"later.py": SCRIPT})
+    run = service.run("s", project="lib", commit="old", merge_base=True)
+    assert service.get("compare", run=run["id"])["gate"] == "inconclusive"
+
+
 def test_another_output_holds_the_gate_up_until_it_is_accepted(service, repo):
     repo.commit("Base", figures(b=[1000, 4096, "random"]))
     repo.commit("Head", figures(a=[1000, 4096, 2], b=[1000, 4096, 2], c=[1000, 4096, 1 + 1e-7]))
