@@ -12,7 +12,7 @@ from typing import Any
 from . import abi
 from .errors import Error
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PROTOCOL = 1
 
 Answer = c.CFUNCTYPE(c.c_void_p, c.c_char_p)
