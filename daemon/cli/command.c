@@ -91,6 +91,8 @@ static bool parse_option(cli_args *args, char ***rest, kb_error *err)
     char *name = alloc_checked(strndup(word + 2, strcspn(word + 2, "=")));
     const cli_option *option = find_option(args->command, name, err);
     free(name);
+    if (!option && args->command->operands && strstr(args->command->operands, "-- ARGS"))
+        return error_advise(err, "put a script's own options after --");
     if (!option)
         return false;
     const char *equals = strchr(word, '='), *next = (*rest)[1];

@@ -126,6 +126,8 @@ suite *local_load_suite(const local_project *local, const char *name, kb_error *
     suite *s = local_is_path(name)
                    ? suite_read(name, local->cat, err)
                    : suite_folder_find(local->co->suites_folder, name, local->cat, err);
+    if (!s && !local_is_path(name) && !local->co->manifest && err->kind == ERROR_NOT_FOUND)
+        error_advise(err, "for a project's suite, run this in its folder, or give the file's path");
     if (!s || suite_find_scripts(s, local->co->folder, err))
         return s;
     suite_free(s);

@@ -30,7 +30,7 @@ bool work_tree_open(work_tree *tree, const cli_args *args, kb_error *err)
     if (!tree->local.co->manifest)
         return error_set(err, ERROR_INVALID,
                          "there is no " MANIFEST_NAME " in this folder or above it in the "
-                         "checkout; `kbenchd new` writes a sample");
+                         "checkout; run `kbenchd new` at the top of your repository to add one");
     return (tree->scratch = make_scratch(err)) != NULL;
 }
 

@@ -122,8 +122,13 @@ static bool send_once(api_client *client, const client_request *request, transfe
     const bool answered = transfer_run(&transfer, reply, err);
     free(key);
     free(url);
-    if (!answered)
-        return error_prefix(err, "no answer from the service at %s", client->url);
+    if (!answered) {
+        error_prefix(err, "no answer from the service at %s", client->url);
+        if (!client->has_answered && !client->socket_name)
+            error_advise(
+                err, "start it with `kbenchd serve`, or name another with --url or KBENCHD_URL");
+        return false;
+    }
     if (reply->status / 100 == 2)
         return client->has_answered = true;
     fail_as_service_says(client, reply, err);

@@ -25,7 +25,7 @@ static const struct {
     [HOLDUP_CHANGED_REFERENCE] = {"had a reference changed by the head",
                                   "the head changed the reference or its inputs: on one seed, the "
                                   "two sides expect different answers"},
-    [HOLDUP_GAINED_FLAG] = {"gained a flag that puts the head's figure in doubt", NULL},
+    [HOLDUP_GAINED_FLAG] = {"gained a flag that puts the head's time in doubt", NULL},
     [HOLDUP_THROTTLED] = {"ran slower while throttled; measure again", NULL},
     [HOLDUP_UNSETTLED] = {"could not be measured often enough",
                           "it has not been measured often enough to tell"},
@@ -33,8 +33,8 @@ static const struct {
                              "it may be over 5% slower, but is too noisy to tell"},
     [HOLDUP_HOST_MAYBE_SLOWER] = {"may cost the CPU more per call, with too much noise to tell",
                                   "a call may cost the CPU more, but that is too noisy to tell"},
-    [HOLDUP_NO_BASE] = {"had no figure on the base to compare with",
-                        "the base has no figure for it"},
+    [HOLDUP_NO_BASE] = {"had no measurement on the base to compare with",
+                        "the base has no measurement for it"},
     [HOLDUP_CHANGED_OUTPUT] =
         {"gave another output on the head than on the base",
          "changed_output: the head's output differs from the base's; accept that if it is meant"},
@@ -205,7 +205,7 @@ cJSON *notes_remarks(const comparison *compared)
         {has_varying_outputs, "had outputs that vary too much to compare"},
         {failed_on_head, "failed once on the head"},
         {failed_on_base, "failed now and then on the base"},
-        {was_never_measured, "had no figure on either side"},
+        {was_never_measured, "had no measurement on either side"},
         {notes_blame_environment,
          "moved as much as the baseline: the environment changed rather than the code"},
     };

@@ -51,7 +51,7 @@ static bool refuse_unknown(const device_list *list, const char *name, kb_error *
     kb_error unknown;
     name_search_fail(&search, "device", ERROR_INVALID, &unknown);
     return error_set(err, ERROR_INVALID, "%s%s%s", unknown.message,
-                     list->no_gpu_reason[0] ? " " : "", list->no_gpu_reason);
+                     list->no_gpu_reason[0] ? "\n" : "", list->no_gpu_reason);
 }
 
 /* If GPUs are configured and none works, this fails, so the host never stands in for them. */

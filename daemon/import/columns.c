@@ -179,8 +179,9 @@ void columns_read(import_job *job, table *rows, const char *place)
         format->give_roles(&r);
     if ((format->takes_columns || (format->layout && strstr(format->layout, "=value"))) &&
         !columns_first(&r, ROLE_VALUE))
-        import_fail(job, ERROR_INVALID,
-                    "no column is known to hold figures; give `columns` with HEADING=value:UNIT");
+        import_fail(
+            job, ERROR_INVALID,
+            "no column is known to hold measurements; give `columns` with HEADING=value:UNIT");
     while (columns_next_row(&r))
         format->read_row(&r);
     if (job->error.kind && place && rows->line)

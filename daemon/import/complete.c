@@ -78,7 +78,7 @@ static bool complete_direction(import_job *job, cJSON *result, const char *unit,
     fill(result, "better", unit_better(unit));
     return json_get(result, "better") ||
            error_set(err, ERROR_INVALID,
-                     "the file does not say whether a lower or a higher figure in \"%.60s\" is "
+                     "the file does not say whether a lower or a higher value in \"%.60s\" is "
                      "better; give `better`",
                      unit);
 }
@@ -119,7 +119,7 @@ static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
         unit = "ns";
     } else if (!unit && !(unit = import_use_default(job, "unit"))) {
         return error_set(err, ERROR_INVALID,
-                         "the file does not say the unit of its figures; give `unit` (such as ms "
+                         "the file does not say the unit of its values; give `unit` (such as ms "
                          "or GB/s), and `better` (lower or higher) if the unit does not tell");
     }
     if (unit_in_ns(unit) && (!metric || is_time) && !higher) {

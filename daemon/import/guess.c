@@ -320,7 +320,7 @@ static void settle_the_rest(table_reader *r)
             r->job, ERROR_INVALID,
             "the file leaves the role or unit of columns in doubt; give %s`columns`, where a "
             "role may be param, verdict, ignore, or value with a unit such as ms or GB/s: %s",
-            wants_unit ? "`unit` if one serves all figures, or " : "", doubtful.data + 1);
+            wants_unit ? "`unit` if one serves all values, or " : "", doubtful.data + 1);
     else if (kept.data)
         import_warn(r->job, "kept in extra_info, unless `columns` gives other roles: %s",
                     kept.data + 2);

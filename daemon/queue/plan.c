@@ -66,11 +66,25 @@ run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_reque
     return NULL;
 }
 
+/* A request that names no project looks among the built-in suites alone. */
+static void advise_naming_a_project(const config_projects *projects, kb_error *err)
+{
+    const char *only = config_only_git_project(projects);
+    if (projects->count > 1)
+        error_advise(err, "for a project's suite, add --project %s (`project` in the API)",
+                     only ? only : "NAME");
+    else
+        error_advise(err, "for a suite of your own, list its repository under \"projects\" in the "
+                          "service's configuration and add --project NAME");
+}
+
 static run_plan *plan_builtin(const service *svc, const run_request *request, int64_t seed,
                               kb_error *err)
 {
     const char *name = request->suite;
     suite *s = suite_folder_find(svc->suites_folder, name, svc->operators, err);
+    if (!s && err->kind == ERROR_NOT_FOUND)
+        advise_naming_a_project(&svc->cfg->projects, err);
     if (!s || !suite_find_scripts(s, svc->suites_folder, err)) {
         suite_free(s);
         return NULL;
@@ -104,8 +118,10 @@ run_plan *run_plan_with_seed(const service *svc, const run_request *request, int
     }
     if (request->builtin)
         return plan_builtin(svc, request, seed, err);
-    if (!config_project_find(&svc->cfg->projects, request->project, err))
+    if (!config_project_find(&svc->cfg->projects, request->project, err)) {
+        error_advise(err, "a service runs only the \"projects\" of its configuration");
         return NULL;
+    }
     if (name_check(request->suite, err))
         return choose_devices(svc, request, seed, err);
     error_prefix(err, "suite");

@@ -188,7 +188,10 @@ static bool lock_folder(store *db, const char *folder, kb_error *err)
     db->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     const int cause = db->lock_fd < 0 || flock(db->lock_fd, LOCK_EX | LOCK_NB) != 0 ? errno : 0;
     if (cause == EWOULDBLOCK)
-        error_set(err, ERROR_CONFLICT, "another kbenchd is already serving from %s", folder);
+        error_set(err, ERROR_CONFLICT,
+                  "another kbenchd is already serving from %s; stop it, or choose another folder "
+                  "with --data",
+                  folder);
     else if (cause)
         error_set(err, ERROR_INVALID, "cannot lock %s: %s", path, strerror(cause));
     free(path);

@@ -31,9 +31,9 @@
 #define CASE_SCRIPT_TIMING "script" /* of a script's own errors and skips */
 
 #define CASE_TAKEOVER_NOTICE                                                                       \
-    "kbenchd answers the scripts' timing helpers, so what a script prints or saves is now the "    \
-    "GPU's time, without the CPU's cost of a call. A call that is not timed reads 9999 ms or "     \
-    "more there."
+    "kbenchd replaces the script's timer, so the times that the script prints or saves are GPU "   \
+    "times, without launch overhead. The script gets 9999 ms or more for a call that kbenchd "     \
+    "leaves out."
 
 bool case_is_script(const cJSON *definition);
 bool cases_take_over_timers(const cJSON *cases); /* whether any in the array is a `script` */

@@ -380,7 +380,10 @@ static bool step_back_if_merged(const git_repo *own, work_tree_pair *pair, kb_er
     return (!is_clean && text_equal(is_shallow, "false")) ||
            error_set(err, ERROR_NOT_FOUND,
                      "no tracked file has changed, and this clone has no commit before HEAD to "
-                     "compare it with; if it is shallow, fetch that: git fetch --deepen=1");
+                     "compare it with; %s",
+                     text_equal(is_shallow, "false")
+                         ? "edit a file, then gate again"
+                         : "if it is shallow, fetch that: git fetch --deepen=1");
 }
 
 static bool find_base(const git_repo *own, const work_tree_request *request, branch_tips tips,
@@ -441,10 +444,13 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
     const git_repo own = repo_at(request->folder);
     *pair = (work_tree_pair){0};
     if (!is_repository(request->folder))
-        return error_set(err, ERROR_INVALID, "%s is not the top of a git checkout",
+        return error_set(err, ERROR_INVALID,
+                         "%s is not the top of a git checkout; run `git init` there and commit, or "
+                         "move kbench.json to the top of your repository",
                          request->folder);
     if (!ask_hash(&own, STRV("rev-parse", "--verify", "HEAD"), &pair->head, err))
-        return error_prefix(err, "the checkout needs a commit");
+        return error_prefix(err,
+                            "the checkout needs a commit to compare with; commit your files first");
     git_ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), pair->branch,
                  sizeof pair->branch, &(kb_error){0});
     const branch_tips tips = find_default_branch(&own, request, pair);

@@ -63,6 +63,8 @@ bool name_search_fail(const name_search *search, const char *what, kb_error_kind
     if (search->distance <= 1 + strlen(wanted) / 3)
         return error_set(err, kind, "unknown %s \"%s\"; did you mean \"%s\"?", what, wanted,
                          search->nearest);
+    if (!text_ends_with(search->known, "..."))
+        return error_set(err, kind, "unknown %s \"%s\" (known: %s)", what, wanted, search->known);
     return error_set(err, kind, "unknown %s \"%s\"; the nearest is \"%s\" (known: %s)", what,
                      wanted, search->nearest, search->known);
 }

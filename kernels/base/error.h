@@ -21,9 +21,12 @@ typedef struct {
     char message[1024];
 } kb_error;
 
-/* Both return false, so that a failing function can end with `return error_set(...)`. */
+/* All return false, so that a failing function can end with `return error_set(...)`. */
 bool error_set(kb_error *err, kb_error_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Adds what the user can do about it, where only a caller knows that. */
+bool error_advise(kb_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Puts "PLACE: " before the message. */
 bool error_prefix(kb_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -194,7 +194,7 @@ static bool flag_untimed_work(const audit *self, untimed_step step, outcome *out
         return false;
     outcome_flag(
         out, "untimed_work",
-        "the impl's %s does more than copy and convert, so the figure spans all its steps; the "
+        "the impl's %s does more than copy and convert, so the time covers all its steps; the "
         "launch alone read %s",
         names[step], text_duration(self->impl->figure_ns).text);
     return true;
@@ -254,7 +254,7 @@ static bool flag_first_launches(const audit *self, const sample *samples, outcom
         return false;
     outcome_flag(out, "first_launches",
                  "the samples read %s on their one input, but none of %d fresh inputs took under "
-                 "%s, so the figure is that of the first launches on those",
+                 "%s, so the time is that of the first launches on those",
                  text_duration(self->impl->figure_ns).text, self->count,
                  text_duration(least_ns).text);
     return true;

@@ -113,9 +113,9 @@ browserTest(
     const hot = { factor: 2, flags: [{ code: "throttled", message: "too hot" }] };
     await service.load(nightly(gemm((m, ago) => m === 16 && ago < 15 && hot)));
     await open("/");
-    await page.locator(".verdict.warn", { hasText: "1 case has no usable figure" }).waitFor();
+    await page.locator(".verdict.warn", { hasText: "1 case has no usable time" }).waitFor();
     assert.match(await textOf(rowOf(page, "gemm")), /1 throttled.*5 good/);
-    await link(page, "1 series of gemm gave no usable figure").click();
+    await link(page, "1 series of gemm gave no usable time").click();
     await rowOf(page, "throttled").waitFor();
   },
 );

@@ -61,7 +61,7 @@ def test_each_helper_is_answered_in_its_own_form_with_the_recorded_figure(run):
     assert plain == pytest.approx(ran.results[0]["median_ns"] / 1e6, abs=1e-6)
     assert (quantiles, least, times) == ([ms[1][10], ms[1][0], ms[1][20]], ms[2][0], ms[3])
     assert args == ["--json", "two words"]
-    assert ran.log.count("is now the GPU's time") == 1
+    assert ran.log.count("replaces the script's timer") == 1
     assert [params for _, _, params in ran.names] == [{}, *({"occurrence": n} for n in (2, 3, 4))]
     assert "several calls are named bench/work" in ran.log
     assert ran.results[0]["repeat_command"].endswith("-- --json 'two words'")

@@ -207,7 +207,7 @@ function comparisonView(query, signal) {
   const { min_change, change, q } = query;
   const filters = [
     queryInput("Filter", "q", "as in: gemm m=4096"),
-    queryInput("Least change", "min_change", "the suite's", 11),
+    queryInput("Minimum change", "min_change", "the suite's", 11),
   ];
   const exports = exportsView();
 

@@ -218,7 +218,7 @@ export async function operatorPage({ query, signal }) {
       noticeView(
         "warn",
         "These were timed in different ways.",
-        "Only figures with the same timing can be compared.",
+        "Only results with the same timing can be compared.",
       ),
     list.items.length < list.total &&
       noticeView(

@@ -36,7 +36,7 @@ export function alertTitle({ kind, series_count, worst, drift }) {
   const count = formatCount(series_count, "series", "series");
   const whole = operators.length === 1 && series_count <= worst.length;
   const hot = kind === "missing" && worst.some(({ throttled }) => throttled);
-  const what = `${hot ? "gave no usable figure" : VERBS[kind]}${drift ? " gradually" : ""}`;
+  const what = `${hot ? "gave no usable time" : VERBS[kind]}${drift ? " gradually" : ""}`;
   if (worst.length === 0) return `${count} ${what}`;
   return whole ? `${count} of ${operators[0]} ${what}` : `${count} ${what}, led by ${operators[0]}`;
 }

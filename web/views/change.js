@@ -63,7 +63,7 @@ const NAMES = {
   throttle_reasons: "throttled by",
   device_id: "device",
   host_ns: "CPU time per call",
-  min_change: "least change",
+  min_change: "minimum change",
 };
 
 /** @param {Difference} difference */

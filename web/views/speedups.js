@@ -24,7 +24,7 @@ export function coverageText({ min, max, cases, left_out, across_commits }) {
   return [
     formatCount(cases, "case") +
       (cases > 1 ? `, ${formatSpeedup(min)} to ${formatSpeedup(max)}` : ""),
-    left_out && `${left_out} without a usable figure on both sides`,
+    left_out && `${left_out} without a usable time on both sides`,
     across_commits && `${across_commits} across different commits`,
   ]
     .filter(Boolean)

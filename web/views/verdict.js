@@ -77,7 +77,7 @@ function verdictOf(
     [
       counts.throttled,
       "flag",
-      `${formatCount(counts.throttled, "case has", "cases have")} no usable figure: the GPU was throttled`,
+      `${formatCount(counts.throttled, "case has", "cases have")} no usable time: the GPU was throttled`,
     ],
     [
       wavered,

@@ -26,7 +26,7 @@ static const cli_option options[] = {
     {.name = "format", .value = "FORMAT", .help = "table (the default), markdown, csv or json"},
     {.name = "json", .help = "the same as --format json"},
     {.name = "all", .help = "list unchanged cases in the table too"},
-    {.name = "min-change", .value = "SHARE", .help = "the least change that counts, such as 2%"},
+    {.name = "min-change", .value = "SHARE", .help = "the minimum change that counts, such as 2%"},
     {.name = "max-bytes", .value = "N", .help = "cut Markdown to this size (default 60000)"},
     {.name = "filter", .value = "TEXT", .help = "files: compare only the cases that match"},
     {.name = "operator", .value = "NAME", .help = "files: the operator, where they name none"},

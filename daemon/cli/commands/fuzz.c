@@ -37,9 +37,9 @@ static void print_fault(const printer *out, const fuzz_report *report)
     printf("%s\n  %s: %s\n", label, fault_name(&report->fault),
            report->fault.message ? report->fault.message : "");
     if (!report->fault.plain_math_passed)
-        puts("  No plain math vouches for this input, so see that your kernel should take it.");
+        puts("  No fp32 reference confirmed that a correct kernel can pass this input.");
     if (report->needs_seed)
-        printf("  It fails only for some draws. With `--seed %u`, this entry of a suite's "
+        printf("  It fails only for some random inputs. With `--seed %u`, this entry of a suite's "
                "\"benchmarks\" repeats it:\n",
                report->input.seed);
     else
@@ -123,7 +123,7 @@ static bool fuzz_job(const local_project *local, const cJSON *cases, const cli_a
                                   take_report, out};
     for (const cJSON *definition = cases->child; definition; definition = definition->next) {
         if (case_is_script(definition))
-            fprintf(stderr, "%s is a script, which draws its own inputs: it is left out\n",
+            fprintf(stderr, "%s is a script, which generates its own inputs: it is left out\n",
                     case_read(definition).script_name);
     }
     fprintf(stderr, "searching on %s with --seed %u\n", out->dev->id, options.seed);

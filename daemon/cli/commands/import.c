@@ -24,7 +24,7 @@ static const cli_option options[] = {
     {.name = "branch", .value = "NAME", .help = "their branch (default: the project's)"},
     {.name = "device", .value = "MODEL", .help = "what they were measured on"},
     {.name = "time", .value = "TIME", .help = "when they were measured (default now)"},
-    {.name = "unit", .value = "UNIT", .help = "of figures that have none, such as ms or GB/s"},
+    {.name = "unit", .value = "UNIT", .help = "of values that have none, such as ms or GB/s"},
     {.name = "better", .value = "WAY", .help = "lower or higher, where the unit does not tell"},
     {.name = "params", .value = "A,B", .help = "the columns that are params, where unclear"},
     {.name = "columns",

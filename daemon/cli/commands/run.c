@@ -274,6 +274,10 @@ static cJSON *plan_jobs(const setup *here, const local_project *local, const sui
         fprintf(stderr, "%s: %d case%s%s on %s (%s)\n", suite_name(s), case_count,
                 case_count == 1 ? "" : "s", filter ? " matching the filter" : "", target.model,
                 target.id);
+        if (filter && case_count == 0)
+            fputs("A filter's KEY=VALUE must equal a param, `operator` or `impl`, and any other "
+                  "word must occur in a case's label. Run without --filter to see the labels.\n",
+                  stderr);
     }
     return jobs;
 }
@@ -413,7 +417,7 @@ static const cli_option options[] = {
     {.name = "rank", .help = "Order the impls of each shape by paired measurements"},
     {.name = "against",
      .value = "REF",
-     .help = "Compare with a service's figures for this branch or commit"},
+     .help = "Compare with a service's results for this branch or commit"},
     {.name = "upload", .help = "Send the run to a service, with the token in KBENCHD_TOKEN"},
     {.name = "url",
      .value = "URL",

@@ -29,7 +29,8 @@ checkout *checkout_open(const config_project *project, const char *folder, kb_er
     jsonc *doc = NULL;
     if (access(path, F_OK) != 0)
         error_set(err, ERROR_INVALID,
-                  "the project has no " MANIFEST_NAME " at its top; `kbenchd new` writes a sample");
+                  "the project has no " MANIFEST_NAME
+                  " at its top; add one with `kbenchd new`, and commit it");
     else
         doc = jsonc_read(path, err);
     co->manifest = doc ? manifest_read(doc, err) : NULL;

@@ -29,7 +29,9 @@ static const device_info *named_device(const http_api *api, http_request *req, k
 {
     const device_info *dev = device_find(api->svc->devices, request_name(req));
     if (!dev)
-        error_set(err, ERROR_NOT_FOUND, "no device has the id \"%.100s\"; GET devices lists them",
+        error_set(err, ERROR_NOT_FOUND,
+                  "no device has the id \"%.100s\"; the dashboard's Devices page and GET devices "
+                  "list them",
                   request_name(req));
     return dev;
 }

@@ -74,7 +74,7 @@ const http_route overview_routes[] = {
      "Sum up each operator on each device, and judge the latest runs",
      .query = "project " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "overview/cases", list_cases, SCOPE_READ,
-     "List an operator's cases with their latest figures",
+     "List an operator's cases with their latest results",
      .query = "operator project device metric impl baseline q " PAGE_FIELDS, .is_report = true},
     {0},
 };

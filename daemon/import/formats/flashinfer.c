@@ -129,7 +129,7 @@ static void add_rate(const table *rows, const char *title, cJSON *result, const 
 static void read_row(table_reader *r)
 {
     if (table_width(&r->rows->row) == 1) {
-        import_warn(r->job, "line %zu has no figures and was left out", r->rows->line);
+        import_warn(r->job, "line %zu has no measurements and was left out", r->rows->line);
         return;
     }
     const char *unnamed = take_unnamed_cell(r);

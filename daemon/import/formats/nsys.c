@@ -72,7 +72,7 @@ static bool is_row(table_reader *r)
     EACH_COLUMN (c, r)
         has_number = has_number || !isnan(table_number_or_nan(r->rows, c->cell));
     if (!has_number && !r->job->kept_values) {
-        import_warn(r->job, "line %zu has no figures and was left out", r->rows->line);
+        import_warn(r->job, "line %zu has no measurements and was left out", r->rows->line);
     } else if (!has_number) {
         import_warn(r->job, "the report ends before line %zu, and the rest was left out",
                     r->rows->line);

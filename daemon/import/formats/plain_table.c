@@ -80,7 +80,7 @@ static void read_outcome(const table_reader *r, const column *figure, cJSON *res
         why = message;
     }
     if (worst < CELL_SKIPPED && !has_value)
-        import_set_outcome(result, CELL_SKIPPED, "its cell has no figure");
+        import_set_outcome(result, CELL_SKIPPED, "its cell has no measurement");
     else
         import_set_outcome(result, worst, why);
 }
@@ -96,7 +96,7 @@ static bool name_metric(table_reader *r, const char *metric, const char *unit, c
         cell_outcome_under(metric, ROLE_VERDICT, columns_first(r, ROLE_VALUE)->cell) == CELL_WRONG)
         import_fail(r->job, ERROR_INVALID,
                     "the metric \"%.80s\" says that an answer is wrong; make it a column beside "
-                    "the figures that it judges",
+                    "the measurements that it judges",
                     metric);
     else if (named.stat == STAT_SPREAD)
         import_warn(r->job, "left out: the metric \"%.80s\" is the spread of another", metric);

@@ -112,7 +112,7 @@ static void give_roles(table_reader *r)
         c->role = ROLE_IGNORE;
         if (is_description(c->title))
             import_warn(r->job,
-                        "configs, traces and other columns that hold no figure were left out");
+                        "configs, traces and other columns that hold no measurement were left out");
         else if (is_metric(metric, "accuracy"))
             c->role = ROLE_VERDICT;
         else if (import_can_read(r->job, metric, c->says.unit))
@@ -284,7 +284,7 @@ static void read_json(import_job *job, cJSON *root)
             continue;
         }
         if (!text_starts_with(cell->string, PREFIX) || !text_ends_with(cell->string, PASS_MARK))
-            import_warn(job, "averages, and entries that are no impl's figure, were left out");
+            import_warn(job, "averages, and entries that belong to no impl, were left out");
         else if (import_number(cell) == 0)
             read_crash(job, cell->string + strlen(PREFIX));
         cell = cell->next;

@@ -72,7 +72,7 @@ class Tensor:
         if self.role == abi.KB_INPUT and (tolerance or may_be_infinite):
             raise Error("an Input is not compared, so tolerance and may_be_infinite do not apply")
         if self.role == abi.KB_OUTPUT and (draw, scale, offset) != ("normal", 1, 0):
-            raise Error("an Output is not drawn, so draw, scale and offset do not apply")
+            raise Error("an Output is not generated, so draw, scale and offset do not apply")
         self.shape = shape
         self.dtype = dtype
         self.draw = abi.Draw(abi.DISTRIBUTIONS.index(draw), scale, offset)

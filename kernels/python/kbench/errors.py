@@ -1,6 +1,7 @@
 """Exceptions, and what each means to the runner."""
 
 import ctypes
+import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +42,11 @@ def explain(error: BaseException, max_bytes: int) -> str:
         return summary
     if not isinstance(error, Error):
         summary = f"{type(error).__name__}: {summary}"
+    if isinstance(error, ModuleNotFoundError):
+        summary += (
+            f"; install it for {sys.executable}, or choose another interpreter with --python"
+            ' (on a service, "python" in the project\'s configuration)'
+        )
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [
         frame for frame in trace.stack if not frame.filename.startswith((_PACKAGE, "<frozen "))
