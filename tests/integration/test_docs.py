@@ -47,6 +47,13 @@ def test_every_link_leads_to_a_file_and_a_heading():
     ] == []
 
 
+def test_the_readme_leads_to_every_page():
+    """The operators' pages are listed by the page above them."""
+    lists = [ROOT / "README.md", ROOT / "docs/reference/operators.md"]
+    listed = {(page.parent / t.partition("#")[0]).resolve() for page in lists for t in links(page)}
+    assert set(PAGES) - listed == {ROOT / "README.md"}
+
+
 def test_every_page_that_the_code_names_exists():
     named = [
         (file, target)

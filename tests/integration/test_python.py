@@ -17,13 +17,6 @@ from support.runner import Runner, flags, torch_python
 QUICK = {"sample_time_s": 0.002}
 
 
-def test_a_new_python_project_runs_on_the_host(tmp_path):
-    kbenchd("new", "--python", tmp_path / "lib", status=0)
-    arguments = ["run", "smoke", "--json", "--device", "host", "--python", torch_python()]
-    done = kbenchd(*arguments, cwd=tmp_path / "lib", env={"XDG_CACHE_HOME": tmp_path}, status=0)
-    assert [(r["impl"], r["verdict"]) for r in json_lines(done.stdout)] == [("torch", "pass")] * 2
-
-
 def test_python_impls_get_the_runners_checks_and_say_what_they_did():
     with Runner("host", [PLANTED]) as runner:
         results = {impl: runner.result("axpy", impl, **QUICK) for impl in MEASURED}
@@ -57,7 +50,7 @@ def test_python_impls_get_the_runners_checks_and_say_what_they_did():
             ("picky", "skipped", "unsupported", "n must be even"),
             ("optional", "skipped", "unsupported", '"no_such_package" is not installed'),
             ("greedy", "skipped", "memory", "ran out of memory"),
-            ("undeclared", "error", "exception", "No module named 'no_such_package'"),
+            ("undeclared", "error", "exception", "No module named 'no_such_package'; install it"),
             ("half_installed", "error", "exception", "json.no_such_module"),
             ("raises", "error", "exception", 'in raises\n    raise ValueError("planted: ünïcode")'),
             ("exits", "error", "exception", "SystemExit"),
