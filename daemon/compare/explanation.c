@@ -9,8 +9,7 @@ enum { MAX_CHANGED_KERNELS = 8 };
 
 static bool is_good_time(const bench_result *result)
 {
-    return result_kind(result) == OUTCOME_GOOD && !result->key.metric &&
-           json_get(result->detail, "kernels");
+    return result_kind(result) == OUTCOME_GOOD && !result->key.metric && result_has_kernels(result);
 }
 
 static bool is_same_code(const evidence *seen)

@@ -4,7 +4,7 @@
 #include "compare/compare_case.h"
 
 /* An `Explanation`, which the caller frees; NULL unless both are good times with timed launches.
- * The results need their evidence_fields. With `on_cpu`, it explains the rise of `host_ns`. */
+ * The results need their call_record_fields. With `on_cpu`, it explains the rise of `host_ns`. */
 cJSON *explanation_between(const bench_result *base, const bench_result *head, bool on_cpu);
 
 /* The result that the case's head should be explained against, or NULL if it is no slower. */

@@ -90,17 +90,11 @@ void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list 
         store_packages_collect(tx, lists, json_get(results->items[i].detail, "software"));
 }
 
-static bool has_kernels(const bench_result *result)
-{
-    return result_is_brief(result) ? result->brief.kernels != 0
-                                   : json_get(result->detail, "kernels") != NULL;
-}
-
 void compare_stored_read_evidence(store_tx *tx, bench_result *result)
 {
     store_result_expand(tx, result);
     cJSON *whole = store_result_get(tx, result->id);
-    json_copy_fields((cJSON *)result->detail, whole, evidence_fields);
+    json_copy_fields((cJSON *)result->detail, whole, call_record_fields);
     cJSON_Delete(whole);
 }
 
@@ -118,7 +112,8 @@ void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored)
             continue;
         const bool wanted =
             item->paired || item->change == CHANGE_IMPROVED || explanation_base_of(item);
-        if (wanted && has_kernels(base) && has_kernels(head) && explained++ < MAX_EXPLAINED) {
+        if (wanted && result_has_kernels(base) && result_has_kernels(head) &&
+            explained++ < MAX_EXPLAINED) {
             compare_stored_read_evidence(tx, base);
             compare_stored_read_evidence(tx, head);
         } else if (base->brief.kernels != head->brief.kernels) {

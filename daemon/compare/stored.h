@@ -24,7 +24,7 @@ stored_comparison compare_stored_with(store_tx *tx, const store_side *base, cons
 /* Adds the lists of packages that the results name to `lists`. */
 void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list *results);
 
-/* Adds the evidence_fields to a result that the store gave. */
+/* Adds the call_record_fields to a result that the store gave. */
 void compare_stored_read_evidence(store_tx *tx, bench_result *result);
 
 /* Reads the kernels of the cases in which the two sides' differ, the evidence of the worst that

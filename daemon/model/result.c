@@ -115,6 +115,12 @@ bool result_is_brief(const bench_result *result)
     return result->key.params_json != NULL;
 }
 
+bool result_has_kernels(const bench_result *result)
+{
+    return result_is_brief(result) ? result->brief.kernels != 0
+                                   : json_get(result->detail, "kernels") != NULL;
+}
+
 static void set_if_known(cJSON *object, const char *key, double number)
 {
     if (!isnan(number))

@@ -119,6 +119,8 @@ bool result_is_brief(const bench_result *result);
 /* A brief result with a detail of its own, which has everything but its kernels. */
 bench_result result_expand(const bench_result *brief);
 
+bool result_has_kernels(const bench_result *result); /* even if it is brief */
+
 unsigned result_flags_read(const cJSON *list); /* a result's `flags`, as a bit for each */
 
 bool result_has_flag(const bench_result *result, result_flag flag);

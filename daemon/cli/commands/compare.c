@@ -73,7 +73,7 @@ static cJSON *brief_copy(cJSON *result)
     cJSON_ArrayForEach (code, json_get(result, "machine_code"))
         cJSON_DeleteItemFromObjectCaseSensitive(code, "sass");
     copy_as_text(brief, result, "software");
-    for (const char *const *key = evidence_fields; *key; key++)
+    for (const char *const *key = call_record_fields; *key; key++)
         copy_as_text(brief, result, *key);
     return brief;
 }
