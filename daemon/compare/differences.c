@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/accuracy.h"
 #include "model/packages.h"
 #include "util/quantity.h"
 
@@ -23,6 +24,11 @@ static cJSON *add(cJSON *list, const char *what, const cJSON *base, const cJSON 
     json_set(difference, "base", json_copy(base));
     json_set(difference, "head", json_copy(head));
     return difference;
+}
+
+static cJSON *add_field(cJSON *list, const char *key, const cJSON *base, const cJSON *head)
+{
+    return add(list, key, json_get(base, key), json_get(head, key));
 }
 
 static void add_members(cJSON *list, const char *prefix, const cJSON *base, const cJSON *head,
@@ -50,7 +56,7 @@ static bool is_listed_apart(const char *key)
 static void add_software(cJSON *list, const cJSON *base, const cJSON *head)
 {
     /* The timer comes first: it moves every figure, and a trend's mark is named after the first. */
-    add(list, "timer", json_get(base, "timer"), json_get(head, "timer"));
+    add_field(list, "timer", base, head);
     add_members(list, "", base, head, is_listed_apart);
 }
 
@@ -102,8 +108,7 @@ static void add_packages(cJSON *list, const cJSON *base_software, const cJSON *h
         return;
     const cJSON *base = json_get(lists, before), *head = json_get(lists, after);
     if (!cJSON_IsObject(base) || !cJSON_IsObject(head) || !name_packages(list, base, head))
-        add(list, "packages", json_get(base_software, "packages"),
-            json_get(head_software, "packages"));
+        add_field(list, "packages", base_software, head_software);
 }
 
 static cJSON *kernel_names(const cJSON *kernels)
@@ -133,11 +138,11 @@ static void add_resources(cJSON *list, const cJSON *base, const cJSON *head)
 {
     static const char *const resources[] = {"registers", "local_bytes", "shared_bytes", "grid",
                                             "block",     "cluster",     "bytes"};
+    const char *name = json_string(head, "name");
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
-        cJSON *added =
-            add(list, resources[i], json_get(base, resources[i]), json_get(head, resources[i]));
-        if (added && json_string(head, "name"))
-            json_set_string(added, "kernel", json_string(head, "name"));
+        cJSON *added = add_field(list, resources[i], base, head);
+        if (added && name)
+            json_set_string(added, "kernel", name);
     }
 }
 
@@ -178,10 +183,9 @@ static void add_conditions(cJSON *list, const cJSON *base, const cJSON *head)
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         const double ratio = json_number(head, clocks[i], NAN) / json_number(base, clocks[i], NAN);
         if (fabs(ratio - 1) >= CLOCK_CHANGE)
-            add(list, clocks[i], json_get(base, clocks[i]), json_get(head, clocks[i]));
+            add_field(list, clocks[i], base, head);
     }
-    add(list, "throttle_reasons", json_get(base, "throttle_reasons"),
-        json_get(head, "throttle_reasons"));
+    add_field(list, "throttle_reasons", base, head);
 }
 
 static void add_config(cJSON *list, const cJSON *base, const cJSON *head)
@@ -194,14 +198,13 @@ static void add_config(cJSON *list, const cJSON *base, const cJSON *head)
 
 static void add_tolerances(cJSON *list, const cJSON *base, const cJSON *head)
 {
-    const cJSON *output;
-    cJSON_ArrayForEach (output, json_get(head, "outputs")) {
-        const char *name = json_string(output, "name");
-        const cJSON *earlier = find_named(json_get(base, "outputs"), name);
-        if (!earlier)
+    checked_output after;
+    for (int i = 0; (after = accuracy_output_at(head, i)).exists; i++) {
+        const checked_output before = accuracy_output_named(base, after.name);
+        if (!after.name || !before.exists)
             continue;
-        char *what = text_format("tolerance.%s", name);
-        add(list, what, json_get(earlier, "tolerance"), json_get(output, "tolerance"));
+        char *what = text_format("tolerance.%s", after.name);
+        add(list, what, before.tolerance, after.tolerance);
         free(what);
     }
 }
@@ -282,7 +285,7 @@ cJSON *differences_between(const bench_result *base_result, const bench_result *
     }
     drop_own_version(list);
     if (base_result->min_change != head_result->min_change)
-        add(list, "min_change", json_get(base, "min_change"), json_get(head, "min_change"));
+        add_field(list, "min_change", base, head);
     /* Last, since most packages have no bearing on a kernel. */
     if (!cJSON_Compare(json_get(base, "software"), json_get(head, "software"), true)) {
         cJSON *before = result_copy_detail(base_result, "software"),

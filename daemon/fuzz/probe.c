@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "model/accuracy.h"
 
 static cJSON *case_for(const fuzz_input *input, probe_request request)
 {
@@ -74,14 +75,13 @@ bool probe_has_failed(const probe *done)
 
 output_errors probe_output_errors(const probe *done, int index)
 {
-    const cJSON *outputs = json_get(json_get(done->detail, "accuracy"), "outputs");
-    const cJSON *output = cJSON_GetArrayItem(outputs, index);
-    const char *name = json_string(output, "name");
+    const checked_output output = accuracy_output_at(json_get(done->detail, "accuracy"), index);
+    const char *name = output.name;
     return (output_errors){
         .exists = name != NULL,
-        .passed = text_equal(json_string(output, "verdict"), "pass"),
+        .passed = output.passed,
         .distance = name ? json_number(json_get(done->detail, "distances"), name, NAN) : NAN,
-        .max_abs_error = json_number(output, "max_abs_error", NAN),
-        .norm_error = json_number(output, "norm_error", NAN),
+        .max_abs_error = output.max_abs_error,
+        .norm_error = output.norm_error,
     };
 }
