@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/result.h"
+#include "model/run_record.h"
 #include "service/service.h"
 #include "store/imports/imports.h"
 #include "store/imports/uploads.h"
@@ -31,28 +32,6 @@ typedef struct {
     bool is_upload;
     store_upload upload; /* its run is 0 where the store has that already */
 } loader;
-
-/* What a result says about its run. The strings are borrowed from the result. */
-typedef struct {
-    const char *uuid, *commit, *branch, *time, *commit_time;
-    const cJSON *details;
-    run_purpose purpose;
-    run_side side;
-    int attempt;
-} result_run;
-
-static result_run run_read(const cJSON *result)
-{
-    return (result_run){.uuid = json_string(result, "run_uuid"),
-                        .purpose = run_purpose_parse(json_string(result, "purpose")),
-                        .side = run_side_parse(json_string(result, "side")),
-                        .commit = json_string(result, "commit"),
-                        .branch = json_string(result, "branch"),
-                        .time = json_string(result, "time"),
-                        .commit_time = json_string(result, "commit_time"),
-                        .details = json_get(result, "run_details"),
-                        .attempt = (int)json_integer(result, "attempt", 0)};
-}
 
 static const char *or_empty(const char *text)
 {
@@ -102,7 +81,8 @@ static int64_t time_or(const char *text, int64_t fallback_ms)
     return fallback_ms;
 }
 
-static store_new_run describe_run(const loader *load, const char *project, const result_run *run)
+static store_new_run describe_run(const loader *load, const char *project, const result_run *run,
+                                  const run_record *details)
 {
     const bool is_base = run->side == SIDE_BASE;
     return (store_new_run){.purpose = run->purpose,
@@ -111,15 +91,15 @@ static store_new_run describe_run(const loader *load, const char *project, const
                            .uuid = run->uuid,
                            .branch = run->branch,
                            .time_ms = time_or(run->time, load->now_ms),
-                           .suite = json_string(run->details, "suite"),
-                           .filter = json_string(run->details, "filter"),
+                           .suite = details->suite,
+                           .filter = details->filter,
                            .requested_by = load->request->requested_by,
                            .commit = is_base ? NULL : run->commit,
-                           .subject = json_string(run->details, "subject"),
-                           .author = json_string(run->details, "author"),
-                           .base_commit = is_base ? run->commit : json_string(run->details, "base"),
+                           .subject = details->subject,
+                           .author = details->author,
+                           .base_commit = is_base ? run->commit : details->base,
                            .commit_time_ms = is_base ? 0 : time_or(run->commit_time, 0),
-                           .commit_depth = json_integer(run->details, "commit_depth", 0),
+                           .commit_depth = details->commit_depth,
                            .finished = true,
                            .hidden = true};
 }
@@ -145,21 +125,22 @@ static void note_branch(loader *load, store_tx *tx, const store_new_run *run)
         text_copy(load->other_branch, sizeof load->other_branch, run->branch);
 }
 
-static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run, const cJSON *details)
+static int64_t add_run(loader *load, store_tx *tx, const store_new_run *run,
+                       const run_record *details)
 {
     if (++load->runs > MAX_RUNS)
         store_fail(tx, ERROR_TOO_LARGE, "one import may have up to %d runs", MAX_RUNS);
     const int64_t id = store_run_add(tx, run);
-    const char *state = json_string(details, "state");
-    if (state)
-        store_import_end_run(tx, id, state, json_string(details, "message"));
+    if (details->state)
+        store_import_end_run(tx, id, details->state, details->message);
     note_branch(load, tx, run);
     return id;
 }
 
 /* New results must stay hidden until the import ends, so they cannot join a visible run. They go
  * to a second run that continues it. */
-static int64_t continue_run(loader *load, store_tx *tx, store_new_run run, const cJSON *details)
+static int64_t continue_run(loader *load, store_tx *tx, store_new_run run,
+                            const run_record *details)
 {
     char *uuid = text_format("%s" CONTINUED_RUN_MARK "%" PRIx64, run.uuid, load->now_ms);
     run.uuid = uuid;
@@ -181,15 +162,16 @@ static int64_t run_of(loader *load, store_tx *tx, int64_t series, const bench_re
     free(key);
     if (*id)
         return *id;
-    store_new_run run = describe_run(load, project, its);
+    const run_record details = run_record_read(its->details);
+    store_new_run run = describe_run(load, project, its, &details);
     char *derived = run.uuid ? NULL : derive_uuid(load, project, its);
     run.uuid = derived ? derived : run.uuid;
     const store_import_run found = store_import_find_run(tx, &run);
     int64_t target = 0;
     if (!found.visible)
-        target = *id = found.id ? found.id : add_run(load, tx, &run, its->details);
+        target = *id = found.id ? found.id : add_run(load, tx, &run, &details);
     else if (!store_import_has_result(tx, run.uuid, series, result->detail))
-        target = continue_run(load, tx, run, its->details);
+        target = continue_run(load, tx, run, &details);
     free(derived);
     return target;
 }
@@ -205,10 +187,11 @@ static bool add_uploaded_run(void *context, const cJSON *json, kb_error *err)
 {
     loader *load = context;
     store_tx *tx = batch_tx(load->work);
-    const store_new_run run = store_upload_read_run(json, load->request->requested_by);
+    const run_record record = run_record_read(json);
+    const store_new_run run = store_upload_new_run(&record, load->request->requested_by);
     load->is_upload = true;
     if (!store_import_find_run(tx, &run).id) {
-        load->upload = store_upload_begin(tx, &run, json);
+        load->upload = store_upload_begin(tx, &run, &record);
         note_branch(load, tx, &run);
     }
     return store_ok(tx) || batch_end(load->work, err);
@@ -225,7 +208,7 @@ static bool store_result(loader *load, store_tx *tx, cJSON *result)
         store_upload_add_result(tx, &load->upload, series, result);
         return true;
     }
-    const result_run run = run_read(result);
+    const result_run run = result_run_read(result);
     const store_result_origin origin = {.run = run_of(load, tx, series, &read, &run),
                                         .side = run_side_names[run.side],
                                         .attempt = run.attempt};

@@ -9,7 +9,6 @@
 #include "store/results/results.h"
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
-#include "util/iso_time.h"
 
 enum { RESULTS_AT_ONCE = 1000 };
 
@@ -72,89 +71,79 @@ void store_upload_each_result(store_tx *tx, int64_t run, void (*visit)(void *, c
     } while (page.next && store_ok(tx));
 }
 
-static int64_t time_at(const cJSON *object, const char *key)
-{
-    int64_t time_ms = 0;
-    if (json_string(object, key))
-        iso_time_parse(json_string(object, key), &time_ms, &(kb_error){0});
-    return time_ms;
-}
-
-static db_value text_at(const cJSON *object, const char *key)
-{
-    return db_text(json_string(object, key));
-}
-
-static int64_t *own_id(strmap *ids, const cJSON *object, const char *key)
+static int64_t *own_id(strmap *ids, int64_t id_in_file)
 {
     char given[24];
-    snprintf(given, sizeof given, "%" PRId64, json_integer(object, key, 0));
+    snprintf(given, sizeof given, "%" PRId64, id_in_file);
     return strmap_at(ids, given);
 }
 
-store_new_run store_upload_read_run(const cJSON *run, const char *uploaded_by)
+store_new_run store_upload_new_run(const run_record *run, const char *uploaded_by)
 {
-    return (store_new_run){.purpose = run_purpose_parse(json_string(run, "purpose")),
-                           .project = json_string(run, "project"),
+    return (store_new_run){.purpose = run->purpose,
+                           .project = run->project,
                            .source = "upload",
-                           .uuid = json_string(run, "uuid"),
-                           .branch = json_string(run, "branch"),
-                           .time_ms = time_at(run, "time"),
-                           .suite = json_string(run, "suite"),
-                           .filter = json_string(run, "filter"),
+                           .uuid = run->uuid,
+                           .branch = run->branch,
+                           .time_ms = run->time_ms,
+                           .suite = run->suite,
+                           .filter = run->filter,
                            .requested_by = uploaded_by,
-                           .commit = json_string(run, "commit"),
-                           .subject = json_string(run, "subject"),
-                           .author = json_string(run, "author"),
-                           .base_commit = json_string(run, "base"),
-                           .commit_time_ms = time_at(run, "commit_time"),
-                           .commit_depth = json_integer(run, "commit_depth", 0),
+                           .commit = run->commit,
+                           .subject = run->subject,
+                           .author = run->author,
+                           .base_commit = run->base,
+                           .commit_time_ms = run->commit_time_ms,
+                           .commit_depth = run->commit_depth,
                            .finished = true,
                            .hidden = true};
 }
 
-static int64_t add_run(store_tx *tx, const store_new_run *added, const cJSON *run)
+static int64_t add_run(store_tx *tx, const store_new_run *added, const run_record *run)
 {
     const int64_t id = store_run_add(tx, added);
     db_exec(tx,
             "UPDATE runs SET state = ?, message = ?, gate = ?, unbuilt_side = ?, untouched = ?,"
             " harness_commit_id = ?, base_harness_commit_id = ?, started_time_ms = ?,"
             " finished_time_ms = ? WHERE id = ?",
-            text_at(run, "state"), text_at(run, "message"), text_at(run, "gate"),
-            text_at(run, "unbuilt_side"), db_int_or_null(json_integer(run, "untouched", 0)),
-            text_at(run, "harness_commit"), text_at(run, "base_harness_commit"),
-            db_int_or_null(time_at(run, "started_time")),
-            db_int_or_null(time_at(run, "finished_time")), db_int(id));
+            db_text(run->state), db_text(run->message), db_text(run->gate),
+            db_text(run->unbuilt_side), db_int_or_null(run->untouched),
+            db_text(run->harness_commit[SIDE_HEAD]), db_text(run->harness_commit[SIDE_BASE]),
+            db_int_or_null(run->started_time_ms), db_int_or_null(run->finished_time_ms),
+            db_int(id));
     return id;
 }
 
-static int64_t add_job(store_tx *tx, int64_t run, const cJSON *job)
+static int64_t add_job(store_tx *tx, int64_t run, const job_record *job)
 {
     db_exec(tx,
             "INSERT INTO jobs (run, state, stage, priority, device, device_kind, device_id,"
             " message, started_time_ms, finished_time_ms)"
             " VALUES (?, ?, 'measure', ?, ?, ?, ?, ?, ?, ?)",
-            db_int(run), text_at(job, "state"), db_int(json_integer(job, "priority", 0)),
-            text_at(job, "device"), text_at(job, "device_kind"), text_at(job, "device_id"),
-            text_at(job, "message"), db_int_or_null(time_at(job, "started_time")),
-            db_int_or_null(time_at(job, "finished_time")));
+            db_int(run), db_text(job->state), db_int(job->priority), db_text(job->device),
+            db_text(job->device_kind), db_text(job->device_id), db_text(job->message),
+            db_int_or_null(job->started_time_ms), db_int_or_null(job->finished_time_ms));
     return db_inserted_id(tx);
 }
 
-store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const cJSON *run)
+store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const run_record *run)
 {
     store_upload upload = {.run = add_run(tx, added, run)};
-    const cJSON *item, *jobs = json_get(run, "jobs"), *accepted = json_get(run, "accepted");
-    cJSON_ArrayForEach (item, jobs)
-        *own_id(&upload.jobs, item, "id") = add_job(tx, upload.run, item);
-    cJSON_ArrayForEach (item, accepted)
+    const cJSON *item;
+    cJSON_ArrayForEach (item, run->jobs) {
+        const job_record job = job_record_read(item);
+        *own_id(&upload.jobs, job.id) = add_job(tx, upload.run, &job);
+    }
+    cJSON_ArrayForEach (item, run->accepted) {
+        const acceptance_record accepted = acceptance_record_read(item);
         db_exec(tx,
                 "INSERT INTO accepted_slowdowns (run, filter, reason, accepted_by, time_ms)"
                 " VALUES (?, ?, ?, ?, ?)",
-                db_int(upload.run), text_at(item, "filter"), text_at(item, "reason"),
-                db_text(added->requested_by), db_int(time_at(item, "time")));
-    if (json_string(run, "log"))
-        store_log_text(tx, upload.run, json_string(run, "log"));
+                db_int(upload.run), db_text(accepted.filter), db_text(accepted.reason),
+                db_text(added->requested_by), db_int(accepted.time_ms));
+    }
+    if (run->log)
+        store_log_text(tx, upload.run, run->log);
     return upload;
 }
 
@@ -166,20 +155,20 @@ void store_upload_free(store_upload *upload)
 
 /* Definitions are left empty but for what store_pair_each_attempt() reads. */
 static void add_case(store_tx *tx, store_upload *upload, const store_result_origin *origin,
-                     const cJSON *place, int64_t result)
+                     const job_place *place, int64_t result)
 {
-    int64_t *pair = own_id(&upload->pairs, place, "pair");
+    int64_t *pair = own_id(&upload->pairs, place->pair);
     if (!*pair) {
         db_exec(tx,
                 "INSERT INTO planned_pairs (job, base_json, head_json)"
                 " VALUES (?, iif(?, '{}', NULL), iif(?, '{}', NULL))",
-                db_int(origin->job), db_int(json_integer(place, "on_base", 0)),
-                db_int(json_integer(place, "on_head", 0)));
+                db_int(origin->job), db_int(place->on_base), db_int(place->on_head));
         *pair = db_inserted_id(tx);
     }
     cJSON *definition = cJSON_CreateObject();
-    json_copy_fields(definition, place, (const char *const[]){"call", NULL});
-    if (json_integer(place, "is_script", 0))
+    if (place->call)
+        json_set(definition, "call", json_copy(place->call));
+    if (place->is_script)
         json_object_at(definition, "script");
     char *text = json_print(definition);
     db_exec(tx,
@@ -193,18 +182,20 @@ static void add_case(store_tx *tx, store_upload *upload, const store_result_orig
 
 void store_upload_add_result(store_tx *tx, store_upload *upload, int64_t series, cJSON *result)
 {
-    cJSON *place = cJSON_DetachItemFromObjectCaseSensitive(result, "in_job");
+    cJSON *in_job = cJSON_DetachItemFromObjectCaseSensitive(result, "in_job");
     cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
+    const job_place place = job_place_read(in_job);
+    const result_run run = result_run_read(result);
     const store_result_origin origin = {.run = upload->run,
-                                        .job = *own_id(&upload->jobs, place, "job"),
-                                        .side = json_string(result, "side"),
-                                        .attempt = (int)json_integer(result, "attempt", 0)};
+                                        .job = *own_id(&upload->jobs, place.job),
+                                        .side = run_side_names[run.side],
+                                        .attempt = run.attempt};
     if (!origin.job)
         store_fail(tx, ERROR_INVALID, "in_job: the run has no such job");
     const int64_t id = store_result_insert(tx, &origin, series, result);
     if (origin.side)
-        add_case(tx, upload, &origin, place, id);
+        add_case(tx, upload, &origin, &place, id);
     db_exec(tx, "UPDATE jobs SET cases = cases + 1, cases_done = cases_done + 1 WHERE id = ?",
             db_int(origin.job));
-    cJSON_Delete(place);
+    cJSON_Delete(in_job);
 }

@@ -2,6 +2,7 @@
  * import/formats/upload.c. */
 #pragma once
 
+#include "model/run_record.h"
 #include "store/runs/runs.h"
 #include "util/strmap.h"
 
@@ -18,10 +19,10 @@ typedef struct {
     strmap jobs, pairs;
 } store_upload;
 
-store_new_run store_upload_read_run(const cJSON *run, const char *uploaded_by); /* borrows */
+store_new_run store_upload_new_run(const run_record *run, const char *uploaded_by); /* borrows */
 
 /* Adds a hidden run with its jobs, log and acceptances. Call store_upload_free() afterwards. */
-store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const cJSON *run);
+store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const run_record *run);
 void store_upload_free(store_upload *upload);
 
 /* As store_result_insert(). Only a paired run gets cases, which its report is made from: history
