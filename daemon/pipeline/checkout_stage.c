@@ -20,6 +20,7 @@
 typedef struct {
     cJSON *branches; /* NULL where they could not be fetched */
     char *default_branch;
+    const char *default_tip; /* borrowed from `branches`; NULL if that branch does not exist */
     kb_error failure;
 } fetched;
 
@@ -47,6 +48,7 @@ static bool fetch_branches(stage_thread *self, fetched *now)
     char *so_far = store_default_branch(tx, name);
     bool ok = stage_thread_commit(self, tx, 0);
     now->default_branch = choose_default_branch(self, now->branches, so_far);
+    now->default_tip = json_string(now->branches, now->default_branch);
     if (ok && !text_equal(now->default_branch, so_far) &&
         !child_watch_interrupted(&self->watch, 0)) {
         tx = store_write(self->svc->db);
@@ -63,9 +65,7 @@ static bool fetch(stage_thread *self, fetched *now)
     const bool is_awaited = atomic_exchange(&self->fetch_is_awaited, false);
     const int64_t started_ms = clock_epoch_ms();
     const bool ok = fetch_branches(self, now);
-    const bool has_refs =
-        now->branches &&
-        refs_record(self, json_string(now->branches, now->default_branch), &now->failure);
+    const bool has_refs = now->branches && refs_record(self, now->default_tip, &now->failure);
     if (!is_awaited)
         return ok;
     if (!ok || child_watch_interrupted(&self->watch, 0)) {
@@ -87,8 +87,7 @@ static char *branch_of(const stage_thread *self, const fetched *now, const char 
 {
     if (json_get(now->branches, ref))
         return text_dup(ref);
-    const char *default_tip = json_string(now->branches, now->default_branch);
-    if (default_tip && git_is_ancestor(&self->repo, commit, default_tip))
+    if (now->default_tip && git_is_ancestor(&self->repo, commit, now->default_tip))
         return text_dup(now->default_branch);
     cJSON *holders = git_branches_containing(&self->repo, commit, &(kb_error){0});
     char *branch =
@@ -183,7 +182,7 @@ static bool find_base(stage_thread *self, const fetched *now, const run_request 
 static bool find_lenders(stage_thread *self, const fetched *now, const git_hash *head,
                          const git_hash *base, git_hash lenders[SIDES], kb_error *err)
 {
-    const char *tip = json_string(now->branches, now->default_branch);
+    const char *tip = now->default_tip;
     git_hash *to_head = &lenders[SIDE_HEAD];
     if (tip && !harness_find_lender(&self->repo, head->text, STRV(tip), to_head, err))
         return false;
@@ -216,7 +215,7 @@ static bool place_patch(stage_thread *self, const fetched *now, const store_run 
     bool ok = stage_thread_commit(self, tx, 0);
     const project_home home = stage_thread_home_of(self, run, SIDE_HEAD);
     const git_repo repo = project_home_repo(&home, &self->watch);
-    const char *tip = json_string(now->branches, now->default_branch);
+    const char *tip = now->default_tip;
     kb_error err;
     git_hash id, base, lenders[SIDES] = {0};
     git_commit commit;
@@ -304,8 +303,7 @@ static turn_outcome fetch_and_place(stage_thread *self, const store_runs *runs, 
             outcome = TURN_CUT_SHORT;
     }
     if (outcome == TURN_DONE && now.branches)
-        force_push_reconcile(self, now.default_branch,
-                             json_string(now.branches, now.default_branch));
+        force_push_reconcile(self, now.default_branch, now.default_tip);
     cJSON_Delete(now.branches);
     free(now.default_branch);
     return outcome;
