@@ -23,19 +23,11 @@
 #define CUDA_FAULTS_SUFFIX ".faults"
 #define CALLS_SUFFIX ".calls"
 
-/* A suite's `script` benchmark. Pointers are NULL where it leaves a key out. */
-typedef struct {
-    const cJSON *command;     /* an array of at least one word; NULL for a Python file */
-    const cJSON *args;        /* for that file */
-    const char *results_file; /* "-" for its stdout */
-    import_defaults hints;    /* for reading that file */
-    char *params, *columns;   /* own the text of those two hints */
-} script_spec;
-
 typedef struct {
     const script_setting *setting;
     const bench_case *wanted;
-    script_spec script;
+    case_script script;
+    char *params, *columns; /* those of `script`, as the text that an import takes */
     cJSON *results;
     size_t count;
     strmap seen; /* how often each series has been reported */
@@ -92,31 +84,21 @@ static char *join_with_commas(const cJSON *names)
     return joined.data;
 }
 
-static script_spec read_script(const cJSON *script)
+static import_defaults hints_for_file(const reading *r)
 {
-    char *params = join_with_commas(json_get(script, "params"));
-    const cJSON *roles = json_get(script, "columns");
-    char *columns = roles ? json_print(roles) : NULL;
-    return (script_spec){
-        .command = json_get(script, "command"),
-        .args = json_get(script, "args"),
-        .results_file = json_string(script, "results"),
-        .hints = {.name = json_string(script, "table_name"),
-                  .operator= json_string(script, "operator"),
-                  .unit = json_string(script, "unit"),
-                  .better = json_string(script, "better"),
-                  .format = json_string(script, "format"),
-                  .params = params,
-                  .columns = columns},
-        .columns = columns,
-        .params = params,
-    };
+    return (import_defaults){.name = r->script.table_name,
+                             .operator= r->script.operator_name,
+                             .unit = r->script.unit,
+                             .better = r->script.better,
+                             .format = r->script.format,
+                             .params = r->params,
+                             .columns = r->columns};
 }
 
 /* All of the file's results, or none. `file` is NULL for the lines of KBENCH_RESULTS. */
 static bool read_rows(reading *r, const char *file, const text_buffer *bytes, kb_error *err)
 {
-    import_defaults defaults = file ? r->script.hints : (import_defaults){0};
+    import_defaults defaults = file ? hints_for_file(r) : (import_defaults){0};
     defaults.project = BUILTIN_PROJECT; /* dropped again; a folder may not make a valid name */
     defaults.device = r->setting->dev->model;
     defaults.keeps_peak_memory = true;
@@ -283,7 +265,7 @@ static void add_orders(const reading *r, const char *lines_name, strv *env)
     cJSON_Delete(orders);
 }
 
-static bool is_python(const script_spec *script)
+static bool is_python(const case_script *script)
 {
     if (!script->command)
         return true;
@@ -387,9 +369,8 @@ static bool is_machines_fault(const reading *r, child_outcome outcome, kb_error 
 /* A pattern may match a module that only serves the other scripts. */
 static cJSON *result_without_calls(const reading *r)
 {
-    const bool from_pattern = json_bool(r->wanted->script, "from_pattern", false);
     return result_unmeasured(r->wanted, r->setting->dev,
-                             from_pattern ? REASON_UNSUPPORTED : REASON_EXCEPTION,
+                             r->script.from_pattern ? REASON_UNSUPPORTED : REASON_EXCEPTION,
                              "the script timed nothing with do_bench, do_bench_cudagraph, "
                              "bench_gpu_time or torch.utils.benchmark.Timer");
 }
@@ -418,7 +399,9 @@ executor_status script_run(const script_setting *setting, const bench_case *want
                            kb_error *err)
 {
     const device_info *dev = setting->dev;
-    reading r = {setting, wanted, read_script(wanted->script), .results = results};
+    reading r = {setting, wanted, case_script_read(wanted->script), .results = results};
+    r.params = join_with_commas(r.script.params);
+    r.columns = r.script.columns ? json_print(r.script.columns) : NULL;
     child_outcome outcome = CHILD_NOT_STARTED;
     if (child_watch_interrupted(&setting->watch, 0))
         outcome = CHILD_INTERRUPTED;
@@ -436,7 +419,7 @@ executor_status script_run(const script_setting *setting, const bench_case *want
         outcome == CHILD_SUCCEEDED ? EXECUTOR_DONE : report_failure(&r, outcome, err);
     strmap_free(&r.seen);
     cJSON_Delete(r.unfinished);
-    free(r.script.params);
-    free(r.script.columns);
+    free(r.params);
+    free(r.columns);
     return status;
 }

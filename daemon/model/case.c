@@ -33,6 +33,23 @@ bench_case case_read(const cJSON *json)
     };
 }
 
+case_script case_script_read(const cJSON *script)
+{
+    return (case_script){
+        .command = json_get(script, "command"),
+        .args = json_get(script, "args"),
+        .from_pattern = json_bool(script, "from_pattern", false),
+        .results_file = json_string(script, "results"),
+        .table_name = json_string(script, "table_name"),
+        .operator_name = json_string(script, "operator"),
+        .unit = json_string(script, "unit"),
+        .better = json_string(script, "better"),
+        .format = json_string(script, "format"),
+        .params = json_get(script, "params"),
+        .columns = json_get(script, "columns"),
+    };
+}
+
 bool case_asks_for_call(const bench_case *script, const char *call)
 {
     const cJSON *id;

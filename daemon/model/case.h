@@ -6,9 +6,9 @@
 
 enum { CASE_DEFAULT_TIMEOUT_S = 60, CASE_DEFAULT_PREPARE_TIMEOUT_S = 600 };
 
-/* Pointers are borrowed from `detail`, and are NULL where the case lacks the field. */
 enum { CALL_ID_SIZE = 17 }; /* 16 hex digits, from kbench/script.py */
 
+/* Pointers are borrowed from `detail`, and are NULL where the case lacks the field. */
 typedef struct {
     const char *operator_name, *impl;
     const cJSON *params;
@@ -34,6 +34,19 @@ typedef struct {
 } bench_case;
 
 bench_case case_read(const cJSON *json); /* accepts NULL */
+
+/* A case's `script`, which the pointers borrow from. They are NULL where it leaves a key out. */
+typedef struct {
+    const cJSON *command;     /* an array of at least one string; NULL for a Python file */
+    const cJSON *args;        /* for that file */
+    bool from_pattern;        /* a glob matched that file */
+    const char *results_file; /* "-" for its stdout */
+    /* How to read the results file. */
+    const char *table_name, *operator_name, *unit, *better, *format;
+    const cJSON *params, *columns;
+} case_script;
+
+case_script case_script_read(const cJSON *script);
 
 /* Whether a script's case is to measure that call, where NULL stands for its other rows. */
 bool case_asks_for_call(const bench_case *script, const char *call);
