@@ -60,23 +60,6 @@ bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error
     return false;
 }
 
-void result_add_flag(cJSON *result, const char *code, const char *message)
-{
-    cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());
-    json_set_string(flag, "code", code);
-    json_set_string(flag, "message", message);
-}
-
-void result_remove_flag(cJSON *result, const char *code)
-{
-    cJSON *flags = json_get(result, "flags"), *flag;
-    cJSON_ArrayForEach (flag, flags)
-        if (text_equal(json_string(flag, "code"), code)) {
-            cJSON_Delete(cJSON_DetachItemViaPointer(flags, flag));
-            return;
-        }
-}
-
 text_quantity result_figure_text(const cJSON *result)
 {
     const cJSON *time = json_get(result, "median_ns"), *value = json_get(result, "value");

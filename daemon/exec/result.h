@@ -24,9 +24,6 @@ bench_result result_read_last(const cJSON *results);
 char *result_series_in_job(series_key key);
 bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error *err);
 
-void result_add_flag(cJSON *result, const char *code, const char *message);
-void result_remove_flag(cJSON *result, const char *code);
-
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */
 char *result_summary(const cJSON *result);
 

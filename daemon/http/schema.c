@@ -12,15 +12,6 @@ static cJSON *schema_of(const char *type)
     return schema;
 }
 
-/* Takes `ending` off `type`, if it is there. */
-static bool cut(char *type, const char *ending)
-{
-    if (!text_ends_with(type, ending))
-        return false;
-    type[strlen(type) - strlen(ending)] = '\0';
-    return true;
-}
-
 static cJSON *list_of(cJSON *item)
 {
     cJSON *schema = schema_of("array");
@@ -58,14 +49,14 @@ static cJSON *expand_type(char *type)
         json_append(choices, expand_type(second + strlen(" or ")));
         return schema;
     }
-    return cut(type, "[]") ? list_of(expand_type(type)) : expand_word(type);
+    return text_cut_suffix(type, "[]") ? list_of(expand_type(type)) : expand_word(type);
 }
 
 static cJSON *expand_text(const char *text, bool *required)
 {
     const char *colon = strstr(text, ": ");
     char *type = colon ? text_format("%.*s", (int)(colon - text), text) : text_dup(text);
-    *required = cut(type, "!");
+    *required = text_cut_suffix(type, "!");
     cJSON *schema = expand_type(type);
     if (colon)
         json_set_string(schema, "description", colon + strlen(": "));
@@ -105,7 +96,7 @@ static cJSON *expand_object(const cJSON *fields)
         } else {
             cJSON *expanded = schema_expand(field, &required);
             char *name = text_dup(field->string);
-            const bool marked = cut(name, "!");
+            const bool marked = text_cut_suffix(name, "!");
             add_field(schema, name, expanded, required || marked);
             free(name);
         }

@@ -258,13 +258,6 @@ void import_set_outcome(cJSON *result, cell_outcome says, const char *why)
         import_set_accuracy(result, says == CELL_PASSED);
 }
 
-void import_add_flag(cJSON *result, const char *code, const char *message)
-{
-    cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());
-    json_set_string(flag, "code", code);
-    json_set_string(flag, "message", message);
-}
-
 const char *import_operator_of_file(import_job *job)
 {
     if (import_use_default(job, "operator"))

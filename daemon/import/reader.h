@@ -120,7 +120,6 @@ void import_set_outcome(cJSON *result, cell_outcome says, const char *why);
 /* For a figure that is NaN. `written` is what the file has in its place, or NULL. */
 void import_set_no_figure(cJSON *result, const char *written);
 void import_set_accuracy(cJSON *result, bool passed);
-void import_add_flag(cJSON *result, const char *code, const char *message);
 
 /* Whether a figure's unit and direction are known. If not, warns that the figure was left out.
  * That warning becomes the error if the file has no other results. */

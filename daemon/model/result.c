@@ -71,6 +71,23 @@ unsigned result_flags_read(const cJSON *list)
     return flags;
 }
 
+void result_add_flag(cJSON *result, const char *code, const char *message)
+{
+    cJSON *flag = json_append(json_array_at(result, "flags"), cJSON_CreateObject());
+    json_set_string(flag, "code", code);
+    json_set_string(flag, "message", message);
+}
+
+void result_remove_flag(cJSON *result, const char *code)
+{
+    cJSON *flags = json_get(result, "flags"), *flag;
+    cJSON_ArrayForEach (flag, flags)
+        if (text_equal(json_string(flag, "code"), code)) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(flags, flag));
+            return;
+        }
+}
+
 static bool has_throttle_reason(const cJSON *json)
 {
     const cJSON *reason;
@@ -121,12 +138,6 @@ bool result_has_kernels(const bench_result *result)
                                    : json_get(result->detail, "kernels") != NULL;
 }
 
-static void set_if_known(cJSON *object, const char *key, double number)
-{
-    if (!isnan(number))
-        json_set_number(object, key, number);
-}
-
 bench_result result_expand(const bench_result *brief)
 {
     cJSON *json = json_copy(brief->detail);
@@ -134,13 +145,14 @@ bench_result result_expand(const bench_result *brief)
     json_set_integer(json, "id", brief->id);
     json_set_integer(json, "series", brief->series);
     series_key_write(&brief->key, json);
-    set_if_known(json, is_time ? "median_ns" : "value", brief->value);
-    set_if_known(json, is_time ? "ci_low_ns" : "ci_low", brief->ci_low);
-    set_if_known(json, is_time ? "ci_high_ns" : "ci_high", brief->ci_high);
-    set_if_known(json, "host_ns", brief->host.ns);
-    set_if_known(json, "host_ci_low_ns", brief->host.ci_low_ns);
-    set_if_known(json, "host_ci_high_ns", brief->host.ci_high_ns);
-    set_if_known(json_get(json, "accuracy"), "tolerance_used", brief->brief.tolerance_used);
+    json_set_known_number(json, is_time ? "median_ns" : "value", brief->value);
+    json_set_known_number(json, is_time ? "ci_low_ns" : "ci_low", brief->ci_low);
+    json_set_known_number(json, is_time ? "ci_high_ns" : "ci_high", brief->ci_high);
+    json_set_known_number(json, "host_ns", brief->host.ns);
+    json_set_known_number(json, "host_ci_low_ns", brief->host.ci_low_ns);
+    json_set_known_number(json, "host_ci_high_ns", brief->host.ci_high_ns);
+    json_set_known_number(json_get(json, "accuracy"), "tolerance_used",
+                          brief->brief.tolerance_used);
     bench_result whole = result_read(json);
     whole.run = brief->run;
     whole.throttled = brief->throttled;

@@ -123,6 +123,9 @@ bool result_has_kernels(const bench_result *result); /* even if it is brief */
 
 unsigned result_flags_read(const cJSON *list); /* a result's `flags`, as a bit for each */
 
+void result_add_flag(cJSON *result, const char *code, const char *message);
+void result_remove_flag(cJSON *result, const char *code);
+
 bool result_has_flag(const bench_result *result, result_flag flag);
 
 /* Whether it has a flag that a reader should heed. Every Python impl that returns its outputs has

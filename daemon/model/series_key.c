@@ -26,24 +26,18 @@ static cJSON *copy_params(const series_key *key)
     return key->params_json ? json_parse(key->params_json) : json_copy(key->params);
 }
 
-static void set_name(cJSON *object, const char *field, const char *name)
-{
-    if (name)
-        json_set_string(object, field, name);
-}
-
 void series_key_write(const series_key *key, cJSON *object)
 {
-    set_name(object, "operator", key->operator_name);
-    set_name(object, "impl", key->impl);
+    json_set_known_string(object, "operator", key->operator_name);
+    json_set_known_string(object, "impl", key->impl);
     if (key->params || key->params_json)
         json_set(object, "params", copy_params(key));
-    set_name(object, "device", key->device);
-    set_name(object, "timing", key->timing);
-    set_name(object, "metric", key->metric);
-    set_name(object, "unit", key->unit);
+    json_set_known_string(object, "device", key->device);
+    json_set_known_string(object, "timing", key->timing);
+    json_set_known_string(object, "metric", key->metric);
+    json_set_known_string(object, "unit", key->unit);
     if (key->metric || key->higher_is_better)
-        set_name(object, "better", key->higher_is_better ? "higher" : "lower");
+        json_set_known_string(object, "better", key->higher_is_better ? "higher" : "lower");
 }
 
 static char *params_text(const series_key *key)

@@ -192,14 +192,6 @@ cJSON *db_all_texts(store_tx *tx, sqlite3_stmt *query)
     return texts;
 }
 
-static bool cut_suffix(char *name, const char *suffix)
-{
-    if (!text_ends_with(name, suffix))
-        return false;
-    name[strlen(name) - strlen(suffix)] = '\0';
-    return true;
-}
-
 static void set_column(cJSON *object, sqlite3_stmt *query, int column, int type)
 {
     char name[64];
@@ -209,9 +201,9 @@ static void set_column(cJSON *object, sqlite3_stmt *query, int column, int type)
         *dot = '\0';
         object = json_object_at(object, key);
     }
-    if (cut_suffix(key, "_json"))
+    if (text_cut_suffix(key, "_json"))
         json_set(object, key, json_parse(db_column_text(query, column)));
-    else if (cut_suffix(key, "_ms"))
+    else if (text_cut_suffix(key, "_ms"))
         json_set_string(object, key, iso_time_format(sqlite3_column_int64(query, column)).text);
     else if (type == SQLITE_TEXT)
         json_set_string(object, key, db_column_text(query, column));

@@ -176,6 +176,18 @@ void json_set_bool(cJSON *object, const char *key, bool value)
     json_set(object, key, cJSON_CreateBool(value));
 }
 
+void json_set_known_string(cJSON *object, const char *key, const char *text)
+{
+    if (text)
+        json_set_string(object, key, text);
+}
+
+void json_set_known_number(cJSON *object, const char *key, double number)
+{
+    if (!isnan(number))
+        json_set_number(object, key, number);
+}
+
 cJSON *json_array_at(cJSON *object, const char *key)
 {
     cJSON *array = json_get(object, key);

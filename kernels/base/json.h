@@ -33,6 +33,10 @@ void json_set_number(cJSON *object, const char *key, double number);
 void json_set_integer(cJSON *object, const char *key, int64_t number); /* exact up to 2^53 */
 void json_set_bool(cJSON *object, const char *key, bool value);
 
+/* These leave the object as it is for NULL and for NaN. */
+void json_set_known_string(cJSON *object, const char *key, const char *text);
+void json_set_known_number(cJSON *object, const char *key, double number);
+
 /* The array or object under `key`, made if it is absent. */
 cJSON *json_array_at(cJSON *object, const char *key);
 cJSON *json_object_at(cJSON *object, const char *key);

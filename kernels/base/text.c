@@ -57,6 +57,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_cut_suffix(char *text, const char *suffix)
+{
+    if (!text_ends_with(text, suffix))
+        return false;
+    text[strlen(text) - strlen(suffix)] = '\0';
+    return true;
+}
+
 /* The length of the character at `bytes`, or 0 if it is NUL, overlong, a surrogate or cut off. */
 static size_t character_length(const char *bytes, size_t available)
 {

@@ -15,6 +15,7 @@ void text_copy(char *to, size_t capacity, const char *from);
 bool text_equal(const char *a, const char *b); /* NULL equals only NULL */
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+bool text_cut_suffix(char *text, const char *suffix); /* false, with no change, if it has none */
 
 /* The length of the longest prefix that is valid UTF-8 without NUL. */
 size_t text_valid_utf8_length(const char *bytes, size_t length);

@@ -3,12 +3,6 @@
 #include "base/text.h"
 #include "runner/registry.h"
 
-static void set_if_declared(cJSON *object, const char *key, const char *text)
-{
-    if (text)
-        json_set_string(object, key, text);
-}
-
 static cJSON *describe_names(const char *const *names)
 {
     cJSON *list = cJSON_CreateArray();
@@ -33,7 +27,7 @@ static cJSON *describe_param(const kb_param *param)
     cJSON *json = cJSON_CreateObject();
     json_set_string(json, "name", param->name);
     json_set_string(json, "type", type_names[param->type]);
-    set_if_declared(json, "summary", param->summary);
+    json_set_known_string(json, "summary", param->summary);
     if (param->default_json)
         json_set(json, "default", json_parse(param->default_json));
     if (param->earlier_json)
@@ -62,7 +56,7 @@ static cJSON *describe_impl(const registered_impl *entry)
     json_set_string(json, "name", impl->name);
     json_set(json, "kinds", describe_kinds(impl->kinds));
     json_set_bool(json, "deterministic", impl->deterministic);
-    set_if_declared(json, "renamed_from", impl->renamed_from);
+    json_set_known_string(json, "renamed_from", impl->renamed_from);
     set_plugin(json, entry->plugin);
     return json;
 }
@@ -71,8 +65,8 @@ static cJSON *describe_operator(const kb_operator *op)
 {
     cJSON *json = cJSON_CreateObject();
     json_set_string(json, "name", op->name);
-    set_if_declared(json, "summary", op->summary);
-    set_if_declared(json, "renamed_from", op->renamed_from);
+    json_set_known_string(json, "summary", op->summary);
+    json_set_known_string(json, "renamed_from", op->renamed_from);
     set_plugin(json, registry_plugin_of(op));
     json_set(json, "tensors", describe_names(op->tensors));
     cJSON *params = json_array_at(json, "params"), *impls = json_array_at(json, "impls");

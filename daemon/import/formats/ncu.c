@@ -7,6 +7,7 @@
 #include "import/columns.h"
 #include "import/units.h"
 #include "import/words.h"
+#include "model/result.h"
 
 #define DURATION "gpu__time_duration.sum"
 #define NO_DURATIONS "the profile has no durations; run ncu with --metrics " DURATION
@@ -63,7 +64,7 @@ static void read_launch(table_reader *r, const column *time)
     else
         columns_set_time(r, result);
     if (*import_note(r->job, "incomplete"))
-        import_add_flag(result, "incomplete", "profiling failed at a later launch");
+        result_add_flag(result, "incomplete", "profiling failed at a later launch");
     import_add_sample(r->job, result);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "import/reader.h"
+#include "model/result.h"
 
 static bool is_json(const cJSON *first)
 {
@@ -38,7 +39,7 @@ static void add_commit(cJSON *result, const cJSON *info)
     if (branch && *branch != '(' && !text_equal(branch, "HEAD")) /* "(detached head)" */
         import_set_text(result, "branch", branch);
     if (json_bool(info, "dirty", false))
-        import_add_flag(result, "dirty", "the working tree differed from the commit");
+        result_add_flag(result, "dirty", "the working tree differed from the commit");
 }
 
 static cJSON *result_of(const cJSON *root, const cJSON *benchmark)

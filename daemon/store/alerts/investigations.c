@@ -123,19 +123,7 @@ int64_t store_investigation_subjects(store_tx *tx, int64_t alert, remeasurement 
     return paired_run;
 }
 
-/* Each of these three leaves the key out where there is no value. */
-static void put_text(cJSON *object, const char *key, const char *text)
-{
-    if (text)
-        json_set_string(object, key, text);
-}
-
-static void put_number(cJSON *object, const char *key, double number)
-{
-    if (!isnan(number))
-        json_set_number(object, key, number);
-}
-
+/* Leaves the key out for an empty list. */
 static void put_list(cJSON *object, const char *key, const strv *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -146,36 +134,37 @@ static void put_list(cJSON *object, const char *key, const strv *list)
 static cJSON *finding_of(const bisection *bis)
 {
     cJSON *finding = cJSON_CreateObject();
-    put_text(finding, "state", STATES[bis->state]);
-    put_text(finding, "outcome", bis->state == BISECT_DONE ? OUTCOMES[bis->outcome] : NULL);
-    put_text(finding, "summary", bis->summary);
+    json_set_known_string(finding, "state", STATES[bis->state]);
+    json_set_known_string(finding, "outcome",
+                          bis->state == BISECT_DONE ? OUTCOMES[bis->outcome] : NULL);
+    json_set_known_string(finding, "summary", bis->summary);
     cJSON *runs = json_array_at(finding, "runs");
     for (size_t i = 0; i < bis->run_count; i++)
         json_append(runs, cJSON_CreateNumber((double)bis->runs[i]));
     if (bis->cases.subject_count)
         json_set_integer(finding, "cases", (int64_t)bis->cases.subject_count);
-    put_number(finding, "ratio", bis->ratio);
+    json_set_known_number(finding, "ratio", bis->ratio);
     if (bis->state == BISECT_BISECTING || bis->state == BISECT_VERIFYING)
         json_set_integer(finding, "commits_left", bis->first_bad - bis->last_good);
     put_list(finding, "skipped", &bis->skipped);
     put_list(finding, "candidates", &bis->candidates);
     if (bis->cases_explained)
         json_set_integer(finding, "cases_explained", bis->cases_explained);
-    put_number(finding, "commit_ratio", bis->commit_ratio);
-    put_text(finding, "commit", bis->commit);
-    put_text(finding, "subject", bis->commit_subject);
-    put_text(finding, "author", bis->commit_author);
+    json_set_known_number(finding, "commit_ratio", bis->commit_ratio);
+    json_set_known_string(finding, "commit", bis->commit);
+    json_set_known_string(finding, "subject", bis->commit_subject);
+    json_set_known_string(finding, "author", bis->commit_author);
     return finding;
 }
 
 static cJSON *search_of(const bisection *bis)
 {
     cJSON *search = subjects_to_json(&bis->cases);
-    put_text(search, "suite", bis->cases.suite);
-    put_text(search, "device", bis->cases.device);
-    put_text(search, "device_id", bis->cases.device_id);
+    json_set_known_string(search, "suite", bis->cases.suite);
+    json_set_known_string(search, "device", bis->cases.device);
+    json_set_known_string(search, "device_id", bis->cases.device_id);
     json_set_integer(search, "lead", bis->lead);
-    put_number(search, "worsening", bis->worsening);
+    json_set_known_number(search, "worsening", bis->worsening);
     put_list(search, "commits", &bis->commits);
     json_set_integer(search, "last_good", bis->last_good);
     json_set_integer(search, "first_bad", bis->first_bad);
