@@ -6,17 +6,12 @@
 
 #include "base/text.h"
 #include "util/names.h"
+#include "util/paths.h"
 #include "util/strv.h"
-
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 static size_t folder_length(const char *path)
 {
-    return (size_t)(file_name(path) - path);
+    return (size_t)(paths_name(path) - path);
 }
 
 static void append_quoted(text_buffer *out, const char *before, const char *text)
@@ -33,7 +28,7 @@ static void append_quoted(text_buffer *out, const char *before, const char *text
  * has. NULL for a name of one word, since "*.py" would run whatever else is put there. */
 static char *pattern_of(const char *path)
 {
-    const char *end = strchr(file_name(path), '_');
+    const char *end = strchr(paths_name(path), '_');
     return end ? text_format("%.*s_*.py", (int)(end - path), path) : NULL;
 }
 
@@ -44,7 +39,7 @@ static void append_name_if_needed(text_buffer *out, const strv *own, const found
     bool clashes = false;
     for (size_t i = 0; i < own->count * all->count; i++) {
         const char *one = own->items[i / all->count], *other = all->items[i % all->count].path;
-        clashes |= !text_equal(one, other) && text_equal(file_name(one), file_name(other));
+        clashes |= !text_equal(one, other) && text_equal(paths_name(one), paths_name(other));
     }
     const char *path = own->items[0];
     if (!clashes || !folder_length(path))
@@ -67,7 +62,7 @@ static void append_pattern(text_buffer *out, const char *pattern, const strv *ma
             strv_has(matches, path->valuestring))
             continue;
         append_quoted(out, excluded++ ? "      " : ", \"exclude\": [\n      ",
-                      file_name(path->valuestring));
+                      paths_name(path->valuestring));
         text_appendf(out, ",\n");
     }
     text_appendf(out, "%s},\n", excluded ? "    ]" : "");

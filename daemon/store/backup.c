@@ -10,6 +10,7 @@
 
 #include "store/db.h"
 #include "store/file.h"
+#include "util/paths.h"
 
 #define DRAFT_MARK ".partial-"
 
@@ -61,7 +62,7 @@ static bool write_copy(const char *source, const char *target, kb_error *err)
 
 static bool write_in_folder(const char *source, const char *target, kb_error *err)
 {
-    const char *slash = strrchr(target, '/'), *name = slash ? slash + 1 : target;
+    const char *name = paths_name(target);
     char *parent = text_format("%.*s.", (int)(name - target), target);
     DIR *folder = opendir(parent);
     bool ok = folder || fail_with_errno(err);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -120,4 +121,12 @@ char *file_read_text(const char *path, size_t limit_bytes, kb_error *err)
     close(fd);
     free(bytes.data);
     return text;
+}
+
+bool file_write_text(const char *path, const char *mode, const char *text, kb_error *err)
+{
+    FILE *file = fopen(path, mode);
+    const bool written = file && fputs(text, file) >= 0;
+    return (file && fclose(file) == 0 && written) ||
+           error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
 }

@@ -1,17 +1,10 @@
 #include "util/git_patch.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool write_file(const char *path, const char *text, kb_error *err)
-{
-    FILE *file = fopen(path, "we");
-    const bool written = file && fputs(text, file) >= 0;
-    return (file && fclose(file) == 0 && written) ||
-           error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
-}
+#include "util/file.h"
 
 /* Each change is ":OLD_MODE NEW_MODE OLD_HASH NEW_HASH STATUS", and then its path. */
 static bool check_changes(const git_repo *repo, const char *base, const char *tree, kb_error *err)
@@ -47,7 +40,7 @@ bool git_patch_commit(const git_repo *repo, const char *lender, const char *base
     bool ok =
         git_act(&nowhere, STRV("clone", "-q", "--bare", "--shared", "--", lender, repo->folder),
                 err) &&
-        write_file(file, diff, err) && git_act(repo, STRV("read-tree", base), err) &&
+        file_write_text(file, "we", diff, err) && git_act(repo, STRV("read-tree", base), err) &&
         (git_act(repo, STRV("apply", "--cached", "--whitespace=nowarn", "--", file), err) ||
          error_prefix(err, "the patch does not apply to %.12s", base)) &&
         git_ask_line(repo, STRV("write-tree"), tree.text, sizeof tree.text, err) &&

@@ -41,10 +41,7 @@ static bool find_commit(const git_repo *repo, const char *prefix, const char *na
 static bool append_text(const char *folder, const char *name, const char *text, kb_error *err)
 {
     char *path = text_format("%s/%s", folder, name);
-    FILE *file = fopen(path, "ae");
-    const bool written = file && fputs(text, file) >= 0;
-    const bool ok = (file && fclose(file) == 0 && written) ||
-                    error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
+    const bool ok = file_write_text(path, "ae", text, err);
     free(path);
     return ok;
 }

@@ -86,10 +86,15 @@ bool paths_stays_inside(const char *path)
     return inside;
 }
 
-char *paths_stem(const char *path)
+const char *paths_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    char *name = text_dup(slash ? slash + 1 : path), *dot = strrchr(name, '.');
+    return slash ? slash + 1 : path;
+}
+
+char *paths_stem(const char *path)
+{
+    char *name = text_dup(paths_name(path)), *dot = strrchr(name, '.');
     if (dot && dot != name)
         *dot = '\0';
     return name;

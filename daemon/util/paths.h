@@ -14,4 +14,5 @@ bool paths_make_folder(const char *folder, kb_error *err); /* and those above it
 /* Whether it is relative, not empty, and has no ".." among its parts. */
 bool paths_stays_inside(const char *path);
 
-char *paths_stem(const char *path); /* the file's name without its extension */
+const char *paths_name(const char *path); /* what follows its last slash, or all of it */
+char *paths_stem(const char *path);       /* the file's name without its extension */

@@ -153,8 +153,7 @@ static bool check_file(const setup *here, const char *path, kb_error *err)
     jsonc *doc = jsonc_read(path, err);
     if (!doc)
         return false;
-    const char *slash = strrchr(path, '/');
-    if (text_equal(slash ? slash + 1 : path, MANIFEST_NAME))
+    if (text_equal(paths_name(path), MANIFEST_NAME))
         return check_manifest(path, doc, err);
     return is_suite(jsonc_root(doc)) ? check_suite(here, path, doc, err)
                                      : check_config(here, path, doc, err);

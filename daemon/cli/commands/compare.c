@@ -14,6 +14,7 @@
 #include "report/report.h"
 #include "suite/case.h"
 #include "util/file.h"
+#include "util/paths.h"
 
 enum { MAX_FILE_BYTES = 512 << 20, MAX_RUN_ID_LENGTH = 6 };
 
@@ -128,7 +129,7 @@ static cJSON *compare_files(const cli_args *args, double min_change, kb_error *e
     if (!cfg)
         return NULL;
     const char *paths[] = {cli_operand(args, 0), cli_operand(args, 1)};
-    const char *slash = strrchr(paths[1], '/'), *name = slash ? slash + 1 : paths[1];
+    const char *name = paths_name(paths[1]);
     strmap param_types = {0};
     cJSON *package_lists = cJSON_CreateObject();
     file_side base = {

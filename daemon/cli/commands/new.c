@@ -12,6 +12,7 @@
 #include "config/projects.h"
 #include "exec/project/manifest.h"
 #include "util/embedded.h"
+#include "util/file.h"
 #include "util/git.h"
 #include "util/names.h"
 #include "util/paths.h"
@@ -51,11 +52,7 @@ static bool write_file(const char *folder, const char *name, char *text, kb_erro
 {
     char *path = text_format("%s/%s", folder, name);
     char *parent = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
-    FILE *file = paths_make_folder(parent, err) ? fopen(path, "wx") : NULL;
-    if (file)
-        fputs(text, file);
-    const bool ok = (file && fclose(file) == 0) ||
-                    error_set(err, ERROR_UNAVAILABLE, "cannot write %s: %s", path, strerror(errno));
+    const bool ok = paths_make_folder(parent, err) && file_write_text(path, "wx", text, err);
     free(parent);
     free(path);
     free(text);
@@ -202,8 +199,7 @@ static exit_status new_project(const cli_args *args)
     for (size_t length = strlen(path); length > 0 && path[length - 1] == '/'; length--)
         path[length - 1] = '\0';
     kb_error err;
-    const char *slash = strrchr(path, '/');
-    const bool ok = write_project(folder, slash ? slash + 1 : path, args, &err);
+    const bool ok = write_project(folder, paths_name(path), args, &err);
     free(path);
     return ok ? EXIT_FINE : cli_fail(&err);
 }
