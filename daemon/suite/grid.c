@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "suite/catalog.h"
 
-bool grid_is_list(const cJSON *param, const cJSON *node)
+/* Whether `node` lists several values of the param, which for an int_list takes nested lists. */
+static bool is_list(const cJSON *param, const cJSON *node)
 {
     return cJSON_IsArray(node) &&
            (!text_equal(json_string(param, "type"), "int_list") || cJSON_IsArray(node->child));
@@ -12,7 +13,7 @@ bool grid_is_list(const cJSON *param, const cJSON *node)
 bool grid_check_values(const jsonc *doc, const cJSON *op, const cJSON *param, const cJSON *node,
                        kb_error *err)
 {
-    if (!grid_is_list(param, node))
+    if (!is_list(param, node))
         return catalog_check_value(op, param, node, err) || jsonc_locate(doc, node, err);
     for (const cJSON *value = node->child; value; value = value->next) {
         if (!catalog_check_value(op, param, value, err))
@@ -43,7 +44,7 @@ static bool check_row(const jsonc *doc, const cJSON *place, const cJSON *shape, 
         const cJSON *param = catalog_param(op, node->string, err);
         if (param && json_get(params, node->string))
             return jsonc_error(doc, node, err, "is set in \"params\" too");
-        if (param && grid_is_list(param, node))
+        if (param && is_list(param, node))
             return jsonc_error(doc, node, err,
                                "a shape has one value for each param; lists go in \"params\"");
         if (!param || !catalog_check_value(op, param, node, err))
@@ -51,7 +52,7 @@ static bool check_row(const jsonc *doc, const cJSON *place, const cJSON *shape, 
     }
     cJSON *first = shape ? json_copy(shape) : cJSON_CreateObject();
     cJSON_ArrayForEach (node, params) {
-        const bool listed = grid_is_list(catalog_param(op, node->string, NULL), node);
+        const bool listed = is_list(catalog_param(op, node->string, NULL), node);
         json_set(first, node->string, json_copy(listed ? node->child : node));
     }
     cJSON *resolved = catalog_resolve(op, first, err);
@@ -81,7 +82,7 @@ double grid_row_count(const cJSON *benchmark, const cJSON *op)
     const cJSON *shapes = json_get(benchmark, "shapes"), *node;
     double count = shapes ? cJSON_GetArraySize(shapes) : 1;
     cJSON_ArrayForEach (node, json_get(benchmark, "params")) {
-        if (grid_is_list(catalog_param(op, node->string, NULL), node))
+        if (is_list(catalog_param(op, node->string, NULL), node))
             count *= cJSON_GetArraySize(node);
     }
     return count;
@@ -102,7 +103,7 @@ static bool cross(const walker *walk, cJSON *row, const cJSON *node)
         cJSON_Delete(resolved);
         return more;
     }
-    const bool listed = grid_is_list(catalog_param(walk->op, node->string, NULL), node);
+    const bool listed = is_list(catalog_param(walk->op, node->string, NULL), node);
     for (const cJSON *value = listed ? node->child : node; value;
          value = listed ? value->next : NULL) {
         json_set(row, node->string, json_copy(value));

@@ -3,9 +3,6 @@
 
 #include "util/jsonc.h"
 
-/* Whether `node` lists several values of the param, which for an int_list takes nested lists. */
-bool grid_is_list(const cJSON *param, const cJSON *node);
-
 /* Checks one value, or a list of them. */
 bool grid_check_values(const jsonc *doc, const cJSON *op, const cJSON *param, const cJSON *node,
                        kb_error *err);

@@ -1,5 +1,6 @@
 #include "runner/operands.h"
 
+#include "base/text.h"
 #include "runner/alter.h"
 
 /* 256 MiB of doubles: enough to fill a GPU, and little beside the tensors that need that much. */
@@ -93,6 +94,29 @@ static uint64_t hash_inputs(const operands *self)
     return hash;
 }
 
+static bool is_drawn(const operands *self, const char *name)
+{
+    for (int i = 0; i < self->count; i++)
+        if (text_equal(self->tensors[i].name, name))
+            return tensor_is_read(&self->declared[i]);
+    return false;
+}
+
+bool operands_read_changes(operands *self, const cJSON *params, kb_error *err)
+{
+    const char *text = alter_is_offered(self->op) ? json_string(params, VALUES_PARAM) : NULL;
+    if (!values_parse(text, &self->changes, err))
+        return error_prefix(err, "param \"" VALUES_PARAM "\"");
+    for (size_t i = 0; i < self->changes.count; i++) {
+        const char *name = self->changes.items[i].tensor;
+        if (!is_drawn(self, name))
+            return error_set(
+                err, ERROR_INVALID,
+                "\"" VALUES_PARAM "\" names \"%s\", which is not an input in this case", name);
+    }
+    return true;
+}
+
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
 {
     self->round = round;
@@ -105,7 +129,7 @@ bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
         const kb_view view = kb_view_of(declared);
         const uint64_t seed = kb_random_bits(declared->fixed ? 0 : round, (uint64_t)i);
         self->device->backend->draw(&view, declared->draw, seed);
-        alter_drawn(self, i, seed);
+        alter_drawn(&self->tensors[i], &self->changes, seed);
     }
     call->seed = kb_random_bits(round, KB_MAX_TENSORS);
     const bool drawn =
@@ -157,7 +181,7 @@ void operands_hide_inputs(operands *self, bool in_place_too)
             continue;
         const kb_view view = kb_view_of(declared);
         self->device->backend->draw(&view, declared->draw, kb_random_bits(seed, (uint64_t)i));
-        alter_drawn(self, i, kb_random_bits(seed, (uint64_t)i));
+        alter_drawn(&self->tensors[i], &self->changes, kb_random_bits(seed, (uint64_t)i));
         tensor_remember(&self->tensors[i]);
     }
 }

@@ -26,6 +26,9 @@ bool operands_lay_out(operands *self, const device *on, const kb_operator *op, k
 void operands_add_workspace(operands *self, int64_t bytes);
 double operands_needed_bytes(const operands *self);
 
+/* Reads `values` from the params into `changes`. Each change must name an input tensor. */
+bool operands_read_changes(operands *self, const cJSON *params, kb_error *err);
+
 bool operands_allocate(operands *self);
 void operands_release(operands *self);
 

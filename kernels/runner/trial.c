@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/seed.h"
 #include "base/text.h"
-#include "runner/alter.h"
 #include "runner/audit.h"
 #include "runner/fuzzing.h"
 #include "runner/notes.h"
@@ -72,7 +71,7 @@ static bool plan_tensors(trial *self, outcome *out)
         return false;
     if (!operands_lay_out(&self->memory, self->device, self->op, &err))
         return outcome_error(out, "exception", "the operator's plan is wrong: %s", err.message);
-    return alter_read(&self->memory, json_get(self->request, "params"), &err) ||
+    return operands_read_changes(&self->memory, json_get(self->request, "params"), &err) ||
            outcome_error(out, "exception", "%s", err.message);
 }
 
