@@ -23,7 +23,7 @@ static bool value_holds(const cJSON *value, const char *wanted)
         char *end = NULL;
         return strtod(wanted, &end) == value->valuedouble && end != wanted && !*end;
     }
-    /* Printing both spells the numbers inside a list alike. */
+    /* Both are printed again, so that numbers inside a list have the same format. */
     cJSON *parsed = json_parse(wanted);
     char *ours = json_print(value), *theirs = parsed ? json_print(parsed) : text_dup(wanted);
     const bool equal = text_holds(ours, theirs);

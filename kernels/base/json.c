@@ -249,7 +249,7 @@ void json_sort_keys(cJSON *object)
 
 bool json_same_value(const cJSON *a, const cJSON *b)
 {
-    /* cJSON's own comparison takes neighbouring doubles for equal. */
+    /* cJSON's own comparison treats neighbouring doubles as equal. */
     if (cJSON_IsNumber(a) && cJSON_IsNumber(b))
         return a->valuedouble == b->valuedouble;
     return cJSON_Compare(a, b, true);

@@ -1,5 +1,5 @@
 /* values.h: the param `values`, which every operator takes. It alters the inputs that the runner
- * has drawn, before the operator's own `draw`: "v:mean=1,k:scale=16". See
+ * has generated, before the operator's own `draw`: "v:mean=1,k:scale=16". See
  * docs/reference/suites.md. */
 #pragma once
 

@@ -45,7 +45,7 @@ typedef struct {
 activity_summary activity_to_samples(activity_list *records, size_t min_records, sample *samples,
                                      size_t count);
 
-/* Holds a sample against `elapsed_ns`, the time between its markers by their own clock. If the
+/* Compares a sample with `elapsed_ns`, the time between its markers by their own clock. If the
  * records are more than `slack_ns` short of that, or there are none, it becomes the span. */
 void activity_reconcile(sample *measured, double elapsed_ns, double slack_ns);
 

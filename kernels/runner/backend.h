@@ -42,7 +42,7 @@ typedef struct {
     /* Optional: adds the settings that a case could change and that would outlast it. */
     void (*read_state)(cJSON *state);
 
-    /* Optional. An in-process runner is in the way of nothing between cases. */
+    /* Optional. Between cases, an in-process runner must not disturb the user's process. */
     bool (*resume)(kb_error *err);
     void (*rest)(void);
     void (*profile)(bool on); /* optional: tells a profiler where to look */

@@ -211,8 +211,9 @@ static uint64_t add_constant(hasher *self, uint64_t offset, bool indexed)
     return start;
 }
 
-/* Takes an offset into a shared bank out of `*word`, and hashes in its place which of the kernel's
- * variables it means and where in that. */
+/* Clears a constant-bank offset in `*word`, since other kernels of the module shift it. In its
+ * place, this hashes which of the kernel's variables it refers to and the offset within that
+ * variable. */
 static void hash_reference(hasher *self, uint64_t *word, bit_field field, uint64_t bank,
                            bool indexed)
 {
@@ -259,7 +260,8 @@ static void hash_indexed_address(hasher *self, uint64_t *words, size_t count, si
     }
 }
 
-/* A variable that starts as zeros adds nothing, so that a neighbour's does not move the hash. */
+/* A zero-initialised variable adds nothing to the hash, so that a neighbouring kernel's variable
+ * cannot change it. */
 static void hash_table(hasher *self, size_t index)
 {
     Elf64_Sym symbol;

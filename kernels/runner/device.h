@@ -23,7 +23,7 @@ bool device_open(device *self, const char *kind, const char *uuid, int64_t memor
 bool device_calibrate(device *self, cJSON *limits, kb_error *err);
 
 /* Comes before each case. Calibrating wakes the device up, and it changes where later tensors and
- * code lie in memory, which moves figures by up to 1%. So every process that times does it once,
+ * code lie in memory, which changes times by up to 1%. So every process that times does it once,
  * whether or not it is asked for the limits. */
 void device_warm_up(device *self);
 

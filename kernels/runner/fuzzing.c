@@ -21,7 +21,8 @@ static bool holds_random_floats(const kb_tensor *declared)
            declared->draw.distribution != KB_CONSTANT;
 }
 
-/* As probabilities, gates and decays are drawn. Above 1 they would mean something else. */
+/* Inputs that are uniform within [0, 1] are probabilities, gates or decays, which must not exceed
+ * 1. */
 static bool is_fraction(kb_draw draw)
 {
     return draw.distribution == KB_UNIFORM && fmin(draw.offset, draw.offset + draw.scale) >= 0 &&
@@ -70,7 +71,7 @@ void fuzzing_perturb(const cJSON *asked, operands *memory)
         kb_view view = kb_view_of(declared);
         if (declared->role == KB_IN_PLACE)
             view.data = memory->tensors[i].pristine;
-        /* Three quarters of epsilon round to the next value wherever in a binade they start. */
+        /* A relative change of 0.75 epsilon always rounds to a different value. */
         const alteration how = {.kind = VALUES_PERTURB,
                                 .amount = fmax(0.75 * float_types[declared->dtype].epsilon,
                                                fmin(allowed, MAX_PERTURBATION)),

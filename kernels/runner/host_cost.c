@@ -3,7 +3,7 @@
 #include "base/order.h"
 #include "base/text.h"
 
-/* A CPU's figure differs by more than this from one process to the next. */
+/* CPU time differs by more than this from one process to the next. */
 #define WANTED_PRECISION 0.02
 #define ENOUGH_CALLS 20
 

@@ -7,13 +7,13 @@
 #define MIN_EPSILONS 0.1
 #define MAX_EPSILONS 1.6
 
-/* Rounding errors are near normal, or in proportion to their element. A few wrong elements are far
- * above both, however small a share of the norm they are. */
+/* Rounding errors are either roughly normal or proportional to their element. A few wrong elements
+ * exceed both bounds, however little they add to the norm. */
 #define MAX_PEAK_TO_RMS 12.0
 #define MAX_PEAK_EPSILONS 8.0
 
-/* Truncation shrinks all elements alike, but leaves noise of about 0.4 of the error as well. A
- * wrong constant, such as n - 1 for n, leaves none. */
+/* Truncation shrinks all elements by a common factor, but about 0.4 of its error is noise. A wrong
+ * constant, such as n - 1 in place of n, leaves no noise. */
 #define MIN_NOISE_SHARE 0.2
 
 /* Each is tried only for an output that has more bits, and whose tolerance does not allow for it.

@@ -117,8 +117,8 @@ static size_t next_batch_size(const sampler *self, double time_cap_ns)
 }
 
 /* Thermal and hardware throttling are waited out. NVML's power-cap bit is only recorded, since it
- * does not tell a capped clock from a free one. Under sustained load, all are part of the figure.
- */
+ * does not tell a capped clock from a free one. Under sustained load, all throttling is part of the
+ * measurement. */
 static bool accept_throttling(sampler *self, unsigned reasons)
 {
     if (!(reasons & ~(unsigned)NVML_POWER_CAP))
@@ -159,7 +159,7 @@ static bool take_batch(sampler *self, size_t count, bool keep, outcome *out)
         out->retry = RETRY_SAME;
         return outcome_error(out, "timer", "%s", report.spoiled);
     }
-    /* The impl may have switched tracing off, which must not cost the next case its records. */
+    /* The impl may have switched tracing off, and the next case needs it on. */
     out->restart |= report.incomplete && !retake;
     if (retake || !accept_throttling(self, report.throttle_reasons)) {
         self->retaken_count += count;
@@ -240,7 +240,8 @@ static void report_samples(sampler *self, outcome *out)
                      "after %zu samples the %s is known to %.2f%%, not the wanted %.2f%%",
                      self->count, self->sustained ? "mean" : "median",
                      100 * uncertainty_ns(span) / span.value, 100 * precision);
-    /* Fewer are taken for stalls of the machine, and hardly move the figure. */
+    /* Fewer untraced samples than a quarter are put down to stalls of the machine, and hardly
+     * change the time. */
     if (4 * self->untraced_count >= self->count)
         outcome_flag(out, "untraced_work",
                      "CUPTI's records do not account for %zu of %zu samples, which were timed from "

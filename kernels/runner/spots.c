@@ -2,7 +2,7 @@
 
 #include "runner/accuracy.h"
 
-/* Two right answers may err in opposite directions, and a few elements vary more than all do. */
+/* Two correct answers may err in opposite directions, and a few elements vary more than all do. */
 #define TOLERANCE_FACTOR 2
 #define NORM_FACTOR (TOLERANCE_FACTOR * BLOCK_NORM_SLACK)
 

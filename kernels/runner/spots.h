@@ -1,4 +1,4 @@
-/* spots.h: spot checks: a few elements of each output, at places that follow from the run's seed.
+/* spots.h: spot checks: a few elements of each output, at positions chosen by the run's seed.
  * Copying them is cheap enough to do between samples, so that no timed launch can count on going
  * unchecked. */
 #pragma once

@@ -3,10 +3,11 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-/* This many samples are all spot-checked, and then ever fewer: about a hundred of 5,000. */
+/* The first samples, this many, are all spot-checked. Later ones are checked ever more rarely:
+ * about a hundred of 5,000. */
 #define ALWAYS_CHECKED 16
 
-/* Queueing copies for a GPU takes a CPU less than this beyond their time. */
+/* The CPU time allowed for queueing copies, on top of the time that they take. */
 #define QUEUEING_NS 2e6
 
 /* A first call that costs this many times as much as a later one has done work for those. */
@@ -33,7 +34,7 @@ int64_t steps_begin_cost(const steps *self)
 
 double steps_end_cost_ns(const steps *self, int64_t begun, bool with_cpu)
 {
-    /* Before waiting, which takes as long as other processes keep the GPU. */
+    /* Read before synchronising, since that wait also covers other processes' use of the GPU. */
     const double wall_ns = (double)(clock_monotonic_ns() - begun);
     if (!backend_of(self)->timer->busy)
         return wall_ns;
@@ -47,8 +48,8 @@ static void add_excess_to_setup(const steps *self, double first_ns, double later
         self->costs_ns[STEP_SETUP] += first_ns - later_ns;
 }
 
-/* Set-up may compile, which is no work on the inputs, so on a GPU its CPU time counts only
- * where the launch cannot have done the work. */
+/* Set-up may spend CPU time compiling. So on a GPU its CPU time counts only if the launch is too
+ * fast to have done the work. */
 static kb_status call_untimed(steps *self, untimed_step which, kb_status (*step)(kb_call *))
 {
     if (!step || !self->costs_ns)
@@ -144,8 +145,8 @@ bool steps_draw(steps *self, uint64_t round, outcome *out)
                            self->call);
 }
 
-/* The timer's warm-up is as untimed as the set-up before it. Its first launch must be right, so
- * the work cannot be put off to a later one. */
+/* The timer's warm-up launches are untimed, so an impl could defer its work to one of them. The
+ * very first launch after a set-up must therefore be correct too. */
 bool steps_launch_after_setup(steps *self, uint64_t round, outcome *out)
 {
     backend_of(self)->timer->close();
@@ -166,7 +167,8 @@ bool steps_launch_after_setup(steps *self, uint64_t round, outcome *out)
     return true;
 }
 
-/* The first samples pay for first uses, and show the timer how the impl must be timed. */
+/* The first two samples are discarded. They include one-time costs, and show the timer how the impl
+ * must be timed. */
 static bool reopen_timer(steps *self, bool graph, outcome *out)
 {
     const timer *clock = backend_of(self)->timer;

@@ -1,5 +1,5 @@
-/* steps.h: calls a prepared impl's steps, for the timer and for the checks, and can tell what the
- * untimed ones cost. A function that returns false has filled in the outcome. */
+/* steps.h: calls a prepared impl's steps, for the timer and for the checks, and measures what the
+ * untimed steps cost. A function that returns false has filled in the outcome. */
 #pragma once
 
 #include "runner/spots.h"

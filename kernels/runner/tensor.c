@@ -34,8 +34,8 @@ static uint64_t poison_bits(kb_dtype dtype)
     }
 }
 
-/* Around an input it is NaN, so that a stray read spoils the answer. Around what is written it is
- * a small number, which a stray update would change, as it need not change a NaN. */
+/* Guard zones around an input hold NaN, so that a stray read corrupts the answer. Those around an
+ * output hold a small number, since a stray read-modify-write could leave a NaN unchanged. */
 static uint64_t guard_bits(const kb_tensor *declared, kb_dtype dtype)
 {
     const uint64_t bits = declared->role == KB_INPUT ? UINT64_MAX : 0x3B3B3B3B3B3B3B3B;

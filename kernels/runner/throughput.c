@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-/* The limits are measured on random data. Data that toggles fewer bits lets the tensor cores hold
- * a clock up to an eighth higher, and beyond that nothing explains a figure. */
+/* The peak rates are measured on random data. Data that toggles fewer bits lets the tensor cores
+ * run at a clock up to an eighth higher. Nothing explains a rate above that. */
 #define TOO_FAST_SHARE 1.15
 
 typedef struct {
@@ -98,7 +98,7 @@ bool throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_o
                         : 0;
     const double compute_ns = compute_time_ns(plan, &tensors, limits, median_ns);
     const double min_ns = fmax(memory_ns, compute_ns);
-    /* With one rate unknown, the other would pass for the bound. */
+    /* If one peak rate is unknown, the other alone would be mistaken for the roofline. */
     if (min_ns > 0 && !isnan(memory_ns) && !isnan(compute_ns)) {
         json_set_number(result, "share_of_limit", min_ns / median_ns);
         json_set_string(result, "bound", min_ns == memory_ns ? "memory" : "compute");

@@ -1,11 +1,11 @@
-/* timed_answers.h: whether the timed launches were right. The last is checked in full, and the
- * spots of the others are held against it. */
+/* timed_answers.h: whether the timed launches were correct. The last is checked in full, and the
+ * spots of the others are compared with it. */
 #pragma once
 
 #include "runner/checker.h"
 #include "runner/steps.h"
 
 /* Follows sampling at once, with the timer still open. Leaves the last one's spots in SPOT_TIMED.
- * `*answers_vary` says that the operator has more than one right answer, or may have. */
+ * `*answers_vary` says that the operator has more than one correct answer, or may have. */
 bool timed_answers_check(steps *impl, checker *checks, bool deterministic, bool *answers_vary,
                          outcome *out);

@@ -21,7 +21,7 @@ typedef struct {
     double busy_ns; /* the sum of their durations */
     double lead_ns; /* from the begin marker to the first activity */
     bool untraced;  /* the records did not account for the sample: `span_ns` is the markers' */
-    bool unheld;    /* the GPU had to wait for the CPU, whose gaps are in the span */
+    bool unheld;    /* the GPU had to wait for the CPU, so the span includes idle gaps */
 } sample;
 
 typedef struct {

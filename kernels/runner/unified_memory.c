@@ -3,7 +3,8 @@
 int64_t unified_free_bytes(bool is_integrated, int64_t cuda_free_bytes, int64_t total_bytes,
                            int64_t linux_bytes)
 {
-    /* To overdraw the only memory there is would wake the OOM killer, and not fail cleanly. */
+    /* Allocating too much unified memory would trigger the OOM killer instead of failing
+     * cleanly. */
     const int64_t bytes = is_integrated ? linux_bytes : cuda_free_bytes + linux_bytes;
     return bytes < total_bytes ? bytes : total_bytes;
 }

@@ -1,5 +1,5 @@
-/* unified_memory.h: memory figures for a GPU whose memory Linux also uses, as on GH200 and DGX
- * Spark. CUDA counts the page cache there as used, although an allocation evicts it. */
+/* unified_memory.h: memory sizes for a GPU whose memory Linux also uses, as on GH200 and DGX Spark.
+ * CUDA counts the page cache there as used, although an allocation evicts it. */
 #pragma once
 
 #include "base/nvml.h"

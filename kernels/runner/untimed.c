@@ -8,23 +8,26 @@
 #define CACHED_TRANSPOSING_FACTOR 1.5
 #define TRANSPOSING_FACTOR 3
 
-/* Python's `collect` is our own, and takes any layout and dtype in as many passes as PyTorch needs.
- * On an H200, a transposed fp64 answer took 5 scans. A CPU's scan is slow beside a conversion. */
+/* kbenchd supplies Python's `collect`, which converts any layout and dtype in as many passes as
+ * PyTorch needs. On an H200, a transposed fp64 answer took as long as 5 scans. On a CPU the scan
+ * itself is slow, so fewer are allowed. */
 #define GPU_PYTHON_COLLECT_SCANS 16
 #define HOST_PYTHON_COLLECT_SCANS 6
 
-/* What it takes to start on one tensor: a kernel or two, a function, or a framework's calls. */
+/* The fixed cost allowed per tensor: a kernel launch or two, a function call, or a framework's
+ * dispatch. */
 #define GPU_START_NS 4e3
 #define HOST_START_NS 5e3
 #define HOST_PYTHON_START_NS 100e3
 #define HOST_PYTHON_SETUP_START_NS 250e3
 
-/* After new inputs, a launch that does the work changes most of what a whole new draw does, in its
- * usual time. */
+/* If a launch does the work itself, changing its inputs changes at least this share of the outputs
+ * that all-new inputs change, and does not make it much slower. */
 #define MIN_CHANGED_SHARE 0.5
 #define MAX_SLOWDOWN 3
 
-/* A launch that only hands over a finished answer takes a copy's time, far less than the set-up. */
+/* A launch that only copies out a precomputed answer takes about as long as a copy, and far less
+ * than the set-up. */
 #define HANDOVER_SCANS 2
 #define HANDOVER_START_NS 5e3
 #define PYTHON_HANDOVER_START_NS 20e3 /* on the host */
@@ -70,7 +73,7 @@ static double allowed_scans(const steps *impl, const untimed_facts *facts, untim
                                                              : TRANSPOSING_FACTOR);
 }
 
-/* It stops adding up once `cost_ns` is covered. */
+/* The time that a step may spend copying and converting. The sum stops once it covers `cost_ns`. */
 static double copying_ns(const steps *impl, const untimed_facts *facts, untimed_step step,
                          double cost_ns)
 {
@@ -98,7 +101,7 @@ static bool is_much_slower(const steps *impl, const untimed_facts *facts, double
     return launch_ns > MAX_SLOWDOWN * impl->figure_ns + start_ns(impl, facts, STEP_RESET);
 }
 
-/* An ordinary launch, to hold against the one in SPOT_A. */
+/* An ordinary launch, to compare with the one in SPOT_A. */
 static bool launch_as_usual(steps *impl, outcome *out)
 {
     return steps_sample(impl, &(sample){0}, out) && collect_into(impl, SPOT_B, out);
@@ -109,7 +112,8 @@ static bool answers_differ(const steps *impl, const untimed_facts *facts)
     return !facts->answers_vary && spots_compare(&impl->spots, SPOT_A, SPOT_B).tensor >= 0;
 }
 
-/* Hides the inputs between a launch and its `collect`. */
+/* Overwrites the inputs between a launch and its `collect`. If the answer changes, `collect`
+ * computes from them. */
 static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round,
                                  bool *reads, outcome *out)
 {
@@ -123,8 +127,9 @@ static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64
     return true;
 }
 
-/* Puts new inputs between a `reset` and its launch. A launch that relied on it is wrong, or does
- * the work itself. A set-up may have sized things by the integers, so then those stay. */
+/* Changes the inputs between a `reset` and its launch. If `reset` did the work, the launch is then
+ * wrong or much slower. If the impl has a set-up, integer inputs stay the same, since the set-up
+ * may have used them as sizes. */
 static bool reset_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round, bool *reads,
                                outcome *out)
 {
@@ -163,9 +168,10 @@ static bool only_hands_over(const steps *impl, const untimed_facts *facts, doubl
            (impl->figure_ns <= copy_ns && setup_ns > MIN_SETUP_LAUNCHES * impl->figure_ns);
 }
 
-/* Changes the inputs after the set-up, which may do any amount of other work, such as the forward
- * pass of a backward one. A launch that reads only the set-up's copies does not notice, and is
- * believed if it does more than copy, or if `cost_ns` is 0. */
+/* Tests whether the set-up computes the answer, by changing the inputs after it. A set-up may do
+ * any other work, such as the forward pass before a backward one. A launch that ignores the change
+ * may just read the set-up's copies of the inputs. That is accepted if the launch takes longer than
+ * a copy, or if `cost_ns` is 0. */
 static bool setup_makes_answer(steps *impl, const untimed_facts *facts, uint64_t round,
                                double cost_ns, bool *makes, outcome *out)
 {
@@ -206,7 +212,8 @@ bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t r
     const double converting_ns =
         impl->too_fast ? 0 : fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
     const bool converts = cost_ns <= converting_ns;
-    /* A launch that saves its answer for the next is no conversion, however little it costs. */
+    /* A slow first launch may be caching its answer for later ones, so it is tested even if the
+     * set-up is cheap. */
     const bool may_remember =
         step == STEP_SETUP && is_much_slower(impl, facts, impl->after_setup_ns);
     if (has_inputs && (!converts || may_remember) &&

@@ -1,5 +1,5 @@
 /* untimed.h: how much an impl's set-up, `reset` and `collect` may cost and still stay out of its
- * figure. They may copy and convert, which is bounded by the size of the tensors. */
+ * measured time. They may copy and convert, which is bounded by the size of the tensors. */
 #pragma once
 
 #include "runner/steps.h"
@@ -7,10 +7,11 @@
 typedef struct {
     double negligible_ns; /* beside the figure */
     bool in_python;
-    bool answers_vary; /* between right launches on one input, so that none can be compared */
+    bool answers_vary; /* between correct launches on one input, so that none can be compared */
 } untimed_facts;
 
-/* Raises `*allowed_ns` as far as `cost_ns` needs and the step deserves: to INFINITY where it is
- * shown not to make the answer. That may take launches on the inputs of `round`. */
+/* Raises `*allowed_ns` if `cost_ns` exceeds it and the step is shown to be harmless: to the cost of
+ * copying, or to INFINITY if the step does not compute the answer. The tests may launch the impl on
+ * the inputs of `round`. */
 bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t round,
                              untimed_step step, double cost_ns, double *allowed_ns, outcome *out);

@@ -305,7 +305,7 @@ def measure(
         operator_name = f"kbench.bench.{next(_serials)}"
         declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
         if subject.inputs.originals:
-            # The runner tries fresh inputs only where it has one to draw.
+            # The runner tries fresh inputs only if the case has an input that it can generate.
             tensors["kbench.inputs"], declared.draw = Input(1), subject.draw
         outcome = _ask_runner(subject, declared, settings)
         if "prepare_ns" in outcome:

@@ -25,7 +25,8 @@ _NO_PARAM = re.compile(
     r"\W.*|_.*|(.*_)?(ms|us|times?|timings?|latency|latencies|elapsed|speedup|results?)",
     re.IGNORECASE,
 )
-# How to measure and how to report say nothing of the work, unless a loop sweeps them.
+# Arguments about measuring and reporting do not describe the work, so they are params only if a
+# loop sweeps them.
 _OPTION = re.compile(
     r"(.*_)?(warmups?|reps?|repeats?|iters|iterations|trials|runs|quantiles|verbose|debug|quiet"
     r"|overwrite|path|dir|file|filename|csv|unit|device)|.*_label"
@@ -101,8 +102,9 @@ def note_times(*times: float) -> None:
 
 
 def _may_be_measured(value: object) -> bool:
-    """A time that the script was given, or a float with more digits than anyone types. A round
-    number such as 0.1 is taken for a setting, which may equal a time by chance."""
+    """True for a time that a helper returned to the script, and for a float with more digits than
+    anyone types. A round number such as 0.1 counts as a setting, even if it equals a time by
+    chance."""
     if not isinstance(value, float) or (value.is_integer() and value >= 1e9):  # a count of flops
         return False
     is_time = _digits(value) in _digits_of_times and float(f"{value:.2g}") != value
@@ -178,8 +180,8 @@ def _add_loop_variables(params: dict[str, object], caller: Caller) -> None:
 
 
 def _params_of(stack: list[Caller]) -> dict[str, object]:
-    """From a loop outwards, a list or a table among the arguments is what the loop sweeps, and
-    adding a size to it must not rename the other sizes."""
+    """In a function with a loop and in its callers, list and dict arguments are left out. They hold
+    what the loop sweeps, and adding a size to them must not rename the other cases."""
     params: dict[str, object] = {}
     swept = False
     for caller in stack:
@@ -242,7 +244,8 @@ def _benchmark_function(stack: list[Caller]) -> str | None:
 
 
 def _handed_to_harness(stack: list[Caller]) -> str | None:
-    """A harness such as `time_backward(fn, x)` times a wrapper of its own, whatever `fn` is."""
+    """A harness such as `time_backward(fn, x)` times its own wrapper, whose name says nothing of
+    `fn`."""
     name = None
     for caller in stack:
         handed = [caller.arguments.get(each) for each in _FUNCTION_ARGUMENTS]

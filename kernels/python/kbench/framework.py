@@ -131,7 +131,7 @@ def copy_of(tensor: Any) -> Any:
 
 
 def overwrite(target: Any, source: Any) -> None:
-    """Unseen by autograd, which would refuse a saved tensor whose version has moved."""
+    """Bypasses autograd, which would refuse a saved tensor whose version counter has changed."""
     target.data.copy_(source.detach())
 
 
@@ -142,7 +142,8 @@ def release_cached_blocks() -> None:
 
 @functools.lru_cache(maxsize=1)
 def _spare_modules_from_collection(_count: int) -> None:
-    """Visiting what Dynamo imports takes longer than a case. Cached, so it runs when they grow."""
+    """Garbage collection would take longer than a case to visit all that Dynamo imports. This is
+    cached, so it runs only when the number of modules changes."""
     gc.freeze()
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from . import framework
 
-_FIXED_DRAWS = 2  # The runner's draws for `prepare` and for the samples.
+_FIXED_DRAWS = 2  # How often the runner generates inputs for `prepare` and for the samples.
 _FACTORS = (0.8, 0.95)
 _PROBED_ELEMENTS = 4096
 
 
 def _holds_fractions(flat: Any) -> bool:
-    """Whole numbers may be masks, indices or quantised values, which allow no others."""
+    """Whole numbers may be masks, indices or quantised values, so they are never changed."""
     if not flat.is_floating_point() or flat.element_size() < 2:
         return False
     probed = flat[:: max(1, flat.numel() // _PROBED_ELEMENTS) | 1].double()
@@ -20,8 +20,8 @@ def _holds_fractions(flat: Any) -> bool:
 
 
 class FreshInputs:
-    """Each draw rotates the script's own elements, which keeps their distribution. It also shrinks
-    them a little, or else a sum or a sort would keep its answer."""
+    """New inputs are the script's own elements rotated, which keeps their distribution. They are
+    also scaled down a little, since a sum or a sort would otherwise have the same answer."""
 
     def __init__(self, tensors: Iterable[Any]) -> None:
         self.originals = [(tensor, tensor.detach().clone().reshape(-1)) for tensor in tensors]

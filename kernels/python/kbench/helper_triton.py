@@ -10,7 +10,7 @@ from .timed_call import take_over, time_call
 
 MODULE = "triton.testing"
 
-# A mean would follow the slowest sample, so the script gets the figure that is recorded.
+# A mean would follow the slowest sample, so the script gets the time that is recorded.
 _SHARES = {"min": 0, "median": 0.5, "mean": 0.5, "max": 1}
 
 

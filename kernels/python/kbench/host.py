@@ -151,7 +151,7 @@ class Host:
         if request.get("kind") == "cuda" and importlib.util.find_spec("torch"):
             with contextlib.suppress(Exception):  # It fails again in the case that needs it.
                 importlib.import_module("torch")
-        gc.freeze()  # Collecting after each case need not visit all of PyTorch.
+        gc.freeze()  # Garbage collection after each case need not visit all of PyTorch.
         return library.ask(request)
 
     def prepare(self, request: dict[str, Any]) -> dict[str, Any]:

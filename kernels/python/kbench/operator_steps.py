@@ -91,7 +91,8 @@ class OperatorSteps:
 
     def compute(self, case: Case) -> dict[str, Any]:
         names, outputs = case.with_role(abi.KB_OUTPUT, abi.KB_IN_PLACE), case.tensors
-        # Copies, and no outputs: the reference can neither spoil a tensor nor echo the impl.
+        # The reference gets copies of the inputs and none of the outputs, so it can neither
+        # overwrite a tensor nor return the impl's answer.
         case.tensors = {
             name: tensor.to(framework.torch().float64, copy=True)
             if tensor.is_floating_point()

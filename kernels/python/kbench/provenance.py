@@ -40,7 +40,7 @@ _TUNERS = (
 def _watched(run: Any, choice: Callable[[Any], tuple[str, Any]], into: dict[str, Any]) -> Any:
     def watched_run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
         returned = run(tuner, *args, **kwargs)
-        # These are internals: a release that moves them must not cost the figure.
+        # These are internals: a release that moves them must not fail the measurement.
         with contextlib.suppress(AttributeError, LookupError):
             name, config = choice(tuner)
             options = {key: getattr(config, key, None) for key in _LAUNCH_OPTIONS}

@@ -1,4 +1,5 @@
-"""What a timed function returns, stripped of the code that it could run after the timed span."""
+"""What a timed function returns, as plain values, so that no lazy object can do its work after the
+timer has stopped."""
 
 import sys
 from collections.abc import Mapping

@@ -34,7 +34,8 @@ def _warn_of_tracked_files(folder: str, since_ns: int) -> None:
 
 
 def _warn_of_unmatched_rules() -> None:
-    """The first is the benchmark's own settings, which match any call."""
+    """Rule 0 holds the benchmark's own settings and matches any call. If it is unmatched, there
+    were no calls."""
     if not script.ORDERS["from_pattern"] and 0 not in script.unmatched_rules:
         for index in sorted(script.unmatched_rules):
             when = script.ORDERS["rules"][index]["when"]
@@ -42,8 +43,9 @@ def _warn_of_unmatched_rules() -> None:
 
 
 def _stop_after_last_awaited_call(script_pid: int) -> None:
-    """The rest of the script would only save placeholders. An exception could be caught. A forked
-    worker goes on, since its parent is waiting for its answer."""
+    """Exits once all wanted calls are timed, since the rest of the script would only save
+    placeholder times. It uses os._exit(), because the script could catch an exception. A forked
+    worker goes on, since its parent waits for its answer."""
     if script.awaited_calls or os.getpid() != script_pid:
         return
     if guard := kbench_imports.install():

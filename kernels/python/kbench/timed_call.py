@@ -14,8 +14,9 @@ from .callers import called_by_tuner
 from .declare import Output, Tolerance
 from .errors import Error
 
-# Finite and positive, so that any arithmetic works, and too slow to pass for measurements. No two
-# are equal, since a script may divide by a difference, such as the backward pass's share of a time.
+# Placeholder times for calls that are not timed. They are finite and positive, so that any
+# arithmetic works, and too slow to be mistaken for measurements. No two are equal, since a script
+# may divide by a difference of two times.
 _placeholders_ms = itertools.count(9999.0, 9999.0)
 
 _NO_GPU_WORK = "launched no kernel"

@@ -9,10 +9,11 @@
 #include "runner/unified_memory.h"
 
 /* L2 does not evict strictly by age, so a flush reads twice its size. Six times gives the same
- * figures on an H200. */
+ * times on an H200. */
 #define FLUSH_L2_MULTIPLE 2
 
-/* Results carry this as software.timer. Change it whenever a change of method moves figures. */
+/* Results carry this as software.timer. Change it whenever a change of method changes measured
+ * times. */
 #define TIMER_VERSION "2"
 
 gpu_state gpu;
@@ -59,7 +60,7 @@ static bool find_gpu(const char *uuid, kb_error *err)
 static void read_properties(backend_device *opened)
 {
     struct cudaDeviceProp properties = {0};
-    int current = 0; /* An in-process runner's host may have chosen another than the first. */
+    int current = 0; /* The user's process may have chosen a GPU other than the first. */
     gpu_note(cudaGetDevice(&current));
     gpu_note(cudaGetDeviceProperties(&properties, current));
     text_copy(opened->model, sizeof opened->model, properties.name);
@@ -131,7 +132,7 @@ static bool open_gpu(const char *uuid, backend_device *opened, cJSON *software, 
     if (uuid && text_starts_with(uuid, "GPU-") && !text_starts_with(opened->uuid, uuid))
         return error_set(err, ERROR_UNAVAILABLE, "CUDA opened %s instead of %s", opened->uuid,
                          uuid);
-    /* CUDA's bytes do not say that they are a slice's. */
+    /* The UUID from CUDA does not say whether it belongs to a MIG slice. */
     if (uuid && text_starts_with(uuid, "MIG-"))
         text_copy(opened->uuid, sizeof opened->uuid, uuid);
     gpu.facts = &opened->facts;

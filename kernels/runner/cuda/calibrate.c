@@ -1,5 +1,5 @@
-/* The GPU's real limits: the best of a few runs of each kernel of limits.cu. Each runs for hundreds
- * of microseconds, so events are exact enough. */
+/* The GPU's measured peak rates: the best of a few runs of each kernel of limits.cu. Each runs for
+ * hundreds of microseconds, so events are exact enough. */
 #include <stdlib.h>
 
 #include "runner/cuda/gpu.h"

@@ -28,7 +28,8 @@ static size_t count_kernels(cudaGraph_t graph)
     return kernel_count;
 }
 
-/* Traced, such a kernel faults in a graph. CUDA names it only in refusing it a device launch. */
+/* A kernel that uses dynamic parallelism faults when it is traced inside a graph. CUDA reveals such
+ * a kernel only by refusing to instantiate its graph for device launch. */
 static bool launches_child_kernels(cudaGraph_t graph)
 {
     cudaGraphExec_t executable = NULL;

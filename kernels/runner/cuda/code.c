@@ -90,7 +90,7 @@ static hashed_kernel hash_by_name(const char *name)
     return found;
 }
 
-/* CUPTI's own figure for local memory is 0 even where a kernel spills. */
+/* The local memory that CUPTI reports is 0 even where a kernel spills. */
 static void identify(activity *launch, hashed_kernel kernel)
 {
     launch->code_hash = kernel.hash;

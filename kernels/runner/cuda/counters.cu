@@ -80,7 +80,8 @@ static struct {
     std::vector<uint8_t> image;
 } config;
 
-/* One that the chip lacks would fail them all. Added one by one, each would take a pass. */
+/* Metrics that the chip lacks are dropped first, since one would fail the whole set. The rest are
+ * added in one call, since added separately each would take its own replay pass. */
 static bool add_metrics(kb_error *err)
 {
     config.keys.clear();

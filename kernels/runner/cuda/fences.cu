@@ -17,7 +17,7 @@ static __device__ void idle_until(uint64_t deadline_ns)
 /* The GPU's front end needs this long to fetch the commands that the CPU queued last. */
 constexpr uint64_t FETCH_NS = 10000;
 
-/* Holds the stream, so that the CPU has queued all of the impl's work before any of it starts. */
+/* Blocks the stream, so that the CPU has queued all of the impl's work before any of it starts. */
 extern "C" __global__ void kbench_sample_begin(marker_stamps *stamps, stream_hold hold)
 {
     bool timed_out = false;
@@ -77,7 +77,7 @@ static __global__ void await_clock()
     float ghz = count_clock_ghz();
     while (ghz < NEAR_FULL_CLOCK * full_clock_ghz && now_ns() < deadline_ns)
         ghz = count_clock_ghz();
-    /* A clock that does not come back is the full one from now on. */
+    /* If the clock does not recover, the current one counts as the full clock from now on. */
     if (ghz > full_clock_ghz || ghz < NEAR_FULL_CLOCK * full_clock_ghz)
         full_clock_ghz = ghz;
 }

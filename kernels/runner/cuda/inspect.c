@@ -18,7 +18,8 @@ static void before_pass(void *context)
     const inspection *self = context;
     if (self->work)
         self->work->reset(self->work->context);
-    /* Always by reading: the dirty lines of `cold-dirty` would count as the call's own writes. */
+    /* L2 is always flushed by reading: with `cold-dirty`, the dirty lines would count as the call's
+     * own writes. */
     if (self->cache != CACHE_WARM)
         launch_read_all(gpu.flush_buffer, gpu.flush_bytes, gpu.stream);
     gpu_note(cudaDeviceSynchronize());

@@ -26,7 +26,7 @@ typedef struct {
     uint64_t hold_timed_out;
 } marker_stamps;
 
-/* The begin marker holds the stream until `*released`, in host memory, has reached `ticket`. */
+/* The begin marker blocks the stream until `*released`, in host memory, has reached `ticket`. */
 typedef struct {
     const volatile uint64_t *released; /* NULL for no hold */
     uint64_t ticket, timeout_ns;

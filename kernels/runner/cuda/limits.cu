@@ -83,7 +83,7 @@ constexpr int MMA_STEPS = 2048, MMA_COLUMNS = 128, MMA_BLOCKS_PER_SM = 2;
 
 static __device__ float wgmma_repeatedly(const __half *tile)
 {
-    /* Unswizzled 8 x 8 cores: 128 bytes apart along k, and 256 along n. */
+    /* Unswizzled 8 x 8 core matrices: 128 bytes apart along k, and 256 along n. */
     const uint64_t descriptor = (__cvta_generic_to_shared(tile) & 0x3FFFF) >> 4 |
                                 (uint64_t)(128 >> 4) << 16 | (uint64_t)(256 >> 4) << 32;
     const uint32_t a = ((const uint32_t *)tile)[threadIdx.x];
@@ -160,8 +160,8 @@ double launch_fp16_accumulate_limit(const kb_device *facts, float *sink, cudaStr
 
 double launch_tensor_limit(const kb_device *facts, float *sink, cudaStream_t stream)
 {
-    /* From Hopper to the datacentre Blackwells the full rate takes instructions of their own. A
-     * lower rate would pass for the limit, so give none. */
+    /* Hopper and the datacentre Blackwells reach their peak rate only with their own instructions
+     * (wgmma, tcgen05). A lower rate would be mistaken for the peak, so none is reported. */
     cudaFuncAttributes built;
     const int capability = facts->compute_capability;
     if (cudaFuncGetAttributes(&built, mma_chains<float>) != cudaSuccess ||

@@ -11,7 +11,7 @@
 /* On an H200, CUPTI adds 60 ns more to the later samples of a longer batch. */
 #define MAX_BATCH 20
 
-/* Resting this many times a sample's length keeps the mean power under the cap. */
+/* Idling for this many times a sample's length keeps the mean power under the cap. */
 #define REST_FACTOR 1.5F
 #define MAX_REST_NS 200000000
 
@@ -45,9 +45,9 @@ static struct {
     bool hold_works;
     int hold_failures;
     bool unordered;
-    bool no_retakes;    /* since a second launch on an input is not a first */
+    bool no_retakes;    /* a retaken sample would not be the first launch on its input */
     sample timed_out;   /* the last sample whose hold did */
-    bool skips_tracing; /* the figure is the markers', and tracing would only add to it */
+    bool skips_tracing; /* the time comes from the markers, and tracing would inflate it */
     double traced_busy_ns;
 
     activity_list records; /* the impl's, of the last batch */
@@ -255,7 +255,7 @@ static bool run_batch(sample *samples, marker_stamps *stamps, size_t count, batc
     return true;
 }
 
-/* Whether the batch showed that the impl may not be one that can be held. */
+/* Whether the batch suggests that the impl cannot be timed with its stream blocked. */
 static bool must_retake(const sample *first, const marker_stamps *stamps)
 {
     if (!is_held())
@@ -272,9 +272,10 @@ static bool must_retake(const sample *first, const marker_stamps *stamps)
     return self.unordered;
 }
 
-/* A call that waits for the GPU may prepare for long before its first launch. That time is the
- * CPU's if, when the stream was held, the work began as soon as the hold ended. What this sample
- * lacks of that work may still have run there unseen. */
+/* A call that synchronises may spend long on the CPU before its first launch. That lead is known to
+ * be CPU time if, in a sample that blocked the stream, GPU work began as soon as the stream was
+ * released. GPU work that this sample lacks may have run untraced during the lead, so it is
+ * subtracted. */
 static double cpu_lead_ns(const sample *measured)
 {
     const sample *held = &self.timed_out;
@@ -300,8 +301,8 @@ static void keep_kernels(void)
         kernel_times_add(&self.kernels, self.records.items + first[i], first[i + 1] - first[i]);
 }
 
-/* Tracing adds microseconds to each turn of a graph's loop, which the markers' clock would count.
- */
+/* Tracing adds microseconds to each iteration of a graph's loop, and the time between the markers
+ * would include them. */
 static bool stops_tracing(const sample *samples, size_t count)
 {
     bool all_untraced = !self.skips_tracing && !self.batch.incomplete && count > 1;

@@ -145,7 +145,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream_id, uint8_t 
     free(buffer);
 }
 
-/* By soname, which gives the copy that PyTorch has loaded, if it has: two copies would fight. */
+/* By soname, which gives the copy that PyTorch has loaded, if it has: two copies would conflict. */
 static bool load_library(kb_error *err)
 {
     library = NULL;
