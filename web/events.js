@@ -87,7 +87,7 @@ async function follow(signal) {
   }
 }
 
-/** A browser has six connections to a host for all its tabs, so a hidden tab gives its up. */
+/** A browser has six connections to a host for all its tabs, so a hidden tab closes its stream. */
 function restart() {
   following?.abort();
   following = new AbortController();

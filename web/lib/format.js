@@ -1,4 +1,4 @@
-// Numbers and names as text. A figure has three significant digits, and an absent one is a dash.
+// Numbers and names as text. A value has three significant digits, and an absent one is a dash.
 
 export const ABSENT = "–";
 
@@ -65,7 +65,7 @@ export const formatInterval = (low, high, unit) =>
 export function formatPercent(share) {
   if (!isFigure(share)) return ABSENT;
   if (share > 0 && share < 0.001) return "<0.1%";
-  // Nearly all is not all, and just over a limit is not at it.
+  // Rounding must not turn nearly 100% into 100%, nor a value just over a limit into the limit.
   if (share !== 1 && Math.abs(share - 1) < 0.0005) return share < 1 ? ">99.9%" : ">100%";
   return `${Number((share * 100).toFixed(1)).toLocaleString("en-US")}%`;
 }

@@ -12,7 +12,7 @@ export function kindOf({ status, verdict = "unchecked" }) {
 /** @param {Outcome} outcome */
 export const isGood = (outcome) => kindOf(outcome) === "good";
 
-/** Whether a series' latest figure can be quoted. @param {Standing} row */
+/** Whether a series' latest value can be quoted. @param {Standing} row */
 export const isUsable = (row) => isGood(row) && !row.absent && !row.throttled;
 
 /** @param {{ state: string }} runOrJob */

@@ -5,7 +5,8 @@ import { formatChange, formatTime } from "../lib/format.js";
 
 const [WIDTH, HEIGHT, MARGIN, FOOT] = [560, 168, 34, 128];
 const BINS = 48;
-// The axis spans at least this share of the median on each side, so that a tight result looks so.
+// The axis spans at least this share of the median on each side, so that a narrow distribution
+// looks narrow.
 const MIN_REACH = 0.02;
 /** Places in `quantiles_ns`. */
 const QUANTILES = { Least: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Greatest: 20 };

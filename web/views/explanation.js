@@ -18,7 +18,7 @@ import { timelineView } from "./timeline.js";
 /** @typedef {{ name: string, base: number | undefined, head: number | undefined }} Pair */
 
 const MAX_DIFF_LINES = 3000;
-/** Counters that repeat least well move by this factor on their own. */
+/** The noisiest counters vary by this factor between identical runs. */
 const NOTABLE_FACTOR = 1.25;
 
 /** The unfolded ones, which stay so when their page is redrawn. @type {Map<string, HTMLElement>} */

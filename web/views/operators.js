@@ -11,7 +11,7 @@ import { sparklineView } from "./sparkline.js";
 import { ageView } from "./time.js";
 import { troubleBadges } from "./verdict.js";
 
-// A geomean's move over its whole trend is put in words from here on.
+// A geomean that changes by at least this much over its whole trend gets a note in words.
 const NOTABLE_CHANGE = 0.02;
 
 /** @param {import("../lib/dom.js").Child[]} text */

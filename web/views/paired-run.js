@@ -64,7 +64,7 @@ export function makePairedRun(id, { cursor }, signal) {
     verdictView: (run, { base, head, ...rest }) =>
       gateView({ ...rest, base: { ...base, runs: [] }, head: { ...run, ...head, runs: [] } }, run),
 
-    /** The service lists the cases that hold up the gate first. @param {Run} run @param {Comparison} comparison */
+    /** The service lists the cases that block the gate first. @param {Run} run @param {Comparison} comparison */
     casesView(run, { items, total, next }) {
       const deciding = items.filter(isDeciding);
       const others = items.filter((item) => !isDeciding(item));

@@ -118,7 +118,7 @@ export function drawLoneIntervals(chart, { slots, xs }) {
   chart.ctx.restore();
 }
 
-/** A level to hold the line against, where it is in view. @param {uPlot} chart @param {number} value @param {string} tone */
+/** A level to compare the line with, where it is in view. @param {uPlot} chart @param {number} value @param {string} tone */
 export function drawLevel(chart, value, tone) {
   const { ctx: pen, bbox } = chart;
   const y = chart.valToPos(value, "y", true);

@@ -1,4 +1,4 @@
-// The answer to "was last night good?". It is green only where nothing speaks against that.
+// The answer to "was last night good?". It is green only if nothing failed or is in doubt.
 
 import { el } from "../lib/dom.js";
 import { formatChange, formatCount, isFigure } from "../lib/format.js";
