@@ -1,6 +1,6 @@
-/* analysis.h: brings changes and alerts up to date with the series that the store lists as
- * changed. It thinks in read transactions and writes in short ones, and what a stop or a crash
- * cuts short is still listed afterwards. One thread at a time may run it. */
+/* analysis.h: brings changes and alerts up to date with the series that the store lists as changed.
+ * It computes in read transactions and writes in short ones. A series whose analysis a stop or a
+ * crash interrupts stays listed. One thread at a time may run it. */
 #pragma once
 
 #include "store/store.h"

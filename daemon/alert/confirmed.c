@@ -19,7 +19,7 @@ typedef struct {
     bool paired;
 } confirmed_step;
 
-/* `history->count` where that run has no usable figure. */
+/* `history->count` where that run has no usable value. */
 static size_t position_of_run(const series_history *history, int64_t run)
 {
     size_t at = 0;
@@ -77,7 +77,7 @@ static bool is_back(const series_history *history, const series_change *change, 
     return share_of(change, value) <= fmin(0.5, slack / fabs(change->after - change->before));
 }
 
-/* Where the old level returned for RETURN_POINTS figures in a row, or `history->count`. Repeats of
+/* Where the old level returned for RETURN_POINTS values in a row, or `history->count`. Repeats of
  * the bad commit cannot outvote a paired run. */
 static size_t return_position(const series_history *history, const confirmed_step *step)
 {
@@ -176,7 +176,7 @@ static void merge_paired(const series_history *history, const confirmed_step *st
     twin->ended = ended;
 }
 
-/* One fast figure in the middle of a regression makes the next figure look like a new one. */
+/* One fast value in the middle of a regression makes the next value look like a new regression. */
 static bool continues_regression(const confirmed_step *step, const change_list *found)
 {
     for (size_t i = 0; i < found->count; i++) {
@@ -189,7 +189,8 @@ static bool continues_regression(const confirmed_step *step, const change_list *
     return false;
 }
 
-/* Measuring one side again shows that the level moved, but not where: detection may still say. */
+/* An unpaired repeat shows that the level moved, but not where, so detection's position is used if
+ * it has one. */
 static void merge_unpaired(const series_history *history, const confirmed_step *step,
                            change_list *found)
 {

@@ -24,7 +24,8 @@ cJSON *explain_results(store_tx *tx, int64_t last_good, int64_t first_bad)
     return differences;
 }
 
-/* The level of a stretch of history is more telling than the one result that stands for it. */
+/* Uses the series' level as the value, since that is more reliable than the one result that
+ * represents it. */
 static void add_result(store_tx *tx, result_list *results, int64_t id, double level)
 {
     bench_result *result = store_read_result(tx, id, results);
@@ -92,7 +93,8 @@ static void name_cause(cJSON *explanation, const comparison *compared, const ser
 
 cJSON *explain_group(store_tx *tx, const change_group *group)
 {
-    /* Shares of a tolerance are not the series' figures, and no baseline's time explains them. */
+    /* An accuracy alert's levels are shares of the tolerance, not the series' values, so no
+     * baseline's time explains them. */
     const bool of_figures = group->lead->kind != ALERT_ACCURACY;
     result_list base = {0}, head = {0};
     for (size_t i = 0; i < group->count && i < MAX_SERIES; i++) {

@@ -3,8 +3,8 @@
 
 #include "alert/grouping.h"
 
-/* `differences`, most widespread first, and `cause` and `why` where something speaks for one.
- * The caller frees it. */
+/* `differences`, most widespread first, and `cause` and `why` if there is evidence for one. The
+ * caller frees it. */
 cJSON *explain_group(store_tx *tx, const change_group *group);
 
 /* What else differs between two stored results. The caller frees it. */

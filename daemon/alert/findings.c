@@ -36,8 +36,8 @@ static void end_from(change_list *found, size_t first, change_end how)
     }
 }
 
-/* Between two usable figures a case goes missing, and then breaks. A throttled result is right,
- * so it mends a broken case, but it has no usable figure. */
+/* Between two usable values, a case can go missing and then break. A throttled result is correct,
+ * so it ends a breakage, but its value is not usable. */
 static void find_outcomes(const series_history *history, change_list *found)
 {
     static const history_point never = {0};
@@ -57,7 +57,8 @@ static void find_outcomes(const series_history *history, change_list *found)
         }
         if (at == usable || broken)
             continue;
-        /* A job that fails is told of as such, and says nothing of a case that never ran. */
+        /* A failed job is reported by itself, and is no evidence about a case that has never
+         * worked. */
         const bool excused = good == &never && (history->planted || at->job_failed);
         if (at->kind == POINT_BAD && !excused) {
             end_from(found, open, ENDED_RETURNED);

@@ -1,6 +1,6 @@
-/* The place where most series changed takes in every change that may lie there; then the next.
- * So a noisy series that seems a night late joins the rest, and a clean step a night later is an
- * alert of its own. */
+/* Groups changes greedily. The position in history where most series changed takes every change
+ * whose uncertainty covers it, and this repeats with the rest. So a noisy series that seems a night
+ * late joins the group, while a clean step a night later gets its own alert. */
 #include "alert/grouping.h"
 
 #include <inttypes.h>
@@ -140,7 +140,8 @@ static int best_claim_first(const void *left, const void *right)
     return (a->group > b->group) - (a->group < b->group);
 }
 
-/* An alert goes on as the group that has most of its series, wherever that now lies. */
+/* An existing alert continues as the group that has most of its series, even if that group has
+ * moved. */
 static void inherit_alerts(change_groups *groups, size_t member_count)
 {
     claim *claims = alloc_zeroed(member_count + 1, sizeof *claims);

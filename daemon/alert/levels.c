@@ -95,7 +95,8 @@ static series_change level_change(const level_points *levels, const detect_chang
     };
 }
 
-/* A gain that is lost again is a regression, but a regression that is undone is no gain. */
+/* Losing an improvement counts as a regression, but undoing a regression does not count as an
+ * improvement. */
 static void mark_returns(series_change *changes, const detect_change *steps, size_t count,
                          detect_options options)
 {

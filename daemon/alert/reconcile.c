@@ -78,7 +78,7 @@ static change_pair *list_pairs(const series_history *history, const change_list 
     return pairs;
 }
 
-/* News is what fresh results show: a recent change, or any that the last few points revealed. */
+/* A change is worth notifying if it is recent, or if only the last few points revealed it. */
 static bool is_news(const series_history *history, const series_change *change, int64_t now_ms)
 {
     const history_place *newest = &history->points[history->count - 1].place;
@@ -114,8 +114,8 @@ static void carry_over(change_list *saves, const series_change *old, series_chan
         change_list_add(saves, now);
 }
 
-/* A case that was absent leaves no point behind to show it, once it is back. A run without a time
- * has been deleted. */
+/* Once an absent case is back, no point shows that it was absent. A run without a time has been
+ * deleted. */
 static change_end how_it_went(const series_history *history, const series_change *old)
 {
     if (old->kind != ALERT_MISSING || old->result || !old->first.run_time_ms)

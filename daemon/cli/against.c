@@ -138,7 +138,8 @@ static bool was_run_on(const result_list *head, const char *device)
     return false;
 }
 
-/* Every case of a suite has a result here, so one without has left it. A script's may be lost. */
+/* Every case of the suite has a local result, so a case without one was removed from the suite. A
+ * script's case may be missing for other reasons. */
 static compare_absence why_absent(void *context, const bench_result *result, bool from_head)
 {
     const local_side *local = context;

@@ -7,7 +7,7 @@
 #include "exec/case_runner.h"
 #include "suite/case.h"
 
-/* Cases that differ only in how they are timed are one to a profiler. */
+/* Cases that differ only in how they are timed are the same case to a profiler. */
 static const cJSON *only_case(const cJSON *jobs, kb_error *err)
 {
     const cJSON *first = jobs->child->child, *other = first;

@@ -13,7 +13,7 @@ typedef struct {
     result_list results;
     ranking_entrant entrant;
     size_t source; /* the case that measures it */
-    bool is_out;   /* its last result was not good, so it has no place */
+    bool is_out;   /* its last result was not good, so it is not ranked */
     ranking_place place;
     const bench_result *shown;
     double speedup;
@@ -150,8 +150,8 @@ static int by_group_and_draw(const void *left, const void *right)
     return (a->draw > b->draw) - (a->draw < b->draw);
 }
 
-/* A shape's impls run back to back. Every second round reverses the one before, so that any two
- * take turns to go first, and the others are shuffled, so that none is always at an end. */
+/* A shape's impls run back to back. Each even round reverses the order of the round before, so any
+ * two impls take turns to go first. Odd rounds are shuffled, so no impl is always first or last. */
 const cJSON *rank_next_round(rank *rk)
 {
     if (rk->round == MAX_ATTEMPTS)
@@ -184,7 +184,7 @@ static int by_value(const void *left, const void *right)
     return (a->value > b->value) - (a->value < b->value);
 }
 
-/* The result that put it out, or else that of its median round. */
+/* The result that disqualified the impl, or else that of its median round. */
 static const bench_result *choose_shown(contender *impl)
 {
     result_list *results = &impl->results;
@@ -194,7 +194,7 @@ static const bench_result *choose_shown(contender *impl)
     return &results->items[results->count / 2];
 }
 
-/* The suite's, if it has a place; else the slowest impl. NULL where none has a place. */
+/* The suite's baseline if that is ranked, else the slowest impl. NULL if no impl is ranked. */
 static const contender *choose_baseline(const shape *s)
 {
     const contender *slowest = NULL;

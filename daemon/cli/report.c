@@ -72,7 +72,7 @@ static void add_notes_cell(report *rep, const cJSON *result)
     free(marks.data);
 }
 
-/* Empty where the figure is absent, or is zero because it does not apply. */
+/* Empty where the value is absent, or is zero because it does not apply. */
 static void add_figure(text_table *table, double value, const char *unit)
 {
     char cell[48] = "";
@@ -154,7 +154,7 @@ static void add_waiting_rows(report *rep)
     result_list_free(&rep->waiting);
 }
 
-/* The text may quote what a kernel printed, which must not steer the terminal. */
+/* The text may quote what a kernel printed, which must not send control codes to the terminal. */
 static void print_line(const char *text)
 {
     for (const char *at = text; *at; at++) {

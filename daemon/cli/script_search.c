@@ -101,7 +101,8 @@ static const char *obstacle_of(const search *s, const source *script)
 static found_scripts find(search *s, const char *folder, const cJSON *paths, bool only_benchmarks)
 {
     read_sources(s, folder, paths, only_benchmarks);
-    /* A library's autotuner calls the helpers too, and everything imports the library. */
+    /* Importers count only among benchmark files. Otherwise a library whose autotuner calls a
+     * helper would make every file that imports it a benchmark. */
     for (size_t i = 0; only_benchmarks && i < s->count; i++) {
         if (s->sources[i].times)
             mark_importers(s, &s->sources[i]);

@@ -24,8 +24,8 @@ static void append_quoted(text_buffer *out, const char *before, const char *text
     cJSON_Delete(holder);
 }
 
-/* As in "bench_*.py", which also takes in future scripts, and whichever of them an old commit
- * has. NULL for a name of one word, since "*.py" would run whatever else is put there. */
+/* A glob such as "bench_*.py", which also covers future scripts and those of old commits. NULL for
+ * a name without an underscore, since "*.py" would run every file in the folder. */
 static char *pattern_of(const char *path)
 {
     const char *end = strchr(paths_name(path), '_');

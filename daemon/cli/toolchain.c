@@ -8,7 +8,8 @@
 
 #include "util/build_info.h"
 
-/* Times are left out, since a build that runs `pip install -e .` rewrites its own commands. */
+/* Modification times are left out, since a build that runs `pip install -e .` rewrites its own
+ * programs. */
 static void add_program(text_buffer *inputs, const char *path)
 {
     struct stat status;
@@ -16,8 +17,8 @@ static void add_program(text_buffer *inputs, const char *path)
         text_appendf(inputs, "%s %lld\n", path, (long long)status.st_size);
 }
 
-/* The folder's name has the version. What was installed from a checkout, as a build may do with its
- * own, has a direct_url.json. */
+/* A dist-info folder has the package's version in its name. Packages with a direct_url.json are
+ * skipped: they were installed from a checkout, perhaps by the build itself. */
 static void add_package(text_buffer *inputs, const char *path)
 {
     char *mark = text_format("%s/direct_url.json", path);
@@ -63,7 +64,7 @@ hex_text toolchain_digest(const checkout *co)
     char *folders = text_format("%s:%s/bin:/usr/local/cuda/bin", value_for_build(&env, "PATH"),
                                 value_for_build(&env, "CUDA_HOME"));
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        if (folder[0] != '/') /* in a build, that is among the commit's own files */
+        if (folder[0] != '/') /* a relative folder is part of the commit */
             continue;
         add_matches(&inputs, folder, "*", add_program);
         add_matches(&inputs, folder, "../lib/python3*/*-packages/*.dist-info", add_package);

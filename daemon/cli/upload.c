@@ -140,9 +140,9 @@ static void print_reply(const api_client *client, const transfer_reply *reply)
     cJSON_Delete(import);
 }
 
-/* With a key the client tries again, once it has heard from the service. The run's UUID is what
- * keeps the service from adding it twice. The first request also shows that the address is a
- * service's, and not a login page that would take any POST. */
+/* The idempotency key lets the client retry once the service has answered a first request, and the
+ * run's UUID keeps the service from adding the run twice. That first request also shows that the
+ * URL is a service, and not a login page that would accept any POST. */
 static bool send_text(const char *url, const char *uuid, const char *text, kb_error *err)
 {
     api_client *client = client_new(url);

@@ -18,11 +18,11 @@ void work_tree_close(work_tree *tree);
 /* The project's only suite, or else its `smoke`. The caller frees the name. */
 char *work_tree_default_suite(const work_tree *tree, kb_error *err);
 
-/* Takes the files as they are now into a new repository at `copy`, finds the base that the options
- * mean, and says on stderr what the two sides are. */
+/* Snapshots the files into a new repository at `copy`, finds the base from the options, and prints
+ * both sides on stderr. */
 bool work_tree_pair_up(work_tree *tree, const cli_args *args, const char *copy, kb_error *err);
 
-/* Pairs it up, and gives the path and the body of POST patches, which the caller frees. `request`
- * is from run_flags_to_request(). */
+/* Calls work_tree_pair_up(), and gives the path and the body of POST patches, which the caller
+ * frees. `request` is from run_flags_to_request(). */
 bool work_tree_make_patch(work_tree *tree, const cli_args *args, const cJSON *request, char **path,
                           char **diff, kb_error *err);

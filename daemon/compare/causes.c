@@ -7,11 +7,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Of the slowdown. A cause that can have cost the first is likely. Where none is, those that can
- * have cost the second are given. */
+/* Shares of the slowdown. A cause is reported if its estimated cost reaches LIKELY_SHARE. If no
+ * cause does, those that reach MIN_SHARE are reported. */
 static const double LIKELY_SHARE = 0.5, MIN_SHARE = 0.15;
 
-/* For counters that repeat exactly. It is low, since one kernel may be a small part of a call. */
+/* The factor by which a deterministic counter must grow. It is low, since one kernel may be a small
+ * part of a call. */
 static const double MORE = 1.02;
 
 enum { WARP_THREADS = 32, SECTOR_BYTES = 32 };
@@ -115,7 +116,7 @@ static found_cause synchronization(const evidence *seen)
                    FROM_TO(time_text, CALL(idle_ns)));
 }
 
-/* Only the figure of a call that waits for the GPU has the CPU's time in it. */
+/* CPU time is part of the measured time only if the call synchronises with the GPU. */
 static found_cause cpu_time(const evidence *seen)
 {
     const bool in_figure =
@@ -153,7 +154,7 @@ typedef struct {
     const call_launch *longest;
 } launch_tally;
 
-/* Of the copies, or of the other launches, those without a partner. */
+/* Sums up the launches that the other side lacks: either the copies, or all the others. */
 static launch_tally unpaired(const call_record *call, bool copies)
 {
     launch_tally tally = {0};
@@ -169,8 +170,8 @@ static launch_tally unpaired(const call_record *call, bool copies)
     return tally;
 }
 
-/* Added launches bring gaps with them, and may have taken over work from the others, or from
- * launches that are gone. */
+/* The net cost of added launches: their time and their share of the new gaps, less the work that
+ * they may have taken over from faster or removed launches. */
 static double added_ns(const evidence *seen, launch_tally added)
 {
     const double gaps_ns = seen->head.synchronizes ? 0 : fmax(rise(CALL(idle_ns)), 0);
@@ -262,7 +263,8 @@ static found_cause larger_copy(const evidence *seen)
                    FROM_TO(size_text, bytes));
 }
 
-/* The kernels. Each rule takes counters where there are some, and else the code or the launch. */
+/* Causes inside kernels. Each rule uses hardware counters if there are any, and else the SASS or
+ * the launch parameters. */
 
 static void append_changes(text_buffer *out, const cJSON *base, const cJSON *head, int *count)
 {
@@ -299,7 +301,7 @@ static found_cause config(const evidence *seen)
 
 static found_cause host_memory(const evidence *seen)
 {
-    /* On an H200, a launch itself shows as up to this much of that traffic. */
+    /* On an H200, each launch alone adds up to `launch_bytes` of system memory traffic. */
     const double launch_bytes = 1.3e6, pcie_bytes_per_ns = 25;
     const figure bytes = scaled(COUNTER(system_sectors), SECTOR_BYTES);
     const double added_bytes = rise(bytes) - launch_bytes * (double)seen->head.launch_count;
@@ -330,7 +332,7 @@ static found_cause tensor_work(const evidence *seen)
 static found_cause tensor_cores(const evidence *seen)
 {
     const figure active = COUNTER(tensor_percent);
-    /* Plain half-precision arithmetic also uses the pipe a little. */
+    /* Plain half-precision arithmetic also uses the tensor pipe a little. */
     if (fell(tensor_cycles(seen), 0.1) &&
         (isnan(CODE(tensor).base) ? active.base > 10 : CODE(tensor).base > 0))
         return because(INFINITY, active,
@@ -401,7 +403,7 @@ static found_cause atomics(const evidence *seen)
     return new_in_code(seen, CODE(atomic), "atomics");
 }
 
-/* What the head's warps lose by waiting more of their time. */
+/* The time that the head loses because its warps stall for a larger share of their cycles. */
 static double waiting_ns(const evidence *seen, figure percent)
 {
     return cycles_ns(seen, rise(percent) / 100 * seen->head.counters.sm_cycles);
@@ -463,7 +465,7 @@ static found_cause narrower(const evidence *seen, global_access access)
                    access.name, bits.base, bits.head, bits.head > 32 ? "less" : "no longer");
 }
 
-/* A wider access also has more sectors a request. */
+/* Wider accesses also raise the sectors per request, so they are ruled out first. */
 static found_cause scattered(const evidence *seen, global_access access)
 {
     const figure each = access.sectors_each;
@@ -642,7 +644,7 @@ static found_cause shared_traffic(const evidence *seen)
                    FROM_TO(count_text, passes));
 }
 
-/* What the kernels ask of L1, which spills and atomics are part of. */
+/* The sectors requested from L1, including those of spills and atomics. */
 static figure asked_sectors(const evidence *seen)
 {
     const figure parts[] = {COUNTER(store_sectors), COUNTER(atomic_sectors),
@@ -688,7 +690,8 @@ static found_cause instructions(const evidence *seen)
                        CODE(all).base, CODE(all).head);
     if (!grew(count, MORE))
         return NOTHING;
-    /* An SM issues up to 4 a cycle, and a special function every other cycle. */
+    /* An SM issues up to 4 instructions per cycle, and one special-function instruction every other
+     * cycle. */
     const double cycles = fmax(rise(count) / 2, 2 * rise(COUNTER(special_instructions)));
     return because(cycles_ns(seen, cycles), count,
                    "it does more work: instructions executed went from %s to %s",

@@ -9,10 +9,11 @@ typedef struct {
     char *sentence;
     const char *what; /* the figure that shows it */
     double base, head;
-    double cost_ns; /* about the most that it can have cost; NaN where nothing measures that */
+    double cost_ns; /* an estimated upper bound on its cost; NaN if unknown */
 } found_cause;
 
 enum { MAX_CAUSES = 3 };
 
-/* Gives their number, and the likeliest first. The caller frees each sentence. */
+/* Fills in the causes, likeliest first, and returns their number. The caller frees each
+ * sentence. */
 size_t causes_find(const evidence *seen, found_cause found[MAX_CAUSES]);

@@ -28,7 +28,8 @@ static bool is_peak_memory(const compare_case *item)
     return peak_memory_is_metric(compare_case_result(item)->key.metric);
 }
 
-/* A peak memory comes with a good time. Where a side has neither, the time's case says why. */
+/* Peak memory is recorded only with a good time. If a side has neither, the case of the time
+ * reports why. */
 static void drop_lone_peak_memories(comparison *compared)
 {
     strmap lone = {0};
@@ -121,7 +122,8 @@ static char *key_of_impl(const bench_result *result, const char *impl)
     return series_key_text(&key, SAME_SERIES);
 }
 
-/* A baseline is code that did not change, so what moves it as far moves everything. */
+/* A baseline's code did not change. If it moved as far as the case did, the cause is the
+ * environment. */
 static void hold_against_baselines(comparison *compared, bool even_unchanged)
 {
     strmap operators = {0}, baselines = {0}; /* of the cases that need this */
@@ -193,7 +195,8 @@ static void sum_up(comparison *compared)
         evidence.failed += compare_case_gate(item) == GATE_FAIL;
         evidence.inconclusive += compare_case_gate(item) == GATE_INCONCLUSIVE;
         evidence.vouched_for += item->accepted != NULL;
-        /* Peak memory seldom moves, and would halve what the mean says of the times. */
+        /* Peak memory seldom changes, so including it would dilute the mean change of the times by
+         * half. */
         if (!isnan(item->worsening) && !is_peak_memory(item)) {
             sum += item->worsening;
             compared->geomean_cases++;

@@ -21,7 +21,7 @@ typedef enum {
 
 extern const char *const compare_change_names[CHANGE_KINDS];
 
-/* What keeps a case from being shown right and no slower. Each makes the gate inconclusive.
+/* What keeps a case from being shown to be correct and no slower. Each makes the gate inconclusive.
  * The table accepted_cases keeps these numbers, so add new ones at the end. */
 typedef enum {
     HOLDUP_MISSING,
@@ -61,10 +61,10 @@ typedef struct {
     const char *noise_from; /* "history", "interval" or "default", with a threshold */
     double tolerance_used[SIDES]; /* NaN where it is not known */
     bool less_accurate;           /* it still passes, but uses much more of its tolerance */
-    bool throttled;               /* throttling keeps its figures from being compared */
+    bool throttled;               /* throttling keeps its values from being compared */
     bool noisy;                   /* it may have changed, but its noise could hide that */
     bool other_timer; /* it moved beyond its noise, but the two sides' `software.timer` differs */
-    bool host_regressed; /* it regressed in `host_ns`, and not in its figure */
+    bool host_regressed; /* it regressed in `host_ns`, and not in its GPU time */
     bool has_baseline, moved_with_baseline;
     size_t order;
 } compare_case;

@@ -55,7 +55,7 @@ static bool is_listed_apart(const char *key)
 
 static void add_software(cJSON *list, const cJSON *base, const cJSON *head)
 {
-    /* The timer comes first: it moves every figure, and a trend's mark is named after the first. */
+    /* The timer comes first: it affects every time, and a trend's mark is named after the first. */
     add_field(list, "timer", base, head);
     add_members(list, "", base, head, is_listed_apart);
 }
@@ -70,7 +70,7 @@ static bool is_named(const cJSON *list, const char *what)
     return false;
 }
 
-/* Lists are sorted, so a walk along one finds each name of the other at `*next`. */
+/* Both package lists are sorted, so the name is usually at `*next`, which saves a search. */
 static const cJSON *find_package(const cJSON *packages, const char *name, const cJSON **next)
 {
     const cJSON *found =
@@ -225,7 +225,8 @@ static const struct {
     {"device_id", NULL},
 };
 
-/* The service's own version is the commit that is being compared, and no news. */
+/* The service's own version is the commit that is being compared, so it is not listed as a
+ * difference. */
 static void drop_own_version(cJSON *list)
 {
     cJSON *difference;
@@ -246,7 +247,8 @@ cJSON *differences_of_software(const cJSON *base, const cJSON *head, const cJSON
     return list;
 }
 
-/* On a wall clock `host_ns` is the figure itself. A cost without an interval is its own bounds. */
+/* With wall-clock timing, `host_ns` is the measured time itself. A cost without an interval is
+ * treated as exact. */
 static bool host_cost_clearly_rose(const bench_result *base, const bench_result *head)
 {
     const host_cost before = base->host, after = head->host;

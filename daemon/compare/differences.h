@@ -1,4 +1,4 @@
-/* differences.h: what else differs between two results, which is often why the figure does. */
+/* differences.h: what else differs between two results, which often explains a change in time. */
 #pragma once
 
 #include "model/result.h"

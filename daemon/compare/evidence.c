@@ -45,8 +45,8 @@ static size_t next_unpaired(const call_record *call, size_t from)
     return from;
 }
 
-/* Pairs all of the launches that are left, if they are alike one by one. A length says little about
- * which launch is which, since one of them has changed. */
+/* Pairs the remaining launches in order, but only if every pair is alike. Durations are a poor
+ * guide here, since one of them has changed. */
 static void pair_in_order(evidence *seen, bool (*alike)(const call_launch *, const call_launch *))
 {
     call_record *base = &seen->base, *head = &seen->head;
@@ -67,7 +67,8 @@ static void pair_in_order(evidence *seen, bool (*alike)(const call_launch *, con
     }
 }
 
-/* Gives each launch of the base that has none yet the partner that is nearest in length. */
+/* Pairs each remaining launch of the base with the alike launch of the head that is nearest in
+ * duration. */
 static void pair_up(evidence *seen, bool (*alike)(const call_launch *, const call_launch *))
 {
     call_launch *ours = seen->base.launches, *theirs = seen->head.launches;

@@ -10,7 +10,7 @@ typedef struct {
     sm_limits sm;
     bool same_commit;
     bool same_launches; /* the machine code, its launch sizes and their order */
-    bool on_cpu;        /* the slowdown is that of `host_ns`, and not of the figure */
+    bool on_cpu;        /* the slowdown is that of `host_ns`, and not of the GPU time */
     double slowdown_ns;
     double kernel_slowdown_ns; /* of the kernels that both sides launch */
     /* Of those, the one that slowed most; without one, both have only NaN. */

@@ -146,7 +146,7 @@ bool explanation_is_same_code(const compare_case *item)
         !json_get(item->head->detail, "input_hash") ||
         !evidence_read(&seen, faster, slower, item->host_regressed))
         return false;
-    /* A cause shows that something else differs, such as an argument or a stream. */
+    /* If a cause is found, something besides the code differs, such as an argument or a stream. */
     found_cause found[MAX_CAUSES];
     const size_t count = improved || explanation_base_of(item) ? causes_find(&seen, found) : 0;
     for (size_t i = 0; i < count; i++)

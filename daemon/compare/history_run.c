@@ -27,7 +27,7 @@ static bool has_unalerted_step(store_tx *tx, const comparison *compared)
     return false;
 }
 
-/* No rerun can settle that, so it would hold up every later run of the commit. */
+/* No rerun can settle that, so it would block every later run of the commit. */
 static bool is_held_up_by_timer(const comparison *compared)
 {
     for (size_t i = 0; compared->verdict.outcome == GATE_INCONCLUSIVE && i < compared->count; i++) {

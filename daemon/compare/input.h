@@ -17,7 +17,7 @@ typedef struct {
     double min_change;   /* above 0, it takes the place of each result's own */
     bool every_baseline; /* set `moved_with_baseline` for unchanged cases too */
 
-    /* Either may be NULL. `noise` must leave the head's own figures out of what it returns.
+    /* Either may be NULL. `noise` must leave the head's own values out of what it returns.
      * `why_absent` is asked about a result that only one side has. */
     run_noise (*noise)(void *context, const bench_result *base, const bench_result *head);
     compare_absence (*why_absent)(void *context, const bench_result *result, bool from_head);

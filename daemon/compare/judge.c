@@ -9,7 +9,7 @@
 #include "model/peak_memory.h"
 #include "stats/changepoint/detect.h"
 
-/* Keeps a figure that sits exactly on a limit from falling to either side by rounding. */
+/* Keeps a value that sits exactly on a limit from falling to either side by rounding. */
 static const double ROUNDING = 1e-9;
 
 /* With one of these, the head may no longer be timed or checked for the same work as the base. */
@@ -33,7 +33,7 @@ static double min_change_of(const bench_result *result)
     return result->min_change > 0 ? result->min_change : DETECT_DEFAULTS.min_change;
 }
 
-/* The stricter side's settings apply, so that a head cannot excuse itself. */
+/* The stricter side's settings apply, so that a head cannot pass by loosening its own. */
 static double smallest_change(const compare_case *item, double asked_for)
 {
     const bench_result *base = item->base, *head = item->head;
@@ -131,7 +131,7 @@ static void judge_checks(compare_case *item)
     cJSON *parsed[SIDES];
     const cJSON *before = accuracy_of(item->base, &parsed[SIDE_BASE]);
     const cJSON *after = accuracy_of(item->head, &parsed[SIDE_HEAD]);
-    /* No tolerance is as wide as having dropped the reference. */
+    /* Dropping the reference counts as the widest possible tolerance. */
     const bool unchecked = item->head->outcome.verdict == VERDICT_UNCHECKED &&
                            (item->base->outcome.verdict == VERDICT_PASS ||
                             verdict_has_failed(item->base->outcome.verdict));

@@ -28,7 +28,7 @@ static const bench_result *last_on(const chained_side *side, const bench_result 
     return last;
 }
 
-/* Only good for ordering: a failure is worse than a skip, and a skip worse than any figure. */
+/* Only good for ordering: a failure is worse than a skip, and a skip worse than any value. */
 static double badness(const bench_result *base, const bench_result *head)
 {
     if (result_kind(head) != OUTCOME_GOOD)

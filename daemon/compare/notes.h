@@ -3,7 +3,7 @@
 
 #include "compare/compare.h"
 
-/* Why the case holds up the gate, and what else to know of it; NULL if there is nothing to say. */
+/* Why the case blocks the gate, and what else to know of it; NULL if there is nothing to say. */
 char *notes_for_case(const compare_case *item);
 
 bool notes_blame_environment(const compare_case *item);

@@ -18,7 +18,7 @@ typedef enum {
 
 typedef struct {
     bool settled;  /* else it needs another attempt */
-    int direction; /* 1 where the head's figure is surely higher, -1 lower, else 0 */
+    int direction; /* 1 where the head's value is surely higher, -1 lower, else 0 */
     size_t used;   /* attempts */
     /* The attempt that stands for each side. For a broken head, one in which it failed. */
     size_t shown[SIDES];

@@ -27,9 +27,9 @@ void compare_stored_read_packages(store_tx *tx, cJSON *lists, const result_list 
 /* Adds the call_record_fields to a result that the store gave. */
 void compare_stored_read_evidence(store_tx *tx, bench_result *result);
 
-/* Reads the kernels of the cases in which the two sides' differ, the evidence of the worst that
- * changed or were paired, and the lists of packages. A verdict does not need them, but a report
- * that lists cases does. */
+/* Reads what a report of the cases needs and a verdict does not: the kernels where the sides'
+ * differ, the launches and counters of the worst cases that changed or were paired, and the package
+ * lists. */
 void compare_stored_read_kernels(store_tx *tx, stored_comparison *stored);
 
 void stored_comparison_free(stored_comparison *stored);

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-/* One process keeps its addresses, clocks and neighbours, so its interval misses all that changes
- * with them. Without history it is widened, and a spread between processes is added. */
+/* A result's interval comes from one process, so it misses the variation from addresses, clocks and
+ * other load. Without history, it is widened and a process-to-process spread is added. */
 static const double INTERVAL_WIDENING = 2, BETWEEN_PROCESSES = 0.005;
 
 /* A lopsided interval or a wild history could otherwise excuse any slowdown at all. */
@@ -38,7 +38,7 @@ noise_threshold threshold_between(const bench_result *base, const bench_result *
     noise_threshold threshold = from_noise(base, head, history, z);
     const bench_result *low = base->value < head->value ? base : head;
     const bench_result *high = low == base ? head : base;
-    /* A figure without an interval is its own bounds. */
+    /* A value without an interval is treated as exact. */
     const double top = fmax(low->ci_high, low->value), bottom = fmin(high->ci_low, high->value);
     if (low->value > 0 && bottom > 0) {
         const double at_gap = log(UNMISTAKABLE_GAP * (top / low->value) * (high->value / bottom));

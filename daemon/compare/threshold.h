@@ -1,4 +1,4 @@
-/* threshold.h: how far two figures of an unpaired comparison may differ by noise alone. */
+/* threshold.h: how far two values of an unpaired comparison may differ by noise alone. */
 #pragma once
 
 #include "model/result.h"

@@ -1,4 +1,5 @@
-/* tolerances.h: whether one result was held to less than another, or to another reference. */
+/* tolerances.h: whether one result was checked with a wider tolerance than another, or with a
+ * different reference. */
 #pragma once
 
 #include "base/json.h"

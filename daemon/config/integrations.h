@@ -1,4 +1,4 @@
-/* fakes.h: checks the configuration's keys for reaching other services: `public_url`,
+/* integrations.h: checks the configuration's keys for reaching other services: `public_url`,
  * `notifications`, and a project's `github`. Each node may be NULL. */
 #pragma once
 

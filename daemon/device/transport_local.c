@@ -78,8 +78,8 @@ bool device_others_are_hidden(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != initial_namespace;
 }
 
-/* The driver's figure covers up to a second, so it may still show our own last case. A caller that
- * can wait sees whether the load outlasts that. */
+/* The driver's utilisation covers up to a second, so it may still show our own last case. A caller
+ * that can wait sees whether the load outlasts that. */
 static bool is_under_load(nvml_gpu *gpu, const child_watch *watch)
 {
     enum { MIN_LOAD_PERCENT = 10, SETTLE_MS = 2500, POLL_MS = 50 };

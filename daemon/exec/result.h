@@ -19,13 +19,14 @@ cJSON *result_cancelled(const bench_case *wanted, const device_info *dev);
 /* The last of a case's results, which is the one that says why the case failed. */
 bench_result result_read_last(const cJSON *results);
 
-/* A series has one figure for each job, so a second benchmark would hide the first one's. The first
- * gives a text that is equal for such results, which the caller frees. The second returns false. */
+/* A job has one result per series, so a second benchmark with the same series would hide the first.
+ * result_series_in_job() gives a key that is equal for such results, which the caller frees.
+ * result_refuse_clash() sets the error and returns false. */
 char *result_series_in_job(series_key key);
 bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error *err);
 
 /* "15.2 µs pass" or "skipped (memory)", for a line of progress. The caller frees it. */
 char *result_summary(const cJSON *result);
 
-/* "15.2 µs" or "812 GB/s"; empty where the result has no figure. */
+/* "15.2 µs" or "812 GB/s"; empty where the result has no value. */
 text_quantity result_figure_text(const cJSON *result);

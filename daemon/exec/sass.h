@@ -6,8 +6,8 @@
 #include "util/child_run.h"
 
 /* The instructions, one to a line and without addresses; the caller frees them. NULL where nvdisasm
- * is absent or fails. The bytes are the project's, so it reads them with no more rights than `code`
- * (which may be NULL) has. */
+ * is absent or fails. The bytes are untrusted, so nvdisasm runs with the user and confinement of
+ * `code`, which may be NULL. */
 char *sass_disassemble(const char *arch, const char *base64, const runner_code *code,
                        const child_watch *watch, kb_error *err);
 

@@ -44,7 +44,7 @@ static const char *const fields_of_the_run[] = {
     "purpose", "side",        "attempt",  "run_details", "identity",
 };
 
-/* Numbers the repeats of a series; otherwise only its last figure would be compared. */
+/* Numbers the repeats of a series; otherwise only its last value would be compared. */
 static void tell_repeats_apart(reading *r, cJSON *result)
 {
     const series_key series = series_key_read(result);
@@ -199,7 +199,8 @@ static void read_call_log(reading *r, const char *lines_name)
     free(name);
 }
 
-/* `failure` is the script's own, or NULL: it may well outlive a child that dies in a call. */
+/* `failure` is the script's own, or NULL: the script may succeed although a child of it died in a
+ * call. */
 static void report_unfinished(reading *r, const cJSON *failure)
 {
     cJSON *ended = result_unmeasured(r->wanted, r->setting->dev, REASON_CRASH,

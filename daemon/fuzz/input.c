@@ -12,7 +12,8 @@
 fuzz_input fuzz_input_of(const cJSON *base, const cJSON *op, uint32_t seed)
 {
     fuzz_input input = {.base = base, .params = json_copy(case_read(base).params), .seed = seed};
-    /* An operator's own param of this name has a type, and stays. */
+    /* If the operator declares its own param of this name, that has a type and stays among the
+     * params. */
     if (!json_get(catalog_param(op, VALUES_PARAM, NULL), "type")) {
         values_parse(json_string(input.params, VALUES_PARAM), &input.values, &(kb_error){0});
         cJSON_DeleteItemFromObjectCaseSensitive(input.params, VALUES_PARAM);
@@ -79,7 +80,7 @@ cJSON *fuzz_input_row(const fuzz_input *input, const cJSON *op, const char *devi
 number_params number_params_of(const cJSON *op)
 {
     static const char *const type_names[] = {"int", "int_list", "float"};
-    /* Python stands this in for a limit that was left out. */
+    /* Python operators report this value for a limit that they left out. */
     const double no_limit = 0x1p53;
     number_params found = {0};
     const cJSON *param;

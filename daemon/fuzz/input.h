@@ -36,7 +36,8 @@ typedef struct {
 
 number_params number_params_of(const cJSON *op);
 
-/* The least that a search gives an integer param. One without a limit is taken for a size. */
+/* The smallest value to try for an integer param. A param without a minimum is treated as a
+ * size. */
 double number_param_floor(const number_param *param, double current);
 
 /* Multiplies an integer param, or each entry of a list, within its limits, rounding toward the

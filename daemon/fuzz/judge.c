@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "util/strv.h"
 
-/* Errors add in squares, so they grow this much if perturbing the inputs moves the answer a little
- * more than the impl's own error does. */
+/* Independent errors add in quadrature. The total grows by this factor if perturbing the inputs
+ * moves the answer slightly more than the impl's own error does. */
 #define EXPLAINED_GROWTH 1.5
 
 /* Past this norm error nothing is left of the answer, and its largest error cannot grow further. */
@@ -19,7 +19,8 @@ static probe launch(fuzz_judge *self, const fuzz_input *input, const char *impl)
     return probe_run(self->prober, input, (probe_request){.impl = impl, .limit_s = self->limit_s});
 }
 
-/* Python's runner makes the first of these from an operator's reference. */
+/* Finds an impl that does the plain math, which is the reference in working precision. The Python
+ * runner builds "kbench.plain" from an operator's reference. */
 static const char *plain_math(fuzz_judge *self)
 {
     const char *judged = case_read(self->ordinary->base).impl;
@@ -46,8 +47,8 @@ static input_verdict judge_plain_math(fuzz_judge *self, const fuzz_input *input)
     return verdict;
 }
 
-/* Errors are compared as they are, since relative ones stop at 1 however far the reference moves.
- * The largest must grow too, or a few wrong elements would hide in a large output. */
+/* Absolute errors are compared, since relative ones saturate at 1 however far the reference moves.
+ * The largest error must grow too, or a few wrong elements would hide in a large output. */
 static bool is_explained(output_errors own, output_errors perturbed)
 {
     return perturbed.distance >= EXPLAINED_GROWTH * own.distance &&
@@ -55,8 +56,9 @@ static bool is_explained(output_errors own, output_errors perturbed)
             perturbed.norm_error >= UNSTABLE_NORM_ERROR);
 }
 
-/* A tolerance is set for the operator's own values. Others can magnify every rounding, as a large
- * mean does where terms cancel, and the plain math hides that by keeping all in fp32. */
+/* A tolerance is chosen for the operator's default inputs. Other inputs can amplify rounding
+ * errors, as a large mean does through cancellation. The plain math does not show that, since it
+ * keeps everything in fp32. */
 static bool is_ill_conditioned(fuzz_judge *self, const fuzz_input *input, const probe *seen)
 {
     probe perturbed =
@@ -70,8 +72,8 @@ static bool is_ill_conditioned(fuzz_judge *self, const fuzz_input *input, const 
     return explained;
 }
 
-/* The time may have gone to the reference. It is a hang only if the plain math is done in time,
- * and the impl overstays the suite's own timeout too. */
+/* The reference may have caused the timeout. It counts as a hang only if the plain math finishes in
+ * time and the impl also exceeds the suite's own timeout. */
 static input_verdict judge_timeout(fuzz_judge *self, const fuzz_input *input, probe *seen)
 {
     if (input == self->ordinary)
@@ -105,7 +107,7 @@ static bool is_fair(fuzz_judge *self, const fuzz_input *input, probe *seen)
         return false;
     const input_verdict plain = judge_plain_math(self, input);
     seen->plain_math_passed = plain == INPUT_PASSED;
-    /* With neither, nothing says that the answer to altered values is finite. */
+    /* Without plain math or a reference, the correct answer to altered values may not be finite. */
     if (plain == INPUT_SKIPPED && !seen->has_reference)
         return verdict != VERDICT_NONFINITE || !altered;
     return plain != INPUT_UNFAIR;

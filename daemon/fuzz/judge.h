@@ -1,4 +1,5 @@
-/* judge.h: whether an input shows a fault of the impl, or asks what no kernel could give. */
+/* judge.h: whether an input shows a fault of the impl, or is unfair: a correct kernel could fail it
+ * too. */
 #pragma once
 
 #include "fuzz/probe.h"

@@ -67,7 +67,7 @@ static double size_near(double size, const number_param *param, uint64_t *random
     }
 }
 
-/* For a param that is left out, or is no size as it stands, such as a window of -1. */
+/* For a param that is left out, or whose value is not a size, such as a window of -1. */
 static double any_size_in(const fuzz_input *input, const number_params *params, uint64_t *random)
 {
     const number_param *other = &params->items[random_below(random, params->count)];
@@ -82,7 +82,8 @@ static double int_near(double current, const fuzz_input *input, const number_par
                 floor(fmin(param->max, size_near(size, param, random))));
 }
 
-/* Unequal entries. Another param often says how many there must be. */
+/* A list whose entries vary. Its length is sometimes another param's value, as operators often
+ * require. */
 static cJSON *list_near(const cJSON *current, const fuzz_input *input, const number_params *params,
                         const number_param *param, uint64_t *random)
 {

@@ -1,4 +1,4 @@
-/* fuzzing.h: asks a runner about one input: its plan, or the verdict on one launch. */
+/* probe.h: asks a runner about one input: its plan, or the verdict on one launch. */
 #pragma once
 
 #include "exec/case_runner.h"
@@ -37,7 +37,7 @@ void probe_free(probe *done);
 bool probe_has_passed(const probe *done); /* it ran, and no check failed */
 bool probe_has_failed(const probe *done); /* an error, or a verdict that is a failure */
 
-/* A figure that the runner did not give is NaN. */
+/* A value that the runner did not give is NaN. */
 typedef struct {
     bool exists, passed;
     double distance; /* from the reference; `norm_error` is this over the reference's norm */

@@ -11,7 +11,7 @@ bool budget_covers(fuzz_budget budget, const probe *plan)
     return plan->is_planned && plan->bytes <= budget.bytes && plan->flops <= budget.flops;
 }
 
-/* Keeps the change if the plan's size follows it. */
+/* Scales one param, and keeps the change only if the planned size moves the same way. */
 static bool scale_param(prober *on, const number_param *param, double factor, fuzz_input *input,
                         probe *plan)
 {
@@ -35,7 +35,8 @@ static bool scale_param(prober *on, const number_param *param, double factor, fu
 void resize_within(prober *on, const number_params *params, uint32_t kept, fuzz_budget budget,
                    fuzz_input *input, probe *plan, uint64_t *random)
 {
-    /* A param that is stuck may come free, as where it must be a multiple of another. */
+    /* A param that could not be halved is tried again after another has shrunk, since it may have
+     * to be a multiple of that one. */
     const uint64_t all = (1ULL << params->count) - 1;
     for (uint32_t stuck = kept; stuck != all && !budget_covers(budget, plan);) {
         const size_t index = random_below(random, params->count);
@@ -48,7 +49,8 @@ void resize_within(prober *on, const number_params *params, uint32_t kept, fuzz_
 void resize_past(prober *on, const number_params *params, double elements, fuzz_input *input,
                  probe *plan, uint64_t *random)
 {
-    /* A sixteenth of the tensor lies past the mark, so that sampled slices fall there too. */
+    /* Overshoots by a sixteenth, so that the reference's sampled slices also cover offsets past
+     * `elements`. */
     const double wanted = elements * 17 / 16;
     for (int i = 0; i < MAX_STEPS && params->count && plan->largest_elements < wanted; i++)
         scale_param(on, &params->items[random_below(random, params->count)],

@@ -9,7 +9,7 @@ typedef struct {
 
 bool budget_covers(fuzz_budget budget, const probe *plan);
 
-/* Both start from `input` and its `plan`, replace them, and keep the input one that its impl takes.
+/* Both start from `input` and its `plan`, replace them, and use only params that the impl accepts.
  * They may fall short, so look at the plan afterwards. */
 
 /* Halves params at random, other than those whose bit is set in `kept`. */

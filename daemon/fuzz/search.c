@@ -170,8 +170,8 @@ static void try_nearby(search *s, target *t, fuzz_input *input)
         mutated |= 1U << mutate_param(input, &t->params, &t->random);
     probe plan = plan_of(s, input);
     if (plan.is_planned) {
-        /* Errors that add up need one long dimension, so half the time the others give way first.
-         */
+        /* Accumulated error needs one long dimension, so half of the time the other dimensions
+         * shrink first. */
         const uint32_t longest = random_below(&t->random, 2) ? largest_size(&t->params, input) : 0;
         resize_within(s->on, &t->params, mutated | longest, random_budget(s, t), input, &plan,
                       &t->random);
@@ -243,8 +243,9 @@ void fuzz_search(prober *on, const catalog *cat, const cJSON *cases, const fuzz_
         if (start_ns >= deadline_ns && had_begun)
             break;
         step(&s, t);
-        /* One impl's find must not use up the others' time. Nor is an impl charged for its first
-         * case, which may have waited for the runner to start. */
+        /* Time spent shrinking a failing input extends the deadline, so that other impls keep their
+         * time. An impl's first case is not counted against it, since that may include the runner's
+         * start. */
         const int64_t took_ns = clock_monotonic_ns() - start_ns;
         deadline_ns += t->report.has_fault ? took_ns : 0;
         t->spent_ns += had_begun ? took_ns : 1; /* after those not yet begun */

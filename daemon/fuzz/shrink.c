@@ -27,7 +27,8 @@ static bool try_instead(shrinker *self, fuzz_input smaller)
         judge_is_same_fault(self->seen, &seen) &&
         (seen.outcome.verdict != VERDICT_MISMATCH ||
          seen.tolerance_used >= fmin(MIN_TOLERANCE_USED, 0.95 * self->seen->tolerance_used)) &&
-        /* An error does not hang on the seed, and each costs a new process. */
+        /* Errors are not retried with other seeds: they do not depend on the seed, and each costs a
+         * new process. */
         (seen.outcome.status == STATUS_ERROR || judge_fault_repeats(self->judge, &smaller, &seen));
     fuzz_input_free(fails ? self->input : &smaller);
     probe_free(fails ? self->seen : &seen);

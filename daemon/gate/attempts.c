@@ -12,7 +12,7 @@ enum { MIN_FOR_T = 4, MIN_FOR_MEDIAN = 6, MIN_THROTTLED = 3 };
  * first MIN_ALWAYS_FAILING, since every failure may cost a whole timeout. */
 enum { RETRIES = 10, MIN_ALWAYS_FAILING = 5 };
 
-/* A case passes only once a slowdown of this share, or of its least change, is ruled out. */
+/* A case passes only once a slowdown of this share, or of its minimum change, is ruled out. */
 static const double MAX_UNSEEN_SLOWDOWN = 0.05;
 
 /* The share of its wealth that the sign test stakes on each attempt. */
@@ -22,7 +22,7 @@ static const double STAKE = 0.9;
  * rounded can agree exactly by chance. */
 static const double MIN_SPREAD = 0.05;
 
-/* The shift of a figure that reaches or crosses zero, which is further than any ratio. */
+/* The shift of a value that reaches or crosses zero, which is further than any ratio. */
 static const double MAX_SHIFT = 50;
 
 typedef struct {
@@ -159,7 +159,7 @@ static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
     return is_last_look && lead > z * sqrt((double)count);
 }
 
-/* Whether the difference is clearly under the least change. `middle` is the shifts' median. */
+/* Whether the difference is clearly under the minimum change. `middle` is the shifts' median. */
 static bool are_alike(const paired_shift *shifts, size_t count, paired_shift middle,
                       const attempt_rules *rules)
 {
@@ -188,7 +188,8 @@ static void judge_shifts(const paired_shift *shifts, size_t count, const attempt
             (shifts[0].error > 0 || rules->is_exact) && are_alike(shifts, 1, shifts[0], rules);
         return;
     }
-    /* Two equal counts leave no doubt. Counts that vary, as with a tuner's choice, are tested. */
+    /* An exact metric needs no test once it has repeated. One that varies, for example with an
+     * autotuner's choice, is tested like a time. */
     if (rules->is_exact && count == 2 && shifts[0].shift == shifts[1].shift) {
         show(verdict, shifts[1]);
         verdict->settled = true;

@@ -37,7 +37,7 @@ typedef struct {
     double least;        /* the smallest change that matters, as a share */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
-    bool is_exact;       /* the figure is counted, and has no sampling error */
+    bool is_exact;       /* the value is counted, and has no sampling error */
     double host_least;   /* `least` for `host_ns`; 0 where that is not judged */
     size_t min_attempts; /* nothing is judged before so many */
 } attempt_rules;

@@ -8,8 +8,9 @@
 /* A first call that autotunes may differ from all later ones, so the base gets a third try. */
 enum { MAX_BASE_TRIES = 3 };
 
-/* Where the base only just repeats itself, equal code would often fall just outside the tolerance.
- * So the head must also be this many times as far from the base as the base is from itself. */
+/* If the base's own variation is just within the tolerance, identical code would often fall just
+ * outside it. So the head must also be this many times further from the base than the base's
+ * attempts are from each other. */
 static const double MIN_EXCESS = 3;
 
 output_sketches outputs_read(const cJSON *list)
@@ -33,7 +34,7 @@ output_sketches outputs_read(const cJSON *list)
     return all;
 }
 
-/* To its counterpart among `others`; infinite if it has none. */
+/* The distance to the same output among `others`; infinite if they lack it. */
 static double distance(const output_sketch *one, const output_sketches *others)
 {
     for (size_t i = 0; i < others->count; i++) {

@@ -1,5 +1,5 @@
-/* outputs.h: holds what the head of a gate computed against what its base did, where a script's
- * call has no reference. Pure functions over the sketches of kbench/call_outputs.py. */
+/* outputs.h: compares the outputs of a gate's head with those of its base, where a script's call
+ * has no reference. Pure functions over the sketches of kbench/call_outputs.py. */
 #pragma once
 
 #include "base/json.h"

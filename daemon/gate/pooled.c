@@ -97,7 +97,8 @@ static void share_attempts(series_attempts *series, series_attempts *script)
         script->last_attempt = series->last_attempt;
 }
 
-/* Outputs in doubt earn more attempts. This frees the sketches. */
+/* While it is unclear whether the outputs changed, the case gets more attempts. This frees the
+ * sketches. */
 static void judge_outputs(series_attempts *series, attempt_verdict *verdict)
 {
     verdict->outputs = outputs_judge(series->outputs, (size_t)series->last_attempt);
@@ -159,14 +160,14 @@ static void finish_script(pooling *p, series_attempts *script)
     }
 }
 
-/* The stricter side's setting applies, so that a head cannot excuse itself by raising it. */
+/* The stricter side's setting applies, so that a head cannot pass by raising it. */
 static void take_min_change(attempt_rules *rules, const store_attempt *row)
 {
     const double least = reading_least_change(row->min_change, row->tick, row->value);
     rules->least = rules->least > 0 ? fmin(rules->least, least) : least;
 }
 
-/* Only a gate judges the CPU's time. Other paired runs are about a step in the GPU's figure. */
+/* Only a gate judges the CPU's time. Other paired runs are about a step in the GPU's time. */
 static void take_host_cost(series_attempts *series, int side, const store_attempt *row)
 {
     double *first_ns = series->first_host_ns;

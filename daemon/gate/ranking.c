@@ -5,12 +5,12 @@
 #include "base/order.h"
 #include "gate/reading.h"
 
-/* A gate may clear a case after one attempt. But a winner must beat every rival, and among many
- * rivals one would often agree with it by chance. */
+/* A gate may clear a case after one attempt. Ranking needs more: among many impls, one would often
+ * tie with the fastest by chance. */
 enum { MIN_ROUNDS = 5 };
 
-/* One tick of the timer, where a gate asks for two. Two would hide 3% of a kernel of 2 µs, and a
- * level, as the mean of many samples, resolves less than one. */
+/* The floor is one timer tick, where a gate uses two. Two ticks would hide 3% of a 2 µs kernel, and
+ * a level is a mean of many samples, so it resolves less than one tick. */
 double ranking_least_change(double min_change, double tick, double value)
 {
     return reading_least_change(min_change, tick / 2, value);

@@ -19,8 +19,8 @@ typedef struct {
 } ranking_place;
 
 typedef struct {
-    /* How many impls, of all shapes, share the chance of a false winner. Pairs need not be counted,
-     * because a winner has to pass every one of its tests. */
+    /* The number of impls over all shapes, for the multiple-comparison correction. Pairs need not
+     * be counted, because a winner has to pass every one of its tests. */
     double impls;
     bool higher_is_better;
 } ranking_rules;

@@ -43,7 +43,9 @@ static bool was_steady(const recheck_case *found, double before, double after)
 static bool repeats_can_confirm(const compare_case *item)
 {
     if (result_timers_differ(item->base, item->head))
-        return false; /* A new timer repeats its own figure, whatever the code does. */
+        /* After a change of timer, a repeat gives the same new value whatever the code does, so it
+         * confirms nothing. */
+        return false;
     return !text_equal(item->head->key.timing, "wall") ||
            item->worsening >= log(MIN_WALL_CLOCK_FACTOR);
 }

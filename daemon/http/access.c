@@ -36,7 +36,8 @@ bool request_has_private_reads(const http_request *req)
            (req->reads == READS_PUBLIC_UNLESS_PROXIED && came_through_proxy(req));
 }
 
-/* A patch is any code that its sender likes, so a write token, which CI holds, may send none. */
+/* A patch runs arbitrary code, so it needs its own scope. A write token, such as CI holds, cannot
+ * send one. */
 static bool admits(http_scope scope, const store_token *token)
 {
     switch (scope) {
@@ -94,8 +95,9 @@ static bool is_among(const char *authority, const char *const *names)
     return false;
 }
 
-/* A page from elsewhere can reach a loopback service by pointing its own DNS name at 127.0.0.1.
- * The name then shows in Host. An address cannot be pointed, so any will do. */
+/* A page from elsewhere can reach a loopback service by pointing its own DNS name at 127.0.0.1. The
+ * name then shows in Host. This is DNS rebinding. An IP address cannot be rebound, so any is
+ * accepted. */
 bool access_check_host(const http_request *req, const char *const *allowed, kb_error *err)
 {
     const char *header = request_header(req, "Host");
@@ -113,7 +115,7 @@ bool access_check_host(const http_request *req, const char *const *allowed, kb_e
     return ok;
 }
 
-/* A proxy may have rewritten Host, so the browser's own word counts too; no page can forge it. */
+/* A proxy may have rewritten Host, so Sec-Fetch-Site counts too, which no page can forge. */
 bool access_check_origin(const http_request *req, const char *const *allowed, kb_error *err)
 {
     const char *origin = request_header(req, "Origin"), *host = request_header(req, "Host");

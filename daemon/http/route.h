@@ -112,8 +112,8 @@ bool request_period(const http_request *req, store_period *period, kb_error *err
  * passed since the request came. False when that time is up or the service is stopping: answer. */
 bool request_wait(http_request *req, unsigned event_kinds, double seconds);
 
-/* The same, until a git project, or all for NULL, has been fetched anew. Once it gives false, the
- * kind of `err` is ERROR_NONE unless that failed or took too long. */
+/* As request_wait(), until the git project (or every one, for NULL) has been fetched again. Once it
+ * returns false, `err` is ERROR_NONE unless the fetch failed or timed out. */
 bool request_await_fetch(const http_api *api, http_request *req, const char *project,
                          double seconds, kb_error *err);
 

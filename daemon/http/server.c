@@ -15,7 +15,8 @@ enum {
     THREADS = 8,
     /* With those that are being closed; under the usual limit of 1,024 descriptors. */
     MAX_SOCKETS = CONNECTIONS_MAX + 160,
-    /* What all callers without a write token may take together, so that one with it gets by. */
+    /* The limits for all callers without a write token together, so that a caller with one is still
+     * served. */
     RATION_WAITERS = WAITERS_MAX - 64,
     RATION_BODY_BYTES = 32 << 20,
     IDLE_TIMEOUT_S = 60,

@@ -79,7 +79,8 @@ void columns_take_given(table_reader *r)
     const import_format *format = r->job->format;
     cJSON *layout = split_entries(format->layout ? format->layout : "");
     for (const cJSON *entry = layout->child; entry; entry = entry->next) {
-        /* A layout has one figure and one operator. It lists their headings, the best first. */
+        /* A layout has one value column and one operator column. It lists the possible headings,
+         * best first. */
         const column_role role = column_role_parse(entry->valuestring);
         EACH_COLUMN (c, r) {
             if (table_same_name(c->says.name, entry->string) &&
@@ -200,7 +201,8 @@ void columns_read(import_job *job, table *rows, const char *place)
 const char *columns_cell(const table_reader *r, column_role role)
 {
     const column *c = columns_first(r, role);
-    /* A tool writes no word for a gap among names, and its kernel may be called "none". */
+    /* In a tool's own table, a name such as "none" is a real kernel name and not a missing
+     * value. */
     return !c || (r->job->format->takes_columns ? table_is_missing(c->cell) : !*c->cell) ? NULL
                                                                                          : c->cell;
 }

@@ -57,7 +57,7 @@ void columns_take_given(table_reader *r);
 /* Whether two rows of one case differ in a column with this role. */
 bool columns_tell_rows_apart(table_reader *r, column_role tried);
 
-/* Makes params of the settings if they tell two rows apart, and else information. */
+/* Columns of settings become params if they tell two rows apart, and otherwise information. */
 void columns_take_settings(table_reader *r);
 
 /* Makes a param of each count of iterations before `end` that the table sweeps over. */

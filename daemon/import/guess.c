@@ -137,7 +137,8 @@ static column_role role_by_heading(const table_reader *r, const column *c, bool 
         return is_text && is_free && !c->has_device_index ? role : ROLE_UNKNOWN;
     case ROLE_VERDICT:
     case ROLE_STATUS:
-        /* These names have other uses. Under any other, a cell that is no verdict is refused. */
+        /* These headings also have other meanings. Under any other heading, a cell that is not a
+         * verdict is refused. */
         if (role == ROLE_VERDICT &&
             !words_match(c->title, "pass result outcome check valid* *accuracy +match +matches "
                                    "correct_[!v]*"))
@@ -170,7 +171,8 @@ static bool is_statistic_of(const column *c, const column *figure)
     if (its->stat <= main->stat || (c < figure && !its->unit && !c->has_fraction) ||
         !(figure->role == ROLE_VALUE || (!figure->role && figure->has_fraction)))
         return false;
-    /* A spread is no figure, even if its heading names its figure in other words. */
+    /* A spread, such as a standard deviation, is not a measurement, even if its heading also names
+     * the metric. */
     if (c > figure && words_match(c->title, "*_std_?s *_stddev_?s *_stdev_?s") &&
         !its->unit_in_parens)
         return true;

@@ -4,11 +4,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What was held against one case when a person accepted it. */
+/* What blocked the gate for one case when a person accepted it. */
 typedef struct {
     int64_t series;
     unsigned holdups; /* a bit for each compare_holdup that is not about its speed */
-    double slowdown;  /* as a share; NaN where its speed did not hold the gate up */
+    double slowdown;  /* as a share; NaN where its speed did not block the gate */
 } accepted_case;
 
 typedef struct {

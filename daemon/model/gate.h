@@ -30,14 +30,14 @@ gate_progress gate_progress_of(run_state state, run_side unbuilt_side, bool cut_
 typedef struct {
     gate_progress progress;
     size_t failed;       /* cases that are broken, or regressed and not accepted */
-    size_t inconclusive; /* cases that could not be shown to be right and no slower */
+    size_t inconclusive; /* cases that could not be shown to be correct and no slower */
     /* Cases that are good on both sides, accepted by a person, or untouched by the change. */
     size_t vouched_for;
 } gate_evidence;
 
 typedef struct {
     gate_outcome outcome;
-    bool could_not_run;     /* inconclusive for a cause that the head cannot mend */
+    bool could_not_run;     /* inconclusive for a cause that the head cannot fix */
     const char *unfinished; /* why the cases do not tell the whole story; or NULL */
 } gate_verdict;
 

@@ -6,7 +6,7 @@
 
 const char *packages_digest(const cJSON *software); /* or NULL */
 
-/* Whether the result has its list as `packages`. Of the results that share one, few do. */
+/* Whether the result has its list as `packages`. Most results have only its digest. */
 bool packages_are_carried(const cJSON *result);
 
 /* Copies that list into `lists`, if it has one. */

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/result.h"
 
-/* Not `baseline` or `flags`: speed-ups and doubts about the timer are the time's alone. */
+/* `baseline` and `flags` are not copied: speed-ups and timer warnings apply only to the time. */
 static const char *const shared_fields[] = {
     "project",   "operator", "impl",           "params",      "identity", "device",
     "device_id", "timing",   "commit",         "commit_time", "subject",  "author",

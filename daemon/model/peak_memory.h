@@ -8,6 +8,6 @@
 
 bool peak_memory_is_metric(const char *metric); /* accepts NULL */
 
-/* Moves the figure out of a good result and into a new one, which the caller frees. NULL if there
- * is none. */
+/* Moves the peak memory out of a good result and into a new one, which the caller frees. NULL if
+ * there is none. */
 cJSON *peak_memory_split(cJSON *result);

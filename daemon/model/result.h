@@ -64,7 +64,7 @@ typedef struct {
 result_outcome outcome_parse(const char *status, const char *reason, const char *verdict);
 
 typedef enum {
-    OUTCOME_GOOD, /* measured, and its answer was right or had no reference */
+    OUTCOME_GOOD, /* measured, and its answer was correct or had no reference */
     OUTCOME_BAD,  /* an error, or a wrong answer */
     OUTCOME_NONE, /* skipped or absent */
 } outcome_kind;
@@ -87,7 +87,7 @@ typedef struct {
 
 /* The store reads results in bulk as brief ones, which take a tenth of the memory. Their `detail`
  * is shared, so it has only what many results have in common: no id, series, operator, impl,
- * params, figures or kernels, and of `accuracy` and `conditions` only the tolerances and clocks. */
+ * params, values or kernels, and of `accuracy` and `conditions` only the tolerances and clocks. */
 typedef struct {
     int64_t kernels;       /* the store's id for them, or 0 */
     double tolerance_used; /* or NaN */
@@ -105,7 +105,7 @@ typedef struct {
     double min_change;    /* the suite's setting as a share, or 0 for the default */
     const char *baseline; /* the impl that its speed-up is measured against, or NULL */
     unsigned flags;       /* a bit for each result_flag */
-    bool throttled;       /* measured on a slowed GPU. A steady power cap is not that */
+    bool throttled;       /* measured on a slowed GPU. A steady power cap does not count */
     bool from_script;     /* a script of the suite reported it */
     bool planted;         /* it is meant to fail, as in `selftest` */
     const cJSON *detail;  /* the whole result, which the fields above borrow from */
@@ -152,7 +152,7 @@ bench_result *result_list_add(result_list *list, cJSON *json); /* takes `json` *
 void result_free(bench_result *result); /* one that no list holds any longer */
 void result_list_free(result_list *list);
 
-/* Whether their `software.timer` differs. A figure can then move although the code did not. */
+/* Whether their `software.timer` differs. A time can then move although the code did not. */
 bool result_timers_differ(const bench_result *a, const bench_result *b);
 
 /* The smallest rise from this `host_ns` that counts, as a share. */

@@ -18,7 +18,7 @@ bool github_save(const destination *to, const store_pull *pull, store_tx *tx,
 /* The run, the pull request's record and the status are stored together. */
 bool github_start_gate(destination *to, store_pull *known, const char *asked_by, kb_error *err);
 
-/* False where there is none or it has ended, which is as good. */
+/* False if there is no such run or it has ended, which is not an error. */
 bool github_cancel_run(const destination *to, int64_t run, const char *why);
 
 /* The pull request of that number in GitHub's list, or NULL. */

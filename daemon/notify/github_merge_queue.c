@@ -21,8 +21,8 @@ static const cJSON *find_ref(const cJSON *refs, const char *member, const char *
     return NULL;
 }
 
-/* A branch is called gh-readonly-queue/TARGET/pr-NUMBER-PARENT. An entry holds those ahead of it,
- * and answers only for its own change, so its base is PARENT where that is an entry too. */
+/* A branch is called gh-readonly-queue/TARGET/pr-NUMBER-PARENT. An entry's commit includes the
+ * entries ahead of it. To gate only its own change, its base is PARENT if that is an entry too. */
 static bool read_entry(const cJSON *ref, const cJSON *refs, store_pull *entry)
 {
     const char *name = json_string(ref, "ref"), *head = json_string(ref, "object.sha");
@@ -61,8 +61,8 @@ typedef struct {
     const cJSON *refs, *pulls;
 } listings;
 
-/* Where our status is not required, an entry can be merged before its verdict. Its commit is then
- * the target branch's, on which a cancelled run would leave an error. */
+/* If our status is not required, an entry can be merged before its verdict. Its run is then not
+ * cancelled, since that would leave an error status on the target branch's commit. */
 static bool is_queued_or_merged(const void *context, const store_pull *entry)
 {
     const listings *listed = context;
@@ -73,7 +73,7 @@ static bool is_queued_or_merged(const void *context, const store_pull *entry)
     return wanted;
 }
 
-/* Listing branches takes a permission of its own, and pull requests are served without it. */
+/* Listing branches needs an extra permission. Pull requests still work without it. */
 static bool go_without(destination *to, const send_error *failure)
 {
     if (failure->error.kind == ERROR_UNAVAILABLE)

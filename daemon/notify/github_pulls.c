@@ -73,7 +73,8 @@ static bool load(pull_request *pull, kb_error *err)
     return store_end(tx, err);
 }
 
-/* Drafts wait until they are ready, and so does what had gone stale before we first looked. */
+/* Drafts are not gated until they are ready. Nor are pull requests that were already stale at our
+ * first poll. */
 static bool follow_pull(pull_request *pull, int64_t now_ms, kb_error *err)
 {
     const char *head = json_string(pull->listed, "head.sha");
@@ -134,8 +135,8 @@ static bool may_write(destination *to, const char *login, bool *allowed, send_er
     return known || reply.status == 404;
 }
 
-/* The commit must be the one that they saw: named in full, since a prefix can be forged, or else
- * known to have been the head since before the comment. */
+/* The commit must be the one that the commenter saw: named in full, since a prefix can be forged,
+ * or else known to have been the head since before the comment. */
 static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
                  send_error *failure)
 {

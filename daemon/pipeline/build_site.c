@@ -9,8 +9,8 @@
 #include "store/runs/runs.h"
 #include "util/thread.h"
 
-/* A fault of the machine stops any commit's build at about the same point. So a control build that
- * outlasts the failed one by this much has passed that point, and need not be finished. */
+/* An infrastructure failure stops any commit's build at about the same point. So a control build
+ * that outlasts the failed one by this much has passed that point, and need not be finished. */
 enum { CONTROL_TIME_FACTOR = 2, CONTROL_EXTRA_S = 10 };
 
 typedef struct {

@@ -178,7 +178,8 @@ static bool find_base(stage_thread *self, const fetched *now, const run_request 
            git_first_parent(&self->repo, head->text, base, err);
 }
 
-/* The head lends only while the default branch cannot, as in the change that adds kbench.json. */
+/* A commit without kbench.json borrows the default branch's. The base borrows the head's only if
+ * that branch has none either, as in the change that adds the file. */
 static bool find_lenders(stage_thread *self, const fetched *now, const git_hash *head,
                          const git_hash *base, git_hash lenders[SIDES], kb_error *err)
 {
@@ -261,7 +262,7 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
     /* After an interrupt git's queries all give false, so `branch` may be wrong. */
     const bool interrupted = child_watch_interrupted(&self->watch, 0);
     const bool ok = interrupted || record_commit(self, run->id, &commit, branch, &base, lenders);
-    /* A run for idle time is no substitute for one that is due. */
+    /* A backfill waits for idle time, so it must not replace a run that is due now. */
     if (ok && !interrupted && !text_equal(run->source, BACKFILL_SOURCE) &&
         text_equal(json_string(now->branches, branch), id.text))
         replace_older_runs(self, run->id, text_equal(branch, now->default_branch));

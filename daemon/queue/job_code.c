@@ -19,7 +19,7 @@ static bool load(const service *svc, const store_job *job, const store_run *run,
     code[SIDE_HEAD] = project->repository
                           ? build_open(&of_head, store_run_source(run, SIDE_HEAD), err)
                           : checkout_builtin(project, svc->suites_folder, svc->suites_folder);
-    /* A job that gave way and has come back keeps what it tuned. */
+    /* A job that was preempted keeps what it had tuned. */
     const bool retune = run->request.retune && job->cases_done == 0;
     if (!code[SIDE_HEAD] ||
         !case_runner_use(case_runners[SIDE_HEAD], code[SIDE_HEAD], of_head.cache, retune, err))

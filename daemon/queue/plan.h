@@ -31,7 +31,8 @@ run_plan *run_plan_for_suite(const service *svc, const suite *s, const run_reque
  * which may be all. Does nothing where either is NULL, or for jobs that have no cases yet. */
 void run_plan_keep_only(run_plan *plan, const cJSON *keys);
 
-/* Says in the run's log, if the plan has a `script`, what becomes of the script's own figures. */
+/* Says in the run's log, if the plan has a `script`, what becomes of the script's own
+ * measurements. */
 void run_plan_log_takeover(store_tx *tx, int64_t run, const run_plan *plan);
 
 void run_plan_free(run_plan *plan); /* accepts NULL */

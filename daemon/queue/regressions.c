@@ -4,7 +4,7 @@
 #include "store/results/results.h"
 #include "store/runs/pairs.h"
 
-/* The job cannot give way meanwhile, so no further case begins after this long. */
+/* The job cannot be preempted meanwhile, so no further case is inspected after this long. */
 #define MAX_BASE_NS 30e9
 
 /* False once the job is interrupted, or the store fails. */

@@ -8,7 +8,7 @@
 #include "util/wakeup.h"
 
 /* A page of `items`, one for each project, operator, device and metric, those that need attention
- * first; their `total`; `counts` of all series; and `runs`, the last day's, each held against the
+ * first; their `total`; `counts` of all series; and `runs`, the last day's, each compared with the
  * one before it. A NULL project means all. Sets `page->next`. NULL on failure. */
 cJSON *overview_read(store *db, const char *project, store_page *page, kb_error *err);
 

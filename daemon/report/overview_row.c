@@ -63,8 +63,8 @@ void overview_round(cJSON *numbers)
     }
 }
 
-/* A column for each case and a row for each of its last results. Baselines are left out, since
- * they would halve every change of the impls that are held against them. */
+/* A column for each case and a row for each of its last results. Baselines are left out, since they
+ * would halve every change of the impls that are compared with them. */
 static double *recent_values(const overview_row *row, size_t *depth)
 {
     strmap baselines = {0};

@@ -8,7 +8,8 @@
 #include "base/text.h"
 #include "util/strmap.h"
 
-/* Past MAX_EDITS, which take 16 MB to find, the whole of one kernel replaces the other. */
+/* The search for MAX_EDITS edits takes 16 MB. Beyond that, the diff shows the whole kernel as
+ * replaced. */
 enum { CONTEXT_LINES = 3, MAX_EDITS = 2000 };
 
 typedef struct {

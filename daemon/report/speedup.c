@@ -163,8 +163,8 @@ cJSON *speedup_groups(const cJSON *cases)
     return list;
 }
 
-/* Each case is held against the nearest later run that has it, so one that misses a night while
- * it changes is still counted. */
+/* Each case is compared with the nearest later run that has it, so one that misses a night while it
+ * changes is still counted. */
 void speedup_trend(const double *values, size_t runs, size_t cases, speedup_point *trend)
 {
     double *offsets = alloc_zeroed(cases + 1, sizeof *offsets); /* from the geomean, as logs */

@@ -4,7 +4,7 @@
 
 #include "model/result.h"
 
-/* What results are held against. At most one is set. */
+/* What results are compared with. At most one is set. */
 typedef struct {
     const char *impl;   /* this impl, in place of each result's own baseline */
     const char *device; /* the same impl on this device model */

@@ -6,7 +6,8 @@
 
 #define HOUR_MS INT64_C(3600000)
 #define STALE_MS (36 * HOUR_MS)
-/* Runs that are closer than this count as one, so that a day of runs by hand is no habit. */
+/* Runs that are closer together than this count as one, so that a day of manual runs does not look
+ * like a schedule. */
 #define MIN_GAP_MS (12 * HOUR_MS)
 /* A suite that has been overdue for this long was given up. */
 #define MAX_OVERDUE_MS (HOUR_MS * 24 * 30)

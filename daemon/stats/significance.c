@@ -7,7 +7,7 @@
 
 /* A move of this many standard deviations is a step or an outlier, and no part of the noise. */
 static const double JUMP_SIGMAS = 5;
-/* Keeps a history of equal figures from making a jump of every move. */
+/* Keeps every move from counting as a jump in a history of equal values. */
 static const double MIN_SIGMA = 0.001;
 /* Jumps are a second mode once there are this many, and they are this share of all moves. */
 static const double MIN_MODE_JUMPS = 6, MIN_MODE_SHARE = 0.3;

@@ -1,12 +1,12 @@
-/* significance.h: how far a figure must stray before chance is no explanation. Pure functions. */
+/* significance.h: how far a value must move before chance cannot explain it. Pure functions. */
 #pragma once
 
 #include <stddef.h>
 
 #define SIGNIFICANCE_FALSE_ALARMS 0.01
 
-/* The standard errors, either way, that any of `tests` normal figures exceeds once in a hundred
- * times (Bonferroni's bound, which holds however the figures depend on each other). */
+/* The standard errors, either way, that any of `tests` normal variables exceeds once in a hundred
+ * times (Bonferroni's bound, which holds however they depend on each other). */
 double significance_z(double tests);
 
 /* The same bound where the noise was itself estimated, from this many points. */

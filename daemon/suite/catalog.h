@@ -21,7 +21,7 @@ const cJSON *catalog_operator(const catalog *cat, const char *name, kb_error *er
 const cJSON *catalog_impl(const cJSON *op, const char *name, kb_error *err);
 const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err);
 
-/* The places, in the project's list, of the plug-ins that an impl needs. NULL where those also
+/* The indices, in the project's list, of the plug-ins that an impl needs. NULL where those also
  * bring every other impl of its operator, so that leaving the rest out gains nothing. */
 cJSON *catalog_plugins_without_rivals(const catalog *cat, const cJSON *op, const cJSON *impl);
 

@@ -155,8 +155,9 @@ static bool names_a_benchmark(const suite *s, const char *word)
     return false;
 }
 
-/* Only running a script shows its cases, so a word that names benchmarks spares the others that.
- * Adds the words that are left for the script's calls to `rest`. */
+/* A script's cases are known only once it runs. So a filter word that names a benchmark selects it
+ * here, and the other scripts need not run. The remaining words go to `rest`, to filter the
+ * script's calls. */
 static bool script_may_match(const expansion *x, const char *name, text_buffer *rest)
 {
     char *words = text_dup(x->filter ? x->filter : ""), *next = words;

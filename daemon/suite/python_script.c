@@ -43,7 +43,8 @@ bool python_script_check(const jsonc *doc, const cJSON *node, kb_error *err)
     return settings_check(doc, node, NULL, err);
 }
 
-/* The path below the pattern's last fixed folder, so that no other file has a say in it. */
+/* A script is named by its path below the pattern's last fixed folder, so the name does not depend
+ * on which other files match. */
 static char *name_of(const cJSON *node, const char *path)
 {
     const char *pattern = json_string(node, "script"), *given = json_string(node, "name");

@@ -151,7 +151,7 @@ static bool is_root(const path_rule *rule)
 
 /* For a read-only root, which cannot be mounted over and may hold many mounts. By now each writable
  * path is a mount of its own. A mount that cannot be reached is passed over, as is one that is
- * covered by another. Looking at an automount would set it off. */
+ * covered by another. Automounts are not looked at, since that would mount them. */
 static bool protect_mounts(const path_rules *rules, kb_error *err)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");

@@ -346,7 +346,8 @@ static const char REF_FORMAT[] =
     "--format=%(if)%(*objectname)%(then)%(*objecttype) %(*objectname) %(*committerdate:unix)"
     "%(else)%(objecttype) %(objectname) %(committerdate:unix)%(end) %(refname:lstrip=1)";
 
-/* REF_FORMAT sees through one tag only. `git tag -a v1.0 v1.0-rc1` makes a tag of a tag. */
+/* REF_FORMAT dereferences only one level of tags. `git tag -a v1.0 v1.0-rc1` makes a tag of a
+ * tag. */
 static bool peel_tag(const git_repo *repo, git_hash *object, double *seconds)
 {
     char *peeled = text_format("%s^{commit}", object->text);

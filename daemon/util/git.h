@@ -49,7 +49,7 @@ void git_add_identity(strv *env, const char *name, const char *date);
 bool git_is_plain_ref(const char *ref);
 bool git_is_whole_hash(const char *ref);
 
-/* Makes the copy if need be, and mends what a killed git left in it. */
+/* Makes the copy if need be, and repairs what a killed git left in it. */
 bool git_fetch(const git_repo *repo, kb_error *err);
 
 /* Fetches one ref that is no branch or tag, such as refs/pull/7/head. What only such refs have ever

@@ -1,4 +1,4 @@
-/* quantity.h: sizes, durations and figures as people write them. The unit is never guessed. */
+/* quantity.h: sizes, durations and measurements as people write them. The unit is never guessed. */
 #pragma once
 
 #include <stdint.h>

@@ -143,7 +143,7 @@ static bool write_for_scripts(const char *folder, const char *name, const found_
                          "bench_gpu_time or torch.utils.benchmark and runs as it is, so nothing "
                          "was written. For a sample project, name a new folder",
                          folder);
-    /* Every JSON file in the folder of suites is taken for one. */
+    /* Every JSON file in the suites folder is read as a suite. */
     const char *suites = has_entry(folder, "suites") ? "kbench_suites" : "suites";
     char *suite = text_format("%s/" SCRIPTS_SUITE ".jsonc", suites);
     const bool ok = write_file(folder, suite, script_suite_text(scripts, paths), err) &&

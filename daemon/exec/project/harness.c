@@ -32,7 +32,7 @@ static strv lent_paths(const manifest *m)
     return paths;
 }
 
-/* From git, since a file in the work tree could be a link to one of the service's own. */
+/* Reads it from git, since a file in the work tree could be a link to one of the service's own. */
 static manifest *read_manifest(const git_repo *repo, const char *commit, kb_error *err)
 {
     size_t length = 0;

@@ -13,7 +13,7 @@
 
 enum { COPY_TIMEOUT_S = 60 };
 
-/* Tools fail where they cannot write to these, so they start empty and are not linked. */
+/* Tools must be able to write to these caches, so they are new empty folders instead of links. */
 static const char *const HOME_CACHES[] = {".cache", ".ccache", ".cupy", ".nv", ".triton"};
 
 /* Without a `user`, the supervisor adds links to the entries of the service's own home. */

@@ -17,8 +17,9 @@ void python_env_add(const runner_code *code, const remote *far, strv *env)
         strv_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
         text_appendf(&path, "%s/startup:", package);
     }
-    /* PyTorch keeps an extension under its name alone, and a process that finds another one
-     * compiling it loads what that one made. Both sides of a gate would run the same code. */
+    /* PyTorch caches a compiled extension by name alone, and a process that finds another one
+     * compiling it loads the other's result. With a shared folder, both sides of a gate would run
+     * the same code. */
     if (code->is_build)
         strv_set(env, "TORCH_EXTENSIONS_DIR", "%s/.kbench-extensions", code->directory);
     text_appendf(&path, "%s", package);

@@ -10,8 +10,9 @@
  * `code->env` is kept, after ours. */
 void python_env_add(const runner_code *code, const remote *far, strv *env);
 
-/* Adds the word that goes before a script's command. It looks the program up in the script's PATH,
- * and in a checkout it restores our part of a PYTHONPATH that a launcher or the script replaces. */
+/* Adds the wrapper that goes before a script's command. It looks the program up in the script's
+ * PATH, and in a checkout it restores our part of a PYTHONPATH that a launcher or the script
+ * replaces. */
 void python_env_add_starter(bool with_startup, const remote *far, strv *argv);
 
 /* Appends our own PYTHONPATH to the one in `env`, so that a script finds what it does in a shell.

@@ -73,7 +73,7 @@ static char *as_written(const char *name)
 static bool is_new_param(import_job *job, const char *name, const char *key)
 {
     const char *names = import_use_default(job, "params");
-    /* Only the name decides, since the cells could tell another story in the next file. */
+    /* Only the name decides, since the cells might suggest another role in the next file. */
     char *unit = unit_in_name(key);
     const bool is_param = names ? is_listed(name, names)
                                 : !unit_marks_figures(unit) && !words_match(key, "*_time *latency");

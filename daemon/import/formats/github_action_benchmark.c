@@ -68,7 +68,7 @@ static const char *direction_of(const char *tool, const char *unit)
     if (text_equal(tool, "customBiggerIsBetter") || text_equal(tool, "pytest") ||
         text_equal(tool, "benchmarkjs"))
         return "higher";
-    /* The action holds Go's MB/s and JMH's ops/s to be better when lower. */
+    /* The action wrongly treats Go's MB/s and JMH's ops/s as better when lower. */
     return !text_equal(tool, "customSmallerIsBetter") && unit_better(unit) ? unit_better(unit)
                                                                            : "lower";
 }

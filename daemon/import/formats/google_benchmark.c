@@ -155,7 +155,8 @@ static bool has_failed(const cJSON *row)
     return json_bool(row, "error_occurred", false) || json_bool(row, "skipped", false);
 }
 
-/* The median of the repetitions is best, then the repetitions, then their mean. 0 is no time. */
+/* The order of preference: the median of the repetitions, the repetitions themselves, then their
+ * mean. 0 means that the row is not a time. */
 static int rank_of(const cJSON *row)
 {
     const char *aggregate = json_string(row, "aggregate_name");

@@ -292,7 +292,8 @@ static void read_records(import_job *job, cJSON *value)
             !dot || json_get(job->columns, member->string) || text_equal(dot, ".name");
         const char *name = is_whole ? member->string : dot + 1;
         heading says = heading_read(name);
-        /* A verdict around records that have their own only sums those up. */
+        /* If the records have their own verdicts, that of the object around them is only a
+         * summary. */
         if (json_get(job->columns, name) ||
             (!dot && (says.role == ROLE_PARAM || says.role == ROLE_IMPL ||
                       words_match(name, "op operator kernel"))) ||

@@ -83,7 +83,7 @@ static bool check_word(const cJSON *object, const char *key, const char *const *
     return !word || jsonc_check_choice(NULL, word, key, words, err);
 }
 
-/* The service would take up a job that has not ended. */
+/* Only ended states are accepted, since the service would start to run any other job. */
 static bool check_part(const cJSON *part, const jsonc_field *fields, kb_error *err)
 {
     if (!jsonc_check_object(NULL, part, fields, err) ||
@@ -142,8 +142,8 @@ static bool take_result(const cJSON *run, cJSON *result, kb_error *err)
     if (!run || !in_job)
         return error_set(err, ERROR_INVALID, "this is neither an uploaded run nor a result of one");
     json_copy_fields(result, run, STRV("project", "purpose"));
-    /* The run's are stored, so an import's own `commit`, `branch` or `time` must count as unused.
-     */
+    /* The run's `commit`, `branch` and `time` are what is stored. Copying them here makes the
+     * import's own options of those names count as unused. */
     for (const char *const *key = STRV("commit", "branch", "time"); *key; key++) {
         if (!json_get(result, *key))
             json_copy_fields(result, run, STRV(*key));

@@ -9,10 +9,11 @@
 /* The noise of a level with fewer points than this also draws on the levels before it. */
 enum { ENOUGH_FOR_NOISE = 12 };
 
-/* Enough points make any shift significant, but one well inside the noise can be neither dated
- * nor reproduced. It counts all the same where it is plain in the sharper of two modes. */
+/* Enough points make any shift significant, but one well inside the noise can be neither dated nor
+ * reproduced. With bimodal noise, it still counts if it is clear in the narrower mode. */
 static const double MIN_STRENGTH = 0.6, PLAIN_SIGMAS = 2;
-/* A coarser grid than this share of the level is no timer's: one notch of it may well matter. */
+/* Values on a grid coarser than this share of the level are not timer ticks, so one step of that
+ * grid may matter. */
 static const double COARSEST_SEEN_TICK = 0.04;
 static const double MAX_STRENGTH = 1000;
 
@@ -112,7 +113,8 @@ static bool report_slope(analysis *a, const piece *p)
     return report(a, DETECT_DRIFT, departure(a, p), p->to - 1, before, after);
 }
 
-/* Changes that are each too small to report are a drift once they add up to twice enough. */
+/* Changes that are each too small to report are a drift once they add up to twice the minimum
+ * change. */
 static void find_changes(analysis *a)
 {
     const piece_list *line = &a->fit.line;

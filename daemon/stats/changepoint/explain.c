@@ -1,6 +1,6 @@
-/* Lets the kinds of noise compete. For each, the line and the noise are fitted to one another in
- * turn, and so are the rate and size of changes: a series that often changes needs less evidence
- * for one more, and one that never has needs most. */
+/* Model selection over the kinds of noise. For each kind, the piecewise line and the noise are
+ * fitted alternately, along with the rate and size of changes. So a series that changes often needs
+ * less evidence for another change than one that has never changed. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,16 +9,16 @@
 
 enum { MAX_ROUNDS = 6 };
 
-/* Changes are expected as if this many had been seen among so many points, of this size. */
+/* The prior on changes: as if this many, of this size, had been seen among this many points. */
 static const double PRIOR_CHANGES = 0.15, PRIOR_POINTS = 15, PRIOR_JUMP_SIGMAS = 6;
-/* The first round is generous, since a change that it misses is then taken for noise. */
+/* The first round accepts changes readily, since one that it misses is then fitted as noise. */
 static const double FIRST_CHANGE_COST = 3;
-/* The search prices every jump's size as vaguely as the first's, though many tell what to expect.
- * Half of this credit is earned at so many changes. */
+/* The search uses the same wide prior for every jump's size, although many jumps show what size to
+ * expect. This credit corrects for that, and half of it applies at this many changes. */
 static const double KNOWN_SIZE_CREDIT = 2.3, HALF_KNOWN_CHANGES = 8;
-/* The noise of few points is itself a guess, which a change fitted to them makes too small. */
+/* With few points the noise estimate is uncertain, and fitting a change to them biases it low. */
 static const double FEW_POINTS = 40;
-/* A change is kept only at odds well over even, since real noise is stranger than any model. */
+/* A change is kept only at odds well over even, since real noise fits no model exactly. */
 static const double CAUTION = 1.5;
 
 static size_t change_count(const piece_list *line)

@@ -10,8 +10,9 @@ static const double SIGMA_PER_TICK = 0.4;
 static const double SIGMA_PER_MIN_CHANGE = 0.1;
 static const double MIN_SIGMA = 1e-9;
 
-/* A tick shows as a visit to the next value that is too short to be a level. Flat levels alone are
- * no evidence: the one step of a series without noise would pass for its tick. */
+/* A tick is recognised from excursions to the next value that are too short to be levels. Flat
+ * levels alone are no evidence, or the only step of a noiseless series would be mistaken for its
+ * tick. */
 static double find_tick(const double *value, size_t count)
 {
     double tick = INFINITY;

@@ -1,6 +1,7 @@
 /* model.h: what the files of this folder share. A series is explained as a line of flat and sloping
  * pieces plus noise. Every cost is a negative log probability, so that explanations with different
- * kinds of noise and numbers of pieces can be compared, and the cheapest is believed. */
+ * kinds of noise and numbers of pieces can be compared, and the one with the lowest cost is
+ * chosen. */
 #pragma once
 
 #include <math.h>
@@ -32,15 +33,16 @@ void history_free(history *h);
 typedef struct {
     double *sigma;     /* at each point, the deviation of the part of the noise that is new */
     double sigma_cost; /* of the changes in `sigma` */
-    /* Noise that lingers is ARMA(1, 1): a point inherits `memory` of what the last inherited, and
-     * `uptake` of what was new in it. Equal, they give AR(1); a small uptake gives slow wander. */
+    /* Autocorrelated noise is ARMA(1, 1). A point inherits `memory` times what the previous point
+     * inherited, plus `uptake` times that point's innovation (its new noise). If the two are equal
+     * this is AR(1); a small uptake gives a slow wander. */
     double memory, uptake;
     double outlier_rate; /* the chance that a point is an outlier */
     double outlier_size; /* in sigmas */
     double gap;          /* from the lower mode to the upper; 0 for noise with one mode */
     double width[2];     /* of the lower mode, which is 1, and of the upper, in sigmas */
     double leave[2];     /* the chance of leaving the lower mode, and the upper */
-    double upper_cost;   /* how much dearer the upper mode's middle is than the lower's */
+    double upper_cost;   /* the extra cost at the upper mode's centre, over the lower's */
 } noise_model;
 
 typedef struct {
@@ -78,7 +80,7 @@ bool noise_guess(const history *h, noise_kind kind, noise_model *noise);
 /* Fits the noise to what `line` leaves. False where that is not of this kind after all. */
 bool noise_refit(const history *h, const piece_list *line, noise_kind kind, noise_model *noise);
 
-/* What it costs to state the noise's parameters. */
+/* The complexity penalty for the noise's parameters. */
 double noise_cost(noise_kind kind, const noise_model *noise);
 
 /* The cost of a point this far above the line, taken without regard to its neighbours. */

@@ -5,13 +5,13 @@
 #include "base/order.h"
 #include "stats/changepoint/model.h"
 
-/* Outliers are expected as if this many had been seen among so many points, of this size. */
+/* The prior on outliers: as if this many, of this size, had been seen among this many points. */
 static const double PRIOR_OUTLIERS = 0.3, PRIOR_CALM_POINTS = 30, PRIOR_OUTLIER_SIGMAS = 5;
 static const double MAX_OUTLIER_RATE = 0.2;
-/* Noise that lingers longer, or inherits more, cannot be told from a level that moves. */
+/* Noise with a longer or stronger autocorrelation cannot be told from a moving level. */
 static const double MAX_MEMORY = 0.95, MAX_INHERITED_VARIANCE = 4.5;
 static const double GUESSED_MEMORY = 0.85, GUESSED_UPTAKE = 0.5;
-/* The less plain the noise, the less it is expected. */
+/* More complex kinds of noise have a lower prior probability. */
 static const double MEMORY_COST = 1.5, LINGERING_COST = 1.5, MODES_COST = 1.5, LONG_VISIT_COST = 2;
 /* Nearer modes than this pass for one. */
 static const double MIN_GAP_SIGMAS = 4;
@@ -67,8 +67,8 @@ bool noise_guess(const history *h, noise_kind kind, noise_model *noise)
     return seen;
 }
 
-/* Modes show themselves by visits too short to be levels. Without those, a series that goes back
- * and forth between two values is one of changes and reverts. */
+/* Two modes are recognised from excursions that are too short to be levels. Without those, a series
+ * that alternates between two values is treated as changes and reverts. */
 static bool fit_visits(const history *h, const double *residuals, noise_model *noise)
 {
     double stays[2] = {0}, leaves[2] = {0}, brief = 0;

@@ -11,7 +11,7 @@
 enum { MAX_LEADING_POINTS = 7 }; /* that may be outliers, or of the wider mode */
 #define NO_PARENT SIZE_MAX
 
-/* A track that is this much dearer than starting afresh will not catch up. */
+/* A track that costs this much more than starting a new piece will not catch up. */
 static const double HOPELESS = 8;
 static const double USUAL_SLOPE_SIGMAS = 0.3;
 /* Code changes in steps far more often than it drifts. */
@@ -72,7 +72,8 @@ static double choose_mode(const search *s, track *k, double error, double varian
     return k->upper ? added : 0;
 }
 
-/* Hands on a point's noise, unless it is an outlier. `y` is the point less its mode. */
+/* Carries a point's noise over to the next point, unless it is an outlier. `y` is the point less
+ * its mode. */
 static void remember(const noise_model *noise, track *k, double y, double age, bool ordinary)
 {
     const double uptake = ordinary ? noise->uptake : 0, kept = noise->memory - uptake;
@@ -187,7 +188,7 @@ static track tilted(const search *s, track k)
     return k;
 }
 
-/* Makes point `t` the first of a level that owes nothing to the one before. */
+/* Makes point `t` the first of a level that is independent of the one before. */
 static void take_first_point(const search *s, track *k, size_t t, bool upper)
 {
     const double y = s->h->y[t] - (upper ? s->noise->gap : 0);

@@ -8,7 +8,7 @@
 
 enum { RUNGS = 20, RUNGS_BELOW_USUAL = 8 };
 static const double RUNG_RATIO = 1.6;
-/* Beyond saying where, a change of deviation must say to what. */
+/* The cost of a change of deviation covers its new size as well as its position. */
 static const double NEW_SIGMA_COST = 4;
 
 typedef struct {

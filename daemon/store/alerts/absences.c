@@ -27,9 +27,9 @@ static int64_t next_run_of_suite(store_tx *tx, int64_t run, const char *device)
                      db_int(run), db_text(device)));
 }
 
-/* An import names no suite, so a series is expected wherever those that came with it go on: in
- * the next import, of another commit, that has one of them. Files that are uploaded apart share
- * no series, and so are never held against each other. */
+/* Imports have no suite, so missing cases are inferred. If A and B were imported together, and the
+ * next import of another commit has A but not B, then B is missing. Files that are uploaded
+ * separately share no series, so they are never compared. */
 static int64_t next_import_of_companions(store_tx *tx, int64_t run, const char *device)
 {
     return db_first_int(

@@ -78,7 +78,7 @@ static void name_culprit(cJSON *alert)
     }
 }
 
-/* A change that the environment caused is no author's doing. */
+/* No author is blamed for a change that the environment caused. */
 static void add_explanation(cJSON *alert)
 {
     cJSON *explanation = cJSON_DetachItemFromObjectCaseSensitive(alert, "explanation");
@@ -137,7 +137,7 @@ cJSON *store_alert_list(store_tx *tx, const store_alert_filter *filter, store_pa
 {
     char *commit = store_commit_resolve(tx, filter->project, filter->commit);
     db_filter query = {0};
-    /* One that came to nothing before anybody was told of it, or wrote on it, is only clutter. */
+    /* Hides an alert that was withdrawn before anybody was notified of it or wrote a note on it. */
     db_filter_sql(&query,
                   SELECT_ALERTS " WHERE merged_into IS NULL AND (resolution IS NOT 'withdrawn'"
                                 " OR announced IS NOT NULL OR triaged_time_ms IS NOT NULL)");

@@ -64,7 +64,8 @@ void store_alert_merge(store_tx *tx, int64_t id, int64_t into)
 
 void store_alert_settle(store_tx *tx, int64_t id)
 {
-    /* A change that was barely seen may never be seen to end, so the sure ones decide. */
+    /* The end of a marginal change may never be detected, so only the significant changes
+     * decide. */
     db_exec(tx,
             "UPDATE alerts SET resolution = (SELECT CASE WHEN max(ended IS NULL) THEN NULL"
             "  WHEN max(ended = 'returned') THEN 'returned' WHEN count(*) THEN 'retired'"

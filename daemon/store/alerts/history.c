@@ -13,7 +13,8 @@
     run ".history_time_ms, " run ".commit_depth, " run ".time_ms, " run ".id, " run ".commit_id"
 enum { PLACE_COLUMNS = 5 };
 
-/* A series waits for the end of its job, so that a night's changes are seen, and told, as one. */
+/* A series waits for the end of its job, so that a night's changes are analysed and reported
+ * together. */
 #define READY_SERIES                                                                               \
     " FROM changed_series c CROSS JOIN series s ON s.id = c.series"                                \
     " LEFT JOIN results r ON r.id = s.latest_result"                                               \

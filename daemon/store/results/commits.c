@@ -8,7 +8,7 @@
 
 #define IN_PROJECT " AND (?2 IS NULL OR +project = ?2)"
 
-/* What a word can mean, in order of preference. ?1 is the word and ?2 the project. Each query gives
+/* What a ref can mean, in order of preference. ?1 is the ref and ?2 the project. Each query gives
  * up to two different commits, with their projects. */
 static const char *const meanings[] = {
     /* The label of a run's commit. */

@@ -1,9 +1,10 @@
-/* earlier_runs.h: the runs that a history run is held against. */
+/* earlier_runs.h: the runs that a history run is compared with. */
 #pragma once
 
 #include "store/store.h"
 
-/* A step raises an alert with its third result, so a run has this many commits to answer to. */
+/* A step raises an alert with its third result, so a run is compared with this many earlier
+ * commits. */
 enum { EARLIER_COMMITS = 3 };
 
 typedef struct {

@@ -40,8 +40,8 @@ cJSON *store_tags_in_period(store_tx *tx, const char *project, const store_perio
     int64_t from_ms, to_ms;
     store_period_times(tx, period, &from_ms, &to_ms);
     db_filter query = {0};
-    /* A commit's runs know its place in history, and may be far newer than it. Without any, its
-     * date must do. */
+    /* A tag is placed at the history time of its commit's runs, which may be far later than the
+     * commit. Without runs, the commit's date is used. */
     db_filter_add(&query,
                   "SELECT name, commit_id AS [commit],"
                   " coalesce((SELECT history_time_ms" RUNS_OF_REF "), commit_time_ms) AS time_ms"

@@ -3,9 +3,9 @@
 
 #include "store/results/series.h"
 
-/* One item for each series with a point on its default branch, other than retired ones, ordered
- * so that the impls of a shape are together. One that has stopped reporting is `absent`, and has
- * no figures. Of the filter, only the project, operator and device apply. */
+/* One item for each series with a point on its default branch, other than retired ones, ordered so
+ * that the impls of a shape are together. One that has stopped reporting is `absent`, and has no
+ * values. Of the filter, only the project, operator and device apply. */
 cJSON *store_series_latest(store_tx *tx, const store_series_filter *filter, const char *metric);
 
 /* The projects, devices and metrics in which an operator has series, and how many. */

@@ -11,8 +11,9 @@ enum { DAY_MS = 86400000, MIN_GAP_DAYS = 30 };
 /* In these queries ?1 is the run, ?2 the latest plausible time and ?3 the run's new time. */
 #define CORRECTED(column) "iif(" column " > ?2, ?3, " column ")"
 
-/* A clock that is behind also makes runs look ahead, and their dates must be left alone. The
- * service's own runs then go on into the near future, where a clock that was ahead left a gap. */
+/* If the clock is behind, runs also seem to be in the future, but their dates are right. In that
+ * case the service's own runs continue into the near future, whereas a clock that was once ahead
+ * leaves a gap. */
 static bool clock_may_be_behind(store_tx *tx, int64_t installed_ms, int64_t limit_ms)
 {
     return limit_ms < installed_ms ||

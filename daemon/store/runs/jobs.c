@@ -166,8 +166,9 @@ static int64_t add_result(store_tx *tx, const store_job *job, const store_case *
     return id;
 }
 
-/* It gets a case of its own, since gates and rechecks find results through their cases. That case
- * is not `reported`, so no later job owes it a result: failures show in the time's series alone. */
+/* Peak memory gets its own case, since gates and rechecks find results through their cases. That
+ * case is not `reported`, so later jobs need not produce it, and failures show only in the time's
+ * series. */
 static void add_peak_memory(store_tx *tx, const store_job *job, const store_case *timed,
                             const cJSON *memory)
 {

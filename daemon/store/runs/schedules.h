@@ -13,5 +13,6 @@ store_schedule store_schedule_get(store_tx *tx, const char *key);
 /* A `run` of 0 keeps the one that is noted. */
 void store_schedule_put(store_tx *tx, const char *key, int64_t handled_time_ms, int64_t run);
 
-/* Forgets every schedule whose key is not in this array, so that one put back owes nothing. */
+/* Forgets every schedule whose key is not in this array, so that one that is added again has no
+ * missed runs. */
 void store_schedules_keep_only(store_tx *tx, const cJSON *keys);
