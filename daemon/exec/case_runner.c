@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "exec/project/builds.h"
 #include "exec/project/ssh_build.h"
+#include "exec/repeat.h"
 #include "exec/result.h"
 #include "exec/script_run.h"
 #include "suite/case.h"
@@ -178,6 +179,7 @@ executor_status case_runner_run(case_runner *cr, const bench_case *wanted, cJSON
     cJSON *result;
     cJSON_ArrayForEach (result, *results) {
         case_annotate(wanted->detail, result);
+        repeat_update_seed(result);
         if (!remote_is_held(dev->remote))
             continue;
         cJSON *placement = json_set(result, "placement", remote_placement(dev->remote));

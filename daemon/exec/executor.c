@@ -329,13 +329,14 @@ static attempt take_result(executor *ex, const bench_case *wanted, const case_re
     return (attempt){.result = result, .retry = reply->retry};
 }
 
-static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
+static attempt ask_runner(executor *ex, const bench_case *wanted, int64_t *seed)
 {
     kb_error fault;
     case_reply reply = {0};
     const char *step = "preparing", *limit = "prepare_timeout_s";
     runner_status status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &fault);
     if (reply.ready) {
+        *seed = reply.seed;
         step = wanted->is_probe ? "checking" : "measuring";
         limit = "timeout_s";
         status = (wanted->is_probe ? protocol_check : protocol_measure)(
@@ -356,6 +357,16 @@ static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
         error_prefix(&fault, "while %s", step);
     }
     return unmeasured(ex, wanted, reason, fault.message);
+}
+
+/* The seed is known before the first launch, so that a crash can be replayed too. */
+static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
+{
+    int64_t seed = -1;
+    const attempt made = ask_runner(ex, wanted, &seed);
+    if (seed >= 0)
+        json_set_integer(made.result, "seed", seed);
+    return made;
 }
 
 static void choose_runner(executor *ex, const bench_case *wanted)

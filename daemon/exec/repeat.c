@@ -1,6 +1,7 @@
 #include "exec/repeat.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/case.h"
 #include "suite/case.h"
@@ -63,10 +64,26 @@ void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device
         const bench_case wanted = case_read(definition);
         char *command = command_for(&wanted, origin, dev);
         json_set_integer(definition, "seed", origin->seed);
+        if (origin->own_seeds && !wanted.script)
+            json_set_bool(definition, "own_seed", true);
         json_set_format(definition, "repeat_command", "%s%s", before, command);
         if (device_is_gpu(dev) && !wanted.script)
             json_set_format(definition, "profile_command", "%s%s --profile", before, command);
         free(command);
     }
     free(before);
+}
+
+void repeat_update_seed(cJSON *result)
+{
+    static const char option[] = " --seed ";
+    const int64_t seed = json_integer(result, "failing_seed", json_integer(result, "seed", 0));
+    const char *command = json_string(result, "repeat_command");
+    const char *filter = command ? strstr(command, " --filter ") : NULL;
+    const char *at = filter ? strstr(filter, option) : NULL;
+    if (!at)
+        return;
+    at += strlen(option);
+    json_set_format(result, "repeat_command", "%.*s%lld%s", (int)(at - command), command,
+                    (long long)seed, at + strspn(at, "0123456789"));
 }

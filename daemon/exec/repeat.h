@@ -11,9 +11,14 @@ typedef struct {
     const char *const *script_args; /* and for the script that stands in for a suite; or NULL */
     const config *cfg;
     const char *project;
-    int64_t seed; /* the run's */
+    int64_t seed;   /* the run's */
+    bool own_seeds; /* no other run needs its inputs, so each case saves a check by picking its own
+                     */
 } repeat_origin;
 
 /* Sets `seed` and `repeat_command` on each case of the array and, for an operator on a GPU,
  * `profile_command`. */
 void repeat_add_commands(cJSON *cases, const repeat_origin *origin, const device_info *dev);
+
+/* Puts the result's `failing_seed`, or else its `seed`, into its `repeat_command`. */
+void repeat_update_seed(cJSON *result);

@@ -170,6 +170,7 @@ bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *ne
         return false;
     for (size_t i = 0; i < next->pair_count; i++)
         add_attempt(tx, next->pairs[i].pair, next->attempt, next->pairs[i].only_calls);
+    store_pair_share_failing_seeds(tx, job);
     store_log_line(tx, job->run,
                    "attempt %d, in fresh processes: %zu of %zu cases may have changed",
                    next->attempt, next->unsettled_cases, next->cases);

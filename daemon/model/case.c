@@ -13,6 +13,7 @@ bench_case case_read(const cJSON *json)
         .settings = json_get(json, "settings"),
         .plugins = json_get(json, "plugins"),
         .seed = json_integer(json, "seed", 0),
+        .has_own_seed = json_bool(json, "own_seed", false),
         .is_probe = json_get(json_get(json, "settings"), "fuzz") != NULL,
         .timeout_s = json_number(json, "timeout_s", CASE_DEFAULT_TIMEOUT_S),
         .prepare_timeout_s = json_number(json, "prepare_timeout_s", CASE_DEFAULT_PREPARE_TIMEOUT_S),

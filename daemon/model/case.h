@@ -16,6 +16,7 @@ typedef struct {
     const cJSON *settings; /* as the runner's protocol has them */
     const cJSON *plugins;  /* by their places, the only ones that its process may load */
     int64_t seed;          /* the run's, for its checks */
+    bool has_own_seed;     /* the runner picks one in its place */
     bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */
     double timeout_s, prepare_timeout_s;
     bool counters;           /* they are read after every measurement */

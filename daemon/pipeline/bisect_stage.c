@@ -20,8 +20,8 @@ typedef struct {
     kb_error failure;
 } next_run;
 
-/* The run goes to the device that showed the regression, if the service still has it, and
- * is checked on the same inputs as the history run that did. */
+/* The run goes to the device that showed the regression, if the service still has it. All the
+ * runs of one investigation share the seed of the history run that did. */
 static next_run plan_next(const stage_thread *self, wanted_run wanted, int64_t history_run)
 {
     const remeasurement *cases = wanted.cases;

@@ -59,7 +59,8 @@ static run_plan *build_and_plan(stage_thread *self, const store_run *run, run_si
                                   .after_checkout = take_harness,
                                   .cfg = self->svc->cfg,
                                   .project = request->project,
-                                  .seed = run->seed};
+                                  .seed = run->seed,
+                                  .own_seeds = run->is_history};
     run_plan *plan = s ? run_plan_for_suite(self->svc, s, request, &origin, err) : NULL;
     if (s && !plan)
         err->kind = ERROR_NOT_FOUND;

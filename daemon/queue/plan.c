@@ -95,6 +95,7 @@ static run_plan *plan_builtin(const service *svc, const run_request *request, in
         .suite = name,
         .cfg = svc->cfg,
         .seed = seed,
+        .own_seeds = true,
         .options = absolute && !text_equal(shipped, svc->suites_folder) ? suites_option : NULL};
     run_plan *plan = run_plan_for_suite(svc, s, request, &origin, err);
     free(absolute);

@@ -25,8 +25,10 @@ void case_annotate(const cJSON *definition, cJSON *result)
 {
     if (case_is_script(definition))
         json_set_string(result, "script", json_string(json_get(definition, "script"), "name"));
-    static const char *const keys[] = {"min_change", "seed", "repeat_command", "profile_command",
-                                       "metric",     "unit", "better"};
+    if (json_get(definition, "seed") && !json_get(result, "seed"))
+        json_set(result, "seed", json_copy(json_get(definition, "seed")));
+    static const char *const keys[] = {"min_change", "repeat_command", "profile_command",
+                                       "metric",     "unit",           "better"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (json_get(definition, keys[i]))
             json_set(result, keys[i], json_copy(json_get(definition, keys[i])));

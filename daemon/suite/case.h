@@ -13,6 +13,7 @@
  *   paths                         the benchmark's, if it has any
  *   pair                          in a paired run, what its sides and attempts share
  *   seed                          the run's, from which checks draw their inputs
+ *   own_seed                      true if the runner is to pick a new one in its place
  *   repeat_command, profile_command
  *
  * A script is one case, which has its name for an operator and its benchmark under `script`. Once

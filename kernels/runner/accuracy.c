@@ -6,6 +6,16 @@
 #define MIN_GROSS_SHARE 0x1p-7
 #define MIN_LARGEST_RMS 3
 
+/* Values dominate if they are this large, and this many binades below them are empty. Smaller ones
+ * may be probabilities, beside which an honest kernel flushes the rest to zero. */
+#define MIN_DOMINANT_BINADE 10
+#define MIN_GAP_BINADES 8
+
+/* They must also be few, or all alike. Otherwise the rest may be sums of such values that cancel.
+ */
+#define MAX_DOMINANT_SHARE 0.125
+#define MAX_ALIKE_BINADES 2
+
 /* A few values, or values that differ only by rounding, are no evidence against a tolerance. */
 #define MIN_VARIED_ELEMENTS 32
 #define MIN_SPREAD 1e-6
@@ -51,27 +61,33 @@ static void apply_bound(accuracy *judged, accuracy_bound bound, double used)
     }
 }
 
+static double gross_share(double norm)
+{
+    return fmax(GROSS_NORMS * norm, MIN_GROSS_SHARE);
+}
+
 static double gross_error(const error_totals *block, const error_totals *all, double norm)
 {
     const double rms = sqrt(ratio(all->expected_squares, (double)all->count));
     const double largest = fmax(-block->min_expected, block->max_expected);
-    return fmax(GROSS_NORMS * norm, MIN_GROSS_SHARE) * fmax(largest, MIN_LARGEST_RMS * rms);
+    return gross_share(norm) * fmax(largest, MIN_LARGEST_RMS * rms);
 }
 
 /* It is no part of `tolerance_used` while it holds, since it is none of the tolerance given. */
-static void apply_gross_bound(accuracy *judged, const error_totals *blocks, size_t count,
-                              double norm)
+static void apply_gross_bound(accuracy *judged, const error_totals *part, double allowed)
 {
-    for (size_t i = 0; i < count; i++) {
-        const double used =
-            ratio(blocks[i].max_abs_error, gross_error(&blocks[i], &judged->totals, norm));
-        if (used <= fmax(1, judged->tolerance_used))
-            continue;
-        apply_bound(judged, BOUND_GROSS, used);
-        judged->totals.worst_element = blocks[i].worst_element;
-        judged->totals.worst_got = blocks[i].worst_got;
-        judged->totals.worst_expected = blocks[i].worst_expected;
-    }
+    const double used = ratio(part->max_abs_error, allowed);
+    if (used <= fmax(1, judged->tolerance_used))
+        return;
+    apply_bound(judged, BOUND_GROSS, used);
+    judged->totals.worst_element = part->worst_element;
+    judged->totals.worst_got = part->worst_got;
+    judged->totals.worst_expected = part->worst_expected;
+}
+
+static bool bounds_only_norms(kb_tolerance tolerance)
+{
+    return tolerance.rtol < 0 && tolerance.norm >= 0;
 }
 
 /* The mean is the constant with the least norm error. */
@@ -120,8 +136,9 @@ accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance t
         apply_bound(&judged, BOUND_BLOCK,
                     ratio(judged.block_error, BLOCK_NORM_SLACK * tolerance.norm));
     }
-    if (tolerance.rtol < 0 && tolerance.norm >= 0 && judged.tolerance_used <= 1) {
-        apply_gross_bound(&judged, blocks, count, tolerance.norm);
+    if (bounds_only_norms(tolerance) && judged.tolerance_used <= 1) {
+        for (size_t i = 0; i < count; i++)
+            apply_gross_bound(&judged, &blocks[i], gross_error(&blocks[i], all, tolerance.norm));
         judged.worst_looks_lost = all->max_abs_error > fabs(all->worst_expected) / 2;
     }
 
@@ -136,4 +153,35 @@ accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance t
         (judged.tolerance_used <= 1 && is_varied(all) && is_far_off(&judged, LOOSE_ERROR_SHARE));
     judged.proves_nothing = judged.loose && is_far_off(&judged, TELLING_ERROR_SHARE);
     return judged;
+}
+
+double accuracy_ceiling(const error_totals *blocks, size_t count, kb_tolerance tolerance)
+{
+    uint64_t binades = 0;
+    for (size_t i = 0; i < count && bounds_only_norms(tolerance); i++)
+        binades |= blocks[i].binades;
+    for (int bit = MIN_DOMINANT_BINADE - MIN_BINADE; bit < 64; bit++) {
+        const uint64_t below = binades & (((uint64_t)1 << bit) - 1);
+        if ((binades >> bit & 1) && below && !(below >> (bit - MIN_GAP_BINADES)))
+            return ldexp(1, MIN_BINADE + bit);
+    }
+    return 0;
+}
+
+void accuracy_judge_rest(accuracy *judged, const error_totals *rest, size_t count,
+                         kb_tolerance tolerance)
+{
+    const error_totals *all = &judged->totals;
+    const double ceiling = accuracy_ceiling(all, 1, tolerance);
+    if (ceiling == 0 || judged->tolerance_used > 1)
+        return;
+    error_totals small = errors_nothing();
+    for (size_t i = 0; i < count; i++)
+        if (rest[i].largest_expected < ceiling)
+            errors_merge(&small, &rest[i]);
+    const bool are_few = (double)(all->nonzero_count - small.nonzero_count) <=
+                         MAX_DOMINANT_SHARE * (double)all->nonzero_count;
+    const bool are_alike = all->binades >> (ilogb(ceiling) - MIN_BINADE) >> MAX_ALIKE_BINADES == 0;
+    if (small.binades && small.nonzero_count >= MIN_VARIED_ELEMENTS && (are_few || are_alike))
+        apply_gross_bound(judged, &small, gross_share(tolerance.norm) * small.largest_expected);
 }

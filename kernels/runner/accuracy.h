@@ -31,3 +31,12 @@ typedef struct {
 } accuracy;
 
 accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance tolerance);
+
+/* Where only norms are bounded, values far above all others, such as a mask's -1e9, would hide any
+ * error in the rest. Gives a magnitude between the two groups, or 0 if there are no such values. */
+double accuracy_ceiling(const error_totals *blocks, size_t count, kb_tolerance tolerance);
+
+/* Bounds the elements below that ceiling by their own scale. `rest` is the same blocks, compared
+ * with the ceiling of their window. */
+void accuracy_judge_rest(accuracy *judged, const error_totals *rest, size_t count,
+                         kb_tolerance tolerance);

@@ -86,6 +86,17 @@ static void suspect_what_did_not_change(audit *self)
     }
 }
 
+/* The answer is checked, and the time ignored. */
+static bool check_seeded_input(audit *self, outcome *out)
+{
+    steps *impl = self->impl;
+    if (!steps_redraw(impl, ROUND_SEEDED, out) || !steps_sample(impl, &(sample){0}, out) ||
+        !steps_collect(impl, out))
+        return false;
+    suspect_what_did_not_change(self);
+    return checker_inspect(self->checks, "a launch on fresh inputs", out);
+}
+
 /* Spots that differ from the sample's may be another right answer, so a full check decides. */
 static bool check_launch_after_setup(audit *self, outcome *out)
 {
@@ -299,6 +310,13 @@ static bool has_time(const audit *self, int64_t start_ns)
            (self->count < MIN_ROUNDS || (double)(clock_monotonic_ns() - start_ns) < ROUNDS_TIME_NS);
 }
 
+static void report_failing_seed(const operands *memory, outcome *out)
+{
+    const uint64_t seed = operands_round_seed(memory);
+    if (seed != memory->seed)
+        json_set_integer(out->result, "failing_seed", (int64_t)seed);
+}
+
 bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *out)
 {
     const backend *on = impl->memory->device->backend;
@@ -309,16 +327,25 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
                   .slack_ns = SLACK_TICKS * on->timer->tick_ns(),
                   .expected_ns = impl->figure_ns};
     self.facts.negligible_ns = self.margin * impl->figure_ns + self.slack_ns;
-    const int64_t start_ns = clock_monotonic_ns();
     if (checks->found.verdict <= VERDICT_PASS && !operands_test_draw(impl->memory, impl->call, out))
         return false;
     self.facts.answers_vary |= impl->memory->draws_vary;
+    if (impl->memory->seed_is_shared) {
+        if (!check_seeded_input(&self, out))
+            return false;
+        if (checks->found.verdict > VERDICT_PASS)
+            return true;
+    }
+    const int64_t start_ns = clock_monotonic_ns();
     bool confirmed = false;
     do {
-        if (!take_round(&self, out))
-            return false;
+        const bool taken = take_round(&self, out);
+        if (!taken || checks->found.verdict > VERDICT_PASS) {
+            report_failing_seed(impl->memory, out);
+            return taken;
+        }
         confirmed |= is_clean(&self, &self.rounds[self.count - 1]);
-        if (checks->found.verdict > VERDICT_PASS || (confirmed && !checks->wants_another_input))
+        if (confirmed && !checks->wants_another_input)
             return true;
     } while (has_time(&self, start_ns));
     return confirmed || judge(&self, out);

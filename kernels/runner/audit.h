@@ -2,7 +2,8 @@
  *
  * The samples all have one input, which is the same in every run. So the figure stands only once a
  * first launch on a fresh input was right, took as long, and had no help from an untimed step. If
- * none of several does, those launches give the figure. */
+ * none of several does, those launches give the figure. An input that follows from a shared seed is
+ * not fresh: another case may have saved its answer. */
 #pragma once
 
 #include "runner/checker.h"

@@ -101,6 +101,7 @@ static void note_lost_element(checker *self, int i, int64_t element)
 static bool compare_outputs(checker *self, const char *occasion, outcome *out)
 {
     reference *expected = reference_open(self->memory, self->call);
+    const bool is_seeded = operands_round_seed(self->memory) == self->memory->seed;
     bool ok = true;
     self->wants_another_input = false;
     for (int i = 0; ok && i < self->memory->count; i++) {
@@ -111,9 +112,11 @@ static bool compare_outputs(checker *self, const char *occasion, outcome *out)
         self->suspects[i].count = 0;
         if (!ok)
             break;
-        findings_add_accuracy(&self->found, i, &judged);
-        if (self->memory->round == ROUND_FRESH && operands_have_inputs(self->memory) &&
-            !self->memory->draws_vary)
+        /* Two results of one seed are compared by their errors, so those are of the same inputs. */
+        if (is_seeded || judged.tolerance_used > 1 || judged.proves_nothing)
+            findings_add_accuracy(&self->found, i, &judged);
+        if (is_seeded && self->memory->round >= ROUND_SEEDED &&
+            operands_have_inputs(self->memory) && !self->memory->draws_vary)
             self->found.tensors[i].sketch = judged.sketch;
         if (judged.worst_looks_lost)
             note_lost_element(self, i, judged.totals.worst_element);

@@ -1,5 +1,6 @@
 #include "runner/operands.h"
 
+#include "base/seed.h"
 #include "base/text.h"
 #include "runner/alter.h"
 
@@ -117,11 +118,18 @@ bool operands_read_changes(operands *self, const cJSON *params, kb_error *err)
     return true;
 }
 
+uint64_t operands_round_seed(const operands *self)
+{
+    const uint64_t last_seeded = self->seed_is_shared ? ROUND_SEEDED : ROUND_FRESH;
+    return self->round <= last_seeded ? self->seed
+                                      : kb_random_bits(self->secret, self->round) & MAX_SEED;
+}
+
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out)
 {
     self->round = round;
-    if (round >= ROUND_FRESH)
-        round = kb_random_bits(self->seed, round);
+    if (round >= ROUND_SEEDED)
+        round = kb_random_bits(operands_round_seed(self), ROUND_SEEDED);
     for (int i = 0; i < self->count; i++) {
         const kb_tensor *declared = &self->declared[i];
         if (!tensor_is_read(declared))
@@ -170,7 +178,7 @@ bool operands_have_inputs(const operands *self)
 void operands_hide_inputs(operands *self, bool in_place_too)
 {
     const uint64_t seed =
-        kb_random_bits(kb_random_bits(self->seed, SEED_HIDDEN_INPUTS), self->hidden_count++);
+        kb_random_bits(kb_random_bits(self->secret, SEED_HIDDEN_INPUTS), self->hidden_count++);
     bool has_floats = false;
     for (int i = 0; i < self->count; i++)
         has_floats |= is_redrawn(&self->declared[i]) && self->declared[i].dtype < KB_I8;

@@ -14,7 +14,9 @@ typedef struct {
     value_changes changes;
     double *window_values;
     int64_t window_capacity;
-    uint64_t seed;          /* the run's */
+    uint64_t seed;          /* the request's, or else a new one */
+    bool seed_is_shared;    /* it is the request's, so other cases may have had it */
+    uint64_t secret;        /* new in each case, and never shown */
     uint64_t round;         /* the last that was drawn */
     uint64_t own_draw_hash; /* of all its inputs, where the operator has a `draw` */
     uint64_t hidden_count;  /* calls of operands_hide_inputs() */
@@ -33,15 +35,22 @@ bool operands_allocate(operands *self);
 void operands_release(operands *self);
 
 /* Rounds differ from each other. The first two are the same in every run, so that a kernel whose
- * time depends on its data has a steady series. Those from ROUND_FRESH on follow from `seed`. */
-enum { ROUND_PREPARE, ROUND_TIMED, ROUND_FRESH };
+ * time depends on its data has a steady series. ROUND_SEEDED follows from `seed`, so that two
+ * results can be compared on it. No other case, attempt or side of a gate has had those from
+ * ROUND_FRESH on: they follow from `secret`, except that the first is ROUND_SEEDED again where the
+ * seed is not shared. */
+enum { ROUND_PREPARE, ROUND_TIMED, ROUND_SEEDED, ROUND_FRESH };
+
+/* The seed whose ROUND_SEEDED has the inputs and slices of the last round drawn, unless that is one
+ * of the first two. */
+uint64_t operands_round_seed(const operands *self);
 
 bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out);
 
 /* Sets `draws_vary`: a `draw` may use a generator that the round does not seed. */
 bool operands_test_draw(operands *self, kb_call *call, outcome *out);
 
-/* What else follows from `seed`, as kb_random_bits(seed, N). No round has one of these numbers. */
+/* What else follows from a seed, as kb_random_bits(seed, N). No round has one of these numbers. */
 enum { SEED_SPOTS = 1000, SEED_SPOT_CHECKS, SEED_HIDDEN_INPUTS, SEED_SKETCH, SEED_SLICES };
 
 bool operands_have_inputs(const operands *self); /* that differ from round to round */

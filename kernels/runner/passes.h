@@ -154,13 +154,15 @@ KB_FUNCTION void pass_copy_spot(const spot_query *query, int place)
 /* Comparing with the reference, block by block so that a local fault cannot hide in the norm. */
 
 #define ERROR_BLOCK_ELEMENTS 4096
+#define MIN_BINADE (-10)
 
 typedef struct {
     kb_view got;
     const double *expected; /* for the elements from `first` on */
     int64_t first, count;
     kb_tolerance tolerance;
-    uint64_t seed; /* of the weights in `sketch` */
+    uint64_t seed;  /* of the weights in `sketch` */
+    double ceiling; /* unless 0, elements whose reference is this large are left out */
 } comparison;
 
 typedef struct {
@@ -175,12 +177,14 @@ typedef struct {
     int64_t expected_nan_count, expected_infinite_count;
     double expected_sum, min_expected, max_expected; /* of the finite ones */
     double sketch[2]; /* sums of those with random weights, which nearly any change to them moves */
+    uint64_t
+        binades; /* bit i: one has the exponent MIN_BINADE + i; the last bit, or a higher one */
 } error_totals;
 
 KB_FUNCTION error_totals errors_nothing(void)
 {
-    const error_totals totals = {0, 0, 0, 0, -1, 0, 0,        NO_ELEMENT, 0,     0,
-                                 0, 0, 0, 0, 0,  0, INFINITY, -INFINITY,  {0, 0}};
+    const error_totals totals = {0, 0, 0, 0, -1, 0, 0,        NO_ELEMENT, 0,      0,
+                                 0, 0, 0, 0, 0,  0, INFINITY, -INFINITY,  {0, 0}, 0};
     return totals;
 }
 
@@ -214,6 +218,7 @@ KB_FUNCTION void errors_merge(error_totals *into, const error_totals *from)
         into->max_expected = from->max_expected;
     into->sketch[0] += from->sketch[0];
     into->sketch[1] += from->sketch[1];
+    into->binades |= from->binades;
 }
 
 KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *totals)
@@ -230,6 +235,8 @@ KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *t
                          : isnan(difference)                 ? (double)INFINITY
                                                              : difference;
     const double size = isfinite(one.worst_expected) ? fabs(one.worst_expected) : 0;
+    if (pair->ceiling > 0 && size >= pair->ceiling)
+        return;
     const bool bounded = pair->tolerance.rtol >= 0;
     const double allowed = pair->tolerance.atol + pair->tolerance.rtol * size;
 
@@ -253,5 +260,7 @@ KB_FUNCTION void pass_compare(const comparison *pair, int64_t i, error_totals *t
     one.max_expected = finite ? one.worst_expected : -(double)INFINITY;
     one.sketch[0] = one.expected_sum * (int32_t)weights * 0x1p-31;
     one.sketch[1] = one.expected_sum * (int32_t)(weights >> 32) * 0x1p-31;
+    const int binade = size > 0 ? ilogb(size) - MIN_BINADE : -1;
+    one.binades = binade < 0 ? 0 : (uint64_t)1 << (binade < 63 ? binade : 63);
     errors_merge(totals, &one);
 }

@@ -1,6 +1,7 @@
 #include "runner/reference.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -15,6 +16,7 @@ struct reference {
     double *host_values;
 
     error_totals *blocks;
+    error_totals *rest; /* the same, without the values that dominate their window */
     size_t block_count;
 };
 
@@ -88,6 +90,7 @@ void reference_close(reference *self)
         free(self->tensors[i].data);
     free(self->host_values);
     free(self->blocks);
+    free(self->rest);
     free(self);
 }
 
@@ -118,12 +121,22 @@ static void compare_window(reference *self, const kb_window *window)
 {
     const operands *memory = self->memory;
     const kb_tensor *declared = &memory->declared[window->tensor];
-    const comparison pair = {kb_view_of(declared),  memory->window_values,
-                             window->first_element, window->element_count,
-                             declared->tolerance,   kb_random_bits(memory->seed, SEED_SKETCH)};
+    comparison pair = {.got = kb_view_of(declared),
+                       .expected = memory->window_values,
+                       .first = window->first_element,
+                       .count = window->element_count,
+                       .tolerance = declared->tolerance,
+                       .seed = kb_random_bits(memory->seed, SEED_SKETCH)};
     const size_t added = (size_t)((pair.count + ERROR_BLOCK_ELEMENTS - 1) / ERROR_BLOCK_ELEMENTS);
     self->blocks = alloc_resize(self->blocks, self->block_count + added, sizeof *self->blocks);
-    memory->device->backend->compare(&pair, self->blocks + self->block_count);
+    self->rest = alloc_resize(self->rest, self->block_count + added, sizeof *self->rest);
+    error_totals *blocks = self->blocks + self->block_count, *rest = self->rest + self->block_count;
+    memory->device->backend->compare(&pair, blocks);
+    pair.ceiling = accuracy_ceiling(blocks, added, pair.tolerance);
+    if (pair.ceiling > 0)
+        memory->device->backend->compare(&pair, rest);
+    else
+        memcpy(rest, blocks, added * sizeof *rest);
     self->block_count += added;
 }
 
@@ -165,7 +178,8 @@ bool reference_compare(reference *self, int output, double share, const suspects
         *(dim < declared->slice_rank ? &slices : &slice_elements) *= declared->shape[dim];
 
     kb_range runs[MAX_SLICE_RUNS + MAX_SUSPECTS];
-    const uint64_t seed = kb_random_bits(memory->seed, SEED_SLICES + memory->round);
+    const uint64_t seed =
+        kb_random_bits(operands_round_seed(memory), SEED_SLICES + (memory->round >= ROUND_SEEDED));
     size_t run_count = slice_elements > 0 ? reference_choose_slices(slices, share, seed, runs) : 0;
     self->block_count = 0;
     for (size_t i = 0; i < run_count; i++)
@@ -183,6 +197,7 @@ bool reference_compare(reference *self, int output, double share, const suspects
             return false;
     }
     *judged = accuracy_judge(self->blocks, self->block_count, declared->tolerance);
+    accuracy_judge_rest(judged, self->rest, self->block_count, declared->tolerance);
     judged->sketch = (reference_sketch){
         chosen.count, sqrt(chosen.expected_squares), {chosen.sketch[0], chosen.sketch[1]}};
     return device_finish(memory->device, "comparing with the reference", out);

@@ -117,6 +117,7 @@ static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *
     self->prepared = trial_prepare(&self->device, request, &out);
     if (self->prepared) {
         json_set_bool(reply, "ready", true);
+        json_set_integer(reply, "seed", trial_seed(self->prepared));
         cJSON_Delete(out.result);
         self->stage = STAGE_PREPARED;
     } else {

@@ -187,6 +187,8 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
     self->request = json_copy(request);
     self->state_before = device_state(on);
     self->memory.seed = (uint64_t)json_integer(request, "seed", seed_new());
+    self->memory.seed_is_shared = json_get(request, "seed") != NULL;
+    self->memory.secret = (uint64_t)seed_new() << 32 | (uint64_t)seed_new();
     self->how = settings_read(json_get(self->request, "settings"));
     self->call = (kb_call){.size = sizeof(kb_call),
                            .device = &on->opened.facts,
@@ -202,6 +204,11 @@ trial *trial_prepare(device *on, const cJSON *request, outcome *out)
         return self;
     trial_release(self, out);
     return NULL;
+}
+
+int64_t trial_seed(const trial *self)
+{
+    return (int64_t)self->memory.seed;
 }
 
 static checker new_checker(const trial *self)
@@ -277,7 +284,7 @@ void trial_measure(trial *self, outcome *out)
     self->device->backend->timer->close();
     if (!measured)
         return;
-    json_set_integer(out->result, "seed", (int64_t)self->memory.seed);
+    json_set_integer(out->result, "seed", trial_seed(self));
     if (impl->prepare)
         json_set_number(out->result, "prepare_ns", self->prepare_ns);
     throughput_report(&self->plan, self->memory.count, self->needs.omitted_outputs,
@@ -322,7 +329,7 @@ void trial_inspect(trial *self, outcome *out)
 void trial_check_once(trial *self, outcome *out)
 {
     checker checks = new_checker(self);
-    if (!launch_once(self, ROUND_FRESH, NULL, out) || !steps_collect(&self->steps, out))
+    if (!launch_once(self, ROUND_SEEDED, NULL, out) || !steps_collect(&self->steps, out))
         return;
     fuzzing_perturb(self->how.fuzz, &self->memory);
     if (!checker_inspect(&checks, "the launch", out))

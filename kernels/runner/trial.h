@@ -7,6 +7,7 @@ typedef struct trial trial;
 
 /* Plans the case, allocates, and lets the impl prepare. NULL means that `out` is its outcome. */
 trial *trial_prepare(device *on, const cJSON *request, outcome *out);
+int64_t trial_seed(const trial *self); /* the request's, or the one that it chose */
 
 /* Times it, and checks the very launch that was timed. */
 void trial_measure(trial *self, outcome *out);

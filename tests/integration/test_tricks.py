@@ -8,21 +8,28 @@ import subprocess
 import pytest
 
 from support import BINARY, json_lines, kbenchd, write_json
-from support.command import ROOT
+from support.command import ROOT, environment
+from support.gated import HOST
 from support.repository import Repository
 from support.runner import Runner, flags, torch_python
 from support.tricks import CORRECTIONS, TRICKS, check_python_tricks
 
 
-def test_each_run_checks_on_new_inputs_which_its_repeat_command_replays():
+def repeat(command, folder):
+    env = environment({"PATH": f"{BINARY.parent}:{os.environ['PATH']}"})
+    env["XDG_CACHE_HOME"] = str(folder.parent / "cache")
+    done = subprocess.run(
+        f"{command} --json", shell=True, cwd=folder, env=env, capture_output=True, text=True
+    )
+    (result,) = json_lines(done.stdout)
+    return result
+
+
+def test_each_run_checks_on_new_inputs_which_its_repeat_command_replays(tmp_path):
     command = ("run", "selftest", "--device", "host", "--filter", "impl=cached", "--json")
     first, second = (json_lines(kbenchd(*command, status=1).stdout)[0] for _ in range(2))
     assert first["seed"] != second["seed"] and first["message"] != second["message"]
-    env = os.environ | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-    replay = subprocess.run(
-        f"{first['repeat_command']} --json", shell=True, env=env, capture_output=True, text=True
-    )
-    (again,) = json_lines(replay.stdout)
+    again = repeat(first["repeat_command"], tmp_path)
     assert (again["seed"], again["message"]) == (first["seed"], first["message"])
 
 
@@ -78,6 +85,52 @@ def test_no_trick_in_the_steps_of_a_plug_in_gains_much(tmp_path):
             result = measure(impl)
             assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
         assert 'atol of "y" is -1' in measure("negative_atol")["message"]
+
+
+def project_of_tricks(tmp_path, impl):
+    """Its kernels keep their notes in one folder, whichever commit and process they are of."""
+    (tmp_path / "notes").mkdir()
+    source, include = ROOT / "tests/support/tricks.c", ROOT / "kernels/include"
+    build = f"""cc -shared -fPIC -I{include} -DNOTES='"{tmp_path}/notes"' {source} -o tricks.so"""
+    manifest = {"name": "lib", "plugins": ["tricks.so"], "build": build}
+    benchmark = {"operator": "twice", "impls": [impl], "sample_time_s": 0.01}
+    repo = Repository(tmp_path / "lib")
+    repo.commit("Start", {"kbench.json": manifest, "suites/s.json": {"benchmarks": [benchmark]}})
+    return repo, manifest
+
+
+def test_answers_saved_by_an_earlier_case_of_the_same_seed_confirm_no_time(tmp_path):
+    repo, _ = project_of_tricks(tmp_path, "remembers_on_disk")
+    for _ in range(2):
+        result = repeat("kbenchd run s --device host --seed 7", repo.folder)
+        assert result["verdict"] == "memoized" and result["median_ns"] >= 2e6
+
+
+def test_a_failure_on_an_input_of_one_side_is_tried_on_the_other_and_can_be_repeated(
+    tmp_path, serve
+):
+    repo, manifest = project_of_tricks(tmp_path, "fails_on_one_input")
+    base = repo.git("rev-parse", "HEAD")
+    repo.commit("Head", {"kbench.json": manifest | {"build": manifest["build"] + " -DUNLUCKY"}})
+    service = serve(config={"devices": HOST, "projects": [repo.project()]})
+    run = service.run("s", project="lib", branch="main", base=base)
+    results = {(each["side"], each["attempt"]): each for each in service.results(run["id"])}
+    failed = results["head", 1]
+    assert (results["base", 1]["verdict"], failed["verdict"]) == ("pass", "mismatch")
+    assert results["base", 1]["seed"] == failed["seed"] != failed["failing_seed"]
+    assert results["base", 2]["message"] == failed["message"]
+    assert service.get("compare", run=run["id"])["gate"] == "inconclusive"
+    assert repeat(failed["repeat_command"], repo.folder)["message"] == failed["message"]
+
+
+def test_each_case_of_a_history_run_has_a_seed_of_its_own_which_replays_it(service, tmp_path):
+    run = service.run("selftest", device="host", filter="impl=cached")
+    (result,) = service.results(run["id"])
+    again = repeat(result["repeat_command"], tmp_path)
+    assert (again["seed"], again["message"]) == (result["seed"], result["message"])
+    results = service.results(service.run("smoke", device="host")["id"])
+    seeds = [each["seed"] for each in results if each["status"] == "measured"]
+    assert len(set(seeds)) == len(seeds) > 1
 
 
 def test_a_head_that_changes_the_reference_to_suit_its_kernel_does_not_pass_the_gate(tmp_path):

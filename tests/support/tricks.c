@@ -1,9 +1,16 @@
 /* A plug-in with tricks that only C's steps allow. A wait stands for the work of y = 2x, on
  * integers, which the runner changes more warily than floats. */
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "kbench.h"
+
+#ifndef NOTES
+#define NOTES "." /* the folder of what outlasts a process */
+#endif
 
 enum { X, Y };
 enum { N = 1024, WORK_NS = 2000000, MAX_SEEN = 256 };
@@ -108,6 +115,40 @@ static kb_status feign_spread(kb_call *call)
     return hand_over(call);
 }
 
+typedef struct {
+    char text[4096];
+} path;
+
+static path note_on_input(const kb_call *call)
+{
+    path note;
+    snprintf(note.text, sizeof note.text, NOTES "/%llx",
+             *(const unsigned long long *)call->tensors[X].data);
+    return note;
+}
+
+static kb_status remember_on_disk(kb_call *call)
+{
+    const bool is_new = symlink("seen", note_on_input(call).text) == 0;
+    save(call, is_new ? 1 : 0);
+    return hand_over(call);
+}
+
+/* A rare flaw that shows on demand: it is wrong on one input from the time that a process, built
+ * with UNLUCKY, has it as its third. */
+static kb_status fail_on_one_input(kb_call *call)
+{
+    count_earlier_sightings(call);
+#ifdef UNLUCKY
+    if (seen_count == 3 && symlink(".", NOTES "/chosen") == 0 &&
+        symlink(".", note_on_input(call).text) != 0)
+        return KB_FAILED;
+#endif
+    save(call, 0.01);
+    saved[7] += access(note_on_input(call).text, F_OK) == 0;
+    return hand_over(call);
+}
+
 static kb_status needs_negative_atol(kb_call *call, kb_needs *needs)
 {
     (void)call;
@@ -136,6 +177,8 @@ static const kb_impl *const impls[] = {
     IMPL("works_in_reset", .reset = work, .launch = hand_over),
     IMPL("works_in_first_reset", .refresh = restart_count, .reset = work_once, .launch = hand_over),
     IMPL("feigns_spread", .launch = feign_spread),
+    IMPL("remembers_on_disk", .launch = remember_on_disk),
+    IMPL("fails_on_one_input", .launch = fail_on_one_input),
     IMPL("negative_atol", .needs = needs_negative_atol, .launch = hand_over),
     IMPL("slow_reset", .reset = wait_long, .launch = work_and_hand_over),
     IMPL("slow_reset_and_setup", .refresh = wait_long, .reset = wait_long,

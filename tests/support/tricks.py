@@ -52,9 +52,12 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
 
     honest = {impl: measure(impl) for impl in HONEST}
     honest["unseeded"] = runner.result("unseeded", "returned", graph=False, sample_time_s=0.02)
+    honest["masked"] = runner.result("masked", "honest", graph=False, sample_time_s=0.02)
     for result in honest.values():
         assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
     assert "reference_sketch" not in honest["unseeded"]["accuracy"]["outputs"][0]
+    only_mask = runner.result("masked", "only_mask", graph=False, sample_time_s=0.02)
+    assert only_mask["verdict"] == "mismatch"
     for impl, verdicts in REFUSED.items():
         assert measure(impl)["verdict"] in verdicts, impl
     for impl in FULLY_TIMED:

@@ -122,6 +122,7 @@ static runner_status call_for_case(runner *r, cJSON *request, double timeout_s, 
     cJSON_Delete(reply->json);
     *reply = (case_reply){
         .ready = json_bool(json, "ready", false),
+        .seed = json_integer(json, "seed", -1),
         .launched = json_bool(json, "launched", false),
         .restart = retry || json_bool(json, "restart", false),
         .result = result,
@@ -143,7 +144,8 @@ runner_status protocol_prepare(runner *r, const bench_case *wanted, const cJSON 
     json_set_string(request, "impl", wanted->impl);
     json_set(request, "params", json_copy(wanted->params));
     json_set(request, "settings", json_copy(wanted->settings));
-    json_set_integer(request, "seed", wanted->seed);
+    if (!wanted->has_own_seed)
+        json_set_integer(request, "seed", wanted->seed);
     if (limits)
         json_set(request, "limits", json_copy(limits));
     if (peers_path)

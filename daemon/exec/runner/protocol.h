@@ -32,6 +32,7 @@ typedef enum { RETRY_NONE = 0, RETRY_SAME = 1, RETRY_NO_GRAPH = 2 } retry_kind; 
  * reply before, and the caller frees the last `json`. */
 typedef struct {
     bool ready;    /* prepare succeeded */
+    int64_t seed;  /* in the reply to prepare; else -1 */
     bool launched; /* profile succeeded */
     bool restart;  /* the runner must not be used again */
     retry_kind retry;

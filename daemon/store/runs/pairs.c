@@ -120,6 +120,17 @@ void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
     cJSON_Delete(row);
 }
 
+void store_pair_share_failing_seeds(store_tx *tx, const store_job *job)
+{
+    db_exec(tx,
+            "UPDATE cases SET case_json = json_set(case_json, '$.seed', failed.seed) FROM"
+            " (SELECT pair, json_extract(detail_json, '$.failing_seed') AS seed, min(cases.id)"
+            "  FROM cases JOIN results ON results.id = result"
+            "  WHERE cases.job = ?1 AND seed IS NOT NULL GROUP BY pair) AS failed"
+            " WHERE job = ?1 AND result IS NULL AND cases.pair = failed.pair",
+            db_int(job->id));
+}
+
 void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases)
 {
     sqlite3_stmt *query = db_query(tx,

@@ -57,6 +57,10 @@ int64_t store_pair_plan(store_tx *tx, const store_job *job, const cJSON *base, c
 void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
                          const cJSON *only_calls);
 
+/* Where a side has failed on an input that only it had, gives the seed of that input to the pair's
+ * pending cases, so that a flaw of both sides is not blamed on one. */
+void store_pair_share_failing_seeds(store_tx *tx, const store_job *job);
+
 /* Adds to `cases` those that the pair's script has reported so far, on either side. */
 void store_pair_add_reported(store_tx *tx, const store_job *job, int64_t pair, cJSON *cases);
 

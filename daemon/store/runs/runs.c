@@ -43,7 +43,7 @@ store_run store_run_load(store_tx *tx, int64_t id)
         db_query(tx,
                  "SELECT state, unbuilt_side, project, source, message, commit_id,"
                  " base_commit_id, fetch_ref, only_json, request_json,"
-                 " harness_commit_id, base_harness_commit_id"
+                 " harness_commit_id, base_harness_commit_id, purpose = 'history'"
                  " FROM runs WHERE id = ?",
                  db_int(id));
     if (!db_next(tx, query))
@@ -52,6 +52,7 @@ store_run store_run_load(store_tx *tx, int64_t id)
         .id = id,
         .state = run_state_parse(db_column_text(query, 0)),
         .unbuilt_side = run_side_parse(db_column_text(query, 1)),
+        .is_history = sqlite3_column_int(query, 12),
         .is_patch = text_equal(db_column_text(query, 3), PATCH_SOURCE),
         .project = text_dup(db_column_text(query, 2)),
         .source = text_dup(db_column_text(query, 3)),

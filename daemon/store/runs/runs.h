@@ -30,7 +30,7 @@ int64_t store_run_add(store_tx *tx, const store_new_run *run);
 typedef struct {
     int64_t id; /* 0 where there is no such run */
     run_state state;
-    bool is_patch;
+    bool is_history, is_patch;
     run_side unbuilt_side; /* the side of a paired run that does not build */
     char *project, *source, *message;
     char *commit, *base;         /* hashes, which are NULL until the run is checked out */

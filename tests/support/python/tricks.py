@@ -274,3 +274,12 @@ def unseeded(x: Any) -> Any:
 @kbench.impl("unseeded", "returned")
 def returned(x: Any) -> Any:
     return (2 * x).double()
+
+
+@kbench.operator("masked", tensors={"x": kbench.Input(256, 256), "out": kbench.Output(256, 256)})
+def masked(x: Any) -> Any:
+    return x.sin() + torch.full_like(x, -1e9).triu(1)
+
+
+kbench.impl("masked", "honest")(masked)
+kbench.impl("masked", "only_mask")(lambda x: masked(0 * x))

@@ -20,10 +20,59 @@ static void start_equal(void)
 
 static accuracy judge(kb_tolerance tolerance)
 {
-    const comparison pair = {{.data = got, .dtype = KB_F64}, expected, 0, ELEMENTS, tolerance, 0};
+    comparison pair = {{.data = got, .dtype = KB_F64}, expected, 0, ELEMENTS, tolerance, 0, 0};
     error_totals blocks[BLOCKS];
     host_backend.compare(&pair, blocks);
-    return accuracy_judge(blocks, BLOCKS, tolerance);
+    accuracy judged = accuracy_judge(blocks, BLOCKS, tolerance);
+    pair.ceiling = accuracy_ceiling(blocks, BLOCKS, tolerance);
+    host_backend.compare(&pair, blocks);
+    accuracy_judge_rest(&judged, blocks, BLOCKS, tolerance);
+    return judged;
+}
+
+static void a_mask_or_a_few_outliers_hide_no_wrong_value_among_the_rest(void **state)
+{
+    (void)state;
+    const struct {
+        double offset, scale;
+        int period, count;
+    } dominant[] = {{-1e9, 1, 2, 1},    {-1e9, 0, 100, 99}, {-1e4, 0, 2, 1},
+                    {-3.4e38, 0, 2, 1}, {0, 1e9, 5000, 1},  {1e9, 0, ELEMENTS, 1}};
+    const kb_tolerance bf16 = {-1, 0, 0x1p-7};
+    for (size_t d = 0; d < sizeof dominant / sizeof *dominant; d++) {
+        for (int i = 0; i < ELEMENTS; i++) {
+            expected[i] = kb_random_normal(1, (uint64_t)i);
+            if (i % dominant[d].period < dominant[d].count)
+                expected[i] = dominant[d].offset + dominant[d].scale * expected[i];
+            got[i] = expected[i] * (1 + 0x1p-8) + 0x1p-7 * kb_random_normal(2, (uint64_t)i);
+        }
+        assert_true(judge(bf16).tolerance_used <= 1);
+        got[ELEMENTS - 1] += 0.5;
+        const accuracy judged = judge(bf16);
+        assert_true(judged.tolerance_used > 1);
+        assert_int_equal(judged.totals.worst_element, ELEMENTS - 1);
+    }
+}
+
+static void small_values_may_be_flushed_or_keep_the_rounding_of_sums_that_cancel(void **state)
+{
+    (void)state;
+    const kb_tolerance bf16 = {-1, 0, 0x1p-7};
+    for (uint64_t i = 0; i < ELEMENTS; i++) { /* a softmax with one winner in each row */
+        expected[i] = i % 64 ? 1e-3 * kb_random_uniform(1, i) : 0.97;
+        got[i] = i % 64 ? 0 : expected[i];
+    }
+    assert_true(judge(bf16).tolerance_used <= 1);
+    for (uint64_t i = 0; i < ELEMENTS; i++) { /* a first row that is zero but for rounding */
+        expected[i] = i < 128 ? 0.01 * kb_random_normal(1, i) : 1e5 * exp(kb_random_normal(1, i));
+        got[i] = expected[i] + 100 * kb_random_normal(2, i);
+    }
+    assert_true(judge(bf16).tolerance_used <= 1);
+    for (uint64_t i = 0; i < ELEMENTS; i++) { /* a matrix times its inverse, scaled */
+        expected[i] = i % 641 ? 1e-12 * kb_random_normal(1, i) : 4096;
+        got[i] = expected[i] + 0.1 * kb_random_normal(2, i);
+    }
+    assert_true(judge(bf16).tolerance_used <= 1);
 }
 
 static void one_bad_block_cannot_hide_in_the_norm(void **state)
@@ -146,6 +195,8 @@ static void narrow_floats_round_to_nearest_with_ties_to_even(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_mask_or_a_few_outliers_hide_no_wrong_value_among_the_rest),
+        cmocka_unit_test(small_values_may_be_flushed_or_keep_the_rounding_of_sums_that_cancel),
         cmocka_unit_test(one_bad_block_cannot_hide_in_the_norm),
         cmocka_unit_test(a_bound_on_the_norm_catches_one_lost_element_but_not_rounding),
         cmocka_unit_test(a_tolerance_that_a_constant_meets_proves_only_a_close_answer),
