@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *title;
-    bool right; /* aligned to the right, as figures are */
+    bool right; /* aligned to the right, as numbers are */
 } table_column;
 
 /* Start from {.columns, .column_count}. */

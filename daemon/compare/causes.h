@@ -7,7 +7,7 @@
 typedef struct {
     const char *cause;
     char *sentence;
-    const char *what; /* the figure that shows it */
+    const char *what; /* the number that shows it */
     double base, head;
     double cost_ns; /* an estimated upper bound on its cost; NaN if unknown */
 } found_cause;

@@ -42,10 +42,11 @@ bool columns_next_row(table_reader *r);
 column *columns_first(const table_reader *r, column_role role);    /* or NULL */
 const char *columns_cell(const table_reader *r, column_role role); /* its cell; NULL for a gap */
 
-/* A result with what the row says of all its figures: names, params, samples and information. */
+/* A result with what the row says of all its measurements: names, params, samples and
+ * information. */
 cJSON *columns_result(table_reader *r);
 
-/* Sets the time of a row that has one figure, or else makes the result an error. */
+/* Sets the time of a row that has one measurement, or else makes the result an error. */
 void columns_set_time(const table_reader *r, cJSON *result);
 
 /* Reads `columns` as an object of roles by heading, which the caller frees. NULL is failure. */

@@ -49,7 +49,7 @@ static bool take_units_row(table_reader *r)
 
 static void survey_cell(const table *rows, const char *cell, column *c)
 {
-    /* "256 MB" is a figure under `memory`, and may be a param under any other heading. */
+    /* "256 MB" is a measurement under `memory`, and may be a param under any other heading. */
     const char *unit = unit_after_number(cell);
     const bool is_named = c->says.role == ROLE_VALUE || c->says.unit || c->role == ROLE_VALUE;
     if (unit && !is_named && (!unit_marks_figures(unit) || *unit == 'x'))
@@ -91,7 +91,7 @@ static bool is_numeric(const column *c)
     return c->has_number || !c->has_text;
 }
 
-/* A size is a param in `size_mb,time_ms` and a figure in `N,time_ms,peak_mb`. */
+/* A size is a param in `size_mb,time_ms` and a measurement in `N,time_ms,peak_mb`. */
 static bool has_figure_unit(const table_reader *r, const column *c)
 {
     const column *figure = columns_first(r, ROLE_VALUE);
@@ -229,12 +229,12 @@ static void take_positions(table_reader *r, const column *start)
                     last_param->title);
 }
 
-/* Beside known figures, the params are the columns on their left, or all the others where the
- * figures come first or the order means nothing. */
+/* Beside known measurements, the params are the columns on their left, or all the others where the
+ * measurements come first or the order means nothing. */
 static void take_params(table_reader *r, const column *start)
 {
     const column *figure = columns_first(r, ROLE_VALUE);
-    /* Triton and the built-in layouts write nothing but params before their figures. */
+    /* Triton and the built-in layouts write nothing but params before their measurements. */
     const bool is_ordered = figure->says.unit_in_parens || r->job->format->layout;
     EACH_COLUMN (c, r) {
         if (!c->role && c->has_fraction && c > figure && words_match(c->title, "*_s"))
@@ -254,7 +254,7 @@ static void take_params(table_reader *r, const column *start)
     }
 }
 
-/* Left of the figures, `ratio` describes the input, and a table may sweep over a `version`. */
+/* Left of the measurements, `ratio` describes the input, and a table may sweep over a `version`. */
 static void take_settings(table_reader *r, const column *figure)
 {
     for (column *c = r->at; c < figure; c++) {

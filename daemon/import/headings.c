@@ -9,8 +9,8 @@
 #include "import/units.h"
 #include "import/words.h"
 
-/* Earlier rows win. A name also matches as the last words of a heading where it starts with "+".
- * A heading with a unit is a figure, unless the first row names it. */
+/* Earlier rows win. A name also matches as the last words of a heading where it starts with "+". A
+ * heading with a unit is a measurement, unless the first row names it. */
 static const struct {
     const char *names;
     column_role role;

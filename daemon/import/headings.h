@@ -8,7 +8,7 @@
 
 typedef enum { MEASURE_UNKNOWN, MEASURE_TIME, MEASURE_MEMORY, MEASURE_RATE } measure_kind;
 
-/* Of several statistics of one figure, the earliest in this order is the figure. */
+/* Of several statistics of one measurement, the earliest in this order is the measurement. */
 typedef enum { STAT_MEDIAN, STAT_MEAN, STAT_MIN, STAT_TAIL, STAT_SPREAD } statistic;
 
 /* What a heading suggests. The cells under it have the last word: see columns.h. */

@@ -11,8 +11,8 @@
 typedef struct {
     const char *project, *operator, * commit, *branch, *device;
     const char *time;    /* of the run, as ISO 8601 */
-    const char *unit;    /* of figures whose unit the file does not give */
-    const char *better;  /* "lower" or "higher", for figures whose direction is not known */
+    const char *unit;    /* of measurements whose unit the file does not give */
+    const char *better;  /* "lower" or "higher", for measurements whose direction is not known */
     const char *name;    /* the file's name, which names the operator in some formats */
     const char *params;  /* "M,N,K": which columns of a table are params */
     const char *columns; /* "gpu=device,t=value:ms", or the same as a JSON object */

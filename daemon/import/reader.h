@@ -103,26 +103,26 @@ void import_set_cell_param(cJSON *result, const char *name, const table *rows, c
 /* Keeps a cell in `extra_info`, where it is no part of the series. */
 void import_set_info(cJSON *result, const char *name, const table *rows, const char *cell);
 
-/* With no `metric`, a time becomes `median_ns`, and any other figure is named after its unit.
+/* With no `metric`, a time becomes `median_ns`, and any other measurement is named after its unit.
  * A `value` that is NaN only says which series a skip or an error belongs to. */
 void import_set_figure(cJSON *result, const char *metric, double value, const char *unit);
 
-/* The same for a figure in JSON. One that is no number makes the result an error. */
+/* The same for a measurement in JSON. One that is no number makes the result an error. */
 void import_read_figure(cJSON *result, const char *metric, const cJSON *written, const char *unit);
 
-/* Keeps a figure beside the result, without a series of its own. */
+/* Keeps a measurement beside the result, without a series of its own. */
 void import_set_counter(cJSON *result, const char *name, double value);
 
-/* Applies what the file says of a result that has its figure, if any. `why` may be NULL. A skip or
- * an error whose `why` says that memory ran out is a `memory` skip. */
+/* Applies what the file says of a result that has its measurement, if any. `why` may be NULL. A
+ * skip or an error whose `why` says that memory ran out is a `memory` skip. */
 void import_set_outcome(cJSON *result, cell_outcome says, const char *why);
 
-/* For a figure that is NaN. `written` is what the file has in its place, or NULL. */
+/* For a measurement that is NaN. `written` is what the file has in its place, or NULL. */
 void import_set_no_figure(cJSON *result, const char *written);
 void import_set_accuracy(cJSON *result, bool passed);
 
-/* Whether a figure's unit and direction are known. If not, warns that the figure was left out.
- * That warning becomes the error if the file has no other results. */
+/* Whether a measurement's unit and direction are known. If not, warns that the measurement was left
+ * out. That warning becomes the error if the file has no other results. */
 bool import_can_read(import_job *job, const char *metric, const char *unit);
 
 /* Both take ownership of `result`. import_emit() passes it to the visitor at once.

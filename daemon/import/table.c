@@ -85,9 +85,9 @@ static bool is_in_gap(const char *at, const char *end, const char *gap)
            (*at == ' ' && (gap[1] != ' ' || at + 1 == end || at[1] == ' ' || at[-1] == ' '));
 }
 
-/* Each run of dashes is a column, and the dashes count characters rather than bytes. A line
- * with text in a gap, such as a log line, stays one cell so that its pieces are not read as
- * figures. */
+/* Each run of dashes is a column, and the dashes count characters rather than bytes. A line with
+ * text in a gap, such as a log line, stays one cell so that its pieces are not read as
+ * measurements. */
 static void split_aligned(table *rows)
 {
     const char *at = rows->cursor.at, *end = at + lines_length(&rows->cursor), *cell = at;

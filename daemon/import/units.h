@@ -16,6 +16,6 @@ char *unit_in_name(const char *name);
 /* Where the unit of "1.5 ms" or "2x" begins, or NULL. */
 const char *unit_after_number(const char *cell);
 
-/* Whether such a unit shows that a column holds figures. Only times and rates do, since an impl or
- * a param may well be called "split_s" or "persistent_blocks". Accepts NULL. */
+/* Whether such a unit shows that a column holds measurements. Only times and rates do, since an
+ * impl or a param may well be called "split_s" or "persistent_blocks". Accepts NULL. */
 bool unit_marks_figures(const char *unit);

@@ -5,7 +5,7 @@
 #include "runner/steps.h"
 
 typedef struct {
-    double negligible_ns; /* beside the figure */
+    double negligible_ns; /* beside the measured time */
     bool in_python;
     bool answers_vary; /* between correct launches on one input, so that none can be compared */
 } untimed_facts;

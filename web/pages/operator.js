@@ -135,7 +135,7 @@ function modelsNotice({ items, total }, { project, device }) {
   );
 }
 
-/** Results that are only on side branches have no latest figures to sum up. @param {Record<string, string>} query @param {AbortSignal} signal */
+/** Results that are only on side branches have no latest values to sum up. @param {Record<string, string>} query @param {AbortSignal} signal */
 async function sideBranchesPage({ name: operator, project, device }, signal) {
   /** @type {List<Series>} */
   const { items, next } = operator

@@ -72,7 +72,7 @@ export function tableView(label, maybeColumns, rows, notesOf = () => []) {
   );
 }
 
-/** In a narrow window its rows become cards, so that no figure is out of sight. @param {HTMLElement} table */
+/** In a narrow window its rows become cards, so that no value is out of sight. @param {HTMLElement} table */
 export function stacking(table) {
   table.classList.add("stacking");
   return table;

@@ -96,7 +96,7 @@ function troubleOf(row) {
 }
 
 /**
- * The line breaks where a case has no usable figure, which is marked above the plot, or was not run.
+ * The line breaks where a case has no usable value, which is marked above the plot, or was not run.
  * @param {ImplLine} line @param {number} index @param {string} param @param {Quantity} quantity
  * @param {ReturnType<typeof paramScale>} across @param {(value: number) => number} y
  */

@@ -76,7 +76,7 @@ static void read_variant(import_job *job, const char *name, const cJSON *measure
     cJSON *variant = import_result(name, NULL);
     json_merge(json_get(variant, "params"), params);
     for (const cJSON *measure = measures->child; measure; measure = measure->next) {
-        /* Without a `value`, each named figure, such as p99, is a metric of its own. */
+        /* Without a `value`, each named measurement, such as p99, is a metric of its own. */
         const cJSON *figure =
             cJSON_IsObject(measure) && !json_get(measure, "value") ? measure->child : NULL;
         if (!figure)

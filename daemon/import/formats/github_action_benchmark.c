@@ -20,7 +20,7 @@ static cJSON *result_of(const cJSON *bench, const char *impl)
 {
     cJSON *result = import_result(json_string(bench, "name"), impl);
     const char *written = json_string(bench, "unit");
-    /* For Go the unit runs on, after a tab, with the other figures of the line. */
+    /* For Go the unit runs on, after a tab, with the other measurements of the line. */
     char *unit = written ? text_format("%.*s", (int)strcspn(written, "\t"), written) : NULL;
     import_read_figure(result, NULL, json_get(bench, "value"), unit);
     free(unit);

@@ -206,7 +206,8 @@ static void take_extras(import_job *job, cJSON *result)
         return;
     const bool has_figure = import_number(json_get(result, "median_ns")) > 0 ||
                             import_number(json_get(result, "value")) > 0;
-    /* A figure was measured whatever a note says, and a result without one has its own status. */
+    /* A measurement was measured whatever a note says, and a result without one has its own
+     * status. */
     if (has_figure
             ? worst != CELL_OUT_OF_MEMORY || says_out_of_memory(json_string(result, "status"))
             : worst == CELL_OUT_OF_MEMORY || !json_get(result, "status"))
@@ -259,7 +260,7 @@ static const char *unguarded(const char *cell)
 }
 
 /* An unknown column is a param. Kept as a note, it could merge different cases. So is information
- * such as `version` that comes before the figure, or that alone tells two rows apart. */
+ * such as `version` that comes before the measurement, or that alone tells two rows apart. */
 static void give_roles(table_reader *r)
 {
     bool is_leading = false;

@@ -94,7 +94,7 @@ static void finish(import_job *job)
         import_fail(job, ERROR_INVALID, NO_DURATIONS);
 }
 
-/* With --print-summary, the figure is an average. */
+/* With --print-summary, the measurement is an average. */
 const import_format ncu_format = {
     .id = "ncu",
     .is_header = is_header,

@@ -18,7 +18,8 @@ static bool is_named_by(const heading *verdict, const heading *figure)
            strchr("_", figure->subject[length]);
 }
 
-/* `a_correct` judges only `a_ms` and `a_fwd_ms`. A verdict that names no figure judges them all. */
+/* `a_correct` judges only `a_ms` and `a_fwd_ms`. A verdict that names no measurement judges them
+ * all. */
 static bool judges(const table_reader *r, const heading *verdict, const heading *figure)
 {
     bool names_any = false, names_exactly = false;
@@ -30,11 +31,11 @@ static bool judges(const table_reader *r, const heading *verdict, const heading 
                                         : is_named_by(verdict, figure));
 }
 
-/* What a cell says of the figure beside it. */
+/* What a cell says of the measurement beside it. */
 static cell_outcome outcome_in(const column *c, bool has_figure)
 {
     const cell_outcome says = cell_outcome_under(c->title, c->role, c->cell);
-    if (c->role == ROLE_VERDICT) /* with a figure, it was the check that was skipped */
+    if (c->role == ROLE_VERDICT) /* with a measurement, it was the check that was skipped */
         return has_figure && words_match(c->cell, "skip*") ? CELL_UNCHECKED : says;
     if (c->role == ROLE_STATUS)
         return says ? says : CELL_ERROR;
@@ -85,8 +86,8 @@ static void read_outcome(const table_reader *r, const column *figure, cJSON *res
         import_set_outcome(result, worst, why);
 }
 
-/* A long table has one figure to a row, and names its metric or unit in other columns. False for
- * a row that is left out. */
+/* A long table has one measurement to a row, and names its metric or unit in other columns. False
+ * for a row that is left out. */
 static bool name_metric(table_reader *r, const char *metric, const char *unit, cJSON *result)
 {
     heading named = heading_read(metric);
@@ -117,7 +118,7 @@ static bool name_metric(table_reader *r, const char *metric, const char *unit, c
     return is_figure;
 }
 
-/* A figure's heading names its impl, unless a column does. */
+/* A measurement's heading names its impl, unless a column does. */
 static void name_impl(const table_reader *r, const column *c, cJSON *result)
 {
     bool is_only_figure = c->is_given;

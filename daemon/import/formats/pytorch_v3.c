@@ -48,7 +48,7 @@ static bool is_latency(const char *measure, const char *unit)
            (!*rest || (unit && strcspn(rest, ")") == strlen(unit)));
 }
 
-/* False where the figure is left out. */
+/* False where the measurement is left out. */
 static bool set_figure(import_job *job, cJSON *result, const cJSON *record, const char *measure,
                        const cJSON *written)
 {
@@ -193,7 +193,7 @@ static void finish(import_job *job)
         const int64_t verdict = *note_on(job, "verdict", result);
         if (verdict)
             import_set_accuracy(result, verdict == PASSED);
-        /* An accuracy is a result of its own only where no figure carries it. */
+        /* An accuracy is a result of its own only where no measurement carries it. */
         if (text_equal(json_string(result, "metric"), "accuracy") &&
             *note_on(job, "figure", result))
             cJSON_Delete(result);

@@ -99,7 +99,7 @@ static bool is_description(const char *title)
                               "*_kernel_source_hash* *_ncu_rep* *_nsys_rep* *_trace");
 }
 
-/* A figure's `subject` is its impl, and its `name` its metric. An input keeps no role. */
+/* A measurement's `subject` is its impl, and its `name` its metric. An input keeps no role. */
 static void give_roles(table_reader *r)
 {
     EACH_COLUMN (c, r) {
@@ -120,7 +120,7 @@ static void give_roles(table_reader *r)
     }
 }
 
-/* An accuracy is a result of its own only where no figure carries it. */
+/* An accuracy is a result of its own only where no measurement carries it. */
 static void read_figure(table_reader *r, const column *figure, const cJSON *input)
 {
     const char *failure = NULL;
@@ -134,7 +134,7 @@ static void read_figure(table_reader *r, const column *figure, const cJSON *inpu
         has_number |= !isnan(figure_in(r->rows, c->cell));
         if (c->role == ROLE_VERDICT && !isnan(figure_in(r->rows, c->cell)))
             accuracy = figure_in(r->rows, c->cell);
-        /* Not a figure that somebody has edited, such as "21.3 GB/s": that is refused. */
+        /* Not a measurement that somebody has edited, such as "21.3 GB/s": that is refused. */
         if (!failure && !table_is_missing(c->cell) && c->cell[strspn(c->cell, "0123456789., ")] &&
             !unit_after_number(c->cell))
             failure = c->cell;

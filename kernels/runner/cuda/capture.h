@@ -9,5 +9,5 @@ typedef struct {
     const char *fallback; /* why a capture that did no harm left no executable */
 } captured_graph;
 
-/* A failure asks for plain launches in a fresh process, since it can leave this one poisoned. */
+/* A failure asks for plain launches in a fresh process, since it can leave the process unusable. */
 bool capture_graph(const workload *work, captured_graph *captured, outcome *out);
