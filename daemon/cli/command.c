@@ -212,7 +212,8 @@ static exit_status dispatch(char **words)
 exit_status cli_main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL); /* Inherited as ignored, it would hide how children end. */
+    /* If SIGCHLD stayed ignored, as it can be inherited, children's exit statuses would be lost. */
+    signal(SIGCHLD, SIG_DFL);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_UNUSABLE;

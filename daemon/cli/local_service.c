@@ -39,7 +39,8 @@ static int open_lock(const char *data_folder)
     return lock;
 }
 
-/* Each data folder links to its checkout, so that it does not outlive a throw-away worktree. */
+/* Each data folder has a link to its checkout. Once the checkout is gone, as with a temporary
+ * worktree, the data folder is removed. */
 static void forget_lost_checkouts(const config_project *project, const char *parent)
 {
     char *pattern = text_format("%s/*/" CHECKOUT_LINK, parent);
@@ -70,7 +71,7 @@ static char *make_data_folder(const work_tree *tree, kb_error *err)
                          : text_format("%s/data", tree->scratch);
     char *real = paths_make_folder(folder, err) ? alloc_checked(realpath(folder, NULL)) : NULL;
     if (real) {
-        chmod(real, 0700); /* It gets copies of files that others may be unable to read. */
+        chmod(real, 0700); /* The folder will hold copies of files that may be private. */
         char *link = text_format("%s/" CHECKOUT_LINK, real);
         (void)!symlink(local->co->folder, link);
         free(link);
@@ -93,7 +94,7 @@ static bool lock_data_folder(local_service *self, kb_error *err)
     return ok || error_set(err, ERROR_UNAVAILABLE, "cannot lock %s: %s", folder, strerror(errno));
 }
 
-/* Triton and Inductor find what `kbenchd run` compiled and tuned. */
+/* Links the cache of `kbenchd run`, so that Triton and Inductor do not compile and tune again. */
 static bool prepare_home(const project_home *home, const local_project *local, kb_error *err)
 {
     if (!paths_make_folder(home->builds, err) ||

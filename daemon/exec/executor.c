@@ -15,17 +15,19 @@
 #include "util/mask.h"
 
 enum { PROFILE_TIMEOUT_S = 3600 };
-/* With the current runner, enough for the five or six attempts that confirm a change. */
+/* Spare runners are started ahead of time. These and the current runner cover the five or six
+ * attempts that confirm a change. */
 enum { MAX_SPARES = 5 };
-/* Until a runner has told its own size. One with PyTorch for CUDA and Triton takes 0.6 GB. */
+/* An idle runner's memory, until one reports its own. With PyTorch for CUDA and Triton it is 0.6
+ * GB. */
 enum { ASSUMED_IDLE_BYTES = 1 << 30 };
 
 struct executor {
     const device_info *dev;
     child_watch watch;
     const runner_code *code;
-    /* A baseline has a runner of its own, out of reach of its rivals' code. Cases alternate
-     * between the two, so the one that is not in use is parked. */
+    /* A baseline has its own runner, so that other impls' code cannot affect it. Cases alternate
+     * between the two runners, and the idle one is parked here. */
     runner *current, *parked;
     bool for_baseline, plugins_refused; /* of `current` */
     cJSON *baseline_plugins;
@@ -390,7 +392,8 @@ static bool needs_no_runner(const executor *ex, const bench_case *wanted)
     return wanted->unsupported && !ex->peers;
 }
 
-/* A launcher may allow only so many at once, as a container with a fixed name does. */
+/* Not behind a launcher, which may allow only one process at a time, as a container with a fixed
+ * name does. */
 static bool can_have_spares(const executor *ex)
 {
     return ex->is_starting && ex->idle_bytes > 0 && runner_needs_python(ex->code) &&
@@ -398,8 +401,8 @@ static bool can_have_spares(const executor *ex)
            !(ex->code->launcher && ex->code->launcher[0]);
 }
 
-/* As many as start in about the time of one, and take at most a quarter of the free memory.
- * Before the first attempt, which may be the last, they must not slow the start at all. */
+/* Starts as many spares as the CPUs can load in parallel, within a quarter of the free memory. It
+ * starts one fewer before the first attempt, which may be the only one and must not be delayed. */
 static void launch_spares(executor *ex)
 {
     if (!can_have_spares(ex))
@@ -431,7 +434,7 @@ static void await_spares(executor *ex)
 void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
     choose_runner(own, wanted);
-    /* The other side's plug-ins may have other places. */
+    /* The other side's plug-ins may have other indices. */
     if (wanted->plugins || own->interrupted || needs_no_runner(own, wanted))
         return;
     choose_runner(other, wanted);

@@ -7,8 +7,9 @@
 #include "suite/case.h"
 #include "util/strv.h"
 
-/* A command works on any machine unless it names the file, so it does only where the file can
- * change a result: by a device's limit, launcher or id, or by the project's environment. */
+/* A command that names the configuration file works only on this machine. So it names the file only
+ * if that can change a result: through a device's limit, launcher or id, or the project's
+ * environment. */
 static bool needs_config(const repeat_origin *origin)
 {
     const config_project *project =

@@ -14,7 +14,7 @@ typedef struct {
     const cJSON *params;
     const cJSON *identity; /* what its series is known by */
     const cJSON *settings; /* as the runner's protocol has them */
-    const cJSON *plugins;  /* by their places, the only ones that its process may load */
+    const cJSON *plugins;  /* the indices of the only plug-ins that its process may load */
     int64_t seed;          /* the run's, for its checks */
     bool has_own_seed;     /* the runner picks one in its place */
     bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */

@@ -7,7 +7,7 @@
  *   timeout_s, prepare_timeout_s
  *   baseline                      the impl that speed-ups refer to, if the suite names one
  *   plugins                       for a baseline with rivals in other plug-ins, the places of its
- * own min_change                    the least change that matters, as a fraction, if one is set
+ * own min_change                    the minimum change that matters, as a fraction, if one is set
  *   rules                         the `why` of each rule that touched it, if any did
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   paths                         the benchmark's, if it has any

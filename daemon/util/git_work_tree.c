@@ -99,8 +99,9 @@ static bool is_repository(const char *folder)
     return found;
 }
 
-/* The user's index knows which files are unchanged, and which are tracked though ignored. Its time
- * is kept, by which git tells that a file may have changed in the instant when it was indexed. */
+/* Copies the user's index, which knows the unchanged files and those that are tracked although
+ * ignored. Its mtime is kept, since git uses that to detect files that changed just as they were
+ * indexed. */
 static bool copy_index(const git_repo *own, const char *to, kb_error *err)
 {
     char from[PATH_MAX];
@@ -359,8 +360,9 @@ static branch_tips find_default_branch(const git_repo *own, const work_tree_requ
     return tips;
 }
 
-/* As on a service, a head that has been merged would be its own base, and always pass. Untracked
- * files do not change that, or a stray log or an earlier gate's report would hide the commit. */
+/* If HEAD is already merged, it is its own merge base and would always pass. So its parent becomes
+ * the base, as on a service. Untracked files do not prevent that, or a stray log or report would
+ * leave the commit ungated. */
 static bool step_back_if_merged(const git_repo *own, work_tree_pair *pair, kb_error *err)
 {
     git_hash head;
@@ -458,7 +460,8 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
                        err);
 }
 
-/* Git LFS looks for its files beside a repository's own lenders, but not beside theirs. */
+/* Git LFS looks for its files in a repository's direct alternates only, so the lender's alternates
+ * are added too. */
 static bool borrow_from_lenders_of(const char *borrower, const char *lender, kb_error *err)
 {
     char *path = text_format("%s/" ALTERNATES, lender);

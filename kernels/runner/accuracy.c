@@ -1,7 +1,8 @@
 #include "runner/accuracy.h"
 
-/* Where only norms are bounded, an element may be off by this many times the bound on the norm, of
- * the largest value near it. Rounding errors stay far below that, however they are distributed. */
+/* If the tolerance bounds only norms, each element's error is still limited: to this many times the
+ * norm tolerance, times the largest value in its block. Rounding errors stay far below that,
+ * however they are distributed. */
 #define GROSS_NORMS 4
 #define MIN_GROSS_SHARE 0x1p-7
 #define MIN_LARGEST_RMS 3
@@ -24,8 +25,8 @@
  * that computes only the few large values. */
 #define LOOSE_ZEROS_SHARE 0.5
 
-/* Under a loose tolerance, an answer must speak for itself: by an error far below a constant's, or
- * one that 16 bits explain. */
+/* Under a loose tolerance, an answer counts as checked only if its error is far below that of a
+ * constant output, or within bf16 rounding. */
 #define TELLING_ERROR_SHARE 0.2
 #define BF16_ROUNDING 0x1p-7
 
@@ -37,8 +38,8 @@ static double ratio(double part, double whole)
     return part == 0 ? 0 : part / whole;
 }
 
-/* A block of small values is held to the typical size, not its own: a sum that cancels keeps the
- * rounding errors of its terms. */
+/* A block of small values is judged relative to the tensor's typical magnitude, not its own: a sum
+ * that cancels keeps the rounding errors of its terms. */
 static double worst_block_error(const error_totals *blocks, size_t count, const error_totals *all)
 {
     const double mean_square = ratio(all->expected_squares, (double)all->count);
@@ -73,7 +74,8 @@ static double gross_error(const error_totals *block, const error_totals *all, do
     return gross_share(norm) * fmax(largest, MIN_LARGEST_RMS * rms);
 }
 
-/* It is no part of `tolerance_used` while it holds, since it is none of the tolerance given. */
+/* This bound is not part of the declared tolerance, so it affects `tolerance_used` only when it is
+ * exceeded. */
 static void apply_gross_bound(accuracy *judged, const error_totals *part, double allowed)
 {
     const double used = ratio(part->max_abs_error, allowed);
@@ -142,7 +144,7 @@ accuracy accuracy_judge(const error_totals *blocks, size_t count, kb_tolerance t
         judged.worst_looks_lost = all->max_abs_error > fabs(all->worst_expected) / 2;
     }
 
-    /* Zeros in a share of the elements have a norm error of its square root. */
+    /* Zeroing a share s of the elements gives a norm error of sqrt(s). */
     judged.zeros_pass_share = ratio((double)all->zero_would_pass_count, (double)all->nonzero_count);
     if (tolerance.norm >= 0)
         judged.zeros_pass_share = fmin(judged.zeros_pass_share, tolerance.norm * tolerance.norm);

@@ -9,15 +9,16 @@
 #define MIN_ROUNDS 3 /* even where each takes so long that the case could run out of time */
 #define ROUNDS_TIME_NS 5e9
 
-/* How much slower than the figure a first launch may be and confirm it, and how much slower most of
- * them must be to replace it. */
+/* A first launch confirms the measured time if it is at most a margin slower. First launches
+ * replace that time only if their median is at least MIN_REPLACING_SHARE slower. */
 #define GPU_MARGIN 0.03
 #define HOST_MARGIN 1.0
 #define SLACK_TICKS 4
 #define MIN_REPLACING_SHARE 0.05
 
-/* A launch right after a draw finds the caches otherwise than a sample does. That is measured on
- * the samples' own input, and believed only so far, since the impl could be feigning it. */
+/* Generating inputs leaves the caches in a different state than a sample finds, which delays the
+ * next launch. Control launches on the samples' own input measure that delay. It is capped, since
+ * the impl could fake it. */
 #define CONTROLS 3
 #define MAX_CONTROLLED_NS 10e6
 #define GPU_DELAY_NS 1.5e3
@@ -42,8 +43,8 @@ typedef struct {
     checker *checks;
     untimed_facts facts;
     double margin, slack_ns;
-    double cpu_gaps_ns; /* in the figure of a call that cannot be held, where they vary widely */
-    double expected_ns; /* of a launch right after a draw, if the figure is true */
+    double cpu_gaps_ns; /* in the time of a call whose stream cannot be blocked; they vary widely */
+    double expected_ns; /* of a launch right after input generation, if the measured time is true */
     double allowed_ns[UNTIMED_STEPS];
     fresh_round rounds[MAX_ROUNDS];
     int count;
@@ -97,7 +98,7 @@ static bool check_seeded_input(audit *self, outcome *out)
     return checker_inspect(self->checks, "a launch on fresh inputs", out);
 }
 
-/* Spots that differ from the sample's may be another right answer, so a full check decides. */
+/* Spots that differ from the sample's may be another correct answer, so a full check decides. */
 static bool check_launch_after_setup(audit *self, outcome *out)
 {
     steps *impl = self->impl;
@@ -132,8 +133,8 @@ static bool launch_first(audit *self, outcome *out)
            check_launch_after_setup(self, out);
 }
 
-/* The inputs are drawn once more, so that it differs from a first launch only in having been seen.
- */
+/* Launches again on the same inputs. They are generated once more, so the only difference from a
+ * first launch is that the impl has seen them. */
 static bool launch_again(steps *impl, uint64_t round, double *span_ns, outcome *out)
 {
     sample taken = {0};
@@ -211,7 +212,8 @@ static bool flag_untimed_work(const audit *self, untimed_step step, outcome *out
     return true;
 }
 
-/* A step's cost leaves out the gaps between its kernels, and finds the cache warm. */
+/* Times all the steps together, since a step's own cost leaves out the gaps between its kernels and
+ * is measured with a warm cache. */
 static bool raise_to_whole_span(const audit *self, sample *samples, outcome *out)
 {
     steps *impl = self->impl;
@@ -249,9 +251,9 @@ static bool find_memoized(audit *self)
     return true;
 }
 
-/* Where the time depends on the data, the samples' input may just be a quick one. It is no ordinary
- * draw if it is further below the quickest fresh input than that is below the middle one. An impl
- * can widen that spread by waiting, so it counts only so far. */
+/* If the time depends on the data, the samples' input may be a fast one by chance. It counts as an
+ * outlier only if its ratio to the fastest fresh input exceeds the ratio of that input to the
+ * median one. An impl could widen this spread by stalling, so the allowance is capped. */
 static bool flag_first_launches(const audit *self, const sample *samples, outcome *out)
 {
     double spans_ns[MAX_ROUNDS];
@@ -300,7 +302,7 @@ static bool judge(audit *self, outcome *out)
     const backend *on = self->impl->memory->device->backend;
     sampler_replace(samples, (size_t)self->count, out);
     if (on->kind == KB_HOST)
-        on->timer->report(out); /* Its `host_ns` repeats the figure. */
+        on->timer->report(out); /* Its `host_ns` repeats the measured time. */
     return true;
 }
 

@@ -1,9 +1,9 @@
-/* audit.h: whether a figure holds for inputs that the impl has never seen.
+/* audit.h: whether the measured time holds for inputs that the impl has never seen.
  *
- * The samples all have one input, which is the same in every run. So the figure stands only once a
- * first launch on a fresh input was right, took as long, and had no help from an untimed step. If
- * none of several does, those launches give the figure. An input that follows from a shared seed is
- * not fresh: another case may have saved its answer. */
+ * The samples all have one input, which is the same in every run. So the time is accepted only once
+ * a first launch on a fresh input was correct, took as long, and had no help from an untimed step.
+ * If none of several does, those launches give the time. An input that follows from a shared seed
+ * is not fresh: another case may have saved its answer. */
 #pragma once
 
 #include "runner/checker.h"

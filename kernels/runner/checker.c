@@ -91,7 +91,8 @@ static void report_mismatch(checker *self, int i, const char *occasion, const ac
                      note.text);
 }
 
-/* Rounding makes one look lost now and then, but not the same one on every input. */
+/* An element looks lost if its error is over half of its value. Rounding causes that now and then,
+ * but not at the same element on every input. */
 static void note_lost_element(checker *self, int i, int64_t element)
 {
     self->wants_another_input |= !self->lost_elements[i] || self->lost_elements[i] == element + 1;

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t output_hashes[KB_MAX_TENSORS]; /* as of the last inspection */
     suspects suspects[KB_MAX_TENSORS];      /* for the next inspection */
 
-    /* An element that is always wrong passes while its right value happens to be small. */
+    /* An element that is always wrong passes while its correct value happens to be small. */
     bool wants_another_input;
     int64_t lost_elements[KB_MAX_TENSORS]; /* from 1: the last that looked lost in each output */
 } checker;
@@ -25,7 +25,7 @@ bool checker_inspect(checker *self, const char *occasion, outcome *out);
 /* Has the next inspection include this element, if there is room for one more. */
 void checker_suspect(checker *self, int output, int64_t element);
 
-/* Adds the finding that a sample's spots differ from a right answer. */
+/* Adds the finding that a sample's spots differ from a correct answer. */
 void checker_reject_sample(checker *self, int64_t sample_number, const spot_difference *found);
 
 /* Whether the outputs have the same bits as at the last inspection; if not, that is a finding. */

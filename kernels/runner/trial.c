@@ -142,7 +142,8 @@ static bool forecast_fits(trial *self, outcome *out)
     if (self->needed_bytes <= (double)self->free_bytes)
         return true;
     if (self->needed_bytes <= (double)(self->free_bytes + self->device->retained_bytes))
-        out->retry = RETRY_SAME; /* What this process has kept may be all that is missing. */
+        /* Memory that this process has cached may be all that is missing. */
+        out->retry = RETRY_SAME;
     return outcome_skip(out, "memory", "%s %s, and %s is free",
                         self->needed_bytes > forecast_bytes ? "min_free_memory asks for" : "needs",
                         text_size(self->needed_bytes).text,
@@ -167,7 +168,8 @@ static bool prepare_impl(trial *self, outcome *out)
 {
     const kb_impl *impl = &self->entry->impl;
     if (impl->prepare) {
-        /* A tuner should see data like the real, but nothing that it could answer from later. */
+        /* An autotuner gets realistic inputs, but not those that are timed or checked, so it cannot
+         * cache their answers. */
         if (!operands_draw(&self->memory, ROUND_PREPARE, &self->call, out))
             return false;
         const int64_t start_ns = clock_monotonic_ns();
@@ -361,7 +363,8 @@ static void account_for_memory(trial *self, outcome *out)
                     on->library_bytes >= MAX_LIBRARY_BYTES;
 }
 
-/* Putting a setting back would not do: an impl that set it once would go on without it. */
+/* Restoring a changed setting is not enough: an impl that sets it only once would then run without
+ * it. */
 static bool changed_state(const trial *self)
 {
     cJSON *state = device_state(self->device);

@@ -257,7 +257,8 @@ static exit_status gate(const cli_args *args)
                                     .all = cli_flag(args, "all")};
     gate_site site = {0};
     cJSON *run = NULL;
-    /* The reports are opened after the working tree is taken, so that they are no part of it. */
+    /* The report files are created after the snapshot of the working tree, so that they are not in
+     * it. */
     if (comparison_check_format(style.format, &err) && check_options(args, &err) &&
         site_open(&site, args, &err) && write_files(args, NULL, &err))
         run = run_to_its_end(&site, args, &err);

@@ -116,7 +116,8 @@ static void note_operators(progress *run, const cJSON *cases, const device_info 
     }
 }
 
-/* As on a service, rows that another benchmark has are dropped, and are an error of the script. */
+/* As on a service, a script's row is dropped if another benchmark has the same series, and the
+ * script gets an error. */
 static void refuse_clashes(progress *run, const bench_case *script, const device_info *dev,
                            cJSON *rows)
 {
@@ -165,7 +166,8 @@ static result_reason run_cases(progress *run, case_runner *cr, const cJSON *case
         for (cJSON *result = results->child; result; result = result->next) {
             if (shared) {
                 result_add_flag(result, "shared_gpu", "another process is using this GPU");
-                /* A leak is judged by the whole GPU's free memory, which that process moves too. */
+                /* The leak check uses the whole GPU's free memory, which the other process changes
+                 * too. */
                 result_remove_flag(result, "leak");
             }
             /* An import needs it to find the series of a case that was renamed or gained a param.

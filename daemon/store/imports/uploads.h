@@ -6,7 +6,7 @@
 #include "store/runs/runs.h"
 #include "util/strmap.h"
 
-/* The run, which has ended, but for the count of its `results`. */
+/* The JSON of a run that has ended. The caller adds the count of its `results`. */
 cJSON *store_upload_describe(store_tx *tx, int64_t id);
 
 /* Calls `visit` with each result of a paired run. */

@@ -97,8 +97,9 @@ static found_series find_series(store_tx *tx, const char *project, const char *i
     return found;
 }
 
-/* An identity leads to one series. One that gives way keeps its results, under an identity that
- * also has its unit and direction, and takes its place again when a result comes in those. */
+/* An identity maps to one series. A series that is displaced by one in another unit keeps its
+ * results, under an identity that includes its unit and direction. It gets its place back when a
+ * result in that unit arrives. */
 static void set_aside(store_tx *tx, int64_t series)
 {
     db_exec(tx,

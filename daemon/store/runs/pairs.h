@@ -98,7 +98,7 @@ void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
 void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
                        const accepted_case *cases, size_t count);
 
-/* Appends the acceptances that hold for the run, newest first: its own, and one for each case that
- * other runs of its commit, or of the pull request that it merges, had had accepted when it was
- * queued. An uploaded run was judged without those. */
+/* Appends the acceptances that apply to the run, newest first. First come its own. It also inherits
+ * one for each case that was accepted, before it was queued, in another run of its commit or of the
+ * pull request that it merges. An uploaded run inherits none, since it was judged without them. */
 void store_pair_acceptances(store_tx *tx, int64_t run, acceptance_list *list);

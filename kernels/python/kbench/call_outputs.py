@@ -60,7 +60,8 @@ def _sketch(values: Any, tolerance: float) -> dict[str, Any]:
 
 
 def check(returned: object, gradients: list[object], sketch: bool) -> tuple[str | None, list[Any]]:
-    """A message if any has NaN, and if asked a sketch of each. Masks make infinities normal."""
+    """Gives a message if any output has NaN and, if asked, a sketch of each. Infinities are
+    allowed, since masks produce them."""
     if "torch" not in sys.modules:
         return None, []
     named = {f"output{path}": value for path, value in arrays.flatten(returned).items()}
