@@ -356,6 +356,15 @@ def test_a_harness_names_the_function_that_it_wraps_and_a_dataclass_is_checked(r
         Timer("x + x", globals={"x": 1}).timeit(3)
         Answer = dataclasses.make_dataclass("Answer", ["y"])
         do_bench(lambda: Answer(torch.zeros(2) / 0))
+        class Tagged(torch.Tensor): pass
+        class Opaque(torch.Tensor):
+            __torch_dispatch__ = classmethod(lambda *_: NotImplemented)
+        for provider, y in {
+            "parameter": torch.nn.Parameter(torch.zeros(3) / 0),
+            "subclass": (torch.zeros(3) / 0).as_subclass(Tagged),
+            "opaque": torch.Tensor._make_wrapper_subclass(Opaque, [3]),
+        }.items():
+            do_bench(lambda: y)
         """,
         status=1,
     )
@@ -366,3 +375,7 @@ def test_a_harness_names_the_function_that_it_wraps_and_a_dataclass_is_checked(r
         ("bench", "x + x", {}),
     ]
     assert "NaN in 2 of 2 elements of output[0].y" in ran.results[3]["message"]
+    parameter, subclass, opaque = (each for each in ran.results[4:] if "metric" not in each)
+    assert "NaN in 3 of 3" in parameter["message"]
+    assert "NaN in 3 of 3" in subclass["message"]
+    assert opaque["verdict"] == "unchecked"

@@ -13,6 +13,7 @@ from typing import Any
 from . import abi, arrays, framework
 from .errors import Error
 from .operator_steps import DEFAULT_NORMS
+from .returned import settled
 
 _MAX_OUTPUTS = 64
 _PROJECTIONS = 32  # As in daemon/gate/outputs.h. The estimate's standard error is about an eighth.
@@ -27,9 +28,16 @@ def _as_tensor(value: Any) -> Any:
         return torch.tensor(value, dtype=torch.float32)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
         return framework.read_array(value) if value.dtype.kind in "fc" else None
-    if type(value) not in (torch.Tensor, torch.nn.Parameter) or value.is_meta or value.is_nested:
+    if not isinstance(value, torch.Tensor):
         return None
-    return value.detach() if value.layout == torch.strided else None
+    try:
+        if value.is_meta or value.is_nested or value.layout != torch.strided:
+            return None
+        return settled(value).detach()
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except Exception:  # A subclass may refuse to give its values, as a sharded or fake one does.
+        return None
 
 
 def _chunks(values: Any) -> Iterator[Any]:
