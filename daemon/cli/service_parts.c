@@ -12,7 +12,8 @@ bool service_parts_start(service_parts *parts, http_api api, const char *spool_f
     const service *svc = api.svc = &parts->svc;
     api.schedules = parts->schedules;
     return (api.memory = parts->memory = trimmer_start(svc, err)) &&
-           (api.imports = parts->imports = import_queue_start(svc, spool_folder, err)) &&
+           (api.imports = parts->imports =
+                import_queue_start(svc, spool_folder, verdict_judge_upload, err)) &&
            (api.notifications = parts->notifications = notifier_start(svc, err)) &&
            remote_lease_sweep(svc, err) && queue_recover(svc, err) &&
            scheduler_start(parts->schedules, err) &&

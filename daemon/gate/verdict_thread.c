@@ -27,6 +27,13 @@ static void flag_changed_outputs(store_tx *tx, const comparison *compared)
     }
 }
 
+void verdict_judge_upload(store_tx *tx, int64_t run)
+{
+    gate_comparison gate = gate_compare_run(tx, run);
+    store_pair_set_gate(tx, run, gate.stored.compared->verdict.outcome);
+    gate_comparison_free(&gate);
+}
+
 /* The evidence cannot change between the two transactions: no job is left to add a result, and an
  * acceptance needs a run that is done. */
 static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)

@@ -11,3 +11,6 @@ typedef struct verdict_thread verdict_thread;
 
 verdict_thread *verdict_thread_start(const service *svc, kb_error *err);
 void verdict_thread_stop(verdict_thread *self); /* and frees it; accepts NULL */
+
+/* Judges a paired run that was measured elsewhere, in the transaction that shows it. */
+void verdict_judge_upload(store_tx *tx, int64_t run);

@@ -13,8 +13,10 @@
 #include "store/imports/imports.h"
 #include "store/imports/uploads.h"
 #include "store/results/results.h"
+#include "store/results/series.h"
 #include "util/iso_time.h"
 #include "util/strmap.h"
+#include "util/strv.h"
 
 enum { MAX_INDEX_BYTES = 16 << 20, MAX_RUNS = 500000 };
 
@@ -31,6 +33,8 @@ typedef struct {
     cJSON *warnings;
     bool is_upload;
     store_upload upload; /* its run is 0 where the store has that already */
+    bool upload_is_gate;
+    cJSON *new_labels; /* the upload's results whose series are shown under other names */
 } loader;
 
 static const char *or_empty(const char *text)
@@ -192,9 +196,30 @@ static bool add_uploaded_run(void *context, const cJSON *json, kb_error *err)
     load->is_upload = true;
     if (!store_import_find_run(tx, &run).id) {
         load->upload = store_upload_begin(tx, &run, &record);
+        load->upload_is_gate = run.purpose == PURPOSE_GATE;
         note_branch(load, tx, &run);
     }
     return store_ok(tx) || batch_end(load->work, err);
+}
+
+static void note_label(loader *load, store_tx *tx, int64_t series, const cJSON *result)
+{
+    if (load->upload_is_gate || store_series_has_label(tx, series, result))
+        return;
+    cJSON *label = json_append(load->new_labels, cJSON_CreateObject());
+    json_copy_fields(label, result,
+                     STRV("project", "operator", "impl", "params", "device", "timing", "metric"));
+    json_set_integer(label, "series", series);
+}
+
+/* Only now, since a file that is refused must change nothing. */
+static void finish_upload(const loader *load, store_tx *tx)
+{
+    if (load->upload_is_gate)
+        load->request->judge(tx, load->upload.run);
+    for (const cJSON *label = load->new_labels->child; label; label = label->next)
+        store_series_relabel(tx, json_integer(label, "series", 0), load->upload.run,
+                             json_string(label, "project"), label);
 }
 
 /* False if the store has this result already. */
@@ -205,6 +230,7 @@ static bool store_result(loader *load, store_tx *tx, cJSON *result)
     const bench_result read = result_read(result);
     const int64_t series = series_of(load, tx, &read);
     if (load->is_upload) {
+        note_label(load, tx, series, result);
         store_upload_add_result(tx, &load->upload, series, result);
         return true;
     }
@@ -334,7 +360,8 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
                    .request = request,
                    .digest = named,
                    .now_ms = clock_epoch_ms(),
-                   .warnings = cJSON_CreateArray()};
+                   .warnings = cJSON_CreateArray(),
+                   .new_labels = cJSON_CreateArray()};
     import_findings found;
     if (write_hidden(&load, &found, err)) {
         add_warnings(&load);
@@ -346,6 +373,7 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
         const store_new_import import = {
             digest, found.format, given->name, request->requested_by, load.added, load.warnings};
         id = store_import_show(batch_tx(work), &import);
+        finish_upload(&load, work->tx);
     } else if (work->tx) {
         store_fail(work->tx, ERROR_INVALID, "rolled back");
         batch_end(work, &(kb_error){0});
@@ -354,5 +382,6 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
     strmap_free(&load.series_ids);
     strmap_free(&load.run_ids);
     cJSON_Delete(load.warnings);
+    cJSON_Delete(load.new_labels);
     return id;
 }

@@ -6,11 +6,15 @@
 #include "service/spool.h"
 #include "suite/catalog.h"
 
+/* Stores the verdict of an uploaded gate. The file's own may be another version's, or edited. */
+typedef void upload_judge(store_tx *tx, int64_t run);
+
 typedef struct {
     const spool *file;
     import_defaults defaults;
     const char *requested_by;
     const catalog *builtin;
+    upload_judge *judge;
 } load_request;
 
 /* The import's id, or 0. Its runs are shown by the transaction that `work` is left in, if any.

@@ -16,6 +16,7 @@ enum { RETRY_MS = 1000 };
 struct import_queue {
     const service *svc;
     char *folder;
+    upload_judge *judge;
     pthread_t thread;
     wakeup wake;
     bool untidy;           /* cleanup failed, as on a full disk; used only by the thread */
@@ -57,7 +58,8 @@ static bool import_file(const import_queue *tasks, batch *work, import_queue_tas
     const load_request request = {.file = &task->file,
                                   .defaults = task->defaults,
                                   .requested_by = task->requested_by,
-                                  .builtin = tasks->svc->operators};
+                                  .builtin = tasks->svc->operators,
+                                  .judge = tasks->judge};
     return spool_map(&task->file, &task->error) &&
            (task->id = load_file(work, &request, &task->is_repeat, &task->error));
 }
@@ -166,10 +168,12 @@ void import_queue_submit(import_queue *tasks, import_queue_task *task)
     pthread_mutex_unlock(&tasks->mutex);
 }
 
-import_queue *import_queue_start(const service *svc, const char *folder, kb_error *err)
+import_queue *import_queue_start(const service *svc, const char *folder, upload_judge *judge,
+                                 kb_error *err)
 {
     import_queue *tasks = alloc_zeroed(1, sizeof *tasks);
     tasks->svc = svc;
+    tasks->judge = judge;
     tasks->folder = text_dup(folder);
     pthread_mutex_init(&tasks->mutex, NULL);
     wakeup_init(&tasks->wake);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "import/options.h"
+#include "service/import_load.h"
 #include "service/service.h"
 #include "service/spool.h"
 #include "util/strv.h"
@@ -31,7 +32,8 @@ typedef struct import_queue_task {
 
 /* Starts by cleaning up any import or deletion that was interrupted. Uploads are kept in `folder`.
  */
-import_queue *import_queue_start(const service *svc, const char *folder, kb_error *err);
+import_queue *import_queue_start(const service *svc, const char *folder, upload_judge *judge,
+                                 kb_error *err);
 
 /* Stopping fails every task that has not ended, and all later ones. Both accept NULL. */
 void import_queue_stop(import_queue *tasks);

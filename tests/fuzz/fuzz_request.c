@@ -7,6 +7,7 @@
 
 #include "fuzz/fuzz.h"
 #include "fuzz/scratch.h"
+#include "gate/verdict_thread.h"
 #include "http/exchange.h"
 
 enum { MAX_VALUES = 32, MAX_PIECES = 4 };
@@ -75,7 +76,8 @@ static void start(void)
                      .feed = feed_new(svc->events),
                      .eta = eta_new(svc->events),
                      .notifications = notifier_start(svc, &err),
-                     .imports = import_queue_start(svc, svc->data_folder, &err)};
+                     .imports =
+                         import_queue_start(svc, svc->data_folder, verdict_judge_upload, &err)};
     fuzz_require(api.schedules && api.notifications && api.imports, err.message);
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 
 import pytest
 
@@ -167,3 +168,29 @@ def test_a_service_without_devices_measures_nothing(tmp_path, keeper):
     for needs in ({"schedules": [{"suite": "s", "cron": "0 3 * * *"}]}, {"projects": [project]}):
         file = write_json(tmp_path / "config.json", {"devices": [], **needs})
         assert "needs a device" in kbenchd("check", file, status=2).stderr
+
+
+def test_the_service_judges_an_uploaded_gate_itself(repo, keeper, here):
+    repo.commit("Slower", times(a=1500))
+    failed = here("gate", "--local", "--upload", status=1, KBENCHD_TOKEN="wrong")
+    text = (repo.folder / re.search(r"kbenchd import (\S+)", failed.stderr)[1]).read_text()
+    assert '"gate":"fail"' in text
+    [run] = keeper.post("imports", text.replace('"gate":"fail"', '"gate":"pass"'))["runs"]
+    assert keeper.get(f"runs/{run}")["gate"] == keeper.get("compare", run=run)["gate"] == "fail"
+
+
+def test_a_series_takes_the_name_that_it_has_at_its_latest_commit(keeper):
+    def send(day, impl, branch="main", results=1):
+        time, ended = f"2025-01-0{day}T00:00:00Z", {"state": "done"}
+        job = ended | {"id": 1, "device": "cpu", "device_kind": "host"}
+        run = ended | {"uuid": str(uuid.uuid4()), "purpose": "history", "project": "lib"}
+        run |= {"suite": "s", "branch": branch, "commit": f"c{day}", "commit_time": time}
+        run |= {"time": time, "results": results, "jobs": [job]}
+        result = {"operator": "op", "impl": impl, "median_ns": 5, "in_job": {"job": 1}}
+        result["identity"] = {"operator": "op", "impl": "old"}
+        text = f"{json.dumps({'upload': run})}\n{json.dumps(result)}\n"
+        keeper.request("POST", "imports", text).expect(201 if results == 1 else 400)
+        return [series["impl"] for series in keeper.items("series")]
+
+    assert send(1, "old") == send(3, "new", branch="topic") == send(3, "new", results=2) == ["old"]
+    assert send(3, "new") == send(2, "old") == ["new"]

@@ -103,14 +103,13 @@ static int64_t add_run(store_tx *tx, const store_new_run *added, const run_recor
 {
     const int64_t id = store_run_add(tx, added);
     db_exec(tx,
-            "UPDATE runs SET state = ?, message = ?, gate = ?, unbuilt_side = ?, untouched = ?,"
+            "UPDATE runs SET state = ?, message = ?, unbuilt_side = ?, untouched = ?,"
             " harness_commit_id = ?, base_harness_commit_id = ?, started_time_ms = ?,"
             " finished_time_ms = ? WHERE id = ?",
-            db_text(run->state), db_text(run->message), db_text(run->gate),
-            db_text(run->unbuilt_side), db_int_or_null(run->untouched),
-            db_text(run->harness_commit[SIDE_HEAD]), db_text(run->harness_commit[SIDE_BASE]),
-            db_int_or_null(run->started_time_ms), db_int_or_null(run->finished_time_ms),
-            db_int(id));
+            db_text(run->state), db_text(run->message), db_text(run->unbuilt_side),
+            db_int_or_null(run->untouched), db_text(run->harness_commit[SIDE_HEAD]),
+            db_text(run->harness_commit[SIDE_BASE]), db_int_or_null(run->started_time_ms),
+            db_int_or_null(run->finished_time_ms), db_int(id));
     return id;
 }
 

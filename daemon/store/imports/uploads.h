@@ -21,7 +21,8 @@ typedef struct {
 
 store_new_run store_upload_new_run(const run_record *run, const char *uploaded_by); /* borrows */
 
-/* Adds a hidden run with its jobs, log and acceptances. Call store_upload_free() afterwards. */
+/* Adds a hidden run with its jobs, log and acceptances, but with no verdict. Call
+ * store_upload_free() afterwards. */
 store_upload store_upload_begin(store_tx *tx, const store_new_run *added, const run_record *run);
 void store_upload_free(store_upload *upload);
 

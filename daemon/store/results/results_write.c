@@ -170,7 +170,7 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
     added.in_summary = in_history && sqlite3_column_int(run, 2);
     added.series = store_series_for(tx, project, origin->identity, result);
     if (origin->job && added.in_summary)
-        store_series_relabel(tx, added.series, project, result);
+        store_series_relabel(tx, added.series, origin->run, project, result);
     db_done(run);
 
     added.id = store_result_insert(tx, origin, added.series, result);

@@ -13,8 +13,12 @@ bool store_series_check_unit(store_tx *tx, int64_t run, const cJSON *identity, c
                              kb_error *err);
 
 /* Shows the series under this result's operator, impl and params, which differ from its own after
- * a rename or once a param was added. */
-void store_series_relabel(store_tx *tx, int64_t id, const char *project, const cJSON *result);
+ * a rename or once a param was added. Only a run on the default branch does that, and not one of a
+ * commit before the series' latest. */
+void store_series_relabel(store_tx *tx, int64_t id, int64_t run, const char *project,
+                          const cJSON *result);
+
+bool store_series_has_label(store_tx *tx, int64_t id, const cJSON *result);
 
 /* Makes a series visible. Where its default branch has gained points, or lost some if the number
  * is negative, rewrites its summary and lists it as changed. */

@@ -175,14 +175,32 @@ int64_t store_series_for(store_tx *tx, const char *project, const cJSON *identit
     return id;
 }
 
-void store_series_relabel(store_tx *tx, int64_t id, const char *project, const cJSON *result)
+void store_series_relabel(store_tx *tx, int64_t id, int64_t run, const char *project,
+                          const cJSON *result)
 {
     series_label label = label_of(tx, result);
     label_spell_out(&label, project, result);
     db_exec(tx,
             "UPDATE series SET operator = ?1, impl = ?2, params_json = ?3, search_text = lower(?4)"
-            " WHERE id = ?5 AND (operator, impl, params_json) <> (?1, ?2, ?3)",
+            " WHERE id = ?5 AND (operator, impl, params_json) <> (?1, ?2, ?3)"
+            " AND EXISTS (SELECT 1 FROM runs r JOIN projects ON name = r.project"
+            "  WHERE r.id = ?6 AND r.branch = default_branch AND NOT EXISTS (SELECT 1 FROM points p"
+            "   WHERE p.series = ?5 AND p.branch = r.branch"
+            "   AND (p.history_time_ms, p.commit_depth) > (r.history_time_ms, r.commit_depth)))",
             db_text(label.operator_name), db_text(label.impl), db_text(label.params),
-            db_text(label.search), db_int(id));
+            db_text(label.search), db_int(id), db_int(run));
     label_free(&label);
+}
+
+bool store_series_has_label(store_tx *tx, int64_t id, const cJSON *result)
+{
+    series_label label = label_of(tx, result);
+    label_spell_out(&label, "", result);
+    const bool same = db_first_int(
+        tx,
+        db_query(tx, "SELECT (operator, impl, params_json) = (?, ?, ?) FROM series WHERE id = ?",
+                 db_text(label.operator_name), db_text(label.impl), db_text(label.params),
+                 db_int(id)));
+    label_free(&label);
+    return same;
 }
