@@ -209,6 +209,18 @@ static exit_status dispatch(char **words)
     return cli_fail(&err);
 }
 
+void cli_on_stop_signals(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART},
+                     before;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* A terminal that closes may send two: its shell's and the kernel's. */
+    action.sa_flags = SA_RESTART;
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+}
+
 exit_status cli_main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);

@@ -45,4 +45,8 @@ const char *cli_operand(const cli_args *args, size_t index); /* NULL past the la
 /* Prints the error on stderr and returns EXIT_UNUSABLE. */
 exit_status cli_fail(const kb_error *err);
 
+/* Calls `handler` for SIGINT, SIGTERM and, except under nohup, SIGHUP. A second SIGINT or SIGTERM
+ * ends the process at once. */
+void cli_on_stop_signals(void (*handler)(int));
+
 exit_status cli_main(int argc, char **argv);

@@ -21,12 +21,14 @@
 
 /* The two sides, and those of the gate before. */
 enum { KEPT_BUILDS = 4 };
+enum { LOCK_RETRY_MS = 50 };
 
 #define CHECKOUT_LINK "checkout"
 
 struct local_service {
     service_parts parts;
     int lock; /* on the data folder */
+    const volatile sig_atomic_t *stop;
     hex_text socket_name, token;
     char *build_inputs;
 };
@@ -87,9 +89,13 @@ static bool lock_data_folder(local_service *self, kb_error *err)
     const char *folder = self->parts.svc.data_folder;
     self->lock = open_lock(folder);
     bool ok = self->lock >= 0 && flock(self->lock, LOCK_EX | LOCK_NB) == 0;
-    if (!ok && errno == EWOULDBLOCK) {
+    if (!ok && errno == EWOULDBLOCK)
         fprintf(stderr, "waiting for another gate in this checkout to end\n");
-        ok = flock(self->lock, LOCK_EX) == 0;
+    while (!ok && errno == EWOULDBLOCK) {
+        if (*self->stop)
+            return error_set(err, ERROR_UNAVAILABLE, "interrupted");
+        usleep(LOCK_RETRY_MS * 1000);
+        ok = flock(self->lock, LOCK_EX | LOCK_NB) == 0;
     }
     return ok || error_set(err, ERROR_UNAVAILABLE, "cannot lock %s: %s", folder, strerror(errno));
 }
@@ -167,6 +173,7 @@ static bool start(local_service *self, const char *scratch, kb_error *err)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGINT);
     sigaddset(&blocked, SIGTERM);
+    sigaddset(&blocked, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     const bool ok = service_parts_start(parts, (http_api){.reads = READS_PRIVATE}, scratch, err);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -174,13 +181,14 @@ static bool start(local_service *self, const char *scratch, kb_error *err)
 }
 
 local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON *request,
-                                   kb_error *err)
+                                   const volatile sig_atomic_t *stop, kb_error *err)
 {
     local_service *self = alloc_zeroed(1, sizeof *self);
     *self = (local_service){
         .parts = {.svc = {.events = event_bus_new(), .suites_folder = paths_share("suites")},
                   .allowed_hosts = alloc_zeroed(1, sizeof(char *))},
         .lock = -1,
+        .stop = stop,
         .socket_name = random_uuid(),
         .token = random_secret()};
     log_errors_only(); /* The run's log says the rest. */

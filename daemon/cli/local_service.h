@@ -10,9 +10,9 @@
 typedef struct local_service local_service;
 
 /* Also pairs the work tree up, and sets `project`, `commit`, `base` and `branch` in the body of
- * POST runs. NULL on failure. */
+ * POST runs. NULL on failure, as where `stop` is set while it waits for another gate. */
 local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON *request,
-                                   kb_error *err);
+                                   const volatile sig_atomic_t *stop, kb_error *err);
 void local_service_stop(local_service *self); /* and frees it; accepts NULL */
 
 api_client *local_service_client(const local_service *self); /* the caller frees it */

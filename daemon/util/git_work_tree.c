@@ -214,8 +214,7 @@ void git_work_tree_describe(const char *folder, cJSON *origin)
     if (head.time_ms)
         json_set_string(origin, "commit_time", iso_time_format(head.time_ms).text);
     char branch[256] = "";
-    git_ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), branch, sizeof branch,
-                 &ignored);
+    git_ask_line(&own, STRV("branch", "--show-current"), branch, sizeof branch, &ignored);
     json_set_string(origin, "branch", branch[0] ? branch : GIT_NO_BRANCH);
     cJSON *details = json_object_at(origin, "run_details");
     json_set_string(details, "subject", head.subject);
@@ -385,6 +384,16 @@ static bool step_back_if_merged(const git_repo *own, work_tree_pair *pair, kb_er
                          : "if it is shallow, fetch that: git fetch --deepen=1");
 }
 
+/* On the default branch itself, the change to judge is all that has not been pushed. */
+static branch_tips prefer_upstream(const git_repo *own, branch_tips tips)
+{
+    git_hash upstream;
+    if (find_commit(own, "", "@{upstream}", &upstream))
+        return (branch_tips){{upstream}, 1};
+    tips.count = tips.count > 0; /* The first is origin's, if the clone knows that. */
+    return tips;
+}
+
 static bool find_base(const git_repo *own, const work_tree_request *request, branch_tips tips,
                       work_tree_pair *pair, kb_error *err)
 {
@@ -392,6 +401,8 @@ static bool find_base(const git_repo *own, const work_tree_request *request, bra
     if (request->base)
         tips.count = find_commit(own, "", name, &tips.items[0]) ||
                      find_commit(own, "refs/remotes/origin/", name, &tips.items[0]);
+    else if (!request->pushed_only && text_equal(pair->branch, name))
+        tips = prefer_upstream(own, tips);
     if (tips.count == 0)
         return fail_for_absent(name, err) ||
                (!request->base && error_prefix(err, "no --base was given"));
@@ -450,8 +461,8 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
     if (!ask_hash(&own, STRV("rev-parse", "--verify", "HEAD"), &pair->head, err))
         return error_prefix(err,
                             "the checkout needs a commit to compare with; commit your files first");
-    git_ask_line(&own, STRV("symbolic-ref", "-q", "--short", "HEAD"), pair->branch,
-                 sizeof pair->branch, &(kb_error){0});
+    git_ask_line(&own, STRV("branch", "--show-current"), pair->branch, sizeof pair->branch,
+                 &(kb_error){0});
     const branch_tips tips = find_default_branch(&own, request, pair);
     return make_repository(request->copy, true, pair->head.text, err) &&
            snapshot(request->folder, request->copy, 0, &pair->head, err) &&

@@ -88,6 +88,18 @@ def test_a_stray_file_does_not_hide_a_commit_on_the_default_branch(tmp_path, gat
     assert changes(gate(repo.folder, status=0)) == {"a": "unchanged", "b": "improved"}
 
 
+def test_on_the_default_branch_all_that_is_unpushed_is_judged(tmp_path, gate):
+    origin = scripted_project(tmp_path / "origin")
+    origin.git("clone", "-q", "--origin=elsewhere", origin.folder, tmp_path / "lib")
+    repo = Repository(tmp_path / "lib")
+    repo.commit("Slower", times(a=2000))
+    repo.commit("Harmless", {"notes": ""})
+    repo.git("tag", "main")
+    assert changes(gate(repo.folder, status=1))["a"] == "regressed"
+    edit(repo.folder, times(b=1000))
+    assert changes(gate(repo.folder, status=1)) == {"a": "regressed", "b": "improved"}
+
+
 def test_edits_that_git_was_told_to_overlook_count(tmp_path, gate):
     repo = scripted_project(tmp_path / "lib")
     repo.commit("More", times(c=1000) | {"elsewhere/d": "", "kbench.json": {"build": "ls else*/d"}})
@@ -199,15 +211,20 @@ def test_a_head_that_does_not_build_fails_and_other_faults_cannot_run(tmp_path, 
     assert "--head" in gate(repo.folder, "--head", "main", status=2).stderr
 
 
-def test_an_interrupt_ends_it_and_leaves_nothing_behind(tmp_path, env):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_an_interrupt_ends_it_and_leaves_nothing_behind(tmp_path, env, number):
     repo, barrier = scripted_project(tmp_path / "lib"), Barrier(tmp_path)
     edit(repo.folder, times(a=barrier.then(1000)))
-    with subprocess.Popen(
-        [BINARY, "gate", "--local", "--device", "host"], cwd=repo.folder, env=environment(env)
-    ) as process:
+    command = ["env", "--default-signal", BINARY, "gate", "--local", "--device", "host"]
+    place = {"cwd": repo.folder, "env": environment(env)}
+    with subprocess.Popen(command, **place) as process:
         barrier.await_arrival()
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 3
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **place) as second:
+            assert any("waiting for another gate" in line for line in second.stderr)
+            second.send_signal(number)
+            second.wait(60)
+        process.send_signal(number)
+        assert (second.returncode, process.wait(60)) == (2, 3)
     assert not list(env["TMPDIR"].iterdir())
 
 

@@ -85,6 +85,14 @@ static bool check_options(const cli_args *args, kb_error *err)
     return true;
 }
 
+static volatile sig_atomic_t stopping;
+
+static void stop(int signal_number)
+{
+    (void)signal_number;
+    stopping = true;
+}
+
 /* The service that measures, and what it is asked. */
 typedef struct {
     work_tree tree;
@@ -95,6 +103,7 @@ typedef struct {
 
 static bool open_work_tree(work_tree *tree, const cli_args *args, cJSON *request, kb_error *err)
 {
+    cli_on_stop_signals(stop); /* From here on there is a folder to remove. */
     if (!work_tree_open(tree, args, err))
         return false;
     if (cli_value(args, "suite") || cli_operand(args, 0))
@@ -109,7 +118,7 @@ static bool open_work_tree(work_tree *tree, const cli_args *args, cJSON *request
 static bool start_own_service(gate_site *site, const cli_args *args, cJSON *request, kb_error *err)
 {
     mask_add_environment();
-    if (!(site->own = local_service_start(&site->tree, args, request, err)))
+    if (!(site->own = local_service_start(&site->tree, args, request, &stopping, err)))
         return false;
     site->client = local_service_client(site->own);
     client_show_log(site->client);
@@ -148,23 +157,6 @@ static void site_close(gate_site *site)
     work_tree_close(&site->tree);
 }
 
-static volatile sig_atomic_t stopping;
-
-static void stop(int signal_number)
-{
-    (void)signal_number;
-    stopping = true;
-}
-
-/* A gate that nobody waits for must not keep the GPU. A second signal ends the process at once. */
-static void cancel_on_signals(api_client *client)
-{
-    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    client_cancel_on(client, &stopping);
-}
-
 /* The run once it has ended. The key makes it safe to send the request again, and a client does
  * that only for a service that it has heard from. */
 static cJSON *run_to_its_end(const gate_site *site, const cli_args *args, kb_error *err)
@@ -173,7 +165,14 @@ static cJSON *run_to_its_end(const gate_site *site, const cli_args *args, kb_err
     const hex_text own_key = random_uuid();
     const char *key = cli_value(args, "idempotency-key");
     cJSON *greeting = client_get(client, "runs?limit=1", err);
-    cancel_on_signals(client);
+    if (stopping) {
+        cJSON_Delete(greeting);
+        error_set(err, ERROR_UNAVAILABLE, "interrupted");
+        return NULL;
+    }
+    /* A gate that nobody waits for must not keep the GPU. */
+    cli_on_stop_signals(stop);
+    client_cancel_on(client, &stopping);
     const client_request request = {"POST", site->path, site->body, strlen(site->body),
                                     .idempotency_key = key ? key : own_key.text};
     cJSON *queued = greeting ? client_send_for_json(client, &request, err) : NULL;

@@ -50,13 +50,10 @@ static void stop(int signal_number)
         case_runner_interrupt(cr);
 }
 
-/* A second signal ends the process at once. */
 static child_watch watch_for_signals(void)
 {
     stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    cli_on_stop_signals(stop);
     return (child_watch){.interrupt_fd = stop_fd, .log = local_print_line};
 }
 

@@ -23,5 +23,5 @@ typedef exit_status run_jobs_fn(const local_project *local, const suite *s, cons
  * above, SETUP_OPTIONS and `seed`. */
 exit_status run_plan_then(const cli_args *args, run_jobs_fn *then);
 
-/* Names the runner that SIGINT and SIGTERM interrupt. Give NULL before freeing it. */
+/* Names the runner that a signal interrupts. Give NULL before freeing it. */
 void run_interrupt_on_signal(case_runner *cr);
