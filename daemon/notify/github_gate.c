@@ -34,7 +34,9 @@ static cJSON *gate_request(const destination *to, const store_pull *pull)
         json_set_string(request, "branch", pull->queue_branch);
     else
         json_set_format(request, "branch", "pull/%" PRId64, pull->number);
-    json_set_string(request, "base", pull->base);
+    /* A bare name would mean a tag of that name, if there is one. */
+    json_set_format(request, "base", "%s%s", github_is_full_hash(pull->base) ? "" : "heads/",
+                    pull->base);
     json_set_bool(request, "merge_base", true);
     return request;
 }

@@ -85,8 +85,8 @@ static bool fetch(stage_thread *self, fetched *now)
 static char *branch_of(const stage_thread *self, const fetched *now, const char *ref,
                        const char *commit)
 {
-    if (json_get(now->branches, ref))
-        return text_dup(ref);
+    if (text_equal(json_string(now->branches, git_branch_name(ref)), commit))
+        return text_dup(git_branch_name(ref));
     if (now->default_tip && git_is_ancestor(&self->repo, commit, now->default_tip))
         return text_dup(now->default_branch);
     cJSON *holders = git_branches_containing(&self->repo, commit, &(kb_error){0});
@@ -144,6 +144,13 @@ static bool record_commit(stage_thread *self, int64_t run, const git_commit *com
     return stage_thread_commit(self, tx, run);
 }
 
+/* A word for git_resolve() that a tag with the branch's name cannot capture. */
+static const char *tip_of(const fetched *now, const char *branch)
+{
+    const cJSON *tip = cJSON_GetObjectItemCaseSensitive(now->branches, branch);
+    return tip ? tip->valuestring : branch;
+}
+
 static bool find_own(stage_thread *self, const char *ref, git_hash *found, kb_error *err)
 {
     return git_resolve(&self->repo, ref, found, err) &&
@@ -166,7 +173,7 @@ static bool find_base(stage_thread *self, const fetched *now, const run_request 
     if (!request->paired)
         return true;
     const char *ref = request->base;
-    if (!find_own(self, ref ? ref : now->default_branch, base, err))
+    if (!find_own(self, ref ? ref : tip_of(now, now->default_branch), base, err))
         return error_prefix(err, "base");
     if (!request->merge_base)
         return true;
@@ -249,8 +256,10 @@ static bool place_run(stage_thread *self, const fetched *now, const store_run *r
         return place_again(self, run);
     const run_request *request = &run->request;
     const char *named_branch = request->branch, *ref = request->commit;
-    if (!ref)
-        ref = named_branch ? named_branch : now->default_branch;
+    if (!ref) {
+        named_branch = named_branch ? named_branch : now->default_branch;
+        ref = tip_of(now, named_branch);
+    }
     kb_error err;
     git_hash id, base = {{0}}, lenders[SIDES] = {0};
     git_commit commit;

@@ -32,10 +32,12 @@ static cJSON *last_commits(const service *svc, const backfill_request *wanted, k
     const git_repo repo = project_home_repo(&home, &(child_watch){.interrupt_fd = -1});
     store_tx *tx = store_read(svc->db);
     char *branch = store_default_branch(tx, name);
+    char *ref = text_format("refs/heads/%s", branch ? branch : "main");
     git_hash tip;
-    cJSON *commits = store_end(tx, err) && git_resolve(&repo, branch ? branch : "main", &tip, err)
+    cJSON *commits = store_end(tx, err) && git_resolve(&repo, ref, &tip, err)
                          ? git_last_commits(&repo, tip.text, wanted->last, err)
                          : NULL;
+    free(ref);
     free(branch);
     return commits;
 }

@@ -46,6 +46,10 @@ static char *run_git(const git_repo *repo, const char *folder, const char *const
                      git_limits limits, size_t *length, kb_error *err)
 {
     strv argv = {0}, env = {0};
+    if (repo->max_memory_mib) {
+        strv_add_all(&argv, STRV("sh", "-c"));
+        strv_addf(&argv, "ulimit -d %d && exec \"$0\" \"$@\"", repo->max_memory_mib << 10);
+    }
     /* A commit that a forced push has dropped may still be the base of a comparison. */
     strv_add_all(&argv, STRV("git", "-c", "gc.pruneExpire=never", "-c", "gc.autoDetach=false", "-c",
                              "log.showSignature=false", "-c", "core.hooksPath=/dev/null"));
@@ -434,14 +438,28 @@ char *git_remote_head(const git_repo *repo)
     return branch;
 }
 
-/* `show-ref --verify` takes a name as it stands, where rev-parse would interpret it. */
-static bool find_named(const git_repo *repo, const char *kind, const char *name, git_hash *found)
+/* In git's own order, but among branches and tags alone. `show-ref --verify` takes a name as it
+ * stands, where rev-parse would interpret it. */
+static bool find_named(const git_repo *repo, const char *name, git_hash *found)
 {
-    char *full = text_format("refs/%s/%s", kind, name);
-    const bool ok =
-        ask_hash(repo, STRV("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
-    free(full);
+    bool ok = false;
+    for (const char *const *prefix = STRV("", "refs/", "refs/tags/", "refs/heads/"); !ok && *prefix;
+         prefix++) {
+        char *full = text_format("%s%s", *prefix, name);
+        ok = (text_starts_with(full, "refs/tags/") || text_starts_with(full, "refs/heads/")) &&
+             ask_hash(repo, STRV("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
+        free(full);
+    }
     return ok;
+}
+
+const char *git_branch_name(const char *ref)
+{
+    for (const char *const *prefix = STRV("refs/heads/", "heads/"); *prefix; prefix++) {
+        if (text_starts_with(ref, *prefix))
+            return ref + strlen(*prefix);
+    }
+    return ref;
 }
 
 bool git_is_whole_hash(const char *ref)
@@ -455,8 +473,7 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
     git_hash object = {{0}};
     /* As in git. Otherwise a branch named like a commit would be measured in its place. */
     const bool is_named =
-        git_is_plain_ref(ref) && !git_is_whole_hash(ref) &&
-        (find_named(repo, "heads", ref, &object) || find_named(repo, "tags", ref, &object));
+        git_is_plain_ref(ref) && !git_is_whole_hash(ref) && find_named(repo, ref, &object);
     if (!is_named && strlen(ref) >= MIN_HASH_LENGTH && strlen(ref) < sizeof object.text &&
         !ref[strspn(ref, HEX_DIGITS)])
         text_copy(object.text, sizeof object.text, ref);

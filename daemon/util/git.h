@@ -14,6 +14,7 @@ typedef struct {
     child_watch watch;  /* its log gets what git says while fetching and checking out */
     int stall_s;        /* a fetch that receives nothing for so long fails; 0 for GIT_STALL_S */
     const char *const *env; /* more variables for git; may be NULL */
+    int max_memory_mib;     /* that git may allocate; 0 for no limit */
 } git_repo;
 
 enum { GIT_STALL_S = 60 };
@@ -82,8 +83,11 @@ bool git_refs_mark_merged(const git_repo *repo, git_ref_list *refs, const char *
 /* The branch that a clone would check out, which the caller frees; or NULL. */
 char *git_remote_head(const git_repo *repo);
 
-/* `ref` is a branch, a tag or 4 or more digits of a hash, tried in that order, and may come from
- * anyone. A whole hash is never a name. ERROR_NOT_FOUND where it is none of them. */
+const char *git_branch_name(const char *ref); /* `ref` without "heads/" or "refs/heads/" */
+
+/* `ref` is a tag, a branch or 4 or more digits of a hash, tried in that order, and may come from
+ * anyone. A name may start with "tags/" or "heads/", and that with "refs/". A whole hash is never a
+ * name. ERROR_NOT_FOUND where it is none of them. */
 bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_error *err);
 
 bool git_describe(const git_repo *repo, const char *commit, git_commit *described, kb_error *err);

@@ -181,3 +181,19 @@ def test_a_patch_can_write_only_its_own_folders(method, refused, user):
         allowed = {"build can work", "script can work", "script can use-tuning"}
         assert can == allowed | (set() if user else {"build can read-home", "script can read-home"})
         assert [path.read_text() for path in shared.glob("cache/*/triton/tuned")] == ["base\n"]
+
+
+def test_the_limit_holds_for_what_a_patch_writes(origin, desk):
+    desk.edit({"zeros": bytes(5 << 20)})
+    assert "adds 5" in desk.gate(status=2).stderr
+
+    origin.commit("Add data", {"large": "a line of text\n" * 400_000})
+    copy = "diff --git a/large b/{0}\nsimilarity index 100%\ncopy from large\ncopy to {0}\n"
+    move = copy.replace("copy", "rename").format("moved")
+    copies = "".join(copy.format(f"copy{i}") for i in range(100))
+    moved, copied = (
+        desk.service.wait(desk.send("patches?suite=s&base=main", diff).json["id"])
+        for diff in (move, copies)
+    )
+    assert moved["gate"] == "pass"
+    assert "over 256 MiB of memory" in copied["message"]

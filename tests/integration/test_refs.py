@@ -100,3 +100,17 @@ def test_a_trend_is_marked_with_the_tags_of_its_branch_and_period(serve, repo):
     assert names() == {"measured", "skipped"}
     assert names(since="2021-01-01") == {"measured"}
     assert names(to="2019-01-01") == set()
+
+
+def test_a_tag_goes_before_a_branch_of_its_name_as_in_git(serve, repo):
+    tagged = repo.git("rev-parse", "HEAD")
+    tip = repo.commit("Later")
+    repo.git("tag", "main", tagged)
+    service = serve_project(serve, repo)
+    for asked in ({}, {"branch": "main"}):
+        run = service.run("s", project="lib", **asked)
+        assert (run["commit"], run["branch"]) == (tip, "main")
+    for ref in ("main", "tags/main", "refs/tags/main", "heads/main", "refs/heads/main"):
+        commit = tip if "heads" in ref else tagged
+        assert service.run("s", project="lib", commit=ref)["commit"] == commit
+        assert commits_at(service, ref) == {commit}

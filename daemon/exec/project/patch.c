@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/links.h"
+#include "model/run.h"
 #include "util/git_patch.h"
 #include "util/log.h"
 #include "util/paths.h"
@@ -43,7 +44,8 @@ bool patch_prepare(const project_home *home, const project_home *shared, const c
     const git_repo repo = project_home_repo(home, watch);
     return project_remove_folder(home->project, home->folder, err) &&
            project_home_prepare(home, err) && make_home(home, shared, err) &&
-           git_patch_commit(&repo, shared->repository, base, diff, author, commit, err);
+           git_patch_commit(&repo, shared->repository, base, diff, MAX_PATCH_BYTES, author, commit,
+                            err);
 }
 
 void patch_copy_cache(const checkout *head, const char *from, const char *to,

@@ -7,6 +7,8 @@
 #include "util/git.h"
 
 #define IN_PROJECT " AND (?2 IS NULL OR +project = ?2)"
+#define KIND "iif(is_tag, 'tags/', 'heads/')"
+#define BRANCH_NAME "substr(?1, iif(?1 GLOB 'refs/heads/*', 12, iif(?1 GLOB 'heads/*', 7, 1)))"
 
 /* What a ref can mean, in order of preference. ?1 is the ref and ?2 the project. Each query gives
  * up to two different commits, with their projects. */
@@ -14,17 +16,19 @@ static const char *const meanings[] = {
     /* The label of a run's commit. */
     "SELECT commit_id, project FROM runs WHERE commit_id = ?1 AND visible" IN_PROJECT " LIMIT 1",
 
-    /* A branch, else a tag. An import may have abbreviated the commit to 7 digits or more. */
+    /* A ref, in git's order: as "heads/NAME" or "tags/NAME", else a tag, else a branch. An import
+       may have abbreviated the commit to 7 digits or more. */
     "SELECT coalesce((SELECT max(r.commit_id) FROM runs r INDEXED BY runs_by_commit"
     "  WHERE r.commit_id BETWEEN substr(named.commit_id, 1, 7) AND named.commit_id"
     "  AND instr(named.commit_id, r.commit_id) = 1 AND r.project = named.project AND visible),"
     "  commit_id) AS id, project"
-    " FROM (SELECT commit_id, project, min(is_tag) FROM refs WHERE name = ?1" IN_PROJECT
+    " FROM (SELECT commit_id, project, max(2 * (name <> ?1) + is_tag) FROM refs"
+    "  WHERE ?1 IN (name, " KIND " || name, 'refs/' || " KIND " || name)" IN_PROJECT
     "  GROUP BY project) named GROUP BY id LIMIT 2",
 
     /* The newest commit of a branch that only runs know of, as in a project of imports. */
     "SELECT id, name FROM (SELECT name, (SELECT commit_id FROM runs INDEXED BY runs_by_branch"
-    "  WHERE branch = ?1 AND project = name AND visible AND commit_id IS NOT NULL"
+    "  WHERE branch = " BRANCH_NAME " AND project = name AND visible AND commit_id IS NOT NULL"
     "  ORDER BY history_time_ms DESC, commit_depth DESC, time_ms DESC, id DESC LIMIT 1) AS id"
     "  FROM projects WHERE ?2 IS NULL OR name = ?2) WHERE id IS NOT NULL GROUP BY id LIMIT 2",
 
