@@ -28,7 +28,6 @@ run_record run_record_read(const cJSON *json)
                            [SIDE_BASE] = json_string(json, "base_harness_commit")},
         .state = json_string(json, "state"),
         .message = json_string(json, "message"),
-        .gate = json_string(json, "gate"),
         .unbuilt_side = json_string(json, "unbuilt_side"),
         .log = json_string(json, "log"),
         .time_ms = time_at(json, "time"),

@@ -10,7 +10,7 @@ typedef struct {
     run_purpose purpose;
     const char *uuid, *project, *suite, *filter, *branch;
     const char *commit, *subject, *author, *base, *harness_commit[SIDES];
-    const char *state, *message, *gate, *unbuilt_side, *log;
+    const char *state, *message, *unbuilt_side, *log;
     int64_t time_ms, commit_time_ms, started_time_ms, finished_time_ms;
     int64_t commit_depth, untouched;
     const cJSON *jobs, *accepted; /* lists, for job_record_read() and acceptance_record_read() */

@@ -147,8 +147,8 @@ static bool record_commit(stage_thread *self, int64_t run, const git_commit *com
 /* A word for git_resolve() that a tag with the branch's name cannot capture. */
 static const char *tip_of(const fetched *now, const char *branch)
 {
-    const cJSON *tip = cJSON_GetObjectItemCaseSensitive(now->branches, branch);
-    return tip ? tip->valuestring : branch;
+    const char *tip = json_string(now->branches, branch);
+    return tip ? tip : branch;
 }
 
 static bool find_own(stage_thread *self, const char *ref, git_hash *found, kb_error *err)
