@@ -54,6 +54,16 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES) - listed == {ROOT / "README.md"}
 
 
+def test_every_column_of_a_table_has_a_heading():
+    heads = [
+        (page.name, head)
+        for page in PAGES
+        for head in re.findall(r"(?m)^(\|.*\|)\n\|[-:| ]+\|$", prose(page))
+    ]
+    assert heads
+    assert [(name, head) for name, head in heads if re.search(r"\| *\|", head)] == []
+
+
 def test_every_page_that_the_code_names_exists():
     named = [
         (file, target)
