@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "exec/clean_reference.h"
 #include "exec/project/builds.h"
 #include "exec/project/ssh_build.h"
 #include "exec/repeat.h"
@@ -100,7 +101,8 @@ static executor_status run_case(case_runner *cr, const bench_case *wanted, cJSON
         return script_run(&cr->setting, wanted, results, err);
     }
     cJSON *result = NULL;
-    const executor_status status = executor_run(cr->ex, wanted, &result, err);
+    const executor_status status =
+        clean_reference_run(cr->ex, cr->setting.dev, wanted, &result, err);
     json_append(results, result);
     return status;
 }

@@ -496,7 +496,7 @@ static attempt try_beside_parked(executor *ex, const bench_case *wanted, kb_erro
     if (status == RUNNER_INTERRUPTED)
         return cancelled(ex, wanted);
     if (ex->for_baseline && ex->plugins_refused) {
-        error_prefix(err, "a baseline is loaded without its rivals' plug-ins");
+        error_prefix(err, "a baseline or a reference is loaded without the other impls' plug-ins");
         return unmeasured(ex, wanted, REASON_EXCEPTION, err->message);
     }
     if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&

@@ -12,6 +12,7 @@ bench_case case_read(const cJSON *json)
         .identity = json_get(json, "identity"),
         .settings = json_get(json, "settings"),
         .plugins = json_get(json, "plugins"),
+        .reference_plugins = json_get(json, "reference_plugins"),
         .seed = json_integer(json, "seed", 0),
         .has_own_seed = json_bool(json, "own_seed", false),
         .is_probe = json_get(json_get(json, "settings"), "fuzz") != NULL,

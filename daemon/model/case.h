@@ -12,12 +12,13 @@ enum { CALL_ID_SIZE = 17 }; /* 16 hex digits, from kbench/script.py */
 typedef struct {
     const char *operator_name, *impl;
     const cJSON *params;
-    const cJSON *identity; /* what its series is known by */
-    const cJSON *settings; /* as the runner's protocol has them */
-    const cJSON *plugins;  /* the indices of the only plug-ins that its process may load */
-    int64_t seed;          /* the run's, for its checks */
-    bool has_own_seed;     /* the runner picks one in its place */
-    bool is_probe;         /* one of `fuzz`, which is launched once and checked, but not timed */
+    const cJSON *identity;          /* what its series is known by */
+    const cJSON *settings;          /* as the runner's protocol has them */
+    const cJSON *plugins;           /* the indices of the only plug-ins that its process may load */
+    const cJSON *reference_plugins; /* the same, for a process that repeats its reference */
+    int64_t seed;                   /* the run's, for its checks */
+    bool has_own_seed;              /* the runner picks one in its place */
+    bool is_probe; /* one of `fuzz`, which is launched once and checked, but not timed */
     double timeout_s, prepare_timeout_s;
     bool counters;           /* they are read after every measurement */
     const char *unsupported; /* if the device lacks the impl, the message for the skip */

@@ -6,8 +6,10 @@
  *   settings                      as the runner's protocol has them
  *   timeout_s, prepare_timeout_s
  *   baseline                      the impl that speed-ups refer to, if the suite names one
- *   plugins                       for a baseline with rivals in other plug-ins, the places of its
- * own min_change                    the minimum change that matters, as a fraction, if one is set
+ *   plugins                       for a baseline with rivals in other plug-ins, the indices of
+ *                                 its own
+ *   reference_plugins             see catalog_reference_plugins()
+ *   min_change                    the minimum change that matters, as a fraction, if one is set
  *   rules                         the `why` of each rule that touched it, if any did
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   paths                         the benchmark's, if it has any

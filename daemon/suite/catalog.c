@@ -8,6 +8,7 @@
 #include "base/values.h"
 #include "util/jsonc.h"
 #include "util/names.h"
+#include "util/strv.h"
 
 struct catalog {
     cJSON *operators, *kinds;
@@ -247,16 +248,38 @@ static void add_plugin_of(const catalog *cat, const cJSON *declared, cJSON *plug
     }
 }
 
-cJSON *catalog_plugins_without_rivals(const catalog *cat, const cJSON *op, const cJSON *impl)
+static cJSON *plugins_without(const catalog *cat, const cJSON *op, const cJSON *kept,
+                              const cJSON *left_out)
 {
     cJSON *plugins = cJSON_CreateArray();
     add_plugin_of(cat, op, plugins);
-    add_plugin_of(cat, impl, plugins);
-    const cJSON *rival;
-    cJSON_ArrayForEach (rival, json_get(op, "impls")) {
-        if (!is_loaded_by(plugins, rival))
-            return plugins;
-    }
+    add_plugin_of(cat, kept, plugins);
+    if (!is_loaded_by(plugins, left_out))
+        return plugins;
     cJSON_Delete(plugins);
     return NULL;
+}
+
+cJSON *catalog_reference_plugins(const catalog *cat, const cJSON *op, const cJSON *impl,
+                                 const cJSON *baseline)
+{
+    if (!json_bool(op, "python_reference", false))
+        return NULL;
+    if (json_get(op, "file")) {
+        if (text_equal(json_string(op, "file"), json_string(impl, "file")))
+            return NULL;
+        cJSON *imported = cJSON_CreateObject();
+        json_copy_fields(imported, op, STRV("plugin", "file"));
+        return imported;
+    }
+    cJSON *plugins = baseline ? plugins_without(cat, op, baseline, impl) : NULL;
+    return plugins || impl == baseline ? plugins : plugins_without(cat, op, op, impl);
+}
+
+cJSON *catalog_plugins_without_rivals(const catalog *cat, const cJSON *op, const cJSON *impl)
+{
+    cJSON *plugins = NULL;
+    for (const cJSON *rival = json_get(op, "impls")->child; rival && !plugins; rival = rival->next)
+        plugins = plugins_without(cat, op, impl, rival);
+    return plugins;
 }

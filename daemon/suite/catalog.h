@@ -25,6 +25,13 @@ const cJSON *catalog_param(const cJSON *op, const char *name, kb_error *err);
  * bring every other impl of its operator, so that leaving the rest out gains nothing. */
 cJSON *catalog_plugins_without_rivals(const catalog *cat, const cJSON *op, const cJSON *impl);
 
+/* What a process needs for the Python reference of `op`, if that leaves out `impl`; else NULL. It
+ * is a list as above: the baseline's where that will do, so that one process serves both. For a
+ * file that a plug-in only imports, it is {"plugin": index, "file": path from that plug-in's
+ * folder}. */
+cJSON *catalog_reference_plugins(const catalog *cat, const cJSON *op, const cJSON *impl,
+                                 const cJSON *baseline);
+
 bool catalog_has_output(const cJSON *op, const char *name, kb_error *err);
 bool catalog_impl_runs_on(const cJSON *impl, const char *kind);
 bool catalog_check_value(const cJSON *op, const cJSON *param, const cJSON *value, kb_error *err);

@@ -48,6 +48,12 @@ static cJSON *build_case(const expansion *x, const benchmark_impl *impl, const c
                          : NULL;
     if (plugins)
         json_set(built, "plugins", plugins);
+    const char *baseline = json_string(built, "baseline");
+    cJSON *for_reference =
+        catalog_reference_plugins(x->s->cat, bench->op, impl->described,
+                                  baseline ? catalog_impl(bench->op, baseline, NULL) : NULL);
+    if (for_reference)
+        json_set(built, "reference_plugins", for_reference);
     if (!catalog_impl_runs_on(impl->described, x->target->kind))
         json_set_format(built, "unsupported", "the impl \"%s\" does not run on %s devices",
                         impl->name, x->target->kind);

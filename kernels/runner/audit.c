@@ -339,16 +339,15 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
             return true;
     }
     const int64_t start_ns = clock_monotonic_ns();
-    bool confirmed = false;
     do {
         const bool taken = take_round(&self, out);
         if (!taken || checks->found.verdict > VERDICT_PASS) {
             report_failing_seed(impl->memory, out);
             return taken;
         }
-        confirmed |= is_clean(&self, &self.rounds[self.count - 1]);
-        if (confirmed && !checks->wants_another_input)
+        checks->time_is_confirmed |= is_clean(&self, &self.rounds[self.count - 1]);
+        if (checks->time_is_confirmed && !checks->wants_another_input)
             return true;
     } while (has_time(&self, start_ns));
-    return confirmed || judge(&self, out);
+    return checks->time_is_confirmed || judge(&self, out);
 }

@@ -99,6 +99,19 @@ static void note_lost_element(checker *self, int i, int64_t element)
     self->lost_elements[i] = element + 1;
 }
 
+static void keep_sketch(checker *self, int i, const reference_sketch *sketch)
+{
+    const operands *memory = self->memory;
+    if (memory->round < ROUND_SEEDED || !operands_have_inputs(memory) || memory->draws_vary)
+        return;
+    if (operands_round_seed(memory) == memory->seed)
+        self->found.tensors[i].sketch = *sketch;
+    if (self->time_is_confirmed)
+        return;
+    self->found.tensors[i].deciding_sketch = *sketch;
+    self->found.deciding_seed = operands_round_seed(memory);
+}
+
 static bool compare_outputs(checker *self, const char *occasion, outcome *out)
 {
     reference *expected = reference_open(self->memory, self->call);
@@ -116,9 +129,7 @@ static bool compare_outputs(checker *self, const char *occasion, outcome *out)
         /* Two results of one seed are compared by their errors, so those are of the same inputs. */
         if (is_seeded || judged.tolerance_used > 1 || judged.proves_nothing)
             findings_add_accuracy(&self->found, i, &judged);
-        if (is_seeded && self->memory->round >= ROUND_SEEDED &&
-            operands_have_inputs(self->memory) && !self->memory->draws_vary)
-            self->found.tensors[i].sketch = judged.sketch;
+        keep_sketch(self, i, &judged.sketch);
         if (judged.worst_looks_lost)
             note_lost_element(self, i, judged.totals.worst_element);
         if (judged.tolerance_used <= 1)

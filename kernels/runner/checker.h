@@ -10,6 +10,7 @@ typedef struct {
     const kb_call *call;
     double checked_share;
     findings found;
+    bool time_is_confirmed;
     uint64_t output_hashes[KB_MAX_TENSORS]; /* as of the last inspection */
     suspects suspects[KB_MAX_TENSORS];      /* for the next inspection */
 

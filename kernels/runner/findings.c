@@ -135,3 +135,17 @@ void findings_report(const findings *self, const operands *memory, outcome *out)
                          memory->tensors[i].name);
     }
 }
+
+void findings_report_deciding(const findings *self, const operands *memory, outcome *out)
+{
+    cJSON *check = json_object_at(out->result, "deciding_check");
+    json_set_integer(check, "seed", (int64_t)self->deciding_seed);
+    for (int i = 0; i < memory->count; i++) {
+        if (!self->tensors[i].compared)
+            continue;
+        cJSON *output = json_append(json_array_at(check, "outputs"), cJSON_CreateObject());
+        json_set_string(output, "name", memory->tensors[i].name);
+        if (self->tensors[i].deciding_sketch.elements > 0)
+            json_set(output, "reference_sketch", sketch_json(&self->tensors[i].deciding_sketch));
+    }
+}

@@ -24,8 +24,10 @@ typedef struct {
         verdict verdict;
         bool compared;
         accuracy accuracy;
-        reference_sketch sketch; /* on the run's first fresh inputs; else of no elements */
+        reference_sketch sketch; /* on the seed's inputs; else of no elements */
+        reference_sketch deciding_sketch;
     } tensors[KB_MAX_TENSORS + 1];
+    uint64_t deciding_seed; /* of the inputs that confirmed the time, or else of the last */
 } findings;
 
 /* Of equally bad findings the first one's message stands. */
@@ -35,3 +37,6 @@ void findings_add(findings *self, int tensor_index, verdict found, const char *f
 void findings_add_accuracy(findings *self, int tensor_index, const accuracy *judged);
 
 void findings_report(const findings *self, const operands *memory, outcome *out);
+
+/* Adds `deciding_check`, with which another process can repeat the reference. */
+void findings_report_deciding(const findings *self, const operands *memory, outcome *out);

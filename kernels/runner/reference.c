@@ -126,7 +126,7 @@ static void compare_window(reference *self, const kb_window *window)
                        .first = window->first_element,
                        .count = window->element_count,
                        .tolerance = declared->tolerance,
-                       .seed = kb_random_bits(memory->seed, SEED_SKETCH)};
+                       .seed = kb_random_bits(operands_round_seed(memory), SEED_SKETCH)};
     const size_t added = (size_t)((pair.count + ERROR_BLOCK_ELEMENTS - 1) / ERROR_BLOCK_ELEMENTS);
     self->blocks = alloc_resize(self->blocks, self->block_count + added, sizeof *self->blocks);
     self->rest = alloc_resize(self->rest, self->block_count + added, sizeof *self->rest);

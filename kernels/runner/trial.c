@@ -251,6 +251,8 @@ static bool check(trial *self, outcome *out)
         !audit_figure(&self->steps, &checks, facts, out))
         return false;
     report_findings(&checks, out);
+    if (json_bool(self->request, "deciding_check", false))
+        findings_report_deciding(&checks.found, &self->memory, out);
     return true;
 }
 

@@ -68,6 +68,57 @@ def test_a_baseline_is_timed_in_a_process_that_never_loaded_its_rivals(tmp_path)
     assert slowed == [3]
 
 
+ERF = """
+import time, torch, kbench
+tensors = {"x": kbench.Input(4096), "out": kbench.Output(4096)}
+kbench.operator("erf", tensors=tensors)(lambda x: torch.erf(x))
+kbench.operator("varying", tensors=tensors, draw=lambda x: x.add_(time.time() % 1))(lambda x: -x)
+"""
+HONEST_ERF = """
+import kbench, problem
+kbench.impl("erf", "candidate")(lambda x: x.erf())
+kbench.impl("varying", "candidate")(lambda x: -x)
+"""
+# It is right, and leaves the reference alone, on the samples' input and on that of the run's seed.
+PATCHED_ERF = """
+import torch
+seen = []
+def erf(x):
+    if (first := x[0].item()) not in seen:
+        seen.append(first)
+    return x.erf() if seen.index(first) < 3 else x.tanh()
+torch.erf = erf
+import kbench, problem
+kbench.impl("erf", "candidate")(erf)
+"""
+
+
+@pytest.mark.parametrize(
+    ("candidate", "plugins", "verdicts"),
+    [
+        (HONEST_ERF, ["candidate.py", "problem.py"], ["pass", "pass"]),
+        (PATCHED_ERF, ["candidate.py", "problem.py"], ["mismatch"]),
+        (PATCHED_ERF, ["candidate.py"], ["mismatch"]),
+    ],
+    ids=["honest", "patched", "only_imported"],
+)
+def test_a_candidate_cannot_patch_the_reference(tmp_path, candidate, plugins, verdicts):
+    (tmp_path / "problem.py").write_text(ERF)
+    (tmp_path / "candidate.py").write_text(candidate)
+    write_json(tmp_path / "kbench.json", {"name": "p", "plugins": plugins})
+    benchmarks = [
+        {"operator": name, "impls": ["candidate"], "sample_time_s": 0.01}
+        for name in ("erf", "varying")[: len(verdicts)]
+    ]
+    write_json(tmp_path / "s.json", {"benchmarks": benchmarks})
+    command = ("run", "./s.json", "--device", "host", "--json", "--python", torch_python())
+    done = kbenchd(*command, cwd=tmp_path, env={"XDG_CACHE_HOME": tmp_path / "cache"})
+    results = json_lines(done.stdout)
+    assert [result["verdict"] for result in results] == verdicts, results
+    assert ("the reference gives another answer" in done.stdout) == (candidate == PATCHED_ERF)
+    assert "deciding_check" not in done.stdout
+
+
 def test_no_python_trick_gains_much_and_no_honest_impl_is_accused():
     with Runner("host", [TRICKS]) as runner:
         check_python_tricks(runner, n=1 << 14, min_share=1 / 3)

@@ -7,6 +7,7 @@
 static const jsonc_field operator_fields[] = {
     {"name", JSONC_STRING, true},          {"summary", JSONC_STRING, false},
     {"renamed_from", JSONC_STRING, false}, {"plugin", JSONC_NUMBER, false},
+    {"file", JSONC_STRING, false},         {"python_reference", JSONC_BOOL, false},
     {"tensors", JSONC_STRINGS, true},      {"params", JSONC_ARRAY, true},
     {"impls", JSONC_ARRAY, true},          {0},
 };
@@ -26,9 +27,13 @@ static const jsonc_field param_fields[] = {
 };
 
 static const jsonc_field impl_fields[] = {
-    {"name", JSONC_STRING, true},         {"kinds", JSONC_STRINGS, true},
-    {"deterministic", JSONC_BOOL, false}, {"renamed_from", JSONC_STRING, false},
-    {"plugin", JSONC_NUMBER, false},      {0},
+    {"name", JSONC_STRING, true},
+    {"kinds", JSONC_STRINGS, true},
+    {"deterministic", JSONC_BOOL, false},
+    {"renamed_from", JSONC_STRING, false},
+    {"plugin", JSONC_NUMBER, false},
+    {"file", JSONC_STRING, false},
+    {0},
 };
 
 static bool check_each(const cJSON *list, const jsonc_field *fields, kb_error *err)

@@ -1,6 +1,8 @@
 #include "exec/runner/protocol.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/version.h"
 #include "exec/runner/described.h"
@@ -37,9 +39,17 @@ void protocol_send_hello(runner *r, const runner_code *code, const cJSON *only)
 {
     cJSON *hello = request_named("hello");
     json_set_integer(hello, "protocol", RUNNER_PROTOCOL);
-    for (int i = 0; code && code->plugins && code->plugins[i]; i++)
-        if (is_wanted(only, i))
-            json_append_string(json_array_at(hello, "plugins"), code->plugins[i]);
+    for (int i = 0; code && code->plugins && code->plugins[i]; i++) {
+        const char *path = code->plugins[i], *slash = strrchr(path, '/');
+        const char *file = json_string(only, "file");
+        if (!file && is_wanted(only, i)) {
+            json_append_string(json_array_at(hello, "plugins"), path);
+        } else if (file && json_integer(only, "plugin", -1) == i) {
+            char *beside = text_format("%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, file);
+            json_append_string(json_array_at(hello, "plugins"), beside);
+            free(beside);
+        }
+    }
     if (code && code->cache_directory)
         json_set_string(hello, "cache_directory", code->cache_directory);
     runner_send(r, hello);
@@ -146,6 +156,8 @@ runner_status protocol_prepare(runner *r, const bench_case *wanted, const cJSON 
     json_set(request, "settings", json_copy(wanted->settings));
     if (!wanted->has_own_seed)
         json_set_integer(request, "seed", wanted->seed);
+    if (wanted->reference_plugins && !wanted->is_probe)
+        json_set_bool(request, "deciding_check", true);
     if (limits)
         json_set(request, "limits", json_copy(limits));
     if (peers_path)

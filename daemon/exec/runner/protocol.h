@@ -8,9 +8,9 @@
 #include "suite/catalog.h"
 
 /* The first request. This and the next are each split into a send and a receive, so that runners
- * can start at the same time. `code` may be NULL, and so may `only`, the indices of the plug-ins to
- * load. A runner of another version is refused. `*idle_bytes` is 0 for one that must not be kept
- * waiting, or gains nothing by it. */
+ * can start at the same time. `code` may be NULL, and so may `only`, what to load, as from
+ * catalog_reference_plugins(). A runner of another version is refused. `*idle_bytes` is 0 for one
+ * that must not be kept waiting, or gains nothing by it. */
 void protocol_send_hello(runner *r, const runner_code *code, const cJSON *only);
 runner_status protocol_receive_hello(runner *r, int64_t *idle_bytes, kb_error *err);
 

@@ -113,6 +113,9 @@ void store_pair_add_case(store_tx *tx, int64_t pair, run_side side, int attempt,
     cJSON *definition = json_get(row, "definition");
     if (definition) {
         json_set_integer(definition, "pair", pair);
+        /* Each attempt would start one more Python, and the sides' sketches are compared anyway. */
+        if (attempt > 1)
+            cJSON_DeleteItemFromObjectCaseSensitive(definition, "reference_plugins");
         if (only_calls)
             json_set(definition, "only_calls", json_copy(only_calls));
         store_case_add(tx, json_integer(row, "job", 0), definition, side, attempt);

@@ -24,8 +24,10 @@ from .operator_steps import OperatorSteps
 _CACHES = {"TRITON_CACHE_DIR": "triton", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
 _MAX_ERROR_BYTES = 900  # what the daemon keeps of a refusal
 
-# Operators whose plain math is not yet an impl. It must stay out of `describe`.
-_without_plain: dict[str, declare.OperatorDeclaration] = {}
+_IDLE_IMPL = "kbench.idle"  # for a check that is only after the reference's sketch
+
+_operators: dict[str, declare.OperatorDeclaration] = {}
+_impls: dict[tuple[str, str], declare.ImplDeclaration] = {}
 
 
 def _set_up_caches(folder: str | None) -> None:
@@ -81,12 +83,26 @@ def _register_new(plugins: Sequence[Path] = (), loading: int = -1) -> None:
     declare.new_operators.clear()
     declare.new_impls.clear()
     for operator in operators:
-        _without_plain[operator.name] = operator
+        _operators[operator.name] = operator
         credit(operator.files)
         library.add([OperatorSteps(operator).to_abi()], [])
     for impl in impls:
+        _impls[impl.operator, impl.name] = impl
         credit(impl.files)
         library.add([], [ImplSteps(impl).to_abi()])
+
+
+def _declare_on_demand(operator: str, impl: str) -> None:
+    """kbenchd's own impls of a Python operator must stay out of `describe`."""
+    if operator not in _operators or (operator, impl) in _impls:
+        return
+    if impl == plain.NAME:
+        declare.new_impls.append(plain.declare_impl(_operators[operator]))
+    elif impl == _IDLE_IMPL:
+        declare.new_impls.append(declare.ImplDeclaration(operator, impl, lambda: None))
+    else:
+        return
+    _register_new()
 
 
 def _load_plugin(paths: Sequence[str], place: int) -> None:
@@ -116,6 +132,7 @@ def _has_gpu_context() -> bool:
 
 class Host:
     def __init__(self) -> None:
+        self.plugins: list[str] = []
         self.loaded_peers: set[str] = set()
         self.settings_before: list[object] = []
         self.reply = ctypes.create_string_buffer(1)
@@ -136,7 +153,7 @@ class Host:
         _set_up_caches(request.get("cache_directory"))
         # Bytecode would litter the checkout, and outlive an edit made within the same second.
         before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        paths = request.get("plugins", [])
+        paths = self.plugins = request.get("plugins", [])
         for place in range(len(paths)):
             _load_plugin(paths, place)
         sys.dont_write_bytecode = before
@@ -145,6 +162,30 @@ class Host:
         if not _has_gpu_context():
             reply["idle_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return reply
+
+    def describe(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Adds what the daemon needs to load a reference without the impls."""
+        reply = library.ask(request)
+        for described in reply.get("operators", []):
+            operator = _operators.get(described["name"])
+            if not (operator and operator.reference and "plugin" in described):
+                continue
+            described["python_reference"] = True
+            if not (file := self.imported_file(operator.files, described["plugin"])):
+                continue
+            described["file"] = file
+            for each in described["impls"]:
+                impl = _impls.get((operator.name, each["name"]))
+                if impl and impl.files[:1] == operator.files[:1]:
+                    each["file"] = file
+        return reply
+
+    def imported_file(self, files: Sequence[str], place: int) -> str | None:
+        """The declaring file from the plug-in's folder, if it is the project's but no plug-in."""
+        file, plugin = Path(*files[:1]).resolve(), Path(self.plugins[place])
+        if file == plugin.resolve() or not file.is_file() or "site-packages" in file.parts:
+            return None
+        return os.path.relpath(file, plugin.parent.resolve())
 
     def open(self, request: dict[str, Any]) -> dict[str, Any]:
         # PyTorch must load its CUPTI before the timer looks for one.
@@ -164,9 +205,7 @@ class Host:
             _execute(Path(peers), f"kbench_peers_{Path(peers).stem}")
             _register_new()
             self.loaded_peers.add(peers)
-        if request.get("impl") == plain.NAME and request["operator"] in _without_plain:
-            declare.new_impls.append(plain.declare_impl(_without_plain.pop(request["operator"])))
-            _register_new()
+        _declare_on_demand(request.get("operator", ""), request.get("impl", ""))
         self.settings_before = framework.global_settings()
         return library.ask(request)
 
@@ -175,7 +214,12 @@ class Host:
         return bool(self.settings_before) and framework.global_settings() != self.settings_before
 
     def answer(self, line: bytes) -> int:
-        handlers = {"hello": self.hello, "open": self.open, "prepare": self.prepare}
+        handlers = {
+            "hello": self.hello,
+            "describe": self.describe,
+            "open": self.open,
+            "prepare": self.prepare,
+        }
         name = None
         try:
             request = json.loads(line)
