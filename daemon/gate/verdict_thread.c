@@ -27,11 +27,13 @@ static void flag_changed_outputs(store_tx *tx, const comparison *compared)
     }
 }
 
-void verdict_judge_upload(store_tx *tx, int64_t run)
+gate_outcome verdict_judge_upload(store_tx *tx, int64_t run)
 {
-    gate_comparison gate = gate_compare_run(tx, run);
-    store_pair_set_gate(tx, run, gate.stored.compared->verdict.outcome);
+    const store_side base = {.run = run, .base_of_pair = true, .hidden = true};
+    gate_comparison gate = gate_compare(tx, &base, &(store_side){.run = run, .hidden = true}, 0);
+    const gate_outcome outcome = gate.stored.compared->verdict.outcome;
     gate_comparison_free(&gate);
+    return outcome;
 }
 
 /* The evidence cannot change between the two transactions: no job is left to add a result, and an

@@ -5,6 +5,7 @@
  * without a verdict, and a run that a kill left open is judged at the next start. */
 #pragma once
 
+#include "model/gate.h"
 #include "service/service.h"
 
 typedef struct verdict_thread verdict_thread;
@@ -12,5 +13,5 @@ typedef struct verdict_thread verdict_thread;
 verdict_thread *verdict_thread_start(const service *svc, kb_error *err);
 void verdict_thread_stop(verdict_thread *self); /* and frees it; accepts NULL */
 
-/* Judges a paired run that was measured elsewhere, in the transaction that shows it. */
-void verdict_judge_upload(store_tx *tx, int64_t run);
+/* Judges a paired run that was measured elsewhere, before the import shows it. */
+gate_outcome verdict_judge_upload(store_tx *tx, int64_t run);

@@ -14,6 +14,7 @@
 #include "store/imports/uploads.h"
 #include "store/results/results.h"
 #include "store/results/series.h"
+#include "store/runs/pairs.h"
 #include "util/iso_time.h"
 #include "util/strmap.h"
 #include "util/strv.h"
@@ -34,6 +35,7 @@ typedef struct {
     bool is_upload;
     store_upload upload; /* its run is 0 where the store has that already */
     bool upload_is_gate;
+    gate_outcome verdict;
     cJSON *new_labels; /* the upload's results whose series are shown under other names */
 } loader;
 
@@ -216,7 +218,7 @@ static void note_label(loader *load, store_tx *tx, int64_t series, const cJSON *
 static void finish_upload(const loader *load, store_tx *tx)
 {
     if (load->upload_is_gate)
-        load->request->judge(tx, load->upload.run);
+        store_pair_set_gate(tx, load->upload.run, load->verdict);
     for (const cJSON *label = load->new_labels->child; label; label = label->next)
         store_series_relabel(tx, json_integer(label, "series", 0), load->upload.run,
                              json_string(label, "project"), label);
@@ -342,6 +344,18 @@ static bool write_hidden(loader *load, import_findings *found, kb_error *err)
     return store_ok(work->tx) || batch_end(work, err);
 }
 
+/* A comparison can take seconds, so it does not hold the writer. */
+static bool judge_upload(loader *load, kb_error *err)
+{
+    if (!load->upload_is_gate)
+        return true;
+    if (!batch_end(load->work, err))
+        return false;
+    store_tx *tx = store_read(load->work->db);
+    load->verdict = load->request->judge(tx, load->upload.run);
+    return store_end(tx, err);
+}
+
 int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_error *err)
 {
     const import_defaults *given = &request->defaults;
@@ -363,7 +377,7 @@ int64_t load_file(batch *work, const load_request *request, bool *is_repeat, kb_
                    .warnings = cJSON_CreateArray(),
                    .new_labels = cJSON_CreateArray()};
     import_findings found;
-    if (write_hidden(&load, &found, err)) {
+    if (write_hidden(&load, &found, err) && judge_upload(&load, err)) {
         add_warnings(&load);
         /* Results that an earlier import holds may be deleted with that import. With no digest
          * stored, this file can then be sent again. */

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "import/import.h"
+#include "model/gate.h"
 #include "service/batch.h"
 #include "service/spool.h"
 #include "suite/catalog.h"
 
-/* Stores the verdict of an uploaded gate. The file's own may be another version's, or edited. */
-typedef void upload_judge(store_tx *tx, int64_t run);
+/* Gives the verdict of an uploaded gate. The file's own may be another version's, or edited. */
+typedef gate_outcome upload_judge(store_tx *tx, int64_t run);
 
 typedef struct {
     const spool *file;

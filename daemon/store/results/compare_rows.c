@@ -51,7 +51,7 @@ bench_result *store_read_result(store_tx *tx, int64_t id, result_list *results)
 
 static void add_side(db_filter *query, const store_side *side, const char *commit)
 {
-    db_filter_sql(query, " WHERE runs.visible");
+    db_filter_sql(query, side->hidden ? " WHERE NOT runs.visible" : " WHERE runs.visible");
     db_filter_add(query, " AND runs.id = ?", db_int_or_null(side->run));
     db_filter_add(query, " AND runs.commit_id = ?", db_text(commit));
     db_filter_add(query, " AND runs.project = ?", db_text(side->project));
@@ -134,23 +134,23 @@ void side_runs_free(side_runs runs)
 }
 
 /* One run's results need no sorting by age, which would take longer than reading them. */
-static result_list results_of_run(store_tx *tx, int64_t run, const char *other_side)
+static result_list results_of_run(store_tx *tx, const store_side *side, const char *other_side)
 {
     return brief_results_read(
         tx, db_query(tx,
-                     SELECT_BRIEF " WHERE r.run = ?1 AND r.side IS NOT ?2 AND runs.visible"
+                     SELECT_BRIEF " WHERE r.run = ?1 AND r.side IS NOT ?2 AND runs.visible <> ?3"
                                   " AND NOT (r.status = 'skipped'"
                                   "  AND is_cut_short(r.status, r.reason) AND +r.series IN"
                                   "  (SELECT series FROM results WHERE run = ?1 AND side IS NOT ?2"
                                   "   AND NOT is_cut_short(status, reason))) ORDER BY r.id",
-                     db_int(run), db_text(other_side)));
+                     db_int(side->run), db_text(other_side), db_int(side->hidden)));
 }
 
 result_list store_side_results(store_tx *tx, const store_side *side, bool whole_run)
 {
     const char *other_side = side->base_of_pair ? "head" : "base";
     if (side->run && whole_run)
-        return results_of_run(tx, side->run, other_side);
+        return results_of_run(tx, side, other_side);
     char *commit = store_commit_resolve(tx, side->project, side->commit);
     db_filter query = {0};
     db_filter_sql(&query, SELECT_BRIEF);

@@ -12,6 +12,7 @@ typedef struct {
     bool base_of_pair;   /* with `run`: the base side of a paired run, in place of its head */
     const char *commit;  /* or a prefix */
     const char *project; /* may be NULL where that leaves no doubt */
+    bool hidden;         /* `run` is being imported, and is not shown yet */
 } store_side;
 
 typedef struct {
