@@ -56,7 +56,11 @@ def test_tuned_holds_its_tolerance_at_every_length_where_v_has_a_mean():
     shapes += [HEADS | {"sq": 40, "sk": 9000, "scale": 1, "right": 0}]  # shifts fall after a spill
     shapes += [{"hq": 40, "hk": 2, "sq": 2500, "right": 0}]  # a block takes several tiles
     means = ("v:mean=1", "v:mean=-4")
-    assert failures(run([shape | {"values": mean} for shape in shapes for mean in means])) == []
+    for result in run([shape | {"values": mean} for shape in shapes for mean in means]):
+        # Without a mask every output is close to the mean, which a constant would match too.
+        assert result["verdict"] in ("pass", "unchecked"), result
+        o = outputs(result)["o"]
+        assert o["norm_error"] <= o["tolerance"]["norm"], result
 
 
 def test_amax_is_checked_against_all_of_o_where_rows_are_sampled():
