@@ -126,7 +126,8 @@ def run_pytest(folder: str, scratch: Path, *, parallel: bool) -> Tally:
     for number, (interpreter, paths) in enumerate(pytest_sessions(python, folder)):
         report = scratch / f"{folder}-{number}.xml"
         command = [interpreter, "-m", "pytest", "-q", "-rN", f"--junitxml={report}", *paths]
-        status = subprocess.call(command + (["-n", str(CORES)] if with_xdist else []))
+        # A test spends about a third of its time waiting, so there are more workers than cores.
+        status = subprocess.call(command + (["-n", str(CORES + 1)] if with_xdist else []))
         failure = failure or (0 if status == NO_TESTS else status)
         total.add(read_junit(report))
     return total.ended_with(failure, folder)

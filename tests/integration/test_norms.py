@@ -175,6 +175,9 @@ def test_simple_passes_through_the_runner_on_every_draw_and_edge(operator):
         for which_pass, dtype, edge in itertools.product(["fwd", "bwd"], DTYPES, edges)
     ]
     results = measure("host", benchmark(operator, "simple", shapes, sample_time_s=0.001))
-    assert [result["params"] for result in results if result.get("verdict") != "pass"] == []
+    for result in results:
+        # With one column dx is zero but for eps. Zeros would pass, so no answer proves much.
+        is_zero = (result["params"]["n"], result["params"]["pass"]) == (1, "bwd")
+        assert result.get("verdict") in (("pass", "unchecked") if is_zero else ("pass",)), result
     # In a row of one or two, dx is all but zero, and so zeros pass.
     assert failures([result for result in results if result["params"]["n"] > 2]) == []
