@@ -98,6 +98,12 @@ static bool has_throttle_reason(const cJSON *json)
     return false;
 }
 
+result_outcome outcome_read(const cJSON *result)
+{
+    return outcome_parse(json_string(result, "status"), json_string(result, "reason"),
+                         json_string(result, "verdict"));
+}
+
 bench_result result_read(const cJSON *json)
 {
     const unsigned flags = result_flags_read(json_get(json, "flags"));
@@ -107,8 +113,7 @@ bench_result result_read(const cJSON *json)
         .run = json_integer(json, "run", 0),
         .key = series_key_read(json),
         .device_id = json_string(json, "device_id"),
-        .outcome = outcome_parse(json_string(json, "status"), json_string(json, "reason"),
-                                 json_string(json, "verdict")),
+        .outcome = outcome_read(json),
         .message = json_string(json, "message"),
         .value = time_or_value(json, "median_ns", "value"),
         .ci_low = time_or_value(json, "ci_low_ns", "ci_low"),

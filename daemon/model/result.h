@@ -62,6 +62,7 @@ typedef struct {
 } result_outcome;
 
 result_outcome outcome_parse(const char *status, const char *reason, const char *verdict);
+result_outcome outcome_read(const cJSON *result); /* far cheaper than result_read() */
 
 typedef enum {
     OUTCOME_GOOD, /* measured, and its answer was correct or had no reference */

@@ -242,7 +242,7 @@ static bool store_result(loader *load, store_tx *tx, cJSON *result)
                                         .attempt = run.attempt};
     cJSON_DeleteItemFromObjectCaseSensitive(result, "run_details");
     if (origin.run)
-        store_result_insert(tx, &origin, series, result);
+        store_result_insert(tx, &origin, series, &read);
     return origin.run != 0;
 }
 

@@ -191,7 +191,8 @@ void store_upload_add_result(store_tx *tx, store_upload *upload, int64_t series,
                                         .attempt = run.attempt};
     if (!origin.job)
         store_fail(tx, ERROR_INVALID, "in_job: the run has no such job");
-    const int64_t id = store_result_insert(tx, &origin, series, result);
+    const bench_result typed = result_read(result);
+    const int64_t id = store_result_insert(tx, &origin, series, &typed);
     if (origin.side)
         add_case(tx, upload, &origin, &place, id);
     db_exec(tx, "UPDATE jobs SET cases = cases + 1, cases_done = cases_done + 1 WHERE id = ?",

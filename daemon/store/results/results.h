@@ -1,6 +1,7 @@
 /* results.h: results, in and out in the shape of docs/reference/results.md. */
 #pragma once
 
+#include "model/result.h"
 #include "store/store.h"
 
 typedef struct {
@@ -24,7 +25,7 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
 
 /* The row alone, for an import, which does the rest for many results at once. */
 int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
-                            const cJSON *result);
+                            const bench_result *typed);
 
 /* Adds a flag that only a later judgement could find. */
 void store_result_flag(store_tx *tx, int64_t id, const char *code, const char *message);

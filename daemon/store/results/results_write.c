@@ -72,8 +72,9 @@ static void summarize_accuracy(cJSON *accuracy)
 }
 
 int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int64_t series,
-                            const cJSON *result)
+                            const bench_result *typed)
 {
+    const cJSON *result = typed->detail;
     cJSON *detail = json_copy(result);
     for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(detail, KEPT_ELSEWHERE[i]);
@@ -87,7 +88,6 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
         cJSON_DeleteItemFromObjectCaseSensitive(detail, "packages");
     }
     char *detail_text = detail->child ? json_print(detail) : NULL;
-    const bench_result typed = result_read(result);
     db_exec(tx,
             "INSERT INTO results (run, job, series, side, attempt, device_id, status, reason,"
             " verdict, value, ci_low, ci_high, kernels, software, limits, detail_json,"
@@ -96,11 +96,10 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
             db_int(origin->run), db_int_or_null(origin->job), db_int(series), db_text(origin->side),
             db_int_or_null(origin->attempt), db_text(json_string(result, "device_id")),
             db_text(json_string(result, "status")), db_text(json_string(result, "reason")),
-            db_text(json_string(result, "verdict")), db_real(typed.value), db_real(typed.ci_low),
-            db_real(typed.ci_high), db_int_or_null(kernels), db_int_or_null(software),
-            db_int_or_null(limits), db_text(detail_text), db_int(typed.throttled),
-            db_int(result_has_warning(&typed)),
-            db_int(result_has_flag(&typed, FLAG_GRAPH_FALLBACK)));
+            db_text(json_string(result, "verdict")), db_real(typed->value), db_real(typed->ci_low),
+            db_real(typed->ci_high), db_int_or_null(kernels), db_int_or_null(software),
+            db_int_or_null(limits), db_text(detail_text), db_int(typed->throttled),
+            db_int(result_has_warning(typed)), db_int(result_has_flag(typed, FLAG_GRAPH_FALLBACK)));
     free(detail_text);
     cJSON_Delete(detail);
     return db_inserted_id(tx);
@@ -165,7 +164,7 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
     const char *project = db_column_text(run, 0);
     /* A cancelled case says nothing about its series, so it becomes no point. */
     const bool in_history =
-        sqlite3_column_int(run, 1) && result_read(result).outcome.reason != REASON_CANCELLED;
+        sqlite3_column_int(run, 1) && outcome_read(result).reason != REASON_CANCELLED;
     const bool visible = sqlite3_column_int(run, 3);
     added.in_summary = in_history && sqlite3_column_int(run, 2);
     added.series = store_series_for(tx, project, origin->identity, result);
@@ -173,7 +172,8 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
         store_series_relabel(tx, added.series, origin->run, project, result);
     db_done(run);
 
-    added.id = store_result_insert(tx, origin, added.series, result);
+    const bench_result typed = result_read(result);
+    added.id = store_result_insert(tx, origin, added.series, &typed);
     count_in_run(tx, origin->run, result);
     if (in_history)
         insert_point(tx, added.id, result);

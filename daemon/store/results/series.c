@@ -29,8 +29,8 @@ static void rewrite_summary(store_tx *tx, int64_t id, int64_t added_points)
     cJSON *recent = json_array_at(summary, "recent");
     const cJSON *point, *latest = NULL, *latest_counted = NULL;
     cJSON_ArrayForEach (point, points) {
-        const bench_result typed = result_read(point);
-        const bool counts = result_kind(&typed) == OUTCOME_GOOD && !typed.throttled;
+        const bool counts = outcome_kind_of(outcome_read(point)) == OUTCOME_GOOD &&
+                            !json_bool(point, "throttled", false);
         cJSON *value = counts ? json_copy(json_get(point, "value")) : NULL;
         if (counts && latest_counted &&
             !text_equal(json_string(point, "timer"), json_string(latest_counted, "timer")))

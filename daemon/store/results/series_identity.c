@@ -24,7 +24,7 @@ static series_label label_of(store_tx *tx, const cJSON *result)
                           .metric = key.metric ? key.metric : "time",
                           .unit = key.unit ? key.unit : "ns",
                           .better = key.higher_is_better ? "higher" : "lower",
-                          .has_figure = result_read(result).outcome.status == STATUS_MEASURED};
+                          .has_figure = outcome_read(result).status == STATUS_MEASURED};
 }
 
 static void label_spell_out(series_label *label, const char *project, const cJSON *result)
