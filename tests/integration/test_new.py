@@ -76,7 +76,8 @@ def test_a_library_that_is_not_installed_can_ask_for_its_own_version(tmp_path):
 
     def params():
         arguments = ["run", "benchmarks", "--json", "--device", "host"]
-        done = kbenchd(*arguments, cwd=repo.folder, env={"XDG_CACHE_HOME": tmp_path}, status=0)
+        env = {"XDG_CACHE_HOME": tmp_path, "KBENCHD_PYTHON": sanitizer.python("python3")}
+        done = kbenchd(*arguments, cwd=repo.folder, env=env, status=0)
         return json_lines(done.stdout)[0]["params"]
 
     assert params() == {"own": "0.8.2", "computed": 0}

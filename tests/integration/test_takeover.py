@@ -236,7 +236,8 @@ def test_running_out_of_memory_skips_the_case_and_dying_keeps_what_was_measured(
     ran = run(
         """
         import os
-        calls = dict(huge=lambda: bytes(1 << 60), fine=lambda: work(1), bad=os.abort)
+        crash = lambda: os.kill(os.getpid(), 11)
+        calls = dict(huge=lambda: bytes(1 << 60), fine=lambda: work(1), bad=crash)
         for provider, fn in calls.items():
             print("rate", int(1e6 / do_bench(fn)))
         """,
