@@ -51,8 +51,8 @@ static executor_status verify(executor *ex, const bench_case *wanted, const cJSO
         if (has_sketch(check))
             executor_release(ex);
         status = sketch_reference(ex, wanted, seed, &again, err);
-        if (!json_get(again, "accuracy") ||
-            !references_differ(expected, json_get(again, "accuracy"))) {
+        const cJSON *repeated = json_get(again, "accuracy");
+        if (!repeated || !references_differ(expected, repeated)) {
             overrule(result, "mismatch");
             json_set_string(result, "message",
                             "the reference gives another answer in a process that has not loaded "

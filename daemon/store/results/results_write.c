@@ -94,7 +94,7 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
             " throttled, flagged, graph_fallback)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             db_int(origin->run), db_int_or_null(origin->job), db_int(series), db_text(origin->side),
-            db_int_or_null(origin->attempt), db_text(json_string(result, "device_id")),
+            db_int_or_null(origin->attempt), db_text(typed->device_id),
             db_text(json_string(result, "status")), db_text(json_string(result, "reason")),
             db_text(json_string(result, "verdict")), db_real(typed->value), db_real(typed->ci_low),
             db_real(typed->ci_high), db_int_or_null(kernels), db_int_or_null(software),
