@@ -140,7 +140,7 @@ def test_a_slow_attempt_that_does_not_repeat_is_no_regression(service, repo, tmp
     assert order[:4] == [(1, "base"), (1, "head"), (2, "head"), (2, "base")]
 
 
-def gate_of_equal_code(serve, repo, launcher, benchmarks):
+def serve_equal_code(serve, repo, launcher, benchmarks):
     device = {"id": "host", "kind": "host", "launcher": ["sh", "-c", launcher]}
     service = serve(
         config={"devices": [device], "projects": [repo.project()]},
@@ -149,6 +149,11 @@ def gate_of_equal_code(serve, repo, launcher, benchmarks):
     brief = [each | {"sample_time_s": 0.001, "min_change": "90%"} for each in benchmarks]
     repo.commit("Measure kernels", {"suites/s.json": {"benchmarks": brief}})
     repo.commit("Change nothing", {"README": ""})
+    return service
+
+
+def gate_of_equal_code(serve, repo, launcher, benchmarks):
+    service = serve_equal_code(serve, repo, launcher, benchmarks)
     run, _ = gate(service, merge_base=True)
     return service.results(run["id"])
 
@@ -173,7 +178,11 @@ def test_sides_take_turns_at_a_device_that_only_one_can_open_even_for_a_peer(ser
     refuse = 'read -r _; echo \'{"error": "the device is busy"}\'; cat > /dev/null'
     exclusive = f'exec 9> {tmp_path}/lock; if flock -n 9; then exec "$0" "$@"; else {refuse}; fi'
     rope = {"operator": "rope", "impls": ["torch"], "params": {"t": 8, "d": 8}}
-    results = gate_of_equal_code(serve, repo, exclusive, [rope])
+    service = serve_equal_code(serve, repo, exclusive, [rope])
+    run = service.post("runs", {"suite": "s", "project": "lib", "merge_base": True})["id"]
+    # A noisy CPU can take 30 rounds, each importing PyTorch twice. The first shows the turns.
+    wait_until(lambda: len(service.results(run)) >= 2, "both sides' results")
+    results = service.results(run)
     assert {(r["side"], r.get("verdict")) for r in results} == {("base", "pass"), ("head", "pass")}
 
 
