@@ -162,9 +162,9 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
         return added;
     }
     const char *project = db_column_text(run, 0);
+    const bench_result typed = result_read(result);
     /* A cancelled case says nothing about its series, so it becomes no point. */
-    const bool in_history =
-        sqlite3_column_int(run, 1) && outcome_read(result).reason != REASON_CANCELLED;
+    const bool in_history = sqlite3_column_int(run, 1) && typed.outcome.reason != REASON_CANCELLED;
     const bool visible = sqlite3_column_int(run, 3);
     added.in_summary = in_history && sqlite3_column_int(run, 2);
     added.series = store_series_for(tx, project, origin->identity, result);
@@ -172,7 +172,6 @@ store_added_result store_result_add(store_tx *tx, const store_result_origin *ori
         store_series_relabel(tx, added.series, origin->run, project, result);
     db_done(run);
 
-    const bench_result typed = result_read(result);
     added.id = store_result_insert(tx, origin, added.series, &typed);
     count_in_run(tx, origin->run, result);
     if (in_history)

@@ -110,8 +110,8 @@ static bool capture_in_framework(const workload *work, cudaGraph_t *graph, outco
     cJSON_Delete(consequence.result);
     if (!launched || !ended)
         return failed_step(out);
-    if (status ==
-        cudaErrorNotSupported) { /* CUDA clones no graph with memory or conditional nodes. */
+    /* CUDA clones no graph with memory or conditional nodes. */
+    if (status == cudaErrorNotSupported) {
         cudaGetLastError();
         *graph = NULL;
         return true;
