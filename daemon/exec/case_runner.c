@@ -208,6 +208,11 @@ const char *case_runner_cache_folder(const case_runner *cr)
     return cr->cache_folder;
 }
 
+const runner_code *case_runner_code(const case_runner *cr)
+{
+    return cr->setting.co ? &cr->code : NULL;
+}
+
 const device_info *case_runner_device(const case_runner *cr)
 {
     return cr->setting.dev;

@@ -28,6 +28,7 @@ executor_status case_runner_run_alone(case_runner *cr, const bench_case *wanted,
                                       kb_error *err);
 
 const char *case_runner_cache_folder(const case_runner *cr); /* or NULL */
+const runner_code *case_runner_code(const case_runner *cr);  /* or NULL */
 executor *case_runner_executor(const case_runner *cr);
 const device_info *case_runner_device(const case_runner *cr);
 const child_watch *case_runner_watch(const case_runner *cr); /* its log and its interrupt */

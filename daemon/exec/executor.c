@@ -546,13 +546,17 @@ executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **res
         result_add_flag(made.result, "graph_fallback", fallback);
     free(fallback);
     cJSON_Delete(without_graph);
-    if (wanted->counters && executor_inspect(ex, wanted, made.result, NULL))
+    disassembly kernels = {0};
+    if (wanted->counters && executor_inspect(ex, wanted, made.result, NULL, &kernels)) {
         stop_runner(ex);
+        disassembly_finish(&kernels, ex->code, &ex->watch);
+    }
     *result = made.result;
     return made.status;
 }
 
-bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other)
+bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other,
+                      disassembly *kernels)
 {
     if (!json_get(result, "kernels") || json_get(result, "counters") || ex->interrupted)
         return false;
@@ -567,7 +571,7 @@ bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, con
     if (status != RUNNER_REPLIED || reply.restart)
         stop_runner(ex);
     if (status == RUNNER_REPLIED)
-        inspection_merge(result, reply.result, other, ex->code, &ex->watch);
+        inspection_merge(result, reply.result, other, kernels);
     else if (status != RUNNER_INTERRUPTED)
         json_set_string(result, "counters_error", err.message);
     if (json_string(result, "counters_error")) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "exec/disassembly.h"
 #include "exec/runner/runner.h"
 #include "model/case.h"
 
@@ -44,7 +45,8 @@ bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err);
  * inspection_merge() does. False, with nothing added, for a result that has no kernels or was
  * inspected already, and after an interrupt. Call executor_release() before anything is timed
  * again. executor_run() does both for a case with `counters`. */
-bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other);
+bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other,
+                      disassembly *kernels);
 
 /* Whether the runner that executor_probe() has left open, if any, can read hardware counters. */
 bool executor_try_counters(executor *ex, kb_error *err);

@@ -23,10 +23,10 @@ static bool has_kernel(launch_list launches, const char *hash)
     return false;
 }
 
-/* The hash of the longest kernel that is still to be disassembled, or NULL. `codes` has the bytes
- * of kernels, and `done` the SASS so far, both by hash. */
+/* The hash of the longest kernel that is not yet in `chosen`, or NULL. `codes` has the bytes
+ * of kernels, by hash. */
 static const char *next_hash(launch_list own, launch_list other, const cJSON *codes,
-                             const cJSON *done)
+                             const strv *chosen)
 {
     const char *longest = NULL;
     double longest_ns = -1;
@@ -34,7 +34,7 @@ static const char *next_hash(launch_list own, launch_list other, const cJSON *co
         const char *hash = own.items[i].code_hash;
         const double ns = fmax(own.items[i].ns, 0);
         if (hash && ns > longest_ns && json_string(json_get(codes, hash), "base64") &&
-            !json_get(done, hash) && !has_kernel(other, hash)) {
+            !strv_has(chosen, hash) && !has_kernel(other, hash)) {
             longest = hash;
             longest_ns = ns;
         }
@@ -52,7 +52,7 @@ static bool ran_same_code(launch_list timed, const cJSON *codes)
 }
 
 void inspection_merge(cJSON *result, const cJSON *inspected, const cJSON *other,
-                      const runner_code *code, const child_watch *watch)
+                      disassembly *kernels)
 {
     const cJSON *codes = json_get(inspected, "code");
     const char *failure = json_string(inspected, "message");
@@ -67,24 +67,15 @@ void inspection_merge(cJSON *result, const cJSON *inspected, const cJSON *other,
                         "the impl launched other code when it was counted than when it was timed");
     else
         json_copy_fields(result, inspected, STRV("counters", "counters_error"));
-    for (int i = 0; i < MAX_DISASSEMBLED; i++) {
-        const char *hash = next_hash(own, others, codes, json_get(result, "machine_code"));
-        if (!hash)
-            break;
-        kb_error err;
+    strv chosen = {0};
+    for (const char *hash;
+         chosen.count < MAX_DISASSEMBLED && (hash = next_hash(own, others, codes, &chosen));) {
         const cJSON *bytes = json_get(codes, hash);
         const char *arch = json_string(bytes, "arch");
-        char *sass =
-            sass_disassemble(arch ? arch : "", json_string(bytes, "base64"), code, watch, &err);
-        if (!sass) {
-            child_watch_note(watch, "no SASS: %s", err.message);
-            break;
-        }
-        cJSON *entry = json_object_at(json_object_at(result, "machine_code"), hash);
-        json_set(entry, "instructions", sass_count_instructions(sass));
-        json_set_string(entry, "sass", sass);
-        free(sass);
+        disassembly_add(kernels, result, hash, arch ? arch : "", json_string(bytes, "base64"));
+        strv_add(&chosen, hash);
     }
+    strv_free(&chosen);
     free(own.items);
     free(others.items);
 }

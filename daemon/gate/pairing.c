@@ -125,24 +125,27 @@ static void list_unsettled(const pooled_cases *pooled, next_attempt *next)
     strmap_free(&listed);
 }
 
-static int worst_first(const void *left, const void *right)
+/* Slowdowns come before speed-ups, and among each the largest comes first. */
+static int by_importance(const void *left, const void *right)
 {
     const pooled_case *a = left, *b = right;
+    if (a->verdict.direction != b->verdict.direction)
+        return b->verdict.direction;
     const double ours = a->levels[SIDE_HEAD] * b->levels[SIDE_BASE],
                  theirs = b->levels[SIDE_HEAD] * a->levels[SIDE_BASE];
-    return (ours < theirs) - (ours > theirs);
+    return a->verdict.direction * ((ours < theirs) - (ours > theirs));
 }
 
-static void keep_regressed(pooled_cases *pooled)
+static void keep_changed(pooled_cases *pooled)
 {
     size_t kept = 0;
     for (size_t i = 0; i < pooled->count; i++) {
-        if (pooled->cases[i].verdict.direction > 0 && !pooled->cases[i].rules.higher_is_better)
+        if (pooled->cases[i].verdict.direction && !pooled->cases[i].rules.higher_is_better)
             pooled->cases[kept++] = pooled->cases[i];
     }
     pooled->count = kept;
     if (kept)
-        qsort(pooled->cases, kept, sizeof *pooled->cases, worst_first);
+        qsort(pooled->cases, kept, sizeof *pooled->cases, by_importance);
 }
 
 bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_error *err)
@@ -159,8 +162,8 @@ bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_e
         list_unsettled(&pooled, next);
     if (next->unsettled_cases)
         pooled.count = 0;
-    keep_regressed(&pooled);
-    next->regressed = pooled;
+    keep_changed(&pooled);
+    next->changed = pooled;
     return true;
 }
 
@@ -182,5 +185,5 @@ void pairing_free_next(next_attempt *next)
     for (size_t i = 0; i < next->pair_count; i++)
         cJSON_Delete(next->pairs[i].only_calls);
     free(next->pairs);
-    free(next->regressed.cases);
+    free(next->changed.cases);
 }

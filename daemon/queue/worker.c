@@ -10,9 +10,9 @@
 #include "gate/pairing.h"
 #include "queue/availability.h"
 #include "queue/cancel.h"
+#include "queue/changed_cases.h"
 #include "queue/job_code.h"
 #include "queue/policy.h"
-#include "queue/regressions.h"
 #include "queue/remote_lease.h"
 #include "queue/run_output.h"
 #include "queue/script_results.h"
@@ -210,7 +210,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
     next_attempt next = {0};
     if (!failure && step->kind != STEP_YIELD && !pairing_find_next(w->svc->db, job, &next, err))
         return false;
-    regressions_inspect(w->svc->db, job, &next, w->case_runners);
+    changed_cases_inspect(w->svc->db, job, &next.changed, w->case_runners);
     run_output_flush(&w->output);
     store_tx *tx = store_write(w->svc->db);
     if (failure) {

@@ -110,6 +110,17 @@ def test_a_gate_names_the_cause_and_keeps_the_code_once_until_it_expires(gpu_ser
     assert gpu_service.get("compare", run=run["id"])["items"][0]["explanation"] == explanation
 
 
+def test_a_gate_reads_the_counters_and_the_code_of_cases_that_got_faster(gpu_service, lib):
+    two_cases = {"benchmarks": [SUITE["benchmarks"][0] | {"params": {"ns": [1000, 2000]}}]}
+    lib.commit("Slow", replies(narrow=True) | {"suites/s.json": two_cases})
+    run, report = gate(gpu_service, lib, replies(narrow=False))
+    assert run["gate"] == "pass"
+    assert [item["change"] for item in report["items"]] == ["improved"] * 2
+    counted = [result for result in gpu_service.results(run["id"]) if "counters" in result]
+    found = [(r["side"], r["counters"]["load_requests"], *r["machine_code"]) for r in counted]
+    assert sorted(found) == [("base", 4e5, "b" * 16)] * 2 + [("head", 1e5, "a" * 16)] * 2
+
+
 def test_a_gate_of_equal_code_says_so_and_reads_no_counters(gpu_service, lib):
     run, report = gate(gpu_service, lib, {"README": "words"})
     assert (run["gate"], report["items"][0]["same_code"]) == ("pass", True)
