@@ -1,108 +1,56 @@
 #include "exec/executor.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/machine.h"
 #include "exec/inspection.h"
 #include "exec/result.h"
 #include "exec/runner/peers.h"
 #include "exec/runner/protocol.h"
+#include "exec/runner_pool.h"
 #include "util/mask.h"
 
 enum { PROFILE_TIMEOUT_S = 3600 };
-/* Spare runners are started ahead of time. These and the current runner cover the five or six
- * attempts that confirm a change. */
-enum { MAX_SPARES = 5 };
-/* An idle runner's memory, until one reports its own. With PyTorch for CUDA and Triton it is 0.6
- * GB. */
-enum { ASSUMED_IDLE_BYTES = 1 << 30 };
 
 struct executor {
-    const device_info *dev;
-    child_watch watch;
-    const runner_code *code;
-    /* A baseline has its own runner, so that other impls' code cannot affect it. Cases alternate
-     * between the two runners, and the idle one is parked here. */
-    runner *current, *parked;
-    bool for_baseline, plugins_refused; /* of `current` */
-    cJSON *baseline_plugins;
-    bool is_starting; /* `current` has yet to answer its hello */
-    /* Runners for later attempts, which have loaded their plug-ins and have not opened the device.
-     */
-    runner *spares[MAX_SPARES];
-    size_t spare_count;
-    bool has_greeted;   /* a runner of this code has, and said the next */
-    int64_t idle_bytes; /* as from protocol_receive_hello() */
-    cJSON *limits, *software;
-    char gpu_uuid[96], limits_place[96];
+    runner_pool pool;
+    cJSON *limits;
+    char limits_place[96];  /* the pool's `place` when they were measured */
     bool calibration_tried; /* in this job */
-    bool profiling;
-    const char *peers; /* the file with the current case's impl, if that is a peer */
-    atomic_bool interrupted;
-    atomic_int runners_alive;
+    const char *peers;      /* the file with the current case's impl, if that is a peer */
 };
 
 executor *executor_new(const device_info *dev, runner_log_fn *log, void *log_context)
 {
     executor *ex = alloc_zeroed(1, sizeof *ex);
-    ex->dev = dev;
-    ex->watch = (child_watch){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), log, log_context};
+    runner_pool_init(&ex->pool, dev, log, log_context);
     return ex;
-}
-
-static void stop_runner(executor *ex)
-{
-    runner_stop(ex->current);
-    ex->current = NULL;
-    ex->runners_alive = ex->parked != NULL;
-}
-
-static void stop_both_runners(executor *ex)
-{
-    runner_stop(ex->parked);
-    ex->parked = NULL;
-    stop_runner(ex);
-}
-
-static void stop_spares(executor *ex)
-{
-    for (size_t i = 0; i < ex->spare_count; i++)
-        runner_hang_up(ex->spares[i]);
-    while (ex->spare_count > 0)
-        runner_stop(ex->spares[--ex->spare_count]);
 }
 
 void executor_release_both(executor *one, executor *other)
 {
-    runner_hang_up(other->current);
+    runner_hang_up(other->pool.current);
     executor_release(one);
     executor_release(other);
 }
 
 void executor_release(executor *ex)
 {
-    stop_both_runners(ex);
+    runner_pool_stop_both(&ex->pool);
     ex->calibration_tried = false;
-    ex->gpu_uuid[0] = '\0';
+    ex->pool.gpu_uuid[0] = '\0';
 }
 
 const char *executor_gpu_uuid(const executor *ex)
 {
-    return ex->gpu_uuid;
+    return ex->pool.gpu_uuid;
 }
 
 void executor_set_code(executor *ex, const runner_code *code)
 {
-    stop_both_runners(ex);
-    stop_spares(ex);
-    ex->has_greeted = false;
-    ex->idle_bytes = ASSUMED_IDLE_BYTES;
-    ex->code = code;
+    runner_pool_set_code(&ex->pool, code);
 }
 
 void executor_forget_limits(executor *ex)
@@ -116,173 +64,71 @@ void executor_free(executor *ex)
 {
     if (!ex)
         return;
-    executor_set_code(ex, NULL);
-    cJSON_Delete(ex->baseline_plugins);
+    runner_pool_destroy(&ex->pool);
     cJSON_Delete(ex->limits);
-    cJSON_Delete(ex->software);
-    close(ex->watch.interrupt_fd);
     free(ex);
 }
 
 void executor_interrupt(executor *ex)
 {
-    ex->interrupted = true;
-    eventfd_write(ex->watch.interrupt_fd, 1);
+    ex->pool.interrupted = true;
+    eventfd_write(ex->pool.watch.interrupt_fd, 1);
 }
 
 void executor_resume(executor *ex)
 {
-    ex->interrupted = false;
-    eventfd_read(ex->watch.interrupt_fd, &(eventfd_t){0});
+    ex->pool.interrupted = false;
+    eventfd_read(ex->pool.watch.interrupt_fd, &(eventfd_t){0});
 }
 
 int executor_runners_alive(const executor *ex)
 {
-    return ex->runners_alive;
+    return ex->pool.runners_alive;
 }
 
 static void note(const executor *ex, const char *what, const char *cause)
 {
-    child_watch_note(&ex->watch, "%s: %s", what, cause ? cause : "no cause was given");
-}
-
-/* After any failed request, the next case gets a fresh process. */
-static runner_status stop_if_failed(executor *ex, runner_status status)
-{
-    if (status != RUNNER_REPLIED)
-        stop_runner(ex);
-    return status;
-}
-
-static runner *launch(const executor *ex, kb_error *err)
-{
-    const device_info *dev = ex->dev;
-    char *visible = text_format("CUDA_VISIBLE_DEVICES=%s", dev->uuid);
-    const char *const env[] = {dev->uuid[0] ? visible : NULL, NULL};
-    const runner_options options = {.launcher = dev->launcher,
-                                    .remote = dev->remote,
-                                    .env = env,
-                                    .watch = ex->watch,
-                                    .code = ex->code,
-                                    .python = ex->peers != NULL,
-                                    .profiled = ex->profiling};
-    runner *r = runner_start(&options, err);
-    free(visible);
-    if (r)
-        protocol_send_hello(r, ex->code, ex->for_baseline ? ex->baseline_plugins : NULL);
-    return r;
-}
-
-static runner *take_spare(executor *ex)
-{
-    while (ex->spare_count > 0) {
-        runner *spare = ex->spares[--ex->spare_count];
-        if (runner_is_ready(spare))
-            return spare;
-        runner_stop(spare);
-    }
-    return NULL;
-}
-
-static runner_status begin_starting(executor *ex, kb_error *err)
-{
-    const device_info *dev = ex->dev;
-    if (dev->problem[0]) {
-        error_set(err, ERROR_UNAVAILABLE, "%s", dev->problem);
-        return RUNNER_REFUSED;
-    }
-    if (!remote_acquire(dev->remote, NULL, &ex->watch, err))
-        return ex->interrupted ? RUNNER_INTERRUPTED : RUNNER_CRASHED;
-    ex->runners_alive = 1 + (ex->parked != NULL);
-    ex->current = ex->for_baseline ? NULL : take_spare(ex);
-    ex->is_starting = !ex->current;
-    if (ex->is_starting)
-        ex->current = launch(ex, err);
-    return stop_if_failed(ex, ex->current ? RUNNER_REPLIED : RUNNER_ABSENT);
-}
-
-/* Each allocation may be on another GPU, whose limits must be measured anew. */
-static void note_allocated_device(executor *ex, const char *uuid)
-{
-    const char *place = uuid ? uuid : remote_report(ex->dev->remote)->node;
-    text_copy(ex->gpu_uuid, sizeof ex->gpu_uuid, uuid ? uuid : "");
-    if (!text_equal(place, ex->limits_place)) {
-        cJSON_Delete(ex->limits);
-        ex->limits = NULL;
-        text_copy(ex->limits_place, sizeof ex->limits_place, place);
-    }
-}
-
-static runner_status begin_opening(executor *ex, kb_error *err)
-{
-    int64_t idle_bytes = 0;
-    const runner_status status =
-        ex->is_starting ? protocol_receive_hello(ex->current, &idle_bytes, err) : RUNNER_REPLIED;
-    if (ex->is_starting && !ex->for_baseline) {
-        ex->has_greeted = true;
-        ex->idle_bytes = idle_bytes;
-    }
-    ex->plugins_refused = status == RUNNER_REFUSED;
-    if (status == RUNNER_REPLIED)
-        protocol_send_open(ex->current, ex->dev, ex->profiling);
-    return stop_if_failed(ex, status);
-}
-
-static runner_status finish_opening(executor *ex, kb_error *err)
-{
-    open_reply opened;
-    runner_status status = protocol_receive_open(ex->current, &opened, err);
-    if (status == RUNNER_REPLIED && device_transport_of(ex->dev)->allocates)
-        note_allocated_device(ex, opened.uuid);
-    if (!remote_check_model(ex->dev->remote, opened.model, err))
-        status = RUNNER_REFUSED;
-    cJSON_Delete(ex->software);
-    ex->software = json_copy(opened.software);
-    cJSON_Delete(opened.json);
-    return stop_if_failed(ex, status);
-}
-
-static runner_status open_device(executor *ex, kb_error *err)
-{
-    runner_status status = begin_starting(ex, err);
-    if (status == RUNNER_REPLIED)
-        status = begin_opening(ex, err);
-    return status == RUNNER_REPLIED ? finish_opening(ex, err) : status;
+    child_watch_note(&ex->pool.watch, "%s: %s", what, cause ? cause : "no cause was given");
 }
 
 cJSON *executor_probe(executor *ex, kb_error *err)
 {
-    const device_transport *transport = device_transport_of(ex->dev);
-    if (transport->probe && !ex->dev->problem[0]
-            ? !transport->probe(ex->dev->remote, err)
-            : !ex->current && open_device(ex, err) != RUNNER_REPLIED)
+    const device_transport *transport = device_transport_of(ex->pool.dev);
+    if (transport->probe && !ex->pool.dev->problem[0]
+            ? !transport->probe(ex->pool.dev->remote, err)
+            : !ex->pool.current && runner_pool_open(&ex->pool, err) != RUNNER_REPLIED)
         return NULL;
-    return ex->software ? json_copy(ex->software) : cJSON_CreateObject();
+    return ex->pool.software ? json_copy(ex->pool.software) : cJSON_CreateObject();
 }
 
 /* The device's limits are optional in a result, so cases still run if calibration fails. */
 static runner_status calibrate(executor *ex, kb_error *err)
 {
-    const runner_status status =
-        stop_if_failed(ex, protocol_calibrate(ex->current, &ex->limits, err));
+    const runner_status status = runner_pool_stop_if_failed(
+        &ex->pool, protocol_calibrate(ex->pool.current, &ex->limits, err));
     if (status == RUNNER_INTERRUPTED)
         return status;
     ex->calibration_tried = true;
     if (status == RUNNER_REPLIED)
         return status;
     note(ex, "the device's limits could not be measured", err->message);
-    return open_device(ex, err);
+    return runner_pool_open(&ex->pool, err);
+}
+
+/* Each allocation may be on another GPU, whose limits must be measured anew. */
+static void drop_limits_of_other_gpu(executor *ex)
+{
+    if (text_equal(ex->pool.place, ex->limits_place))
+        return;
+    cJSON_Delete(ex->limits);
+    ex->limits = NULL;
+    text_copy(ex->limits_place, sizeof ex->limits_place, ex->pool.place);
 }
 
 static runner_status ensure_runner(executor *ex, const bench_case *wanted, kb_error *err)
 {
-    /* A runner that died between two cases must not fail the next case. */
-    if (ex->current && !runner_is_ready(ex->current))
-        stop_runner(ex);
-    /* The first peer switches to a Python runner, which stays because it hosts C impls too. */
-    if (ex->current && ex->peers && !runner_hosts_python(ex->current))
-        stop_runner(ex);
-    const runner_status status = ex->current ? RUNNER_REPLIED : open_device(ex, err);
+    const runner_status status = runner_pool_ensure_open(&ex->pool, err);
+    drop_limits_of_other_gpu(ex);
     if (status != RUNNER_REPLIED || ex->limits || ex->calibration_tried || wanted->is_probe)
         return status;
     return calibrate(ex, err);
@@ -291,9 +137,9 @@ static runner_status ensure_runner(executor *ex, const bench_case *wanted, kb_er
 static runner_status prepare(executor *ex, const bench_case *wanted, double timeout_s,
                              case_reply *reply, kb_error *err)
 {
-    char *peers = ex->peers ? remote_lib_path(ex->dev->remote, ex->peers) : NULL;
+    char *peers = ex->peers ? remote_lib_path(ex->pool.dev->remote, ex->peers) : NULL;
     const runner_status status =
-        protocol_prepare(ex->current, wanted, ex->limits, peers, timeout_s, reply, err);
+        protocol_prepare(ex->pool.current, wanted, ex->limits, peers, timeout_s, reply, err);
     free(peers);
     return status;
 }
@@ -306,23 +152,24 @@ typedef struct {
 
 static attempt cancelled(const executor *ex, const bench_case *wanted)
 {
-    return (attempt){.status = EXECUTOR_INTERRUPTED, .result = result_cancelled(wanted, ex->dev)};
+    return (attempt){.status = EXECUTOR_INTERRUPTED,
+                     .result = result_cancelled(wanted, ex->pool.dev)};
 }
 
 static attempt unmeasured(const executor *ex, const bench_case *wanted, result_reason reason,
                           const char *message)
 {
-    return (attempt){.result = result_unmeasured(wanted, ex->dev, reason, message)};
+    return (attempt){.result = result_unmeasured(wanted, ex->pool.dev, reason, message)};
 }
 
 static attempt take_result(executor *ex, const bench_case *wanted, const case_reply *reply)
 {
     if (!reply->is_complete || reply->restart)
-        stop_runner(ex);
+        runner_pool_stop_current(&ex->pool);
     if (!reply->is_complete)
         return unmeasured(ex, wanted, REASON_CRASH,
                           "the runner broke the protocol with a reply that has no complete result");
-    cJSON *result = result_new(wanted, ex->dev);
+    cJSON *result = result_new(wanted, ex->pool.dev);
     /* The runner cannot change which case the result belongs to. */
     for (const cJSON *field = reply->result->child; field; field = field->next) {
         if (!json_get(result, field->string))
@@ -342,9 +189,9 @@ static attempt ask_runner(executor *ex, const bench_case *wanted, int64_t *seed)
         step = wanted->is_probe ? "checking" : "measuring";
         limit = "timeout_s";
         status = (wanted->is_probe ? protocol_check : protocol_measure)(
-            ex->current, wanted->timeout_s, &reply, &fault);
+            ex->pool.current, wanted->timeout_s, &reply, &fault);
     }
-    if (stop_if_failed(ex, status) == RUNNER_REPLIED) {
+    if (runner_pool_stop_if_failed(&ex->pool, status) == RUNNER_REPLIED) {
         const attempt made = take_result(ex, wanted, &reply);
         cJSON_Delete(reply.json);
         return made;
@@ -373,18 +220,8 @@ static attempt prepare_and_measure(executor *ex, const bench_case *wanted)
 
 static void choose_runner(executor *ex, const bench_case *wanted)
 {
-    ex->peers = peers_file(wanted->operator_name, wanted->impl, ex->dev->kind);
-    if (ex->for_baseline != (wanted->plugins != NULL)) {
-        runner *const last = ex->current;
-        ex->current = ex->parked;
-        ex->parked = last;
-        ex->for_baseline = !ex->for_baseline;
-    }
-    if (wanted->plugins && !cJSON_Compare(wanted->plugins, ex->baseline_plugins, true)) {
-        stop_runner(ex);
-        cJSON_Delete(ex->baseline_plugins);
-        ex->baseline_plugins = json_copy(wanted->plugins);
-    }
+    ex->peers = peers_file(wanted->operator_name, wanted->impl, ex->pool.dev->kind);
+    runner_pool_choose(&ex->pool, wanted->plugins, ex->peers != NULL);
 }
 
 static bool needs_no_runner(const executor *ex, const bench_case *wanted)
@@ -392,85 +229,14 @@ static bool needs_no_runner(const executor *ex, const bench_case *wanted)
     return wanted->unsupported && !ex->peers;
 }
 
-/* Not behind a launcher, which may allow only one process at a time, as a container with a fixed
- * name does. */
-static bool can_have_spares(const executor *ex)
-{
-    return ex->is_starting && ex->idle_bytes > 0 && runner_needs_python(ex->code) &&
-           !remote_can_be_lost(ex->dev->remote) && !(ex->dev->launcher && ex->dev->launcher[0]) &&
-           !(ex->code->launcher && ex->code->launcher[0]);
-}
-
-/* Starts as many spares as the CPUs can load in parallel, within a quarter of the free memory. It
- * starts one fewer before the first attempt, which may be the only one and must not be delayed. */
-static void launch_spares(executor *ex)
-{
-    if (!can_have_spares(ex))
-        return;
-    const int64_t by_cpus = machine_cpu_count() / 2 - !ex->has_greeted,
-                  by_memory = machine_free_bytes() / (8 * ex->idle_bytes);
-    for (int64_t i = 0; i < MAX_SPARES && i < by_cpus && i < by_memory; i++) {
-        runner *spare = launch(ex, &(kb_error){0});
-        if (spare)
-            ex->spares[ex->spare_count++] = spare;
-    }
-}
-
-/* No spare may still be loading when a case is measured. */
-static void await_spares(executor *ex)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < ex->spare_count; i++) {
-        int64_t idle_bytes = 0;
-        if (protocol_receive_hello(ex->spares[i], &idle_bytes, &(kb_error){0}) == RUNNER_REPLIED &&
-            idle_bytes > 0)
-            ex->spares[kept++] = ex->spares[i];
-        else
-            runner_stop(ex->spares[i]);
-    }
-    ex->spare_count = kept;
-}
-
 void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
     choose_runner(own, wanted);
     /* The other side's plug-ins may have other indices. */
-    if (wanted->plugins || own->interrupted || needs_no_runner(own, wanted))
+    if (wanted->plugins || own->pool.interrupted || needs_no_runner(own, wanted))
         return;
     choose_runner(other, wanted);
-    if (other->current)
-        return;
-    kb_error ignored;
-    executor *opening[2];
-    size_t count = 0;
-    if (!own->current) {
-        if (begin_starting(own, &ignored) != RUNNER_REPLIED)
-            return;
-        opening[count++] = own;
-    }
-    if (begin_starting(other, &ignored) == RUNNER_REPLIED)
-        opening[count++] = other;
-    for (size_t i = 0; i < count; i++)
-        launch_spares(opening[i]);
-    for (size_t i = 0; i < count; i++)
-        begin_opening(opening[i], &ignored);
-    for (size_t i = 0; i < count; i++) {
-        if (opening[i]->is_starting)
-            await_spares(opening[i]);
-        if (opening[i]->current)
-            finish_opening(opening[i], &ignored);
-    }
-}
-
-/* After a Python runner was refused the device: tells whether Python or the device is at fault. */
-static bool opens_without_python(executor *ex)
-{
-    const char *peers = ex->peers;
-    kb_error ignored;
-    ex->peers = NULL;
-    const runner_status status = open_device(ex, &ignored);
-    ex->peers = peers;
-    return status != RUNNER_REFUSED;
+    runner_pool_open_both(&own->pool, &other->pool);
 }
 
 /* The device may be fine: only a peer needs Python. */
@@ -478,33 +244,34 @@ static attempt peer_without_python(const executor *ex, const bench_case *wanted,
                                    runner_status status, kb_error *fault)
 {
     error_prefix(fault, "a peer needs Python, and the runner did not start in %s",
-                 runner_python(ex->code));
+                 runner_python(ex->pool.code));
     return unmeasured(ex, wanted, status == RUNNER_ABSENT ? REASON_UNSUPPORTED : REASON_MACHINE,
                       fault->message);
 }
 
 static attempt try_beside_parked(executor *ex, const bench_case *wanted, kb_error *err)
 {
-    if (ex->interrupted)
+    if (ex->pool.interrupted)
         return cancelled(ex, wanted);
     if (needs_no_runner(ex, wanted))
         return unmeasured(ex, wanted, REASON_UNSUPPORTED, wanted->unsupported);
-    ex->plugins_refused = false;
+    ex->pool.plugins_refused = false;
     const runner_status status = ensure_runner(ex, wanted, err);
     if (status == RUNNER_REPLIED)
         return prepare_and_measure(ex, wanted);
     if (status == RUNNER_INTERRUPTED)
         return cancelled(ex, wanted);
-    if (ex->for_baseline && ex->plugins_refused) {
+    if (ex->pool.for_baseline && ex->pool.plugins_refused) {
         error_prefix(err, "a baseline or a reference is loaded without the other impls' plug-ins");
         return unmeasured(ex, wanted, REASON_EXCEPTION, err->message);
     }
-    if (ex->peers && !ex->dev->problem[0] && !runner_needs_python(ex->code) &&
-        (status != RUNNER_REFUSED || opens_without_python(ex)))
+    if (ex->peers && !ex->pool.dev->problem[0] && !runner_needs_python(ex->pool.code) &&
+        (status != RUNNER_REFUSED || runner_pool_opens_without_python(&ex->pool)))
         return peer_without_python(ex, wanted, status, err);
-    error_prefix(err, "cannot open the device \"%s\"", ex->dev->id);
+    error_prefix(err, "cannot open the device \"%s\"", ex->pool.dev->id);
     return (attempt){.status = EXECUTOR_NO_DEVICE,
-                     .result = result_unmeasured(wanted, ex->dev, REASON_MACHINE, err->message)};
+                     .result =
+                         result_unmeasured(wanted, ex->pool.dev, REASON_MACHINE, err->message)};
 }
 
 /* A parked runner holds some memory and, on a GPU in exclusive mode, the only context. */
@@ -512,10 +279,10 @@ static attempt try_case(executor *ex, const bench_case *wanted, kb_error *err)
 {
     const attempt made = try_beside_parked(ex, wanted, err);
     const result_reason reason = result_read(made.result).outcome.reason;
-    if (!ex->parked || (reason != REASON_MACHINE && reason != REASON_MEMORY))
+    if (!ex->pool.parked || (reason != REASON_MACHINE && reason != REASON_MEMORY))
         return made;
     cJSON_Delete(made.result);
-    stop_both_runners(ex);
+    runner_pool_stop_both(&ex->pool);
     return try_beside_parked(ex, wanted, err);
 }
 
@@ -548,8 +315,8 @@ executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **res
     cJSON_Delete(without_graph);
     disassembly kernels = {0};
     if (wanted->counters && executor_inspect(ex, wanted, made.result, NULL, &kernels)) {
-        stop_runner(ex);
-        disassembly_finish(&kernels, ex->code, &ex->watch);
+        runner_pool_stop_current(&ex->pool);
+        disassembly_finish(&kernels, ex->pool.code, &ex->pool.watch);
     }
     *result = made.result;
     return made.status;
@@ -558,7 +325,7 @@ executor_status executor_run(executor *ex, const bench_case *wanted, cJSON **res
 bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, const cJSON *other,
                       disassembly *kernels)
 {
-    if (!json_get(result, "kernels") || json_get(result, "counters") || ex->interrupted)
+    if (!json_get(result, "kernels") || json_get(result, "counters") || ex->pool.interrupted)
         return false;
     kb_error err;
     case_reply reply = {0};
@@ -567,9 +334,9 @@ bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, con
     if (status == RUNNER_REPLIED)
         status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &err);
     if (reply.ready)
-        status = protocol_inspect(ex->current, wanted->timeout_s, &reply, &err);
+        status = protocol_inspect(ex->pool.current, wanted->timeout_s, &reply, &err);
     if (status != RUNNER_REPLIED || reply.restart)
-        stop_runner(ex);
+        runner_pool_stop_current(&ex->pool);
     if (status == RUNNER_REPLIED)
         inspection_merge(result, reply.result, other, kernels);
     else if (status != RUNNER_INTERRUPTED)
@@ -585,15 +352,16 @@ bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, con
 
 bool executor_try_counters(executor *ex, kb_error *err)
 {
-    if (!ex->current)
+    if (!ex->pool.current)
         return error_set(err, ERROR_UNAVAILABLE, "they are not tried without an allocation");
     case_reply reply = {0};
-    const runner_status status = protocol_inspect(ex->current, CASE_DEFAULT_TIMEOUT_S, &reply, err);
+    const runner_status status =
+        protocol_inspect(ex->pool.current, CASE_DEFAULT_TIMEOUT_S, &reply, err);
     const char *refusal = json_string(reply.result, "counters_error");
     const bool ok =
         status == RUNNER_REPLIED && (!refusal || error_set(err, ERROR_UNAVAILABLE, "%s", refusal));
     cJSON_Delete(reply.json);
-    stop_runner(ex);
+    runner_pool_stop_current(&ex->pool);
     return ok;
 }
 
@@ -602,24 +370,24 @@ static bool prepare_and_profile(executor *ex, const bench_case *wanted, kb_error
     case_reply reply = {0};
     runner_status status = prepare(ex, wanted, PROFILE_TIMEOUT_S, &reply, err);
     if (reply.ready)
-        status = protocol_profile(ex->current, PROFILE_TIMEOUT_S, &reply, err);
+        status = protocol_profile(ex->pool.current, PROFILE_TIMEOUT_S, &reply, err);
     if (status == RUNNER_REPLIED && !reply.launched)
         error_set(err, ERROR_UNAVAILABLE, "%s",
                   reply.message ? reply.message : "the case was not launched");
     if (status == RUNNER_REPLIED)
-        runner_await_end(ex->current, PROFILE_TIMEOUT_S);
+        runner_await_end(ex->pool.current, PROFILE_TIMEOUT_S);
     cJSON_Delete(reply.json);
     return reply.launched;
 }
 
 bool executor_profile(executor *ex, const bench_case *wanted, kb_error *err)
 {
-    stop_both_runners(ex);
+    runner_pool_stop_both(&ex->pool);
     choose_runner(ex, wanted);
-    ex->profiling = true;
+    ex->pool.profiling = true;
     const bool launched =
-        open_device(ex, err) == RUNNER_REPLIED && prepare_and_profile(ex, wanted, err);
-    ex->profiling = false;
-    stop_runner(ex);
+        runner_pool_open(&ex->pool, err) == RUNNER_REPLIED && prepare_and_profile(ex, wanted, err);
+    ex->pool.profiling = false;
+    runner_pool_stop_current(&ex->pool);
     return launched;
 }
