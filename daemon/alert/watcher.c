@@ -1,24 +1,14 @@
 #include "alert/watcher.h"
 
-#include <stdlib.h>
-
 #include "alert/analysis.h"
-#include "base/alloc.h"
 #include "store/alerts/history.h"
 #include "util/log.h"
-#include "util/thread.h"
 
 enum { RETRY_MS = 10000 };
 
-struct alert_watcher {
-    const service *svc;
-    pthread_t thread;
-    wakeup wake;
-};
-
 static void on_event(void *context, const service_event *event)
 {
-    alert_watcher *watcher = context;
+    service_thread *watcher = context;
     /* One result of a job can wait for the job's end. */
     if ((event->kinds & EVENT_RUN_CHANGED) || !event->result)
         wakeup_signal(&watcher->wake);
@@ -26,7 +16,7 @@ static void on_event(void *context, const service_event *event)
 
 static void *watch(void *context)
 {
-    alert_watcher *watcher = context;
+    service_thread *watcher = context;
     int64_t wait_ms;
     do {
         kb_error err;
@@ -47,30 +37,7 @@ static void *watch(void *context)
     return NULL;
 }
 
-static void destroy(alert_watcher *watcher)
+service_thread *alert_watcher_start(const service *svc, kb_error *err)
 {
-    events_forget(watcher->svc->events, watcher);
-    wakeup_destroy(&watcher->wake);
-    free(watcher);
-}
-
-alert_watcher *alert_watcher_start(const service *svc, kb_error *err)
-{
-    alert_watcher *watcher = alloc_zeroed(1, sizeof *watcher);
-    watcher->svc = svc;
-    wakeup_init(&watcher->wake);
-    events_listen(svc->events, EVENT_RUN_CHANGED | EVENT_RESULT_STORED, on_event, watcher);
-    if (thread_start(&watcher->thread, watch, watcher, err))
-        return watcher;
-    destroy(watcher);
-    return NULL;
-}
-
-void alert_watcher_stop(alert_watcher *watcher)
-{
-    if (!watcher)
-        return;
-    wakeup_stop(&watcher->wake);
-    pthread_join(watcher->thread, NULL);
-    destroy(watcher);
+    return service_thread_start(svc, watch, EVENT_RUN_CHANGED | EVENT_RESULT_STORED, on_event, err);
 }

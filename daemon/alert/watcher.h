@@ -2,9 +2,6 @@
  * and publishes EVENT_ALERTS_CHANGED each time that it has caught up. */
 #pragma once
 
-#include "service/service.h"
+#include "service/service_thread.h"
 
-typedef struct alert_watcher alert_watcher;
-
-alert_watcher *alert_watcher_start(const service *svc, kb_error *err);
-void alert_watcher_stop(alert_watcher *watcher); /* accepts NULL */
+service_thread *alert_watcher_start(const service *svc, kb_error *err);

@@ -31,9 +31,9 @@ void service_parts_stop(service_parts *parts)
     import_queue_stop(parts->imports);
     stages_stop(parts->project_stages);
     http_server_stop(parts->server);
-    retention_stop(parts->retention);
-    verdict_thread_stop(parts->verdicts);
-    alert_watcher_stop(parts->watcher);
+    service_thread_stop(parts->retention);
+    service_thread_stop(parts->verdicts);
+    service_thread_stop(parts->watcher);
     notifier_stop(parts->notifications);
     trimmer_stop(parts->memory);
     leftovers_kill();

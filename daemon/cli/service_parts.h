@@ -19,9 +19,7 @@ typedef struct {
     trimmer *memory;
     import_queue *imports;
     notifier *notifications;
-    alert_watcher *watcher;
-    verdict_thread *verdicts;
-    retention_thread *retention;
+    service_thread *watcher, *verdicts, *retention;
     stages *project_stages;
     workers *device_workers;
     http_server *server;

@@ -1,21 +1,10 @@
 #include "gate/verdict_thread.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
 #include "gate/comparison.h"
 #include "store/results/results.h"
 #include "util/log.h"
-#include "util/thread.h"
-#include "util/wakeup.h"
 
 enum { RETRY_MS = 2000 };
-
-struct verdict_thread {
-    const service *svc;
-    pthread_t thread;
-    wakeup wake;
-};
 
 static void flag_changed_outputs(store_tx *tx, const comparison *compared)
 {
@@ -60,7 +49,7 @@ static bool judge_next_run(const service *svc, int64_t *run, kb_error *err)
 
 static void *judge_runs(void *context)
 {
-    verdict_thread *self = context;
+    service_thread *self = context;
     int64_t wait_ms;
     do {
         kb_error err;
@@ -76,33 +65,10 @@ static void *judge_runs(void *context)
 static void on_event(void *context, const service_event *event)
 {
     (void)event;
-    wakeup_signal(&((verdict_thread *)context)->wake);
+    wakeup_signal(&((service_thread *)context)->wake);
 }
 
-static void destroy(verdict_thread *self)
+service_thread *verdict_thread_start(const service *svc, kb_error *err)
 {
-    events_forget(self->svc->events, self);
-    wakeup_destroy(&self->wake);
-    free(self);
-}
-
-verdict_thread *verdict_thread_start(const service *svc, kb_error *err)
-{
-    verdict_thread *self = alloc_zeroed(1, sizeof *self);
-    self->svc = svc;
-    wakeup_init(&self->wake);
-    events_listen(svc->events, EVENT_RUN_CHANGED, on_event, self);
-    if (thread_start(&self->thread, judge_runs, self, err))
-        return self;
-    destroy(self);
-    return NULL;
-}
-
-void verdict_thread_stop(verdict_thread *self)
-{
-    if (!self)
-        return;
-    wakeup_stop(&self->wake);
-    pthread_join(self->thread, NULL);
-    destroy(self);
+    return service_thread_start(svc, judge_runs, EVENT_RUN_CHANGED, on_event, err);
 }

@@ -6,12 +6,9 @@
 #pragma once
 
 #include "model/gate.h"
-#include "service/service.h"
+#include "service/service_thread.h"
 
-typedef struct verdict_thread verdict_thread;
-
-verdict_thread *verdict_thread_start(const service *svc, kb_error *err);
-void verdict_thread_stop(verdict_thread *self); /* and frees it; accepts NULL */
+service_thread *verdict_thread_start(const service *svc, kb_error *err);
 
 /* Judges a paired run that was measured elsewhere, before the import shows it. */
 gate_outcome verdict_judge_upload(store_tx *tx, int64_t run);

@@ -1,23 +1,12 @@
 #include "service/retention.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "store/runs/retention.h"
 #include "util/log.h"
-#include "util/thread.h"
-#include "util/wakeup.h"
 
 enum { PERIOD_MS = 60 * 60 * 1000, TRANSACTION_NS = 50 * 1000 * 1000 };
 
-struct retention_thread {
-    const service *svc;
-    pthread_t thread;
-    wakeup wake;
-};
-
-static void sweep(retention_thread *s, const char *setting, int64_t keep_ms,
+static void sweep(service_thread *s, const char *setting, int64_t keep_ms,
                   bool (*expire)(store_tx *tx, store_expiry *expiry))
 {
     store_expiry expiry = {.ended_before_ms = clock_epoch_ms() - keep_ms};
@@ -37,7 +26,7 @@ static void sweep(retention_thread *s, const char *setting, int64_t keep_ms,
 
 static void *sweep_hourly(void *context)
 {
-    retention_thread *s = context;
+    service_thread *s = context;
     const config *cfg = s->svc->cfg;
     do {
         sweep(s, "keep_logs", cfg->keep_logs_ms, store_expire_log);
@@ -48,24 +37,7 @@ static void *sweep_hourly(void *context)
     return NULL;
 }
 
-retention_thread *retention_start(const service *svc, kb_error *err)
+service_thread *retention_start(const service *svc, kb_error *err)
 {
-    retention_thread *s = alloc_zeroed(1, sizeof *s);
-    s->svc = svc;
-    wakeup_init(&s->wake);
-    if (thread_start(&s->thread, sweep_hourly, s, err))
-        return s;
-    wakeup_destroy(&s->wake);
-    free(s);
-    return NULL;
-}
-
-void retention_stop(retention_thread *s)
-{
-    if (!s)
-        return;
-    wakeup_stop(&s->wake);
-    pthread_join(s->thread, NULL);
-    wakeup_destroy(&s->wake);
-    free(s);
+    return service_thread_start(svc, sweep_hourly, 0, NULL, err);
 }

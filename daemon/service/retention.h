@@ -2,9 +2,6 @@
  * hour. With neither set, it ends at once. */
 #pragma once
 
-#include "service/service.h"
+#include "service/service_thread.h"
 
-typedef struct retention_thread retention_thread;
-
-retention_thread *retention_start(const service *svc, kb_error *err);
-void retention_stop(retention_thread *s); /* frees it; accepts NULL */
+service_thread *retention_start(const service *svc, kb_error *err);
