@@ -67,6 +67,13 @@ def test_each_helper_is_answered_in_its_own_form_with_the_recorded_figure(run):
     assert ran.results[0]["repeat_command"].endswith("-- --json 'two words'")
 
 
+def test_a_missing_module_comes_with_advice(run):
+    [result] = run("import no_such_module", status=1).results
+    assert "No module named 'no_such_module'" in result["message"]
+    assert "no_such_module is missing: install it for /" in result["message"]
+    assert "another interpreter with --python" in result["message"]
+
+
 def test_perf_report_names_cases_by_its_axes_and_lines(run):
     ran = run("""
         @triton.testing.perf_report(triton.testing.Benchmark(

@@ -13,6 +13,12 @@ from .sticky_error import sticky_error
 _OUT_OF_MEMORY_TEXTS = ("CUDA out of memory", "error: out of memory", "can't allocate memory")
 _PACKAGE = str(Path(__file__).parent)
 
+MISSING_MODULE_ADVICE = (
+    f"install it for {sys.executable},",
+    "or choose another interpreter with --python"
+    ' (on a service, "python" in the project\'s configuration)',
+)
+
 
 class Error(Exception):
     """A mistake in a declaration or a call, or a measurement that could not be made."""
@@ -43,10 +49,7 @@ def explain(error: BaseException, max_bytes: int) -> str:
     if not isinstance(error, Error):
         summary = f"{type(error).__name__}: {summary}"
     if isinstance(error, ModuleNotFoundError):
-        summary += (
-            f"; install it for {sys.executable}, or choose another interpreter with --python"
-            ' (on a service, "python" in the project\'s configuration)'
-        )
+        summary += "; " + " ".join(MISSING_MODULE_ADVICE)
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [
         frame for frame in trace.stack if not frame.filename.startswith((_PACKAGE, "<frozen "))

@@ -6,12 +6,15 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
+from types import TracebackType
 
 import kbench_hooks
 import kbench_imports
 
 from . import helper_flashinfer, helper_torch, helper_triton, script, seeds, timed_call
+from .errors import MISSING_MODULE_ADVICE
 
 _HELPERS = (helper_triton, helper_flashinfer, helper_torch)
 _MAX_FILES_NAMED = 5
@@ -55,6 +58,18 @@ def _stop_after_last_awaited_call(script_pid: int) -> None:
     os._exit(0)
 
 
+def _advise_after_traceback(
+    print_traceback: Callable[..., object],
+    kind: type[BaseException],
+    error: BaseException,
+    trace: TracebackType | None,
+) -> None:
+    print_traceback(kind, error, trace)
+    if isinstance(error, ModuleNotFoundError):
+        # On two lines, because a result quotes only the start of each.
+        script.say(f"{error.name or 'a module'} is missing: " + "\n".join(MISSING_MODULE_ADVICE))
+
+
 def install() -> None:
     for helper in _HELPERS:
         kbench_hooks.after_import(helper.MODULE, helper.patch)
@@ -67,5 +82,6 @@ def install() -> None:
     os.environ["KBENCH_SCRIPT_STARTED"] = "1"
     atexit.register(_warn_of_tracked_files, os.path.dirname(os.path.abspath(file)), time.time_ns())
     atexit.register(_warn_of_unmatched_rules)
+    sys.excepthook = partial(_advise_after_traceback, sys.excepthook)
     if script.awaited_calls:
         timed_call.after_each_call.append(partial(_stop_after_last_awaited_call, os.getpid()))
