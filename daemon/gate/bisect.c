@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "store/alerts/investigations.h"
+#include "util/git_history.h"
 
 enum { MAX_CANDIDATES_NAMED = 20 };
 

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "exec/project/checkout.h"
+#include "util/git_history.h"
 #include "util/strmap.h"
 
 struct touched_files {

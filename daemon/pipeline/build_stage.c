@@ -14,6 +14,7 @@
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
 #include "suite/folder.h"
+#include "util/git_history.h"
 
 static suite *load_suite(const checkout *co, const char *name, const catalog *cat, bool is_borrowed,
                          kb_error *err)

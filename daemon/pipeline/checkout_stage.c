@@ -15,6 +15,8 @@
 #include "store/runs/patches.h"
 #include "store/runs/projects.h"
 #include "store/runs/run_log.h"
+#include "util/git_fetch.h"
+#include "util/git_history.h"
 
 /* The repository as of the last fetch. */
 typedef struct {

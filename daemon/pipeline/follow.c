@@ -6,6 +6,7 @@
 #include "queue/request.h"
 #include "queue/submit.h"
 #include "store/runs/projects.h"
+#include "util/git_history.h"
 #include "util/log.h"
 
 enum { POLLS_IN_AN_OUTAGE = 3 };

@@ -1,6 +1,7 @@
 #include "pipeline/force_push.h"
 
 #include "store/results/dropped_commits.h"
+#include "util/git_history.h"
 #include "util/log.h"
 
 enum { RUNS_PER_TRANSACTION = 20 };

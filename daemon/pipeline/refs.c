@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "store/results/refs.h"
+#include "util/git_history.h"
 
 static hex_text digest_of(const git_ref_list *refs, const char *default_tip)
 {

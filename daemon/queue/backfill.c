@@ -6,6 +6,7 @@
 #include "exec/project/builds.h"
 #include "store/results/refs.h"
 #include "store/runs/projects.h"
+#include "util/git_history.h"
 
 static cJSON *tagged_commits(const service *svc, const backfill_request *wanted, kb_error *err)
 {

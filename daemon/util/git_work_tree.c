@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "util/file.h"
+#include "util/git_history.h"
 #include "util/iso_time.h"
 #include "util/paths.h"
 #include "util/strv.h"

@@ -18,6 +18,8 @@
 #include "store/results/results.h"
 #include "store/runs/runs.h"
 #include "suite/suite.h"
+#include "util/git_fetch.h"
+#include "util/git_history.h"
 #include "util/git_work_tree.h"
 
 static const service *svc;

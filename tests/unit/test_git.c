@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/git.h"
+#include "util/git_fetch.h"
 #include "util/strv.h"
 
 static kb_error err;

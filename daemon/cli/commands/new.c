@@ -13,7 +13,7 @@
 #include "exec/project/manifest.h"
 #include "util/embedded.h"
 #include "util/file.h"
-#include "util/git.h"
+#include "util/git_history.h"
 #include "util/names.h"
 #include "util/paths.h"
 

@@ -15,6 +15,7 @@
 #include "exec/project/harness.h"
 #include "util/digest.h"
 #include "util/file.h"
+#include "util/git_checkout.h"
 #include "util/git_work_tree.h"
 #include "util/log.h"
 #include "util/paths.h"

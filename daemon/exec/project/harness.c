@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "util/git_checkout.h"
+#include "util/git_history.h"
 
 bool harness_find_lender(const git_repo *repo, const char *commit, const char *const *candidates,
                          git_hash *lender, kb_error *err)

@@ -1,6 +1,7 @@
 #include "store/results/refs.h"
 
 #include "store/db.h"
+#include "util/git_history.h"
 
 enum { MAX_MARKED_TAGS = 1000 };
 

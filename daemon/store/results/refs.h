@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/results/period.h"
-#include "util/git.h"
+#include "util/git_history.h"
 
 void store_refs_set(store_tx *tx, const char *project, const git_ref_list *refs);
 
