@@ -55,10 +55,6 @@ subprocess.run(["sh", "look.sh"], env=os.environ | {"WHO": "runner"}, check=True
 PYTHON = sanitizer.python("/usr/bin/python3")
 
 
-def log_of(service, run):
-    return service.request("GET", f"runs/{run['id']}/log").expect(200).text
-
-
 def scripts(**lines):
     return {"benchmarks": [{"name": n, "command": ["sh", "-c", s]} for n, s in lines.items()]}
 
@@ -107,7 +103,7 @@ def reach(top, method="namespaces", uid=-1, home="home", **settings):
         if method != "nothing" and f"{method}\n" not in service.stderr:
             pytest.skip(f"this kernel does not allow {method}")
         run = service.run("s", project="mylib", device="host")
-        log = log_of(service, run)
+        log = service.run_log(run["id"])
         assert (run["state"], run["counts"]["measured"]) == ("done", 2), log
     said = [line.split(" can ") for line in log.splitlines() if " can " in line]
     found = [{what for who, what in said if who == one} for one in ("build", "runner", "script")]
@@ -160,7 +156,7 @@ def test_an_interpreter_in_a_data_folder_behind_a_link_works(top, named_by):
     settings, env = (named, {}) if named_by == "python" else ({}, named)
     with Service(data.parent, {"projects": [repo.project(**settings)]}, env=env) as service:
         run = service.run("s", project="mylib", device="host")
-        assert run["counts"]["measured"] == 1, log_of(service, run)
+        assert run["counts"]["measured"] == 1, service.run_log(run["id"])
 
 
 def test_under_landlock_an_ssh_agent_does_not_close_the_folder_above_its_socket(top):
@@ -175,7 +171,7 @@ def test_under_landlock_an_ssh_agent_does_not_close_the_folder_above_its_socket(
     config, env = {"projects": [repo.project()]}, {"SSH_AUTH_SOCK": path}
     with Service(top / "service", config, env=env, binary=binary) as service:
         run = service.run("s", project="mylib", device="host")
-        assert run["counts"]["measured"] == 1, log_of(service, run)
+        assert run["counts"]["measured"] == 1, service.run_log(run["id"])
 
 
 def test_a_project_can_opt_out(top):
@@ -216,10 +212,10 @@ def test_secrets_are_masked_in_logs_and_messages(serve, tmp_path):
     assert "refused ***" in service.run("s", project="lib", device="host")["message"]
     repo.commit("Break", {"kbench.json": {"build": f"{show}; exit 1"}})
     broken = service.run("s", project="lib", device="host")
-    for text in (log_of(service, run), script, broken["message"]):
+    for text in (service.run_log(run["id"]), script, broken["message"]):
         assert "*** ***\n*** https://me:***@example.org harmless *** ***" in text
     everything = json.dumps([service.items("runs"), service.items("results")])
-    everything += log_of(service, run) + log_of(service, broken) + service.stderr
+    everything += service.run_log(run["id"]) + service.run_log(broken["id"]) + service.stderr
     for secret in ("hf_0123456", "-line", "in-a-url", "signing-key", service.token):
         assert secret not in everything
 
@@ -233,7 +229,7 @@ def test_a_secret_is_masked_where_a_long_line_is_cut(serve, tmp_path):
     }
     repo.commit("Start", files | {"p.py": f"import os; os.system({show!r})"})
     service = serve(config={"projects": [repo.project(env=env, python=PYTHON)]})
-    log = log_of(service, service.run("s", project="lib", device="host"))
+    log = service.run_log(service.run("s", project="lib", device="host")["id"])
     assert log.count("***,") + log.count("***\n,") >= 4000
     assert "QZ" not in log
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from support import database, wait_until, write_json
+from support.gated import HOST
 from support.repository import Repository
 
-HOST = [{"id": "host", "kind": "host"}]
 REPORT = """echo '{"operator": "op", "median_ns": '$(cat ns)'}' >> "$KBENCH_RESULTS" """
 SUITE = {"benchmarks": [{"name": "report", "command": ["sh", "-c", REPORT]}]}
 FILES = {"kbench.json": {}, "suites/s.json": SUITE, "ns": "100"}
@@ -79,7 +79,7 @@ def test_a_stalled_fetch_is_in_its_runs_log_and_ends_with_a_cancel(serve, repo):
         service = serve(config=config_of(repo, repository=url))
         first = service.post("runs", {"suite": "s", "project": "lib"})["id"]
         with silent.accept()[0] as connection:
-            assert "fetching" in service.request("GET", f"runs/{first}/log").text
+            assert "fetching" in service.run_log(first)
             second = service.post("runs", {"suite": "s", "project": "lib"})["id"]
             service.post(f"runs/{first}/cancel")
             connection.settimeout(30)  # half the time after which a stall ends by itself

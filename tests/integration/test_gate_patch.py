@@ -176,7 +176,7 @@ def test_a_patch_can_write_only_its_own_folders(method, refused, user):
         desk.edit({"try.sh": TRY, "kbench.json": {"build": "WHO=build sh try.sh"}})
         desk.edit({"times/a": "WHO=script sh try.sh >&2; echo 1000"})
         desk.gate(status=0)
-        lines = service.request("GET", "runs/2/log").text.splitlines()
+        lines = service.run_log(2).splitlines()
         can = {line for line in lines if " can " in line}
         allowed = {"build can work", "script can work", "script can use-tuning"}
         assert can == allowed | (set() if user else {"build can read-home", "script can read-home"})

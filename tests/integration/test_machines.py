@@ -142,9 +142,7 @@ def test_in_a_container_a_job_waits_for_load_that_has_no_process(start, driver, 
     service = start([Gpu("GPU-a", load_percent=90)], binary=contained)
     try:
         run = service.post("runs", {"suite": "s"})["id"]
-        wait_until(
-            lambda: "somebody else" in service.request("GET", f"runs/{run}/log").text, "it to wait"
-        )
+        wait_until(lambda: "somebody else" in service.run_log(run), "it to wait")
         assert (gpus_of(service)[0]["state"], service.results(run)) == ("busy", [])
         driver.show(Gpu("GPU-a"))
         assert service.wait(run)["counts"]["measured"] == 1

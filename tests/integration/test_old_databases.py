@@ -31,7 +31,7 @@ def test_an_old_database_reads_the_same_and_its_queue_goes_on(tmp_path, fixture)
         now = {
             "results": [result for result in service.items("results") if result["run"] != waiting],
             "notes": service.items("notes"),
-            "log": service.request("GET", "runs/1/log").text,
+            "log": service.run_log(1),
         }
         assert as_far_as_known(now, then) == then
         assert [r["series"] for r in service.results(waiting)] == [

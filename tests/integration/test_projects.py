@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from support import BINARY, BUILD, Service, json_lines, kbenchd, wait_until, write_json
+from support.gated import HOST
 from support.repository import Repository
 
-HOST = [{"id": "host", "kind": "host"}]
 # Reports the number in the file `ns` as its time.
 REPORT = """echo '{"operator": "op", "median_ns": '$(cat ns)'}' >> "$KBENCH_RESULTS" """
 SUITE = {"benchmarks": [{"name": "report", "command": ["sh", "-c", REPORT]}]}
@@ -31,10 +31,6 @@ def serve_project(serve, repo, env=None, **settings):
 
 def run(service, **fields):
     return service.run("s", project="lib", **fields)
-
-
-def log_of(service, a_run):
-    return service.request("GET", f"runs/{a_run['id']}/log").text
 
 
 def figures(service, a_run):
@@ -154,7 +150,7 @@ def test_a_failed_build_shows_the_compilers_message_breaks_its_series_and_the_qu
     failed = run(service)
     assert failed["state"] == "failed"
     assert "nonesuch" in failed["message"]
-    assert "nonesuch" in log_of(service, failed)
+    assert "nonesuch" in service.run_log(failed["id"])
     assert [(r["operator"], r["reason"]) for r in service.results(failed["id"])] == [
         ("op", "build")
     ]
@@ -167,7 +163,7 @@ def test_a_build_holds_no_device_and_ends_at_a_cancel_or_its_time_limit(serve, r
     repo.commit("a", FILES | {"kbench.json": {"build": "echo begun; sleep 600"}})
     service = serve_project(serve, repo)
     stuck = queue(service, stage="build")
-    wait_until(lambda: "\nbegun\n" in log_of(service, stuck), "the build")
+    wait_until(lambda: "\nbegun\n" in service.run_log(stuck["id"]), "the build")
     assert service.run("smoke", filter="spin")["state"] == "done"
     assert service.post(f"runs/{stuck['id']}/cancel")["state"] == "cancelled"
     repo.commit("b", {"kbench.json": {"build": "sleep 600", "build_timeout_s": 0.1}})
@@ -239,7 +235,7 @@ def test_builds_get_the_projects_environment_and_launcher_and_no_secret(serve, r
     slurm = {"SLURM_CONF_SERVER": "controller"}
     project = repo.project(launcher=["env", "BEHIND=launcher"]) | {"env": {"MINE": "set"}}
     service = serve(config={"devices": HOST, "projects": [project]}, env=secrets | slurm)
-    log = log_of(service, run(service))
+    log = service.run_log(run(service)["id"])
     assert "SLURM_CONF_SERVER=controller" in log
     assert "hush" not in log
     assert "BEHIND=launcher" in log
@@ -265,7 +261,7 @@ def test_a_project_with_a_user_builds_and_runs_as_that_user(repo):
         config = {"devices": HOST, "projects": [repo.project(user="nobody")]}
         with Service(Path(folder), config=config) as service:
             ended = run(service)
-            log = log_of(service, ended)
+            log = service.run_log(ended["id"])
             assert [r["status"] for r in service.results(ended["id"])] == [
                 "measured",
                 "error",

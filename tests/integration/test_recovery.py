@@ -68,7 +68,7 @@ def test_a_stored_run_from_the_future_returns_to_its_place(serve, imported):
     (series,) = service.items("series")
     assert series["summary"]["points"] == 2
     assert [point["run"] for point in service.items(f"series/{series['id']}/points")] == [1, 2]
-    assert "over a day ahead" in service.request("GET", "runs/1/log").text
+    assert "over a day ahead" in service.run_log(1)
 
 
 def test_a_clock_that_is_behind_changes_no_date(serve):

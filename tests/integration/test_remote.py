@@ -53,10 +53,6 @@ def outcomes(service, run):
     return [r.get("verdict") or r["reason"] for r in service.results(run)]
 
 
-def log_of(service, run):
-    return service.request("GET", f"runs/{run['id']}/log").expect(200).text
-
-
 def ancestor(level):
     """A shell's words for the pid of its parent, at level 1, or of one further up."""
     return "$PPID" if level == 1 else f"$(cut -d' ' -f4 /proc/{ancestor(level - 1)}/stat)"
@@ -116,7 +112,7 @@ def test_a_connection_that_breaks_alone_is_not_the_cases_fault_but_status_255_is
     service = box.serve(projects=[repo.project()])
     run = service.run("s", project="lib")
     assert (run["state"], outcomes(service, run["id"])) == ("done", ["unchecked", "exception"])
-    assert log_of(service, run).count("the launcher failed") == 1
+    assert service.run_log(run["id"]).count("the launcher failed") == 1
 
 
 def test_a_plug_in_is_built_there_once_and_not_here(box):
@@ -129,7 +125,7 @@ def test_a_plug_in_is_built_there_once_and_not_here(box):
     assert set(outcomes(service, first["id"]) + outcomes(service, second["id"])) == {"pass"}
     assert list((box.folder / "lib/builds" / commit).rglob("*.so"))
     assert not list(service.data.rglob("*.so"))
-    assert ["building" in log_of(service, run) for run in (first, second)] == [True, False]
+    assert ["building" in service.run_log(run["id"]) for run in (first, second)] == [True, False]
 
 
 def test_scripts_get_their_words_unchanged_and_their_files_come_back(box):

@@ -11,10 +11,6 @@ QUANTILES = list(range(90, 111))
 DAY_MS = 86_400_000
 
 
-def log_of(service, run):
-    return service.request("GET", f"runs/{run}/log").expect(200).text
-
-
 def age(service, run, days):
     database.query(
         service.data / "kbenchd.db",
@@ -31,15 +27,15 @@ def test_logs_and_distributions_each_expire_at_their_own_age_and_results_stay(se
     old, middle, young = runs = [service.run("one", device="host")["id"] for _ in range(3)]
     for run, days in zip(runs, (91, 89, 29), strict=True):
         age(service, run, days)
-    results, log = service.items("results"), log_of(service, young)
+    results, log = service.items("results"), service.run_log(young)
     assert all("quantiles_ns" in result for result in results)
 
     service.restart()
     wait_until(lambda: "quantiles_ns" not in service.results(old)[0], "the distribution to go")
     assert service.items("results") == without_distributions(results[:1]) + results[1:]
-    assert log_of(service, young) == log
+    assert service.run_log(young) == log
     for run in (old, middle):
-        (line,) = log_of(service, run).splitlines(keepends=True)
+        (line,) = service.run_log(run).splitlines(keepends=True)
         assert "keep_logs" in line
         assert service.get(f"runs/{run}")["log_bytes"] == len(line)
 
@@ -53,14 +49,14 @@ def test_a_large_old_import_loses_every_distribution_but_paired_results_keep_the
     service.post("imports", "".join(json.dumps(shared | row) + "\n" for row in rows))
     measured = service.run("one", device="host")["id"]
     age(service, measured, 2)
-    log = log_of(service, measured)
+    log = service.run_log(measured)
 
     service.restart()
     wait_until(lambda: "quantiles_ns" not in service.results(measured)[0], "the newest to expire")
     results = service.items("results", limit=1000)
     assert len(results) == len(rows) + 1
     assert [r.get("side") for r in results if "quantiles_ns" in r] == ["base", "head"]
-    assert log_of(service, measured) == log
+    assert service.run_log(measured) == log
 
 
 @pytest.mark.parametrize(("value", "words"), [("0d", "above zero"), ("90", "not a duration")])

@@ -32,10 +32,6 @@ def devices_used(service, run):
     return [result["device_id"] for result in service.results(run["id"])]
 
 
-def log_of(service, run):
-    return service.request("GET", f"runs/{run['id']}/log").text
-
-
 def setting_processes(driver, running, ended):
     """A launcher that sets the first GPU's process count while its runner lives, and after."""
     change = "sed -i '1s/ [0-9] 0 / {} 0 /' " + shlex.quote(str(driver.state))
@@ -53,7 +49,7 @@ def test_a_job_waits_for_a_busy_gpu_and_runs_once_it_is_free(serve_gpus, driver)
     driver.show(Gpu("GPU-a", processes=1))
     service = serve_gpus()
     run = service.post("runs", {"suite": "spins"})
-    wait_until(lambda: "somebody else is using it" in log_of(service, run), "the job to wait")
+    wait_until(lambda: "somebody else is using it" in service.run_log(run["id"]), "the job to wait")
     assert service.get(f"runs/{run['id']}")["state"] == "queued"
     driver.show(Gpu("GPU-a"))
     assert service.wait(run["id"])["counts"]["measured"] == 2
@@ -75,7 +71,9 @@ def test_a_driver_that_hangs_does_not_block_writes(serve_gpus, driver):
     driver.show(Gpu("GPU-a", processes=1), Gpu("GPU-b", processes=99))
     try:
         run = service.post("runs", {"suite": "spins"})
-        wait_until(lambda: "somebody else is using it" in log_of(service, run), "the job to wait")
+        wait_until(
+            lambda: "somebody else is using it" in service.run_log(run["id"]), "the job to wait"
+        )
         time.sleep(2)  # Past busy_wait, GPU-a's worker asks the driver whether GPU-b is free.
         assert service.post(f"runs/{run['id']}/cancel", {})["state"] == "cancelled"
     finally:
@@ -91,7 +89,7 @@ def test_our_runner_and_its_children_are_not_somebody_else(serve_gpus, driver, p
     )
     run = service.run("spins")
     assert run["counts"]["measured"] == 2
-    assert "somebody" not in log_of(service, run)
+    assert "somebody" not in service.run_log(run["id"])
 
 
 @pytest.mark.parametrize(("processes", "flags"), [(1, ["leak"]), (2, ["shared_gpu"])])
@@ -116,7 +114,9 @@ def test_a_case_during_which_somebody_arrives_is_measured_again_elsewhere(serve_
     service = serve_gpus(devices=[invaded, {"id": "b", "kind": "cuda"}])
     service.post("devices/b/hold", {"for": "1h"})
     run = service.post("runs", {"suite": "spins"})
-    wait_until(lambda: "gives way on a to somebody" in log_of(service, run), "the job to give way")
+    wait_until(
+        lambda: "gives way on a to somebody" in service.run_log(run["id"]), "the job to give way"
+    )
     service.post("devices/b/release")
     assert devices_used(service, service.wait(run["id"])) == ["b", "b"]
 
@@ -130,7 +130,9 @@ def test_limits_measured_beside_somebody_else_are_measured_again(serve_gpus, dri
         devices=[{"id": "a", "kind": "cuda", "uuid": "GPU-a", "launcher": launcher}]
     )
     run = service.post("runs", {"suite": "spins"})
-    wait_until(lambda: "gives way on a to somebody" in log_of(service, run), "the job to give way")
+    wait_until(
+        lambda: "gives way on a to somebody" in service.run_log(run["id"]), "the job to give way"
+    )
     driver.show(Gpu("GPU-a"))
     seen = service.results(service.wait(run["id"])["id"])[0]["seen"]
     assert seen["limits"]["measured_by"] == seen["pid"]

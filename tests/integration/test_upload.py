@@ -8,17 +8,12 @@ import pytest
 
 from support import kbenchd
 from support.command import wait_until, write_json
-from support.gated import row, scripted_project, scripts, times
+from support.gated import row, scripts, times
 
 
 @pytest.fixture
 def keeper(serve):
     return serve(config={"devices": []})
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return scripted_project(tmp_path / "lib")
 
 
 @pytest.fixture
@@ -59,7 +54,7 @@ def test_an_uploaded_gate_has_the_report_that_it_had_where_it_ran(repo, keeper, 
     report = keeper.get("compare", run=run["id"])
     assert without_ids(report) == without_ids(json.loads(done.stdout))
     assert max(item["attempts"] for item in report["items"]) >= 5
-    log = keeper.request("GET", f"runs/{run['id']}/log").text
+    log = keeper.run_log(run["id"])
     assert "attempt 2" in log
     assert "***" in log
     assert "hunter2hunter2" not in log

@@ -184,6 +184,9 @@ class Service:
         """Queues a suite and returns the finished run."""
         return self.wait(self.post("runs", {"suite": suite, **fields})["id"], timeout_s)
 
+    def run_log(self, run: int) -> str:
+        return self.request("GET", f"runs/{run}/log").expect(200).text
+
     def results(self, run_id: object) -> list[Any]:
         return self.items("results", run=run_id)
 

@@ -1,6 +1,7 @@
 // Numbers and names as text. A value has three significant digits, and an absent one is a dash.
 
 export const ABSENT = "–";
+export const DAY_MS = 86_400_000;
 
 const threeDigits = new Intl.NumberFormat("en-US", {
   minimumSignificantDigits: 3,

@@ -1,6 +1,6 @@
 import { get } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { formatCount, formatDateTime } from "../lib/format.js";
+import { DAY_MS, formatCount, formatDateTime } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import {
   alertTitle,
@@ -24,7 +24,7 @@ import { makeTriageView } from "../views/triage.js";
 
 const PAGE_SIZE = 50;
 const MAX_POINTS = 300;
-const CONTEXT_MS = 45 * 86_400_000;
+const CONTEXT_MS = 45 * DAY_MS;
 
 /** @param {number | undefined} result @param {string} text */
 const resultLink = (result, text) => result && el("a", { href: href(`/results/${result}`) }, text);

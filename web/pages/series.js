@@ -2,6 +2,7 @@ import { get, post, write } from "../lib/api.js";
 import { cached } from "../lib/cached.js";
 import { el } from "../lib/dom.js";
 import {
+  DAY_MS,
   formatCase,
   formatCount,
   formatDateTime,
@@ -35,7 +36,6 @@ const MAX_SIBLINGS = 60;
 const MAX_OVERLAYS = 3;
 const SEARCH_WORDS = 16;
 const POINTS_LISTED = 15;
-const DAY_MS = 86_400_000;
 const MAX_AGE_MS = 120_000;
 const PERIOD_FIELDS = ["from", "to", "since", "first_run", "last_run"];
 const ALL_TIME = Object.fromEntries(PERIOD_FIELDS.map((field) => [field, null]));

@@ -1,13 +1,12 @@
 // From series' points to what a trend chart plots. Nothing here touches the page.
 
-import { isFigure } from "../lib/format.js";
+import { DAY_MS, isFigure } from "../lib/format.js";
 import { isGood } from "../lib/outcome.js";
 
 // The axis spans at least this share of the value, so that noise does not look like a change and
 // three significant digits tell its labels apart.
 const MIN_SPAN = 0.08;
 const HEADROOM = 0.12;
-const DAY_MS = 86_400_000;
 // A line breaks at a pause that is both this long and this many times its usual one.
 const MIN_PAUSE_MS = 4 * DAY_MS;
 const PAUSE_FACTOR = 4;

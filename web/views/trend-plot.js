@@ -1,6 +1,7 @@
 // One uPlot chart over a layout of points: its axes, its lines, and its life on the page.
 
 import { el } from "../lib/dom.js";
+import { DAY_MS } from "../lib/format.js";
 import { themeColor } from "../lib/theme.js";
 import uPlot from "../uplot/uPlot.esm.js";
 import { loneIndices, slotLabeller } from "./trend-data.js";
@@ -12,7 +13,6 @@ import { loneIndices, slotLabeller } from "./trend-data.js";
 const DOT_SPACE_PX = 9;
 // As the keys of styles/charts.css, so that lines differ by more than colour.
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
-const DAY_MS = 86_400_000;
 
 /** 1, 2, 5, 10, 20…: steps such as 2.5 would need a fourth digit. @param {number} from @param {number} to powers of ten */
 const roundSteps = (from, to) =>
