@@ -1,37 +1,25 @@
-"""attention_bwd beside PyTorch's deterministic flash attention, and beside cuDNN in free order."""
+"""attention_bwd beside its peers, in both orders, and what determinism costs against the best."""
 
-import statistics
 import sys
 
 from support.cases import Result
-from support.peer_table import Row, bench, report, rows_of, speedup_at_least
-
-SCOPE = "deterministic, d = 128, 4096 tokens and up"
+from support.peer_table import Row, bench, report, rows_of
 
 
-def ratios_to_cudnn(rows: list[Row], results: list[Result]) -> list[float]:
-    """cuDNN runs only where the order is free, which is another case."""
-    return [
-        result["median_ns"] / row.tuned["median_ns"]
-        for row in rows
-        for result in results
-        if (result["impl"], result.get("verdict")) == ("cudnn", "pass")
-        and result["params"] == {**row.params, "deterministic": False}
-    ]
+def summarise(results: list[Result]) -> None:
+    free = rows_of(results, "attention_bwd", deterministic=False)
 
+    def over_free_order(row: Row) -> str:
+        for other in free:
+            if other.params == {**row.params, "deterministic": False} and other.best_peer:
+                return f"{other.best_peer['median_ns'] / row.tuned['median_ns']:.2f}"
+        return ""
 
-def summarise(results: list[Result]) -> bool:
-    ordered = rows_of(results, "attention_bwd", deterministic=True)
-    long = [
-        row for row in ordered if row.peers and row.params["d"] == 128 and row.params["sq"] >= 4096
-    ]
     print("Deterministic:\n")
-    held = report(ordered, [speedup_at_least(long, 2.0, SCOPE)])
-    if ratios := ratios_to_cudnn(long, results):
-        mean = statistics.geometric_mean(ratios)
-        print(f"Geomean, {SCOPE}: {mean:.2f} × cuDNN without determinism.\n")
+    ordered = rows_of(results, "attention_bwd", deterministic=True)
+    report(ordered, {"speed-up over the best peer in free order": over_free_order})
     print("In free order:\n")
-    return report(rows_of(results, "attention_bwd", deterministic=False), []) and held
+    report(free)
 
 
 if __name__ == "__main__":

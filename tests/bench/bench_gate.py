@@ -254,13 +254,13 @@ def measure(service: Service, device: str, options: argparse.Namespace) -> bool:
         write_noise(noise, [(gate.head, service.results(gate.run)) for gate in equal + slowed])
 
     failed = sum(gate.verdict != "pass" for gate in equal)
-    print(f"equal code: {failed} of {count} gates did not pass (target: at most 1 in 100)")
+    print(f"equal code: {failed} of {count} gates did not pass (allowed: 1 in 100)")
     describe(equal, [item for gate in equal for item in gate.others])
 
     caught = sum(gate.caught for gate in slowed)
     items = [item for gate in slowed for item in gate.slowed]
     change = statistics.median(item["ratio"] for item in items) - 1
-    print(f"one case {change:.2%} slower: {caught} of {len(slowed)} gates caught it (target: 95%)")
+    print(f"one case {change:.2%} slower: {caught} of {len(slowed)} gates caught it (needed: 95%)")
     describe(slowed, items)
     return failed <= count // 100 and caught >= 0.95 * len(slowed)
 

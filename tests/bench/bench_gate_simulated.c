@@ -99,6 +99,6 @@ int main(int argc, char **argv)
             fflush(stdout);
         }
     }
-    puts(held ? "ok" : "MISSED");
+    puts(held ? "ok" : "FAILED");
     return !held;
 }

@@ -61,7 +61,7 @@ def holds(small: Service, large: Service, request: str) -> bool:
         rounds.append([usage.request_cpu_ms(*each) for each in asked])
     few, many = map(statistics.median, zip(*rounds, strict=True))
     held = many <= MAX_GROWTH * few
-    print(f"| `{request}` | {few:.2f} | {many:.2f} | {many / few:.2f}{'' if held else ' MISSED'} |")
+    print(f"| `{request}` | {few:.2f} | {many:.2f} | {many / few:.2f}{'' if held else ' LOSS'} |")
     return held
 
 

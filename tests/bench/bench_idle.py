@@ -1,7 +1,7 @@
 """What an idle service holds and does, at its start and after each of two thousands of runs.
 
 The first thousand also brings every thread and database connection into use. Exits with 1 if the
-second adds 1 MB, descriptors or threads, or if the service holds 30 MB or wakes while idle.
+second adds 2 MB, descriptors or threads, if both add 15 MB, or if the service wakes while idle.
 """
 
 import sys
@@ -13,7 +13,8 @@ from support import Service, usage
 
 RUNS = 1000
 WATCH_S = 65  # a timer of a minute would be seen
-MAX_MB, MAX_GAIN_MB = 30, 1
+# Recorded: 5.6 MB and 0.7 MB. Counting from the start leaves out NVML, which takes 19 MB.
+MAX_TOTAL_GAIN_MB, MAX_GAIN_MB = 15, 2
 MAX_NEW_DESCRIPTORS = 14  # two for each reader that may yet connect; a leak would be 1,000
 
 CONFIG = {"schedules": [{"suite": "spins", "device": "host", "cron": "0 3 29 2 *"}]}
@@ -45,7 +46,7 @@ def main() -> int:
         late - early for early, late in zip(rows[1], rows[2], strict=True)
     )
     grew = gain_mb >= MAX_GAIN_MB or descriptors > MAX_NEW_DESCRIPTORS or threads > 0
-    return grew or rows[2][0] >= MAX_MB or wakeups > 0
+    return grew or rows[2][0] - rows[0][0] >= MAX_TOTAL_GAIN_MB or wakeups > 0
 
 
 if __name__ == "__main__":

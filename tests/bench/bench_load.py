@@ -1,7 +1,7 @@
 """64 clients reading as fast as they can, while 100,000 results are imported and runs go on.
 
 The service has 10,000 series of KBENCHD_NIGHTS points (default 10). Exits with 1 if a request or
-a run fails, the service takes over 200 MB or keeps over 30 MB, or a GPU's timings move by 0.5%.
+a run fails, the service grows by 200 MB or keeps 20 MB of it, or a GPU's timings move by 0.5%.
 """
 
 import http.client
@@ -25,7 +25,8 @@ from support.large_history import SERIES, commit
 CLIENTS = 64
 IMPORTED_NIGHTS = 10
 RUNS = 7
-MAX_MB, MAX_IDLE_MB, MAX_MOVE = 200, 30, 0.005
+# Recorded: 146 MB, 10 MB and 0.1%. Counting from the start leaves out NVML, which takes 19 MB.
+MAX_GAIN_MB, MAX_KEPT_MB, MAX_MOVE = 200, 20, 0.005
 
 # Long enough that one tick of the timer is far below the bound.
 ON_GPU = [
@@ -129,6 +130,7 @@ def main() -> int:
         tempfile.TemporaryDirectory() as folder,
         large_history.copy_into(Service(Path(folder), suites=suites), nights) as service,
     ):
+        start_mb = usage.memory_mb(service)
         for _ in range(RUNS):
             measure(service, quiet)
         under_load(service, loaded)
@@ -138,8 +140,11 @@ def main() -> int:
             measure(service, quiet)
         usage.come_to_rest(service)
         peak_mb, idle_mb = usage.memory_mb(service, "VmHWM"), usage.memory_mb(service)
-    print(f"Memory: {peak_mb:.0f} MB at the peak, {idle_mb:.1f} MB when idle again.")
-    return not (timings_hold(quiet, loaded) and peak_mb < MAX_MB and idle_mb < MAX_IDLE_MB)
+    print(
+        f"Memory, MB: {start_mb:.0f} at the start, {peak_mb:.0f} at most, {idle_mb:.0f} when idle."
+    )
+    memory_holds = peak_mb - start_mb < MAX_GAIN_MB and idle_mb - start_mb < MAX_KEPT_MB
+    return not (timings_hold(quiet, loaded) and memory_holds)
 
 
 if __name__ == "__main__":

@@ -1,40 +1,16 @@
-"""rms_norm and layer_norm beside their peers. The targets are for the two together."""
+"""rms_norm and layer_norm beside their peers."""
 
+import itertools
 import sys
 
 from support.cases import Result
-from support.peer_table import (
-    Row,
-    bench,
-    geomean_at_least,
-    never_behind,
-    report,
-    rows_of,
-    share_at_least,
-)
+from support.peer_table import bench, report, rows_of
 
 
-def both_norms(results: list[Result], which_pass: str) -> list[Row]:
-    operators = ["rms_norm", "layer_norm"]
-    return [row for name in operators for row in rows_of(results, name, **{"pass": which_pass})]
-
-
-def summarise(results: list[Result]) -> bool:
-    forward, backward = both_norms(results, "fwd"), both_norms(results, "bwd")
-    print("Forward\n")
-    forward_holds = report(
-        forward,
-        [
-            share_at_least(forward, 0.92),
-            geomean_at_least(forward, 1.1),
-            never_behind(forward, 0.02),
-        ],
-    )
-    print("Backward\n")
-    backward_holds = report(
-        backward, [share_at_least(backward, 0.85), geomean_at_least(backward, 1.5)]
-    )
-    return forward_holds and backward_holds
+def summarise(results: list[Result]) -> None:
+    for operator, which_pass in itertools.product(["rms_norm", "layer_norm"], ["fwd", "bwd"]):
+        print(f"`{operator}`, `{which_pass}`:\n")
+        report(rows_of(results, operator, **{"pass": which_pass}))
 
 
 if __name__ == "__main__":

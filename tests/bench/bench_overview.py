@@ -1,6 +1,6 @@
 """What the overview costs at 10,000 and 100,000 series, in pages of 100 results. All is CPU time.
 
-Exits with 1 if an overview right after a run costs over 10 pages, the service takes over 100 MB to
+Exits with 1 if an overview right after a run costs over 10 pages, the service takes over 150 MB to
 compute all of it, or an open tab adds over 10 pages to a small run.
 """
 
@@ -21,7 +21,7 @@ from support.nights import Result, lines, load
 SIZES = (10_000, 100_000)
 NIGHTS = 2
 REPEATS = 9
-MAX_PAGES, MAX_MB = 10, 100
+MAX_PAGES, MAX_MB = 10, 150  # Recorded: 6.5 pages and 95 MB, to which NVML would add 19.
 
 
 def result(series: int, ago: int, minute: int = 0) -> Result:

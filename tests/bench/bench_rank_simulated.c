@@ -69,6 +69,6 @@ int main(int argc, char **argv)
         held &= try_kernels(w, SHORT_NS, INFINITY);
         held &= try_kernels(w, 0, SHORT_NS);
     }
-    puts(held ? "ok" : "MISSED");
+    puts(held ? "ok" : "FAILED");
     return !held;
 }

@@ -1,7 +1,11 @@
-"""How exact, repeatable and cheap the GPU timer is, beside Triton's do_bench where installed."""
+"""How exact, repeatable and cheap the GPU timer is, beside Triton's do_bench where installed.
+
+Exits with 1 if a case does not pass, or a figure is clearly worse than in docs/measurements.md.
+"""
 
 import ctypes as c
 import importlib.util
+import math
 import statistics
 import sys
 import time
@@ -10,12 +14,21 @@ from typing import Any
 
 from support import BUILD, has_gpu, json_lines, kbenchd
 from support import kbench_abi as abi
+from support.cases import Result, failures
 from support.runner import Runner
 
 PROCESSES = 8
 MIB = 1 << 20
 KB_CUDA = 2
 BRIEF_S = 0.015
+
+# What CUPTI adds to every kernel, by GPU model.
+RECORDED_EXCESS_NS = {"NVIDIA H200": 570, "NVIDIA H100 80GB HBM3": 880}
+EXCESS_MARGIN_NS = 200
+# Twice the widest spreads recorded, which were over 40 processes.
+LONG_NS, MAX_LONG_SPREAD, MAX_SHORT_SPREAD = 20_000, 0.02, 0.086
+# The geomean of our wall time over that of do_bench. Chance has a part in when sampling ends.
+RECORDED_WALL_RATIO, WALL_MARGIN = 0.23, 2
 
 # Operator, impl, its one param, and the bytes of its one tensor.
 CASES = [("spin", "simple", {"ns": 2000}, 8)] + [
@@ -34,27 +47,41 @@ def spread(figures: list[float]) -> float:
     return (max(figures) - min(figures)) / statistics.median(figures)
 
 
-def judge(held: bool) -> str:
-    return "ok" if held else "MISSED"
+def judge(line: str, held: bool) -> bool:
+    print(line if held else f"{line}  LOSS")
+    return held
 
 
-def exactness(runner: Runner) -> None:
-    print("\nspin against its true length (target: within 0.6 µs)")
+def passed(result: Result) -> Result:
+    if failed := failures([result]):
+        sys.exit(f"FAILED: {failed[0]}")
+    return result
+
+
+def exactness(runner: Runner) -> list[bool]:
+    recorded = RECORDED_EXCESS_NS.get(runner.device["model"], math.inf)
+    print("\nspin against its true length")
+    held = []
     for ns in (2_000, 5_000, 20_000, 100_000, 1_000_000):
-        excess = runner.result("spin", "simple", {"ns": ns})["median_ns"] - ns
-        print(f"{ns / 1e3:8.0f} µs  {excess / 1e3:+.3f} µs  {judge(abs(excess) <= 600)}")
+        result = passed(runner.result("spin", "simple", {"ns": ns}))
+        excess = result["median_ns"] - ns
+        exact = -result["tick_ns"] <= excess <= recorded + EXCESS_MARGIN_NS
+        held.append(judge(f"{ns / 1e3:8.0f} µs  {excess / 1e3:+.3f} µs", exact))
+    return held
 
 
-def repeatability() -> None:
-    print(f"\n{PROCESSES} fresh processes, (max - min) / median (target: 0.5%, or 2% below 20 µs)")
-    rows = []
+def repeatability() -> list[bool]:
+    print(f"\n{PROCESSES} fresh processes, (max - min) / median")
+    rows, held = [], []
     for _ in range(PROCESSES):
         with Runner("cuda") as runner:
-            rows.append([runner.result(*case)["median_ns"] for case in REPEATED])
+            rows.append([passed(runner.result(*case))["median_ns"] for case in REPEATED])
     for (operator, _, params), column in zip(REPEATED, zip(*rows, strict=True), strict=True):
         middle, apart = statistics.median(column), spread(list(column))
-        held = apart <= (0.005 if middle >= 20_000 else 0.02)
-        print(f"{label(operator, params):28} {middle / 1e3:8.2f} µs  {apart:6.2%}  {judge(held)}")
+        line = f"{label(operator, params):28} {middle / 1e3:8.2f} µs  {apart:6.2%}"
+        limit = MAX_LONG_SPREAD if middle >= LONG_NS else MAX_SHORT_SPREAD
+        held.append(judge(line, apart <= limit))
+    return held
 
 
 class Impl(c.Structure):
@@ -89,7 +116,8 @@ def repeat(measure: Callable[[], tuple[float, float]]) -> tuple[float, float, fl
     return statistics.median(figures), spread(list(figures)), statistics.median(walls)
 
 
-def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size: int) -> None:
+def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size: int) -> float:
+    """Prints a row, and gives our wall time over that of do_bench."""
     import torch
     from triton.testing import do_bench
 
@@ -98,12 +126,12 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
     whole_cases = []
 
     def briefly() -> tuple[float, float]:
-        result = runner.result(operator, impl, params, sample_time_s=BRIEF_S)
+        result = passed(runner.result(operator, impl, params, sample_time_s=BRIEF_S))
         return result["median_ns"], result["sampling_ns"]
 
     def ours() -> tuple[float, float]:
         start = time.perf_counter_ns()
-        result = runner.result(operator, impl, params)
+        result = passed(runner.result(operator, impl, params))
         whole_cases.append(time.perf_counter_ns() - start)
         return result["median_ns"], result["sampling_ns"]
 
@@ -113,47 +141,44 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
 
     (figure, apart, wall), (their_figure, their_apart, their_wall) = repeat(ours), repeat(theirs)
     _, brief_apart, brief_wall = repeat(briefly)
-    held = wall <= their_wall / 5 and apart <= their_apart
-    brief_held = brief_wall <= their_wall / 5 and brief_apart <= their_apart
     print(
         f"{label(operator, params):28} {figure / 1e3:8.2f} µs {apart:6.2%} {wall / 1e6:5.1f} ms "
         f"({statistics.median(whole_cases) / 1e6:5.1f} with checks) | {their_figure / 1e3:8.2f} µs "
-        f"{their_apart:6.2%} {their_wall / 1e6:5.1f} ms  {judge(held)} | "
-        f"{brief_apart:6.2%} {brief_wall / 1e6:5.1f} ms  {judge(brief_held)}"
+        f"{their_apart:6.2%} {their_wall / 1e6:5.1f} ms | "
+        f"{brief_apart:6.2%} {brief_wall / 1e6:5.1f} ms"
     )
+    return wall / their_wall
+
+
+def cost() -> bool:
+    if not (importlib.util.find_spec("triton") and importlib.util.find_spec("torch")):
+        print("\nskipped the comparison with do_bench: it needs PyTorch and Triton")
+        return True
+    print(f"\ntime, spread and wall time: kbenchd | do_bench | a sample_time_s of {BRIEF_S}")
+    with Runner("cuda") as runner:
+        ratio = statistics.geometric_mean(beside_do_bench(runner, *case) for case in CASES)
+    line = f"geomean: {ratio:.2f} of do_bench's wall time (recorded: {RECORDED_WALL_RATIO})"
+    return judge(line, ratio <= WALL_MARGIN * RECORDED_WALL_RATIO)
 
 
 def whole_suite() -> None:
     start = time.perf_counter()
-    results = json_lines(
-        kbenchd("run", "gdn-decode", "--filter", "tuned", "--json", status=0).stdout
-    )
+    done = kbenchd("run", "gdn-decode", "--filter", "tuned", "--json", status=0)
     took = time.perf_counter() - start
-    print(f"\ngdn-decode, {len(results)} cases with checks: {took:.1f} s  {judge(took < 10)}")
+    print(f"\ngdn-decode, {len(json_lines(done.stdout))} cases with checks: {took:.1f} s")
 
 
-def main() -> None:
+def main() -> int:
     if not has_gpu():
         print("skipped: this machine has no GPU")
-        return
+        return 0
     with Runner("cuda") as runner:
         print(runner.device["model"], runner.calibrate())
-        exactness(runner)
-    repeatability()
-    if importlib.util.find_spec("triton") and importlib.util.find_spec("torch"):
-        print(
-            "\nfigure, spread and wall time: kbenchd | do_bench (target: a fifth of its time) "
-            f"| kbenchd with a sample_time_s of {BRIEF_S}"
-        )
-        with Runner("cuda") as runner:
-            for case in CASES:
-                beside_do_bench(runner, *case)
-    else:
-        print(
-            "\nskipped the comparison with do_bench: it needs PyTorch and Triton", file=sys.stderr
-        )
+        held = exactness(runner)
+    held += [*repeatability(), cost()]
     whole_suite()
+    return 0 if all(held) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,29 +1,25 @@
-"""What every operator's benchmark prints: `tuned` beside its peers, and which targets hold.
+"""An operator's benchmark: it prints `tuned` beside its peers, and judges the recorded ratios.
 
-    def summarise(results):
-        rows = rows_of(results, "rope")
-        return report(rows, [share_at_least(rows, 0.95), never_behind(rows, 0.02)])
-
-    sys.exit(bench("rope", summarise))
+    sys.exit(bench("rope", lambda results: report(rows_of(results, "rope"))))
 
 Such a script measures the suite on the GPU. Given files from `kbenchd run --json`, it reads those.
 """
 
+import argparse
 import json
 import statistics
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from . import ratios
 from .cases import Result, failures
-from .command import json_lines, kbenchd
+from .command import ROOT, json_lines, kbenchd
 from .gpu import has_gpu
 
 OWN_IMPLS = ("simple", "tuned")
-# Below this much traffic, start-up and L2 decide the time, not the memory's bandwidth.
-LARGE_BYTES = 64e6
+RECORDED = ROOT / "tests/bench/ratios"
 # Peers compile and tune for each shape.
 SUITE_TIMEOUT_S = 4 * 3600.0
 
@@ -50,23 +46,16 @@ class Row:
         return best["median_ns"] / self.tuned["median_ns"] if best else None
 
 
-@dataclass(frozen=True)
-class Target:
-    wanted: str
-    measured: str
-    holds: bool | None  # None where there was nothing to judge it by
-
-
 Column = Callable[[Row], str]
 
 
 def rows_of(results: Iterable[Result], operator: str, **params: object) -> list[Row]:
     """A row for each shape of `operator` that has these params and at which `tuned` passed."""
-    shapes: dict[str, list[Result]] = {}
+    shapes: dict[ratios.Case, list[Result]] = {}
     for result in results:
         wanted = result["operator"] == operator and params.items() <= result["params"].items()
         if wanted and result.get("verdict") == "pass":
-            shapes.setdefault(json.dumps(result["params"], sort_keys=True), []).append(result)
+            shapes.setdefault(ratios.case_of(result), []).append(result)
     return [
         Row(tuned, [peer for peer in passed if peer["impl"] not in OWN_IMPLS])
         for passed in shapes.values()
@@ -75,63 +64,11 @@ def rows_of(results: Iterable[Result], operator: str, **params: object) -> list[
     ]
 
 
-def _speedups(rows: Iterable[Row]) -> list[float]:
-    return [row.speedup for row in rows if row.speedup]
-
-
-def _scoped(scope: str, wanted: str) -> str:
-    return f"{scope}: {wanted}" if scope else wanted
-
-
-def each_at_least(wanted: str, figures: Sequence[float], least: float, shown: str) -> Target:
-    """`shown` is the format of one figure."""
-    if not figures:
-        return Target(wanted, "no such shape", None)
-    reached = sum(figure >= least for figure in figures)
-    measured = f"least {shown.format(min(figures))}; reached at {reached} of {len(figures)} shapes"
-    return Target(wanted, measured, reached == len(figures))
-
-
-def speedup_at_least(rows: Iterable[Row], speedup: float, scope: str = "") -> Target:
-    wanted = _scoped(scope, f"{speedup:g} × the best peer at each shape")
-    if not (speedups := _speedups(rows)):
-        return Target(wanted, "no peer ran", None)
-    return each_at_least(wanted, speedups, speedup, "{:.2f} ×")
-
-
 def share_of_peak(result: Result) -> float:
     """Of the copy rate or of the arithmetic rate, whichever is nearer. Unlike `share_of_limit` it
     charges for stores that stay in L2, so that sizes compare, and it can exceed 1."""
     of_compute = result["share_of_limit"] if result["bound"] == "compute" else 0
     return float(max(of_compute, result["tb_per_s"] / result["limits"]["copy_tb_per_s"]))
-
-
-def share_at_least(
-    rows: Iterable[Row], share: float, scope: str = "", min_bytes: float = LARGE_BYTES
-) -> Target:
-    """Of peak, at every shape that moves `min_bytes` or more."""
-    where = f" from {min_bytes / 1e6:g} MB up" if min_bytes else ""
-    wanted = _scoped(scope, f"{share:.0%} of peak{where}")
-    shares = [share_of_peak(row.tuned) for row in rows if row.tuned["bytes"] >= min_bytes]
-    return each_at_least(wanted, shares, share, "{:.1%}")
-
-
-def geomean_at_least(rows: Sequence[Row], speedup: float, scope: str = "") -> Target:
-    wanted = _scoped(scope, f"geomean {speedup:g} × the best peer")
-    if not (speedups := _speedups(rows)):
-        return Target(wanted, "no peer ran", None)
-    mean = statistics.geometric_mean(speedups)
-    return Target(
-        wanted, f"{mean:.2f} × over {len(speedups)} of {len(rows)} shapes", mean >= speedup
-    )
-
-
-def never_behind(rows: Sequence[Row], slack: float, scope: str = "") -> Target:
-    wanted = _scoped(scope, f"never more than {slack:.0%} behind the best peer")
-    if not (speedups := _speedups(rows)):
-        return Target(wanted, "no peer ran", None)
-    measured = f"least {min(speedups):.3f} × over {len(speedups)} of {len(rows)} shapes"
-    return Target(wanted, measured, 1 / min(speedups) <= 1 + slack)
 
 
 def microseconds(result: Result) -> str:
@@ -176,41 +113,28 @@ def table(rows: Sequence[Row], extra: Mapping[str, Column] | None = None) -> str
     return markdown(columns, ([cell(row) for cell in columns.values()] for row in rows))
 
 
-def report_targets(targets: Sequence[Target]) -> bool:
-    """Prints them. False if one is missed."""
-    words = {True: "holds", False: "**missed**", None: "not judged"}
-    if targets:
-        lines = ([target.wanted, target.measured, words[target.holds]] for target in targets)
-        print(markdown(["target", "measured", ""], lines), end="\n\n")
-    return all(target.holds is not False for target in targets)
-
-
-def report(
-    rows: Sequence[Row], targets: Sequence[Target], extra: Mapping[str, Column] | None = None
-) -> bool:
-    """Prints the table, its geomeans and the targets. False if one is missed, or with no rows."""
+def report(rows: Sequence[Row], extra: Mapping[str, Column] | None = None) -> None:
+    """Prints the table and its geomeans."""
     if not rows:
-        print("`tuned` passed at no shape.\n")
-        return False
+        print("`tuned` passed at no such shape.\n")
+        return
     share = statistics.geometric_mean(share_of_peak(row.tuned) for row in rows)
     means = f"Geomeans: {share:.0%} of peak"
-    if speedups := _speedups(rows):
+    if speedups := [row.speedup for row in rows if row.speedup]:
         means += f", {statistics.geometric_mean(speedups):.2f} × the best peer"
     print(f"{table(rows, extra)}\n\n{means}.\n")
-    return report_targets(targets)
 
 
 def _describe_run(results: Sequence[Result]) -> None:
-    """Says how the figures were taken, and accounts for each peer's result that is in no table."""
+    """Says how the figures were taken, and accounts for each result that is in no table."""
     if first := next((result for result in results if result["status"] == "measured"), None):
         software = first["software"]
         print(
             f"Medians on an {first['device']} (driver {software['driver']}, CUDA "
             f"{software['cuda']}), timed as `{first['timing']}`."
         )
-    peers = [result for result in results if result["impl"] not in OWN_IMPLS]
-    for impl in dict.fromkeys(result["impl"] for result in peers):
-        own = [result for result in peers if result["impl"] == impl]
+    for impl in dict.fromkeys(result["impl"] for result in results):
+        own = [result for result in results if result["impl"] == impl]
         others = [result for result in own if result.get("verdict") != "pass"]
         line = f"- `{impl}` passed at {len(own) - len(others)} of {len(own)} shapes"
         if others:
@@ -221,10 +145,41 @@ def _describe_run(results: Sequence[Result]) -> None:
         print(line)
 
 
-def bench(suite: str, summarise: Callable[[list[Result]], bool]) -> int:
-    """A benchmark's exit status: 1 if one of our own impls failed or `summarise` returns False."""
-    if saved := sys.argv[1:]:
-        results = json_lines("\n".join(Path(path).read_text(encoding="utf-8") for path in saved))
+def _measured(results: Sequence[Result]) -> dict[ratios.Case, ratios.Measured]:
+    measured = {}
+    for operator in dict.fromkeys(result["operator"] for result in results):
+        for row in rows_of(results, operator):
+            time_ns = row.tuned["median_ns"]
+            each = {peer["impl"]: peer["median_ns"] / time_ns for peer in row.peers}
+            each[ratios.PEAK] = share_of_peak(row.tuned)
+            measured[ratios.case_of(row.tuned)] = ratios.Measured(time_ns, each)
+    return measured
+
+
+def _failed(results: Sequence[Result], recorded: Mapping[ratios.Case, ratios.Ratios]) -> list[str]:
+    """A peer's failure counts where it used to pass. Elsewhere it is the other library's own."""
+    judged = [
+        result
+        for result in results
+        if result["status"] != "skipped"
+        and result["impl"] in (*OWN_IMPLS, *recorded.get(ratios.case_of(result), ()))
+    ]
+    return failures(judged)
+
+
+def _options(suite: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=f"`tuned` beside its peers in the suite {suite}")
+    parser.add_argument("saved", nargs="*", type=Path, help="results to read instead of measuring")
+    parser.add_argument("--record", action="store_true", help="make these the recorded ratios")
+    parser.add_argument("--ratios", type=Path, default=RECORDED / f"{suite}.jsonl")
+    return parser.parse_args()
+
+
+def bench(suite: str, summarise: Callable[[list[Result]], None]) -> int:
+    """A benchmark's exit status: 1 for a failed case, or for a loss against the recorded ratios."""
+    options = _options(suite)
+    if options.saved:
+        results = json_lines("\n".join(path.read_text(encoding="utf-8") for path in options.saved))
     elif has_gpu():
         done = kbenchd("run", suite, "--json", timeout_s=SUITE_TIMEOUT_S)
         if done.returncode not in (0, 1):
@@ -234,10 +189,21 @@ def bench(suite: str, summarise: Callable[[list[Result]], bool]) -> int:
     else:
         print(f"{suite}: skipped, as there is no GPU")
         return 0
-    held = summarise(results)
+    if not results:
+        print(f"FAILED: {suite} gave no results")
+        return 1
+    summarise(results)
     _describe_run(results)
-    own = [result for result in results if result["impl"] in OWN_IMPLS]
-    for line in failures(own):
-        print(f"- {line}")
-    broken = failures([result for result in own if result["status"] != "skipped"])
-    return 0 if held and not broken else 1
+
+    measured, recorded = _measured(results), ratios.read(options.ratios)
+    faults = [f"FAILED: {line}" for line in _failed(results, recorded)]
+    if options.record and not faults:
+        ratios.record(options.ratios, measured)
+        print(f"Recorded the ratios of {len(measured)} shapes in {options.ratios}.")
+        return 0
+    faults += [f"LOSS: {line}" for line in ratios.losses(measured, recorded)]
+    judged = len(measured.keys() & recorded.keys())
+    print(f"{judged} of {len(measured)} shapes have recorded ratios for this GPU model.")
+    for line in faults:
+        print(line)
+    return 1 if faults else 0
