@@ -58,7 +58,8 @@ exit_status profile_case(const local_project *local, const cJSON *jobs,
     if (!definition)
         return cli_fail(&err);
     if (!profiler && !device_is_gpu(choices->device)) {
-        error_set(&err, ERROR_INVALID, "Nsight Compute needs a GPU; name another with --profiler");
+        error_set(&err, ERROR_INVALID,
+                  "Nsight Compute needs a GPU; name another profiler with --profiler");
         return cli_fail(&err);
     }
     if (device_transport_of(choices->device)->has_own_files) {

@@ -19,12 +19,12 @@
 #define RUN_FLAGS                                                                                  \
     RUN_WORK_FLAGS,                                                                                \
     {.name = "branch", .value = "NAME", .help = "the branch that the results belong to"},          \
-    {.name = "base", .value = "REF", .help = "the commit to pair the run with"},                   \
-    {.name = "merge-base", .help = "pair it with where it left --base, or the default branch"},    \
-    {.name = "ignore-paths", .help = "pair even the benchmarks whose paths are untouched"},        \
+    {.name = "base", .value = "REF", .help = "the base: the commit to compare with, in a paired run"},                   \
+    {.name = "merge-base", .help = "use the merge base with --base, or with the default branch"},    \
+    {.name = "ignore-paths", .help = "also measure benchmarks whose paths did not change"},        \
     {.name = "priority", .value = "N", .help = "-100 to 100; a higher one goes first"},            \
-    {.name = "retune", .help = "forget what Triton and Inductor compiled and tuned"},              \
-    {.name = "idempotency-key", .value = "KEY", .help = "the same key again gives the same run"}
+    {.name = "retune", .help = "first empty the Triton and Inductor caches"},              \
+    {.name = "idempotency-key", .value = "KEY", .help = "repeating a key returns the same run, and queues no other"}
 /* clang-format on */
 
 /* Fills in the fields of RUN_WORK_FLAGS. */

@@ -63,8 +63,9 @@ static void keep_edits_out_of_history(cJSON *run, const checkout *co)
         free(dirty);
     }
     if (is_edited || stray) {
-        fprintf(stderr, ", so this run is uploaded to no branch's history. To overrule that, give "
-                        "--branch.\n");
+        fprintf(
+            stderr,
+            ", so this run is uploaded to no branch's history. To override that, give --branch.\n");
         json_set_string(run, "branch", GIT_NO_BRANCH);
     }
     strv_free(&untracked);

@@ -111,7 +111,7 @@ bool work_tree_make_patch(work_tree *tree, const cli_args *args, const cJSON *re
                          text_size((double)length).text, MAX_PATCH_BYTES >> 20);
     if (strlen(*diff) != length)
         return error_set(err, ERROR_INVALID,
-                         "a file that git takes for text holds a zero byte; mark it `binary` in "
+                         "a file that git treats as text contains a NUL byte; mark it `binary` in "
                          ".gitattributes, or ignore it");
     *path = patch_path(tree, args, request);
     return true;

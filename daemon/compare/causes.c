@@ -143,10 +143,11 @@ static found_cause lost_overlap(const evidence *seen)
 {
     if (seen->same_commit || !fell(CALL(overlap_ns), 0.5))
         return NOTHING;
-    return because(-rise(CALL(overlap_ns)), CALL(overlap_ns),
-                   "launches that ran at the same time now run in turn: their overlap went from "
-                   "%s to %s",
-                   FROM_TO(time_text, CALL(overlap_ns)));
+    return because(
+        -rise(CALL(overlap_ns)), CALL(overlap_ns),
+        "launches that ran concurrently now run one after the other: their overlap went from "
+        "%s to %s",
+        FROM_TO(time_text, CALL(overlap_ns)));
 }
 
 typedef struct {

@@ -16,8 +16,8 @@ static const struct {
     [HOLDUP_OTHER_TIMING] = {"had different timing methods on the two sides", NULL},
     [HOLDUP_OTHER_DEVICE] = {"ran on different device models", NULL},
     [HOLDUP_OTHER_UNIT] = {"had different units on the two sides", NULL},
-    [HOLDUP_OTHER_TIMER] = {"read slower with another version of the timer; measure the base again",
-                            NULL},
+    [HOLDUP_OTHER_TIMER] =
+        {"measured slower with another version of the timer; measure the base again", NULL},
     [HOLDUP_FAILS_ON_BOTH] = {"failed on both sides",
                               "it fails on both sides, so the head is not shown to be right"},
     [HOLDUP_LOOSENED_TOLERANCE] = {"had a tolerance loosened by the head",
@@ -144,7 +144,8 @@ char *notes_for_case(const compare_case *item)
     if (is_only_noisy(item))
         add_note(&out, "it may have changed, but is too noisy to tell");
     if (has_varying_outputs(item))
-        add_note(&out, "the base's output varies from run to run, so the head's is not held to it");
+        add_note(&out,
+                 "the base's output varies from run to run, so the head's is not compared with it");
     if (failed_on_head(item))
         add_note(&out, "the head failed in an attempt, and was good in the others");
     if (failed_on_base(item))

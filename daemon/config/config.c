@@ -184,7 +184,7 @@ static bool read_aliases(config *cfg, const cJSON *root, kb_error *err)
         if (!jsonc_check_type(cfg->doc, alias, JSONC_STRING, err))
             return false;
         if (!*alias->valuestring || json_get(cfg->device_aliases, alias->valuestring))
-            return jsonc_error(cfg->doc, alias, err, "must be a model that is no alias itself");
+            return jsonc_error(cfg->doc, alias, err, "must be a model that is not itself an alias");
     }
     return true;
 }

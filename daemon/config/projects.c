@@ -159,7 +159,7 @@ static bool read_settings(config_project *project, const jsonc *doc, kb_error *e
     if (project->patches && !project->confine)
         return jsonc_error(
             doc, json_get(node, "patches"), err,
-            "a patch runs only confined, so this does not go with \"confine\": false");
+            "patches must run confined, so this does not go with \"confine\": false");
     strv_add_json(&project->launcher, json_get(node, "launcher"));
     if (project->python && project->python[0] != '/' && strchr(project->python, '/'))
         return jsonc_error(doc, json_get(node, "python"), err,
@@ -231,7 +231,7 @@ bool config_project_check_patches(const config_project *project, kb_error *err)
                          project->name);
     return confinement_is_in_force(project->confinement) ||
            error_set(err, ERROR_FORBIDDEN,
-                     "a patch runs only confined, and this machine cannot confine it; `kbenchd "
+                     "patches must run confined, and this machine cannot confine them; `kbenchd "
                      "doctor` there says why");
 }
 

@@ -48,7 +48,7 @@ static bool check_srun_option(const jsonc *doc, const cJSON *node, kb_error *err
     const size_t length = strcspn(word + 2, "=");
     for (; *reserved; reserved++) {
         if (strlen(*reserved) == length && strncmp(word + 2, *reserved, length) == 0)
-            return jsonc_error(doc, node, err, "--%s is not for \"options\" to set", *reserved);
+            return jsonc_error(doc, node, err, "--%s cannot be set in \"options\"", *reserved);
     }
     return true;
 }
@@ -60,9 +60,9 @@ static bool read_slurm(config_slurm *pool, const jsonc *doc, const cJSON *slurm,
     if (!jsonc_check_object(doc, slurm, slurm_fields, err) || !check_texts(doc, slurm, err))
         return false;
     if (!json_get(device, "model"))
-        return jsonc_error(doc, slurm, err,
-                           "a pool needs a \"model\" beside its \"id\": the product name of "
-                           "what it hands out");
+        return jsonc_error(
+            doc, slurm, err,
+            "a pool needs a \"model\" beside its \"id\": the product name of its GPUs");
     if (text_equal(json_string(device, "kind"), "cuda") && !json_get(slurm, "gres"))
         return jsonc_error(doc, slurm, err, "a pool of GPUs needs \"gres\", such as \"gpu:1\"");
     for (const char *const *key = STRV("uuid", "resident_processes"); *key; key++) {

@@ -21,7 +21,7 @@ bool secret_check(const jsonc *doc, const cJSON *node, kb_error *err)
         return true;
     if (!cJSON_IsObject(node) || cJSON_GetArraySize(node) != 1)
         return jsonc_error(doc, node, err,
-                           "a secret is named, not written here: give {\"file\": PATH} or "
+                           "a secret cannot be written here: give {\"file\": PATH} or "
                            "{\"env\": NAME}");
     if (!jsonc_check_object(doc, node, fields, err))
         return false;

@@ -125,7 +125,8 @@ static bool await_report(agent *far, double timeout_s, const child_watch *watch,
 
 static bool require(const char *value, const char *name, kb_error *err)
 {
-    return value || error_set(err, ERROR_UNAVAILABLE, "kbenchd there did not give its %s", name);
+    return value ||
+           error_set(err, ERROR_UNAVAILABLE, "the remote kbenchd did not report its %s", name);
 }
 
 bool agent_start(agent *far, const child_options *how, double timeout_s, const child_watch *watch,

@@ -32,7 +32,7 @@ bool device_check_patches(const device_info *dev, kb_error *err)
 {
     return !remote_can_be_lost(dev->remote) ||
            error_set(err, ERROR_FORBIDDEN,
-                     "a patch runs only confined, and so only on the service's own machine, but "
+                     "patches must run confined on the service's own machine, but "
                      "the device \"%s\" is on another; name a device by its id",
                      dev->id);
 }

@@ -68,7 +68,7 @@ static bool acquire(remote *far, const char *name, const child_watch *watch, kb_
     far->allocation.submitted = far->agent.started;
     strv_free(&argv);
     if (!granted)
-        return error_prefix(err, "cannot get a place in the pool \"%s\"", far->wanted->id);
+        return error_prefix(err, "cannot get an allocation in the pool \"%s\"", far->wanted->id);
     const double waited_ns = (double)(clock_monotonic_ns() - start_ns);
     far->allocation.waited_s = round(waited_ns / 1e6) / 1e3;
     child_watch_note(watch, "Slurm job %s has %s, after %s in the queue",
@@ -82,7 +82,7 @@ static bool release(remote *far)
 {
     kb_error err;
     if (far->allocation.submitted && !slurm_cancel(far->allocation.name, &err)) {
-        log_warning("the Slurm job %s may be left: %s", far->allocation.name, err.message);
+        log_warning("the Slurm job %s may still be running: %s", far->allocation.name, err.message);
         far->allocation.may_be_left = true;
     }
     far->allocation.submitted = false;

@@ -28,7 +28,8 @@ static size_t take_reported(const agent_report *report, const config_device *wan
         first_model = first_model ? first_model : found->model;
         if (wanted->model && !text_equal(found->model, first_model))
             snprintf(dev->problem, sizeof dev->problem,
-                     "it is a \"%.80s\", and \"model\" would file it with a \"%.80s\"; give each "
+                     "it is a \"%.80s\", and \"model\" would store its results as a \"%.80s\"; "
+                     "give each "
                      "GPU an entry with its \"uuid\"",
                      found->model, first_model);
         dev->total_bytes = found->total_bytes;

@@ -165,7 +165,7 @@ static executor_status run_and_detect_loss(case_runner *cr, const bench_case *wa
         return status;
     child_watch_note(watch, "%s", err->message);
     if (cr->losses >= MAX_LOSSES)
-        error_prefix(err, "one case was cut short %d times in a row", cr->losses);
+        error_prefix(err, "one case was interrupted %d times in a row", cr->losses);
     return replace_results(results, result_unmeasured(wanted, dev, REASON_MACHINE, err->message),
                            cr->losses >= MAX_LOSSES ? EXECUTOR_NO_DEVICE : EXECUTOR_LOST);
 }

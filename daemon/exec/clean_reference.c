@@ -46,8 +46,8 @@ static executor_status verify(executor *ex, const bench_case *wanted, const cJSO
                         "the reference does not run without the impl's plug-in: %s",
                         cause ? cause : "no cause was given");
     } else if (references_differ(expected, check)) {
-        /* An operator may differ from itself: from draw to draw, which leaves no sketch, or from
-         * process to process. */
+        /* An operator may differ from itself: from one generation of inputs to the next, which
+         * leaves no sketch, or from process to process. */
         if (has_sketch(check))
             executor_release(ex);
         status = sketch_reference(ex, wanted, seed, &again, err);

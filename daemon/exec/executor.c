@@ -353,7 +353,7 @@ bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, con
 bool executor_try_counters(executor *ex, kb_error *err)
 {
     if (!ex->pool.current)
-        return error_set(err, ERROR_UNAVAILABLE, "they are not tried without an allocation");
+        return error_set(err, ERROR_UNAVAILABLE, "counters are not tried without an allocation");
     case_reply reply = {0};
     const runner_status status =
         protocol_inspect(ex->pool.current, CASE_DEFAULT_TIMEOUT_S, &reply, err);

@@ -64,7 +64,8 @@ void inspection_merge(cJSON *result, const cJSON *inspected, const cJSON *other,
         json_set_string(result, "counters_error", failure);
     else if (!ran_same_code(own, codes))
         json_set_string(result, "counters_error",
-                        "the impl launched other code when it was counted than when it was timed");
+                        "the impl launched different code while its counters were read than while "
+                        "it was timed");
     else
         json_copy_fields(result, inspected, STRV("counters", "counters_error"));
     strv chosen = {0};

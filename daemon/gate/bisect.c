@@ -103,10 +103,10 @@ static void name_culprit(bisection *bis, const gate_comparison *run, const git_r
         return;
     }
     if (!worst) {
-        bisect_end(
-            bis, BISECT_GRADUAL,
-            "The slowdown is real, but no one commit shows it: half of it is there by %.12s.",
-            commit);
+        bisect_end(bis, BISECT_GRADUAL,
+                   "The slowdown is real, but no one commit shows it: half of it is already "
+                   "present at %.12s.",
+                   commit);
         return;
     }
     bis->commit_ratio = worst->ratio;
@@ -165,8 +165,8 @@ static void learn_from_confirming(bisection *bis, const gate_comparison *run, co
     bis->first_bad = (int)bis->commits.count - 1;
     if (bis->commits.count == 0)
         bisect_end(bis, BISECT_FAILED,
-                   "A paired run confirmed it, but git has no line of commits from the good "
-                   "one to the bad one.");
+                   "A paired run confirmed it, but git lists no commits between the good one and "
+                   "the bad one.");
     else if (bis->commits.count == 1)
         name_culprit(bis, run, repo);
     else

@@ -44,8 +44,8 @@ static gate_comparison compare_pair(store_tx *tx, const store_side *base, const 
     compare_stored_read_kernels(tx, &gate.stored);
     if (gate.cases.count && min_change > 0)
         store_fail(tx, ERROR_INVALID,
-                   "min_change: a paired run was measured until it was sure of its suite's, so it "
-                   "cannot take another");
+                   "min_change: a paired run was measured for its suite's minimum change, and "
+                   "cannot be judged with another");
     return gate;
 }
 
@@ -89,5 +89,5 @@ void gate_comparison_describe(const gate_comparison *gate, cJSON *report)
     if (gate->pair.run && !gate->cases.count && gate->stored.compared->good_pairs)
         json_append_string(json_array_at(report, "notes"),
                            "this paired run was imported, so only its last attempts are "
-                           "compared, and its own verdict may have been another");
+                           "compared, and its original verdict may have differed");
 }

@@ -12,7 +12,7 @@ static void flag_changed_outputs(store_tx *tx, const comparison *compared)
         const compare_case *item = &compared->cases[i];
         if (item->head && compare_case_has(item, HOLDUP_CHANGED_OUTPUT))
             store_result_flag(tx, item->head->id, "changed_output",
-                              "the base repeats its output, and the head's differs from it");
+                              "the base's output is repeatable, and the head's differs from it");
     }
 }
 

@@ -50,7 +50,7 @@ bool feed_join(event_feed *feed, kb_error *err)
     feed->followers += has_room;
     pthread_mutex_unlock(&feed->mutex);
     return has_room || error_set(err, ERROR_UNAVAILABLE,
-                                 "%d streams of events are open already; poll, or try again later",
+                                 "%d event streams are open already; poll, or try again later",
                                  FEED_MAX_FOLLOWERS);
 }
 

@@ -93,7 +93,7 @@ bool github_look_at_merge_queues(destination *to, const cJSON *pulls, send_error
                      STRV("ref", "object.sha"), &refs, failure))
         return go_without(to, failure);
     bool ok = github_cancel_unwanted(to, is_queued_or_merged, &(listings){refs.body, pulls},
-                                     "its leaving the merge queue", &failure->error);
+                                     "its removal from the merge queue", &failure->error);
     for (const cJSON *ref = refs.body->child; ok && ref; ref = ref->next) {
         store_pull entry;
         ok = !read_entry(ref, refs.body, &entry) || follow_entry(to, &entry, &failure->error);

@@ -160,7 +160,7 @@ static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
              seen ? "forks need a user" : "its head may not be the commit that was read");
     /* A run's report is not to be written over. */
     return pull->known.run ||
-           explain_not_running(pull, "The last command did not name the present head in full. ",
+           explain_not_running(pull, "The last command did not give the current head's full hash. ",
                                &failure->error);
 }
 

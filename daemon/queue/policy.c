@@ -41,7 +41,7 @@ job_step policy_next_step(store_tx *tx, const device_info *dev, int64_t job_id,
     const bool stays = step.pending.side != SIDE_NONE && device_transport_of(dev)->allocates &&
                        remote_is_held(dev->remote);
     if (outranked && !has_its_turn && !within_pair && !stays)
-        return give_way(step, "one of higher priority");
+        return give_way(step, "a job of higher priority");
     if (availability_lent_until_ms(tx, dev))
         return give_way(step, "a hold, or the end of its allowed hours");
     if (has_its_turn)

@@ -87,7 +87,7 @@ static bool sweep(const service *svc, const char *device_id, bool *swept, kb_err
             log_info("cancelled what was left of the Slurm job %s", name);
             record_end(svc, name);
         } else if (!device_id) {
-            log_warning("Slurm jobs may be left, such as %s: %s", name, cause.message);
+            log_warning("Slurm jobs may still be running, such as %s: %s", name, cause.message);
         }
     }
     strv_free(&open);

@@ -84,7 +84,7 @@ static bool fire(const service *svc, const scheduler_entry *entry, int64_t now_m
     store_tx *tx = store_write(svc->db);
     const int64_t open_run = store_schedule_get(tx, entry->key.text).open_run;
     if (open_run)
-        store_log_line(tx, open_run, "its schedule came round again, and was let pass");
+        store_log_line(tx, open_run, "its schedule was due again, and that run was skipped");
     else if (plan)
         run = run_enqueue(tx, &submission, plan);
     else

@@ -217,7 +217,7 @@ static bool let_go(worker *w, const job_step *step, const char *failure, bool *k
         job_fail(tx, job, REASON_MACHINE, failure);
     } else if (step->kind == STEP_YIELD) {
         store_job_requeue(tx, job);
-        store_log_line(tx, job->run, "job %" PRId64 " gives way on %s to %s", job->id, w->dev->id,
+        store_log_line(tx, job->run, "job %" PRId64 " pauses on %s for %s", job->id, w->dev->id,
                        step->yields_to);
     } else if (pairing_add_next(tx, job, &next)) {
         *kept = true;

@@ -75,8 +75,8 @@ bool migrate_back_up(const char *folder, int64_t number, kb_error *err)
 {
     char *copy = text_format("%s/kbenchd-schema-%" PRId64 ".db", folder, number);
     log_info("the database is from an older version; copying it to %s before migrating it", copy);
-    const bool ok =
-        store_backup(folder, copy, err) || error_prefix(err, "not migrated, for want of a backup");
+    const bool ok = store_backup(folder, copy, err) ||
+                    error_prefix(err, "not migrated, because the backup failed");
     free(copy);
     return ok;
 }

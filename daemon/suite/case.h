@@ -14,7 +14,7 @@
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   paths                         the benchmark's, if it has any
  *   pair                          in a paired run, what its sides and attempts share
- *   seed                          the run's, from which checks draw their inputs
+ *   seed                          the run's, from which checks generate their inputs
  *   own_seed                      true if the runner is to pick a new one in its place
  *   repeat_command, profile_command
  *

@@ -53,7 +53,8 @@ static bool check_name(const jsonc *doc, const cJSON *node, kb_error *err)
     const bool ok = name_check(name, err);
     free(name);
     if (!ok && !json_get(node, "name"))
-        return jsonc_error(doc, node, err, "its command makes no name, so give it a \"name\"");
+        return jsonc_error(doc, node, err,
+                           "no name can be derived from its command, so give it a \"name\"");
     return ok || jsonc_locate(doc, json_get(node, "name"), err);
 }
 

@@ -126,7 +126,7 @@ bool cron_parse(const char *text, cron_spec *spec, kb_error *err)
     const bool ok = parse_fields(copy, spec, err);
     free(copy);
     if (ok && !has_a_date(spec))
-        return error_set(err, ERROR_INVALID, "\"%s\" never comes: its months have no such day",
+        return error_set(err, ERROR_INVALID, "\"%s\" never occurs: its months have no such day",
                          text);
     return ok;
 }

@@ -150,7 +150,8 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
     free(peeled);
     return ok ||
            error_set(err, ERROR_NOT_FOUND,
-                     "\"%s\" is no branch or tag of the repository, nor one commit of theirs", ref);
+                     "\"%s\" is not a branch or tag of the repository, or a unique commit on one",
+                     ref);
 }
 
 static bool place_in_history(const git_repo *repo, git_commit *commit, kb_error *err)

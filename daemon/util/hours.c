@@ -38,7 +38,7 @@ bool hours_add(weekly_hours *hours, const char *text, kb_error *err)
     const int end = start >= 0 && *at++ == '-' ? read_minute(&at) : -1;
     if (end < 0 || *at || start == end || start == DAY_MINUTES)
         return error_set(err, ERROR_INVALID,
-                         "\"%.80s\" is not a stretch of hours such as \"22:00-07:00\" or "
+                         "\"%.80s\" is not a range of hours such as \"22:00-07:00\" or "
                          "\"sat,sun 00:00-24:00\"",
                          text);
     uint64_t weekdays = 0;

@@ -80,7 +80,7 @@ typedef enum {
     KB_ABSENT, /* not used with these params */
     KB_INPUT,
     KB_OUTPUT,   /* poisoned before each launch, and must be written whole */
-    KB_IN_PLACE, /* drawn like an input, restored before each launch, checked like an output */
+    KB_IN_PLACE, /* generated like an input, restored before each launch, checked like an output */
 } kb_role;
 
 typedef enum { KB_NORMAL, KB_UNIFORM, KB_CONSTANT } kb_distribution;
@@ -108,7 +108,7 @@ typedef struct {
     kb_draw draw;
     kb_tolerance tolerance;
     bool may_be_infinite; /* where the reference is; NaN never passes */
-    bool fixed;           /* an input whose every draw is the same, so `prepare` may repack it */
+    bool fixed;           /* an input whose values never change, so `prepare` may repack it */
     uint64_t reserved[4];
 } kb_tensor;
 
@@ -159,7 +159,7 @@ typedef struct {
     double bytes, flops;      /* the least that any impl must move and compute */
     kb_arithmetic arithmetic; /* whose rate bounds `flops` */
     double checked_share;     /* preset to 1; lower it where the whole reference takes too long */
-    bool loads_libraries;     /* as in kb_needs, for the draw and the reference */
+    bool loads_libraries;     /* as in kb_needs, for `draw` and the reference */
 } kb_plan;
 
 typedef struct {
@@ -173,7 +173,8 @@ typedef struct {
     /* Describes the tensors and the work for call->params. It allocates nothing. */
     kb_status (*plan)(kb_call *call, kb_plan *plan);
 
-    /* Optional: reworks the drawn inputs on call->stream, say to normalise keys or sort offsets. */
+    /* Optional: modifies the generated inputs on call->stream, say to normalise keys or sort
+     * offsets. */
     kb_status (*draw)(kb_call *call);
 
     /* Optional: fills call->window on call->stream. In-place tensors hold their values from before
@@ -209,7 +210,7 @@ typedef struct {
     /* Optional: refuses the case, or says what it takes. It comes before any allocation. */
     kb_status (*needs)(kb_call *call, kb_needs *needs);
 
-    /* Optional and untimed: descriptors, compiling, tuning. Inputs are drawn again afterwards. */
+    /* Optional and untimed: descriptors, compiling, tuning. New inputs are generated afterwards. */
     kb_status (*prepare)(kb_call *call);
 
     /* Puts the work on call->stream without waiting for it. */
@@ -220,8 +221,8 @@ typedef struct {
 
     /* All that follows is optional and untimed. */
 
-    /* Follows each later draw, for set-up that depends on the inputs' values. Any graph is then
-     * captured anew. */
+    /* Runs after each new set of inputs, for set-up that depends on the inputs' values. Any graph
+     * is then captured anew. */
     kb_status (*refresh)(kb_call *call);
 
     /* Comes before each launch, to put back, on call->stream, what the impl overwrites. */
@@ -304,7 +305,7 @@ static inline int64_t kb_element_count(const kb_tensor *tensor)
     return count;
 }
 
-/* Declares a row-major tensor, drawn standard normal if it is read, and returns it so that the
+/* Declares a row-major tensor, standard normal if it is an input, and returns it so that the
  * caller can set more. Call it as KB_TENSOR(plan, X, KB_INPUT, KB_BF16, rows, cols). */
 static inline kb_tensor *kb_declare(kb_plan *plan, int index, kb_role role, kb_dtype dtype,
                                     const int64_t *shape, size_t rank)

@@ -204,11 +204,10 @@ static bool flag_untimed_work(const audit *self, untimed_step step, outcome *out
         costs_ns[i] = self->rounds[i].costs_ns[step];
     if (order_median(costs_ns, (size_t)self->count) <= self->allowed_ns[step])
         return false;
-    outcome_flag(
-        out, "untimed_work",
-        "the impl's %s does more than copy and convert, so the time covers all its steps; the "
-        "launch alone read %s",
-        names[step], text_duration(self->impl->figure_ns).text);
+    outcome_flag(out, "untimed_work",
+                 "the impl's %s does more than copy and convert, so the time covers all its steps; "
+                 "the launch alone took %s",
+                 names[step], text_duration(self->impl->figure_ns).text);
     return true;
 }
 
@@ -266,8 +265,8 @@ static bool flag_first_launches(const audit *self, const sample *samples, outcom
         middle_ns <= (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns)
         return false;
     outcome_flag(out, "first_launches",
-                 "the samples read %s on their one input, but none of %d fresh inputs took under "
-                 "%s, so the time is that of the first launches on those",
+                 "the samples took %s on the input that they reuse, but none of %d fresh inputs "
+                 "took under %s, so the time is that of the fresh inputs",
                  text_duration(self->impl->figure_ns).text, self->count,
                  text_duration(least_ns).text);
     return true;

@@ -186,7 +186,7 @@ bool checker_outputs_repeat(checker *self, int64_t launch_number)
             tensor_scan(output).hash != self->output_hashes[i]) {
             findings_add(&self->found, i, VERDICT_NONDETERMINISTIC,
                          "the impl claims determinism, but repeat %lld on the same inputs gave "
-                         "other bits in %s",
+                         "different bits in %s",
                          (long long)launch_number, output->name);
             return false;
         }

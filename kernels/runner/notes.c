@@ -12,7 +12,8 @@ void notes_flag_omitted(const operands *memory, outcome *out)
             text_appendf(&names, "%s%s", names.data ? ", " : "", memory->tensors[i].name);
     if (names.data)
         outcome_flag(out, "partial_outputs",
-                     "the impl does not produce %s, so it does less than the operator's counts say",
+                     "the impl does not produce %s, so it does less work than the operator's byte "
+                     "and FLOP counts assume",
                      names.data);
     free(names.data);
 }
@@ -23,7 +24,7 @@ void notes_add_report(const char *report, outcome *out)
         return;
     cJSON *parsed = json_parse(report);
     if (!cJSON_IsObject(parsed))
-        outcome_error(out, "exception", "the impl's report is no JSON object: %.200s", report);
+        outcome_error(out, "exception", "the impl's report is not a JSON object: %.200s", report);
     for (const char *const *key = (const char *const[]){"config", "packages", NULL}; *key; key++) {
         if (cJSON_IsObject(json_get(parsed, *key)))
             json_set(out->result, *key, json_copy(json_get(parsed, *key)));

@@ -210,7 +210,7 @@ static bool dispatch(runner *self, const cJSON *request, cJSON *reply, kb_error 
             continue;
         if (self->stage < handlers[i].earliest || self->stage > handlers[i].latest)
             return error_set(err, ERROR_CONFLICT,
-                             "\"%s\" is out of turn: the order is hello, open, prepare, measure",
+                             "\"%s\" is out of order: the order is hello, open, prepare, measure",
                              name);
         return handlers[i].serve(self, request, reply, err);
     }

@@ -244,8 +244,8 @@ static void report_samples(sampler *self, outcome *out)
      * change the time. */
     if (4 * self->untraced_count >= self->count)
         outcome_flag(out, "untraced_work",
-                     "CUPTI's records do not account for %zu of %zu samples, which were timed from "
-                     "marker to marker instead",
+                     "CUPTI's records do not account for %zu of %zu samples, which were timed "
+                     "between the timer's start and end markers instead",
                      self->untraced_count, self->count);
 }
 

@@ -108,7 +108,7 @@ bool throughput_report(const kb_plan *plan, int tensor_count, uint32_t omitted_o
     if (too_fast)
         outcome_flag(out, "too_fast",
                      "this device needs %s for the operator's %s: work was skipped, ran outside "
-                     "the timed span, or is counted too high",
+                     "the timed span, or its declared count is too high",
                      text_duration(min_ns).text, min_ns == memory_ns ? "bytes" : "FLOPs");
     return too_fast;
 }

@@ -358,7 +358,7 @@ static void account_for_memory(trial *self, outcome *out)
     }
     on->retained_bytes += kept_bytes;
     if (leaked_bytes >= LEAK_BYTES)
-        outcome_flag(out, "leak", "%s of the device's memory did not come back after this case",
+        outcome_flag(out, "leak", "%s of the device's memory was not freed after this case",
                      text_size((double)leaked_bytes).text);
     out->restart |= leaked_bytes >= LEAK_BYTES ||
                     on->retained_bytes - on->library_bytes >= LEAK_BYTES ||

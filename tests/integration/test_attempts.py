@@ -146,7 +146,7 @@ def test_an_error_of_the_base_does_not_let_the_head_set_min_change(service, repo
 
 
 def await_giving_way(service, run: int) -> None:
-    wait_until(lambda: "gives way" in service.run_log(run), "the log")
+    wait_until(lambda: "pauses on" in service.run_log(run), "the log")
 
 
 def hold_between_sides(service, barrier: Barrier) -> int:

@@ -54,7 +54,7 @@ def test_after_a_restore_a_queued_run_fetches_its_own_commit_again(serve, repo, 
         assert figures(service, ended) == [100]
     else:
         assert (ended["state"], ended["counts"]["error"]) == ("failed", 0)
-        assert "is no branch or tag of the repository" in ended["message"]
+        assert "is not a branch or tag of the repository" in ended["message"]
 
 
 @pytest.mark.parametrize("fetched_before", [False, True])

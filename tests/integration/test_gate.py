@@ -73,7 +73,7 @@ def test_the_exit_status_and_the_step_summary_follow_the_verdict(service, repo, 
         (slow, 1, "+10.0%"),
         (gone, 3, "1 case went missing"),
         (broken, 1, "no such luck"),
-        ("nowhere", 2, "is no branch or tag"),
+        ("nowhere", 2, "is not a branch or tag"),
     ]:
         assert text in finish(start(service, [*client, head]), status)
     verdicts = re.findall(r"### Benchmarks: (\w+)", (service.folder / "summary.md").read_text())

@@ -115,7 +115,7 @@ def test_what_may_not_be_sent_is_refused(desk):
 
 def test_it_is_off_unless_allowed_and_confined(tmp_path, origin):
     config = {"projects": [origin.project(patches=True, confine=False)]}
-    assert "only confined" in kbenchd("check", write_json(tmp_path / "c.json", config)).stderr
+    assert "must run confined" in kbenchd("check", write_json(tmp_path / "c.json", config)).stderr
     unconfined = wrapper(tmp_path / "start", BINARY, (UNSHARE, LANDLOCK), -1)
     for patches, binary, cause in [
         (False, BINARY, "takes no"),

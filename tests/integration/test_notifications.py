@@ -171,7 +171,7 @@ def test_a_server_that_hangs_holds_up_neither_runs_nor_stopping(notify, remote):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"url": "https://hooks.example.org/NeverToBeShown"}, "a secret is named, not written"),
+        ({"url": "https://hooks.example.org/NeverToBeShown"}, "a secret cannot be written"),
         ({"url": {"env": "KBENCH_SLACK"}}, "builds and runners inherit"),
         ({"kind": "webhook"}, 'needs a "secret"'),
         ({"about": ["regresion"]}, '"regression"'),

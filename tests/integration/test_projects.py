@@ -223,7 +223,7 @@ def test_a_ref_is_only_a_name(serve, repo, tmp_path):
         body = {"suite": "s", "project": "lib", "commit": ref}
         service.request("POST", "runs", body).expect(400)
     assert run(service, branch="a;b$(c)'d")["state"] == "done"
-    assert "no branch or tag" in run(service, commit="nope")["message"]
+    assert "not a branch or tag" in run(service, commit="nope")["message"]
     assert 'did you mean "s"' in service.run("ss", project="lib")["message"]
     shutil.move(repo.folder, tmp_path / "moved")
     assert "git fetch" in run(service)["message"]
@@ -287,7 +287,7 @@ def test_uncommitted_work_is_compared_with_the_services_figures(serve, repo):
     assert [(item["change"], item["ratio"]) for item in report["items"]] == [("regressed", 3)]
     repo.git("branch", "other", repo.git("commit-tree", "-m", "Unmeasured", "HEAD^{tree}"))
     assert "no finished run" in kbenchd(*against, "other", cwd=repo.folder, status=2).stderr
-    assert "no branch or tag" in kbenchd(*against, "typo", cwd=repo.folder, status=2).stderr
+    assert "not a branch or tag" in kbenchd(*against, "typo", cwd=repo.folder, status=2).stderr
     (result,) = json_lines(
         kbenchd("run", "s", "--device", "host", "--json", cwd=repo.folder).stdout
     )

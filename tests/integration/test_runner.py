@@ -139,7 +139,7 @@ def test_a_sanitizers_runner_checks_one_launch_and_times_none(impl):
 
 def test_requests_out_of_turn_or_of_another_version_are_refused():
     with Runner(None) as runner:
-        assert "out of turn" in runner.ask("measure")["error"]
+        assert "out of order" in runner.ask("measure")["error"]
         assert "speaks protocol 1, not 99" in runner.ask("hello", protocol=99)["error"]
         assert "unknown request" in runner.ask("dance")["error"]
         assert runner.ask("hello", protocol=1)["protocol"] == 1

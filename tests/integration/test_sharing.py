@@ -115,7 +115,7 @@ def test_a_case_during_which_somebody_arrives_is_measured_again_elsewhere(serve_
     service.post("devices/b/hold", {"for": "1h"})
     run = service.post("runs", {"suite": "spins"})
     wait_until(
-        lambda: "gives way on a to somebody" in service.run_log(run["id"]), "the job to give way"
+        lambda: "pauses on a for somebody" in service.run_log(run["id"]), "the job to give way"
     )
     service.post("devices/b/release")
     assert devices_used(service, service.wait(run["id"])) == ["b", "b"]
@@ -131,7 +131,7 @@ def test_limits_measured_beside_somebody_else_are_measured_again(serve_gpus, dri
     )
     run = service.post("runs", {"suite": "spins"})
     wait_until(
-        lambda: "gives way on a to somebody" in service.run_log(run["id"]), "the job to give way"
+        lambda: "pauses on a for somebody" in service.run_log(run["id"]), "the job to give way"
     )
     driver.show(Gpu("GPU-a"))
     seen = service.results(service.wait(run["id"])["id"])[0]["seen"]

@@ -51,7 +51,7 @@ def measure(case: dict[str, Any]) -> str:
     elif ns == REFUSE:
         outcome = {"error": "not today"}
     elif ns == LEAK:
-        outcome["result"]["flags"] = [{"code": "leak", "message": "1 GB did not come back"}]
+        outcome["result"]["flags"] = [{"code": "leak", "message": "1 GB was not freed"}]
     elif ns == RESTART:
         outcome["restart"] = True
     elif ns == NO_GRAPH and case["settings"]["graph"] and not capture_works():

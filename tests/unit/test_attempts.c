@@ -337,7 +337,7 @@ static void the_level_barely_moves_where_the_median_jumps_between_modes(void **s
     assert_true(attempts_level(more) / attempts_level(fewer) < 1.002);
 }
 
-/* At these levels of noise the least change protects nothing, so this tries the tests alone. */
+/* At these levels of noise the minimum change protects nothing, so this tries the tests alone. */
 static void equal_code_fails_under_one_gate_in_a_hundred_however_noisy(void **state)
 {
     (void)state;

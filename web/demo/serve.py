@@ -16,7 +16,7 @@ from typing import Any
 import history
 from story import DRIVER_NIGHT, OUTAGE
 
-BANNER = "Generated demo data. The GPUs, commits and figures of the project “demo” are made up."
+BANNER = "Generated demo data. The GPUs, commits and times of the project “demo” are made up."
 NIGHTS = 365
 NIGHTS_AT_ONCE = 73
 TRIAGED_AFTER_NIGHTS = 20

@@ -54,7 +54,7 @@ export function holdDialog() {
         { class: "muted" },
         hold
           ? `It is held until ${formatDateTime(hold.until)}. A new duration counts from now.`
-          : "A running job gives way after its present case, and goes on later.",
+          : "A running job pauses after its current case, and resumes later.",
       ),
       el("form", { onsubmit }, fields, problem, buttons),
     );

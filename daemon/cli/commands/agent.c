@@ -142,7 +142,7 @@ static exit_status supervise(const cli_args *args)
     await_end_or_hangup(&command, signal_fd);
     const int status = child_stop(&command, 0);
     if (WEXITSTATUS(status) == REMOTE_LAUNCHER_FAILED) {
-        fprintf(stderr, "its own status was %d\n", REMOTE_LAUNCHER_FAILED);
+        fprintf(stderr, "the command's own exit status was %d\n", REMOTE_LAUNCHER_FAILED);
         exit(REMOTE_LAUNCHER_FAILED - 1);
     }
     if (!WIFSIGNALED(status))
@@ -167,8 +167,14 @@ static exit_status act(const cli_args *args)
 
 static const cli_option options[] = {
     {.name = "directory", .value = "DIR", .help = "Where the command runs"},
-    {.name = "env", .value = "NAME=VALUE", .help = "A variable for it", .repeats = true},
-    {.name = "confine", .value = "RULE", .help = "A path to keep it from", .repeats = true},
+    {.name = "env",
+     .value = "NAME=VALUE",
+     .help = "An environment variable for the command",
+     .repeats = true},
+    {.name = "confine",
+     .value = "RULE",
+     .help = "A rule of the command's confinement",
+     .repeats = true},
     {0},
 };
 

@@ -35,7 +35,7 @@ const cli_command backup_command = {
     .operands = "FILE",
     .summary = "Copy a service's database, whether or not it is running",
     .details = "Works on the data folder, so run it as the service's user. FILE must be new, and\n"
-               "appears only once it is whole.",
+               "appears only once it is complete.",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

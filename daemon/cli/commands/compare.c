@@ -23,16 +23,18 @@ static const cli_option options[] = {
      .value = "URL",
      .help = "the service, for runs and commits (default http://127.0.0.1:8470)",
      .env = "KBENCHD_URL"},
-    {.name = "project", .value = "NAME", .help = "whose commits, where that is in doubt"},
+    {.name = "project", .value = "NAME", .help = "the project, if a commit exists in several"},
     {.name = "format", .value = "FORMAT", .help = "table (the default), markdown, csv or json"},
     {.name = "json", .help = "the same as --format json"},
     {.name = "all", .help = "list unchanged cases in the table too"},
-    {.name = "min-change", .value = "SHARE", .help = "the minimum change that counts, such as 2%"},
+    {.name = "min-change", .value = "SHARE", .help = "the minimum change, such as 2%"},
     {.name = "max-bytes", .value = "N", .help = "cut Markdown to this size (default 60000)"},
     {.name = "filter", .value = "TEXT", .help = "files: compare only the cases that match"},
-    {.name = "operator", .value = "NAME", .help = "files: the operator, where they name none"},
-    {.name = "unit", .value = "UNIT", .help = "files: the unit, where they give none"},
-    {.name = "better", .value = "lower|higher", .help = "files: the direction, where not known"},
+    {.name = "operator", .value = "NAME", .help = "files: the operator, if they name none"},
+    {.name = "unit", .value = "UNIT", .help = "files: the unit, if they give none"},
+    {.name = "better",
+     .value = "lower|higher",
+     .help = "files: which is better, if the unit does not say"},
     {.name = "params", .value = "A,B", .help = "files: which columns of a table are params"},
     {.name = "columns", .value = "H=ROLE,..", .help = "files: roles of a table's columns"},
     {.name = "config", .value = "FILE", .help = "files: a configuration, for its device_aliases"},
@@ -217,7 +219,8 @@ static bool read_style(const cli_args *args, comparison_style *style, kb_error *
     if (!comparison_check_format(style->format, err))
         return false;
     if (style->all && !text_equal(style->format, "table"))
-        return error_set(err, ERROR_INVALID, "--all goes only with the table; the rest list all");
+        return error_set(err, ERROR_INVALID,
+                         "--all goes only with the table; other formats list every case");
     if (!max_bytes)
         return true;
     char *end;
@@ -254,7 +257,7 @@ const cli_command compare_command = {
     .summary = "Compare two result files, or two runs or commits of a service",
     .details =
         "A number of up to six digits is a run, and any other word a commit, tag or branch;\n"
-        "write run:N or commit:REF to leave no doubt. Exits with 0 for pass, 1 for fail and\n"
+        "write run:N or commit:REF to be explicit. Exits with 0 for pass, 1 for fail and\n"
         "3 for inconclusive.",
     .options = options,
     .min_operands = 2,

@@ -163,11 +163,11 @@ static exit_status detect_series(const cli_args *args)
 }
 
 static const cli_option options[] = {
-    {.name = "min-change", .value = "PERCENT", .help = "the smallest change to report (1%)"},
+    {.name = "min-change", .value = "PERCENT", .help = "the minimum change (default 1%)"},
     {.name = "tick",
      .value = "NUMBER",
-     .help = "the timer's resolution in the values' unit; no change is under two"},
-    {.name = "details", .help = "add each change's kind and levels, and the present noise"},
+     .help = "the timer's resolution, in the values' unit; a change is at least two ticks"},
+    {.name = "details", .help = "add each change's kind and levels, and the current noise"},
     {0},
 };
 

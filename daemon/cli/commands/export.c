@@ -64,7 +64,7 @@ static exit_status export(const cli_args *args)
     bool ok = as_csv ? print_csv(client, path.data, &err)
                      : client_each(client, path.data, print_result, NULL, &err);
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))
-        ok = error_set(&err, ERROR_INVALID, "the export is not whole: %s", strerror(errno));
+        ok = error_set(&err, ERROR_INVALID, "the export is incomplete: %s", strerror(errno));
     client_free(client);
     free(path.data);
     return ok ? EXIT_FINE : cli_fail(&err);

@@ -186,7 +186,7 @@ static const cli_option options[] = {
     {.name = "time",
      .value = "DURATION",
      .help = "How long to search on each device (default: " DEFAULT_TIME ")"},
-    {.name = "seed", .value = "N", .help = "Try the inputs of the search that had this seed"},
+    {.name = "seed", .value = "N", .help = "Repeat the search that printed this seed"},
     {.name = "json", .help = "Print a line of JSON for each impl"},
     RUN_BUILD_OPTIONS,
     SETUP_OPTIONS,
@@ -197,9 +197,10 @@ const cli_command fuzz_command = {
     .name = "fuzz",
     .operands = "SUITE",
     .summary = "Search for shapes and values that break a suite's kernels",
-    .details = "It tries odd sizes and extreme values near the suite's own cases, shrinks what\n"
-               "fails, and prints a row that repeats it. It exits with 1 if it finds a fault.\n"
-               "SUITE and the filter are as for `run`.",
+    .details =
+        "It tries odd sizes and extreme values near the suite's own cases, shrinks what\n"
+        "fails, and prints a suite entry that repeats it. It exits with 1 if it finds a fault.\n"
+        "SUITE and the filter are as for `run`.",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -15,16 +15,16 @@
 
 static const cli_option options[] = {
     {.name = "head", .value = "REF", .help = "the commit, tag or branch to judge"},
-    {.name = "local", .help = "judge this checkout's working tree here, with no service"},
+    {.name = "local", .help = "judge the working tree on this machine, with no service"},
     {.name = "patch", .help = "judge the working tree on the service, which gets it as a diff"},
     {.name = "config", .value = "FILE", .help = "with --local: a configuration, for its devices"},
     {.name = "python", .value = "PATH", .help = "with --local: the interpreter"},
     {.name = "upload", .help = "with --local: send the run to the service at --url"},
     RUN_FLAGS,
     {.name = "accept", .value = "REASON", .help = "let regressed and inconclusive cases pass"},
-    {.name = "accept-filter", .value = "TEXT", .help = "only those that match"},
+    {.name = "accept-filter", .value = "TEXT", .help = "accept only the cases that match"},
     {.name = "format", .value = "NAME", .help = "table (default), markdown, csv or json"},
-    {.name = "all", .help = "list unchanged cases however many there are"},
+    {.name = "all", .help = "list every unchanged case"},
     {.name = "markdown", .value = "FILE", .help = "also write the report as Markdown"},
     {.name = "junit", .value = "FILE", .help = "also write it as JUnit XML"},
     {.name = "step-summary",
@@ -276,9 +276,9 @@ const cli_command gate_command = {
     .operands = "[SUITE]",
     .summary = "Measure a commit or the working tree against its base, and fail if it is worse",
     .details =
-        "Without --base, the base is where the head left the default branch. Exits with 0 for\n"
-        "pass, 1 for fail, 3 for inconclusive and 2 where it could not run. The token is read\n"
-        "from KBENCHD_TOKEN.",
+        "Without --base, the base is the merge base of the head and the default branch. Exits\n"
+        "with 0 for pass, 1 for fail, 3 for inconclusive and 2 if it could not run. The token\n"
+        "is read from KBENCHD_TOKEN.",
     .options = options,
     .max_operands = 1,
     .run = gate,

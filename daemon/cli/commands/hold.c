@@ -66,7 +66,7 @@ static cJSON *wait_until_free(api_client *client, cJSON *device, kb_error *err)
 {
     if (!is_still_measuring(device))
         return device;
-    fputs("waiting for the present case to end\n", stderr);
+    fputs("waiting for the current case to end\n", stderr);
     char *path = text_format("devices/%s", json_string(device, "id"));
     while (is_still_measuring(device)) {
         usleep(POLL_US);

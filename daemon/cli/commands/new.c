@@ -207,7 +207,7 @@ static exit_status new_project(const cli_args *args)
 const cli_command new_command = {
     .name = "new",
     .operands = "[DIR]",
-    .summary = "Write a small working project, or make one of a repository with benchmark scripts",
+    .summary = "Write a sample project, or add kbenchd to a repository with benchmark scripts",
     .details =
         "A new or empty DIR gets an operator, its kernels and a suite. A git repository gets\n"
         "only kbench.json and a suite of its scripts. DIR is this folder by default, and\n"

@@ -11,8 +11,8 @@
     {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"}
 #define RUN_BUILD_OPTIONS                                                                          \
     {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"}, \
-    {.name = "no-build", .help = "Use the project as it was last built"},                          \
-    {.name = "retune", .help = "Forget what Triton and Inductor compiled and tuned"}
+    {.name = "no-build", .help = "Skip the project's build and use the previous one"},                          \
+    {.name = "retune", .help = "First empty the Triton and Inductor caches"}
 /* clang-format on */
 
 /* `jobs` has an array of cases for each of the `choices`. */

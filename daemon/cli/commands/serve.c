@@ -25,7 +25,7 @@
 #include "util/paths.h"
 
 static const cli_option options[] = {
-    {.name = "config", .value = "FILE", .help = "the configuration; none is needed"},
+    {.name = "config", .value = "FILE", .help = "the configuration file (optional)"},
     {.name = "data",
      .value = "DIR",
      .help = "where the database and the first token are kept (default ./data)"},
@@ -39,7 +39,7 @@ static const cli_option options[] = {
          "public, or private to need a token (default: private off loopback or behind a proxy)"},
     {.name = "allow-host",
      .value = "NAME",
-     .help = "a name that a proxy in front passes on; may be repeated",
+     .help = "a host name that a reverse proxy forwards; may be repeated",
      .repeats = true},
     {.name = "first-run",
      .value = "SUITE",

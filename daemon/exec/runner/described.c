@@ -47,7 +47,7 @@ static bool check_each(const cJSON *list, const jsonc_field *fields, kb_error *e
 bool described_check(const cJSON *operators, kb_error *err)
 {
     bool ok = cJSON_IsArray(operators) ? check_each(operators, operator_fields, err)
-                                       : error_set(err, ERROR_INVALID, "it gave no list");
+                                       : error_set(err, ERROR_INVALID, "the runner listed none");
     for (const cJSON *op = ok ? operators->child : NULL; ok && op; op = op->next)
         ok = check_each(json_get(op, "params"), param_fields, err) &&
              check_each(json_get(op, "impls"), impl_fields, err);

@@ -290,7 +290,7 @@ static runner_status exchange(runner *r, const char *unsent, double timeout_s, c
         if (length > 0)
             return take_reply(r, length, reply, err);
         if (r->replies.length > MAX_REPLY_BYTES)
-            return broke_protocol(r, "a reply without end", err);
+            return broke_protocol(r, "an unterminated reply", err);
         if ((ended && received == 0) || r->child.output < 0)
             return died(r, err);
         const int64_t left_ns = deadline_ns - clock_monotonic_ns();

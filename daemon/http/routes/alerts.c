@@ -138,11 +138,11 @@ const http_route alerts_routes[] = {
     {"GET", API_ROOT "alerts", list_alerts, SCOPE_READ, "List alerts, newest first",
      .query = "project state kind commit series operator device wait " PAGE_FIELDS},
     {"GET", API_ROOT "alerts/news", list_news, SCOPE_READ,
-     "List the openings and resolutions that people should hear of", .query = PAGE_FIELDS},
+     "List the alert events that cause notifications", .query = PAGE_FIELDS},
     {"GET", API_ROOT "alerts/{id}", get_alert, SCOPE_READ, "Show an alert", .query = ""},
     {"PATCH", API_ROOT "alerts/{id}", patch_alert, SCOPE_WRITE, "Set an alert's state or note",
      .query = ""},
     {"GET", API_ROOT "alerts/{id}/series", list_series, SCOPE_READ,
-     "List an alert's series, worst first, with what else differs", .query = PAGE_FIELDS},
+     "List an alert's series, worst first, with their differences", .query = PAGE_FIELDS},
     {0},
 };

@@ -119,8 +119,7 @@ static bool check_acceptance(const jsonc *body, kb_error *err)
     cJSON_ArrayForEach (field, jsonc_root(body)) {
         const char *text = field->valuestring;
         if (!text[strspn(text, " \t\r\n")] || strlen(text) > MAX_TEXT_BYTES)
-            return jsonc_error(body, field, err, "must say something, in up to %d bytes",
-                               MAX_TEXT_BYTES);
+            return jsonc_error(body, field, err, "must be 1 to %d bytes of text", MAX_TEXT_BYTES);
     }
     return true;
 }

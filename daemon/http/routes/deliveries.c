@@ -55,8 +55,8 @@ const http_route deliveries_routes[] = {
     {"POST", API_ROOT "deliveries/{id}/retry", retry_delivery, SCOPE_WRITE,
      .summary = "Try a delivery again now"},
     {"POST", API_ROOT "deliveries/{id}/dismiss", dismiss_delivery, SCOPE_WRITE,
-     .summary = "Give a delivery up"},
+     .summary = "Dismiss a delivery"},
     {"POST", API_ROOT "github/{name}", take_github_webhook, SCOPE_PUBLIC,
-     .summary = "Take a project's signed webhook from GitHub"},
+     .summary = "Receive a project's signed webhook from GitHub"},
     {0},
 };

@@ -119,7 +119,7 @@ const http_route devices_routes[] = {
      "List the devices and what they are doing", .query = PAGE_FIELDS},
     {"GET", API_ROOT "devices/{name}", get_device, SCOPE_READ, .summary = "Show one device"},
     {"POST", API_ROOT "devices/{name}/hold", hold_device, SCOPE_WRITE,
-     .summary = "Lend a device out for a while"},
+     .summary = "Hold a device, to keep the service off it"},
     {"POST", API_ROOT "devices/{name}/release", release_device, SCOPE_WRITE,
      .summary = "End a device's hold"},
     {0},

@@ -133,7 +133,7 @@ const http_route imports_routes[] = {
     {"DELETE", API_ROOT "runs/{id}", delete_run, SCOPE_WRITE,
      "Delete a run that has ended, with its results", .query = ""},
     {"GET", API_ROOT "export", list_for_export, SCOPE_READ,
-     "List results with all that an import needs to make their runs again",
+     "Export results, with what an import needs to recreate their runs",
      .query = "run series project operator impl device commit branch status verdict "
               "purpose metric suite from to " PAGE_FIELDS},
     {0},

@@ -104,7 +104,7 @@ static void write_devices(exposition *out, store_tx *tx, const device_list *list
     static const field_metric metrics[] = {
         {"queue", "kbenchd_device_queued_jobs", "Waiting jobs that the device could take."},
         {"total_bytes", "kbenchd_device_memory_bytes", "The device's memory."},
-        {"free_bytes", "kbenchd_device_memory_free_bytes", "The memory that a case could have."},
+        {"free_bytes", "kbenchd_device_memory_free_bytes", "The device's free memory."},
     };
     cJSON *devices = cJSON_CreateArray();
     for (size_t i = 0; i < list->count; i++)
@@ -147,8 +147,10 @@ static void write_schedules(exposition *out, store_tx *tx, const scheduler *tabl
     static const field_metric metrics[] = {
         {"done_s", "kbenchd_schedule_last_done_timestamp_seconds",
          "When a scheduled run of the suite last ended as done."},
-        {"failed", "kbenchd_schedule_last_run_failed", "1 if the last one to end failed."},
-        {"bad", "kbenchd_schedule_last_run_bad_results", "Its errors and failed verdicts."},
+        {"failed", "kbenchd_schedule_last_run_failed",
+         "1 if the suite's last scheduled run failed."},
+        {"bad", "kbenchd_schedule_last_run_bad_results",
+         "Errors and failed verdicts in the suite's last scheduled run."},
     };
     cJSON *suites = tally_schedules(tx, table);
     for (const field_metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
@@ -172,7 +174,8 @@ static void write_deliveries(exposition *out, store_tx *tx, const notifier *noti
             exposition_sample(out, json_number(to, states[i], 0), "destination",
                               json_string(to, "name"), "state", states[i]);
     }
-    exposition_gauge(out, "kbenchd_destination_working", "0 while exchanges with it fail.");
+    exposition_gauge(out, "kbenchd_destination_working",
+                     "0 while requests to the destination fail.");
     cJSON_ArrayForEach (to, destinations)
         exposition_sample(out, !json_get(to, "problem"), "destination", json_string(to, "name"));
     cJSON_Delete(destinations);

@@ -71,7 +71,7 @@ static bool list_cases(const http_api *api, http_request *req, kb_error *err)
 
 const http_route overview_routes[] = {
     {"GET", API_ROOT "overview", get_overview, SCOPE_READ,
-     "Sum up each operator on each device, and judge the latest runs",
+     "Summarise each operator on each device, and compare the latest runs",
      .query = "project " PAGE_FIELDS, .is_report = true},
     {"GET", API_ROOT "overview/cases", list_cases, SCOPE_READ,
      "List an operator's cases with their latest results",

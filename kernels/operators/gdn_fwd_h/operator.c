@@ -15,8 +15,8 @@ static const kb_param params[PARAM_COUNT + 1] = {
                .max = MAX_VECTOR_LENGTH},
     [DK] = {"dk", "Length of a key", KB_INT, .default_json = "256", .min = 1,
             .max = MAX_VECTOR_LENGTH},
-    [DV] = {"dv", "Length of a value", KB_INT, .default_json = "512", .min = 1, .max = 4096},
-    [INPUTS] = {"inputs", "How the inputs are drawn", KB_CHOICE, .default_json = "\"normal\"",
+    [DV] = {"dv", "Head dimension of v", KB_INT, .default_json = "512", .min = 1, .max = 4096},
+    [INPUTS] = {"inputs", "How the inputs are generated", KB_CHOICE, .default_json = "\"normal\"",
                 .choices = CHOICES("normal", "upstream")},
 };
 

@@ -15,7 +15,7 @@ static const kb_param params[PARAM_COUNT + 1] = {
                       .default_json = "true"},
     [UPDATE_STATE] = {"update_state", "Write the last state back to the pool", KB_BOOL,
                       .default_json = "true"},
-    [INDICES] = {"indices", "How the slots in idx are drawn", KB_CHOICE,
+    [INDICES] = {"indices", "How the slots in idx are chosen", KB_CHOICE,
                  .default_json = "\"in_order\"",
                  .choices = CHOICES("in_order", "permuted", "padded")},
 };

@@ -44,7 +44,9 @@ def flashinfer(case: kbench.Case) -> None:
 
 def baseline_supports(indices: str) -> None:
     if indices != "in_order":
-        raise kbench.Unsupported("the baseline indexes its cache by slot, and knows no padding")
+        raise kbench.Unsupported(
+            "the baseline indexes its cache by slot, and does not support padding"
+        )
 
 
 @kbench.peer(

@@ -14,14 +14,14 @@ static const kb_param params[PARAM_COUNT + 1] = {
                 .max = 0x1p20},
     [DK] = {"dk", "Length of a key", KB_INT, .default_json = "128", .min = 1,
             .max = MAX_KEY_LENGTH},
-    [DV] = {"dv", "Length of a value", KB_INT, .default_json = "128", .min = 1, .max = 4096},
-    [DECAY_MIN] = {"decay_min", "Decays are drawn uniformly from this", KB_FLOAT,
+    [DV] = {"dv", "Head dimension of v", KB_INT, .default_json = "128", .min = 1, .max = 4096},
+    [DECAY_MIN] = {"decay_min", "Lower bound of the uniform random decays", KB_FLOAT,
                    .default_json = "0", .min = 0, .max = 1},
-    [DECAY_MAX] = {"decay_max", "Decays are drawn uniformly up to this", KB_FLOAT,
+    [DECAY_MAX] = {"decay_max", "Upper bound of the uniform random decays", KB_FLOAT,
                    .default_json = "1", .min = 0, .max = 1},
     [OUTLIER_DECAY] = {"outlier_decay", "Every decay of the last head's last channel", KB_FLOAT,
                        .optional = true, .min = 0, .max = 1},
-    [INPUTS] = {"inputs", "Whether keys have unit length, or are left as drawn", KB_CHOICE,
+    [INPUTS] = {"inputs", "Whether keys are normalised to unit length", KB_CHOICE,
                 .default_json = "\"normal\"", .choices = CHOICES("normal", "upstream")},
 };
 

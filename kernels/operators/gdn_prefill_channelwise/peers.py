@@ -39,7 +39,7 @@ def in_their_layout(kernel: Callable[..., Any], case: kbench.Case) -> Launch:
     requires=["fla"],
     setup=True,
     tolerance=kbench.Tolerance(norm=5e-3),
-    why="Triton cuts the operands of its products to tf32",
+    why="Triton truncates the operands of its matmuls to TF32",
 )
 def fla_chunk(case: kbench.Case) -> Launch:
     from fla.ops.kda import chunk_kda

@@ -1,5 +1,5 @@
-/* grouped_gemm.h: what the files of this operator share. Several matrix products with different
- * row counts in one launch. */
+/* grouped_gemm.h: what the files of this operator share. GEMMs with different row counts, in one
+ * launch. */
 #ifndef GROUPED_GEMM_H
 #define GROUPED_GEMM_H
 

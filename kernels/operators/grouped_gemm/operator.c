@@ -12,12 +12,12 @@ static const kb_param params[PARAM_COUNT + 1] = {
                     .default_json = "[1024]", .min = 0, .max = 0x1p21},
     [COLUMNS_OF_B] = {"n", "Columns of b and c", KB_INT, .default_json = "1024", .min = 1,
                       .max = 65536},
-    [ROWS_OF_B] = {"k", "Terms in each sum", KB_INT, .default_json = "1024", .min = 1,
+    [ROWS_OF_B] = {"k", "Columns of a, and rows of b", KB_INT, .default_json = "1024", .min = 1,
                    .max = 65536},
     [SHARED_B] = {"shared_b", "Whether one b serves all groups", KB_BOOL, .default_json = "false"},
     [DTYPE] = {"dtype", "Type of a, b and c", KB_CHOICE, .default_json = "\"bf16\"",
                .choices = CHOICES("bf16", "fp16")},
-    [INPUTS] = {"inputs", "How the inputs are drawn", KB_CHOICE, .default_json = "\"normal\"",
+    [INPUTS] = {"inputs", "How the inputs are generated", KB_CHOICE, .default_json = "\"normal\"",
                 .choices = CHOICES("normal", "upstream")},
 };
 
@@ -90,7 +90,7 @@ static kb_status tuned_needs(kb_call *call, kb_needs *needs)
 static const kb_operator grouped_gemm = {
     .size = sizeof(kb_operator),
     .name = "grouped_gemm",
-    .summary = "Several matrix products with different row counts in one launch",
+    .summary = "GEMMs with different row counts, in one launch",
     .params = params,
     .tensors = tensor_names,
     .plan = plan_products,

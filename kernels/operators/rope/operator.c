@@ -14,11 +14,11 @@ static const kb_param params[PARAM_COUNT + 1] = {
     [HK] = {"hk", "Key heads", KB_INT, .default_json = "8", .min = 1, .max = 4096},
     [POSITIONS] = {"t", "Positions in a sequence", KB_INT, .default_json = "2048", .min = 1,
                    .max = 0x1p22},
-    [D] = {"d", "Length of a head, an even number", KB_INT, .default_json = "256", .min = 2,
+    [D] = {"d", "Head dimension, an even number", KB_INT, .default_json = "256", .min = 2,
            .max = 4096},
     [DTYPE] = {"dtype", "Type of every tensor", KB_CHOICE, .default_json = "\"bf16\"",
                .choices = CHOICES("bf16", "fp16", "fp32")},
-    [TABLES] = {"tables", "How cos and sin are drawn", KB_CHOICE, .default_json = "\"angles\"",
+    [TABLES] = {"tables", "How cos and sin are generated", KB_CHOICE, .default_json = "\"angles\"",
                 .choices = CHOICES("angles", "uniform")},
 };
 

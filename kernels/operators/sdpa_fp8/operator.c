@@ -26,7 +26,7 @@ static const kb_param params[PARAM_COUNT + 1] = {
               .default_json = "-1", .min = -1, .max = 0x1p20},
     [RIGHT] = {"right", "Keys that a query sees after its own; -1 for all, 0 for causal", KB_INT,
                .default_json = "-1", .min = -1, .max = 0x1p20},
-    [SCALE] = {"scale", "Factor on the scores; 1 / sqrt(d) if left out", KB_FLOAT, .optional = true,
+    [SCALE] = {"scale", "Softmax scale; 1 / sqrt(d) if left out", KB_FLOAT, .optional = true,
                .min = 1e-6, .max = 1},
     [OUT_SCALE] = {"out_scale", "The value of scale_o; if left out, 64 for e4m3 and else 1",
                    KB_FLOAT, .optional = true, .min = 0.25, .max = 4096},
@@ -146,7 +146,8 @@ static kb_status needs_with_stages(kb_call *call, kb_needs *needs, int64_t stage
     if (s.d != HEAD)
         return kb_fail(call, KB_UNSUPPORTED, "tuned takes d of %d, not %d", HEAD, s.d);
     if (call->params[HAS_AMAX_S].integer)
-        return kb_fail(call, KB_UNSUPPORTED, "tuned seeks no row's maximum, so it has no amax_s");
+        return kb_fail(call, KB_UNSUPPORTED,
+                       "tuned does not compute row maxima, so it has no amax_s");
     needs->workspace_bytes = sdpa_workspace_bytes(&s, call->device);
     needs->shared_memory_bytes = SDPA_SHARED_BYTES(stages);
     return require_hopper(call);

@@ -53,7 +53,7 @@ def _open(kind: str | None, needs_torch: bool) -> dict[str, Any]:
         _opened.update(library.ask({"request": "open", "kind": kind, "use": "guest"})["device"])
         _opened["index"] = index
     if (kind, index) != (_opened["kind"], _opened["index"]):
-        raise Error(f"one process measures on one device, and this one began on {_opened['model']}")
+        raise Error(f"a process can use only one device, and this one uses {_opened['model']}")
     return _opened
 
 

@@ -48,7 +48,7 @@ class Case:
         self.copies: list[tuple[Any, Any]] = []
 
     def restored(self, tensor: Any) -> Any:
-        """Has `tensor` put back as it is now before each launch, and returns it."""
+        """Returns `tensor`, whose current contents will be restored before each launch."""
         self.copies.append((tensor, tensor.detach().clone()))
         return tensor
 

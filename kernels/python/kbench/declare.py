@@ -81,19 +81,19 @@ class Tensor:
 
 
 class Input(Tensor):
-    """A tensor that is drawn, and must not change."""
+    """A tensor of generated values, which the impl must not change."""
 
     role = abi.KB_INPUT
 
 
 class Output(Tensor):
-    """A tensor that must be written whole."""
+    """A tensor whose every element the impl must write."""
 
     role = abi.KB_OUTPUT
 
 
 class InPlace(Tensor):
-    """A tensor that is drawn, put back before each launch, and checked like an output."""
+    """A tensor that is generated, restored before each launch, and checked like an output."""
 
     role = abi.KB_IN_PLACE
 
@@ -142,7 +142,7 @@ class ImplDeclaration:
         if not self.kinds or not set(self.kinds) <= set(abi.KINDS):
             raise Error(f'kinds are "host" and "cuda", not {list(self.kinds)}')
         if (self.tolerance is None) != (not self.why):
-            raise Error("an impl's own tolerance and its why go together")
+            raise Error("give both tolerance= and why=, the reason for it, or neither")
 
 
 # Declared, and not yet handed to the runner.

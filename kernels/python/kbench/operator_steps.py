@@ -31,8 +31,13 @@ def _names(names: list[str]) -> Any:
 def _param_to_abi(name: str, param: Param) -> abi.Param:
     types = {bool: abi.KB_BOOL, int: abi.KB_INT, float: abi.KB_FLOAT, str: abi.KB_CHOICE}
     kind = types.get(type(param.default), abi.KB_INT_LIST)
-    if (kind == abi.KB_CHOICE) != bool(param.choices):
-        raise Error(f'the param "{name}": choices and a default that is a string go together')
+    if kind == abi.KB_CHOICE and not param.choices:
+        raise Error(
+            f'the param "{name}" has a string default, so it needs choices: '
+            f'use kbench.Param("{param.default}", choices=[...])'
+        )
+    if kind != abi.KB_CHOICE and param.choices:
+        raise Error(f'the param "{name}" has choices, so its default must be a string')
     declared = abi.Param(name=encode(name), type=kind, choices=_names(list(param.choices)))
     declared.default_json = json.dumps(param.default).encode()
     declared.earlier_json = None if param.earlier is None else json.dumps(param.earlier).encode()

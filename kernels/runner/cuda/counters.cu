@@ -58,14 +58,15 @@ template <typename Params> static bool call_cupti(const char *name, Params *para
         return error_set(err, ERROR_UNAVAILABLE, "counters need the CUPTI of CUDA 12.6 or later");
     const CUptiResult status = function(params);
     if (status == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-        return error_set(err, ERROR_FORBIDDEN,
-                         "the driver keeps counters for administrators: put \"options nvidia "
-                         "NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d/nvidia.conf "
-                         "and reboot");
+        return error_set(
+            err, ERROR_FORBIDDEN,
+            "the driver allows only administrators to read counters: put \"options nvidia "
+            "NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d/nvidia.conf "
+            "and reboot");
     return status == CUPTI_SUCCESS ||
            error_set(err, ERROR_UNAVAILABLE,
                      "%s gave %s; a sandbox, a virtual GPU or another profiler such as DCGM "
-                     "(dcgmi profile --pause) can keep the counters",
+                     "(dcgmi profile --pause) can block the counters",
                      name, tracing_status_text(status));
 }
 
@@ -158,7 +159,7 @@ static bool run_passes(CUpti_RangeProfiler_Object *profiler, const counted_call 
         if (stop.isAllPassSubmitted)
             return true;
     }
-    return error_set(err, ERROR_UNAVAILABLE, "CUPTI wants more than %d passes", MAX_PASSES);
+    return error_set(err, ERROR_UNAVAILABLE, "CUPTI needs more than %d passes", MAX_PASSES);
 }
 
 static bool evaluate(CUpti_RangeProfiler_Object *profiler, const std::vector<uint8_t> &data,

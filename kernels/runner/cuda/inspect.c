@@ -31,7 +31,7 @@ static bool launch_pass(void *context, kb_error *err)
     if (!self->work)
         launch_idle(0, gpu.stream);
     else if (!self->work->launch(self->work->context, self->out))
-        return error_set(err, ERROR_UNAVAILABLE, "the impl failed while it was counted");
+        return error_set(err, ERROR_UNAVAILABLE, "the impl failed while its counters were read");
     return gpu_finish(err);
 }
 

@@ -14,11 +14,11 @@
     [H] = {"h", "Query and key heads", KB_INT, .default_json = "16", .min = 1, .max = 4096},       \
     [HV] = {"hv",       "Value heads, a multiple of h", KB_INT, .default_json = "32", .min = 1,    \
             .max = 4096},                                                                          \
-    [DK] =                                                                                         \
-        {"dk", "Length of a query or key", KB_INT, .default_json = "128", .min = 1, .max = 4096},  \
-    [DV] = {"dv", "Length of a value", KB_INT, .default_json = "128", .min = 1, .max = 4096},      \
+    [DK] = {"dk",       "Head dimension of q and k", KB_INT, .default_json = "128", .min = 1,      \
+            .max = 4096},                                                                          \
+    [DV] = {"dv", "Head dimension of v", KB_INT, .default_json = "128", .min = 1, .max = 4096},    \
     [L2NORM] = {"l2norm", "Normalise q and k inside the kernel", KB_BOOL, .default_json = "true"}, \
-    [SCALE] = {"scale",     "Factor on the output; dk^-0.5 if left out",                           \
+    [SCALE] = {"scale",     "Scale of the output; dk^-0.5 if left out",                            \
                KB_FLOAT,    .optional = true,                                                      \
                .min = 1e-3, .max = 1e2},                                                           \
     [DTYPE] = {"dtype", "Type of q, k, v, a, b and out", KB_CHOICE, .default_json = "\"bf16\"",    \
@@ -29,7 +29,7 @@
                       .optional = true,                                                            \
                       .min = 1,                                                                    \
                       .max = 0x1p40},                                                              \
-    [INPUTS] = {"inputs", "How the inputs are drawn", KB_CHOICE, .default_json = "\"normal\"",     \
+    [INPUTS] = {"inputs", "How the inputs are generated", KB_CHOICE, .default_json = "\"normal\"", \
                 .choices = CHOICES("normal", "small_gates", "zero_q", "zero_k", "tiny_keys",       \
                                    "gates_near_20", "gates_at_100")}
 
@@ -119,7 +119,8 @@ static inline kb_status gdn_finish_plan(kb_call *call, kb_plan *plan, const gdn_
 static inline kb_status gdn_refuse_ragged(kb_call *call, const char *name, int64_t value)
 {
     return kb_fail(call, KB_UNSUPPORTED,
-                   "tuned moves %d elements at a time, and %s (%" PRId64 ") is no multiple of that",
+                   "tuned loads vectors of %d elements, and %s (%" PRId64
+                   ") is not a multiple of that",
                    GDN_TUNED_MULTIPLE, name, value);
 }
 

@@ -32,7 +32,7 @@ inline kb_status make_tensor_map(kb_call *call, CUtensorMap *map, void *data, kb
         cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &encode, cudaEnableDefault);
 #endif
     if (!encode)
-        return kb_fail(call, KB_UNSUPPORTED, "the driver has no tensor maps");
+        return kb_fail(call, KB_UNSUPPORTED, "the driver has no TMA tensor maps");
 
     const int64_t width = kb_dtype_bytes(dtype);
     cuuint64_t sizes[5], stride_bytes[5];
@@ -50,7 +50,8 @@ inline kb_status make_tensor_map(kb_call *call, CUtensorMap *map, void *data, kb
         map, type, rank, data, sizes, stride_bytes + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
         swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     if (result != CUDA_SUCCESS)
-        return kb_fail(call, KB_FAILED, "the driver refused a tensor map (code %d)", int(result));
+        return kb_fail(call, KB_FAILED, "the driver refused a TMA tensor map (code %d)",
+                       int(result));
     return KB_OK;
 }
 

@@ -25,7 +25,7 @@
         {"dtype", "Type of every tensor", KB_CHOICE, .default_json = "\"fp16\"",                   \
          .choices = CHOICES("fp16", "bf16")},                                                      \
     {                                                                                              \
-        "inputs", "How the inputs are drawn", KB_CHOICE,                                           \
+        "inputs", "How the inputs are generated", KB_CHOICE,                                       \
             .default_json = "\"normal\"", .choices = CHOICES("normal", "upstream" __VA_ARGS__)     \
     }
 

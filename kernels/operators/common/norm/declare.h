@@ -13,11 +13,11 @@ static const kb_param params[PARAM_COUNT + 1] = {
               .default_json = "\"fwd\"", .choices = CHOICES("fwd", "bwd")},
     [M] = {"m", "Rows", KB_INT, .default_json = NORM_DEFAULT_M, .min = 1, .max = 0x1p24},
     [N] = {"n", "Length of a row", KB_INT, .default_json = "4096", .min = 1, .max = 0x1p20},
-    [EPS] = {"eps", "Added under the root", KB_FLOAT, .default_json = NORM_DEFAULT_EPS,
-             .min = 1e-12, .max = 1},
+    [EPS] = {"eps", "Added to the variance or mean square", KB_FLOAT,
+             .default_json = NORM_DEFAULT_EPS, .min = 1e-12, .max = 1},
     [DTYPE] = {"dtype", "Type of all tensors but the rows' statistics", KB_CHOICE,
                .default_json = "\"fp32\"", .choices = CHOICES("fp32", "bf16", "fp16")},
-    [INPUTS] = {"inputs", "How x is drawn", KB_CHOICE, .default_json = "\"normal\"",
+    [INPUTS] = {"inputs", "How x is generated", KB_CHOICE, .default_json = "\"normal\"",
                 .choices =
                     CHOICES("normal", "zero_rows", "constant_rows", "near_300", "near_1000")},
 };

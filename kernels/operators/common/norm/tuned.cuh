@@ -121,7 +121,7 @@ kb_status norm_tuned_needs(kb_call *call, kb_needs *needs)
                                        : FORWARD_MAX_THREADS * FORWARD_MAX_CHUNKS * multiple;
     if (shape.n % multiple != 0)
         return kb_fail(call, KB_UNSUPPORTED,
-                       "tuned moves %d elements at a time, and n (%d) is no multiple of that",
+                       "tuned loads vectors of %d elements, and n (%d) is not a multiple of that",
                        multiple, shape.n);
     if (shape.n > longest)
         return kb_fail(call, KB_UNSUPPORTED,
