@@ -147,10 +147,10 @@ PYTHON_FILES := $(wildcard kernels/python/*.py kernels/python/*/*.py) \
 $(LIB_DIR)/python/%: kernels/python/%
 	@install -D -m 644 $< $@
 
-PYTHON_STARTERS := $(addprefix $(LIB_DIR)/python/startup/,run bin/python bin/python3)
-$(LIB_DIR)/python/startup/run: kernels/python/startup/run
+PYTHON_STARTERS := $(addprefix $(LIB_DIR)/python/startup/,run build-home bin/python bin/python3)
+$(filter-out %/python3,$(PYTHON_STARTERS)): $(LIB_DIR)/python/%: kernels/python/%
 	@install -D -m 755 $< $@
-$(filter-out %/run,$(PYTHON_STARTERS)): kernels/python/startup/bin/python
+$(filter %/python3,$(PYTHON_STARTERS)): kernels/python/startup/bin/python
 	@install -D -m 755 $< $@
 
 $(LIB_DIR)/peers/%.py: kernels/operators/%/peers.py

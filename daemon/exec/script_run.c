@@ -286,6 +286,7 @@ static child_outcome execute(const reading *r, const char *lines_name, text_buff
     const runner_code code = checkout_code(setting->co);
     const char *file = r->wanted->script_file;
     strv_set(&env, "KBENCH_SEED", "%lld", (long long)r->wanted->seed);
+    python_env_add_home(&code, setting->dev->remote, &argv);
     python_env_add_starter(code.directory || file, setting->dev->remote, &argv);
     if (file) {
         add_orders(r, lines_name, &env);

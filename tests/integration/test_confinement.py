@@ -122,7 +122,7 @@ def test_builds_runners_and_scripts_work_and_reach_no_secret(top, method, uid):
 @pytest.mark.parametrize("method", ["namespaces", "Landlock"])
 def test_a_home_that_is_the_data_folder_is_replaced_by_one_of_the_projects_own(top, method):
     assert reach(top, method, home="home/service/data")[0] == ORDINARY - {"read-home"}
-    assert (top / "home/service/data/projects/mylib/scratch/home/.new-cache/f").exists()
+    assert (top / "home/service/data/projects/mylib/scratch/home/.cache/pip").exists()
 
 
 @pytest.mark.parametrize(

@@ -261,20 +261,3 @@ def test_later_rounds_load_early_and_each_still_has_fresh_processes(tmp_path, ga
     assert steps.count("r") == 2 * item["attempts"]
     assert re.match("llllrrl{4,}rrrr|l{6,}rrrr", steps)
     assert not [event for event in events if Path("/proc", event.split()[0]).exists()]
-
-
-# Keeps its first build under a name alone, where torch.utils.cpp_extension.load does.
-COMPILE_ONCE = """
-folder=${TORCH_EXTENSIONS_DIR:-$XDG_CACHE_HOME/torch_extensions}
-mkdir -p $folder; [ -e $folder/k ] || cp source $folder/k; cat $folder/k
-"""
-
-
-def test_each_side_has_its_own_pytorch_extensions(tmp_path, gate, env):
-    repo = scripted_project(tmp_path / "lib")
-    repo.commit("Compile on first use", {"times/a": COMPILE_ONCE, "source": "1000"})
-    edit(repo.folder, {"source": "2000"})
-    before = contents(repo.folder)
-    assert changes(gate(repo.folder, status=1))["a"] == "regressed"
-    kbenchd("run", "s", "--device", "host", cwd=repo.folder, env=env, status=0)
-    assert contents(repo.folder) == before

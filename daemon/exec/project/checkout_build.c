@@ -5,6 +5,7 @@
 
 #include "exec/project/machine_check.h"
 #include "exec/runner/protocol.h"
+#include "exec/runner/python_env.h"
 #include "util/paths.h"
 
 void checkout_classify_build(const checkout *co, child_result ended, const child_watch *watch,
@@ -25,6 +26,8 @@ double checkout_add_build(const checkout *co, const child_watch *watch, strv *ar
         return MANIFEST_DEFAULT_BUILD_TIMEOUT_S;
     child_watch_note(watch, "$ %s", line);
     strv_add_all(argv, co->project->launcher.items);
+    const runner_code code = checkout_code(co);
+    python_env_add_home(&code, co->ssh_host, argv);
     strv_add_all(argv, STRV("sh", "-c", line));
     char *share = paths_share("");
     strv_addf(env, "KBENCH_INCLUDE=%sinclude",

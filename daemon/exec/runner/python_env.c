@@ -17,11 +17,6 @@ void python_env_add(const runner_code *code, const remote *far, strv *env)
         strv_set(env, "KBENCH_CHECKOUT", "%s", code->directory);
         text_appendf(&path, "%s/startup:", package);
     }
-    /* PyTorch caches a compiled extension by name alone, and a process that finds another one
-     * compiling it loads the other's result. With a shared folder, both sides of a gate would run
-     * the same code. */
-    if (code->is_build)
-        strv_set(env, "TORCH_EXTENSIONS_DIR", "%s/.kbench-extensions", code->directory);
     text_appendf(&path, "%s", package);
     for (const char *const *entry = code->env; entry && *entry; entry++) {
         if (text_starts_with(*entry, "PYTHONPATH="))
@@ -30,6 +25,16 @@ void python_env_add(const runner_code *code, const remote *far, strv *env)
     strv_set(env, "PYTHONPATH", "%s", path.data);
     free(path.data);
     free(package);
+    free(ours);
+}
+
+void python_env_add_home(const runner_code *code, const remote *far, strv *argv)
+{
+    if (!code->is_build)
+        return;
+    char *ours = paths_lib("python/startup/build-home"), *wrapper = remote_lib_path(far, ours);
+    strv_add_all(argv, STRV(wrapper, code->directory));
+    free(wrapper);
     free(ours);
 }
 

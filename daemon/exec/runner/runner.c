@@ -119,6 +119,7 @@ runner *runner_start(const runner_options *options, kb_error *err)
     strv argv = {0}, env = {0}, wrapped = {0};
     strv_add_all(&argv, options->launcher);
     strv_add_all(&argv, code->launcher);
+    python_env_add_home(code, options->remote, &argv);
     strv_add_all(&argv, r->python ? STRV(runner_python(code), "-u", path) : STRV(path));
     strv_add_all(&env, code->env);
     strv_add_all(&env, options->env);
