@@ -17,8 +17,8 @@ SHARED = ROOT.parent / "shared"
 # A folder with the libsqlite3.so.0 that kbenchd is to use in place of the system's.
 OTHER_SQLITE = os.environ.get("KBENCHD_SQLITE")
 
-# Only a hang should reach this, however loaded the machine is.
-PATIENCE_S = 120.0
+# Only a hang should reach this, however loaded the machine is. tests/sanitized raises it.
+PATIENCE_S = float(os.environ.get("KBENCHD_PATIENCE_S", "120"))
 
 T = TypeVar("T")
 
