@@ -1,5 +1,5 @@
-"""PyTorch's attention backward kernels. Each is given the operator's o and the lse of its own
-forward pass, so the verdict `pass` also shows that the two forward passes agree."""
+"""Other libraries' attention backward. PyTorch's kernels are given the operator's o and the lse of
+their own forward pass, so the verdict `pass` also shows that the two forward passes agree."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -79,3 +79,27 @@ def cudnn(case: kbench.Case, sq: int, sk: int, right: int, scale: float | None) 
         return tuple(gradient.transpose(1, 2) for gradient in gradients)
 
     return launch
+
+
+def fa3_supports(d: int, dv: int | None) -> None:
+    if d % 8 or dv not in (None, d):
+        raise kbench.Unsupported("this peer takes d = dv, in multiples of 8")
+
+
+@kbench.peer("attention_bwd", "fa3", requires=["flash_attn_interface"], supports=fa3_supports)
+def fa3(case: kbench.Case, left: int, right: int, scale: float | None, deterministic: bool) -> None:
+    """FlashAttention 3. This is the call that its autograd function makes."""
+    from flash_attn_interface import _flash_attn_backward
+
+    tensors = case.tensors
+    _flash_attn_backward(
+        *(tensors[name] for name in ("dout", "q", "k", "v", "o", "lse")),
+        dq=tensors["grad_q"],
+        dk=tensors["grad_k"],
+        dv=tensors["grad_v"],
+        softmax_scale=scale,
+        is_causal=left < 0 and right == 0,
+        window_size_left=left,
+        window_size_right=right,
+        deterministic=deterministic,
+    )
