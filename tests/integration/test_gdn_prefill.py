@@ -1,13 +1,12 @@
 """The math of gdn_prefill_channelwise, on the host. tests/gpu has its kernels."""
 
 import math
-import struct
 
 import pytest
 
 from support.cases import benchmark, failures, measure
 from support.golden import assert_golden, wave
-from support.prefill import HARD_DECAYS, OPERATOR, SMALL, STRICT, constant
+from support.prefill import DTYPES, HARD_DECAYS, OPERATOR, SMALL, STRICT, constant
 from support.reference import Planned, RefusedError
 
 PER_TOKEN = ["q", "k", "v", "decay", "beta"]
@@ -100,25 +99,40 @@ def test_the_draw_has_unit_keys_and_the_decays_that_were_asked_for():
     assert math.hypot(*drawn(t=1, dk=100, inputs="upstream").get("k")[:100]) > 5
 
 
+def test_in_bf16_the_queries_have_unit_length_too():
+    for dtype, is_unit in [("fp32", False), ("bf16", True)]:
+        lengths = [math.hypot(*query) for query in rows(drawn(t=4, dtype=dtype).get("q"), 5)]
+        assert (lengths == pytest.approx([1] * 24)) == is_unit
+
+
+def test_in_bf16_the_decays_and_the_state_still_count_four_bytes():
+    state, decays, others = 2 * 5 * 6, 7 * 5, 7 * (2 * 5 + 2 * 6 + 1)
+    for dtype, width in [("fp32", 4), ("bf16", 2)]:
+        assert drawn(t=7, dtype=dtype).plan.bytes == 6 * (4 * (state + decays) + width * others)
+
+
 def test_a_range_of_decays_that_runs_backwards_is_refused():
     with pytest.raises(RefusedError, match=r"decay_min \(0.5\) is above decay_max \(0.25\)"):
         drawn(decay_min=0.5, decay_max=0.25)
 
 
-def test_the_tolerance_exposes_zeros_a_dropped_state_and_the_precision_of_tf32():
-    def to_tf32(x):
-        return struct.unpack("e", struct.pack("e", x))[0]  # fp16 has as many digits
+@pytest.mark.parametrize(("dtype", "enough", "too_few"), [("fp32", 17, 11), ("bf16", 8, 5)])
+def test_the_tolerance_exposes_zeros_a_dropped_state_and_too_few_bits(dtype, enough, too_few):
+    """tf32 has 11 significant bits, bf16 has 8 and e4m3 has 4."""
 
-    planned = drawn(t=64, decay_min=0.95)
+    def rounded(values, bits):
+        return [math.ldexp(round(x * 2**bits), e - bits) for x, e in map(math.frexp, values)]
+
+    planned = drawn(t=64, decay_min=0.95, dtype=dtype)
     both = zip(chunked(planned), chunked(planned, carry=False), strict=True)
     for name, (right, dropped) in zip(("out", "s1"), both, strict=True):
-        assert planned.accepts(name, right)
-        for wrong in (dropped, [0] * len(right), list(map(to_tf32, right))):
+        assert planned.accepts(name, rounded(right, enough))
+        for wrong in (dropped, [0] * len(right), rounded(right, too_few)):
             assert not planned.accepts(name, wrong)
 
 
 def test_simple_passes_at_every_hard_decay_and_meets_the_strict_gate_on_short_prompts():
-    hard = [SMALL | decay | {"t": 64} for decay in HARD_DECAYS]
+    hard = [SMALL | decay | {"t": 64, "dtype": dtype} for decay in HARD_DECAYS for dtype in DTYPES]
     short = [SMALL | {"t": t} for t in (1, 4, 31, 32, 33, 35)]
     both = (
         benchmark(OPERATOR, "simple", hard),

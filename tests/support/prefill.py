@@ -1,6 +1,7 @@
 """The cases of gdn_prefill_channelwise that both its host and its GPU tests use."""
 
 OPERATOR = "gdn_prefill_channelwise"
+DTYPES = ["fp32", "bf16"]
 SMALL = {"batch": 2, "heads": 3, "dk": 5, "dv": 6}
 # ExecuTorch's gate for short prompts.
 STRICT = {"rtol": 1e-5, "atol": 1e-5}

@@ -26,7 +26,8 @@ struct mixing {
 static_assert(sizeof(mixing) == MIXING_BYTES);
 
 /* Returns bytes and not a `mixing`, since the workspace lacks a panel's 1024-byte alignment. */
-__device__ __forceinline__ uint8_t *mixing_of(const prefill_args &args, int sequence, int chunk)
+__device__ __forceinline__ uint8_t *mixing_of(const prefill_args<float> &args, int sequence,
+                                              int chunk)
 {
     const int64_t index = int64_t(sequence) * args.shape.chunks + chunk;
     return static_cast<uint8_t *>(args.workspace) + index * MIXING_BYTES;

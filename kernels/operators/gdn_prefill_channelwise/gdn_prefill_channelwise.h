@@ -6,9 +6,22 @@
 #include "kbench.h"
 
 /* In the order of the tables in operator.c. */
-enum { BATCH, HEADS, TOKENS, DK, DV, DECAY_MIN, DECAY_MAX, OUTLIER_DECAY, INPUTS, PARAM_COUNT };
+enum {
+    BATCH,
+    HEADS,
+    TOKENS,
+    DK,
+    DV,
+    DECAY_MIN,
+    DECAY_MAX,
+    OUTLIER_DECAY,
+    INPUTS,
+    DTYPE,
+    PARAM_COUNT
+};
 enum { Q, K, V, DECAY, BETA, S0, OUT, S1, TENSOR_COUNT };
 enum { INPUTS_NORMAL, INPUTS_UPSTREAM };
+enum { DTYPE_FP32, DTYPE_BF16 };
 
 enum { CHUNK = 32, MAX_KEY_LENGTH = 256 };
 
@@ -27,6 +40,11 @@ static inline prefill_shape prefill_shape_of(const kb_call *call)
     shape.dk = (int32_t)params[DK].integer;
     shape.dv = (int32_t)params[DV].integer;
     return shape;
+}
+
+static inline bool prefill_is_bf16(const kb_call *call)
+{
+    return call->params[DTYPE].integer == DTYPE_BF16;
 }
 
 KB_EXTERN kb_status gdn_prefill_channelwise_draw(kb_call *call);

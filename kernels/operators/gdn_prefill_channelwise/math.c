@@ -34,6 +34,9 @@ KB_FUNCTION void load_run(const kb_view *view, int64_t token, int dk, int c, kb_
     if (view->dtype == KB_F32 && c + RUN <= dk)
         for (int j = 0; j < RUN; j++)
             to[j] = (kb_real)kb_load_at(view->data, KB_F32, first + j);
+    else if (view->dtype == KB_BF16 && c + RUN <= dk)
+        for (int j = 0; j < RUN; j++)
+            to[j] = (kb_real)kb_load_at(view->data, KB_BF16, first + j);
     else
         for (int j = 0; j < RUN; j++)
             to[j] = c + j < dk ? kb_load(view, first + j) : 0;

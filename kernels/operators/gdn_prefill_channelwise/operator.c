@@ -23,6 +23,8 @@ static const kb_param params[PARAM_COUNT + 1] = {
                        .optional = true, .min = 0, .max = 1},
     [INPUTS] = {"inputs", "Whether keys are normalised to unit length", KB_CHOICE,
                 .default_json = "\"normal\"", .choices = CHOICES("normal", "upstream")},
+    [DTYPE] = {"dtype", "Type of q, k, v, beta and out", KB_CHOICE, .default_json = "\"fp32\"",
+               .earlier_json = "\"fp32\"", .choices = CHOICES("fp32", "bf16")},
 };
 
 static const char *const tensor_names[TENSOR_COUNT + 1] = {
@@ -30,13 +32,17 @@ static const char *const tensor_names[TENSOR_COUNT + 1] = {
     [BETA] = "beta", [S0] = "s0", [OUT] = "out", [S1] = "s1",
 };
 
-/* A product of operands that are each split into two bf16 has an error of about 5e-6, and a result
- * passes through a few such products. tf32 or plain bf16 would fail. `size` is the largest typical
+/* In fp32, a product of operands that are each split into two bf16 has an error of about 5e-6, and
+ * a result passes through a few such products. tf32 or plain bf16 would fail. In bf16, each operand
+ * of those products is rounded, which costs 1.7e-3 each time. `size` is the largest typical
  * element. `upstream` keys amplify the state without limit, so no elementwise bound is sound. */
-static kb_tolerance tolerance_for(int64_t inputs, double size)
+static kb_tolerance tolerance_for(const kb_call *call, double size)
 {
-    if (inputs == INPUTS_UPSTREAM)
-        return (kb_tolerance){.rtol = -1, .norm = 1e-3};
+    const bool bf16 = prefill_is_bf16(call);
+    if (call->params[INPUTS].integer == INPUTS_UPSTREAM)
+        return (kb_tolerance){.rtol = -1, .norm = bf16 ? 8e-3 : 1e-3};
+    if (bf16)
+        return (kb_tolerance){.rtol = 2e-2, .atol = 3e-2 * size, .norm = 8e-3};
     return (kb_tolerance){.rtol = 8e-5, .atol = 8e-5 * size, .norm = 3e-5};
 }
 
@@ -48,20 +54,22 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
     const double least = given[DECAY_MIN].real, most = given[DECAY_MAX].real;
     if (least > most)
         return kb_fail(call, KB_UNSUPPORTED, "decay_min (%g) is above decay_max (%g)", least, most);
-    KB_TENSOR(plan, Q, KB_INPUT, KB_F32, batch, heads, s.t, s.dk);
-    KB_TENSOR(plan, K, KB_INPUT, KB_F32, batch, heads, s.t, s.dk);
-    KB_TENSOR(plan, V, KB_INPUT, KB_F32, batch, heads, s.t, s.dv);
+    const kb_dtype dtype = prefill_is_bf16(call) ? KB_BF16 : KB_F32;
+    KB_TENSOR(plan, Q, KB_INPUT, dtype, batch, heads, s.t, s.dk);
+    KB_TENSOR(plan, K, KB_INPUT, dtype, batch, heads, s.t, s.dk);
+    KB_TENSOR(plan, V, KB_INPUT, dtype, batch, heads, s.t, s.dv);
     KB_TENSOR(plan, DECAY, KB_INPUT, KB_F32, batch, heads, s.t, s.dk)->draw =
         (kb_draw){KB_UNIFORM, .scale = least - most, .offset = most};
-    KB_TENSOR(plan, BETA, KB_INPUT, KB_F32, batch, heads, s.t)->draw.distribution = KB_UNIFORM;
+    KB_TENSOR(plan, BETA, KB_INPUT, dtype, batch, heads, s.t)->draw.distribution = KB_UNIFORM;
     KB_TENSOR(plan, S0, KB_INPUT, KB_F32, batch, heads, s.dk, s.dv);
-    kb_tensor *out = KB_TENSOR(plan, OUT, KB_OUTPUT, KB_F32, batch, heads, s.t, s.dv);
+    kb_tensor *out = KB_TENSOR(plan, OUT, KB_OUTPUT, dtype, batch, heads, s.t, s.dv);
     kb_tensor *s1 = KB_TENSOR(plan, S1, KB_OUTPUT, KB_F32, batch, heads, s.dk, s.dv);
     out->slice_rank = s1->slice_rank = 2;
-    out->tolerance = tolerance_for(given[INPUTS].integer, sqrt(s.dk));
-    s1->tolerance = tolerance_for(given[INPUTS].integer, 1);
+    out->tolerance = tolerance_for(call, prefill_is_bf16(call) ? 1 : sqrt(s.dk));
+    s1->tolerance = tolerance_for(call, 1);
 
-    plan->bytes = 4.0 * s.sequences * (s.t * (3.0 * s.dk + 2 * s.dv + 1) + 2.0 * s.dk * s.dv);
+    const double token_bytes = (double)kb_dtype_bytes(dtype) * (2 * s.dk + 2 * s.dv + 1) + 4 * s.dk;
+    plan->bytes = s.sequences * (s.t * token_bytes + 8.0 * s.dk * s.dv);
     plan->flops = 7.0 * s.sequences * s.t * s.dk * s.dv;
     /* The chunked form runs on the tensor cores, so the fp32 rate is not its roofline. */
     plan->arithmetic = KB_TENSOR_CORES_16;
@@ -80,7 +88,7 @@ static bool is_chunked(const kb_call *call)
     const prefill_shape s = prefill_shape_of(call);
     return call->device->compute_capability == 90 && s.dk == CHUNKED_KEY &&
            s.dv % CHUNKED_STRIP == 0 && s.t > MAX_UNCHUNKED_LENGTH &&
-           call->params[INPUTS].integer == INPUTS_NORMAL;
+           call->params[INPUTS].integer == INPUTS_NORMAL && !prefill_is_bf16(call);
 }
 
 static kb_status tuned_needs(kb_call *call, kb_needs *needs)

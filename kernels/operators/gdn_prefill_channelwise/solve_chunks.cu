@@ -99,7 +99,7 @@ struct block {
         }
     }
 
-    __device__ __forceinline__ void run(const prefill_args &args)
+    __device__ __forceinline__ void run(const prefill_args<float> &args)
     {
         /* The first chunks are solved last, so that the sweep finds their data still in L2. */
         const prefill_shape &s = args.shape;
@@ -135,7 +135,7 @@ struct block {
 } // namespace
 
 static __global__ void __launch_bounds__(THREADS, 4)
-    gdn_prefill_chunks_solve(const __grid_constant__ prefill_args args)
+    gdn_prefill_chunks_solve(const __grid_constant__ prefill_args<float> args)
 {
     if constexpr (HOPPER_CODE)
         shared_memory_as<block>().run(args);
@@ -143,7 +143,7 @@ static __global__ void __launch_bounds__(THREADS, 4)
 
 kb_status gdn_prefill_solve_chunks(kb_call *call)
 {
-    const prefill_args args = prefill_args_of(call);
+    const prefill_args<float> args = prefill_args_of<float>(call);
     const dim3 grid(unsigned(args.shape.sequences * args.shape.chunks));
     return launch_on_hopper(call, gdn_prefill_chunks_solve, {grid, THREADS, sizeof(block)}, args);
 }

@@ -31,7 +31,7 @@ struct channel {
     float k[CHUNK], q[CHUNK], decay[CHUNK];
 
     template <bool WHOLE>
-    __device__ __forceinline__ void load(const prefill_args &args, int64_t first, int tokens)
+    __device__ __forceinline__ void load(const prefill_args<float> &args, int64_t first, int tokens)
     {
 #pragma unroll
         for (int i = 0; i < CHUNK; i++) {
@@ -181,7 +181,8 @@ struct block {
     operands stages[STAGES];
     stage_ring<STAGES> ring;
 
-    __device__ __forceinline__ void produce(const prefill_args &args, int sequence, int first_chunk)
+    __device__ __forceinline__ void produce(const prefill_args<float> &args, int sequence,
+                                            int first_chunk)
     {
         const prefill_shape &s = args.shape;
         const int row = int(threadIdx.x % WARPGROUP_THREADS);
@@ -206,7 +207,8 @@ struct block {
         }
     }
 
-    __device__ __forceinline__ void consume(const prefill_args &args, int sequence, int strip)
+    __device__ __forceinline__ void consume(const prefill_args<float> &args, int sequence,
+                                            int strip)
     {
         const prefill_shape &s = args.shape;
         const strip_share own = {strip * CHUNKED_STRIP + int(threadIdx.x / 4) * 2, s.dv};
@@ -235,7 +237,7 @@ struct block {
         own.store<KEY>(args.s1 + matrix, KEY, state);
     }
 
-    __device__ __forceinline__ void run(const prefill_args &args)
+    __device__ __forceinline__ void run(const prefill_args<float> &args)
     {
         if (threadIdx.x == 0)
             ring.init(1 + WARPGROUP_THREADS, WARPGROUP_THREADS);
@@ -255,7 +257,7 @@ struct block {
 } // namespace
 
 static __global__ void __launch_bounds__(THREADS, 1)
-    gdn_prefill_chunks_sweep(const __grid_constant__ prefill_args args)
+    gdn_prefill_chunks_sweep(const __grid_constant__ prefill_args<float> args)
 {
     if constexpr (HOPPER_CODE)
         shared_memory_as<block>().run(args);
@@ -263,7 +265,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
 
 kb_status gdn_prefill_sweep_chunks(kb_call *call)
 {
-    const prefill_args args = prefill_args_of(call);
+    const prefill_args<float> args = prefill_args_of<float>(call);
     const dim3 grid(unsigned(args.shape.sequences * (args.shape.dv / CHUNKED_STRIP)));
     return launch_on_hopper(call, gdn_prefill_chunks_sweep, {grid, THREADS, sizeof(block)}, args);
 }

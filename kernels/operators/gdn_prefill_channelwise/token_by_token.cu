@@ -20,21 +20,33 @@ template <int KEY> struct token_batch {
     alignas(16) float k[SIZE][KEY], q[SIZE][KEY], decay[SIZE][KEY], v[SIZE][TOKEN_STRIP];
     float beta[SIZE][1];
 
-    template <int WIDTH>
-    static __device__ __forceinline__ void fetch(float (&to)[SIZE][WIDTH], const float *from,
+    /* cp.async cannot convert, so bf16 goes through registers. */
+    static __device__ __forceinline__ void copy(float &to, const bf16 *from)
+    {
+        to = float(__ldg(from));
+    }
+
+    static __device__ __forceinline__ void copy(float &to, const float *from)
+    {
+        __pipeline_memcpy_async(&to, from, sizeof to);
+    }
+
+    template <int WIDTH, typename T>
+    static __device__ __forceinline__ void fetch(float (&to)[SIZE][WIDTH], const T *from,
                                                  int stride, int rows, int columns)
     {
 #pragma unroll
         for (int first = 0; first < SIZE * WIDTH; first += THREADS) {
             const int i = first + int(threadIdx.x), row = i / WIDTH, column = i % WIDTH;
             if (row < min(rows, SIZE) && column < columns)
-                __pipeline_memcpy_async(&to[row][column], from + (row * stride + column), 4);
+                copy(to[row][column], from + (row * stride + column));
             else if (row < SIZE)
                 to[row][column] = 0;
         }
     }
 
-    __device__ __forceinline__ void fetch(const prefill_args &args, int64_t token, int tokens,
+    template <typename T>
+    __device__ __forceinline__ void fetch(const prefill_args<T> &args, int64_t token, int tokens,
                                           int value)
     {
         const int dk = args.shape.dk, dv = args.shape.dv;
@@ -75,8 +87,8 @@ __device__ __forceinline__ float absorb(const token_batch<KEY> &batch, int i, in
 
 } // namespace
 
-template <int KEY>
-static __global__ void __launch_bounds__(THREADS, 2) gdn_prefill_tokens(const prefill_args args)
+template <int KEY, typename T>
+static __global__ void __launch_bounds__(THREADS, 2) gdn_prefill_tokens(const prefill_args<T> args)
 {
     constexpr int ROWS = KEY / LANES, SIZE = token_batch<KEY>::SIZE;
     __shared__ token_batch<KEY> batches[2];
@@ -113,20 +125,25 @@ static __global__ void __launch_bounds__(THREADS, 2) gdn_prefill_tokens(const pr
             for (int distance = 2; distance < LANES; distance *= 2)
                 out += __shfl_xor_sync(ALL_LANES, out, distance);
             if (threadIdx.x % LANES < COLUMNS && own + j < s.dv)
-                args.out[(token + first + i) * s.dv + own + j] = out;
+                args.out[(token + first + i) * s.dv + own + j] = T(out);
         }
     }
     for_each_element([&](const float &element, int64_t at) { args.s1[at] = element; });
 }
 
-kb_status gdn_prefill_token_by_token(kb_call *call)
+template <typename T> static kb_status launch(kb_call *call)
 {
-    const prefill_args args = prefill_args_of(call);
+    const prefill_args<T> args = prefill_args_of<T>(call);
     const prefill_shape &s = args.shape;
-    const auto kernel = s.dk <= 64    ? gdn_prefill_tokens<64>
-                        : s.dk <= 128 ? gdn_prefill_tokens<128>
-                                      : gdn_prefill_tokens<MAX_KEY_LENGTH>;
+    const auto kernel = s.dk <= 64    ? gdn_prefill_tokens<64, T>
+                        : s.dk <= 128 ? gdn_prefill_tokens<128, T>
+                                      : gdn_prefill_tokens<MAX_KEY_LENGTH, T>;
     const unsigned blocks = unsigned(s.sequences * ((s.dv + TOKEN_STRIP - 1) / TOKEN_STRIP));
     kernel<<<blocks, THREADS, 0, cudaStream_t(call->stream)>>>(args);
     return kb_cuda_status(call, cudaGetLastError());
+}
+
+kb_status gdn_prefill_token_by_token(kb_call *call)
+{
+    return prefill_is_bf16(call) ? launch<bf16>(call) : launch<float>(call);
 }
