@@ -107,7 +107,7 @@ def test_a_side_that_cannot_be_had_never_passes(service, repo):
     for head, base, verdict, reason, message in [
         (broken, good, "fail", "the head does not build", "no such luck"),
         (good, broken, "inconclusive", "the base does not build", "no such luck"),
-        (good, "nowhere", "inconclusive", "the run failed", 'base: "nowhere" is no branch'),
+        (good, "nowhere", "inconclusive", "the run failed", 'base: "nowhere" is not a branch'),
     ]:
         run, report = gate(service, commit=head, base=base)
         assert (run["state"], report["gate"], report["reasons"]) == ("failed", verdict, [reason])
@@ -163,7 +163,7 @@ def test_no_side_is_measured_while_the_other_has_no_runner_even_after_a_crash(
 ):
     talk = tmp_path / "requests"
     relay = f'while read -r line; do echo "$line" >> {talk}; echo "$line"; done'
-    recorder = f'mkfifo {talk}.$$; exec 3<&0; {relay} <&3 > {talk}.$$ & exec "$0" < {talk}.$$'
+    recorder = f'mkfifo {talk}.$$; exec 3<&0; {relay} <&3 > {talk}.$$ & exec "$0" "$@" < {talk}.$$'
     spins = [{"operator": "spin", "params": {"ns": ns}} for ns in (50_000, 60_000)]
     crash = {"operator": "faulty", "impls": ["crash"]}
     gate_of_equal_code(serve, repo, recorder, [spins[0], crash, spins[1]])
