@@ -202,16 +202,27 @@ static bool measure(worker *w, const job_step *step, kb_error *err)
     return ok;
 }
 
+/* The device must be free once the job is seen to end, and each attempt has its own processes. */
+static void end_attempt(worker *w)
+{
+    end_runners(w);
+    w->memory.half_pair = 0;
+    run_output_flush(&w->output);
+}
+
 /* Requeues or ends the job as the step says, or fails it if `failure` is set. Sets `*kept` instead
  * if a paired job needs another attempt. */
 static bool let_go(worker *w, const job_step *step, const char *failure, bool *kept, kb_error *err)
 {
     const store_job *job = &w->job;
     next_attempt next = {0};
-    if (!failure && step->kind != STEP_YIELD && !pairing_find_next(w->svc->db, job, &next, err))
+    const bool judged =
+        failure || step->kind == STEP_YIELD || pairing_find_next(w->svc->db, job, &next, err);
+    if (next.changed.count) /* The last attempt's runners will time nothing more. */
+        changed_cases_inspect(w->svc->db, job, &next.changed, w->case_runners);
+    end_attempt(w);
+    if (!judged)
         return false;
-    changed_cases_inspect(w->svc->db, job, &next.changed, w->case_runners);
-    run_output_flush(&w->output);
     store_tx *tx = store_write(w->svc->db);
     if (failure) {
         job_fail(tx, job, REASON_MACHINE, failure);
@@ -280,13 +291,12 @@ static bool take_step(worker *w)
     if (measuring && !refused)
         return true;
 
-    /* End the runners first, so that the device is free once the job is seen to end, and so that
-     * each attempt has its own processes. */
-    end_runners(w);
-    w->memory.half_pair = 0;
+    if (step.kind == STEP_LEAVE) {
+        end_attempt(w);
+        return false;
+    }
     bool kept = false;
-    run_output_flush(&w->output);
-    if (step.kind == STEP_LEAVE || let_go(w, &step, refused ? refusal.message : NULL, &kept, &err))
+    if (let_go(w, &step, refused ? refusal.message : NULL, &kept, &err))
         return kept;
     return wait_for_store(w, &err);
 }

@@ -203,15 +203,21 @@ class Checkout:
     def __init__(self, root: str, python_path: Sequence[str]) -> None:
         self.root = root
         self.python_path = [os.path.normpath(join(root, folder)) for folder in python_path]
+        self._contains: dict[str, bool] = {}
         self._projects: list[str] = []  # the root, and folders that are packaged by themselves
         self._packages: dict[str, list[str]] = {}  # each top-level package's __init__.py
         self._declared: dict[str, str] | None = None  # the file that declares each distribution
         self._installs: dict[str, list[tuple[str, str]]] = {}  # of those, by site-packages
 
     def contains(self, file: str) -> bool:
-        if _OWN_HOME in file:  # Most of its entries are links that lead out of the checkout.
-            file = os.path.realpath(file)
-        return any(_is_within(file, folder) for folder in (self.root, *self.python_path))
+        """Each import asks this of the module's package. Resolving links every time would make
+        PyTorch's import a third slower."""
+        if file not in self._contains:
+            # Most entries of that home are links that lead out of the checkout.
+            path = os.path.realpath(file) if _OWN_HOME in file else file
+            folders = (self.root, *self.python_path)
+            self._contains[file] = any(_is_within(path, folder) for folder in folders)
+        return self._contains[file]
 
     def _search(self, folder: str, depth: int) -> None:
         names = _list(folder)

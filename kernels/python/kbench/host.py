@@ -159,6 +159,8 @@ class Host:
         sys.dont_write_bytecode = before
         if request.get("cache_directory"):
             kbench_triton.hash_installation()
+        if self.guard:  # Now, while runners start side by side, and not during the first case.
+            self.guard.check_loaded()
         if not _has_gpu_context():
             reply["idle_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return reply

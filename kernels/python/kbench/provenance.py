@@ -63,11 +63,11 @@ def tuned_configs(into: dict[str, Any]) -> Iterator[None]:
 
 @functools.cache
 def _version(package: str) -> str | None:
-    import importlib.metadata
-
     stated = getattr(sys.modules.get(package), "__dict__", {}).get("__version__")
     if isinstance(stated, str):
         return str(stated)
+    import importlib.metadata
+
     try:
         return importlib.metadata.version(package)
     except (importlib.metadata.PackageNotFoundError, ValueError):
