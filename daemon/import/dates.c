@@ -87,7 +87,5 @@ static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *er
 bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)
 {
     return parse_any_spelling(text, epoch_ms, err) &&
-           (*epoch_ms <= iso_time_max_plausible_ms() ||
-            error_set(err, ERROR_INVALID, "\"%.60s\" is over a day ahead of this machine's clock",
-                      text));
+           iso_time_check_plausible(text, *epoch_ms, err);
 }

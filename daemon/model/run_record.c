@@ -1,6 +1,126 @@
 #include "model/run_record.h"
 
+#include "base/text.h"
 #include "util/iso_time.h"
+#include "util/jsonc.h"
+#include "util/names.h"
+#include "util/strv.h"
+
+enum { MAX_JOBS = 256 };
+
+static const jsonc_field run_fields[] = {
+    {"uuid", JSONC_STRING, true},
+    {"purpose", JSONC_STRING, true},
+    {"state", JSONC_STRING, true},
+    {"project", JSONC_STRING, true},
+    {"suite", JSONC_STRING, true},
+    {"filter", JSONC_STRING, false},
+    {"branch", JSONC_STRING, false},
+    {"commit", JSONC_STRING, false},
+    {"commit_time", JSONC_STRING, false},
+    {"commit_depth", JSONC_INTEGER, false},
+    {"subject", JSONC_STRING, false},
+    {"author", JSONC_STRING, false},
+    {"base", JSONC_STRING, false},
+    {"harness_commit", JSONC_STRING, false},
+    {"base_harness_commit", JSONC_STRING, false},
+    {"gate", JSONC_STRING, false},
+    {"unbuilt_side", JSONC_STRING, false},
+    {"untouched", JSONC_INTEGER, false},
+    {"message", JSONC_STRING, false},
+    {"time", JSONC_STRING, true},
+    {"started_time", JSONC_STRING, false},
+    {"finished_time", JSONC_STRING, false},
+    {"log", JSONC_STRING, false},
+    {"results", JSONC_INTEGER, true},
+    {"jobs", JSONC_ARRAY, true},
+    {"accepted", JSONC_ARRAY, false},
+    {0},
+};
+
+static const jsonc_field job_fields[] = {
+    {"id", JSONC_INTEGER, true},
+    {"state", JSONC_STRING, true},
+    {"priority", JSONC_INTEGER, false},
+    {"device", JSONC_STRING, true},
+    {"device_kind", JSONC_STRING, true},
+    {"device_id", JSONC_STRING, false},
+    {"message", JSONC_STRING, false},
+    {"started_time", JSONC_STRING, false},
+    {"finished_time", JSONC_STRING, false},
+    {0},
+};
+
+static const jsonc_field accepted_fields[] = {
+    {"filter", JSONC_STRING, false},
+    {"reason", JSONC_STRING, true},
+    {"time", JSONC_STRING, true},
+    {0},
+};
+
+static const jsonc_field in_job_fields[] = {
+    {"job", JSONC_INTEGER, true},
+    {"pair", JSONC_INTEGER, false},
+    {"on_base", JSONC_INTEGER, false},
+    {"on_head", JSONC_INTEGER, false},
+    {"is_script", JSONC_INTEGER, false},
+    {"call", JSONC_OBJECT, false},
+    {0},
+};
+
+static bool check_word(const cJSON *object, const char *key, const char *const *words,
+                       kb_error *err)
+{
+    const cJSON *word = json_get(object, key);
+    return !word || jsonc_check_choice(NULL, word, key, words, err);
+}
+
+/* Only ended states are accepted, since the service would start to run any other job. */
+static bool check_part(const cJSON *part, const jsonc_field *fields, kb_error *err)
+{
+    if (!jsonc_check_object(NULL, part, fields, err) ||
+        !check_word(part, "state", STRV("done", "failed", "cancelled"), err))
+        return false;
+    for (const cJSON *member = part->child; member; member = member->next) {
+        int64_t time_ms;
+        if (text_ends_with(member->string, "time") &&
+            !(iso_time_parse(member->valuestring, &time_ms, err) &&
+              iso_time_check_plausible(member->valuestring, time_ms, err)))
+            return error_prefix(err, "%s", member->string);
+    }
+    return true;
+}
+
+static bool check_parts(const cJSON *run, const char *key, const jsonc_field *fields, kb_error *err)
+{
+    const cJSON *part, *parts = json_get(run, key);
+    cJSON_ArrayForEach (part, parts) {
+        if (!check_part(part, fields, err))
+            return error_prefix(err, "%s", key);
+    }
+    return true;
+}
+
+bool run_record_check(const cJSON *run, kb_error *err)
+{
+    if (!check_part(run, run_fields, err) || !check_parts(run, "jobs", job_fields, err) ||
+        !check_parts(run, "accepted", accepted_fields, err) ||
+        !check_word(run, "purpose", STRV("history", "gate"), err) ||
+        !check_word(run, "gate", STRV("pass", "inconclusive", "fail"), err) ||
+        !check_word(run, "unbuilt_side", STRV("base", "head"), err))
+        return false;
+    if (cJSON_GetArraySize(json_get(run, "jobs")) > MAX_JOBS)
+        return error_set(err, ERROR_TOO_LARGE, "jobs: the limit is %d", MAX_JOBS);
+    if (text_equal(json_string(run, "purpose"), "history") &&
+        (json_get(run, "base") || json_get(run, "gate")))
+        return error_set(err, ERROR_INVALID, "a history run has no base and no gate");
+    return name_check(json_string(run, "project"), err) || error_prefix(err, "project");
+}
+
+bool job_place_check(const cJSON *json, kb_error *err)
+{
+    return jsonc_check_object(NULL, json, in_job_fields, err);
+}
 
 static int64_t time_at(const cJSON *json, const char *key)
 {

@@ -3,6 +3,7 @@
  * NULL, and such a number or time is 0. */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 #include "model/run.h"
 
@@ -17,6 +18,9 @@ typedef struct {
 } run_record;
 
 run_record run_record_read(const cJSON *json); /* also reads `run_details`; accepts NULL */
+
+/* Fails unless it is the whole record of a run that has ended, with its jobs and acceptances. */
+bool run_record_check(const cJSON *run, kb_error *err);
 
 typedef struct {
     int64_t id, priority, started_time_ms, finished_time_ms;
@@ -40,6 +44,7 @@ typedef struct {
 } job_place;
 
 job_place job_place_read(const cJSON *json);
+bool job_place_check(const cJSON *json, kb_error *err);
 
 /* What a result's own fields say about its run. The times stay text, since a large import looks up
  * the run of each result by them. */

@@ -110,3 +110,10 @@ int64_t iso_time_max_plausible_ms(void)
 {
     return clock_epoch_ms() + INT64_C(86400000);
 }
+
+bool iso_time_check_plausible(const char *written, int64_t epoch_ms, kb_error *err)
+{
+    return epoch_ms <= iso_time_max_plausible_ms() ||
+           error_set(err, ERROR_INVALID, "\"%.60s\" is over a day ahead of this machine's clock",
+                     written);
+}

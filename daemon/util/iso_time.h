@@ -20,3 +20,4 @@ int64_t http_date_ms(const char *text);
 
 /* A day from now. A later time comes from a wrong clock or a typing mistake. */
 int64_t iso_time_max_plausible_ms(void);
+bool iso_time_check_plausible(const char *written, int64_t epoch_ms, kb_error *err);
