@@ -95,7 +95,12 @@ cJSON *json_copy(const cJSON *value)
 
 cJSON *json_get(const cJSON *object, const char *key)
 {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    /* cJSON's own lookup calls strcmp() for every member, which took a fifth of an import. */
+    cJSON *member = key && cJSON_IsObject(object) ? object->child : NULL;
+    while (member &&
+           (!member->string || *member->string != *key || strcmp(member->string, key) != 0))
+        member = member->next;
+    return member;
 }
 
 const char *json_string(const cJSON *object, const char *key)

@@ -24,6 +24,15 @@ static const char *const KEPT_ELSEWHERE[] = {
     "ci_high_ns", "ci_low",      "ci_high",  "kernels", "software",  "limits",  "identity",
 };
 
+static bool is_kept_elsewhere(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++) {
+        if (*key == *KEPT_ELSEWHERE[i] && text_equal(key, KEPT_ELSEWHERE[i]))
+            return true;
+    }
+    return false;
+}
+
 static int64_t share(store_tx *tx, const cJSON *part)
 {
     if (!part)
@@ -75,9 +84,11 @@ int64_t store_result_insert(store_tx *tx, const store_result_origin *origin, int
                             const bench_result *typed)
 {
     const cJSON *result = typed->detail;
-    cJSON *detail = json_copy(result);
-    for (size_t i = 0; i < COUNT_OF(KEPT_ELSEWHERE); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(detail, KEPT_ELSEWHERE[i]);
+    cJSON *detail = cJSON_CreateObject();
+    for (const cJSON *member = result->child; member; member = member->next) {
+        if (!is_kept_elsewhere(member->string))
+            json_append(detail, json_copy(member)); /* A member keeps its key. */
+    }
     summarize_accuracy(json_get(detail, "accuracy"));
     store_code_take(tx, json_get(detail, "machine_code"));
     const int64_t kernels = share_kernels(tx, result, detail);
