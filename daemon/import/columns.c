@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 
 /* The wide layout of Nsight Compute has a few thousand columns. */
-enum { MAX_PLAIN_COLUMNS = 500, MAX_COLUMNS = 20000, MAX_KEY_BYTES = 16 << 20 };
+enum { MAX_PLAIN_COLUMNS = 500, MAX_COLUMNS = 20000 };
 
 /* A heading may have commas, so an entry ends at the first comma after its "=". */
 static cJSON *split_entries(const char *text)
@@ -25,9 +25,16 @@ static cJSON *split_entries(const char *text)
     return roles;
 }
 
-cJSON *columns_parse(const char *text, kb_error *err)
+cJSON *columns_parse(const import_defaults *given, kb_error *err)
 {
+    const char *text = given->columns ? given->columns : "";
     cJSON *roles = *text == '{' ? json_parse(text) : split_entries(text);
+    char *params = text_dup(given->params), *rest = params;
+    for (const char *name; roles && (name = strsep(&rest, ","));) {
+        if (*name && !json_get(roles, name))
+            json_set_string(roles, name, "param");
+    }
+    free(params);
     const cJSON *entry = roles ? roles->child : NULL;
     while (cJSON_IsString(entry) && column_role_check(entry->valuestring, err))
         entry = entry->next;
@@ -60,18 +67,19 @@ static void give_role(table_reader *r, column *c, const char *role)
         import_warn(r->job, "\"%.80s\" is in %.40s, as the file says", c->title, c->says.unit);
 }
 
-static void take_from_uploader(table_reader *r, const char *option, const char *title,
-                               const char *role)
+static void take_from_uploader(table_reader *r, const cJSON *entry)
 {
     column *found = NULL;
     EACH_COLUMN (c, r) {
-        if (text_equal(c->title, title) || (!found && table_same_name(c->title, title)))
+        if (text_equal(c->title, entry->string) ||
+            (!found && table_same_name(c->title, entry->string)))
             found = c;
     }
     if (found)
-        give_role(r, found, role);
+        give_role(r, found, entry->valuestring);
     else
-        import_fail(r->job, ERROR_INVALID, "%s: there is no column \"%.80s\"", option, title);
+        import_fail(r->job, ERROR_INVALID, "there is no column \"%.80s\" to give the role %.40s",
+                    entry->string, entry->valuestring);
 }
 
 void columns_take_given(table_reader *r)
@@ -91,13 +99,10 @@ void columns_take_given(table_reader *r)
     cJSON_Delete(layout);
     if (!format->takes_columns)
         return;
-    char *names = text_dup(import_use_default(r->job, "params")), *rest = names;
-    for (const char *name; (name = strsep(&rest, ","));)
-        take_from_uploader(r, "params", name, "param");
-    free(names);
-    import_use_default(r->job, "columns");
+    import_use_option(r->job, "params");
+    import_use_option(r->job, "columns");
     for (const cJSON *entry = r->job->columns->child; entry; entry = entry->next)
-        take_from_uploader(r, "columns", entry->string, entry->valuestring);
+        take_from_uploader(r, entry);
 }
 
 bool columns_next_row(table_reader *r)
@@ -108,56 +113,42 @@ bool columns_next_row(table_reader *r)
     return found;
 }
 
-static uint64_t hash_of_case(const table_reader *r)
+static bool names_case(const column *c)
 {
+    if (c->field)
+        return field_names_case(c->field);
+    return (c->role && c->role < ROLE_VALUE) || c->role == ROLE_TIME || c->role == ROLE_PARAM ||
+           c->role == ROLE_COMMIT || c->role >= ROLE_PARAMS;
+}
+
+/* A column counts only among rows that agree in the columns of the roles before its own. */
+static void compare_row(table_reader *r, const column *end)
+{
+    static const column_role order[] = {ROLE_SETTING, ROLE_UNKNOWN, ROLE_SAMPLES};
     uint64_t hash = 0;
-    EACH_COLUMN (c, r) {
-        if (c->field
-                ? field_names_case(c->field)
-                : (c->role && c->role < ROLE_VALUE) || c->role == ROLE_TIME ||
-                      c->role == ROLE_PARAM || c->role == ROLE_COMMIT || c->role >= ROLE_PARAMS)
-            hash = hash * 31 + strmap_hash(c->cell);
-    }
-    return hash;
-}
-
-bool columns_tell_rows_apart(table_reader *r, column_role tried)
-{
-    bool found = false;
-    strmap seen = {0};
-    while (!found && columns_first(r, tried) && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
-        uint64_t of_tried = 0;
-        EACH_COLUMN (c, r)
-            of_tried = of_tried * 31 + (c->role == tried ? strmap_hash(c->cell) : 0);
-        found = import_differs(&seen, hash_of_case(r), of_tried);
-    }
-    strmap_free(&seen);
-    table_rewind(r->rows);
-    return found;
-}
-
-void columns_take_settings(table_reader *r)
-{
-    const column_role role = columns_tell_rows_apart(r, ROLE_SETTING) ? ROLE_PARAM : ROLE_INFO;
     EACH_COLUMN (c, r)
-        c->role = c->role == ROLE_SETTING ? role : c->role;
+        hash = hash * 31 + (names_case(c) ? strmap_hash(c->cell) : 0);
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        const uint64_t key = hash;
+        EACH_COLUMN (c, r) {
+            if (c->role != order[i] || (c->role == ROLE_SAMPLES && c >= end))
+                continue;
+            c->varies |= import_varies(r->job, key + (uint64_t)(c - r->at), c->title, c->cell,
+                                       c->role == ROLE_SAMPLES);
+            hash = hash * 31 + (c->role == ROLE_SAMPLES ? 0 : strmap_hash(c->cell));
+        }
+    }
 }
 
 void columns_take_sweeps(table_reader *r, const column *end)
 {
-    const column *first = columns_first(r, ROLE_SAMPLES);
-    strmap seen = {0};
-    while (first && first < end && seen.bytes < MAX_KEY_BYTES && columns_next_row(r)) {
-        const uint64_t key = hash_of_case(r);
-        for (column *c = r->at; c < end; c++)
-            c->is_swept |=
-                c->role == ROLE_SAMPLES &&
-                import_is_sweep(r->job, &seen, key + strmap_hash(c->title), c->title, c->cell);
-    }
-    EACH_COLUMN (c, r)
-        c->role = c->is_swept ? ROLE_PARAM : c->role;
-    strmap_free(&seen);
+    const bool may_vary = columns_first(r, ROLE_SETTING) || columns_first(r, ROLE_UNKNOWN) ||
+                          columns_first(r, ROLE_SAMPLES);
+    while (may_vary && r->job->surveyed.bytes < MAX_SURVEY_BYTES && columns_next_row(r))
+        compare_row(r, end);
     table_rewind(r->rows);
+    EACH_COLUMN (c, r)
+        c->role = c->role && c->varies ? ROLE_PARAM : c->role == ROLE_SETTING ? ROLE_INFO : c->role;
 }
 
 void columns_read(import_job *job, table *rows, const char *place)
@@ -175,7 +166,7 @@ void columns_read(import_job *job, table *rows, const char *place)
             c->says = heading_read(c->title);
     }
     if (!job->error.kind)
-        (format->takes_columns ? columns_guess : columns_take_given)(&r);
+        (format->takes_columns ? guess_roles : columns_take_given)(&r);
     if (!job->error.kind && format->give_roles)
         format->give_roles(&r);
     if ((format->takes_columns || (format->layout && strstr(format->layout, "=value"))) &&

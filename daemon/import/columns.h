@@ -1,5 +1,5 @@
 /* columns.h: reads a table by the roles of its columns. A role comes from `columns` or `params`,
- * else from the format's layout, and else from its give_roles() or from columns_guess(). */
+ * else from the format's layout, and else from its give_roles() or from guess_roles(). */
 #pragma once
 
 #include "import/fields.h"
@@ -12,9 +12,9 @@ typedef struct {
     column_role role;
     const result_field *field; /* of native results, in place of a role */
     bool is_given;             /* by the uploader or the layout */
-    bool is_swept;
+    bool varies;               /* between two rows of one case */
 
-    /* What columns_guess() finds in the cells. */
+    /* What guess_roles() finds in the cells. */
     bool has_text, has_number, has_gap, has_fraction;
     bool has_outcome, has_count; /* such as "pass" or 1; a number other than 0 and 1 */
     bool has_no, has_failure;    /* False or FAIL; only the latter */
@@ -49,24 +49,20 @@ cJSON *columns_result(table_reader *r);
 /* Sets the time of a row that has one measurement, or else makes the result an error. */
 void columns_set_time(const table_reader *r, cJSON *result);
 
-/* Reads `columns` as an object of roles by heading, which the caller frees. NULL is failure. */
-cJSON *columns_parse(const char *text, kb_error *err);
+/* Reads `columns` and `params` as one object of roles by heading. NULL is failure. */
+cJSON *columns_parse(const import_defaults *given, kb_error *err);
 
 /* Gives the roles of the layout, and those of the uploader if the format takes them. */
 void columns_take_given(table_reader *r);
 
-/* Whether two rows of one case differ in a column with this role. */
-bool columns_tell_rows_apart(table_reader *r, column_role tried);
-
-/* Columns of settings become params if they tell two rows apart, and otherwise information. */
-void columns_take_settings(table_reader *r);
-
-/* Makes a param of each count of iterations before `end` that the table sweeps over. */
+/* Finds the columns in which two rows of one case differ. Such a setting becomes a param, and so
+ * does such a count of iterations before `end`. Other settings become information. */
 void columns_take_sweeps(table_reader *r, const column *end);
+
+/* For table_find(). A header with no fixed names is recognised by the numbers, failures or units
+ * under it. `tries` is an int that starts as 0. */
+bool guess_is_header(void *tries, table *rows);
 
 /* For a plain table: a role comes from a well-known heading whose cells fit it, and last from the
  * column's position. A column that is still in doubt is refused. */
-void columns_guess(table_reader *r);
-
-/* Whether a row under a header gives the columns' units, such as "-,-,ms". */
-bool columns_is_units_row(const strv *row);
+void guess_roles(table_reader *r);

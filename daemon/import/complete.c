@@ -7,6 +7,7 @@
 #include "import/fields.h"
 #include "import/reader.h"
 #include "import/units.h"
+#include "import/words.h"
 #include "util/git.h"
 #include "util/names.h"
 
@@ -21,13 +22,19 @@ static void fill(cJSON *result, const char *key, const char *text)
         json_set_string(result, key, text);
 }
 
-static bool apply_defaults(import_job *job, cJSON *result, kb_error *err)
+static void apply_options(import_job *job, cJSON *result)
 {
     /* CI checks a branch out detached, and only the uploader knows its name. */
     if (job->defaults->branch && !json_get(result, "run_uuid") &&
         text_equal(json_string(result, "branch"), GIT_NO_BRANCH))
         drop(result, "branch");
-    return !import_fill_defaults(job, result) || fields_normalise(result, err);
+    for (const cJSON *option = job->options->child; option; option = option->next) {
+        if (words_include("unit better params columns", option->string))
+            continue;
+        fill(result, option->string, option->valuestring);
+        if (text_equal(json_string(result, option->string), option->valuestring))
+            import_use_option(job, option->string);
+    }
 }
 
 static bool complete_names(const import_job *job, cJSON *result, kb_error *err)
@@ -50,18 +57,14 @@ static bool complete_names(const import_job *job, cJSON *result, kb_error *err)
     return name_check(json_string(result, "project"), err) || error_prefix(err, "project");
 }
 
-static void move_scaled(cJSON *result, const char *from, const char *to, double scale)
-{
-    if (json_get(result, from))
-        json_set_number(result, to, json_number(result, from, NAN) * scale);
-    drop(result, from);
-}
-
 static void make_time(cJSON *result, double ns)
 {
-    move_scaled(result, "value", "median_ns", ns);
-    move_scaled(result, "ci_low", "ci_low_ns", ns);
-    move_scaled(result, "ci_high", "ci_high_ns", ns);
+    static const char *const moves[][2] = {
+        {"value", "median_ns"}, {"ci_low", "ci_low_ns"}, {"ci_high", "ci_high_ns"}};
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        json_set_known_number(result, moves[i][1], json_number(result, moves[i][0], NAN) * ns);
+        drop(result, moves[i][0]);
+    }
     drop(result, "metric");
     drop(result, "unit");
     drop(result, "better");
@@ -71,10 +74,10 @@ static bool complete_direction(import_job *job, cJSON *result, const char *unit,
                                kb_error *err)
 {
     /* `better` is meant for measures of unknown direction, so it must not reverse a rate. */
-    const bool file_tells = !unit_is_given && unit_better(unit) &&
-                            !text_equal(unit_better(unit), job->defaults->better);
+    const bool file_tells =
+        !unit_is_given && unit_better(unit) && !text_equal(unit_better(unit), job->better);
     if (!json_get(result, "better") && !unit_in_ns(unit) && !file_tells)
-        fill(result, "better", import_use_default(job, "better"));
+        fill(result, "better", import_use_option(job, "better"));
     fill(result, "better", unit_better(unit));
     return json_get(result, "better") ||
            error_set(err, ERROR_INVALID,
@@ -91,12 +94,12 @@ static bool take_unit_of_metric(const import_job *job, cJSON *result, kb_error *
         return true;
     heading says = heading_read(metric);
     const bool ok =
-        says.unit || heading_fits_unit(&says, job->defaults->unit) ||
+        says.unit || heading_fits_unit(&says, job->unit) ||
         error_set(err, ERROR_INVALID,
                   "the metric \"%.80s\" is not measured in %.40s; state its unit in the file",
-                  metric, job->defaults->unit);
+                  metric, job->unit);
     /* The same unit keeps the uploader's spelling, which is part of its series. */
-    char *given = unit_in_name(job->defaults->unit ? job->defaults->unit : "");
+    char *given = unit_in_name(job->unit ? job->unit : "");
     if (says.unit && !(given && strcasecmp(given, says.unit) == 0))
         json_set_string(result, "unit", says.unit);
     free(given);
@@ -117,14 +120,14 @@ static bool complete_figure(import_job *job, cJSON *result, kb_error *err)
         unit = "ns";
     } else if (!has_value && !unit && (!metric || is_time)) {
         unit = "ns";
-    } else if (!unit && !(unit = import_use_default(job, "unit"))) {
+    } else if (!unit && !(unit = import_use_option(job, "unit"))) {
         return error_set(err, ERROR_INVALID,
                          "the file does not say the unit of its values; give `unit` (such as ms "
                          "or GB/s), and `better` (lower or higher) if the unit does not tell");
     }
     if (unit_in_ns(unit) && (!metric || is_time) && !higher) {
-        if (text_equal(job->defaults->better, "lower"))
-            import_use_default(job, "better");
+        if (text_equal(job->better, "lower"))
+            import_use_option(job, "better");
         if (has_value || json_get(result, "unit") || metric || json_get(result, "better"))
             make_time(result, unit_in_ns(unit));
         return true;
@@ -180,12 +183,17 @@ static void turn_no_time_into_error(import_job *job, cJSON *result)
     json_set_string(result, "reason", "timer");
 }
 
-bool import_complete(import_job *job, cJSON *result, kb_error *err)
+bool import_complete_series(import_job *job, cJSON *result, kb_error *err)
 {
-    if (!fields_normalise(result, err) || !apply_defaults(job, result, err) ||
-        !complete_names(job, result, err) || !take_unit_of_metric(job, result, err) ||
-        !complete_figure(job, result, err))
+    if (!fields_normalise(result, err))
         return false;
+    apply_options(job, result);
+    return complete_names(job, result, err) && take_unit_of_metric(job, result, err) &&
+           complete_figure(job, result, err);
+}
+
+bool import_complete_outcome(import_job *job, cJSON *result, kb_error *err)
+{
     turn_no_time_into_error(job, result);
     fill(result, "status", "measured");
     const char *status = json_string(result, "status");

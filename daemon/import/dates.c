@@ -70,7 +70,7 @@ static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *er
     static const char *const day_first[] = {"%d/%m/%Y", "%d-%m-%Y", NULL};
     static const char *const month_first[] = {"%m/%d/%Y", "%m-%d-%Y", NULL};
     text += strspn(text, " ");
-    if (parse_epoch(text, epoch_ms) || iso_time_parse(text, epoch_ms, err) ||
+    if (parse_epoch(text, epoch_ms) || iso_time_parse(text, epoch_ms, &(kb_error){0}) ||
         parse_as(text, certain, epoch_ms) ||
         (strspn(text, "0123456789") == 8 && parse_as(text, compact, epoch_ms)))
         return true;
@@ -81,7 +81,7 @@ static bool parse_any_spelling(const char *text, int64_t *epoch_ms, kb_error *er
         return error_set(err, ERROR_INVALID,
                          "\"%.60s\" may have the day or the month first; write it as YYYY-MM-DD",
                          text);
-    return by_day || by_month;
+    return by_day || by_month || iso_time_parse(text, epoch_ms, err); /* which words the error */
 }
 
 bool date_parse(const char *text, int64_t *epoch_ms, kb_error *err)

@@ -7,7 +7,6 @@
 #include "base/order.h"
 #include "import/fields.h"
 #include "import/reader.h"
-#include "import/units.h"
 #include "model/peak_memory.h"
 
 enum { MAX_HELD_BYTES = 64 << 20, GROUP_OVERHEAD_BYTES = 2000 };
@@ -54,18 +53,15 @@ static void check_memory(import_job *job)
 
 void import_visit(import_job *job, cJSON *result)
 {
-    kb_error err = {0};
-    if (job->error.kind)
+    if (job->error.kind || !import_complete_series(job, result, &job->error) ||
+        !import_complete_outcome(job, result, &job->error))
         return;
-    if (!import_complete(job, result, &err)) {
-        job->error = err;
-        return;
-    }
     if (!job->format->is_native)
         tell_repeats_apart(job, result);
     warn_of_param_types(job, result);
     cJSON *memory = job->defaults->keeps_peak_memory ? NULL : peak_memory_split(result);
     job->emitted++;
+    kb_error err = {0};
     if (!job->visit(job->context, result, &err) ||
         (memory && !job->visit(job->context, memory, &err)))
         job->error = err;
@@ -75,28 +71,30 @@ void import_visit(import_job *job, cJSON *result)
 
 void import_emit(import_job *job, cJSON *result)
 {
-    const char *name = json_string(result, "operator");
-    char shown[120];
-    text_copy(shown, sizeof shown, name ? name : "a result");
-    shown[strcspn(shown, "\r\n\x1b")] = '\0';
     const bool was_ok = !job->error.kind;
     import_visit(job, result);
-    if (was_ok && job->error.kind)
-        error_prefix(&job->error, "%s", shown);
+    const char *name = json_string(result, "operator");
+    if (was_ok && job->error.kind && name) {
+        char shown[120];
+        text_copy(shown, sizeof shown, name);
+        error_prefix(&job->error, "%.*s", (int)strcspn(shown, "\r\n\x1b"), shown);
+    }
     cJSON_Delete(result);
+}
+
+static const char *figure_key(const cJSON *result)
+{
+    return json_get(result, "median_ns") ? "median_ns" : "value";
 }
 
 void import_add_sample(import_job *job, cJSON *result)
 {
-    /* A profiler may give each launch the unit that suits it. */
-    const double ns = unit_in_ns(json_string(result, "unit"));
-    if (text_equal(json_string(result, "metric"), "time") && ns > 0) {
-        import_set_figure(result, NULL, json_number(result, "value", NAN) * ns, "ns");
-    } else if (json_get(result, "status") && !json_get(result, "unit") &&
-               !json_get(result, "metric")) {
-        import_set_figure(result, "time", NAN, "ns");
+    /* This comes first, since a profiler may give each launch the unit that suits it. */
+    if (!import_complete_series(job, result, &(kb_error){0})) {
+        import_emit(job, result); /* which meets the error again, and names the operator */
+        return;
     }
-    int64_t *number = strmap_at(&job->group_index, fields_case_key(result, true).text);
+    int64_t *number = strmap_at(&job->group_index, fields_case_key(result, false).text);
     if (!*number) {
         *number = (int64_t)job->group_index.count;
         job->groups =
@@ -104,18 +102,16 @@ void import_add_sample(import_job *job, cJSON *result)
         job->groups[*number - 1] = (import_group){0};
     }
     import_group *group = &job->groups[*number - 1];
-    const double value = json_number(result, "value", NAN);
+    const double value = json_number(result, figure_key(result), NAN);
     if (!isnan(value)) {
         group->values = alloc_grow(group->values, group->count, &group->capacity, sizeof value);
         group->values[group->count++] = value;
     }
     /* If any sample failed, the case has failed. */
-    if (!group->result || (json_get(result, "status") && !json_get(group->result, "status"))) {
-        cJSON_Delete(group->result);
-        group->result = result;
-    } else {
-        cJSON_Delete(result);
-    }
+    const bool replaces =
+        !group->result || (json_get(result, "status") && !json_get(group->result, "status"));
+    cJSON_Delete(replaces ? group->result : result);
+    group->result = replaces ? result : group->result;
     check_memory(job);
 }
 
@@ -123,8 +119,9 @@ void import_emit_medians(import_job *job)
 {
     for (size_t i = 0; i < job->group_index.count; i++) {
         import_group *group = &job->groups[i];
-        if (group->count > 1 && json_get(group->result, "value")) {
-            json_set_number(group->result, "value", order_median(group->values, group->count));
+        if (group->count > 1 && !json_get(group->result, "status")) {
+            json_set_number(group->result, figure_key(group->result),
+                            order_median(group->values, group->count));
             json_set_integer(group->result, "samples", (int64_t)group->count);
         }
         import_emit(job, group->result);

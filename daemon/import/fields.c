@@ -153,7 +153,7 @@ static bool normalise_word(const result_field *field, char *word, kb_error *err)
 {
     for (char *at = word; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    return !field->choices || words_include(field->choices, word, strlen(word)) ||
+    return !field->choices || words_include(field->choices, word) ||
            error_set(err, ERROR_INVALID, "\"%.60s\" is not one of: %s", word, field->choices);
 }
 

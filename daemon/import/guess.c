@@ -1,4 +1,4 @@
-/* Guesses the roles of a plain table's columns from their headings, cells and positions. */
+/* Recognises a plain table, and gives its columns roles by their headings and then by position. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,50 +7,76 @@
 #include "import/units.h"
 #include "import/words.h"
 
+enum { MAX_HEADERS_TRIED = 50 };
+
 /* "ms", "(ms)" or "[ms]" gives "ms"; anything else NULL. The caller frees it. */
 static char *unit_in_cell(const char *cell)
 {
     return unit_better(cell) ? text_dup(cell) : strspn(cell, "([") ? unit_in_name(cell) : NULL;
 }
 
-bool columns_is_units_row(const strv *row)
+/* Such as "-,-,ms". */
+static bool is_units_row(const strv *row)
 {
-    bool has_unit = false;
+    bool has_unit = false, has_data = false;
     for (size_t i = 0; i < row->count; i++) {
         char *unit = unit_in_cell(row->items[i]);
         has_unit |= unit != NULL;
-        const bool is_data = !unit && (!isnan(number_parse(row->items[i], MARK_POINT)) ||
-                                       cell_outcome_of(row->items[i]));
+        has_data |= !unit && (number_is(row->items[i]) || cell_outcome_of(row->items[i]));
         free(unit);
-        if (is_data)
+    }
+    return has_unit && !has_data;
+}
+
+static bool may_be_header(const strv *row)
+{
+    const size_t width = table_width(row);
+    for (size_t i = 1; i < width; i++) {
+        /* An impl may be called 64 or 0.5, but not 12.345678. */
+        const char *point = strchr(row->items[i], '.');
+        if (!*row->items[i] || (point && strlen(point) > 4 && number_is(row->items[i])))
             return false;
     }
-    return has_unit;
+    return width >= 2 && !number_is(row->items[0]) && !strspn(row->items[0], "{[\"");
 }
 
-static bool take_units_row(table_reader *r)
+bool guess_is_header(void *tries, table *rows)
 {
-    const bool has_units =
-        columns_next_row(r) && !r->rows->records && columns_is_units_row(&r->rows->row);
-    EACH_COLUMN (c, r) {
-        char *unit = has_units ? unit_in_cell(c->cell) : NULL;
-        c->says.unit = unit && !c->says.unit ? text_dup(unit) : c->says.unit;
-        const bool differs = unit && !strcasestr(c->title, unit) && !text_equal(unit, c->says.unit);
-        free(unit);
-        if (differs)
-            return error_set(&r->job->error, ERROR_INVALID,
-                             "%.80s: the row of units says \"%.40s\"", c->title, c->cell);
+    const strv *row = &rows->row;
+    const size_t width = table_width(&rows->header);
+    const bool is_near = may_be_header(&rows->header) && ++*(int *)tries <= MAX_HEADERS_TRIED &&
+                         table_next(rows) && rows->line - rows->start.line <= 3 &&
+                         table_width(row) <= width;
+    bool found = is_near && row->count >= width && is_units_row(row);
+    for (size_t i = 0; is_near && !found && i < row->count; i++) {
+        const char *cell = row->items[i];
+        found = number_is(cell) || says_out_of_memory(cell) || unit_after_number(cell) ||
+                (text_equal(cell, "-") && row->count == width) ||
+                (heading_names_figure(table_cell(&rows->header, (int)i)) &&
+                 (table_is_missing(cell) || cell_outcome_of(cell)));
     }
-    if (has_units)
-        r->rows->body = r->rows->cursor;
-    table_rewind(r->rows);
-    return true;
+    table_rewind(rows);
+    return found;
 }
 
-static void survey_cell(const table *rows, const char *cell, column *c)
+static void take_units_row(table_reader *r)
+{
+    r->rows->body = r->rows->cursor;
+    EACH_COLUMN (c, r) {
+        char *unit = unit_in_cell(c->cell);
+        if (!c->says.unit)
+            c->says.unit = text_dup(unit);
+        else if (unit && !strcasestr(c->title, unit) && !text_equal(unit, c->says.unit))
+            import_fail(r->job, ERROR_INVALID, "%.80s: the row of units says \"%.40s\"", c->title,
+                        c->cell);
+        free(unit);
+    }
+}
+
+static void survey_cell(const table *rows, column *c)
 {
     /* "256 MB" is a measurement under `memory`, and may be a param under any other heading. */
-    const char *unit = unit_after_number(cell);
+    const char *cell = c->cell, *unit = unit_after_number(cell);
     const bool is_named = c->says.role == ROLE_VALUE || c->says.unit || c->role == ROLE_VALUE;
     if (unit && !is_named && (!unit_marks_figures(unit) || *unit == 'x'))
         unit = NULL;
@@ -67,7 +93,7 @@ static void survey_cell(const table *rows, const char *cell, column *c)
         c->has_many_digits = c->has_many_digits || number_has_many_digits(number);
     } else if (table_is_missing(cell) || strcasecmp(cell, "inf") == 0) {
         c->has_gap = true;
-    } else {
+    } else if (!text_equal(cell, c->only_text)) {
         const cell_outcome says = cell_outcome_of(cell);
         const bool has_samples = rows->records && *cell == '[' && strchr(cell, '.');
         c->has_gap |= says == CELL_OUT_OF_MEMORY;
@@ -79,10 +105,10 @@ static void survey_cell(const table *rows, const char *cell, column *c)
         c->has_failure |= says == CELL_WRONG && words_match(cell, "fail failed incorrect mismatch");
         c->has_device_index |= c->says.role == ROLE_DEVICE &&
                                words_match(cell, "cuda* cpu gpu host [nx]pu [nx]pu_? mps");
-        if (!c->only_text)
-            c->only_text = text_dup(cell);
-        else if (!text_equal(cell, c->only_text))
+        if (c->only_text)
             *c->only_text = '\0';
+        else
+            c->only_text = text_dup(cell);
     }
 }
 
@@ -94,28 +120,30 @@ static bool is_numeric(const column *c)
 /* A size is a param in `size_mb,time_ms` and a measurement in `N,time_ms,peak_mb`. */
 static bool has_figure_unit(const table_reader *r, const column *c)
 {
-    const column *figure = columns_first(r, ROLE_VALUE);
-    const bool is_first = c == r->at && *c->says.subject;
-    if (text_equal(c->says.subject, "size") && measure_of_unit(c->says.unit) == MEASURE_MEMORY &&
-        !c->says.measure && !c->says.unit_in_parens)
-        return false;
-    if (words_match(c->title, "flops qps rps ns_steps") && !c->has_fraction && !figure &&
+    const heading *says = &c->says;
+    const bool is_first = c == r->at && *says->subject,
+               follows_figure = columns_first(r, ROLE_VALUE);
+    const bool is_time_or_rate = unit_marks_figures(says->unit) || unit_in_ns(says->unit) > 0;
+    if (words_match(c->title, "flops qps rps ns_steps") && !c->has_fraction && !follows_figure &&
         c[1].title)
         return false; /* the size of the problem, or the load that was offered */
-    if (is_first && r->at[r->count - 1].says.unit && !c->says.measure &&
-        !(unit_marks_figures(c->says.unit) ? c->has_fraction : c->has_many_digits))
+    if (is_first && r->at[r->count - 1].says.unit && !says->measure &&
+        !(is_time_or_rate ? c->has_fraction : c->has_many_digits))
         return false;
-    if (c->says.unit_in_parens || c->says.measure || unit_marks_figures(c->says.unit) ||
-        unit_in_ns(c->says.unit) > 0 || (figure && figure < c))
+    if (says->unit_in_parens || says->measure)
         return true;
+    bool is_before_figure = is_first;
     for (const column *later = c + 1; later < r->at + r->count; later++) {
-        const bool is_impl = later->has_fraction && !later->says.unit &&
-                             (!later->says.role || later->says.role == ROLE_PARAM);
-        if (unit_marks_figures(later->says.unit) || later->says.unit_in_parens ||
-            (is_impl && !c->has_fraction))
-            return false;
+        const heading *its = &later->says;
+        const bool is_impl =
+            later->has_fraction && !its->unit && (!its->role || its->role == ROLE_PARAM);
+        is_before_figure |= unit_marks_figures(its->unit) || its->unit_in_parens ||
+                            (!c->has_fraction && (is_impl || its->measure == MEASURE_TIME ||
+                                                  unit_in_ns(its->unit) > 0));
     }
-    return !is_first;
+    return (is_numeric(c) || c->has_outcome) &&
+           (is_time_or_rate ||
+            (!text_equal(says->subject, "size") && (follows_figure || !is_before_figure)));
 }
 
 /* `N,cpu,gpu` has two impls and `pass` may hold fwd and bwd, so a name alone settles nothing. */
@@ -123,10 +151,8 @@ static column_role role_by_heading(const table_reader *r, const column *c, bool 
 {
     const column_role role = c->says.role;
     const bool is_free = !columns_first(r, role), is_text = c->has_text && !c->has_number;
-    const bool may_be_figure =
-        is_numeric(c) || c->has_outcome || c->says.unit_in_parens || c->says.measure;
     if (c->says.unit && role != ROLE_INFO)
-        return may_be_figure && has_figure_unit(r, c) ? ROLE_VALUE : ROLE_UNKNOWN;
+        return has_figure_unit(r, c) ? ROLE_VALUE : ROLE_UNKNOWN;
     switch (role) {
     case ROLE_OPERATOR:
     case ROLE_IMPL:
@@ -189,14 +215,12 @@ static void take_headings(table_reader *r)
     bool takes_names = r->rows->records;
     EACH_COLUMN (c, r)
         takes_names |= c->says.role == ROLE_VALUE && words_match(c->title, "+value");
-    EACH_COLUMN (c, r) {
-        if (!c->role)
-            c->role = role_by_heading(r, c, takes_names);
-    }
+    EACH_COLUMN (c, r)
+        c->role = c->role ? c->role : role_by_heading(r, c, takes_names);
     EACH_COLUMN (c, r) {
         if (c->is_given || !is_numeric(c) || (c->role && c->role != ROLE_VALUE))
             continue;
-        const bool lacks_direction = text_equal(c->says.unit, "%") && !r->job->defaults->better;
+        const bool lacks_direction = text_equal(c->says.unit, "%") && !r->job->better;
         EACH_COLUMN (other, r) {
             if (is_statistic_of(c, other) ||
                 (lacks_direction && other->role == ROLE_VALUE && unit_better(other->says.unit)))
@@ -266,82 +290,74 @@ static void take_settings(table_reader *r, const column *figure)
         else if (!c->has_many_digits && !c->says.stat)
             c->role = ROLE_SETTING;
     }
-    columns_take_settings(r);
+    columns_take_sweeps(r, figure);
 }
 
-/* A long table may name the unit of each row. */
-static bool lacks_unit(const table_reader *r, const column *c)
+/* The role to suggest for a column that is in doubt, or NULL. */
+static const char *doubt_of(const table_reader *r, const column *c)
 {
-    return c->role == ROLE_VALUE && !c->says.unit && !c->has_units &&
-           !columns_first(r, ROLE_UNIT) && !columns_first(r, ROLE_METRIC) &&
-           !(r->job->defaults->unit &&
-             (c->is_given || heading_fits_unit(&c->says, r->job->defaults->unit)));
-}
-
-static bool may_be_date(const table_reader *r, const column *c)
-{
-    return c->role == ROLE_VALUE && !c->is_given && c->has_number && !c->has_small_number &&
-           !c->says.unit && !c->has_units && !columns_first(r, ROLE_UNIT) &&
-           words_match(c->title, "time") && !text_equal(r->job->defaults->unit, "ns");
-}
-
-static void refuse_repeated_params(table_reader *r)
-{
-    EACH_COLUMN (c, r)
-        for (const column *earlier = r->at; c->role == ROLE_PARAM && earlier < c; earlier++)
-            if (earlier->role == ROLE_PARAM && text_equal(earlier->title, c->title))
-                import_fail(r->job, ERROR_INVALID,
-                            "columns %td and %td are both the param \"%.60s\"; rename one",
-                            earlier - r->at + 1, c - r->at + 1, c->title);
+    const char *unit = r->job->unit;
+    /* A long table may name the unit of each row. */
+    if (c->role == ROLE_VALUE && !c->says.unit && !c->has_units && !columns_first(r, ROLE_UNIT)) {
+        if (!c->is_given && c->has_number && !c->has_small_number &&
+            words_match(c->title, "time") && !text_equal(unit, "ns"))
+            return "time";
+        if (!columns_first(r, ROLE_METRIC) &&
+            !(unit && (c->is_given || heading_fits_unit(&c->says, unit))))
+            return "value:UNIT";
+    }
+    if (c->role || c->has_fraction || r->job->defaults->params)
+        return !c->role && c->has_fraction ? "ROLE" : NULL;
+    return c->varies && !c->has_failure ? "param" : c->has_no ? "verdict" : NULL;
 }
 
 static void settle_the_rest(table_reader *r)
 {
     take_settings(r, columns_first(r, ROLE_VALUE));
-    const bool rows_differ = !r->job->defaults->params && columns_tell_rows_apart(r, ROLE_UNKNOWN);
-    columns_take_sweeps(r, columns_first(r, ROLE_VALUE));
     text_buffer doubtful = {0}, kept = {0};
-    bool wants_unit = false;
     EACH_COLUMN (c, r) {
-        wants_unit |= lacks_unit(r, c) && !r->job->defaults->unit;
-        if (may_be_date(r, c))
-            text_appendf(&doubtful, ",%.60s=time", c->title);
-        else if (lacks_unit(r, c))
-            text_appendf(&doubtful, ",%.60s=value:UNIT", c->title);
-        else if (!c->role && c->has_no && !r->job->defaults->params)
-            text_appendf(&doubtful, ",%.60s=%s", c->title,
-                         c->has_failure || !rows_differ ? "verdict" : "param");
-        else if (!c->role && (rows_differ || c->has_fraction))
-            text_appendf(&doubtful, ",%.60s=%s", c->title, c->has_fraction ? "ROLE" : "param");
+        if (doubt_of(r, c))
+            text_appendf(&doubtful, ",%.60s=%s", c->title, doubt_of(r, c));
         c->role = c->role ? c->role : ROLE_INFO;
         if (c->role == ROLE_INFO && !c->is_given && (c->has_text || c->has_number))
             text_appendf(&kept, ", \"%.60s\"", c->title);
+        for (const column *earlier = r->at; c->role == ROLE_PARAM && earlier < c; earlier++) {
+            if (earlier->role == ROLE_PARAM && text_equal(earlier->title, c->title))
+                import_fail(r->job, ERROR_INVALID,
+                            "columns %td and %td are both the param \"%.60s\"; rename one",
+                            earlier - r->at + 1, c - r->at + 1, c->title);
+        }
     }
     if (doubtful.data)
         import_fail(
             r->job, ERROR_INVALID,
             "the file leaves the role or unit of columns in doubt; give %s`columns`, where a "
             "role may be param, verdict, ignore, or value with a unit such as ms or GB/s: %s",
-            wants_unit ? "`unit` if one serves all values, or " : "", doubtful.data + 1);
+            strstr(doubtful.data, "=value:") && !r->job->unit
+                ? "`unit` if one serves all values, or "
+                : "",
+            doubtful.data + 1);
     else if (kept.data)
         import_warn(r->job, "kept in extra_info, unless `columns` gives other roles: %s",
                     kept.data + 2);
-    refuse_repeated_params(r);
     free(doubtful.data);
     free(kept.data);
 }
 
-void columns_guess(table_reader *r)
+void guess_roles(table_reader *r)
 {
-    if (!take_units_row(r))
+    if (columns_next_row(r) && !r->rows->records && is_units_row(&r->rows->row))
+        take_units_row(r);
+    if (r->job->error.kind)
         return;
+    table_rewind(r->rows);
     column *start = r->at;
     if (r->count && (!*start->title || text_equal(start->title, "Unnamed: 0")))
         start++->role = ROLE_IGNORE; /* the index that pandas writes */
     columns_take_given(r);
     while (columns_next_row(r)) {
         EACH_COLUMN (c, r)
-            survey_cell(r->rows, c->cell, c);
+            survey_cell(r->rows, c);
     }
     if (r->job->error.kind)
         return;

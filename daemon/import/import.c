@@ -1,16 +1,13 @@
 /* Detects a file's format and runs that format's reader. */
 #include "import/import.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "import/columns.h"
-#include "import/dates.h"
 #include "import/json_stream.h"
 #include "import/lookalikes.h"
-#include "import/units.h"
 #include "util/file.h"
 #include "util/names.h"
 
@@ -26,6 +23,9 @@ static const import_format *const formats[] = {
 #undef FORMAT
 };
 
+/* Other tables look like a plain one, so that is tried last. */
+static const import_format *const PLAIN = &triton_perf_report_format;
+
 static bool is_allowed(const import_job *job, const import_format *format)
 {
     if (job->defaults->format)
@@ -33,28 +33,38 @@ static bool is_allowed(const import_job *job, const import_format *format)
     return format->takes_columns || !job->defaults->columns;
 }
 
-static bool check_defaults(import_job *job, kb_error *err)
+static name_search search_formats(const char *id)
 {
-    const import_defaults *defaults = job->defaults;
-    int64_t time_ms;
-    if (defaults->project && !name_check(defaults->project, err))
-        return error_prefix(err, "project");
-    if (defaults->time && !date_parse(defaults->time, &time_ms, err))
-        return error_prefix(err, "time");
-    if (defaults->better && !text_equal(defaults->better, "lower") &&
-        !text_equal(defaults->better, "higher"))
-        return error_set(err, ERROR_INVALID,
-                         "better: must be \"lower\" or \"higher\", got \"%.60s\"",
-                         defaults->better);
-    if (!(job->columns = columns_parse(defaults->columns ? defaults->columns : "", err)))
-        return false;
-    name_search search = {.wanted = defaults->format};
-    for (size_t i = 0; defaults->format && i < COUNT_OF(formats); i++) {
-        if (text_equal(defaults->format, formats[i]->id))
-            return true;
+    name_search search = {.wanted = id};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
         name_search_offer(&search, formats[i]->id);
-    }
-    return !defaults->format || name_search_fail(&search, "format", ERROR_INVALID, err);
+    return search;
+}
+
+/* The options that are fields of a result are checked as such. */
+static bool read_options(import_job *job, kb_error *err)
+{
+    const import_defaults *given = job->defaults;
+    import_set_text(job->options, "project", given->project);
+    import_set_text(job->options, "operator", given->operator);
+    import_set_text(job->options, "commit", given->commit);
+    import_set_text(job->options, "branch", given->branch);
+    import_set_text(job->options, "device", given->device);
+    import_set_text(job->options, "time", given->time);
+    import_set_text(job->options, "unit", given->unit);
+    import_set_text(job->options, "better", given->better);
+    if (given->project && !name_check(given->project, err))
+        return error_prefix(err, "project");
+    if (!fields_normalise(job->options, err) || !(job->columns = columns_parse(given, err)))
+        return false;
+    import_set_text(job->options, "params", given->params);
+    import_set_text(job->options, "columns", given->columns);
+    job->unused = json_copy(job->options);
+    job->unit = json_string(job->options, "unit");
+    job->better = json_string(job->options, "better");
+    const name_search search = search_formats(given->format ? given->format : PLAIN->id);
+    return text_equal(search.wanted, search.nearest) ||
+           name_search_fail(&search, "format", ERROR_INVALID, err);
 }
 
 static void begin(import_job *job, line_cursor file, size_t first_line)
@@ -118,74 +128,35 @@ static void read_as_json(import_job *job, line_cursor file)
     json_stream_close(&stream);
 }
 
-/* Other tables look like a plain one, so that is tried last. */
-static const import_format *const PLAIN = &triton_perf_report_format;
-
-static bool is_marked_header(void *context, const strv *row)
+static bool is_marked_header(void *context, table *rows)
 {
     import_job *job = context;
     for (size_t i = 0; !job->format && i < COUNT_OF(formats); i++) {
         const import_format *format = formats[i];
-        if (format != PLAIN && is_allowed(job, format) &&
-            (format->marks ? table_has(row, format->marks)
-                           : format->is_header && format->is_header(row)))
+        if (is_allowed(job, format) &&
+            (format->marks ? table_has(&rows->header, format->marks)
+                           : format->is_header && format->is_header(&rows->header)))
             job->format = format;
     }
     return job->format;
 }
 
-static bool is_plain_header(void *job, const strv *row)
-{
-    return is_allowed(job, PLAIN) && PLAIN->is_header(row);
-}
-
-/* A header with no fixed names is recognised by the numbers, failures or units under it. */
-static bool has_numbers_next(table *rows)
-{
-    const strv *row = &rows->row;
-    const size_t width = table_width(&rows->header);
-    const bool is_near =
-        table_next(rows) && rows->line - rows->start.line <= 3 && table_width(row) <= width;
-    bool found = is_near && row->count >= width && columns_is_units_row(row);
-    for (size_t i = 0; is_near && !found && i < row->count; i++) {
-        const char *cell = row->items[i];
-        found = !isnan(number_parse(cell, MARK_POINT)) || says_out_of_memory(cell) ||
-                unit_after_number(cell) || (text_equal(cell, "-") && row->count == width) ||
-                (heading_names_figure(table_cell(&rows->header, (int)i)) &&
-                 (table_is_missing(cell) || cell_outcome_of(cell)));
-    }
-    table_rewind(rows);
-    return found;
-}
-
 static table *find_plain_table(import_job *job, line_cursor file)
 {
-    enum { MAX_TRIES = 50 };
-    for (int tries = 0; tries < MAX_TRIES; tries++) {
-        table *rows = table_find(file, is_plain_header, job, &job->error);
-        if (!rows || has_numbers_next(rows))
-            return rows;
-        file = rows->start;
-        lines_advance(&file);
-        table_free(rows);
-    }
-    return NULL;
-}
-
-static bool refuse_unknown(const import_job *job, line_cursor file, kb_error *err)
-{
-    if (!lookalikes_refuse_printed_table(file, err))
-        return false;
-    if (job->defaults->format)
-        return error_set(err, ERROR_INVALID, "this is not a file of %s", job->defaults->format);
-    text_buffer known = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        text_appendf(&known, "%s%s", i ? ", " : "", formats[i]->id);
-    error_set(err, ERROR_INVALID,
-              "line 1: the file is in no known format, or holds no results; the formats are %s",
-              known.data);
-    free(known.data);
-    return false;
+    if (!job->defaults->format && !job->defaults->columns && !lookalikes_refuse(file, &job->error))
+        return NULL;
+    job->format = PLAIN;
+    int tries = 0;
+    table *rows =
+        is_allowed(job, PLAIN) ? table_find(file, guess_is_header, &tries, &job->error) : NULL;
+    if (!rows && lookalikes_refuse_printed_table(file, &job->error) && job->defaults->format)
+        import_fail(job, ERROR_INVALID, "this is not a file of %s", job->defaults->format);
+    if (!rows)
+        import_fail(
+            job, ERROR_INVALID,
+            "line 1: the file is in no known format, or holds no results; the formats are %s",
+            search_formats("").known);
+    return rows;
 }
 
 static bool read_text(import_job *job, line_cursor file, kb_error *err)
@@ -193,13 +164,8 @@ static bool read_text(import_job *job, line_cursor file, kb_error *err)
     read_as_json(job, file);
     /* Broken or unknown JSON may just be log output above a table. Finding one clears the error. */
     table *rows = job->format ? NULL : table_find(file, is_marked_header, job, &job->error);
-    if (!job->format && !job->error.kind) {
-        if (!job->defaults->format && !job->defaults->columns && !lookalikes_refuse(file, err))
-            return false;
-        if (!(rows = find_plain_table(job, file)))
-            return refuse_unknown(job, file, err);
-        job->format = PLAIN;
-    }
+    if (!job->format && !job->error.kind)
+        rows = find_plain_table(job, file);
     if (rows) {
         begin(job, file, rows->start.line);
         columns_read(job, rows, "line");
@@ -239,20 +205,24 @@ bool import_read(const char *bytes, size_t length, const import_defaults *defaul
 {
     const import_defaults none = {0};
     import_job job = {.defaults = defaults ? defaults : &none,
+                      .options = cJSON_CreateObject(),
                       .kept = cJSON_CreateArray(),
                       .visit = visit,
                       .context = context,
                       .warnings = warnings};
-    const bool ok = check_defaults(&job, err) && read_bytes(&job, bytes ? bytes : "", length, err);
-    if (ok)
-        import_warn_of_unused_defaults(&job);
+    const bool ok = read_options(&job, err) && read_bytes(&job, bytes ? bytes : "", length, err);
+    for (const cJSON *option = ok ? job.unused->child : NULL; option; option = option->next)
+        import_warn(&job, "`%s` was not used, because the file has its own", option->string);
     if (ok && found)
         *found = (import_findings){job.format->id, job.operator_name != NULL};
     free(job.groups);
     free(job.operator_name);
+    cJSON_Delete(job.options);
+    cJSON_Delete(job.unused);
     cJSON_Delete(job.columns);
     cJSON_Delete(job.kept);
     strmap_free(&job.notes);
+    strmap_free(&job.surveyed);
     strmap_free(&job.seen);
     strmap_free(&job.param_types);
     return ok;

@@ -94,16 +94,14 @@ static bool copy_string(object_copy *copy, kb_error *err)
 
 static void copy_word(object_copy *copy)
 {
-    const char *start = copy->cursor->at, *at = start + 1;
-    while (at < copy->cursor->end && at - start < 64 && (isalnum((unsigned char)*at) || *at == '.'))
-        at++;
-    const size_t length = (size_t)(at - start);
-    copy->cursor->at = at;
-    if (!isdigit((unsigned char)*start) &&
-        words_include("nan -nan inf -inf infinity -infinity", start, length))
-        text_append(copy->clean, "null", 4);
-    else
-        text_append(copy->clean, start, length);
+    char word[65] = {*copy->cursor->at++};
+    for (size_t i = 1; i + 1 < sizeof word && copy->cursor->at < copy->cursor->end &&
+                       (isalnum((unsigned char)*copy->cursor->at) || *copy->cursor->at == '.');
+         i++)
+        word[i] = *copy->cursor->at++;
+    const bool is_null = !isdigit((unsigned char)*word) &&
+                         words_include("nan -nan inf -inf infinity -infinity", word);
+    text_append(copy->clean, is_null ? "null" : word, is_null ? 4 : strlen(word));
 }
 
 /* pytest-benchmark can save millions of raw samples, as "data", beside their statistics. */

@@ -16,46 +16,26 @@ enum { MAX_SEARCHED_BYTES = 1 << 20, QUOTE_BYTES = 200 };
 /* Both signs are on one line. Earlier rows win. */
 static const struct {
     const char *sign, *other_sign, *message;
-    bool quotes_line;
 } lookalikes[] = {
-    {"Total Time", "Avg", NSYS, false},
-    {"Total Time", "Average", NSYS, false},
-    {"Total (MB)", "Operation", NSYS, false},
-    {"Start (", "Duration (", NSYS, false},
-    {"Proj Avg", "Range", NSYS, false},
-    {"TAvg (", "Kernel Name", NSYS, false},
-    {"==ERROR==", "", NCU_FAILED, true},
-    {"==WARNING==", "No kernels", NCU_FAILED, true},
-    {"==PROF==", "", "this output of Nsight Compute has no CSV in it; run ncu with --csv", false},
+    {"Total Time", "Avg", NSYS},
+    {"Total Time", "Average", NSYS},
+    {"Total (MB)", "Operation", NSYS},
+    {"Start (", "Duration (", NSYS},
+    {"Proj Avg", "Range", NSYS},
+    {"TAvg (", "Kernel Name", NSYS},
+    {"==ERROR==", "", NCU_FAILED},
+    {"==WARNING==", "No kernels", NCU_FAILED},
+    {"==PROF==", "", "this output of Nsight Compute has no CSV in it; run ncu with --csv"},
     {"Benchmark  ", "  Iterations",
-     "this is Google Benchmark's console table; send the file of --benchmark_out", false},
-    {"Name (time in", "", PYTEST, false},
-    {"stddev", "rounds", PYTEST, false},
-    {"| Samples |", "Noise", "this is NVBench's Markdown; send the file of --json or --csv", false},
+     "this is Google Benchmark's console table; send the file of --benchmark_out"},
+    {"Name (time in", "", PYTEST},
+    {"stddev", "rounds", PYTEST},
+    {"| Samples |", "Noise", "this is NVBench's Markdown; send the file of --json or --csv"},
 };
 
 static bool line_has(const line_cursor *line, const char *text)
 {
     return memmem(line->at, lines_length(line), text, strlen(text)) != NULL;
-}
-
-/* The plot's name and a colon, then a table of pandas whose first row is number 0. */
-static bool is_printed_by_triton(line_cursor line)
-{
-    const size_t length = lines_length(&line);
-    if (length == 0 || line.at[length - 1] != ':')
-        return false;
-    lines_advance(&line);
-    const bool is_indented = lines_start_with(&line, "  ");
-    lines_advance(&line);
-    return is_indented && lines_start_with(&line, "0  ");
-}
-
-static bool refuse_quoting(const line_cursor *line, const char *message, kb_error *err)
-{
-    const size_t length = lines_length(line) < QUOTE_BYTES ? lines_length(line) : QUOTE_BYTES;
-    return error_set(err, ERROR_INVALID, "line %zu: %s: %.*s", line->line, message,
-                     (int)text_valid_utf8_length(line->at, length), line->at);
 }
 
 bool lookalikes_refuse(line_cursor file, kb_error *err)
@@ -66,22 +46,30 @@ bool lookalikes_refuse(line_cursor file, kb_error *err)
         for (line_cursor line = file; line.at < line.end; lines_advance(&line)) {
             if (!line_has(&line, lookalikes[i].sign) || !line_has(&line, lookalikes[i].other_sign))
                 continue;
-            return lookalikes[i].quotes_line ? refuse_quoting(&line, lookalikes[i].message, err)
-                                             : error_set(err, ERROR_INVALID, "line %zu: %s",
-                                                         line.line, lookalikes[i].message);
+            const size_t length =
+                lines_length(&line) < QUOTE_BYTES ? lines_length(&line) : QUOTE_BYTES;
+            return error_set(err, ERROR_INVALID, "line %zu: %s. The line is: %.*s", line.line,
+                             lookalikes[i].message, (int)text_valid_utf8_length(line.at, length),
+                             line.at);
         }
     }
     return true;
 }
 
+/* It is the plot's name and a colon, then a table of pandas whose first row is number 0. */
 bool lookalikes_refuse_printed_table(line_cursor file, kb_error *err)
 {
-    for (; file.at < file.end; lines_advance(&file)) {
-        if (is_printed_by_triton(file))
+    while (file.at < file.end) {
+        const size_t length = lines_length(&file);
+        const bool is_name = length > 0 && file.at[length - 1] == ':';
+        lines_advance(&file);
+        line_cursor first_row = file;
+        lines_advance(&first_row);
+        if (is_name && lines_start_with(&file, "  ") && lines_start_with(&first_row, "0  "))
             return error_set(err, ERROR_INVALID,
                              "line %zu: this is the table that Triton prints, which may lack rows; "
                              "send the CSV that it writes with save_path",
-                             file.line);
+                             file.line - 1);
     }
     return true;
 }

@@ -74,6 +74,11 @@ double number_parse(const char *text, decimal_mark mark)
     return isnan(number) ? parse_with(text, mark == MARK_COMMA ? '.' : ',') : number;
 }
 
+bool number_is(const char *text)
+{
+    return !isnan(number_parse(text, MARK_POINT));
+}
+
 bool number_has_many_digits(double number)
 {
     if (number == floor(number))

@@ -15,6 +15,8 @@ decimal_mark number_mark(const char *text);
 /* NaN unless the whole text is a finite number. `mark` settles only what is MARK_EITHER. */
 double number_parse(const char *text, decimal_mark mark);
 
+bool number_is(const char *text); /* with either mark */
+
 /* Whether it is a fraction with more than three significant digits, as a measurement is and a
  * setting such as 0.125 is not. */
 bool number_has_many_digits(double number);

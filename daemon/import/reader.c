@@ -7,70 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "import/units.h"
 #include "import/words.h"
 
 enum { MAX_WARNINGS = 50, MAX_WARNING_BYTES = 600 };
 static const double MIN_SWEEP_STEP = 1.5;
 
-/* The first FIELD_DEFAULTS are fields of a result too. */
-enum { FIELD_DEFAULTS = 6 };
-static const char *const DEFAULT_NAMES[] = {"project", "operator", "commit", "branch", "device",
-                                            "time",    "unit",     "better", "params", "columns"};
-
-static const char *given(const import_job *job, size_t which)
+const char *import_use_option(import_job *job, const char *name)
 {
-    const import_defaults *all = job->defaults;
-    const char *const values[] = {all->project, all->operator, all->commit,
-                                  all->branch,  all->device,
-                                  all->time,    all->unit,
-                                  all->better,  all->params,
-                                  all->columns};
-    return values[which] && *values[which] ? values[which] : NULL;
-}
-
-const char *import_use_default(import_job *job, const char *name)
-{
-    size_t which = 0;
-    while (which + 1 < COUNT_OF(DEFAULT_NAMES) && strcmp(name, DEFAULT_NAMES[which]) != 0)
-        which++;
-    job->used_defaults |= 1U << which;
-    return given(job, which);
-}
-
-void import_warn_of_unused_defaults(import_job *job)
-{
-    for (size_t i = 0; i < COUNT_OF(DEFAULT_NAMES); i++) {
-        if (given(job, i) && !(job->used_defaults >> i & 1))
-            import_warn(job, "`%s` was not used, because the file has its own", DEFAULT_NAMES[i]);
-    }
-}
-
-bool import_fill_defaults(import_job *job, cJSON *result)
-{
-    bool filled = false;
-    for (size_t i = 0; i < FIELD_DEFAULTS; i++) {
-        const char *value = given(job, i),
-                   *own = value ? json_string(result, DEFAULT_NAMES[i]) : NULL;
-        if (value && (!own || text_equal(own, value)))
-            job->used_defaults |= 1U << i;
-        if (value && !own)
-            json_set_string(result, DEFAULT_NAMES[i], value);
-        filled |= value && !own;
-    }
-    return filled;
-}
-
-void import_fail(import_job *job, kb_error_kind kind, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *message = text_vformat(format, args);
-    va_end(args);
-    if (!job->error.kind)
-        error_set(&job->error, kind, "%s", message);
-    free(message);
+    cJSON_DeleteItemFromObjectCaseSensitive(job->unused, name);
+    return json_string(job->options, name);
 }
 
 int64_t *import_note(import_job *job, const char *format, ...)
@@ -84,35 +30,25 @@ int64_t *import_note(import_job *job, const char *format, ...)
     return note;
 }
 
-/* The first value that was offered under this key. */
-static int64_t first_under(strmap *seen, uint64_t key, int64_t value)
+bool import_varies(import_job *job, uint64_t key, const char *name, const char *cell, bool is_count)
 {
-    char name[20];
-    snprintf(name, sizeof name, "%" PRIx64, key);
-    int64_t *first = strmap_at(seen, name);
-    return (*first = *first ? *first : value + 1) - 1;
-}
-
-bool import_differs(strmap *seen, uint64_t key, uint64_t value)
-{
-    return first_under(seen, key, (int64_t)(value >> 2)) != (int64_t)(value >> 2);
-}
-
-bool import_is_sweep(import_job *job, strmap *seen, uint64_t key, const char *name,
-                     const char *cell)
-{
-    if (table_is_missing(cell))
+    if (is_count && table_is_missing(cell))
         return false;
-    /* Text such as "10k" counts as 0, so any change to it is a sweep. */
-    const double count = fmin(fmax(number_parse(cell, MARK_POINT), 0), 0x1p53),
-                 first = (double)first_under(seen, ~key, (int64_t)count);
-    if (!import_differs(seen, key, strmap_hash(cell)))
+    char slot[20];
+    snprintf(slot, sizeof slot, "%" PRIx64, key + strmap_hash(name));
+    /* Any other text, such as "10k", is noted by a negative hash, so any change to it counts. */
+    const double count = is_count ? number_parse(cell, MARK_POINT) : NAN;
+    const int64_t own =
+        count >= 1 && count < 0x1p53 ? (int64_t)count : -1 - (int64_t)(strmap_hash(cell) >> 2);
+    int64_t *first = strmap_at(&job->surveyed, slot);
+    if ((*first = *first ? *first : own) == own)
         return false;
-    import_warn(job,
-                "results of one case differ in \"%.60s\", which is a param only if one count is "
-                "%g times another or more",
-                name, MIN_SWEEP_STEP);
-    return fmax(first, count) >= MIN_SWEEP_STEP * fmin(first, count);
+    if (is_count)
+        import_warn(job,
+                    "results of one case differ in \"%.60s\", which is a param only if one count "
+                    "is %g times another or more",
+                    name, MIN_SWEEP_STEP);
+    return own < 0 || *first < 0 || fmax(own, *first) >= MIN_SWEEP_STEP * fmin(own, *first);
 }
 
 void import_warn(import_job *job, const char *format, ...)
@@ -260,10 +196,9 @@ void import_set_outcome(cJSON *result, cell_outcome says, const char *why)
 
 const char *import_operator_of_file(import_job *job)
 {
-    if (import_use_default(job, "operator"))
-        return job->defaults->operator;
-    if (job->operator_name)
-        return job->operator_name;
+    const char *given = import_use_option(job, "operator");
+    if (given || job->operator_name)
+        return given ? given : job->operator_name;
     const char *name = job->defaults->name;
     if (!name || !*name) {
         name = job->format->id;
@@ -279,8 +214,8 @@ const char *import_operator_of_file(import_job *job)
 
 bool import_can_read(import_job *job, const char *metric, const char *unit)
 {
-    unit = unit ? unit : job->defaults->unit;
-    if (unit && (unit_better(unit) || job->defaults->better))
+    unit = unit ? unit : job->unit;
+    if (unit && (unit_better(unit) || job->better))
         return true;
     kb_error cause;
     error_set(&cause, ERROR_INVALID,

@@ -42,7 +42,9 @@ typedef struct {
 
 struct import_job {
     const import_defaults *defaults;
-    cJSON *columns; /* the uploader's, as roles by heading */
+    cJSON *options, *unused;   /* the defaults by name, and those that no result has needed */
+    const char *unit, *better; /* of the options, to look at without using them */
+    cJSON *columns;            /* the uploader's `columns` and `params`, as roles by heading */
     const import_format *format;
     kb_error error;
     cJSON *kept;        /* an array in which a format may keep things until it finishes */
@@ -55,16 +57,16 @@ struct import_job {
     cJSON *warnings;
     size_t emitted;
     bool has_run; /* visit_run() has taken one, so the file needs no results */
-    unsigned used_defaults;
     kb_error first_left_out;
-    strmap seen, group_index, param_types;
+    strmap surveyed, seen, group_index, param_types;
     import_group *groups;
     size_t group_capacity;
 };
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-void import_fail(import_job *job, kb_error_kind kind, const char *format, ...) PRINTF_LIKE(3);
+/* Takes the kind and the message, as error_set() does. */
+#define import_fail(job, ...) (void)((job)->error.kind || error_set(&(job)->error, __VA_ARGS__))
 
 /* A repeated warning is kept only once. */
 void import_warn(import_job *job, const char *format, ...) PRINTF_LIKE(2);
@@ -72,21 +74,15 @@ void import_warn(import_job *job, const char *format, ...) PRINTF_LIKE(2);
 /* The number in `notes` under this key. It starts as 0. */
 int64_t *import_note(import_job *job, const char *format, ...) PRINTF_LIKE(2);
 
-/* Whether `seen` had another value under this key. Both are hashes. */
-bool import_differs(strmap *seen, uint64_t key, uint64_t value);
-
-/* The same for a count of iterations, of which `name` is the heading. A harness that tunes the
- * count changes it a little between repeats of a case, so only a large step is a sweep over it. */
-bool import_is_sweep(import_job *job, strmap *seen, uint64_t key, const char *name,
-                     const char *cell);
+/* Whether an earlier result of the case whose hash is `key` had another `cell` under this name. A
+ * harness that tunes a count of iterations changes it a little between repeats of a case, so only
+ * a large step in a count is a sweep over it. A survey ends at MAX_SURVEY_BYTES of `surveyed`. */
+bool import_varies(import_job *job, uint64_t key, const char *name, const char *cell,
+                   bool is_count);
+enum { MAX_SURVEY_BYTES = 16 << 20 };
 
 /* What the uploader gave under this name, or NULL. Asking counts as using it. */
-const char *import_use_default(import_job *job, const char *name);
-void import_warn_of_unused_defaults(import_job *job);
-
-/* Gives a result the project, operator, commit, branch, device and time that it lacks. False if it
- * lacked none. */
-bool import_fill_defaults(import_job *job, cJSON *result);
+const char *import_use_option(import_job *job, const char *name);
 
 /* The operator of a file that does not name it. One that is made from `name` is kept in
  * `operator_name`. */
@@ -134,8 +130,9 @@ void import_emit_medians(import_job *job);
 /* As import_emit(), but borrows. */
 void import_visit(import_job *job, cJSON *result);
 
-/* Checks a result and fills in what it lacks, as import_visitor promises. */
-bool import_complete(import_job *job, cJSON *result, kb_error *err);
+/* The two halves of checking a result and filling in what it lacks, as import_visitor promises. */
+bool import_complete_series(import_job *job, cJSON *result, kb_error *err);
+bool import_complete_outcome(import_job *job, cJSON *result, kb_error *err);
 
 /* A JSON number, or text that is one; else NaN. */
 double import_number(const cJSON *value);

@@ -250,8 +250,8 @@ static bool may_split_by(table *rows, line_cursor line, char delimiter)
     return is_dashes(&line);
 }
 
-table *table_find(line_cursor file, bool (*is_header)(void *context, const strv *row),
-                  void *context, kb_error *err)
+table *table_find(line_cursor file, bool (*is_header)(void *context, table *rows), void *context,
+                  kb_error *err)
 {
     table *rows = alloc_zeroed(1, sizeof *rows);
     *rows = (table){.above = file, .err = err};
@@ -259,13 +259,15 @@ table *table_find(line_cursor file, bool (*is_header)(void *context, const strv 
         for (const char *delimiter = " \t;,|"; *delimiter; delimiter++) {
             rows->delimiter = *delimiter;
             rows->cursor = rows->start = file;
-            if (!may_split_by(rows, file, *delimiter) || !split(rows, true) ||
-                !is_header(context, &rows->row))
+            if (!may_split_by(rows, file, *delimiter) || !split(rows, true))
                 continue;
-            rows->above.end = file.at;
+            strv_free(&rows->header);
             rows->header = rows->row;
             rows->row = (strv){0};
             rows->body = rows->bad_text ? file : rows->cursor; /* read again, it gives its error */
+            if (!is_header(context, rows))
+                continue;
+            rows->above.end = file.at;
             table_rewind(rows);
             rows->mark = survey_decimal_mark(rows);
             return rows;
@@ -345,7 +347,7 @@ const char *table_field(const table *rows, const char *name)
 
 bool table_is_missing(const char *cell)
 {
-    return !*cell || words_include("nan -nan n/a na #n/a none null -", cell, strlen(cell));
+    return !*cell || words_include("nan -nan n/a na #n/a none null -", cell);
 }
 
 static bool is_ambiguous(const table *rows, const char *cell)

@@ -26,9 +26,9 @@ typedef struct {
     bool row_ended, bad_text;
 } table;
 
-/* The table under the first line that `is_header` accepts, or NULL. */
-table *table_find(line_cursor file, bool (*is_header)(void *context, const strv *row),
-                  void *context, kb_error *err);
+/* The table under the first line that `is_header` accepts as its `header`, or NULL. */
+table *table_find(line_cursor file, bool (*is_header)(void *context, table *rows), void *context,
+                  kb_error *err);
 /* A table with a row for each flat object of a list, which it borrows. Its "lines" count them. */
 table *table_of_records(const cJSON *records, kb_error *err);
 void table_free(table *rows);

@@ -7,10 +7,12 @@
 #include "base/text.h"
 #include "import/words.h"
 
-static bool is_one_of(const char *word, const char *words)
-{
-    return words_include(words, word, strlen(word));
-}
+static const char PER_CALL[] = "iter iteration op call run";
+static const char SIZES[] =
+    "b byte bytes kb mb gb tb kib mib gib tib kilobytes megabytes gigabytes";
+static const char COSTS[] = "instructions cycles blocks allocations allocs accesses misses";
+static const char RATES[] = "flops mflops gflops tflops pflops gops tops kbps mbps gbps tbps fps "
+                            "qps rps tps iops x × speedup speed-up";
 
 double unit_in_ns(const char *unit)
 {
@@ -25,44 +27,30 @@ double unit_in_ns(const char *unit)
         {"s sec secs second seconds", 1e9},
         {"minute minutes", 60e9},
     };
-    if (!unit)
-        return 0;
-    const size_t length = strcspn(unit, "/");
-    if (unit[length] && !is_one_of(unit + length + 1, "iter iteration op call run"))
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(times); i++) {
-        if (words_include(times[i].words, unit, length))
+    char name[32], *divisor = name;
+    text_copy(name, sizeof name, unit ? unit : "");
+    strsep(&divisor, "/");
+    for (size_t i = 0; (!divisor || words_include(PER_CALL, divisor)) && i < COUNT_OF(times); i++) {
+        if (words_include(times[i].words, name))
             return times[i].ns;
     }
     return 0;
 }
 
-static const char SIZES[] =
-    "b byte bytes kb mb gb tb kib mib gib tib kilobytes megabytes gigabytes";
-static const char COSTS[] = "instructions cycles blocks allocations allocs accesses misses";
-static const char RATES[] = "flops mflops gflops tflops pflops gops tops kbps mbps gbps tbps fps "
-                            "qps rps tps iops";
-
 const char *unit_better(const char *unit)
 {
-    if (!unit)
+    if (!unit || !*unit)
         return NULL;
     const char *slash = strrchr(unit, '/'), *per = strcasestr(unit, " per ");
     const char *divisor = slash ? slash + 1 + strspn(slash + 1, " ") : per ? per + 5 : NULL;
     const size_t length = slash ? strcspn(unit, "/") : per ? (size_t)(per - unit) : strlen(unit);
-    char *dividend = text_format("%.*s", (int)length, unit);
-    const bool is_time = unit_in_ns(dividend) > 0;
-    free(dividend);
-    if (unit_in_ns(divisor) > 0)
-        return is_time ? NULL : "higher";
-    if (is_one_of(unit, RATES) || is_one_of(unit, "x × speedup speed-up"))
-        return "higher";
-    if (is_time)
-        return "lower";
-    if (divisor && !is_one_of(divisor, "iter iteration op call run"))
-        return NULL;
-    return words_include(SIZES, unit, length) || words_include(COSTS, unit, length) ? "lower"
-                                                                                    : NULL;
+    char dividend[32];
+    text_copy(dividend, length < sizeof dividend ? length + 1 : sizeof dividend, unit);
+    if (unit_in_ns(divisor) > 0 || words_include(RATES, unit))
+        return unit_in_ns(dividend) > 0 ? NULL : "higher";
+    const bool is_used = (!divisor || words_include(PER_CALL, divisor)) &&
+                         (words_include(SIZES, dividend) || words_include(COSTS, dividend));
+    return is_used || unit_in_ns(dividend) > 0 ? "lower" : NULL;
 }
 
 static char *unit_in_brackets(const char *name)
@@ -111,7 +99,7 @@ char *unit_in_name(const char *name)
         if (strcasecmp(word, spellings[i][0]) == 0)
             return text_dup(spellings[i][1]);
     }
-    return strlen(word) > (word == name) && !is_one_of(word, "b x") && unit_better(word)
+    return strlen(word) > (word == name) && !words_include("b x", word) && unit_better(word)
                ? text_dup(word)
                : NULL;
 }

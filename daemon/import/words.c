@@ -20,10 +20,12 @@ char *words_of(const char *text)
     return words;
 }
 
-bool words_include(const char *words, const char *word, size_t length)
+bool words_include(const char *words, const char *word)
 {
-    for (size_t size; *words; words += size + (words[size] == ' ')) {
-        if ((size = strcspn(words, " ")) == length && strncasecmp(word, words, length) == 0)
+    const int first = word ? tolower((unsigned char)*word) : 0;
+    for (const char *at = words; first && (at = strchr(at, first)); at++) {
+        const size_t length = at == words || at[-1] == ' ' ? strcspn(at, " ") : 0;
+        if (length && strncasecmp(word, at, length) == 0 && !word[length])
             return true;
     }
     return false;

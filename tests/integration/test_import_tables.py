@@ -56,6 +56,8 @@ def warnings(service, body, **query):
         ("bounds_check,t_ms\nFalse,1\n", {}, [("t_ms", {"bounds_check": False})]),
         ("N,a_ms,low_latency_ms\n1,2,3\n", {}, [("a_ms", {"N": 1}), ("low_latency_ms", {"N": 1})]),
         ("N,tile_bytes,a\n1,8,0.5\n", {"unit": "ms"}, [("a", {"N": 1, "tile_bytes": 8})]),
+        ("N,tile_bytes,time_s\n1,8,0.5\n", {}, [("time_s", {"N": 1, "tile_bytes": 8})]),
+        ("N,a_mb,b_mb\n1,8,0.5\n", {}, [("a_mb", {"N": 1}), ("b_mb", {"N": 1})]),
         ("size_mb,t_ms\n64,0.5\n", {}, [("t_ms", {"size_mb": 64})]),
         ("Size (MB),a (ms)\n64,0.5\n", {}, [("a", {"Size (MB)": 64})]),
         ("pass,device,t_ms\nfwd,cuda,1\n", {}, [("t_ms", {"pass": "fwd", "device": "cuda"})]),
@@ -125,9 +127,13 @@ def test_native_results_take_a_verdict_and_leave_a_spread(service):
         ({"correct": False, "verdict": "pass", "status": "measured"}, ("measured", "mismatch")),
         ({"result": 1}, ("measured", "unchecked")),
         ({"success": False}, ("error", None)),
+        ({"correct": False, "message": "retried after OOM"}, ("measured", "mismatch")),
+        ({"oom": True}, ("skipped", None)),
     ]:
         body = {"operator": "mm", "median_ns": 5, **fields}
         assert read(service, body, "status", "verdict") == [outcome]
+    body = "operator,median_ns,num_mismatches\nmm,5,3\n"
+    assert read(service, body, "verdict") == [("mismatch",)]
     assert "no verdict" in warnings(
         service, {"operator": "mm", "median_ns": 5, "correct": "nearly"}
     )
@@ -425,6 +431,12 @@ def test_a_tuned_count_of_iterations_is_no_part_of_a_series(service, figure):
         found = read(service, body, "params", "median_ns")
         assert [("iters" in params, time) for params, time in found] == [(False, 50), (False, 52)]
         assert 'differ in "iters"' in warnings(service, body)
+
+
+def test_only_the_setting_that_tells_rows_apart_is_a_param(service):
+    titles = ("driver", "version", "time_ms")
+    for body in as_json_and_csv(titles, (580, 1, 0.5), (580, 2, 0.25)):
+        assert read(service, body, "params") == [({"version": 1},), ({"version": 2},)]
 
 
 def test_a_number_and_its_text_are_pointed_out(service):

@@ -2,11 +2,11 @@
  * {benchmark: [{parameters, measures}]}. Bencher defines the units of a few measures.
  * For the rest only the name can tell. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "import/reader.h"
 #include "import/units.h"
+#include "import/words.h"
 
 static bool is_json(const cJSON *first)
 {
@@ -24,17 +24,16 @@ static bool is_json(const cJSON *first)
 static char *unit_of(const char *measure, const char **metric)
 {
     static const struct {
-        const char *slug, *name, *metric, *unit;
+        const char *name, *metric, *unit;
     } defined[] = {
-        {"latency", "Latency", "time", "ns"},
-        {"throughput", "Throughput", "throughput", "ops/s"},
-        {"build-time", "Build Time", "build-time", "s"},
-        {"file-size", "File Size", "file-size", "bytes"},
+        {"latency", "time", "ns"},
+        {"throughput", "throughput", "ops/s"},
+        {"build_time", "build-time", "s"},
+        {"file_size", "file-size", "bytes"},
     };
     *metric = measure;
     for (size_t i = 0; i < COUNT_OF(defined); i++) {
-        if (table_same_name(measure, defined[i].slug) ||
-            table_same_name(measure, defined[i].name)) {
+        if (words_match(measure, defined[i].name)) {
             *metric = defined[i].metric;
             return text_dup(defined[i].unit);
         }

@@ -28,18 +28,6 @@ static const char PARAMS[] =
     "use_128x4_sf_layout use_global_scale use_nvfp4 use_qk_l2norm use_routing_bias "
     "use_routing_scales_on_input use_shuffled_weight vocab_size weight_dtype weight_layout";
 
-/* `names` is the uploader's list, with commas. */
-static bool is_listed(const char *name, const char *names)
-{
-    char *copy = text_dup(names), *rest = copy;
-    const char *listed;
-    while ((listed = strsep(&rest, ",")) && !table_same_name(listed, name))
-        continue;
-    const bool found = listed != NULL;
-    free(copy);
-    return found;
-}
-
 /* One version writes tile_tokens_dim before routing_method and leaves it out of the header. The
  * seed, a number between two truth values, shows whether a row has it. Returns its cell, or NULL.
  */
@@ -72,11 +60,14 @@ static char *as_written(const char *name)
 /* In doubt it is a param, or else the different cases of a newer version would share a series. */
 static bool is_new_param(import_job *job, const char *name, const char *key)
 {
-    const char *names = import_use_default(job, "params");
+    const char *names = import_use_option(job, "params");
+    const cJSON *listed = job->columns->child;
+    while (listed && !table_same_name(listed->string, name))
+        listed = listed->next;
     /* Only the name decides, since the cells might suggest another role in the next file. */
     char *unit = unit_in_name(key);
-    const bool is_param = names ? is_listed(name, names)
-                                : !unit_marks_figures(unit) && !words_match(key, "*_time *latency");
+    const bool is_param =
+        names ? listed != NULL : !unit_marks_figures(unit) && !words_match(key, "*_time *latency");
     free(unit);
     if (!is_param)
         import_warn(job,
@@ -98,7 +89,7 @@ static bool is_param(table_reader *r, const char *name, const char *key)
      * nothing else tells the one-shot and two-shot rows of an all-reduce apart. */
     if (words_match(key, "resolved_backend kda_variant"))
         return text_equal(columns_cell(r, ROLE_OPERATOR), "allreduce_fusion");
-    return words_include(PARAMS, key, strlen(key)) || is_new_param(r->job, name, key);
+    return words_include(PARAMS, key) || is_new_param(r->job, name, key);
 }
 
 static void add_cell(table_reader *r, const char *name, const char *cell, cJSON *result)

@@ -108,7 +108,7 @@ static void read_custom(import_job *job, const cJSON *bench)
 {
     cJSON *result = result_of(bench, NULL);
     if (json_get(result, "unit") && !unit_in_ns(json_string(result, "unit")))
-        import_set_text(result, "better", import_use_default(job, "better"));
+        import_set_text(result, "better", import_use_option(job, "better"));
     import_emit(job, result);
 }
 

@@ -189,8 +189,7 @@ static cJSON *result_of(import_job *job, const cJSON *row)
                                                                                  : "iterations")));
     const cJSON *counter;
     cJSON_ArrayForEach (counter, row) {
-        if (cJSON_IsNumber(counter) &&
-            !words_include(OWN_FIELDS, counter->string, strlen(counter->string)))
+        if (cJSON_IsNumber(counter) && !words_include(OWN_FIELDS, counter->string))
             import_set_counter(result, counter->string, counter->valuedouble);
     }
     return result;

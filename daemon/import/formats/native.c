@@ -8,7 +8,7 @@
 #include "import/words.h"
 #include "util/names.h"
 
-enum { RESULTS_TO_PROOFREAD = 100, MAX_SURVEY_BYTES = 16 << 20, DIFFERS = 1 << 8 };
+enum { RESULTS_TO_PROOFREAD = 100, DIFFERS = 1 << 8 };
 
 static bool has_field(const cJSON *object, const char *key)
 {
@@ -98,28 +98,15 @@ static int64_t role_of_member(import_job *job, const cJSON *member)
     if (field_named(member->string) ||
         (cJSON_IsObject(member) && !words_match(member->string, "shape config args")))
         return ROLE_UNKNOWN;
-    return role_of_extra(job, member->string) & ~DIFFERS;
+    return role_of_extra(job, member->string);
 }
 
-static uint64_t hash_of(cJSON *member)
+/* The caller frees it. */
+static char *text_of(cJSON *member)
 {
     if (cJSON_IsObject(member))
         json_sort_keys(member);
-    char *text = json_print(member);
-    const uint64_t hash = strmap_hash(text) * (strmap_hash(member->string) | 1);
-    free(text);
-    return hash;
-}
-
-static bool differs_in(import_job *job, uint64_t key, int64_t role, cJSON *member)
-{
-    if (role != ROLE_SAMPLES)
-        return import_differs(&job->seen, key, hash_of(member)) &&
-               !number_has_many_digits(member->valuedouble);
-    char *text = cJSON_IsString(member) ? text_dup(member->valuestring) : json_print(member);
-    const bool is_sweep = import_is_sweep(job, &job->seen, key, member->string, text);
-    free(text);
-    return is_sweep;
+    return cJSON_IsString(member) ? text_dup(member->valuestring) : json_print(member);
 }
 
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
@@ -127,55 +114,51 @@ static bool differs_in(import_job *job, uint64_t key, int64_t role, cJSON *membe
  * its params in `params`. */
 static bool survey_json(import_job *job, cJSON *result)
 {
+    /* `iters` or `ratio` often follows from the params, so it counts only where they agree. */
+    static const column_role order[] = {ROLE_PARAM, ROLE_SETTING, ROLE_SAMPLES};
     if (json_get(result, "run_uuid") ||
         (json_get(result, "timing") &&
          (json_get(result, "device_id") || json_get(result, "software"))))
         return false;
-    uint64_t of_case = 0, of_params = 0, of_settings = 0;
-    for (cJSON *member = result->child; member; member = member->next) {
-        const int64_t role = role_of_member(job, member);
-        if ((role == ROLE_PARAM || role == ROLE_SETTING) &&
-            !number_has_many_digits(member->valuedouble))
-            *(role == ROLE_PARAM ? &of_params : &of_settings) += hash_of(member);
-    }
-    for (cJSON *member = result->child; member; member = member->next) {
-        const int64_t role = role_of_member(job, member);
-        if (role != ROLE_PARAM && role != ROLE_SETTING && role != ROLE_SAMPLES)
-            continue;
-        of_case = of_case ? of_case : strmap_hash(fields_case_key(result, true).text);
-        /* `iters` or `ratio` often follows from the params, so it counts only where they agree. */
-        const uint64_t key = of_case + strmap_hash(member->string) +
-                             (role == ROLE_PARAM ? 0 : of_params) +
-                             (role == ROLE_SAMPLES ? of_settings : 0);
-        if (differs_in(job, key, role, member)) {
-            *strmap_at(&job->notes, member->string) = role | DIFFERS;
-            import_warn(job,
-                        "\"%.60s\" is taken as a param, since results of one case differ in it",
-                        member->string);
+    uint64_t key = 0, of_role = 0;
+    for (size_t i = 0; i < COUNT_OF(order); i++, key += of_role) {
+        for (cJSON *member = result->child; member; member = member->next) {
+            if ((role_of_member(job, member) & ~DIFFERS) != order[i])
+                continue;
+            key = key ? key : strmap_hash(fields_case_key(result, true).text);
+            char *text = text_of(member);
+            const bool is_measured = number_has_many_digits(member->valuedouble);
+            of_role += is_measured ? 0 : strmap_hash(text) * (strmap_hash(member->string) | 1);
+            if (import_varies(job, key, member->string, text, order[i] == ROLE_SAMPLES) &&
+                !is_measured) {
+                *strmap_at(&job->notes, member->string) = order[i] | DIFFERS;
+                import_warn(job,
+                            "\"%.60s\" is taken as a param, since results of one case differ in it",
+                            member->string);
+            }
+            free(text);
         }
     }
-    return job->seen.bytes < MAX_SURVEY_BYTES &&
-           (of_case || ++job->kept_values < RESULTS_TO_PROOFREAD);
+    return job->surveyed.bytes < MAX_SURVEY_BYTES &&
+           (key || ++job->kept_values < RESULTS_TO_PROOFREAD);
 }
 
-/* A verdict or a status in a field of the file's own. Of other text, only out of memory counts. */
-static cell_outcome outcome_in(import_job *job, const cJSON *member, const result_field *field)
+/* A verdict or a status in a field of the file's own. Of other text, only out of memory counts, and
+ * a measurement was measured whatever a note says. */
+static cell_outcome outcome_in(import_job *job, cJSON *member, column_role role, bool has_figure)
 {
-    const column_role role =
-        field ? ROLE_MESSAGE : (column_role)(role_of_extra(job, member->string) & ~DIFFERS);
-    if (role == ROLE_MESSAGE) {
-        const bool may_tell = cJSON_IsString(member) &&
-                              (!field || field->kind == FIELD_NUMBER || field->kind == FIELD_TEXT ||
-                               text_equal(field->key, "status"));
+    if (role != ROLE_VERDICT && role != ROLE_STATUS) {
+        const bool may_tell =
+            table_same_name(member->string, "status") ||
+            (!has_figure &&
+             (role == ROLE_MESSAGE || words_match(member->string, "message median_ns value")));
         return may_tell && says_out_of_memory(member->valuestring) ? CELL_OUT_OF_MEMORY
                                                                    : CELL_OTHER;
     }
-    if (role != ROLE_VERDICT && role != ROLE_STATUS)
-        return CELL_OTHER;
-    char *text = json_print(member);
+    char *text = text_of(member);
     const cell_outcome says = cell_outcome_under(member->string, role, text);
-    if (!says && cJSON_IsString(member) && !table_is_missing(member->valuestring))
-        import_warn(job, "%.60s: %.60s is kept, but is no verdict such as true or false",
+    if (!says && cJSON_IsString(member) && !table_is_missing(text))
+        import_warn(job, "%.60s: \"%.60s\" is kept, but is no verdict such as true or false",
                     member->string, text);
     free(text);
     return says;
@@ -183,18 +166,19 @@ static cell_outcome outcome_in(import_job *job, const cJSON *member, const resul
 
 static void take_extras(import_job *job, cJSON *result)
 {
+    const bool has_figure = import_number(json_get(result, "median_ns")) > 0 ||
+                            import_number(json_get(result, "value")) > 0;
     cell_outcome worst = CELL_OTHER;
     char why[300] = "";
     for (cJSON *member = result->child, *next; member; member = next) {
         next = member->next;
-        const result_field *field = field_named(member->string);
-        const cell_outcome says = outcome_in(job, member, field);
+        const int64_t role = role_of_member(job, member);
+        const cell_outcome says = outcome_in(job, member, role & ~DIFFERS, has_figure);
         if (says > worst) {
             worst = says;
             text_copy(why, sizeof why, cJSON_IsString(member) ? member->valuestring : "");
         }
-        if (field || !(role_of_extra(job, member->string) & DIFFERS) ||
-            json_get(json_get(result, "params"), member->string))
+        if (!(role & DIFFERS) || json_get(json_get(result, "params"), member->string))
             continue;
         if (cJSON_IsString(member))
             import_set_param(result, member->string, member->valuestring);
@@ -202,15 +186,9 @@ static void take_extras(import_job *job, cJSON *result)
             json_set(json_object_at(result, "params"), member->string, json_copy(member));
         cJSON_Delete(cJSON_DetachItemViaPointer(result, member));
     }
-    if (!worst || json_get(result, "reason"))
-        return;
-    const bool has_figure = import_number(json_get(result, "median_ns")) > 0 ||
-                            import_number(json_get(result, "value")) > 0;
-    /* A measurement was measured whatever a note says, and a result without one has its own
-     * status. */
-    if (has_figure
-            ? worst != CELL_OUT_OF_MEMORY || says_out_of_memory(json_string(result, "status"))
-            : worst == CELL_OUT_OF_MEMORY || !json_get(result, "status"))
+    /* A result with no measurement may have its own status. */
+    if (worst && !json_get(result, "reason") &&
+        (has_figure || worst == CELL_OUT_OF_MEMORY || !json_get(result, "status")))
         import_set_outcome(result, worst, says_yes_or_no(why) ? NULL : why);
 }
 
@@ -267,7 +245,7 @@ static void give_roles(table_reader *r)
     for (column *c = r->at + r->count; c-- > r->at;) {
         c->field = field_named(c->title);
         c->is_given = strncasecmp(c->title, "params.", 7) == 0;
-        c->role = c->field      ? ROLE_UNKNOWN
+        c->role = c->field      ? ROLE_IGNORE
                   : c->is_given ? ROLE_PARAM
                                 : (column_role)role_of_extra(r->job, c->title);
         if (is_leading && !heading_names_figure(c->title) &&
@@ -275,7 +253,6 @@ static void give_roles(table_reader *r)
             c->role = ROLE_PARAM;
         is_leading |= c->field && words_match(c->field->key, "median_ns value");
     }
-    columns_take_settings(r);
     columns_take_sweeps(r, r->at + r->count);
 }
 

@@ -7,29 +7,20 @@
 #include "import/columns.h"
 #include "import/words.h"
 
-/* Whether a column has one of these names, with or without a unit in brackets after it. */
-static bool has_any(const strv *header, const char *names)
+static bool has_any(const strv *header, const char *patterns)
 {
-    bool found = false;
-    for (size_t i = 0; !found && i < header->count; i++) {
-        char name[32];
-        text_copy(name, sizeof name, header->items[i]);
-        name[strcspn(name, "(")] = '\0';
-        found = words_match(name, names);
-    }
-    return found;
-}
-
-static bool is_trace(const strv *header)
-{
-    return table_column(header, "GrdX") >= 0 && has_any(header, "duration");
+    size_t i = 0;
+    while (i < header->count && !words_match(header->items[i], patterns))
+        i++;
+    return i < header->count;
 }
 
 static bool is_header(const strv *row)
 {
-    return (is_trace(row) ||
-            (table_column(row, "Instances") >= 0 && has_any(row, "time total_time") &&
-             has_any(row, "med median avg average"))) &&
+    return (table_column(row, "GrdX") >= 0
+                ? has_any(row, "duration duration_*")
+                : table_column(row, "Instances") >= 0 && has_any(row, "time time_* total_time*") &&
+                      has_any(row, "med med_* median* avg avg_* average*")) &&
            has_any(row, "name kernel_name operation");
 }
 

@@ -106,12 +106,12 @@ static bool name_metric(table_reader *r, const char *metric, const char *unit, c
         import_warn(r->job, "left out: the metric \"%.80s\" has no unit", metric);
     else
         is_figure = import_can_read(r->job, metric, unit);
-    if (is_figure && !unit_better(unit) && import_differs(&r->job->notes, 0, strmap_hash(metric)))
+    if (is_figure && !unit_better(unit) && import_varies(r->job, 0, "", metric, false))
         import_fail(r->job, ERROR_INVALID,
                     "`unit` and `better` serve one metric of their own kind, and \"%.80s\" is "
                     "another; add a column of units, or send each metric by itself",
                     metric);
-    const bool is_time = unit_in_ns(unit ? unit : r->job->defaults->unit) > 0 && !*named.subject &&
+    const bool is_time = unit_in_ns(unit ? unit : r->job->unit) > 0 && !*named.subject &&
                          !named.stat && heading_fits_unit(&named, "ms");
     import_set_figure(result, is_time ? NULL : metric, NAN, unit);
     heading_free(&named);
@@ -168,28 +168,8 @@ static void read_row(table_reader *r)
     cJSON_Delete(input);
 }
 
-/* An impl may be called 64 or 0.5, but not 12.345678. */
-static bool is_figure(const char *cell)
-{
-    const char *point = strchr(cell, '.');
-    return point && strlen(point) > 4 && !isnan(number_parse(cell, MARK_POINT));
-}
-
-static bool is_header(const strv *row)
-{
-    const size_t width = table_width(row);
-    for (size_t i = 1; i < width; i++) {
-        if (!*row->items[i] || is_figure(row->items[i]))
-            return false;
-    }
-    return width >= 2 && isnan(number_parse(row->items[0], MARK_POINT)) &&
-           !strchr("{[\"", *row->items[0] ? *row->items[0] : ' ');
-}
-
-const import_format triton_perf_report_format = {.id = "triton-perf-report",
-                                                 .is_header = is_header,
-                                                 .read_row = read_row,
-                                                 .takes_columns = true};
+const import_format triton_perf_report_format = {
+    .id = "triton-perf-report", .read_row = read_row, .takes_columns = true};
 
 const import_format liger_format = {
     .id = "liger",

@@ -8,8 +8,7 @@
 #include "base/alloc.h"
 #include "import/reader.h"
 #include "import/units.h"
-
-#define FAILED_RUN "the run failed, which the file marks with 0"
+#include "import/words.h"
 
 enum { MAX_JOINED_VALUES = 50000, PASSED = 1, FAILED = 2 };
 
@@ -25,8 +24,7 @@ static cJSON *case_of(const import_job *job, const cJSON *record, const char *im
     const char *name = json_string(json_get(record, "model"), "name");
     cJSON *result = import_result(name ? name : json_string(benchmark, "name"), impl);
     const char *device = json_string(extra, "device"), *model = json_string(extra, "arch");
-    if (!device || text_equal(device, "cuda") || text_equal(device, "rocm") ||
-        text_equal(device, "cpu"))
+    if (!device || words_include("cuda rocm cpu", device))
         device = model && *model ? model : job->defaults->device ? NULL : device; /* only a kind */
     import_set_text(result, "device", device);
     import_set_text(result, "commit", json_string(record, "head_sha"));
@@ -62,12 +60,11 @@ static bool set_figure(import_job *job, cJSON *result, const cJSON *record, cons
         stated = "ms";
     char *unit = stated ? text_dup(stated) : unit_in_name(measure);
     const bool known = import_can_read(job, measure, unit);
-    const bool is_time =
-        is_latency(measure, unit) && unit_in_ns(unit ? unit : job->defaults->unit) > 0;
+    const bool is_time = is_latency(measure, unit) && unit_in_ns(unit ? unit : job->unit) > 0;
     import_read_figure(result, is_time ? NULL : measure, written, unit);
     free(unit);
-    if (by_tritonbench && import_number(written) == 0)
-        import_set_outcome(result, CELL_ERROR, FAILED_RUN);
+    if ((by_tritonbench || cJSON_IsArray(json_get(record, "shape"))) && import_number(written) == 0)
+        import_set_outcome(result, CELL_ERROR, "the run failed, which the file marks with 0");
     return known;
 }
 
@@ -75,8 +72,7 @@ static void add_extra_params(cJSON *result, const cJSON *owner)
 {
     const cJSON *extra = json_get(owner, "extra_info"), *entry;
     for (entry = cJSON_IsObject(extra) ? extra->child : NULL; entry; entry = entry->next) {
-        if (!text_equal(entry->string, "device") && !text_equal(entry->string, "arch") &&
-            !text_equal(entry->string, "description") && !cJSON_IsNull(entry))
+        if (!words_include("device arch description", entry->string) && !cJSON_IsNull(entry))
             json_set(json_get(result, "params"), entry->string, json_copy(entry));
     }
 }
@@ -132,8 +128,6 @@ static void keep_value(import_job *job, cJSON *result, const cJSON *record, cons
         json_set_string(result, "better", "higher");
     } else if (set_figure(job, result, record, measure, written)) {
         *note_on(job, "figure", result) = 1;
-        if (value == 0)
-            import_set_outcome(result, CELL_ERROR, FAILED_RUN);
     } else {
         cJSON_Delete(result);
         return;

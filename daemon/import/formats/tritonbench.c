@@ -8,50 +8,39 @@
 #include "import/words.h"
 
 #define TIMES "latency walltime compile_time cuda_time"
-
-static bool is_metric(const char *metric, const char *names)
-{
-    return metric && words_include(names, metric, strlen(metric));
-}
-
-static bool is_usual(const char *metric)
-{
-    return is_metric(metric, TIMES " tflops gbps speedup accuracy gpu_peak_mem");
-}
+#define USUAL_METRICS TIMES " tflops gbps speedup accuracy gpu_peak_mem"
 
 /* NULL for a column that describes the input, as the first does unless they were reordered. */
 static const char *metric_of(const strv *header, size_t at)
 {
     const char *dash = strrchr(table_cell(header, (int)at), '-');
-    return dash && (at > 0 || is_usual(dash + 1)) ? dash + 1 : NULL;
+    return dash && (at > 0 || words_include(USUAL_METRICS, dash + 1)) ? dash + 1 : NULL;
 }
 
 static bool is_header(const strv *row)
 {
     for (size_t i = 0; row->count > 1 && i < row->count; i++) {
-        if (is_usual(metric_of(row, i)))
+        if (words_include(USUAL_METRICS, metric_of(row, i)))
             return true;
     }
     return false;
 }
 
 /* The parts of a Python tuple, or the text as its only part. */
-static cJSON *split_tuple(const char *text)
+static strv split_tuple(const char *text)
 {
-    cJSON *parts = cJSON_CreateArray();
+    strv parts = {0};
     if (*text != '(' || !text_ends_with(text, ")")) {
-        json_append_string(parts, text);
+        strv_add(&parts, text);
         return parts;
     }
     int depth = 0;
     for (const char *start = text + 1, *at = start; *at; at++) {
         if (depth == 0 && (*at == ',' || !at[1])) {
             start += strspn(start, " '");
-            char *part =
-                text_format("%.*s", (int)(at - start) - (at > start && at[-1] == '\''), start);
-            if (*part)
-                json_append_string(parts, part);
-            free(part);
+            const int length = (int)(at - start) - (at > start && at[-1] == '\'');
+            if (length > 0)
+                strv_addf(&parts, "%.*s", length, start);
             start = at + 1;
         }
         depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
@@ -61,16 +50,14 @@ static cJSON *split_tuple(const char *text)
 
 static void add_input(const table *rows, cJSON *result, const char *name, const char *cell)
 {
-    cJSON *names = split_tuple(name), *values = split_tuple(cell);
-    if (*name == '(' && cJSON_GetArraySize(names) == cJSON_GetArraySize(values)) {
-        for (const cJSON *key = names->child, *value = values->child; key;
-             key = key->next, value = value->next)
-            import_set_param(result, key->valuestring, value->valuestring);
-    } else {
+    strv names = split_tuple(name), values = split_tuple(cell);
+    const bool are_paired = *name == '(' && names.count == values.count;
+    for (size_t i = 0; are_paired && i < names.count; i++)
+        import_set_param(result, names.items[i], values.items[i]);
+    if (!are_paired)
         import_set_cell_param(result, *name ? name : "x_val", rows, cell);
-    }
-    cJSON_Delete(names);
-    cJSON_Delete(values);
+    strv_free(&names);
+    strv_free(&values);
 }
 
 /* The console table writes a latency as "0.0123 (±4.5%)". */
@@ -83,13 +70,13 @@ static double figure_in(const table *rows, const char *cell)
 
 static char *unit_of(const char *metric)
 {
-    if (is_metric(metric, TIMES))
+    if (words_include(TIMES, metric))
         return text_dup("ms");
-    if (is_metric(metric, "gpu_peak_mem cpu_peak_mem"))
+    if (words_include("gpu_peak_mem cpu_peak_mem", metric))
         return text_dup("GB");
-    if (is_metric(metric, "mem_footprint_compression_ratio"))
+    if (words_include("mem_footprint_compression_ratio", metric))
         return text_dup("x");
-    return is_metric(metric, "accuracy") ? text_dup("share") : unit_in_name(metric);
+    return words_include("accuracy", metric) ? text_dup("share") : unit_in_name(metric);
 }
 
 /* Columns of text, paths or dicts. In the JSON, each key of a dict follows after another dash. */
@@ -113,7 +100,7 @@ static void give_roles(table_reader *r)
         if (is_description(c->title))
             import_warn(r->job,
                         "configs, traces and other columns that hold no measurement were left out");
-        else if (is_metric(metric, "accuracy"))
+        else if (words_include("accuracy", metric))
             c->role = ROLE_VERDICT;
         else if (import_can_read(r->job, metric, c->says.unit))
             c->role = ROLE_VALUE;
@@ -145,8 +132,9 @@ static void read_figure(table_reader *r, const column *figure, const cJSON *inpu
         table_number(r->rows, figure->title, figure->cell); /* refuses all but a gap */
     cJSON *result = json_copy(input);
     json_set_string(result, "impl", figure->says.subject);
-    import_set_figure(result, is_metric(figure->says.name, "latency") ? NULL : figure->says.name,
-                      value, figure->says.unit);
+    import_set_figure(result,
+                      words_include("latency", figure->says.name) ? NULL : figure->says.name, value,
+                      figure->says.unit);
     if (figure->role == ROLE_VERDICT)
         json_set_string(result, "better", "higher");
     if (failure)
