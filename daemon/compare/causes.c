@@ -116,12 +116,20 @@ static found_cause synchronization(const evidence *seen)
                    FROM_TO(time_text, CALL(idle_ns)));
 }
 
+/* A call's CPU time can double from one process to the next. So where the launches are the same,
+ * only a paired run shows that the host code is to blame. */
+static bool may_be_cpu_noise(const evidence *seen)
+{
+    return seen->same_commit ||
+           (seen->same_launches && seen->head.cpu_bound && !seen->head.is_paired);
+}
+
 /* CPU time is part of the measured time only if the call synchronises with the GPU. */
 static found_cause cpu_time(const evidence *seen)
 {
     const bool in_figure =
         seen->base.synchronizes && seen->head.synchronizes && seen->head.cpu_bound;
-    if (seen->same_commit || !(seen->on_cpu || in_figure) || !grew(CALL(host_ns), 1.1))
+    if (may_be_cpu_noise(seen) || !(seen->on_cpu || in_figure) || !grew(CALL(host_ns), 1.1))
         return NOTHING;
     return because(rise(seen->on_cpu ? CALL(host_ns) : CALL(idle_ns)), CALL(host_ns),
                    "the CPU's time for a call went from %s to %s, which is more than the GPU's",
@@ -130,7 +138,7 @@ static found_cause cpu_time(const evidence *seen)
 
 static found_cause gap(const evidence *seen)
 {
-    if (seen->same_commit || !grew(CALL(idle_ns), 1.5) ||
+    if (may_be_cpu_noise(seen) || !grew(CALL(idle_ns), 1.5) ||
         seen->head.launch_count > seen->base.launch_count ||
         seen->head.synchronizes > seen->base.synchronizes)
         return NOTHING;

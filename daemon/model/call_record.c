@@ -11,9 +11,9 @@
 
 enum { MAX_LAUNCHES = 2000 }; /* pairing them takes quadratic time */
 
-const char *const call_record_fields[] = {"kernels",   "machine_code", "counters",
-                                          "sm_limits", "input_hash",   "counters_error",
-                                          "commit",    "synchronizes", NULL};
+const char *const call_record_fields[] = {
+    "kernels",        "machine_code", "counters",     "sm_limits", "input_hash",
+    "counters_error", "commit",       "synchronizes", "side",      NULL};
 
 hardware_counters counters_read(const cJSON *json)
 {
@@ -177,6 +177,7 @@ bool call_record_read(call_record *call, const bench_result *result)
     measure_timeline(call);
     call->host_ns = result->host.ns;
     call->synchronizes = json_bool(fields, "synchronizes", false);
+    call->is_paired = json_string(fields, "side") != NULL;
     call->cpu_bound = result_has_flag(result, FLAG_CPU_BOUND);
     call->untraced = result_has_flag(result, FLAG_UNTRACED_WORK);
     call->input_hash = json_string(fields, "input_hash");

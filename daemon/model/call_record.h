@@ -51,7 +51,8 @@ typedef struct {
     double unpaired_ns; /* of its launches that have no partner */
     double overlap_ns;  /* what running launches at once saves */
     bool synchronizes, cpu_bound;
-    bool untraced; /* it has work that `launches` lacks */
+    bool is_paired; /* it is one side of a paired run */
+    bool untraced;  /* it has work that `launches` lacks */
     const char *input_hash, *commit;
     const cJSON *config;
     hardware_counters counters;

@@ -119,6 +119,21 @@ def call_of(result, *launches):
     return result | {"kernels": kernels, "median_ns": end, "ci_low_ns": end, "ci_high_ns": end}
 
 
+@pytest.mark.parametrize(("run", "causes"), [({}, []), ({"side": "head"}, ["cpu_time", "gap"])])
+def test_only_a_paired_run_blames_the_cpu_for_equal_launches(compare, run, causes):
+    def waiting(result, host_ns):
+        kernel = result["kernels"][0] | {"start_ns": 0, "median_ns": 15_000}
+        ns = 30_000 + host_ns / 3
+        fields = {"median_ns": ns, "ci_low_ns": ns, "ci_high_ns": ns, "host_ns": host_ns}
+        fields["kernels"] = [kernel, kernel | {"start_ns": ns - 15_000}]
+        return result | fields | {"synchronizes": True, "flags": [{"code": "cpu_bound"}]}
+
+    base, _ = recorded("uncoalesced-cuda")
+    items = compare([waiting(base, 90_000)], [waiting(base | run | {"commit": "next"}, 180_000)])
+    found = items["uncoalesced-cuda"]["explanation"]["causes"]
+    assert [each["cause"] for each in found] == causes
+
+
 def test_an_improvement_with_a_cause_or_untraced_work_is_not_called_the_same_code(compare):
     items = compare(side("head"), [slowed(result) for result in side("base")])
     assert items["lost_overlap-cuda"]["change"] == "improved"
