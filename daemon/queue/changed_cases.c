@@ -8,7 +8,7 @@
 #define MAX_BASE_NS 30e9
 
 /* How many results wait in memory for their SASS, and are then stored in one transaction. */
-enum { BATCH_SIZE = 32 };
+enum { BATCH_SIZE = 64 };
 
 typedef struct {
     store *db;
@@ -23,6 +23,7 @@ typedef struct {
     size_t batch_count;
 } side_inspection;
 
+/* The base's last kernels are disassembled with the head's, whose confinement is never weaker. */
 static bool store_batch(side_inspection *self)
 {
     if (!self->batch_count)
@@ -65,12 +66,6 @@ static bool inspect_case(side_inspection *self, const pooled_case *item, bool is
            !child_watch_interrupted(case_runner_watch(own), 0);
 }
 
-static void finish_side(side_inspection *self)
-{
-    executor_release(case_runner_executor(self->runners[self->side]));
-    store_batch(self);
-}
-
 /* One side after the other, since only one process at a time can have the counters. */
 void changed_cases_inspect(store *db, const store_job *job, const pooled_cases *changed,
                            case_runner *const runners[SIDES])
@@ -81,10 +76,11 @@ void changed_cases_inspect(store *db, const store_job *job, const pooled_cases *
     while (count < changed->count && (double)(clock_monotonic_ns() - start_ns) < MAX_BASE_NS &&
            inspect_case(&self, &changed->cases[count], count == 0))
         count++;
-    finish_side(&self);
+    executor_release(case_runner_executor(runners[SIDE_BASE]));
     self.side = SIDE_HEAD;
     for (size_t i = 0; i < count; i++)
         if (!inspect_case(&self, &changed->cases[i], false))
             break;
-    finish_side(&self);
+    executor_release(case_runner_executor(runners[SIDE_HEAD]));
+    store_batch(&self);
 }

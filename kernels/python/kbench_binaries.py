@@ -37,8 +37,10 @@ def _folders_in(*variables: str) -> list[str]:
 
 def _mapped_code() -> set[str]:
     with open("/proc/self/maps", "rb") as maps:
-        rows = [line.split(None, 5) for line in maps.read().splitlines() if b" r-xp " in line]
-    paths = (os.fsdecode(row[5]) for row in rows if len(row) == 6 and row[5].startswith(b"/"))
+        rows = [
+            rest.partition(b"\n")[0].split(None, 3) for rest in maps.read().split(b" r-xp ")[1:]
+        ]
+    paths = (os.fsdecode(row[3]) for row in rows if len(row) == 4 and row[3].startswith(b"/"))
     # A binary that has been compiled again since it was loaded is listed as deleted.
     return {path[: -len(" (deleted)")] if path.endswith(" (deleted)") else path for path in paths}
 

@@ -345,6 +345,14 @@ def test_bytecode_does_not_outlive_an_edit_of_the_same_size_and_time(machine):
     assert machine.run({}) == 2000
 
 
+def test_a_plug_in_leaves_bytecode_for_installed_packages_and_none_in_the_checkout(machine):
+    write(machine.site, {"slow_to_compile.py": ""})
+    top = "import slow_to_compile\nfrom mylib import NS"
+    assert "NS is 1000" in machine.run_plugin(library(".", 1000), top=top)
+    assert list(machine.site.glob("__pycache__/slow_to_compile.*"))
+    assert not list(machine.tree.rglob("__pycache__"))
+
+
 EXTENSION = """
 #include <Python.h>
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_C"};

@@ -152,7 +152,10 @@ class Host:
         reply = library.ask(request | {"plugins": []})
         _set_up_caches(request.get("cache_directory"))
         # Bytecode would litter the checkout, and outlive an edit made within the same second.
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        # The guard sees to that, and lets installed packages have theirs: uv installs none, and
+        # PyTorch then takes three times as long to import.
+        before = sys.dont_write_bytecode
+        sys.dont_write_bytecode = before or not self.guard
         paths = self.plugins = request.get("plugins", [])
         for place in range(len(paths)):
             _load_plugin(paths, place)
@@ -233,7 +236,8 @@ class Host:
             reply = {"error": str(error)}
         except BaseException as error:
             reply = {"error": explain(error, _MAX_ERROR_BYTES)}
-        if name in ("prepare", "measure", "profile", "check") or "error" in reply:
+        ends_case = name in ("prepare", "measure", "profile", "check") and not reply.get("ready")
+        if ends_case or "error" in reply:
             reply = self.import_error() or reply
         sys.stdout.flush()
         self.reply = ctypes.create_string_buffer(json.dumps(reply).encode())
