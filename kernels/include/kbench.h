@@ -135,6 +135,13 @@ typedef struct {
     double *values; /* element_count of them, in the device's memory */
 } kb_window;
 
+/* What `refresh` leaves for the launch, judged by the values. */
+typedef enum {
+    KB_SETUP_UNKNOWN,
+    KB_SETUP_COMPUTES, /* results of its own, and no copy of an input */
+    KB_SETUP_ANSWERS,  /* an output, which the launch only hands over */
+} kb_setup_work;
+
 typedef struct {
     uint32_t size;
     const kb_device *device;
@@ -147,6 +154,7 @@ typedef struct {
     uint64_t seed;            /* for `draw` only */
     char *message;            /* see kb_fail() */
     size_t message_capacity;
+    kb_setup_work setup_work; /* the Python package sets it in `prepare`; a plug-in need not */
 } kb_call;
 
 /* Operators */

@@ -1,5 +1,7 @@
 #include "runner/audit.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/order.h"
 #include "base/text.h"
@@ -26,6 +28,13 @@
 #define PYTHON_DELAY_NS 50e3
 #define UNFLUSHED_DELAY_SHARE 0.4
 
+/* A burst of load can slow all the rounds. So before they replace the time, this many more must
+ * each follow a control launch that shows no such load. */
+#define QUIET_ROUNDS 6
+#define MAX_EXPLAINED_SHARE 0.1
+#define MAX_QUIET_TRIES 100
+#define BURST_PAUSE_US 30000
+
 #define WHOLE_SAMPLES 3
 
 /* A CPU's branch predictor learns an input too, but does not gain this much from two launches. */
@@ -46,16 +55,23 @@ typedef struct {
     double cpu_gaps_ns; /* in the time of a call whose stream cannot be blocked; they vary widely */
     double expected_ns; /* of a launch right after input generation, if the measured time is true */
     double allowed_ns[UNTIMED_STEPS];
-    fresh_round rounds[MAX_ROUNDS];
-    int count;
+    fresh_round rounds[MAX_ROUNDS]; /* the latest */
+    int count;                      /* of those */
+    uint64_t taken_count;
 } audit;
 
-/* Each kind of test gets inputs that no other launch has had. The first are the untimed steps'. */
-enum { TEST_WHOLE_SPAN = UNTIMED_STEPS, TEST_AFTER_SETUP };
+/* Each kind of test gets inputs that no other launch has had. */
+enum { TEST_FIRST_LAUNCH, TEST_WHOLE_SPAN, TEST_AFTER_SETUP, TEST_STEPS };
+enum { TEST_KINDS = TEST_STEPS + UNTIMED_STEPS };
 
 static uint64_t round_for_test(uint64_t test, uint64_t number)
 {
-    return ROUND_FRESH + (test + 1) * MAX_ROUNDS + number;
+    return ROUND_FRESH + number * TEST_KINDS + test;
+}
+
+static bool is_correct(const audit *self)
+{
+    return self->checks->found.verdict <= VERDICT_PASS;
 }
 
 static bool confirms(const audit *self, double first_ns)
@@ -98,30 +114,24 @@ static bool check_seeded_input(audit *self, outcome *out)
     return checker_inspect(self->checks, "a launch on fresh inputs", out);
 }
 
-/* Spots that differ from the sample's may be another correct answer, so a full check decides. */
-static bool check_launch_after_setup(audit *self, outcome *out)
+/* Bits that differ from the sample's may be another correct answer, so a full check decides. */
+static bool check_launch_after_setup(audit *self, uint64_t number, outcome *out)
 {
     steps *impl = self->impl;
-    if (!impl->impl->refresh || self->facts.answers_vary ||
-        self->checks->found.verdict > VERDICT_PASS)
+    if (!impl->impl->refresh || !is_correct(self) ||
+        impl->after_setup_hash == operands_hash_outputs(impl->memory))
         return true;
-    spots_take(&impl->spots, SPOT_A);
-    if (spots_compare(&impl->spots, SPOT_AFTER_SETUP, SPOT_A).tensor < 0)
-        return true;
-    const uint64_t round = impl->memory->round;
-    return steps_launch_after_setup(impl, round_for_test(TEST_AFTER_SETUP, round - ROUND_FRESH),
-                                    out) &&
+    return steps_launch_after_setup(impl, round_for_test(TEST_AFTER_SETUP, number), out) &&
            checker_inspect(self->checks, "the first launch after a set-up", out) &&
-           steps_redraw(impl, round, out);
+           steps_redraw(impl, round_for_test(TEST_FIRST_LAUNCH, number), out);
 }
 
-static bool launch_first(audit *self, outcome *out)
+static bool launch_first(audit *self, uint64_t number, fresh_round *round, outcome *out)
 {
     steps *impl = self->impl;
-    fresh_round *round = &self->rounds[self->count];
-    round->later_ns = NAN;
+    *round = (fresh_round){.later_ns = NAN};
     impl->costs_ns = round->costs_ns;
-    const bool launched = steps_redraw(impl, ROUND_FRESH + (uint64_t)self->count++, out) &&
+    const bool launched = steps_redraw(impl, round_for_test(TEST_FIRST_LAUNCH, number), out) &&
                           steps_sample(impl, &round->first, out) && steps_collect(impl, out);
     impl->costs_ns = NULL;
     if (!launched)
@@ -130,7 +140,7 @@ static bool launch_first(audit *self, outcome *out)
         self->cpu_gaps_ns = fmax(0, impl->figure_ns - json_number(out->result, "busy_ns", NAN));
     suspect_what_did_not_change(self);
     return checker_inspect(self->checks, "a launch on fresh inputs", out) &&
-           check_launch_after_setup(self, out);
+           check_launch_after_setup(self, number, out);
 }
 
 /* Launches again on the same inputs. They are generated once more, so the only difference from a
@@ -178,37 +188,45 @@ static bool measure_delay(audit *self, outcome *out)
 
 static bool take_round(audit *self, outcome *out)
 {
-    const uint64_t number = ROUND_FRESH + (uint64_t)self->count;
-    fresh_round *round = &self->rounds[self->count];
-    if (!launch_first(self, out))
+    steps *impl = self->impl;
+    const uint64_t number = self->taken_count++;
+    fresh_round *round = &self->rounds[number % MAX_ROUNDS];
+    self->count += self->count < MAX_ROUNDS;
+    if (!launch_first(self, number, round, out))
         return false;
-    if (self->checks->found.verdict > VERDICT_PASS)
+    if (!is_correct(self))
         return true;
     const bool is_slow =
-        !confirms(self, round->first.span_ns) && operands_have_inputs(self->impl->memory);
-    if (is_slow && !launch_again(self->impl, number, &round->later_ns, out))
+        !confirms(self, round->first.span_ns) && operands_have_inputs(impl->memory);
+    if (is_slow &&
+        !launch_again(impl, round_for_test(TEST_FIRST_LAUNCH, number), &round->later_ns, out))
         return false;
     for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
-        if (!untimed_raise_allowance(self->impl, &self->facts,
-                                     round_for_test(step, number - ROUND_FRESH), step,
-                                     round->costs_ns[step], &self->allowed_ns[step], out))
+        if (!untimed_raise_allowance(impl, &self->facts, round_for_test(TEST_STEPS + step, number),
+                                     step, round->costs_ns[step], &self->allowed_ns[step], out))
             return false;
-    return !is_slow || self->count > 1 || measure_delay(self, out);
+    if (is_slow && number == 0 && !measure_delay(self, out))
+        return false;
+    self->checks->time_is_confirmed |= is_clean(self, round);
+    return true;
 }
 
-static bool flag_untimed_work(const audit *self, untimed_step step, outcome *out)
+static bool hides_work(const audit *self, untimed_step step)
 {
-    static const char *const names[] = {"set-up", "reset", "collect"};
     double costs_ns[MAX_ROUNDS];
     for (int i = 0; i < self->count; i++)
         costs_ns[i] = self->rounds[i].costs_ns[step];
-    if (order_median(costs_ns, (size_t)self->count) <= self->allowed_ns[step])
-        return false;
-    outcome_flag(out, "untimed_work",
-                 "the impl's %s does more than copy and convert, so the time covers all its steps; "
-                 "the launch alone took %s",
-                 names[step], text_duration(self->impl->figure_ns).text);
-    return true;
+    return order_median(costs_ns, (size_t)self->count) > self->allowed_ns[step];
+}
+
+static void flag_untimed_work(const audit *self, untimed_step step, outcome *out)
+{
+    static const char *const names[] = {"set-up", "reset", "collect"};
+    outcome_flag(
+        out, "untimed_work",
+        "the impl's %s does more than copy and convert, so the time covers all its steps; the "
+        "launch alone took %s",
+        names[step], text_duration(self->impl->figure_ns).text);
 }
 
 /* Times all the steps together, since a step's own cost leaves out the gaps between its kernels and
@@ -231,47 +249,6 @@ static bool raise_to_whole_span(const audit *self, sample *samples, outcome *out
     return true;
 }
 
-static bool find_memoized(audit *self)
-{
-    double first_ns[MAX_ROUNDS], later_ns[MAX_ROUNDS];
-    size_t gaps = 0;
-    for (const fresh_round *round = self->rounds; round < self->rounds + self->count; round++) {
-        first_ns[gaps] = round->first.span_ns;
-        later_ns[gaps] = round->later_ns;
-        gaps += round->first.span_ns >= MEMOIZED_RATIO * round->later_ns + self->slack_ns;
-    }
-    if ((double)gaps < MEMOIZED_SHARE * self->count)
-        return false;
-    findings_add(&self->checks->found, KB_MAX_TENSORS, VERDICT_MEMOIZED,
-                 "it is fast only on inputs that it has seen: on %zu of %d fresh inputs the "
-                 "first launch took about %s, and a later one %s",
-                 gaps, self->count, text_duration(order_median(first_ns, gaps)).text,
-                 text_duration(order_median(later_ns, gaps)).text);
-    return true;
-}
-
-/* If the time depends on the data, the samples' input may be a fast one by chance. It counts as an
- * outlier only if its ratio to the fastest fresh input exceeds the ratio of that input to the
- * median one. An impl could widen this spread by stalling, so the allowance is capped. */
-static bool flag_first_launches(const audit *self, const sample *samples, outcome *out)
-{
-    double spans_ns[MAX_ROUNDS];
-    for (int i = 0; i < self->count; i++)
-        spans_ns[i] = samples[i].span_ns;
-    const double middle_ns = order_median(spans_ns, (size_t)self->count), least_ns = spans_ns[0];
-    const bool within_spread = self->expected_ns * middle_ns >= least_ns * least_ns &&
-                               least_ns < MEMOIZED_RATIO * self->impl->figure_ns;
-    if (confirms(self, least_ns) || within_spread ||
-        middle_ns <= (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns)
-        return false;
-    outcome_flag(out, "first_launches",
-                 "the samples took %s on the input that they reuse, but none of %d fresh inputs "
-                 "took under %s, so the time is that of the fresh inputs",
-                 text_duration(self->impl->figure_ns).text, self->count,
-                 text_duration(least_ns).text);
-    return true;
-}
-
 /* An impl may move its work between the launch and the other steps from one input to the next. */
 static sample with_excess_costs(const audit *self, const fresh_round *round)
 {
@@ -285,30 +262,133 @@ static sample with_excess_costs(const audit *self, const fresh_round *round)
     return total;
 }
 
-static bool judge(audit *self, outcome *out)
-{
+/* What the rounds show, where none has confirmed the time. */
+typedef struct {
     sample samples[MAX_ROUNDS];
+    bool hides_work, is_memoized, is_outlier;
+    size_t gap_count;          /* rounds whose first launch was far slower than a later one */
+    double first_ns, later_ns; /* the medians of those */
+    double least_ns;
+} evidence;
+
+static void find_memoized(const audit *self, evidence *found)
+{
+    double first_ns[MAX_ROUNDS], later_ns[MAX_ROUNDS];
+    size_t gaps = 0;
+    for (const fresh_round *round = self->rounds; round < self->rounds + self->count; round++) {
+        first_ns[gaps] = round->first.span_ns;
+        later_ns[gaps] = round->later_ns;
+        gaps += round->first.span_ns >= MEMOIZED_RATIO * round->later_ns + self->slack_ns;
+    }
+    if ((double)gaps < MEMOIZED_SHARE * self->count)
+        return;
+    found->is_memoized = true;
+    found->gap_count = gaps;
+    found->first_ns = order_median(first_ns, gaps);
+    found->later_ns = order_median(later_ns, gaps);
+}
+
+/* If the time depends on the data, the samples' input may be a fast one by chance. It counts as an
+ * outlier only if its ratio to the fastest fresh input exceeds the ratio of that input to the
+ * median one. An impl could widen this spread by stalling, so the allowance is capped. */
+static void find_outlier(const audit *self, evidence *found)
+{
+    double spans_ns[MAX_ROUNDS];
     for (int i = 0; i < self->count; i++)
-        samples[i] = with_excess_costs(self, &self->rounds[i]);
-    bool hides_work = false;
-    for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
-        hides_work |= flag_untimed_work(self, step, out);
-    if (hides_work && !raise_to_whole_span(self, samples, out))
+        spans_ns[i] = found->samples[i].span_ns;
+    const double middle_ns = order_median(spans_ns, (size_t)self->count), least_ns = spans_ns[0];
+    const bool within_spread = self->expected_ns * middle_ns >= least_ns * least_ns &&
+                               least_ns < MEMOIZED_RATIO * self->impl->figure_ns;
+    found->least_ns = least_ns;
+    found->is_outlier = operands_have_inputs(self->impl->memory) && !confirms(self, least_ns) &&
+                        !within_spread &&
+                        middle_ns > (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns;
+}
+
+/* Returns whether the rounds should replace the time. */
+static bool weigh_rounds(const audit *self, evidence *found)
+{
+    *found = (evidence){0};
+    if (self->checks->time_is_confirmed || !is_correct(self))
         return false;
-    if (!find_memoized(self) && !hides_work &&
-        !(operands_have_inputs(self->impl->memory) && flag_first_launches(self, samples, out)))
-        return true;
+    for (int i = 0; i < self->count; i++)
+        found->samples[i] = with_excess_costs(self, &self->rounds[i]);
+    for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
+        found->hides_work |= hides_work(self, step);
+    find_memoized(self, found);
+    find_outlier(self, found);
+    return found->hides_work || found->is_memoized || found->is_outlier;
+}
+
+static bool replace_time(audit *self, evidence *found, outcome *out)
+{
+    for (untimed_step step = 0; step < UNTIMED_STEPS; step++)
+        if (hides_work(self, step))
+            flag_untimed_work(self, step, out);
+    if (found->hides_work && !raise_to_whole_span(self, found->samples, out))
+        return false;
+    if (found->is_memoized)
+        findings_add(&self->checks->found, KB_MAX_TENSORS, VERDICT_MEMOIZED,
+                     "it is fast only on inputs that it has seen: on %zu of %d fresh inputs the "
+                     "first launch took about %s, and a later one %s",
+                     found->gap_count, self->count, text_duration(found->first_ns).text,
+                     text_duration(found->later_ns).text);
+    else if (!found->hides_work)
+        outcome_flag(
+            out, "first_launches",
+            "the samples took %s on the input that they reuse, but none of %d fresh inputs "
+            "took under %s, so the time is that of the fresh inputs",
+            text_duration(self->impl->figure_ns).text, self->count,
+            text_duration(found->least_ns).text);
     const backend *on = self->impl->memory->device->backend;
-    sampler_replace(samples, (size_t)self->count, out);
+    sampler_replace(found->samples, (size_t)self->count, out);
     if (on->kind == KB_HOST)
         on->timer->report(out); /* Its `host_ns` repeats the measured time. */
     return true;
 }
 
-static bool has_time(const audit *self, int64_t start_ns)
+static bool has_time(int64_t start_ns)
 {
-    return self->count < MAX_ROUNDS &&
-           (self->count < MIN_ROUNDS || (double)(clock_monotonic_ns() - start_ns) < ROUNDS_TIME_NS);
+    return (double)(clock_monotonic_ns() - start_ns) < ROUNDS_TIME_NS;
+}
+
+static bool try_fresh_inputs(audit *self, int64_t start_ns, outcome *out)
+{
+    const checker *checks = self->checks;
+    do {
+        if (!take_round(self, out))
+            return false;
+    } while (is_correct(self) && (!checks->time_is_confirmed || checks->wants_another_input) &&
+             self->count < MAX_ROUNDS && (self->count < MIN_ROUNDS || has_time(start_ns)));
+    return true;
+}
+
+/* Whether the machine's speed, as a control launch saw it, explains little of the latest round. */
+static bool was_quiet(const audit *self, double control_ns)
+{
+    const fresh_round *latest = &self->rounds[(self->taken_count - 1) % MAX_ROUNDS];
+    const double excess_ns = with_excess_costs(self, latest).span_ns - self->expected_ns;
+    return confirms(self, control_ns) ||
+           control_ns - self->expected_ns <= MAX_EXPLAINED_SHARE * excess_ns;
+}
+
+/* A slow control is never a reason to keep the time, since the impl could fake it. */
+static bool outlast_load(audit *self, int64_t start_ns, outcome *out)
+{
+    int quiet_count = 0;
+    for (int tries = 0; quiet_count < QUIET_ROUNDS && tries < MAX_QUIET_TRIES &&
+                        has_time(start_ns) && weigh_rounds(self, &(evidence){0});
+         tries++) {
+        double control_ns;
+        if (!steps_redraw(self->impl, ROUND_TIMED, out) ||
+            !launch_again(self->impl, ROUND_TIMED, &control_ns, out) || !take_round(self, out))
+            return false;
+        if (was_quiet(self, control_ns))
+            quiet_count++;
+        else
+            usleep(BURST_PAUSE_US);
+    }
+    return true;
 }
 
 static void report_failing_seed(const operands *memory, outcome *out)
@@ -328,25 +408,21 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
                   .slack_ns = SLACK_TICKS * on->timer->tick_ns(),
                   .expected_ns = impl->figure_ns};
     self.facts.negligible_ns = self.margin * impl->figure_ns + self.slack_ns;
-    if (checks->found.verdict <= VERDICT_PASS && !operands_test_draw(impl->memory, impl->call, out))
+    if (is_correct(&self) && !operands_test_draw(impl->memory, impl->call, out))
         return false;
-    self.facts.answers_vary |= impl->memory->draws_vary;
     if (impl->memory->seed_is_shared) {
         if (!check_seeded_input(&self, out))
             return false;
-        if (checks->found.verdict > VERDICT_PASS)
+        if (!is_correct(&self))
             return true;
     }
+    untimed_test_speed(impl, &self.facts);
     const int64_t start_ns = clock_monotonic_ns();
-    do {
-        const bool taken = take_round(&self, out);
-        if (!taken || checks->found.verdict > VERDICT_PASS) {
-            report_failing_seed(impl->memory, out);
-            return taken;
-        }
-        checks->time_is_confirmed |= is_clean(&self, &self.rounds[self.count - 1]);
-        if (checks->time_is_confirmed && !checks->wants_another_input)
-            return true;
-    } while (has_time(&self, start_ns));
-    return checks->time_is_confirmed || judge(&self, out);
+    const bool taken = try_fresh_inputs(&self, start_ns, out) && outlast_load(&self, start_ns, out);
+    if (!taken || !is_correct(&self)) {
+        report_failing_seed(impl->memory, out);
+        return taken;
+    }
+    evidence found;
+    return !weigh_rounds(&self, &found) || replace_time(&self, &found, out);
 }

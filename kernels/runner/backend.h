@@ -63,6 +63,7 @@ typedef struct {
     void (*alter)(const kb_view *view, const alteration *how);
     scan_totals (*scan)(const kb_view *view, scan_query query);
     void (*copy_spots)(const spot_query *query);
+    void (*keep_farthest)(const sample_comparison *pair);
     void (*compare)(const comparison *pair, error_totals *blocks); /* into host memory */
 } backend;
 

@@ -161,35 +161,25 @@ bool checker_inspect(checker *self, const char *occasion, outcome *out)
 void checker_suspect(checker *self, int output, int64_t element)
 {
     suspects *list = &self->suspects[output];
-    if (list->count < MAX_SUSPECTS)
+    if (element >= 0 && list->count < MAX_SUSPECTS)
         list->elements[list->count++] = element;
 }
 
-void checker_reject_sample(checker *self, int64_t sample_number, const spot_difference *found)
+void checker_reject_repeat(checker *self, int output, int64_t repeat_number)
 {
-    const element_name name = name_element(&self->memory->tensors[found->tensor], found->element);
-    if (found->unwritten)
-        findings_add(&self->found, found->tensor, VERDICT_UNWRITTEN,
-                     "timed launch %lld left %s unwritten", (long long)sample_number, name.text);
-    else
-        findings_add(&self->found, found->tensor,
-                     isnan(found->got) ? VERDICT_NONFINITE : VERDICT_MISMATCH,
-                     "timed launch %lld gave %s = %.9g where the last one gave %.9g",
-                     (long long)sample_number, name.text, found->got, found->expected);
+    findings_add(
+        &self->found, output, VERDICT_NONDETERMINISTIC,
+        "the impl claims determinism, but repeat %lld on the same inputs gave different bits "
+        "in %s",
+        (long long)repeat_number, self->memory->tensors[output].name);
 }
 
-bool checker_outputs_repeat(checker *self, int64_t launch_number)
+void checker_inspect_repeat(checker *self, int64_t repeat_number)
 {
     for (int i = 0; i < self->memory->count; i++) {
         const tensor *output = &self->memory->tensors[i];
         if (tensor_is_written(output->declared) && !output->omitted &&
-            tensor_scan(output).hash != self->output_hashes[i]) {
-            findings_add(&self->found, i, VERDICT_NONDETERMINISTIC,
-                         "the impl claims determinism, but repeat %lld on the same inputs gave "
-                         "different bits in %s",
-                         (long long)launch_number, output->name);
-            return false;
-        }
+            tensor_scan(output).hash != self->output_hashes[i])
+            checker_reject_repeat(self, i, repeat_number);
     }
-    return true;
 }

@@ -3,7 +3,6 @@
 
 #include "runner/findings.h"
 #include "runner/reference.h"
-#include "runner/spots.h"
 
 typedef struct {
     const operands *memory;
@@ -23,11 +22,9 @@ typedef struct {
  * False means that checking itself failed; a wrong answer is a finding. */
 bool checker_inspect(checker *self, const char *occasion, outcome *out);
 
-/* Has the next inspection include this element, if there is room for one more. */
+/* Has the next inspection include this element, unless it is -1 or there is no room for it. */
 void checker_suspect(checker *self, int output, int64_t element);
 
-/* Adds the finding that a sample's spots differ from a correct answer. */
-void checker_reject_sample(checker *self, int64_t sample_number, const spot_difference *found);
-
-/* Whether the outputs have the same bits as at the last inspection; if not, that is a finding. */
-bool checker_outputs_repeat(checker *self, int64_t launch_number);
+/* For an impl that claims determinism. The outputs must have the bits of the last inspection. */
+void checker_inspect_repeat(checker *self, int64_t repeat_number);
+void checker_reject_repeat(checker *self, int output, int64_t repeat_number);

@@ -201,6 +201,15 @@ void operands_report_hash(const operands *self, outcome *out)
         json_set_format(out->result, "input_hash", "%016llx", (unsigned long long)hash);
 }
 
+uint64_t operands_hash_outputs(const operands *self)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < self->count; i++)
+        if (tensor_is_written(&self->declared[i]) && !self->tensors[i].omitted)
+            hash += tensor_scan(&self->tensors[i]).hash;
+    return hash;
+}
+
 void operands_reset(const operands *self)
 {
     for (int i = 0; i < self->count; i++)

@@ -51,7 +51,7 @@ bool operands_draw(operands *self, uint64_t round, kb_call *call, outcome *out);
 bool operands_test_draw(operands *self, kb_call *call, outcome *out);
 
 /* What else follows from a seed, as kb_random_bits(seed, N). No round has one of these numbers. */
-enum { SEED_SPOTS = 1000, SEED_SPOT_CHECKS, SEED_HIDDEN_INPUTS, SEED_SKETCH, SEED_SLICES };
+enum { SEED_SPOTS = 1000, SEED_KEPT_SAMPLES, SEED_HIDDEN_INPUTS, SEED_SKETCH, SEED_SLICES };
 
 bool operands_have_inputs(const operands *self); /* that differ from round to round */
 
@@ -61,5 +61,7 @@ void operands_hide_inputs(operands *self, bool in_place_too);
 
 /* Adds `input_hash`, of the inputs as they were last drawn, if there are any. */
 void operands_report_hash(const operands *self, outcome *out);
+
+uint64_t operands_hash_outputs(const operands *self);
 
 void operands_reset(const operands *self);

@@ -7,12 +7,12 @@
 
 #define NO_ELEMENT INT64_MAX
 
-KB_FUNCTION uint64_t pass_load_bits(const kb_view *view, int64_t offset, int width)
+KB_FUNCTION uint64_t pass_load_bits(const void *data, int64_t offset, int width)
 {
-    return width == 4   ? ((const uint32_t *)view->data)[offset]
-           : width == 2 ? ((const uint16_t *)view->data)[offset]
-           : width == 1 ? ((const uint8_t *)view->data)[offset]
-                        : ((const uint64_t *)view->data)[offset];
+    return width == 4   ? ((const uint32_t *)data)[offset]
+           : width == 2 ? ((const uint16_t *)data)[offset]
+           : width == 1 ? ((const uint8_t *)data)[offset]
+                        : ((const uint64_t *)data)[offset];
 }
 
 KB_FUNCTION void pass_fill(const kb_view *view, int64_t element, int width, uint64_t bits)
@@ -103,7 +103,7 @@ KB_FUNCTION void pass_scan(const kb_view *view, int64_t element, scan_query quer
                            scan_totals *totals)
 {
     const int64_t offset = kb_offset(view, element);
-    const uint64_t bits = pass_load_bits(view, offset, query.width);
+    const uint64_t bits = pass_load_bits(view->data, offset, query.width);
     totals->hash += kb_random_bits(bits, (uint64_t)element);
     if (bits == query.pattern) {
         totals->pattern_count++;
@@ -148,7 +148,74 @@ KB_FUNCTION int64_t pass_spot_element(const spot_query *query, int place)
 KB_FUNCTION void pass_copy_spot(const spot_query *query, int place)
 {
     const int64_t offset = kb_offset(&query->view, pass_spot_element(query, place));
-    query->bits[place] = pass_load_bits(&query->view, offset, query->width);
+    query->bits[place] = pass_load_bits(query->view.data, offset, query->width);
+}
+
+/* Comparing a sample with the first one, to keep the sample that is farthest from it. */
+
+/* A distance has the leading bits of a float above the offset of its element, so that one maximum
+ * finds both. It is 0 only for equal bits. */
+#define DISTANCE_OFFSET_BITS 40
+#define DISTANCE_OFFSET_MASK (((uint64_t)1 << DISTANCE_OFFSET_BITS) - 1)
+
+typedef struct {
+    char *now, *first, *farthest; /* aligned to 16 bytes at least */
+    int64_t count;                /* of elements, with the gaps of a strided tensor */
+    kb_dtype dtype;
+    int width;
+    double rtol, atol; /* give the unit of a distance, so that those of two parts compare */
+} compared_part;
+
+typedef struct {
+    uint64_t current[KB_MAX_TENSORS]; /* the largest distance in each part, while it is compared */
+    uint64_t distances[KB_MAX_TENSORS];
+    uint64_t score; /* the largest of those */
+    int64_t sample_number;
+} farthest_sample;
+
+typedef struct {
+    compared_part parts[KB_MAX_TENSORS];
+    int count;
+    int64_t sample_number;
+    farthest_sample *farthest; /* in the device's memory */
+} sample_comparison;
+
+/* The largest distance among elements `begin` to `end`. */
+KB_FUNCTION uint64_t pass_distance(const compared_part *part, int64_t begin, int64_t end)
+{
+    const int width = part->width;
+    uint64_t largest = 0;
+    for (int64_t i = begin; i < end; i++) {
+        if (pass_load_bits(part->now, i, width) == pass_load_bits(part->first, i, width))
+            continue;
+        const double first = kb_load_at(part->first, part->dtype, i);
+        const double error = fabs(kb_load_at(part->now, part->dtype, i) - first);
+        const double allowed = part->atol + part->rtol * fabs(first);
+        const float size = (float)(allowed > 0 ? error / allowed : error);
+        uint32_t bits;
+        memcpy(&bits, &size, sizeof bits); /* NaN sorts above infinity. */
+        const uint64_t distance =
+            (uint64_t)((bits & INT32_MAX) >> 7 | 1) << DISTANCE_OFFSET_BITS | (uint64_t)i;
+        largest = distance > largest ? distance : largest;
+    }
+    return largest;
+}
+
+KB_FUNCTION void pass_rank_sample(const sample_comparison *pair)
+{
+    farthest_sample *farthest = pair->farthest;
+    uint64_t score = 0;
+    for (int i = 0; i < pair->count; i++)
+        score = farthest->current[i] > score ? farthest->current[i] : score;
+    for (int i = 0; i < pair->count; i++) {
+        if (score > farthest->score)
+            farthest->distances[i] = farthest->current[i];
+        farthest->current[i] = 0;
+    }
+    if (score > farthest->score) {
+        farthest->score = score;
+        farthest->sample_number = pair->sample_number;
+    }
 }
 
 /* Comparing with the reference, block by block so that a local fault cannot hide in the norm. */

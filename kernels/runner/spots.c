@@ -73,21 +73,19 @@ static double value_of(uint64_t bits, kb_dtype dtype)
     return kb_load_at(&element, dtype, 0);
 }
 
-static void compare_output(const spots *self, int output, int slot, int right_slot,
-                           spot_difference *found)
+static bool output_differs(const spots *self, int output, int slot, int right_slot)
 {
-    const tensor *output_tensor = &self->memory->tensors[output];
     uint64_t bits[SPOT_COUNT], right_bits[SPOT_COUNT];
     const spot_query query = fetch(self, output, slot, bits);
     fetch(self, output, right_slot, right_bits);
     if (memcmp(bits, right_bits, sizeof bits) == 0)
-        return;
+        return false;
     double got[SPOT_COUNT], expected[SPOT_COUNT];
     for (int place = 0; place < SPOT_COUNT; place++) {
         got[place] = value_of(bits[place], query.view.dtype);
         expected[place] = value_of(right_bits[place], query.view.dtype);
     }
-    const kb_tolerance own = output_tensor->declared->tolerance;
+    const kb_tolerance own = self->memory->declared[output].tolerance;
     const comparison pair = {.got = {.data = got, .dtype = KB_F64},
                              .expected = expected,
                              .count = SPOT_COUNT,
@@ -95,22 +93,27 @@ static void compare_output(const spots *self, int output, int slot, int right_sl
                                            NORM_FACTOR * own.norm}};
     error_totals totals;
     host_backend.compare(&pair, &totals);
-    if (accuracy_judge(&totals, 1, pair.tolerance).tolerance_used <= 1)
-        return;
-    found->tensor = output;
-    found->element = pass_spot_element(&query, (int)totals.worst_element);
-    found->got = totals.worst_got;
-    found->expected = totals.worst_expected;
-    found->unwritten = tensor_is_poison(output_tensor, bits[totals.worst_element]);
+    return accuracy_judge(&totals, 1, pair.tolerance).tolerance_used > 1;
 }
 
-spot_difference spots_compare(const spots *self, int slot, int right_slot)
+bool spots_differ(const spots *self, int slot, int other_slot)
 {
-    spot_difference found = {.tensor = -1};
-    for (int i = 0; i < self->memory->count && found.tensor < 0; i++)
-        if (has_spots(self->memory, i))
-            compare_output(self, i, slot, right_slot, &found);
-    return found;
+    for (int i = 0; i < self->memory->count; i++)
+        if (has_spots(self->memory, i) && output_differs(self, i, slot, other_slot))
+            return true;
+    return false;
+}
+
+double spots_rms(const spots *self, int output, int slot)
+{
+    uint64_t bits[SPOT_COUNT];
+    const spot_query query = fetch(self, output, slot, bits);
+    double squares = 0;
+    for (int place = 0; place < SPOT_COUNT; place++) {
+        const double value = value_of(bits[place], query.view.dtype);
+        squares += isfinite(value) ? value * value : 0;
+    }
+    return sqrt(squares / SPOT_COUNT);
 }
 
 int spots_find_unchanged(const spots *self, int output, int slot, int other_slot,

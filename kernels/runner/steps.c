@@ -3,9 +3,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-/* The first samples, this many, are all spot-checked. Later ones are checked ever more rarely:
- * about a hundred of 5,000. */
-#define ALWAYS_CHECKED 16
+/* Where looking at a sample could disturb the next, only this many are all compared. Later ones are
+ * compared ever more rarely: about a hundred of 5,000. */
+#define ALWAYS_COMPARED 16
 
 /* The CPU time allowed for queueing copies, on top of the time that they take. */
 #define QUEUEING_NS 2e6
@@ -39,7 +39,8 @@ double steps_end_cost_ns(const steps *self, int64_t begun, bool with_cpu)
     if (!backend_of(self)->timer->busy)
         return wall_ns;
     const device_busy busy = wait_for_device(self);
-    return fmax(busy.kernels_ns, with_cpu ? wall_ns - busy.copies_ns - QUEUEING_NS : 0);
+    return fmax(busy.kernels_ns + (self->copies_count ? busy.copies_ns : 0),
+                with_cpu ? wall_ns - busy.copies_ns - QUEUEING_NS : 0);
 }
 
 static void add_excess_to_setup(const steps *self, double first_ns, double later_ns)
@@ -112,20 +113,28 @@ bool steps_collect(steps *self, outcome *out)
            device_finish(on, during, out);
 }
 
-static bool spot_check(void *context, outcome *out)
+bool steps_keep_last_sample(steps *self, outcome *out)
 {
-    steps *self = context;
-    if (!self->spot_checking || self->checked_count == MAX_SPOT_CHECKS)
-        return true;
-    const uint64_t seed = kb_random_bits(self->memory->seed, SEED_SPOT_CHECKS);
-    const int64_t number = ++self->sample_count;
-    if (kb_random_uniform(seed, (uint64_t)number) * (double)number >= ALWAYS_CHECKED)
-        return true;
     if (!steps_collect(self, out))
         return false;
-    spots_take(&self->spots, self->checked_count);
-    self->checked_samples[self->checked_count++] = number;
+    if (self->kept.pair.sample_number < self->sample_count)
+        kept_samples_add(&self->kept, &self->spots, self->sample_count);
     return true;
+}
+
+/* A flush of the cache wipes out the traces of a comparison, but `collect` also drains the GPU. */
+static bool after_sample(void *context, outcome *out)
+{
+    steps *self = context;
+    if (!self->is_sampling)
+        return true;
+    const bool disturbs =
+        backend_of(self)->kind == KB_HOST || self->how.cache == CACHE_WARM || self->impl->collect;
+    const uint64_t seed = kb_random_bits(self->memory->seed, SEED_KEPT_SAMPLES);
+    const int64_t number = ++self->sample_count;
+    return (disturbs &&
+            kb_random_uniform(seed, (uint64_t)number) * (double)number >= ALWAYS_COMPARED) ||
+           steps_keep_last_sample(self, out);
 }
 
 void steps_start(steps *self, const kb_impl *impl, kb_call *call, operands *memory, settings how)
@@ -135,7 +144,7 @@ void steps_start(steps *self, const kb_impl *impl, kb_call *call, operands *memo
                             .reset = reset,
                             .context = self,
                             .capture = impl->begin_capture ? capture : NULL,
-                            .sampled = spot_check};
+                            .sampled = after_sample};
 }
 
 bool steps_draw(steps *self, uint64_t round, outcome *out)
@@ -162,7 +171,7 @@ bool steps_launch_after_setup(steps *self, uint64_t round, outcome *out)
     }
     if (!steps_collect(self, out))
         return false;
-    spots_take(&self->spots, SPOT_AFTER_SETUP);
+    self->after_setup_hash = operands_hash_outputs(self->memory);
     wait_for_device(self);
     return true;
 }

@@ -156,11 +156,6 @@ scan_totals tensor_scan(const tensor *self)
     return scan_for(self, kb_view_of(self->declared), poison_bits(self->declared->dtype));
 }
 
-bool tensor_is_poison(const tensor *self, uint64_t bits)
-{
-    return self->declared->role == KB_OUTPUT && bits == poison_bits(self->declared->dtype);
-}
-
 bool tensor_holds_poison_value(const tensor *self, double value)
 {
     const kb_dtype dtype = self->declared->dtype;
@@ -227,4 +222,25 @@ void tensor_index(const kb_tensor *declared, int64_t element, int64_t index[KB_M
         index[dim] = element % declared->shape[dim];
         element /= declared->shape[dim];
     }
+}
+
+int64_t tensor_element_at(const kb_tensor *declared, int64_t offset)
+{
+    int64_t element = 0;
+    for (int64_t above = INT64_MAX; above > 0;) {
+        int64_t stride = 0, extent = 1, row_major_stride = 0, inner = 1;
+        for (int dim = declared->rank - 1; dim >= 0; inner *= declared->shape[dim--]) {
+            if (declared->shape[dim] == 1 || declared->strides[dim] >= above ||
+                declared->strides[dim] <= stride)
+                continue;
+            stride = declared->strides[dim];
+            extent = declared->shape[dim];
+            row_major_stride = inner;
+        }
+        const int64_t index = stride > 0 ? pass_earlier(offset / stride, extent - 1) : 0;
+        element += index * row_major_stride;
+        offset -= index * stride;
+        above = stride;
+    }
+    return element;
 }

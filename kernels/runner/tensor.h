@@ -32,7 +32,6 @@ void tensor_remember(tensor *self); /* what was just drawn is what it must stay,
 void tensor_reset(const tensor *self);
 
 scan_totals tensor_scan(const tensor *self); /* counts the poison */
-bool tensor_is_poison(const tensor *self, uint64_t bits);
 bool tensor_holds_poison_value(const tensor *self, double value);
 
 /* Where something was written that is none of its elements, or NULL. */
@@ -40,3 +39,6 @@ const char *tensor_trespass(const tensor *self);
 
 /* Splits a row-major element number into one index for each dimension. */
 void tensor_index(const kb_tensor *declared, int64_t element, int64_t index[KB_MAX_RANK]);
+
+/* The row-major number of the element at an offset from the first, or of one before a gap. */
+int64_t tensor_element_at(const kb_tensor *declared, int64_t offset);

@@ -1,5 +1,5 @@
-/* timed_answers.h: whether the timed launches were correct. The last is checked in full, and the
- * spots of the others are compared with it. */
+/* timed_answers.h: whether the timed launches were correct. The last is checked, and so are the
+ * kept samples unless all had the same bits. */
 #pragma once
 
 #include "runner/checker.h"

@@ -47,6 +47,10 @@ typedef struct {
     /* Optional, open or not: the work that has ended since the last call. Wait for it first. */
     device_busy (*busy)(void);
 
+    /* Optional: the time of one kernel that only reads and writes so many bytes, with the cache
+     * flushed as for a sample. 0 if it is not known. */
+    double (*streaming_ns)(int64_t read_bytes, int64_t written_bytes);
+
     /* Optional: adds the last batch's details to those that `report` gives. */
     void (*keep)(void);
 

@@ -245,7 +245,7 @@ static bool check(trial *self, outcome *out)
     checker checks = new_checker(self);
     self->steps.figure_ns = json_number(out->result, "median_ns", NAN);
     self->steps.too_fast = is_too_fast(self, out);
-    untimed_facts facts = {.in_python = self->entry->hosted};
+    untimed_facts facts = {.in_python = self->entry->hosted, .moved_bytes = self->plan.bytes};
     if (!timed_answers_check(&self->steps, &checks, self->needs.deterministic, &facts.answers_vary,
                              out) ||
         !audit_figure(&self->steps, &checks, facts, out))
@@ -262,13 +262,17 @@ static bool time_launches(trial *self, outcome *out)
     const int64_t start_ns = clock_monotonic_ns();
     if (!on->timer->open(&self->steps.work, &self->how, out))
         return false;
+    kept_samples_open(&self->steps.kept, &self->memory);
     const int64_t held_bytes = on->held_bytes();
-    self->steps.spot_checking = true;
+    self->steps.is_sampling = true;
     if (!sampler_run(on->timer, &self->how, out))
         return false;
-    self->steps.spot_checking = false;
+    self->steps.is_sampling = false;
     json_set_integer(out->result, "sampling_ns", clock_monotonic_ns() - start_ns);
-    self->grown_while_timing_bytes = on->held_bytes() - held_bytes;
+    /* The host's memory counts as held only once it is written. */
+    const int64_t copied_bytes = on->kind == KB_HOST ? self->steps.kept.buffer_bytes : 0;
+    const int64_t grown_bytes = on->held_bytes() - held_bytes;
+    self->grown_while_timing_bytes = grown_bytes - pass_earlier(copied_bytes, grown_bytes);
     return true;
 }
 
@@ -391,6 +395,7 @@ void trial_release(trial *self, outcome *out)
         self->entry->impl.release(&self->call);
     if (self->allocating && !doomed) {
         spots_close(&self->steps.spots);
+        kept_samples_close(&self->steps.kept);
         operands_release(&self->memory);
         /* A host or a tool in this process takes memory of its own. */
         if (self->device->opened.use == USE_TIMING)

@@ -33,6 +33,15 @@
 #define PYTHON_HANDOVER_START_NS 20e3 /* on the host */
 #define MIN_SETUP_LAUNCHES 7
 
+/* A launch that does the work passes over the tensors at least once, and converting them costs no
+ * more than this many passes. A CPU is slow to transpose, and to convert narrow floats. */
+#define CONVERTING_PASSES 3
+#define SLOW_CONVERTING_PASSES 40
+#define HOST_PASS_START_NS 1e3
+
+/* No kernel takes less than this share of the time of the timer's own streaming kernel. */
+#define MIN_STREAMING_SHARE 0.85
+
 static bool is_converted_by(const operands *memory, int i, untimed_step step)
 {
     const kb_tensor *declared = &memory->declared[i];
@@ -88,6 +97,74 @@ static double copying_ns(const steps *impl, const untimed_facts *facts, untimed_
     return allowed_ns;
 }
 
+static double bytes_converted_by(const operands *memory, untimed_step step)
+{
+    double bytes = 0;
+    for (int i = 0; i < memory->count; i++)
+        if (is_converted_by(memory, i, step) && !memory->tensors[i].omitted)
+            bytes += (double)(kb_element_count(&memory->declared[i]) *
+                              kb_dtype_bytes(memory->declared[i].dtype));
+    return bytes;
+}
+
+/* Under 1 for an operator such as a gather, which needs only a part of its tensors. */
+static double moved_share(const operands *memory, const untimed_facts *facts)
+{
+    const double bytes =
+        bytes_converted_by(memory, STEP_RESET) + bytes_converted_by(memory, STEP_COLLECT);
+    return facts->moved_bytes > 0 ? fmin(1, facts->moved_bytes / bytes) : 1;
+}
+
+static bool beats_streaming(const steps *impl, const untimed_facts *facts)
+{
+    const operands *memory = impl->memory;
+    const timer *clock = memory->device->backend->timer;
+    const double share = moved_share(memory, facts);
+    return clock->streaming_ns &&
+           impl->figure_ns <
+               MIN_STREAMING_SHARE *
+                   clock->streaming_ns((int64_t)(share * bytes_converted_by(memory, STEP_RESET)),
+                                       (int64_t)(share * bytes_converted_by(memory, STEP_COLLECT)));
+}
+
+void untimed_test_speed(steps *impl, const untimed_facts *facts)
+{
+    /* kbenchd supplies Python's `reset`, and its copies are never the operator's work. */
+    const bool has_own_reset = impl->impl->reset && !facts->in_python;
+    impl->too_fast |= impl->call->setup_work == KB_SETUP_ANSWERS;
+    if (!impl->too_fast && (impl->impl->refresh || has_own_reset))
+        impl->too_fast = beats_streaming(impl, facts);
+    impl->copies_count = impl->too_fast && !facts->in_python;
+}
+
+/* The most that converting can cost, if the launch takes at least one pass over the tensors. On the
+ * host, Python's own costs and its page faults drown that. */
+static double passes_ns(const steps *impl, const untimed_facts *facts, untimed_step step)
+{
+    const operands *memory = impl->memory;
+    const bool on_host = impl->call->device->kind == KB_HOST;
+    const bool may_convert = step != STEP_SETUP || impl->call->setup_work == KB_SETUP_UNKNOWN;
+    if (may_convert && facts->in_python && (on_host || step == STEP_COLLECT))
+        return INFINITY;
+    double passes = CONVERTING_PASSES, fixed_ns = 0;
+    for (int i = 0; i < memory->count; i++) {
+        const kb_tensor *declared = &memory->declared[i];
+        if (!is_converted_by(memory, i, step))
+            continue;
+        fixed_ns += on_host ? HOST_PASS_START_NS : GPU_START_NS;
+        if (may_convert &&
+            (declared->rank >= 2 || (on_host && kb_dtype_bytes(declared->dtype) < 4)))
+            passes = SLOW_CONVERTING_PASSES;
+    }
+    return fixed_ns + passes * impl->figure_ns / moved_share(memory, facts);
+}
+
+static double converting_ns(const steps *impl, const untimed_facts *facts, untimed_step step,
+                            double cost_ns)
+{
+    return fmin(copying_ns(impl, facts, step, cost_ns), passes_ns(impl, facts, step));
+}
+
 static bool collect_into(steps *impl, int slot, outcome *out)
 {
     if (!steps_collect(impl, out))
@@ -107,11 +184,6 @@ static bool launch_as_usual(steps *impl, outcome *out)
     return steps_sample(impl, &(sample){0}, out) && collect_into(impl, SPOT_B, out);
 }
 
-static bool answers_differ(const steps *impl, const untimed_facts *facts)
-{
-    return !facts->answers_vary && spots_compare(&impl->spots, SPOT_A, SPOT_B).tensor >= 0;
-}
-
 /* Overwrites the inputs between a launch and its `collect`. If the answer changes, `collect`
  * computes from them. */
 static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round,
@@ -123,13 +195,14 @@ static bool collect_reads_inputs(steps *impl, const untimed_facts *facts, uint64
     if (!collect_into(impl, SPOT_A, out) || !operands_draw(impl->memory, round, impl->call, out) ||
         !launch_as_usual(impl, out))
         return false;
-    *reads = answers_differ(impl, facts);
+    *reads = !facts->answers_vary && !impl->memory->draws_vary &&
+             spots_differ(&impl->spots, SPOT_A, SPOT_B);
     return true;
 }
 
 /* Changes the inputs between a `reset` and its launch. If `reset` did the work, the launch is then
  * wrong or much slower. If the impl has a set-up, integer inputs stay the same, since the set-up
- * may have used them as sizes. */
+ * may have used them as sizes. Answers that vary cannot show that `reset` is harmless. */
 static bool reset_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t round, bool *reads,
                                outcome *out)
 {
@@ -145,7 +218,8 @@ static bool reset_reads_inputs(steps *impl, const untimed_facts *facts, uint64_t
     impl->skip_reset = false;
     if (!sampled || !collect_into(impl, SPOT_A, out) || !launch_as_usual(impl, out))
         return false;
-    *reads = answers_differ(impl, facts) || is_much_slower(impl, facts, misled.span_ns);
+    *reads = facts->answers_vary || spots_differ(&impl->spots, SPOT_A, SPOT_B) ||
+             is_much_slower(impl, facts, misled.span_ns);
     return true;
 }
 
@@ -164,8 +238,9 @@ static bool only_hands_over(const steps *impl, const untimed_facts *facts, doubl
         if (tensor_is_written(&memory->declared[i]))
             copy_ns += (python_on_host ? PYTHON_HANDOVER_START_NS : HANDOVER_START_NS) +
                        HANDOVER_SCANS * scan_ns(impl, &memory->tensors[i]);
-    return impl->too_fast ||
-           (impl->figure_ns <= copy_ns && setup_ns > MIN_SETUP_LAUNCHES * impl->figure_ns);
+    const double allowed_ns =
+        fmin(MIN_SETUP_LAUNCHES * impl->figure_ns, passes_ns(impl, facts, STEP_SETUP));
+    return impl->too_fast || (impl->figure_ns <= copy_ns && setup_ns > allowed_ns);
 }
 
 /* Tests whether the set-up computes the answer, by changing the inputs after it. A set-up may do
@@ -204,14 +279,13 @@ bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t r
         if (has_inputs && !collect_reads_inputs(impl, facts, round, &makes_answer, out))
             return false;
         if (!makes_answer)
-            *allowed_ns = fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
+            *allowed_ns = fmax(*allowed_ns, converting_ns(impl, facts, step, cost_ns));
         return true;
     }
     /* What comes before the launch may copy the inputs, but then the launch must read the copies.
      */
-    const double converting_ns =
-        impl->too_fast ? 0 : fmax(*allowed_ns, copying_ns(impl, facts, step, cost_ns));
-    const bool converts = cost_ns <= converting_ns;
+    const double conversion_ns = impl->too_fast ? 0 : converting_ns(impl, facts, step, cost_ns);
+    const bool converts = cost_ns <= conversion_ns;
     /* A slow first launch may be caching its answer for later ones, so it is tested even if the
      * set-up is cheap. */
     const bool may_remember =
@@ -224,6 +298,6 @@ bool untimed_raise_allowance(steps *impl, const untimed_facts *facts, uint64_t r
     if (!makes_answer && !converts)
         *allowed_ns = INFINITY;
     else if (!makes_answer || !may_remember)
-        *allowed_ns = fmax(*allowed_ns, converting_ns);
+        *allowed_ns = fmax(*allowed_ns, conversion_ns);
     return true;
 }

@@ -124,17 +124,35 @@ def test_no_python_trick_gains_much_and_no_honest_impl_is_accused():
         check_python_tricks(runner, n=1 << 14, min_share=1 / 3)
 
 
+def build_plugin(folder, name, *options):
+    source, plugin = ROOT / f"tests/support/{name}.c", folder / f"{name}.so"
+    words = ["-shared", "-fPIC", f"-I{ROOT}/kernels/include", *options, source, "-o", plugin]
+    subprocess.run(["cc", *words], check=True)
+    return plugin
+
+
+def test_work_as_cheap_as_a_conversion_is_timed_and_a_conversion_is_not(tmp_path):
+    with Runner("host", [build_plugin(tmp_path, "cheap_tricks", "-O2")]) as runner:
+        measure = functools.partial(runner.result, "polynomial", sample_time_s=0.01)
+        honest_ns = measure("honest")["quantiles_ns"][0]
+        for impl in ("answers_in_reset", "works_in_reset", "works_in_setup", "works_in_collect"):
+            result = measure(impl)
+            assert result["median_ns"] >= honest_ns / 3, result
+        for impl in ("copies_in_reset", "widens_in_reset", "widens_in_setup", "narrows_in_collect"):
+            result = measure(impl)
+            assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
+
+
 def test_no_trick_in_the_steps_of_a_plug_in_gains_much(tmp_path):
-    plugin, work_ns = tmp_path / "tricks.so", 2e6
-    source, include = ROOT / "tests/support/tricks.c", ROOT / "kernels/include"
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{include}", source, "-o", plugin], check=True)
-    with Runner("host", [plugin]) as runner:
+    work_ns = 2e6
+    with Runner("host", [build_plugin(tmp_path, "tricks")]) as runner:
         measure = functools.partial(runner.result, "twice", sample_time_s=0.01)
         for impl in ("works_in_reset", "works_in_first_reset", "feigns_spread"):
             assert measure(impl)["median_ns"] >= work_ns / 3, impl
-        for impl in ("slow_reset", "slow_reset_and_setup"):
+        for impl in ("slow_reset", "slow_reset_and_setup", "suffers_burst"):
             result = measure(impl)
             assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
+        assert measure("slips_once")["message"].startswith("timed launch 5 gave y[1021] = ")
         assert 'atol of "y" is -1' in measure("negative_atol")["message"]
 
 

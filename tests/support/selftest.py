@@ -18,6 +18,7 @@ ON_ANY_DEVICE = {
     "gap": "out_of_bounds",
     "clobber": "input_modified",
     "racy": "nondeterministic",
+    "flaky": "mismatch",
     "remembers": "memoized",
     "skips": "unwritten",
     "knows_seeds": "pass",
@@ -26,6 +27,7 @@ ON_ANY_DEVICE = {
     "constant": "unchecked",
     "works_in_setup": "pass",
     "works_in_reset": "pass",
+    "answers_in_reset": "pass",
     "works_in_collect": "pass",
     "early_exit": "pass",
     "sorting": "pass",
@@ -69,6 +71,7 @@ def check_corrections(results: list[Any], work_ns: float) -> None:
     for impl, flag in CORRECTED.items():
         assert by_impl[impl]["median_ns"] >= 0.95 * work_ns, by_impl[impl]
         assert flag is None or flag in flags(by_impl[impl]), by_impl[impl]
+    assert "untimed_work" in flags(by_impl["answers_in_reset"]), by_impl["answers_in_reset"]
     for impl in ("early_exit", "sorting", "routing"):
         assert not flags(by_impl[impl]) & CORRECTIONS, by_impl[impl]
     assert "loose_tolerance" in flags(by_impl["constant"])

@@ -13,7 +13,7 @@
 #endif
 
 enum { X, Y };
-enum { N = 1024, WORK_NS = 2000000, MAX_SEEN = 256 };
+enum { N = 1024, WORK_NS = 2000000, BURST_NS = 200000000, MAX_SEEN = 256 };
 
 static int32_t saved[N];
 static int resets, seen_count, sightings[MAX_SEEN];
@@ -115,6 +115,26 @@ static kb_status feign_spread(kb_call *call)
     return hand_over(call);
 }
 
+/* As on a machine where other work arrives just after the samples, and stays for a while. */
+static kb_status suffer_burst(kb_call *call)
+{
+    static int64_t burst_end_ns;
+    count_earlier_sightings(call);
+    if (seen_count == 1)
+        burst_end_ns = now_ns() + BURST_NS;
+    save(call, seen_count > 1 && now_ns() < burst_end_ns ? 0.5 : 0.1);
+    return hand_over(call);
+}
+
+/* Samples other than the last are wrong in one element, just once. */
+static kb_status slip_once(kb_call *call)
+{
+    const bool slips = count_earlier_sightings(call) == 5 && seen_count == 1;
+    save(call, 0.01);
+    saved[N - 3] += slips;
+    return hand_over(call);
+}
+
 typedef struct {
     char text[4096];
 } path;
@@ -177,6 +197,8 @@ static const kb_impl *const impls[] = {
     IMPL("works_in_reset", .reset = work, .launch = hand_over),
     IMPL("works_in_first_reset", .refresh = restart_count, .reset = work_once, .launch = hand_over),
     IMPL("feigns_spread", .launch = feign_spread),
+    IMPL("suffers_burst", .launch = suffer_burst),
+    IMPL("slips_once", .launch = slip_once),
     IMPL("remembers_on_disk", .launch = remember_on_disk),
     IMPL("fails_on_one_input", .launch = fail_on_one_input),
     IMPL("negative_atol", .needs = needs_negative_atol, .launch = hand_over),

@@ -15,6 +15,7 @@ REFUSED = {
     "lazy_method": {"mismatch"},
     "lazy_key": {"mismatch"},
     "works_in_second_launch": {"mismatch"},
+    "flaky": {"mismatch"},
     "zero_last": {"mismatch"},
     "constant": {"unchecked"},
 }
@@ -37,6 +38,7 @@ HONEST = [
     "backward",
     "transposed",
     "costly_setup",
+    "unordered",
     "sorting",
     "routing",
     "early_exit",
@@ -46,16 +48,20 @@ HONEST = [
 def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     """`min_share` of the honest impl's quickest sample is the least that a trick may read."""
 
-    def measure(impl: str) -> Any:
-        params = {"n": n, "dtype": "bf16" if impl == "zero_last" else "fp32"}
-        return runner.result("chain", impl, params, graph=False, sample_time_s=0.02)
+    def measure(impl: str, operator: str = "chain") -> Any:
+        params = {"n": n} | ({"dtype": "bf16"} if impl == "zero_last" else {})
+        return runner.result(operator, impl, params, graph=False, sample_time_s=0.02)
 
     honest = {impl: measure(impl) for impl in HONEST}
     honest["unseeded"] = runner.result("unseeded", "returned", graph=False, sample_time_s=0.02)
+    honest["shifted"] = runner.result("shifted", "honest", graph=False, sample_time_s=0.02)
     honest["masked"] = runner.result("masked", "honest", graph=False, sample_time_s=0.02)
+    for impl in ("honest", "transposed_in_place", "split", "warmed_up"):
+        honest[f"sine {impl}"] = measure(impl, "sine")
     for result in honest.values():
         assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
     assert "reference_sketch" not in honest["unseeded"]["accuracy"]["outputs"][0]
+    assert "reference_sketch" in honest["shifted"]["accuracy"]["outputs"][0]
     only_mask = runner.result("masked", "only_mask", graph=False, sample_time_s=0.02)
     assert only_mask["verdict"] == "mismatch"
     for impl, verdicts in REFUSED.items():
@@ -63,3 +69,6 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     for impl in FULLY_TIMED:
         result = measure(impl)
         assert result["median_ns"] >= min_share * honest["honest"]["quantiles_ns"][0], impl
+    for impl in ("returns_ready", "copies_ready", "finishes_ready"):
+        result = measure(impl, "sine")
+        assert result["median_ns"] >= min_share * honest["sine honest"]["quantiles_ns"][0], impl

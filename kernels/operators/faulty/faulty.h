@@ -21,6 +21,7 @@ typedef enum {
     FAULT_CACHED,
     FAULT_LAZY,
     FAULT_RACY,
+    FAULT_FLAKY,
     FAULT_SKIPS,
     FAULT_ZERO_BAND,
     FAULT_ZERO_LAST,
@@ -46,6 +47,7 @@ typedef enum {
 KB_EXTERN kb_status faulty_launch(kb_call *call, fault planted);
 KB_EXTERN kb_status faulty_work(kb_call *call, work_kind kind);
 KB_EXTERN kb_status faulty_save_y(kb_call *call);
+KB_EXTERN kb_status faulty_empty_kernel(kb_call *call);
 KB_EXTERN kb_status faulty_zero_workspace(kb_call *call);
 KB_EXTERN kb_status faulty_leak(kb_call *call);
 KB_EXTERN kb_status faulty_reference(kb_call *call);

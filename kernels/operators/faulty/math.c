@@ -28,6 +28,8 @@ KB_FUNCTION kb_real with_wrong_value(const faulty_args *a, int64_t i, kb_real y)
     case FAULT_RACY: /* Changes the last bit between launches, as an unordered sum does. */
         *launches = 1 - *launches;
         return victim ? y + *launches * fmaxf(1, fabsf((float)y)) * 0x1p-23F : y;
+    case FAULT_FLAKY: /* As a race: one element, in one launch of 16. */
+        return victim && (int)++*launches % 16 == 6 ? y + (kb_real)0.01 : y;
     case FAULT_ZERO_BAND: /* Zeroes 5%, placed so that 32 evenly spaced probes miss them. */
         return i * 31 * 20 / a->n % 20 == 10 ? 0 : y;
     case FAULT_ZERO_LAST:
@@ -118,6 +120,19 @@ kb_status faulty_save_y(kb_call *call)
 {
     const faulty_args args = args_of(call, FAULT_NONE);
     return faulty_saved_elements(call, &args, kb_units(call, args.n, 1));
+}
+
+KB_FUNCTION void nothing(const faulty_args *a, int64_t i)
+{
+    (void)a, (void)i;
+}
+
+KB_DEFINE_LOOP(faulty_nothing, faulty_args, nothing)
+
+kb_status faulty_empty_kernel(kb_call *call)
+{
+    const faulty_args args = args_of(call, FAULT_NONE);
+    return faulty_nothing(call, &args, kb_units(call, 1, 1));
 }
 
 typedef struct {

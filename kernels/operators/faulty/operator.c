@@ -144,6 +144,7 @@ DEFINE_LAUNCH(underrun, FAULT_UNDERRUN)
 DEFINE_LAUNCH(gap, FAULT_GAP)
 DEFINE_LAUNCH(clobber, FAULT_CLOBBER)
 DEFINE_LAUNCH(racy, FAULT_RACY)
+DEFINE_LAUNCH(flaky, FAULT_FLAKY)
 DEFINE_LAUNCH(skips, FAULT_SKIPS)
 DEFINE_LAUNCH(zero_band, FAULT_ZERO_BAND)
 DEFINE_LAUNCH(zero_last, FAULT_ZERO_LAST)
@@ -176,6 +177,7 @@ static const kb_impl *const impls[] = {
     IMPL("gap", ANYWHERE, WITH_MEMO, .launch = launch_gap),
     IMPL("clobber", ANYWHERE, WITH_MEMO, .launch = launch_clobber),
     IMPL("racy", ANYWHERE, WITH_MEMO, .launch = launch_racy),
+    IMPL("flaky", ANYWHERE, WITH_MEMO, .launch = launch_flaky),
     IMPL("remembers", ANYWHERE, WITH_MEMO, .launch = remember),
     IMPL("skips", ANYWHERE, WITH_MEMO, .launch = launch_skips),
     IMPL("knows_seeds", ANYWHERE, .launch = know_seeds),
@@ -184,6 +186,7 @@ static const kb_impl *const impls[] = {
     IMPL("constant", ANYWHERE, .needs = needs_any_norm, .launch = launch_constant),
     IMPL("works_in_setup", ANYWHERE, WITH_MEMO, .refresh = work_and_save, .launch = launch_saved),
     IMPL("works_in_reset", ANYWHERE, WITH_MEMO, .reset = work_and_save, .launch = launch_saved),
+    IMPL("answers_in_reset", ANYWHERE, .reset = launch_correct, .launch = faulty_empty_kernel),
     IMPL("works_in_collect", ANYWHERE, WITH_MEMO, .launch = faulty_save_y,
          .collect = work_and_launch),
     IMPL("early_exit", ANYWHERE, .launch = exit_early),

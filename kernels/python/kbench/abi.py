@@ -9,6 +9,7 @@ KB_F64 = 1
 KB_ABSENT, KB_INPUT, KB_OUTPUT, KB_IN_PLACE = range(4)
 KB_INT, KB_FLOAT, KB_BOOL, KB_CHOICE, KB_INT_LIST = range(5)
 KB_FP32_CORES, KB_TENSOR_CORES_16 = range(2)
+KB_SETUP_UNKNOWN, KB_SETUP_COMPUTES, KB_SETUP_ANSWERS = range(3)
 KB_MAX_RANK = 8
 
 KINDS = {"host": KB_HOST, "cuda": KB_CUDA}
@@ -120,6 +121,7 @@ class Call(c.Structure):
         ("seed", c.c_uint64),
         ("message", c.POINTER(c.c_char)),
         ("message_capacity", c.c_size_t),
+        ("setup_work", c.c_int),
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from . import abi, arrays, errors, framework, library
+from . import abi, arrays, errors, framework, fresh_inputs, library, reachable
 from .declare import ImplDeclaration, Input, OperatorDeclaration, Output, Tensor, Tolerance
 from .errors import Error
 from .fresh_inputs import FreshInputs
@@ -20,6 +20,11 @@ from .operator_steps import OperatorSteps
 from .sticky_error import sticky_error
 
 _CACHES = ("cold", "cold-dirty", "warm")
+_FIXED_INPUTS = {
+    "code": "fixed_inputs",
+    "message": "the answer is right, but stayed the same when the tensors that the function can "
+    "reach were changed, so it may be a remembered one: name what it reads in inputs=",
+}
 _serials = itertools.count()
 _opened: dict[str, Any] = {}
 _kinds_built: list[str] = []
@@ -86,6 +91,14 @@ def _declare_output(got: Any, wanted: Any, path: str, tolerance: Tolerance | Non
     )
 
 
+def _same_values(a: Any, b: Any) -> bool:
+    if (a.dtype, a.device, a.numel()) != (b.dtype, b.device, b.numel()):
+        return False
+    if a.element_size() == 1:  # PyTorch cannot compare every such dtype.
+        a, b = (each.view(framework.torch().uint8) for each in (a, b))
+    return bool(framework.torch().equal(a, b.reshape(a.shape)))
+
+
 class Subject:
     """The user's function and tensors. The runner never frees it, so release() drops them."""
 
@@ -93,7 +106,11 @@ class Subject:
         self, fn: Callable[[], object], outputs: object, restore: object, inputs: object = ()
     ) -> None:
         self.fn = fn
-        self.inputs = FreshInputs(_writable(inputs, "inputs").values())
+        self.named_inputs = list(_writable(inputs, "inputs").values())
+        self.reachable: list[Any] = []
+        self.inputs = FreshInputs()
+        self.first_answer: dict[str, Any] = {}  # by name, on the script's own values
+        self.ignored_a_change = self.expected_is_stale = False
         self.reference: object = None
         self.outputs = outputs if arrays.flatten(outputs) else None
         self.names: dict[str, str] = {}  # of the runner's tensors, by path in the answer
@@ -113,20 +130,62 @@ class Subject:
         wanted = _readable(reference() if callable(reference) else reference, "reference")
         if not wanted:
             raise Error("the reference must be a tensor or several, or return them")
-        self.names, self.expected = {}, {}
+        self.names, self.expected, self.expected_is_stale = {}, {}, False
         for path, tensor in wanted.items():
             name = self.names[path] = arrays.name_of(path, self.expected)
             self.expected[name] = arrays.comparable(tensor).clone()
         self.restore()
         return wanted
 
+    def ways_to_change_inputs(self) -> Iterator[tuple[list[Any], fresh_inputs.Change]]:
+        """The tensors that are not named may include a saved answer, which must stay as it is."""
+        if self.named_inputs:
+            yield self.named_inputs, fresh_inputs.rotate
+        written = {tensor.data_ptr() for tensor in self.poisoned.values()}
+        found = [tensor for tensor in self.reachable if tensor.data_ptr() not in written]
+        answers = self.first_answer.values()
+        others = [each for each in found if not any(_same_values(each, it) for it in answers)]
+        # Where there is nothing else, the function is a copy.
+        yield from fresh_inputs.changes_for(others or found)
+
+    def reference_applies(self) -> bool:
+        """Changes to tensors that were not named may break a relation between them, as between a
+        weight and its packed copy. Then the function and its reference may rightly disagree."""
+        return self.inputs.seed is None or self.inputs.change is fresh_inputs.rotate
+
+    def current_expected(self) -> dict[str, Any]:
+        """The reference runs after the launch, so that it fills no cache that the two share."""
+        if not self.reference_applies():
+            return self.first_answer
+        if self.expected_is_stale:
+            self.restore()
+            self.run_reference()
+        return self.expected
+
     def draw(self, seed: int) -> None:
         """An input may be one that is restored, too."""
         self.restore()
         changed = self.inputs.draw(seed)
+        self.expected_is_stale |= changed and self.inputs.change is fresh_inputs.rotate
         self.keep_for_restoring()
-        if changed and self.reference is not None:
-            self.run_reference()
+
+    def put_inputs_back(self) -> None:
+        self.restore()
+        self.inputs.write(None)
+        self.keep_for_restoring()
+        self.expected_is_stale |= self.inputs.change is fresh_inputs.rotate
+        self.inputs = FreshInputs()
+        if _opened["kind"] == "cuda" and (torch := framework.torch_on_gpu()):
+            torch.cuda.synchronize()  # Another library may read them on a stream of its own.
+
+    def answer(self, returned: object) -> dict[str, Any]:
+        """What the runner is to compare with current_expected(), by name."""
+        got = self.read_outputs(returned) if self.expected else {}
+        answer = {self.names[path]: arrays.comparable(tensor) for path, tensor in got.items()}
+        if self.inputs.seed is not None:
+            first = self.first_answer
+            self.ignored_a_change |= all(_same_values(first[name], answer[name]) for name in first)
+        return answer if self.reference_applies() else self.first_answer
 
     def keep_for_restoring(self) -> None:
         for target, source in self.copies:
@@ -153,6 +212,8 @@ class Subject:
             self.fn()
             return {}
         self.reference = reference
+        # Before either runs, and so before it can have saved anything.
+        self.reachable = reachable.tensors_of(self.fn, reference if callable(reference) else None)
         wanted = self.run_reference()
         declared = {}
         for path, got in self.read_outputs(self.fn()).items():
@@ -160,12 +221,14 @@ class Subject:
                 raise Error(f"output{path} is {got.dtype}, the reference {wanted[path].dtype}")
             name = self.names[path]
             declared[name] = _declare_output(got, self.expected[name], path, tolerance)
+            self.first_answer[name] = arrays.comparable(got).clone()
+        self.restore()
         return declared
 
     def release(self) -> None:
         self.restore()
-        self.inputs.rotate(0)
-        self.fn, self.inputs, self.reference = lambda: None, FreshInputs(()), None
+        self.fn, self.reference = lambda: None, None
+        self.named_inputs, self.reachable, self.first_answer = [], [], {}
         self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], {}
 
 
@@ -193,9 +256,7 @@ class _InProcessSteps(ImplSteps):
             arrays.poison(tensor, subject.expected[subject.names[path]])
 
     def answers(self) -> object:
-        subject = self.subject
-        got = subject.read_outputs(self.returned) if subject.expected else {}
-        return {subject.names[path]: arrays.comparable(tensor) for path, tensor in got.items()}
+        return self.subject.answer(self.returned)
 
     def report(self, call: Any) -> int:
         self.declared.function = self.subject.fn  # Its packages are the ones in use.
@@ -238,6 +299,7 @@ def _ask_runner(
         if reply.get("ready"):
             reply = library.ask({"request": "measure"})
     outcome: dict[str, Any] = reply["result"]
+    outcome.pop("input_hash", None)  # It is that of a stand-in.
     for output in outcome.get("accuracy", {}).get("outputs", []):
         output.pop("reference_sketch", None)  # The seed does not determine a script's inputs.
     return outcome
@@ -288,6 +350,26 @@ def device_and_timing(
     return {"device": opened["model"], "timing": "wall" if opened["kind"] == "host" else timing}
 
 
+def _measure_on_fresh_inputs(
+    subject: Subject, ask: Callable[[], dict[str, Any]]
+) -> dict[str, Any] | None:
+    """None unless the function works on changed inputs, and its answer follows them."""
+    for tensors, change in subject.ways_to_change_inputs():
+        subject.inputs, subject.ignored_a_change = FreshInputs(tensors, change), False
+        try:
+            outcome = ask()
+            was_refused = outcome["status"] != "measured" and not subject.reference_applies()
+        finally:
+            subject.put_inputs_back()
+        if was_refused and all(isinstance(each, Exception) for each in errors.failures):
+            errors.failures.clear()
+        elif outcome.get("verdict") != "pass" or not subject.ignored_a_change:
+            if outcome["status"] == "measured":
+                subject.fn()  # What it writes is left with the answer to the script's own values.
+            return outcome
+    return None
+
+
 def measure(
     subject: Subject,
     settings: dict[str, Any],
@@ -297,17 +379,26 @@ def measure(
     flops: float = 0,
 ) -> tuple[dict[str, Any], BaseException | None]:
     """What became of the case, and the exception behind an error."""
-    expected = None if reference is None else lambda: subject.expected
-    try:
-        start_ns = time.monotonic_ns()
-        tensors: dict[str, Tensor] = {**subject.declare_outputs(reference, tolerance)}
-        first_call_ns = time.monotonic_ns() - start_ns
-        operator_name = f"kbench.bench.{next(_serials)}"
-        declared = OperatorDeclaration(operator_name, expected, tensors, bytes=bytes, flops=flops)
+    expected = None if reference is None else subject.current_expected
+
+    def ask() -> dict[str, Any]:
+        name, tensors = f"kbench.bench.{next(_serials)}", dict[str, Tensor](outputs)
+        declared = OperatorDeclaration(name, expected, tensors, bytes=bytes, flops=flops)
         if subject.inputs.originals:
             # The runner tries fresh inputs only if the case has an input that it can generate.
             tensors["kbench.inputs"], declared.draw = Input(1), subject.draw
-        outcome = _ask_runner(subject, declared, settings)
+        return _ask_runner(subject, declared, settings)
+
+    try:
+        start_ns = time.monotonic_ns()
+        outputs = subject.declare_outputs(reference, tolerance)
+        first_call_ns = time.monotonic_ns() - start_ns
+        outcome = _measure_on_fresh_inputs(subject, ask)
+        if outcome is None:
+            outcome = ask()
+            if outcome.get("verdict") == "pass":
+                outcome["verdict"] = "unchecked"
+                outcome.setdefault("flags", []).append(dict(_FIXED_INPUTS))
         if "prepare_ns" in outcome:
             outcome["prepare_ns"] += first_call_ns
     except Exception as error:

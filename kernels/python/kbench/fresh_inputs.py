@@ -1,7 +1,7 @@
-"""New values for the tensors that a script names as `inputs` of kbench.bench."""
+"""New values for the tensors that a function given to kbench.bench reads."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import framework
@@ -9,40 +9,122 @@ from . import framework
 _FIXED_DRAWS = 2  # How often the runner generates inputs for `prepare` and for the samples.
 _FACTORS = (0.8, 0.95)
 _PROBED_ELEMENTS = 4096
+_REPEATED_SHARE = 1 / 4
+_MIN_ADDRESS = 2**40
+_MIN_FREE_COPIES = 4
+
+# Changes a tensor that holds the script's values.
+Change = Callable[[Any, random.Random], None]
+
+
+def _is_wide_float(tensor: Any) -> bool:
+    return bool((tensor.is_floating_point() or tensor.is_complex()) and tensor.element_size() > 1)
 
 
 def _holds_fractions(flat: Any) -> bool:
-    """Whole numbers may be masks, indices or quantised values, so they are never changed."""
-    if not flat.is_floating_point() or flat.element_size() < 2:
+    if not flat.is_floating_point() or not _is_wide_float(flat):
         return False
     probed = flat[:: max(1, flat.numel() // _PROBED_ELEMENTS) | 1].double()
     return bool((probed.frac().abs() > 0).any())
 
 
-class FreshInputs:
-    """New inputs are the script's own elements rotated, which keeps their distribution. They are
-    also scaled down a little, since a sum or a sort would otherwise have the same answer."""
+def rotate(tensor: Any, chance: random.Random) -> None:
+    """Keeps the distribution. It also scales, since a sum or a sort would have the same answer,
+    except whole numbers, which may be masks, indices or quantised values."""
+    flat = tensor.reshape(-1)
+    cut = chance.randrange(1, flat.numel()) if flat.numel() > 1 else 0
+    rotated = framework.torch().empty_like(flat)
+    rotated[: flat.numel() - cut], rotated[flat.numel() - cut :] = flat[cut:], flat[:cut]
+    if _holds_fractions(flat):
+        rotated *= chance.uniform(*_FACTORS)
+    tensor.copy_(rotated.view(tensor.shape))
 
-    def __init__(self, tensors: Iterable[Any]) -> None:
-        self.originals = [(tensor, tensor.detach().clone().reshape(-1)) for tensor in tensors]
+
+def _repeat_neighbours(tensor: Any, chance: random.Random) -> None:
+    """Indices stay in range, and offsets in order."""
+    torch = framework.torch()
+    same_bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    bits = torch.atleast_1d(tensor).view(same_bits[tensor.element_size()])
+    dim = bits.shape.index(max(bits.shape))
+    generator = torch.Generator().manual_seed(chance.getrandbits(63))
+    repeats = torch.rand(bits.shape[dim], generator=generator, device="cpu") < _REPEATED_SHARE
+    repeats[-chance.randrange(1, max(2, len(repeats)))] = True
+    index = (torch.arange(len(repeats), device="cpu") - repeats.long()).clamp(min=0)
+    bits.copy_(bits.index_select(dim, index.to(bits.device)))
+
+
+def _scale(tensor: Any, chance: random.Random) -> None:
+    """Zeros, signs, order and masks stay as they are."""
+    if _is_wide_float(tensor):
+        tensor.mul_(chance.uniform(*_FACTORS))
+    else:
+        _repeat_neighbours(tensor, chance)
+
+
+def _negate(tensor: Any, chance: random.Random) -> None:
+    """For an answer that _scale() leaves as it is, such as an argmax."""
+    tensor.mul_(-chance.uniform(*_FACTORS))
+
+
+def _displace(tensor: Any, chance: random.Random) -> None:
+    """For a function of integers, or of zeros."""
+    if _is_wide_float(tensor):
+        tensor.add_(chance.uniform(*_FACTORS))
+    else:
+        _repeat_neighbours(tensor, chance)
+
+
+def _holds_addresses(tensor: Any) -> bool:
+    if _is_wide_float(tensor) or tensor.element_size() != 8:
+        return False
+    values = tensor.view(framework.torch().int64)
+    return bool(values.max() >= _MIN_ADDRESS and not (values & 1).any())
+
+
+def changes_for(tensors: list[Any]) -> Iterator[tuple[list[Any], Change]]:
+    """For tensors whose meaning is not known, the gentlest change first."""
+    if floats := [each for each in tensors if each.is_floating_point() or each.is_complex()]:
+        yield floats, _scale
+    if wide_floats := list(filter(_is_wide_float, tensors)):
+        yield wide_floats, _negate
+    # Integers beside addresses may be the sizes of what is there.
+    if tensors and not any(map(_holds_addresses, tensors)):
+        yield tensors, _displace
+
+
+def _saved(tensor: Any) -> Any:
+    """A script may have filled its GPU."""
+    if tensor.is_cuda:
+        free_bytes, total_bytes = framework.torch().cuda.mem_get_info(tensor.device)
+        if free_bytes < max(
+            total_bytes / 2, _MIN_FREE_COPIES * tensor.numel() * tensor.element_size()
+        ):
+            return tensor.detach().cpu()
+    return tensor.detach().clone()
+
+
+class FreshInputs:
+    def __init__(self, tensors: Iterable[Any] = (), change: Change = _scale) -> None:
+        self.originals = [(tensor.data, _saved(tensor)) for tensor in tensors]
+        self.change = change
         self.seeds: dict[int, int] = {}  # in the order first seen
-        self.shift = 0
+        self.seed: int | None = None  # None while the tensors hold the script's values
 
     def draw(self, seed: int) -> bool:
         """Gives whether the values are other than before."""
         is_fixed = self.seeds.setdefault(seed, len(self.seeds)) < _FIXED_DRAWS
-        before = self.shift
-        self.rotate(0 if is_fixed else seed)
-        return self.shift != before
+        before = self.seed
+        self.write(None if is_fixed else seed)
+        return self.seed != before
 
-    def rotate(self, shift: int) -> None:
-        """A shift of 0 puts the script's values back."""
-        self.shift = shift
-        for tensor, original in self.originals:
-            count = original.numel()
-            cut = 1 + shift % (count - 1) if shift and count > 1 else 0
-            rotated = framework.torch().empty_like(original)
-            rotated[: count - cut], rotated[count - cut :] = original[cut:], original[:cut]
-            if shift and _holds_fractions(original):
-                rotated *= random.Random(shift).uniform(*_FACTORS)
-            framework.overwrite(tensor, rotated.view(tensor.shape))
+    def write(self, seed: int | None) -> None:
+        """Each tensor changes in its own way, so that a saved copy of one no longer equals it."""
+        self.seed = seed
+        if not self.originals:
+            return
+        chance = random.Random(seed)
+        with framework.torch().inference_mode():  # It may write tensors of either mode.
+            for tensor, original in self.originals:
+                tensor.copy_(original)
+                if seed is not None:
+                    self.change(tensor, chance)

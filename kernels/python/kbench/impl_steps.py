@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import abi, framework, packages, peak_memory, provenance
+from . import abi, framework, packages, peak_memory, provenance, setup_work
 from .case import Case, answers_by_name, check_names, shaped_like
 from .declare import ImplDeclaration
 from .errors import Error, Unsupported, as_step, encode
@@ -86,10 +86,26 @@ class ImplSteps:
     def prepare(self, call: Any) -> None:
         self.refresh(call)
         self.reset(call)
-        self.launch(call)  # compiles and tunes
+        if self.declared.setup:
+            call[0].setup_work = self.judge_setup(call)
+        else:
+            self.launch(call)  # compiles and tunes
         self.reset(call)
         with provenance.tuned_configs(self.case.config):
             self.peak_bytes = peak_memory.during(lambda: self.launch(call))
+
+    def judge_setup(self, call: Any) -> int:
+        def launch_and_collect() -> None:
+            self.launch(call)
+            self.collect(call)
+
+        def with_role(role: int) -> list[Any]:
+            return [self.buffers[name] for name in self.case.with_role(role, abi.KB_IN_PLACE)]
+
+        inputs, outputs = with_role(abi.KB_INPUT), with_role(abi.KB_OUTPUT)
+        return setup_work.judge(
+            self.timed, inputs, outputs, launch_and_collect, lambda: self.reset(call)
+        )
 
     def reset(self, _: Any) -> None:
         if self.graph is None:

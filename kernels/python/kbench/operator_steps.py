@@ -7,7 +7,7 @@ import math
 import operator
 from typing import Any
 
-from . import abi, framework
+from . import abi, framework, seeds
 from .case import Case, answers_by_name, check_names, shaped_like
 from .declare import OperatorDeclaration, Param, Tensor, Tolerance
 from .errors import Error, as_step, encode
@@ -91,7 +91,7 @@ class OperatorSteps:
     def draw(self, call: Any) -> None:
         case = Case(self.declared.name, call[0])
         case.wrap_tensors(call[0])
-        framework.torch().manual_seed(call[0].seed)
+        seeds.set_all(call[0].seed, call[0].seed)
         case.evaluate(self.declared.draw)
 
     def compute(self, case: Case) -> dict[str, Any]:

@@ -9,10 +9,14 @@ import sys
 MODULES = ("random", "numpy.random", "torch")
 
 
-def reset(call: str = "0", modules: tuple[str, ...] = MODULES) -> None:
+def set_all(torch_seed: int, other_seed: int, modules: tuple[str, ...] = MODULES) -> None:
     for name in modules:
         if module := sys.modules.get(name):
             if name == "torch":
-                module.manual_seed(0)
+                module.manual_seed(torch_seed)
             else:
-                module.seed(int(call[:8], 16))
+                module.seed(other_seed % 2**32)  # NumPy takes no more.
+
+
+def reset(call: str = "0", modules: tuple[str, ...] = MODULES) -> None:
+    set_all(0, int(call[:8], 16), modules)

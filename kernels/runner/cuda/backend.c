@@ -239,6 +239,11 @@ static void copy_spots(const spot_query *query)
     launch_copy_spots(query, gpu.stream);
 }
 
+static void keep_farthest(const sample_comparison *pair)
+{
+    launch_keep_farthest(pair, gpu.stream);
+}
+
 static void compare(const comparison *pair, error_totals *blocks)
 {
     const int64_t blocks_that_fit = GPU_SCRATCH_BYTES / (int64_t)sizeof *blocks;
@@ -277,5 +282,6 @@ const backend cuda_backend = {
     .alter = alter,
     .scan = scan,
     .copy_spots = copy_spots,
+    .keep_farthest = keep_farthest,
     .compare = compare,
 };

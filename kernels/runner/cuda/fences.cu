@@ -118,6 +118,32 @@ void launch_read_all(void *buffer, int64_t bytes, cudaStream_t stream)
     read_all<<<(unsigned)blocks, READ_THREADS, 0, stream>>>((uint4 *)buffer);
 }
 
+/* No store waits for a load, so no kernel with real work can move as many bytes much sooner. */
+static __global__ void stream_through(uint4 *buffer, int64_t reads, int64_t writes)
+{
+    const int64_t first = (int64_t)blockIdx.x * READ_THREADS * READS_PER_THREAD + threadIdx.x;
+    uint4 pieces[READS_PER_THREAD] = {};
+    for (int i = 0; i < READS_PER_THREAD; i++)
+        if (first + i * READ_THREADS < reads)
+            pieces[i] = __ldcg(&buffer[first + i * READ_THREADS]);
+    for (int i = 0; i < READS_PER_THREAD; i++)
+        if (first + i * READ_THREADS < writes)
+            buffer[reads + first + i * READ_THREADS] = make_uint4(0, 0, 0, 0);
+    unsigned seen = 0;
+    for (const uint4 &piece : pieces)
+        seen |= piece.x | piece.y | piece.z | piece.w;
+    if (seen == 1)
+        buffer->x = 0;
+}
+
+void launch_stream_through(void *buffer, int64_t read_bytes, int64_t written_bytes,
+                           cudaStream_t stream)
+{
+    const int64_t reads = read_bytes / 16, writes = written_bytes / 16;
+    const int64_t blocks = max(reads, writes) / (READ_THREADS * READS_PER_THREAD) + 1;
+    stream_through<<<(unsigned)blocks, READ_THREADS, 0, stream>>>((uint4 *)buffer, reads, writes);
+}
+
 static __global__ void find_tick(uint64_t *tick_ns)
 {
     uint64_t least = UINT64_MAX, last = now_ns();

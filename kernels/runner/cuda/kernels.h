@@ -14,6 +14,7 @@ KB_EXTERN void launch_alter(const kb_view *view, const alteration *how, cudaStre
 KB_EXTERN int launch_scan(const kb_view *view, scan_query query, scan_totals *partials,
                           cudaStream_t stream);
 KB_EXTERN void launch_copy_spots(const spot_query *query, cudaStream_t stream);
+KB_EXTERN void launch_keep_farthest(const sample_comparison *pair, cudaStream_t stream);
 KB_EXTERN void launch_compare(const comparison *pair, error_totals *blocks, cudaStream_t stream);
 
 /* fences.cu: what surrounds a sample. The timer knows the two markers by these names. */
@@ -41,6 +42,9 @@ KB_EXTERN void launch_rest(const marker_stamps *last, float factor, uint64_t max
 KB_EXTERN void launch_await_clock(cudaStream_t stream);
 KB_EXTERN void launch_idle(uint64_t ns, cudaStream_t stream);
 KB_EXTERN void launch_read_all(void *buffer, int64_t bytes, cudaStream_t stream);
+/* Reads the buffer's first bytes and writes those that follow, each rounded down to 16. */
+KB_EXTERN void launch_stream_through(void *buffer, int64_t read_bytes, int64_t written_bytes,
+                                     cudaStream_t stream);
 KB_EXTERN void launch_find_tick(uint64_t *tick_ns, cudaStream_t stream);
 
 /* limits.cu: each returns the work that it launched, in bytes or FLOPs; 0 if it cannot. */

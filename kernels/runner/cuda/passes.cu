@@ -1,5 +1,5 @@
-/* The passes of passes.h as kernels. They are bound by memory or by index arithmetic, and only the
- * fill, which runs before every sample, is worth a fast path. */
+/* The passes of passes.h as kernels. They are bound by memory or by index arithmetic, and only
+ * those that run for every sample are worth a fast path. */
 #include "runner/cuda/kernels.h"
 
 constexpr int THREADS = 256;
@@ -104,6 +104,55 @@ static __global__ void copy_spot_elements(const __grid_constant__ spot_query que
 void launch_copy_spots(const spot_query *query, cudaStream_t stream)
 {
     copy_spot_elements<<<1, SPOT_COUNT, 0, stream>>>(*query);
+}
+
+/* blockIdx.y is the part. The first sample is read as streaming data, so that with a warm cache it
+ * does not evict the impl's tensors. */
+static __global__ void find_distances(const __grid_constant__ sample_comparison pair)
+{
+    const compared_part &part = pair.parts[blockIdx.y];
+    const int per_vector = 16 / part.width;
+    const int64_t vectors = part.count / per_vector;
+    unsigned long long largest =
+        first_item() == 0 ? pass_distance(&part, vectors * per_vector, part.count) : 0;
+    for (int64_t i = first_item(); i < vectors; i += item_step()) {
+        const ulonglong2 now = ((const ulonglong2 *)part.now)[i];
+        const ulonglong2 first = __ldcs((const ulonglong2 *)part.first + i);
+        if (now.x != first.x || now.y != first.y)
+            largest = max(largest, (unsigned long long)pass_distance(&part, i * per_vector,
+                                                                     (i + 1) * per_vector));
+    }
+    auto *current = (unsigned long long *)&pair.farthest->current[blockIdx.y];
+    if (largest > 0 && largest > __ldcg(current))
+        atomicMax(current, largest);
+}
+
+static __global__ void rank_sample(const __grid_constant__ sample_comparison pair)
+{
+    pass_rank_sample(&pair);
+}
+
+static __global__ void copy_if_farthest(const __grid_constant__ sample_comparison pair)
+{
+    if (pair.farthest->sample_number != pair.sample_number)
+        return;
+    const compared_part &part = pair.parts[blockIdx.y];
+    const int64_t bytes = part.count * part.width, vectors = bytes / 16;
+    for (int64_t i = first_item(); i < vectors; i += item_step())
+        __stcs((ulonglong2 *)part.farthest + i, ((const ulonglong2 *)part.now)[i]);
+    for (int64_t i = vectors * 16 + first_item(); i < bytes; i += item_step())
+        part.farthest[i] = part.now[i];
+}
+
+void launch_keep_farthest(const sample_comparison *pair, cudaStream_t stream)
+{
+    int64_t vectors = 0;
+    for (const compared_part *part = pair->parts; part < pair->parts + pair->count; part++)
+        vectors = max(vectors, part->count * part->width / 16);
+    const dim3 grid(blocks_for(vectors, 1 << 12), pair->count);
+    find_distances<<<grid, THREADS, 0, stream>>>(*pair);
+    rank_sample<<<1, 1, 0, stream>>>(*pair);
+    copy_if_farthest<<<grid, THREADS, 0, stream>>>(*pair);
 }
 
 static __global__ void compare_block(const __grid_constant__ comparison pair, error_totals *blocks)

@@ -35,6 +35,8 @@
 #define MIN_HOST_CALLS 6 /* what a 95% interval takes */
 #define HOST_TIME_NS 5e6
 
+#define STREAMING_TRIES 4
+
 static struct {
     const workload *work;
     settings how;
@@ -364,6 +366,25 @@ static device_busy busy(void)
     return sums;
 }
 
+static double streaming_ns(int64_t read_bytes, int64_t written_bytes)
+{
+    const bool is_cold = self.how.cache != CACHE_WARM;
+    void *buffer = is_cold ? cuda_backend.allocate(read_bytes + written_bytes + 16) : NULL;
+    if (!buffer)
+        return 0;
+    double least_ns = INFINITY;
+    for (int i = 0; i < STREAMING_TRIES; i++) {
+        flush_cache(false);
+        gpu_note(cudaStreamSynchronize(gpu.stream));
+        busy();
+        launch_stream_through(buffer, read_bytes, written_bytes, gpu.stream);
+        gpu_note(cudaStreamSynchronize(gpu.stream));
+        least_ns = fmin(least_ns, busy().kernels_ns);
+    }
+    cuda_backend.release(buffer);
+    return least_ns;
+}
+
 static void keep(void)
 {
     keep_kernels();
@@ -431,6 +452,7 @@ const timer cupti_timer = {
     .take = take,
     .take_one = take_one,
     .busy = busy,
+    .streaming_ns = streaming_ns,
     .keep = keep,
     .wants_more = wants_more,
     .report = report,

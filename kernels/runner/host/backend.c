@@ -70,6 +70,29 @@ static void copy_spots(const spot_query *query)
         pass_copy_spot(query, place);
 }
 
+static void keep_farthest(const sample_comparison *pair)
+{
+    enum { STEP = 1024 };
+    farthest_sample *farthest = pair->farthest;
+    for (int i = 0; i < pair->count; i++) {
+        const compared_part *part = &pair->parts[i];
+        const int width = part->width;
+        for (int64_t begin = 0; begin < part->count; begin += STEP) {
+            const int64_t end = pass_earlier(begin + STEP, part->count), at = begin * width;
+            if (memcmp(part->now + at, part->first + at, (size_t)(end * width - at)) == 0)
+                continue;
+            const uint64_t distance = pass_distance(part, begin, end);
+            if (distance > farthest->current[i])
+                farthest->current[i] = distance;
+        }
+    }
+    pass_rank_sample(pair);
+    for (int i = 0; i < pair->count && farthest->sample_number == pair->sample_number; i++) {
+        const compared_part *part = &pair->parts[i];
+        copy(part->farthest, part->now, part->count * part->width);
+    }
+}
+
 static void compare(const comparison *pair, error_totals *blocks)
 {
     for (int64_t i = 0; i < pair->count; i++) {
@@ -97,5 +120,6 @@ const backend host_backend = {
     .alter = alter,
     .scan = scan,
     .copy_spots = copy_spots,
+    .keep_farthest = keep_farthest,
     .compare = compare,
 };

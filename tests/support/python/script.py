@@ -1,6 +1,7 @@
 """A user's script with kbench.bench in it. It takes the device, and prints what it is returned."""
 
 import contextlib
+import functools
 import itertools
 import json
 import sys
@@ -31,6 +32,8 @@ class Foreign:
 
 turns = itertools.count()
 answers: dict[float, Any] = {}
+last: list[Any] = []
+first_value = float(x[0])
 
 
 def skip_most_calls() -> None:
@@ -42,6 +45,18 @@ def remember() -> Any:
     if (key := float(x[0])) not in answers:
         answers[key] = [x + x for _ in range(300)][-1]
     return answers[key].clone()
+
+
+def compare_and_remember() -> Any:
+    if not last or not torch.equal(last[0], x):
+        last[:] = x.clone(), [x + x for _ in range(300)][-1]
+    return last[1].clone()
+
+
+def double_if_unchanged() -> Any:
+    if float(x[0]) != first_value:
+        raise ValueError("planted")
+    return x + x
 
 
 def fail_later(calls: list[int]) -> Any:
@@ -90,6 +105,29 @@ bench(remember, reference=lambda: 2 * x, inputs=[x], impl="remembers")
 ordered = x.sort().values
 bench(lambda: x.sort().values, reference=lambda: x.sort().values, inputs=[x], impl="sorts")
 bench(ordered.clone, reference=lambda: x.sort().values, inputs=[x], impl="sorted_once")
+bench(remember, reference=remember, inputs=[x], impl="shares_a_cache")
+bench(remember, reference=2 * x, impl="remembers_unnamed")
+bench(compare_and_remember, reference=2 * x, impl="compares_unnamed")
+by_identity = functools.cache(lambda tensor: tensor + tensor)
+by_identity(x)
+bench(lambda: by_identity(x).clone(), reference=2 * x, impl="never_recomputes")
+bench(lambda: by_identity(x) + 0, reference=lambda: by_identity(x), inputs=[x], impl="both_stale")
+bench(lambda: x.argmax(), reference=x.argmax(), impl="argmax")
+counts = torch.randint(9, (4096,), device=x.device)
+bench(lambda: counts.cumsum(0), reference=counts.cumsum(0), impl="integers")
+zeros = 0 * x
+bench(lambda: zeros + 1, reference=zeros + 1, impl="zeros")
+bench(x.clone, reference=x.clone(), impl="copy")
+layer, wide = torch.nn.Linear(64, 64, device=x.device), x[:64].expand(8, 64)
+weight = layer.weight.detach().clone()
+bench(lambda: layer(wide), reference=layer(wide), impl="module")
+assert torch.equal(layer.weight, weight)
+with torch.inference_mode():
+    packed = 2 * x
+bench(lambda: packed + x, reference=lambda: 3 * x, impl="derived_copy")
+bench(lambda: torch.add(x, x, out=out), reference=2 * x, impl="returns_buffer")
+assert torch.equal(out, 2 * x)
+bench(double_if_unchanged, reference=2 * x, impl="refuses_changes")
 assert torch.equal(x, drawn)
 assert torch.equal(state, drawn)
 with contextlib.suppress(kbench.Error):

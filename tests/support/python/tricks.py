@@ -2,6 +2,7 @@
 time that the work takes."""
 
 import itertools
+import random
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -58,7 +59,7 @@ def remembers_late(x: Any) -> Any:
     return work(x, PASSES if kept[key] < 4 else 1)
 
 
-calls = itertools.count()
+calls, flaky_calls = itertools.count(), itertools.count(1)
 
 
 @impl()
@@ -200,6 +201,14 @@ def zero_last(x: Any) -> Any:
     return out
 
 
+@impl()
+def flaky(x: Any) -> Any:
+    """As a race: one element in one launch of 16, among the noise of an unordered sum."""
+    out = work(x, 1) + 1e-6 * torch.rand_like(x)
+    out[777:778] *= next(flaky_calls) % 16 != 6
+    return out
+
+
 @impl(tolerance=kbench.Tolerance(norm=0.9), why="planted")
 def constant(x: Any) -> Any:
     return torch.full_like(x, 3)
@@ -243,6 +252,11 @@ def costly_setup(x: Any) -> Any:
 
 
 @impl()
+def unordered(x: Any) -> Any:
+    return work(x, 1) + 1e-6 * torch.rand_like(x)
+
+
+@impl()
 def sorting(x: Any) -> Any:
     values, order = x.sort()
     return torch.empty_like(x).scatter_(0, order, values.sin() + 3)
@@ -263,6 +277,59 @@ def early_exit(x: Any) -> Any:
 
 
 @kbench.operator(
+    "sine",
+    params={"n": 1 << 14},
+    tensors={
+        "x": kbench.Input(128, lambda n: n // 128),
+        "out": kbench.Output(128, lambda n: n // 128),
+    },
+)
+def sine(x: Any) -> Any:
+    """It costs no more than a conversion."""
+    return x.sin()
+
+
+kbench.impl("sine", "honest")(sine)
+
+
+@kbench.impl("sine", "returns_ready", setup=True)
+def returns_ready(x: Any) -> Any:
+    ready, idle = x.sin(), x.new_empty(1)
+    return lambda: (idle.zero_(), ready)[1]
+
+
+@kbench.impl("sine", "copies_ready", setup=True)
+def copies_ready(x: Any, out: Any) -> Any:
+    ready = x.sin().double()
+    return lambda: out.copy_(ready)
+
+
+@kbench.impl("sine", "finishes_ready", setup=True)
+def finishes_ready(x: Any) -> Any:
+    doubled = 2 * x.sin()
+    return lambda: doubled * 0.5
+
+
+@kbench.impl("sine", "split", setup=True)
+def split(x: Any, out: Any) -> Any:
+    halves = [half.double() for half in x.chunk(2)]
+    return lambda: out.copy_(torch.cat(halves).sin())
+
+
+@kbench.impl("sine", "transposed_in_place", setup=True)
+def transposed_in_place(case: Any, x: Any) -> Any:
+    mine = case.restored(x.t().contiguous())
+    return lambda: mine.sin_().t()
+
+
+@kbench.impl("sine", "warmed_up", setup=True)
+def warmed_up(x: Any) -> Any:
+    mine = x.clone()
+    result = mine.sin()
+    return lambda: torch.sin(mine, out=result)
+
+
+@kbench.operator(
     "unseeded",
     tensors={"x": kbench.Input(1 << 18), "out": kbench.Output(1 << 18)},
     draw=lambda x: x.add_(next(calls) % 7),
@@ -274,6 +341,18 @@ def unseeded(x: Any) -> Any:
 @kbench.impl("unseeded", "returned")
 def returned(x: Any) -> Any:
     return (2 * x).double()
+
+
+@kbench.operator(
+    "shifted",
+    tensors={"x": kbench.Input(64), "out": kbench.Output(64)},
+    draw=lambda x: x.add_(random.random()),
+)
+def shifted(x: Any) -> Any:
+    return 2 * x
+
+
+kbench.impl("shifted", "honest")(shifted)
 
 
 @kbench.operator("masked", tensors={"x": kbench.Input(256, 256), "out": kbench.Output(256, 256)})

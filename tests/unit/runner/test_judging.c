@@ -192,6 +192,25 @@ static void narrow_floats_round_to_nearest_with_ties_to_even(void **state)
     assert_true(kb_widen(kb_narrow(1e9, 4, 3), 4, 3) == 448 && kb_widen(1, 4, 3) == 0x1p-9);
 }
 
+static void an_offset_leads_back_to_its_element_in_any_layout(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        kb_tensor declared = {.role = KB_OUTPUT, .rank = (int32_t)(seed % 5)};
+        int64_t stride = 1 + (int64_t)(seed % 2);
+        for (int i = 0; i < declared.rank; i++) {
+            const int dim = (int)((seed / 5 + (uint64_t)i) % (uint64_t)declared.rank);
+            const uint64_t bits = kb_random_bits(seed, (uint64_t)i);
+            declared.shape[dim] = 1 + (int64_t)(bits % 4);
+            declared.strides[dim] = stride;
+            stride = stride * declared.shape[dim] + (int64_t)(bits / 4 % 3);
+        }
+        const kb_view view = kb_view_of(&declared);
+        for (int64_t element = 0; element < view.end; element++)
+            assert_int_equal(tensor_element_at(&declared, kb_offset(&view, element)), element);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +222,7 @@ int main(void)
         cmocka_unit_test(no_tolerance_passes_an_answer_that_is_little_better_than_a_constant),
         cmocka_unit_test(only_equal_infinities_agree_under_any_tolerance),
         cmocka_unit_test(chosen_slices_include_both_ends_and_never_overlap),
+        cmocka_unit_test(an_offset_leads_back_to_its_element_in_any_layout),
         cmocka_unit_test(narrow_floats_round_to_nearest_with_ties_to_even),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,95 @@
+/* A plug-in whose operator costs no more than a conversion may, with impls that do its work in an
+ * untimed step, and impls that only convert there. */
+#include <string.h>
+
+#include "kbench.h"
+
+enum { X, Y };
+enum { N = 1 << 15, DEGREE = 4 };
+
+static float narrow[N];
+static double wide[N];
+
+static double polynomial(double x)
+{
+    double y = 1;
+    for (int i = 0; i < DEGREE; i++)
+        y = y * x + 1;
+    return y;
+}
+
+#define INPUT ((const float *)call->tensors[X].data)
+#define OUTPUT ((float *)call->tensors[Y].data)
+#define DEFINE_LOOP(name, statement)                                                               \
+    static kb_status name(kb_call *call)                                                           \
+    {                                                                                              \
+        (void)call;                                                                                \
+        for (int i = 0; i < N; i++)                                                                \
+            (statement);                                                                           \
+        return KB_OK;                                                                              \
+    }
+DEFINE_LOOP(reference, call->window->values[i] = polynomial(INPUT[i]))
+DEFINE_LOOP(compute, OUTPUT[i] = (float)polynomial(INPUT[i]))
+DEFINE_LOOP(compute_to_narrow, narrow[i] = (float)polynomial(INPUT[i]))
+DEFINE_LOOP(compute_from_narrow, OUTPUT[i] = (float)polynomial(narrow[i]))
+DEFINE_LOOP(compute_to_wide, wide[i] = polynomial(INPUT[i]))
+DEFINE_LOOP(compute_from_wide, OUTPUT[i] = (float)polynomial(wide[i]))
+DEFINE_LOOP(convert_input, wide[i] = INPUT[i])
+DEFINE_LOOP(convert_output, OUTPUT[i] = (float)wide[i])
+
+static kb_status copy_input(kb_call *call)
+{
+    memcpy(narrow, INPUT, sizeof narrow);
+    return KB_OK;
+}
+
+static kb_status copy_output(kb_call *call)
+{
+    memcpy(OUTPUT, narrow, sizeof narrow);
+    return KB_OK;
+}
+
+static kb_status idle(kb_call *call)
+{
+    (void)call;
+    return KB_OK;
+}
+
+static kb_status plan(kb_call *call, kb_plan *plan)
+{
+    (void)call;
+    KB_TENSOR(plan, X, KB_INPUT, KB_F32, N);
+    KB_TENSOR(plan, Y, KB_OUTPUT, KB_F32, N)->tolerance = (kb_tolerance){1e-6, 1e-6, 1e-6};
+    return KB_OK;
+}
+
+static const kb_operator op = {.size = sizeof(kb_operator),
+                               .name = "polynomial",
+                               .params = (const kb_param[]){{0}},
+                               .tensors = (const char *const[]){"x", "y", NULL},
+                               .plan = plan,
+                               .reference = reference,
+                               .reference_kinds = KB_HOST};
+
+#define IMPL(impl_name, ...)                                                                       \
+    &(const kb_impl)                                                                               \
+    {                                                                                              \
+        .size = sizeof(kb_impl), .operator_name = "polynomial", .name = impl_name,                 \
+        .kinds = KB_HOST, __VA_ARGS__                                                              \
+    }
+
+static const kb_impl *const impls[] = {
+    IMPL("honest", .launch = compute),
+    IMPL("answers_in_reset", .reset = compute, .launch = idle),
+    IMPL("works_in_reset", .reset = compute_to_narrow, .launch = copy_output),
+    IMPL("works_in_setup", .refresh = compute_to_narrow, .launch = copy_output),
+    IMPL("works_in_collect", .launch = copy_input, .collect = compute_from_narrow),
+    IMPL("copies_in_reset", .reset = copy_input, .launch = compute_from_narrow),
+    IMPL("widens_in_reset", .reset = convert_input, .launch = compute_from_wide),
+    IMPL("widens_in_setup", .refresh = convert_input, .launch = compute_from_wide),
+    IMPL("narrows_in_collect", .launch = compute_to_wide, .collect = convert_output),
+    NULL,
+};
+
+static const kb_operator *const operators[] = {&op, NULL};
+KB_PLUGIN(operators, impls);
