@@ -7,10 +7,11 @@
 #define MIN_EPSILONS 0.1
 #define MAX_EPSILONS 1.6
 
-/* Rounding errors are either roughly normal or proportional to their element. A few wrong elements
- * exceed both bounds, however little they add to the norm. */
+/* Rounding errors are either roughly normal or proportional to their element. The second bound is
+ * on the peak error over the largest element, in multiples of the norm error. A few wrong elements
+ * exceed both bounds, even if each is off by no more than a rounding. */
 #define MAX_PEAK_TO_RMS 12.0
-#define MAX_PEAK_EPSILONS 8.0
+#define MAX_PEAK_TO_NORM 8.0
 
 /* Truncation shrinks all elements by a common factor, but about 0.4 of its error is noise. A wrong
  * constant, such as n - 1 in place of n, leaves no noise. */
@@ -34,13 +35,13 @@ static int fraction_bits_of(kb_dtype dtype)
     return dtype == KB_F64 ? 52 : dtype == KB_F32 ? 23 : dtype == KB_F16 ? 10 : 0;
 }
 
-static bool is_noise(const error_totals *totals, double epsilon)
+static bool is_noise(const error_totals *totals, double norm_error)
 {
     const double rms_error = sqrt(totals->error_squares / (double)totals->count);
     const double common_squares =
         totals->error_times_expected * totals->error_times_expected / totals->expected_squares;
     return (totals->max_abs_error <= MAX_PEAK_TO_RMS * rms_error ||
-            totals->max_abs_error <= MAX_PEAK_EPSILONS * epsilon * totals->largest_expected) &&
+            totals->max_abs_error <= MAX_PEAK_TO_NORM * norm_error * totals->largest_expected) &&
            common_squares <= (1 - MIN_NOISE_SHARE * MIN_NOISE_SHARE) * totals->error_squares;
 }
 
@@ -55,7 +56,7 @@ precision_note precision_explain(const char *output, const kb_tensor *declared,
             judged->norm_error >= MIN_EPSILONS * epsilon &&
             judged->norm_error <= MAX_EPSILONS * epsilon &&
             judged->block_error <= BLOCK_NORM_SLACK * precisions[i].norm &&
-            is_noise(&judged->totals, epsilon))
+            is_noise(&judged->totals, judged->norm_error))
             snprintf(note.text, sizeof note.text,
                      ". The errors look like rounding to %s: if that is intended, give %.64s the "
                      "tolerance norm=%g.%s",

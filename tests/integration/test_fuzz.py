@@ -166,6 +166,10 @@ def test_values_alter_the_draw_and_a_lower_precision_is_named_with_its_tolerance
             result = check("product", impl, {"m": 64, "n": 64, "k": 100})
             assert (result["verdict"], "rounding" in result["message"]) == ("mismatch", False), impl
 
+        # Its one wrong element is off by only 0.3%, which is as little as TF32 would round it.
+        result = check("faulty", "wrong", {"n": 1000})
+        assert (result["verdict"], "rounding" in result["message"]) == ("mismatch", False)
+
         # What `fuzz` sets aside: both fail, and neither is the kernel's fault.
         assert check("naive", "kbench.plain", {"values": "x:mean=128"})["verdict"] == "nonfinite"
         assert check("centre", "bf16", {"values": "x:mean=128"})["verdict"] == "mismatch"
