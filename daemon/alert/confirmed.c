@@ -126,7 +126,7 @@ static series_change *detected_twin(const series_history *history, const confirm
     return twin;
 }
 
-/* A regression that is undone is no gain. */
+/* The recovery from a regression is not an improvement. */
 static void mark_recovery(const series_history *history, const confirmed_step *step,
                           size_t returned, change_list *found)
 {
@@ -203,7 +203,7 @@ static void merge_unpaired(const series_history *history, const confirmed_step *
         add_undetected(history, step, returned, found);
 }
 
-/* Those that are paired, or those that are not. Of two that overlap, the earlier is kept. */
+/* Takes either the paired confirmations or the unpaired ones. Of two that overlap, the earlier is kept. */
 static size_t list_steps(const series_history *history, const confirmation_list *confirmed,
                          bool paired, confirmed_step *steps)
 {

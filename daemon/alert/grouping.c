@@ -19,7 +19,7 @@ static bool came_with_commit(const series_change *change)
     return change->first.commit && change->first.commit != change->last_good.commit;
 }
 
-/* Without a new commit to go by, runs of one night are nearer each other than the night before. */
+/* If the commit has not changed, runs are grouped by time: one night's runs are closer to each other than to the previous night's. */
 static bool is_where(const history_place *place, const series_change *lead)
 {
     if (place->commit != lead->first.commit)
@@ -58,7 +58,7 @@ static char *place_key(const series_change *change)
                : text_format("%d run %" PRId64, change->kind, change->first.run);
 }
 
-/* Among equals, the one with the latest good point pins the place down best. */
+/* On a tie, the change with the latest good point locates the commit most precisely. */
 static int strongest_first(const void *left, const void *right)
 {
     const candidate *a = left, *b = right;

@@ -145,7 +145,7 @@ static void print_command_help(const cli_command *command)
         printf("\n");
         free(usage);
     }
-    printf("  %-22s %s\n", "--help", "Show this help");
+    printf("  %-22s %s\n", "--help", "show this help");
 }
 
 static void print_overview(FILE *out)

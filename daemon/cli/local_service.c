@@ -19,7 +19,7 @@
 #include "util/log.h"
 #include "util/paths.h"
 
-/* The two sides, and those of the gate before. */
+/* The two sides of this gate and of the previous one. */
 enum { KEPT_BUILDS = 4 };
 enum { LOCK_RETRY_MS = 50 };
 
@@ -108,7 +108,7 @@ static bool prepare_home(const project_home *home, const local_project *local, k
         (local->cache_root && !paths_make_folder(local->cache_root, err)))
         return false;
     if (local->cache_root)
-        (void)!symlink(local->cache_root, home->cache); /* It is there from the second time on. */
+        (void)!symlink(local->cache_root, home->cache); /* The link already exists after the first gate. */
     return true;
 }
 

@@ -16,7 +16,7 @@ static const table_column columns[] = {
     {"operator", false}, {"impl", false},       {"params", false}, {"timing", false},
     {"metric", false},   {"place", true},       {"median", true},  {"95% CI", true},
     {"speed-up", true},  {"rounds", true},      {"TB/s", true},    {"TFLOP/s", true},
-    {"of limit", true},  {"peak memory", true}, {"result", false}, {"notes", false},
+    {"of roofline", true},  {"peak memory", true}, {"result", false}, {"notes", false},
 };
 
 static const char *const outcome_names[] = {[SHAPE_UNRANKED] = "unranked",

@@ -14,7 +14,7 @@
     {.name = "device", .value = "ID", .help = "an id, a model, cuda or all; may be repeated",        \
      .repeats = true},                                                                             \
     {.name = "filter", .value = "TEXT", .help = "only the cases that match"},                      \
-    {.name = "project", .value = "NAME", .help = "whose kernels"}
+    {.name = "project", .value = "NAME", .help = "the project"}
 
 #define RUN_FLAGS                                                                                  \
     RUN_WORK_FLAGS,                                                                                \

@@ -7,8 +7,8 @@
 
 /* clang-format off */
 #define SETUP_OPTIONS                                                                              \
-    {.name = "config", .value = "FILE", .help = "The configuration, for its devices"},             \
-    {.name = "suites", .value = "DIR", .help = "Where suites are found by name"}
+    {.name = "config", .value = "FILE", .help = "the configuration, for its devices"},             \
+    {.name = "suites", .value = "DIR", .help = "where suites are found by name"}
 /* clang-format on */
 
 typedef struct {

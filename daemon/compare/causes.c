@@ -718,7 +718,7 @@ static found_cause launch_size(const evidence *seen)
 
 typedef enum { IN_TIMELINE, IN_KERNELS } cause_place;
 
-/* A cause comes before those that it brings about: spills also add instructions, for example. */
+/* A cause comes before its effects: spills also add instructions, for example. */
 static const struct {
     const char *cause;
     found_cause (*find)(const evidence *seen);

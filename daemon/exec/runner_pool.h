@@ -26,7 +26,7 @@ typedef struct {
     bool has_greeted;   /* a runner of this code has answered a hello */
     int64_t idle_bytes; /* as from protocol_receive_hello() */
     cJSON *software;    /* as the last runner to open the device reported it */
-    /* For a device that is allocated: the GPU last opened, and that or else its node. */
+    /* For a pool: the UUID of the GPU last opened, and where it is: that UUID, or else the node. */
     char gpu_uuid[96], place[96];
     atomic_bool interrupted;
     atomic_int runners_alive;
@@ -43,8 +43,7 @@ void runner_pool_set_code(runner_pool *pool, const runner_code *code);
  * It starts nothing, so `current` may be NULL afterwards. */
 void runner_pool_choose(runner_pool *pool, const cJSON *baseline_plugins, bool needs_python);
 
-/* Each starts a runner and opens the device with it: the first if `current` is NULL, which the
- * caller makes sure of, and the second unless `current` is fit for the chosen case. */
+/* Both start a runner and open the device with it. The first needs `current` to be NULL. The second keeps `current` if that is fit for the chosen case. */
 runner_status runner_pool_open(runner_pool *pool, kb_error *err);
 runner_status runner_pool_ensure_open(runner_pool *pool, kb_error *err);
 

@@ -122,7 +122,7 @@ input_verdict judge_input(fuzz_judge *self, const fuzz_input *input, probe *seen
                                       ? judge_timeout(self, input, seen)
                                   : is_fair(self, input, seen) ? INPUT_FAULT
                                                                : INPUT_UNFAIR;
-    /* A probe that was cut short cleared nothing. */
+    /* An interrupted probe does not show that the input is unfair. */
     return self->prober->status == EXECUTOR_DONE ? verdict : INPUT_SKIPPED;
 }
 

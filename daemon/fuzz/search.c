@@ -9,7 +9,7 @@
 #include "fuzz/resize.h"
 #include "fuzz/shrink.h"
 
-/* What the reference and the plain math get through in about a second. */
+/* About a second's work for the reference and the plain math. */
 static const fuzz_budget gpu_budget = {1e9, 2e11}, host_budget = {8e6, 5e7};
 
 /* For offsets past 2^31. The runner skips what does not fit in memory. */

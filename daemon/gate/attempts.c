@@ -15,14 +15,14 @@ enum { RETRIES = 10, MIN_ALWAYS_FAILING = 5 };
 /* A case passes only once a slowdown of this share, or of its minimum change, is ruled out. */
 static const double MAX_UNSEEN_SLOWDOWN = 0.05;
 
-/* The share of its wealth that the sign test stakes on each attempt. */
+/* The fraction of its wealth that the sign test, a betting martingale, stakes on each attempt. */
 static const double STAKE = 0.9;
 
-/* A floor on the spread, as a share of the smallest change that matters. Values that a timer has
+/* A floor on the spread, as a share of the minimum change. Values that a timer has
  * rounded can agree exactly by chance. */
 static const double MIN_SPREAD = 0.05;
 
-/* The shift of a value that reaches or crosses zero, which is further than any ratio. */
+/* The shift given to a value that reaches or crosses zero. It exceeds that of any real ratio. */
 static const double MAX_SHIFT = 50;
 
 typedef struct {

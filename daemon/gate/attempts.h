@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct {
     bool planned[SIDES]; /* that side's suite has the case */
-    double least;        /* the smallest change that matters, as a share */
+    double least;        /* the minimum change, as a fraction */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
     bool is_exact;       /* the value is counted, and has no sampling error */

@@ -25,7 +25,7 @@ typedef struct {
     bool higher_is_better;
 } ranking_rules;
 
-/* The smallest difference that matters, as a share. `min_change` is 0 for the default. */
+/* The minimum change that applies, as a fraction. `min_change` is 0 for the default. */
 double ranking_least_change(double min_change, double tick, double value);
 
 void ranking_judge(const ranking_entrant *entrants, size_t count, const ranking_rules *rules,

@@ -9,5 +9,5 @@ reading_kind reading_kind_of(result_outcome outcome);
 /* attempts_level() of a result's `quantiles_ns`, or `value` where it has none. */
 double reading_level(const cJSON *quantiles, double value);
 
-/* The smallest change that matters, as a share. `min_change` is 0 for the default. */
+/* The minimum change that applies, as a fraction. `min_change` is 0 for the default. */
 double reading_least_change(double min_change, double tick, double value);

@@ -58,7 +58,7 @@ static char *address_of(const http_request *req)
     return text_take(&address);
 }
 
-/* The first that waits, and all others with its address. */
+/* The first waiting request, and all others for the same URL. */
 static turn_list take_alike(report_queue *queue)
 {
     turn_list taken = {0}, *waiting = &queue->waiting;

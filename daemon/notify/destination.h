@@ -10,7 +10,7 @@
 /* How an exchange with the other side went wrong. */
 typedef struct {
     kb_error error;  /* ERROR_UNAVAILABLE where trying again may help */
-    int64_t wait_ms; /* the least that the other side asks us to stay away; or 0 */
+    int64_t wait_ms; /* the delay that the other side asks for before the next try; or 0 */
 } send_error;
 
 typedef struct destination destination;
@@ -45,7 +45,7 @@ struct destination {
 bool destination_exchange(destination *to, transfer_request request, transfer_reply *reply,
                           send_error *failure);
 
-/* Words a status other than success, with `detail` unless that is NULL, and returns false. */
+/* Sets the error for a status other than success, with `detail` unless that is NULL, and returns false. */
 bool destination_refused(const transfer_reply *reply, const char *detail, send_error *failure);
 
 /* The dashboard's page for `id`, such as "runs"; NULL without a public_url. The caller frees it. */

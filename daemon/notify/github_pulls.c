@@ -27,14 +27,14 @@ static int64_t time_of(const cJSON *item, const char *key)
     return time_ms;
 }
 
-/* One whose repository was deleted has none, and counts as a fork. */
+/* A pull request whose repository was deleted names none, and counts as a fork. */
 static bool is_fork(const pull_request *pull)
 {
     const int64_t source = json_integer(pull->listed, "head.repo.id", 0);
     return source == 0 || source != json_integer(pull->listed, "base.repo.id", 0);
 }
 
-/* Only a service that runs as root can have a `user`, so root would be no other user. */
+/* Only a service that runs as root can have a `user`, so a `user` of root would isolate nothing. */
 static bool may_ever_run(const pull_request *pull)
 {
     const char *user = pull->to->project->user;
@@ -109,8 +109,7 @@ static bool is_open(const void *pulls, const store_pull *pull)
     return pull->queue_branch[0] || github_find_pull(pulls, pull->number);
 }
 
-/* What follows the command on the comment's first line, or NULL where it is no command. An edited
- * comment is none, since somebody else may have edited it. */
+/* What follows the command on the comment's first line, or NULL where it is no command. An edited comment never counts, since somebody else may have edited it. */
 static char *command_argument(const cJSON *comment)
 {
     const char *body = json_string(comment, "body");
@@ -158,7 +157,7 @@ static bool obey(pull_request *pull, const cJSON *comment, const char *argument,
         return github_start_gate(pull->to, &pull->known, login, &failure->error);
     log_info("%s: ignored " COMMAND " on #%" PRId64 ": %s", pull->to->name, pull->known.number,
              seen ? "forks need a user" : "its head may not be the commit that was read");
-    /* A run's report is not to be written over. */
+    /* A comment that holds a run's report must not be overwritten. */
     return pull->known.run ||
            explain_not_running(pull, "The last command did not give the current head's full hash. ",
                                &failure->error);
@@ -216,7 +215,7 @@ static bool look_since(destination *to, comment_bookmark *mark, send_error *fail
                            STRV("number", "draft", "updated_at", "head.sha", "head.repo.id",
                                 "base.ref", "base.repo.id"),
                            &pulls, failure);
-    if (ok && !mark->time_ms) { /* Commands from before the first look are not for us. */
+    if (ok && !mark->time_ms) { /* Commands from before the first poll are ignored. */
         mark->time_ms = pulls.time_ms;
         ok = save_bookmark(to, mark, &failure->error);
     }

@@ -10,7 +10,7 @@
  *                                 its own
  *   reference_plugins             see catalog_reference_plugins()
  *   min_change                    the minimum change that matters, as a fraction, if one is set
- *   rules                         the `why` of each rule that touched it, if any did
+ *   rules                         the `why` of each rule that matched it, if any did
  *   unsupported                   if the device lacks the impl, the message for its skip
  *   paths                         the benchmark's, if it has any
  *   pair                          in a paired run, what its sides and attempts share

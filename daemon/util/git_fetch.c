@@ -98,7 +98,7 @@ bool git_fetch_foreign(const git_repo *repo, const char *ref, kb_error *err)
 {
     if (!git_is_plain_ref(ref) || !text_starts_with(ref, "refs/"))
         return error_set(err, ERROR_INVALID, "\"%s\" is not the full name of a ref", ref);
-    /* A name of its own each time, so that a commit stays foreign after a forced push drops it. */
+    /* A new name each time, so that a commit stays foreign after a forced push drops it. */
     char *refspec = text_format("%s:" FOREIGN_REFS "/%s", ref, random_uuid().text);
     const bool ok = fetch(repo, "--no-tags", STRV(refspec), err);
     free(refspec);

@@ -328,7 +328,7 @@ browserTest(
     );
     await open(`/results/${(await service.api("results")).items[0].id}`);
     await heading(page, /gemm tuned/);
-    assert.match(await textOf(page.locator(".quantiles")), /Least 15\.0 µs.*Greatest 17\.0 µs/);
+    assert.match(await textOf(page.locator(".quantiles")), /Min 15\.0 µs.*Max 17\.0 µs/);
     assert.match(await textOf(page.getByRole("group", { name: "Kernels" })), /gemm.* 64 /);
     await page.getByText("small shapes drift").waitFor();
     await page.getByText(more.repeat_command).waitFor();

@@ -97,7 +97,7 @@ function originView(alert) {
       series_ended > 0 && line("Ended", `in ${series_ended} of ${series_count} series`),
       line(
         alert.cause || alert.explanation ? "Why" : "Also changed",
-        cause.length > 0 ? cause : "Nothing that the results record.",
+        cause.length > 0 ? cause : "The results record no other difference.",
       ),
     ),
   );

@@ -32,7 +32,7 @@ export async function alertsPage({ query, signal }) {
         ? alertsView(items)
         : emptyView(
             state === "all" ? "No alerts" : `No ${state} alerts`,
-            "One is raised when a case on the default branch changes, breaks or stops reporting. ",
+            "An alert is raised when a case on the default branch changes, breaks or stops reporting. ",
             "Choose another state or kind to see others.",
           ),
       pagerView("/alerts", query, next),

@@ -120,7 +120,7 @@ async function comparisonView(base, head, query, signal) {
     ),
     sectionView(
       "Cases",
-      `Those that ${head} has`,
+      `The cases that ${head} has`,
       stacking(tableView("Cases", caseColumns(base, head), cases.items, commitNotes)),
       pagerView("/compare/models", query, cases.next),
     ),

@@ -81,7 +81,7 @@ export async function deliveriesPage({ query, signal }) {
       destinations.length > 0
         ? tableView("Destinations", DESTINATION_COLUMNS, destinations)
         : emptyView(
-            "Nobody is told anything",
+            "No notifications are configured",
             "Add ",
             el("code", {}, "notifications"),
             ", or a project's ",

@@ -53,7 +53,7 @@ function summaryView(speedups, items, partial) {
   return tilesView([
     ...speedups.slice(0, SPEEDUPS_SHOWN).map((speedup) => speedupTile(speedup, speedups, partial)),
     [
-      "Nearest to the limit",
+      "Nearest to the roofline",
       nearest && formatPercent(nearest.share_of_limit),
       nearest && `${nearest.impl ?? ""} ${paramsOf(nearest)}`,
     ],

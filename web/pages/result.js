@@ -123,7 +123,7 @@ function figuresView(result) {
     ["Bandwidth", tb_per_s && formatRate(tb_per_s, "B/s")],
     ["Compute", tflop_per_s && formatRate(tflop_per_s, "FLOP/s")],
     [
-      "Share of limit",
+      "Share of roofline",
       isFigure(share_of_limit) && formatPercent(share_of_limit),
       bound && `${bound}-bound`,
     ],

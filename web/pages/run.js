@@ -67,7 +67,7 @@ async function loadWaits({ jobs }, signal) {
 function progressCard(run, previous) {
   const { done, total } = run.progress;
   const before = previous && durationOf(previous);
-  const outlook = [timeLeftOf(run), before && `the run before took ${before}`];
+  const outlook = [timeLeftOf(run), before && `the previous run took ${before}`];
   const count = `${done.toLocaleString("en-US")} of ${formatCount(total, isPaired(run) ? "measurement" : "case")}`;
   return el(
     "div",
@@ -78,7 +78,7 @@ function progressCard(run, previous) {
       el("strong", {}, total > 0 ? count : "Its cases are known once it is built"),
       el("span", { class: "muted" }, outlook.filter(Boolean).join(" · ")),
     ),
-    el("progress", { value: done, max: Math.max(total, 1), "aria-label": "Cases done in all" }),
+    el("progress", { value: done, max: Math.max(total, 1), "aria-label": "Cases done" }),
   );
 }
 
@@ -114,7 +114,7 @@ function makeActions(id) {
       saveFile(`run-${id}.${format}`, "results", { run: id, format }),
     );
   async function remove() {
-    const question = `Delete run #${id} with all its results? They leave every trend, for good.`;
+    const question = `Delete run #${id} with all its results? They are permanently removed from every trend.`;
     if (!confirm(question)) return;
     await write("DELETE", `runs/${id}`);
     navigate("/runs");

@@ -21,7 +21,7 @@ function narrowingForm(filters) {
     FIELDS.map((name) => [name, capitalize(name)]),
     "suite",
   );
-  field.ariaLabel = "Narrow by";
+  field.ariaLabel = "Filter by";
   const value = el("input", {
     "aria-label": "Value",
     placeholder: "is…",
@@ -33,7 +33,7 @@ function narrowingForm(filters) {
     event.preventDefault();
     navigate("/runs", { ...filters, [field.value]: value.value.trim() });
   }
-  return el("form", { role: "search", onsubmit }, field, value, el("button", {}, "Narrow"));
+  return el("form", { role: "search", onsubmit }, field, value, el("button", {}, "Filter"));
 }
 
 /** @param {Query} filters */

@@ -193,7 +193,7 @@ const thinnedNotice = ({ items, total = items.length }) =>
   noticeView(
     "info",
     `Showing ${items.length} of ${formatCount(total, "point")}.`,
-    "Each stretch keeps its lowest, its highest and a failure. Zoom in to see them all.",
+    "The trend is downsampled, keeping extremes and failures. Zoom in to see every point.",
   );
 
 /** @param {Series} series @param {HTMLElement} problem */

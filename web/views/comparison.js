@@ -101,7 +101,7 @@ const causeView = ({ differences, cause }) => [
 function ratioView(item, reach) {
   const real = !item.host_regressed && (item.change === "regressed" || item.change === "improved");
   const title = isFigure(item.threshold)
-    ? `A change counts from ${formatPercent(item.threshold)}; noise from: ${item.noise_from}`
+    ? `Noise threshold: ${formatPercent(item.threshold)} (${item.noise_from})`
     : item.attempts && `Attempts on each side: ${item.attempts}`;
   const parts = [changeView(item.ratio, item, real), changeBar(item.ratio, item, real, reach)];
   return el("span", { class: "row ratio", title }, parts);
@@ -160,7 +160,7 @@ function summedDifferences(items) {
 /** @param {ComparedCase[]} items @param {(item: ComparedCase) => Node} [beneath] more for each case */
 export function comparedCasesView(items, beneath) {
   const summary = items.length > 1 && differencesView(summedDifferences(items), items.length);
-  const lead = "Also changed, with one case's values";
+  const lead = "Other differences, each with an example";
   return [
     summary && el("div", { class: "row" }, el("span", { class: "muted" }, lead), summary),
     stacking(

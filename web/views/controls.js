@@ -1,4 +1,4 @@
-// Controls whose value lives in the address, and the figures that head a page.
+// Controls whose value lives in the address, and the key numbers at the top of a page.
 
 import { el, replace } from "../lib/dom.js";
 import { currentAddress, navigateWith, refresh } from "../lib/router.js";
@@ -45,7 +45,7 @@ export const tilesView = (tiles) =>
       ),
   );
 
-/** A share from 0 to 1 as a bar, beside its figure. @param {number} share @param {string} tone */
+/** A share from 0 to 1 as a bar, beside its number. @param {number} share @param {string} tone */
 export function meterView(share, tone = "info") {
   const fill = el("span", { class: tone });
   fill.style.width = `${Math.min(Math.max(share, 0), 1) * 100}%`;

@@ -9,7 +9,7 @@ const BINS = 48;
 // looks narrow.
 const MIN_REACH = 0.02;
 /** Places in `quantiles_ns`. */
-const QUANTILES = { Least: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Greatest: 20 };
+const QUANTILES = { Min: 0, "5%": 1, "25%": 5, Median: 10, "75%": 15, "95%": 19, Max: 20 };
 
 /**
  * The share of the samples in each bin, taking them as even between two quantiles.
@@ -66,7 +66,7 @@ export function distributionView(quantiles_ns) {
     el("div", {}, el("dt", {}, name), el("dd", {}, formatTime(quantiles_ns[at]))),
   );
   const cut = greatest > high || quantiles_ns[0] < low;
-  const caption = `Drawn from every fifth percentile${cut ? "; the tail goes beyond the axis" : ""}.`;
+  const caption = `Estimated from every fifth percentile${cut ? "; the tail goes beyond the axis" : ""}.`;
   return [
     plot,
     el("dl", { class: "quantiles" }, figures),

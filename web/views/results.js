@@ -20,7 +20,7 @@ const bytesView = (bytes) =>
 
 /** @param {Result} result */
 function shortfallView({ needed_bytes, free_bytes, limit_bytes }) {
-  // Where the forecast fitted and an allocation failed all the same, the message says so.
+  // If the case was expected to fit and an allocation still failed, the message says so.
   if (!isFigure(needed_bytes) || needed_bytes <= (free_bytes ?? 0)) return null;
   const had = isFigure(limit_bytes)
     ? ["the limit is ", bytesView(limit_bytes)]
@@ -101,7 +101,7 @@ const columnsFor = (rows, paramsOf, withDeviceIds) => [
   },
   rateColumn(rows, "Bandwidth", "tb_per_s", (row) => formatRate(row.tb_per_s, "B/s")),
   rateColumn(rows, "Compute", "tflop_per_s", (row) => formatRate(row.tflop_per_s, "FLOP/s")),
-  rateColumn(rows, "Share of limit", "share_of_limit", limitView),
+  rateColumn(rows, "Share of roofline", "share_of_limit", limitView),
   { title: "History", style: "number", cell: trendLink },
 ];
 

@@ -1,4 +1,4 @@
-// Time, throughput and share of the limit against a param, with impls or device models side by side.
+// Time, throughput and share of the roofline against a param, with impls or device models side by side.
 
 import { el, svg } from "../lib/dom.js";
 import {
@@ -178,7 +178,7 @@ export function scalingView(lines, param) {
     byCompute || !cases.some((row) => row.tb_per_s)
       ? { title: "Compute", field: "tflop_per_s", format: (rate) => formatRate(rate, "FLOP/s") }
       : { title: "Bandwidth", field: "tb_per_s", format: (rate) => formatRate(rate, "B/s") },
-    { title: "Share of the device's limit", field: "share_of_limit", format: formatPercent },
+    { title: "Share of the roofline", field: "share_of_limit", format: formatPercent },
   ];
   const keys = lines.map(({ label }, index) =>
     el("span", { class: "row tight" }, lineKey(index), label),

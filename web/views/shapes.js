@@ -26,7 +26,7 @@ function detailText({ speedup, bound, tb_per_s, tflop_per_s, share_of_limit }) {
   return [
     isFigure(speedup) && formatSpeedup(speedup),
     byCompute ? tflop_per_s && formatRate(tflop_per_s, "FLOP/s") : formatRate(tb_per_s, "B/s"),
-    isFigure(share_of_limit) && `${formatPercent(share_of_limit)} of limit`,
+    isFigure(share_of_limit) && `${formatPercent(share_of_limit)} of roofline`,
   ]
     .filter(Boolean)
     .join(" · ");

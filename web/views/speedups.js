@@ -1,4 +1,4 @@
-// Geomean speed-ups: as a figure, and over time.
+// Geomean speed-ups: as a number, and over time.
 
 import { ApiError, getOrRefusal } from "../lib/api.js";
 import { el } from "../lib/dom.js";

@@ -44,7 +44,7 @@ export function errorView(error, retry) {
   const again = el("button", { onclick: retry }, "Try again");
   if (!(error instanceof ApiError)) {
     console.error(error);
-    return failureView("This page could not be drawn", messageOf(error), again);
+    return failureView("This page could not be shown", messageOf(error), again);
   }
   if (error.status === 404) return notFoundView(error.message);
   if (error.status === 401)

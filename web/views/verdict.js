@@ -19,7 +19,7 @@ const isRepeat = ({ commit, previous_commit }) =>
 
 /**
  * Runs that nobody was watching, that failed before they had a case, and that no later one of
- * their suite has made up for. No series knows of them. @param {Run[]} runs newest first
+ * their suite has made up for. They appear in no series. @param {Run[]} runs newest first
  */
 export function lostRunsOf(runs) {
   const ended = runs.filter((run) => run.state === "done" || run.state === "failed");
@@ -93,7 +93,7 @@ function verdictOf(
     ],
     [!counts.good, "flag", "Nothing was measured"],
     [runs_left_out, "flag", `Only ${runs.length} of the last day's runs were judged`],
-    [!runs.length, "busy", "Nothing is failing; there is no whole run to compare yet"],
+    [!runs.length, "busy", "Nothing is failing; there is no earlier run to compare with yet"],
   ];
   const [, look, headline] = verdicts.find(([holds]) => holds) ?? [];
   return {

@@ -166,14 +166,14 @@ static exit_status act(const cli_args *args)
 }
 
 static const cli_option options[] = {
-    {.name = "directory", .value = "DIR", .help = "Where the command runs"},
+    {.name = "directory", .value = "DIR", .help = "where the command runs"},
     {.name = "env",
      .value = "NAME=VALUE",
-     .help = "An environment variable for the command",
+     .help = "an environment variable for the command",
      .repeats = true},
     {.name = "confine",
      .value = "RULE",
-     .help = "A rule of the command's confinement",
+     .help = "a rule of the command's confinement",
      .repeats = true},
     {0},
 };

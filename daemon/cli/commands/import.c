@@ -10,7 +10,7 @@
 #include "cli/query.h"
 #include "client/client.h"
 
-/* As long as the service waits: ten million results take many minutes. */
+/* As long as the service's own limit: ten million results take many minutes. */
 enum { TIMEOUT_MS = 24 * 3600 * 1000 };
 
 static const cli_option options[] = {

@@ -7,12 +7,12 @@
 /* clang-format off */
 #define RUN_CASE_OPTIONS                                                                           \
     {.name = "device", .value = "ID", .repeats = true,                                             \
-     .help = "An id, a model, `cuda` or `all`; may be repeated (default: cuda, else host)"},     \
-    {.name = "filter", .value = "TEXT", .help = "Only the cases that match every word"}
+     .help = "an id, a model, `cuda` or `all`; may be repeated (default: cuda, else host)"},     \
+    {.name = "filter", .value = "TEXT", .help = "only the cases that match every word"}
 #define RUN_BUILD_OPTIONS                                                                          \
-    {.name = "python", .value = "PATH", .help = "The interpreter for Python kernels and scripts"}, \
-    {.name = "no-build", .help = "Skip the project's build and use the previous one"},                          \
-    {.name = "retune", .help = "First empty the Triton and Inductor caches"}
+    {.name = "python", .value = "PATH", .help = "the interpreter for Python kernels and scripts"}, \
+    {.name = "no-build", .help = "skip the project's build and use the previous one"},                          \
+    {.name = "retune", .help = "first empty the Triton and Inductor caches"}
 /* clang-format on */
 
 /* `jobs` has an array of cases for each of the `choices`. */

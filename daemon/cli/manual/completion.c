@@ -11,7 +11,7 @@ typedef struct {
     char words[2048]; /* with spaces between them */
 } offer;
 
-/* The tables say it through what --help calls the value. */
+/* The kind of value follows from its name in --help. */
 static offer offer_for_value(const cli_option *option, const char *suites)
 {
     const char *value = option->value;
@@ -109,7 +109,7 @@ static void print_zsh_action(offer what)
 
 static void print_zsh_command(const cli_command *command, const char *suites)
 {
-    printf("%s) _arguments -S '--help[Show this help]'", command->name);
+    printf("%s) _arguments -S '--help[show this help]'", command->name);
     for (const cli_option *option = command->options; option && option->name; option++) {
         printf(" \\\n    '%s--%s%s[", option->repeats ? "*" : "", option->name,
                option->value ? "=" : "");

@@ -9,7 +9,7 @@
 
 enum { DEFAULT_HEARTBEAT_S = 15, MAX_HEARTBEAT_S = 30, RECONNECT_MS = 2000 };
 
-/* A change of several kinds is sent in this order, so a run ends after its last result. */
+/* A change of several kinds is sent in this order, so a run's end follows its last result. */
 static const struct {
     unsigned kinds;
     const char *name;

@@ -63,7 +63,7 @@ static double deviation_at(const analysis *a, size_t t)
     return hypot(within, noise->gap * sqrt(lower * upper));
 }
 
-/* The smallest change from this level, at this point, that is worth reporting. */
+/* The minimum change from this level, at this point. */
 static double min_change_at(const analysis *a, double before, size_t t)
 {
     /* Levels on a grid seen in the data are two ticks apart where they round to that. */
@@ -89,7 +89,7 @@ static bool report(analysis *a, detect_kind kind, size_t index, size_t end, doub
     return true;
 }
 
-/* Where a slope began is vague. A drift is dated from where it has clearly left the old level. */
+/* The start of a slope is uncertain. A drift is dated from where it has clearly left the old level. */
 static size_t departure(const analysis *a, const piece *p)
 {
     const double before = level_at(a, p, p->from);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 typedef struct {
-    double min_change; /* the smallest change worth reporting, as a share of the level before */
+    double min_change; /* the minimum change, as a share of the level before */
     double tick;       /* the timer's resolution in the values' unit, or 0 where it is not known;
                           a change is never under two */
 } detect_options;

@@ -6,7 +6,7 @@
 
 /* Rounding to ticks adds 0.29 of one; a level near the middle of two flickers by up to 0.5. */
 static const double SIGMA_PER_TICK = 0.4;
-/* Structure this far under the smallest change worth reporting is not worth explaining. */
+/* Structure this far under the minimum change is not worth modelling. */
 static const double SIGMA_PER_MIN_CHANGE = 0.1;
 static const double MIN_SIGMA = 1e-9;
 

@@ -1,5 +1,4 @@
-/* The search settles on a jump's place soon after it, when the new level is still vague. With both
- * levels known, the place of a small jump can be told better. */
+/* The search fixes a jump's position soon after the jump, when the new level is still uncertain. With both levels known, a small jump can be located more precisely. */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -11,7 +11,7 @@ typedef struct {
     int64_t run;
     bool base_of_pair;   /* with `run`: the base side of a paired run, in place of its head */
     const char *commit;  /* or a prefix */
-    const char *project; /* may be NULL where that leaves no doubt */
+    const char *project; /* may be NULL if that is unambiguous */
     bool hidden;         /* `run` is being imported, and is not shown yet */
 } store_side;
 

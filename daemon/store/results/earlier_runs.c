@@ -4,7 +4,7 @@
 
 #include "store/db.h"
 
-/* A commit that has been measured this often is the new normal. */
+/* Once a commit has been measured this often, its level counts as the usual one. */
 enum { MAX_RUNS_BACK = 30 };
 
 earlier_runs store_earlier_runs(store_tx *tx, int64_t run, int64_t series)

@@ -94,7 +94,7 @@ typedef struct {
 void store_pair_each_attempt(store_tx *tx, int64_t run, int64_t job,
                              void (*visit)(void *context, const store_attempt *row), void *context);
 
-/* It is timed as now. `cases` are those that it clears in this run. */
+/* Its time is now. `cases` are those that it clears in this run. */
 void store_pair_accept(store_tx *tx, int64_t run, const acceptance *added,
                        const accepted_case *cases, size_t count);
 
