@@ -95,12 +95,12 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
 {
     /* An accuracy alert's levels are shares of the tolerance, not the series' values, so no
      * baseline's time explains them. */
-    const bool of_figures = group->lead->kind != ALERT_ACCURACY;
+    const bool of_values = group->lead->kind != ALERT_ACCURACY;
     result_list base = {0}, head = {0};
     for (size_t i = 0; i < group->count && i < MAX_SERIES; i++) {
         const series_change *member = group->members[i];
-        add_result(tx, &base, member->last_good_result, of_figures ? member->before : NAN);
-        add_result(tx, &head, member->result, of_figures ? member->after : NAN);
+        add_result(tx, &base, member->last_good_result, of_values ? member->before : NAN);
+        add_result(tx, &head, member->result, of_values ? member->after : NAN);
     }
     comparison *compared = compare_results(
         &(compare_input){.base = base, .head = head, .by_series = true, .every_baseline = true});
@@ -109,7 +109,7 @@ cJSON *explain_group(store_tx *tx, const change_group *group)
     cJSON *explanation = cJSON_CreateObject();
     if (group->lead->drift)
         json_set_bool(explanation, "drift", true);
-    if (of_figures)
+    if (of_values)
         name_cause(explanation, compared, group->lead);
     json_set(explanation, "differences", most_widespread(compared));
     comparison_free(compared);

@@ -75,7 +75,7 @@ static void keep_result(void *results, const cJSON *result)
     result_list_add(results, json_copy(result));
 }
 
-static bool read_results(service_figures *base, api_client *client, const cJSON *runs,
+static bool read_results(service_results *base, api_client *client, const cJSON *runs,
                          const char *ref, kb_error *err)
 {
     /* A filtered run would make every other case look new. */
@@ -95,10 +95,10 @@ static bool read_results(service_figures *base, api_client *client, const cJSON 
     return ok;
 }
 
-bool against_fetch(service_figures *base, const char *url, const char *project, const char *suite,
+bool against_fetch(service_results *base, const char *url, const char *project, const char *suite,
                    const char *ref, kb_error *err)
 {
-    *base = (service_figures){0};
+    *base = (service_results){0};
     api_client *client = client_new(url);
     cJSON *page = list_runs(client, project, suite, "branch", ref, err);
     if (page && cJSON_GetArraySize(json_get(page, "items")) == 0) {
@@ -117,7 +117,7 @@ bool against_fetch(service_figures *base, const char *url, const char *project, 
     return ok || error_prefix(err, "--against");
 }
 
-void against_free(service_figures *base)
+void against_free(service_results *base)
 {
     result_list_free(&base->results);
     free(base->label);
@@ -157,7 +157,7 @@ static void collect_packages(cJSON *lists, const result_list *results)
         packages_collect(lists, results->items[i].detail);
 }
 
-exit_status against_report(const service_figures *base, result_list head, const char *filter,
+exit_status against_report(const service_results *base, result_list head, const char *filter,
                            bool as_json)
 {
     local_side local = {head, filter, base->is_partial};

@@ -9,14 +9,14 @@ typedef struct {
     result_list results; /* oldest first */
     char *label;
     bool is_partial; /* they are of filtered runs only */
-} service_figures;
+} service_results;
 
 /* The results of the suite's finished runs at the newest wholly measured commit of the branch
  * `ref`, or else at the commit `ref`. `url` may be NULL. Call against_free() either way. */
-bool against_fetch(service_figures *base, const char *url, const char *project, const char *suite,
+bool against_fetch(service_results *base, const char *url, const char *project, const char *suite,
                    const char *ref, kb_error *err);
-void against_free(service_figures *base);
+void against_free(service_results *base);
 
 /* Prints the comparison, and gives its gate as an exit status. `filter` may be NULL. */
-exit_status against_report(const service_figures *base, result_list head, const char *filter,
+exit_status against_report(const service_results *base, result_list head, const char *filter,
                            bool as_json);

@@ -98,7 +98,7 @@ void rank_add(rank *rk, const cJSON *definition, cJSON *json)
         return;
     }
     if (impl->results.count == 0)
-        impl->entrant.least = ranking_least_change(result.min_change, result.tick, result.value);
+        impl->entrant.min_change = ranking_min_change(result.min_change, result.tick, result.value);
     impl->is_out = kind != READING_GOOD;
     impl->entrant.rounds[rk->round - 1] =
         (side_reading){.kind = kind,

@@ -73,7 +73,7 @@ static void add_notes_cell(report *rep, const cJSON *result)
 }
 
 /* Empty where the value is absent, or is zero because it does not apply. */
-static void add_figure(text_table *table, double value, const char *unit)
+static void add_number(text_table *table, double value, const char *unit)
 {
     char cell[48] = "";
     if (value > 0)
@@ -87,7 +87,7 @@ static void add_time_cells(text_table *table, const cJSON *result)
     const double median = json_number(result, "median_ns", NAN);
     const double reach = fmax(json_number(result, "ci_high_ns", NAN) - median,
                               median - json_number(result, "ci_low_ns", NAN));
-    table_add(table, result_figure_text(result).text);
+    table_add(table, result_value_text(result).text);
     char interval[32] = "";
     if (isfinite(reach / median))
         snprintf(interval, sizeof interval, "±%.2f%%", 100 * reach / median);
@@ -104,9 +104,9 @@ static void add_count(text_table *table, size_t from, size_t to)
 
 static void add_rate_cells(text_table *table, const cJSON *result)
 {
-    add_figure(table, json_number(result, "tb_per_s", 0), "");
-    add_figure(table, json_number(result, "tflop_per_s", 0), "");
-    add_figure(table, 100 * json_number(result, "share_of_limit", 0), "%");
+    add_number(table, json_number(result, "tb_per_s", 0), "");
+    add_number(table, json_number(result, "tflop_per_s", 0), "");
+    add_number(table, 100 * json_number(result, "share_of_limit", 0), "%");
 }
 
 static void add_row(report *rep, const report_row *row)
@@ -124,7 +124,7 @@ static void add_row(report *rep, const report_row *row)
     if (row->is_baseline)
         table_add(&rep->table, "baseline");
     else
-        add_figure(&rep->table, row->speedup, "×");
+        add_number(&rep->table, row->speedup, "×");
     add_count(&rep->table, row->rounds, row->rounds);
     add_rate_cells(&rep->table, result);
     const double peak_bytes = json_number(result, "peak_memory_bytes", NAN);
@@ -266,10 +266,10 @@ static void add_outcome_line(report *rep, const report_row *rows, size_t count,
     char *label = case_label(shape);
     const series_key *key = &rows[0].result->key;
     text_buffer line = {0};
-    const char *figure = key->metric ? key->metric : key->timing;
+    const char *measure = key->metric ? key->metric : key->timing;
     text_appendf(&line, "%s", label);
-    if (figure && *figure)
-        text_appendf(&line, " (%s)", figure);
+    if (measure && *measure)
+        text_appendf(&line, " (%s)", measure);
     text_appendf(&line, ": %s", outcome_names[outcome]);
     for (size_t i = 0; i < count && rows[i].best_place == 1; i++)
         text_appendf(&line, "%s %s", i ? "," : ":",

@@ -22,9 +22,9 @@ enum { WARP_THREADS = 32, SECTOR_BYTES = 32 };
 typedef struct {
     const char *what;
     double base, head;
-} figure;
+} value_pair;
 
-__attribute__((format(printf, 3, 4))) static found_cause because(double cost_ns, figure shown,
+__attribute__((format(printf, 3, 4))) static found_cause because(double cost_ns, value_pair shown,
                                                                  const char *format, ...)
 {
     va_list args;
@@ -36,42 +36,42 @@ __attribute__((format(printf, 3, 4))) static found_cause because(double cost_ns,
     return (found_cause){NULL, sentence, shown.what, shown.base, shown.head, cost_ns};
 }
 
-#define CALL(field) ((figure){#field, seen->base.field, seen->head.field})
-#define KERNEL(field) ((figure){#field, seen->before.field, seen->after.field})
-#define CODE(field) ((figure){"sass_" #field, seen->before.code.field, seen->after.code.field})
-#define COUNTER(field) ((figure){#field, seen->base.counters.field, seen->head.counters.field})
+#define CALL(field) ((value_pair){#field, seen->base.field, seen->head.field})
+#define KERNEL(field) ((value_pair){#field, seen->before.field, seen->after.field})
+#define CODE(field) ((value_pair){"sass_" #field, seen->before.code.field, seen->after.code.field})
+#define COUNTER(field) ((value_pair){#field, seen->base.counters.field, seen->head.counters.field})
 
 /* The arguments for "from %s to %s". */
 #define FROM_TO(as_text, shown) as_text((shown).base).text, as_text((shown).head).text
 
-static double rise(figure shown)
+static double rise(value_pair shown)
 {
     return shown.head - shown.base;
 }
 
-static bool grew(figure shown, double factor)
+static bool grew(value_pair shown, double factor)
 {
     return shown.head > factor * shown.base;
 }
 
-static bool fell(figure shown, double factor)
+static bool fell(value_pair shown, double factor)
 {
     return shown.head < factor * shown.base;
 }
 
-static figure sum(const char *what, figure a, figure b)
+static value_pair sum(const char *what, value_pair a, value_pair b)
 {
-    return (figure){what, a.base + b.base, a.head + b.head};
+    return (value_pair){what, a.base + b.base, a.head + b.head};
 }
 
-static figure quotient(const char *what, figure a, figure b)
+static value_pair quotient(const char *what, value_pair a, value_pair b)
 {
-    return (figure){what, a.base / b.base, a.head / b.head};
+    return (value_pair){what, a.base / b.base, a.head / b.head};
 }
 
-static figure scaled(figure shown, double factor)
+static value_pair scaled(value_pair shown, double factor)
 {
-    return (figure){shown.what, factor * shown.base, factor * shown.head};
+    return (value_pair){shown.what, factor * shown.base, factor * shown.head};
 }
 
 static text_quantity size_text(double bytes)
@@ -127,9 +127,9 @@ static bool may_be_cpu_noise(const evidence *seen)
 /* CPU time is part of the measured time only if the call synchronises with the GPU. */
 static found_cause cpu_time(const evidence *seen)
 {
-    const bool in_figure =
+    const bool is_timed =
         seen->base.synchronizes && seen->head.synchronizes && seen->head.cpu_bound;
-    if (may_be_cpu_noise(seen) || !(seen->on_cpu || in_figure) || !grew(CALL(host_ns), 1.1))
+    if (may_be_cpu_noise(seen) || !(seen->on_cpu || is_timed) || !grew(CALL(host_ns), 1.1))
         return NOTHING;
     return because(rise(seen->on_cpu ? CALL(host_ns) : CALL(idle_ns)), CALL(host_ns),
                    "the CPU's time for a call went from %s to %s, which is more than the GPU's",
@@ -200,7 +200,7 @@ static found_cause added_copy(const evidence *seen)
         : text_equal(copy->name, "memset")
             ? text_format("memset of %s", size_text(copy->bytes).text)
             : text_format("copy of %s (%s)", size_text(copy->bytes).text, evidence_name(copy).text);
-    const figure shown = {"added_ns", 0, added.ns};
+    const value_pair shown = {"added_ns", 0, added.ns};
     const found_cause found = added.count > 1
                                   ? because(added_ns(seen, added), shown,
                                             "%.0f added copies take %s; the longest is a %s",
@@ -233,8 +233,8 @@ static found_cause fusion_split(const evidence *seen)
     const launch_tally added = unpaired(&seen->head, false);
     if (!added.longest || !replaces_a_kernel(seen))
         return NOTHING;
-    const figure kernels = {"kernels", (double)seen->base.kernel_count,
-                            (double)seen->head.kernel_count};
+    const value_pair kernels = {"kernels", (double)seen->base.kernel_count,
+                                (double)seen->head.kernel_count};
     return because(added_ns(seen, added), kernels,
                    "the work of %.0f kernel%s is now split over %.0f", kernels.base,
                    kernels.base == 1 ? "" : "s", kernels.head);
@@ -245,7 +245,7 @@ static found_cause added_kernel(const evidence *seen)
     const launch_tally added = unpaired(&seen->head, false);
     if (!added.longest || replaces_a_kernel(seen))
         return NOTHING;
-    const figure shown = {"added_ns", 0, added.ns};
+    const value_pair shown = {"added_ns", 0, added.ns};
     if (added.count > 1)
         return because(added_ns(seen, added), shown,
                        "%.0f added launches take %s; the longest is of %s", added.count,
@@ -256,14 +256,14 @@ static found_cause added_kernel(const evidence *seen)
 
 static found_cause larger_copy(const evidence *seen)
 {
-    figure bytes = {"copied_bytes", 0, 0};
+    value_pair bytes = {"copied_bytes", 0, 0};
     double cost_ns = 0;
     for (size_t i = 0; i < seen->head.launch_count; i++) {
         const call_launch *after = &seen->head.launches[i];
         if (after->is_kernel || after->partner == NO_PARTNER)
             continue;
         const call_launch *before = &seen->base.launches[after->partner];
-        bytes = sum(bytes.what, bytes, (figure){NULL, before->bytes, after->bytes});
+        bytes = sum(bytes.what, bytes, (value_pair){NULL, before->bytes, after->bytes});
         cost_ns += after->ns - before->ns;
     }
     if (!grew(bytes, 1))
@@ -301,7 +301,7 @@ static found_cause config(const evidence *seen)
     append_changes(&changes, seen->base.config, seen->head.config, &count);
     const found_cause found =
         count && !seen->same_launches
-            ? because(INFINITY, (figure){"changed_settings", 0, count},
+            ? because(INFINITY, (value_pair){"changed_settings", 0, count},
                       "it runs with another tuned configuration: %s", changes.data)
             : NOTHING;
     free(changes.data);
@@ -312,7 +312,7 @@ static found_cause host_memory(const evidence *seen)
 {
     /* On an H200, each launch alone adds up to `launch_bytes` of system memory traffic. */
     const double launch_bytes = 1.3e6, pcie_bytes_per_ns = 25;
-    const figure bytes = scaled(COUNTER(system_sectors), SECTOR_BYTES);
+    const value_pair bytes = scaled(COUNTER(system_sectors), SECTOR_BYTES);
     const double added_bytes = rise(bytes) - launch_bytes * (double)seen->head.launch_count;
     if (!(added_bytes > 0))
         return NOTHING;
@@ -321,16 +321,16 @@ static found_cause host_memory(const evidence *seen)
                    FROM_TO(size_text, bytes));
 }
 
-static figure tensor_cycles(const evidence *seen)
+static value_pair tensor_cycles(const evidence *seen)
 {
     const hardware_counters *base = &seen->base.counters, *head = &seen->head.counters;
-    return (figure){"tensor_cycles", base->tensor_percent / 100 * base->sm_cycles,
-                    head->tensor_percent / 100 * head->sm_cycles};
+    return (value_pair){"tensor_cycles", base->tensor_percent / 100 * base->sm_cycles,
+                        head->tensor_percent / 100 * head->sm_cycles};
 }
 
 static found_cause tensor_work(const evidence *seen)
 {
-    const figure cycles = tensor_cycles(seen);
+    const value_pair cycles = tensor_cycles(seen);
     if (!grew(cycles, 1.1) || CODE(tensor).head == 0)
         return NOTHING;
     return because(cycles_ns(seen, 2 * rise(cycles)), cycles,
@@ -340,7 +340,7 @@ static found_cause tensor_work(const evidence *seen)
 
 static found_cause tensor_cores(const evidence *seen)
 {
-    const figure active = COUNTER(tensor_percent);
+    const value_pair active = COUNTER(tensor_percent);
     /* Plain half-precision arithmetic also uses the tensor pipe a little. */
     if (fell(tensor_cycles(seen), 0.1) &&
         (isnan(CODE(tensor).base) ? active.base > 10 : CODE(tensor).base > 0))
@@ -357,7 +357,7 @@ static found_cause tensor_cores(const evidence *seen)
 
 static found_cause spills(const evidence *seen)
 {
-    const figure sectors =
+    const value_pair sectors =
         sum("local_sectors", COUNTER(local_load_sectors), COUNTER(local_store_sectors));
     if (grew(sectors, MORE))
         return because(cycles_ns(seen, rise(sectors)), sectors,
@@ -378,7 +378,7 @@ static found_cause spills(const evidence *seen)
 }
 
 /* For instructions that the code did not have, where no counter says what they cost. */
-static found_cause new_in_code(const evidence *seen, figure count, const char *kind)
+static found_cause new_in_code(const evidence *seen, value_pair count, const char *kind)
 {
     if (has_counters(seen) || count.base != 0 || !grew(count, 1))
         return NOTHING;
@@ -387,7 +387,7 @@ static found_cause new_in_code(const evidence *seen, figure count, const char *k
 
 static found_cause fp64(const evidence *seen)
 {
-    const figure count = COUNTER(fp64_instructions);
+    const value_pair count = COUNTER(fp64_instructions);
     if (!grew(count, 4))
         return new_in_code(seen, CODE(fp64), "double-precision instructions");
     /* Most GPUs need 16 cycles for one. */
@@ -398,13 +398,13 @@ static found_cause fp64(const evidence *seen)
 
 static found_cause atomics(const evidence *seen)
 {
-    const figure global =
+    const value_pair global =
         sum("atomic_sectors", COUNTER(atomic_sectors), COUNTER(reduction_sectors));
     if (grew(global, 1.5))
         return because(cycles_ns(seen, 32 * rise(global)), global,
                        "atomics on global memory went from %s to %s sectors",
                        FROM_TO(count_text, global));
-    const figure shared = COUNTER(shared_atomic_wavefronts);
+    const value_pair shared = COUNTER(shared_atomic_wavefronts);
     if (grew(shared, 1.5))
         return because(cycles_ns(seen, 2 * rise(shared)), shared,
                        "atomics on shared memory went from %s to %s passes",
@@ -413,14 +413,14 @@ static found_cause atomics(const evidence *seen)
 }
 
 /* The time that the head loses because its warps stall for a larger share of their cycles. */
-static double waiting_ns(const evidence *seen, figure percent)
+static double waiting_ns(const evidence *seen, value_pair percent)
 {
     return cycles_ns(seen, rise(percent) / 100 * seen->head.counters.sm_cycles);
 }
 
 static found_cause fences(const evidence *seen)
 {
-    const figure waiting = COUNTER(fence_percent);
+    const value_pair waiting = COUNTER(fence_percent);
     if (!grew(waiting, 2) || rise(waiting) < 3)
         return new_in_code(seen, CODE(fence), "memory fences");
     return because(waiting_ns(seen, waiting), waiting,
@@ -431,13 +431,13 @@ static found_cause fences(const evidence *seen)
 /* The loads or the stores of global memory. */
 typedef struct {
     const char *name;
-    figure bits, requests, sectors, sectors_each;
+    value_pair bits, requests, sectors, sectors_each;
     double sector_cycles; /* at most; L2 must merge a sector that is only partly written */
 } global_access;
 
 static global_access loads_of(const evidence *seen)
 {
-    const figure requests = COUNTER(load_requests), sectors = COUNTER(load_sectors);
+    const value_pair requests = COUNTER(load_requests), sectors = COUNTER(load_sectors);
     return (global_access){"loads",
                            CODE(load_bits),
                            requests,
@@ -448,7 +448,7 @@ static global_access loads_of(const evidence *seen)
 
 static global_access stores_of(const evidence *seen)
 {
-    const figure requests = COUNTER(store_requests), sectors = COUNTER(store_sectors);
+    const value_pair requests = COUNTER(store_requests), sectors = COUNTER(store_sectors);
     return (global_access){"stores",
                            CODE(store_bits),
                            requests,
@@ -459,7 +459,7 @@ static global_access stores_of(const evidence *seen)
 
 static found_cause narrower(const evidence *seen, global_access access)
 {
-    const figure bits = access.bits, requests = access.requests;
+    const value_pair bits = access.bits, requests = access.requests;
     const double cost_ns =
         cycles_ns(seen, fmax(16 * rise(requests), access.sector_cycles * rise(access.sectors)));
     if (isnan(rise(bits)) && grew(requests, 1.5) && !grew(access.sectors, MORE))
@@ -477,7 +477,7 @@ static found_cause narrower(const evidence *seen, global_access access)
 /* Wider accesses also raise the sectors per request, so they are ruled out first. */
 static found_cause scattered(const evidence *seen, global_access access)
 {
-    const figure each = access.sectors_each;
+    const value_pair each = access.sectors_each;
     if (!grew(access.sectors, MORE) || !grew(each, MORE) || grew(access.bits, 1))
         return NOTHING;
     const double wasted = fmin(rise(access.sectors), rise(each) * access.requests.head);
@@ -534,7 +534,7 @@ static found_cause more_stores(const evidence *seen)
 
 static found_cause bank_conflicts(const evidence *seen)
 {
-    const figure conflicts = COUNTER(bank_conflicts), passes = COUNTER(shared_wavefronts);
+    const value_pair conflicts = COUNTER(bank_conflicts), passes = COUNTER(shared_wavefronts);
     if (!grew(quotient(NULL, conflicts, passes), 1.3) || !grew(passes, MORE) ||
         rise(conflicts) < rise(passes) / 2)
         return NOTHING;
@@ -545,7 +545,7 @@ static found_cause bank_conflicts(const evidence *seen)
 
 static found_cause divergence(const evidence *seen)
 {
-    const figure threads = COUNTER(threads_per_instruction), count = COUNTER(instructions);
+    const value_pair threads = COUNTER(threads_per_instruction), count = COUNTER(instructions);
     if (!fell(threads, 0.9) || !grew(count, MORE))
         return NOTHING;
     return because(cycles_ns(seen, rise(count)), threads,
@@ -565,12 +565,12 @@ static found_cause pipelining(const evidence *seen)
 
 static found_cause idle_sms(const evidence *seen)
 {
-    const figure blocks = KERNEL(blocks);
+    const value_pair blocks = KERNEL(blocks);
     if (fell(blocks, 0.9) && blocks.head < 0.9 * seen->sm.count)
         return because(seen->after.ns * (1 - blocks.head / fmin(blocks.base, seen->sm.count)),
                        blocks, "the grid went from %.0f to %.0f blocks, too few for %.0f SMs",
                        blocks.base, blocks.head, seen->sm.count);
-    const figure busy =
+    const value_pair busy =
         scaled(quotient("busy_sm_percent", COUNTER(sm_cycles), COUNTER(max_sm_cycles)),
                100 / seen->sm.count);
     if (!fell(busy, 0.85))
@@ -610,8 +610,8 @@ static found_cause occupancy(const evidence *seen)
 {
     const occupancy_bound before = bound_of(&seen->before, &seen->sm),
                           after = bound_of(&seen->after, &seen->sm);
-    const figure bound = {"occupancy_limit_percent", before.percent, after.percent};
-    const figure shown = has_counters(seen) ? COUNTER(occupancy_percent) : bound;
+    const value_pair bound = {"occupancy_limit_percent", before.percent, after.percent};
+    const value_pair shown = has_counters(seen) ? COUNTER(occupancy_percent) : bound;
     if (!fell(bound, 0.9) || !fell(shown, 0.9))
         return NOTHING;
     char *why =
@@ -632,7 +632,7 @@ static found_cause occupancy(const evidence *seen)
 
 static found_cause barriers(const evidence *seen)
 {
-    const figure waiting = COUNTER(barrier_percent), count = CODE(barrier);
+    const value_pair waiting = COUNTER(barrier_percent), count = CODE(barrier);
     if (!has_counters(seen) && grew(count, 1.5))
         return because(NAN, count, "barriers went from %.0f to %.0f in the code", count.base,
                        count.head);
@@ -645,7 +645,7 @@ static found_cause barriers(const evidence *seen)
 
 static found_cause shared_traffic(const evidence *seen)
 {
-    const figure passes = COUNTER(shared_wavefronts);
+    const value_pair passes = COUNTER(shared_wavefronts);
     if (!grew(passes, 1.25) || rise(COUNTER(bank_conflicts)) >= rise(passes) / 2)
         return NOTHING;
     return because(cycles_ns(seen, rise(passes)), passes,
@@ -654,12 +654,12 @@ static found_cause shared_traffic(const evidence *seen)
 }
 
 /* The sectors requested from L1, including those of spills and atomics. */
-static figure asked_sectors(const evidence *seen)
+static value_pair asked_sectors(const evidence *seen)
 {
-    const figure parts[] = {COUNTER(store_sectors), COUNTER(atomic_sectors),
-                            COUNTER(reduction_sectors), COUNTER(local_load_sectors),
-                            COUNTER(local_store_sectors)};
-    figure all = COUNTER(load_sectors);
+    const value_pair parts[] = {COUNTER(store_sectors), COUNTER(atomic_sectors),
+                                COUNTER(reduction_sectors), COUNTER(local_load_sectors),
+                                COUNTER(local_store_sectors)};
+    value_pair all = COUNTER(load_sectors);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         all = sum(NULL, all, parts[i]);
     return all;
@@ -667,7 +667,7 @@ static figure asked_sectors(const evidence *seen)
 
 static found_cause unrolling(const evidence *seen)
 {
-    const figure loads = CODE(loads);
+    const value_pair loads = CODE(loads);
     const double warps = seen->after.blocks * ceil(seen->after.threads / WARP_THREADS);
     const bool loops = seen->head.counters.load_requests > warps * loads.head;
     if (!has_counters(seen) || !loops || !fell(loads, 0.51) || fell(COUNTER(load_requests), 0.9) ||
@@ -681,8 +681,8 @@ static found_cause unrolling(const evidence *seen)
 
 static found_cause cache_misses(const evidence *seen)
 {
-    const figure dram = COUNTER(dram_read_bytes), l2 = COUNTER(l2_bytes);
-    const figure bytes = grew(dram, 1.25) ? dram : l2;
+    const value_pair dram = COUNTER(dram_read_bytes), l2 = COUNTER(l2_bytes);
+    const value_pair bytes = grew(dram, 1.25) ? dram : l2;
     if (!grew(bytes, 1.25) || rise(bytes) < 1e6 || grew(asked_sectors(seen), 1.15))
         return NOTHING;
     return because(cycles_ns(seen, rise(bytes) / 16), bytes,
@@ -693,7 +693,7 @@ static found_cause cache_misses(const evidence *seen)
 
 static found_cause instructions(const evidence *seen)
 {
-    const figure count = COUNTER(instructions);
+    const value_pair count = COUNTER(instructions);
     if (!has_counters(seen) && grew(CODE(all), 1.25))
         return because(NAN, CODE(all), "the code grew from %.0f to %.0f instructions",
                        CODE(all).base, CODE(all).head);

@@ -55,7 +55,7 @@ typedef struct {
     unsigned gained_flags;      /* a bit for each result_flag behind HOLDUP_GAINED_FLAG */
     const acceptance *accepted; /* or NULL */
     double ratio;               /* head over base; NaN unless both are good */
-    double worsening;           /* see figure_worsening() */
+    double worsening;           /* see value_worsening() */
     double min_change;          /* as a share of the base; NaN unless both are good */
     double threshold;       /* the share that it had to exceed; NaN if it is under `min_change` */
     const char *noise_from; /* "history", "interval" or "default", with a threshold */

@@ -78,10 +78,10 @@ static cJSON *cause_json(const found_cause *found)
     cJSON *json = cJSON_CreateObject();
     json_set_string(json, "cause", found->cause);
     json_set_string(json, "sentence", found->sentence);
-    cJSON *figure = json_object_at(json, "evidence");
-    json_set_string(figure, "what", found->what);
-    json_set_number(figure, "base", found->base);
-    json_set_number(figure, "head", found->head);
+    cJSON *shown = json_object_at(json, "evidence");
+    json_set_string(shown, "what", found->what);
+    json_set_number(shown, "base", found->base);
+    json_set_number(shown, "head", found->head);
     return json;
 }
 

@@ -7,7 +7,7 @@
 
 bool history_is_above_level(double value, double *values, size_t count, bool higher_is_better)
 {
-    return count && figure_worsening(order_median(values, count), value, higher_is_better) >
+    return count && value_worsening(order_median(values, count), value, higher_is_better) >
                         log1p(THRESHOLD_DEFAULT);
 }
 

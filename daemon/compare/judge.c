@@ -45,7 +45,7 @@ static double smallest_change(const compare_case *item, double asked_for)
 static void set_ratio(compare_case *item, double base, double head)
 {
     item->ratio = base != 0 ? head / base : head == 0 ? 1 : NAN;
-    item->worsening = figure_worsening(base, head, item->head->key.higher_is_better);
+    item->worsening = value_worsening(base, head, item->head->key.higher_is_better);
 }
 
 static void judge_unpaired(compare_case *item, const judge_context *context)
@@ -61,7 +61,7 @@ static void judge_unpaired(compare_case *item, const judge_context *context)
     const run_noise history =
         input->noise ? input->noise(input->context, base, head) : (run_noise){0};
     const noise_threshold noise = threshold_between(base, head, history, context->z);
-    const double size = figure_distance(base->value, head->value);
+    const double size = value_distance(base->value, head->value);
     const bool worse = (head->value > base->value) != head->key.higher_is_better;
     item->threshold = fmax(item->min_change, expm1(noise.log_ratio));
     item->noise_from = noise.source;
@@ -98,7 +98,7 @@ static void judge_paired(compare_case *item)
     hold_up_if(item, paired->verdict.host_rise_possible, HOLDUP_HOST_MAYBE_SLOWER);
 }
 
-static void judge_figures(compare_case *item, const judge_context *context)
+static void judge_values(compare_case *item, const judge_context *context)
 {
     if (item->paired) {
         judge_paired(item);
@@ -191,7 +191,7 @@ void judge_case(compare_case *item, bool retired, const judge_context *context)
         }
     }
     if (base == OUTCOME_GOOD && head == OUTCOME_GOOD)
-        judge_figures(item, context);
+        judge_values(item, context);
     else if (base == OUTCOME_BAD && head == OUTCOME_BAD)
         hold_up_if(item, !item->head->planted, HOLDUP_FAILS_ON_BOTH);
     else if (item->change == CHANGE_MISSING && retired)

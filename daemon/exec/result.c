@@ -60,7 +60,7 @@ bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error
     return false;
 }
 
-text_quantity result_figure_text(const cJSON *result)
+text_quantity result_value_text(const cJSON *result)
 {
     const cJSON *time = json_get(result, "median_ns"), *value = json_get(result, "value");
     if (cJSON_IsNumber(time))
@@ -75,6 +75,6 @@ char *result_summary(const cJSON *result)
     const char *status = json_string(result, "status"), *verdict = json_string(result, "verdict"),
                *reason = json_string(result, "reason");
     if (text_equal(status, "measured"))
-        return text_format("%s %s", result_figure_text(result).text, verdict ? verdict : "");
+        return text_format("%s %s", result_value_text(result).text, verdict ? verdict : "");
     return text_format("%s (%s)", status ? status : "error", reason ? reason : "unknown");
 }

@@ -29,4 +29,4 @@ bool result_refuse_clash(const cJSON *row, const char *other_benchmark, kb_error
 char *result_summary(const cJSON *result);
 
 /* "15.2 µs" or "812 GB/s"; empty where the result has no value. */
-text_quantity result_figure_text(const cJSON *result);
+text_quantity result_value_text(const cJSON *result);

@@ -43,7 +43,7 @@ double attempts_level(const double quantiles[ATTEMPT_QUANTILES])
 /* It grows with `head`, whatever the signs. */
 static double shift_between(double base, double head)
 {
-    return copysign(fmin(figure_distance(base, head), MAX_SHIFT), head - base);
+    return copysign(fmin(value_distance(base, head), MAX_SHIFT), head - base);
 }
 
 static paired_shift shift_of(const paired_attempt *attempts, size_t at)
@@ -55,9 +55,9 @@ static paired_shift shift_of(const paired_attempt *attempts, size_t at)
     return (paired_shift){shift, has_intervals ? hypot(base->error, head->error) : 0, at};
 }
 
-static bool reaches(double shift, double least)
+static bool reaches(double shift, double min_change)
 {
-    return fabs(expm1(shift)) >= least * (1 - 1e-9);
+    return fabs(expm1(shift)) >= min_change * (1 - 1e-9);
 }
 
 static int by_shift(const void *left, const void *right)
@@ -83,7 +83,7 @@ typedef struct {
     double mean, error;
 } mean_shift;
 
-static mean_shift mean_of(const paired_shift *shifts, size_t count, double least)
+static mean_shift mean_of(const paired_shift *shifts, size_t count, double min_change)
 {
     double sum = 0, squares = 0;
     for (size_t i = 0; i < count; i++)
@@ -91,7 +91,7 @@ static mean_shift mean_of(const paired_shift *shifts, size_t count, double least
     const double n = (double)count, mean = sum / n;
     for (size_t i = 0; i < count; i++)
         squares += (shifts[i].shift - mean) * (shifts[i].shift - mean);
-    return (mean_shift){mean, fmax(sqrt(squares / (n - 1)), MIN_SPREAD * least) / sqrt(n)};
+    return (mean_shift){mean, fmax(sqrt(squares / (n - 1)), MIN_SPREAD * min_change) / sqrt(n)};
 }
 
 /* Student's t-test. It gets half of the allowed chance of a false alarm, divided among all attempts
@@ -147,9 +147,9 @@ static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
     if (count < 2)
         return false;
     const int worse = worse_direction(rules);
-    const double bar = size_of_worsening(fmax(MAX_UNSEEN_SLOWDOWN, rules->least), rules);
+    const double bar = size_of_worsening(fmax(MAX_UNSEEN_SLOWDOWN, rules->min_change), rules);
     const double z = significance_z(is_last_look ? 1 : MAX_ATTEMPTS);
-    const mean_shift found = mean_of(shifts, count, log1p(rules->least));
+    const mean_shift found = mean_of(shifts, count, log1p(rules->min_change));
     if (worse * found.mean + significance_widen(z, count) * found.error < bar ||
         bet_on_signs(shifts + 1, count - 1, -worse, worse * bar) >= 1 / SIGNIFICANCE_FALSE_ALARMS)
         return true;
@@ -163,12 +163,12 @@ static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
 static bool are_alike(const paired_shift *shifts, size_t count, paired_shift middle,
                       const attempt_rules *rules)
 {
-    const double least = size_of_worsening(rules->least, rules), size = fabs(middle.shift);
+    const double min_change = size_of_worsening(rules->min_change, rules), size = fabs(middle.shift);
     if (count == 1)
-        return size < least / 2 && size + 2 * middle.error < least;
-    const mean_shift found = mean_of(shifts, count, least);
-    return fabs(found.mean) + 2 * found.error < least ||
-           (count >= MIN_FOR_MEDIAN && size < least / 2);
+        return size < min_change / 2 && size + 2 * middle.error < min_change;
+    const mean_shift found = mean_of(shifts, count, min_change);
+    return fabs(found.mean) + 2 * found.error < min_change ||
+           (count >= MIN_FOR_MEDIAN && size < min_change / 2);
 }
 
 static void show(attempt_verdict *verdict, paired_shift middle)
@@ -194,7 +194,7 @@ static void judge_shifts(const paired_shift *shifts, size_t count, const attempt
         show(verdict, shifts[1]);
         verdict->settled = true;
         verdict->direction =
-            reaches(shifts[1].shift, rules->least) ? side_of(shifts[1].shift, 0) : 0;
+            reaches(shifts[1].shift, rules->min_change) ? side_of(shifts[1].shift, 0) : 0;
         return;
     }
     const paired_shift *fresh = shifts + 1;
@@ -202,11 +202,11 @@ static void judge_shifts(const paired_shift *shifts, size_t count, const attempt
     const paired_shift middle = median_of(fresh, n);
     const int direction = middle.shift > 0 ? 1 : -1;
     show(verdict, middle);
-    if (!reaches(middle.shift, rules->least)) {
+    if (!reaches(middle.shift, rules->min_change)) {
         verdict->settled = are_alike(fresh, n, middle, rules) &&
                            slowdown_is_ruled_out(shifts, count, rules, false);
     } else if (n > 1 &&
-               (mean_is_sure(mean_of(fresh, n, rules->least), n, direction, rules->cases) ||
+               (mean_is_sure(mean_of(fresh, n, rules->min_change), n, direction, rules->cases) ||
                 signs_are_sure(fresh, n, direction, rules->cases))) {
         verdict->settled = true;
         verdict->direction = direction;
@@ -246,7 +246,7 @@ static void judge_throttled(const good_attempts *good, const attempt_rules *rule
 {
     const shift_list *fair = &good->unflattering;
     const paired_shift middle = median_of(good->throttled.items, good->throttled.count);
-    const bool looks_changed = reaches(middle.shift, rules->least);
+    const bool looks_changed = reaches(middle.shift, rules->min_change);
     show(verdict, middle);
     verdict->throttled = looks_changed && worse_direction(rules) * middle.shift > 0;
     verdict->settled =
@@ -254,7 +254,7 @@ static void judge_throttled(const good_attempts *good, const attempt_rules *rule
     verdict->noisy = verdict->settled && looks_changed && !verdict->throttled;
 }
 
-static void judge_figures(const paired_attempt *attempts, const attempt_rules *rules,
+static void judge_values(const paired_attempt *attempts, const attempt_rules *rules,
                           attempt_verdict *verdict)
 {
     good_attempts good;
@@ -381,7 +381,7 @@ static void judge_working_head(const paired_attempt *attempts, const case_record
                        head_kind = attempts[verdict->shown[SIDE_HEAD]].sides[SIDE_HEAD].kind;
     verdict->head_lost = !head_is_good && head_kind != base_kind;
     if (head_is_good && base->good.count)
-        judge_figures(attempts, rules, verdict);
+        judge_values(attempts, rules, verdict);
     else if (record->count == 1)
         verdict->settled = base_kind == head_kind || !rules->planned[SIDE_BASE];
     else
@@ -439,11 +439,11 @@ static attempt_verdict judge_host_costs(const paired_attempt *attempts, size_t c
         }
     }
     attempt_rules host_rules = *rules;
-    host_rules.least = rules->host_least;
+    host_rules.min_change = rules->host_min_change;
     host_rules.higher_is_better = false;
     attempt_verdict verdict = judge_in_sequence(costs, count, &host_rules);
     const double shift = count ? shift_of(costs, verdict.shown[SIDE_HEAD]).shift : 0;
-    verdict.slowdown_possible &= shift > 0 && reaches(shift, host_rules.least);
+    verdict.slowdown_possible &= shift > 0 && reaches(shift, host_rules.min_change);
     return verdict;
 }
 
@@ -451,7 +451,7 @@ attempt_verdict attempts_judge(const paired_attempt *attempts, size_t count,
                                const attempt_rules *rules)
 {
     attempt_verdict verdict = judge_in_sequence(attempts, count, rules);
-    if (!(rules->host_least > 0) || verdict.head_lost || verdict.errors_on_both ||
+    if (!(rules->host_min_change > 0) || verdict.head_lost || verdict.errors_on_both ||
         verdict.direction == worse_direction(rules))
         return verdict;
     const attempt_verdict host = judge_host_costs(attempts, count, rules);

@@ -34,11 +34,11 @@ typedef struct {
 
 typedef struct {
     bool planned[SIDES]; /* that side's suite has the case */
-    double least;        /* the minimum change, as a fraction */
+    double min_change;        /* the minimum change, as a fraction */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
     bool is_exact;       /* the value is counted, and has no sampling error */
-    double host_least;   /* `least` for `host_ns`; 0 where that is not judged */
+    double host_min_change;   /* `min_change` for `host_ns`; 0 where that is not judged */
     size_t min_attempts; /* nothing is judged before so many */
 } attempt_rules;
 

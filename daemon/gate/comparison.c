@@ -14,7 +14,7 @@ static paired_cases read_attempts(store_tx *tx, int64_t run, compare_input *inpu
         const pooled_case *item = &pooled.cases[i];
         cases.items[i] = (paired_case){.series = item->series,
                                        .levels = {item->levels[0], item->levels[1]},
-                                       .min_change = item->rules.least,
+                                       .min_change = item->rules.min_change,
                                        .higher_is_better = item->rules.higher_is_better,
                                        .in_head_suite = item->rules.planned[SIDE_HEAD],
                                        .verdict = item->verdict};

@@ -142,7 +142,7 @@ static void finish_script(pooling *p, series_attempts *script)
                 script->attempts[i].sides[side].kind = READING_GOOD;
         }
     }
-    script->item.rules.least = DETECT_DEFAULTS.min_change;
+    script->item.rules.min_change = DETECT_DEFAULTS.min_change;
     const pooled_case judged = judge_series(script);
     if (!judged.verdict.settled || judged.results[SIDE_BASE] || judged.results[SIDE_HEAD]) {
         add_case(p, judged);
@@ -163,8 +163,8 @@ static void finish_script(pooling *p, series_attempts *script)
 /* The stricter side's setting applies, so that a head cannot pass by raising it. */
 static void take_min_change(attempt_rules *rules, const store_attempt *row)
 {
-    const double least = reading_least_change(row->min_change, row->tick, row->value);
-    rules->least = rules->least > 0 ? fmin(rules->least, least) : least;
+    const double min_change = reading_min_change(row->min_change, row->tick, row->value);
+    rules->min_change = rules->min_change > 0 ? fmin(rules->min_change, min_change) : min_change;
 }
 
 /* Only a gate judges the CPU's time. Other paired runs are about a step in the GPU's time. */
@@ -174,8 +174,8 @@ static void take_host_cost(series_attempts *series, int side, const store_attemp
     first_ns[side] = row->host_ns;
     series->cpu_bound |= row->cpu_bound;
     if (row->in_gate && series->cpu_bound && first_ns[SIDE_BASE] > 0 && first_ns[SIDE_HEAD] > 0)
-        series->item.rules.host_least =
-            fmax(series->item.rules.least, host_min_change(first_ns[SIDE_BASE]));
+        series->item.rules.host_min_change =
+            fmax(series->item.rules.min_change, host_min_change(first_ns[SIDE_BASE]));
 }
 
 static void take_call(series_attempts *series, int side, const store_attempt *row)

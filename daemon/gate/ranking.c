@@ -11,9 +11,9 @@ enum { MIN_ROUNDS = 5 };
 
 /* The floor is one timer tick, where a gate uses two. Two ticks would hide 3% of a 2 µs kernel, and
  * a level is a mean of many samples, so it resolves less than one tick. */
-double ranking_least_change(double min_change, double tick, double value)
+double ranking_min_change(double min_change, double tick, double value)
 {
-    return reading_least_change(min_change, tick / 2, value);
+    return reading_min_change(min_change, tick / 2, value);
 }
 
 static size_t pair_up(const ranking_entrant *base, const ranking_entrant *head,
@@ -35,7 +35,7 @@ static attempt_verdict gate_against(const ranking_entrant *base, const ranking_e
 {
     paired_attempt attempts[MAX_ATTEMPTS];
     const attempt_rules pair_rules = {{true, true},
-                                      .least = fmin(base->least, head->least),
+                                      .min_change = fmin(base->min_change, head->min_change),
                                       .cases = rules->impls,
                                       .higher_is_better = rules->higher_is_better,
                                       .min_attempts = MIN_ROUNDS};
@@ -79,7 +79,7 @@ double ranking_speedup(const ranking_entrant *entrant, const ranking_entrant *re
     for (size_t i = pair_up(entrant, reference, attempts); i-- > 0;) {
         const side_reading *own = &attempts[i].sides[SIDE_BASE],
                            *other = &attempts[i].sides[SIDE_HEAD];
-        gains[count] = figure_worsening(own->level, other->level, higher_is_better);
+        gains[count] = value_worsening(own->level, other->level, higher_is_better);
         count += !own->throttled && !other->throttled && !isnan(gains[count]);
     }
     return count ? exp(order_median(gains, count)) : NAN;

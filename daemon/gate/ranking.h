@@ -6,7 +6,7 @@
 
 typedef struct {
     side_reading rounds[MAX_ATTEMPTS]; /* READING_NONE where a round did not measure it */
-    double least;                      /* see ranking_least_change() */
+    double min_change;                      /* see ranking_min_change() */
 } ranking_entrant;
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
 } ranking_rules;
 
 /* The minimum change that applies, as a fraction. `min_change` is 0 for the default. */
-double ranking_least_change(double min_change, double tick, double value);
+double ranking_min_change(double min_change, double tick, double value);
 
 void ranking_judge(const ranking_entrant *entrants, size_t count, const ranking_rules *rules,
                    ranking_place *places);

@@ -29,7 +29,7 @@ double reading_level(const cJSON *quantiles, double value)
     return count == ATTEMPT_QUANTILES ? attempts_level(values) : value;
 }
 
-double reading_least_change(double min_change, double tick, double value)
+double reading_min_change(double min_change, double tick, double value)
 {
     const double wanted = min_change > 0 ? min_change : DETECT_DEFAULTS.min_change;
     return fmax(wanted, value > 0 ? 2 * tick / value : 0);

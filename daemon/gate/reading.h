@@ -10,4 +10,4 @@ reading_kind reading_kind_of(result_outcome outcome);
 double reading_level(const cJSON *quantiles, double value);
 
 /* The minimum change that applies, as a fraction. `min_change` is 0 for the default. */
-double reading_least_change(double min_change, double tick, double value);
+double reading_min_change(double min_change, double tick, double value);

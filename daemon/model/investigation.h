@@ -71,7 +71,7 @@ typedef struct {
     bisect_state state;
     remeasurement cases;
     int64_t lead;                    /* the series that regressed most in the confirming run */
-    double worsening;                /* of the lead series in that run: see figure_worsening() */
+    double worsening;                /* of the lead series in that run: see value_worsening() */
     strv commits;                    /* those after `good`, up to and including `bad` */
     int last_good, first_bad, tried; /* indexes into `commits`, where -1 stands for `good` */
 

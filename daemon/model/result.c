@@ -240,7 +240,7 @@ double host_min_change(double base_ns)
     return fmax(MIN_SHARE, MIN_NS / base_ns);
 }
 
-double figure_distance(double before, double after)
+double value_distance(double before, double after)
 {
     if (before == after)
         return 0;
@@ -248,7 +248,7 @@ double figure_distance(double before, double after)
     return same_sign ? fabs(log(after / before)) : INFINITY;
 }
 
-double figure_worsening(double before, double after, bool higher_is_better)
+double value_worsening(double before, double after, bool higher_is_better)
 {
     if (!(before > 0 && after > 0))
         return NAN;
@@ -260,5 +260,5 @@ double result_speedup(const bench_result *result, const bench_result *baseline)
     if (result_kind(result) != OUTCOME_GOOD || result_kind(baseline) != OUTCOME_GOOD ||
         result->throttled || baseline->throttled)
         return NAN;
-    return exp(figure_worsening(result->value, baseline->value, result->key.higher_is_better));
+    return exp(value_worsening(result->value, baseline->value, result->key.higher_is_better));
 }

@@ -160,10 +160,10 @@ bool result_timers_differ(const bench_result *a, const bench_result *b);
 double host_min_change(double base_ns);
 
 /* The size of a change, as the logarithm of a ratio; infinite if it reaches or crosses zero. */
-double figure_distance(double before, double after);
+double value_distance(double before, double after);
 
 /* The logarithm of how many times worse `after` is; NaN unless both are above zero. */
-double figure_worsening(double before, double after, bool higher_is_better);
+double value_worsening(double before, double after, bool higher_is_better);
 
 /* How many times better a result is than its baseline, which may be NULL. NaN unless both are good
  * and neither was throttled. */

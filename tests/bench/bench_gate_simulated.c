@@ -22,7 +22,7 @@ static paired_attempt draw_attempt(size_t k, const world *w, bool head_first, do
 static attempt_verdict settle(size_t k, const world *w, int cases, double factor)
 {
     const attempt_rules rules = {
-        {true, true}, .least = reading_least_change(0, TICK_NS, time_ns(k)), .cases = cases};
+        {true, true}, .min_change = reading_min_change(0, TICK_NS, time_ns(k)), .cases = cases};
     paired_attempt attempts[MAX_ATTEMPTS];
     attempt_verdict verdict = {0};
     for (size_t i = 0; !verdict.settled; i++) {

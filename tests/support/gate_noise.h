@@ -97,7 +97,7 @@ static inline void rank_variants(size_t k, const world *w, double speedup,
 {
     ranking_entrant entrants[VARIANTS];
     for (size_t i = 0; i < VARIANTS; i++) {
-        entrants[i].least = ranking_least_change(0, TICK_NS, time_ns(k));
+        entrants[i].min_change = ranking_min_change(0, TICK_NS, time_ns(k));
         for (size_t round = 0; round < MAX_ATTEMPTS; round++) {
             side_reading drawn = draw_recorded(k)->sides[nrand48(seed) % SIDES];
             drawn.level = time_ns(k) * pow(drawn.level / time_ns(k), w->spread) *

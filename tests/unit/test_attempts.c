@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "gate/attempts.h"
 
-static const attempt_rules RULES = {{true, true}, .least = 0.01, .cases = 20};
+static const attempt_rules RULES = {{true, true}, .min_change = 0.01, .cases = 20};
 
 static paired_attempt timed(double base, double head)
 {

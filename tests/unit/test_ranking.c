@@ -10,7 +10,7 @@ enum { RANKINGS = 5 }; /* of each measured kernel; `make bench` makes more */
 
 static ranking_entrant steady(double level, size_t rounds)
 {
-    ranking_entrant entrant = {.least = 0.01};
+    ranking_entrant entrant = {.min_change = 0.01};
     for (size_t i = 0; i < rounds; i++)
         entrant.rounds[i] = (side_reading){.kind = READING_GOOD, .level = level, .error = 1e-4};
     return entrant;

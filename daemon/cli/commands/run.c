@@ -289,7 +289,7 @@ static exit_status run_jobs(const local_project *local, const suite *s, const cJ
     /* Fetched first, so that nobody waits for a run that has nothing to compare with. */
     const char *against = cli_value(args, "against");
     const bool as_json = cli_flag(args, "json");
-    service_figures base = {0};
+    service_results base = {0};
     kb_error err;
     if (against &&
         !against_fetch(&base, cli_value(args, "url"), local->name, suite_name(s), against, &err)) {

@@ -10,7 +10,7 @@
 /* Borrowed from a result, but for the last three. */
 typedef struct {
     const char *operator_name, *impl, *timing, *metric, *unit, *better;
-    bool has_figure;
+    bool has_value;
     char *device, *params, *search;
 } series_label;
 
@@ -24,7 +24,7 @@ static series_label label_of(store_tx *tx, const cJSON *result)
                           .metric = key.metric ? key.metric : "time",
                           .unit = key.unit ? key.unit : "ns",
                           .better = key.higher_is_better ? "higher" : "lower",
-                          .has_figure = outcome_read(result).status == STATUS_MEASURED};
+                          .has_value = outcome_read(result).status == STATUS_MEASURED};
 }
 
 static void label_spell_out(series_label *label, const char *project, const cJSON *result)
@@ -86,7 +86,7 @@ static found_series find_series(store_tx *tx, const char *project, const char *i
     const bool alike = text_equal(unit, label->unit) && text_equal(better, label->better);
     if (!alike && !has_default_history(tx, found.id)) {
         found.fit = SERIES_GIVES_WAY;
-    } else if (!alike && label->has_figure) {
+    } else if (!alike && label->has_value) {
         found.fit = SERIES_REFUSES;
         error_set(err, ERROR_CONFLICT,
                   "%s of %s is kept in %s with %s being better, but this is in %s with %s; convert "
