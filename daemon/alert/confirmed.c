@@ -203,7 +203,8 @@ static void merge_unpaired(const series_history *history, const confirmed_step *
         add_undetected(history, step, returned, found);
 }
 
-/* Takes either the paired confirmations or the unpaired ones. Of two that overlap, the earlier is kept. */
+/* Takes either the paired confirmations or the unpaired ones. Of two that overlap, the earlier is
+ * kept. */
 static size_t list_steps(const series_history *history, const confirmation_list *confirmed,
                          bool paired, confirmed_step *steps)
 {

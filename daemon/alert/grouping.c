@@ -19,7 +19,8 @@ static bool came_with_commit(const series_change *change)
     return change->first.commit && change->first.commit != change->last_good.commit;
 }
 
-/* If the commit has not changed, runs are grouped by time: one night's runs are closer to each other than to the previous night's. */
+/* If the commit has not changed, runs are grouped by time: one night's runs are closer to each
+ * other than to the previous night's. */
 static bool is_where(const history_place *place, const series_change *lead)
 {
     if (place->commit != lead->first.commit)

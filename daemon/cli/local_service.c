@@ -108,7 +108,8 @@ static bool prepare_home(const project_home *home, const local_project *local, k
         (local->cache_root && !paths_make_folder(local->cache_root, err)))
         return false;
     if (local->cache_root)
-        (void)!symlink(local->cache_root, home->cache); /* The link already exists after the first gate. */
+        (void)!symlink(local->cache_root,
+                       home->cache); /* The link already exists after the first gate. */
     return true;
 }
 

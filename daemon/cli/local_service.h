@@ -9,8 +9,9 @@
 
 typedef struct local_service local_service;
 
-/* Also snapshots the work tree and finds its base, and sets `project`, `commit`, `base` and `branch` in the body of
- * POST runs. NULL on failure, as where `stop` is set while it waits for another gate. */
+/* Also snapshots the work tree and finds its base, and sets `project`, `commit`, `base` and
+ * `branch` in the body of POST runs. NULL on failure, as where `stop` is set while it waits for
+ * another gate. */
 local_service *local_service_start(work_tree *tree, const cli_args *args, cJSON *request,
                                    const volatile sig_atomic_t *stop, kb_error *err);
 void local_service_stop(local_service *self); /* and frees it; accepts NULL */

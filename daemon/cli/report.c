@@ -13,10 +13,10 @@
 #include "util/strv.h"
 
 static const table_column columns[] = {
-    {"operator", false}, {"impl", false},       {"params", false}, {"timing", false},
-    {"metric", false},   {"place", true},       {"median", true},  {"95% CI", true},
-    {"speed-up", true},  {"rounds", true},      {"TB/s", true},    {"TFLOP/s", true},
-    {"of roofline", true},  {"peak memory", true}, {"result", false}, {"notes", false},
+    {"operator", false},   {"impl", false},       {"params", false}, {"timing", false},
+    {"metric", false},     {"place", true},       {"median", true},  {"95% CI", true},
+    {"speed-up", true},    {"rounds", true},      {"TB/s", true},    {"TFLOP/s", true},
+    {"of roofline", true}, {"peak memory", true}, {"result", false}, {"notes", false},
 };
 
 static const char *const outcome_names[] = {[SHAPE_UNRANKED] = "unranked",

@@ -4,7 +4,8 @@
 
 #include "suite/case.h"
 
-/* These all concern speed, and noise can turn one into another, or into a regression, between two gates. */
+/* These all concern speed, and noise can turn one into another, or into a regression, between two
+ * gates. */
 static const unsigned SPEED_HOLDUPS = 1U << HOLDUP_THROTTLED | 1U << HOLDUP_UNSETTLED |
                                       1U << HOLDUP_MAYBE_SLOWER | 1U << HOLDUP_HOST_MAYBE_SLOWER;
 

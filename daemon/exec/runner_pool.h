@@ -43,7 +43,8 @@ void runner_pool_set_code(runner_pool *pool, const runner_code *code);
  * It starts nothing, so `current` may be NULL afterwards. */
 void runner_pool_choose(runner_pool *pool, const cJSON *baseline_plugins, bool needs_python);
 
-/* Both start a runner and open the device with it. The first needs `current` to be NULL. The second keeps `current` if that is fit for the chosen case. */
+/* Both start a runner and open the device with it. The first needs `current` to be NULL. The second
+ * keeps `current` if that is fit for the chosen case. */
 runner_status runner_pool_open(runner_pool *pool, kb_error *err);
 runner_status runner_pool_ensure_open(runner_pool *pool, kb_error *err);
 

@@ -163,7 +163,8 @@ static bool slowdown_is_ruled_out(const paired_shift *shifts, size_t count,
 static bool are_alike(const paired_shift *shifts, size_t count, paired_shift middle,
                       const attempt_rules *rules)
 {
-    const double min_change = size_of_worsening(rules->min_change, rules), size = fabs(middle.shift);
+    const double min_change = size_of_worsening(rules->min_change, rules),
+                 size = fabs(middle.shift);
     if (count == 1)
         return size < min_change / 2 && size + 2 * middle.error < min_change;
     const mean_shift found = mean_of(shifts, count, min_change);
@@ -255,7 +256,7 @@ static void judge_throttled(const good_attempts *good, const attempt_rules *rule
 }
 
 static void judge_values(const paired_attempt *attempts, const attempt_rules *rules,
-                          attempt_verdict *verdict)
+                         attempt_verdict *verdict)
 {
     good_attempts good;
     collect_good(attempts, verdict->used, &good);

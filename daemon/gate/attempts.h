@@ -34,12 +34,12 @@ typedef struct {
 
 typedef struct {
     bool planned[SIDES]; /* that side's suite has the case */
-    double min_change;        /* the minimum change, as a fraction */
+    double min_change;   /* the minimum change, as a fraction */
     double cases;        /* how many share the run's chance of a false alarm */
     bool higher_is_better;
-    bool is_exact;       /* the value is counted, and has no sampling error */
-    double host_min_change;   /* `min_change` for `host_ns`; 0 where that is not judged */
-    size_t min_attempts; /* nothing is judged before so many */
+    bool is_exact;          /* the value is counted, and has no sampling error */
+    double host_min_change; /* `min_change` for `host_ns`; 0 where that is not judged */
+    size_t min_attempts;    /* nothing is judged before so many */
 } attempt_rules;
 
 bool attempts_is_failure(reading_kind kind); /* an error, a fault or a wrong answer */

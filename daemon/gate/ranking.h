@@ -6,7 +6,7 @@
 
 typedef struct {
     side_reading rounds[MAX_ATTEMPTS]; /* READING_NONE where a round did not measure it */
-    double min_change;                      /* see ranking_min_change() */
+    double min_change;                 /* see ranking_min_change() */
 } ranking_entrant;
 
 typedef struct {

@@ -1,5 +1,6 @@
 /* report_queue.h: a thread for requests that may hold many series in memory. They take turns, so
- * the service needs room for only one in each queue, and they block no other request. Waiting requests for the same URL share one answer, which is read after all of them arrived. */
+ * the service needs room for only one in each queue, and they block no other request. Waiting
+ * requests for the same URL share one answer, which is read after all of them arrived. */
 #pragma once
 
 #include "http/exchange.h"

@@ -45,7 +45,8 @@ struct destination {
 bool destination_exchange(destination *to, transfer_request request, transfer_reply *reply,
                           send_error *failure);
 
-/* Sets the error for a status other than success, with `detail` unless that is NULL, and returns false. */
+/* Sets the error for a status other than success, with `detail` unless that is NULL, and returns
+ * false. */
 bool destination_refused(const transfer_reply *reply, const char *detail, send_error *failure);
 
 /* The dashboard's page for `id`, such as "runs"; NULL without a public_url. The caller frees it. */

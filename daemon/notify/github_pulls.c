@@ -109,7 +109,8 @@ static bool is_open(const void *pulls, const store_pull *pull)
     return pull->queue_branch[0] || github_find_pull(pulls, pull->number);
 }
 
-/* What follows the command on the comment's first line, or NULL where it is no command. An edited comment never counts, since somebody else may have edited it. */
+/* What follows the command on the comment's first line, or NULL where it is no command. An edited
+ * comment never counts, since somebody else may have edited it. */
 static char *command_argument(const cJSON *comment)
 {
     const char *body = json_string(comment, "body");

@@ -200,7 +200,8 @@ static bool finish(store *db, store_tx *tx, snapshot *s, kb_error *err)
     return ok;
 }
 
-/* A verdict can be kept only if its run was tracked before the snapshot, so a new run takes two passes. */
+/* A verdict can be kept only if its run was tracked before the snapshot, so a new run takes two
+ * passes. */
 static store_tx *take_snapshot(store *db, snapshot *s)
 {
     for (bool is_first = true;; is_first = false) {

@@ -188,3 +188,24 @@ bool git_is_whole_hash(const char *ref)
     const size_t digits = strspn(ref, "0123456789abcdef");
     return !ref[digits] && (digits == SHA1_LENGTH || digits == SHA256_LENGTH);
 }
+
+git_repo git_repo_at(const char *folder)
+{
+    return (git_repo){.folder = folder, .watch.interrupt_fd = -1};
+}
+
+bool git_ask_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
+                  kb_error *err)
+{
+    return git_ask_line(repo, arguments, found->text, sizeof found->text, err);
+}
+
+bool git_find_commit(const git_repo *repo, const char *prefix, const char *name, git_hash *found)
+{
+    char *peeled = text_format("%s%s^{commit}", prefix, name);
+    const bool ok =
+        git_ask_hash(repo, STRV("rev-parse", "-q", "--verify", "--end-of-options", peeled), found,
+                     &(kb_error){0});
+    free(peeled);
+    return ok;
+}

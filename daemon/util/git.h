@@ -23,6 +23,8 @@ typedef struct {
     char text[65];
 } git_hash;
 
+git_repo git_repo_at(const char *folder); /* a work tree, with no log and no interrupt */
+
 typedef struct {
     int timeout_s, max_silence_s;
     bool is_logged;
@@ -54,6 +56,12 @@ bool git_act(const git_repo *repo, const char *const *arguments, kb_error *err);
 /* Gives the first line that it printed, and leaves `line` alone on failure. */
 bool git_ask_line(const git_repo *repo, const char *const *arguments, char *line, size_t capacity,
                   kb_error *err);
+bool git_ask_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
+                  kb_error *err);
+
+/* `prefix` and `name` together are any revision, so they must be the user's own: see git_resolve().
+ */
+bool git_find_commit(const git_repo *repo, const char *prefix, const char *name, git_hash *found);
 
 #define GIT_HEX_DIGITS "0123456789abcdefABCDEF"
 #define GIT_SUBMODULE_MODE "160000"

@@ -11,8 +11,8 @@
 
 enum { MIN_HASH_LENGTH = 4 };
 
-static bool ask_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
-                     kb_error *err)
+static bool query_hash(const git_repo *repo, const char *const *arguments, git_hash *found,
+                       kb_error *err)
 {
     char *output = git_ask(repo, arguments, err);
     if (!output)
@@ -129,7 +129,7 @@ static bool find_named(const git_repo *repo, const char *name, git_hash *found)
          prefix++) {
         char *full = text_format("%s%s", *prefix, name);
         ok = (text_starts_with(full, "refs/tags/") || text_starts_with(full, "refs/heads/")) &&
-             ask_hash(repo, STRV("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
+             query_hash(repo, STRV("show-ref", "--verify", "--hash", full), found, &(kb_error){0});
         free(full);
     }
     return ok;
@@ -146,7 +146,7 @@ bool git_resolve(const git_repo *repo, const char *ref, git_hash *found, kb_erro
         text_copy(object.text, sizeof object.text, ref);
     char *peeled = text_format("%s^{commit}", object.text);
     const bool ok =
-        object.text[0] && ask_hash(repo, STRV("rev-parse", "--verify", peeled), found, err);
+        object.text[0] && query_hash(repo, STRV("rev-parse", "--verify", peeled), found, err);
     free(peeled);
     return ok ||
            error_set(err, ERROR_NOT_FOUND,
@@ -197,21 +197,21 @@ bool git_describe(const git_repo *repo, const char *commit, git_commit *describe
 
 bool git_is_ancestor(const git_repo *repo, const char *commit, const char *of_commit)
 {
-    return ask_hash(repo, STRV("merge-base", "--is-ancestor", commit, of_commit), &(git_hash){{0}},
-                    &(kb_error){0});
+    return query_hash(repo, STRV("merge-base", "--is-ancestor", commit, of_commit),
+                      &(git_hash){{0}}, &(kb_error){0});
 }
 
 bool git_merge_base(const git_repo *repo, const char *commit, const char *other_commit,
                     git_hash *found, kb_error *err)
 {
-    return ask_hash(repo, STRV("merge-base", commit, other_commit), found, err) ||
+    return query_hash(repo, STRV("merge-base", commit, other_commit), found, err) ||
            error_prefix(err, "%.12s and %.12s have no merge base", commit, other_commit);
 }
 
 bool git_first_parent(const git_repo *repo, const char *commit, git_hash *found, kb_error *err)
 {
     char *parent = text_format("%s^", commit);
-    const bool ok = ask_hash(repo, STRV("rev-parse", "--verify", parent), found, err);
+    const bool ok = query_hash(repo, STRV("rev-parse", "--verify", parent), found, err);
     free(parent);
     return ok || error_set(err, ERROR_NOT_FOUND, "%.12s has no parent to be compared with", commit);
 }
@@ -299,7 +299,7 @@ bool git_has_path(const git_repo *repo, const char *commit, const char *path, bo
 bool git_ever_had_path(const git_repo *repo, const char *commit, const char *path)
 {
     git_hash last_change = {{0}};
-    ask_hash(repo, STRV("rev-list", "-1", commit, "--", path), &last_change, &(kb_error){0});
+    query_hash(repo, STRV("rev-list", "-1", commit, "--", path), &last_change, &(kb_error){0});
     return last_change.text[0];
 }
 

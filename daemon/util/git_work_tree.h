@@ -1,5 +1,5 @@
-/* git_work_tree.h: a user's work tree as a commit, and the commit to compare it with. Nothing is
- * written to the user's repository: new objects go to a bare copy that borrows the rest from it. */
+/* git_work_tree.h: the two sides of a gate of a user's work tree: its snapshot (git_snapshot.h),
+ * and the commit to compare that with. */
 #pragma once
 
 #include "util/digest.h"
@@ -39,7 +39,3 @@ bool git_work_tree_pair(const work_tree_request *request, work_tree_pair *pair, 
 /* From the base to the head, for `git apply`. The caller frees it; NULL is failure. */
 char *git_work_tree_diff(const char *copy, const work_tree_pair *pair, size_t *length,
                          kb_error *err);
-
-/* git_checkout() for such a copy. Submodules come from the work tree's, with no download. */
-bool git_work_tree_checkout(const git_repo *repo, const char *commit, const char *folder,
-                            kb_error *err);

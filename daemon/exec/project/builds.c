@@ -16,7 +16,7 @@
 #include "util/digest.h"
 #include "util/file.h"
 #include "util/git_checkout.h"
-#include "util/git_work_tree.h"
+#include "util/git_snapshot.h"
 #include "util/log.h"
 #include "util/paths.h"
 
@@ -239,8 +239,8 @@ static bool check_out(const project_home *home, build_source source, const char 
     work_tree.folder = folder;
     /* Always a fresh folder: git must not run where the project's code has written. */
     if (paths_make_folder(home->builds, err) && remove_build(home, strrchr(folder, '/') + 1, err) &&
-        (home->project->is_work_tree ? git_work_tree_checkout : git_checkout)(&repo, source.commit,
-                                                                              folder, err) &&
+        (home->project->is_work_tree ? git_snapshot_checkout : git_checkout)(&repo, source.commit,
+                                                                             folder, err) &&
         (!source.harness_commit || harness_take(&work_tree, source.harness_commit, err)) &&
         project_hand_over(home->project, folder, true, err))
         return true;

@@ -89,7 +89,8 @@ static bool report(analysis *a, detect_kind kind, size_t index, size_t end, doub
     return true;
 }
 
-/* The start of a slope is uncertain. A drift is dated from where it has clearly left the old level. */
+/* The start of a slope is uncertain. A drift is dated from where it has clearly left the old level.
+ */
 static size_t departure(const analysis *a, const piece *p)
 {
     const double before = level_at(a, p, p->from);

@@ -67,7 +67,8 @@ typedef struct {
 /* The cheapest line under that noise. The caller frees `pieces`. */
 piece_list search_pieces(const history *h, const noise_model *noise, change_prior prior);
 
-/* Moves each jump between flat pieces to the median of where it may be. Summed over its possible positions, a jump is likelier than at any single one, so this also lowers the line's cost. */
+/* Moves each jump between flat pieces to the median of where it may be. Summed over its possible
+ * positions, a jump is likelier than at any single one, so this also lowers the line's cost. */
 void settle_jumps(const history *h, const noise_model *noise, piece_list *line);
 
 typedef enum { NOISE_INDEPENDENT, NOISE_WITH_MEMORY, NOISE_TWO_MODES } noise_kind;

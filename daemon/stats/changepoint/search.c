@@ -1,6 +1,7 @@
 /* Optimal partitioning (Jackson et al. 2005) in one pass. Each track is a guess at where the piece
  * in progress began, with a Kalman filter for its line, so that a piece's cost has its level and
- * slope integrated out. Among tracks of similar age only the cheapest is kept, so their number grows as the logarithm of the piece's length, however few changes there are. */
+ * slope integrated out. Among tracks of similar age only the cheapest is kept, so their number
+ * grows as the logarithm of the piece's length, however few changes there are. */
 #include <stdint.h>
 #include <stdlib.h>
 

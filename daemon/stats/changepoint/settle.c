@@ -1,4 +1,5 @@
-/* The search fixes a jump's position soon after the jump, when the new level is still uncertain. With both levels known, a small jump can be located more precisely. */
+/* The search fixes a jump's position soon after the jump, when the new level is still uncertain.
+ * With both levels known, a small jump can be located more precisely. */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -64,7 +64,8 @@ static cJSON *read_series(store_tx *tx, int64_t id, int64_t skip, int count)
                      db_int(id), db_int(count), db_int(skip)));
 }
 
-/* History knows only the first bad commit that it measured; a bisection finds the real first one. */
+/* History knows only the first bad commit that it measured; a bisection finds the real first one.
+ */
 static void name_culprit(cJSON *alert)
 {
     static const char *const keys[] = {"commit", "subject", "author"};

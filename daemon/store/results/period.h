@@ -5,9 +5,10 @@
 
 /* Every end is included, and all of them apply. */
 typedef struct {
-    int64_t from_ms, to_ms;      /* by a run's place in history: its commit's time, if known */
-    int64_t since_ms;            /* by when a run was made */
-    int64_t first_run, last_run; /* 0 for none. Unlike times, they separate the runs of one commit */
+    int64_t from_ms, to_ms; /* by a run's place in history: its commit's time, if known */
+    int64_t since_ms;       /* by when a run was made */
+    int64_t first_run,
+        last_run; /* 0 for none. Unlike times, they separate the runs of one commit */
 } store_period;
 
 #define STORE_ALL_TIME ((store_period){INT64_MIN, INT64_MAX, INT64_MIN, 0, 0})
