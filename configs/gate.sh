@@ -3,7 +3,7 @@
 #
 #   KBENCHD_URL=... KBENCHD_TOKEN=... sh gate.sh PROJECT SUITE HEAD [BRANCH]
 #
-# It compares HEAD with where that left BRANCH, or the default branch, and prints Markdown.
+# It compares HEAD with its merge base with BRANCH (or the default branch), and prints Markdown.
 # Exit status: 0 pass, 1 fail, 2 could not run, 3 inconclusive.
 set -u
 if [ $# -lt 3 ] || [ -z "${KBENCHD_URL:-}" ] || [ -z "${KBENCHD_TOKEN:-}" ]; then

@@ -1,4 +1,4 @@
-# A gate on a runner that has its own GPU. Copy this to .github/workflows/benchmarks.yml, and name
+# A gate on a CI runner that has its own GPU. Copy this to .github/workflows/benchmarks.yml, and name
 # your runner, packages and suite below. Set the variable KBENCHD_WHEEL to the URL or path of the
 # wheel from `make wheel`. To keep results on a service, also set the variable KBENCHD_URL and the
 # secret KBENCHD_TOKEN.

@@ -1,5 +1,5 @@
 # A gate on a service that has the GPUs. Copy this to .github/workflows/benchmarks.yml.
-# The runner needs no GPU and no checkout: only `kbenchd` on its PATH and a way to the service.
+# The CI runner needs no GPU and no checkout: only `kbenchd` on its PATH and a way to the service.
 # Set the variable KBENCHD_URL and the secret KBENCHD_TOKEN, and name your project and suite below.
 name: Benchmarks
 

@@ -1,4 +1,4 @@
-# A gate on a runner that has its own GPU. Copy this into .gitlab-ci.yml, and name your runner's tag,
+# A gate on a CI runner that has its own GPU. Copy this into .gitlab-ci.yml, and name your runner's tag,
 # packages and suite below. Set the variable KBENCHD_WHEEL to the URL or path of the wheel from
 # `make wheel`. To keep results on a service, also set KBENCHD_URL and KBENCHD_TOKEN. Protect the
 # token: a fork's approved pipeline gets every variable that is not protected.

@@ -8,7 +8,7 @@
 static const kb_param params[] = {
     {.name = "n", .summary = "elements", .default_json = "10000", .min = 2, .max = 1e15},
     {.name = "checked_share",
-     .summary = "of the elements that the reference computes",
+     .summary = "Share of the elements that the reference computes",
      .type = KB_FLOAT,
      .default_json = "1",
      .earlier_json = "1",

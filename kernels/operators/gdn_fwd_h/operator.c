@@ -13,7 +13,7 @@ static const kb_param params[PARAM_COUNT + 1] = {
                 .max = 0x1p24},
     [CHUNK] = {"chunk", "Tokens in a chunk", KB_INT, .default_json = "64", .min = 1,
                .max = MAX_VECTOR_LENGTH},
-    [DK] = {"dk", "Length of a key", KB_INT, .default_json = "256", .min = 1,
+    [DK] = {"dk", "Head dimension of k", KB_INT, .default_json = "256", .min = 1,
             .max = MAX_VECTOR_LENGTH},
     [DV] = {"dv", "Head dimension of v", KB_INT, .default_json = "512", .min = 1, .max = 4096},
     [INPUTS] = {"inputs", "How the inputs are generated", KB_CHOICE, .default_json = "\"normal\"",

@@ -12,7 +12,7 @@ static const kb_param params[PARAM_COUNT + 1] = {
     [HEADS] = {"heads", "Heads", KB_INT, .default_json = "32", .min = 1, .max = 4096},
     [TOKENS] = {"t", "Tokens in each prompt", KB_INT, .default_json = "512", .min = 1,
                 .max = 0x1p20},
-    [DK] = {"dk", "Length of a key", KB_INT, .default_json = "128", .min = 1,
+    [DK] = {"dk", "Head dimension of k", KB_INT, .default_json = "128", .min = 1,
             .max = MAX_KEY_LENGTH},
     [DV] = {"dv", "Head dimension of v", KB_INT, .default_json = "128", .min = 1, .max = 4096},
     [DECAY_MIN] = {"decay_min", "Lower bound of the uniform random decays", KB_FLOAT,

@@ -4,7 +4,7 @@
 #include "spin/spin.h"
 
 static const kb_param params[] = {
-    {.name = "ns", .summary = "how long to wait", .default_json = "10000", .min = 1, .max = 60e9},
+    {.name = "ns", .summary = "How long to wait", .default_json = "10000", .min = 1, .max = 60e9},
     {0},
 };
 
