@@ -95,14 +95,14 @@ def judge_nights(nights: Nights) -> list[bool]:
             len(wide) <= MAX_SHARE_OVER_1_PERCENT * len(spreads),
         ),
         judge(f"consecutive runs compare as {', '.join(gates)}", set(gates) == {"pass"}),
-        judge(f"the highest share of the limit is {share:.1%}", share <= MAX_SHARE_OF_LIMIT),
+        judge(f"the highest share of the roofline is {share:.1%}", share <= MAX_SHARE_OF_LIMIT),
     ]
 
 
 def judge_against(nights: Nights, other: Nights) -> bool:
     print(f"the longest run takes {max(nights.seconds) / other.seconds[0]:.2f} of the other's time")
     lost = other.with_a_share() - nights.with_a_share()
-    return judge(f"{len(lost)} cases lost their share of the limit", not lost)
+    return judge(f"{len(lost)} cases lost their share of the roofline", not lost)
 
 
 def judge_sustained(rounds: int) -> bool:

@@ -72,7 +72,7 @@ const columnsFor = (rows, withProjects) => [
       sparklineView(trend, "", { label: `The geomean over the last ${trend.length} results` }),
   },
   rows.some((row) => row.trend_change) && {
-    title: "Overall change",
+    title: "Net change",
     style: "number",
     cell(row) {
       const notable = Math.abs((row.trend_change?.ratio ?? 1) - 1) >= NOTABLE_CHANGE;

@@ -6,7 +6,7 @@
 #include "faulty/faulty.h"
 
 static const kb_param params[] = {
-    {.name = "n", .summary = "elements", .default_json = "10000", .min = 2, .max = 1e15},
+    {.name = "n", .summary = "Elements", .default_json = "10000", .min = 2, .max = 1e15},
     {.name = "checked_share",
      .summary = "Share of the elements that the reference computes",
      .type = KB_FLOAT,
