@@ -21,7 +21,7 @@ function narrowingForm(filters) {
     FIELDS.map((name) => [name, capitalize(name)]),
     "suite",
   );
-  field.ariaLabel = "Filter by";
+  field.ariaLabel = "Search by";
   const value = el("input", {
     "aria-label": "Value",
     placeholder: "is…",
@@ -33,7 +33,7 @@ function narrowingForm(filters) {
     event.preventDefault();
     navigate("/runs", { ...filters, [field.value]: value.value.trim() });
   }
-  return el("form", { role: "search", onsubmit }, field, value, el("button", {}, "Filter"));
+  return el("form", { role: "search", onsubmit }, field, value, el("button", {}, "Search"));
 }
 
 /** @param {Query} filters */
