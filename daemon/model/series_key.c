@@ -69,9 +69,10 @@ char *series_key_text(const series_key *key, unsigned parts)
     text_buffer out = {0};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const char *text = fields[i].text ? fields[i].text : "";
-        /* The length keeps one name from running into the next. */
-        if (parts & fields[i].part)
-            text_appendf(&out, "%zu:%s", strlen(text), text);
+        if (!(parts & fields[i].part))
+            continue;
+        text_append(&out, text, strlen(text));
+        text_append(&out, "\xFF", 1); /* no UTF-8 text has it, so no name runs into the next */
     }
     free(params);
     return text_take(&out);
