@@ -330,6 +330,7 @@ bool executor_inspect(executor *ex, const bench_case *wanted, cJSON *result, con
     kb_error err;
     case_reply reply = {0};
     choose_runner(ex, wanted);
+    runner_pool_stop_parked(&ex->pool); /* It may hold the counters. */
     runner_status status = ensure_runner(ex, wanted, &err);
     if (status == RUNNER_REPLIED)
         status = prepare(ex, wanted, wanted->prepare_timeout_s, &reply, &err);

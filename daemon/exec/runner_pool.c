@@ -26,10 +26,16 @@ void runner_pool_stop_current(runner_pool *pool)
     pool->runners_alive = pool->parked != NULL;
 }
 
-void runner_pool_stop_both(runner_pool *pool)
+void runner_pool_stop_parked(runner_pool *pool)
 {
     runner_stop(pool->parked);
     pool->parked = NULL;
+    pool->runners_alive = pool->current != NULL;
+}
+
+void runner_pool_stop_both(runner_pool *pool)
+{
+    runner_pool_stop_parked(pool);
     runner_pool_stop_current(pool);
 }
 

@@ -56,6 +56,7 @@ void runner_pool_open_both(runner_pool *own, runner_pool *other);
 bool runner_pool_opens_without_python(runner_pool *pool);
 
 void runner_pool_stop_current(runner_pool *pool);
+void runner_pool_stop_parked(runner_pool *pool);
 void runner_pool_stop_both(runner_pool *pool); /* the current and the parked one */
 
 /* Gives `status` back. After any failed request, the next case gets a fresh process. */

@@ -180,25 +180,31 @@ static bool evaluate(CUpti_RangeProfiler_Object *profiler, const std::vector<uin
     return true;
 }
 
+/* The first pass of a newly enabled profiler takes 0.2 s, so it stays enabled for the next case. */
 bool counters_collect(const counted_call *call, cJSON *counters, kb_error *err)
 {
+    static CUpti_RangeProfiler_Object *profiler;
     if (config.image.empty() && !configure(err))
         return false;
-    /* The runner is not linked to the driver, so that it starts on machines without one. */
-    const auto current_context = (decltype(&cuCtxGetCurrent))dlsym(
-        dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuCtxGetCurrent");
-    PARAMS(CUpti_RangeProfiler_Enable, on);
-    current_context(&on.ctx);
-    if (!CALL(cuptiRangeProfilerEnable, on))
-        return false;
-    CUpti_RangeProfiler_Object *profiler = on.pRangeProfilerObject;
+    if (!profiler) {
+        /* The runner is not linked to the driver, so that it starts on machines without one. */
+        const auto current_context = (decltype(&cuCtxGetCurrent))dlsym(
+            dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "cuCtxGetCurrent");
+        PARAMS(CUpti_RangeProfiler_Enable, on);
+        current_context(&on.ctx);
+        if (!CALL(cuptiRangeProfilerEnable, on))
+            return false;
+        profiler = on.pRangeProfilerObject;
+    }
     std::vector<uint8_t> data;
-    const bool counted = set_up(profiler, data, err) && run_passes(profiler, call, err) &&
-                         evaluate(profiler, data, counters, err);
+    if (set_up(profiler, data, err) && run_passes(profiler, call, err) &&
+        evaluate(profiler, data, counters, err))
+        return true;
     kb_error ignored;
     PARAMS(CUpti_RangeProfiler_Disable, off, .pRangeProfilerObject = profiler);
     call_cupti("cuptiRangeProfilerDisable", &off, &ignored);
-    return counted;
+    profiler = nullptr;
+    return false;
 }
 #else
 bool counters_collect(const counted_call *, cJSON *, kb_error *err)

@@ -11,5 +11,5 @@ typedef struct {
 } counted_call;
 
 /* Repeats the call, since the GPU counts only a few things at a time. Adds a number to `counters`
- * for each one that this GPU has. */
+ * for each one that this GPU has. No other process can have the counters until this one ends. */
 bool counters_collect(const counted_call *call, cJSON *counters, kb_error *err);
