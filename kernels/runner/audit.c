@@ -416,7 +416,8 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
         if (!is_correct(&self))
             return true;
     }
-    untimed_test_speed(impl, &self.facts);
+    if (!untimed_test_launch(impl, &self.facts, out))
+        return false;
     const int64_t start_ns = clock_monotonic_ns();
     const bool taken = try_fresh_inputs(&self, start_ns, out) && outlast_load(&self, start_ns, out);
     if (!taken || !is_correct(&self)) {

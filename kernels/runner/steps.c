@@ -1,5 +1,7 @@
 #include "runner/steps.h"
 
+#include <fenv.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 
@@ -55,8 +57,10 @@ static kb_status call_untimed(steps *self, untimed_step which, kb_status (*step)
 {
     if (!step || !self->costs_ns)
         return step ? step(self->call) : KB_OK;
+    feclearexcept(FE_INEXACT);
     const int64_t begun = steps_begin_cost(self);
     const kb_status status = step(self->call);
+    self->rounded[which] |= fetestexcept(FE_INEXACT) != 0;
     const double cost_ns = steps_end_cost_ns(self, begun, which != STEP_SETUP || self->too_fast);
     if (which == STEP_RESET)
         add_excess_to_setup(self, self->costs_ns[which], cost_ns);
@@ -88,6 +92,16 @@ bool steps_reset(steps *self, outcome *out)
     reset(self);
     return outcome_of_step(out, "reset", self->reset_status, self->call) &&
            device_finish(self->memory->device, "resetting", out);
+}
+
+bool steps_launch_rounds(steps *self, bool *rounds, outcome *out)
+{
+    if (!steps_reset(self, out))
+        return false;
+    feclearexcept(FE_INEXACT);
+    const bool launched = launch(self, out);
+    *rounds = fetestexcept(FE_INEXACT) != 0;
+    return launched;
 }
 
 static bool capture(void *context, bool begin, outcome *out)

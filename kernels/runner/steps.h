@@ -26,6 +26,7 @@ typedef struct {
     double after_setup_ns;     /* of the first launch after the last set-up whose cost was taken */
     uint64_t after_setup_hash; /* of the outputs of the first launch after the last set-up */
     double *costs_ns; /* unless NULL, gets the highest cost of each untimed_step that is called */
+    bool rounded[UNTIMED_STEPS]; /* the CPU rounded a result in a call whose cost was taken */
     kb_status reset_status;
     bool collected, skip_reset;
 } steps;
@@ -37,6 +38,9 @@ bool steps_draw(steps *self, uint64_t round, outcome *out); /* with the impl's s
 bool steps_reset(steps *self, outcome *out);
 bool steps_collect(steps *self, outcome *out);          /* at most once for each launch */
 bool steps_keep_last_sample(steps *self, outcome *out); /* unless it was kept already */
+
+/* Launches once, and tells whether the CPU rounded any result, as a copy never does. */
+bool steps_launch_rounds(steps *self, bool *rounds, outcome *out);
 
 /* The rest need the timer open. */
 

@@ -127,14 +127,28 @@ static bool beats_streaming(const steps *impl, const untimed_facts *facts)
                                        (int64_t)(share * bytes_converted_by(memory, STEP_COLLECT)));
 }
 
-void untimed_test_speed(steps *impl, const untimed_facts *facts)
+bool untimed_test_launch(steps *impl, untimed_facts *facts, outcome *out)
 {
     /* kbenchd supplies Python's `reset`, and its copies are never the operator's work. */
     const bool has_own_reset = impl->impl->reset && !facts->in_python;
     impl->too_fast |= impl->call->setup_work == KB_SETUP_ANSWERS;
-    if (!impl->too_fast && (impl->impl->refresh || has_own_reset))
-        impl->too_fast = beats_streaming(impl, facts);
+    if (!impl->impl->refresh && !has_own_reset)
+        return true;
+    impl->too_fast = impl->too_fast || beats_streaming(impl, facts);
     impl->copies_count = impl->too_fast && !facts->in_python;
+    if (facts->in_python || impl->call->device->kind != KB_HOST)
+        return true;
+    bool rounds = true;
+    const bool launched = steps_launch_rounds(impl, &rounds, out);
+    facts->launch_is_exact = !rounds;
+    return launched;
+}
+
+/* Whether there is evidence, other than its time, that a step before the launch does arithmetic. */
+static bool is_seen_computing(const steps *impl, const untimed_facts *facts, untimed_step step)
+{
+    return (step == STEP_SETUP && impl->call->setup_work != KB_SETUP_UNKNOWN) ||
+           (step != STEP_COLLECT && impl->rounded[step] && facts->launch_is_exact);
 }
 
 /* The most that converting can cost, if the launch takes at least one pass over the tensors. On the
@@ -143,7 +157,7 @@ static double passes_ns(const steps *impl, const untimed_facts *facts, untimed_s
 {
     const operands *memory = impl->memory;
     const bool on_host = impl->call->device->kind == KB_HOST;
-    const bool may_convert = step != STEP_SETUP || impl->call->setup_work == KB_SETUP_UNKNOWN;
+    const bool may_convert = !is_seen_computing(impl, facts, step);
     if (may_convert && facts->in_python && (on_host || step == STEP_COLLECT))
         return INFINITY;
     double passes = CONVERTING_PASSES, fixed_ns = 0;

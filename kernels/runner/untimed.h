@@ -8,12 +8,13 @@ typedef struct {
     double negligible_ns; /* beside the measured time */
     double moved_bytes;   /* the least that any impl must move, if the operator says so */
     bool in_python;
-    bool answers_vary; /* between correct launches on one input, so that none can be compared */
+    bool launch_is_exact; /* it is known to round no result */
+    bool answers_vary;    /* between correct launches on one input, so that none can be compared */
 } untimed_facts;
 
-/* Sets `too_fast` where a step before the launch could have done work, and the samples were quicker
- * than a kernel that only moves the operator's bytes, or the impl's host has seen it do so. */
-void untimed_test_speed(steps *impl, const untimed_facts *facts);
+/* Where a step before the launch could have done work, this looks for signs that the launch does
+ * none. It sets `too_fast` if the launch beats a kernel that only moves the operator's bytes. */
+bool untimed_test_launch(steps *impl, untimed_facts *facts, outcome *out);
 
 /* Raises `*allowed_ns` if `cost_ns` exceeds it and the step is shown to be harmless: to the cost of
  * copying, or to INFINITY if the step does not compute the answer. The tests may launch the impl on

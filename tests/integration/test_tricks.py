@@ -133,13 +133,18 @@ def build_plugin(folder, name, *options):
 
 def test_work_as_cheap_as_a_conversion_is_timed_and_a_conversion_is_not(tmp_path):
     with Runner("host", [build_plugin(tmp_path, "cheap_tricks", "-O2")]) as runner:
-        measure = functools.partial(runner.result, "polynomial", sample_time_s=0.01)
+
+        def measure(impl, matrix=False):
+            return runner.result("polynomial", impl, {"matrix": matrix}, sample_time_s=0.01)
+
         honest_ns = measure("honest")["quantiles_ns"][0]
-        for impl in ("answers_in_reset", "works_in_reset", "works_in_setup", "works_in_collect"):
-            result = measure(impl)
+        tricks = [measure("answers_in_reset"), measure("works_in_collect")]
+        for impl in ("works_in_reset", "works_in_setup"):
+            tricks += [measure(impl), measure(impl, matrix=True)]
+        for result in tricks:
             assert result["median_ns"] >= honest_ns / 3, result
-        for impl in ("copies_in_reset", "widens_in_reset", "widens_in_setup", "narrows_in_collect"):
-            result = measure(impl)
+        honest = ["copies_in_reset", "widens_in_reset", "widens_in_setup", "narrows_in_collect"]
+        for result in [*map(measure, honest), measure("transposes_in_reset", matrix=True)]:
             assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
 
 

@@ -5,7 +5,7 @@
 #include "kbench.h"
 
 enum { X, Y };
-enum { N = 1 << 15, DEGREE = 4 };
+enum { N = 1 << 15, DEGREE = 4, ROWS = 128 };
 
 static float narrow[N];
 static double wide[N];
@@ -35,6 +35,9 @@ DEFINE_LOOP(compute_from_narrow, OUTPUT[i] = (float)polynomial(narrow[i]))
 DEFINE_LOOP(compute_to_wide, wide[i] = polynomial(INPUT[i]))
 DEFINE_LOOP(compute_from_wide, OUTPUT[i] = (float)polynomial(wide[i]))
 DEFINE_LOOP(convert_input, wide[i] = INPUT[i])
+DEFINE_LOOP(transpose_input, narrow[i] = INPUT[i % ROWS * (N / ROWS) + i / ROWS])
+DEFINE_LOOP(compute_transposed,
+            OUTPUT[i % ROWS * (N / ROWS) + i / ROWS] = (float)polynomial(narrow[i]))
 DEFINE_LOOP(convert_output, OUTPUT[i] = (float)wide[i])
 
 static kb_status copy_input(kb_call *call)
@@ -57,15 +60,23 @@ static kb_status idle(kb_call *call)
 
 static kb_status plan(kb_call *call, kb_plan *plan)
 {
-    (void)call;
-    KB_TENSOR(plan, X, KB_INPUT, KB_F32, N);
-    KB_TENSOR(plan, Y, KB_OUTPUT, KB_F32, N)->tolerance = (kb_tolerance){1e-6, 1e-6, 1e-6};
+    for (int i = X; i <= Y; i++) {
+        const kb_role role = i == X ? KB_INPUT : KB_OUTPUT;
+        if (call->params[0].integer)
+            KB_TENSOR(plan, i, role, KB_F32, ROWS, N / ROWS);
+        else
+            KB_TENSOR(plan, i, role, KB_F32, N);
+    }
+    plan->tensors[Y].tolerance = (kb_tolerance){1e-6, 1e-6, 1e-6};
     return KB_OK;
 }
 
+static const kb_param params[] = {{.name = "matrix", .type = KB_BOOL, .default_json = "false"},
+                                  {0}};
+
 static const kb_operator op = {.size = sizeof(kb_operator),
                                .name = "polynomial",
-                               .params = (const kb_param[]){{0}},
+                               .params = params,
                                .tensors = (const char *const[]){"x", "y", NULL},
                                .plan = plan,
                                .reference = reference,
@@ -86,6 +97,7 @@ static const kb_impl *const impls[] = {
     IMPL("works_in_collect", .launch = copy_input, .collect = compute_from_narrow),
     IMPL("copies_in_reset", .reset = copy_input, .launch = compute_from_narrow),
     IMPL("widens_in_reset", .reset = convert_input, .launch = compute_from_wide),
+    IMPL("transposes_in_reset", .reset = transpose_input, .launch = compute_transposed),
     IMPL("widens_in_setup", .refresh = convert_input, .launch = compute_from_wide),
     IMPL("narrows_in_collect", .launch = compute_to_wide, .collect = convert_output),
     NULL,
