@@ -7,8 +7,10 @@ from support.peer_table import bench, report, rows_of
 
 
 def summarise(results: list[Result]) -> None:
-    rows = rows_of(results, "gdn_prefill_channelwise", dk=128, dv=128)
-    report(sorted(rows, key=lambda row: (row.params["batch"], row.params["t"])))
+    for dtype in ("bf16", "fp32"):
+        print(f"In {dtype}:\n")
+        rows = rows_of(results, "gdn_prefill_channelwise", dtype=dtype, dk=128, dv=128)
+        report(sorted(rows, key=lambda row: (row.params["batch"], row.params["t"])))
 
 
 if __name__ == "__main__":
