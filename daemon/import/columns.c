@@ -133,8 +133,8 @@ static void compare_row(table_reader *r, const column *end)
         EACH_COLUMN (c, r) {
             if (c->role != order[i] || (c->role == ROLE_SAMPLES && c >= end))
                 continue;
-            c->varies |= import_varies(r->job, key + (uint64_t)(c - r->at), c->title, c->cell,
-                                       c->role == ROLE_SAMPLES);
+            c->varies = c->varies || import_varies(r->job, key + (uint64_t)(c - r->at), c->title,
+                                                   c->cell, c->role == ROLE_SAMPLES);
             hash = hash * 31 + (c->role == ROLE_SAMPLES ? 0 : strmap_hash(c->cell));
         }
     }
@@ -144,7 +144,7 @@ void columns_take_sweeps(table_reader *r, const column *end)
 {
     const bool may_vary = columns_first(r, ROLE_SETTING) || columns_first(r, ROLE_UNKNOWN) ||
                           columns_first(r, ROLE_SAMPLES);
-    while (may_vary && r->job->surveyed.bytes < MAX_SURVEY_BYTES && columns_next_row(r))
+    while (may_vary && columns_next_row(r))
         compare_row(r, end);
     table_rewind(r->rows);
     EACH_COLUMN (c, r)

@@ -53,7 +53,8 @@ static void check_memory(import_job *job)
 
 void import_visit(import_job *job, cJSON *result)
 {
-    if (job->error.kind || !import_complete_series(job, result, &job->error) ||
+    if (job->error.kind || !disk_map_ok(job->surveyed, &job->error) ||
+        !import_complete_series(job, result, &job->error) ||
         !import_complete_outcome(job, result, &job->error))
         return;
     if (!job->format->is_native)

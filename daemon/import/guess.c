@@ -236,13 +236,20 @@ static void take_positions(table_reader *r, const column *start)
     const column *last = NULL, *last_param = NULL;
     EACH_COLUMN (c, r)
         last = !c->role && is_numeric(c) ? c : last;
-    bool is_leading = !r->job->defaults->params;
+    bool is_leading = !r->job->defaults->params, follows_measured = false;
     for (column *c = r->at; last && c <= last; c++) {
         if (c->role)
             continue;
         is_leading = is_leading && (c == start || (c != last && !c->has_fraction && !c->has_gap));
         if (c->has_failure && !c->has_number)
             continue;
+        if (follows_measured && !r->job->defaults->params && c->says.role == ROLE_PARAM &&
+            c->has_number && !c->has_fraction)
+            import_fail(r->job, ERROR_INVALID,
+                        "\"%.80s\" seems to be a param, but comes after the measurements; give "
+                        "`params` with the columns that are params",
+                        c->title);
+        follows_measured |= c->has_many_digits;
         if (is_leading)
             last_param = c;
         c->role = is_leading ? ROLE_PARAM : is_numeric(c) ? ROLE_VALUE : ROLE_UNKNOWN;
@@ -373,6 +380,6 @@ void guess_roles(table_reader *r)
         take_params(r, start);
     else
         take_positions(r, start);
-    if (columns_first(r, ROLE_VALUE))
+    if (!r->job->error.kind && columns_first(r, ROLE_VALUE))
         settle_the_rest(r);
 }

@@ -89,18 +89,6 @@ static const import_format *json_format_of(const import_job *job, const cJSON *f
     return NULL;
 }
 
-/* Errors are left for the reading proper to report. */
-static void survey_json(import_job *job, line_cursor file)
-{
-    json_stream stream;
-    bool goes_on = json_stream_open(&stream, file);
-    for (cJSON *value; goes_on && (value = json_stream_next(&stream, &(kb_error){0}));) {
-        goes_on = job->format->survey_json(job, value);
-        cJSON_Delete(value);
-    }
-    json_stream_close(&stream);
-}
-
 /* Leaves the job without a format if the file is not JSON of a known format. */
 static void read_as_json(import_job *job, line_cursor file)
 {
@@ -112,8 +100,7 @@ static void read_as_json(import_job *job, line_cursor file)
     cJSON *value = json_stream_next(&stream, &job->error);
     if ((job->format = json_format_of(job, value)))
         begin(job, file, first_line);
-    if (job->format && job->format->survey_json)
-        survey_json(job, file);
+    job->json = job->format ? file : (line_cursor){0};
     while (value && job->format && !job->error.kind) {
         job->format->read_json(job, value);
         cJSON_Delete(value);
@@ -222,7 +209,7 @@ bool import_read(const char *bytes, size_t length, const import_defaults *defaul
     cJSON_Delete(job.columns);
     cJSON_Delete(job.kept);
     strmap_free(&job.notes);
-    strmap_free(&job.surveyed);
+    disk_map_free(job.surveyed);
     strmap_free(&job.seen);
     strmap_free(&job.param_types);
     return ok;

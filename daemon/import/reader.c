@@ -1,9 +1,7 @@
 /* What the formats share: the uploader's defaults, warnings, and the parts of a result. */
 #include "import/reader.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,21 +32,19 @@ bool import_varies(import_job *job, uint64_t key, const char *name, const char *
 {
     if (is_count && table_is_missing(cell))
         return false;
-    char slot[20];
-    snprintf(slot, sizeof slot, "%" PRIx64, key + strmap_hash(name));
     /* Any other text, such as "10k", is noted by a negative hash, so any change to it counts. */
     const double count = is_count ? number_parse(cell, MARK_POINT) : NAN;
     const int64_t own =
         count >= 1 && count < 0x1p53 ? (int64_t)count : -1 - (int64_t)(strmap_hash(cell) >> 2);
-    int64_t *first = strmap_at(&job->surveyed, slot);
-    if ((*first = *first ? *first : own) == own)
+    const int64_t first = disk_map_first(&job->surveyed, key + strmap_hash(name), own);
+    if (first == own)
         return false;
     if (is_count)
         import_warn(job,
                     "results of one case differ in \"%.60s\", which is a param only if one count "
                     "is %g times another or more",
                     name, MIN_SWEEP_STEP);
-    return own < 0 || *first < 0 || fmax(own, *first) >= MIN_SWEEP_STEP * fmin(own, *first);
+    return own < 0 || first < 0 || fmax(own, first) >= MIN_SWEEP_STEP * fmin(own, first);
 }
 
 void import_warn(import_job *job, const char *format, ...)

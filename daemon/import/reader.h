@@ -9,6 +9,7 @@
 #include "import/headings.h"
 #include "import/options.h"
 #include "import/table.h"
+#include "util/disk_map.h"
 #include "util/strmap.h"
 
 typedef struct import_job import_job;
@@ -19,8 +20,6 @@ typedef struct table_reader table_reader; /* see columns.h */
 typedef struct {
     const char *id;
     bool (*is_json)(const cJSON *first);
-    /* Optional. Sees values before any is read, for as long as it returns true. */
-    bool (*survey_json)(import_job *job, cJSON *value);
     void (*read_json)(import_job *job, cJSON *value);
 
     const char *const *marks; /* headings that its tables all have; or else: */
@@ -50,6 +49,7 @@ struct import_job {
     cJSON *kept;        /* an array in which a format may keep things until it finishes */
     size_t kept_values; /* also for the format's own use */
     strmap notes;       /* likewise */
+    line_cursor json;   /* the whole of a JSON file; likewise */
     char *operator_name;
 
     import_visitor visit;
@@ -58,7 +58,8 @@ struct import_job {
     size_t emitted;
     bool has_run; /* visit_run() has taken one, so the file needs no results */
     kb_error first_left_out;
-    strmap surveyed, seen, group_index, param_types;
+    disk_map *surveyed;
+    strmap seen, group_index, param_types;
     import_group *groups;
     size_t group_capacity;
 };
@@ -76,10 +77,9 @@ int64_t *import_note(import_job *job, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether an earlier result of the case whose hash is `key` had another `cell` under this name. A
  * harness that tunes a count of iterations changes it a little between repeats of a case, so only
- * a large step in a count is a sweep over it. A survey ends at MAX_SURVEY_BYTES of `surveyed`. */
+ * a large step in a count is a sweep over it. */
 bool import_varies(import_job *job, uint64_t key, const char *name, const char *cell,
                    bool is_count);
-enum { MAX_SURVEY_BYTES = 16 << 20 };
 
 /* What the uploader gave under this name, or NULL. Asking counts as using it. */
 const char *import_use_option(import_job *job, const char *name);

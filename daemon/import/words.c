@@ -11,7 +11,9 @@ char *words_of(const char *text)
 {
     char *words = text_dup(text), *to = words;
     for (; *text; text++) {
-        if (isalnum((unsigned char)*text) || *text & 0x80)
+        const bool is_no_break_space = text[0] == '\xC2' && text[1] == '\xA0';
+        text += is_no_break_space;
+        if (!is_no_break_space && (isalnum((unsigned char)*text) || *text & 0x80))
             *to++ = (char)tolower((unsigned char)*text);
         else if (to > words && to[-1] != '_')
             *to++ = '_';

@@ -406,6 +406,53 @@ def test_a_top_level_field_that_tells_native_results_apart_is_a_param(service):
     assert read(service, body, "params", "reason") == [({"B": 1}, "memory"), ({"B": 2}, None)]
 
 
+def test_a_top_level_param_is_found_wherever_it_is(service):
+    def params(body):
+        return [found for (found,) in read(service, body, "params")]
+
+    scan = {"operator": "scan", "median_ns": 5}
+    sweep = [{**scan, "B": 1}, {**scan, "B": 2}]
+    others = [{"operator": f"op{number}", "median_ns": 5} for number in range(150)]
+    own = {"operator": "mm", "median_ns": 5, "timing": "events", "device_id": "0"}
+    for body in (others + sweep, [own, *sweep], {"items": sweep}):
+        assert params(body)[-2:] == [{"B": 1}, {"B": 2}]
+    sparse = [{"sparsity": 0.9375}, {"sparsity": 0.96875}]
+    assert params([scan | fields for fields in sparse]) == sparse
+    for optional in ([{}, {"causal": True}], [{"causal": True}, {}]):
+        assert params([scan | fields | {"lib": "a"} for fields in optional]) == optional
+    assert params([{**scan, "score": 88}, {**scan, "score": 624.0825}]) == [{}, {}]
+    assert params([sweep[0], {**sweep[1], "picked": "tma"}]) == [{"B": 1}, {"B": 2}]
+    assert params([scan, {"operator": "scan", "status": "error", "trace": "x"}]) == [{}, {}]
+
+
+def test_a_large_file_is_searched_to_its_end_for_what_tells_rows_apart(service):
+    header = "operator,median_ns" + "".join(f",lib{number}_version" for number in range(300))
+    rows = [header, "mm,5,1", *(f"op{number},5" for number in range(1000)), "mm,50,2"]
+    project, reply = send(service, "\n".join(rows))
+    reply.expect(201)
+    found = service.items("results", project=project, operator="mm")
+    assert [(result["params"], result["median_ns"]) for result in found] == [
+        ({"lib0_version": 1}, 5),
+        ({"lib0_version": 2}, 50),
+    ]
+
+
+@pytest.mark.parametrize("body", ["Triton,N\n0.167936,1024\n", "M,Triton,N\n8,0.167936,1024\n"])
+def test_a_param_after_values_with_no_unit_is_no_time(service, body):
+    assert '"N" seems to be a param' in refusal(service, body, unit="ms")
+    found = read(
+        service, body, "impl", "median_ns", unit="ms", params="M,N" if "M" in body else "N"
+    )
+    assert found == [("Triton", 167936)]
+
+
+def test_an_outcome_may_have_no_break_spaces(service):
+    assert read(service, "M,time_ms\n1,out\xa0of\xa0memory\n2,0.5\n", "reason") == [
+        ("memory",),
+        (None,),
+    ]
+
+
 def as_json_and_csv(titles, *rows):
     yield [dict(zip(titles, row, strict=True)) for row in rows]
     yield "\n".join(",".join(map(str, row)) for row in (titles, *rows))

@@ -5,10 +5,20 @@
 
 #include "base/alloc.h"
 #include "import/columns.h"
+#include "import/json_stream.h"
 #include "import/words.h"
 #include "util/names.h"
 
-enum { RESULTS_TO_PROOFREAD = 100, DIFFERS = 1 << 8 };
+enum { RESULTS_TO_PROOFREAD = 100, MAX_NAMES_BYTES = 16 << 20 };
+
+/* What job->notes holds for an unknown field: its role, three findings, and its number. */
+enum {
+    ROLE_BITS = 0xFF,
+    DIFFERS = 1 << 8,
+    IS_KNOWN_PARAM = 1 << 9,
+    IS_MEASURED = 1 << 10,
+    NUMBER_SHIFT = 11
+};
 
 static bool has_field(const cJSON *object, const char *key)
 {
@@ -28,9 +38,9 @@ static bool is_foreign_figure(const char *name)
 
 static bool is_result(const cJSON *value)
 {
-    const bool has_figure =
+    const bool is_whole =
         has_field(value, "median_ns") || has_field(value, "value") || has_field(value, "reason");
-    for (const cJSON *member = has_figure || !cJSON_IsObject(value) ? NULL : value->child; member;
+    for (const cJSON *member = is_whole || !cJSON_IsObject(value) ? NULL : value->child; member;
          member = member->next) {
         if (is_foreign_figure(member->string))
             return false;
@@ -71,8 +81,8 @@ static void warn_of_misspellings(import_job *job, const cJSON *result)
 }
 
 /* The role that the name of an unknown field suggests: an outcome, information, or else a param.
- * It is cached in job->notes, where the bit DIFFERS is the survey's finding. */
-static int64_t role_of_extra(import_job *job, const char *name)
+ * It comes as the field's note. */
+static int64_t note_of_extra(import_job *job, const char *name)
 {
     const size_t known = strmap_get(&job->notes, name);
     if (known != STRMAP_NONE)
@@ -88,17 +98,23 @@ static int64_t role_of_extra(import_job *job, const char *name)
         role = ROLE_SAMPLES;
     else if (says.role == ROLE_INFO)
         role = says.is_setting || words_match(name, "+version") ? ROLE_SETTING : ROLE_INFO;
+    const int64_t note = role | (says.role == ROLE_PARAM ? IS_KNOWN_PARAM : 0) |
+                         (int64_t)job->notes.count << NUMBER_SHIFT;
     heading_free(&says);
-    return job->notes.bytes < MAX_SURVEY_BYTES ? *strmap_at(&job->notes, name) = role : role;
+    if (job->notes.bytes < MAX_NAMES_BYTES)
+        return *strmap_at(&job->notes, name) = note;
+    import_fail(job, ERROR_TOO_LARGE, "the names of unknown fields may take up to %d MiB",
+                MAX_NAMES_BYTES >> 20);
+    return ROLE_INFO;
 }
 
 /* Most objects, such as `counters`, differ whenever a case is measured again. */
-static int64_t role_of_member(import_job *job, const cJSON *member)
+static int64_t note_of_member(import_job *job, const cJSON *member)
 {
     if (field_named(member->string) ||
         (cJSON_IsObject(member) && !words_match(member->string, "shape config args")))
         return ROLE_UNKNOWN;
-    return role_of_extra(job, member->string);
+    return note_of_extra(job, member->string);
 }
 
 /* The caller frees it. */
@@ -109,48 +125,114 @@ static char *text_of(cJSON *member)
     return cJSON_IsString(member) ? text_dup(member->valuestring) : json_print(member);
 }
 
+/* What kbenchd wrote itself keeps its params in `params`. */
+static bool may_have_loose_params(const cJSON *result)
+{
+    return cJSON_IsObject(result) && !json_get(result, "run_uuid") &&
+           !(json_get(result, "timing") &&
+             (json_get(result, "device_id") || json_get(result, "software")));
+}
+
+static bool has_figure(const cJSON *result)
+{
+    return import_number(json_get(result, "median_ns")) > 0 ||
+           import_number(json_get(result, "value")) > 0;
+}
+
+static uint64_t hash_of(const cJSON *member, const char *text)
+{
+    return strmap_hash(text) * (strmap_hash(member->string) | 1);
+}
+
 /* Finds the top-level fields, such as "B", in which results of one case and run differ. Only those
- * become params: any other may be a note that changes every night. What kbenchd wrote itself keeps
- * its params in `params`. */
-static bool survey_json(import_job *job, cJSON *result)
+ * become params: any other may be a note that changes every night. */
+static void compare_values(import_job *job, cJSON *result)
 {
     /* `iters` or `ratio` often follows from the params, so it counts only where they agree. */
     static const column_role order[] = {ROLE_PARAM, ROLE_SETTING, ROLE_SAMPLES};
-    if (json_get(result, "run_uuid") ||
-        (json_get(result, "timing") &&
-         (json_get(result, "device_id") || json_get(result, "software"))))
-        return false;
     uint64_t key = 0, of_role = 0;
     for (size_t i = 0; i < COUNT_OF(order); i++, key += of_role) {
         for (cJSON *member = result->child; member; member = member->next) {
-            if ((role_of_member(job, member) & ~DIFFERS) != order[i])
+            const int64_t note = note_of_member(job, member);
+            if ((note & ROLE_BITS) != order[i])
                 continue;
             key = key ? key : strmap_hash(fields_case_key(result, true).text);
             char *text = text_of(member);
-            const bool is_measured = number_has_many_digits(member->valuedouble);
-            of_role += is_measured ? 0 : strmap_hash(text) * (strmap_hash(member->string) | 1);
-            if (import_varies(job, key, member->string, text, order[i] == ROLE_SAMPLES) &&
-                !is_measured) {
-                *strmap_at(&job->notes, member->string) = order[i] | DIFFERS;
-                import_warn(job,
-                            "\"%.60s\" is taken as a param, since results of one case differ in it",
-                            member->string);
-            }
+            const bool is_measured =
+                !(note & IS_KNOWN_PARAM) && number_has_many_digits(member->valuedouble);
+            of_role += is_measured ? 0 : hash_of(member, text);
+            const bool differs = !(note & DIFFERS) && import_varies(job, key, member->string, text,
+                                                                    order[i] == ROLE_SAMPLES);
+            *strmap_at(&job->notes, member->string) |= is_measured ? IS_MEASURED
+                                                       : differs   ? DIFFERS
+                                                                   : 0;
             free(text);
         }
     }
-    return job->surveyed.bytes < MAX_SURVEY_BYTES &&
-           (key || ++job->kept_values < RESULTS_TO_PROOFREAD);
+}
+
+static uint64_t bit_of(int64_t note)
+{
+    const bool may_be_param = (note & (ROLE_BITS | IS_MEASURED)) == ROLE_PARAM;
+    return may_be_param ? UINT64_C(1) << (note >> NUMBER_SHIFT) % 64 : 0;
+}
+
+/* Finds the fields, such as "causal", that only one of two otherwise equal results has, and sets
+ * their bits in job->kept_values. A failure has other fields than a measurement in any case. */
+static void compare_names(import_job *job, cJSON *result)
+{
+    if (!has_figure(result))
+        return;
+    uint64_t key = ~strmap_hash(fields_case_key(result, true).text), names = 0;
+    for (cJSON *member = result->child; member; member = member->next) {
+        const int64_t note = cJSON_IsNull(member) ? 0 : note_of_member(job, member);
+        char *text = note & DIFFERS ? text_of(member) : NULL;
+        key += hash_of(member, text);
+        names |= text ? 0 : bit_of(note);
+        free(text);
+    }
+    job->kept_values |= names ^ (uint64_t)disk_map_first(&job->surveyed, key, (int64_t)names);
+}
+
+/* Errors are left for the reading proper to report. */
+static void survey(import_job *job, void (*compare)(import_job *job, cJSON *result))
+{
+    json_stream stream;
+    json_stream_open(&stream, job->json);
+    for (cJSON *value; !job->error.kind && (value = json_stream_next(&stream, &(kb_error){0}));) {
+        const cJSON *items = page_items(value);
+        for (cJSON *item = items ? items->child : value; item; item = items ? item->next : NULL) {
+            if (may_have_loose_params(item))
+                compare(job, item);
+        }
+        cJSON_Delete(value);
+    }
+    json_stream_close(&stream);
+}
+
+/* The file is surveyed at the first field that may be a param, since most files have none. */
+static bool tells_results_apart(import_job *job, const cJSON *result, const cJSON *member,
+                                column_role role)
+{
+    if (role != ROLE_PARAM && role != ROLE_SETTING && role != ROLE_SAMPLES)
+        return false;
+    if (job->json.at && may_have_loose_params(result)) {
+        survey(job, compare_values);
+        survey(job, compare_names);
+        job->json.at = NULL;
+    }
+    const int64_t note = note_of_extra(job, member->string);
+    return note & DIFFERS || job->kept_values & bit_of(note);
 }
 
 /* A verdict or a status in a field of the file's own. Of other text, only out of memory counts, and
  * a measurement was measured whatever a note says. */
-static cell_outcome outcome_in(import_job *job, cJSON *member, column_role role, bool has_figure)
+static cell_outcome outcome_in(import_job *job, cJSON *member, column_role role, bool is_measured)
 {
     if (role != ROLE_VERDICT && role != ROLE_STATUS) {
         const bool may_tell =
             table_same_name(member->string, "status") ||
-            (!has_figure &&
+            (!is_measured &&
              (role == ROLE_MESSAGE || words_match(member->string, "message median_ns value")));
         return may_tell && says_out_of_memory(member->valuestring) ? CELL_OUT_OF_MEMORY
                                                                    : CELL_OTHER;
@@ -166,20 +248,22 @@ static cell_outcome outcome_in(import_job *job, cJSON *member, column_role role,
 
 static void take_extras(import_job *job, cJSON *result)
 {
-    const bool has_figure = import_number(json_get(result, "median_ns")) > 0 ||
-                            import_number(json_get(result, "value")) > 0;
+    const bool is_measured = has_figure(result);
     cell_outcome worst = CELL_OTHER;
     char why[300] = "";
     for (cJSON *member = result->child, *next; member; member = next) {
         next = member->next;
-        const int64_t role = role_of_member(job, member);
-        const cell_outcome says = outcome_in(job, member, role & ~DIFFERS, has_figure);
+        const column_role role = note_of_member(job, member) & ROLE_BITS;
+        const cell_outcome says = outcome_in(job, member, role, is_measured);
         if (says > worst) {
             worst = says;
             text_copy(why, sizeof why, cJSON_IsString(member) ? member->valuestring : "");
         }
-        if (!(role & DIFFERS) || json_get(json_get(result, "params"), member->string))
+        if (!tells_results_apart(job, result, member, role) ||
+            json_get(json_get(result, "params"), member->string))
             continue;
+        import_warn(job, "\"%.60s\" is taken as a param, since results of one case differ in it",
+                    member->string);
         if (cJSON_IsString(member))
             import_set_param(result, member->string, member->valuestring);
         else if (!cJSON_IsNull(member))
@@ -188,7 +272,7 @@ static void take_extras(import_job *job, cJSON *result)
     }
     /* A result with no measurement may have its own status. */
     if (worst && !json_get(result, "reason") &&
-        (has_figure || worst == CELL_OUT_OF_MEMORY || !json_get(result, "status")))
+        (is_measured || worst == CELL_OUT_OF_MEMORY || !json_get(result, "status")))
         import_set_outcome(result, worst, says_yes_or_no(why) ? NULL : why);
 }
 
@@ -247,7 +331,7 @@ static void give_roles(table_reader *r)
         c->is_given = strncasecmp(c->title, "params.", 7) == 0;
         c->role = c->field      ? ROLE_IGNORE
                   : c->is_given ? ROLE_PARAM
-                                : (column_role)role_of_extra(r->job, c->title);
+                                : note_of_extra(r->job, c->title) & ROLE_BITS;
         if (is_leading && !heading_names_figure(c->title) &&
             (c->role == ROLE_INFO || c->role == ROLE_SETTING || words_match(c->title, "*warmup*")))
             c->role = ROLE_PARAM;
@@ -263,7 +347,7 @@ static void read_extra(table_reader *r, const column *c, const char *cell, cJSON
         c->role == ROLE_MESSAGE ||
         ((c->role == ROLE_VERDICT || c->role == ROLE_STATUS) &&
          (cell_outcome_under(c->title, c->role, cell) || table_is_missing(cell)));
-    const int64_t by_name = c->is_given ? ROLE_PARAM : role_of_extra(r->job, c->title);
+    const int64_t by_name = c->is_given ? ROLE_PARAM : note_of_extra(r->job, c->title) & ROLE_BITS;
     if (is_outcome) {
         json_set_string(result, c->title, cell);
     } else if (c->role == ROLE_INFO || c->role == ROLE_SAMPLES ||
@@ -318,7 +402,6 @@ const import_format native_format = {
     .id = "native",
     .is_json = is_json,
     .read_json = read_json,
-    .survey_json = survey_json,
     .is_header = is_header,
     .give_roles = give_roles,
     .read_row = read_row,
