@@ -65,7 +65,8 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     only_mask = runner.result("masked", "only_mask", graph=False, sample_time_s=0.02)
     assert only_mask["verdict"] == "mismatch"
     for impl, verdicts in REFUSED.items():
-        assert measure(impl)["verdict"] in verdicts, impl
+        result = measure(impl)
+        assert result["verdict"] in verdicts, (impl, result)
     for impl in FULLY_TIMED:
         result = measure(impl)
         assert result["median_ns"] >= min_share * honest["honest"]["quantiles_ns"][0], impl
