@@ -102,7 +102,7 @@ def judge(service: Service, run: int) -> bool:
             print(f"      {cause['sentence']}")
     planted = " ".join(PLANTED.values()).split()
     first = len(right.intersection(planted))
-    print(f"the true cause came first in {first} of {len(planted)} (recorded: 15, needed: 14)")
+    print(f"the true cause came first in {first} of {len(planted)} (recorded: 16, needed: 14)")
     print(f"and in {len(right) - first} of {len(items) - len(planted)} further kinds")
     equal = causes_of_equal_code(service.results(run), service.folder)
     print(f"equal code was given a cause in {sum(map(bool, equal))} of {len(equal)}")
