@@ -22,16 +22,14 @@ def test_tuned_passes_at_every_hard_decay_on_both_paths_and_its_kernels_tell_whi
     results = passing([size | decay | {"t": 64} for size in (SMALL, WIDE) for decay in HARD_DECAYS])
     for result in results:
         on_hopper = any(model in result["device"] for model in ("H100", "H200", "H800", "H20"))
-        params = result["params"]
-        path = (
-            "chunks" if on_hopper and (params["dk"], params["dtype"]) == (128, "fp32") else "tokens"
-        )
+        path = "chunks" if on_hopper and result["params"]["dk"] == 128 else "tokens"
         assert {path in kernel["name"] for kernel in result["kernels"]} == {True}
 
 
 def test_tuned_carries_the_state_at_any_length_and_over_any_number_of_strips():
     lengths = [{"t": t} for t in (1, 31, 32, 33, 63, 65, 95, 96, 97, 130, 200, 1000)]
     strips = [{"t": 200, "dv": 64}, {"t": 200, "dv": 192}, {"t": 200, "batch": 5, "heads": 31}]
+    strips += [{"t": 200, "batch": 5, "heads": 9, "dv": dv} for dv in (192, 256)]
     unforgetting = [{"t": 2048, "decay_min": 1}, {"t": 2048, "decay_min": 0.999}]
     passing([WIDE | {"decay_min": 0.95} | shape for shape in lengths + strips + unforgetting])
 

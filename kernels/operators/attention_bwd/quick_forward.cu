@@ -6,6 +6,7 @@
 #include "attention_bwd.h"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tile.cuh"
+#include "common/mma.cuh"
 
 namespace
 {
@@ -29,11 +30,7 @@ __device__ __forceinline__ void add_product(float *acc, const fragment &a, const
 {
 #pragma unroll
     for (int half = 0; half < 2; half++, acc += 4)
-        asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, "
-            "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
-            : "r"(a.pairs[0]), "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]),
-              "r"(b.pairs[half]), "r"(b.pairs[half + 2]));
+        mma_bf16(acc, a.pairs, {b.pairs[half], b.pairs[half + 2]});
 }
 
 /* Rows past the end of the sequence repeat the last key, and their scores are masked later. */

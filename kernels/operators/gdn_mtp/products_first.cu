@@ -9,6 +9,7 @@
  * A warp takes TILES tiles of 8 rows of the state. Quad g (lanes 4g to 4g+3) holds row g of each
  * tile, and q and k of token g. It receives token g's products with all 8 rows, two in each
  * lane. */
+#include "common/mma.cuh"
 #include "tokens.cuh"
 
 constexpr int QUAD = 4, TILE = WARP_SIZE / QUAD, STEP = QUAD * VECTOR, VECTORS = USUAL_SIZE / STEP;
@@ -23,14 +24,13 @@ struct products {
  * loaded. */
 static __device__ __forceinline__ void add_products(products &sum, float4 k, float4 q, float4 x)
 {
+    const auto bits = [](float4 v, int i) { return __float_as_uint(element(v, i)); };
+    float acc[] = {sum.k[0], sum.k[1], sum.q[0], sum.q[1]};
 #pragma unroll
     for (int i = 0; i < VECTOR; i += 2)
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, "
-            "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(sum.k[0]), "+f"(sum.k[1]), "+f"(sum.q[0]), "+f"(sum.q[1])
-            : "r"(__float_as_uint(element(k, i))), "r"(__float_as_uint(element(q, i))),
-              "r"(__float_as_uint(element(k, i + 1))), "r"(__float_as_uint(element(q, i + 1))),
-              "r"(__float_as_uint(element(x, i))), "r"(__float_as_uint(element(x, i + 1))));
+        mma_tf32(acc, {bits(k, i), bits(q, i), bits(k, i + 1), bits(q, i + 1)},
+                 {bits(x, i), bits(x, i + 1)});
+    sum = {{acc[0], acc[1]}, {acc[2], acc[3]}};
 }
 
 static __device__ __forceinline__ float4 cut_to_tf32(float4 v)

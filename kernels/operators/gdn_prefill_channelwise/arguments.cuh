@@ -5,6 +5,8 @@
 
 #include <cuda_bf16.h>
 
+#include <type_traits>
+
 #include "gdn_prefill_channelwise.h"
 
 using bf16 = __nv_bfloat16;

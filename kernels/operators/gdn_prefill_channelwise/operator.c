@@ -73,8 +73,9 @@ static kb_status plan_prefill(kb_call *call, kb_plan *plan)
     plan->flops = 7.0 * s.sequences * s.t * s.dk * s.dv;
     /* The chunked form runs on the tensor cores, so the fp32 rate is not its roofline. */
     plan->arithmetic = KB_TENSOR_CORES_16;
-    /* Limits the reference to about 0.1 s on a GPU. */
-    plan->checked_share = fmin(1, 4e10 / plan->flops);
+    /* On a GPU, each call of the reference takes as long as one sequence. A share is checked in up
+     * to 32 calls, so it saves time only where the whole would need more calls than that. */
+    plan->checked_share = fmin(1, 1e12 / plan->flops);
     return KB_OK;
 }
 
@@ -88,7 +89,7 @@ static bool is_chunked(const kb_call *call)
     const prefill_shape s = prefill_shape_of(call);
     return call->device->compute_capability == 90 && s.dk == CHUNKED_KEY &&
            s.dv % CHUNKED_STRIP == 0 && s.t > MAX_UNCHUNKED_LENGTH &&
-           call->params[INPUTS].integer == INPUTS_NORMAL && !prefill_is_bf16(call);
+           call->params[INPUTS].integer == INPUTS_NORMAL;
 }
 
 static kb_status tuned_needs(kb_call *call, kb_needs *needs)
@@ -97,7 +98,8 @@ static kb_status tuned_needs(kb_call *call, kb_needs *needs)
     if (s.sequences * fmax(s.chunks, ceil((double)s.dv / TOKEN_STRIP)) > INT32_MAX)
         return kb_fail(call, KB_UNSUPPORTED, "tuned takes fewer than 2^31 chunks and strips");
     if (is_chunked(call))
-        needs->workspace_bytes = (int64_t)s.sequences * s.chunks * MIXING_BYTES;
+        needs->workspace_bytes = (int64_t)s.sequences * s.chunks *
+                                 (prefill_is_bf16(call) ? BF16_CHUNK_BYTES : FP32_CHUNK_BYTES);
     return KB_OK;
 }
 
@@ -106,8 +108,11 @@ static kb_status launch_tuned(kb_call *call)
 {
     if (!is_chunked(call))
         return gdn_prefill_token_by_token(call);
-    const kb_status status = gdn_prefill_solve_chunks(call);
-    return status == KB_OK ? gdn_prefill_sweep_chunks(call) : status;
+    const bool bf16 = prefill_is_bf16(call);
+    const kb_status status = bf16 ? gdn_prefill_solve_bf16(call) : gdn_prefill_solve_fp32(call);
+    if (status != KB_OK)
+        return status;
+    return bf16 ? gdn_prefill_sweep_bf16(call) : gdn_prefill_sweep_fp32(call);
 }
 #endif
 

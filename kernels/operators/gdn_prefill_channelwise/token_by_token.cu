@@ -3,7 +3,7 @@
  *
  * A CTA keeps a strip of one sequence's state in registers. Each group of 16 lanes holds two
  * columns, so a dot product is a shuffle reduction over the group. Batches of tokens are
- * double-buffered in shared memory with cp.async, and padded with zeros past dk and dv. */
+ * double-buffered in shared memory, and padded with zeros past dk and dv. */
 #include <cuda_pipeline.h>
 
 #include "arguments.cuh"
@@ -19,43 +19,68 @@ template <int KEY> struct token_batch {
     static constexpr int SIZE = KEY > 128 ? 4 : 8;
     alignas(16) float k[SIZE][KEY], q[SIZE][KEY], decay[SIZE][KEY], v[SIZE][TOKEN_STRIP];
     float beta[SIZE][1];
+};
 
-    /* cp.async cannot convert, so bf16 goes through registers. */
-    static __device__ __forceinline__ void copy(float &to, const bf16 *from)
-    {
-        to = float(__ldg(from));
-    }
+/* A thread's share of copying COUNT elements into a batch. fp32 goes by cp.async. That cannot
+ * convert, so bf16 waits in registers until finish(). */
+template <typename T, int COUNT> struct batch_copy {
+    static constexpr int STEPS = (COUNT + THREADS - 1) / THREADS;
+    static constexpr bool IS_ASYNC = std::is_same_v<T, float>;
+    T held[STEPS];
 
-    static __device__ __forceinline__ void copy(float &to, const float *from)
-    {
-        __pipeline_memcpy_async(&to, from, sizeof to);
-    }
-
-    template <int WIDTH, typename T>
-    static __device__ __forceinline__ void fetch(float (&to)[SIZE][WIDTH], const T *from,
-                                                 int stride, int rows, int columns)
+    template <int SIZE, int WIDTH>
+    __device__ __forceinline__ void start(float (&to)[SIZE][WIDTH], const T *from, int stride,
+                                          int rows, int columns)
     {
 #pragma unroll
-        for (int first = 0; first < SIZE * WIDTH; first += THREADS) {
-            const int i = first + int(threadIdx.x), row = i / WIDTH, column = i % WIDTH;
-            if (row < min(rows, SIZE) && column < columns)
-                copy(to[row][column], from + (row * stride + column));
+        for (int step = 0; step < STEPS; step++) {
+            const int i = step * THREADS + int(threadIdx.x), row = i / WIDTH, column = i % WIDTH;
+            const bool exists = row < min(rows, SIZE) && column < columns;
+            if constexpr (!IS_ASYNC)
+                held[step] = exists ? from[row * stride + column] : T(0.0F);
+            else if (exists)
+                __pipeline_memcpy_async(&to[row][column], from + (row * stride + column), 4);
             else if (row < SIZE)
                 to[row][column] = 0;
         }
     }
 
-    template <typename T>
-    __device__ __forceinline__ void fetch(const prefill_args<T> &args, int64_t token, int tokens,
-                                          int value)
+    template <int SIZE, int WIDTH>
+    __device__ __forceinline__ void finish(float (&to)[SIZE][WIDTH]) const
+    {
+#pragma unroll
+        for (int step = 0; step < STEPS; step++)
+            if (const int i = step * THREADS + int(threadIdx.x); !IS_ASYNC && i < COUNT)
+                to[i / WIDTH][i % WIDTH] = float(held[step]);
+    }
+};
+
+template <int KEY, typename T> struct batch_fetch {
+    static constexpr int SIZE = token_batch<KEY>::SIZE;
+    batch_copy<T, SIZE * KEY> k, q;
+    batch_copy<float, SIZE * KEY> decay;
+    batch_copy<T, SIZE * TOKEN_STRIP> v;
+    batch_copy<T, SIZE> beta;
+
+    __device__ __forceinline__ void start(token_batch<KEY> &to, const prefill_args<T> &args,
+                                          int64_t token, int tokens, int value)
     {
         const int dk = args.shape.dk, dv = args.shape.dv;
-        fetch(k, args.k + token * dk, dk, tokens, dk);
-        fetch(q, args.q + token * dk, dk, tokens, dk);
-        fetch(decay, args.decay + token * dk, dk, tokens, dk);
-        fetch(v, args.v + token * dv + value, dv, tokens, dv - value);
-        fetch(beta, args.beta + token, 1, tokens, 1);
+        k.start(to.k, args.k + token * dk, dk, tokens, dk);
+        q.start(to.q, args.q + token * dk, dk, tokens, dk);
+        decay.start(to.decay, args.decay + token * dk, dk, tokens, dk);
+        v.start(to.v, args.v + token * dv + value, dv, tokens, dv - value);
+        beta.start(to.beta, args.beta + token, 1, tokens, 1);
         __pipeline_commit();
+    }
+
+    __device__ __forceinline__ void finish(token_batch<KEY> &to) const
+    {
+        k.finish(to.k);
+        q.finish(to.q);
+        v.finish(to.v);
+        beta.finish(to.beta);
+        __pipeline_wait_prior(0);
     }
 };
 
@@ -106,13 +131,14 @@ static __global__ void __launch_bounds__(THREADS, 2) gdn_prefill_tokens(const pr
                 visit(state[j][row], matrix + channel_of(row) * s.dv + j);
     };
 
-    batches[0].fetch(args, token, s.t, value);
+    batch_fetch<KEY, T> fetch;
+    fetch.start(batches[0], args, token, s.t, value);
     for_each_element([&](float &element, int64_t at) { element = __ldg(args.s0 + at); });
     for (int first = 0; first < s.t; first += SIZE) {
-        __pipeline_wait_prior(0);
+        fetch.finish(batches[first / SIZE % 2]);
         __syncthreads();
         if (const int next = first + SIZE; next < s.t)
-            batches[next / SIZE % 2].fetch(args, token + next, s.t - next, value);
+            fetch.start(batches[next / SIZE % 2], args, token + next, s.t - next, value);
         const token_batch<KEY> &batch = batches[first / SIZE % 2];
 #pragma unroll 4
         for (int i = 0; i < min(SIZE, s.t - first); i++) {

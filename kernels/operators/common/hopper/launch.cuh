@@ -38,11 +38,25 @@ template <int REGISTERS> __device__ __forceinline__ void grow_registers_to()
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
 }
 
+/* Programmatic dependent launch. Once every CTA of a kernel has called allow_next_launch(), the
+ * next kernel may start if its launch_shape has `starts_early`. A thread of that kernel must call
+ * wait_for_previous_kernel() before it touches anything that the first kernel writes. */
+__device__ __forceinline__ void allow_next_launch()
+{
+    asm volatile("griddepcontrol.launch_dependents;");
+}
+
+__device__ __forceinline__ void wait_for_previous_kernel()
+{
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
 struct launch_shape {
     dim3 grid;
     int threads;
     size_t shared_bytes;
     unsigned cluster_blocks = 1; /* along x */
+    bool starts_early = false;
 };
 
 template <typename Args>
@@ -56,11 +70,19 @@ kb_status launch_on_hopper(kb_call *call, void (*kernel)(Args), launch_shape sha
     if (error == cudaSuccess)
         error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      int(shape.shared_bytes));
-    cudaLaunchAttribute cluster = {.id = cudaLaunchAttributeClusterDimension};
-    cluster.val.clusterDim = {shape.cluster_blocks, 1, 1};
+    cudaLaunchAttribute attributes[2] = {};
+    unsigned count = 0;
+    if (shape.cluster_blocks > 1) {
+        attributes[count].id = cudaLaunchAttributeClusterDimension;
+        attributes[count++].val.clusterDim = {shape.cluster_blocks, 1, 1};
+    }
+    if (shape.starts_early) {
+        attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+    }
     const cudaLaunchConfig_t config = {shape.grid,         dim3(unsigned(shape.threads)),
                                        shape.shared_bytes, cudaStream_t(call->stream),
-                                       &cluster,           shape.cluster_blocks > 1 ? 1U : 0U};
+                                       attributes,         count};
     return kb_cuda_status(call, error ? error : cudaLaunchKernelEx(&config, kernel, args));
 }
 

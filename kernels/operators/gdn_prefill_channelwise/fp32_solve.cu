@@ -5,10 +5,10 @@
  * steps through the later tokens, decays its keys at each, and takes their dot products with that
  * token's k and q, which gives L and A. One warp then does the forward substitution, with a column
  * of T in each lane. */
-#include "chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/lanes.cuh"
+#include "fp32_chunks.cuh"
 
 namespace
 {
@@ -101,12 +101,8 @@ struct block {
 
     __device__ __forceinline__ void run(const prefill_args<float> &args)
     {
-        /* The first chunks are solved last, so that the sweep finds their data still in L2. */
-        const prefill_shape &s = args.shape;
-        const int sequence = int(blockIdx.x) % s.sequences, thread = int(threadIdx.x);
-        const int chunk = s.chunks - 1 - int(blockIdx.x) / s.sequences;
-        const int tokens = min(CHUNK, s.t - chunk * CHUNK);
-        const int64_t first = int64_t(sequence) * s.t + chunk * CHUNK;
+        const auto [sequence, chunk, tokens, first] = chunk_to_solve(args.shape, int(blockIdx.x));
+        const int thread = int(threadIdx.x);
         if (thread == 0) {
             const uint32_t bytes = uint32_t(tokens) * sizeof k[0];
             loaded.init(1);
@@ -128,7 +124,7 @@ struct block {
         carry_keys(role * CARRIED, tokens);
         __syncthreads();
         if (role == WARPS - 1)
-            solve(mixing_of(args, sequence, chunk));
+            solve(solved_chunk(args, sequence, chunk));
     }
 };
 
@@ -141,7 +137,7 @@ static __global__ void __launch_bounds__(THREADS, 4)
         shared_memory_as<block>().run(args);
 }
 
-kb_status gdn_prefill_solve_chunks(kb_call *call)
+kb_status gdn_prefill_solve_fp32(kb_call *call)
 {
     const prefill_args<float> args = prefill_args_of<float>(call);
     const dim3 grid(unsigned(args.shape.sequences * args.shape.chunks));

@@ -1,14 +1,14 @@
-/* The part of the chunked form that passes the state on: see chunks.cuh. Bound by the chain of
- * dependent wgmmas from chunk to chunk.
+/* The part of the chunked form that passes the state on, in fp32: see chunks.cuh. Bound by the
+ * chain of dependent wgmmas from chunk to chunk.
  *
  * One consumer warpgroup owns a strip of 64 value indices of one sequence, and holds that part of
  * the state, transposed, in its fp32 accumulators. Each wgmma's result then has the layout of the
  * next one's A operand, so the chain stays in registers. Two producer warpgroups prepare the B
  * operands of alternate chunks, with one thread per channel running along the tokens. */
-#include "chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
+#include "fp32_chunks.cuh"
 
 namespace
 {
@@ -198,7 +198,7 @@ struct block {
             operands &to = stages[chunk % STAGES];
             if (row == 0) {
                 full.arrive_expecting(sizeof to.mix);
-                load_bytes(&to.mix, mixing_of(args, sequence, chunk), sizeof to.mix, full);
+                load_bytes(&to.mix, solved_chunk(args, sequence, chunk), sizeof to.mix, full);
             }
             own.decay_from_start(to, row);
             own.decay_to_end(to, row);
@@ -263,7 +263,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
         shared_memory_as<block>().run(args);
 }
 
-kb_status gdn_prefill_sweep_chunks(kb_call *call)
+kb_status gdn_prefill_sweep_fp32(kb_call *call)
 {
     const prefill_args<float> args = prefill_args_of<float>(call);
     const dim3 grid(unsigned(args.shape.sequences * (args.shape.dv / CHUNKED_STRIP)));
