@@ -19,8 +19,8 @@ from support.runner import Runner
 MIN_CASE_NS = 20_000
 LARGE_GEMM = ("grouped_gemm", "tuned", {"groups": 1, "rows": [8192], "n": 8192, "k": 8192})
 COOL_DOWN_S = 10
-# Recorded over five nights on an H100: a widest span of 2.2%, and 7% of the cases over 1%.
-MAX_SPAN, MAX_SHARE_OVER_1_PERCENT = 0.04, 0.15
+# Recorded over five nights on an H200: a widest span of 1.8%, and 2.4% of the cases over 1%.
+MAX_SPAN, MAX_SHARE_OVER_1_PERCENT = 0.03, 0.06
 MAX_SUSTAINED_SPAN = 0.02  # recorded: 0.4%
 MAX_SHARE_OF_LIMIT = 1.02  # above it, the time or the limit is wrong
 
