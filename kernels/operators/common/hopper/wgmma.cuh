@@ -37,6 +37,13 @@ __device__ __forceinline__ operand<TRANSPOSED> down_rows(const panel<ROWS> *tile
     return {describe_swizzled(shared_address(tile), sizeof *tile) + uint32_t(offset >> 4)};
 }
 
+/* A K-major operand without swizzle whose rows are single 16-byte pieces, each read twice to make
+ * up K. Groups of 8 rows are `group_bytes` apart, and with 0 every group is the same one. */
+__device__ __forceinline__ operand<K_MAJOR> repeated_pieces(const void *rows, uint32_t group_bytes)
+{
+    return {uint64_t(group_bytes >> 4) << 32 | (shared_address(rows) & 0x3FFFF) >> 4};
+}
+
 /* Keeps the compiler from moving a use of these registers across the asm statements around it. */
 template <int COUNT> __device__ __forceinline__ void pin(float (&acc)[COUNT])
 {
