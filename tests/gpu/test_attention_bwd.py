@@ -41,6 +41,11 @@ def test_tuned_passes_with_every_mask_width_and_grouping():
     assert failures(tuned(shapes)) == []
 
 
+def test_a_free_order_passes_where_only_some_shares_of_a_sum_may_change_places():
+    free = MANY | {"hk": 4, "deterministic": False}
+    assert failures(tuned([free | mask | {"d": d} for d in (128, 64) for mask in MASKS])) == []
+
+
 def test_a_free_order_passes_but_fails_the_check_if_it_claims_to_repeat():
     shapes = [MANY | {"hk": hk, "right": 0} for hk in (12, 1)]
     free = cases("tuned", [shape | {"deterministic": False} for shape in shapes])
@@ -65,7 +70,15 @@ def test_tuned_passes_with_blind_queries_unseen_keys_single_keys_and_a_sharp_sof
         {"sq": 300, "sk": 300, "left": 0, "right": 0},
         {"sq": 300, "sk": 300, "scale": 0.5},
     ]
-    assert failures(tuned([HEADS | edge | {"hk": hk} for edge in edges for hk in (6, 2)])) == []
+    layouts = [{"d": d, "hk": hk} for d in (128, 64) for hk in (6, 2)]
+    assert failures(tuned([HEADS | edge | layout for edge in edges for layout in layouts])) == []
+
+
+def test_tuned_passes_at_both_ends_of_the_scales_range():
+    """It adds lse / scale to the scores: a huge term at one end, a precise one at the other."""
+    shape = HEADS | {"hk": 6, "sq": 300, "sk": 200, "right": 0}
+    shapes = [shape | {"scale": scale, "d": d} for scale in (1e-6, 1) for d in (128, 64)]
+    assert failures(tuned(shapes)) == []
 
 
 def test_widths_that_tuned_cannot_take_are_refused_with_the_reason():
@@ -83,6 +96,7 @@ def test_pytorchs_kernels_pass_the_same_checks():
 
 
 def test_all_three_gradients_repeat_bit_for_bit_over_1000_launches():
-    masked = [MANY | mask | {"hk": hk} for mask in MASKS for hk in (12, 3)]
+    layouts = [{"hk": 12}, {"hk": 3}, {"hk": 3, "d": 64}]
+    masked = [MANY | mask | layout for mask in MASKS for layout in layouts]
     uneven = [HEADS | shape | {"hk": 3} for shape in UNEVEN]
     assert failures(tuned(masked + uneven, repeats=1000, timeout_s=60)) == []

@@ -36,6 +36,7 @@ EDGES: dict[str, list[Params]] = {
     "attention_bwd": [
         {"hq": 1, "hk": 1, "sq": 1, "sk": 1},
         {"batch": 2, "hq": 2, "hk": 2, "sq": 300, "sk": 130, "right": 0},
+        {"hq": 2, "hk": 1, "sq": 260, "sk": 260},
         {"hq": 3, "hk": 1, "sq": 70, "sk": 400, "d": 64, "left": 100, "right": 1},
         {"batch": 9, "hq": 16, "hk": 16, "sq": 65, "sk": 33, "d": 64},
     ],

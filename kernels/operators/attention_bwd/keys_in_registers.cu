@@ -1,36 +1,35 @@
 /* Bound by the tensor cores and the shared memory that feeds them: five GEMMs for each pair of a
- * query tile and a key tile.
+ * query tile and a key block.
  *
  * A persistent kernel with one CTA per SM, which takes the work items of schedule.h. Two consumer
  * warpgroups each own 64 of an item's keys, and keep grad_k and grad_v for them in their
  * accumulators while query tiles stream past. They compute the scores transposed, so that p and ds
  * come out as the A operands of the wgmmas for grad_v and grad_k. A tile's partial grad_q needs the
- * ds of both warpgroups. They compute it in alternate steps, one step late, so that neither waits
- * for the other and one's wgmmas overlap the other's exponentials.
+ * ds of both warpgroups. They compute it one step late, so that neither waits for the other and
+ * one's wgmmas overlap the other's exponentials.
  *
- * In the third warpgroup, one thread (the loader) issues the TMA loads. Two more (the senders), one
- * for each consumer, issue the TMA stores and reduce-adds from that consumer's outbox in shared
- * memory. Only the senders ever wait for another CTA. */
+ * That overlap needs a softmax that reads nothing from shared memory: the other warpgroup's wgmmas
+ * for the scores take all of its bandwidth, and a load would wait until they end. So the tensor
+ * cores also subtract lse and delta, in one more wgmma along K.
+ *
+ * In the third warpgroup, one thread (the loader) issues the TMA loads. Two more are the senders of
+ * outbox.cuh, one for each consumer. Only the senders ever wait for another CTA. */
 #include "common/exp2.cuh"
-#include "common/hopper/launch.cuh"
-#include "common/hopper/ordered_sum.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
-#include "common/prefetch.cuh"
-#include "common/vectors.cuh"
-#include "workspace.cuh"
+#include "outbox.cuh"
 
 namespace
 {
 
 using bf16 = __nv_bfloat16;
 constexpr int THREADS = 3 * WARPGROUP_THREADS;
-constexpr int SCORES = TILE_ROWS / 2, FRAGMENTS = TILE_ROWS / 16;
-enum { GROUP_WARPS = WARPGROUP_THREADS / WARP_THREADS };
+constexpr double LOG2_E = 1.4426950408889634;
 enum { NO_MORE_ITEMS = -1 }; /* stored in an item's `tiles` */
+enum term { OF_SCORES, OF_DP };
 
 struct backward_args {
-    CUtensorMap q, k, v, dout, grad_k, grad_v;
+    CUtensorMap q, k, v, dout, grad_q, grad_k, grad_v;
     schedule plan;
     workspace work;
     float scale, scale_log2;
@@ -39,24 +38,38 @@ struct backward_args {
 
 template <int WIDTH> struct block {
     static constexpr int PANELS = WIDTH / PANEL_HALVES, ACC_COUNT = WIDTH / 2;
+    static constexpr int TILE_ROWS = TILE_ELEMENTS / WIDTH, TILE_SUMS = TILE_ROWS / SUM_ROWS;
+    static constexpr int SCORES = TILE_ROWS / 2;
+    /* The softmax takes a tile in slices of queries, so that one slice's wgmmas overlap the next
+     * one's exponentials. That gains only at the narrow head size, where wgmmas are short. */
+    static constexpr int SLICES = WIDTH == 64 ? 4 : 1;
+    static constexpr int SLICE_SCORES = SCORES / SLICES, SLICE_FRAGMENTS = SLICE_SCORES / 8;
 
-    panel<BLOCK_KEYS> k[PANELS], v[PANELS];
-    panel<TILE_ROWS> q[2][PANELS], dout[2][PANELS];
-    panel<BLOCK_KEYS> ds[2]; /* transposed: one row per key */
-    union outbox {
-        float4 acc[ACC_COUNT / 4][WARPGROUP_THREADS];
-        panel<TILE_ROWS> rounded[2][PANELS]; /* grad_k, then grad_v */
-    } outboxes[2];
-    row_terms terms[2]; /* loaded and released with q */
     work_item items[2];
-    stage_ring<2> item_ring, q_ring, dout_ring, ds_ring;
-    stage_ring<1> key_ring, outbox_rings[2];
+    stage_ring<2> item_ring, query_ring, ds_ring;
+    stage_ring<1> key_ring;
+    outbox_barriers outbox_signals[2];
+    /* Compute Sanitizer takes the operands of add_term() to be dense, and so longer than they are.
+     * Each is followed by a buffer that nothing writes during that wgmma. */
+    row_terms term_weights[2][8];
+    panel<BLOCK_KEYS> k[PANELS], v[PANELS];
+    struct query_stage {
+        row_terms terms[TILE_ROWS];
+        panel<TILE_ROWS> q[PANELS], dout[PANELS];
+    } queries[2];
+    panel<BLOCK_KEYS> ds[2][TILE_SUMS]; /* transposed: one row per key */
+    outbox_buffer<WIDTH> outbox_buffers[2];
 
-    /* Each role keeps its own counts, which run on across items. A step is one query tile, and
-     * warpgroup step % 2 computes its partial grad_q. */
+    /* Each role keeps its own counts, which run on across items. A step is one query tile. */
     struct progress {
-        uint32_t item = 0, step = 0, sent = 0;
+        uint32_t item = 0, step = 0;
     };
+
+    /* The warpgroups take a tile's two sums of grad_q one each, or its only sum in turns. */
+    static __device__ __forceinline__ bool has_query_share(int half, uint32_t step)
+    {
+        return TILE_SUMS == 2 || step % 2 == half;
+    }
 
     /* The loader */
 
@@ -81,25 +94,15 @@ template <int WIDTH> struct block {
     }
 
     __device__ __forceinline__ void load_queries(const backward_args &args, const work_item &item,
-                                                 int index, uint32_t step)
+                                                 int tile, uint32_t step)
     {
-        const int tile = item.last_tile - index;
-        const row_terms *from = &args.work.terms[query_share(&args.plan, &item, tile).sum];
-        mbarrier &q_full = q_ring.acquire(step);
-        q_full.arrive_expecting(sizeof q[0] + sizeof *from);
-        load_tile(q[step % 2], args.q, q_full, item.batch, tile, item.head);
-        load_bytes(&terms[step % 2], from, sizeof *from, q_full);
-
-        mbarrier &dout_full = dout_ring.acquire(step);
-        dout_full.arrive_expecting(sizeof dout[0]);
-        load_tile(dout[step % 2], args.dout, dout_full, item.batch, tile, item.head);
-
-        /* Two stages hide L2's latency but not DRAM's, so prefetch the next tile into L2. */
-        if (index + 1 < item.tiles) {
-            prefetch_tile<TILE_ROWS>(args.q, item.batch, tile - 1, item.head);
-            prefetch_tile<TILE_ROWS>(args.dout, item.batch, tile - 1, item.head);
-            prefetch_to_l2(from - 1, sizeof *from);
-        }
+        const int64_t first_row = int64_t(tile_number(&args.plan, &item, tile)) * TILE_ROWS;
+        mbarrier &full = query_ring.acquire(step);
+        query_stage &stage = queries[step % 2];
+        full.arrive_expecting(sizeof stage);
+        load_tile(stage.q, args.q, full, item.batch, tile, item.head);
+        load_tile(stage.dout, args.dout, full, item.batch, tile, item.head);
+        load_bytes(stage.terms, args.work.terms + first_row, sizeof stage.terms, full);
     }
 
     __device__ __forceinline__ void load(const backward_args &args)
@@ -120,85 +123,68 @@ template <int WIDTH> struct block {
             prefetch_tile<BLOCK_KEYS>(args.k, item.batch, item.key_block, item.key_head);
             prefetch_tile<BLOCK_KEYS>(args.v, item.batch, item.key_block, item.key_head);
             if (item.tiles > 0)
-                load_queries(args, item, 0, at.step++);
+                load_queries(args, item, item.last_tile, at.step++);
             mbarrier &full = key_ring.acquire(at.item);
             full.arrive_expecting(sizeof k + sizeof v);
             load_tile(k, args.k, full, item.batch, item.key_block, item.key_head);
             load_tile(v, args.v, full, item.batch, item.key_block, item.key_head);
 #pragma unroll 1
             for (int index = 1; index < item.tiles; index++)
-                load_queries(args, item, index, at.step++);
+                load_queries(args, item, item.last_tile - index, at.step++);
         }
     }
 
     /* The senders */
 
-    __device__ __forceinline__ void free_outbox(int half)
+    static __device__ __forceinline__ row_place keys_of(const work_item &item, int half)
     {
-        commit_stores();
-        wait_for_stores_to_read();
-        outbox_rings[half].empty[0].arrive();
+        return {item.batch, item.key_block * BLOCK_KEYS + half * SUM_ROWS, item.key_head};
     }
 
-    __device__ __forceinline__ void send_share(const backward_args &args, int half, share of,
-                                               progress &at)
+    static __device__ __forceinline__ void send_query_share(const backward_args &args, int half,
+                                                            const work_item &item, int tile,
+                                                            outbox<WIDTH> &out)
     {
-        float *sum = args.work.acc + int64_t(of.sum) * TILE_ROWS * WIDTH;
-        int *next_turn = args.work.next_turns + of.sum;
-        if (args.ordered)
-            wait_for_turn(next_turn, of.turn);
-        outbox_rings[half].wait_until_full(at.sent++);
-        if (args.ordered && of.turn == 0)
-            start_sum(sum, &outboxes[half], sizeof(outbox));
-        else
-            add_to_sum(sum, &outboxes[half], sizeof(outbox));
-        free_outbox(half);
-        if (args.ordered)
-            end_turn(next_turn, of.turn);
+        const int part = half % TILE_SUMS;
+        out.send_share(args.work, query_share(&args.plan, &item, tile, part), args.ordered, [&] {
+            const int query = tile * TILE_ROWS + part * SUM_ROWS;
+            out.store_rounded(0, args.grad_q, {item.batch, query, item.head});
+        });
     }
 
-    __device__ __forceinline__ void send_rounded(const backward_args &args, int half,
-                                                 const work_item &item, progress &at)
+    static __device__ __forceinline__ void
+    send_key_shares(const backward_args &args, int half, const work_item &item, outbox<WIDTH> &out)
     {
-        const int key = item.key_block * BLOCK_KEYS + half * TILE_ROWS;
-        outbox_rings[half].wait_until_full(at.sent++);
-#pragma unroll
-        for (int i = 0; i < 2 * PANELS; i++)
-            store_box(i < PANELS ? args.grad_k : args.grad_v,
-                      &outboxes[half].rounded[i / PANELS][i % PANELS], i % PANELS * PANEL_HALVES,
-                      item.key_head, key, item.batch);
-        free_outbox(half);
+#pragma unroll 1
+        for (int output = GRAD_K; output <= GRAD_V; output++)
+            out.send_share(args.work, key_share(&args.plan, &item, output, half), args.ordered,
+                           [&] {
+                               out.store_rounded(0, output == GRAD_K ? args.grad_k : args.grad_v,
+                                                 keys_of(item, half));
+                           });
     }
 
     __device__ __forceinline__ void send(const backward_args &args, int half)
     {
+        outbox<WIDTH> out = {outbox_buffers[half], outbox_signals[half]};
         for (progress at;; at.item++) {
             item_ring.wait_until_full(at.item);
             const work_item &item = items[at.item % 2];
             if (item.tiles == NO_MORE_ITEMS)
                 return;
-            int index = int((at.step ^ half) % 2);
-            at.step += item.tiles;
 #pragma unroll 1
-            for (; index < item.tiles; index += 2)
-                send_share(args, half, query_share(&args.plan, &item, item.last_tile - index), at);
-            if (args.plan.shape.group == 1) {
-                send_rounded(args, half, item, at);
-            } else {
-#pragma unroll 1
-                for (int output = GRAD_K; output <= GRAD_V; output++)
-                    send_share(args, half, key_share(&args.plan, &item, output, half), at);
-            }
+            for (int tile = item.last_tile; tile > item.last_tile - item.tiles; tile--)
+                if (has_query_share(half, at.step++))
+                    send_query_share(args, half, item, tile, out);
+            if (args.plan.shape.group == 1)
+                out.send_pair(args.grad_k, args.grad_v, keys_of(item, half));
+            else
+                send_key_shares(args, half, item, out);
             item_ring.empty[at.item % 2].arrive();
         }
     }
 
     /* The two consumer warpgroups */
-
-    static __device__ __forceinline__ int warp_row()
-    {
-        return int(threadIdx.x / WARP_THREADS % GROUP_WARPS) * 16;
-    }
 
     /* Marks a value as warp-uniform, so that the compiler keeps loop counts and descriptors in
      * uniform registers. */
@@ -207,13 +193,19 @@ template <int WIDTH> struct block {
         return __shfl_sync(0xFFFFFFFFU, value, 0);
     }
 
-    /* Signals that this warp's stores to shared memory are ready for wgmma or TMA to read. */
-    static __device__ __forceinline__ void hand_over(mbarrier &full)
+    __device__ __forceinline__ work_item take_item(uint32_t number)
     {
-        fence_for_async_reads();
-        __syncwarp();
-        if (threadIdx.x % WARP_THREADS == 0)
-            full.arrive();
+        item_ring.wait_until_full(number);
+        const work_item &posted = items[number % 2];
+        const work_item item = {.head = same_in_warp(posted.head),
+                                .key_head = same_in_warp(posted.key_head),
+                                .key_block = same_in_warp(posted.key_block),
+                                .last_tile = same_in_warp(posted.last_tile),
+                                .tiles = same_in_warp(posted.tiles),
+                                .opens_from = same_in_warp(posted.opens_from),
+                                .closes_to = same_in_warp(posted.closes_to)};
+        item_ring.release_by_each_lane(number);
+        return item;
     }
 
     static __device__ __forceinline__ void hide(const attention_mask &mask, int first_query,
@@ -234,181 +226,186 @@ template <int WIDTH> struct block {
         }
     }
 
-    /* lse or delta for the queries that are the columns of this lane's accumulators. */
-    struct column_terms {
-        float4 of_fragment[FRAGMENTS];
-
-        __device__ __forceinline__ explicit column_terms(const float *terms)
-        {
-#pragma unroll
-            for (int j = 0; j < FRAGMENTS; j++)
-                of_fragment[j] = reinterpret_cast<const float4 *>(terms)[4 * j + threadIdx.x % 4];
-        }
-
-        __device__ __forceinline__ float of_score(int i) const
-        {
-            return element(of_fragment[i / 8], i / 4 % 2 * 2 + i % 2);
-        }
-    };
-
-    __device__ __forceinline__ void start_scores(float (&scores)[SCORES],
-                                                 const panel<BLOCK_KEYS> *keys, int half,
-                                                 const panel<TILE_ROWS> *queries)
+    /* Adds one of each query's terms to that query's column. B is the stage's row_terms,
+     * unswizzled, and both operands repeat their 8 values to fill a K of 16. Every row of A is the
+     * same weights: 1/2 for the values of the wanted term, and 0 for the others. */
+    __device__ __forceinline__ void add_term(float (&scores)[SCORES], term which,
+                                             const query_stage &stage)
     {
+        wgmma<bf16>(scores, repeated_pieces(term_weights[which], 0),
+                    repeated_pieces(stage.terms, 8 * sizeof(row_terms)));
+    }
+
+    __device__ __forceinline__ void set_term_weights()
+    {
+        constexpr uint32_t HALVES = 0x3F003F00;
+        constexpr uint2 WANTED = {HALVES, HALVES};
+        for (int row = 0; row < 8; row++) {
+            term_weights[OF_SCORES][row] = {WANTED, {}};
+            term_weights[OF_DP][row] = {{}, WANTED};
+        }
+        fence_for_async_reads();
+    }
+
+    /* Starts k.q or v.dout for the warpgroup's keys, plus the term that belongs to it. */
+    __device__ __forceinline__ void start_scores(float (&scores)[SCORES], term which, int half,
+                                                 const query_stage &stage)
+    {
+        /* With the first row in the address, the descriptors differ only by constants. */
+        const auto keys = reinterpret_cast<const panel<BLOCK_KEYS> *>(
+            (which == OF_SCORES ? k : v)->bytes + half * sizeof(panel<SUM_ROWS>));
+        const panel<TILE_ROWS> *rows = which == OF_SCORES ? stage.q : stage.dout;
         wgmma_begin();
 #pragma unroll
         for (int j = 0; j < WIDTH / 16; j++)
-            wgmma<bf16>(scores, along_rows(keys, j, half * TILE_ROWS), along_rows(queries, j),
-                        j > 0);
+            wgmma<bf16>(scores, along_rows(keys, j), along_rows(rows, j), j > 0);
+        add_term(scores, which, stage);
         wgmma_commit();
     }
 
     __device__ __forceinline__ void start_key_gradient(float (&gradient)[ACC_COUNT],
-                                                       fragment (&weights)[FRAGMENTS],
-                                                       const panel<TILE_ROWS> *queries)
+                                                       fragment (&weights)[SLICE_FRAGMENTS],
+                                                       const panel<TILE_ROWS> *rows, int slice)
     {
-        wgmma_begin(gradient, weights);
+        wgmma_begin(weights);
 #pragma unroll
-        for (int j = 0; j < FRAGMENTS; j++)
-            wgmma<bf16>(gradient, weights[j], down_rows(queries, j));
+        for (int j = 0; j < SLICE_FRAGMENTS; j++)
+            wgmma<bf16>(gradient, weights[j], down_rows(rows, slice * SLICE_FRAGMENTS + j));
         wgmma_commit();
     }
 
-    __device__ __forceinline__ void start_query_gradient(float (&gradient)[ACC_COUNT],
+    __device__ __forceinline__ void start_query_gradient(float (&gradient)[ACC_COUNT], int half,
                                                          uint32_t step)
     {
         ds_ring.wait_until_full(step);
         wgmma_begin();
 #pragma unroll
         for (int j = 0; j < BLOCK_KEYS / 16; j++)
-            wgmma<bf16>(gradient, down_rows(&ds[step % 2], j), down_rows(k, j), j > 0);
+            wgmma<bf16>(gradient, down_rows(&ds[step % 2][half % TILE_SUMS], j), down_rows(k, j),
+                        j > 0);
         wgmma_commit();
     }
 
-    __device__ __forceinline__ void post_share(int half, const float (&acc)[ACC_COUNT],
-                                               progress &at)
+    static __device__ __forceinline__ void round_slice(fragment (&to)[SLICE_FRAGMENTS],
+                                                       const float (&slice)[SLICE_SCORES])
     {
-        mbarrier &full = outbox_rings[half].acquire(at.sent++);
 #pragma unroll
-        for (int i = 0; i < ACC_COUNT / 4; i++)
-            outboxes[half].acc[i][threadIdx.x % WARPGROUP_THREADS] = {
-                acc[4 * i], acc[4 * i + 1], acc[4 * i + 2], acc[4 * i + 3]};
-        hand_over(full);
+        for (int j = 0; j < SLICE_FRAGMENTS; j++)
+            to[j] = pack_fragment<bf16>(&slice[8 * j]);
     }
 
-    __device__ __forceinline__ void post_rounded(int half, float scale, float (&grad_k)[ACC_COUNT],
-                                                 const float (&grad_v)[ACC_COUNT], progress &at)
+    __device__ __forceinline__ void store_ds(const fragment (&rounded)[SLICE_FRAGMENTS], int half,
+                                             uint32_t step, int slice)
     {
 #pragma unroll
-        for (int i = 0; i < ACC_COUNT; i++)
-            grad_k[i] *= scale;
-        mbarrier &full = outbox_rings[half].acquire(at.sent++);
-#pragma unroll
-        for (int j = 0; j < WIDTH / 16; j++) {
-            store_fragment<K_MAJOR>(outboxes[half].rounded[0][j / 4], warp_row(), j % 4 * 16,
-                                    pack_fragment<bf16>(&grad_k[8 * j]));
-            store_fragment<K_MAJOR>(outboxes[half].rounded[1][j / 4], warp_row(), j % 4 * 16,
-                                    pack_fragment<bf16>(&grad_v[8 * j]));
+        for (int j = 0; j < SLICE_FRAGMENTS; j++) {
+            const int query = 16 * (slice * SLICE_FRAGMENTS + j);
+            store_fragment<K_MAJOR>(ds[step % 2][query / SUM_ROWS], half * SUM_ROWS + warp_row(),
+                                    query % SUM_ROWS, rounded[j]);
         }
-        hand_over(full);
     }
 
-    /* Processes one query tile. Returns with the wgmma for grad_v still in flight. */
+    __device__ __forceinline__ void publish_ds(uint32_t step)
+    {
+        fence_for_async_reads();
+        __syncwarp();
+        if (threadIdx.x % WARP_THREADS == 0)
+            ds_ring.full[step % 2].arrive();
+    }
+
+    /* Processes one query tile. Returns with the last wgmmas for grad_v still in flight. */
     __device__ __forceinline__ void meet(const backward_args &args, int half, uint32_t step,
                                          int first_query, int first_key, float (&grad_k)[ACC_COUNT],
                                          float (&grad_v)[ACC_COUNT])
     {
-        const uint32_t stage = step % 2;
-        float p[SCORES], dp[SCORES];
-        fragment p_rounded[FRAGMENTS], ds_rounded[FRAGMENTS];
-        q_ring.wait_until_full(step);
-        start_scores(p, k, half, q[stage]);
-        dout_ring.wait_until_full(step);
-        start_scores(dp, v, half, dout[stage]);
-
-        const column_terms lse(terms[stage].lse);
-        wgmma_wait<1>(p);
+        const query_stage &stage = queries[step % 2];
+        float scores[SCORES], dp[SCORES];
+        query_ring.wait_until_full(step);
+        start_scores(scores, OF_SCORES, half, stage);
+        start_scores(dp, OF_DP, half, stage);
+        wgmma_wait<1>(scores);
         const attention_mask &mask = args.plan.shape.mask;
-        if (!mask_shows_all(mask, first_query, TILE_ROWS, first_key, TILE_ROWS))
-            hide(mask, first_query, first_key, p);
-#pragma unroll
-        for (int i = 0; i < SCORES; i++)
-            p[i] = quick_exp2(p[i] * args.scale_log2 - lse.of_score(i));
+        if (!mask_shows_all(mask, first_query, TILE_ROWS, first_key, SUM_ROWS))
+            hide(mask, first_query, first_key, scores);
 
-        const column_terms delta(terms[stage].delta);
-        pin(p);
-        mbarrier &ds_full = ds_ring.acquire(step);
-        wgmma_wait(dp);
 #pragma unroll
-        for (int i = 0; i < SCORES; i++)
-            dp[i] = p[i] * (dp[i] - delta.of_score(i));
+        for (int slice = 0; slice < SLICES; slice++) {
+            float p[SLICE_SCORES], slice_ds[SLICE_SCORES];
+            fragment p_rounded[SLICE_FRAGMENTS], ds_rounded[SLICE_FRAGMENTS];
 #pragma unroll
-        for (int j = 0; j < FRAGMENTS; j++) {
-            ds_rounded[j] = pack_fragment<bf16>(&dp[8 * j]);
-            store_fragment<K_MAJOR>(ds[stage], half * TILE_ROWS + warp_row(), 16 * j,
-                                    ds_rounded[j]);
+            for (int i = 0; i < SLICE_SCORES; i++)
+                p[i] = quick_exp2(scores[slice * SLICE_SCORES + i] * args.scale_log2);
+            pin(p);
+            if (slice == 0) {
+                ds_ring.acquire(step);
+                wgmma_wait(dp);
+            }
+#pragma unroll
+            for (int i = 0; i < SLICE_SCORES; i++)
+                slice_ds[i] = p[i] * dp[slice * SLICE_SCORES + i];
+            round_slice(ds_rounded, slice_ds);
+            store_ds(ds_rounded, half, step, slice);
+            start_key_gradient(grad_k, ds_rounded, stage.q, slice);
+            round_slice(p_rounded, p);
+            start_key_gradient(grad_v, p_rounded, stage.dout, slice);
         }
-        start_key_gradient(grad_k, ds_rounded, q[stage]);
-#pragma unroll
-        for (int j = 0; j < FRAGMENTS; j++)
-            p_rounded[j] = pack_fragment<bf16>(&p[8 * j]);
-        start_key_gradient(grad_v, p_rounded, dout[stage]);
-        hand_over(ds_full);
+        publish_ds(step);
         wgmma_wait<1>(grad_k);
-        q_ring.release_by_each_lane(step);
     }
 
-    __device__ __forceinline__ void compute_item(const backward_args &args, int half, int tiles,
-                                                 progress &at)
+    __device__ __forceinline__ void compute_item(const backward_args &args, int half,
+                                                 const work_item &item, progress &at,
+                                                 outbox<WIDTH> &out)
     {
-        const work_item &item = items[at.item % 2];
-        const int last_tile = same_in_warp(item.last_tile);
-        const int first_key = same_in_warp(item.key_block) * BLOCK_KEYS + half * TILE_ROWS;
-        item_ring.release_by_each_lane(at.item);
+        const int first_key = item.key_block * BLOCK_KEYS + half * SUM_ROWS;
+        const int first_tile = item.last_tile + 1 - item.tiles;
         float grad_k[ACC_COUNT] = {}, grad_v[ACC_COUNT] = {};
+        pin(grad_k);
+        pin(grad_v);
         key_ring.wait_until_full(at.item);
 #pragma unroll 1
-        for (int index = 0; index < tiles; index++, at.step++) {
-            meet(args, half, at.step, (last_tile - index) * TILE_ROWS, first_key, grad_k, grad_v);
-            if (index > 0 && at.step % 2 != half) {
+        for (int tile = item.last_tile; tile >= first_tile; tile--, at.step++) {
+            meet(args, half, at.step, tile * TILE_ROWS, first_key, grad_k, grad_v);
+            if (tile < item.last_tile && has_query_share(half, at.step - 1)) {
                 float grad_q[ACC_COUNT];
-                start_query_gradient(grad_q, at.step - 1);
+                start_query_gradient(grad_q, half, at.step - 1);
                 wgmma_wait<1>(grad_v);
-                dout_ring.release(at.step);
+                query_ring.release(at.step);
                 wgmma_wait(grad_q);
                 ds_ring.release(at.step - 1);
-                post_share(half, grad_q, at);
+                out.post_share(grad_q, query_share_rank(&item, tile + 1), args.scale);
             } else {
                 wgmma_wait(grad_v);
-                dout_ring.release(at.step);
+                query_ring.release(at.step);
             }
         }
-        if (tiles > 0 && at.step % 2 != half) {
+        if (item.tiles > 0 && has_query_share(half, at.step - 1)) {
             float grad_q[ACC_COUNT];
-            start_query_gradient(grad_q, at.step - 1);
+            start_query_gradient(grad_q, half, at.step - 1);
             wgmma_wait(grad_q);
             ds_ring.release(at.step - 1);
             key_ring.release(at.item);
-            post_share(half, grad_q, at);
+            out.post_share(grad_q, query_share_rank(&item, first_tile), args.scale);
         } else {
             key_ring.release(at.item);
         }
         if (args.plan.shape.group == 1) {
-            post_rounded(half, args.scale, grad_k, grad_v, at);
+            out.post_pair(grad_k, grad_v, args.scale);
         } else {
-            post_share(half, grad_k, at);
-            post_share(half, grad_v, at);
+            const share_rank rank = key_share(&args.plan, &item, GRAD_K, half).rank;
+            out.post_share(grad_k, rank, args.scale);
+            out.post_share(grad_v, rank, 1);
         }
     }
 
     __device__ __forceinline__ void compute(const backward_args &args, int half)
     {
+        outbox<WIDTH> out = {outbox_buffers[half], outbox_signals[half]};
         for (progress at;; at.item++) {
-            item_ring.wait_until_full(at.item);
-            const int tiles = same_in_warp(items[at.item % 2].tiles);
-            if (tiles == NO_MORE_ITEMS)
+            const work_item item = take_item(at.item);
+            if (item.tiles == NO_MORE_ITEMS)
                 return;
-            compute_item(args, half, tiles, at);
+            compute_item(args, half, item, at, out);
         }
     }
 
@@ -417,11 +414,11 @@ template <int WIDTH> struct block {
         if (threadIdx.x == 0) {
             item_ring.init(1, 2 * WARPGROUP_THREADS + 2);
             key_ring.init(1, 2 * GROUP_WARPS);
-            q_ring.init(1, 2 * WARPGROUP_THREADS);
-            dout_ring.init(1, 2 * GROUP_WARPS);
-            ds_ring.init(2 * GROUP_WARPS, GROUP_WARPS);
-            for (stage_ring<1> &ring : outbox_rings)
-                ring.init(GROUP_WARPS, 1);
+            query_ring.init(1, 2 * GROUP_WARPS);
+            ds_ring.init(2 * GROUP_WARPS, TILE_SUMS * GROUP_WARPS);
+            for (outbox_barriers &barriers : outbox_signals)
+                barriers.init();
+            set_term_weights();
         }
         __syncthreads();
         const int warpgroup = warpgroup_index();
@@ -468,18 +465,18 @@ template <int WIDTH> static kb_status launch(kb_call *call, const schedule &plan
     args.scale = float(plan.shape.scale);
     args.scale_log2 = float(plan.shape.scale * LOG2_E);
     args.ordered = ordered;
-    kb_status status = map_heads(call, &args.q, Q, TILE_ROWS);
-    status = status ? status : map_heads(call, &args.dout, DOUT, TILE_ROWS);
+    kb_status status = map_heads(call, &args.q, Q, plan.tile_rows);
+    status = status ? status : map_heads(call, &args.dout, DOUT, plan.tile_rows);
     status = status ? status : map_heads(call, &args.k, K, BLOCK_KEYS);
     status = status ? status : map_heads(call, &args.v, V, BLOCK_KEYS);
-    status = status ? status : map_heads(call, &args.grad_k, GRAD_K, TILE_ROWS);
-    status = status ? status : map_heads(call, &args.grad_v, GRAD_V, TILE_ROWS);
-    status = status ? status : open_workspace(call, plan, ordered);
+    status = status ? status : map_heads(call, &args.grad_q, GRAD_Q, SUM_ROWS);
+    status = status ? status : map_heads(call, &args.grad_k, GRAD_K, SUM_ROWS);
+    status = status ? status : map_heads(call, &args.grad_v, GRAD_V, SUM_ROWS);
+    status = status ? status : open_workspace(call, plan);
     const dim3 grid(unsigned(min(plan.items, call->device->sm_count)));
-    status = status ? status
-                    : launch_on_hopper(call, attention_bwd_keys<WIDTH>,
-                                       {grid, THREADS, sizeof(block<WIDTH>)}, args);
-    return status ? status : round_sums(call, plan);
+    return status ? status
+                  : launch_on_hopper(call, attention_bwd_keys<WIDTH>,
+                                     {grid, THREADS, sizeof(block<WIDTH>)}, args);
 }
 
 kb_status attention_bwd_keys_in_registers(kb_call *call, bool ordered)

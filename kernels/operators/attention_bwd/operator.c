@@ -107,7 +107,7 @@ static kb_status tuned_needs(kb_call *call, kb_needs *needs)
                        "tuned takes d and dv both 64 or both 128, not %d and %d", s.d, s.dv);
     if (!schedule_fits(&s))
         return kb_fail(call, KB_UNSUPPORTED, "tuned takes fewer than 2^30 tiles of %d rows",
-                       TILE_ROWS);
+                       SUM_ROWS);
     const schedule plan = schedule_of(&s, call->device->sm_count);
     needs->workspace_bytes = workspace_layout_of(&plan).bytes;
     needs->deterministic = call->params[DETERMINISTIC].integer;

@@ -1,29 +1,19 @@
-/* workspace.cuh: the data that the three kernels of `tuned` pass to each other. */
+/* workspace.cuh: the data that the two kernels of `tuned` pass to each other. */
 #ifndef ATTENTION_BWD_WORKSPACE_CUH
 #define ATTENTION_BWD_WORKSPACE_CUH
 
 #include "schedule.h"
 
-constexpr float LOG2_E = 1.4426950408889634F;
-
-/* For each row of a query tile: lse in base 2, and delta = dout.o. A row that is out of bounds or
- * sees no key has an lse of +infinity, which makes its p zero. term_slot() gives the rows'
- * order. */
+/* What is added to every q.k and to every dout.v of one query: -lse / scale, and -dout.o. A wgmma
+ * adds them, so each is an fp32 value split exactly into three bf16 values, followed by a zero. */
 struct alignas(16) row_terms {
-    float lse[TILE_ROWS], delta[TILE_ROWS];
+    uint2 of_scores, of_dp;
 };
+static_assert(sizeof(row_terms) == ROW_TERMS_BYTES);
 
-/* Of every 16 queries, a lane has four as columns of its accumulators. This order makes those four
- * adjacent, so that the lane reads them as one float4. */
-__device__ __forceinline__ int term_slot(int row)
-{
-    return row / 16 * 16 + row / 2 % 4 * 4 + row / 8 % 2 * 2 + row % 2;
-}
-
-/* Each tile of `acc` keeps the warpgroup's accumulator layout: float4 [width / 8][thread]. */
 struct workspace {
-    int *next_ticket, *next_turns;
-    float *acc;
+    int *next_ticket, *turns_done;
+    float *sums;
     row_terms *terms;
 };
 
@@ -36,11 +26,8 @@ inline workspace workspace_of(const kb_call *call, const schedule &plan)
             reinterpret_cast<row_terms *>(base + at.terms_offset)};
 }
 
-/* Computes the row terms and zeroes the counters. It also zeroes `acc`, unless `ordered`, where the
- * first partial result of each tile overwrites it. */
-kb_status open_workspace(kb_call *call, const schedule &plan, bool ordered);
-
-/* Scales the accumulators and rounds them into the gradients. */
-kb_status round_sums(kb_call *call, const schedule &plan);
+/* Computes the row terms and zeroes the counters. It also zeroes grad_q in the tiles that see no
+ * key, since no work item visits them. */
+kb_status open_workspace(kb_call *call, const schedule &plan);
 
 #endif

@@ -23,27 +23,27 @@ __device__ __forceinline__ void add_to_sum(float *sum, const void *from, uint32_
         : "memory");
 }
 
-/* Spins until `turn` comes. Earlier turns must belong to CTAs that are already running, or this can
- * deadlock. */
-__device__ __forceinline__ void wait_for_turn(const int *next_turn, int turn)
+/* Spins until at least `turns` turns have ended. They must belong to CTAs that are already running,
+ * or this can deadlock. */
+__device__ __forceinline__ void wait_for_turns(const int *turns_done, int turns)
 {
     int seen;
     do
         asm volatile("ld.acquire.gpu.global.s32 %0, [%1];"
                      : "=r"(seen)
-                     : "l"(next_turn)
+                     : "l"(turns_done)
                      : "memory");
-    while (seen != turn);
+    while (seen < turns);
     asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
-/* Passes the turn on once this thread's committed TMA stores have reached global memory. That they
- * have read their source is not enough. */
-__device__ __forceinline__ void end_turn(int *next_turn, int turn)
+/* Counts a turn as ended once this thread's committed TMA stores have reached global memory. That
+ * they have read their source is not enough. */
+__device__ __forceinline__ void end_turn(int *turns_done)
 {
     asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
     asm volatile("fence.proxy.async.global;" ::: "memory");
-    asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(next_turn), "r"(turn + 1) : "memory");
+    asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(turns_done) : "memory");
 }
 
 #endif
