@@ -18,14 +18,16 @@ __device__ __forceinline__ void publish_barriers_to_cluster()
 template <int BLOCKS, int STAGES>
 __device__ __forceinline__ void release_in_cluster(stage_ring<STAGES> &ring, uint32_t step)
 {
-    const uint32_t lane = threadIdx.x % 32;
     __syncwarp();
-    if (lane < BLOCKS)
-        asm volatile("{\n.reg .b32 there;\nmapa.shared::cluster.u32 there, %0, %1;\n"
-                     "mbarrier.arrive.shared::cluster.b64 _, [there];\n}" ::"r"(
-                         shared_address(&ring.empty[step % STAGES])),
-                     "r"(lane)
-                     : "memory");
+    /* The branch is in the asm statement, because the compiler can merge a C++ branch with the code
+     * that follows, and then no longer knows that the warp is converged. */
+    asm volatile(
+        "{\n.reg .pred idle;\n.reg .b32 there;\nsetp.ge.u32 idle, %1, %2;\n@idle bra done;\n"
+        "mapa.shared::cluster.u32 there, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [there];\ndone:\n}" ::"r"(
+            shared_address(&ring.empty[step % STAGES])),
+        "r"(threadIdx.x % 32), "n"(BLOCKS)
+        : "memory");
 }
 
 /* Like load_box(), but writes the box to `to`, and signals `done`, in each of the BLOCKS CTAs. */
