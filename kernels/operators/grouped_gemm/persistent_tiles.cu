@@ -8,20 +8,22 @@
  * next tile's main loop.
  *
  * With the largest tile, two CTAs run in lockstep as a cluster. Where their tiles need the same
- * columns of b, each CTA multicasts half of them. At large shapes the GPU is power-limited, so
- * saving traffic raises the clock even where that traffic's latency was already hidden. */
+ * columns of b, each CTA multicasts half of them. At large shapes the clock falls as the power
+ * rises, even within one launch. So saving traffic saves time, even where its latency was already
+ * hidden. */
 #include <algorithm>
 
 #include "common/hopper/launch.cuh"
 #include "common/hopper/multicast.cuh"
 #include "common/hopper/wgmma.cuh"
 #include "common/prefetch.cuh"
-#include "tile_order.cuh"
+#include "pacing.cuh"
+#include "tile_store.cuh"
 
 namespace
 {
 
-constexpr int STEP = PANEL_HALVES, WARPGROUP_ROWS = 64, WARP_ROWS = 16;
+constexpr int STEP = PANEL_HALVES, WARPGROUP_ROWS = 64;
 
 /* If a and b come to no more than this per CTA, they are prefetched into L2 while the offsets
  * load. */
@@ -34,8 +36,8 @@ struct prefetch_range {
 
 struct product_args {
     CUtensorMap a, b;
+    output_matrix c;
     const int32_t *offsets;
-    uint16_t *c;
     gemm_shape shape;
     int steps;
     prefetch_range early[2];
@@ -96,6 +98,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         const int rank = int(blockIdx.x % CLUSTER);
         tile_order<ROWS, COLUMNS> order(args.offsets, args.shape);
         uint32_t step = 0;
+        const bool paces = CLUSTER > 1 && rank == 0;
         bool backwards = false;
         for (int index = int(blockIdx.x) - rank;; index += int(gridDim.x)) {
             const tile_place first = order.find(index);
@@ -105,13 +108,18 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             if (second.rows == NO_TILE) /* A dummy tile, to keep the cluster in lockstep. */
                 second = {first.row, first.column, first.matrix, 0};
             const bool shares_b = first.column == second.column && first.matrix == second.matrix;
-            for (int i = 0; i < args.steps; i++)
+            for (int i = 0; i < args.steps; i++) {
+                if (paces)
+                    keep_pace(blockIdx.x / CLUSTER, step);
                 load_step(args, step++, rank == 0 ? first : second,
                           (backwards ? args.steps - 1 - i : i) * STEP, shares_b);
+            }
             /* Alternate the direction along k, so that the next tile starts with data still in
              * L2. */
             backwards = !backwards;
         }
+        if (paces)
+            stop_pacing(blockIdx.x / CLUSTER);
         announce_end(step);
     }
 
@@ -157,34 +165,11 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         release(step - 1);
     }
 
-    /* Stages a warp's 16 rows of 64 columns in shared memory, to store them as whole cache
-     * lines. */
-    __device__ __forceinline__ void store_panel(const product_args &args, tile_place at, int index,
-                                                const fragment (&rounded)[COLUMNS / 16])
-    {
-        const int warp = int(threadIdx.x / WARP_THREADS), lane = int(threadIdx.x % WARP_THREADS);
-        panel<WARP_ROWS> &through = outgoing[warp];
-        __syncwarp();
-#pragma unroll
-        for (int j = 0; j < PANEL_HALVES / 16; j++)
-            store_fragment<K_MAJOR>(through, 0, 16 * j, rounded[index * PANEL_HALVES / 16 + j]);
-        __syncwarp();
-        const int n = args.shape.n, row = warp * WARP_ROWS + lane / 8;
-        const int column = at.column + index * PANEL_HALVES + lane % 8 * 8;
-        const int rows_left = column < n ? at.rows - row : 0;
-        uint4 *to = reinterpret_cast<uint4 *>(args.c + int64_t(at.row + row) * n + column);
-#pragma unroll
-        for (int down = 0; down < WARP_ROWS; down += 4) {
-            const uint4 piece = load_piece(through, down + lane / 8, lane % 8);
-            if (down < rows_left)
-                __stcs(to + unsigned(down * n) / 8, piece);
-        }
-    }
-
     __device__ __forceinline__ void consume(const product_args &args, int warpgroup)
     {
         float acc[COLUMNS / 2] = {};
         fragment rounded[COLUMNS / 16] = {};
+        panel<WARP_ROWS> &through = outgoing[__shfl_sync(ALL_LANES, threadIdx.x / WARP_THREADS, 0)];
         tile_place finished = {};
         for (uint32_t first = 0;; first += args.steps) {
             ring.wait_until_full(first);
@@ -196,7 +181,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
 #pragma unroll
             for (int i = 0; i < PANELS; i++) {
                 if (first > 0)
-                    store_panel(args, finished, i, rounded);
+                    store_in_background(args.c, finished, i, rounded, through);
 #pragma unroll 1
                 for (; done * PANELS < (i + 1) * args.steps; done++)
                     add_step(warpgroup, first + done, acc);
@@ -208,9 +193,10 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
                 rounded[j] = pack_fragment<T>(&acc[8 * j]);
             finished = current;
         }
+        wait_for_stores_to_read();
 #pragma unroll
         for (int i = 0; i < PANELS; i++)
-            store_panel(args, finished, i, rounded);
+            store_at_once(args.c, finished, i, rounded, through);
     }
 
     static __device__ __forceinline__ void prefetch_share(const prefetch_range &range)
@@ -279,7 +265,6 @@ static kb_status launch(kb_call *call)
     const kb_tensor &a = call->tensors[A], &b = call->tensors[B];
     const gemm_shape s = gemm_shape_of(call);
     product_args args = {.offsets = static_cast<const int32_t *>(call->tensors[OFFSETS].data),
-                         .c = static_cast<uint16_t *>(call->tensors[C].data),
                          .shape = s,
                          .steps = (s.k + STEP - 1) / STEP};
 
@@ -294,6 +279,7 @@ static kb_status launch(kb_call *call)
     }
 
     kb_status status = make_matrix_map(call, &args.a, a, s.k, layout::ROWS);
+    status = status ? status : describe_output(call, &args.c, s);
     status =
         status
             ? status
