@@ -32,7 +32,7 @@ def test_output_and_amax_are_the_same_with_and_without_lse_in_every_type():
 
 
 def test_tuned_passes_under_every_mask_at_lengths_around_its_tiles():
-    lengths = [(1, 1), (3, 191), (64, 192), (129, 193), (257, 385), (1000, 130), (1100, 1300)]
+    lengths = [(1, 1), (3, 95), (64, 192), (129, 97), (193, 385), (1000, 130), (1100, 1300)]
     masks = [(-1, -1), (-1, 0), (0, 0), (200, 37), (300, -1)]
     shapes = [
         HEADS | {"sq": sq, "sk": sk, "left": left, "right": right}
@@ -50,8 +50,19 @@ def test_tuned_passes_with_sharp_and_flat_scores_a_saturated_output_and_many_rou
     assert failures(run(shapes)) == []
 
 
+def test_tuned_passes_however_heads_and_queries_fall_into_tiles():
+    # With 132 SMs, the last round's tiles are split in three, in two, and not at all.
+    shapes = [{"hq": heads, "sq": 380, "sk": 500} for heads in (70, 95, 110)]
+    # The consumers of one tile see different keys, or none.
+    shapes += [{"hq": 3, "sq": 1500, "sk": 900, "left": 40, "right": 0}]
+    shapes += [{"batch": 3, "hq": 14, "hk": 2, "sq": 330, "left": 100, "right": 10}]
+    # The key heads do not fit in L2 together, and the last section is a short one.
+    shapes += [{"hq": 7, "sq": 70, "sk": 30000}]
+    assert failures(run([shape | {"has_lse": True} for shape in shapes])) == []
+
+
 def test_tuned_holds_its_tolerance_at_every_length_where_v_has_a_mean():
-    lengths = (1536, 1537, 1729, 4096, 16384, 65536, 2**20)
+    lengths = (2112, 2113, 2209, 4608, 16384, 65536, 2**20)
     shapes = [{"hq": 1, "sq": 8, "sk": sk} for sk in lengths]
     shapes += [HEADS | {"sq": 40, "sk": 9000, "scale": 1, "right": 0}]  # shifts fall after a spill
     shapes += [{"hq": 40, "hk": 2, "sq": 2500, "right": 0}]  # a block takes several tiles
@@ -82,7 +93,7 @@ def test_what_cannot_run_is_skipped_with_the_reason_and_both_numbers():
         benchmark("sdpa_fp8", "tuned", [{"d": 64}, {"has_amax_s": True}]),
     )
     assert (deep["status"], deep["reason"]) == ("skipped", "shared_memory")
-    assert (deep["needed_bytes"], deep["limit_bytes"]) == (476160, 232448)
+    assert (deep["needed_bytes"], deep["limit_bytes"]) == (320512, 232448)
     assert all(str(deep[field]) in deep["message"] for field in ("needed_bytes", "limit_bytes"))
     assert (short["reason"], amax_s["reason"]) == ("unsupported", "unsupported")
     assert ["64" in short["message"], "amax_s" in amax_s["message"]] == [True, True]

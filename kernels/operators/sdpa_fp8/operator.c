@@ -148,7 +148,7 @@ static kb_status needs_with_stages(kb_call *call, kb_needs *needs, int64_t stage
     if (call->params[HAS_AMAX_S].integer)
         return kb_fail(call, KB_UNSUPPORTED,
                        "tuned does not compute row maxima, so it has no amax_s");
-    needs->workspace_bytes = sdpa_workspace_bytes(&s, call->device);
+    needs->workspace_bytes = sdpa_workspace_bytes(&s);
     needs->shared_memory_bytes = SDPA_SHARED_BYTES(stages);
     return require_hopper(call);
 }

@@ -21,21 +21,29 @@ __device__ __forceinline__ constexpr int row_of_sum(int i)
     return i / 2 % 2;
 }
 
-/* `query` is the thread's first row, and `first_key` is the first key of this step. */
+/* A bit for each of a thread's scores in one row, set if the score's key is less than `keys` after
+ * the thread's first. A thread has 2 adjacent keys of every 8. */
+__device__ __forceinline__ uint32_t scores_within(int keys)
+{
+    const uint32_t clamped = uint32_t(min(max(keys, 0), int(STAGE_KEYS)));
+    return (1U << (clamped / 8 * 2 + min(clamped % 8, 2U))) - 1;
+}
+
+/* `query` is the thread's first row, and `first_key` is the first key of this step. Tests of bits
+ * compile to one instruction for several scores, where comparisons would take one for each. */
 __device__ __forceinline__ void hide_masked(float (&scores)[SCORES], const attention_mask &mask,
                                             int query, int first_key)
 {
     const int own_key = first_key + 2 * int(threadIdx.x % 4);
 #pragma unroll
     for (int row = 0; row < 2; row++) {
-        const int first = query + 8 * row + mask.lowest - own_key;
-        const int last = min(query + 8 * row + mask.highest, mask.sk - 1) - own_key;
+        const int first = query + 8 * row + mask.lowest;
+        const int end = min(query + 8 * row + mask.highest + 1, mask.sk);
+        const uint32_t shown = scores_within(end - own_key) & ~scores_within(first - own_key);
 #pragma unroll
-        for (int i = 0; i < SCORES; i++) {
-            const int key = i / 4 * 8 + i % 2;
-            if (row_of_sum(i) == row && (key < first || key > last))
-                scores[i] = -INFINITY;
-        }
+        for (int i = 0; i < SCORES / 2; i++)
+            if (!(shown & 1U << i))
+                scores[i / 2 * 4 + 2 * row + i % 2] = -INFINITY;
     }
 }
 
@@ -48,6 +56,7 @@ struct running_softmax {
     float shift[2] = {NO_KEY_YET, NO_KEY_YET};
     float total[2] = {}; /* this thread's part of the row's sum of weights */
     float kept[2];       /* the factor that rescales earlier sums after lower_shifts() */
+    float sums[4];       /* of the step's weights, two for each row */
 
     __device__ __forceinline__ void lower_shifts(const float (&scores)[SCORES], float factor)
     {
@@ -67,33 +76,30 @@ struct running_softmax {
         }
     }
 
-    /* Computes the step's weights. Returns whether it lowered the shifts, which `lower` forces. */
-    __device__ __forceinline__ bool weigh(const float (&scores)[SCORES], float factor, bool lower,
+    /* Computes the step's weights with the present shifts. Returns whether one of this thread's may
+     * have overflowed. */
+    __device__ __forceinline__ bool weigh(const float (&scores)[SCORES], float factor,
                                           fragment (&weights)[STAGE_SLABS])
     {
-        float sums[4];
-#pragma unroll 1
-        for (;; lower = true) {
-            if (__builtin_expect(lower, false))
-                lower_shifts(scores, factor);
 #pragma unroll
-            for (int j = 0; j < STAGE_SLABS; j++) {
-                float exact[16];
+        for (int j = 0; j < STAGE_SLABS; j++) {
+            float exact[16];
 #pragma unroll
-                for (int i = 0; i < 16; i++) {
-                    exact[i] = quick_exp2(fmaf(scores[16 * j + i], factor, shift[row_of_sum(i)]));
-                    sums[i % 4] = j == 0 && i < 4 ? exact[i] : sums[i % 4] + exact[i];
-                }
-                weights[j] = pack_e4m3_fragment(exact);
+            for (int i = 0; i < 16; i++) {
+                exact[i] = quick_exp2(fmaf(scores[16 * j + i], factor, shift[row_of_sum(i)]));
+                sums[i % 4] = j == 0 && i < 4 ? exact[i] : sums[i % 4] + exact[i];
             }
-            pin(weights);
-            const float largest = fmaxf(fmaxf(sums[0], sums[1]), fmaxf(sums[2], sums[3]));
-            if (!__any_sync(ALL_LANES, !lower && largest > float(MAX_E4M3)))
-                break;
+            weights[j] = pack_e4m3_fragment(exact);
         }
+        pin(weights);
+        return fmaxf(fmaxf(sums[0], sums[1]), fmaxf(sums[2], sums[3])) > float(MAX_E4M3);
+    }
+
+    /* Adds the weights of the last weigh() to the totals. */
+    __device__ __forceinline__ void accept_weights()
+    {
         total[0] += sums[0] + sums[1];
         total[1] += sums[2] + sums[3];
-        return lower;
     }
 };
 

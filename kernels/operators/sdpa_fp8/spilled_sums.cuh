@@ -1,108 +1,77 @@
-/* spilled_sums.cuh: accumulates the output of a long row in full fp32 precision.
+/* spilled_sums.cuh: keeps the accumulators of a long row small, so that they stay accurate.
  *
  * FP8 wgmma truncates each term to about 14 bits below the accumulator's leading bit. Where v has a
  * non-zero mean, the accumulator grows with every key, and so does what each term loses: 2.5% of
- * the sum by 1,536 keys, and 25% by 16,384. So every SPILL_STEPS steps the accumulators are added
- * to fp32 sums and cleared.
- *
- * Registers and shared memory are full, so those sums are in the workspace, and stay in L2. Each
- * thread has its own sums, so the order of the additions is fixed. */
+ * the sum by 1,536 keys, and 25% by 16,384. So the accumulators are regularly spilled to sums in
+ * shared memory. There is room only for bf16, but a spill subtracts from the accumulator what it
+ * really added to the sum, so the rounding error stays in the accumulator and is not lost. */
 #ifndef SDPA_FP8_SPILLED_SUMS_CUH
 #define SDPA_FP8_SPILLED_SUMS_CUH
 
 #include "softmax.cuh"
 
-struct spilled_sums {
-    static constexpr int QUADS = HEAD / 8, STRIDE = CONSUMERS * WARPGROUP_THREADS;
+/* A spill moves 1.5 times the accumulator, which then grows through zero, from -1/3 to 2/3 of an
+ * interval's sum. That about halves its mean size, so spills can be half as frequent. */
+constexpr float OVERSHOOT = 1.5F;
 
-    float4 *const &all;
-    uint32_t steps = 0; /* in the current tile */
+/* The first interval starts from zero, so it is the shorter one. The error grows with both. */
+constexpr int FIRST_SPILL_KEYS = 2112, SPILL_KEYS = 2496;
 
-    /* Volatile, or the compiler would keep the address in registers that the main loop needs. */
-    __device__ __forceinline__ float4 *own() const
+/* Must be in shared memory. Each consumer thread has its own sums. */
+class spilled_sums
+{
+    using bf16 = __nv_bfloat16;
+    uint4 sums[HEAD / 16][CONSUMERS * WARPGROUP_THREADS];
+
+    /* a * b + c, on pairs of bf16. */
+    static __device__ __forceinline__ uint32_t fma_pairs(uint32_t a, float b, uint32_t c)
     {
-        uint32_t thread;
-        asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
-        return all + (blockIdx.x * (QUADS * STRIDE) + thread);
+        uint32_t result;
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;"
+            : "=r"(result)
+            : "r"(a), "r"(pack_pair<bf16>(b, b)), "r"(c));
+        return result;
     }
 
-    __device__ __forceinline__ bool in_use() const
+    static __device__ __forceinline__ void spill_pair(float *acc, float share, uint32_t &sums)
     {
-        return steps >= SPILL_STEPS;
+        const uint32_t before = sums;
+        sums = fma_pairs(pack_pair<bf16>(acc[0], acc[1]), share, before);
+        add_pair(acc, fma_pairs(sums, -1, before));
     }
 
-    __device__ __forceinline__ void load(float4 (&sums)[QUADS]) const
+    static __device__ __forceinline__ void add_pair(float *acc, uint32_t pair)
     {
-        const float4 *first = own();
-#pragma unroll
-        for (int j = 0; j < QUADS; j++)
-            sums[j] = __ldcg(first + j * STRIDE);
+        const float2 wide = unpack_pair<bf16>(pair);
+        acc[0] += wide.x;
+        acc[1] += wide.y;
     }
 
-    __device__ __forceinline__ void count_two_steps(float (&acc)[HEAD / 2])
+  public:
+    /* Moves about `share` times the accumulators to the sums, which start from zero if `first`. */
+    __device__ __forceinline__ void spill(float (&acc)[HEAD / 2], float share, bool first)
     {
-        steps += 2;
-        if (steps % SPILL_STEPS != 0)
-            return;
-        float4 *first = own();
-        if (steps == SPILL_STEPS) {
 #pragma unroll
-            for (int j = 0; j < QUADS; j++)
-                __stcg(first + j * STRIDE,
-                       {acc[4 * j], acc[4 * j + 1], acc[4 * j + 2], acc[4 * j + 3]});
-        } else {
-#pragma unroll
-            for (int j = 0; j < QUADS; j++)
-                asm volatile(
-                    "red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(first + j * STRIDE),
-                    "f"(acc[4 * j]), "f"(acc[4 * j + 1]), "f"(acc[4 * j + 2]), "f"(acc[4 * j + 3])
-                    : "memory");
-        }
-        /* Not `= 0`: the compiler would put the zeros in uniform registers that the main loop
-         * needs. */
-#pragma unroll
-        for (int i = 0; i < HEAD / 2; i++)
-            acc[i] -= acc[i];
-    }
-
-    /* Call it whenever the accumulators are rescaled, which is rare. It works in two halves,
-     * because 16 loads at once would cost the main loop a register. */
-    __device__ __forceinline__ void rescale(const float (&kept)[2])
-    {
-        if (!in_use())
-            return;
-        float4 *first = own();
-#pragma unroll 1
-        for (int half = 0; half < 2; half++, first += QUADS / 2 * STRIDE) {
-            float4 sums[QUADS / 2];
-#pragma unroll
-            for (int j = 0; j < QUADS / 2; j++)
-                sums[j] = __ldcg(first + j * STRIDE);
-#pragma unroll
-            for (int j = 0; j < QUADS / 2; j++)
-                __stcg(first + j * STRIDE, {sums[j].x * kept[0], sums[j].y * kept[0],
-                                            sums[j].z * kept[1], sums[j].w * kept[1]});
+        for (int j = 0; j < HEAD / 16; j++) {
+            uint4 own = first ? uint4{} : sums[j][threadIdx.x];
+            spill_pair(&acc[8 * j], share, own.x);
+            spill_pair(&acc[8 * j + 2], share, own.y);
+            spill_pair(&acc[8 * j + 4], share, own.z);
+            spill_pair(&acc[8 * j + 6], share, own.w);
+            sums[j][threadIdx.x] = own;
+            __syncwarp(); /* Keeps the loads apart. All at once, they would need 32 registers. */
         }
     }
 
-    /* Runs the last P V, which hides the latency of loading the sums, and then adds them to
-     * `acc`. */
-    template <typename Product>
-    __device__ __forceinline__ void add_after(Product last_product, float (&acc)[HEAD / 2])
+    __device__ __forceinline__ void add_to(float (&acc)[HEAD / 2]) const
     {
-        if (!in_use()) {
-            last_product();
-            return;
-        }
-        float4 sums[QUADS];
-        load(sums);
-        last_product();
 #pragma unroll
-        for (int j = 0; j < QUADS; j++) {
-            acc[4 * j] += sums[j].x;
-            acc[4 * j + 1] += sums[j].y;
-            acc[4 * j + 2] += sums[j].z;
-            acc[4 * j + 3] += sums[j].w;
+        for (int j = 0; j < HEAD / 16; j++) {
+            const uint4 own = sums[j][threadIdx.x];
+            add_pair(&acc[8 * j], own.x);
+            add_pair(&acc[8 * j + 2], own.y);
+            add_pair(&acc[8 * j + 4], own.z);
+            add_pair(&acc[8 * j + 6], own.w);
         }
     }
 };

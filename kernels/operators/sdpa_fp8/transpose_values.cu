@@ -4,6 +4,7 @@
  *
  * Each head becomes slabs of 32 keys, already swizzled for shared memory and padded with zeros. A
  * thread moves 16 keys of 4 channels. */
+#include "common/hopper/launch.cuh"
 #include "common/hopper/wgmma_e4m3.cuh"
 #include "geometry.h"
 
@@ -28,8 +29,12 @@ static __global__ void sdpa_fp8_transpose(const uint32_t *v, slab<HEAD> *slabs, 
 {
     const int64_t thread = int64_t(blockIdx.x) * TRANSPOSING_THREADS + threadIdx.x;
     const int64_t number = thread / SLAB_THREADS;
-    if (thread == 0)
+    if constexpr (HOPPER_CODE)
+        allow_next_launch();
+    if (thread == 0) {
         *amax_o = 0;
+        *reinterpret_cast<uint32_t *>(slabs + slab_count) = 0;
+    }
     if (number >= slab_count)
         return;
     const int slabs_of_head = sdpa_padded_keys(sk) / SLAB_BYTES;

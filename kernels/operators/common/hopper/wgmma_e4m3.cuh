@@ -53,8 +53,8 @@ __device__ __forceinline__ fragment pack_e4m3_fragment(const float *s)
 }
 
 // clang-format off
-#define KB_ACC_96(at) KB_ACC_64(at), KB_ACC_32(at + 64)
-#define KB_NAMES_96 KB_NAMES_64 ",%64,%65,%66,%67,%68,%69" KB_TEN(7) KB_TEN(8) ",%90,%91,%92,%93,%94,%95"
+#define KB_ACC_48(at) KB_ACC_32(at), KB_ACC_16(at + 32)
+#define KB_NAMES_48 KB_NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 
 #define KB_DEFINE_WGMMA_E4M3(n, count, i0, i1, i2, i3, i4, i5) \
     __device__ __forceinline__ \
@@ -71,8 +71,8 @@ __device__ __forceinline__ fragment pack_e4m3_fragment(const float *s)
                  "r"(a.pairs[1]), "r"(a.pairs[2]), "r"(a.pairs[3]), "l"(b.descriptor)); \
     }
 
+KB_DEFINE_WGMMA_E4M3(96, 48, 48, 49, 50, 51, 52, 53)
 KB_DEFINE_WGMMA_E4M3(128, 64, 64, 65, 66, 67, 68, 69)
-KB_DEFINE_WGMMA_E4M3(192, 96, 96, 97, 98, 99, 100, 101)
 // clang-format on
 
 #endif
