@@ -83,7 +83,7 @@ def test_streams_are_capped_and_give_their_places_back(service):
     with contextlib.ExitStack() as opened:
         streams = [opened.enter_context(Stream(service, "heartbeat=1")) for _ in range(128)]
         assert {stream.response.status for stream in streams} == {200}
-        assert "128 streams" in service.request("GET", "events").expect(503).text
+        assert "128 event streams" in service.request("GET", "events").expect(503).text
         run = service.run("spins")["id"]
         assert all(stream.until("result", run=run) for stream in streams)
     wait_until(

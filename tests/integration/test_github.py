@@ -295,7 +295,7 @@ def test_a_fork_runs_only_at_the_commit_that_a_writer_has_seen(github, repo):
             github.comment(7, "maintainer", "Do not say\n/kbench run", at=later)
             look_again(service, github)
             assert service.items("runs") == []
-            wait_until(lambda: "in full" in github.own_comments()[0]["body"], "the reason")
+            wait_until(lambda: "full hash" in github.own_comments()[0]["body"], "the reason")
 
             github.comment(7, "maintainer", f"/kbench run {swapped}\r\nThanks!", at=later)
             look_again(service, github)

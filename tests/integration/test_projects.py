@@ -287,7 +287,7 @@ def test_uncommitted_work_is_compared_with_the_services_figures(serve, repo):
     assert [(item["change"], item["ratio"]) for item in report["items"]] == [("regressed", 3)]
     repo.git("branch", "other", repo.git("commit-tree", "-m", "Unmeasured", "HEAD^{tree}"))
     assert "no finished run" in kbenchd(*against, "other", cwd=repo.folder, status=2).stderr
-    assert "not a branch or tag" in kbenchd(*against, "typo", cwd=repo.folder, status=2).stderr
+    assert "no branch or tag" in kbenchd(*against, "typo", cwd=repo.folder, status=2).stderr
     (result,) = json_lines(
         kbenchd("run", "s", "--device", "host", "--json", cwd=repo.folder).stdout
     )

@@ -150,7 +150,7 @@ def test_a_case_that_never_fits_an_allocation_fails_its_job_in_the_end(cluster, 
     service = start(projects=[repo.project()])
     run = service.run("s", project="lib")
     assert run["state"] == "failed"
-    assert "cut short 5 times" in run["message"]
+    assert "interrupted 5 times" in run["message"]
     assert len(allocations(service, run["id"])) == 5
     cluster.await_empty()
 
@@ -203,7 +203,7 @@ def test_an_outage_of_the_controller_fails_no_job_and_leaves_none(cluster, start
         service.post(f"runs/{cancelled}/cancel")
         log = f"runs/{run}/log"
         wait_until(lambda: "does not answer" in service.request("GET", log).text, "it to wait")
-        wait_until(lambda: f"{left} may be left" in service.stderr, "the cancel to fail")
+        wait_until(lambda: f"{left} may still be running" in service.stderr, "the cancel to fail")
     wait_until(lambda: f"left of the Slurm job {left}" in service.stderr, "the cancel to succeed")
     cluster.set_partition("UP")
     service.wait(run)
