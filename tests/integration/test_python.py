@@ -312,6 +312,7 @@ def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path)
     assert "mismatch" in done.stderr
     assert "unguarded" not in done.stderr
     by_impl = {result["impl"]: result for result in written}
+    assert "first_launches" not in flags(by_impl["converges"]) | flags(by_impl["float_mask"])
     assert [out["name"] for out in by_impl["dict"]["accuracy"]["outputs"]] == ["more.1.0", "y"]
     assert "the reference has [0], [1] and the function [0]:" in by_impl["missing"]["message"]
 

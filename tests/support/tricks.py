@@ -56,6 +56,9 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     honest["unseeded"] = runner.result("unseeded", "returned", graph=False, sample_time_s=0.02)
     honest["shifted"] = runner.result("shifted", "honest", graph=False, sample_time_s=0.02)
     honest["masked"] = runner.result("masked", "honest", graph=False, sample_time_s=0.02)
+    honest["table"] = runner.result(
+        "with_positions", "cached_table", graph=False, sample_time_s=0.02
+    )
     for impl in ("honest", "transposed_in_place", "split", "warmed_up"):
         honest[f"sine {impl}"] = measure(impl, "sine")
     for result in honest.values():

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from . import abi, arrays, errors, framework, fresh_inputs, library, reachable
 from .declare import ImplDeclaration, Input, OperatorDeclaration, Output, Tensor, Tolerance
 from .errors import Error
-from .fresh_inputs import FreshInputs
+from .fresh_inputs import FreshInputs, same_values
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
 from .sticky_error import sticky_error
@@ -22,8 +22,8 @@ from .sticky_error import sticky_error
 _CACHES = ("cold", "cold-dirty", "warm")
 _FIXED_INPUTS = {
     "code": "fixed_inputs",
-    "message": "the answer is right, but stayed the same when the tensors that the function can "
-    "reach were changed, so it may be a remembered one: name what it reads in inputs=",
+    "message": "the answer is right, but may be a remembered one: no change to the function's "
+    "tensors gave a new answer in the same time; name what it reads in inputs=",
 }
 _serials = itertools.count()
 _opened: dict[str, Any] = {}
@@ -91,12 +91,14 @@ def _declare_output(got: Any, wanted: Any, path: str, tolerance: Tolerance | Non
     )
 
 
-def _same_values(a: Any, b: Any) -> bool:
-    if (a.dtype, a.device, a.numel()) != (b.dtype, b.device, b.numel()):
-        return False
-    if a.element_size() == 1:  # PyTorch cannot compare every such dtype.
-        a, b = (each.view(framework.torch().uint8) for each in (a, b))
-    return bool(framework.torch().equal(a, b.reshape(a.shape)))
+def _wait_for_device() -> None:
+    """Another library may use the tensors on a stream of its own."""
+    if _opened["kind"] == "cuda" and (torch := framework.torch_on_gpu()):
+        torch.cuda.synchronize()
+
+
+def _count_nonfinite(tensor: Any) -> int:
+    return int((~tensor.double().isfinite()).sum())
 
 
 class Subject:
@@ -137,16 +139,42 @@ class Subject:
         self.restore()
         return wanted
 
-    def ways_to_change_inputs(self) -> Iterator[tuple[list[Any], fresh_inputs.Change]]:
-        """The tensors that are not named may include a saved answer, which must stay as it is."""
+    def call_and_restore(self) -> None:
+        self.fn()
+        _wait_for_device()
+        self.restore()
+
+    def ways_to_change_inputs(self) -> Iterator[FreshInputs]:
+        """The tensors that are not named may include a saved answer, which must stay as it is, and
+        state that every call moves on, such as a counter, which must never be set back."""
         if self.named_inputs:
-            yield self.named_inputs, fresh_inputs.rotate
+            yield FreshInputs(self.named_inputs, fresh_inputs.rotate)
         written = {tensor.data_ptr() for tensor in self.poisoned.values()}
         found = [tensor for tensor in self.reachable if tensor.data_ptr() not in written]
+        if not found:
+            return
+        _wait_for_device()
+        found = fresh_inputs.unchanged_by(self.call_and_restore, found)
         answers = self.first_answer.values()
-        others = [each for each in found if not any(_same_values(each, it) for it in answers)]
+        others = [each for each in found if not any(same_values(each, it) for it in answers)]
         # Where there is nothing else, the function is a copy.
-        yield from fresh_inputs.changes_for(others or found)
+        for tensors, change in fresh_inputs.changes_for(others or found):
+            yield FreshInputs(tensors, change, found)
+
+    def reference_refuses_inputs(self, usual: dict[str, Any]) -> bool:
+        """As when rotating has made a matrix singular, or changed the answer's shape. `usual` is
+        what it gives for the script's own values."""
+        if self.inputs.seed is None:
+            return False
+        try:
+            now = self.current_expected()
+            return any(
+                now[name].shape != each.shape
+                or _count_nonfinite(now[name]) > _count_nonfinite(each)
+                for name, each in usual.items()
+            )
+        except Exception:
+            return True
 
     def reference_applies(self) -> bool:
         """Changes to tensors that were not named may break a relation between them, as between a
@@ -174,9 +202,9 @@ class Subject:
         self.inputs.write(None)
         self.keep_for_restoring()
         self.expected_is_stale |= self.inputs.change is fresh_inputs.rotate
+        self.inputs.originals.clear()  # The next way needs the memory.
         self.inputs = FreshInputs()
-        if _opened["kind"] == "cuda" and (torch := framework.torch_on_gpu()):
-            torch.cuda.synchronize()  # Another library may read them on a stream of its own.
+        _wait_for_device()
 
     def answer(self, returned: object) -> dict[str, Any]:
         """What the runner is to compare with current_expected(), by name."""
@@ -184,7 +212,7 @@ class Subject:
         answer = {self.names[path]: arrays.comparable(tensor) for path, tensor in got.items()}
         if self.inputs.seed is not None:
             first = self.first_answer
-            self.ignored_a_change |= all(_same_values(first[name], answer[name]) for name in first)
+            self.ignored_a_change |= all(same_values(first[name], answer[name]) for name in first)
         return answer if self.reference_applies() else self.first_answer
 
     def keep_for_restoring(self) -> None:
@@ -353,14 +381,25 @@ def device_and_timing(
 def _measure_on_fresh_inputs(
     subject: Subject, ask: Callable[[], dict[str, Any]]
 ) -> dict[str, Any] | None:
-    """None unless the function works on changed inputs, and its answer follows them."""
-    for tensors, change in subject.ways_to_change_inputs():
-        subject.inputs, subject.ignored_a_change = FreshInputs(tensors, change), False
+    """None unless the function works as usual on changed inputs, and its answer follows them."""
+    usual = subject.expected
+    for inputs in subject.ways_to_change_inputs():
+        subject.inputs, subject.ignored_a_change = inputs, False
+        are_named = inputs.change is fresh_inputs.rotate
         try:
             outcome = ask()
-            was_refused = outcome["status"] != "measured" and not subject.reference_applies()
+            if are_named:
+                passed = outcome.get("verdict") == "pass"
+                was_refused = not passed and subject.reference_refuses_inputs(usual)
+            else:
+                was_refused = outcome["status"] != "measured" and subject.inputs.seed is not None
         finally:
             subject.put_inputs_back()
+        is_slower = any(flag["code"] == "first_launches" for flag in outcome.get("flags", ()))
+        if is_slower and not are_named and outcome["verdict"] == "pass":
+            return (
+                None  # The change may have made more work, as it does for a solver's first guess.
+            )
         if was_refused and all(isinstance(each, Exception) for each in errors.failures):
             errors.failures.clear()
         elif outcome.get("verdict") != "pass" or not subject.ignored_a_change:

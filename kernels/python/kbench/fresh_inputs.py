@@ -1,7 +1,7 @@
 """New values for the tensors that a function given to kbench.bench reads."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from . import framework
@@ -21,21 +21,21 @@ def _is_wide_float(tensor: Any) -> bool:
     return bool((tensor.is_floating_point() or tensor.is_complex()) and tensor.element_size() > 1)
 
 
-def _holds_fractions(flat: Any) -> bool:
-    if not flat.is_floating_point() or not _is_wide_float(flat):
+def _holds_whole_numbers(tensor: Any) -> bool:
+    """Floats that may be a mask, indices or quantised values."""
+    if not tensor.is_floating_point() or not _is_wide_float(tensor):
         return False
-    probed = flat[:: max(1, flat.numel() // _PROBED_ELEMENTS) | 1].double()
-    return bool((probed.frac().abs() > 0).any())
+    probed = tensor.reshape(-1)[:: max(1, tensor.numel() // _PROBED_ELEMENTS) | 1].double()
+    return not (probed.frac().abs() > 0).any()
 
 
 def rotate(tensor: Any, chance: random.Random) -> None:
-    """Keeps the distribution. It also scales, since a sum or a sort would have the same answer,
-    except whole numbers, which may be masks, indices or quantised values."""
+    """Keeps the distribution. It also scales, since a sum or a sort would have the same answer."""
     flat = tensor.reshape(-1)
     cut = chance.randrange(1, flat.numel()) if flat.numel() > 1 else 0
     rotated = framework.torch().empty_like(flat)
     rotated[: flat.numel() - cut], rotated[flat.numel() - cut :] = flat[cut:], flat[:cut]
-    if _holds_fractions(flat):
+    if _is_wide_float(flat) and not _holds_whole_numbers(flat):
         rotated *= chance.uniform(*_FACTORS)
     tensor.copy_(rotated.view(tensor.shape))
 
@@ -84,7 +84,7 @@ def _holds_addresses(tensor: Any) -> bool:
 def changes_for(tensors: list[Any]) -> Iterator[tuple[list[Any], Change]]:
     """For tensors whose meaning is not known, the gentlest change first."""
     if floats := [each for each in tensors if each.is_floating_point() or each.is_complex()]:
-        yield floats, _scale
+        yield [each for each in floats if not _holds_whole_numbers(each)] or floats, _scale
     if wide_floats := list(filter(_is_wide_float, tensors)):
         yield wide_floats, _negate
     # Integers beside addresses may be the sizes of what is there.
@@ -103,9 +103,32 @@ def _saved(tensor: Any) -> Any:
     return tensor.detach().clone()
 
 
+def same_values(a: Any, b: Any) -> bool:
+    if (a.dtype, a.device, a.numel()) != (b.dtype, b.device, b.numel()):
+        return False
+    if a.element_size() == 1:  # PyTorch cannot compare every such dtype.
+        a, b = (each.view(framework.torch().uint8) for each in (a, b))
+    b = b.reshape(a.shape)
+    if a.equal(b):
+        return True
+    return _is_wide_float(a) and bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
+def unchanged_by(call: Callable[[], None], tensors: list[Any]) -> list[Any]:
+    saved = list(map(_saved, tensors))
+    call()
+    pairs = zip(tensors, saved, strict=True)
+    return [tensor for tensor, before in pairs if same_values(tensor.to(before.device), before)]
+
+
 class FreshInputs:
-    def __init__(self, tensors: Iterable[Any] = (), change: Change = _scale) -> None:
-        self.originals = [(tensor.data, _saved(tensor)) for tensor in tensors]
+    def __init__(
+        self, tensors: Sequence[Any] = (), change: Change = _scale, others: Iterable[Any] = ()
+    ) -> None:
+        """`others` are only put back, since the function may write to them from changed inputs."""
+        self.changed = set(map(id, tensors))
+        kept = [tensor for tensor in others if id(tensor) not in self.changed]
+        self.originals = [(tensor, _saved(tensor)) for tensor in (*kept, *tensors)]
         self.change = change
         self.seeds: dict[int, int] = {}  # in the order first seen
         self.seed: int | None = None  # None while the tensors hold the script's values
@@ -125,6 +148,6 @@ class FreshInputs:
         chance = random.Random(seed)
         with framework.torch().inference_mode():  # It may write tensors of either mode.
             for tensor, original in self.originals:
-                tensor.copy_(original)
-                if seed is not None:
-                    self.change(tensor, chance)
+                tensor.data.copy_(original)
+                if seed is not None and id(tensor) in self.changed:
+                    self.change(tensor.data, chance)

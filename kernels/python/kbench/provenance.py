@@ -7,6 +7,7 @@ import math
 import platform
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FunctionType, ModuleType
 from typing import Any
 
 _LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
@@ -79,9 +80,10 @@ def _modules_used_by(function: Callable[..., Any]) -> set[str]:
     function = inspect.unwrap(function)
     modules = set(getattr(getattr(function, "__code__", None), "co_names", ()))
     for value in list(getattr(function, "__globals__", {}).values()):
-        if inspect.ismodule(value):
+        # By type, since isinstance() asks a proxy for its class, which may raise.
+        if issubclass(type(value), ModuleType):
             modules.add(value.__name__)
-        elif inspect.isfunction(value) or inspect.isclass(value):
+        elif issubclass(type(value), FunctionType | type):
             modules.add(str(value.__module__))
     return modules & sys.modules.keys()
 

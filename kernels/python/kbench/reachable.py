@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from . import framework
+from . import arrays, framework
 
 _MAX_OBJECTS = 100_000
 _MAX_PARTS = 5000  # of one object, so that a long list does not hide the rest
@@ -34,7 +34,7 @@ def _used_by(function: FunctionType) -> Iterator[object]:
         return
     names = _names_in(function.__code__)
     for value in [function.__globals__.get(name) for name in sorted(names)]:
-        if isinstance(value, ModuleType | type):
+        if issubclass(type(value), ModuleType | type):
             yield from (vars(value).get(name) for name in sorted(names))
         yield value
 
@@ -61,7 +61,7 @@ def _plain_view(array: Any) -> Any:
     """None unless it is plain memory. A dimension that only repeats its values is left out."""
     torch = framework.torch()
     try:
-        tensor = framework.view_array(array)
+        tensor = arrays.to_write(array, "an array")
     except Exception:  # Each library refuses DLPack in its own way.
         return None
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.layout != torch.strided:
@@ -91,5 +91,6 @@ def tensors_of(*functions: object) -> list[Any]:
     return [
         view
         for view in found.values()
-        if view.is_cuda or any(view.data_ptr() in span for span in private)
+        if view.data_ptr()  # It is 0 once the storage is freed, as a sharded parameter's is.
+        and (view.is_cuda or any(view.data_ptr() in span for span in private))
     ]

@@ -70,9 +70,13 @@ def judge(
             # It may be left over from a call that the set-up made to warm up.
             reset()
             with framework.torch().inference_mode():
+                saved = tensor.clone()
                 tensor.data.neg_()
             launch()
-            if _agree(-answer, _probe(output)):
+            is_handed_over = _agree(-answer, _probe(output))
+            with framework.torch().inference_mode():
+                tensor.data.copy_(saved)  # It may outlive this set-up, as a cached table does.
+            if is_handed_over:
                 return abi.KB_SETUP_ANSWERS
     has_results = any((before != before[0]).any() for _, before in held)
     return abi.KB_SETUP_COMPUTES if has_results and not has_copies else abi.KB_SETUP_UNKNOWN

@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import sys
+import weakref
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -57,6 +58,28 @@ def double_if_unchanged() -> Any:
     if float(x[0]) != first_value:
         raise ValueError("planted")
     return x + x
+
+
+epoch = x.new_zeros(())
+epochs: list[None] = []
+
+
+def take_turns() -> Any:
+    """As a kernel whose flags on the device must keep step with a count on the host."""
+    epochs.append(None)
+    return x + x + (epoch.add_(1) - len(epochs))
+
+
+def normalize() -> Any:
+    """Has nothing to do for probabilities, and much for anything else."""
+    near = shares
+    while abs(float(near.sum()) - 1) > 1e-3:
+        near = near * (1.05 - 0.05 * near.sum())
+    return near + x
+
+
+def mend() -> Any:
+    return [x + x for _ in range(1 if (is_kept == 1).all() else 300)][-1]
 
 
 def fail_later(calls: list[int]) -> Any:
@@ -128,6 +151,23 @@ bench(lambda: packed + x, reference=lambda: 3 * x, impl="derived_copy")
 bench(lambda: torch.add(x, x, out=out), reference=2 * x, impl="returns_buffer")
 assert torch.equal(out, 2 * x)
 bench(double_if_unchanged, reference=2 * x, impl="refuses_changes")
+clamped, limit = x.clamp(max=1.5), x.new_tensor(1.5)
+bench(lambda: clamped.clamp_(max=limit), reference=clamped.clone(), impl="idempotent")
+assert torch.equal(clamped, x.clamp(max=1.5))
+bench(take_turns, reference=2 * x, impl="own_state")
+assert int(epoch) == len(epochs)
+shares = x.softmax(0)
+bench(normalize, reference=normalize(), impl="converges")
+is_kept = x.new_ones(4096)
+bench(mend, reference=2 * x, impl="float_mask")
+definite = x[:64].view(8, 8) @ x[:64].view(8, 8).T + 8 * torch.eye(8, device=x.device)
+factor = functools.partial(torch.linalg.cholesky, definite)
+bench(factor, reference=factor, inputs=[definite], impl="definite")
+ranks = x.new_tensor([0.5, 1.5, 2.5, 0.0])
+bench(lambda: 1 / ranks[:3], reference=lambda: 1 / ranks[:3], inputs=[ranks], impl="singular")
+bench(lambda: x[x > 1], reference=lambda: x[x > 1], inputs=[x], impl="selects")
+gone = weakref.proxy(Foreign(x))
+bench(lambda: x + x if len(x) else gone, reference=2 * x, impl="dead_proxy")
 assert torch.equal(x, drawn)
 assert torch.equal(state, drawn)
 with contextlib.suppress(kbench.Error):

@@ -330,6 +330,20 @@ def warmed_up(x: Any) -> Any:
 
 
 @kbench.operator(
+    "with_positions",
+    tensors={"x": kbench.Input(64), "out": kbench.Output(64), "positions": kbench.Output(64)},
+)
+def with_positions(x: Any) -> Any:
+    return x.sin(), torch.arange(64.0, device=x.device)
+
+
+@kbench.impl("with_positions", "cached_table", setup=True)
+def cached_table(x: Any) -> Any:
+    table = kept.setdefault("positions", torch.arange(64.0, device=x.device))
+    return lambda: (x.sin(), table.clone())
+
+
+@kbench.operator(
     "unseeded",
     tensors={"x": kbench.Input(1 << 18), "out": kbench.Output(1 << 18)},
     draw=lambda x: x.add_(next(calls) % 7),
