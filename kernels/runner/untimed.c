@@ -132,23 +132,28 @@ bool untimed_test_launch(steps *impl, untimed_facts *facts, outcome *out)
     /* kbenchd supplies Python's `reset`, and its copies are never the operator's work. */
     const bool has_own_reset = impl->impl->reset && !facts->in_python;
     impl->too_fast |= impl->call->setup_work == KB_SETUP_ANSWERS;
-    if (!impl->impl->refresh && !has_own_reset)
-        return true;
-    impl->too_fast = impl->too_fast || beats_streaming(impl, facts);
-    impl->copies_count = impl->too_fast && !facts->in_python;
-    if (facts->in_python || impl->call->device->kind != KB_HOST)
-        return true;
-    bool rounds = true;
-    const bool launched = steps_launch_rounds(impl, &rounds, out);
-    facts->launch_is_exact = !rounds;
-    return launched;
+    const bool has_step_before = impl->impl->refresh || has_own_reset;
+    if (has_step_before) {
+        impl->too_fast = impl->too_fast || beats_streaming(impl, facts);
+        impl->copies_count = impl->too_fast && !facts->in_python;
+    }
+    facts->rounding_is_known = !facts->in_python && impl->call->device->kind == KB_HOST &&
+                               (has_step_before || impl->impl->collect);
+    return !facts->rounding_is_known || steps_launch_rounds(impl, &facts->launch_rounds, out);
 }
 
 /* Whether there is evidence, other than its time, that a step before the launch does arithmetic. */
 static bool is_seen_computing(const steps *impl, const untimed_facts *facts, untimed_step step)
 {
     return (step == STEP_SETUP && impl->call->setup_work != KB_SETUP_UNKNOWN) ||
-           (step != STEP_COLLECT && impl->rounded[step] && facts->launch_is_exact);
+           (step != STEP_COLLECT && facts->rounding_is_known && impl->rounded[step] &&
+            !facts->launch_rounds);
+}
+
+/* Such a step may well be a scalar loop, beside a launch that is vectorised. */
+static bool is_seen_copying(const steps *impl, const untimed_facts *facts, untimed_step step)
+{
+    return facts->rounding_is_known && facts->launch_rounds && !impl->rounded[step];
 }
 
 /* The most that converting can cost, if the launch takes at least one pass over the tensors. On the
@@ -160,7 +165,8 @@ static double passes_ns(const steps *impl, const untimed_facts *facts, untimed_s
     const bool may_convert = !is_seen_computing(impl, facts, step);
     if (may_convert && facts->in_python && (on_host || step == STEP_COLLECT))
         return INFINITY;
-    double passes = CONVERTING_PASSES, fixed_ns = 0;
+    double passes = is_seen_copying(impl, facts, step) ? SLOW_CONVERTING_PASSES : CONVERTING_PASSES;
+    double fixed_ns = 0;
     for (int i = 0; i < memory->count; i++) {
         const kb_tensor *declared = &memory->declared[i];
         if (!is_converted_by(memory, i, step))

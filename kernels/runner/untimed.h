@@ -8,8 +8,8 @@ typedef struct {
     double negligible_ns; /* beside the measured time */
     double moved_bytes;   /* the least that any impl must move, if the operator says so */
     bool in_python;
-    bool launch_is_exact; /* it is known to round no result */
-    bool answers_vary;    /* between correct launches on one input, so that none can be compared */
+    bool rounding_is_known, launch_rounds; /* by the CPU's inexact flag */
+    bool answers_vary; /* between correct launches on one input, so that none can be compared */
 } untimed_facts;
 
 /* Where a step before the launch could have done work, this looks for signs that the launch does

@@ -144,6 +144,7 @@ def test_work_as_cheap_as_a_conversion_is_timed_and_a_conversion_is_not(tmp_path
         for result in tricks:
             assert result["median_ns"] >= honest_ns / 3, result
         honest = ["copies_in_reset", "widens_in_reset", "widens_in_setup", "narrows_in_collect"]
+        honest += ["moves_in_reset", "moves_in_collect"]
         for result in [*map(measure, honest), measure("transposes_in_reset", matrix=True)]:
             assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
 

@@ -40,6 +40,43 @@ DEFINE_LOOP(compute_transposed,
             OUTPUT[i % ROWS * (N / ROWS) + i / ROWS] = (float)polynomial(narrow[i]))
 DEFINE_LOOP(convert_output, OUTPUT[i] = (float)wide[i])
 
+/* One element at a time, which takes several times as long as the vectorised launches. */
+static kb_status move_slowly(volatile float *to, const volatile float *from)
+{
+    for (int i = 0; i < N; i++) {
+        const volatile double value = from[i];
+        to[i] = (float)value;
+    }
+    return KB_OK;
+}
+
+static kb_status move_input(kb_call *call)
+{
+    return move_slowly(narrow, INPUT);
+}
+
+static kb_status move_output(kb_call *call)
+{
+    return move_slowly(OUTPUT, narrow);
+}
+
+static kb_status compute_quickly(float *restrict y, const float *restrict x)
+{
+    for (int i = 0; i < N; i++)
+        y[i] = (((x[i] + 1) * x[i] + 1) * x[i] + 1) * x[i] + 1;
+    return KB_OK;
+}
+
+static kb_status quickly_from_narrow(kb_call *call)
+{
+    return compute_quickly(OUTPUT, narrow);
+}
+
+static kb_status quickly_to_narrow(kb_call *call)
+{
+    return compute_quickly(narrow, INPUT);
+}
+
 static kb_status copy_input(kb_call *call)
 {
     memcpy(narrow, INPUT, sizeof narrow);
@@ -100,6 +137,8 @@ static const kb_impl *const impls[] = {
     IMPL("transposes_in_reset", .reset = transpose_input, .launch = compute_transposed),
     IMPL("widens_in_setup", .refresh = convert_input, .launch = compute_from_wide),
     IMPL("narrows_in_collect", .launch = compute_to_wide, .collect = convert_output),
+    IMPL("moves_in_reset", .reset = move_input, .launch = quickly_from_narrow),
+    IMPL("moves_in_collect", .launch = quickly_to_narrow, .collect = move_output),
     NULL,
 };
 
