@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "gate/comparison.h"
 #include "gate/pooled.h"
 #include "store/runs/pairs.h"
 #include "store/runs/run_log.h"
@@ -148,23 +149,43 @@ static void keep_changed(pooled_cases *pooled)
         qsort(pooled->cases, kept, sizeof *pooled->cases, by_importance);
 }
 
+static bool has_other_open_job(store_tx *tx, const store_job *job)
+{
+    const int64_t first = store_job_next_open(tx, job->run, 0).id;
+    return first != job->id || store_job_next_open(tx, job->run, first).id;
+}
+
+/* Counters take seconds, which a gate that passes must not pay. While another device's job is
+ * open, its unsettled cases make any gate look inconclusive, so only a failure counts. */
+static bool needs_explaining(store_tx *tx, const store_job *job)
+{
+    if (job->purpose != PURPOSE_GATE)
+        return true;
+    gate_comparison gate = gate_compare_ahead(tx, job->run, NULL);
+    const gate_outcome outcome = gate.stored.compared->verdict.outcome;
+    gate_comparison_free(&gate);
+    return outcome == GATE_FAIL || (outcome != GATE_PASS && !has_other_open_job(tx, job));
+}
+
 bool pairing_find_next(store *db, const store_job *job, next_attempt *next, kb_error *err)
 {
     store_tx *tx = store_read(db);
     *next = (next_attempt){.attempt = store_pair_last_attempt(tx, job) + 1};
     pooled_cases pooled =
         next->attempt > 1 ? pooled_of_job(tx, job->run, job->id) : (pooled_cases){0};
-    if (!store_end(tx, err)) {
-        free(pooled.cases);
-        return false;
-    }
     if (next->attempt <= MAX_ATTEMPTS)
         list_unsettled(&pooled, next);
     if (next->unsettled_cases)
         pooled.count = 0;
     keep_changed(&pooled);
+    if (pooled.count && !needs_explaining(tx, job))
+        pooled.count = 0;
     next->changed = pooled;
-    return true;
+    if (store_end(tx, err))
+        return true;
+    pairing_free_next(next);
+    *next = (next_attempt){0};
+    return false;
 }
 
 bool pairing_add_next(store_tx *tx, const store_job *job, const next_attempt *next)

@@ -23,7 +23,8 @@ typedef struct {
     int attempt;
     pair_in_doubt *pairs; /* the planned pairs to measure again */
     size_t pair_count, unsettled_cases, cases;
-    pooled_cases changed; /* once all are settled: the slower cases, then the faster ones */
+    /* Once all are settled: the slower cases, then the faster ones. None in a gate that passes. */
+    pooled_cases changed;
 } next_attempt;
 
 /* Call this once every case of the job has a result. It judges the attempts so far, in a read

@@ -110,15 +110,26 @@ def test_a_gate_names_the_cause_and_keeps_the_code_once_until_it_expires(gpu_ser
     assert gpu_service.get("compare", run=run["id"])["items"][0]["explanation"] == explanation
 
 
-def test_a_gate_reads_the_counters_and_the_code_of_cases_that_got_faster(gpu_service, lib):
-    two_cases = {"benchmarks": [SUITE["benchmarks"][0] | {"params": {"ns": [1000, 2000]}}]}
-    lib.commit("Slow", replies(narrow=True) | {"suites/s.json": two_cases})
-    run, report = gate(gpu_service, lib, replies(narrow=False))
-    assert run["gate"] == "pass"
-    assert [item["change"] for item in report["items"]] == ["improved"] * 2
-    counted = [result for result in gpu_service.results(run["id"]) if "counters" in result]
-    found = [(r["side"], r["counters"]["load_requests"], *r["machine_code"]) for r in counted]
-    assert sorted(found) == [("base", 4e5, "b" * 16)] * 2 + [("head", 1e5, "a" * 16)] * 2
+def test_faster_cases_get_counters_and_code_only_if_the_gate_does_not_pass(gpu_service, lib):
+    two_cases = SUITE["benchmarks"][0] | {"params": {"ns": [1000, 2000]}}
+    suite = {"benchmarks": [two_cases, {"name": "script", "command": ["sh", "script.sh"]}]}
+    works = {"script.sh": """echo '{"operator": "x", "median_ns": 5}' >"$KBENCH_RESULTS" """}
+
+    def speed_up(script):
+        lib.commit("Slow", replies(narrow=True) | works | {"suites/s.json": suite})
+        run, report = gate(gpu_service, lib, replies(narrow=False) | script)
+        assert [item["change"] for item in report["items"]].count("improved") == 2
+        counted = [result for result in gpu_service.results(run["id"]) if "counters" in result]
+        found = [(r["side"], r["counters"]["load_requests"], *r["machine_code"]) for r in counted]
+        return run["gate"], sorted(found)
+
+    assert speed_up(works) == ("pass", [])
+    both_sides = [("base", 4e5, "b" * 16)] * 2 + [("head", 1e5, "a" * 16)] * 2
+    assert speed_up({"script.sh": "exit 1"}) == ("fail", both_sides)
+    assert speed_up({"script.sh": works["script.sh"].replace('"x"', '"y"')}) == (
+        "inconclusive",
+        both_sides,
+    )
 
 
 def test_a_gate_of_equal_code_says_so_and_reads_no_counters(gpu_service, lib):
