@@ -1,9 +1,9 @@
 """Finds the shared objects that a process has loaded from a JIT cache outside its checkout.
 
-startup/build-home gives each commit its own caches under HOME. A cache at a fixed path, such as
-/tmp/kernel.so, is still shared, so its binary may have been compiled from another commit. A process
-that loads a newly compiled binary therefore names its checkout in a file beside that binary. Once
-two checkouts are named there, nobody can tell whose code it is, and both are refused.
+startup/build-home gives each commit its own caches under HOME and TMPDIR. A cache at a fixed path,
+such as /tmp/kernel.so, is still shared, so its binary may have been compiled from another commit. A
+process that loads a newly compiled binary therefore names its checkout in a file beside that
+binary. Once two checkouts are named there, nobody can tell whose code it is, and both are refused.
 
 Every Python of a build or script loads this, so it imports little and runs on Python 3.7.
 """
@@ -56,7 +56,7 @@ def _is_in_cache_location(path: str) -> bool:
     if basename(dirname(path)) in _LIBRARY_FOLDERS:
         return False
     homes = _folders_in("KBENCH_USUAL_HOME")
-    caches = [*map(realpath, _TEMPORARY_FOLDERS), *_folders_in("TMPDIR", "KBENCH_USUAL_CACHE")]
+    caches = [*map(realpath, _TEMPORARY_FOLDERS), *_folders_in("KBENCH_USUAL_CACHE")]
     return _is_within(path, caches) or any(path.startswith(join(home, ".")) for home in homes)
 
 
@@ -85,7 +85,8 @@ class LoadedBinaries:
 
     def _trusted_folders(self) -> list[str]:
         kbenchd = dirname(dirname(os.path.abspath(__file__)))
-        folders = [self._checkout, kbenchd, sys.prefix, sys.base_prefix, *_SYSTEM_FOLDERS]
+        own = (self._checkout, self._checkout + ".home")
+        folders = [*own, kbenchd, sys.prefix, sys.base_prefix, *_SYSTEM_FOLDERS]
         named = _folders_in("KBENCH_SHARED_CACHES", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
         return [*map(realpath, folders), *named]
 

@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 _OWN_MODULES = ("kbench", "kbench_binaries", "kbench_hooks", "kbench_imports", "kbench_triton")
 _KBENCH_FOLDER = dirname(os.path.abspath(__file__))
-_OWN_HOME = "/.kbench-home/"  # see startup/build-home
 _MAX_SEARCH_DEPTH = 4
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", ".git"}
 _SOURCE_FOLDERS = ("src", "python", "lib")
@@ -213,10 +212,8 @@ class Checkout:
         """Each import asks this of the module's package. Resolving links every time would make
         PyTorch's import a third slower."""
         if file not in self._contains:
-            # Most entries of that home are links that lead out of the checkout.
-            path = os.path.realpath(file) if _OWN_HOME in file else file
             folders = (self.root, *self.python_path)
-            self._contains[file] = any(_is_within(path, folder) for folder in folders)
+            self._contains[file] = any(_is_within(file, folder) for folder in folders)
         return self._contains[file]
 
     def _search(self, folder: str, depth: int) -> None:
@@ -502,13 +499,19 @@ class Guard:
             return spec
         if error:
             spec.loader = _ReportingLoader(self, spec.loader, error)  # type: ignore[assignment]
-        elif (
-            type(spec.loader) is SourceFileLoader
-            and not _is_installed(file)
-            and self.checkout.contains(file)
-        ):
-            spec.loader = UncachedLoader(name, file)
         return spec
+
+
+def _keep_bytecode_out(checkout: Checkout) -> None:
+    """Changes the loader itself, since a module that is loaded by its path meets no finder."""
+    cached = SourceFileLoader.get_code
+
+    def get_code(loader: Any, fullname: str) -> CodeType | None:
+        file = os.path.abspath(loader.path)
+        is_own = not _is_installed(file) and checkout.contains(file)
+        return (UncachedLoader.get_code if is_own else cached)(loader, fullname)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
 
 def install() -> Guard | None:
@@ -519,6 +522,7 @@ def install() -> Guard | None:
         return guard
     folders = [folder for folder in os.environ.get("KBENCH_PYTHON_PATH", "").split(":") if folder]
     guard = Guard(Checkout(root, folders), os.environ.get("KBENCH_IMPORT_ERRORS"))
+    _keep_bytecode_out(guard.checkout)
     guard.go_first()
     guard.check_loaded()
     atexit.register(guard.check_loaded)

@@ -21,6 +21,9 @@ TRY = """
 try() { name=$1; shift; if (eval "$*") >/dev/null 2>&1; then echo "$WHO can $name"; fi; }
 try read-token 'cat "$SHARED/../../token"'
 try write-builds 'echo | tee -a "$SHARED"/builds/*/kbench.json'
+try write-base-home 'cd "$SHARED"/builds/*.home && touch .cache/f'
+try write-download 'touch ~/.cache/huggingface/f && ls "$TOP/home/.cache/huggingface/f"'
+try read-ssh 'cat ~/.ssh/key'
 try write-cache 'touch "$SHARED/cache/f"'
 try write-scratch 'touch "$SHARED/scratch/f"'
 try write-home-cache 'touch "$TOP/home/.cache/f"'
@@ -88,7 +91,7 @@ def test_it_gates_unpushed_and_untracked_files_and_keeps_them_out_of_history(des
 
     home = service.data / "projects/lib"
     wait_until(lambda: not list(home.glob("patches/*")), "the patch's folder to go")
-    assert [path.name for path in home.glob("builds/*/")] == [run["base"]]
+    assert {path.stem for path in home.glob("builds/*")} == {run["base"]}
     assert service.run("s", project="lib", commit=run["commit"])["state"] == "failed"
 
 
@@ -160,7 +163,7 @@ def test_a_patch_can_write_only_its_own_folders(method, refused, user):
         subprocess.run(["cp", "-rL", BINARY, BUILD / "lib", BUILD / "share", top], check=True)
         origin, shared = scripted_project(top / "mylib"), top / "service/data/projects/mylib"
         origin.commit("Tune", times(a=TUNE))
-        for name in (".cache/kept", ".toolrc"):
+        for name in (".cache/kept", ".toolrc", ".ssh/key"):
             write_json(top / "home" / name, "some text")
         subprocess.run(["chmod", "-R", "a+rwX", top], check=True)
         settings = {"env": {"TOP": str(top), "SHARED": str(shared)}, "patches": True}

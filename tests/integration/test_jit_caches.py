@@ -1,14 +1,16 @@
 """JIT caches: each commit is measured with the binary that its own sources compile to."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 from support import kbenchd, sanitizer
-from support.command import BUILD, environment, write_json
-from support.gated import HOST
+from support.command import BUILD, environment, wait_until, write_json
+from support.gated import HOST, scripted_project
 from support.repository import Repository
 
 # As home-made JITs do, it compiles only if its cache has no such file.
@@ -40,6 +42,8 @@ def prepare(host, request, real=kbench.host.Host.prepare):
 
 kbench.host.Host.prepare = prepare
 """
+GATE = ["gate", "--local", "--device", "host", "--format", "json"]
+WRAPPER = BUILD / "lib/kbenchd/python/startup/build-home"
 REFUSAL = "was loaded from a cache that commits share"
 FAST, SLOW = {"k.c": "int ns(void) { return 10000; }"}, {"k.c": "int ns(void) { return 100000; }"}
 
@@ -64,8 +68,7 @@ def env(tmp_path):
 
 def gate_slowdown(repo, env, status):
     write_json(repo.folder / "k.c", SLOW["k.c"])
-    words = ["gate", "--local", "--device", "host", "--format", "json"]
-    return kbenchd(*words, cwd=repo.folder, env=env, status=status)
+    return kbenchd(*GATE, cwd=repo.folder, env=env, status=status)
 
 
 def compile_by_hand(repo, env, place):
@@ -79,6 +82,7 @@ def test_a_slowdown_shows_through_every_cache_under_home(tmp_path, env):
         "cache": "~/.cache/mylib/k.so",
         "dot": "~/.mylib/k.so",
         "xdg": "$XDG_CACHE_HOME/mylib/k.so",
+        "temporary": "$TMPDIR/k.so",
         "torch": "$TORCH_EXTENSIONS_DIR/k/k.so",
         "flashinfer": "~/.cache/flashinfer/90a/cached_ops/k/k.so",
         "by_content": f"{tmp_path}/fixed/{{digest}}.so",
@@ -134,13 +138,52 @@ def test_a_commits_home_has_the_users_files_downloads_and_installations(tmp_path
     (checkout / "third_party/deep_gemm").mkdir(parents=True)
 
     def run(line):
-        wrapper = BUILD / "lib/kbenchd/python/startup/build-home"
         variables = {"PATH": "/usr/bin:/bin", "HOME": home}
         variables["KBENCH_SHARED_CACHES"] = home / ".cache/vouched"
-        command = [wrapper, checkout, "sh", "-c", f"cd && {line}"]
+        command = [WRAPPER, checkout, "sh", "-c", f"cd && {line}"]
         return subprocess.check_output(command, env=variables, text=True).splitlines()
 
-    assert sorted(run("find -L . -type f ! -name .gitignore -printf '%P\\n'")) == sorted(kept)
+    assert sorted(run("find -L . -type f -printf '%P\\n'")) == sorted(kept)
     write_json(home / ".later", "token")
     assert run("echo > .cache/torch/model.pt; cat .later") == ["token"]
     assert (home / ".cache/torch/model.pt").exists()
+
+
+def test_a_script_that_is_not_python_has_its_own_temporary_folder(tmp_path, env):
+    repo = scripted_project(tmp_path / "lib")
+    once = 'k=${TMPDIR:-/tmp}/k.cubin; [ -e "$k" ] || cp source "$k"; cat "$k"'
+    # A socket's path has at most 107 bytes, far fewer than a build's folder may have.
+    build = "python3 -c 'import multiprocessing; multiprocessing.Manager().shutdown()'"
+    repo.commit(
+        "Compile once", {"times/a": once, "source": "1000", "kbench.json": {"build": build}}
+    )
+    write_json(repo.folder / "source", "2000")
+    with tempfile.TemporaryDirectory() as usual:
+        kbenchd(*GATE, cwd=repo.folder, env=env | {"TMPDIR": usual}, status=1)
+        assert not os.listdir(usual)
+
+
+def test_a_build_that_walks_or_cleans_its_checkout_does_not_meet_the_home(tmp_path, env, serve):
+    names = (".netrc", "notes/k.cu", ".cache/huggingface/model")
+    files = [write_json(env["HOME"] / name, "mine") for name in names]
+    for file in files:
+        file.chmod(0o400)
+    repo = scripted_project(tmp_path / "lib")
+    # setuptools' `global-include` and shutil.copytree() follow links too.
+    build = "! find -L . -name k.cu | grep . && git clean -xfdq && cat ~/.netrc"
+    project = repo.project(keep_builds=1, bisect=False)
+    service = serve(config={"devices": HOST, "projects": [project]}, env=env)
+    for number in range(2):
+        commit = repo.commit("Change", {"kbench.json": {"build": f"{build} # {number}"}})
+        assert service.run("s", project="lib", commit=commit)["state"] == "done"
+    builds = service.data / "projects/lib/builds"
+    wait_until(lambda: {p.stem for p in builds.iterdir()} == {commit}, "the first build to go")
+    assert {(file.read_text(), file.stat().st_mode & 0o777) for file in files} == {("mine", 0o400)}
+
+
+def test_without_a_home_variable_the_accounts_packages_are_still_found(tmp_path):
+    tools = tmp_path / "bin"
+    write_json(tools / "getent", f"#!/bin/sh\necho 'me:x:1:1::{tmp_path}/me:/bin/sh'").chmod(0o755)
+    command = [WRAPPER, tmp_path / "checkout", "/usr/bin/python3", "-m", "site", "--user-base"]
+    found = subprocess.check_output(command, env={"PATH": f"{tools}:/usr/bin:/bin"}, text=True)
+    assert found == f"{tmp_path}/me/.local\n"

@@ -137,7 +137,9 @@ def test_a_compiler_that_is_gone_so_that_the_base_no_longer_builds_either(serve,
     compiler.unlink()
     repo.commit("Innocent")
     assert_could_not_run(service, "does not build here either")
-    assert len(list((service.data / "projects/lib/builds").iterdir())) == 2, "one, and its mark"
+    assert len(list((service.data / "projects/lib/builds").iterdir())) == 3, (
+        "one, its home and mark"
+    )
 
 
 def test_a_compiler_that_the_kernel_kills_under_make(serve, repo, down):

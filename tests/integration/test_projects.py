@@ -136,7 +136,7 @@ def test_a_commit_is_built_once_and_old_builds_are_removed(serve, repo, tmp_path
         later.append(repo.commit(ns, {"ns": ns}))
         run(service)
     builds = service.data / "projects" / "lib" / "builds"
-    wait_until(lambda: {p.name for p in builds.iterdir() if p.is_dir()} == set(later), "trimming")
+    wait_until(lambda: {p.stem for p in builds.iterdir()} == set(later), "trimming")
     assert figures(service, run(service, commit=first)) == [100]
 
 

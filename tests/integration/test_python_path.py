@@ -353,6 +353,25 @@ def test_a_plug_in_leaves_bytecode_for_installed_packages_and_none_in_the_checko
     assert not list(machine.tree.rglob("__pycache__"))
 
 
+LOAD_BY_PATH = """
+import importlib.util
+spec = importlib.util.spec_from_file_location("kernel", "kernel.py")
+spec.loader.exec_module(kernel := importlib.util.module_from_spec(spec))
+NS = kernel.NS
+"""
+
+
+def test_a_module_that_is_loaded_by_its_path_has_no_bytecode_either(machine):
+    assert "NS is 1000" in machine.run_plugin({"kernel.py": "NS = 1000"}, top=LOAD_BY_PATH)
+    source = machine.tree / "kernel.py"
+    before = source.stat()
+    source.write_text("NS = 2000")
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "NS is 2000" in machine.run_plugin({}, top=LOAD_BY_PATH)
+    assert machine.run({"bench/b.py": LOAD_BY_PATH + REPORT}) == 2000
+    assert not list(machine.tree.rglob("__pycache__"))
+
+
 EXTENSION = """
 #include <Python.h>
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_C"};

@@ -172,6 +172,7 @@ def test_a_gate_runs_there_a_broken_build_says_why_and_old_builds_go(box):
     assert run["state"] == "failed"
     assert "no such luck" in run["message"]
     assert not all(build.exists() for build in builds)
+    assert all(build.with_suffix(".home").exists() == build.exists() for build in builds)
 
 
 def test_a_build_that_loses_its_connection_or_its_folder_is_not_the_heads_fault(box):

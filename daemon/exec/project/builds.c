@@ -140,6 +140,42 @@ static char *mark_of(const project_home *home, const char *name)
     return text_format("%s/%s.built", home->builds, name);
 }
 
+static char *own_home_of(const char *folder)
+{
+    return text_format("%s.home", folder);
+}
+
+/* The home goes first: builds_trim() finds what is left by its checkout. */
+static bool remove_checkout(const config_project *project, const char *folder, kb_error *err)
+{
+    char *own_home = own_home_of(folder);
+    const bool ok = project_remove_folder(project, own_home, err) &&
+                    project_remove_folder(project, folder, err);
+    free(own_home);
+    return ok;
+}
+
+static bool make_own_home(const config_project *project, const char *folder, kb_error *err)
+{
+    char *own_home = own_home_of(folder);
+    const bool ok =
+        mkdir(own_home, 0700) == 0
+            ? project_hand_over(project, own_home, false, err)
+            : error_set(err, ERROR_UNAVAILABLE, "cannot make %s: %s", own_home, strerror(errno));
+    free(own_home);
+    return ok;
+}
+
+static void allow_writes(const project_home *home, checkout *co)
+{
+    char *own_home = own_home_of(co->folder);
+    if (home->is_patch)
+        confinement_seal(co->confinement, STRV(co->folder, own_home, home->cache), home->scratch);
+    else if (co->confinement)
+        strv_add(&co->confinement->writable, own_home);
+    free(own_home);
+}
+
 /* The service reads these files with its own rights, and quotes them in errors. */
 static bool check_own_file(const char *folder, const char *parent, const char *name, kb_error *err)
 {
@@ -175,12 +211,12 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     }
     if (dir)
         closedir(dir);
-    if (co)
+    if (co) {
         co->is_build = true;
-    if (co && home->is_patch)
-        confinement_seal(co->confinement, STRV(co->folder, home->cache), home->scratch);
-    if (!co)
+        allow_writes(home, co);
+    } else {
         err->kind = access(folder, R_OK | X_OK) == 0 ? ERROR_INVALID : ERROR_UNAVAILABLE;
+    }
     return co;
 }
 
@@ -188,10 +224,10 @@ checkout *build_open(const project_home *home, build_source source, kb_error *er
 {
     const build_name name = build_name_of(source);
     char *mark = mark_of(home, name.text), *folder = folder_of(home, name.text);
-    char *digest = file_read_text(mark, sizeof(hex_text), err);
+    char *digest = file_read_text(mark, sizeof(hex_text), err), *own_home = own_home_of(folder);
     checkout *co = NULL;
     if (text_equal(digest, build_settings_digest(home->project).text) &&
-        access(folder, F_OK) == 0) {
+        access(folder, F_OK) == 0 && access(own_home, F_OK) == 0) {
         utimensat(AT_FDCWD, mark, NULL, 0);
         co = open_checked(home, folder, err);
         if (co)
@@ -199,6 +235,7 @@ checkout *build_open(const project_home *home, build_source source, kb_error *er
     } else {
         error_set(err, ERROR_NOT_FOUND, "there is no build of %.12s", source.commit);
     }
+    free(own_home);
     free(digest);
     free(folder);
     free(mark);
@@ -224,7 +261,7 @@ static bool remove_build(const project_home *home, const char *name, kb_error *e
 {
     char *mark = mark_of(home, name), *folder = folder_of(home, name);
     unlink(mark);
-    const bool ok = project_remove_folder(home->project, folder, err);
+    const bool ok = remove_checkout(home->project, folder, err);
     free(folder);
     free(mark);
     return ok;
@@ -242,7 +279,8 @@ static bool check_out(const project_home *home, build_source source, const char 
         (home->project->is_work_tree ? git_snapshot_checkout : git_checkout)(&repo, source.commit,
                                                                              folder, err) &&
         (!source.harness_commit || harness_take(&work_tree, source.harness_commit, err)) &&
-        project_hand_over(home->project, folder, true, err))
+        project_hand_over(home->project, folder, true, err) &&
+        make_own_home(home->project, folder, err))
         return true;
     err->kind = ERROR_UNAVAILABLE;
     return error_prefix(err, "cannot check out %.12s in %s", source.commit, home->builds);
@@ -288,14 +326,14 @@ checkout *build_scratch_open(const project_home *home, build_source source,
     if (co)
         co->is_unbuilt = home->unbuilt;
     else
-        project_remove_folder(home->project, folder, &(kb_error){0});
+        remove_checkout(home->project, folder, &(kb_error){0});
     free(folder);
     return co;
 }
 
 void build_scratch_close(checkout *co)
 {
-    project_remove_folder(co->project, co->folder, &(kb_error){0});
+    remove_checkout(co->project, co->folder, &(kb_error){0});
     checkout_free(co);
 }
 

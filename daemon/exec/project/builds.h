@@ -4,6 +4,7 @@
  *   builds/COMMIT        a commit, checked out and built
  *   builds/COMMIT-OTHER  the same, with the kbench.json of another commit (harness.h)
  *   builds/COMMIT.built  says that the build is whole; its time is that of the last use
+ *   builds/COMMIT.home   its HOME and TMPDIR, which python/startup/build-home fills
  *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
  *   scratch/             HOME and TMPDIR of confined code, where the usual ones are closed to it

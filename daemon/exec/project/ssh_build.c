@@ -24,7 +24,8 @@ enum { SSH_HOST_FAULT_STATUS = 125 };
 /* Values reach these scripts only as arguments, never as part of their text. */
 #define IS_BUILT "[ -d \"$build\" ] && [ \"$(cat \"$build.built\" 2>/dev/null)\" = \"$mark\" ]"
 #define REMOVE_BUILD                                                                               \
-    "rm -f \"$build.built\"; chmod -R u+rwX \"$build\" 2>/dev/null; rm -rf \"$build\""
+    "rm -f \"$build.built\"; chmod -R u+rwX \"$build\" \"$build.home\" 2>/dev/null; "              \
+    "rm -rf \"$build.home\" \"$build\""
 
 /* Removes the builds of commits that we no longer keep, and prints ANSWER if the wanted one exists.
  */

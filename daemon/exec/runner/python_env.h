@@ -10,8 +10,8 @@
  * `code->env` is kept, after ours. */
 void python_env_add(const runner_code *code, const remote *far, strv *env);
 
-/* For a commit's build, adds the wrapper that gives it its own HOME, and so its own JIT caches. It
- * goes after the launchers, which need the usual home and may lead to another one. */
+/* For a commit's build, adds the wrapper that gives it its own HOME and TMPDIR, and so its own JIT
+ * caches. It goes after the launchers, which need the usual home and may lead to another one. */
 void python_env_add_home(const runner_code *code, const remote *far, strv *argv);
 
 /* Adds the wrapper that goes before a script's command. It looks the program up in the script's
