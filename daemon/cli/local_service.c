@@ -63,6 +63,17 @@ static void forget_lost_checkouts(const config_project *project, const char *par
     free(pattern);
 }
 
+/* A container's user often has a home that it cannot write to. The gate then keeps nothing. */
+static void prepare_cache(local_project *local)
+{
+    kb_error err;
+    if (!local->cache_root || paths_make_folder(local->cache_root, &err))
+        return;
+    fprintf(stderr, "this gate's builds will not be kept: %s\n", err.message);
+    free(local->cache_root);
+    local->cache_root = NULL;
+}
+
 /* One for each checkout, so that gates in two of them do not wait for each other's builds. */
 static char *make_data_folder(const work_tree *tree, kb_error *err)
 {
@@ -104,8 +115,7 @@ static bool lock_data_folder(local_service *self, kb_error *err)
 static bool prepare_home(const project_home *home, const local_project *local, kb_error *err)
 {
     if (!paths_make_folder(home->builds, err) ||
-        !project_remove_folder(home->project, home->repository, err) ||
-        (local->cache_root && !paths_make_folder(local->cache_root, err)))
+        !project_remove_folder(home->project, home->repository, err))
         return false;
     if (local->cache_root)
         (void)!symlink(local->cache_root,
@@ -143,6 +153,7 @@ static bool set_up_project(local_service *self, work_tree *tree, const cli_args 
 {
     service *svc = &self->parts.svc;
     const config_project *settings = &tree->local.settings;
+    prepare_cache(&tree->local);
     if (!(svc->data_folder = make_data_folder(tree, err)) || !lock_data_folder(self, err))
         return false;
     const project_home home = project_home_of(settings, svc->data_folder);

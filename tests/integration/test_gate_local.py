@@ -261,3 +261,13 @@ def test_later_rounds_load_early_and_each_still_has_fresh_processes(tmp_path, ga
     assert steps.count("r") == 2 * item["attempts"]
     assert re.match("llllrrl{4,}rrrr|l{6,}rrrr", steps)
     assert not [event for event in events if Path("/proc", event.split()[0]).exists()]
+
+
+def test_it_needs_no_home_that_it_can_write_to(tmp_path, gate, env):
+    repo = scripted_project(tmp_path / "lib")
+    edit(repo.folder, times(a=2000))
+    env |= {"HOME": "/proc/sys", "XDG_CACHE_HOME": ""}
+    done = gate(repo.folder, status=1)
+    assert changes(done)["a"] == "regressed"
+    assert "will not be kept: cannot make /proc/sys/.cache" in done.stderr
+    assert not list(env["TMPDIR"].iterdir())
