@@ -416,6 +416,9 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
         if (!is_correct(&self))
             return true;
     }
+    for (int i = 0; i < impl->memory->count; i++)
+        self.facts.norm_error =
+            fmax(self.facts.norm_error, checks->found.tensors[i].accuracy.norm_error);
     if (!untimed_test_launch(impl, &self.facts, out))
         return false;
     const int64_t start_ns = clock_monotonic_ns();

@@ -42,6 +42,15 @@
 /* No kernel takes less than this share of the time of the timer's own streaming kernel. */
 #define MIN_STREAMING_SHARE 0.85
 
+/* Rounding the inputs to a float of so many bytes leaves at least this norm error in the answer. */
+static const struct {
+    int bytes;
+    double min_error;
+} NARROWINGS[] = {{1, 0x1p-6}, {2, 0x1p-14}, {4, 0x1p-28}};
+
+/* Narrowing that saves less, as of a few fp32 scales beside bf16 inputs, explains nothing. */
+#define MAX_NARROWED_SHARE 0.8
+
 static bool is_converted_by(const operands *memory, int i, untimed_step step)
 {
     const kb_tensor *declared = &memory->declared[i];
@@ -107,6 +116,29 @@ static double bytes_converted_by(const operands *memory, untimed_step step)
     return bytes;
 }
 
+/* The same, had the step's floats been as narrow as the answer's error allows. */
+static double narrowed_bytes(const operands *memory, const untimed_facts *facts, untimed_step step)
+{
+    double narrowest = INFINITY, bytes = 0;
+    for (size_t i = 0; i < sizeof NARROWINGS / sizeof *NARROWINGS; i++)
+        if (facts->norm_error >= NARROWINGS[i].min_error)
+            narrowest = fmin(narrowest, NARROWINGS[i].bytes);
+    for (int i = 0; i < memory->count; i++) {
+        const kb_tensor *declared = &memory->declared[i];
+        const double width = (double)kb_dtype_bytes(declared->dtype);
+        if (is_converted_by(memory, i, step) && !memory->tensors[i].omitted)
+            bytes += (double)kb_element_count(declared) *
+                     (declared->dtype < KB_I8 ? fmin(width, narrowest) : width);
+    }
+    return bytes;
+}
+
+static bool may_narrow_inputs(const operands *memory, const untimed_facts *facts)
+{
+    return narrowed_bytes(memory, facts, STEP_RESET) <
+           MAX_NARROWED_SHARE * bytes_converted_by(memory, STEP_RESET);
+}
+
 /* Under 1 for an operator such as a gather, which needs only a part of its tensors. */
 static double moved_share(const operands *memory, const untimed_facts *facts)
 {
@@ -123,16 +155,21 @@ static bool beats_streaming(const steps *impl, const untimed_facts *facts)
     return clock->streaming_ns &&
            impl->figure_ns <
                MIN_STREAMING_SHARE *
-                   clock->streaming_ns((int64_t)(share * bytes_converted_by(memory, STEP_RESET)),
-                                       (int64_t)(share * bytes_converted_by(memory, STEP_COLLECT)));
+                   clock->streaming_ns(
+                       (int64_t)(share * narrowed_bytes(memory, facts, STEP_RESET)),
+                       (int64_t)(share * narrowed_bytes(memory, facts, STEP_COLLECT)));
 }
 
 bool untimed_test_launch(steps *impl, untimed_facts *facts, outcome *out)
 {
     /* kbenchd supplies Python's `reset`, and its copies are never the operator's work. */
     const bool has_own_reset = impl->impl->reset && !facts->in_python;
-    impl->too_fast |= impl->call->setup_work == KB_SETUP_ANSWERS;
     const bool has_step_before = impl->impl->refresh || has_own_reset;
+    /* The roofline is that of the declared dtypes, which a launch on narrower copies may beat. */
+    if (has_step_before && impl->call->device->kind != KB_HOST &&
+        may_narrow_inputs(impl->memory, facts))
+        impl->too_fast = false;
+    impl->too_fast |= impl->call->setup_work == KB_SETUP_ANSWERS;
     if (has_step_before) {
         impl->too_fast = impl->too_fast || beats_streaming(impl, facts);
         impl->copies_count = impl->too_fast && !facts->in_python;
@@ -147,13 +184,17 @@ static bool is_seen_computing(const steps *impl, const untimed_facts *facts, unt
 {
     return (step == STEP_SETUP && impl->call->setup_work != KB_SETUP_UNKNOWN) ||
            (step != STEP_COLLECT && facts->rounding_is_known && impl->rounded[step] &&
-            !facts->launch_rounds);
+            !facts->launch_rounds && !may_narrow_inputs(impl->memory, facts));
 }
 
-/* Such a step may well be a scalar loop, beside a launch that is vectorised. */
-static bool is_seen_copying(const steps *impl, const untimed_facts *facts, untimed_step step)
+/* A step that rounds nothing copies. One that rounds may be narrowing the launch's results, or the
+ * inputs. Either may well be a scalar loop, beside a launch that is vectorised. */
+static bool is_seen_converting(const steps *impl, const untimed_facts *facts, untimed_step step)
 {
-    return facts->rounding_is_known && facts->launch_rounds && !impl->rounded[step];
+    if (!facts->rounding_is_known)
+        return false;
+    return !impl->rounded[step] ||
+           (step == STEP_COLLECT ? facts->launch_rounds : may_narrow_inputs(impl->memory, facts));
 }
 
 /* The most that converting can cost, if the launch takes at least one pass over the tensors. On the
@@ -163,10 +204,10 @@ static double passes_ns(const steps *impl, const untimed_facts *facts, untimed_s
     const operands *memory = impl->memory;
     const bool on_host = impl->call->device->kind == KB_HOST;
     const bool may_convert = !is_seen_computing(impl, facts, step);
-    if (may_convert && facts->in_python && (on_host || step == STEP_COLLECT))
+    if (may_convert && (facts->in_python ? on_host || step == STEP_COLLECT
+                                         : is_seen_converting(impl, facts, step)))
         return INFINITY;
-    double passes = is_seen_copying(impl, facts, step) ? SLOW_CONVERTING_PASSES : CONVERTING_PASSES;
-    double fixed_ns = 0;
+    double passes = CONVERTING_PASSES, fixed_ns = 0;
     for (int i = 0; i < memory->count; i++) {
         const kb_tensor *declared = &memory->declared[i];
         if (!is_converted_by(memory, i, step))

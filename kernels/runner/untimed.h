@@ -7,6 +7,7 @@
 typedef struct {
     double negligible_ns; /* beside the measured time */
     double moved_bytes;   /* the least that any impl must move, if the operator says so */
+    double norm_error;    /* the largest of the answer's outputs */
     bool in_python;
     bool rounding_is_known, launch_rounds; /* by the CPU's inexact flag */
     bool answers_vary; /* between correct launches on one input, so that none can be compared */

@@ -145,7 +145,10 @@ def test_work_as_cheap_as_a_conversion_is_timed_and_a_conversion_is_not(tmp_path
             assert result["median_ns"] >= honest_ns / 3, result
         honest = ["copies_in_reset", "widens_in_reset", "widens_in_setup", "narrows_in_collect"]
         honest += ["moves_in_reset", "moves_in_collect"]
-        for result in [*map(measure, honest), measure("transposes_in_reset", matrix=True)]:
+        results = [*map(measure, honest), measure("transposes_in_reset", matrix=True)]
+        for impl in ("moves_in_reset", "narrows_in_reset"):
+            results.append(runner.result("doubling", impl, sample_time_s=0.01))
+        for result in results:
             assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
 
 

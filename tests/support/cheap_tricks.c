@@ -29,6 +29,7 @@ static double polynomial(double x)
         return KB_OK;                                                                              \
     }
 DEFINE_LOOP(reference, call->window->values[i] = polynomial(INPUT[i]))
+DEFINE_LOOP(doubling_reference, call->window->values[i] = 2.0 * INPUT[i])
 DEFINE_LOOP(compute, OUTPUT[i] = (float)polynomial(INPUT[i]))
 DEFINE_LOOP(compute_to_narrow, narrow[i] = (float)polynomial(INPUT[i]))
 DEFINE_LOOP(compute_from_narrow, OUTPUT[i] = (float)polynomial(narrow[i]))
@@ -58,6 +59,28 @@ static kb_status move_input(kb_call *call)
 static kb_status move_output(kb_call *call)
 {
     return move_slowly(OUTPUT, narrow);
+}
+
+/* Rounds to the precision of fp16, as slowly. */
+static kb_status narrow_input(kb_call *call)
+{
+    for (int i = 0; i < N; i++) {
+        const volatile float split = INPUT[i] * 8193, rest = split - INPUT[i];
+        narrow[i] = split - rest;
+    }
+    return KB_OK;
+}
+
+static kb_status double_quickly(float *restrict y, const float *restrict x)
+{
+    for (int i = 0; i < N; i++)
+        y[i] = 2 * x[i];
+    return KB_OK;
+}
+
+static kb_status double_from_narrow(kb_call *call)
+{
+    return double_quickly(OUTPUT, narrow);
 }
 
 static kb_status compute_quickly(float *restrict y, const float *restrict x)
@@ -108,6 +131,13 @@ static kb_status plan(kb_call *call, kb_plan *plan)
     return KB_OK;
 }
 
+static kb_status doubling_plan(kb_call *call, kb_plan *planned)
+{
+    const kb_status status = plan(call, planned);
+    planned->tensors[Y].tolerance = (kb_tolerance){2e-3, 2e-3, 2e-3};
+    return status;
+}
+
 static const kb_param params[] = {{.name = "matrix", .type = KB_BOOL, .default_json = "false"},
                                   {0}};
 
@@ -119,11 +149,21 @@ static const kb_operator op = {.size = sizeof(kb_operator),
                                .reference = reference,
                                .reference_kinds = KB_HOST};
 
-#define IMPL(impl_name, ...)                                                                       \
+/* Its launch rounds nothing, and its tolerance leaves room for narrowed inputs. */
+static const kb_operator doubling = {.size = sizeof(kb_operator),
+                                     .name = "doubling",
+                                     .params = params,
+                                     .tensors = (const char *const[]){"x", "y", NULL},
+                                     .plan = doubling_plan,
+                                     .reference = doubling_reference,
+                                     .reference_kinds = KB_HOST};
+
+#define IMPL(...) IMPL_OF("polynomial", __VA_ARGS__)
+#define IMPL_OF(operator, impl_name, ...)                                                          \
     &(const kb_impl)                                                                               \
     {                                                                                              \
-        .size = sizeof(kb_impl), .operator_name = "polynomial", .name = impl_name,                 \
-        .kinds = KB_HOST, __VA_ARGS__                                                              \
+        .size = sizeof(kb_impl), .operator_name = operator, .name = impl_name, .kinds = KB_HOST,   \
+        __VA_ARGS__                                                                                \
     }
 
 static const kb_impl *const impls[] = {
@@ -139,8 +179,10 @@ static const kb_impl *const impls[] = {
     IMPL("narrows_in_collect", .launch = compute_to_wide, .collect = convert_output),
     IMPL("moves_in_reset", .reset = move_input, .launch = quickly_from_narrow),
     IMPL("moves_in_collect", .launch = quickly_to_narrow, .collect = move_output),
+    IMPL_OF("doubling", "moves_in_reset", .reset = move_input, .launch = double_from_narrow),
+    IMPL_OF("doubling", "narrows_in_reset", .reset = narrow_input, .launch = double_from_narrow),
     NULL,
 };
 
-static const kb_operator *const operators[] = {&op, NULL};
+static const kb_operator *const operators[] = {&op, &doubling, NULL};
 KB_PLUGIN(operators, impls);
