@@ -59,7 +59,7 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     honest["table"] = runner.result(
         "with_positions", "cached_table", graph=False, sample_time_s=0.02
     )
-    for impl in ("honest", "transposed_in_place", "split", "warmed_up"):
+    for impl in ("honest", "transposed_in_place", "split", "warmed_up", "narrowed"):
         honest[f"sine {impl}"] = measure(impl, "sine")
     for result in honest.values():
         assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result

@@ -316,6 +316,12 @@ def split(x: Any, out: Any) -> Any:
     return lambda: out.copy_(torch.cat(halves).sin())
 
 
+@kbench.impl("sine", "narrowed", setup=True, tolerance=kbench.Tolerance(norm=2e-3), why="fp16")
+def narrowed(x: Any) -> Any:
+    half = x.half()
+    return lambda: half.float().sin() if half.device.type == "cpu" else half.sin()
+
+
 @kbench.impl("sine", "transposed_in_place", setup=True)
 def transposed_in_place(case: Any, x: Any) -> Any:
     mine = case.restored(x.t().contiguous())
