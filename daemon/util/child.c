@@ -40,6 +40,7 @@ static const char *const inherited[] = {
     "NVIDIA_",
     "CUBLAS_",
     "CUDNN_",
+    "TRITON_",
     "OMP_",
     "KBENCH_",
     "SLURM_CONF",

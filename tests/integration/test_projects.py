@@ -232,11 +232,12 @@ def test_a_ref_is_only_a_name(serve, repo, tmp_path):
 def test_builds_get_the_projects_environment_and_launcher_and_no_secret(serve, repo):
     repo.commit("a", FILES | {"kbench.json": {"build": "env"}})
     secrets = {"KBENCHD_TOKEN": "hush", "CUDA_KEY": "hush", "SSH_AUTH_SOCK": "hush"}
-    slurm = {"SLURM_CONF_SERVER": "controller"}
+    passed_on = {"SLURM_CONF_SERVER": "controller", "TRITON_INTERPRET": "1"}
     project = repo.project(launcher=["env", "BEHIND=launcher"]) | {"env": {"MINE": "set"}}
-    service = serve(config={"devices": HOST, "projects": [project]}, env=secrets | slurm)
+    service = serve(config={"devices": HOST, "projects": [project]}, env=secrets | passed_on)
     log = service.run_log(run(service)["id"])
     assert "SLURM_CONF_SERVER=controller" in log
+    assert "TRITON_INTERPRET=1" in log
     assert "hush" not in log
     assert "BEHIND=launcher" in log
     assert "MINE=set" in log
