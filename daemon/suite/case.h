@@ -34,9 +34,9 @@
 #define CASE_SCRIPT_TIMING "script" /* of a script's own errors and skips */
 
 #define CASE_TAKEOVER_NOTICE                                                                       \
-    "kbenchd replaces the script's timer, so the times that the script prints or saves are GPU "   \
-    "times, without launch overhead. The script gets 9999 ms or more for a call that kbenchd "     \
-    "leaves out."
+    "kbenchd replaces the script's timer, so the times that the script prints or saves are "       \
+    "kbenchd's. On a GPU they exclude launch overhead. The script gets 9999 ms or more for a "     \
+    "call that kbenchd leaves out."
 
 bool case_is_script(const cJSON *definition);
 bool cases_take_over_timers(const cJSON *cases); /* whether any in the array is a `script` */
