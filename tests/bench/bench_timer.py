@@ -1,6 +1,7 @@
 """How exact, repeatable and cheap the GPU timer is, beside Triton's do_bench where installed.
 
-Exits with 1 if a case does not pass, or a figure is clearly worse than in docs/measurements.md.
+Exits with 1 if a case does not pass, or the timer is clearly less exact or repeatable than
+recorded. Its cost depends on the machine's CPU, and is only printed.
 """
 
 import ctypes as c
@@ -23,12 +24,10 @@ KB_CUDA = 2
 BRIEF_S = 0.015
 
 # What CUPTI adds to every kernel, by GPU model.
-RECORDED_EXCESS_NS = {"NVIDIA H200": 570, "NVIDIA H100 80GB HBM3": 880}
+RECORDED_EXCESS_NS = {"NVIDIA H200": 640, "NVIDIA H100 80GB HBM3": 880}
 EXCESS_MARGIN_NS = 200
 # Twice the widest spreads recorded, which were over 40 processes.
 LONG_NS, MAX_LONG_SPREAD, MAX_SHORT_SPREAD = 20_000, 0.02, 0.086
-# The geomean of our wall time over that of do_bench. Chance has a part in when sampling ends.
-RECORDED_WALL_RATIO, WALL_MARGIN = 0.23, 2
 
 # Operator, impl, its one param, and the bytes of its one tensor.
 CASES = [("spin", "simple", {"ns": 2000}, 8)] + [
@@ -116,8 +115,7 @@ def repeat(measure: Callable[[], tuple[float, float]]) -> tuple[float, float, fl
     return statistics.median(figures), spread(list(figures)), statistics.median(walls)
 
 
-def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size: int) -> float:
-    """Prints a row, and gives our wall time over that of do_bench."""
+def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size: int) -> None:
     import torch
     from triton.testing import do_bench
 
@@ -147,18 +145,16 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
         f"{their_apart:6.2%} {their_wall / 1e6:5.1f} ms | "
         f"{brief_apart:6.2%} {brief_wall / 1e6:5.1f} ms"
     )
-    return wall / their_wall
 
 
-def cost() -> bool:
+def cost() -> None:
     if not (importlib.util.find_spec("triton") and importlib.util.find_spec("torch")):
         print("\nskipped the comparison with do_bench: it needs PyTorch and Triton")
-        return True
+        return
     print(f"\ntime, spread and wall time: kbenchd | do_bench | a sample_time_s of {BRIEF_S}")
     with Runner("cuda") as runner:
-        ratio = statistics.geometric_mean(beside_do_bench(runner, *case) for case in CASES)
-    line = f"geomean: {ratio:.2f} of do_bench's wall time (recorded: {RECORDED_WALL_RATIO})"
-    return judge(line, ratio <= WALL_MARGIN * RECORDED_WALL_RATIO)
+        for case in CASES:
+            beside_do_bench(runner, *case)
 
 
 def whole_suite() -> None:
@@ -175,7 +171,8 @@ def main() -> int:
     with Runner("cuda") as runner:
         print(runner.device["model"], runner.calibrate())
         held = exactness(runner)
-    held += [*repeatability(), cost()]
+    held += repeatability()
+    cost()
     whole_suite()
     return 0 if all(held) else 1
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PEAK = "peak"
-# One case. Between machines of one model, times differ by about 2%, and by a few ticks.
+# One case. Between machines of one model, times differ by up to 3.5%, and by a few ticks.
 CASE_MARGIN, CASE_MARGIN_NS = 0.05, 300
 # An operator's geomean against one yardstick. A peer's autotuner does not always choose alike.
 GEOMEAN_MARGIN = 0.1
