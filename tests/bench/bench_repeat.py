@@ -112,7 +112,7 @@ def judge_sustained(rounds: int) -> bool:
             time.sleep(COOL_DOWN_S)
             for start in ("idle", "hot"):
                 result = runner.result(*LARGE_GEMM, pace="sustained")
-                if failed := failures([result]):
+                if failed := failures([result | {"impl": LARGE_GEMM[1], "params": LARGE_GEMM[2]}]):
                     return judge(failed[0], False)
                 figures.append(result["median_ns"])
                 print(f"sustained, from {start}: {figures[-1] / 1e3:.1f} µs {result['conditions']}")

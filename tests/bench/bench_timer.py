@@ -51,9 +51,10 @@ def judge(line: str, held: bool) -> bool:
     return held
 
 
-def passed(result: Result) -> Result:
-    if failed := failures([result]):
-        sys.exit(f"FAILED: {failed[0]}")
+def passed(runner: Runner, operator: str, impl: str, params: Any, **settings: float) -> Result:
+    result: Result = runner.result(operator, impl, params, **settings)
+    if failed := failures([result | {"impl": impl, "params": params}]):
+        sys.exit(f"FAILED: {operator} {failed[0]}")
     return result
 
 
@@ -62,7 +63,7 @@ def exactness(runner: Runner) -> list[bool]:
     print("\nspin against its true length")
     held = []
     for ns in (2_000, 5_000, 20_000, 100_000, 1_000_000):
-        result = passed(runner.result("spin", "simple", {"ns": ns}))
+        result = passed(runner, "spin", "simple", {"ns": ns})
         excess = result["median_ns"] - ns
         exact = -result["tick_ns"] <= excess <= recorded + EXCESS_MARGIN_NS
         held.append(judge(f"{ns / 1e3:8.0f} µs  {excess / 1e3:+.3f} µs", exact))
@@ -74,7 +75,7 @@ def repeatability() -> list[bool]:
     rows, held = [], []
     for _ in range(PROCESSES):
         with Runner("cuda") as runner:
-            rows.append([passed(runner.result(*case))["median_ns"] for case in REPEATED])
+            rows.append([passed(runner, *case)["median_ns"] for case in REPEATED])
     for (operator, _, params), column in zip(REPEATED, zip(*rows, strict=True), strict=True):
         middle, apart = statistics.median(column), spread(list(column))
         line = f"{label(operator, params):28} {middle / 1e3:8.2f} µs  {apart:6.2%}"
@@ -124,12 +125,12 @@ def beside_do_bench(runner: Runner, operator: str, impl: str, params: Any, size:
     whole_cases = []
 
     def briefly() -> tuple[float, float]:
-        result = passed(runner.result(operator, impl, params, sample_time_s=BRIEF_S))
+        result = passed(runner, operator, impl, params, sample_time_s=BRIEF_S)
         return result["median_ns"], result["sampling_ns"]
 
     def ours() -> tuple[float, float]:
         start = time.perf_counter_ns()
-        result = passed(runner.result(operator, impl, params))
+        result = passed(runner, operator, impl, params)
         whole_cases.append(time.perf_counter_ns() - start)
         return result["median_ns"], result["sampling_ns"]
 
