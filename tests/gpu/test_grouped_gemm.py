@@ -40,6 +40,7 @@ def test_tuned_passes_from_one_row_to_the_most_groups():
         grouped([group * 7 % 5 for group in range(512)], 136, 200),
         grouped([group * 37 % 400 for group in range(65)], 1024, 136),
         grouped([20000, 9000], 64, 1096),
+        grouped([3000, 15, 2100], 2056, 12296),  # long enough for the clusters to be paced
         grouped([1024] * 4, 1024, 1024, shared_b=True, inputs="upstream"),
     ]
     assert failures(tuned(shapes)) == []

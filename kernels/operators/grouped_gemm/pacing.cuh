@@ -14,6 +14,9 @@
 
 constexpr uint32_t PACING_STEPS = 16, MAX_PACED_CLUSTERS = 4 * WARP_SIZE;
 
+/* Clusters drift too little before this step to be worth a cache miss on the checkpoints. */
+constexpr uint32_t FIRST_PACED_STEP = 512;
+
 /* The last checkpoint of each cluster, or 0. Not in the workspace, which would have to be
  * cleared by another launch. */
 alignas(16) static __device__ uint32_t checkpoints[MAX_PACED_CLUSTERS];
@@ -25,11 +28,10 @@ __device__ __forceinline__ void publish_checkpoint(uint32_t cluster, uint32_t ch
 }
 
 /* One whole warp of a cluster calls it before each step. At every PACING_STEPS-th step, it waits
- * until all running clusters have reached the checkpoint before this one. The first such step is
- * skipped, so that a short kernel does not pay for a cache miss. */
+ * until all running clusters have reached the checkpoint before this one. */
 __device__ __forceinline__ void keep_pace(uint32_t cluster, uint32_t step)
 {
-    if (step < 2 * PACING_STEPS || step % PACING_STEPS != 0)
+    if (step < FIRST_PACED_STEP || step % PACING_STEPS != 0)
         return;
     const uint32_t own = step / PACING_STEPS;
     publish_checkpoint(cluster, own);

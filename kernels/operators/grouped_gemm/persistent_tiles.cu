@@ -35,9 +35,9 @@ struct prefetch_range {
 };
 
 struct product_args {
-    CUtensorMap a, b;
-    output_matrix c;
+    CUtensorMap a, b, c;
     const int32_t *offsets;
+    uint16_t *c_data; /* beside what the prologue reads, or the epilogue would miss the cache */
     gemm_shape shape;
     int steps;
     prefetch_range early[2];
@@ -196,7 +196,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         wait_for_stores_to_read();
 #pragma unroll
         for (int i = 0; i < PANELS; i++)
-            store_at_once(args.c, finished, i, rounded, through);
+            store_at_once(args.c_data, args.shape.n, finished, i, rounded, through);
     }
 
     static __device__ __forceinline__ void prefetch_share(const prefetch_range &range)
@@ -215,6 +215,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
             asm volatile("prefetch.global.L2 [%0];" ::"l"(args.offsets));
             prefetch_map(args.a);
             prefetch_map(args.b);
+            prefetch_map(args.c);
         } else if (threadIdx.x == 2 * WARP_THREADS) {
             for (const prefetch_range &range : args.early)
                 prefetch_share(range);
@@ -265,6 +266,7 @@ static kb_status launch(kb_call *call)
     const kb_tensor &a = call->tensors[A], &b = call->tensors[B];
     const gemm_shape s = gemm_shape_of(call);
     product_args args = {.offsets = static_cast<const int32_t *>(call->tensors[OFFSETS].data),
+                         .c_data = static_cast<uint16_t *>(call->tensors[C].data),
                          .shape = s,
                          .steps = (s.k + STEP - 1) / STEP};
 
@@ -279,7 +281,7 @@ static kb_status launch(kb_call *call)
     }
 
     kb_status status = make_matrix_map(call, &args.a, a, s.k, layout::ROWS);
-    status = status ? status : describe_output(call, &args.c, s);
+    status = status ? status : make_output_map(call, &args.c, s);
     status =
         status
             ? status

@@ -11,23 +11,15 @@
 
 constexpr int WARP_ROWS = 16, PANEL_FRAGMENTS = PANEL_HALVES / 16;
 
-struct output_matrix {
-    CUtensorMap map;
-    uint16_t *data;
-    int n;
-};
-
 /* TMA clips a box only at the end of a dimension. So the map has two dimensions of rows, with the
  * same stride: (y, z) is row y + z - WARP_ROWS, for y < WARP_ROWS. A box that starts at y =
  * WARP_ROWS - r is clipped to r rows, and z is the row after its last. */
-inline kb_status describe_output(kb_call *call, output_matrix *c, const gemm_shape &s)
+inline kb_status make_output_map(kb_call *call, CUtensorMap *map, const gemm_shape &s)
 {
-    const kb_tensor &tensor = call->tensors[C];
-    c->data = static_cast<uint16_t *>(tensor.data);
-    c->n = s.n;
-    const uintptr_t origin = uintptr_t(c->data) - sizeof *c->data * WARP_ROWS * s.n;
+    const kb_tensor &c = call->tensors[C];
+    const uintptr_t origin = uintptr_t(c.data) - sizeof(uint16_t) * WARP_ROWS * s.n;
     return make_tensor_map(
-        call, &c->map, reinterpret_cast<void *>(origin), tensor.dtype,
+        call, map, reinterpret_cast<void *>(origin), c.dtype,
         {{s.n, 1, PANEL_HALVES}, {WARP_ROWS, s.n, WARP_ROWS}, {s.m + 1, s.n, 1}});
 }
 
@@ -41,8 +33,8 @@ __device__ __forceinline__ void fill_panel(panel<WARP_ROWS> &to, const fragment 
 
 /* With TMA, which does not hold up the warp's next wgmma. Before anything else uses `through`, and
  * before the CTA exits, the warp must call wait_for_stores_to_read(). */
-__device__ __forceinline__ void store_in_background(const output_matrix &c, tile_place at,
-                                                    int index, const fragment *rounded,
+__device__ __forceinline__ void store_in_background(const CUtensorMap &c, tile_place at, int index,
+                                                    const fragment *rounded,
                                                     panel<WARP_ROWS> &through)
 {
     wait_for_stores_to_read();
@@ -52,14 +44,14 @@ __device__ __forceinline__ void store_in_background(const output_matrix &c, tile
     const int row = __shfl_sync(ALL_LANES, int(threadIdx.x / WARP_SIZE), 0) * WARP_ROWS;
     const int rows = min(max(at.rows - row, 0), WARP_ROWS);
     if (is_elected_lane()) {
-        store_box(c.map, &through, at.column + index * PANEL_HALVES, WARP_ROWS - rows,
+        store_box(c, &through, at.column + index * PANEL_HALVES, WARP_ROWS - rows,
                   at.row + row + rows);
         commit_stores();
     }
 }
 
 /* With ordinary stores, which finish sooner. */
-__device__ __forceinline__ void store_at_once(const output_matrix &c, tile_place at, int index,
+__device__ __forceinline__ void store_at_once(uint16_t *c, int n, tile_place at, int index,
                                               const fragment *rounded, panel<WARP_ROWS> &through)
 {
     fill_panel(through, rounded + index * PANEL_FRAGMENTS);
@@ -67,13 +59,13 @@ __device__ __forceinline__ void store_at_once(const output_matrix &c, tile_place
     const int lane = int(threadIdx.x % WARP_SIZE);
     const int row = int(threadIdx.x / WARP_SIZE) * WARP_ROWS + lane / 8;
     const int column = at.column + index * PANEL_HALVES + lane % 8 * 8;
-    const int rows_left = column < c.n ? at.rows - row : 0;
-    uint4 *to = reinterpret_cast<uint4 *>(c.data + int64_t(at.row + row) * c.n + column);
+    const int rows_left = column < n ? at.rows - row : 0;
+    uint4 *to = reinterpret_cast<uint4 *>(c + int64_t(at.row + row) * n + column);
 #pragma unroll
     for (int down = 0; down < WARP_ROWS; down += 4) {
         const uint4 piece = load_piece(through, down + lane / 8, lane % 8);
         if (down < rows_left)
-            __stcs(to + unsigned(down * c.n) / 8, piece);
+            __stcs(to + unsigned(down * n) / 8, piece);
     }
 }
 
