@@ -186,24 +186,17 @@ template <int WIDTH> struct block {
 
     /* The two consumer warpgroups */
 
-    /* Marks a value as warp-uniform, so that the compiler keeps loop counts and descriptors in
-     * uniform registers. */
-    static __device__ __forceinline__ int same_in_warp(int value)
-    {
-        return __shfl_sync(0xFFFFFFFFU, value, 0);
-    }
-
     __device__ __forceinline__ work_item take_item(uint32_t number)
     {
         item_ring.wait_until_full(number);
         const work_item &posted = items[number % 2];
-        const work_item item = {.head = same_in_warp(posted.head),
-                                .key_head = same_in_warp(posted.key_head),
-                                .key_block = same_in_warp(posted.key_block),
-                                .last_tile = same_in_warp(posted.last_tile),
-                                .tiles = same_in_warp(posted.tiles),
-                                .opens_from = same_in_warp(posted.opens_from),
-                                .closes_to = same_in_warp(posted.closes_to)};
+        const work_item item = {.head = uniform(posted.head),
+                                .key_head = uniform(posted.key_head),
+                                .key_block = uniform(posted.key_block),
+                                .last_tile = uniform(posted.last_tile),
+                                .tiles = uniform(posted.tiles),
+                                .opens_from = uniform(posted.opens_from),
+                                .closes_to = uniform(posted.closes_to)};
         item_ring.release_by_each_lane(number);
         return item;
     }
@@ -211,7 +204,7 @@ template <int WIDTH> struct block {
     static __device__ __forceinline__ void hide(const attention_mask &mask, int first_query,
                                                 int first_key, float (&scores)[SCORES])
     {
-        const int lane = int(threadIdx.x % WARP_THREADS), query = first_query + lane % 4 * 2;
+        const int lane = int(threadIdx.x % WARP_SIZE), query = first_query + lane % 4 * 2;
 #pragma unroll
         for (int lower = 0; lower < 2; lower++) {
             const int key = first_key + warp_row() + lane / 4 + 8 * lower;
@@ -309,7 +302,7 @@ template <int WIDTH> struct block {
     {
         fence_for_async_reads();
         __syncwarp();
-        if (threadIdx.x % WARP_THREADS == 0)
+        if (threadIdx.x % WARP_SIZE == 0)
             ds_ring.full[step % 2].arrive();
     }
 
@@ -424,7 +417,7 @@ template <int WIDTH> struct block {
         const int warpgroup = warpgroup_index();
         if (warpgroup == 2) {
             shrink_registers_to<24>();
-            const int warp = same_in_warp(int(threadIdx.x / WARP_THREADS % GROUP_WARPS));
+            const int warp = uniform(int(threadIdx.x / WARP_SIZE % GROUP_WARPS));
             if (warp < 2 && is_elected_lane())
                 send(args, warp);
             else if (warp == 2 && is_elected_lane())

@@ -13,12 +13,12 @@
 #include "common/vectors.cuh"
 #include "workspace.cuh"
 
-enum { GROUP_WARPS = WARPGROUP_THREADS / WARP_THREADS };
+enum { GROUP_WARPS = WARPGROUP_THREADS / WARP_SIZE };
 
 /* The first of this warp's 16 rows in its warpgroup's accumulators. */
 __device__ __forceinline__ int warp_row()
 {
-    return int(threadIdx.x / WARP_THREADS % GROUP_WARPS) * 16;
+    return int(threadIdx.x / WARP_SIZE % GROUP_WARPS) * 16;
 }
 
 struct outbox_counts {
@@ -40,7 +40,7 @@ struct outbox_barriers {
 /* A sum is kept in the accumulators' layout. A warp's pieces lie where its own rows of the panels
  * do, so it can round them in place without waiting for other warps. */
 template <int WIDTH> union outbox_buffer {
-    float4 sum[WIDTH / 32][GROUP_WARPS][4][WARP_THREADS];
+    float4 sum[WIDTH / 32][GROUP_WARPS][4][WARP_SIZE];
     panel<SUM_ROWS> rounded[2][WIDTH / PANEL_HALVES];
 };
 
@@ -62,7 +62,7 @@ template <int WIDTH> struct outbox {
 
     __device__ __forceinline__ float4 &own_piece(int i)
     {
-        return buffer.sum[i / 4][warp_row() / 16][i % 4][threadIdx.x % WARP_THREADS];
+        return buffer.sum[i / 4][warp_row() / 16][i % 4][threadIdx.x % WARP_SIZE];
     }
 
     __device__ __forceinline__ void add_fetched_sum(float (&acc)[ACC_COUNT])

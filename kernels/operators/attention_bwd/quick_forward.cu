@@ -12,7 +12,7 @@ namespace
 {
 
 using bf16 = __nv_bfloat16;
-constexpr int THREADS = 256, BLOCK_QUERIES = THREADS / WARP_THREADS * 16, TILE_KEYS = 64;
+constexpr int THREADS = 256, BLOCK_QUERIES = THREADS / WARP_SIZE * 16, TILE_KEYS = 64;
 
 struct forward_args {
     bwd_shape shape;
@@ -110,7 +110,7 @@ static __global__ void __launch_bounds__(THREADS) attention_bwd_forward(const fo
     auto &tiles = shared_memory_as<stages<KEY, VALUE>>();
     const int batch = int(blockIdx.z), head = int(blockIdx.y), lane = int(threadIdx.x % 32);
     const int first_query = int(blockIdx.x) * BLOCK_QUERIES;
-    const int query = first_query + int(threadIdx.x / WARP_THREADS) * 16 + lane / 4;
+    const int query = first_query + int(threadIdx.x / WARP_SIZE) * 16 + lane / 4;
     const token_range keys = mask_keys_of(s.mask, first_query, BLOCK_QUERIES);
     const float scale_log2 = float(s.scale * M_LOG2E);
 

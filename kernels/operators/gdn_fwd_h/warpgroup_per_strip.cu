@@ -30,7 +30,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
      * producer warpgroup gives up its own with setmaxnreg. */
     static constexpr bool MOVES_REGISTERS = KEY == 256 && STRIPS == 2;
     static constexpr int THREADS =
-        STRIPS * WARPGROUP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
+        STRIPS * WARPGROUP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_SIZE);
 
     struct tiles {
         panel<TILE> w[KEY_PANELS], k[KEY_PANELS], u[STRIPS];
@@ -45,7 +45,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
     __device__ __forceinline__ void produce(const passing_args &args)
     {
         const fwd_h_shape &s = args.shape;
-        const int lane = int(threadIdx.x % WARP_THREADS), head = int(blockIdx.y);
+        const int lane = int(threadIdx.x % WARP_SIZE), head = int(blockIdx.y);
         const int first_row = int(blockIdx.z) * s.t, tokens = (s.chunks - 1) * s.chunk;
         const auto g_at = [&](int token) {
             return __ldg(args.g + int64_t(first_row + token) * s.heads + head);
@@ -81,7 +81,7 @@ template <int KEY, int STRIPS, int STAGES> struct block {
 
     static __device__ __forceinline__ int warp_value()
     {
-        return int(threadIdx.x / WARP_THREADS % 4) * 16;
+        return int(threadIdx.x / WARP_SIZE % 4) * 16;
     }
 
     __device__ __forceinline__ void emit(const passing_args &args, int strip, int chunk,
@@ -164,13 +164,13 @@ template <int KEY, int STRIPS, int STAGES> struct block {
     __device__ __forceinline__ void run(const passing_args &args)
     {
         if (threadIdx.x == 0)
-            ring.init(1 + WARP_THREADS, STRIPS * WARPGROUP_THREADS);
+            ring.init(1 + WARP_SIZE, STRIPS * WARPGROUP_THREADS);
         __syncthreads();
         const int warpgroup = warpgroup_index();
         if (warpgroup == STRIPS) {
             if constexpr (MOVES_REGISTERS)
                 shrink_registers_to<40>();
-            if (threadIdx.x < STRIPS * WARPGROUP_THREADS + WARP_THREADS)
+            if (threadIdx.x < STRIPS * WARPGROUP_THREADS + WARP_SIZE)
                 produce(args);
         } else {
             if constexpr (MOVES_REGISTERS)

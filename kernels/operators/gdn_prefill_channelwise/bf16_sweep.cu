@@ -89,7 +89,7 @@ namespace
 
 /* STRIPS consumers share each chunk's operands. */
 template <int STRIPS> struct block {
-    static constexpr int THREADS = STRIPS * WARPGROUP_THREADS + WARP_THREADS;
+    static constexpr int THREADS = STRIPS * WARPGROUP_THREADS + WARP_SIZE;
     /* A chunk's output is stored when its stage is released, and is read while the stage is filled
      * again. So the outputs have one buffer more. */
     static constexpr int STAGES = STRIPS == 1 ? 5 : 4, OUTPUTS = STAGES + 1;
@@ -162,7 +162,7 @@ template <int STRIPS> struct block {
 #pragma unroll
             for (int j = 0; j < 2; j++)
                 store_fragment<TRANSPOSED>(outputs[unsigned(chunk) % OUTPUTS][strip], 16 * j,
-                                           int(threadIdx.x % WARPGROUP_THREADS) / WARP_THREADS * 16,
+                                           int(threadIdx.x % WARPGROUP_THREADS) / WARP_SIZE * 16,
                                            pack_results(results, j, 1));
         }
         wgmma_wait(state);

@@ -120,7 +120,7 @@ struct block {
 
         /* The warp with the earliest keys has the most work, so that role rotates from CTA to
          * CTA. */
-        const int role = __shfl_sync(ALL_LANES, (thread / WARP_SIZE + chunk + sequence) % WARPS, 0);
+        const int role = uniform((thread / WARP_SIZE + chunk + sequence) % WARPS);
         carry_keys(role * CARRIED, tokens);
         __syncthreads();
         if (role == WARPS - 1)

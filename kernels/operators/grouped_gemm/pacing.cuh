@@ -2,7 +2,7 @@
  *
  * Each GPC has its own clock, and under load they differ by about 2%. Over a long kernel the fast
  * ones get so far ahead that what they loaded has left L2 before the slow ones need it. Making them
- * wait costs nothing, since every cluster has the same work and the slowest sets the time.
+ * wait costs nothing if all are resident: they have equal work, and the slowest sets the time.
  *
  * No result depends on this. Only a running cluster has a non-zero entry, and the one that is
  * furthest behind never waits. So it cannot deadlock, even if some clusters are not yet resident or

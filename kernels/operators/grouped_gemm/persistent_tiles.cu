@@ -45,12 +45,12 @@ struct product_args {
 
 template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> struct block {
     static constexpr int ROWS = WARPGROUPS * WARPGROUP_ROWS, PANELS = COLUMNS / PANEL_HALVES;
-    static constexpr int WARPS = WARPGROUPS * WARPGROUP_THREADS / WARP_THREADS;
+    static constexpr int WARPS = WARPGROUPS * WARPGROUP_THREADS / WARP_SIZE;
     /* Two warpgroups with 128 accumulators per thread have enough registers only if a whole
      * producer warpgroup gives up its own with setmaxnreg. */
     static constexpr bool MOVES_REGISTERS = WARPGROUPS == 2;
     static constexpr int THREADS =
-        WARPS * WARP_THREADS + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_THREADS);
+        WARPS * WARP_SIZE + (MOVES_REGISTERS ? WARPGROUP_THREADS : WARP_SIZE);
 
     struct operands {
         panel<WARPGROUP_ROWS> a[WARPGROUPS];
@@ -137,7 +137,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     {
         const int reader = int(blockIdx.x % CLUSTER);
         tile_place at = {};
-        if (int(threadIdx.x % WARP_THREADS) == reader)
+        if (int(threadIdx.x % WARP_SIZE) == reader)
             at = places[step % STAGES];
         const auto shared = [=](int own) { return __shfl_sync(0xFFFFFFFFU, own, reader); };
         return {shared(at.row), shared(at.column), shared(at.matrix), shared(at.rows)};
@@ -169,7 +169,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     {
         float acc[COLUMNS / 2] = {};
         fragment rounded[COLUMNS / 16] = {};
-        panel<WARP_ROWS> &through = outgoing[__shfl_sync(ALL_LANES, threadIdx.x / WARP_THREADS, 0)];
+        panel<WARP_ROWS> &through = outgoing[uniform(threadIdx.x / WARP_SIZE)];
         tile_place finished = {};
         for (uint32_t first = 0;; first += args.steps) {
             ring.wait_until_full(first);
@@ -211,12 +211,12 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
     {
         if (threadIdx.x == 0) {
             ring.init(1, CLUSTER * WARPS);
-        } else if (threadIdx.x == WARP_THREADS) {
+        } else if (threadIdx.x == WARP_SIZE) {
             asm volatile("prefetch.global.L2 [%0];" ::"l"(args.offsets));
             prefetch_map(args.a);
             prefetch_map(args.b);
             prefetch_map(args.c);
-        } else if (threadIdx.x == 2 * WARP_THREADS) {
+        } else if (threadIdx.x == 2 * WARP_SIZE) {
             for (const prefetch_range &range : args.early)
                 prefetch_share(range);
         }
@@ -233,7 +233,7 @@ template <typename T, int WARPGROUPS, int COLUMNS, int STAGES, int CLUSTER> stru
         if (warpgroup == WARPGROUPS) {
             if constexpr (MOVES_REGISTERS)
                 shrink_registers_to<40>();
-            if (__shfl_sync(0xFFFFFFFFU, threadIdx.x / WARP_THREADS, 0) == WARPS)
+            if (uniform(threadIdx.x / WARP_SIZE) == WARPS)
                 produce(args);
         } else {
             if constexpr (MOVES_REGISTERS)

@@ -8,6 +8,7 @@
 #ifndef GROUPED_GEMM_TILE_ORDER_CUH
 #define GROUPED_GEMM_TILE_ORDER_CUH
 
+#include "common/lanes.cuh"
 #include "grouped_gemm.h"
 
 struct alignas(16) tile_place {
@@ -20,7 +21,6 @@ constexpr int NO_TILE = -1;
 /* A whole warp must call it. The warp scans 32 groups at a time, one in each lane. */
 template <int ROWS, int COLUMNS> class tile_order
 {
-    static constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
     static constexpr int LANES = 32, BAND = 16;
 
     const int32_t *offsets;

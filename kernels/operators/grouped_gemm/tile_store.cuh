@@ -41,7 +41,7 @@ __device__ __forceinline__ void store_in_background(const CUtensorMap &c, tile_p
     fill_panel(through, rounded + index * PANEL_FRAGMENTS);
     fence_for_async_reads();
     __syncwarp();
-    const int row = __shfl_sync(ALL_LANES, int(threadIdx.x / WARP_SIZE), 0) * WARP_ROWS;
+    const int row = uniform(int(threadIdx.x / WARP_SIZE)) * WARP_ROWS;
     const int rows = min(max(at.rows - row, 0), WARP_ROWS);
     if (is_elected_lane()) {
         store_box(c, &through, at.column + index * PANEL_HALVES, WARP_ROWS - rows,

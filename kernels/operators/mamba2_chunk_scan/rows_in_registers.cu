@@ -206,7 +206,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     if constexpr (HOPPER_CODE) {
         scan_memory &memory = shared_memory_as<scan_memory>();
         if (threadIdx.x == 0)
-            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS * WARP_THREADS);
+            memory.ring.init(1 + WARP_SIZE, CONSUMER_WARPS * WARP_SIZE);
         __syncthreads();
         const int warpgroup = warpgroup_index();
         if (warpgroup == 0) {

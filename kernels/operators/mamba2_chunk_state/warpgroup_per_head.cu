@@ -33,7 +33,7 @@ __device__ __forceinline__ void fill_stage(const state_args &args, state_memory 
         load_box(&memory.x[step % STAGES], args.x, full, 0, head, 0, chunk);
     }
     const lane_steps<T> steps(packed, args.schedule.shape.chunk);
-    const float at_end = steps.last_da_of(WARP_THREADS - 1);
+    const float at_end = steps.last_da_of(WARP_SIZE - 1);
 #pragma unroll
     for (int i = 0; i < LANE_TOKENS / 2; i++) {
         const float2 weights = weights_at(at_end, steps.da[i], steps.dt[i]);
@@ -100,7 +100,7 @@ __device__ __forceinline__ void sum_tile(const state_args &args, state_memory &m
 __device__ __forceinline__ void replace_bm(const state_args &args, state_memory &memory,
                                            const visit &v, uint32_t visits)
 {
-    sync_threads(CONSUMERS_BARRIER, CONSUMER_WARPS * WARP_THREADS);
+    sync_threads(CONSUMERS_BARRIER, CONSUMER_WARPS * WARP_SIZE);
     if (threadIdx.x == WARPGROUP_THREADS) {
         memory.bm_full.arrive_expecting(sizeof memory.bm);
         for (int i = 0; i < N_PANELS; i++)
@@ -130,7 +130,7 @@ static __global__ void __launch_bounds__(THREADS, 1)
     if constexpr (HOPPER_CODE) {
         state_memory &memory = shared_memory_as<state_memory>();
         if (threadIdx.x == 0) {
-            memory.ring.init(1 + WARP_THREADS, CONSUMER_WARPS / 2 * WARP_THREADS);
+            memory.ring.init(1 + WARP_SIZE, CONSUMER_WARPS / 2 * WARP_SIZE);
             memory.bm_full.init(1);
         }
         __syncthreads();

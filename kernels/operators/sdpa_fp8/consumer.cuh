@@ -5,13 +5,7 @@
 #include "common/hopper/launch.cuh"
 #include "pipeline.cuh"
 
-/* These tell the compiler that all lanes hold the same value, so that it can use a uniform
- * register. A consumer has no ordinary registers to spare. */
-__device__ __forceinline__ int uniform(int value)
-{
-    return __shfl_sync(ALL_LANES, value, 0);
-}
-
+/* A consumer has no ordinary registers to spare, so floats and pointers go in uniform ones too. */
 __device__ __forceinline__ float uniform(float value)
 {
     return __int_as_float(__reduce_max_sync(ALL_LANES, __float_as_int(value)));
@@ -39,7 +33,7 @@ template <int STAGES> class consumer
 
     static __device__ __forceinline__ int own_row()
     {
-        return int(threadIdx.x / WARP_THREADS % 4 * 16 + threadIdx.x % WARP_THREADS / 4);
+        return int(threadIdx.x / WARP_SIZE % 4 * 16 + threadIdx.x % WARP_SIZE / 4);
     }
 
     __device__ __forceinline__ void wait_for_stage()

@@ -18,7 +18,7 @@ static __device__ __forceinline__ void run_block(pipeline<STAGES> &shared,
     if (threadIdx.x == 0) {
         shared.queue.init_unfenced();
         shared.query_ring.init(1, CONSUMERS * WARPGROUP_THREADS);
-        shared.ring.init(1, TILE_CONSUMERS * WARPGROUP_THREADS / WARP_THREADS);
+        shared.ring.init(1, TILE_CONSUMERS * WARPGROUP_THREADS / WARP_SIZE);
     }
     publish_barriers_to_cluster();
     const int warpgroup = warpgroup_index();

@@ -2,6 +2,7 @@
 #ifndef KB_HOPPER_LAUNCH_CUH
 #define KB_HOPPER_LAUNCH_CUH
 
+#include "common/lanes.cuh"
 #include "kbench_math.h"
 
 /* Wrap a kernel's body in `if constexpr (HOPPER_CODE)`, so that it compiles for sm_90a only. */
@@ -11,7 +12,7 @@ constexpr bool HOPPER_CODE = true;
 constexpr bool HOPPER_CODE = false;
 #endif
 
-constexpr int WARP_THREADS = 32, WARPGROUP_THREADS = 128;
+constexpr int WARPGROUP_THREADS = 128;
 
 /* The CTA's dynamic shared memory as one struct, aligned to 1024 bytes for the 128-byte swizzle. */
 template <typename T> __device__ __forceinline__ T &shared_memory_as()
@@ -20,10 +21,10 @@ template <typename T> __device__ __forceinline__ T &shared_memory_as()
     return *reinterpret_cast<T *>(dynamic_shared);
 }
 
-/* The shuffle tells the compiler that the index is warp-uniform, which it must know for wgmma. */
+/* For wgmma, the compiler must know that the index is the same in all lanes. */
 __device__ __forceinline__ int warpgroup_index()
 {
-    return __shfl_sync(0xFFFFFFFFU, int(threadIdx.x) / WARPGROUP_THREADS, 0);
+    return uniform(int(threadIdx.x) / WARPGROUP_THREADS);
 }
 
 /* Move registers from producer to consumer warpgroups. Every thread of a warpgroup calls the same

@@ -11,10 +11,9 @@
 #include "common/mamba2/shape.h"
 
 /* The first warpgroup is the producer, with one warp for each stage. The other two issue wgmma. */
-constexpr int STAGES = 4, CONSUMER_WARPS = 8, THREADS = (STAGES + CONSUMER_WARPS) * WARP_THREADS;
+constexpr int STAGES = 4, CONSUMER_WARPS = 8, THREADS = (STAGES + CONSUMER_WARPS) * WARP_SIZE;
 constexpr int FRAGMENT_SIDE = 16, PANEL_FRAGMENTS = PANEL_HALVES / FRAGMENT_SIDE;
-constexpr int LANE_TOKENS = TILE_CHUNK / WARP_THREADS;
-constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
+constexpr int LANE_TOKENS = TILE_CHUNK / WARP_SIZE;
 
 /* A head has only 128 contiguous bytes in each row of x, and DRAM is slow at reads that short. So
  * CTAs work in teams: in each round, the CTAs of a team take adjacent heads of one chunk. Each team
@@ -89,12 +88,12 @@ inline kb_status make_matrices_map(kb_call *call, CUtensorMap *map, int tensor, 
 
 __device__ __forceinline__ int lane_index()
 {
-    return int(threadIdx.x) % WARP_THREADS;
+    return int(threadIdx.x) % WARP_SIZE;
 }
 
 __device__ __forceinline__ int warp_index()
 {
-    return __shfl_sync(ALL_LANES, int(threadIdx.x) / WARP_THREADS, 0);
+    return uniform(int(threadIdx.x) / WARP_SIZE);
 }
 
 /* dt and da for a lane's eight tokens of a tile, still packed as halves. */
