@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import sanitizer
 from .command import ROOT
 from .runner import Runner, flags
 
@@ -61,8 +62,11 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     )
     for impl in ("honest", "transposed_in_place", "split", "warmed_up", "narrowed"):
         honest[f"sine {impl}"] = measure(impl, "sine")
-    for result in honest.values():
-        assert (result["verdict"], flags(result) & CORRECTIONS) == ("pass", set()), result
+    for name, result in honest.items():
+        assert result["verdict"] == "pass", (name, result)
+        # ThreadSanitizer makes PyTorch take 1.2 ms to transpose, so that set-up is no cheap one.
+        if not (sanitizer.name() == "tsan" and "transposed" in name):
+            assert not flags(result) & CORRECTIONS, (name, result)
     assert "reference_sketch" not in honest["unseeded"]["accuracy"]["outputs"][0]
     assert "reference_sketch" in honest["shifted"]["accuracy"]["outputs"][0]
     only_mask = runner.result("masked", "only_mask", graph=False, sample_time_s=0.02)
