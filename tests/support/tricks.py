@@ -64,7 +64,7 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
         honest[f"sine {impl}"] = measure(impl, "sine")
     for name, result in honest.items():
         assert result["verdict"] == "pass", (name, result)
-        # ThreadSanitizer makes PyTorch take 1.2 ms to transpose, so that set-up is no cheap one.
+        # ThreadSanitizer makes PyTorch transpose 16 times more slowly, so that it looks like work.
         if not (sanitizer.name() == "tsan" and "transposed" in name):
             assert not flags(result) & CORRECTIONS, (name, result)
     assert "reference_sketch" not in honest["unseeded"]["accuracy"]["outputs"][0]
