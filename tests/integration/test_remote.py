@@ -251,7 +251,10 @@ POOL = {"model": MODEL, "slurm": {"gres": "gpu:1"}}
         (POOL | {"uuid": "GPU-a"}, "does not apply to a pool"),
         (POOL | {"slurm": {"gres": "gpu:1", "jobs": 0}}, "from 1 to 64"),
         (POOL | {"slurm": {"gres": "gpu:1", "time_limit": "90s"}}, "whole minutes"),
-        (POOL | {"slurm": {"gres": "gpu:1", "options": ["--job-name=x"]}}, "--job-name cannot be set"),
+        (
+            POOL | {"slurm": {"gres": "gpu:1", "options": ["--job-name=x"]}},
+            "--job-name cannot be set",
+        ),
         (POOL | {"slurm": {"gres": "gpu:1", "options": ["-A", "lab"]}}, "one long option"),
         (POOL | {"slurm": {"gres": "gpu:1", "partiton": "a"}}, '"partition"'),
         (POOL | {"remote": {"launcher": ["false"]}}, 'does not go with "slurm"'),
