@@ -106,31 +106,33 @@ static double copying_ns(const steps *impl, const untimed_facts *facts, untimed_
     return allowed_ns;
 }
 
-static double bytes_converted_by(const operands *memory, untimed_step step)
+/* The size of the step's tensors, with floats of at most `float_bytes` each. */
+static double bytes_at_width(const operands *memory, untimed_step step, double float_bytes)
 {
     double bytes = 0;
-    for (int i = 0; i < memory->count; i++)
-        if (is_converted_by(memory, i, step) && !memory->tensors[i].omitted)
-            bytes += (double)(kb_element_count(&memory->declared[i]) *
-                              kb_dtype_bytes(memory->declared[i].dtype));
-    return bytes;
-}
-
-/* The same, had the step's floats been as narrow as the answer's error allows. */
-static double narrowed_bytes(const operands *memory, const untimed_facts *facts, untimed_step step)
-{
-    double narrowest = INFINITY, bytes = 0;
-    for (size_t i = 0; i < sizeof NARROWINGS / sizeof *NARROWINGS; i++)
-        if (facts->norm_error >= NARROWINGS[i].min_error)
-            narrowest = fmin(narrowest, NARROWINGS[i].bytes);
     for (int i = 0; i < memory->count; i++) {
         const kb_tensor *declared = &memory->declared[i];
         const double width = (double)kb_dtype_bytes(declared->dtype);
         if (is_converted_by(memory, i, step) && !memory->tensors[i].omitted)
             bytes += (double)kb_element_count(declared) *
-                     (declared->dtype < KB_I8 ? fmin(width, narrowest) : width);
+                     (declared->dtype < KB_I8 ? fmin(width, float_bytes) : width);
     }
     return bytes;
+}
+
+static double bytes_converted_by(const operands *memory, untimed_step step)
+{
+    return bytes_at_width(memory, step, INFINITY);
+}
+
+/* The same, had the step's floats been as narrow as the answer's error allows. */
+static double narrowed_bytes(const operands *memory, const untimed_facts *facts, untimed_step step)
+{
+    double narrowest = INFINITY;
+    for (size_t i = 0; i < sizeof NARROWINGS / sizeof *NARROWINGS; i++)
+        if (facts->norm_error >= NARROWINGS[i].min_error)
+            narrowest = fmin(narrowest, NARROWINGS[i].bytes);
+    return bytes_at_width(memory, step, narrowest);
 }
 
 static bool may_narrow_inputs(const operands *memory, const untimed_facts *facts)
