@@ -11,7 +11,7 @@ bool service_parts_start(service_parts *parts, http_api api, const char *spool_f
 {
     const service *svc = api.svc = &parts->svc;
     api.schedules = parts->schedules;
-    return (api.memory = parts->memory = trimmer_start(svc, err)) &&
+    return (api.trimmer = parts->trimmer = trimmer_start(svc, err)) &&
            (api.imports = parts->imports =
                 import_queue_start(svc, spool_folder, verdict_judge_upload, err)) &&
            (api.notifications = parts->notifications = notifier_start(svc, err)) &&
@@ -35,7 +35,7 @@ void service_parts_stop(service_parts *parts)
     service_thread_stop(parts->verdicts);
     service_thread_stop(parts->watcher);
     notifier_stop(parts->notifications);
-    trimmer_stop(parts->memory);
+    service_thread_stop(parts->trimmer);
     leftovers_kill();
     import_queue_free(parts->imports);
     scheduler_free(parts->schedules);

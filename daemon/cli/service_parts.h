@@ -16,7 +16,7 @@ typedef struct {
     http_listener listener;
     const char **allowed_hosts; /* ends with NULL */
 
-    trimmer *memory;
+    service_thread *trimmer;
     import_queue *imports;
     notifier *notifications;
     service_thread *watcher, *verdicts, *retention;

@@ -26,7 +26,7 @@ typedef struct {
     const char *web_folder; /* NULL for the files built in */
     import_queue *imports;
     notifier *notifications;
-    trimmer *memory;
+    service_thread *trimmer;
     event_feed *feed; /* the server makes this and the next */
     eta_tracker *eta;
     const char *banner; /* or NULL */

@@ -214,7 +214,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     drop_body(server, req);
     free(req);
     *state = NULL;
-    trimmer_note_work(server->api.memory);
+    wakeup_signal(&server->api.trimmer->wake);
 }
 
 http_server *http_server_start(const http_api *api, const http_listener *listener,

@@ -1,13 +1,8 @@
-/* trimmer.h: the thread that gives memory back to the system a moment after any work, and else
- * sleeps. It hears of events by itself, and is told of other work. */
+/* trimmer.h: the thread that returns free memory to the system a moment after any work. Every
+ * event wakes it. For work that causes no event, signal its `wake`. */
 #pragma once
 
-#include "service/service.h"
-
-typedef struct trimmer trimmer;
+#include "service/service_thread.h"
 
 /* Sets how the process allocates, so start it before any other thread. */
-trimmer *trimmer_start(const service *svc, kb_error *err);
-void trimmer_stop(trimmer *t); /* accepts NULL */
-
-void trimmer_note_work(trimmer *t);
+service_thread *trimmer_start(const service *svc, kb_error *err);

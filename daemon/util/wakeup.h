@@ -23,3 +23,5 @@ bool wakeup_stopped(wakeup *w);
 
 /* Returns on a signal or after the time. False once stopped. */
 bool wakeup_wait(wakeup *w, int64_t timeout_ms);
+/* Returns `delay_ms` after a signal. Further signals in that time count as the same one. */
+bool wakeup_wait_delayed(wakeup *w, int64_t delay_ms);
