@@ -57,8 +57,8 @@ hex_text toolchain_digest(const checkout *co)
     checkout_add_env(co, NULL, &env);
     text_buffer inputs = {0};
     text_appendf(&inputs, "%s\n", this_build.commit);
-    for (const char *const *name =
-             STRV("VIRTUAL_ENV", "CONDA_PREFIX", "KBENCHD_PYTHON", "CUDA_HOME", "LD_LIBRARY_PATH");
+    for (const char *const *name = STRV("VIRTUAL_ENV", "CONDA_PREFIX", "KBENCHD_PYTHON",
+                                        "CUDA_HOME", "LD_LIBRARY_PATH", "TORCH_CUDA_ARCH_LIST");
          *name; name++)
         text_appendf(&inputs, "%s\n", value_for_build(&env, *name));
     char *folders = text_format("%s:%s/bin:/usr/local/cuda/bin", value_for_build(&env, "PATH"),

@@ -41,6 +41,8 @@ static const char *const inherited[] = {
     "CUBLAS_",
     "CUDNN_",
     "TRITON_",
+    "TORCH",
+    "PYTORCH_",
     "OMP_",
     "KBENCH_",
     "SLURM_CONF",
