@@ -137,6 +137,13 @@ $(LIB_DIR)/libkbench.so: $(RUNNER_OBJECTS) $(BASE_OBJECTS) $(OBJ)/run-path.txt
 $(LIB_DIR)/kbench-runner: $(OBJ)/kernels/runner/main.o $(LIB_DIR)/libkbench.so
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(LIB_DIR) -lkbench '-Wl,-rpath,$$ORIGIN' -o $@
 
+# It is preloaded into any program, even in a container with an older libc. So it has no sanitizer
+# from CFLAGS, and no symbol versions. Its dlopen() needs the tail calls of -O2.
+$(LIB_DIR)/libkbench-cache-guard.so: $(wildcard kernels/cache_guard/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(COMMON_FLAGS) $(KERNEL_FLAGS) -O2 -ftls-model=initial-exec -shared -nostdlib \
+	    $(filter %.c,$^) -Wl,--no-as-needed -l:libdl.so.2 -lgcc -o $@
+
 $(LIB_DIR)/kbench-visible-gpus: $(OBJ)/kernels/visible_gpus/main.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $< -ldl -o $@
@@ -157,7 +164,7 @@ $(LIB_DIR)/peers/%.py: kernels/operators/%/peers.py
 	@install -D -m 644 $< $@
 
 LIB_FILES := $(OPERATOR_PLUGINS) $(LIB_DIR)/libkbench.so $(LIB_DIR)/kbench-runner \
-    $(LIB_DIR)/kbench-visible-gpus \
+    $(LIB_DIR)/libkbench-cache-guard.so $(LIB_DIR)/kbench-visible-gpus \
     $(PYTHON_FILES:kernels/%=$(LIB_DIR)/%) $(PYTHON_STARTERS) \
     $(patsubst kernels/operators/%/peers.py,$(LIB_DIR)/peers/%.py, \
         $(wildcard kernels/operators/*/peers.py))

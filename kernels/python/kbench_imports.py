@@ -22,15 +22,13 @@ from importlib.machinery import (
 )
 from os.path import basename, dirname, isfile, join
 
-from kbench_binaries import LoadedBinaries
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from types import CodeType, ModuleType
     from typing import Any
 
-_OWN_MODULES = ("kbench", "kbench_binaries", "kbench_hooks", "kbench_imports", "kbench_triton")
+_OWN_MODULES = ("kbench", "kbench_hooks", "kbench_imports", "kbench_triton")
 _KBENCH_FOLDER = dirname(os.path.abspath(__file__))
 _MAX_SEARCH_DEPTH = 4
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", ".git"}
@@ -337,8 +335,6 @@ class Guard:
         self.errors: list[str] = []
         self.raises = True
         self._errors_file = errors_file
-        is_build = "KBENCH_USUAL_HOME" in os.environ
-        self._binaries = LoadedBinaries(checkout.root) if is_build else None
         self._checked: set[str] = set()
         self._finding: set[tuple[int, str]] = set()
         stdlib = dirname(os.__file__)
@@ -430,10 +426,7 @@ class Guard:
             raise WrongCopyError(error)
 
     def check_loaded(self) -> None:
-        """For what bypassed this finder: an import in a .pth file, a finder added later, or a
-        binary from a JIT cache."""
-        for refusal in self._binaries.errors() if self._binaries else ():
-            self._record(refusal)
+        """For what bypassed this finder: an import in a .pth file, or a finder added later."""
         for name in sorted(sys.modules.keys() - self._checked):
             self._checked.add(name)
             spec = _loaded_spec(name)

@@ -1,6 +1,7 @@
 /* The protocol's requests, each turned into one reply. */
 #include "runner/runner.h"
 
+#include <dlfcn.h>
 #include <locale.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@
 #include "base/filter.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "cache_guard/guard.h"
 #include "runner/channel.h"
 #include "runner/describe.h"
 #include "runner/device.h"
@@ -107,6 +109,16 @@ static void rest_if_in_process(const device *opened)
         opened->backend->rest();
 }
 
+/* The guard is preloaded only where the code is that of a commit. */
+static void reply_with_outcome(outcome *out, cJSON *reply)
+{
+    __typeof__(kb_cache_guard_refusal) *ask_guard = dlsym(RTLD_DEFAULT, "kb_cache_guard_refusal");
+    const char *refusal = ask_guard ? ask_guard() : NULL;
+    if (refusal)
+        outcome_error(out, "exception", "%s", refusal);
+    outcome_move_into(out, reply);
+}
+
 static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *err)
 {
     const backend *on = self->device.backend;
@@ -121,7 +133,7 @@ static bool prepare(runner *self, const cJSON *request, cJSON *reply, kb_error *
         cJSON_Delete(out.result);
         self->stage = STAGE_PREPARED;
     } else {
-        outcome_move_into(&out, reply);
+        reply_with_outcome(&out, reply);
         rest_if_in_process(&self->device);
     }
     return true;
@@ -132,7 +144,7 @@ static void end_case(runner *self, outcome *out, cJSON *reply)
     trial_release(self->prepared, out);
     self->prepared = NULL;
     self->stage = STAGE_OPEN;
-    outcome_move_into(out, reply);
+    reply_with_outcome(out, reply);
     rest_if_in_process(&self->device);
 }
 

@@ -17,12 +17,12 @@ from support.repository import Repository
 JIT = """
 import ctypes, hashlib, os, subprocess
 
-def kernel_ns(place):
-    digest = hashlib.sha256(open("k.c", "rb").read()).hexdigest()
+def kernel_ns(place, source="k.c"):
+    digest = hashlib.sha256(open(source, "rb").read()).hexdigest()
     path = os.path.expanduser(os.path.expandvars(place)).format(digest=digest)
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        subprocess.run(["cc", "-shared", "-o", f"{path}.{os.getpid()}", "k.c"], check=True)
+        subprocess.run(["cc", "-shared", "-o", f"{path}.{os.getpid()}", source], check=True)
         os.rename(f"{path}.{os.getpid()}", path)
     return ctypes.CDLL(path).ns()
 """
@@ -41,6 +41,12 @@ def prepare(host, request, real=kbench.host.Host.prepare):
     return real(host, request | {"params": {"ns": jit.kernel_ns(*json.load(open("places.json")))}})
 
 kbench.host.Host.prepare = prepare
+"""
+C_PLUGIN = """
+#include <kbench.h>
+int ns(void);
+int (*uses)(void) = ns;
+KB_PLUGIN(NULL, NULL);
 """
 GATE = ["gate", "--local", "--device", "host", "--format", "json"]
 WRAPPER = BUILD / "lib/kbenchd/python/startup/build-home"
@@ -101,15 +107,138 @@ def test_a_plug_in_has_its_own_cache_too(tmp_path, env):
     assert item["change"] == "regressed"
 
 
-@pytest.mark.parametrize(("plugin", "by_hand"), [(False, True), (True, False)])
-def test_a_binary_at_a_fixed_path_never_passes(tmp_path, env, plugin, by_hand):
-    place = f"{env['HOME']}/.fixed/k.so" if by_hand else f"{tmp_path}/fixed/k.so"
-    repo = project(tmp_path, [place] if plugin else {"k": place}, plugin)
-    if by_hand:
-        compile_by_hand(repo, env, place)
-    done = gate_slowdown(repo, env, status=None)
-    assert json.loads(done.stdout)["gate"] == "inconclusive"
+def test_a_python_plug_in_with_a_binary_at_a_fixed_path_never_passes(tmp_path, env):
+    place = f"{tmp_path}/fixed/k.so"
+    done = gate_slowdown(project(tmp_path, [place], plugin=True), env, status=3)
     assert f"{place} {REFUSAL}" in done.stdout
+
+
+def test_a_c_plug_in_that_links_what_the_build_left_at_a_fixed_path_never_passes(tmp_path, env):
+    fixed = env["HOME"] / "lib/libk.so"  # Its place alone would pass for an installation.
+    fixed.parent.mkdir()
+    build = f"cc -shared -o {fixed} k.c && cc -shared -fPIC -I$KBENCH_INCLUDE -o p.so p.c {fixed}"
+    repo = Repository(tmp_path / "lib")
+    suite = {"benchmarks": [{"operator": "spin", "params": {"ns": 1000}, "sample_time_s": 0.001}]}
+    files = {"kbench.json": {"build": build, "plugins": ["p.so"]}, "suites/s.json": suite}
+    repo.commit("Start", files | FAST | {"p.c": C_PLUGIN})
+    assert f"{fixed} {REFUSAL}" in gate_slowdown(repo, env, status=3).stdout
+
+
+def test_a_build_fails_if_it_takes_in_another_commits_object(tmp_path, env):
+    kept = tmp_path / "k.o"
+    repo = scripted_project(tmp_path / "lib")
+    build = f"[ -e {kept} ] || cc -c -o {kept} k.c; cc -shared -o k.so {kept}"
+    repo.commit("Keep objects", FAST | {"kbench.json": {"build": build}})
+    assert f"{kept} {REFUSAL}" in gate_slowdown(repo, env, status=2).stderr
+
+
+def test_a_script_that_reads_a_binary_left_by_an_earlier_run_never_passes(tmp_path, env):
+    place = f"{env['HOME']}/.fixed/k.so"
+    repo = project(tmp_path, {"k": place})
+    script = {"name": "bench", "command": ["sh", "-c", "LD_PRELOAD=libm.so.6 python3 bench.py"]}
+    repo.commit("Replace LD_PRELOAD", {"suites/s.json": {"benchmarks": [script]}})
+    compile_by_hand(repo, env, place)
+    assert f"{place} {REFUSAL}" in gate_slowdown(repo, env, status=3).stdout
+
+
+class Commits:
+    """Runs lines of shell as kbenchd runs the commands of two commits, which differ in k.c."""
+
+    def __init__(self, folder):
+        self.folder, self.home = folder, folder / "home"
+        self.home.mkdir()
+        for name, files in {"base": FAST, "head": SLOW}.items():
+            for file, text in (files | {"same.c": FAST["k.c"], "jit.py": JIT}).items():
+                write_json(folder / name / file, text)
+
+    def run(self, name, line, *wrapper):
+        variables = {"PATH": "/usr/bin:/bin", "HOME": self.home, "AT": self.folder / "fixed"}
+        command = [*wrapper, "sh", "-ec", line]
+        return subprocess.check_output(command, env=variables, cwd=self.folder / name, text=True)
+
+    def refused(self, name, line):
+        """The names of the files that were refused."""
+        line = f'({line}) >/dev/null; [ ! -e "$KBENCH_REFUSALS" ] || cat "$KBENCH_REFUSALS"'
+        lines = self.run(name, line, WRAPPER, self.folder / name, self.folder / "writers")
+        return {os.path.basename(each.split(f" {REFUSAL}")[0]) for each in lines.splitlines()}
+
+
+@pytest.fixture
+def commits(tmp_path):
+    (tmp_path / "fixed").mkdir()
+    return Commits(tmp_path)
+
+
+def jit(*places):
+    calls = "; ".join(f"jit.kernel_ns({place})" for place in places)
+    return f"python3 -SBc 'import jit; {calls}'"
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "use"),
+    [
+        ("k.cubin", "cc -c -o $f k.c", "cat $f"),
+        ("k.bin", r"printf '\120\355\125\272' >$f.new; mv $f.new $f", "sha1sum $f"),
+        ("k.ptx", r"printf '.version 9.0\n.target sm_90a\n' >$f", "cat <$f"),
+        ("bench", "echo 'int main(void) { return 0; }' | cc -o $f k.c -xc -", "$f"),
+    ],
+)
+def test_compiled_code_is_refused_to_both_commits_once_they_share_it(commits, name, make, use):
+    line = f"f=$AT/{name}; [ -e $f ] || {{ {make}; }}; {use}"
+    found = [commits.refused(side, line) for side in ("head", "head", "base", "head")]
+    assert found == [set(), set(), {name}, {name}]
+
+
+def test_a_digest_in_the_name_counts_only_if_the_sources_are_the_same(commits):
+    keyed = jit('"$AT/{digest}.so"', '"$AT/same-{digest}.so", "same.c"')
+    assert [commits.refused(side, keyed) for side in ("base", "head", "base")] == [set()] * 3
+    assert len(list((commits.folder / "fixed").iterdir())) == 3
+    by_name = jit('"$AT/0123456789abcdef.so"')
+    assert commits.refused("base", by_name) == set()
+    assert commits.refused("head", by_name) == {"0123456789abcdef.so"}
+
+
+def test_a_binary_from_outside_kbenchd_is_refused_only_if_it_is_no_installation(commits):
+    vendor = ["~/vendor/libv.so", "~/.sdk/lib/libv.so", "$AT/venv/site-packages/v.so"]
+    commits.run(
+        "base",
+        "cp k.c ~/v.c; cc -shared -o ~/v.so ~/v.c; mkdir ~/jit; cc -shared -o ~/jit/mine.so k.c;"
+        + "".join(f"install -D ~/v.so {place};" for place in [*vendor, "~/.jit/v1.so"])
+        + "strip -o ~/jit/k.cubin ~/v.so; cp /bin/true $AT/tool",
+    )
+    line = f"cat {' '.join(vendor)} ~/jit/* {commits.home}/.jit/*; $AT/tool"
+    assert commits.refused("head", line) == {"mine.so", "k.cubin", "v1.so"}
+
+
+def test_commits_may_share_data_known_caches_and_a_file_that_each_writes_anew(commits):
+    (commits.home / ".triton").mkdir()
+    line = """export TRITON_CACHE_DIR=$AT/triton CCACHE_DIR=$AT/ccache
+    mkdir -p $TRITON_CACHE_DIR $CCACHE_DIR
+    cc -c -o $AT/k.o k.c; cp $AT/k.o .
+    for f in $TRITON_CACHE_DIR/k.cubin $CCACHE_DIR/k.o ~/.triton/k.so; do
+        [ -e $f ] || cp k.o $f; cat $f
+    done
+    [ -e $AT/data ] || seq 100 >$AT/data; cat $AT/data"""
+    assert [commits.refused(side, line) for side in ("base", "head")] == [set(), set()]
+
+
+def test_a_program_still_finds_libraries_by_its_own_run_path(commits):
+    main = 'int main(void) { return !dlopen("libk.so", RTLD_NOW); }'
+    line = f"""cc -shared -o $AT/libk.so k.c
+    echo '{main}' | cc -include dlfcn.h -xc - -ldl -Wl,--enable-new-dtags,-rpath,$AT && ./a.out"""
+    assert commits.refused("base", line) == set()
+    assert commits.refused("head", "../base/a.out") >= {"libk.so"}
+
+
+def test_a_local_gate_sees_pytorchs_variables_but_shares_no_extensions(tmp_path, env):
+    repo = scripted_project(tmp_path / "lib")
+    once = 'k=$TORCH_EXTENSIONS_DIR/k; [ -e "$k" ] || install -D source "$k"; cat "$k"'
+    files = {"times/a": once, "source": "1000", "times/b": "echo $TORCH_A$PYTORCH_B"}
+    repo.commit("Compile once", files)
+    write_json(repo.folder / "source", "2000")
+    env |= {"TORCH_A": "12", "PYTORCH_B": "34", "TORCH_EXTENSIONS_DIR": tmp_path / "extensions"}
+    items = json.loads(kbenchd(*GATE, cwd=repo.folder, env=env, status=1).stdout)["items"]
+    assert {item["operator"]: item["head"]["value"] for item in items} == {"a": 2000, "b": 1234}
 
 
 def test_history_gets_each_commits_own_time_or_an_error(tmp_path, env, serve):
@@ -140,7 +269,7 @@ def test_a_commits_home_has_the_users_files_downloads_and_installations(tmp_path
     def run(line):
         variables = {"PATH": "/usr/bin:/bin", "HOME": home}
         variables["KBENCH_SHARED_CACHES"] = home / ".cache/vouched"
-        command = [WRAPPER, checkout, "sh", "-c", f"cd && {line}"]
+        command = [WRAPPER, checkout, tmp_path / "writers", "sh", "-c", f"cd && {line}"]
         return subprocess.check_output(command, env=variables, text=True).splitlines()
 
     assert sorted(run("find -L . -type f -printf '%P\\n'")) == sorted(kept)
@@ -184,6 +313,14 @@ def test_a_build_that_walks_or_cleans_its_checkout_does_not_meet_the_home(tmp_pa
 def test_without_a_home_variable_the_accounts_packages_are_still_found(tmp_path):
     tools = tmp_path / "bin"
     write_json(tools / "getent", f"#!/bin/sh\necho 'me:x:1:1::{tmp_path}/me:/bin/sh'").chmod(0o755)
-    command = [WRAPPER, tmp_path / "checkout", "/usr/bin/python3", "-m", "site", "--user-base"]
+    command = [
+        WRAPPER,
+        tmp_path / "checkout",
+        tmp_path / "writers",
+        "/usr/bin/python3",
+        "-m",
+        "site",
+        "--user-base",
+    ]
     found = subprocess.check_output(command, env={"PATH": f"{tools}:/usr/bin:/bin"}, text=True)
     assert found == f"{tmp_path}/me/.local\n"

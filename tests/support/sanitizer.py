@@ -43,12 +43,12 @@ def python(interpreter: str) -> str:
     if not name():
         return interpreter
     # The runtime looks for the C++ library only as it starts, and PyTorch throws exceptions.
-    preload = {"LD_PRELOAD": f"{_runtime()} libstdc++.so.6"}
-    settings = preload | (_FOR_ASAN if name() == "asan" else {})
+    preload = f'export LD_PRELOAD={shlex.quote(_runtime())}" libstdc++.so.6 $LD_PRELOAD"'
+    settings = _FOR_ASAN if name() == "asan" else {}
     command = ["env", *(f"{key}={value}" for key, value in settings.items()), interpreter]
     path = BUILD / f"python-{zlib.crc32(interpreter.encode()):08x}"
     draft = Path(f"{path}.{os.getpid()}")  # Another worker may be running it.
-    draft.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    draft.write_text(f'#!/bin/sh\n{preload}\nexec {shlex.join(command)} "$@"\n')
     draft.chmod(0o755)
     return str(draft.replace(path))
 

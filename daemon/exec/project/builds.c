@@ -30,6 +30,7 @@ static project_home home_in(const config_project *project, char *folder)
     snprintf(home.repository, PATH_MAX, "%s/repository.git", folder);
     snprintf(home.builds, PATH_MAX, "%s/builds", folder);
     snprintf(home.cache, PATH_MAX, "%s/cache", folder);
+    snprintf(home.writers, PATH_MAX, "%s/cache/" WRITERS_FOLDER, folder);
     snprintf(home.scratch, PATH_MAX, "%s/scratch", folder);
     free(folder);
     return home;
@@ -45,6 +46,7 @@ project_home project_home_for_patch(const project_home *home, int64_t run)
     project_home own =
         home_in(home->project, text_format("%s/" PATCHES_FOLDER "/%" PRId64, home->folder, run));
     own.is_patch = true;
+    text_copy(own.writers, sizeof own.writers, home->writers);
     return own;
 }
 
@@ -212,7 +214,7 @@ static checkout *open_checked(const project_home *home, const char *folder, kb_e
     if (dir)
         closedir(dir);
     if (co) {
-        co->is_build = true;
+        co->writers_folder = text_dup(home->writers);
         allow_writes(home, co);
     } else {
         err->kind = access(folder, R_OK | X_OK) == 0 ? ERROR_INVALID : ERROR_UNAVAILABLE;

@@ -7,6 +7,7 @@
  *   builds/COMMIT.home   its HOME and TMPDIR, which python/startup/build-home fills
  *   builds.sources/      the same for SSH hosts, checked out but not built
  *   cache/MODEL          what Triton and Inductor compiled and tuned
+ *   cache/_writers       which commit wrote each file outside its own folders
  *   scratch/             HOME and TMPDIR of confined code, where the usual ones are closed to it
  *   patches/RUN/         all of these again for the head of a patch, until its run ends
  *
@@ -23,7 +24,7 @@
 typedef struct {
     const config_project *project;
     char folder[PATH_MAX], repository[PATH_MAX], builds[PATH_MAX], cache[PATH_MAX],
-        scratch[PATH_MAX];
+        writers[PATH_MAX], scratch[PATH_MAX];
     bool is_patch; /* its code may write nowhere else */
     bool unbuilt;  /* its builds are only checked out */
 } project_home;

@@ -53,6 +53,7 @@ void checkout_free(checkout *co)
     strv_free(&co->plugins);
     confinement_free(co->confinement);
     manifest_free(co->manifest);
+    free(co->writers_folder);
     free(co->suites_folder);
     free(co->folder);
     free(co);
@@ -114,7 +115,7 @@ runner_code checkout_code(const checkout *co)
                          .env = project->env.items,
                          .launcher = project->launcher.items,
                          .directory = co->manifest ? co->folder : NULL,
-                         .is_build = co->is_build,
+                         .writers_folder = co->writers_folder,
                          .python_path = co->manifest ? co->manifest->python_path : NULL,
                          .user = project->user,
                          .confinement = co->confinement};

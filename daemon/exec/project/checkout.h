@@ -8,16 +8,19 @@
 #include "exec/runner/code.h"
 #include "util/child_run.h"
 
+/* In the project's cache, which its code may write to, and which outlasts its builds. */
+#define WRITERS_FOLDER "_writers"
+
 typedef struct checkout {
     const config_project *project; /* borrowed */
     char *folder;                  /* where builds and scripts run; absolute */
     char *suites_folder;
     manifest *manifest; /* NULL for the built-in operators */
     strv plugins;
-    confinement *confinement;       /* the project's, with `folder` writable; or NULL */
-    bool is_build;                  /* not a user's work tree */
-    bool is_unbuilt;                /* only checked out, to be built on an SSH host */
-    remote *ssh_host;               /* where its files are (ssh_build.h); NULL for this machine */
+    confinement *confinement; /* the project's, with `folder` writable; or NULL */
+    char *writers_folder;     /* the records of kernels/cache_guard; NULL for a user's work tree */
+    bool is_unbuilt;          /* only checked out, to be built on an SSH host */
+    remote *ssh_host;         /* where its files are (ssh_build.h); NULL for this machine */
     const struct checkout *sources; /* the checkout that was sent there */
 } checkout;
 

@@ -8,6 +8,10 @@
 #include "exec/runner/python_env.h"
 #include "util/paths.h"
 
+/* Fails a build that took in another commit's binary: see kernels/cache_guard/guard.h. */
+static const char guarded_build[] = "(eval \"shift; $1\") || exit; [ ! -s \"$KBENCH_REFUSALS\" ] "
+                                    "|| ! head -n 1 \"$KBENCH_REFUSALS\" >&2";
+
 void checkout_classify_build(const checkout *co, child_result ended, const child_watch *watch,
                              kb_error *failure)
 {
@@ -28,7 +32,8 @@ double checkout_add_build(const checkout *co, const child_watch *watch, strv *ar
     strv_add_all(argv, co->project->launcher.items);
     const runner_code code = checkout_code(co);
     python_env_add_home(&code, co->ssh_host, argv);
-    strv_add_all(argv, STRV("sh", "-c", line));
+    strv_add_all(argv, code.writers_folder ? STRV("sh", "-c", guarded_build, "sh", line)
+                                           : STRV("sh", "-c", line));
     char *share = paths_share("");
     strv_addf(env, "KBENCH_INCLUDE=%sinclude",
               co->ssh_host ? remote_report(co->ssh_host)->share : share);

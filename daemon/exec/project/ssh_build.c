@@ -149,7 +149,6 @@ ssh_build_status ssh_build_open(checkout *built, remote *ssh_host, const checkou
 {
     *built = (checkout){.project = sources->project,
                         .manifest = sources->manifest,
-                        .is_build = sources->is_build,
                         .ssh_host = ssh_host,
                         .sources = sources};
     if (!sources->manifest)
@@ -163,6 +162,7 @@ ssh_build_status ssh_build_open(checkout *built, remote *ssh_host, const checkou
     }
     char *top = project_folder(ssh_host, sources->project);
     built->folder = text_format("%s/builds%s", top, strrchr(sources->folder, '/'));
+    built->writers_folder = text_format("%s/cache/" WRITERS_FOLDER, top);
     free(top);
     for (size_t i = 0; i < sources->plugins.count; i++)
         strv_addf(&built->plugins, "%s%s", built->folder,
@@ -173,6 +173,7 @@ ssh_build_status ssh_build_open(checkout *built, remote *ssh_host, const checkou
 void ssh_build_close(checkout *built)
 {
     strv_free(&built->plugins);
+    free(built->writers_folder);
     free(built->folder);
     *built = (checkout){0};
 }

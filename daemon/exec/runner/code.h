@@ -12,7 +12,7 @@ typedef struct {
     const char *const *env;      /* "NAME=value", added to the runner's environment */
     const char *const *launcher; /* an argv prefix, which goes after the device's own */
     const char *directory;       /* the checkout, and the runner's working folder; else ours */
-    bool is_build;               /* `directory` is kbenchd's own, and not a user's work tree */
+    const char *writers_folder;  /* see checkout.h */
     const char *python_path;     /* folders within `directory`, separated by ":"; else ".:src" */
     const char *user;            /* the account that it runs as; else ours */
     const confinement *confinement;

@@ -30,10 +30,12 @@ void python_env_add(const runner_code *code, const remote *far, strv *env)
 
 void python_env_add_home(const runner_code *code, const remote *far, strv *argv)
 {
-    if (!code->is_build)
+    if (!code->writers_folder)
         return;
     char *ours = paths_lib("python/startup/build-home"), *wrapper = remote_lib_path(far, ours);
-    strv_add_all(argv, STRV(wrapper, code->directory));
+    char *writers = remote_shared_folder(far, code->writers_folder);
+    strv_add_all(argv, STRV(wrapper, code->directory, writers));
+    free(writers);
     free(wrapper);
     free(ours);
 }

@@ -32,7 +32,6 @@ def _start() -> None:
     if report:
         atexit.register(_report_cuda_fault, os.path.join(os.path.dirname(here), "kbench"), report)
     sys.path[:] = others = [folder for folder in sys.path if folder != here]
-    _run("kbench_binaries", [os.path.dirname(here)])
     _run("kbench_imports", [os.path.dirname(here)])
     _run("kbench_hooks", [os.path.dirname(here)])
     _run("kbench_triton", [os.path.dirname(here)])
