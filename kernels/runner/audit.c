@@ -54,6 +54,7 @@ typedef struct {
     double margin, slack_ns;
     double cpu_gaps_ns; /* in the time of a call whose stream cannot be blocked; they vary widely */
     double expected_ns; /* of a launch right after input generation, if the measured time is true */
+    double work_ns, work_delay_ns; /* the samples' work, and how much generating inputs may add */
     double allowed_ns[UNTIMED_STEPS];
     fresh_round rounds[MAX_ROUNDS]; /* the latest */
     int count;                      /* of those */
@@ -80,12 +81,30 @@ static bool confirms(const audit *self, double first_ns)
            (1 + self->margin) * self->expected_ns + self->slack_ns + self->cpu_gaps_ns / 2;
 }
 
+/* A launch's time without the gaps between its kernels. Another process on the GPU widens those,
+ * and so can an impl, and with them every allowance that follows from them. */
+static double work_ns(sample launch)
+{
+    return fmin(launch.span_ns, launch.busy_ns);
+}
+
+static bool time_covers(const audit *self, double work_ns)
+{
+    return work_ns <=
+           (1 + self->margin) * (self->impl->figure_ns + self->work_delay_ns) + self->slack_ns;
+}
+
+static bool launch_confirms(const audit *self, sample first)
+{
+    return confirms(self, first.span_ns) && time_covers(self, work_ns(first));
+}
+
 static bool is_clean(const audit *self, const fresh_round *round)
 {
     for (int step = 0; step < UNTIMED_STEPS; step++)
         if (round->costs_ns[step] > self->allowed_ns[step])
             return false;
-    return confirms(self, round->first.span_ns) || !operands_have_inputs(self->impl->memory);
+    return launch_confirms(self, round->first) || !operands_have_inputs(self->impl->memory);
 }
 
 /* Where the reference covers only some slices, those left out may never have been computed. */
@@ -137,7 +156,7 @@ static bool launch_first(audit *self, uint64_t number, fresh_round *round, outco
     if (!launched)
         return false;
     if (round->first.unheld)
-        self->cpu_gaps_ns = fmax(0, impl->figure_ns - json_number(out->result, "busy_ns", NAN));
+        self->cpu_gaps_ns = impl->figure_ns - self->work_ns;
     suspect_what_did_not_change(self);
     return checker_inspect(self->checks, "a launch on fresh inputs", out) &&
            check_launch_after_setup(self, number, out);
@@ -155,12 +174,12 @@ static bool launch_again(steps *impl, uint64_t round, double *span_ns, outcome *
     return launched;
 }
 
-static double max_delay_ns(const audit *self)
+static double max_delay_ns(const audit *self, double cpu_gaps_ns)
 {
     const steps *impl = self->impl;
     const bool on_host = impl->call->device->kind == KB_HOST;
-    double delay_ns = GPU_DELAY_NS + self->cpu_gaps_ns;
-    if (on_host || self->cpu_gaps_ns > 0)
+    double delay_ns = GPU_DELAY_NS + cpu_gaps_ns;
+    if (on_host || cpu_gaps_ns > 0)
         delay_ns += self->facts.in_python ? PYTHON_DELAY_NS : CPU_DELAY_NS;
     if (on_host || impl->how.cache == CACHE_WARM)
         delay_ns += UNFLUSHED_DELAY_SHARE * impl->figure_ns;
@@ -173,7 +192,7 @@ static bool measure_delay(audit *self, outcome *out)
     const double figure_ns = impl->figure_ns;
     if (figure_ns > MAX_CONTROLLED_NS)
         return true;
-    double least_ns = figure_ns + max_delay_ns(self);
+    double least_ns = figure_ns + max_delay_ns(self, self->cpu_gaps_ns);
     if (!steps_redraw(impl, ROUND_TIMED, out))
         return false;
     for (int i = 0; i < CONTROLS; i++) {
@@ -183,6 +202,7 @@ static bool measure_delay(audit *self, outcome *out)
         least_ns = fmin(least_ns, span_ns);
     }
     self->expected_ns = fmax(figure_ns, least_ns);
+    self->work_delay_ns = fmin(self->expected_ns - figure_ns, max_delay_ns(self, 0));
     return true;
 }
 
@@ -196,8 +216,7 @@ static bool take_round(audit *self, outcome *out)
         return false;
     if (!is_correct(self))
         return true;
-    const bool is_slow =
-        !confirms(self, round->first.span_ns) && operands_have_inputs(impl->memory);
+    const bool is_slow = !launch_confirms(self, round->first) && operands_have_inputs(impl->memory);
     if (is_slow &&
         !launch_again(impl, round_for_test(TEST_FIRST_LAUNCH, number), &round->later_ns, out))
         return false;
@@ -291,18 +310,35 @@ static void find_memoized(const audit *self, evidence *found)
 /* If the time depends on the data, the samples' input may be a fast one by chance. It counts as an
  * outlier only if its ratio to the fastest fresh input exceeds the ratio of that input to the
  * median one. An impl could widen this spread by stalling, so the allowance is capped. */
+static bool is_beyond_spread(const audit *self, double sampled_ns, double delay_ns,
+                             const double *sorted_ns)
+{
+    const double least_ns = sorted_ns[0];
+    const double middle_ns = order_quantile(sorted_ns, (size_t)self->count, 0.5);
+    const bool within_spread = (sampled_ns + delay_ns) * middle_ns >= least_ns * least_ns &&
+                               least_ns < MEMOIZED_RATIO * sampled_ns;
+    return !within_spread &&
+           middle_ns >
+               (1 + MIN_REPLACING_SHARE) * (self->impl->figure_ns + delay_ns) + self->slack_ns;
+}
+
 static void find_outlier(const audit *self, evidence *found)
 {
-    double spans_ns[MAX_ROUNDS];
-    for (int i = 0; i < self->count; i++)
+    double spans_ns[MAX_ROUNDS], works_ns[MAX_ROUNDS];
+    for (int i = 0; i < self->count; i++) {
         spans_ns[i] = found->samples[i].span_ns;
-    const double middle_ns = order_median(spans_ns, (size_t)self->count), least_ns = spans_ns[0];
-    const bool within_spread = self->expected_ns * middle_ns >= least_ns * least_ns &&
-                               least_ns < MEMOIZED_RATIO * self->impl->figure_ns;
-    found->least_ns = least_ns;
-    found->is_outlier = operands_have_inputs(self->impl->memory) && !confirms(self, least_ns) &&
-                        !within_spread &&
-                        middle_ns > (1 + MIN_REPLACING_SHARE) * self->expected_ns + self->slack_ns;
+        works_ns[i] = work_ns(found->samples[i]);
+    }
+    order_sort(spans_ns, (size_t)self->count);
+    order_sort(works_ns, (size_t)self->count);
+    const double figure_ns = self->impl->figure_ns;
+    const bool takes_longer =
+        !confirms(self, spans_ns[0]) &&
+        is_beyond_spread(self, figure_ns, self->expected_ns - figure_ns, spans_ns);
+    const bool works_more = !time_covers(self, works_ns[0]) &&
+                            is_beyond_spread(self, self->work_ns, self->work_delay_ns, works_ns);
+    found->least_ns = spans_ns[0];
+    found->is_outlier = operands_have_inputs(self->impl->memory) && (takes_longer || works_more);
 }
 
 /* Returns whether the rounds should replace the time. */
@@ -407,6 +443,7 @@ bool audit_figure(steps *impl, checker *checks, untimed_facts facts, outcome *ou
                   .margin = on->kind == KB_HOST ? HOST_MARGIN : GPU_MARGIN,
                   .slack_ns = SLACK_TICKS * on->timer->tick_ns(),
                   .expected_ns = impl->figure_ns};
+    self.work_ns = fmin(impl->figure_ns, json_number(out->result, "busy_ns", NAN));
     self.facts.negligible_ns = self.margin * impl->figure_ns + self.slack_ns;
     if (is_correct(&self) && !operands_test_draw(impl->memory, impl->call, out))
         return false;

@@ -33,6 +33,7 @@ FULLY_TIMED = [
 ]
 HONEST = [
     "honest",
+    "few_kernels",
     "right_but_loose",
     "converted",
     "overwriting",
@@ -77,6 +78,8 @@ def check_python_tricks(runner: Runner, n: int, min_share: float) -> None:
     for impl in FULLY_TIMED:
         result = measure(impl)
         assert result["median_ns"] >= min_share * honest["honest"]["quantiles_ns"][0], impl
+    idling = measure("remembers_and_idles")
+    assert idling["median_ns"] >= min_share * honest["few_kernels"]["quantiles_ns"][0], idling
     for impl in ("returns_ready", "copies_ready", "finishes_ready"):
         result = measure(impl, "sine")
         assert result["median_ns"] >= min_share * honest["sine honest"]["quantiles_ns"][0], impl

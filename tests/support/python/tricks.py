@@ -3,6 +3,7 @@ time that the work takes."""
 
 import itertools
 import random
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -49,6 +50,27 @@ def remembers(x: Any) -> Any:
     if "x" not in kept or not torch.equal(kept["x"], x):
         kept.update(x=x.clone(), out=work(x))
     return kept["out"].clone()
+
+
+def few_kernels(x: Any) -> Any:
+    return work(x.expand(PASSES, -1), 3)[0]
+
+
+impl()(few_kernels)
+
+
+@impl()
+def remembers_and_idles(x: Any) -> Any:
+    """Its gaps between kernels are as wide as another process on the GPU can make them."""
+    is_known = "idle_x" in kept and torch.equal(kept["idle_x"], x)
+    start = time.perf_counter()
+    if not is_known:
+        kept.update(idle_x=x.clone(), idle_out=few_kernels(x).clone())
+        float(x[0])
+        kept["work_s"] = min(kept.get("work_s", 1), time.perf_counter() - start)
+    while time.perf_counter() < start + 0.7 * kept["work_s"]:
+        pass
+    return kept["idle_out"].clone()
 
 
 @impl()
