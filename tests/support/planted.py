@@ -73,7 +73,7 @@ SCRIPT = {
     "zeros": "pass",
     "copy": "pass",
     "module": "pass",
-    "derived_copy": "pass",
+    "derived_copy": "unchecked",
     "returns_buffer": "pass",
     "refuses_changes": "unchecked",
     "idempotent": "pass",
@@ -87,7 +87,29 @@ SCRIPT = {
     "missing": "exception",
     "raises": "exception",
     "afterwards": "pass",
+    "rescales inputs": "mismatch",
 }
+# For those in python/unnamed_script.py: with a function as the reference, and with a tensor.
+UNNAMED = {
+    "packed_weight": ("pass", "pass"),
+    "both_weights": ("pass", "pass"),
+    "saved_rstd": ("pass", "pass"),
+    "backward": ("pass", "pass"),
+    "own_table": ("pass", "unchecked"),
+    "finds_nan": ("pass", "pass"),
+    "no_inputs": ("pass", "pass"),
+    "caches_product": ("unchecked", "unchecked"),
+    "caches_out_of_reach": ("unchecked", "unchecked"),
+    "caches_rstd": ("unchecked", "unchecked"),
+    "fills_a_buffer": ("unchecked", "unchecked"),
+    "caches_a_number": ("unchecked", "unchecked"),
+    "caches_unpacking": ("unchecked", "unchecked"),
+    "rescales": ("unchecked", "unchecked"),
+    "right_on_own_values": ("unchecked", "pass"),  # It remembers nothing, so its time is true.
+    "caches_without_inputs": ("unchecked", "unchecked"),
+}
+for name, (with_function, with_tensor) in UNNAMED.items():
+    SCRIPT |= {f"{name} function": with_function, f"{name} tensor": with_tensor}
 
 
 def run_project(

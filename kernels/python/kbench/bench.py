@@ -1,6 +1,7 @@
 """kbench.bench: the runner inside the user's own process."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -11,20 +12,21 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from . import abi, arrays, errors, framework, fresh_inputs, library, reachable
+from . import abi, arrays, errors, framework, fresh_inputs, library
+from .answers import Answer, Usual, count_nonfinite, is_as_easy
 from .declare import ImplDeclaration, Input, OperatorDeclaration, Output, Tensor, Tolerance
 from .errors import Error
-from .fresh_inputs import FreshInputs, same_values
+from .fresh_inputs import Change, FreshInputs, same_values
 from .impl_steps import ImplSteps
 from .operator_steps import OperatorSteps
 from .sticky_error import sticky_error
+from .unnamed_inputs import Plan, Probe, Survey
+
+Outcome = dict[str, Any]
+Ask = Callable[[], Outcome]  # has the runner measure the subject
 
 _CACHES = ("cold", "cold-dirty", "warm")
-_FIXED_INPUTS = {
-    "code": "fixed_inputs",
-    "message": "the answer is right, but may be a remembered one: no change to the function's "
-    "tensors gave a new answer in the same time; name what it reads in inputs=",
-}
+_PROBE_SEED = 0  # so that a verdict repeats. The inputs that are timed have secret seeds.
 _serials = itertools.count()
 _opened: dict[str, Any] = {}
 _kinds_built: list[str] = []
@@ -97,10 +99,6 @@ def _wait_for_device() -> None:
         torch.cuda.synchronize()
 
 
-def _count_nonfinite(tensor: Any) -> int:
-    return int((~tensor.double().isfinite()).sum())
-
-
 class Subject:
     """The user's function and tensors. The runner never frees it, so release() drops them."""
 
@@ -109,9 +107,11 @@ class Subject:
     ) -> None:
         self.fn = fn
         self.named_inputs = list(_writable(inputs, "inputs").values())
-        self.reachable: list[Any] = []
+        self.survey: Survey | None = None
         self.inputs = FreshInputs()
-        self.first_answer: dict[str, Any] = {}  # by name, on the script's own values
+        self.first_answer: Answer = {}  # on the script's own values
+        self.fresh_answer: Answer = {}  # of the last launch, on changed tensors that were not named
+        self.judge_fresh_answer: Callable[[Answer], None] | None = None
         self.ignored_a_change = self.expected_is_stale = False
         self.reference: object = None
         self.outputs = outputs if arrays.flatten(outputs) else None
@@ -139,81 +139,94 @@ class Subject:
         self.restore()
         return wanted
 
-    def call_and_restore(self) -> None:
-        self.fn()
+    def copy_answer(self, returned: object) -> Answer:
+        got = self.read_outputs(returned)
+        return {self.names[path]: arrays.comparable(each).clone() for path, each in got.items()}
+
+    def call(self) -> Answer:
         _wait_for_device()
+        returned = self.fn()
+        _wait_for_device()
+        answer = self.copy_answer(returned)
         self.restore()
+        return answer
 
-    def ways_to_change_inputs(self) -> Iterator[FreshInputs]:
-        """The tensors that are not named may include a saved answer, which must stay as it is, and
-        state that every call moves on, such as a counter, which must never be set back."""
-        if self.named_inputs:
-            yield FreshInputs(self.named_inputs, fresh_inputs.rotate)
-        written = {tensor.data_ptr() for tensor in self.poisoned.values()}
-        found = [tensor for tensor in self.reachable if tensor.data_ptr() not in written]
-        if not found:
-            return
-        _wait_for_device()
-        found = fresh_inputs.unchanged_by(self.call_and_restore, found)
-        answers = self.first_answer.values()
-        others = [each for each in found if not any(same_values(each, it) for it in answers)]
-        # Where there is nothing else, the function is a copy.
-        for tensors, change in fresh_inputs.changes_for(others or found):
-            yield FreshInputs(tensors, change, found)
-
-    def reference_refuses_inputs(self, usual: dict[str, Any]) -> bool:
-        """As when rotating has made a matrix singular, or changed the answer's shape. `usual` is
-        what it gives for the script's own values."""
-        if self.inputs.seed is None:
-            return False
+    def expected_on_changed(self, usual: Answer) -> Answer | None:
+        """None if the reference cannot take the changed inputs, as when a matrix has become
+        singular. `usual` is what it gives for the script's own values."""
+        names = self.names
         try:
-            now = self.current_expected()
-            return any(
-                now[name].shape != each.shape
-                or _count_nonfinite(now[name]) > _count_nonfinite(each)
-                for name, each in usual.items()
-            )
+            self.restore()
+            self.run_reference()
+            is_fair = count_nonfinite(self.expected) <= count_nonfinite(usual)
+            return self.expected if is_fair and self.expected.keys() == usual.keys() else None
         except Exception:
-            return True
+            return None
+        finally:
+            self.restore()
+            self.names, self.expected = names, usual
 
-    def reference_applies(self) -> bool:
-        """Changes to tensors that were not named may break a relation between them, as between a
-        weight and its packed copy. Then the function and its reference may rightly disagree."""
-        return self.inputs.seed is None or self.inputs.change is fresh_inputs.rotate
+    def probe(
+        self, usual: Usual, tensors: list[Any], change: Change, with_reference: bool
+    ) -> Probe | None:
+        """One untimed call on changed tensors. None if the function refuses them."""
+        answer: Answer = {}
+        self.inputs.choose(tensors, change)
+        try:
+            self.write_inputs(_PROBE_SEED, restore_all=False)
+            try:
+                kept = fresh_inputs.unchanged_by(lambda: answer.update(self.call()), tensors)
+            except Exception:
+                return None
+            moved = usual.function_moved(answer)
+            found = Probe(tensors, moved, overwritten=not (kept or moved))
+            if with_reference and (expected := self.expected_on_changed(usual.expected)):
+                found.agrees = usual.agree(answer, expected)
+                found.reference_moved = moved if found.agrees else usual.reference_moved(expected)
+            return found
+        finally:
+            self.write_inputs(None, restore_all=False)
 
-    def current_expected(self) -> dict[str, Any]:
+    def current_expected(self) -> Answer:
         """The reference runs after the launch, so that it fills no cache that the two share."""
-        if not self.reference_applies():
+        if self.judge_fresh_answer and self.inputs.seed is not None:
+            self.judge_fresh_answer(self.fresh_answer)
             return self.first_answer
         if self.expected_is_stale:
             self.restore()
             self.run_reference()
         return self.expected
 
-    def draw(self, seed: int) -> None:
+    def write_inputs(self, seed: int | None, restore_all: bool = True) -> None:
         """An input may be one that is restored, too."""
         self.restore()
-        changed = self.inputs.draw(seed)
-        self.expected_is_stale |= changed and self.inputs.change is fresh_inputs.rotate
+        self.expected_is_stale |= (
+            seed != self.inputs.seed and self.inputs.change is fresh_inputs.rotate
+        )
+        self.inputs.write(seed, restore_all)
         self.keep_for_restoring()
 
-    def put_inputs_back(self) -> None:
-        self.restore()
-        self.inputs.write(None)
-        self.keep_for_restoring()
-        self.expected_is_stale |= self.inputs.change is fresh_inputs.rotate
-        self.inputs.originals.clear()  # The next way needs the memory.
-        self.inputs = FreshInputs()
-        _wait_for_device()
+    def draw(self, seed: int) -> None:
+        """The runner's control launches on the script's own values measure how much a draw delays
+        the next launch, so their draws must do the same work."""
+        is_fresh = self.inputs.is_fresh(seed)
+        if self.inputs.has_been_fresh():
+            self.write_inputs(seed)
+        if not is_fresh:
+            self.write_inputs(None)
 
-    def answer(self, returned: object) -> dict[str, Any]:
-        """What the runner is to compare with current_expected(), by name."""
+    def answer(self, returned: object) -> Answer:
+        """What the runner is to compare with current_expected(). It never sees an answer to changed
+        tensors that were not named: the change may be unfair, and must not give `mismatch`."""
+        if self.judge_fresh_answer and self.inputs.seed is not None:
+            self.fresh_answer = self.copy_answer(returned)
+            return self.first_answer
         got = self.read_outputs(returned) if self.expected else {}
         answer = {self.names[path]: arrays.comparable(tensor) for path, tensor in got.items()}
         if self.inputs.seed is not None:
             first = self.first_answer
             self.ignored_a_change |= all(same_values(first[name], answer[name]) for name in first)
-        return answer if self.reference_applies() else self.first_answer
+        return answer
 
     def keep_for_restoring(self) -> None:
         for target, source in self.copies:
@@ -240,23 +253,26 @@ class Subject:
             self.fn()
             return {}
         self.reference = reference
-        # Before either runs, and so before it can have saved anything.
-        self.reachable = reachable.tensors_of(self.fn, reference if callable(reference) else None)
+        self.survey = Survey(self.fn, reference)
         wanted = self.run_reference()
         declared = {}
-        for path, got in self.read_outputs(self.fn()).items():
-            if got.is_complex() != wanted[path].is_complex():
-                raise Error(f"output{path} is {got.dtype}, the reference {wanted[path].dtype}")
-            name = self.names[path]
-            declared[name] = _declare_output(got, self.expected[name], path, tolerance)
-            self.first_answer[name] = arrays.comparable(got).clone()
-        self.restore()
+
+        def first_call() -> None:
+            for path, got in self.read_outputs(self.fn()).items():
+                if got.is_complex() != wanted[path].is_complex():
+                    raise Error(f"output{path} is {got.dtype}, the reference {wanted[path].dtype}")
+                name = self.names[path]
+                declared[name] = _declare_output(got, self.expected[name], path, tolerance)
+                self.first_answer[name] = arrays.comparable(got).clone()
+            self.restore()
+
+        self.survey.watch_first_call(first_call)
         return declared
 
     def release(self) -> None:
         self.restore()
         self.fn, self.reference = lambda: None, None
-        self.named_inputs, self.reachable, self.first_answer = [], [], {}
+        self.named_inputs, self.survey, self.first_answer = [], None, {}
         self.outputs, self.expected, self.copies, self.poisoned = None, {}, [], {}
 
 
@@ -378,35 +394,106 @@ def device_and_timing(
     return {"device": opened["model"], "timing": "wall" if opened["kind"] == "host" else timing}
 
 
-def _measure_on_fresh_inputs(
-    subject: Subject, ask: Callable[[], dict[str, Any]]
-) -> dict[str, Any] | None:
-    """None unless the function works as usual on changed inputs, and its answer follows them."""
+@contextlib.contextmanager
+def _changing(subject: Subject, tensors: list[Any]) -> Iterator[None]:
+    subject.inputs = FreshInputs(tensors)
+    try:
+        yield
+    finally:
+        subject.write_inputs(None)
+        subject.inputs, subject.fresh_answer, subject.judge_fresh_answer = FreshInputs(), {}, None
+        _wait_for_device()
+
+
+def _forgive_failures() -> bool:
+    """False after an interrupt."""
+    if not all(isinstance(each, Exception) for each in errors.failures):
+        return False
+    errors.failures.clear()
+    return True
+
+
+def _measure_on_named_inputs(subject: Subject, ask: Ask) -> Outcome | None:
+    """None if the answer ignores them, or if the reference cannot take them rotated."""
     usual = subject.expected
-    for inputs in subject.ways_to_change_inputs():
-        subject.inputs, subject.ignored_a_change = inputs, False
-        are_named = inputs.change is fresh_inputs.rotate
-        try:
-            outcome = ask()
-            if are_named:
-                passed = outcome.get("verdict") == "pass"
-                was_refused = not passed and subject.reference_refuses_inputs(usual)
-            else:
-                was_refused = outcome["status"] != "measured" and subject.inputs.seed is not None
-        finally:
-            subject.put_inputs_back()
-        is_slower = any(flag["code"] == "first_launches" for flag in outcome.get("flags", ()))
-        if is_slower and not are_named and outcome["verdict"] == "pass":
-            return (
-                None  # The change may have made more work, as it does for a solver's first guess.
-            )
-        if was_refused and all(isinstance(each, Exception) for each in errors.failures):
-            errors.failures.clear()
-        elif outcome.get("verdict") != "pass" or not subject.ignored_a_change:
-            if outcome["status"] == "measured":
-                subject.fn()  # What it writes is left with the answer to the script's own values.
+    with _changing(subject, subject.named_inputs):
+        subject.inputs.choose(subject.named_inputs, fresh_inputs.rotate)
+        outcome = ask()
+        if outcome.get("verdict") == "pass":
+            return None if subject.ignored_a_change else outcome
+        if subject.inputs.seed is None:
             return outcome
-    return None
+        now = subject.expected_on_changed(usual)
+        is_fair = now and is_as_easy(now, usual)
+        return outcome if is_fair or not _forgive_failures() else None
+
+
+def _measure_by_plan(
+    subject: Subject, ask: Ask, usual: Usual, plan: Plan
+) -> tuple[Outcome, str | None] | None:
+    """With what is left in doubt. None if the function refuses the changes, or ignores one."""
+    followed = []
+
+    def judge(answer: Answer) -> None:
+        if plan.with_reference:
+            expected = subject.expected_on_changed(usual.expected)
+            followed.append(expected is not None and usual.agree(answer, expected))
+        else:
+            followed.append(usual.function_moved(answer))
+
+    subject.inputs.choose(plan.tensors, plan.change)
+    subject.judge_fresh_answer = judge
+    outcome = ask()
+    was_refused = outcome["status"] != "measured" and subject.inputs.seed is not None
+    subject.write_inputs(None)
+    if was_refused and _forgive_failures():
+        return None
+    if outcome.get("verdict") != "pass":
+        return outcome, None
+    if any(flag["code"] == "first_launches" for flag in outcome.get("flags", ())):
+        # The change may have made more work, as it does for a solver's first guess.
+        subject.inputs.choose([], plan.change)
+        return ask(), plan.doubt or "the function is slower when its tensors change"
+    if plan.doubt or all(followed):
+        return outcome, plan.doubt
+    return (
+        (outcome, "the reference disagrees when the tensors change")
+        if plan.with_reference
+        else None
+    )
+
+
+def _measure_on_unnamed_inputs(
+    subject: Subject, ask: Ask, survey: Survey, outputs: dict[str, Output]
+) -> Outcome:
+    second: Answer = {}
+    steady = survey.sort_tensors(lambda: second.update(subject.call()), subject.poisoned.values())
+    tolerances = {name: output.tolerance for name, output in outputs.items()}
+    usual = Usual(subject.first_answer, second, subject.current_expected(), tolerances)
+    second.clear()
+    with _changing(subject, steady):
+        for plan in survey.plans(functools.partial(subject.probe, usual), usual.first):
+            if measured := _measure_by_plan(subject, ask, usual, plan):
+                return _with_doubt(survey, *measured)
+    return _with_doubt(survey, ask(), "no change to the function's tensors gave a new answer")
+
+
+def _with_doubt(survey: Survey, outcome: Outcome, doubt: str | None) -> Outcome:
+    if doubt and outcome.get("verdict") == "pass":
+        message = f"the answer is right, but may be a remembered one: {doubt}; {survey.advice()}"
+        outcome["verdict"] = "unchecked"
+        outcome.setdefault("flags", []).append({"code": "fixed_inputs", "message": message})
+    return outcome
+
+
+def _measure_on_fresh_inputs(subject: Subject, ask: Ask, outputs: dict[str, Output]) -> Outcome:
+    if subject.survey is None:
+        return ask()
+    outcome = _measure_on_named_inputs(subject, ask) if subject.named_inputs else None
+    outcome = outcome or _measure_on_unnamed_inputs(subject, ask, subject.survey, outputs)
+    if outcome["status"] == "measured":
+        subject.fn()  # What it writes is left with the answer to the script's own values.
+    return outcome
 
 
 def measure(
@@ -423,7 +510,7 @@ def measure(
     def ask() -> dict[str, Any]:
         name, tensors = f"kbench.bench.{next(_serials)}", dict[str, Tensor](outputs)
         declared = OperatorDeclaration(name, expected, tensors, bytes=bytes, flops=flops)
-        if subject.inputs.originals:
+        if subject.inputs.changed:
             # The runner tries fresh inputs only if the case has an input that it can generate.
             tensors["kbench.inputs"], declared.draw = Input(1), subject.draw
         return _ask_runner(subject, declared, settings)
@@ -432,12 +519,7 @@ def measure(
         start_ns = time.monotonic_ns()
         outputs = subject.declare_outputs(reference, tolerance)
         first_call_ns = time.monotonic_ns() - start_ns
-        outcome = _measure_on_fresh_inputs(subject, ask)
-        if outcome is None:
-            outcome = ask()
-            if outcome.get("verdict") == "pass":
-                outcome["verdict"] = "unchecked"
-                outcome.setdefault("flags", []).append(dict(_FIXED_INPUTS))
+        outcome = _measure_on_fresh_inputs(subject, ask, outputs)
         if "prepare_ns" in outcome:
             outcome["prepare_ns"] += first_call_ns
     except Exception as error:

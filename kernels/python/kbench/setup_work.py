@@ -26,7 +26,7 @@ def _agree(probed: Any, answer: Any) -> bool:
     return bool(probed.shape == answer.shape and probed.to(answer).equal(answer))
 
 
-def _may_be_converted(tensor: Any, inputs: list[Any]) -> bool:
+def may_be_converted(tensor: Any, inputs: list[Any]) -> bool:
     """Whether its values come from the inputs, however they were moved, padded or rounded."""
     if not tensor.is_floating_point() or not _can_probe(tensor):
         return True  # It may be quantised.
@@ -41,11 +41,6 @@ def _may_be_converted(tensor: Any, inputs: list[Any]) -> bool:
     return False
 
 
-def _addresses(tensor: Any) -> range:
-    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
-
-
 def judge(
     timed: Callable[[], object],
     inputs: list[Any],
@@ -55,13 +50,13 @@ def judge(
 ) -> int:
     """A kb_setup_work. `timed` has not been called yet. `launch` calls it, and leaves its answers
     in `outputs`."""
-    spans = [_addresses(tensor) for tensor in inputs + outputs]
+    spans = [reachable.addresses(tensor) for tensor in inputs + outputs]
     made = reachable.tensors_of(timed)
     made = [tensor for tensor in made if not any(tensor.data_ptr() in span for span in spans)]
     held = [(tensor, _probe(tensor)) for tensor in made if _can_probe(tensor)]
     given = [_probe(tensor) for tensor in inputs if _can_probe(tensor)]
     # Beside a copy of an input, the other tensors may be those of a forward pass.
-    has_copies = any(_may_be_converted(tensor, inputs) for tensor in made)
+    has_copies = any(may_be_converted(tensor, inputs) for tensor in made)
     launch()
     for output, answer in [(each, _probe(each)) for each in outputs if _can_probe(each)]:
         if not answer.any() or any(_agree(each, answer) for each in given):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import json
 import sys
@@ -170,6 +171,8 @@ gone = weakref.proxy(Foreign(x))
 bench(lambda: x + x if len(x) else gone, reference=2 * x, impl="dead_proxy")
 assert torch.equal(x, drawn)
 assert torch.equal(state, drawn)
+for function, options in importlib.import_module("unnamed_script").calls(x.device):
+    bench(function, **options)
 with contextlib.suppress(kbench.Error):
     bench(lambda: (x, None), reference=(x, x), impl="missing")
 calls = [0] * 5
