@@ -81,6 +81,33 @@ def test_tuned_passes_at_both_ends_of_the_scales_range():
     assert failures(tuned(shapes)) == []
 
 
+def test_tuned_passes_where_a_large_mean_cancels_in_the_gradients():
+    """With ds rounded to bf16, a mean of 4 in k costs grad_q a norm error of 7e-3."""
+    shapes = [
+        MANY | mask | {"d": d, "hk": hk, "deterministic": hk == 12, "values": "q:mean=4,k:mean=4"}
+        for d in (128, 64)
+        for hk in (12, 4)
+        for mask in MASKS
+    ]
+    assert failures(tuned(shapes)) == []
+
+
+def test_tuned_passes_with_a_mean_in_each_input_and_in_all():
+    inputs = ["q", "k", "v", "dout"]
+    values = [f"{name}:mean=16" for name in inputs] + ["k:mean=1", "k:mean=-3"]
+    values += [",".join(f"{name}:mean={mean}" for name in inputs) for mean in (1, 4, 16)]
+    shape = HEADS | {"hk": 2, "sq": 300, "sk": 400, "right": 0}
+    shapes = [shape | {"d": d, "values": each} for d in (128, 64) for each in values]
+    assert failures(tuned(shapes)) == []
+
+
+def test_gradients_repeat_bit_for_bit_where_only_some_heads_split_ds():
+    """This mean is at the threshold, so chance puts a head on either side of it."""
+    shape = MANY | {"hk": 4, "values": "q:mean=1.2"}
+    shapes = [shape | mask | {"d": d} for d in (128, 64) for mask in MASKS]
+    assert failures(tuned(shapes, repeats=300, timeout_s=60)) == []
+
+
 def test_widths_that_tuned_cannot_take_are_refused_with_the_reason():
     results = tuned([{"d": 96}, {"d": 192, "dv": 128}, {"dv": 64}])
     assert [result["reason"] for result in results] == ["unsupported"] * 3

@@ -12,6 +12,11 @@
  * for the scores take all of its bandwidth, and a load would wait until they end. So the tensor
  * cores also subtract lse and delta, in one more wgmma along K.
  *
+ * A mean in k cancels in grad_q, and one in q can cancel in grad_k, but the rounding errors of ds
+ * do not. Where workspace.cu finds such a mean, an item is SPLIT: it multiplies by ds in two bf16
+ * parts. They fill both ds buffers, so it computes grad_q without the delay. The next item cannot
+ * overwrite them, because its keys are loaded only after that last grad_q.
+ *
  * In the third warpgroup, one thread (the loader) issues the TMA loads. Two more are the senders of
  * outbox.cuh, one for each consumer. Only the senders ever wait for another CTA. */
 #include "common/exp2.cuh"
@@ -46,6 +51,7 @@ template <int WIDTH> struct block {
     static constexpr int SLICE_SCORES = SCORES / SLICES, SLICE_FRAGMENTS = SLICE_SCORES / 8;
 
     work_item items[2];
+    bool is_split[2];
     stage_ring<2> item_ring, query_ring, ds_ring;
     stage_ring<1> key_ring;
     outbox_barriers outbox_signals[2];
@@ -116,7 +122,7 @@ template <int WIDTH> struct block {
                 return;
             }
             const work_item item = items[at.item % 2] = item_of_ticket(&args.plan, ticket);
-            posted.arrive();
+            const found_means means = args.work.means[item.batch * args.plan.shape.hq + item.head];
 
             /* The previous item still uses the k and v buffers when its query stages come free. So
              * prefetch k and v into L2, and load the first query tile before them. */
@@ -124,6 +130,8 @@ template <int WIDTH> struct block {
             prefetch_tile<BLOCK_KEYS>(args.v, item.batch, item.key_block, item.key_head);
             if (item.tiles > 0)
                 load_queries(args, item, item.last_tile, at.step++);
+            is_split[at.item % 2] = means.in_q | means.in_k;
+            posted.arrive();
             mbarrier &full = key_ring.acquire(at.item);
             full.arrive_expecting(sizeof k + sizeof v);
             load_tile(k, args.k, full, item.batch, item.key_block, item.key_head);
@@ -186,7 +194,7 @@ template <int WIDTH> struct block {
 
     /* The two consumer warpgroups */
 
-    __device__ __forceinline__ work_item take_item(uint32_t number)
+    __device__ __forceinline__ work_item take_item(uint32_t number, bool &split)
     {
         item_ring.wait_until_full(number);
         const work_item &posted = items[number % 2];
@@ -197,6 +205,7 @@ template <int WIDTH> struct block {
                                 .tiles = uniform(posted.tiles),
                                 .opens_from = uniform(posted.opens_from),
                                 .closes_to = uniform(posted.closes_to)};
+        split = uniform(int(is_split[number % 2]));
         item_ring.release_by_each_lane(number);
         return item;
     }
@@ -267,15 +276,18 @@ template <int WIDTH> struct block {
         wgmma_commit();
     }
 
+    template <bool SPLIT>
     __device__ __forceinline__ void start_query_gradient(float (&gradient)[ACC_COUNT], int half,
                                                          uint32_t step)
     {
         ds_ring.wait_until_full(step);
         wgmma_begin();
 #pragma unroll
-        for (int j = 0; j < BLOCK_KEYS / 16; j++)
-            wgmma<bf16>(gradient, down_rows(&ds[step % 2][half % TILE_SUMS], j), down_rows(k, j),
-                        j > 0);
+        for (int part = 0; part <= SPLIT; part++)
+#pragma unroll
+            for (int j = 0; j < BLOCK_KEYS / 16; j++)
+                wgmma<bf16>(gradient, down_rows(&ds[(step + part) % 2][half % TILE_SUMS], j),
+                            down_rows(k, j), part + j > 0);
         wgmma_commit();
     }
 
@@ -285,6 +297,17 @@ template <int WIDTH> struct block {
 #pragma unroll
         for (int j = 0; j < SLICE_FRAGMENTS; j++)
             to[j] = pack_fragment<bf16>(&slice[8 * j]);
+    }
+
+    static __device__ __forceinline__ void
+    keep_remainder(float (&slice)[SLICE_SCORES], const fragment (&rounded)[SLICE_FRAGMENTS])
+    {
+#pragma unroll
+        for (int i = 0; i < SLICE_SCORES / 2; i++) {
+            const float2 pair = unpack_pair<bf16>(rounded[i / 4].pairs[i % 4]);
+            slice[2 * i] -= pair.x;
+            slice[2 * i + 1] -= pair.y;
+        }
     }
 
     __device__ __forceinline__ void store_ds(const fragment (&rounded)[SLICE_FRAGMENTS], int half,
@@ -307,6 +330,7 @@ template <int WIDTH> struct block {
     }
 
     /* Processes one query tile. Returns with the last wgmmas for grad_v still in flight. */
+    template <bool SPLIT>
     __device__ __forceinline__ void meet(const backward_args &args, int half, uint32_t step,
                                          int first_query, int first_key, float (&grad_k)[ACC_COUNT],
                                          float (&grad_v)[ACC_COUNT])
@@ -330,7 +354,7 @@ template <int WIDTH> struct block {
                 p[i] = quick_exp2(scores[slice * SLICE_SCORES + i] * args.scale_log2);
             pin(p);
             if (slice == 0) {
-                ds_ring.acquire(step);
+                ds_ring.acquire(step + SPLIT);
                 wgmma_wait(dp);
             }
 #pragma unroll
@@ -339,6 +363,13 @@ template <int WIDTH> struct block {
             round_slice(ds_rounded, slice_ds);
             store_ds(ds_rounded, half, step, slice);
             start_key_gradient(grad_k, ds_rounded, stage.q, slice);
+            if constexpr (SPLIT) {
+                fragment ds_remainder[SLICE_FRAGMENTS];
+                keep_remainder(slice_ds, ds_rounded);
+                round_slice(ds_remainder, slice_ds);
+                store_ds(ds_remainder, half, step + 1, slice);
+                start_key_gradient(grad_k, ds_remainder, stage.q, slice);
+            }
             round_slice(p_rounded, p);
             start_key_gradient(grad_v, p_rounded, stage.dout, slice);
         }
@@ -346,10 +377,12 @@ template <int WIDTH> struct block {
         wgmma_wait<1>(grad_k);
     }
 
+    template <bool SPLIT>
     __device__ __forceinline__ void compute_item(const backward_args &args, int half,
                                                  const work_item &item, progress &at,
                                                  outbox<WIDTH> &out)
     {
+        constexpr int DELAY = SPLIT ? 0 : 1; /* of grad_q, in steps */
         const int first_key = item.key_block * BLOCK_KEYS + half * SUM_ROWS;
         const int first_tile = item.last_tile + 1 - item.tiles;
         float grad_k[ACC_COUNT] = {}, grad_v[ACC_COUNT] = {};
@@ -358,23 +391,25 @@ template <int WIDTH> struct block {
         key_ring.wait_until_full(at.item);
 #pragma unroll 1
         for (int tile = item.last_tile; tile >= first_tile; tile--, at.step++) {
-            meet(args, half, at.step, tile * TILE_ROWS, first_key, grad_k, grad_v);
-            if (tile < item.last_tile && has_query_share(half, at.step - 1)) {
+            /* Or the compiler hoists the keys' descriptors out of the loop, and spills them. */
+            asm volatile("" : "+r"(half));
+            meet<SPLIT>(args, half, at.step, tile * TILE_ROWS, first_key, grad_k, grad_v);
+            if (tile + DELAY <= item.last_tile && has_query_share(half, at.step - DELAY)) {
                 float grad_q[ACC_COUNT];
-                start_query_gradient(grad_q, half, at.step - 1);
+                start_query_gradient<SPLIT>(grad_q, half, at.step - DELAY);
                 wgmma_wait<1>(grad_v);
                 query_ring.release(at.step);
                 wgmma_wait(grad_q);
-                ds_ring.release(at.step - 1);
-                out.post_share(grad_q, query_share_rank(&item, tile + 1), args.scale);
+                ds_ring.release(at.step - DELAY);
+                out.post_share(grad_q, query_share_rank(&item, tile + DELAY), args.scale);
             } else {
                 wgmma_wait(grad_v);
                 query_ring.release(at.step);
             }
         }
-        if (item.tiles > 0 && has_query_share(half, at.step - 1)) {
+        if (DELAY > 0 && item.tiles > 0 && has_query_share(half, at.step - 1)) {
             float grad_q[ACC_COUNT];
-            start_query_gradient(grad_q, half, at.step - 1);
+            start_query_gradient<SPLIT>(grad_q, half, at.step - 1);
             wgmma_wait(grad_q);
             ds_ring.release(at.step - 1);
             key_ring.release(at.item);
@@ -395,10 +430,14 @@ template <int WIDTH> struct block {
     {
         outbox<WIDTH> out = {outbox_buffers[half], outbox_signals[half]};
         for (progress at;; at.item++) {
-            const work_item item = take_item(at.item);
+            bool split;
+            const work_item item = take_item(at.item, split);
             if (item.tiles == NO_MORE_ITEMS)
                 return;
-            compute_item(args, half, item, at, out);
+            if (split)
+                compute_item<true>(args, half, item, at, out);
+            else
+                compute_item<false>(args, half, item, at, out);
         }
     }
 

@@ -151,12 +151,12 @@ KB_FUNCTION share key_share(const schedule *plan, const work_item *item, int out
     return of;
 }
 
-/* The workspace holds the work-item counter, a turn counter for each sum, the sums themselves, and
- * then the terms of each row of each query tile. */
-enum { ROW_TERMS_BYTES = 16 };
+/* The workspace holds the work-item counter, a turn counter for each sum, the sums themselves, the
+ * terms of each row of each query tile, and then whether each chain's q and k have large means. */
+enum { ROW_TERMS_BYTES = 16, FOUND_MEANS_BYTES = 2 };
 
 typedef struct {
-    int64_t sums_offset, terms_offset, bytes;
+    int64_t sums_offset, terms_offset, means_offset, bytes;
 } workspace_layout;
 
 static inline workspace_layout workspace_layout_of(const schedule *plan)
@@ -165,7 +165,8 @@ static inline workspace_layout workspace_layout_of(const schedule *plan)
     workspace_layout at;
     at.sums_offset = ((plan->all_sums + 1) * (int64_t)sizeof(int32_t) + 255) / 256 * 256;
     at.terms_offset = at.sums_offset + plan->all_sums * sum_bytes;
-    at.bytes = at.terms_offset + (int64_t)plan->query_sums * SUM_ROWS * ROW_TERMS_BYTES;
+    at.means_offset = at.terms_offset + (int64_t)plan->query_sums * SUM_ROWS * ROW_TERMS_BYTES;
+    at.bytes = at.means_offset + (int64_t)plan->chains * FOUND_MEANS_BYTES;
     return at;
 }
 

@@ -1,5 +1,6 @@
-/* The kernel before the main kernel of `tuned`. Bound by memory bandwidth. A CTA takes the 64 rows
- * of one sum of grad_q, and each of its threads takes 8 columns of a few rows. */
+/* The kernel before the main kernel of `tuned`. Bound by memory bandwidth. The first CTAs look for
+ * means. Each of the others takes the 64 rows of one sum of grad_q. A thread takes 8 columns of a
+ * few rows. */
 #include "common/hopper/tile.cuh"
 #include "common/lanes.cuh"
 #include "workspace.cuh"
@@ -8,16 +9,22 @@ namespace
 {
 
 using bf16 = __nv_bfloat16;
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, WARPS = THREADS / WARP_SIZE;
 
 /* Makes p zero in a row that is out of bounds or sees no key. It is finite, because the wgmma that
  * adds the row's other term multiplies this one by zero. */
 constexpr float BLIND_ROW_TERM = -1e38F;
 
+/* The cosine between two tokens is the share of their squared length that their mean makes up. At
+ * this share the mean is 1.2 standard deviations, and grad_q has a norm error of 3.1e-3. Without a
+ * mean, the cosine of this many pairs stays within about 0.05 of zero. */
+constexpr float LARGE_MEAN_COSINE = 0.6F;
+constexpr int SAMPLED_PAIRS = 8;
+
 struct opening_args {
     schedule plan;
     workspace work;
-    const uint4 *o, *dout;
+    const uint4 *q, *k, *o, *dout;
     const float *lse;
     uint4 *grad_q;
 };
@@ -28,11 +35,52 @@ __device__ __forceinline__ float dot_of_pairs(uint32_t a, uint32_t b)
     return x.x * y.x + x.y * y.y;
 }
 
+__device__ __forceinline__ float dot_of_pieces(uint4 a, uint4 b)
+{
+    return dot_of_pairs(a.x, b.x) + dot_of_pairs(a.y, b.y) + dot_of_pairs(a.z, b.z) +
+           dot_of_pairs(a.w, b.w);
+}
+
 __device__ __forceinline__ uint2 split_into_bf16(float x)
 {
     const auto truncated = [](float y) { return unpack_pair<bf16>(__float_as_uint(y)).y; };
     const float high = truncated(x), middle = truncated(x - high);
     return {pack_pair<bf16>(high, middle), pack_pair<bf16>(x - high - middle, 0)};
+}
+
+/* A warp takes the queries or the keys of one chain. It compares neighbouring tokens, so that it
+ * also finds a mean that turns along the sequence, as rotary embeddings make it do. */
+template <int PIECES> __device__ __forceinline__ void look_for_means(const opening_args &args)
+{
+    constexpr int PAIRS_AT_ONCE = WARP_SIZE / PIECES;
+    const bwd_shape &s = args.plan.shape;
+    const int warp = int(blockIdx.x * WARPS + threadIdx.x / WARP_SIZE), chain = warp / 2;
+    if (chain >= args.plan.chains)
+        return;
+    const bool of_keys = warp % 2;
+    const int lane = int(threadIdx.x % WARP_SIZE), batch = chain / s.hq, head = chain % s.hq;
+    const uint4 *first = of_keys ? args.k + key_row(&s, batch, 0, head / s.group) * PIECES
+                                 : args.q + query_row(&s, batch, 0, head) * PIECES;
+    const int64_t stride = (of_keys ? s.hk : s.hq) * PIECES;
+    const token_range used =
+        of_keys ? mask_keys_of(s.mask, 0, s.sq) : mask_queries_of(s.mask, 0, s.sk);
+    const int pairs = used.end - used.first - 1;
+
+    float products = 0, squares = 0;
+    if (pairs > 0) {
+#pragma unroll
+        for (int i = 0; i < SAMPLED_PAIRS / PAIRS_AT_ONCE; i++) {
+            const int sample = i * PAIRS_AT_ONCE + lane / PIECES;
+            const int token = used.first + pairs * (2 * sample + 1) / (2 * SAMPLED_PAIRS);
+            const uint4 *piece = first + token * stride + lane % PIECES;
+            const uint4 own = piece[0], next = piece[stride];
+            products += 2 * dot_of_pieces(own, next);
+            squares += dot_of_pieces(own, own) + dot_of_pieces(next, next);
+        }
+    }
+    const bool found = lane_sum<WARP_SIZE>(products - LARGE_MEAN_COSINE * squares) > 0;
+    if (lane == 0)
+        (of_keys ? args.work.means[chain].in_k : args.work.means[chain].in_q) = found;
 }
 
 } // namespace
@@ -43,11 +91,15 @@ static __global__ void __launch_bounds__(THREADS)
 {
     constexpr int PIECES = WIDTH / 8, ROWS_AT_ONCE = THREADS / PIECES;
     constexpr int ROUNDS = SUM_ROWS / ROWS_AT_ONCE, TILE_ROWS = TILE_ELEMENTS / WIDTH;
+    const int sum = int(gridDim.x - 1 - blockIdx.x);
+    if (sum >= args.plan.query_sums)
+        return look_for_means<PIECES>(args);
+
     const bwd_shape &s = args.plan.shape;
     const int padded_rows = args.plan.query_tiles * TILE_ROWS;
     /* Adjacent CTAs take adjacent heads, which are contiguous in memory. The first sequences come
      * last, so that the main kernel starts on what is still in L2. */
-    const row_place at = place_of_row(gridDim.x - 1 - blockIdx.x, padded_rows / SUM_ROWS, s.hq);
+    const row_place at = place_of_row(sum, padded_rows / SUM_ROWS, s.hq);
     const int piece = int(threadIdx.x % PIECES);
     const int first_query = at.token * SUM_ROWS + int(threadIdx.x / PIECES);
     const token_range keys = mask_keys_of(s.mask, first_query / TILE_ROWS * TILE_ROWS, TILE_ROWS);
@@ -66,9 +118,7 @@ static __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int i = 0; i < ROUNDS; i++) {
         const int query = first_query + i * ROWS_AT_ONCE;
-        const float delta =
-            lane_sum<PIECES>(dot_of_pairs(o[i].x, dout[i].x) + dot_of_pairs(o[i].y, dout[i].y) +
-                             dot_of_pairs(o[i].z, dout[i].z) + dot_of_pairs(o[i].w, dout[i].w));
+        const float delta = lane_sum<PIECES>(dot_of_pieces(o[i], dout[i]));
         const float of_scores = lse[i] == -INFINITY ? BLIND_ROW_TERM : -lse[i] / float(s.scale);
         if (piece == 0)
             terms[query] = {split_into_bf16(of_scores), split_into_bf16(-delta)};
@@ -76,10 +126,10 @@ static __global__ void __launch_bounds__(THREADS)
             args.grad_q[query_row(&s, at.batch, query, at.head) * PIECES + piece] = {};
     }
 
-    const int64_t thread = int64_t(blockIdx.x) * THREADS + threadIdx.x;
+    const int64_t thread = int64_t(args.plan.query_sums - 1 - sum) * THREADS + threadIdx.x;
     if (thread == 0)
         *args.work.next_ticket = 0;
-    for (int64_t i = thread; i < args.plan.all_sums; i += int64_t(gridDim.x) * THREADS)
+    for (int64_t i = thread; i < args.plan.all_sums; i += int64_t(args.plan.query_sums) * THREADS)
         args.work.turns_done[i] = 0;
 }
 
@@ -88,11 +138,14 @@ kb_status open_workspace(kb_call *call, const schedule &plan)
     const kb_tensor *tensors = call->tensors;
     const opening_args args = {plan,
                                workspace_of(call, plan),
+                               static_cast<const uint4 *>(tensors[Q].data),
+                               static_cast<const uint4 *>(tensors[K].data),
                                static_cast<const uint4 *>(tensors[O].data),
                                static_cast<const uint4 *>(tensors[DOUT].data),
                                static_cast<const float *>(tensors[LSE].data),
                                static_cast<uint4 *>(tensors[GRAD_Q].data)};
     const auto kernel = plan.shape.d == 64 ? attention_bwd_open<64> : attention_bwd_open<128>;
-    kernel<<<plan.query_sums, THREADS, 0, cudaStream_t(call->stream)>>>(args);
+    const int mean_ctas = (2 * plan.chains + WARPS - 1) / WARPS;
+    kernel<<<mean_ctas + plan.query_sums, THREADS, 0, cudaStream_t(call->stream)>>>(args);
     return kb_cuda_status(call, cudaGetLastError());
 }
