@@ -229,6 +229,22 @@ static bool needs_no_runner(const executor *ex, const bench_case *wanted)
     return wanted->unsupported && !ex->peers;
 }
 
+/* A runner calibrates before its first case in any event. Doing it now keeps that load from coming
+ * between the two sides of the first attempt. A failure shows again in the case. */
+static void warm_up(executor *ex)
+{
+    if (!ex->pool.current)
+        return;
+    drop_limits_of_other_gpu(ex);
+    cJSON *limits = NULL;
+    runner_pool_stop_if_failed(&ex->pool,
+                               protocol_calibrate(ex->pool.current, &limits, &(kb_error){0}));
+    if (ex->limits)
+        cJSON_Delete(limits);
+    else
+        ex->limits = limits;
+}
+
 void executor_open_both(executor *own, executor *other, const bench_case *wanted)
 {
     choose_runner(own, wanted);
@@ -236,7 +252,13 @@ void executor_open_both(executor *own, executor *other, const bench_case *wanted
     if (wanted->plugins || own->pool.interrupted || needs_no_runner(own, wanted))
         return;
     choose_runner(other, wanted);
+    if (other->pool.current)
+        return;
+    const bool own_is_new = !own->pool.current;
     runner_pool_open_both(&own->pool, &other->pool);
+    if (own_is_new)
+        warm_up(own);
+    warm_up(other);
 }
 
 /* The device may be fine: only a peer needs Python. */

@@ -134,7 +134,7 @@ static runner_status begin_starting(runner_pool *pool, kb_error *err)
     return runner_pool_stop_if_failed(pool, pool->current ? RUNNER_REPLIED : RUNNER_ABSENT);
 }
 
-static runner_status begin_opening(runner_pool *pool, kb_error *err)
+static runner_status finish_starting(runner_pool *pool, kb_error *err)
 {
     int64_t idle_bytes = 0;
     const runner_status status = pool->is_starting
@@ -145,15 +145,13 @@ static runner_status begin_opening(runner_pool *pool, kb_error *err)
         pool->idle_bytes = idle_bytes;
     }
     pool->plugins_refused = status == RUNNER_REFUSED;
-    if (status == RUNNER_REPLIED)
-        protocol_send_open(pool->current, pool->dev, pool->profiling);
     return runner_pool_stop_if_failed(pool, status);
 }
 
-static runner_status finish_opening(runner_pool *pool, kb_error *err)
+static runner_status open_device(runner_pool *pool, kb_error *err)
 {
     open_reply opened;
-    runner_status status = protocol_receive_open(pool->current, &opened, err);
+    runner_status status = protocol_open(pool->current, pool->dev, pool->profiling, &opened, err);
     if (status == RUNNER_REPLIED && device_transport_of(pool->dev)->allocates) {
         text_copy(pool->gpu_uuid, sizeof pool->gpu_uuid, opened.uuid ? opened.uuid : "");
         text_copy(pool->place, sizeof pool->place,
@@ -171,8 +169,8 @@ runner_status runner_pool_open(runner_pool *pool, kb_error *err)
 {
     runner_status status = begin_starting(pool, err);
     if (status == RUNNER_REPLIED)
-        status = begin_opening(pool, err);
-    return status == RUNNER_REPLIED ? finish_opening(pool, err) : status;
+        status = finish_starting(pool, err);
+    return status == RUNNER_REPLIED ? open_device(pool, err) : status;
 }
 
 runner_status runner_pool_ensure_open(runner_pool *pool, kb_error *err)
@@ -238,8 +236,6 @@ static void await_spares(runner_pool *pool)
 
 void runner_pool_open_both(runner_pool *own, runner_pool *other)
 {
-    if (other->current)
-        return;
     kb_error ignored;
     runner_pool *opening[2];
     size_t count = 0;
@@ -253,11 +249,15 @@ void runner_pool_open_both(runner_pool *own, runner_pool *other)
     for (size_t i = 0; i < count; i++)
         launch_spares(opening[i]);
     for (size_t i = 0; i < count; i++)
-        begin_opening(opening[i], &ignored);
+        finish_starting(opening[i], &ignored);
     for (size_t i = 0; i < count; i++) {
         if (opening[i]->is_starting)
             await_spares(opening[i]);
+    }
+    /* One after the other. In two contexts that are created at once, a kernel of 5 us with a cold
+     * cache runs up to 3% apart, and differently each time. */
+    for (size_t i = 0; i < count; i++) {
         if (opening[i]->current)
-            finish_opening(opening[i], &ignored);
+            open_device(opening[i], &ignored);
     }
 }

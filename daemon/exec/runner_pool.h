@@ -48,7 +48,7 @@ void runner_pool_choose(runner_pool *pool, const cJSON *baseline_plugins, bool n
 runner_status runner_pool_open(runner_pool *pool, kb_error *err);
 runner_status runner_pool_ensure_open(runner_pool *pool, kb_error *err);
 
-/* Unless `other` has a runner: starts both pools' runners and spares in parallel, ignoring errors.
+/* Starts both pools' runners and spares in parallel, ignoring errors. `other` must have no runner.
  */
 void runner_pool_open_both(runner_pool *own, runner_pool *other);
 

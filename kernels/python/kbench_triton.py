@@ -7,7 +7,9 @@ Here Triton is given a placeholder for each config that holds only its index and
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -62,10 +64,12 @@ def install() -> None:
     after_import("triton.runtime.autotuner", _patch)
 
 
-def hash_installation() -> None:
-    """Triton hashes its own files before its first launch, which takes half a second.
+def prepare_first_launch() -> None:
+    """Before its first launch, Triton hashes its own files and imports Gluon: over half a second.
 
     Done while runners start side by side, that costs a gate one wait, not one for each process.
     """
     if triton_key := getattr(sys.modules.get("triton.runtime.cache"), "triton_key", None):
         triton_key()
+        with contextlib.suppress(Exception):  # Where a launch needs it, it fails again there.
+            importlib.import_module("triton.experimental.gluon")

@@ -52,30 +52,26 @@ class Edit(NamedTuple):
     title: str
     suite: str
     verdict: str
-    old: str
     new: str
 
 
-SAME_SPEED = ("pass", "row - tl.max(row)", "row - (tl.max(row) + 1)")
+# Each edit is new, so that its gate has to build it and compile its kernels.
+EDITED = "row - tl.max(row)"
 EDITS = [
-    Edit("long kernels, as fast as before", "long", *SAME_SPEED),
-    Edit(
-        "short kernels, all slower",
-        "short",
-        "fail",
-        "row - tl.max(row)",
-        "(row - tl.max(row)).to(tl.float64) / 3 * 3",
-    ),
-    Edit("short kernels, as fast as before", "short", *SAME_SPEED),
+    Edit("long kernels, as fast as before", "long", "pass", "row - (tl.max(row) + 1)"),
+    Edit("short kernels, all slower", "short", "fail", f"({EDITED}).to(tl.float64) / 3 * 3"),
+    Edit("short kernels, as fast as before", "short", "pass", "row - (tl.max(row) + 2)"),
 ]
 # What has been going on, by the line of the run's log that ends it.
 PHASES = {
     r"commit ": "taking the working tree, starting the queue",
     r"queued \d+ cases": "checking out, building, listing the cases",
-    r"attempt \d+|job \d+ is done": "ending processes, judging",
+    r"attempt \d+": "ending processes and judging, between rounds",
+    r"job \d+ is done": "the same after the last round, with counters and SASS unless it passes",
     r"\S+ \[\d+/\d+\]": "the other cases",
 }
-ROUND_START = "starting processes, and each side's first case"
+FIRST_START = "starting the first round: imports, contexts, and each side's first case"
+LATER_START = "starting the later rounds likewise, mostly from spare processes"
 
 
 def make_project(folder: Path) -> None:
@@ -96,7 +92,8 @@ def time_by_phase(log: str, start: float, end: float) -> dict[str, float]:
             continue
         cases_in_round = cases_in_round + 1 if phase == "the other cases" else 0
         now = datetime.fromisoformat(f"{stamp}+00:00").timestamp()
-        spent[ROUND_START if cases_in_round in (1, 2) else phase] += now - last
+        starting = LATER_START if PHASES[r"attempt \d+"] in spent else FIRST_START
+        spent[starting if cases_in_round in (1, 2) else phase] += now - last
         last = now
     spent["reporting, stopping the queue"] = end - last
     return spent
@@ -124,7 +121,7 @@ def time_gate(title: str, scratch: Path, suite: str) -> str:
 
 
 def time_edit(scratch: Path, edit: Edit) -> bool:
-    (scratch / "lib/kernels.py").write_text(KERNELS.replace(edit.old, edit.new))
+    (scratch / "lib/kernels.py").write_text(KERNELS.replace(EDITED, edit.new))
     return time_gate(edit.title, scratch, edit.suite) == edit.verdict
 
 

@@ -168,6 +168,8 @@ def test_no_side_is_measured_while_the_other_has_no_runner_even_after_a_crash(
     crash = {"operator": "faulty", "impls": ["crash"]}
     gate_of_equal_code(serve, repo, recorder, [spins[0], crash, spins[1]])
     steps = [line["request"] for line in json_lines(talk.read_text())]
+    before_first_case = [step for step in steps[: steps.index("prepare")] if step != "hello"]
+    assert before_first_case[-4:] == ["open", "open", "calibrate", "calibrate"]
     steps = [step for step in steps if step in ("open", "prepare")]
     both_spin, each_crashes = ["open"] * 2 + ["prepare"] * 2, ["prepare", "open", "prepare"]
     assert steps[:10] == [*both_spin, *each_crashes, "open", "prepare", "prepare"]

@@ -77,7 +77,8 @@ runner_status protocol_receive_hello(runner *r, int64_t *idle_bytes, kb_error *e
     return status;
 }
 
-void protocol_send_open(runner *r, const device_info *dev, bool for_profiling)
+runner_status protocol_open(runner *r, const device_info *dev, bool for_profiling,
+                            open_reply *reply, kb_error *err)
 {
     cJSON *request = request_named("open");
     json_set_string(request, "kind", dev->kind);
@@ -87,13 +88,7 @@ void protocol_send_open(runner *r, const device_info *dev, bool for_profiling)
         json_set_integer(request, "memory_limit_bytes", dev->memory_limit_bytes);
     if (for_profiling)
         json_set_string(request, "use", "profiling");
-    runner_send(r, request);
-    cJSON_Delete(request);
-}
-
-runner_status protocol_receive_open(runner *r, open_reply *reply, kb_error *err)
-{
-    const runner_status status = runner_receive(r, OPEN_TIMEOUT_S, &reply->json, err);
+    const runner_status status = call(r, request, OPEN_TIMEOUT_S, &reply->json, err);
     const cJSON *device = json_get(reply->json, "device");
     reply->uuid = json_string(device, "uuid");
     reply->model = json_string(device, "model");

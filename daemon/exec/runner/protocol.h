@@ -21,8 +21,8 @@ typedef struct {
     cJSON *json;
 } open_reply;
 
-void protocol_send_open(runner *r, const device_info *dev, bool for_profiling);
-runner_status protocol_receive_open(runner *r, open_reply *reply, kb_error *err);
+runner_status protocol_open(runner *r, const device_info *dev, bool for_profiling,
+                            open_reply *reply, kb_error *err);
 
 runner_status protocol_calibrate(runner *r, cJSON **limits, kb_error *err); /* caller frees */
 

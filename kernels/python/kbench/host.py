@@ -130,6 +130,13 @@ def _has_gpu_context() -> bool:
     return bool(active.value)
 
 
+def _start_driver() -> None:
+    """That creates no context, but keeps the driver from setting the GPU up anew for each round."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith(("GPU-", "MIG-")):
+        with contextlib.suppress(OSError):  # Opening the device says what is wrong.
+            ctypes.CDLL("libcuda.so.1").cuInit(0)
+
+
 class Host:
     def __init__(self) -> None:
         self.plugins: list[str] = []
@@ -161,9 +168,10 @@ class Host:
             _load_plugin(paths, place)
         sys.dont_write_bytecode = before
         if request.get("cache_directory"):
-            kbench_triton.hash_installation()
+            kbench_triton.prepare_first_launch()
         if self.guard:  # Now, while runners start side by side, and not during the first case.
             self.guard.check_loaded()
+        _start_driver()
         if not _has_gpu_context():
             reply["idle_bytes"] = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return reply
