@@ -4,7 +4,7 @@ import pytest
 
 from support import has_gpu
 from support.cases import benchmark, failures, measure
-from support.prefill import DTYPES, HARD_DECAYS, OPERATOR, SMALL, STRICT
+from support.prefill import DTYPES, HARD_DECAYS, OPERATOR, SMALL, STRICT, constant
 
 pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
 
@@ -49,3 +49,35 @@ def test_both_impls_pass_with_keys_left_as_drawn():
     both = [benchmark(OPERATOR, impl, typed) for impl in ("tuned", "simple")]
     # The state grows so fast that a few elements hold its norm, which is rightly flagged as loose.
     assert [result["verdict"] for result in measure("cuda", *both)] == ["pass"] * 8
+
+
+def test_tuned_has_tolerance_to_spare_in_bf16_when_inputs_have_a_mean():
+    cases = [
+        (512, 0.95, "k:mean=4"),
+        (1024, 1, "q:mean=4,k:mean=4"),
+        (1024, 0.999, "q:mean=4,k:mean=4"),
+        (1024, 0.999, "q:mean=4,v:mean=4"),
+        (1024, 0.999, "q:mean=1,k:mean=1,v:mean=1"),
+        (4096, 0.999, "v:mean=4"),
+        (8192, 1, "q:mean=4,k:mean=4,v:mean=4"),
+    ]
+    shapes = [WIDE | {"t": t, "decay_min": decay, "values": values} for t, decay, values in cases]
+    used = [result["accuracy"]["tolerance_used"] for result in passing(shapes, ["bf16"])]
+    assert max(used) < 2 / 3, used
+
+
+def test_tuned_keeps_its_precision_in_bf16_far_outside_the_range_of_fp16():
+    lasting = ["v:scale=1e-25,s0:scale=1e-25", "v:scale=1e+25,s0:scale=1e+25", "s0:zeros=1"]
+    lasting += ["v:scale=1e+25,s0:scale=1e-25", "s0:outlier=1e12", "beta:zeros=0.3,k:zeros=0.9"]
+    # With random decays, s1 would be the remains of these: a few terms that may nearly cancel.
+    transient = ["v:scale=1e-25,s0:scale=1e+25", "v:outlier=1e12"]
+    shapes = [{"t": 100, "values": values, "decay_min": 0} for values in lasting]
+    for decay in (1e-12, 1):
+        shapes += [{"t": 100, "values": values} | constant(decay) for values in lasting + transient]
+    # With no values to renew it, the state fades by many powers of two within a chunk, or slowly.
+    fading = [{"t": 64} | constant(0.5), {"t": 33} | constant(0.2), {"t": 4096} | constant(1)]
+    shapes += [shape | {"values": "v:zeros=1"} for shape in fading]
+    # The operator's atol suits only values of about 1.
+    typed = [WIDE | shape | {"dtype": "bf16"} for shape in shapes]
+    results = measure("cuda", benchmark(OPERATOR, "tuned", typed, tolerance={"norm": 8e-3}))
+    assert [(r["params"], r.get("message")) for r in results if r.get("verdict") != "pass"] == []

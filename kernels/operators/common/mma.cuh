@@ -18,12 +18,6 @@ __device__ __forceinline__ void mma_bf16(float *acc, const uint32_t (&a)[4], con
            "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
-/* K = 8. */
-__device__ __forceinline__ void mma_bf16(float *acc, const uint32_t (&a)[2], uint32_t b)
-{
-    KB_MMA("m16n8k8.row.col.f32.bf16.bf16", "{%4, %5}, {%6}", "r"(a[0]), "r"(a[1]), "r"(b));
-}
-
 /* K = 8. The tensor cores ignore the low 13 bits of each operand. */
 __device__ __forceinline__ void mma_tf32(float *acc, const uint32_t (&a)[4], const uint32_t (&b)[2])
 {
@@ -36,13 +30,6 @@ __device__ __forceinline__ uint32_t round_to_tf32(float value)
     uint32_t bits;
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
     return bits;
-}
-
-/* Transposes a warp's 8 x 8 halves, of which a lane has columns 2t and 2t + 1 of row g. */
-__device__ __forceinline__ uint32_t transpose_pairs(uint32_t pair)
-{
-    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-    return pair;
 }
 
 #endif

@@ -27,16 +27,37 @@ __device__ __forceinline__ float2 invert_diagonal_block(const float *l, float be
     return {beta * rest.x, beta * rest.y};
 }
 
-/* Stores a lane's octet j in a row of the panels that start at `to`. */
+/* A quad stores a row of the panels that start at `to`, in fp16. Returns the row's scale. */
 template <int ROWS>
-__device__ __forceinline__ void store_octet(uint8_t *to, int row, int j, octet values)
+__device__ __forceinline__ float store_row(uint8_t *to, int row,
+                                           const float (&values)[OCTETS][OCTET])
 {
-    store_piece(to + j / 2 * sizeof(panel<ROWS>), row, own_octet(j % 2), values);
+    float maxima[OCTETS] = {};
+#pragma unroll
+    for (int i = 0; i < OCTETS * OCTET; i++)
+        maxima[i / OCTET] = fmaxf(maxima[i / OCTET], fabsf(values[i / OCTET][i % OCTET]));
+    float largest = fmaxf(fmaxf(maxima[0], maxima[1]), fmaxf(maxima[2], maxima[3]));
+#pragma unroll
+    for (int distance = 1; distance < QUAD; distance *= 2)
+        largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
+    const float scale = scale_of(largest);
+#pragma unroll
+    for (int j = 0; j < OCTETS; j++) {
+        float scaled[OCTET];
+#pragma unroll
+        for (int c = 0; c < OCTET; c++)
+            scaled[c] = values[j][c] * inverse_of(scale);
+        store_piece(to + j / 2 * sizeof(panel<ROWS>), row, own_octet(j % 2),
+                    pack_fragment<__half>(scaled));
+    }
+    return scale;
 }
 
 struct block {
-    octet to_span_end[SPANS][OCTETS][WARP_SIZE]; /* keys, decayed to the end of their span */
-    octet from_start[SPANS][OCTETS][WARP_SIZE];  /* -K', as an mma's B operand */
+    panel<2 * CHUNK> times_values; /* on its way to the workspace */
+    span_keys to_span_end[SPANS];
+    /* K' in bf16, as 8 x 8 matrices. A row has one pair of channels from each lane of a quad. */
+    uint4 from_start[OCTETS][OCTET / 2][CHUNK];
     alignas(16) float across[SPANS][CHUNKED_KEY];
     /* In tf32: T's diagonal blocks, and -L below them. The padding avoids bank conflicts. */
     alignas(8) uint32_t system[CHUNK][CHUNK + 4];
@@ -61,28 +82,25 @@ struct block {
                  {system[row][column], system[row + 1][column]});
     }
 
-    /* Leaves the span's rows of I above those of A in `rows`, and the whole chunk's decays in
-     * `own`. */
-    __device__ __forceinline__ void find_overlaps(token_share &own, int span,
-                                                  float (&rows)[SPANS][BLOCK_PAIR])
+    /* Leaves the span's rows of I above those of A in `rows`, and grows the group of `own` to the
+     * chunk. */
+    __device__ __forceinline__ void find_overlaps(const token_inputs &in, token_share &own,
+                                                  int span, float (&rows)[SPANS][BLOCK_PAIR])
     {
         float inside[BLOCK_PAIR];
-        own.meet_own_span(inside, across[span]);
-#pragma unroll
-        for (int j = 0; j < OCTETS; j++)
-            to_span_end[span][j][own_lane()] = own.k[j] * rounded(own.after[j]);
-        set_block(span, span, invert_diagonal_block(&inside[OF_KEYS], own.beta));
+        own.meet_own_span(in, inside, across[span]);
+        own.share_keys(to_span_end[span]);
+        set_block(span, span, invert_diagonal_block(&inside[OF_KEYS], in.beta));
         __syncthreads();
 
 #pragma unroll
         for (int other = SPANS - 1; other >= 0; other--) {
             float(&found)[BLOCK_PAIR] = rows[other];
             if (other < span) {
-                own.meet_earlier_span(found, to_span_end[other]);
-                own.extend(own.before, across[other]);
+                own.meet_earlier_span(found, to_span_end[other], across[other]);
                 set_block(span, other, {-found[OF_KEYS], -found[OF_KEYS + 1]});
             } else if (other > span) {
-                own.extend(own.after, across[other]);
+                own.add_later_span(across[other]);
             }
 #pragma unroll
             for (int e = 0; e < 2; e++) {
@@ -93,33 +111,23 @@ struct block {
         }
     }
 
-    __device__ __forceinline__ void decay_keys(const token_share &own, int span, uint8_t *to)
+    /* Returns the scale of the token's row of `to_end`. */
+    __device__ __forceinline__ float store_keys(const token_share &own, int span, uint8_t *to)
     {
 #pragma unroll
-        for (int j = 0; j < OCTETS; j++) {
-            float keys[OCTET];
-            multiply(own.k[j], own.after[j], keys);
-            store_octet<CHUNK>(to + offsetof(chunk_operands, to_end), span * SPAN + own_row(), j,
-                               rounded(keys));
-            multiply(own.k[j], own.before[j], keys);
-            octet negated;
-#pragma unroll
-            for (int i = 0; i < OCTET / 2; i++)
-                negated.pairs[i] = transpose_pairs(pack_pair<bf16>(-keys[2 * i], -keys[2 * i + 1]));
-            from_start[span][j][own_lane()] = negated;
-        }
-        const int channel = int(threadIdx.x);
-        float whole = 1;
-#pragma unroll
-        for (int other = 0; other < SPANS; other++)
-            whole *= across[other][channel];
-        reinterpret_cast<float *>(to + offsetof(chunk_operands, across))[across_index(channel)] =
-            whole;
+        for (int j = 0; j < OCTETS; j++)
+            store_matrices<K_MAJOR>(
+                shared_address(&from_start[j][own_lane() / SPAN][span * SPAN + own_lane() % SPAN]),
+                pack_fragment<bf16>(own.k_from_start[j]));
+        return store_row<CHUNK>(to + offsetof(chunk_operands, to_end), span * SPAN + own_row(),
+                                own.k_to_end);
     }
 
-    /* Multiplies `rows` by T. Each result is a block of T above one of A T, rounded to bf16. */
+    /* Multiplies `rows` by T, and the token's row of T by `key_scale`. Gives the span's rows of T
+     * above those of A T. */
     __device__ __forceinline__ void substitute(float (&rows)[SPANS][BLOCK_PAIR], int span,
-                                               uint32_t (&mixing)[SPANS][2]) const
+                                               float key_scale,
+                                               fragment (&mixing)[MIXING_STEPS]) const
     {
 #pragma unroll
         for (int column = SPANS - 1; column >= 0; column--) {
@@ -130,48 +138,87 @@ struct block {
                 for (int left = column - 1; left >= 0; left--)
                     add_times_block(rows[left], solved, column, left);
             }
-            mixing[column][0] = pack_pair<bf16>(solved[OF_KEYS], solved[OF_KEYS + 1]);
-            mixing[column][1] = pack_pair<bf16>(solved[OF_QUERIES], solved[OF_QUERIES + 1]);
-        }
-    }
-
-    static __device__ __forceinline__ void store_times_values(const uint32_t (&mixing)[SPANS][2],
-                                                              int span, uint8_t *to)
-    {
-#pragma unroll
-        for (int column = 0; column < SPANS; column++)
 #pragma unroll
             for (int half = 0; half < 2; half++) {
-                uint4 &piece = piece_of(to, column * SPAN + own_row(), 2 * span + half);
-                reinterpret_cast<uint32_t *>(&piece)[own_lane() % QUAD] =
-                    transpose_pairs(mixing[column][half]);
+                const float factor = half ? 1 : key_scale;
+                const float x = factor * solved[2 * half], y = factor * solved[2 * half + 1];
+                const uint32_t high = pack_pair<bf16>(x, y);
+                const float2 kept = unpack_pair<bf16>(high);
+                const int step = column / 2, pair = column % 2 * 2 + half;
+                mixing[step].pairs[pair] = high;
+                mixing[TOKEN_STEPS + step].pairs[pair] = pack_pair<bf16>(x - kept.x, y - kept.y);
             }
+        }
     }
 
-    __device__ __forceinline__ void store_times_state(const token_share &own,
-                                                      const uint32_t (&mixing)[SPANS][2], int span,
-                                                      uint8_t *to) const
+    /* Goes through shared memory, so that the stores to the workspace are whole lines. */
+    __device__ __forceinline__ void store_times_values(const fragment (&mixing)[MIXING_STEPS],
+                                                       int span, uint8_t *to)
     {
 #pragma unroll
-        for (int j = 0; j < OCTETS; j++) {
-            float queries[OCTET];
-            multiply(own.q[j], own.before[j], queries);
-            octet keys[SPANS], upper, lower;
+        for (int step = 0; step < MIXING_STEPS; step++)
+            store_fragment<K_MAJOR>(times_values, 2 * SPAN * span, 16 * step, mixing[step]);
+        __syncwarp();
+        constexpr int PIECES = sizeof times_values / sizeof(uint4) / THREADS;
 #pragma unroll
-            for (int column = 0; column < SPANS; column++)
-                keys[column] = from_start[column][j][own_lane()];
-#pragma unroll
-            for (int i = 0; i < OCTET / 2; i++) {
-                float acc[BLOCK_PAIR] = {0, 0, queries[2 * i], queries[2 * i + 1]};
-#pragma unroll
-                for (int column = 0; column < SPANS; column++)
-                    mma_bf16(acc, mixing[column], keys[column].pairs[i]);
-                upper.pairs[i] = pack_pair<bf16>(acc[OF_KEYS], acc[OF_KEYS + 1]);
-                lower.pairs[i] = pack_pair<bf16>(acc[OF_QUERIES], acc[OF_QUERIES + 1]);
-            }
-            store_octet<2 * CHUNK>(to, 2 * span * SPAN + own_row(), j, upper);
-            store_octet<2 * CHUNK>(to, (2 * span + 1) * SPAN + own_row(), j, lower);
+        for (int i = 0; i < PIECES; i++) {
+            const int piece = (span * PIECES + i) * WARP_SIZE + own_lane();
+            reinterpret_cast<uint4 *>(to)[piece] =
+                reinterpret_cast<const uint4 *>(&times_values)[piece];
         }
+    }
+
+    /* Returns the scales of the token's two rows: that of R, and that of out. */
+    __device__ __forceinline__ float2 store_times_state(const token_share &own,
+                                                        const fragment (&mixing)[MIXING_STEPS],
+                                                        int span, uint8_t *to) const
+    {
+        float upper[OCTETS][OCTET], lower[OCTETS][OCTET];
+#pragma unroll
+        for (int j = 0; j < OCTETS; j++)
+#pragma unroll
+            for (int c = 0; c < OCTET; c += 2) {
+                const fragment keys =
+                    load_matrices<TRANSPOSED>(shared_address(&from_start[j][c / 2][own_lane()]));
+                /* The sum is negated, since that costs nothing here. */
+                float acc[BLOCK_PAIR] = {0, 0, -own.q_from_start[j][c],
+                                         -own.q_from_start[j][c + 1]};
+#pragma unroll
+                for (int step = 0; step < MIXING_STEPS; step++) {
+                    const uint32_t *const tokens = &keys.pairs[step % TOKEN_STEPS * 2];
+                    mma_bf16(acc, mixing[step].pairs, {tokens[0], tokens[1]});
+                }
+#pragma unroll
+                for (int e = 0; e < 2; e++) {
+                    upper[j][c + e] = -acc[OF_KEYS + e];
+                    lower[j][c + e] = -acc[OF_QUERIES + e];
+                }
+            }
+        const int row = 2 * span * SPAN + own_row();
+        return {store_row<2 * CHUNK>(to, row, upper), store_row<2 * CHUNK>(to, row + SPAN, lower)};
+    }
+
+    __device__ __forceinline__ void store_factors(float2 scales, int span, uint8_t *to) const
+    {
+        const auto floats = [&](size_t offset) { return reinterpret_cast<float *>(to + offset); };
+        const int channel = int(threadIdx.x), half = own_lane() % QUAD;
+        float whole = 1;
+#pragma unroll
+        for (int other = 0; other < SPANS; other++)
+            whole *= across[other][channel];
+        floats(offsetof(chunk_operands, across))[factor_index(channel)] = whole;
+        const int result = (2 * span + half) * SPAN + own_row();
+        if (half < 2)
+            floats(offsetof(chunk_operands, scales))[factor_index(result)] =
+                half ? scales.y : scales.x;
+        /* The old state reaches the new one by decaying, and through each token's R. That way leads
+         * through two rows with elements below 2, so each of the token's four lanes adds the scale.
+         */
+        const float decay =
+            __uint_as_float(__reduce_max_sync(ALL_LANES, __float_as_uint(fabsf(whole))));
+        const float gain = decay + lane_sum<WARP_SIZE>(scales.x);
+        if (own_lane() == 0)
+            floats(offsetof(chunk_operands, gains))[span] = gain;
     }
 
     __device__ __forceinline__ void run(const prefill_args<bf16> &args)
@@ -182,18 +229,20 @@ struct block {
         const int span = __shfl_sync(
             ALL_LANES, int((threadIdx.x / WARP_SIZE + mine.chunk + mine.sequence) % SPANS), 0);
         const int token = span * SPAN + own_row();
-        token_share own;
-        own.load(args, mine.first_token + token, token < mine.tokens);
+        const token_inputs in(args, mine.first_token + token, token < mine.tokens);
 
         uint8_t *const to = solved_chunk(args, mine.sequence, mine.chunk);
         float rows[SPANS][BLOCK_PAIR] = {};
-        find_overlaps(own, span, rows);
-        decay_keys(own, span, to);
+        token_share own;
+        find_overlaps(in, own, span, rows);
+        const float key_scale = store_keys(own, span, to);
         __syncthreads();
-        uint32_t mixing[SPANS][2];
-        substitute(rows, span, mixing);
+        fragment mixing[MIXING_STEPS];
+        substitute(rows, span, key_scale, mixing);
         store_times_values(mixing, span, to + offsetof(chunk_operands, times_values));
-        store_times_state(own, mixing, span, to + offsetof(chunk_operands, times_state));
+        const float2 scales =
+            store_times_state(own, mixing, span, to + offsetof(chunk_operands, times_state));
+        store_factors(scales, span, to);
     }
 };
 

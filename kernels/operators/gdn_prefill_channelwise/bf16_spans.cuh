@@ -5,7 +5,8 @@
  * exp(-G[m]) and exp(G[i]), overflow. But for any boundary b between the two tokens,
  * E(m, i) = E(m, b) E(b, i), and neither factor exceeds 1. So a span is halved three times, and
  * each halving has one product, which serves the pairs of tokens that it separates. Tokens of
- * different spans meet at the end of the earlier span.
+ * different spans meet at the end of the earlier span. The products are in tf32: bf16 is too
+ * coarse, and small decays underflow fp16.
  *
  * A warp has one span. A quad of lanes has one token, and each of its lanes a quarter of the
  * channels. */
@@ -47,28 +48,10 @@ __device__ __forceinline__ octet load_octet(const bf16 *from)
     return {bits.x, bits.y, bits.z, bits.w};
 }
 
-__device__ __forceinline__ octet rounded(const float *values)
+__device__ __forceinline__ float element(const octet &values, int channel)
 {
-    return {pack_fragment<bf16>(values)};
-}
-
-__device__ __forceinline__ octet operator*(octet values, octet factors)
-{
-#pragma unroll
-    for (int i = 0; i < OCTET / 2; i++)
-        asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(values.pairs[i]) : "r"(factors.pairs[i]));
-    return values;
-}
-
-/* As operator*, but in fp32. */
-__device__ __forceinline__ void multiply(octet values, const float *factors, float *products)
-{
-#pragma unroll
-    for (int i = 0; i < OCTET / 2; i++) {
-        const float2 pair = unpack_pair<bf16>(values.pairs[i]);
-        products[2 * i] = pair.x * factors[2 * i];
-        products[2 * i + 1] = pair.y * factors[2 * i + 1];
-    }
+    const float2 pair = unpack_pair<bf16>(values.pairs[channel / 2]);
+    return channel % 2 ? pair.y : pair.x;
 }
 
 /* Two SPAN x SPAN blocks, one above the other, as the accumulators of an mma. In each, a lane has
@@ -78,29 +61,32 @@ enum { OF_KEYS = 0, OF_QUERIES = 2, BLOCK_PAIR = 4 };
 
 /* Adds the dot products of a span's keys and queries with the keys of the same or an earlier span.
  * The order of the channels is not the one that mma documents, but both operands share it. */
-__device__ __forceinline__ void add_overlaps(float (&blocks)[BLOCK_PAIR], octet k, octet q,
-                                             octet earlier)
+__device__ __forceinline__ void add_overlaps(float (&blocks)[BLOCK_PAIR], const float *k,
+                                             const float *q, const float *earlier)
 {
+    const auto bits = [](float value) { return __float_as_uint(value); };
 #pragma unroll
-    for (int i = 0; i < OCTET / 2; i += 2)
-        mma_bf16(blocks, {k.pairs[i], q.pairs[i], k.pairs[i + 1], q.pairs[i + 1]},
-                 {earlier.pairs[i], earlier.pairs[i + 1]});
+    for (int c = 0; c < OCTET; c += 2)
+        mma_tf32(blocks, {bits(k[c]), bits(q[c]), bits(k[c + 1]), bits(q[c + 1])},
+                 {bits(earlier[c]), bits(earlier[c + 1])});
 }
 
-/* A lane's share of its token, which belongs to a group of tokens that grows from the token alone
- * to the whole chunk. A token past the end of the prompt has k = 0 and decays of 1, which leave the
- * state unchanged. */
-struct token_share {
+/* A span's keys, decayed to its end, in shared memory. */
+using span_keys = float4[OCTETS][OCTET / VECTOR][WARP_SIZE];
+
+/* A lane's share of its token. A token past the end of the prompt has k = 0 and decays of 1, which
+ * leave the state unchanged. */
+struct token_inputs {
     octet k[OCTETS] = {}, q[OCTETS] = {};
-    float before[OCTETS][OCTET]; /* the group's decays up to and including the token */
-    float after[OCTETS][OCTET];  /* the rest of them */
+    float decay[OCTETS][OCTET];
     float beta = 0;
 
-    __device__ __forceinline__ void load(const prefill_args<bf16> &args, int64_t token, bool exists)
+    __device__ __forceinline__ token_inputs(const prefill_args<bf16> &args, int64_t token,
+                                            bool exists)
     {
 #pragma unroll
         for (int i = 0; i < OCTETS * OCTET; i++)
-            before[i / OCTET][i % OCTET] = after[i / OCTET][i % OCTET] = 1;
+            decay[i / OCTET][i % OCTET] = 1;
         /* One branch around all the loads keeps them together, so the warp waits for memory once.
          */
         if (!exists)
@@ -113,15 +99,22 @@ struct token_share {
                 __ldg(reinterpret_cast<const float4 *>(args.decay + at + VECTOR))};
 #pragma unroll
             for (int c = 0; c < OCTET; c++)
-                before[j][c] = element(decays[c / VECTOR], c % VECTOR);
+                decay[j][c] = element(decays[c / VECTOR], c % VECTOR);
             k[j] = load_octet(args.k + at);
             q[j] = load_octet(args.q + at);
         }
         beta = float(args.beta[token]);
     }
+};
+
+/* That share, decayed from the start or to the end of a group of tokens. The group grows from the
+ * token alone to the whole chunk. */
+struct token_share {
+    float k_from_start[OCTETS][OCTET], q_from_start[OCTETS][OCTET], k_to_end[OCTETS][OCTET];
 
     /* Grows the group to the span. Gives L and A inside the span, and stores the span's decays. */
-    __device__ __forceinline__ void meet_own_span(float (&blocks)[BLOCK_PAIR], float *across)
+    __device__ __forceinline__ void meet_own_span(const token_inputs &in,
+                                                  float (&blocks)[BLOCK_PAIR], float *across)
     {
         /* found[0] is right for m = i, and found[h + 1] where h is the top bit of m ^ i. */
         float found[HALVINGS + 1][BLOCK_PAIR] = {};
@@ -129,9 +122,16 @@ struct token_share {
         for (int j = 0; j < OCTETS; j++) {
             float whole[OCTET];
 #pragma unroll
-            for (int c = 0; c < OCTET; c++)
-                whole[c] = before[j][c];
-            add_overlaps(found[0], k[j], q[j], k[j]);
+            for (int c = 0; c < OCTET; c++) {
+                whole[c] = in.decay[j][c];
+                k_to_end[j][c] = element(in.k[j], c);
+                k_from_start[j][c] = k_to_end[j][c] * whole[c];
+                q_from_start[j][c] = element(in.q[j], c) * whole[c];
+            }
+            const uint32_t *const k = in.k[j].pairs, *const q = in.q[j].pairs;
+#pragma unroll
+            for (int i = 0; i < OCTET / 2; i += 2) /* with no decay, bf16 is exact */
+                mma_bf16(found[0], {k[i], q[i], k[i + 1], q[i + 1]}, {k[i], k[i + 1]});
 #pragma unroll
             for (int h = 0; h < HALVINGS; h++)
                 meet_other_half(j, QUAD << h, whole, found[h + 1]);
@@ -158,42 +158,66 @@ struct token_share {
     __device__ __forceinline__ void meet_other_half(int j, int distance, float (&whole)[OCTET],
                                                     float (&blocks)[BLOCK_PAIR])
     {
-        const bool is_later = own_lane() & distance;
-        float to_boundary[OCTET];
+        add_overlaps(blocks, k_from_start[j], q_from_start[j], k_to_end[j]);
 #pragma unroll
         for (int c = 0; c < OCTET; c++) {
-            to_boundary[c] = is_later ? before[j][c] : after[j][c];
             const float other = __shfl_xor_sync(ALL_LANES, whole[c], distance);
-            if (is_later)
-                before[j][c] *= other;
-            else
-                after[j][c] *= other;
+            /* From an if and an else, the compiler makes selects and copies, and spills. */
+            asm("{\n.reg .pred later;\nsetp.ne.b32 later, %4, 0;\n"
+                "@later mul.f32 %0, %0, %3;\n@later mul.f32 %1, %1, %3;\n"
+                "@!later mul.f32 %2, %2, %3;\n}"
+                : "+f"(k_from_start[j][c]), "+f"(q_from_start[j][c]), "+f"(k_to_end[j][c])
+                : "f"(other), "r"(own_lane() & distance));
             whole[c] *= other;
         }
-        const octet factors = rounded(to_boundary), keys = k[j] * factors;
-        add_overlaps(blocks, keys, q[j] * factors, keys);
     }
 
-    /* Gives L and A with the span just before the group, whose keys are decayed to its end. */
-    __device__ __forceinline__ void meet_earlier_span(float (&blocks)[BLOCK_PAIR],
-                                                      const octet (&keys)[OCTETS][WARP_SIZE]) const
+    /* Call this while the group is the span. */
+    __device__ __forceinline__ void share_keys(span_keys &to) const
     {
 #pragma unroll
-        for (int j = 0; j < OCTETS; j++) {
-            const octet factors = rounded(before[j]);
-            add_overlaps(blocks, k[j] * factors, q[j] * factors, keys[j][own_lane()]);
-        }
+        for (int j = 0; j < OCTETS; j++)
+#pragma unroll
+            for (int c = 0; c < OCTET; c += VECTOR) {
+                const float *const keys = &k_to_end[j][c];
+                to[j][c / VECTOR][own_lane()] = {keys[0], keys[1], keys[2], keys[3]};
+            }
     }
 
-    /* Grows `before` or `after` by a span with these decays. */
-    static __device__ __forceinline__ void extend(float (&decays)[OCTETS][OCTET],
-                                                  const float *across)
+    /* Gives L and A with the span just before the group, and adds that span to the group. */
+    __device__ __forceinline__ void meet_earlier_span(float (&blocks)[BLOCK_PAIR],
+                                                      const span_keys &keys, const float *across)
+    {
+        /* Separate sums, so that an mma need not wait for the one before. */
+        float sums[OCTETS][BLOCK_PAIR] = {};
+#pragma unroll
+        for (int j = 0; j < OCTETS; j++) {
+            float earlier[OCTET];
+#pragma unroll
+            for (int c = 0; c < OCTET; c++)
+                earlier[c] = element(keys[j][c / VECTOR][own_lane()], c % VECTOR);
+            add_overlaps(sums[j], k_from_start[j], q_from_start[j], earlier);
+        }
+#pragma unroll
+        for (int e = 0; e < BLOCK_PAIR; e++)
+            blocks[e] = sums[0][e] + sums[1][e] + sums[2][e] + sums[3][e];
+        apply_decays(k_from_start, across);
+        apply_decays(q_from_start, across);
+    }
+
+    __device__ __forceinline__ void add_later_span(const float *across)
+    {
+        apply_decays(k_to_end, across);
+    }
+
+    static __device__ __forceinline__ void apply_decays(float (&values)[OCTETS][OCTET],
+                                                        const float *across)
     {
 #pragma unroll
         for (int j = 0; j < OCTETS; j++)
 #pragma unroll
             for (int c = 0; c < OCTET; c++)
-                decays[j][c] *= element(
+                values[j][c] *= element(
                     load_vector(across + own_octet(j) * OCTET + c / VECTOR * VECTOR), c % VECTOR);
     }
 };

@@ -3,13 +3,18 @@
  * memory bandwidth.
  *
  * A consumer warpgroup owns a strip of 64 value indices of one sequence, and holds that part of the
- * state, transposed, in its fp32 accumulators. One more warp moves everything else by TMA. */
+ * state, transposed, in its fp32 accumulators. A producer moves everything else by TMA.
+ *
+ * Each value index has its own scale, by which the accumulators are divided. Before each update,
+ * the scale is checked against a bound on the new state, so neither it nor R can overflow fp16. */
+#include <cfloat>
 #include <utility>
 
 #include "bf16_chunks.cuh"
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tma.cuh"
 #include "common/hopper/wgmma.cuh"
+#include "common/lanes.cuh"
 #include "common/vectors.cuh"
 
 struct sweep_args {
@@ -17,7 +22,7 @@ struct sweep_args {
     prefill_args<bf16> prefill;
 };
 
-constexpr int KEY = CHUNKED_KEY;
+constexpr int KEY = CHUNKED_KEY, KEY_STEPS = KEY / 16;
 
 /* Calls visit(accumulator, element) for a thread's part of a strip of a [KEY, dv] matrix. */
 template <typename Element, typename Visit>
@@ -36,51 +41,173 @@ __device__ __forceinline__ void for_each_element(float (&state)[KEY / 2], Elemen
         }
 }
 
-/* Packs the R (`half` 0) or the out (1) of 16 tokens. */
-__device__ __forceinline__ fragment pack_results(const float (&results)[CHUNK], int step, int half)
+/* A thread has two rows of the accumulators, which it shares with the rest of its quad of lanes. */
+constexpr int ROWS = 2, QUAD = 4;
+
+__device__ __forceinline__ int row_of(int accumulator)
 {
-    const float *first = &results[16 * step + 4 * half], *second = first + 8;
-    return {pack_pair<bf16>(first[0], first[1]), pack_pair<bf16>(first[2], first[3]),
-            pack_pair<bf16>(second[0], second[1]), pack_pair<bf16>(second[2], second[3])};
+    return accumulator / 2 % ROWS;
 }
 
-/* The wgmmas of the values come first, and run while the state is rounded to bf16. */
-__device__ __forceinline__ void start_results(const chunk_operands &from,
-                                              const panel<CHUNK> &values,
-                                              const float (&state)[KEY / 2],
-                                              float (&results)[CHUNK])
+/* A factor for each column of a thread's COUNT accumulators. */
+template <int COUNT> struct column_factors {
+    float4 vectors[COUNT / 8];
+
+    column_factors() = default;
+
+    __device__ __forceinline__ explicit column_factors(const float *from)
+    {
+#pragma unroll
+        for (int j = 0; j < COUNT / 8; j++)
+            vectors[j] = load_vector(from + (QUAD * j + threadIdx.x % QUAD) * VECTOR);
+    }
+
+    __device__ __forceinline__ float operator[](int accumulator) const
+    {
+        return element(vectors[accumulator / 8], accumulator / 4 % 2 * 2 + accumulator % 2);
+    }
+};
+
+/* This lane's part of a row's L1 norm, times `factor`. Takes the first four of every STRIDE
+ * accumulators. */
+template <int STRIDE, int COUNT>
+__device__ __forceinline__ float norm_part(const float (&acc)[COUNT], int row, float factor)
 {
-    wgmma_begin();
+    float sums[2] = {};
 #pragma unroll
-    for (int j = 0; j < 2; j++)
-        wgmma<bf16>(results, down_rows(&values, j), down_rows(&from.times_values, j), j > 0);
-    fragment rounded[KEY / 16];
+    for (int i = 0; i < COUNT; i += STRIDE)
 #pragma unroll
-    for (int j = 0; j < KEY / 16; j++)
-        rounded[j] = pack_fragment<bf16>(&state[8 * j]);
-    wgmma_begin(rounded);
-#pragma unroll
-    for (int j = 0; j < KEY / 16; j++)
-        wgmma<bf16>(results, rounded[j], along_rows(from.times_state, j));
-    wgmma_commit();
+        for (int e = 0; e < 2; e++)
+            sums[e] = fmaf(fabsf(acc[i + 2 * row + e]), factor, sums[e]);
+    return sums[0] + sums[1];
 }
 
-__device__ __forceinline__ void decay(const float4 (&across)[KEY / 16], float (&state)[KEY / 2])
-{
+/* The ideal scale is this share of a bound on the elements. The scale in use is at least half the
+ * ideal one, so that elements stay below 2^15, and at most MAX_HEADROOM times the ideal one. */
+constexpr float SCALE_PER_BOUND = 0x1p-14F, NEW_HEADROOM = 8, MAX_HEADROOM = 1024;
+
+struct scaled_state {
+    float acc[KEY / 2];
+    float scale[ROWS] = {1, 1};
+
+    /* Sets a row's scale, and returns the factor for its accumulators. The lower limits keep that
+     * factor finite when the state vanishes. */
+    __device__ __forceinline__ float set_scale(int row, float wanted)
+    {
+        const float old = scale[row];
+        scale[row] = scale_of(fmaxf(wanted, fmaxf(old * FLT_MIN, FLT_MIN)));
+        return old * inverse_of(scale[row]);
+    }
+
+    __device__ __forceinline__ void rescale(const float (&wanted)[ROWS])
+    {
+        const float ratios[ROWS] = {set_scale(0, wanted[0]), set_scale(1, wanted[1])};
 #pragma unroll
-    for (int i = 0; i < KEY / 2; i++)
-        state[i] *= element(across[i / 8], i / 4 % 2 * 2 + i % 2);
-    pin(state);
-}
+        for (int i = 0; i < KEY / 2; i++)
+            acc[i] *= ratios[row_of(i)];
+    }
+
+    __device__ __forceinline__ void load(const float *strip, int dv)
+    {
+        for_each_element(acc, strip, dv, [](float &own, const float &s0) { own = __ldg(&s0); });
+        rescale({lane_sum<QUAD>(norm_part<4>(acc, 0, SCALE_PER_BOUND)),
+                 lane_sum<QUAD>(norm_part<4>(acc, 1, SCALE_PER_BOUND))});
+    }
+
+    __device__ __forceinline__ void store(float *strip, int dv)
+    {
+#pragma unroll
+        for (int i = 0; i < KEY / 2; i++)
+            acc[i] *= scale[row_of(i)];
+        for_each_element(acc, strip, dv, [](float own, float &s1) { s1 = own; });
+    }
+
+    /* The ideal scales for the state after this chunk. The values' part of R reaches that state
+     * through `to_end`, whose elements are below 2. */
+    __device__ __forceinline__ void find_scales(float4 gains, const float (&of_values)[CHUNK],
+                                                float (&wanted)[ROWS]) const
+    {
+        const float gain = gains.x + gains.y + gains.z + gains.w;
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            wanted[row] =
+                lane_sum<QUAD>(norm_part<4>(acc, row, SCALE_PER_BOUND) * gain * scale[row] +
+                               norm_part<8>(of_values, row, 2 * SCALE_PER_BOUND));
+    }
+
+    /* Applies a chunk's decays, and makes room for its update. */
+    __device__ __forceinline__ void decay(const column_factors<KEY / 2> &across,
+                                          const float (&wanted)[ROWS])
+    {
+#pragma unroll
+        for (int i = 0; i < KEY / 2; i++)
+            acc[i] *= across[i];
+        bool unsuitable = false;
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            unsuitable |= wanted[row] > 2 * scale[row] || wanted[row] * MAX_HEADROOM < scale[row];
+        if (__any_sync(ALL_LANES, unsuitable))
+            rescale({NEW_HEADROOM * wanted[0], NEW_HEADROOM * wanted[1]});
+        pin(acc);
+    }
+};
+
+/* A chunk's R and out: the first product, as a part from the values and a part from the state. */
+struct chunk_results {
+    float of_values[CHUNK], of_state[CHUNK];
+    float state_scale[ROWS];
+    column_factors<CHUNK> scales;
+
+    __device__ __forceinline__ void start_values(const chunk_operands &from,
+                                                 const panel<CHUNK> &values)
+    {
+        wgmma_begin();
+#pragma unroll
+        for (int j = 0; j < MIXING_STEPS; j++)
+            wgmma<bf16>(of_values, down_rows(&values, j % TOKEN_STEPS),
+                        along_rows(&from.times_values, j), j > 0);
+        wgmma_commit();
+    }
+
+    /* Starts steps FIRST to END - 1 of the state's part, as one wgmma group. */
+    template <int FIRST, int END>
+    __device__ __forceinline__ void start_state(const chunk_operands &from,
+                                                const fragment (&rounded)[KEY_STEPS])
+    {
+#pragma unroll
+        for (int j = FIRST; j < END; j++)
+            wgmma<__half>(of_state, rounded[j], along_rows(from.times_state, j), j > 0);
+        wgmma_commit();
+    }
+
+    /* Gives the R (`half` 0) or the out (1) of 16 tokens, in the order of a fragment. */
+    __device__ __forceinline__ void sum(int step, int half, float (&sums)[8]) const
+    {
+#pragma unroll
+        for (int e = 0; e < 8; e++) {
+            const int i = 16 * step + 4 * half + e / 4 * 8 + e % 4;
+            sums[e] = fmaf(scales[i] * state_scale[row_of(i)], of_state[i], of_values[i]);
+        }
+    }
+};
 
 __device__ __forceinline__ void start_update(const chunk_operands &from,
-                                             const float (&results)[CHUNK], float (&state)[KEY / 2])
+                                             const chunk_results &results, scaled_state &state)
 {
-    fragment corrections[2] = {pack_results(results, 0, 0), pack_results(results, 1, 0)};
-    wgmma_begin(state, corrections);
+    fragment corrections[TOKEN_STEPS];
 #pragma unroll
-    for (int j = 0; j < 2; j++)
-        wgmma<bf16>(state, corrections[j], down_rows(from.to_end, j));
+    for (int j = 0; j < TOKEN_STEPS; j++) {
+        float sums[8];
+        results.sum(j, 0, sums);
+#pragma unroll
+        for (int e = 0; e < 8; e++)
+            sums[e] *= inverse_of(state.scale[row_of(e)]);
+        corrections[j] = pack_fragment<__half>(sums);
+    }
+    wgmma_begin(state.acc, corrections);
+#pragma unroll
+    for (int j = 0; j < TOKEN_STEPS; j++)
+        wgmma<__half>(state.acc, corrections[j], down_rows(from.to_end, j));
     wgmma_commit();
 }
 
@@ -89,7 +216,7 @@ namespace
 
 /* STRIPS consumers share each chunk's operands. */
 template <int STRIPS> struct block {
-    static constexpr int THREADS = STRIPS * WARPGROUP_THREADS + WARP_SIZE;
+    static constexpr int THREADS = (STRIPS + 1) * WARPGROUP_THREADS;
     /* A chunk's output is stored when its stage is released, and is read while the stage is filled
      * again. So the outputs have one buffer more. */
     static constexpr int STAGES = STRIPS == 1 ? 5 : 4, OUTPUTS = STAGES + 1;
@@ -132,42 +259,73 @@ template <int STRIPS> struct block {
         ring.release_by_each_lane(chunk);
     }
 
+    /* The first product. The previous chunk's update may still be running when this is called. */
+    __device__ __forceinline__ void find_results(int chunk, int strip, scaled_state &state,
+                                                 chunk_results &results)
+    {
+        const chunk_operands &from = operands[unsigned(chunk) % STAGES];
+        const column_factors<KEY / 2> across(from.across);
+        const float4 gains = load_vector(from.gains);
+        results.start_values(from, values[unsigned(chunk) % STAGES][strip]);
+        wgmma_wait<1>(state.acc);
+        fragment rounded[KEY_STEPS];
+#pragma unroll
+        for (int j = 0; j < KEY_STEPS; j++)
+            rounded[j] = pack_fragment<__half>(&state.acc[8 * j]);
+        wgmma_begin(rounded);
+        /* The state decays while wgmma reads its fp16 copy. Spreading that work between two groups
+         * of wgmmas measures faster than doing it after them all. */
+        constexpr int FIRST_STEPS = 5;
+        results.start_state<0, FIRST_STEPS>(from, rounded);
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            results.state_scale[row] = state.scale[row];
+        if (chunk > 0)
+            release(chunk - 1);
+        wgmma_wait<1>(results.of_values);
+        float wanted[ROWS];
+        state.find_scales(gains, results.of_values, wanted);
+        results.start_state<FIRST_STEPS, KEY_STEPS>(from, rounded);
+        state.decay(across, wanted);
+        results.scales = column_factors<CHUNK>(from.scales);
+        wgmma_wait(results.of_state);
+    }
+
+    /* Starts the second product, and stores the output while that runs. */
+    __device__ __forceinline__ void use_results(int chunk, int strip, scaled_state &state,
+                                                const chunk_results &results)
+    {
+        start_update(operands[unsigned(chunk) % STAGES], results, state);
+#pragma unroll
+        for (int j = 0; j < TOKEN_STEPS; j++) {
+            float out[8];
+            results.sum(j, 1, out);
+            store_fragment<TRANSPOSED>(outputs[unsigned(chunk) % OUTPUTS][strip], 16 * j,
+                                       int(threadIdx.x % WARPGROUP_THREADS) / WARP_SIZE * 16,
+                                       pack_fragment<bf16>(out));
+        }
+    }
+
     __device__ __forceinline__ void consume(const prefill_args<bf16> &args, int sequence, int value,
                                             int strip)
     {
         const prefill_shape &s = args.shape;
         const int64_t first = int64_t(sequence) * KEY * s.dv + value;
-        float state[KEY / 2];
-        for_each_element(state, args.s0 + first, s.dv,
-                         [](float &own, const float &s0) { own = __ldg(&s0); });
+        scaled_state state;
+        state.load(args.s0 + first, s.dv);
         ring.wait_until_full(0);
-        for (int chunk = 0; chunk < s.chunks; chunk++) {
-            const chunk_operands &from = operands[unsigned(chunk) % STAGES];
-            float4 across[KEY / 16];
-#pragma unroll
-            for (int j = 0; j < KEY / 16; j++)
-                across[j] = reinterpret_cast<const float4 *>(from.across)[4 * j + threadIdx.x % 4];
-            wgmma_wait(state);
-            float results[CHUNK];
-            start_results(from, values[unsigned(chunk) % STAGES][strip], state, results);
-            /* The state decays while wgmma reads its bf16 copy. The branches on either side keep
-             * ptxas from moving that work onto the chain. */
-            if (chunk > 0)
-                release(chunk - 1);
-            decay(across, state);
-            if (chunk + 1 < s.chunks)
-                ring.wait_until_full(chunk + 1);
-            wgmma_wait(results);
-            start_update(from, results, state);
-#pragma unroll
-            for (int j = 0; j < 2; j++)
-                store_fragment<TRANSPOSED>(outputs[unsigned(chunk) % OUTPUTS][strip], 16 * j,
-                                           int(threadIdx.x % WARPGROUP_THREADS) / WARP_SIZE * 16,
-                                           pack_results(results, j, 1));
+        chunk_results results;
+        /* The loop turns where no wgmma is pending. Otherwise ptxas would serialise them all. */
+        find_results(0, strip, state, results);
+        for (int chunk = 1; chunk < s.chunks; chunk++) {
+            use_results(chunk - 1, strip, state, results);
+            ring.wait_until_full(chunk);
+            find_results(chunk, strip, state, results);
         }
-        wgmma_wait(state);
+        use_results(s.chunks - 1, strip, state, results);
+        wgmma_wait(state.acc);
         release(s.chunks - 1);
-        for_each_element(state, args.s1 + first, s.dv, [](float own, float &s1) { s1 = own; });
+        state.store(args.s1 + first, s.dv);
     }
 
     __device__ __forceinline__ void run(const sweep_args &args)
@@ -179,10 +337,17 @@ template <int STRIPS> struct block {
                   sequence = int(blockIdx.x) / ctas;
         const int value = int(blockIdx.x) % ctas * STRIPS * CHUNKED_STRIP,
                   warpgroup = warpgroup_index();
-        if (warpgroup < STRIPS)
+        if (warpgroup < STRIPS) {
+            if constexpr (STRIPS > 1)
+                grow_registers_to<232>();
             consume(args.prefill, sequence, value + warpgroup * CHUNKED_STRIP, warpgroup);
-        else if (is_elected_lane())
-            move_data(args, sequence, value);
+        } else {
+            if constexpr (STRIPS > 1)
+                shrink_registers_to<40>();
+            if (uniform(threadIdx.x / WARP_SIZE) == STRIPS * WARPGROUP_THREADS / WARP_SIZE &&
+                is_elected_lane())
+                move_data(args, sequence, value);
+        }
     }
 };
 

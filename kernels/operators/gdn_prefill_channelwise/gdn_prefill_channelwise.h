@@ -59,7 +59,7 @@ KB_EXTERN kb_status gdn_prefill_token_by_token(kb_call *call);
 /* The chunked form runs solve and then sweep. It needs dk = CHUNKED_KEY, and dv a multiple of
  * CHUNKED_STRIP. solve writes so many bytes for each chunk to the workspace. */
 enum { CHUNKED_KEY = 128, CHUNKED_STRIP = 64 };
-enum { FP32_CHUNK_BYTES = 8192, BF16_CHUNK_BYTES = 29184 };
+enum { FP32_CHUNK_BYTES = 8192, BF16_CHUNK_BYTES = 33664 };
 KB_EXTERN kb_status gdn_prefill_solve_fp32(kb_call *call);
 KB_EXTERN kb_status gdn_prefill_sweep_fp32(kb_call *call);
 KB_EXTERN kb_status gdn_prefill_solve_bf16(kb_call *call);

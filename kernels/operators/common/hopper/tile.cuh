@@ -84,11 +84,11 @@ __device__ __forceinline__ uint32_t fragment_address(const panel<ROWS> &in, int 
 #define KB_LOAD_FRAGMENT(how)                                                                      \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];"         \
                  : "=r"(f.pairs[0]), "=r"(f.pairs[1]), "=r"(f.pairs[2]), "=r"(f.pairs[3])          \
-                 : "r"(fragment_address<HOW>(from, row, column))                                   \
+                 : "r"(address)                                                                    \
                  : "memory")
 
-template <orientation HOW, int ROWS>
-__device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int row, int column)
+/* Lane 8i + r gives the address of row r of the i-th 8 x 8 matrix. */
+template <orientation HOW> __device__ __forceinline__ fragment load_matrices(uint32_t address)
 {
     fragment f;
     if constexpr (HOW == K_MAJOR)
@@ -98,20 +98,31 @@ __device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int r
     return f;
 }
 
+template <orientation HOW, int ROWS>
+__device__ __forceinline__ fragment load_fragment(const panel<ROWS> &from, int row, int column)
+{
+    return load_matrices<HOW>(fragment_address<HOW>(from, row, column));
+}
+
 #define KB_STORE_FRAGMENT(how)                                                                     \
     asm volatile("stmatrix.sync.aligned.m8n8.x4" how                                               \
                  ".shared.b16 [%4], {%0, %1, %2, %3};" ::"r"(f.pairs[0]),                          \
-                 "r"(f.pairs[1]), "r"(f.pairs[2]), "r"(f.pairs[3]),                                \
-                 "r"(fragment_address<HOW>(to, row, column))                                       \
+                 "r"(f.pairs[1]), "r"(f.pairs[2]), "r"(f.pairs[3]), "r"(address)                   \
                  : "memory")
 
-template <orientation HOW, int ROWS>
-__device__ __forceinline__ void store_fragment(panel<ROWS> &to, int row, int column, fragment f)
+template <orientation HOW>
+__device__ __forceinline__ void store_matrices(uint32_t address, fragment f)
 {
     if constexpr (HOW == K_MAJOR)
         KB_STORE_FRAGMENT("");
     else
         KB_STORE_FRAGMENT(".trans");
+}
+
+template <orientation HOW, int ROWS>
+__device__ __forceinline__ void store_fragment(panel<ROWS> &to, int row, int column, fragment f)
+{
+    store_matrices<HOW>(fragment_address<HOW>(to, row, column), f);
 }
 
 #endif
