@@ -317,6 +317,37 @@ def test_bench_times_and_checks_a_scripts_own_tensors_and_reports_them(tmp_path)
     assert "the reference has [0], [1] and the function [0]:" in by_impl["missing"]["message"]
 
 
+INTERRUPTED = """
+import itertools, signal, sys, torch, kbench
+signal.signal(signal.SIGINT, signal.default_int_handler)
+x, y = torch.randn(2, 64)
+before = torch.stack([x, y])
+for turn in itertools.count():
+    calls = itertools.count()
+    def interrupt(frame, event, _):
+        is_ours = event == "call" and frame.f_code.co_name in ("step", "restore", "write", "ask")
+        if is_ours and next(calls) == turn + turn * turn // 8:
+            signal.raise_signal(signal.SIGINT)
+    sys.setprofile(interrupt)
+    try:
+        result = kbench.bench(lambda: y.add_(x), "add", reference=lambda: x + y, restore=[y],
+                              sample_time_s=1e-5, device="host")
+    except KeyboardInterrupt:
+        result = None
+    sys.setprofile(None)
+    assert torch.stack([x, y]).equal(before), turn
+    if result:
+        assert next(calls) <= turn + turn * turn // 8, f"interrupt {turn} was lost"
+        break
+assert turn > 20 and result["verdict"] == "pass", (turn, result)
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+
+
+def test_ctrl_c_anywhere_in_bench_is_raised_and_leaves_the_tensors_and_the_runner_as_they_were():
+    assert "Exception ignored" not in python("-c", INTERRUPTED).stderr
+
+
 def test_fp4_is_unpacked_low_bits_first():
     script = (
         "import torch\n"

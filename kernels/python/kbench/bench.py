@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from . import abi, arrays, errors, framework, fresh_inputs, library
+from . import abi, arrays, errors, framework, fresh_inputs, interrupts, library, reachable
 from .answers import Answer, Usual, count_nonfinite, is_as_easy
 from .declare import ImplDeclaration, Input, OperatorDeclaration, Output, Tensor, Tolerance
 from .errors import Error
@@ -23,6 +23,7 @@ from .sticky_error import sticky_error
 from .unnamed_inputs import Plan, Probe, Survey
 
 Outcome = dict[str, Any]
+Tolerances = dict[str, Any]  # by output
 Ask = Callable[[], Outcome]  # has the runner measure the subject
 
 _CACHES = ("cold", "cold-dirty", "warm")
@@ -106,7 +107,7 @@ class Subject:
         self, fn: Callable[[], object], outputs: object, restore: object, inputs: object = ()
     ) -> None:
         self.fn = fn
-        self.named_inputs = list(_writable(inputs, "inputs").values())
+        self.named_inputs = list(map(reachable.unexpanded, _writable(inputs, "inputs").values()))
         self.survey: Survey | None = None
         self.inputs = FreshInputs()
         self.first_answer: Answer = {}  # on the script's own values
@@ -129,7 +130,8 @@ class Subject:
 
     def run_reference(self) -> dict[str, Any]:
         reference = self.reference
-        wanted = _readable(reference() if callable(reference) else reference, "reference")
+        given = interrupts.call(reference) if callable(reference) else reference
+        wanted = _readable(given, "reference")
         if not wanted:
             raise Error("the reference must be a tensor or several, or return them")
         self.names, self.expected, self.expected_is_stale = {}, {}, False
@@ -145,7 +147,7 @@ class Subject:
 
     def call(self) -> Answer:
         _wait_for_device()
-        returned = self.fn()
+        returned = interrupts.call(self.fn)
         _wait_for_device()
         answer = self.copy_answer(returned)
         self.restore()
@@ -171,6 +173,11 @@ class Subject:
     ) -> Probe | None:
         """One untimed call on changed tensors. None if the function refuses them."""
         answer: Answer = {}
+        expected: Answer = {}
+
+        def run_reference() -> None:
+            expected.update(self.expected_on_changed(usual.expected) or {})
+
         self.inputs.choose(tensors, change)
         try:
             self.write_inputs(_PROBE_SEED, restore_all=False)
@@ -180,7 +187,10 @@ class Subject:
                 return None
             moved = usual.function_moved(answer)
             found = Probe(tensors, moved, overwritten=not (kept or moved))
-            if with_reference and (expected := self.expected_on_changed(usual.expected)):
+            if with_reference:
+                kept = fresh_inputs.unchanged_by(run_reference, tensors)
+                found.overwritten_by_reference = len(kept) < len(tensors)
+            if expected:
                 found.agrees = usual.agree(answer, expected)
                 found.reference_moved = moved if found.agrees else usual.reference_moved(expected)
             return found
@@ -232,6 +242,7 @@ class Subject:
         for target, source in self.copies:
             framework.overwrite(source, target)
 
+    @interrupts.interruptible
     def launch(self) -> object:
         returned = self.fn()
         return returned if self.expected and self.outputs is None else None
@@ -250,7 +261,7 @@ class Subject:
     def declare_outputs(self, reference: object, tolerance: Tolerance | None) -> dict[str, Output]:
         """Runs the reference, and the function once, to learn the dtypes that it answers in."""
         if reference is None:
-            self.fn()
+            interrupts.call(self.fn)
             return {}
         self.reference = reference
         self.survey = Survey(self.fn, reference)
@@ -258,7 +269,7 @@ class Subject:
         declared = {}
 
         def first_call() -> None:
-            for path, got in self.read_outputs(self.fn()).items():
+            for path, got in self.read_outputs(interrupts.call(self.fn)).items():
                 if got.is_complex() != wanted[path].is_complex():
                     raise Error(f"output{path} is {got.dtype}, the reference {wanted[path].dtype}")
                 name = self.names[path]
@@ -293,6 +304,7 @@ class _InProcessSteps(ImplSteps):
         self.subject = subject
 
     def reset(self, call: Any) -> None:
+        interrupts.raise_pending()
         super().reset(call)
         subject = self.subject
         subject.restore()
@@ -413,8 +425,9 @@ def _forgive_failures() -> bool:
     return True
 
 
-def _measure_on_named_inputs(subject: Subject, ask: Ask) -> Outcome | None:
-    """None if the answer ignores them, or if the reference cannot take them rotated."""
+def _measure_on_named_inputs(subject: Subject, ask: Ask, tolerances: Tolerances) -> Outcome | None:
+    """None if the answer ignores them, or if the reference cannot take them rotated, or gives
+    another answer each time, as one does that adds to a gradient."""
     usual = subject.expected
     with _changing(subject, subject.named_inputs):
         subject.inputs.choose(subject.named_inputs, fresh_inputs.rotate)
@@ -423,9 +436,13 @@ def _measure_on_named_inputs(subject: Subject, ask: Ask) -> Outcome | None:
             return None if subject.ignored_a_change else outcome
         if subject.inputs.seed is None:
             return outcome
-        now = subject.expected_on_changed(usual)
-        is_fair = now and is_as_easy(now, usual)
-        return outcome if is_fair or not _forgive_failures() else None
+        now, again = (subject.expected_on_changed(usual) for _ in range(2))
+        first = subject.first_answer
+        is_fair = now and again and Usual(first, first, usual, tolerances).agree(again, now)
+        if (is_fair and is_as_easy(now or {}, usual)) or not _forgive_failures():
+            return outcome
+    subject.expected_is_stale = False  # `usual` is in place again.
+    return None
 
 
 def _measure_by_plan(
@@ -464,14 +481,13 @@ def _measure_by_plan(
 
 
 def _measure_on_unnamed_inputs(
-    subject: Subject, ask: Ask, survey: Survey, outputs: dict[str, Output]
+    subject: Subject, ask: Ask, survey: Survey, tolerances: Tolerances
 ) -> Outcome:
     second: Answer = {}
     steady = survey.sort_tensors(lambda: second.update(subject.call()), subject.poisoned.values())
-    tolerances = {name: output.tolerance for name, output in outputs.items()}
     usual = Usual(subject.first_answer, second, subject.current_expected(), tolerances)
     second.clear()
-    with _changing(subject, steady):
+    with fresh_inputs.kept_finite(survey.moving), _changing(subject, steady):
         for plan in survey.plans(functools.partial(subject.probe, usual), usual.first):
             if measured := _measure_by_plan(subject, ask, usual, plan):
                 return _with_doubt(survey, *measured)
@@ -489,13 +505,16 @@ def _with_doubt(survey: Survey, outcome: Outcome, doubt: str | None) -> Outcome:
 def _measure_on_fresh_inputs(subject: Subject, ask: Ask, outputs: dict[str, Output]) -> Outcome:
     if subject.survey is None:
         return ask()
-    outcome = _measure_on_named_inputs(subject, ask) if subject.named_inputs else None
-    outcome = outcome or _measure_on_unnamed_inputs(subject, ask, subject.survey, outputs)
+    tolerances = {name: output.tolerance for name, output in outputs.items()}
+    outcome = _measure_on_named_inputs(subject, ask, tolerances) if subject.named_inputs else None
+    outcome = outcome or _measure_on_unnamed_inputs(subject, ask, subject.survey, tolerances)
     if outcome["status"] == "measured":
-        subject.fn()  # What it writes is left with the answer to the script's own values.
+        # What it writes is left with the answer to the script's own values.
+        interrupts.call(subject.fn)
     return outcome
 
 
+@interrupts.deferred()
 def measure(
     subject: Subject,
     settings: dict[str, Any],
@@ -504,7 +523,7 @@ def measure(
     bytes: float = 0,
     flops: float = 0,
 ) -> tuple[dict[str, Any], BaseException | None]:
-    """What became of the case, and the exception behind an error."""
+    """What became of the case, and the exception behind an error. It releases the subject."""
     expected = None if reference is None else subject.current_expected
 
     def ask() -> dict[str, Any]:
@@ -516,18 +535,24 @@ def measure(
         return _ask_runner(subject, declared, settings)
 
     try:
-        start_ns = time.monotonic_ns()
-        outputs = subject.declare_outputs(reference, tolerance)
-        first_call_ns = time.monotonic_ns() - start_ns
-        outcome = _measure_on_fresh_inputs(subject, ask, outputs)
+        try:
+            start_ns = time.monotonic_ns()
+            outputs = subject.declare_outputs(reference, tolerance)
+            first_call_ns = time.monotonic_ns() - start_ns
+            outcome = _measure_on_fresh_inputs(subject, ask, outputs)
+        finally:
+            subject.release()  # After a GPU fault this raises too.
         if "prepare_ns" in outcome:
             outcome["prepare_ns"] += first_call_ns
     except Exception as error:
         outcome = _unmeasured(error)
         if outcome["status"] == "error":
             errors.failures.append(error)
-    cause = errors.failures[0] if errors.failures else None
-    errors.failures.clear()
+    finally:
+        cause = errors.failures[0] if errors.failures else None
+        errors.failures.clear()
+    if cause and not isinstance(cause, Exception):
+        raise cause
     return outcome, cause
 
 
@@ -570,13 +595,9 @@ def bench(
     subject = Subject(fn, outputs, restore, inputs)
     outcome, cause = measure(subject, settings, reference, tolerance, bytes, flops)
     result |= outcome
-    try:
-        if cause is None or isinstance(cause, Exception):
-            publish(result)
-        if result["status"] == "error":
-            raise cause or Error(result["message"])
-    finally:
-        subject.release()
+    publish(result)
+    if result["status"] == "error":
+        raise cause or Error(result["message"])
     if result.get("verdict") not in ("pass", "unchecked"):
         what = result.get("verdict", "skipped")
         warnings.warn(f"{name} {result['params']}: {what}: {result['message']}", stacklevel=2)

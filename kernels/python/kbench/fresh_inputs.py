@@ -1,5 +1,6 @@
 """New values for the tensors that a function given to kbench.bench reads."""
 
+import contextlib
 import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -38,7 +39,7 @@ def _bits(tensor: Any) -> Any:
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor.resolve_conj())
     same_bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-    return torch.atleast_1d(tensor).view(same_bits[tensor.element_size()])
+    return torch.atleast_1d(tensor.resolve_neg()).view(same_bits[tensor.element_size()])
 
 
 def size_bytes(tensor: Any) -> int:
@@ -202,6 +203,19 @@ def unchanged_by(call: Callable[[], object], tensors: list[Any]) -> list[Any]:
     call()
     pairs = zip(tensors, saved, strict=True)
     return [tensor for tensor, before in pairs if same_values(tensor.to(before.device), before)]
+
+
+@contextlib.contextmanager
+def kept_finite(state: list[Any]) -> Iterator[None]:
+    """A running sum would keep for ever a NaN that a changed input gave it."""
+    saved = [(it, _saved(it)) for it in filter(_is_wide_float, state) if it.isfinite().all()]
+    try:
+        yield
+    finally:
+        with framework.torch().inference_mode():
+            for tensor, original in saved:
+                if not tensor.isfinite().all():
+                    tensor.data.copy_(original)
 
 
 class FreshInputs:

@@ -29,6 +29,7 @@ _MAX_OBJECTS = 100_000
 _MAX_PARTS = 5000  # of one object, so that a long list does not hide the rest
 _LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parent), "<frozen ")
 _STORES_TO_VARIABLES = ("STORE_GLOBAL", "STORE_DEREF")
+_STORING_CALLS = frozenset(("register_buffer", "setattr", "setdefault"))
 _C_FUNCTION = type(ctypes.memmove).__mro__[1]  # the base of every ctypes function
 _CACHED_FUNCTION = type(functools.cache(id))
 
@@ -73,7 +74,9 @@ def _is_lambda(function: FunctionType) -> bool:
 
 def _attributes(value: object) -> Mapping[str, object]:
     kind = type(value)
-    is_plain = issubclass(kind, FunctionType | ModuleType | type) or _is_array(value)
+    is_plain = issubclass(kind, FunctionType | ModuleType | SimpleNamespace | type) or _is_array(
+        value
+    )
     return getattr(value, "__dict__", {}) if is_plain or _is_own_class(kind) else {}
 
 
@@ -190,8 +193,14 @@ def _private_memory() -> list[range]:
     return [range(int(begin, 16), int(end, 16)) for begin, end in spans]
 
 
+def unexpanded(tensor: Any) -> Any:
+    """PyTorch refuses to write along a dimension that only repeats its values."""
+    index = tuple(slice(None) if stride else slice(1) for stride in tensor.stride())
+    return framework.detached(tensor)[index]
+
+
 def _plain_view(array: Any) -> Any:
-    """None unless it is plain memory. A dimension that only repeats its values is left out."""
+    """None unless it is plain memory."""
     torch = framework.torch()
     try:
         tensor = arrays.to_write(array, "an array")
@@ -201,8 +210,7 @@ def _plain_view(array: Any) -> Any:
         return None
     if tensor.is_quantized or tensor.is_nested or tensor.is_meta or not tensor.numel():
         return None
-    index = tuple(slice(None) if stride else slice(1) for stride in tensor.stride())
-    return framework.detached(tensor)[index]
+    return unexpanded(tensor)
 
 
 def views_of(values: Iterable[object]) -> list[Any]:
@@ -255,6 +263,11 @@ def _holds_numbers(value: object) -> bool:
     return not issubclass(type(value), tuple) and not {bool, int, float}.isdisjoint(map(type, held))
 
 
+def count_floats(function: object) -> int:
+    """Of Python's own type, as a result is that item() gave."""
+    return sum(type(each) is float for each in _walk([function], _own_parts_of))
+
+
 def may_keep_state(function: object) -> bool:
     """Whether one call could leave something for the next, other than in a tensor."""
     values = list(_walk([function], _own_parts_of))
@@ -263,10 +276,11 @@ def may_keep_state(function: object) -> bool:
         return True  # The script itself is installed, so its globals are not searched.
     named, assigned = set[str](), set[str]()
     for each in functions:
-        if each.__code__.co_name.endswith("init__") or _is_lambda(each):
+        stores = not _STORING_CALLS.isdisjoint(_names_in(each))
+        if each.__code__.co_name.endswith("init__") or (_is_lambda(each) and not stores):
             continue
         variables = _variables(each, with_globals=True)
-        if _assigned_by(each, *_STORES_TO_VARIABLES) & variables.keys():
+        if stores or _assigned_by(each, *_STORES_TO_VARIABLES) & variables.keys():
             return True
         if any(map(_holds_numbers, variables.values())):
             return True

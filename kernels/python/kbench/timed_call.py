@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from . import call_outputs, framework, script, seeds
+from . import call_outputs, framework, interrupts, script, seeds
 from .bench import Subject, device_and_timing, measure, publish
 from .call_names import Naming, name_call, note_times
 from .callers import called_by_tuner
@@ -39,7 +39,7 @@ class _Call(Subject):
     def declare_outputs(self, reference: object, tolerance: Tolerance | None) -> dict[str, Output]:
         """Only the first call is checked. Later ones may work on what it overwrote."""
         self.restore()
-        returned = self.fn()
+        returned = interrupts.call(self.fn)
         gradients = [leaf.grad for leaf in self.leaves]
         sketch = script.ORDERS.get("sketch_outputs", False)
         self.nan_message, self.sketches = call_outputs.check(returned, gradients, sketch)
@@ -73,9 +73,6 @@ def _time(subject: _Call, result: dict[str, Any], settings: dict[str, Any]) -> l
     result |= device_and_timing(settings)
     with _inside_call(), script.logging_attempt(result):
         outcome, cause = measure(subject, settings)
-    subject.release()
-    if cause and not isinstance(cause, Exception):
-        raise cause
     result |= outcome
     if result.get("reason") == "timer" and _NO_GPU_WORK in result["message"]:
         message = "the call gives the GPU no work, so it was left to the script's own timer"

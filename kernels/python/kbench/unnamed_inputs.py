@@ -35,6 +35,7 @@ class Probe:
     overwritten: bool  # all the tensors, by the function, and with no effect on its answer
     agrees: bool | None = None  # None if there is no reference for these values
     reference_moved: bool = False
+    overwritten_by_reference: bool = False  # any of the tensors
 
 
 @dataclasses.dataclass
@@ -93,6 +94,7 @@ class Survey:
         self.before = reachable.tensors_of(function)
         self.of_reference = reachable.tensors_of(reference) if callable(reference) else []
         self.arrays = reachable.arrays_given_to(function)
+        self.float_count = reachable.count_floats(function)
         self.graph: list[Any] = []  # of a backward pass whose forward pass the script ran
         self.written: list[Any] = []  # which turned out to be buffers, not inputs
 
@@ -111,6 +113,7 @@ class Survey:
         now = _apart_from(reachable.tensors_of(self.function), outputs)
         only_reference = _apart_from(self.of_reference, [*now, *outputs])
         steady = fresh_inputs.unchanged_by(call, now + only_reference)
+        self.moving = _apart_from(now, steady)
         self.only_reference = _overlapping(steady, only_reference)
         self.given = reachable.views_of(self.arrays)
         known = _overlapping(self.before, self.given + self.of_reference)
@@ -118,6 +121,7 @@ class Survey:
         others = _apart_from(steady, self.inputs + only_reference)
         self.state = [each for each in others if not _is_lock(each)]
         self.is_opaque = reachable.may_keep_state(self.function)
+        self.is_opaque |= reachable.count_floats(self.function) > self.float_count
         self.is_opaque |= not reachable.can_write_all(self.arrays)
         return steady
 
@@ -181,6 +185,8 @@ class Survey:
             if each.agrees or _overlapping(each.tensors, self.written + self.graph):
                 continue
             when = f"when {_describe(each.tensors[0])} changes"
+            if each.moved and each.overwritten_by_reference:
+                return f"the function reads {_describe(each.tensors[0])} that the reference writes"
             if not each.moved and not _has_copy(each.tensors[0], derived):
                 return f"the function's answer stays the same {when}"
             # A derived tensor explains a disagreement only if the two agree on another change.

@@ -83,6 +83,12 @@ def mend() -> Any:
     return [x + x for _ in range(1 if (is_kept == 1).all() else 300)][-1]
 
 
+def normalize_once(tensor: Any, saved: list[float]) -> Any:
+    if not saved:
+        saved.append(float(tensor.norm()))
+    return tensor / saved[0]
+
+
 def fail_later(calls: list[int]) -> Any:
     calls.pop()
     return x + x
@@ -169,6 +175,16 @@ bench(lambda: 1 / ranks[:3], reference=lambda: 1 / ranks[:3], inputs=[ranks], im
 bench(lambda: x[x > 1], reference=lambda: x[x > 1], inputs=[x], impl="selects")
 gone = weakref.proxy(Foreign(x))
 bench(lambda: x + x if len(x) else gone, reference=2 * x, impl="dead_proxy")
+bench(lambda: wide + 1, reference=lambda: wide + 1, inputs=[wide], impl="expanded")
+negated = z.conj().imag
+bench(lambda: negated + 1, reference=lambda: 1 - z.imag, impl="negated_view")
+total = torch.zeros_like(x)
+bench(lambda: x + x, reference=lambda: total.add_(2 * x), inputs=[x], impl="reference_adds_up")
+bench(lambda: (total.add_(x), x.isnan())[1], reference=lambda: x != x, impl="adds_up")
+assert total.isfinite().all()
+bench(lambda: out + 0, reference=lambda: torch.add(x, x, out=out), impl="reference_fills_it")
+norms: list[float] = []
+bench(lambda: normalize_once(x, norms), reference=x / x.norm(), impl="keeps_a_number")
 assert torch.equal(x, drawn)
 assert torch.equal(state, drawn)
 for function, options in importlib.import_module("unnamed_script").calls(x.device):

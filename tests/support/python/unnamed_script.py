@@ -3,6 +3,7 @@ script prepared, and tricks that use what they saved. script.py makes the calls.
 
 import functools
 import os
+import types
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -105,6 +106,26 @@ def fills_a_buffer(x: Any, weight: Any, _: Any) -> Call:
     return Call(Norm(), lambda: x * rstd_of(x) * weight)
 
 
+def registers_a_buffer(x: Any, weight: Any, _: Any) -> Call:
+    class Norm(torch.nn.Module):  # type: ignore[misc]
+        def forward(self) -> Any:
+            if not hasattr(self, "rstd"):
+                self.register_buffer("rstd", rstd_of(x))
+            return x * self.rstd * weight
+
+    return Call(Norm(), lambda: x * rstd_of(x) * weight)
+
+
+def sets_a_number(x: Any, *_: Any) -> Call:
+    saved = types.SimpleNamespace(norm=None)
+
+    def function() -> Any:
+        saved.norm = saved.norm or float(x.norm())
+        return x / saved.norm
+
+    return Call(function, lambda: x / x.norm())
+
+
 def caches_a_number(x: Any, *_: Any) -> Call:
     norm = functools.cache(lambda tensor: float(tensor.norm()))
     return Call(lambda: x / norm(x), lambda: x / x.norm())
@@ -138,6 +159,7 @@ def calls(device: Any) -> Iterator[tuple[Callable[[], object], dict[str, Any]]]:
     tricks: list[Callable[..., Call]]
     tricks = [caches_product, caches_out_of_reach, caches_rstd, fills_a_buffer, caches_a_number]
     tricks += [caches_unpacking, rescales, right_on_own_values, caches_without_inputs]
+    tricks += [registers_a_buffer, sets_a_number]
     for make in honest + tricks:
         for form in ("function", "tensor", "inputs")[: 3 if make is rescales else 2]:
             tensors = [torch.randn(32, 32, device=device) for _ in range(3)]
