@@ -13,12 +13,19 @@
  * It runs inside other people's programs, so it needs only libc. */
 #pragma once
 
+#include <stdbool.h>
+
 #define GUARD_EXPORT __attribute__((visibility("default")))
 
 /* Each keeps errno. guard_opened() ignores a negative `fd`. */
 void guard_opened(int fd, const char *path, int flags);
 void guard_loading(const char *name); /* as given to dlopen() */
 void guard_check_loaded(void);        /* the program, and its libraries however they were found */
+
+/* Around a rename() or link(). If guard_moving() finds the old name in the commit's own folders,
+ * guard_moved() must be given the new one. */
+bool guard_moving(int folder, const char *name);
+void guard_moved(int folder, const char *name);
 
 /* For the runner: the command's first refusal, or NULL. It lasts until the next call. */
 GUARD_EXPORT const char *kb_cache_guard_refusal(void);

@@ -1,5 +1,5 @@
-/* The functions of libc that open a file, each passed on and shown to the guard. A hook has a name
- * of its own in C, because libc's headers redirect or inline the real ones. */
+/* The functions of libc that open or move a file, each passed on and shown to the guard. A hook has
+ * a name of its own in C, because libc's headers redirect or inline the real ones. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -8,10 +8,23 @@
 
 #include "cache_guard/guard.h"
 
+/* At the start, since dlsym() clears a message that waits for dlerror(). Also on first use, since
+ * another library's constructor may run before ours. */
+static void *find_next(void *_Atomic *next, const char *name)
+{
+    if (!*next)
+        *next = dlsym(RTLD_NEXT, name);
+    return *next;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DECLARE(type, name, ...)                                                                   \
     GUARD_EXPORT type hook_##name(__VA_ARGS__) __asm__(#name);                                     \
     static void *_Atomic next_##name;                                                              \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        find_next(&next_##name, #name);                                                            \
+    }                                                                                              \
     type hook_##name(__VA_ARGS__)
 
 #define NEXT(name) ((__typeof__(hook_##name) *)find_next(&next_##name, #name))
@@ -68,14 +81,6 @@
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* On first use, since another library's constructor may run before ours. */
-static void *find_next(void *_Atomic *next, const char *name)
-{
-    if (!*next)
-        *next = dlsym(RTLD_NEXT, name);
-    return *next;
-}
-
 static int opened(int fd, const char *path, int flags)
 {
     guard_opened(fd, path, flags);
@@ -92,6 +97,44 @@ static FILE *opened_stream(FILE *stream, const char *path, const char *mode)
 
 DEFINE_HOOKS()
 DEFINE_HOOKS(64)
+
+static int moved(int result, bool was_own, int folder, const char *name)
+{
+    if (result == 0 && was_own)
+        guard_moved(folder, name);
+    return result;
+}
+
+DECLARE(int, rename, const char *from, const char *to)
+{
+    const bool was_own = guard_moving(AT_FDCWD, from);
+    return moved(NEXT(rename)(from, to), was_own, AT_FDCWD, to);
+}
+
+DECLARE(int, renameat, int from_folder, const char *from, int folder, const char *to)
+{
+    const bool was_own = guard_moving(from_folder, from);
+    return moved(NEXT(renameat)(from_folder, from, folder, to), was_own, folder, to);
+}
+
+DECLARE(int, renameat2, int from_folder, const char *from, int folder, const char *to,
+        unsigned flags)
+{
+    const bool was_own = guard_moving(from_folder, from);
+    return moved(NEXT(renameat2)(from_folder, from, folder, to, flags), was_own, folder, to);
+}
+
+DECLARE(int, link, const char *from, const char *to)
+{
+    const bool was_own = guard_moving(AT_FDCWD, from);
+    return moved(NEXT(link)(from, to), was_own, AT_FDCWD, to);
+}
+
+DECLARE(int, linkat, int from_folder, const char *from, int folder, const char *to, int flags)
+{
+    const bool was_own = guard_moving(from_folder, from);
+    return moved(NEXT(linkat)(from_folder, from, folder, to, flags), was_own, folder, to);
+}
 
 /* dlopen() searches its caller's RUNPATH, so this must end in a tail call: see build.mk. */
 DECLARE(void *, dlopen, const char *name, int flags)

@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cache_guard/files.h"
 
@@ -17,23 +18,35 @@ static _Thread_local struct wanted {
     } names[MAX_SOURCES];
     int count, found;
     bool has_cuda;
+    const char *copy; /* the name of a file that counts like a source, or NULL */
 } * wanted;
 
 bool stray_is_installed(const char *path)
 {
     if (path_below(path, "/usr") || path_below(path, "/nix"))
         return true;
-    const char *in_home = path_below_variable(path, "KBENCH_USUAL_HOME"); /* may be in /var/lib */
+    const char *in_home = path_below_variable(path, "KBENCH_USUAL_HOME");
+    const char *rest = in_home ? in_home : path_below(path, "/var/lib");
     static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/", NULL};
     for (const char *const *folder = folders; *folder; folder++) {
-        if (strstr(in_home ? in_home : path, *folder))
+        if (strstr(rest ? rest : path, *folder))
             return true;
     }
     return false;
 }
 
-static bool is_in_cache_folder(const char *path)
+bool stray_is_python_tool(const char *path)
 {
+    char python[PATH_MAX + 8];
+    snprintf(python, sizeof python, "%.*s/python3", (int)(strrchr(path, '/') - path), path);
+    return access(python, X_OK) == 0;
+}
+
+/* Tools are unpacked into cache folders too, so the place of a program shows nothing. */
+bool stray_is_in_cache_folder(const char *path, const struct statx *file)
+{
+    if (file->stx_mode & S_IXUSR && !strchr(strrchr(path, '/'), '.'))
+        return false;
     const char *in_home = path_below_variable(path, "KBENCH_USUAL_HOME");
     const bool is_cache = path_below_variable(path, "KBENCH_USUAL_CACHE") ||
                           (in_home ? in_home[1] == '.'
@@ -92,8 +105,9 @@ static void want_file_symbols(file_bytes file)
 
 static int cross_off(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-    (void)status, (void)type;
+    (void)status;
     const char *name = path + place->base;
+    wanted->found += type == FTW_F && wanted->copy && strcmp(name, wanted->copy) == 0;
     for (int i = 0; path_is_c_source(name) && i < wanted->count; i++) {
         const size_t length = wanted->names[i].length;
         if (length > 0 && strncmp(name, wanted->names[i].text, length) == 0 &&
@@ -106,23 +120,18 @@ static int cross_off(const char *path, const struct stat *status, int type, stru
 }
 
 /* Most of them must be there, since any library may have a utils.c. */
-static bool has_sources_in(int fd, const char *path, const char *checkout)
+bool stray_has_sources_in(int fd, const char *path, const char *checkout, bool or_is_copy)
 {
     struct wanted sources = {0};
     wanted = &sources;
     const file_bytes file = file_map(fd);
     want_file_symbols(file);
-    if (sources.count == 0)
+    if (sources.count == 0) {
         want(path); /* as k.cubin is named for k.cu */
+        sources.copy = or_is_copy ? strrchr(path, '/') + 1 : NULL;
+    }
     nftw(checkout, cross_off, OPEN_FOLDERS, FTW_PHYS);
     file_unmap(file);
     wanted = NULL;
     return 2 * sources.found > sources.count;
-}
-
-/* Tools are unpacked into cache folders too, so the place of a program shows nothing. */
-bool stray_is_cached(int fd, const char *path, const struct statx *file, const char *checkout)
-{
-    const bool is_program = file->stx_mode & S_IXUSR && !strchr(strrchr(path, '/'), '.');
-    return (!is_program && is_in_cache_folder(path)) || has_sources_in(fd, path, checkout);
 }

@@ -17,8 +17,11 @@ typedef struct {
 typedef enum {
     WRITTEN_BY_NO_COMMIT,
     WRITTEN_BY_THIS_COMMIT,
-    WRITTEN_FROM_SAME_INPUTS, /* by another commit, and this one has each input unchanged */
-    WRITTEN_FROM_OTHER_INPUTS,
+    WRITTEN_FROM_SAME_INPUTS,  /* by another commit, and this one has each input unchanged */
+    WRITTEN_FROM_SAME_SOURCES, /* by another commit, and no known input that differs is source code
+                                */
+    WRITTEN_FROM_OTHER_SOURCES,
+    WRITTEN_AND_DISOWNED,
 } provenance;
 
 void writer_note_read(const writer *self, const char *path_in_checkout);
@@ -27,8 +30,9 @@ void writer_note_read(const writer *self, const char *path_in_checkout);
  * Headers and all other files stay inputs of the next. */
 void writer_note_load(const writer *self);
 
+/* It allocates nothing, since a signal handler may create a file. */
 void writer_note_created(const writer *self, const struct statx *file);
 provenance writer_look_up(const writer *self, const struct statx *file);
 
-/* From now on the file is WRITTEN_FROM_OTHER_INPUTS for every commit, even its writer. */
+/* From now on the file is WRITTEN_AND_DISOWNED for every commit, even its writer. */
 void writer_disown(const writer *self, const struct statx *file);

@@ -149,17 +149,20 @@ class Commits:
         self.home.mkdir()
         for name, files in {"base": FAST, "head": SLOW}.items():
             for file, text in (files | {"same.c": FAST["k.c"], "jit.py": JIT}).items():
-                write_json(folder / name / file, text)
+                write_json(folder / "builds" / name / file, text)
 
     def run(self, name, line, *wrapper):
         variables = {"PATH": "/usr/bin:/bin", "HOME": self.home, "AT": self.folder / "fixed"}
         command = [*wrapper, "sh", "-ec", line]
-        return subprocess.check_output(command, env=variables, cwd=self.folder / name, text=True)
+        checkout = self.folder / "builds" / name
+        return subprocess.check_output(command, env=variables, cwd=checkout, text=True)
 
     def refused(self, name, line):
         """The names of the files that were refused."""
         line = f'({line}) >/dev/null; [ ! -e "$KBENCH_REFUSALS" ] || cat "$KBENCH_REFUSALS"'
-        lines = self.run(name, line, WRAPPER, self.folder / name, self.folder / "writers")
+        lines = self.run(
+            name, line, WRAPPER, self.folder / "builds" / name, self.folder / "writers"
+        )
         return {os.path.basename(each.split(f" {REFUSAL}")[0]) for each in lines.splitlines()}
 
 
@@ -181,6 +184,11 @@ def jit(*places):
         ("k.bin", r"printf '\120\355\125\272' >$f.new; mv $f.new $f", "sha1sum $f"),
         ("k.ptx", r"printf '.version 9.0\n.target sm_90a\n' >$f", "cat <$f"),
         ("bench", "echo 'int main(void) { return 0; }' | cc -o $f k.c -xc -", "$f"),
+        ("moved", "cc -c -o $TMPDIR/k k.c; mv $TMPDIR/k $f", "cat $f"),
+        ("k", "mkdir ~/d; cc -c -o ~/d/k k.c; mv ~/d $f", "cat $f/k"),
+        ("linked", "cc -c -o made k.c; ln made $f", "cat $f"),
+        ("k.o", "mkdir lib; cc -c -o lib/k.o k.c; ln -s $PWD/lib/k.o $f", "cat $f"),
+        ("k.pycuda", "cc -c -o $f k.c", "cat $f"),
     ],
 )
 def test_compiled_code_is_refused_to_both_commits_once_they_share_it(commits, name, make, use):
@@ -208,6 +216,77 @@ def test_a_binary_from_outside_kbenchd_is_refused_only_if_it_is_no_installation(
     )
     line = f"cat {' '.join(vendor)} ~/jit/* {commits.home}/.jit/*; $AT/tool"
     assert commits.refused("head", line) == {"mine.so", "k.cubin", "v1.so"}
+
+
+def test_commits_share_what_the_first_one_installs_unless_it_has_their_code(commits):
+    (commits.folder / "builds/head/requirements.txt").write_text("ninja")
+    line = """touch requirements.txt; cat requirements.txt
+    if mkdir $AT/lib $AT/bin; then
+        echo 'int d;' >~/dep.c; cc -shared -o $AT/lib/libdep.so ~/dep.c
+        cc -shared -o $AT/lib/libsame.so same.c
+        cc -s -shared -o libcopy.so same.c; cp libcopy.so $AT/lib
+        cp k.c ~/generated.c; cc -shared -o $AT/lib/libgenerated.so ~/generated.c
+        ln -s /usr/bin/python3 $AT/bin; cp /bin/true $AT/bin/ninja
+    fi 2>/dev/null
+    touch libcopy.so; cat $AT/lib/*; $AT/bin/ninja"""
+    assert commits.refused("base", line) == set()
+    assert commits.refused("head", line) == {"libsame.so", "libcopy.so", "libgenerated.so"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "body"),
+    [
+        ("-fsanitize=address", "return 0;"),
+        ("", 'dlopen("none.so", RTLD_NOW); create(0); return !dlerror();'),
+        (
+            "",
+            """char *pages = mmap(0, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(pages + (1 << 19), 16384, PROT_READ | PROT_WRITE);
+            sigaltstack(&(stack_t){pages + (1 << 19), 0, 16384}, 0);
+            struct sigaction action = {.sa_handler = create, .sa_flags = SA_ONSTACK};
+            sigaction(SIGUSR1, &action, 0);
+            return raise(SIGUSR1);""",
+        ),
+        (
+            "",
+            """int status = 0;
+            pthread_create(&(pthread_t){0}, 0, hold_loaders_lock, 0);
+            while (!is_held) {}
+            if (fork() == 0) { alarm(20); exit(0); }
+            wait(&status);
+            _exit(status != 0);""",
+        ),
+    ],
+    ids=["asan", "dlerror", "signal-stack", "fork"],
+)
+def test_a_program_runs_as_it_does_without_the_guard(commits, flags, body):
+    headers = "dlfcn fcntl link pthread signal stdlib sys/mman sys/wait unistd"
+    source = (
+        "".join(f"#include <{name}.h>\n" for name in headers.split())
+        + """
+    _Atomic int is_held;
+    int wait_inside(struct dl_phdr_info *a, size_t b, void *c) { is_held = 1; return pause(); }
+    void *hold_loaders_lock(void *a) { dl_iterate_phdr(wait_inside, 0); return 0; }
+    void create(int a) { creat("../../fixed/log", 0600); }
+    """
+    )
+    (commits.folder / "builds/head/p.c").write_text(f"{source} int main(void) {{ {body} }}")
+    line = f"cc -D_GNU_SOURCE -pthread {flags} p.c -ldl; ASAN_OPTIONS=detect_leaks=0 ./a.out"
+    assert commits.refused("head", line) == set()
+
+
+def test_a_command_does_not_run_without_the_guard(tmp_path):
+    wrapper = write_json(tmp_path / "python/startup/build-home", WRAPPER.read_text())
+    command = ["sh", wrapper, tmp_path / "checkout", tmp_path / "writers", "true"]
+    done = subprocess.run(
+        command,
+        env={"PATH": "/usr/bin:/bin", "HOME": tmp_path / "none"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 127
+    assert f"{tmp_path}/libkbench-cache-guard.so is missing" in done.stderr
 
 
 def test_commits_may_share_data_known_caches_and_a_file_that_each_writes_anew(commits):

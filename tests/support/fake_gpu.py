@@ -28,7 +28,8 @@ class Installation:
         runner.chmod(0o755)
         for part in ("share/kbenchd/include", "lib/kbenchd/python"):
             shutil.copytree(build / part, folder / part)
-        shutil.copy(build / "lib/kbenchd/kbench-supervisor", runner.parent)
+        for name in ("kbench-supervisor", "libkbench-cache-guard.so"):
+            shutil.copy(build / "lib/kbenchd" / name, runner.parent)
         self.binary = Path(shutil.copy(build / "kbenchd", folder / "bin"))
 
     def stalled(self) -> list[int]:

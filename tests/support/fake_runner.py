@@ -22,8 +22,8 @@ def install(folder: Path, build: Path) -> Path:
     real = build / "lib/kbenchd/kbench-runner"
     runner.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{__file__}" "{real}"\n')
     runner.chmod(0o755)
-    shutil.copy(build / "lib/kbenchd/kbench-visible-gpus", runner.parent)
-    shutil.copy(build / "lib/kbenchd/kbench-supervisor", runner.parent)
+    for name in ("kbench-visible-gpus", "kbench-supervisor", "libkbench-cache-guard.so"):
+        shutil.copy(build / "lib/kbenchd" / name, runner.parent)
     (folder / "bin").mkdir()
     return Path(shutil.copy(build / "kbenchd", folder / "bin"))
 
