@@ -113,6 +113,7 @@ template <int WIDTH> struct block {
 
     __device__ __forceinline__ void load(const backward_args &args)
     {
+        wait_for_previous_kernel(); /* the other roles wait for an item, and so for this */
         for (progress at;; at.item++) {
             mbarrier &posted = item_ring.acquire(at.item);
             const int ticket = atomicAdd(args.work.next_ticket, 1);
@@ -378,17 +379,13 @@ template <int WIDTH> struct block {
     }
 
     template <bool SPLIT>
-    __device__ __forceinline__ void compute_item(const backward_args &args, int half,
-                                                 const work_item &item, progress &at,
-                                                 outbox<WIDTH> &out)
+    __device__ __forceinline__ void
+    walk_tiles(const backward_args &args, int half, const work_item &item, progress &at,
+               outbox<WIDTH> &out, float (&grad_k)[ACC_COUNT], float (&grad_v)[ACC_COUNT])
     {
         constexpr int DELAY = SPLIT ? 0 : 1; /* of grad_q, in steps */
         const int first_key = item.key_block * BLOCK_KEYS + half * SUM_ROWS;
         const int first_tile = item.last_tile + 1 - item.tiles;
-        float grad_k[ACC_COUNT] = {}, grad_v[ACC_COUNT] = {};
-        pin(grad_k);
-        pin(grad_v);
-        key_ring.wait_until_full(at.item);
 #pragma unroll 1
         for (int tile = item.last_tile; tile >= first_tile; tile--, at.step++) {
             /* Or the compiler hoists the keys' descriptors out of the loop, and spills them. */
@@ -417,6 +414,20 @@ template <int WIDTH> struct block {
         } else {
             key_ring.release(at.item);
         }
+    }
+
+    __device__ __forceinline__ void compute_item(const backward_args &args, int half,
+                                                 const work_item &item, bool split, progress &at,
+                                                 outbox<WIDTH> &out)
+    {
+        float grad_k[ACC_COUNT] = {}, grad_v[ACC_COUNT] = {};
+        pin(grad_k);
+        pin(grad_v);
+        key_ring.wait_until_full(at.item);
+        if (split)
+            walk_tiles<true>(args, half, item, at, out, grad_k, grad_v);
+        else
+            walk_tiles<false>(args, half, item, at, out, grad_k, grad_v);
         if (args.plan.shape.group == 1) {
             out.post_pair(grad_k, grad_v, args.scale);
         } else {
@@ -434,10 +445,7 @@ template <int WIDTH> struct block {
             const work_item item = take_item(at.item, split);
             if (item.tiles == NO_MORE_ITEMS)
                 return;
-            if (split)
-                compute_item<true>(args, half, item, at, out);
-            else
-                compute_item<false>(args, half, item, at, out);
+            compute_item(args, half, item, split, at, out);
         }
     }
 
@@ -505,15 +513,16 @@ template <int WIDTH> static kb_status launch(kb_call *call, const schedule &plan
     status = status ? status : map_heads(call, &args.grad_k, GRAD_K, SUM_ROWS);
     status = status ? status : map_heads(call, &args.grad_v, GRAD_V, SUM_ROWS);
     status = status ? status : open_workspace(call, plan);
-    const dim3 grid(unsigned(min(plan.items, call->device->sm_count)));
-    return status ? status
-                  : launch_on_hopper(call, attention_bwd_keys<WIDTH>,
-                                     {grid, THREADS, sizeof(block<WIDTH>)}, args);
+    const launch_shape shape = {.grid = unsigned(min(plan.items, call->device->sm_count)),
+                                .threads = THREADS,
+                                .shared_bytes = sizeof(block<WIDTH>),
+                                .starts_early = true};
+    return status ? status : launch_on_hopper(call, attention_bwd_keys<WIDTH>, shape, args);
 }
 
 kb_status attention_bwd_keys_in_registers(kb_call *call, bool ordered)
 {
     const bwd_shape s = bwd_shape_of(call);
-    const schedule plan = schedule_of(&s, call->device->sm_count);
+    const schedule plan = schedule_of(&s, call->device->sm_count, ordered);
     return s.d == 64 ? launch<64>(call, plan, ordered) : launch<128>(call, plan, ordered);
 }

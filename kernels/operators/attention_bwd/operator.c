@@ -108,9 +108,9 @@ static kb_status tuned_needs(kb_call *call, kb_needs *needs)
     if (!schedule_fits(&s))
         return kb_fail(call, KB_UNSUPPORTED, "tuned takes fewer than 2^30 tiles of %d rows",
                        SUM_ROWS);
-    const schedule plan = schedule_of(&s, call->device->sm_count);
-    needs->workspace_bytes = workspace_layout_of(&plan).bytes;
     needs->deterministic = call->params[DETERMINISTIC].integer;
+    const schedule plan = schedule_of(&s, call->device->sm_count, needs->deterministic);
+    needs->workspace_bytes = workspace_layout_of(&plan).bytes;
     return require_hopper(call);
 }
 

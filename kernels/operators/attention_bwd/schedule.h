@@ -52,16 +52,22 @@ static inline bool schedule_fits(const bwd_shape *s)
     return rows_of_chain * s->batch * s->hq / SUM_ROWS < 1 << 30;
 }
 
-/* The items in a band. One for each SM is enough if they are equally long, and the fewer chains are
- * under way, the less of their data falls out of L2. Under a mask the short items catch up with the
- * long ones, so they need more distance, as far as L2 has room for it. */
-static inline int32_t band_items(const bwd_shape *s, int32_t sm_count)
+/* The chains in a band. One item for each SM is enough if they are equally long, and the fewer
+ * chains are under way, the less of their data falls out of L2. Under a mask the short items catch
+ * up with the long ones, so they need more distance, as far as L2 has room for it. A band's first
+ * items then also start together, and if they are ordered, those of one chain queue up. So that
+ * queue is kept short even where a single chain could fill the GPU. */
+static inline int32_t band_chains(const bwd_shape *s, int32_t key_blocks, int32_t sm_count,
+                                  bool ordered)
 {
     const bool unmasked = mask_shows_all(s->mask, 0, s->sq, 0, s->sk);
-    return unmasked ? sm_count : sm_count * (s->d == 64 ? 5 : 3) / 2;
+    const int32_t items = unmasked ? sm_count : sm_count * (s->d == 64 ? 5 : 3) / 2;
+    const int32_t chains = (items + key_blocks - 1) / key_blocks;
+    const int32_t fewest = ordered && !unmasked ? 8 : 1;
+    return chains < fewest ? fewest : chains;
 }
 
-static inline schedule schedule_of(const bwd_shape *s, int32_t sm_count)
+static inline schedule schedule_of(const bwd_shape *s, int32_t sm_count, bool ordered)
 {
     schedule plan;
     plan.shape = *s;
@@ -69,7 +75,7 @@ static inline schedule schedule_of(const bwd_shape *s, int32_t sm_count)
     plan.query_tiles = (s->sq + plan.tile_rows - 1) / plan.tile_rows;
     plan.key_blocks = (s->sk + BLOCK_KEYS - 1) / BLOCK_KEYS;
     plan.chains = s->batch * s->hq;
-    plan.band = (band_items(s, sm_count) + plan.key_blocks - 1) / plan.key_blocks;
+    plan.band = band_chains(s, plan.key_blocks, sm_count, ordered);
     /* The spare chains join the first band. In a narrow band of their own they would wait, and only
      * a full band can balance the load at the end. */
     plan.first_band = plan.chains < plan.band ? plan.chains : plan.band + plan.chains % plan.band;

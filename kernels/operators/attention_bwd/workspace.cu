@@ -1,6 +1,7 @@
 /* The kernel before the main kernel of `tuned`. Bound by memory bandwidth. The first CTAs look for
  * means. Each of the others takes the 64 rows of one sum of grad_q. A thread takes 8 columns of a
  * few rows. */
+#include "common/hopper/launch.cuh"
 #include "common/hopper/tile.cuh"
 #include "common/lanes.cuh"
 #include "workspace.cuh"
@@ -16,10 +17,12 @@ constexpr int THREADS = 256, WARPS = THREADS / WARP_SIZE;
 constexpr float BLIND_ROW_TERM = -1e38F;
 
 /* The cosine between two tokens is the share of their squared length that their mean makes up. At
- * this share the mean is 1.2 standard deviations, and grad_q has a norm error of 3.1e-3. Without a
- * mean, the cosine of this many pairs stays within about 0.05 of zero. */
+ * this share the mean is 1.2 standard deviations, and grad_q has a norm error of 3.1e-3. */
 constexpr float LARGE_MEAN_COSINE = 0.6F;
-constexpr int SAMPLED_PAIRS = 8;
+
+/* Pairs of tokens to sample. Two already put chance 7 standard deviations below that cosine, and
+ * more would be a large part of a short sequence's traffic. */
+constexpr int FEWEST_SAMPLES = 2, MOST_SAMPLES = 8, TOKENS_PER_SAMPLE = 128;
 
 struct opening_args {
     schedule plan;
@@ -65,18 +68,19 @@ template <int PIECES> __device__ __forceinline__ void look_for_means(const openi
     const token_range used =
         of_keys ? mask_keys_of(s.mask, 0, s.sq) : mask_queries_of(s.mask, 0, s.sk);
     const int pairs = used.end - used.first - 1;
+    const int samples = min(max(pairs / TOKENS_PER_SAMPLE, FEWEST_SAMPLES), MOST_SAMPLES);
+    const int gap = pairs / samples;
 
     float products = 0, squares = 0;
-    if (pairs > 0) {
 #pragma unroll
-        for (int i = 0; i < SAMPLED_PAIRS / PAIRS_AT_ONCE; i++) {
-            const int sample = i * PAIRS_AT_ONCE + lane / PIECES;
-            const int token = used.first + pairs * (2 * sample + 1) / (2 * SAMPLED_PAIRS);
-            const uint4 *piece = first + token * stride + lane % PIECES;
-            const uint4 own = piece[0], next = piece[stride];
-            products += 2 * dot_of_pieces(own, next);
-            squares += dot_of_pieces(own, own) + dot_of_pieces(next, next);
-        }
+    for (int i = 0; i < MOST_SAMPLES / PAIRS_AT_ONCE; i++) {
+        const int sample = i * PAIRS_AT_ONCE + lane / PIECES;
+        const int64_t from = (used.first + sample * gap + gap / 2) * stride + lane % PIECES;
+        const bool taken = pairs > 0 && sample < samples;
+        const uint4 own = taken ? first[from] : uint4{},
+                    next = taken ? first[from + stride] : uint4{};
+        products += 2 * dot_of_pieces(own, next);
+        squares += dot_of_pieces(own, own) + dot_of_pieces(next, next);
     }
     const bool found = lane_sum<WARP_SIZE>(products - LARGE_MEAN_COSINE * squares) > 0;
     if (lane == 0)
@@ -91,6 +95,8 @@ static __global__ void __launch_bounds__(THREADS)
 {
     constexpr int PIECES = WIDTH / 8, ROWS_AT_ONCE = THREADS / PIECES;
     constexpr int ROUNDS = SUM_ROWS / ROWS_AT_ONCE, TILE_ROWS = TILE_ELEMENTS / WIDTH;
+    if constexpr (HOPPER_CODE)
+        allow_next_launch();
     const int sum = int(gridDim.x - 1 - blockIdx.x);
     if (sum >= args.plan.query_sums)
         return look_for_means<PIECES>(args);

@@ -59,7 +59,7 @@ static void assert_every_share_gets_its_turn(window w, int hq, int hk, int d, in
                              .sk = w.sk,
                              .d = d,
                              .mask = mask_of(w.sq, w.sk, w.left, w.right)};
-    const schedule plan = schedule_of(&shape, sm_count);
+    const schedule plan = schedule_of(&shape, sm_count, sm_count % 2 == 0);
     const int parts = plan.tile_rows / SUM_ROWS;
     sum_state *sums = alloc_zeroed((size_t)plan.all_sums, sizeof *sums);
     int *taken = alloc_zeroed((size_t)plan.items, sizeof *taken);
