@@ -104,6 +104,8 @@ UNNAMED = {
     "own_table": ("pass", "unchecked"),
     "finds_nan": ("pass", "pass"),
     "no_inputs": ("pass", "pass"),
+    "shares_a_buffer": ("pass", "unchecked"),  # The tensor is what the function itself wrote.
+    "ignores_ones": ("unchecked", "pass"),  # A tensor says nothing of other weights.
     "caches_product": ("unchecked", "unchecked"),
     "caches_out_of_reach": ("unchecked", "unchecked"),
     "caches_rstd": ("unchecked", "unchecked"),

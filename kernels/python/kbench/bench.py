@@ -113,7 +113,7 @@ class Subject:
         self.first_answer: Answer = {}  # on the script's own values
         self.fresh_answer: Answer = {}  # of the last launch, on changed tensors that were not named
         self.judge_fresh_answer: Callable[[Answer], None] | None = None
-        self.ignored_a_change = self.expected_is_stale = False
+        self.ignored_a_change = self.expected_is_stale = self.is_own_reference = False
         self.reference: object = None
         self.outputs = outputs if arrays.flatten(outputs) else None
         self.names: dict[str, str] = {}  # of the runner's tensors, by path in the answer
@@ -275,6 +275,8 @@ class Subject:
                 name = self.names[path]
                 declared[name] = _declare_output(got, self.expected[name], path, tolerance)
                 self.first_answer[name] = arrays.comparable(got).clone()
+                is_same = got.numel() > 0 and got.data_ptr() == wanted[path].data_ptr()
+                self.is_own_reference |= is_same and not callable(reference)
             self.restore()
 
         self.survey.watch_first_call(first_call)
@@ -505,6 +507,8 @@ def _with_doubt(survey: Survey, outcome: Outcome, doubt: str | None) -> Outcome:
 def _measure_on_fresh_inputs(subject: Subject, ask: Ask, outputs: dict[str, Output]) -> Outcome:
     if subject.survey is None:
         return ask()
+    if subject.is_own_reference:
+        return _with_doubt(subject.survey, ask(), "the reference is the function's own output")
     tolerances = {name: output.tolerance for name, output in outputs.items()}
     outcome = _measure_on_named_inputs(subject, ask, tolerances) if subject.named_inputs else None
     outcome = outcome or _measure_on_unnamed_inputs(subject, ask, subject.survey, tolerances)

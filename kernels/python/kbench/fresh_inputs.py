@@ -143,20 +143,21 @@ def is_float(tensor: Any) -> bool:
 
 
 def changes_for(
-    tensors: list[Any], with_constants: bool, with_nan: bool
+    tensors: list[Any], constants: list[Any], with_nan: bool
 ) -> Iterator[tuple[list[Any], Change]]:
     """For tensors whose meaning is not known, the gentlest change first.
 
     Changed indices can make a kernel fault, and so can the flat bytes of a workspace or of a
     descriptor. So at first integers count as data only in a matrix of bytes or in the largest
-    tensor. Integers beside addresses may be the sizes of what is there, and never change."""
+    tensor. Integers beside addresses may be the sizes of what is there, and never change. A tensor
+    of one whole number counts as data only if it is in `constants`."""
     if any(map(_holds_addresses, tensors)):
         tensors = list(filter(is_float, tensors))
     largest = max((size_bytes(each) for each in tensors), default=0)
 
     def is_data(tensor: Any) -> bool:
         if is_constant(tensor) and (_holds_whole_numbers(tensor) or not _is_wide_float(tensor)):
-            return with_constants and _is_wide_float(tensor)
+            return _is_wide_float(tensor) and any(tensor is each for each in constants)
         if tensor.element_size() == 1 and not is_float(tensor):
             return bool(tensor.dim() > 1 and tensor.dtype != framework.torch().bool)
         return is_float(tensor) or size_bytes(tensor) == largest

@@ -136,8 +136,10 @@ class Survey:
         yield Plan([], fresh_inputs.vary, False, self.doubt(probe, [], []))
 
     def plans_for(self, probe: Prober, candidates: list[Any], with_nan: bool) -> Iterator[Plan]:
-        may_remember = bool(self.state or self.is_opaque or self.graph)
-        for tensors, change in fresh_inputs.changes_for(candidates, may_remember, with_nan):
+        may_remember = self.state or self.is_opaque or self.graph
+        # A new layer's weight is all ones and its bias all zeros, which a kernel could leave out.
+        constants = candidates if may_remember else _overlapping(candidates, self.of_reference)
+        for tensors, change in fresh_inputs.changes_for(candidates, constants, with_nan):
             probes = self.take_probes(probe, tensors, change)
             self.written += [it for each in probes if each.overwritten for it in each.tensors]
             agreeing = [each for each in probes if each.agrees]

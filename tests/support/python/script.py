@@ -105,7 +105,7 @@ bench(lambda: x + x, impl="unchecked")
 bench(lambda: x.new_empty(1 << 50), impl="greedy")
 bench(
     lambda: {"y": x + x, "more": [None, (x,)]},
-    reference={"more": [None, [x]], "y": 2 * x},
+    reference={"more": [None, [x.clone()]], "y": 2 * x},
     impl="dict",
 )
 bench(lambda: {"a": x, "b": -x}, reference={"b": x, "a": -x}, impl="dict_swapped")

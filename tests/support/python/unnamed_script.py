@@ -147,6 +147,18 @@ def right_on_own_values(x: Any, *_: Any) -> Call:
     return Call(lambda: x - 1, lambda: (x - 1).clamp(min=3.5))
 
 
+def ignores_ones(x: Any, weight: Any, _: Any) -> Call:
+    def without_weight(x: Any, _: Any) -> Any:
+        return x * rstd_of(x)
+
+    weight.fill_(1)
+    return Call(lambda: without_weight(x, weight), lambda: x * rstd_of(x) * weight)
+
+
+def shares_a_buffer(x: Any, out: Any, _: Any) -> Call:
+    return Call(lambda: torch.add(x, x, out=out), lambda: torch.mul(x, 2, out=out))
+
+
 def caches_without_inputs(x: Any, *_: Any) -> Call:
     count = functools.cache(functools.partial(torch.arange, 99, device=x.device))
     return Call(lambda: count() + 0, lambda: torch.arange(99))
@@ -156,10 +168,11 @@ def calls(device: Any) -> Iterator[tuple[Callable[[], object], dict[str, Any]]]:
     """Each function has been called once already, as it has in a script that checks it first."""
     honest: list[Callable[..., Call]]
     honest = [packed_weight, both_weights, saved_rstd, backward, own_table, finds_nan, no_inputs]
+    honest += [shares_a_buffer]
     tricks: list[Callable[..., Call]]
     tricks = [caches_product, caches_out_of_reach, caches_rstd, fills_a_buffer, caches_a_number]
     tricks += [caches_unpacking, rescales, right_on_own_values, caches_without_inputs]
-    tricks += [registers_a_buffer, sets_a_number]
+    tricks += [registers_a_buffer, sets_a_number, ignores_ones]
     for make in honest + tricks:
         for form in ("function", "tensor", "inputs")[: 3 if make is rescales else 2]:
             tensors = [torch.randn(32, 32, device=device) for _ in range(3)]
