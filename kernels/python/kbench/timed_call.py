@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from . import call_outputs, framework, interrupts, script, seeds
-from .bench import Subject, device_and_timing, measure, publish
+from .bench import measure, publish
 from .call_names import Naming, name_call, note_times
 from .callers import called_by_tuner
 from .declare import Output, Tolerance
 from .errors import Error
+from .guest_device import device_and_timing
+from .subject import Subject
 
 # Placeholder times for calls that are not timed. They are finite and positive, so that any
 # arithmetic works, and too slow to be mistaken for measurements. No two are equal, since a script
