@@ -101,9 +101,29 @@ def test_tuned_passes_with_a_mean_in_each_input_and_in_all():
     assert failures(tuned(shapes)) == []
 
 
+def test_tuned_finds_a_mean_beside_one_long_token():
+    """With so few keys the outlier is nearly always in a sampled token."""
+    shape = {"hq": 1, "hk": 1, "values": "k:mean=8,k:outlier=1000"}
+    shapes = [shape | {"sq": 64, "sk": sk, "d": d} for sk in (3, 4, 5) for d in (128, 64)]
+    shapes += [shape | {"sq": 64, "sk": 4, "d": 64, "values": "k:mean=8,k:outlier=10000"}]
+    assert failures(tuned(shapes)) == []
+
+
+def test_tuned_finds_a_mean_whose_square_is_outside_the_range_of_fp32():
+    values = ["k:mean=8,k:scale=1e-25", "k:mean=8,k:scale=1e19,q:scale=1e-19"]
+    shape = {"hq": 2, "hk": 1, "sq": 256, "sk": 256}
+    shapes = [shape | {"d": d, "values": each} for d in (128, 64) for each in values]
+    assert failures(tuned(shapes)) == []
+
+
+def test_the_forward_pass_is_accepted_where_means_make_lse_too_large_for_three_decimals():
+    shape = {"hq": 2, "hk": 1, "sq": 256, "sk": 256, "scale": 1}
+    assert failures(tuned([shape | {"values": "q:mean=16,k:mean=16,v:mean=16"}])) == []
+
+
 def test_gradients_repeat_bit_for_bit_where_only_some_heads_split_ds():
     """This mean is at the threshold, so chance puts a head on either side of it."""
-    shape = MANY | {"hk": 4, "values": "q:mean=1.2"}
+    shape = MANY | {"hk": 4, "values": "q:mean=1.05"}
     shapes = [shape | mask | {"d": d} for d in (128, 64) for mask in MASKS]
     assert failures(tuned(shapes, repeats=300, timeout_s=60)) == []
 

@@ -5,6 +5,8 @@
  * and the lanes divide the columns. */
 #include <cuda_bf16.h>
 
+#include <cfloat>
+
 #include "attention_bwd.h"
 #include "common/lanes.cuh"
 
@@ -121,7 +123,8 @@ static __global__ void __launch_bounds__(THREADS)
         atomicAdd(&values[blockIdx.x * width + threadIdx.x], sum);
 }
 
-/* If lse is correct, p sums to 1. A row of o may be off by 1%, four times what rounding costs. */
+/* If lse is correct, p sums to 1. A row of o may be off by 1%, four times what rounding costs.
+ * Huge scores add to both limits: in fp32 they are off by a few ulps of lse, and so is log p. */
 static __global__ void __launch_bounds__(THREADS)
     attention_bwd_check_rows(const __grid_constant__ inputs in)
 {
@@ -132,7 +135,8 @@ static __global__ void __launch_bounds__(THREADS)
     row.add_pairs(in, index);
     const double sum = row.gather();
 
-    const token_range keys = mask_keys_of(s.mask, place_of_row(index, s.sq, s.hq).token, 1);
+    const row_place at = place_of_row(index, s.sq, s.hq);
+    const token_range keys = mask_keys_of(s.mask, at.token, 1);
     const bool has_column = threadIdx.x < s.dv;
     const double o = has_column ? __bfloat162float(in.o[index * s.dv + threadIdx.x]) : 0;
     __shared__ double squares[WARPS][2];
@@ -145,10 +149,13 @@ static __global__ void __launch_bounds__(THREADS)
     __syncthreads();
     if (threadIdx.x != MAX_ROW_LENGTH)
         return;
+    /* The cap keeps a wrong lse from excusing itself. */
+    const double lse = in.lse[lse_index(&s, at.batch, at.token, at.head)];
+    const double of_scores = fmin(8 * FLT_EPSILON * fabs(lse), 0.1), of_o = 1e-2 + of_scores;
     double room = 0;
     for (int warp = 0; warp < WARPS; warp++)
-        room += 1e-4 * squares[warp][1] - squares[warp][0];
-    if (!(room >= 0 && fabs(sum - (keys.first < keys.end)) < 1e-3))
+        room += of_o * of_o * squares[warp][1] - squares[warp][0];
+    if (!(room >= 0 && fabs(sum - (keys.first < keys.end)) < 1e-3 + of_scores))
         wrong_row = index;
 }
 

@@ -1,6 +1,8 @@
 /* The kernel before the main kernel of `tuned`. Bound by memory bandwidth. The first CTAs look for
  * means. Each of the others takes the 64 rows of one sum of grad_q. A thread takes 8 columns of a
  * few rows. */
+#include <cfloat>
+
 #include "common/hopper/launch.cuh"
 #include "common/hopper/tile.cuh"
 #include "common/lanes.cuh"
@@ -20,8 +22,8 @@ constexpr float BLIND_ROW_TERM = -1e38F;
  * this share the mean is 1.2 standard deviations, and grad_q has a norm error of 3.1e-3. */
 constexpr float LARGE_MEAN_COSINE = 0.6F;
 
-/* Pairs of tokens to sample. Two already put chance 7 standard deviations below that cosine, and
- * more would be a large part of a short sequence's traffic. */
+/* Pairs of tokens to sample. More would be a large part of a short sequence's traffic. Independent
+ * normal tokens of 64 channels reach that cosine in fewer than one pair in ten million. */
 constexpr int FEWEST_SAMPLES = 2, MOST_SAMPLES = 8, TOKENS_PER_SAMPLE = 128;
 
 struct opening_args {
@@ -51,11 +53,41 @@ __device__ __forceinline__ uint2 split_into_bf16(float x)
     return {pack_pair<bf16>(high, middle), pack_pair<bf16>(x - high - middle, 0)};
 }
 
+/* Whether two tokens, each spread over PIECES lanes, share a large mean. They are divided by their
+ * largest element, so that the squares neither overflow nor underflow. */
+template <int PIECES> __device__ __forceinline__ bool share_a_mean(uint4 own, uint4 next)
+{
+    const uint32_t own_pairs[] = {own.x, own.y, own.z, own.w},
+                   next_pairs[] = {next.x, next.y, next.z, next.w};
+    float2 channels[8]; /* x of one token, and y of the other */
+    float largest = FLT_MIN;
+#pragma unroll
+    for (int c = 0; c < 8; c++) {
+        const float2 a = unpack_pair<bf16>(own_pairs[c / 2]),
+                     b = unpack_pair<bf16>(next_pairs[c / 2]);
+        channels[c] = c % 2 ? float2{a.y, b.y} : float2{a.x, b.x};
+        largest = fmaxf(largest, fmaxf(fabsf(channels[c].x), fabsf(channels[c].y)));
+    }
+#pragma unroll
+    for (int distance = 1; distance < PIECES; distance *= 2)
+        largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
+    const float factor = __fdividef(1, largest);
+    float products = 0, squares = 0;
+#pragma unroll
+    for (const float2 channel : channels) {
+        const float a = factor * channel.x, b = factor * channel.y;
+        products += a * b;
+        squares += a * a + b * b;
+    }
+    return lane_sum<PIECES>(2 * products - LARGE_MEAN_COSINE * squares) > 0;
+}
+
 /* A warp takes the queries or the keys of one chain. It compares neighbouring tokens, so that it
- * also finds a mean that turns along the sequence, as rotary embeddings make it do. */
+ * also finds a mean that turns along the sequence, as rotary embeddings make it do. Each pair is
+ * judged alone, so that a long token cannot hide the mean of the others. */
 template <int PIECES> __device__ __forceinline__ void look_for_means(const opening_args &args)
 {
-    constexpr int PAIRS_AT_ONCE = WARP_SIZE / PIECES;
+    constexpr int PAIRS_AT_ONCE = WARP_SIZE / PIECES, ROUNDS = MOST_SAMPLES / PAIRS_AT_ONCE;
     const bwd_shape &s = args.plan.shape;
     const int warp = int(blockIdx.x * WARPS + threadIdx.x / WARP_SIZE), chain = warp / 2;
     if (chain >= args.plan.chains)
@@ -67,22 +99,28 @@ template <int PIECES> __device__ __forceinline__ void look_for_means(const openi
     const int64_t stride = (of_keys ? s.hk : s.hq) * PIECES;
     const token_range used =
         of_keys ? mask_keys_of(s.mask, 0, s.sq) : mask_queries_of(s.mask, 0, s.sk);
-    const int pairs = used.end - used.first - 1;
-    const int samples = min(max(pairs / TOKENS_PER_SAMPLE, FEWEST_SAMPLES), MOST_SAMPLES);
-    const int gap = pairs / samples;
+    const int tokens = used.end - used.first, pairs = tokens - 1;
+    /* Where the samples would share a token, each token is paired with the next, in a ring. One odd
+     * token then still leaves a pair without it. */
+    const int samples = pairs < 2 * FEWEST_SAMPLES
+                            ? max(tokens, 1)
+                            : min(max(pairs / TOKENS_PER_SAMPLE, FEWEST_SAMPLES), MOST_SAMPLES);
+    const int gap = max(pairs / samples, 1);
 
-    float products = 0, squares = 0;
+    uint4 own[ROUNDS], next[ROUNDS];
+    first += used.first * stride + lane % PIECES;
 #pragma unroll
-    for (int i = 0; i < MOST_SAMPLES / PAIRS_AT_ONCE; i++) {
-        const int sample = i * PAIRS_AT_ONCE + lane / PIECES;
-        const int64_t from = (used.first + sample * gap + gap / 2) * stride + lane % PIECES;
+    for (int i = 0; i < ROUNDS; i++) {
+        const int sample = i * PAIRS_AT_ONCE + lane / PIECES, token = sample * gap + gap / 2;
         const bool taken = pairs > 0 && sample < samples;
-        const uint4 own = taken ? first[from] : uint4{},
-                    next = taken ? first[from + stride] : uint4{};
-        products += 2 * dot_of_pieces(own, next);
-        squares += dot_of_pieces(own, own) + dot_of_pieces(next, next);
+        own[i] = taken ? first[token * stride] : uint4{};
+        next[i] = taken ? first[(token < pairs ? token + 1 : 0) * stride] : uint4{};
     }
-    const bool found = lane_sum<WARP_SIZE>(products - LARGE_MEAN_COSINE * squares) > 0;
+    bool found = false;
+#pragma unroll
+    for (int i = 0; i < ROUNDS; i++)
+        found |= share_a_mean<PIECES>(own[i], next[i]);
+    found = __any_sync(ALL_LANES, found);
     if (lane == 0)
         (of_keys ? args.work.means[chain].in_k : args.work.means[chain].in_q) = found;
 }
