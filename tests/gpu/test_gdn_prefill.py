@@ -81,3 +81,17 @@ def test_tuned_keeps_its_precision_in_bf16_far_outside_the_range_of_fp16():
     typed = [WIDE | shape | {"dtype": "bf16"} for shape in shapes]
     results = measure("cuda", benchmark(OPERATOR, "tuned", typed, tolerance={"norm": 8e-3}))
     assert [(r["params"], r.get("message")) for r in results if r.get("verdict") != "pass"] == []
+
+
+def test_tuned_keeps_the_small_elements_in_bf16_when_a_decay_erases_a_huge_one():
+    huge = {"t": 64, "values": "s0:outlier=1e12"}
+    shapes = [
+        huge | constant(0) | {"outlier_decay": 1},
+        huge | {"decay_max": 1e-6, "outlier_decay": 1, "values": "s0:outlier=1e9"},
+        huge | {"decay_max": 1e-12, "outlier_decay": 0.99, "t": 33},
+        huge | {"decay_min": 0.9, "values": "s0:outlier=1e12,decay:zeros=0.9"},
+    ]
+    # One head, so that the outlier is in the head whose last channel lasts.
+    typed = [shape | {"heads": 1, "dtype": "bf16"} for shape in shapes]
+    results = measure("cuda", benchmark(OPERATOR, "tuned", typed, tolerance={"norm": 8e-3}))
+    assert [(r["params"], r.get("message")) for r in results if r.get("verdict") != "pass"] == []

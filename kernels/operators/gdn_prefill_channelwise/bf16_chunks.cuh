@@ -9,7 +9,11 @@
  * With decays near 1 the state sums hundreds of tokens, and operands rounded to bf16 would lose too
  * much. So the state, R, and the operands that they meet are rounded to fp16. To fit fp16's range,
  * each row of them is first divided by a power of two, its scale. V stays in bf16, so T and A T
- * are split into a high and a low bf16 part instead. */
+ * are split into a high and a low bf16 part instead.
+ *
+ * A decay near 0 can erase the elements that set a scale, and leave only those that underflowed. So
+ * S is held with the decay of the chunk's first token already applied: here, `start` and `end` lie
+ * just after the decays of this chunk's first token and of the next chunk's. */
 #ifndef GDN_PREFILL_BF16_CHUNKS_CUH
 #define GDN_PREFILL_BF16_CHUNKS_CUH
 

@@ -229,7 +229,8 @@ struct block {
         const int span = __shfl_sync(
             ALL_LANES, int((threadIdx.x / WARP_SIZE + mine.chunk + mine.sequence) % SPANS), 0);
         const int token = span * SPAN + own_row();
-        const token_inputs in(args, mine.first_token + token, token < mine.tokens);
+        const token_inputs in(args, mine.first_token + token, token < mine.tokens,
+                              mine.chunk * CHUNK + token == args.shape.t - 1);
 
         uint8_t *const to = solved_chunk(args, mine.sequence, mine.chunk);
         float rows[SPANS][BLOCK_PAIR] = {};

@@ -74,15 +74,15 @@ __device__ __forceinline__ void add_overlaps(float (&blocks)[BLOCK_PAIR], const 
 /* A span's keys, decayed to its end, in shared memory. */
 using span_keys = float4[OCTETS][OCTET / VECTOR][WARP_SIZE];
 
-/* A lane's share of its token. A token past the end of the prompt has k = 0 and decays of 1, which
- * leave the state unchanged. */
+/* A lane's share of its token, and of the decays between that token and the next. The last token
+ * has decays of 1. Those past it also have k = 0, so they leave the state unchanged. */
 struct token_inputs {
     octet k[OCTETS] = {}, q[OCTETS] = {};
     float decay[OCTETS][OCTET];
     float beta = 0;
 
     __device__ __forceinline__ token_inputs(const prefill_args<bf16> &args, int64_t token,
-                                            bool exists)
+                                            bool exists, bool is_last)
     {
 #pragma unroll
         for (int i = 0; i < OCTETS * OCTET; i++)
@@ -94,12 +94,14 @@ struct token_inputs {
 #pragma unroll
         for (int j = 0; j < OCTETS; j++) {
             const int64_t at = token * CHUNKED_KEY + own_octet(j) * OCTET;
-            const float4 decays[2] = {
-                __ldg(reinterpret_cast<const float4 *>(args.decay + at)),
-                __ldg(reinterpret_cast<const float4 *>(args.decay + at + VECTOR))};
+            if (!is_last) {
+                const auto *const next =
+                    reinterpret_cast<const float4 *>(args.decay + at + CHUNKED_KEY);
+                const float4 decays[2] = {__ldg(next), __ldg(next + 1)};
 #pragma unroll
-            for (int c = 0; c < OCTET; c++)
-                decay[j][c] = element(decays[c / VECTOR], c % VECTOR);
+                for (int c = 0; c < OCTET; c++)
+                    decay[j][c] = element(decays[c / VECTOR], c % VECTOR);
+            }
             k[j] = load_octet(args.k + at);
             q[j] = load_octet(args.q + at);
         }
@@ -124,9 +126,9 @@ struct token_share {
 #pragma unroll
             for (int c = 0; c < OCTET; c++) {
                 whole[c] = in.decay[j][c];
-                k_to_end[j][c] = element(in.k[j], c);
-                k_from_start[j][c] = k_to_end[j][c] * whole[c];
-                q_from_start[j][c] = element(in.q[j], c) * whole[c];
+                k_from_start[j][c] = element(in.k[j], c);
+                q_from_start[j][c] = element(in.q[j], c);
+                k_to_end[j][c] = k_from_start[j][c] * whole[c];
             }
             const uint32_t *const k = in.k[j].pairs, *const q = in.q[j].pairs;
 #pragma unroll

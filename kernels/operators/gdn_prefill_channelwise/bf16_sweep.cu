@@ -107,9 +107,16 @@ struct scaled_state {
             acc[i] *= ratios[row_of(i)];
     }
 
-    __device__ __forceinline__ void load(const float *strip, int dv)
+    __device__ __forceinline__ void load(const float *strip, int dv, const float *first_decays)
     {
         for_each_element(acc, strip, dv, [](float &own, const float &s0) { own = __ldg(&s0); });
+        const auto *const pairs = reinterpret_cast<const float2 *>(first_decays);
+#pragma unroll
+        for (int i = 0; i < KEY / 2; i += 2) {
+            const float2 decays = __ldg(pairs + threadIdx.x % QUAD + i / 4 * QUAD);
+            acc[i] *= decays.x;
+            acc[i + 1] *= decays.y;
+        }
         rescale({lane_sum<QUAD>(norm_part<4>(acc, 0, SCALE_PER_BOUND)),
                  lane_sum<QUAD>(norm_part<4>(acc, 1, SCALE_PER_BOUND))});
     }
@@ -142,10 +149,12 @@ struct scaled_state {
 #pragma unroll
         for (int i = 0; i < KEY / 2; i++)
             acc[i] *= across[i];
+        /* FLT_MIN is the lowest scale, so it suits a state that has vanished. */
         bool unsuitable = false;
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
-            unsuitable |= wanted[row] > 2 * scale[row] || wanted[row] * MAX_HEADROOM < scale[row];
+            unsuitable |= wanted[row] > 2 * scale[row] ||
+                          fmaf(wanted[row], MAX_HEADROOM, FLT_MIN) < scale[row];
         if (__any_sync(ALL_LANES, unsuitable))
             rescale({NEW_HEADROOM * wanted[0], NEW_HEADROOM * wanted[1]});
         pin(acc);
@@ -312,7 +321,7 @@ template <int STRIPS> struct block {
         const prefill_shape &s = args.shape;
         const int64_t first = int64_t(sequence) * KEY * s.dv + value;
         scaled_state state;
-        state.load(args.s0 + first, s.dv);
+        state.load(args.s0 + first, s.dv, args.decay + int64_t(sequence) * s.t * KEY);
         ring.wait_until_full(0);
         chunk_results results;
         /* The loop turns where no wgmma is pending. Otherwise ptxas would serialise them all. */
