@@ -68,10 +68,7 @@ template <int PIECES> __device__ __forceinline__ bool share_a_mean(uint4 own, ui
         channels[c] = c % 2 ? float2{a.y, b.y} : float2{a.x, b.x};
         largest = fmaxf(largest, fmaxf(fabsf(channels[c].x), fabsf(channels[c].y)));
     }
-#pragma unroll
-    for (int distance = 1; distance < PIECES; distance *= 2)
-        largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
-    const float factor = __fdividef(1, largest);
+    const float factor = __fdividef(1, lane_max<PIECES>(largest));
     float products = 0, squares = 0;
 #pragma unroll
     for (const float2 channel : channels) {

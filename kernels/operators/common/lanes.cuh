@@ -25,4 +25,13 @@ template <int LANES, typename T> __device__ __forceinline__ T lane_sum(T value)
     return value;
 }
 
+template <int LANES> __device__ __forceinline__ float lane_max(float value)
+{
+    static_assert(LANES <= WARP_SIZE);
+#pragma unroll
+    for (int distance = 1; distance < LANES; distance *= 2)
+        value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
 #endif

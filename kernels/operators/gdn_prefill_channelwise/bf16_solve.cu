@@ -36,11 +36,8 @@ __device__ __forceinline__ float store_row(uint8_t *to, int row,
 #pragma unroll
     for (int i = 0; i < OCTETS * OCTET; i++)
         maxima[i / OCTET] = fmaxf(maxima[i / OCTET], fabsf(values[i / OCTET][i % OCTET]));
-    float largest = fmaxf(fmaxf(maxima[0], maxima[1]), fmaxf(maxima[2], maxima[3]));
-#pragma unroll
-    for (int distance = 1; distance < QUAD; distance *= 2)
-        largest = fmaxf(largest, __shfl_xor_sync(ALL_LANES, largest, distance));
-    const float scale = scale_of(largest);
+    const float largest = fmaxf(fmaxf(maxima[0], maxima[1]), fmaxf(maxima[2], maxima[3]));
+    const float scale = scale_of(lane_max<QUAD>(largest));
 #pragma unroll
     for (int j = 0; j < OCTETS; j++) {
         float scaled[OCTET];

@@ -66,9 +66,7 @@ struct running_softmax {
             peaks[i % 4] = fmaxf(peaks[i % 4], scores[i]);
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            float peak = fmaxf(peaks[2 * row], peaks[2 * row + 1]);
-            peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, 1));
-            peak = fmaxf(peak, __shfl_xor_sync(ALL_LANES, peak, 2));
+            const float peak = lane_max<4>(fmaxf(peaks[2 * row], peaks[2 * row + 1]));
             const float lowered = fminf(shift[row], LOG2_OF_PEAK - factor * peak);
             kept[row] = quick_exp2(lowered - shift[row]);
             shift[row] = lowered;
