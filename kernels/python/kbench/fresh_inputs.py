@@ -21,8 +21,12 @@ _MIN_FREE_COPIES = 4
 Change = Callable[[Any, random.Random], None]
 
 
+def is_float(tensor: Any) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
 def _is_wide_float(tensor: Any) -> bool:
-    return bool((tensor.is_floating_point() or tensor.is_complex()) and tensor.element_size() > 1)
+    return is_float(tensor) and bool(tensor.element_size() > 1)
 
 
 def _holds_whole_numbers(tensor: Any) -> bool:
@@ -136,10 +140,6 @@ def _holds_addresses(tensor: Any) -> bool:
         return False
     values = tensor.view(framework.torch().int64)
     return bool(values.max() >= _MIN_ADDRESS and not (values & 1).any())
-
-
-def is_float(tensor: Any) -> bool:
-    return bool(tensor.is_floating_point() or tensor.is_complex())
 
 
 def changes_for(

@@ -74,10 +74,9 @@ def _is_lambda(function: FunctionType) -> bool:
 
 def _attributes(value: object) -> Mapping[str, object]:
     kind = type(value)
-    is_plain = issubclass(kind, FunctionType | ModuleType | SimpleNamespace | type) or _is_array(
-        value
-    )
-    return getattr(value, "__dict__", {}) if is_plain or _is_own_class(kind) else {}
+    is_plain = issubclass(kind, FunctionType | ModuleType | SimpleNamespace | type)
+    is_open = is_plain or _is_array(value) or _is_own_class(kind)
+    return getattr(value, "__dict__", {}) if is_open else {}
 
 
 def _is_native(value: Any) -> bool:
